@@ -1,0 +1,1 @@
+"""Parameters, expressions, tables and errors: what every other layer stands on."""

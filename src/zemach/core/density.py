@@ -1,0 +1,27 @@
+"""What a likelihood needs of a model. The fitter sees nothing else."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeAlias
+
+from zemach.core.arrays import Columns
+from zemach.core.expansion import Expansion
+from zemach.core.parameters import Point
+from zemach.core.perevent import PerEvent
+
+#: What was worked out once for a block of events, by the part of the model that needs it.
+Prepared: TypeAlias = dict[object, object]
+
+
+class Evaluated(NamedTuple):
+    """A density at one point of parameter space."""
+
+    on: Callable[[Prepared], PerEvent]
+    #: The expected number of events, to which the density then integrates. None: it integrates to 1.
+    expected: Expansion | None = None
+
+
+class Density(Protocol):
+    def prepare(self, columns: Columns) -> Prepared:
+        """Do the work on these events that no parameter changes."""
+
+    def at(self, point: Point) -> Evaluated: ...

@@ -1,0 +1,57 @@
+"""The one exception for bad input, and help in wording it."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+#: Keys from the top of the analysis file down to a value. List items count from 1.
+Place: TypeAlias = tuple[str | int, ...]
+
+
+class InputError(Exception):
+    """Something that the user can mend: a bad key, name, value or file."""
+
+    def __init__(self, cause: str, place: Place = (), origin: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.place = place
+        self.origin = origin  # "file:line", or the option that set the value
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.origin, dotted(self.place), self.cause) if part)
+
+
+def dotted(place: Place) -> str:
+    return ".".join(map(str, place))
+
+
+@contextmanager
+def at(*place: str | int) -> Iterator[None]:
+    """Give this place to any InputError from the block that does not have one yet."""
+    try:
+        yield
+    except InputError as error:
+        error.place = error.place or place
+        raise
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    quoted = [f"'{name}'" for name in names]
+    if len(quoted) > most:
+        return f"{', '.join(quoted[:most])} and {len(quoted) - most} more"
+    return ", ".join(quoted)
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A sentence, with its leading space, that offers the nearest valid name or lists them."""
+    names = list(dict.fromkeys(valid))
+    by_lower = {known.lower(): known for known in reversed(names)}
+    near = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    if near:
+        return f" Did you mean '{by_lower[near[0]]}'?"
+    return f" Valid here: {listed(names)}." if names else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

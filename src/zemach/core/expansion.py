@@ -1,0 +1,57 @@
+"""One number with its dense gradient and Hessian: an integral, a yield, the NLL."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zemach.core.arrays import Array, Numeric
+from zemach.core.jets import as_jet
+
+
+@dataclass(frozen=True, slots=True)
+class Expansion:
+    value: float
+    gradient: Array
+    hessian: Array
+
+    @classmethod
+    def of(cls, scalar: Numeric, size: int) -> Expansion:
+        """A real number or jet, spread over `size` parameters."""
+        jet, gradient, hessian = as_jet(scalar), np.zeros(size), np.zeros((size, size))
+        for i, d in jet.first.items():
+            gradient[i] = d
+        for (i, j), d in jet.second.items():
+            hessian[i, j] = hessian[j, i] = d
+        return cls(np.float64(jet.value), gradient, hessian)
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.value + self.gradient.sum() + self.hessian.sum()))
+
+    def __add__(self, other: Expansion) -> Expansion:
+        return Expansion(
+            self.value + other.value, self.gradient + other.gradient, self.hessian + other.hessian
+        )
+
+    def __mul__(self, other: Expansion) -> Expansion:
+        cross = np.outer(self.gradient, other.gradient)
+        return Expansion(
+            self.value * other.value,
+            self.value * other.gradient + other.value * self.gradient,
+            self.value * other.hessian + other.value * self.hessian + cross + cross.T,
+        )
+
+    def __truediv__(self, other: Expansion) -> Expansion:
+        return self * other.reciprocal()
+
+    def reciprocal(self) -> Expansion:
+        inverse = 1 / self.value
+        slope = self.gradient * inverse
+        hessian = inverse * (2 * np.outer(slope, slope) - inverse * self.hessian)
+        return Expansion(inverse, -inverse * slope, hessian)
+
+
+def total(terms: list[Expansion]) -> Expansion:
+    return sum(terms[1:], terms[0])

@@ -1,0 +1,201 @@
+"""Values that carry their first and second derivatives through numpy formulas.
+
+Only small things are differentiated this way: parameters, lineshape tables and one-dimensional
+shapes. Each depends on a few parameters, so derivatives are kept sparse, by parameter index.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from zemach.core.arrays import Numeric
+
+
+class Jet(NDArrayOperatorsMixin):
+    """`second[i, j]` is stored for i <= j. A missing entry is zero."""
+
+    __slots__ = ("first", "second", "value")
+
+    def __init__(
+        self, value: Numeric, first: dict[int, Numeric], second: dict[tuple[int, int], Numeric]
+    ) -> None:
+        self.value, self.first, self.second = value, first, second
+
+    @classmethod
+    def variable(cls, value: float, index: int) -> Jet:
+        return cls(np.float64(value), {index: 1.0}, {})
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        if method != "__call__" or options:
+            return NotImplemented
+        name = ufunc.__name__
+        if name in _STEPS:
+            return ufunc(*map(value_of, args))
+        if name in _SMOOTH:
+            return chain(self, *_SMOOTH[name](self.value))
+        return _RULES[name](*args) if name in _RULES else NotImplemented
+
+    # Without these, `x *= y` would ask for an update in place.
+    __iadd__ = NDArrayOperatorsMixin.__add__
+    __isub__ = NDArrayOperatorsMixin.__sub__
+    __imul__ = NDArrayOperatorsMixin.__mul__
+    __itruediv__ = NDArrayOperatorsMixin.__truediv__
+
+
+def value_of(x: Numeric) -> Numeric:
+    return x.value if isinstance(x, Jet) else x
+
+
+def as_jet(x: Numeric) -> Jet:
+    return x if isinstance(x, Jet) else Jet(x, {}, {})
+
+
+def linear(function: Callable[[Numeric], Numeric], x: Numeric) -> Numeric:
+    """Apply a map that is linear over the reals, such as a sum or a conjugation."""
+    if not isinstance(x, Jet):
+        return function(x)
+    return Jet(
+        function(x.value),
+        {i: function(d) for i, d in x.first.items()},
+        {ij: function(d) for ij, d in x.second.items()},
+    )
+
+
+def chain(x: Jet, value: Numeric, slope: Numeric, curvature: Numeric) -> Jet:
+    """f(x), given f, f' and f'' at the value of x."""
+    second = {ij: slope * d for ij, d in x.second.items()}
+    for i, di in x.first.items():
+        bent = curvature * di
+        for j, dj in x.first.items():
+            if i <= j:
+                _add_to(second, (i, j), bent * dj)
+    return Jet(value, {i: slope * d for i, d in x.first.items()}, second)
+
+
+def where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
+    """Like numpy's. A NaN on the side not taken reaches neither value nor derivatives."""
+    if not isinstance(a, Jet) and not isinstance(b, Jet):
+        return np.where(condition, a, b)[()]
+    a, b = as_jet(a), as_jet(b)
+
+    def choose(left: dict[Any, Numeric], right: dict[Any, Numeric]) -> dict[Any, Numeric]:
+        return {k: where(condition, left.get(k, 0.0), right.get(k, 0.0)) for k in left | right}
+
+    value = where(condition, a.value, b.value)
+    return Jet(value, choose(a.first, b.first), choose(a.second, b.second))
+
+
+def erfc(x: Numeric) -> Numeric:
+    from scipy import special
+
+    v = value_of(x)
+    if not isinstance(x, Jet):
+        return special.erfc(v)
+    slope = -2 / np.sqrt(np.pi) * np.exp(-v * v)
+    return chain(x, special.erfc(v), slope, -2 * v * slope)
+
+
+def exprel(x: Numeric) -> Numeric:
+    """(exp(x) - 1) / x for a scalar, smooth through zero."""
+    if abs(value_of(x)) > 0.05:
+        return (np.exp(x) - 1) / x
+    total = 1.0
+    for order in range(11, 1, -1):
+        total = 1 + x * total / order
+    return total
+
+
+def _add_to(entries: dict[Any, Numeric], key: Any, term: Numeric) -> None:
+    entries[key] = entries[key] + term if key in entries else term
+
+
+def _add(a: Numeric, b: Numeric) -> Jet:
+    a, b = as_jet(a), as_jet(b)
+    first, second = dict(a.first), dict(a.second)
+    for i, d in b.first.items():
+        _add_to(first, i, d)
+    for ij, d in b.second.items():
+        _add_to(second, ij, d)
+    return Jet(a.value + b.value, first, second)
+
+
+def _multiply(a: Numeric, b: Numeric) -> Jet:
+    if not isinstance(a, Jet):
+        return linear(lambda d: a * d, b)
+    if not isinstance(b, Jet):
+        return linear(lambda d: d * b, a)
+    first = {i: d * b.value for i, d in a.first.items()}
+    second = {ij: d * b.value for ij, d in a.second.items()}
+    for ij, d in b.second.items():
+        _add_to(second, ij, a.value * d)
+    for j, dj in b.first.items():
+        _add_to(first, j, a.value * dj)
+        for i, di in a.first.items():
+            _add_to(second, (min(i, j), max(i, j)), 2 * di * dj if i == j else di * dj)
+    return Jet(a.value * b.value, first, second)
+
+
+def _power(base: Numeric, exponent: Numeric) -> Numeric:
+    if isinstance(exponent, Jet):
+        return np.exp(exponent * np.log(base))
+    v, n = base.value, exponent
+    # The exponents are guarded so that x**1 and x**0 stay finite at x = 0.
+    slope = n * v ** np.where(n == 0, 0, n - 1)
+    return chain(base, v**n, slope, n * (n - 1) * v ** np.where(n * (n - 1) == 0, 0, n - 2))
+
+
+def _arctan2(y: Numeric, x: Numeric) -> Jet:
+    angle = linear(np.imag, np.log(x + 1j * y))
+    return Jet(np.arctan2(value_of(y), value_of(x)), angle.first, angle.second)
+
+
+def _reciprocal(v: Numeric) -> tuple[Numeric, ...]:
+    inverse = 1 / v
+    square = inverse * inverse
+    return inverse, -square, 2 * square * inverse
+
+
+def _sqrt(v: Numeric) -> tuple[Numeric, ...]:
+    root = np.sqrt(v)
+    return root, 0.5 / root, -0.25 / (root * v)
+
+
+_STEPS = {
+    *("less", "less_equal", "greater", "greater_equal", "equal", "not_equal"),
+    *("floor", "ceil", "floor_divide", "sign", "isnan", "isfinite"),
+}
+_SMOOTH: dict[str, Callable[[Numeric], tuple[Numeric, ...]]] = {
+    "reciprocal": _reciprocal,
+    "sqrt": _sqrt,
+    "exp": lambda v: (np.exp(v),) * 3,
+    "log": lambda v: (np.log(v), 1 / v, -1 / (v * v)),
+    "sin": lambda v: (np.sin(v), np.cos(v), -np.sin(v)),
+    "cos": lambda v: (np.cos(v), -np.sin(v), -np.cos(v)),
+    "sinh": lambda v: (np.sinh(v), np.cosh(v), np.sinh(v)),
+    "cosh": lambda v: (np.cosh(v), np.sinh(v), np.cosh(v)),
+    "tanh": lambda v: (np.tanh(v), np.cosh(v) ** -2, -2 * np.tanh(v) * np.cosh(v) ** -2),
+    "arcsin": lambda v: (np.arcsin(v), (1 - v * v) ** -0.5, v * (1 - v * v) ** -1.5),
+    "arctan": lambda v: (np.arctan(v), 1 / (1 + v * v), -2 * v / (1 + v * v) ** 2),
+}
+_RULES: dict[str, Callable[..., Numeric]] = {
+    "add": _add,
+    "subtract": lambda a, b: _add(a, -b),
+    "negative": lambda a: linear(np.negative, a),
+    "conjugate": lambda a: linear(np.conjugate, a),
+    "multiply": _multiply,
+    "divide": lambda a, b: _multiply(a, np.reciprocal(b) if isinstance(b, Jet) else 1 / b),
+    "power": _power,
+    "remainder": lambda a, b: a - (a // b) * b,
+    "absolute": lambda a: where(a.value < 0, -a, a),
+    "minimum": lambda a, b: where(value_of(b) < value_of(a), b, a),
+    "maximum": lambda a, b: where(value_of(b) > value_of(a), b, a),
+    "hypot": lambda a, b: np.sqrt(a * a + b * b),
+    "arctan2": _arctan2,
+    "arccos": lambda a: np.pi / 2 - np.arcsin(a),
+    "tan": lambda a: np.sin(a) / np.cos(a),
+    "log10": lambda a: np.log(a) / np.log(10),
+}

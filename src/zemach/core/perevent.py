@@ -1,0 +1,129 @@
+"""A function's value at each event of a block, with what its derivatives are made of.
+
+A likelihood needs two things of a density p: weighted sums of p with their derivatives, and the
+Gram matrix of the gradients of p. Neither needs a Hessian for each event. Value and gradient are
+linear combinations of a few `rows` of per-event numbers, so that normalising and mixing densities
+changes small matrices and leaves the events alone.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from zemach.core.arrays import Array, Numeric
+from zemach.core.expansion import Expansion, total
+from zemach.core.jets import as_jet, linear
+
+
+class PerEvent(ABC):
+    value: Array  # (events,)
+    combination: Array  # (rows,): value = combination @ rows
+    mixing: Array  # (parameters, rows): gradient = mixing @ rows
+
+    @abstractmethod
+    def fill(self, out: Array, scale: Numeric) -> None:
+        """Write the rows, each times `scale`, into `out`."""
+
+    @abstractmethod
+    def total(self, weights: Array) -> Expansion:
+        """The weighted sum over events."""
+
+    def rows(self, scale: Numeric = 1.0) -> Array:
+        out = np.empty((len(self.combination), len(self.value)))
+        self.fill(out, scale)
+        return out
+
+    def gram(self, weights: Array) -> Array:
+        """The weighted sum of the outer products of the events' gradients."""
+        if weights.min() >= 0:
+            rows = self.rows(np.sqrt(weights))
+            inner = rows @ rows.T  # numpy sees the symmetry and halves the work
+        else:
+            rows = self.rows()
+            inner = (rows * weights) @ rows.T
+        return self.mixing @ inner @ self.mixing.T
+
+
+class Explicit(PerEvent):
+    """From an array or a jet of arrays."""
+
+    def __init__(self, values: Numeric, size: int) -> None:
+        self._jet, self._size = as_jet(values), size
+        self.value = self._jet.value
+        identity = np.eye(1 + len(self._jet.first))
+        self.combination = identity[0]
+        self.mixing = np.zeros((size, len(identity)))
+        self.mixing[list(self._jet.first)] = identity[1:]
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        for row, source in zip(out, (self.value, *self._jet.first.values()), strict=True):
+            np.multiply(source, scale, out=row)
+
+    def total(self, weights: Array) -> Expansion:
+        summed = linear(lambda d: weights @ np.broadcast_to(d, weights.shape), self._jet)
+        return Expansion.of(summed, self._size)
+
+
+class Mixture(PerEvent):
+    """A sum of functions, each times a number that depends on the parameters."""
+
+    def __init__(self, parts: Sequence[PerEvent], factors: Sequence[Expansion]) -> None:
+        self._terms = list(zip(parts, factors, strict=True))
+        values = [factor.value * part.value for part, factor in self._terms]
+        self.value = sum(values[1:], values[0])
+        self.combination = np.concatenate([f.value * p.combination for p, f in self._terms])
+        self.mixing = np.hstack(
+            [f.value * p.mixing + np.outer(f.gradient, p.combination) for p, f in self._terms]
+        )
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        start = 0
+        for part, _ in self._terms:
+            stop = start + len(part.combination)
+            part.fill(out[start:stop], scale)
+            start = stop
+
+    def total(self, weights: Array) -> Expansion:
+        return total([part.total(weights) * factor for part, factor in self._terms])
+
+
+class Times(PerEvent):
+    """The product of two functions."""
+
+    def __init__(self, a: PerEvent, b: PerEvent) -> None:
+        self._a, self._b = a, b
+        self.value = a.value * b.value
+        self.combination = np.concatenate([a.combination, np.zeros_like(b.combination)])
+        self.mixing = np.hstack([a.mixing, b.mixing])
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        split = len(self._a.combination)
+        self._a.fill(out[:split], scale * self._b.value)
+        self._b.fill(out[split:], scale * self._a.value)
+
+    def total(self, weights: Array) -> Expansion:
+        a, b = self._a, self._b
+        of_a, of_b = a.total(weights * b.value), b.total(weights * a.value)
+        hessian = of_a.hessian + of_b.hessian
+        if a.mixing.any() and b.mixing.any():
+            cross = a.mixing @ (a.rows(weights) @ b.rows().T) @ b.mixing.T
+            hessian += cross + cross.T
+        return Expansion(of_a.value, of_a.gradient + of_b.gradient, hessian)
+
+
+class Reciprocal(PerEvent):
+    """One over a function."""
+
+    def __init__(self, a: PerEvent) -> None:
+        self._a = a
+        self.value = 1 / a.value
+        self.combination, self.mixing = a.combination, -a.mixing
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        self._a.fill(out, scale * self.value**2)
+
+    def total(self, weights: Array) -> Expansion:
+        slope = self._a.total(-weights * self.value**2)
+        hessian = slope.hessian + 2 * self._a.gram(weights * self.value**3)
+        return Expansion(weights @ self.value, slope.gradient, hessian)

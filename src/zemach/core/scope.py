@@ -1,0 +1,229 @@
+"""Gives meaning to the names in values: constants, parameters, other slots, earlier results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from zemach.core.arrays import Numeric, wrap
+from zemach.core.errors import InputError, Place, at, suggestion
+from zemach.core.expressions import evaluate
+from zemach.core.functions import CONSTANTS
+from zemach.core.jets import linear
+from zemach.core.parameters import Coefficient, Constraint, Estimate, Free, Point, Quantity, Space
+from zemach.core.parsing import Node
+from zemach.core.specs import Slot, joined
+from zemach.core.values import Floating, Formula, Input, Value
+
+
+class Names(Protocol):
+    """What a step can see of the rest of the analysis.
+
+    A step is bound twice: once to learn what it needs, when every result is still NaN, and once
+    to run. So a check on a number must let NaN pass.
+    """
+
+    def slot(self, name: str) -> Slot | None:
+        """A parameter, or a value inside a model."""
+
+    def result(self, name: str) -> Estimate:
+        """A result of another step. Refuses a name that is not one."""
+
+    def claims(self, name: str) -> bool:
+        """Whether the name is a parameter, or starts with a step's name and a dot."""
+
+    def parameter_names(self) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Scope:
+    names: Names
+    space: Space = field(default_factory=Space)
+    local: Mapping[str, Slot] = field(default_factory=dict)  # a fit's inline components
+    category: str = ""
+    separate: tuple[str, ...] = ()  # prefixes of the slots that each category has to itself
+    fitted: str = ""  # slots are fixed at the results under this prefix
+    pending: tuple[str, ...] = ()
+
+    def value(self, name: str, above: float = -np.inf, reach: float = np.inf) -> Quantity:
+        """The slot of that name, as a model's shape parameter. It must stay `above` a floor."""
+        quantity = self._slot(name)
+        self.space.use(quantity, "shape")
+        start = self.start(quantity)
+        if start <= above:
+            raise InputError(f"must be above {above:.6g}, but is {start:.6g}.", self.place(name))
+        if quantity.index is not None:
+            free = self.space.free[quantity.index]
+            free.floor, free.reach = max(free.floor, above), min(free.reach, reach)
+        return quantity
+
+    def coefficient(self, name: str, polar: bool) -> Coefficient:
+        """The complex number that the slots under `name` make. It is reported in both forms."""
+        keys = ("magnitude", "phase") if polar else ("real", "imag")
+        a, b = (self._slot(joined(name, key)) for key in keys)
+        pair = None
+        if polar and a.index is not None and b.index is not None and a.index != b.index:
+            pair = (a.index, b.index)
+        self.space.use(a, pair or "coefficient")
+        self.space.use(b, pair or ("phase" if polar and b.index is not None else "coefficient"))
+
+        def compute(point: Point) -> Numeric:
+            if pair in point.direct:
+                return point.direct[pair]
+            return point[a] * np.exp(1j * point[b]) if polar else point[a] + 1j * point[b]
+
+        whole = Quantity(compute, a.free | b.free)
+        real = Quantity(lambda point: linear(np.real, point[whole]), whole.free)
+        imag = Quantity(lambda point: linear(np.imag, point[whole]), whole.free)
+        forms = {"real": real, "imag": imag}
+        if polar and pair is None:
+            forms["magnitude"] = Quantity(lambda point: np.abs(point[a]), a.free)
+            forms["phase"] = Quantity(lambda p: wrap(p[b] + np.pi * (p[a] < 0)), b.free)
+        else:
+            forms["magnitude"] = Quantity(lambda p: np.hypot(p[real], p[imag]), whole.free)
+            forms["phase"] = Quantity(lambda p: np.arctan2(p[imag], p[real]), whole.free)
+        for key, form in forms.items():
+            self.report(joined(name, key), form, replacing=True)
+        return Coefficient(whole, polar, (a, b))
+
+    def number(self, value: Value | Node, place: Place = ()) -> float:
+        """A value that must not float."""
+        tree = value if isinstance(value, Node) else _central(value)
+        # A scope of its own keeps a refused parameter out of the fit.
+        aside = Scope(self.names, pending=self.pending)
+        with at(*place):
+            quantity = aside._formula(tree)
+            if quantity.free:
+                name = aside.space.free[min(quantity.free)].name
+                raise InputError(
+                    f"'{name}' floats, and a fixed number is needed here. For its fitted value, "
+                    f"write FIT.{name} with the name of the fit."
+                )
+        return aside.start(quantity)
+
+    def start(self, quantity: Quantity) -> float:
+        return float(self.space.start()[quantity])
+
+    def place(self, name: str) -> Place:
+        slot = self._find(name)
+        return slot.place if slot else ()
+
+    def report(self, name: str, quantity: Quantity, replacing: bool = False) -> None:
+        if self.fitted:
+            return
+        for key in {joined(self.category, name), self._key(name)}:
+            # What all categories share is also reported once without a category.
+            shared = key == name and self.category
+            if shared and any(self._is_separate(i) for i in quantity.free):
+                continue
+            if replacing or key not in self.space.reported:
+                self.space.reported[key] = quantity
+
+    def _is_separate(self, index: int) -> bool:
+        return self.space.free[index].name.startswith(f"{self.category}.")
+
+    def _find(self, name: str) -> Slot | None:
+        return self.local.get(name) or self.names.slot(name)
+
+    def _key(self, name: str) -> str:
+        slot = self.local.get(name)
+        own = slot is not None and "categories" in slot.place
+        separate = any(f"{name}.".startswith(f"{prefix}.") for prefix in self.separate)
+        return joined(self.category, name) if own or separate else name
+
+    def _slot(self, name: str) -> Quantity:
+        if self.fitted:
+            return Quantity.fixed(self.names.result(joined(self.fitted, name)).value)
+        slot = self._find(name)
+        assert slot is not None, name
+        if name in self.pending:
+            circle = " -> ".join((*self.pending[self.pending.index(name) :], name))
+            raise InputError(f"this value depends on itself: {circle}.", slot.place)
+        # A formula may mean something else in each category; a free parameter is made once.
+        floats = isinstance(slot.value, Floating)
+        key = self._key(name) if floats else joined(self.category, name)
+        if key not in self.space.bound:
+            inner = replace(self, pending=(*self.pending, name))
+            with at(*slot.place):
+                self.space.bound[key] = inner._bind(key, slot)
+        self.report(name, self.space.bound[key])
+        return self.space.bound[key]
+
+    def _bind(self, key: str, slot: Slot) -> Quantity:
+        value = slot.value
+        if isinstance(value, Floating):
+            return self._floating(key, slot.place, value)
+        if isinstance(value, Input):
+            return Quantity.fixed(self._input(value).value)
+        return self._formula(_central(value))
+
+    def _input(self, value: Input) -> Estimate:
+        error = self.number(value.error)
+        if error < 0:
+            raise InputError(f"the error in '{value.written}' is negative.")
+        return Estimate(self.number(value.centre), (error,))
+
+    def _floating(self, key: str, place: Place, value: Floating) -> Quantity:
+        low = self.number(value.low) if value.low else -np.inf
+        high = self.number(value.high) if value.high else np.inf
+        if low >= high:
+            raise InputError(f"'min' ({low:.6g}) must be below 'max' ({high:.6g}).")
+        start = self.number(value.start) if value.start else None
+        if value.constraint is not None:
+            estimate, source = self._constraint(value.constraint, key)
+            self.space.constraints.append(Constraint(len(self.space.free), estimate, source))
+            start = float(np.clip(estimate.value, low, high)) if start is None else start
+        assert start is not None
+        if start < low or start > high:
+            raise InputError(f"the start, {start:.6g}, is outside [{low:.6g}, {high:.6g}].")
+        return self.space.add(Free(key, place, start, low, high))
+
+    def _constraint(self, given: Input | str, key: str) -> tuple[Estimate, str]:
+        slot = self._find(given) if isinstance(given, str) else None
+        if isinstance(given, Input):
+            estimate, source = self._input(given), key
+        elif slot is not None and isinstance(slot.value, Input):
+            estimate, source = self._input(slot.value), given
+        elif slot is None:
+            estimate, source = self.names.result(given), given.partition(".")[0]
+        else:
+            estimate, source = Estimate(0.0), given
+        if not np.isnan(estimate.value) and not estimate.stat:
+            shown = given if isinstance(given, str) else given.written
+            raise InputError(f"'{shown}' has no error, so it cannot be a constraint.")
+        return estimate, source
+
+    def _formula(self, tree: Node) -> Quantity:
+        parts = {name: self._name(name) for name in tree.names}
+        if tree.op == "name":
+            return parts[str(tree.leaf)]
+        quantity = Quantity(
+            lambda point: evaluate(tree, lambda name: point[parts[name]]),
+            frozenset().union(*(part.free for part in parts.values())),
+        )
+        start = self.start(quantity)
+        if not np.isfinite(start) and all(np.isfinite(self.start(p)) for p in parts.values()):
+            raise InputError(f"this comes out as {start}, and a finite number is needed.")
+        return quantity if quantity.free else Quantity.fixed(start)
+
+    def _name(self, name: str) -> Quantity:
+        if self._find(name):
+            if name in CONSTANTS:
+                raise InputError(f"'{name}' is both a constant and a parameter. Rename yours.")
+            return self._slot(name)
+        if name in CONSTANTS:
+            return Quantity.fixed(CONSTANTS[name])
+        if "." in name and not any(key.startswith(f"{name.split('.')[0]}.") for key in self.local):
+            return Quantity.fixed(self.names.result(name).value)
+        if self.names.claims(name):
+            return Quantity.fixed(self.names.result(name).value)
+        known = [*self.names.parameter_names(), *self.local, *CONSTANTS]
+        raise InputError(f"there is no parameter '{name}'.{suggestion(name, known)}")
+
+
+def _central(value: Value) -> Node:
+    assert isinstance(value, Formula | Input)
+    return value.tree if isinstance(value, Formula) else value.centre

@@ -1,0 +1,10 @@
+"""Random streams that depend on what they are for, never on order or on workers."""
+
+import hashlib
+
+import numpy as np
+
+
+def stream(seed: int, *purpose: str | int) -> np.random.Generator:
+    digest = hashlib.sha256(repr((seed, *purpose)).encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest[:16], "big"))

@@ -1,0 +1,21 @@
+"""The events of a sample, held in memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns are float64. A four-vector is a column of shape (4, events)."""
+
+    events: int
+    columns: Columns
+    weights: Array | None = None
+    #: The parent's and daughters' masses behind s12, s13 and s23, for each source that knows them.
+    masses: tuple[tuple[float, ...], ...] = ()
+
+    def weights_or_ones(self) -> Array:
+        return np.ones(self.events) if self.weights is None else self.weights

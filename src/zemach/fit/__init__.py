@@ -1,0 +1,1 @@
+"""The likelihood, its minimiser and the errors. Nothing here knows any physics."""

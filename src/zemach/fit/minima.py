@@ -1,0 +1,101 @@
+"""Minimising from several starts, and telling the minima apart."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.fit.coordinates import Coordinates
+from zemach.fit.likelihood import Likelihood
+from zemach.fit.newton import Stop, minuit, newton
+
+#: Two ends are one minimum if their NLL differ by less than this, and their distance is under
+#: a tenth of an error.
+_SAME_NLL = 2e-3
+
+
+def minimise(likelihood: Likelihood, start: Array, fallback: bool = True) -> Stop:
+    space = likelihood.space
+    coordinates = Coordinates(space, space.polar_pairs())
+    stop = _descend(likelihood, coordinates, start, fallback)
+    # Limits on a magnitude or a phase are rarely met. Those that are get polar coordinates.
+    while (beyond := np.clip(stop.values, *coordinates.limits) != stop.values).any():
+        coordinates = Coordinates(space, [p for p in coordinates.pairs if not beyond[list(p)].any()])
+        start = np.clip(stop.values, *coordinates.limits)
+        stop = _descend(likelihood, coordinates, start, fallback)
+    return stop
+
+
+def _descend(likelihood: Likelihood, coordinates: Coordinates, start: Array, fallback: bool) -> Stop:
+    stop = newton(likelihood, coordinates, coordinates.inward(start))
+    if stop.converged or not fallback or not np.isfinite(stop.nll.value):
+        return stop
+    again = newton(likelihood, coordinates, minuit(likelihood, coordinates, stop.x))
+    better = again.nll.value <= stop.nll.value + _SAME_NLL * likelihood.unit
+    return replace(again, evaluations=stop.evaluations + again.evaluations) if better else stop
+
+
+@dataclass
+class Minimum:
+    stop: Stop
+    #: The starts that led here. 0 is the one given in the file.
+    starts: list[int] = field(default_factory=list)
+    #: Another minimum has the same NLL, so the data cannot choose between them.
+    mirror: bool = False
+
+
+@dataclass(frozen=True)
+class Search:
+    best: Stop
+    minima: list[Minimum]  # deepest first
+    failed: int
+
+
+def search(
+    likelihood: Likelihood,
+    starts: Sequence[Array],
+    workers: int = 1,
+    advance: Callable[[int], None] = lambda _: None,
+) -> Search:
+    def attempt(start: Array) -> Stop:
+        stop = minimise(likelihood, start, fallback=False)
+        advance(1)
+        return stop
+
+    if workers > 1 and len(starts) > 1:
+        with ThreadPoolExecutor(workers) as pool:
+            stops = list(pool.map(attempt, starts))
+    else:
+        stops = [attempt(start) for start in starts]
+    same = _SAME_NLL * likelihood.unit
+    depths = [stop.nll.value if np.isfinite(stop.nll.value) else np.inf for stop in stops]
+    lowest = int(np.argmin(depths))
+    if not stops[lowest].converged and np.isfinite(depths[lowest]):
+        stops[lowest] = minimise(likelihood, stops[lowest].values)
+
+    minima: list[Minimum] = []
+    for index, stop in enumerate(stops):
+        if stop.converged:
+            known = next((m for m in minima if _coincide(m.stop, stop, likelihood.unit)), None)
+            if known is None:
+                minima.append(known := Minimum(stop))
+            known.starts.append(index)
+    for minimum in minima:
+        depth = minimum.stop.nll.value
+        minimum.mirror = sum(abs(other.stop.nll.value - depth) < same for other in minima) > 1
+    # Among mirror images, the one that the earliest start found comes first, not rounding's choice.
+    floor = min((m.stop.nll.value for m in minima), default=np.inf)
+    minima.sort(key=lambda m: floor if m.stop.nll.value < floor + same else m.stop.nll.value)
+    # A start that got lower without converging shows that the deepest minimum is not the answer.
+    trusted = minima and not stops[lowest].nll.value < floor - same
+    failed = sum(not stop.converged for stop in stops)
+    return Search(minima[0].stop if trusted else stops[lowest], minima, failed)
+
+
+def _coincide(a: Stop, b: Stop, unit: float) -> bool:
+    if abs(a.nll.value - b.nll.value) > _SAME_NLL * unit:
+        return False
+    offset = a.coordinates.difference(a.coordinates.inward(b.values), a.x)
+    return bool(abs(offset @ a.nll.hessian @ offset) < 0.01 * unit)

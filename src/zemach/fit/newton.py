@@ -1,0 +1,143 @@
+"""A trust-region Newton minimiser with limits, and Minuit for when it fails.
+
+Steps are measured in units of each parameter's own curvature, so nothing depends on how a
+parameter is scaled.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.expansion import Expansion
+from zemach.fit.coordinates import Coordinates
+from zemach.fit.likelihood import Likelihood
+
+#: Stop when the NLL is expected to fall by less than this: within 0.0005σ of the minimum.
+_GOAL = 1e-7
+_MOST_STEPS = 200
+#: The least eigenvalue, of a Hessian scaled to a unit diagonal, that is more than rounding.
+SINGULAR = 1e-11
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Where a minimisation ended."""
+
+    coordinates: Coordinates
+    x: Array
+    nll: Expansion
+    converged: bool
+    evaluations: int
+
+    @property
+    def values(self) -> Array:
+        return self.coordinates.outward(self.x)
+
+
+def held(x: Array, gradient: Array, coordinates: Coordinates) -> Array:
+    """The parameters that are on a limit and would like to cross it."""
+    return ((x <= coordinates.low) & (gradient > 0)) | ((x >= coordinates.high) & (gradient < 0))
+
+
+def settled(nll: Expansion, moving: Array, unit: float) -> bool:
+    """No way leads down by more than the goal: not a slope, and not the side of a saddle."""
+    hessian, gradient = nll.hessian[np.ix_(moving, moving)], nll.gradient[moving]
+    scale = np.sqrt(np.abs(hessian.diagonal()))
+    scale[scale == 0] = 1
+    curvatures, axes = np.linalg.eigh(hessian / np.outer(scale, scale))
+    if (curvatures < -1e-7).any():
+        return False
+    slopes = axes.T @ (gradient / scale)
+    goal = max(_GOAL * unit, 1e-13 * abs(nll.value))
+    return bool(0.5 * np.sum(slopes**2 / np.maximum(curvatures, SINGULAR)) < goal)
+
+
+def newton(likelihood: Likelihood, coordinates: Coordinates, x: Array) -> Stop:
+    here = likelihood(coordinates.point(x))
+    if not here.finite:
+        return Stop(coordinates, x, here, False, 1)
+    radius, scale, evaluations = 0.7 * np.sqrt(likelihood.size), np.zeros(len(x)), 1
+    while not (done := settled(here, ~held(x, here.gradient, coordinates), likelihood.unit)):
+        if evaluations > _MOST_STEPS or radius < 1e-7 * np.sqrt(likelihood.unit):
+            break
+        # The curvature can pass through zero by accident. Its past and the slope stand in then.
+        slope = np.abs(here.gradient) / np.sqrt(likelihood.size)
+        scale = np.maximum.reduce([np.sqrt(np.abs(here.hessian.diagonal())), slope, 0.5 * scale])
+        trial = _trial(x, here, np.where(scale > 0, scale, 1), radius, coordinates)
+        step = trial - x
+        expected = -(here.gradient + 0.5 * here.hessian @ step) @ step
+        there = likelihood(coordinates.point(trial))
+        evaluations += 1
+        good = there.finite and expected > 0
+        ratio = (here.value - there.value) / expected if good else -1.0
+        length = np.linalg.norm(step * scale)
+        if ratio < 0.25:
+            radius = 0.3 * min(length, radius)
+        elif ratio > 0.7:
+            radius = max(radius, 2 * length)
+        if ratio > 1e-4:
+            x, here = trial, there
+    return Stop(coordinates, x, here, done, evaluations)
+
+
+def _trial(x: Array, nll: Expansion, scale: Array, radius: float, box: Coordinates) -> Array:
+    """The next point: each parameter that meets a bound stays there, and the rest go on."""
+    low = np.maximum.reduce([box.low, x - 0.7 * (x - box.floor), x - box.reach])
+    high = np.minimum(box.high, x + box.reach)
+    hessian, gradient = nll.hessian / np.outer(scale, scale), nll.gradient / scale
+    moving = ~held(x, nll.gradient, box) & (np.abs(hessian).sum(axis=0) + np.abs(gradient) > 0)
+    trial = x.copy()
+    while moving.any():
+        taken = np.where(moving, 0, (trial - x) * scale)
+        rest = np.sqrt(max(radius**2 - taken @ taken, 1e-6 * radius**2))
+        slope = (gradient + hessian @ taken)[moving]
+        target = trial.copy()
+        step = _within_sphere(hessian[np.ix_(moving, moving)], slope, rest)
+        target[moving] = x[moving] + step / scale[moving]
+        bounded = np.clip(target, low, high)
+        if not (blocked := bounded != target).any():
+            return target
+        shares = np.ones(len(x))
+        shares[blocked] = (bounded - trial)[blocked] / (target - trial)[blocked]
+        first = int(np.argmin(shares))
+        trial = np.clip(trial + shares[first] * (target - trial), low, high)
+        trial[first], moving[first] = bounded[first], False
+    return trial
+
+
+def _within_sphere(hessian: Array, gradient: Array, radius: float) -> Array:
+    """The step no longer than `radius` that minimises the quadratic."""
+    curvatures, axes = np.linalg.eigh(hessian)
+    slopes = axes.T @ gradient
+    shift = max(0.0, -curvatures[0]) + (SINGULAR if curvatures[0] < SINGULAR else 0)
+    step = -slopes / (curvatures + shift)
+    length = np.linalg.norm(step)
+    if length < radius and curvatures[0] < -1e-7:
+        # On a saddle there is no slope to follow: leave along the way that curves down.
+        step[0] = np.copysign(np.sqrt(radius**2 - step[1:] @ step[1:]), step[0])
+        return axes @ step
+    for _ in range(50):
+        if length < 1.01 * radius:
+            break
+        shift += (length / radius - 1) * length**2 / np.sum(step**2 / (curvatures + shift))
+        step = -slopes / (curvatures + shift)
+        length = np.linalg.norm(step)
+    return axes @ step
+
+
+def minuit(likelihood: Likelihood, coordinates: Coordinates, x: Array) -> Array:
+    from iminuit import Minuit
+
+    def guarded(function: Callable[[Array], float]) -> Callable[[Array], float]:
+        return lambda y: float(np.nan_to_num(function(y), nan=1e30, posinf=1e30))
+
+    fit = Minuit(guarded(lambda y: likelihood(coordinates.plain_point(y)).value), x)
+    fit.errordef, fit.strategy = 0.5 * likelihood.unit, 1
+    curvature = np.abs(likelihood(coordinates.point(x)).hessian.diagonal()) / likelihood.unit
+    known = np.isfinite(curvature) & (curvature > 0)
+    fit.errors = np.where(known, np.where(known, curvature, 1) ** -0.5, 0.01 * np.abs(x) + 1e-6)
+    low = np.maximum(coordinates.low, np.nextafter(coordinates.floor, np.inf))
+    fit.limits = list(zip(np.where(low < -1e300, -np.inf, low), coordinates.high, strict=True))
+    return np.array(fit.migrad(ncall=400 * len(x) + 1000).values)

@@ -1,0 +1,1 @@
+"""Densities over the columns of a sample: shapes, histograms, amplitudes, mixtures."""

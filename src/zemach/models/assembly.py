@@ -1,0 +1,83 @@
+"""From a bound mixture and a region to a density that can be evaluated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from zemach.core.errors import at
+from zemach.core.parameters import Point
+from zemach.models.base import Factor, Shape, Site, Sources
+from zemach.models.densities import Blend, Product, Tree
+from zemach.models.domains import Domain, Line
+from zemach.models.layout import Group, Region, groups, has_like, reference_part
+from zemach.models.leaves import Inverse, Leaf
+from zemach.models.mixture import Mix, Part
+from zemach.models.quadrature import Rule
+from zemach.models.sheets import PlotSheet, Rectangle
+from zemach.physics.plot import INVARIANTS
+
+
+def domain_of(region: Region, observables: set[str]) -> Domain:
+    names = tuple(name for name in region.observables if name in observables)
+    if region.plot and names == INVARIANTS:
+        return PlotSheet.whole(region.plot).narrowed(region.conditions)
+    return (Line if len(names) == 1 else Rectangle)(names, ()).narrowed(region.conditions)
+
+
+def assemble(
+    mix: Mix, region: Region, sources: Sources, anchors: Sequence[Point], observed: bool = False
+) -> Blend:
+    """`observed` is for generating: there a background needs no division by the efficiency."""
+    reference = reference_part(mix)
+    accepted = None
+    if reference is not None and reference.accepted is not None:
+        domain = domain_of(region, set(INVARIANTS))
+        accepted = sources.points(reference.accepted, domain, (*reference.place, "accepted"))
+    assembler = _Assembler(region, sources, anchors, reference, accepted, observed)
+    return replace(assembler.blend(mix, [], False), extended=mix.extended)
+
+
+@dataclass
+class _Assembler:
+    region: Region
+    sources: Sources
+    anchors: Sequence[Point]
+    reference: Part | None
+    accepted: Rule | None
+    observed: bool
+    domains: dict[frozenset[str], Domain] = field(default_factory=dict)
+
+    def blend(self, mix: Mix, efficiency: list[Shape], sampled: bool) -> Blend:
+        children: list[Tree] = []
+        for part in mix.parts:
+            found = groups(part, self.region, [*efficiency, *part.efficiency])
+            trees = [self.tree(group, part, sampled or bool(part.accepted)) for group in found]
+            children.append(trees[0] if len(trees) == 1 else Product(trees))
+        return Blend(children, mix)
+
+    def tree(self, group: Group, part: Part, sampled: bool) -> Tree:
+        if isinstance(inner := group.models[0], Mix):
+            return self.blend(inner, group.efficiency, sampled)
+        key = frozenset(group.observables)
+        domain = self.domains.setdefault(key, domain_of(self.region, group.observables))
+        site = Site(domain, self.anchors, self.sources, self.region.derived)
+        models = [shape for model in group.models for shape in model.shapes()]
+        on_sample = self.accepted is not None and isinstance(domain, PlotSheet)
+        if not on_sample or (self.observed and not sampled):
+            factors = self.placed([*models, *group.efficiency], site, part)
+            return Leaf(factors, domain, self.anchors, part.place)
+        if sampled:
+            factors = self.placed(models, site, part)
+        elif has_like(group):
+            factors = self.placed(models, replace(site, accepted=self.accepted), part)
+        else:
+            assert self.reference is not None
+            divisors = [s for s in self.reference.efficiency if self.region.covered(s) <= key]
+            factors = self.placed([*models, *group.efficiency], site, part)
+            factors += [Inverse(factor) for factor in self.placed(divisors, site, part)]
+        return Leaf(factors, domain, self.anchors, part.place, self.accepted)
+
+    def placed(self, shapes: Sequence[Shape], site: Site, part: Part) -> list[Factor]:
+        with at(*part.place):
+            return [shape.placed(site) for shape in shapes]

@@ -1,0 +1,174 @@
+"""The three stages of a model.
+
+A `ModelSpec` is what the file says. Bound to a fit's parameters it is a `Shape`, which knows its
+observables and has been checked, at no numerical cost. Placed in a region it is a `Factor`: an
+unnormalised function that can be evaluated on events and integrated.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self, TypeAlias
+
+from zemach.core.arrays import Array, Columns, blocks
+from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.expansion import Expansion, total
+from zemach.core.parameters import Point
+from zemach.core.parsing import Node
+from zemach.core.perevent import PerEvent
+from zemach.core.scope import Names, Scope
+from zemach.core.specs import Spec
+from zemach.models.domains import Domain, Support
+from zemach.models.marks import Mark
+from zemach.models.quadrature import Rule
+from zemach.physics.plot import Plot
+
+Integral: TypeAlias = Callable[[Point], Expansion]
+
+
+class ModelSpec(Spec):
+    def resolved(self, place: Place) -> Self:
+        """With everything filled in that would come from the particle table."""
+        return self
+
+    @abstractmethod
+    def bind(self, binder: Binder, name: str) -> Bound: ...
+
+
+class Library(Names, Protocol):
+    def model(self, name: str) -> ModelSpec | None: ...
+
+    def model_names(self) -> list[str]: ...
+
+    def fitted_models(self, fit: str) -> list[str] | None:
+        """The models that a fit uses, as `MODEL` or `CATEGORY.MODEL`. None: no such fit."""
+
+
+@dataclass(frozen=True)
+class Binder:
+    library: Library
+    scope: Scope
+    within: tuple[str, ...] = ()
+
+    def model(self, reference: str, place: Place) -> Bound:
+        """`MODEL` as written, or `FIT.MODEL` fixed at that fit's result."""
+        fit, _, rest = reference.partition(".")
+        prefix, _, name = reference.rpartition(".")
+        if prefix:
+            used = self.library.fitted_models(fit)
+            if used is None or rest not in used:
+                cause = f"there is no fit '{fit}'." if used is None else f"'{fit}' has no '{rest}'."
+                raise InputError(cause + suggestion(rest, used or []), place)
+        spec = self.library.model(name)
+        if spec is None:
+            hint = suggestion(name, self.library.model_names())
+            raise InputError(f"there is no model '{name}'.{hint}", place)
+        if reference in self.within:
+            circle = " -> ".join((*self.within, reference))
+            raise InputError(f"a model cannot contain itself: {circle}.", place)
+        scope = replace(self.scope, fitted=prefix) if prefix else self.scope
+        return spec.bind(Binder(self.library, scope, (*self.within, reference)), name)
+
+
+class Bound(ABC):
+    """A shape, or a mixture of them."""
+
+    name: str
+    place: Place
+
+    @abstractmethod
+    def shapes(self) -> list[Shape]: ...
+
+
+class Shape(Bound):
+    #: What it is a function of, each an expression of columns.
+    coordinates: tuple[Node, ...]
+    #: The Dalitz plot that it lives on, if it defines one.
+    plot: Plot | None = None
+    #: The sample that it is made from. Such a shape can be divided by its like.
+    sample: str | None = None
+
+    def shapes(self) -> list[Shape]:
+        return [self]
+
+    @abstractmethod
+    def placed(self, site: Site) -> Factor: ...
+
+
+class Sources(Protocol):
+    """The samples, as models need them."""
+
+    def points(self, sample: str, domain: Domain, place: Place) -> Rule:
+        """The sample's events that lie in the domain, with their weights."""
+
+    def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
+        """Those of the sample's cuts that use only the domain's observables."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a shape is to be used."""
+
+    domain: Domain
+    #: Parameter values at which tables and integration rules must be accurate.
+    anchors: Sequence[Point]
+    sources: Sources | None = None
+    #: Columns that are functions of the domain's observables.
+    derived: Mapping[str, Node] | None = None
+    #: The accepted sample, where the shape is to be divided by its like made from that.
+    accepted: Rule | None = None
+
+    def expressed(self, node: Node) -> Node:
+        return node.substituted(dict(self.derived or {}))
+
+
+class Factor(ABC):
+    free: frozenset[int] = frozenset()
+
+    @abstractmethod
+    def prepare(self, columns: Columns) -> Any:
+        """The work on these events that no parameter changes."""
+
+    @abstractmethod
+    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+        """The function of prepared events."""
+
+    @abstractmethod
+    def marks(self, point: Point) -> list[Mark]: ...
+
+    def values(self, columns: Columns, point: Point) -> Array:
+        return self.at(point)(self.prepare(columns)).value
+
+    def probe(self, columns: Columns, point: Point) -> Array:
+        """Functions, one to a row, whose integrals a rule must get right."""
+        return abs(self.values(columns, point))[None]
+
+    def support(self, point: Point) -> Support:
+        return {}
+
+    def exact_integral(self, domain: Domain) -> Integral | None:
+        return None
+
+    def integral(self, rule: Rule) -> Integral:
+        parts = [rule.part(block) for block in blocks(len(rule.weights))]
+        prepared = [(self.prepare(part.columns), part.weights) for part in parts]
+
+        def integrate(point: Point) -> Expansion:
+            function = self.at(point)
+            return total([function(events).total(weights) for events, weights in prepared])
+
+        return integrate
+
+    def error(self, point: Point) -> float:
+        """The relative error of any approximation inside the factor, at this point."""
+        return 0.0
+
+    def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
+        """Named pieces, on the scale of `values`, to draw beside the whole."""
+        return {}
+
+    def remarks(self, data: Columns) -> list[str]:
+        """What the user should know about how the factor meets these events."""
+        return []

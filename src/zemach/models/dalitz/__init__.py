@@ -1,0 +1,1 @@
+"""Amplitudes for a spinless particle that decays to three spinless ones."""

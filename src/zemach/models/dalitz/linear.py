@@ -1,0 +1,144 @@
+"""|A|² and its derivatives in closed form, for an amplitude that is linear in one long vector.
+
+The vector holds the coefficients of the terms with fixed shapes, then each table times its
+coefficient. Near one point in parameter space, A and its first derivatives are combinations of a
+few functions: the fixed terms, and each tabulated term with its derivatives. That is the *local
+basis*, and all work on events happens in it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array, Numeric
+from zemach.core.expansion import Expansion
+from zemach.core.jets import as_jet
+from zemach.core.perevent import PerEvent
+
+
+class Design(NamedTuple):
+    """What some events make of the long vector."""
+
+    fixed: Array  # (terms, events), complex
+    tables: list[Any]  # sparse (events, entries), real
+
+    def gram(self, weights: Array) -> Array:
+        """The Hermitian matrix G for which Σ w |A|² = v† G v."""
+        weighted = self.fixed * weights
+        top = weighted.conj() @ self.fixed.T
+        if not self.tables:
+            return top
+        from scipy import sparse
+
+        tables = sparse.hstack(self.tables, format="csr")
+        across = tables.T @ weighted.T
+        among = (tables.T @ (sparse.diags_array(weights) @ tables)).toarray()
+        return np.block([[top, across.conj().T], [across, among]])
+
+
+class Local:
+    """The long vector at one point. `coefficients` lists the fixed terms first."""
+
+    def __init__(self, coefficients: list[Numeric], tables: list[Numeric], size: int) -> None:
+        self.size, self.count = size, len(coefficients) - len(tables)
+        self._coefficients = [as_jet(c) for c in coefficients]
+        self._tables = [as_jet(table) for table in tables]
+        #: For each table, its columns of the local basis: (entries, 1 + its parameters).
+        self.frames = [np.column_stack([t.value, *t.first.values()]) for t in self._tables]
+        widths = [1] * self.count + [frame.shape[1] for frame in self.frames]
+        #: The term that each function of the local basis belongs to.
+        self.owners = np.repeat(np.arange(len(widths)), widths)
+        self.vector = np.zeros(len(self.owners), complex)
+        self.jacobian = np.zeros((len(self.owners), size), complex)
+        row = 0
+        for index, c in enumerate(self._coefficients):
+            self.vector[row] = c.value
+            for parameter, slope in c.first.items():
+                self.jacobian[row, parameter] = slope
+            if index >= self.count:
+                for offset, parameter in enumerate(self._tables[index - self.count].first, 1):
+                    self.jacobian[row + offset, parameter] = c.value
+            row += widths[index]
+
+    @cached_property
+    def _curved(self) -> list[dict[tuple[int, int], Numeric]]:
+        """The second derivatives of the long vector, term by term."""
+        scaled = zip(self._coefficients[self.count :], self._tables, strict=True)
+        fixed = self._coefficients[: self.count]
+        return [*(c.second for c in fixed), *((c * table).second for c, table in scaled)]
+
+    def reduced(self, gram: Array) -> tuple[Array, list[Array]]:
+        """A Gram matrix in the local basis, and for each table Σ w A* times its weights."""
+        if not self.frames:
+            return gram, []
+        bounds = np.cumsum([self.count, *(len(frame) for frame in self.frames)])
+
+        def narrowed(matrix: Array) -> Array:
+            fixed, *parts, _ = np.split(matrix, bounds, axis=1)
+            return np.hstack([fixed, *(p @ f for p, f in zip(parts, self.frames, strict=True))])
+
+        half = narrowed(gram)
+        return narrowed(half.conj().T), np.split((half @ self.vector).conj(), bounds)[1:-1]
+
+    def expansion(self, gram: Array, adjoints: list[Array]) -> Expansion:
+        """Of Σ w |A|², from the two results of `reduced`, or their like from events."""
+        pulled = (gram @ self.vector).conj()
+        hessian = 2 * (self.jacobian.conj().T @ gram @ self.jacobian).real
+        for adjoint, second in zip((*pulled[: self.count], *adjoints), self._curved, strict=True):
+            for (i, j), d in second.items():
+                hessian[i, j] += 2 * np.dot(adjoint, d).real
+                hessian[j, i] = hessian[i, j]
+        return Expansion((pulled @ self.vector).real, 2 * (pulled @ self.jacobian).real, hessian)
+
+    def overlaps(self, gram: Array) -> tuple[Array, Array]:
+        """Re Σ w (c_i A_i)* c_j A_j for each two terms, and its gradient along a last axis."""
+        local, _ = self.reduced(gram)
+        member = (self.owners[:, None] == np.arange(len(self._coefficients))).astype(float)
+        terms = member * self.vector[:, None]
+        pulled = local @ terms
+        half = np.einsum("ri,rp,rj->ijp", member, self.jacobian.conj(), pulled, optimize=True).real
+        return (terms.conj().T @ pulled).real, half + half.transpose(1, 0, 2)
+
+    def basis(self, design: Design) -> Array:
+        if not self.frames:
+            return design.fixed
+        # Real and imaginary parts ride side by side through the real sparse matrix.
+        parts = zip(design.tables, self.frames, strict=True)
+        return np.vstack([design.fixed, *((m @ f.view(float)).view(complex).T for m, f in parts)])
+
+
+@dataclass(eq=False)
+class Intensity(PerEvent):
+    """|A|². Its rows are the real and imaginary parts of A* times each function of the basis."""
+
+    local: Local
+    design: Design
+
+    def __post_init__(self) -> None:
+        local = self.local
+        self._basis = local.basis(self.design)
+        self._conjugate = (local.vector @ self._basis).conj()
+        self.value = self._conjugate.real**2 + self._conjugate.imag**2
+        self.combination = np.concatenate([local.vector.real, -local.vector.imag])
+        self.mixing = 2 * np.vstack([local.jacobian.real, -local.jacobian.imag]).T
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        scaled, count = self._conjugate * scale, len(self._basis)
+        for index, function in enumerate(self._basis):
+            product = function * scaled
+            out[index], out[count + index] = product.real, product.imag
+
+    def total(self, weights: Array) -> Expansion:
+        if not self.local.size:
+            return Expansion.of(weights @ self.value, 0)
+        weighted = self._basis * weights
+        gram = np.conjugate(weighted, out=weighted) @ self._basis.T
+        adjoints = []
+        if self.design.tables:
+            pull = (self._conjugate * weights).view(float).reshape(-1, 2)
+            adjoints = [(matrix.T @ pull).view(complex).ravel() for matrix in self.design.tables]
+        return self.local.expansion(gram, adjoints)

@@ -1,0 +1,193 @@
+"""A Dalitz model as the file writes it: filled in from the particle table, checked, and bound."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from zemach.core.errors import InputError, Place, at
+from zemach.core.parameters import Coefficient, Quantity
+from zemach.core.scope import Scope
+from zemach.core.specs import Adjustable, Name, Setting, written
+from zemach.core.values import read_value
+from zemach.models.base import Binder, ModelSpec
+from zemach.models.dalitz.amplitude import Amplitude
+from zemach.models.dalitz.decay import Decay
+from zemach.models.dalitz.lineshapes import Constant, TermEntry
+from zemach.models.dalitz.terms import Frame, Outside, Term, TermSpec
+from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention
+from zemach.physics.barriers import HIGHEST_SPIN
+from zemach.physics.particles import Species, particle
+from zemach.physics.plot import Plot, invariant
+
+_POLAR, _CARTESIAN = ("magnitude", "phase"), ("real", "imag")
+
+
+class Dalitz(ModelSpec):
+    """|Σ c A|² over the Dalitz plot of a spinless parent and three spinless daughters."""
+
+    type: Literal["dalitz"]
+    decay: str
+    """As in `D+ -> K- pi+ pi+`. The daughters are 1, 2 and 3 in this order."""
+    masses: Annotated[list[Setting], Field(min_length=4, max_length=4)] | None = None
+    """Of the parent and the daughters, in place of the particle table's."""
+    angular: Convention = "zemach"
+    radius: Adjustable = read_value(4.0)
+    """Of the resonances' barriers, in 1/GeV. 0 switches them off."""
+    parent_radius: Adjustable = read_value(4.0)
+    """Of the parent's barrier, in 1/GeV. 0 switches it off."""
+    bachelor_frame: Frame = "parent"
+    """The frame of the bachelor's momentum in the parent's barrier."""
+    pole_outside: Outside = "zero"
+    """What stands for the bachelor's squared momentum at a pole beyond the plot."""
+    normalise: bool = False
+    """Scale each term to unit integral before its coefficient applies."""
+    terms: Annotated[dict[Name, TermEntry], Field(min_length=1)]
+
+    def resolved(self, place: Place) -> Self:
+        with at(*place, "decay"):
+            decay = Decay.read(self.decay)
+            if unknown := [each.name for each in decay.particles if each.mass is None]:
+                raise InputError(f"the particle table has no mass for '{unknown[0]}'.")
+        table = Plot(tuple(each.mass or 0.0 for each in decay.particles), decay.kinds)
+        terms = {}
+        for name, term in self.terms.items():
+            with at(*place, "terms", name):
+                terms[name] = _resolved(term, decay, table, (*place, "terms", name))
+        masses = self.masses or [read_value(mass) for mass in table.masses]
+        return self.model_copy(update={"masses": masses, "terms": terms})
+
+    def plot(self, scope: Scope, name: str) -> Plot:
+        place = ("models", name, "masses")
+        masses = tuple(scope.number(mass, place) for mass in self.masses or [])
+        decay = Decay.read(self.decay)
+        if min(masses) < 0 or masses[0] <= sum(masses[1:]):
+            raise InputError("the parent must be heavier than its daughters together.", place)
+        if masses[0] > 300:
+            raise InputError(f"masses are in GeV. If in MeV, write '{masses[0]:g} * MeV'.", place)
+        for index, kind in enumerate(decay.kinds, 1):
+            if abs(masses[index] - masses[kind]) > 0:
+                raise InputError(
+                    f"daughters {kind} and {index} are identical, so their masses must be equal.",
+                    place,
+                )
+        return Plot(masses, decay.kinds)
+
+    def bind(self, binder: Binder, name: str) -> Amplitude:
+        scope, place = binder.scope, ("models", name)
+        plot = self.plot(scope, name)
+        terms, seen = [], {}
+        for label, spec in self.terms.items():
+            with at(*place, "terms", label):
+                term = self._term(scope, name, label, plot)
+                skipped = ("pair", "resonance", *_POLAR, *_CARTESIAN)
+                shape = {key: v for key, v in written(spec).items() if key not in skipped}
+                pairs = sorted(invariant(*pair) for pair in term.assignments)
+                flat = isinstance(spec, Constant) and not term.spin
+                twin = seen.setdefault("flat" if flat else repr((pairs, shape)), label)
+                if twin != label and not term.free:
+                    summed = " Each term is already summed over identical daughters."
+                    raise InputError(f"this is '{twin}' again.{summed * (len(pairs) > 1)}")
+            terms.append(term)
+        if all(scope.space.start()[term.coefficient.whole] == 0 for term in terms):
+            raise InputError("every coefficient is zero.", (*place, "terms"))
+        return Amplitude(name, place, plot, terms, self.normalise, bool(scope.fitted))
+
+    def _term(self, scope: Scope, model: str, label: str, plot: Plot) -> Term:
+        spec, name = self.terms[label], f"{model}.{label}"
+        spin, convention = spec.spin or 0, spec.angular or self.angular
+        if convention == "cleo" and spin > HIGHEST_CLEO_SPIN:
+            raise InputError(f"the 'cleo' convention stops at spin {HIGHEST_CLEO_SPIN}.")
+
+        def radius(key: str) -> Quantity:
+            if not spin:
+                return Quantity.fixed(0.0)
+            slot = f"{model if getattr(spec, key) is None else name}.{key}"
+            quantity = scope.value(slot)
+            if scope.start(quantity) < 0 and not scope.fitted:
+                raise InputError("a radius cannot be negative.", scope.place(slot))
+            return quantity
+
+        assignments = plot.assignments(*spec.pair) if spec.pair else []
+        return Term(
+            name=label,
+            coefficient=_coefficient(scope, name, spec),
+            plot=plot,
+            assignments=assignments,
+            spin=spin,
+            line=spec.line(scope, name, plot.channel(*(spec.pair or (1, 2)))),
+            convention=convention,
+            radius=radius("radius"),
+            parent_radius=radius("parent_radius"),
+            bachelor_frame=spec.bachelor_frame or self.bachelor_frame,
+            pole_outside=spec.pole_outside or self.pole_outside,
+        )
+
+
+def _coefficient(scope: Scope, name: str, spec: TermSpec) -> Coefficient:
+    given = tuple(key for key in (*_POLAR, *_CARTESIAN) if getattr(spec, key) is not None)
+    if given not in (_POLAR, _CARTESIAN):
+        raise InputError(
+            "a term needs 'magnitude' and 'phase', or 'real' and 'imag'"
+            + (f", but has {' and '.join(map(repr, given))}." if given else ".")
+        )
+    coefficient = scope.coefficient(name, polar=given == _POLAR)
+    if spec.phase is not None and "deg" not in str(spec.phase.written):
+        phase = scope.start(coefficient.parts[1])
+        if abs(phase) > 2.25 * np.pi:
+            raise InputError(
+                f"{phase:g} is more than a turn, and phases are in radians. If it is in degrees, "
+                f"write '{phase:g} * deg'.",
+                scope.place(f"{name}.phase"),
+            )
+    return coefficient
+
+
+def _resolved(term: TermSpec, decay: Decay, table: Plot, place: Place) -> TermSpec:
+    with at(*place, "resonance"):
+        species = particle(term.resonance) if term.resonance else None
+    spin = _spin(term, species, place)
+    update: dict[str, Any] = {"spin": spin}
+    pair = tuple(term.pair or ())
+    if pair:
+        if len(set(pair) & {1, 2, 3}) != 2:
+            raise InputError("a pair is two different daughters out of 1, 2, 3.", (*place, "pair"))
+        if objection := decay.objection(pair[0], pair[1], spin, species):
+            subject = f"'{species.name}'" if species else "this term"
+            raise InputError(f"{subject} is forbidden: {objection}.")
+    elif species is not None:
+        pair = _only_pair(decay, spin, species)
+        update["pair"] = list(pair)
+    elif spin or not isinstance(term, Constant):
+        raise InputError("'pair' is missing: name two daughters, as in 'pair: [1, 2]'.")
+    update |= term.from_table(species, table.channel(*(pair or (1, 2))))
+    return term.model_copy(update=update)
+
+
+def _spin(term: TermSpec, species: Species | None, place: Place) -> int:
+    spin: float | None = term.spin
+    if species is not None and species.spin is not None:
+        if spin is not None and spin != species.spin:
+            raise InputError(f"'{species.name}' has spin {species.spin:g}.", (*place, "spin"))
+        spin = species.spin
+    if spin is None:
+        if isinstance(term, Constant):
+            return 0
+        raise InputError("'spin' is missing. Give it, or name a 'resonance'.")
+    if spin != int(spin) or spin > HIGHEST_SPIN:
+        raise InputError(f"the spin must be a whole number up to {HIGHEST_SPIN}, not {spin:g}.")
+    return int(spin)
+
+
+def _only_pair(decay: Decay, spin: int, species: Species) -> tuple[int, int]:
+    objections = {pair: decay.objection(*pair, spin, species) for pair in decay.pairs()}
+    allowed = [pair for pair, objection in objections.items() if objection is None]
+    if not allowed:
+        reasons = "; ".join(dict.fromkeys(map(str, objections.values())))
+        raise InputError(f"'{species.name}' fits no pair of daughters: {reasons}.")
+    if len(allowed) > 1:
+        options = " or ".join(f"{list(pair)} ({decay.describe(*pair)})" for pair in allowed)
+        raise InputError(f"'{species.name}' fits more than one pair. Give 'pair': {options}.")
+    return allowed[0]

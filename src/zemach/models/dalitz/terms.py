@@ -1,0 +1,151 @@
+"""A term of an amplitude: what every lineshape's entry in the file has, and what it computes."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from zemach.core.arrays import Array, Columns, Numeric, length
+from zemach.core.jets import where
+from zemach.core.parameters import Coefficient, Point, Quantity
+from zemach.core.scope import Scope
+from zemach.core.specs import Adjustable, Spec
+from zemach.physics.angular import Convention, angular_factor, cleo_polynomial
+from zemach.physics.barriers import barrier
+from zemach.physics.kinematics import Channel, Pair
+from zemach.physics.particles import Species
+from zemach.physics.plot import Plot
+
+Frame: TypeAlias = Literal["parent", "resonance"]
+Outside: TypeAlias = Literal["zero", "abs"]
+
+
+@dataclass(frozen=True)
+class Line:
+    """A lineshape bound to its parameters."""
+
+    #: Of s, the point, and the form factor of the pair's decay.
+    function: Callable[[Array, Point, Numeric], Numeric]
+    #: The mass at which the barriers are 1, and the pair's squared breakup momentum there.
+    pole: Quantity
+    pole_q2: Quantity
+    free: frozenset[int]
+    #: The width of its peak, roughly; None where it has none.
+    width: Quantity | None = None
+    #: Values of s where it has a square-root cusp.
+    cusps: tuple[float, ...] = ()
+
+
+class TermSpec(Spec):
+    resonance: str | None = None
+    """A particle's name. It fills in the spin, the mass, the width and, if unique, the pair."""
+    pair: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
+    """Two daughters. The helicity angle lies between the first and the bachelor."""
+    spin: Annotated[int, Field(ge=0)] | None = None
+    magnitude: Adjustable | None = None
+    phase: Adjustable | None = None
+    """In radians; write `30 * deg` for degrees."""
+    real: Adjustable | None = None
+    imag: Adjustable | None = None
+    angular: Convention | None = None
+    """This and the next four keys override the model's."""
+    radius: Adjustable | None = None
+    parent_radius: Adjustable | None = None
+    bachelor_frame: Frame | None = None
+    pole_outside: Outside | None = None
+
+    def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
+        """Values for the lineshape's own keys that the file leaves out."""
+        return {}
+
+    @abstractmethod
+    def line(self, scope: Scope, name: str, channel: Channel) -> Line: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """The sum, over `assignments`, of angular factors times functions of the pair's mass.
+
+    There is one such product, except in the "cleo" convention, whose angular factor depends on
+    the pole's mass and is split so that the parameters stay in the second half.
+    """
+
+    name: str
+    coefficient: Coefficient
+    plot: Plot
+    assignments: list[tuple[int, int]]  # empty for a constant over the whole plot
+    spin: int
+    line: Line
+    convention: Convention
+    radius: Quantity
+    parent_radius: Quantity
+    bachelor_frame: Frame
+    pole_outside: Outside
+
+    @property
+    def channel(self) -> Channel:
+        return self.plot.channel(*self.assignments[0])
+
+    @property
+    def free(self) -> frozenset[int]:
+        """The parameters that change its shape."""
+        radii = self.radius.free | self.parent_radius.free if self.spin else frozenset()
+        return self.line.free | radii
+
+    def angular(self, pair: Pair) -> list[Numeric]:
+        if self.convention == "cleo":
+            return [(pair.s_ac - pair.s_bc) ** power for power in range(self.spin + 1)]
+        return [angular_factor(self.convention, self.spin, pair)]
+
+    def radial(self, s: Array, point: Point) -> list[Numeric]:
+        channel, pole = self.channel, point[self.line.pole]
+        form = production = 1.0
+        if self.spin:
+            q2, frame = np.maximum(channel.q2(s), 0), self.bachelor_frame
+            form = barrier(self.spin, q2, point[self.line.pole_q2], point[self.radius])
+            pole_p2 = channel.bachelor2(pole * pole, frame)
+            beyond = abs(pole_p2) if self.pole_outside == "abs" else 0.0
+            pole_p2 = where(pole * pole > channel.limits[1], beyond, pole_p2)
+            p2 = np.maximum(channel.bachelor2(s, frame), 0)
+            production = barrier(self.spin, p2, pole_p2, point[self.parent_radius])
+        shape = self.line.function(s, point, form)
+        if self.spin:
+            shape = shape * (form * production)
+        if self.convention == "cleo":
+            return [shape * part for part in cleo_polynomial(self.spin, channel, s, pole)]
+        return [shape]
+
+    def values(self, pairs: Pairs, point: Point) -> Array:
+        """Without the coefficient, straight from the formulas."""
+        summed = np.full(length(pairs.columns), 0j if self.assignments else 1 + 0j)
+        for pair in map(pairs.__getitem__, self.assignments):
+            for angular, radial in zip(self.angular(pair), self.radial(pair.s, point), strict=True):
+                summed += angular * radial
+        return summed
+
+    def landmarks(self, point: Point) -> Array:
+        """Values of s that frame a narrow peak, at distances that grow by fours."""
+        low, high = self.channel.limits
+        found = list(self.line.cusps)
+        if self.line.width is not None:
+            mass = point[self.line.pole]
+            step = max(abs(mass * point[self.line.width]), 1e-12)
+            while step < (high - low) / 16:
+                found += [mass * mass - step, mass * mass, mass * mass + step]
+                step *= 4
+        return np.array(found)
+
+
+class Pairs(dict[tuple[int, int], Pair]):
+    """The kinematics of some events, worked out once for each pair that a term asks for."""
+
+    def __init__(self, plot: Plot, columns: Columns) -> None:
+        self.plot, self.columns = plot, columns
+
+    def __missing__(self, daughters: tuple[int, int]) -> Pair:
+        return self.setdefault(daughters, self.plot.pair(self.columns, *daughters))

@@ -1,0 +1,262 @@
+"""A product of factors on one domain, normalised there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns, blocks, length, take
+from zemach.core.density import Evaluated, Prepared
+from zemach.core.errors import InputError, Place, at
+from zemach.core.expansion import Expansion
+from zemach.core.parameters import Point
+from zemach.core.parsing import Node
+from zemach.core.perevent import Explicit, Mixture, PerEvent, Reciprocal, Times
+from zemach.models.base import Factor, Integral
+from zemach.models.domains import Domain, Grid, Support
+from zemach.models.marks import Mark
+from zemach.models.quadrature import Rule
+from zemach.models.sampling import Envelope
+
+_FINER_ORDER = 13
+_SUBSAMPLE = 100_000
+
+
+class Cloud(NamedTuple):
+    """Weighted points distributed as a density is, with the weights of its named parts."""
+
+    columns: Columns
+    weights: Array
+    parts: dict[str, Array]
+
+    def scaled(self, factor: float) -> Cloud:
+        parts = {name: factor * weights for name, weights in self.parts.items()}
+        return Cloud(self.columns, factor * self.weights, parts)
+
+
+class Inverse(Factor):
+    """One over an efficiency."""
+
+    def __init__(self, factor: Factor) -> None:
+        self._factor, self.free = factor, factor.free
+
+    def prepare(self, columns: Columns) -> Any:
+        return self._factor.prepare(columns)
+
+    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+        function = self._factor.at(point)
+        return lambda events: Reciprocal(function(events))
+
+    def marks(self, point: Point) -> list[Mark]:
+        return self._factor.marks(point)
+
+
+class _Joint(Factor):
+    """Factors multiplied. Those without free parameters are worked out once for any events."""
+
+    def __init__(self, factors: Sequence[Factor], anchor: Point) -> None:
+        self._floating = [factor for factor in factors if factor.free]
+        self._fixed = [factor for factor in factors if not factor.free]
+        self._factors, self._anchor = factors, anchor
+        self.free = frozenset().union(*(factor.free for factor in factors))
+
+    def _constant(self, columns: Columns) -> Array:
+        values = np.ones(length(columns))
+        for block in blocks(len(values)):
+            for factor in self._fixed:
+                values[block] *= factor.values(take(columns, block), self._anchor)
+        return values
+
+    def prepare(self, columns: Columns) -> tuple[list[Any], Array | None]:
+        constant = self._constant(columns) if self._fixed else None
+        return [factor.prepare(columns) for factor in self._floating], constant
+
+    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+        functions = [factor.at(point) for factor in self._floating]
+
+        def evaluate(prepared: tuple[list[Any], Array | None]) -> PerEvent:
+            events, constant = prepared
+            parts = [function(each) for function, each in zip(functions, events, strict=True)]
+            if constant is not None:
+                parts.append(Explicit(constant, point.size))
+            return reduce(Times, parts)
+
+        return evaluate
+
+    def marks(self, point: Point) -> list[Mark]:
+        return [mark for factor in self._factors for mark in factor.marks(point)]
+
+    def probe(self, columns: Columns, point: Point) -> Array:
+        rows = [factor.probe(columns, point) for factor in self._factors]
+        return reduce(lambda a, b: (a[:, None] * b).reshape(-1, a.shape[1]), rows)
+
+    def support(self, point: Point) -> Support:
+        # The hull, not the overlap: a product of two tails peaks between them.
+        return _hull([factor.support(point) for factor in self._factors], finite=True)
+
+    def exact_integral(self, domain: Domain) -> Integral | None:
+        return self._factors[0].exact_integral(domain) if len(self._factors) == 1 else None
+
+    def integral(self, rule: Rule) -> Integral:
+        if len(self._floating) > 1:
+            return super().integral(rule)
+        weights = rule.weights * self._constant(rule.columns)
+        if self._floating:
+            return self._floating[0].integral(Rule(rule.columns, weights))
+        value = weights.sum()
+        return lambda point: Expansion.of(value, point.size)
+
+
+def _hull(supports: Sequence[Support], finite: bool = False) -> Support:
+    hull = {}
+    for name in {name for support in supports for name in support}:
+        ends = np.array([support[name] for support in supports if name in support]).T
+        lows, highs = (e[np.isfinite(e)] if finite and np.isfinite(e).any() else e for e in ends)
+        hull[name] = (lows.min(), highs.max())
+    return hull
+
+
+class Leaf:
+    """Normalised in closed form, by quadrature, or on an `accepted` sample.
+
+    In the last case the efficiency itself is left out of the density: it is the same for every
+    component, and no parameter changes it.
+    """
+
+    def __init__(
+        self,
+        factors: Sequence[Factor],
+        domain: Domain,
+        anchors: Sequence[Point],
+        place: Place,
+        accepted: Rule | None = None,
+    ) -> None:
+        self.factors, self.domain, self.place, self.accepted = factors, domain, place, accepted
+        self._joint, self._anchors = _Joint(factors, anchors[0]), anchors
+        self._exact = accepted is None and self._joint.exact_integral(domain) is not None
+        with at(*place):
+            self._integral = self._integral_over(domain)
+            size = self._integral(anchors[0]).value
+            if not 0 < size < np.inf:
+                if self._exact:
+                    self._grid_over(domain)  # names a missing range, if that is the cause
+                raise InputError(
+                    f"the model's integral over the region is {size:g} at the starting values. "
+                    "Check those, and that they are in the units of the columns."
+                )
+
+    @property
+    def observables(self) -> tuple[str, ...]:
+        return self.domain.names
+
+    def leaves(self) -> list[Leaf]:
+        return [self]
+
+    def _grid_over(self, domain: Domain) -> Grid:
+        joint, anchors = self._joint, self._anchors if self._joint.free else self._anchors[:1]
+        return domain.grid(
+            [mark for point in anchors for mark in joint.marks(point)],
+            lambda columns: np.vstack([joint.probe(columns, point) for point in anchors]),
+            _hull([joint.support(point) for point in anchors]),
+        )
+
+    @cached_property
+    def _grid(self) -> Grid:
+        return self._grid_over(self.domain)
+
+    def _integral_over(self, domain: Domain) -> Integral:
+        if self.accepted is not None:
+            rule = self.accepted.part(domain.inside(self.accepted.columns))
+            rule = Rule(rule.columns, rule.weights / self.accepted.weights.sum())
+        elif exact := self._joint.exact_integral(domain):
+            return exact
+        else:
+            rule = (self._grid if domain is self.domain else self._grid_over(domain)).rule()
+        if not len(rule.weights):
+            raise InputError("the ranges and cuts leave nothing to integrate.")
+        return self._joint.integral(rule)
+
+    def prepare(self, columns: Columns) -> Prepared:
+        return {self: self._joint.prepare(columns)}
+
+    def at(self, point: Point) -> Evaluated:
+        function, scale = self._joint.at(point), self._integral(point).reciprocal()
+        return Evaluated(lambda prepared: Mixture([function(prepared[self])], [scale]))
+
+    def values(self, columns: Columns, point: Point) -> Array:
+        """Unnormalised."""
+        function = self._joint.at(point)
+        parts = (self._joint.prepare(take(columns, block)) for block in blocks(length(columns)))
+        return np.concatenate([np.empty(0), *(function(part).value for part in parts)])
+
+    def share(self, point: Point, conditions: Sequence[Node]) -> Expansion:
+        """The part of the density that meets the conditions."""
+        window = self.domain.narrowed(conditions)
+        if window == self.domain:
+            return Expansion.of(1.0, point.size)
+        return self._integral_over(window)(point) / self._integral(point)
+
+    def error(self, point: Point) -> float:
+        """The relative error of the integral, or of a table inside, whichever is larger."""
+        tables = max(factor.error(point) for factor in self.factors)
+        if self._exact or self.accepted is not None:
+            return tables
+        # The point's own marks are added in case a peak has moved away from the panels.
+        rule = self._grid.rule(_FINER_ORDER, self._joint.marks(point))
+        if not all(np.isfinite(self.domain.extent(n)).all() for n in self._axes()):
+            rule = self.anchored(point)._grid.rule(_FINER_ORDER)
+        finer = rule.weights @ self.values(rule.columns, point)
+        return max(tables, abs(self._integral(point).value / finer - 1))
+
+    def _axes(self) -> list[Node]:
+        return [Node("name", leaf=name) for name in self.observables]
+
+    def anchored(self, point: Point) -> Leaf:
+        """The same, with panels that suit this point."""
+        if not self._joint.free or any(point is anchor for anchor in self._anchors):
+            return self
+        return Leaf(self.factors, self.domain, [point], self.place, self.accepted)
+
+    def effective_size(self, point: Point) -> float:
+        """Of the accepted sample, once it is weighted by this density."""
+        assert self.accepted is not None
+        count = len(self.accepted.weights)
+        some = self.accepted.part(slice(None, None, max(1, count // _SUBSAMPLE)))
+        weights = some.weights * self.values(some.columns, point)
+        return weights.sum() ** 2 / (weights @ weights) * count / len(weights)
+
+    def clouds(self, point: Point, observable: str, marks: Sequence[Mark]) -> list[Cloud]:
+        """`marks` are the bin edges of the histograms that will be filled from it."""
+        if self.accepted is not None:
+            rule = self.accepted
+        else:
+            leaf = self.anchored(point) if self._exact else self
+            rule = leaf._grid.rule(4 if len(self.observables) > 1 else 8, marks)
+        values = self.values(rule.columns, point)
+        weights = rule.weights * values / (rule.weights @ values)
+        parts: dict[str, list[Array]] = {}
+        for block in blocks(len(weights)):
+            columns = take(rule.columns, block)
+            for factor in self.factors:
+                if pieces := factor.parts(columns, point):
+                    scale = weights[block] / np.maximum(factor.values(columns, point), 1e-300)
+                    for name, piece in pieces.items():
+                        parts.setdefault(name, []).append(piece * scale)
+        return [Cloud(rule.columns, weights, {n: np.concatenate(p) for n, p in parts.items()})]
+
+    def generate(
+        self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]
+    ) -> dict[str, Array]:
+        with at(*self.place):
+            if self.accepted is None:
+                grid = self.anchored(point)._grid
+                envelope = Envelope(lambda c: self.values(c, point), self.domain, grid)
+                return envelope.draw(count, rng, advance)
+            odds = self.accepted.weights * self.values(self.accepted.columns, point)
+            if (odds < 0).any():
+                raise InputError("events cannot be drawn from a sample with negative weights.")
+        advance(count)
+        return take(self.accepted.columns, rng.choice(len(odds), count, p=odds / odds.sum()))

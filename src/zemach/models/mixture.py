@@ -1,0 +1,148 @@
+"""Sums of components, each a product of models with its acceptance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from zemach.core.errors import InputError, Place, listed
+from zemach.core.parameters import Quantity
+from zemach.core.specs import Adjustable, Name, Spec, Strings, joined
+from zemach.models.base import Binder, Bound, ModelSpec, Shape
+
+
+class Observed(Spec):
+    """How a model is seen by the detector."""
+
+    accepted: str | None = None
+    """A sample of selected phase-space simulation, on which a Dalitz model is normalised."""
+    efficiency: Strings | None = None
+    """A model, or a list of them, to multiply by."""
+
+
+class ComponentSpec(Observed):
+    model: Annotated[Strings, Field(min_length=1)]
+    """A model's name, FIT.MODEL, or a list of them, which is their product."""
+    yield_: Adjustable | None = Field(None, alias="yield")
+    """The expected number of events in the region. It makes the fit extended."""
+    fraction: Adjustable | None = None
+    """The share of the events in the region. One component has none, and takes the rest."""
+
+
+Components = Annotated[dict[Name, ComponentSpec], Field(min_length=1)]
+
+
+class Sum(ModelSpec):
+    """A mixture of components, each normalised in the region where the sum is used."""
+
+    type: Literal["sum"]
+    components: Components
+
+    def bind(self, binder: Binder, name: str) -> Mix:
+        return bind_components(binder, self.components, name, ("models", name))
+
+
+@dataclass(eq=False)
+class Part:
+    name: str
+    place: Place
+    models: list[Bound]
+    efficiency: list[Shape] = field(default_factory=list)
+    accepted: str | None = None
+    #: A yield or a fraction.
+    weight: Quantity = field(default_factory=lambda: Quantity.fixed(1.0))
+
+
+@dataclass(eq=False)
+class Mix(Bound):
+    name: str
+    place: Place
+    parts: list[Part]
+    extended: bool = False
+
+    def all_parts(self) -> list[Part]:
+        inner = [m for part in self.parts for m in part.models if isinstance(m, Mix)]
+        return [*self.parts, *(part for mix in inner for part in mix.all_parts())]
+
+    def shapes(self) -> list[Shape]:
+        bound = [m for part in self.parts for m in (*part.models, *part.efficiency)]
+        return [shape for model in bound for shape in model.shapes()]
+
+
+def bind_part(binder: Binder, models: list[str], seen: Observed, name: str, place: Place) -> Part:
+    efficiency = []
+    for reference in seen.efficiency or []:
+        model = binder.model(reference, (*place, "efficiency"))
+        if not isinstance(model, Shape):
+            raise InputError("a sum cannot be an efficiency.", (*place, "efficiency"))
+        efficiency.append(model)
+    bound = [binder.model(reference, (*place, "model")) for reference in models]
+    return Part(name, place, bound, efficiency, seen.accepted)
+
+
+def bind_single(binder: Binder, models: list[str], seen: Observed, place: Place) -> Mix:
+    """A `model` that stands without `components`."""
+    part = bind_part(binder, models, seen, " × ".join(models), place)
+    if len(part.models) == 1 and isinstance(mix := part.models[0], Mix):
+        if part.efficiency or part.accepted:
+            raise InputError("give a sum's acceptance in its components.", place)
+        return mix
+    return Mix("", place, [part])
+
+
+def bind_components(
+    binder: Binder, components: dict[str, ComponentSpec], name: str, place: Place
+) -> Mix:
+    scope, extended = binder.scope, _is_extended(components, (*place, "components"))
+    parts, rest = [], None
+    for label, spec in components.items():
+        part = bind_part(binder, spec.model, spec, label, (*place, "components", label))
+        if extended or spec.fraction is not None:
+            key = joined(name, label, "yield" if extended else "fraction")
+            part.weight = scope.value(key)
+            start = scope.start(part.weight)
+            if not extended and not scope.fitted and (start < 0 or start > 1):
+                raise InputError(
+                    f"a fraction lies between 0 and 1, but this is {start:g}.", scope.place(key)
+                )
+        else:
+            rest = part
+        parts.append(part)
+    given = [part.weight for part in parts if part is not rest]
+    free = frozenset().union(*(weight.free for weight in given))
+    summed = Quantity(lambda point: sum(point[weight] for weight in given), free)
+    if rest is not None:
+        if not scope.fitted and scope.start(summed) > 1:
+            raise InputError("the fractions add up to more than 1.", (*place, "components"))
+        rest.weight = Quantity(lambda point: 1.0 - point[summed], free)
+        scope.report(joined(name, rest.name, "fraction"), rest.weight)
+    if extended:
+        if scope.start(summed) <= 0:
+            raise InputError("the yields must add up to more than zero.", (*place, "components"))
+        for part in parts:
+            scope.report(joined(name, part.name, "fraction"), _ratio(part.weight, summed))
+    return Mix(name, place, parts, extended)
+
+
+def _ratio(a: Quantity, b: Quantity) -> Quantity:
+    return Quantity(lambda point: point[a] / point[b], a.free | b.free)
+
+
+def _is_extended(components: dict[str, ComponentSpec], place: Place) -> bool:
+    counted = [name for name, spec in components.items() if spec.yield_ is not None]
+    shared = [name for name, spec in components.items() if spec.fraction is not None]
+    bare = [name for name in components if name not in counted + shared]
+    if counted and shared:
+        raise InputError("use 'yield' or 'fraction', not both.", (*place, shared[0], "fraction"))
+    if counted and bare:
+        raise InputError("'yield' is missing, and other components have one.", (*place, bare[0]))
+    if not counted and len(bare) != 1:
+        now = f"Here {listed(bare)} have neither." if bare else "Remove one."
+        raise InputError(
+            "give each component a 'yield', or all but one a 'fraction': that one takes the "
+            f"rest. {now}",
+            place,
+        )
+    return bool(counted)

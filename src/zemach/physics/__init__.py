@@ -1,0 +1,1 @@
+"""Kinematics, spin factors, barriers and lineshapes, as pure functions of arrays."""

@@ -1,0 +1,24 @@
+"""Blatt-Weisskopf barrier factors."""
+
+import numpy as np
+
+from zemach.core.arrays import Numeric
+
+# In z = (qR)², highest power first.
+_POLYNOMIALS = ((1,), (1, 1), (1, 3, 9), (1, 6, 45, 225), (1, 10, 135, 1575, 11025))
+HIGHEST_SPIN = len(_POLYNOMIALS) - 1
+
+
+def _polynomial(spin: int, z: Numeric) -> Numeric:
+    total: Numeric = 1.0
+    for coefficient in _POLYNOMIALS[spin][1:]:
+        total = total * z + coefficient
+    return total
+
+
+def barrier(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeric:
+    """Equal to 1 at the pole. Takes squared momenta, and the radius in 1/GeV."""
+    if spin == 0:
+        return 1.0
+    square = radius * radius
+    return np.sqrt(_polynomial(spin, pole_q2 * square) / _polynomial(spin, q2 * square))

@@ -1,0 +1,104 @@
+"""Two- and three-body kinematics. Masses and momenta in GeV."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from zemach.core.arrays import Array, Numeric
+from zemach.core.fourvectors import mass2
+
+
+def breakup_momentum2(s: Numeric, m_a: float, m_b: float) -> Numeric:
+    """Squared momentum of either daughter in the pair's frame; negative below threshold."""
+    return (s - (m_a + m_b) ** 2) * (s - (m_a - m_b) ** 2) / (4 * s)
+
+
+@dataclass(frozen=True)
+class Channel:
+    """parent -> (a b) c, where c is the bachelor."""
+
+    parent: float
+    a: float
+    b: float
+    c: float
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Of the pair's squared mass."""
+        return (self.a + self.b) ** 2, (self.parent - self.c) ** 2
+
+    def q2(self, s: Numeric) -> Numeric:
+        """Squared momentum of a in the pair's frame."""
+        return breakup_momentum2(s, self.a, self.b)
+
+    def bachelor2(self, s: Numeric, frame: str) -> Numeric:
+        """Squared momentum of c in the frame of the "parent" or of the "resonance"."""
+        kallen = (self.parent**2 - self.c**2 - s) ** 2 - 4 * self.c**2 * s
+        return kallen / (4 * (self.parent**2 if frame == "parent" else s))
+
+    def chord(self, s: Array) -> tuple[Array, Array]:
+        """Centre and half length of the range of s_ac at this s_ab."""
+        energies = (s + self.a**2 - self.b**2) * (self.parent**2 - s - self.c**2) / (2 * s)
+        pq2 = np.maximum(self.q2(s), 0) * np.maximum(self.bachelor2(s, "resonance"), 0)
+        return self.a**2 + self.c**2 + energies, 2 * np.sqrt(pq2)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Events seen through one channel. θ lies between a and c in the pair's frame."""
+
+    channel: Channel
+    s: Array
+    s_ac: Array
+    s_bc: Array
+
+    @cached_property
+    def pq2(self) -> Array:
+        """(p q)², with both momenta in the pair's frame."""
+        return self.channel.q2(self.s) * self.channel.bachelor2(self.s, "resonance")
+
+    @cached_property
+    def pq_cos(self) -> Array:
+        """p q cos θ. Unlike cos θ, it is smooth up to and across the edge of the plot."""
+        k = self.channel
+        skew = (k.parent**2 - k.c**2) * (k.a**2 - k.b**2) / self.s
+        return (self.s_bc - self.s_ac + skew) / 4
+
+
+def constrained_invariants(daughters: list[Array], parent: Numeric) -> tuple[Array, Array, Array]:
+    """s12, s13, s23 after one factor has scaled the three momenta, in the candidate's frame, so
+    that they give the parent's mass. NaN where no factor does."""
+    whole = daughters[0] + daughters[1] + daughters[2]
+    m2 = np.array([mass2(v) for v in daughters])
+    s_others = np.array([mass2(whole - v) for v in daughters])
+    candidate2 = mass2(whole)
+    p2 = np.maximum((candidate2 + m2 - s_others) ** 2 / (4 * candidate2) - m2, 0)
+    # The sum of energies is convex in the factor, so Newton's method cannot overshoot from above.
+    factor = parent / np.sqrt(p2).sum(axis=0)
+    for _ in range(60):
+        energies = np.sqrt(m2 + factor**2 * p2)
+        excess = energies.sum(axis=0) - parent
+        if not (np.abs(excess) > 1e-14 * parent).any():
+            break
+        factor = factor - excess / (factor * (p2 / energies).sum(axis=0))
+    s23, s13, s12 = np.where(np.abs(excess) < 1e-9, parent**2 + m2 - 2 * parent * energies, np.nan)
+    return s12, s13, s23
+
+
+def decay_momenta(
+    masses: tuple[float, ...], invariants: tuple[Array, Array, Array], rng: np.random.Generator
+) -> list[Array]:
+    """The daughters' four-momenta in the parent's frame, turned at random."""
+    parent, m = masses[0], np.array(masses[1:])[:, None]
+    energy = (parent**2 + m**2 - np.array(invariants[::-1])) / (2 * parent)
+    p2 = np.maximum(energy**2 - m**2, 0)
+    first = np.sqrt(p2[0])
+    along = np.divide(p2[2] - p2[0] - p2[1], 2 * first, out=np.zeros_like(first), where=first > 0)
+    across = np.sqrt(np.maximum(p2[1] - along**2, 0))
+    axis = rng.normal(size=(3, len(first)))
+    axis /= np.linalg.norm(axis, axis=0)
+    normal = np.cross(axis, rng.normal(size=axis.shape), axis=0)
+    normal /= np.linalg.norm(normal, axis=0)
+    one, two = first * axis, along * axis + across * normal
+    return [np.vstack([e, p]) for e, p in zip(energy, (one, two, -one - two), strict=True)]

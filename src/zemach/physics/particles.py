@@ -1,0 +1,103 @@
+"""Particles by name, from the table of the `particle` package. Masses and widths in GeV."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from zemach.core.errors import InputError, listed, suggestion
+
+
+@dataclass(frozen=True)
+class Species:
+    name: str
+    code: int  # PDG Monte Carlo number
+    mass: float | None
+    width: float | None
+    charge: float
+    spin: float | None
+    parity: int | None
+    c_parity: int | None
+    self_conjugate: bool
+    #: Net numbers of s, c and b quarks; None for mixtures such as K(S)0.
+    flavour: tuple[int, ...] | None
+
+
+def find(name: str) -> Species | None:
+    """By PDG spelling `f(2)(1270)`, EvtGen's `f_2`, or a plain one: `f2(1270)`, `D0bar`."""
+    exact, loose = _index()
+    found = [exact[name]] if name in exact else loose.get(_loose(name), [])
+    if len(found) > 1:
+        raise InputError(f"'{name}' could be any of {listed(p.name for p in found)}.")
+    return _species(found[0]) if found else None
+
+
+def particle(name: str) -> Species:
+    found = find(name)
+    if found is None:
+        raise InputError(f"the particle table has no '{name}'.{nearest(name)}")
+    return found
+
+
+def nearest(name: str) -> str:
+    exact, loose = _index()
+    charged = [p.name for q in "+0-" for p in loose.get(_loose(name + q), [])]
+    if charged:
+        return f" Give its charge: {listed(charged)}."
+    hint = suggestion(name, exact)
+    return hint if "Did you" in hint else ""
+
+
+def _loose(name: str) -> str:
+    """What is left of a name when brackets, case and the places of its marks are ignored."""
+    bar = re.compile(r"anti-?|bar|~")
+    marks = "~" * bool(bar.search(name)) + "*" * ("*" in name) + "'" * ("'" in name)
+    return re.sub(r"[()_{}^*'\s]", "", bar.sub("", name.replace("−", "-"))).lower() + marks
+
+
+@cache
+def _index() -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    from particle import Particle
+    from particle.converters import EvtGenName2PDGIDBiMap
+
+    exact: dict[str, Any] = {}
+    loose = defaultdict(list)
+    for entry in Particle.all():
+        if abs(entry.pdgid) < 10 or abs(entry.pdgid) > 10**9:  # quarks, nuclei
+            continue
+        if entry.name in exact:
+            continue
+        exact[entry.name] = entry
+        short = re.sub(r"\(1[SP]\)$|(?<=^K\([SL]\))0$", "", entry.name)
+        for spelling in {entry.name, short}:
+            loose[_loose(spelling)].append(entry)
+    for entry in list(exact.values()):
+        try:
+            exact.setdefault(EvtGenName2PDGIDBiMap[entry.pdgid], entry)
+        except Exception:  # the map has an exception class of its own for a missing entry
+            continue
+    return exact, dict(loose)
+
+
+def _species(entry: Any) -> Species:
+    def gev(mev: float | None) -> float | None:
+        return None if mev is None else float(f"{mev / 1000:.12g}")
+
+    flavour: tuple[int, ...] | None = (0, 0, 0)
+    if abs(entry.pdgid) in (130, 310):
+        flavour = None
+    elif entry.quarks.isalpha():
+        flavour = tuple(entry.quarks.count(q) - entry.quarks.count(q.upper()) for q in "scb")
+    return Species(
+        name=entry.name,
+        code=int(entry.pdgid),
+        mass=gev(entry.mass),
+        width=gev(entry.width),
+        charge=entry.charge,
+        spin=entry.J,
+        parity=int(entry.P) if entry.P in (-1, 1) else None,
+        c_parity=int(entry.C) if entry.C in (-1, 1) else None,
+        self_conjugate=entry.is_self_conjugate,
+        flavour=flavour,
+    )

@@ -1,0 +1,95 @@
+"""The geometry of a Dalitz plot. Daughters are numbered 1, 2, 3."""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns
+from zemach.physics.kinematics import Channel, Pair
+
+INVARIANTS = ("s12", "s13", "s23")
+ORDERS = {"s12": (1, 2, 3), "s13": (1, 3, 2), "s23": (2, 3, 1)}
+
+
+def invariant(a: int, b: int) -> str:
+    return f"s{min(a, b)}{max(a, b)}"
+
+
+@dataclass(frozen=True)
+class Plot:
+    masses: tuple[float, ...]  # parent, 1, 2, 3
+    #: Equal numbers mark identical daughters.
+    kinds: tuple[int, ...] = (1, 2, 3)
+
+    @property
+    def total(self) -> float:
+        """s12 + s13 + s23."""
+        return sum(m * m for m in self.masses)
+
+    @property
+    def exchanges(self) -> list[tuple[int, ...]]:
+        """The relabellings of the daughters that change nothing, the identity first."""
+        return [
+            order
+            for order in permutations((1, 2, 3))
+            if tuple(self.kinds[i - 1] for i in order) == self.kinds
+        ]
+
+    @property
+    def renamings(self) -> list[dict[str, str]]:
+        """What each exchange does to the names of the invariants."""
+        return [
+            {name: invariant(order[a - 1], order[b - 1]) for name, (a, b, _) in ORDERS.items()}
+            for order in self.exchanges
+        ]
+
+    def assignments(self, a: int, b: int) -> list[tuple[int, int]]:
+        """The distinct pairs that exchanging identical daughters makes of (a, b)."""
+        distinct: dict[str, tuple[int, int]] = {}
+        for order in self.exchanges:
+            image = order[a - 1], order[b - 1]
+            distinct.setdefault(invariant(*image), image)
+        return list(distinct.values())
+
+    def channel(self, a: int, b: int) -> Channel:
+        return Channel(self.masses[0], self.masses[a], self.masses[b], self.masses[6 - a - b])
+
+    def limits(self, name: str) -> tuple[float, float]:
+        return self.channel(*ORDERS[name][:2]).limits
+
+    def pair(self, columns: Columns, a: int, b: int) -> Pair:
+        c = 6 - a - b
+        s_ab, s_ac, s_bc = (columns[invariant(*ij)] for ij in ((a, b), (a, c), (b, c)))
+        return Pair(self.channel(a, b), s_ab, s_ac, s_bc)
+
+    def completed(self, columns: Columns) -> dict[str, Array]:
+        """All three invariants, from the first two that `columns` has."""
+        first, second = [name for name in INVARIANTS if name in columns][:2]
+        (third,) = set(INVARIANTS) - {first, second}
+        known = {first: columns[first], second: columns[second]}
+        known[third] = self.total - known[first] - known[second]
+        return {name: known[name] for name in INVARIANTS}
+
+    def chord(self, name: str, s: Array) -> tuple[str, Array, Array]:
+        """The line across the plot at `name` = s: its variable, centre and half length."""
+        a, b, c = ORDERS[name]
+        return invariant(a, c), *self.channel(a, b).chord(s)
+
+    def overshoot(self, columns: Columns) -> Array:
+        """Roughly how far each point lies outside the plot, in GeV²; zero inside."""
+        distances = []
+        for name in INVARIANTS:
+            nearest = np.clip(columns[name], *self.limits(name))
+            other, centre, half = self.chord(name, nearest)
+            across = np.maximum(np.abs(columns[other] - centre) - half, 0)
+            distances.append(across + np.abs(columns[name] - nearest))
+        return np.min(distances, axis=0)
+
+    def outline(self, points: int = 400) -> dict[str, Array]:
+        """A closed curve along the edge."""
+        low, high = self.limits("s12")
+        turn = np.linspace(0, 2 * np.pi, points + 1)
+        s12 = low + (high - low) * np.sin(turn / 2) ** 2
+        _, centre, half = self.chord("s12", s12)
+        return self.completed({"s12": s12, "s13": centre + np.where(turn < np.pi, half, -half)})

@@ -1,0 +1,1 @@
+"""What the sections of an analysis file do: select, generate, fit, project."""

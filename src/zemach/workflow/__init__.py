@@ -1,0 +1,1 @@
+"""The graph of steps, its cache and the output folder."""
