@@ -1,1 +1,29 @@
-"""zemach."""
+"""Dalitz-plot amplitude fits and yield fits of B and D decays, from one analysis file.
+
+The names below are the whole Python interface. The sub-packages are private and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from zemach.core.errors import InputError
+from zemach.core.version import __version__
+
+if TYPE_CHECKING:
+    from zemach.workflow.commands import run
+    from zemach.workflow.results import Result, Results, load
+
+__all__ = ["InputError", "Result", "Results", "__version__", "load", "run"]
+
+# Imported on first use, so that `zemach --help` does not wait for numpy.
+_HOMES = {"run": "commands", "load": "results", "Result": "results", "Results": "results"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'zemach' has no attribute '{name}'")
+    return getattr(import_module(f"zemach.workflow.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

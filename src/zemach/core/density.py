@@ -16,7 +16,7 @@ class Evaluated(NamedTuple):
     """A density at one point of parameter space."""
 
     on: Callable[[Prepared], PerEvent]
-    #: The expected number of events, to which the density then integrates. None: it integrates to 1.
+    #: The expected number of events, which is then the integral. None: the integral is 1.
     expected: Expansion | None = None
 
 

@@ -79,7 +79,7 @@ def chain(x: Jet, value: Numeric, slope: Numeric, curvature: Numeric) -> Jet:
 def where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
     """Like numpy's. A NaN on the side not taken reaches neither value nor derivatives."""
     if not isinstance(a, Jet) and not isinstance(b, Jet):
-        return np.where(condition, a, b)[()]
+        return np.asarray(np.where(condition, a, b))[()]
     a, b = as_jet(a), as_jet(b)
 
     def choose(left: dict[Any, Numeric], right: dict[Any, Numeric]) -> dict[Any, Numeric]:

@@ -110,20 +110,3 @@ class Times(PerEvent):
             cross = a.mixing @ (a.rows(weights) @ b.rows().T) @ b.mixing.T
             hessian += cross + cross.T
         return Expansion(of_a.value, of_a.gradient + of_b.gradient, hessian)
-
-
-class Reciprocal(PerEvent):
-    """One over a function."""
-
-    def __init__(self, a: PerEvent) -> None:
-        self._a = a
-        self.value = 1 / a.value
-        self.combination, self.mixing = a.combination, -a.mixing
-
-    def fill(self, out: Array, scale: Numeric) -> None:
-        self._a.fill(out, scale * self.value**2)
-
-    def total(self, weights: Array) -> Expansion:
-        slope = self._a.total(-weights * self.value**2)
-        hessian = slope.hessian + 2 * self._a.gram(weights * self.value**3)
-        return Expansion(weights @ self.value, slope.gradient, hessian)

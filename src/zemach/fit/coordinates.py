@@ -41,13 +41,26 @@ class Coordinates:
                 for turns in (0, 1, -1, 2, -2)
             ]
             both = [i, j]
-            values[both] = min(options, key=lambda v: abs(v - np.clip(v, low[both], high[both])).sum())
+            values[both] = min(
+                options, key=lambda v: abs(v - np.clip(v, low[both], high[both])).sum()
+            )
         return values
 
     def point(self, x: Array) -> Point:
         """With derivatives. The magnitudes and phases of the pairs enter nothing but `direct`."""
         direct = {(i, j): Jet(x[i] + 1j * x[j], {i: 1.0, j: 1j}, {}) for i, j in self.pairs}
         return Point([Jet.variable(value, i) for i, value in enumerate(x)], len(x), direct)
+
+    def full_point(self, x: Array) -> Point:
+        """The same, with those magnitudes and phases right too, for reporting them."""
+        point, outer = self.point(x), self.outward(x)
+        values = list(point.values)
+        for i, j in self.pairs:
+            with np.errstate(all="ignore"):
+                slope = np.log(point.direct[i, j]).first
+            values[i] = Jet(outer[i], {k: outer[i] * d.real for k, d in slope.items()}, {})
+            values[j] = Jet(outer[j], {k: d.imag for k, d in slope.items()}, {})
+        return Point(values, len(x), point.direct)
 
     def plain_point(self, x: Array) -> Point:
         return Point(x, 0, {(i, j): x[i] + 1j * x[j] for i, j in self.pairs})

@@ -16,7 +16,8 @@ class Unbinned:
     def __init__(self, density: Density, columns: Columns, weights: Array) -> None:
         self.density, self.weights = density, weights
         self._blocks = [
-            (density.prepare(take(columns, block)), weights[block]) for block in blocks(len(weights))
+            (density.prepare(take(columns, block)), weights[block])
+            for block in blocks(len(weights))
         ]
 
     def __call__(self, point: Point) -> Expansion:
@@ -24,7 +25,7 @@ class Unbinned:
         terms = [density.expected or Expansion.of(0.0, point.size)]
         for prepared, weights in self._blocks:
             p = density.on(prepared)
-            value = -(weights @ np.log(p.value))
+            value = -float(weights @ np.log(p.value))
             if not point.size or not np.isfinite(value):
                 terms.append(Expansion.of(value if np.isfinite(value) else np.inf, point.size))
                 continue

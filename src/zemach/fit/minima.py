@@ -22,13 +22,17 @@ def minimise(likelihood: Likelihood, start: Array, fallback: bool = True) -> Sto
     stop = _descend(likelihood, coordinates, start, fallback)
     # Limits on a magnitude or a phase are rarely met. Those that are get polar coordinates.
     while (beyond := np.clip(stop.values, *coordinates.limits) != stop.values).any():
-        coordinates = Coordinates(space, [p for p in coordinates.pairs if not beyond[list(p)].any()])
+        coordinates = Coordinates(
+            space, [p for p in coordinates.pairs if not beyond[list(p)].any()]
+        )
         start = np.clip(stop.values, *coordinates.limits)
         stop = _descend(likelihood, coordinates, start, fallback)
     return stop
 
 
-def _descend(likelihood: Likelihood, coordinates: Coordinates, start: Array, fallback: bool) -> Stop:
+def _descend(
+    likelihood: Likelihood, coordinates: Coordinates, start: Array, fallback: bool
+) -> Stop:
     stop = newton(likelihood, coordinates, coordinates.inward(start))
     if stop.converged or not fallback or not np.isfinite(stop.nll.value):
         return stop
@@ -50,7 +54,7 @@ class Minimum:
 class Search:
     best: Stop
     minima: list[Minimum]  # deepest first
-    failed: int
+    stops: list[Stop]  # one for each start
 
 
 def search(
@@ -84,14 +88,13 @@ def search(
             known.starts.append(index)
     for minimum in minima:
         depth = minimum.stop.nll.value
-        minimum.mirror = sum(abs(other.stop.nll.value - depth) < same for other in minima) > 1
+        minimum.mirror = len([m for m in minima if abs(m.stop.nll.value - depth) < same]) > 1
     # Among mirror images, the one that the earliest start found comes first, not rounding's choice.
     floor = min((m.stop.nll.value for m in minima), default=np.inf)
     minima.sort(key=lambda m: floor if m.stop.nll.value < floor + same else m.stop.nll.value)
     # A start that got lower without converging shows that the deepest minimum is not the answer.
     trusted = minima and not stops[lowest].nll.value < floor - same
-    failed = sum(not stop.converged for stop in stops)
-    return Search(minima[0].stop if trusted else stops[lowest], minima, failed)
+    return Search(minima[0].stop if trusted else stops[lowest], minima, stops)
 
 
 def _coincide(a: Stop, b: Stop, unit: float) -> bool:

@@ -34,7 +34,7 @@ class Verdict:
 
 
 def judge(likelihood: Likelihood, stop: Stop) -> Verdict:
-    point = stop.coordinates.point(stop.x)
+    point = stop.coordinates.full_point(stop.x)
     if not stop.nll.finite:
         return Verdict(stop, point, None, [_undefined(likelihood, stop)])
     names = np.array([parameter.name for parameter in likelihood.space.free])

@@ -75,7 +75,10 @@ class _Assembler:
             assert self.reference is not None
             divisors = [s for s in self.reference.efficiency if self.region.covered(s) <= key]
             factors = self.placed([*models, *group.efficiency], site, part)
-            factors += [Inverse(factor) for factor in self.placed(divisors, site, part)]
+            place = (*self.reference.place, "efficiency")
+            factors += [
+                Inverse(f, self.anchors[0], place) for f in self.placed(divisors, site, part)
+            ]
         return Leaf(factors, domain, self.anchors, part.place, self.accepted)
 
     def placed(self, shapes: Sequence[Shape], site: Site, part: Part) -> list[Factor]:

@@ -82,6 +82,10 @@ class Domain(ABC):
         own = [c for c in conditions if set(c.names) <= set(self.names)]
         return replace(self, conditions=(*self.conditions, *own))
 
+    def around(self, names: set[str]) -> Domain:
+        """The smallest domain that has these observables and stands on its own."""
+        return self
+
     @property
     def boundaries(self) -> list[Mark]:
         return [mark for condition in self.conditions for mark in boundaries(condition)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -93,16 +93,17 @@ class _BoundHistogram(Shape):
     name: str
     place: Place
     coordinates: tuple[Node, ...]
-    sample: str
+    sample: str = field()
     axes: list[int | Array]
 
     def placed(self, site: Site) -> Factor:
         assert site.sources is not None
         nodes = [site.expressed(node) for node in self.coordinates]
-        events = site.sources.points(self.sample, site.domain, (*self.place, "sample"))
+        domain = site.domain.around({name for node in nodes for name in node.names})
+        events = site.sources.points(self.sample, domain, (*self.place, "sample"))
         binning = self._binning(site, nodes, events)
         # Where the sample's own cuts leave a hole, the rest of the bin speaks for it.
-        seen = site.domain.narrowed(site.sources.conditions(self.sample, site.domain))
+        seen = domain.narrowed(site.sources.conditions(self.sample, domain))
         if site.accepted is not None:
             measure = site.accepted.part(seen.inside(site.accepted.columns))
         else:

@@ -27,6 +27,11 @@ class Region:
         names = {name for node in nodes for name in node.substituted(dict(self.derived)).names}
         return names | set(INVARIANTS) if self.plot and names & set(INVARIANTS) else names
 
+    def tied(self, names: set[str]) -> list[str]:
+        """These observables, and any that a condition ties to them, in the region's order."""
+        ties = [tie for c in self.conditions if (tie := self.reach([c])) & names]
+        return [name for name in self.observables if name in names.union(*ties)]
+
     def covered(self, model: Bound) -> set[str]:
         return self.reach([node for shape in model.shapes() for node in shape.coordinates])
 
@@ -166,15 +171,16 @@ def check_backgrounds(mix: Mix, region: Region, reference: Part) -> None:
         for group in groups(part, region, part.efficiency) if not part.accepted else []:
             if isinstance(inner := group.models[0], Mix):
                 check_backgrounds(inner, region, reference)
-            elif INVARIANTS[0] in group.observables and not has_like(group):
-                if not reference.efficiency:
-                    raise InputError(
-                        f"beside 'accepted', this component must be divided by the efficiency at "
-                        f"each event, which a sample does not give. Add 'efficiency' to "
-                        f"'{reference.name}', use a histogram here, or, if this model is before "
-                        f"acceptance, add 'accepted: {reference.accepted}' here.",
-                        part.place,
-                    )
+            elif INVARIANTS[0] in group.observables and not (
+                has_like(group) or reference.efficiency
+            ):
+                raise InputError(
+                    f"beside 'accepted', this component must be divided by the efficiency at "
+                    f"each event, which a sample does not give. Add 'efficiency' to "
+                    f"'{reference.name}', use a histogram here, or, if this model is before "
+                    f"acceptance, add 'accepted: {reference.accepted}' here.",
+                    part.place,
+                )
 
 
 def has_like(group: Group) -> bool:

@@ -14,7 +14,7 @@ from zemach.core.errors import InputError, Place, at
 from zemach.core.expansion import Expansion
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node
-from zemach.core.perevent import Explicit, Mixture, PerEvent, Reciprocal, Times
+from zemach.core.perevent import Explicit, Mixture, PerEvent, Times
 from zemach.models.base import Factor, Integral
 from zemach.models.domains import Domain, Grid, Support
 from zemach.models.marks import Mark
@@ -31,24 +31,33 @@ class Cloud(NamedTuple):
     columns: Columns
     weights: Array
     parts: dict[str, Array]
+    simulated: bool  # its points are random, so sums over it fluctuate
 
     def scaled(self, factor: float) -> Cloud:
         parts = {name: factor * weights for name, weights in self.parts.items()}
-        return Cloud(self.columns, factor * self.weights, parts)
+        return Cloud(self.columns, factor * self.weights, parts, self.simulated)
 
 
 class Inverse(Factor):
-    """One over an efficiency."""
+    """One over a fixed efficiency."""
 
-    def __init__(self, factor: Factor) -> None:
-        self._factor, self.free = factor, factor.free
+    def __init__(self, factor: Factor, anchor: Point, place: Place) -> None:
+        self._factor, self._anchor, self._place = factor, anchor, place
+        if factor.free:
+            raise InputError(
+                "beside 'accepted' the efficiency cannot float. Fix it, or fit it on its own and "
+                "use FIT.MODEL here.",
+                place,
+            )
 
-    def prepare(self, columns: Columns) -> Any:
-        return self._factor.prepare(columns)
+    def prepare(self, columns: Columns) -> Array:
+        efficiency = self._factor.values(columns, self._anchor)
+        if not (efficiency > 0).all():
+            raise InputError("the efficiency is not positive at every event.", self._place)
+        return 1 / efficiency
 
-    def at(self, point: Point) -> Callable[[Any], PerEvent]:
-        function = self._factor.at(point)
-        return lambda events: Reciprocal(function(events))
+    def at(self, point: Point) -> Callable[[Array], PerEvent]:
+        return lambda values: Explicit(values, point.size)
 
     def marks(self, point: Point) -> list[Mark]:
         return self._factor.marks(point)
@@ -245,7 +254,8 @@ class Leaf:
                     scale = weights[block] / np.maximum(factor.values(columns, point), 1e-300)
                     for name, piece in pieces.items():
                         parts.setdefault(name, []).append(piece * scale)
-        return [Cloud(rule.columns, weights, {n: np.concatenate(p) for n, p in parts.items()})]
+        whole = {name: np.concatenate(pieces) for name, pieces in parts.items()}
+        return [Cloud(rule.columns, weights, whole, self.accepted is not None)]
 
     def generate(
         self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]

@@ -73,7 +73,9 @@ def refined(edges: Array, integrate: Callable[[Array, Array], Array]) -> Array:
             break
         settled = settled + np.abs(coarse[:, ~rough]).sum(axis=1)
         found.append(middle[rough])
-        low, high = (np.concatenate([a[rough], b[rough]]) for a, b in ((low, middle), (middle, high)))
+        low, high = (
+            np.concatenate([a[rough], b[rough]]) for a, b in ((low, middle), (middle, high))
+        )
         coarse = np.hstack([left[:, rough], right[:, rough]])
     return np.unique(np.concatenate(found))
 

@@ -165,6 +165,10 @@ class Rectangle(Sheet):
     def line(self, name: str) -> Line:
         return Line((name,), ()).narrowed(self.conditions)
 
+    def around(self, names: set[str]) -> Domain:
+        separable = all(len(condition.names) == 1 for condition in self.conditions)
+        return self.line(*names) if separable and len(names) == 1 else self
+
     def spans(self, support: Support) -> Support:
         return {name: self.line(name).finite_span(support) for name in self.names}
 

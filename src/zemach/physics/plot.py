@@ -1,6 +1,6 @@
 """The geometry of a Dalitz plot. Daughters are numbered 1, 2, 3."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations
 
 import numpy as np
@@ -21,6 +21,7 @@ class Plot:
     masses: tuple[float, ...]  # parent, 1, 2, 3
     #: Equal numbers mark identical daughters.
     kinds: tuple[int, ...] = (1, 2, 3)
+    names: tuple[str, ...] = field(default=("1", "2", "3"), repr=False, compare=False)
 
     @property
     def total(self) -> float:

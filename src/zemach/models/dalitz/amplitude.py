@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
@@ -29,7 +29,7 @@ from zemach.physics.plot import INVARIANTS, Plot, invariant
 class Amplitude(Shape):
     name: str
     place: Place
-    plot: Plot
+    plot: Plot = field()  # without the default that other shapes have
     terms: list[Term]
     normalise: bool
     #: Fixed at another fit's result, which has reported its fractions.

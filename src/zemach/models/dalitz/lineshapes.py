@@ -20,7 +20,7 @@ from zemach.physics.particles import Species
 class _Resonant(TermSpec):
     mass: Adjustable | None = None
     pole_momentum: Adjustable | None = None
-    """The breakup momentum q₀ to use in place of the pole's own. A pole below threshold needs it."""
+    """A breakup momentum q₀ in place of the pole's own. A pole below threshold needs it."""
 
     def _filled(self, species: Species | None, *keys: str) -> dict[str, Any]:
         filled = {}
@@ -40,7 +40,10 @@ class _Resonant(TermSpec):
         key, threshold = f"{name}.mass", channel.a + channel.b
         start = scope.start(scope.value(key, above=0))
         if start > 10 * channel.parent:
-            raise InputError(f"{start:g} GeV is far too heavy. If it is in MeV, write '{start:g} * MeV'.", scope.place(key))
+            raise InputError(
+                f"{start:g} GeV is far too heavy. If it is in MeV, write '{start:g} * MeV'.",
+                scope.place(key),
+            )
         if self.pole_momentum is not None:
             q0 = scope.value(f"{name}.pole_momentum", above=0)
             return scope.value(key, reach=width), Quantity(lambda p: p[q0] * p[q0], q0.free)
@@ -138,7 +141,7 @@ class Flatte(_Resonant):
 
 
 class Constant(TermSpec):
-    """1. With a pair and a spin it keeps its angular factor, and barriers that are 1 at threshold."""
+    """1. With a pair and a spin it has an angular factor, and barriers equal to 1 at threshold."""
 
     lineshape: Literal["constant"]
 

@@ -73,12 +73,12 @@ class Dalitz(ModelSpec):
                     f"daughters {kind} and {index} are identical, so their masses must be equal.",
                     place,
                 )
-        return Plot(masses, decay.kinds)
+        return Plot(masses, decay.kinds, tuple(each.name for each in decay.particles[1:]))
 
     def bind(self, binder: Binder, name: str) -> Amplitude:
         scope, place = binder.scope, ("models", name)
         plot = self.plot(scope, name)
-        terms, seen = [], {}
+        terms, seen = [], dict[str, str]()
         for label, spec in self.terms.items():
             with at(*place, "terms", label):
                 term = self._term(scope, name, label, plot)

@@ -1,0 +1,5 @@
+"""`python -m zemach`."""
+
+from zemach.cli import main
+
+main()

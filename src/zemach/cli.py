@@ -1,0 +1,161 @@
+"""The `zemach` command. Each verb imports what it needs, so that `--help` is instant."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from zemach.core.errors import InputError
+from zemach.core.version import __version__
+
+if TYPE_CHECKING:
+    from zemach.config.document import Document
+
+BAD_INPUT, UNTRUSTWORTHY = 2, 3
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="The analysis file.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="PATH=VALUE", help="Replace a value; null removes it. Repeatable."
+    ),
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"zemach {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _zemach(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Amplitude fits and yield fits of B and D decays, from one analysis file.
+
+    Exit status: 0 done; 2 bad input; 3 ran, but a fit is not trustworthy.
+    """
+
+
+def _document(file: Path, settings: list[str] | None) -> "Document":
+    from zemach.config.document import Document
+
+    document = Document.read(file)
+    for setting in settings or []:
+        document = document.with_setting(setting)
+    return document
+
+
+@app.command()
+def run(
+    file: File,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The output folder. Default: results/ beside the file."),
+    ] = None,
+    settings: Settings = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STEP", help="Run this step or section, and what it needs. Repeatable."
+        ),
+    ] = None,
+    workers: Annotated[int, typer.Option(metavar="N", help="Restarts to run at once.")] = 1,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Skip the plots.")] = False,
+) -> None:
+    """Run the steps that are not already in the output folder."""
+    from zemach.io.base import shown
+    from zemach.report import terminal
+    from zemach.workflow import commands
+
+    document = _document(file, settings)
+    folder = commands.folder_for(document, out)
+    results = commands.execute(
+        document, folder, only or [], not no_report, workers, terminal.Bars()
+    )
+    terminal.show_results(results.to_dict())
+    print(f"\nResults: {shown(folder / 'results.json')}")
+    if not no_report:
+        print(f"Report:  {shown(folder / 'report.html')}")
+    if not results.ok:
+        raise typer.Exit(UNTRUSTWORTHY)
+
+
+@app.command()
+def check(file: File, settings: Settings = None) -> None:
+    """Check all that can be known without fitting."""
+    from zemach.report import terminal
+    from zemach.workflow import commands
+
+    content, waiting = commands.check(_document(file, settings), terminal.Bars(steps=False))
+    terminal.show_results(content | {"values": {}})
+    if waiting:
+        print(f"\nEvents not looked at, as they depend on a fit's results: {', '.join(waiting)}")
+    print(f"\n{file} is valid{', but see the warnings' if content['warnings'] else ''}.")
+
+
+@app.command()
+def inspect(
+    file: Annotated[Path, typer.Argument(metavar="DATAFILE", help="A ROOT, Parquet or CSV file.")],
+) -> None:
+    """List a data file's trees and columns, with their types and ranges."""
+    from dataclasses import astuple
+
+    from zemach.io import files, summary
+    from zemach.report import terminal
+
+    for path in files.find([str(file)], [Path.cwd()]):
+        for table in files.open_all(path):
+            events, columns = summary.summarise(table)
+            terminal.show_columns(table.label, events, {n: astuple(c) for n, c in columns.items()})
+
+
+@app.command()
+def example(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
+    no_run: Annotated[bool, typer.Option("--no-run", help="Only write the file.")] = False,
+) -> None:
+    """List the examples, or write NAME/analysis.yaml here and run it."""
+    from zemach import examples
+
+    if name is None:
+        for each, title in examples.titles().items():
+            print(f"{each:<14}{title}")
+        return
+    file = examples.write(name, Path())
+    print(f"Analysis file: {file}")
+    if not no_run:
+        run(file)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of the analysis file, for editors."""
+    from zemach.config.analysis import json_schema
+
+    print(json.dumps(json_schema(), indent=1))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A batch job's locale may have no ± or Greek, and that must not cost it its results.
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="zemach")
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(BAD_INPUT)

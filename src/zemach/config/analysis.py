@@ -1,0 +1,129 @@
+"""The whole analysis file: its sections, validated and filled in."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, ValidationError
+
+from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.expressions import described
+from zemach.core.specs import Adjustable, Name, Spec
+from zemach.core.version import FORMAT
+from zemach.models.kinds import Model
+from zemach.studies.fit_spec import FitSpec
+from zemach.studies.sample_spec import SampleSpec
+
+
+class Analysis(Spec):
+    """A zemach analysis file."""
+
+    zemach: Literal[1]
+    """The version of the file's format."""
+    title: str = ""
+    notes: str = ""
+    """Shown at the top of the report: say here what is assumed."""
+    seed: Annotated[int, Field(ge=0)] = 1
+    """All randomness derives from it."""
+    parameters: dict[Name, Adjustable] = {}
+    """Values used in several places."""
+    samples: dict[Name, SampleSpec] = {}
+    models: dict[Name, Model] = {}
+    fits: dict[Name, FitSpec] = {}
+
+    #: The sections whose entries share one namespace.
+    named: ClassVar[tuple[str, ...]] = ("parameters", "models", "fits")
+
+
+def understood(data: dict[str, Any]) -> Analysis:
+    """Validated, and with the particle table's values filled in."""
+    _check_version(data)
+    _refuse_nulls(data, ())
+    try:
+        analysis = Analysis.model_validate(data)
+    except ValidationError as error:
+        raise _translated(error) from None
+    owners: dict[str, str] = {}
+    for section in analysis.named:
+        for name in getattr(analysis, section):
+            if owners.setdefault(name, section) != section:
+                raise InputError(
+                    f"'{name}' is taken under '{owners[name]}'. All but samples share one "
+                    "namespace, so rename one.",
+                    (section, name),
+                )
+    parameters = list(analysis.parameters)
+    samples = {n: s.resolved(("samples", n), parameters) for n, s in analysis.samples.items()}
+    models = {name: model.resolved(("models", name)) for name, model in analysis.models.items()}
+    return analysis.model_copy(update={"samples": samples, "models": models})
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Analysis.model_json_schema()
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_without_nulls(schema)}
+
+
+def _without_nulls(schema: Any) -> Any:
+    """A key may be left out, but never be null."""
+    if isinstance(schema, list):
+        return [_without_nulls(item) for item in schema if item != {"type": "null"}]
+    if isinstance(schema, dict):
+        return {key: _without_nulls(value) for key, value in schema.items() if value is not None}
+    return schema
+
+
+def _check_version(data: dict[str, Any]) -> None:
+    if "zemach" not in data:
+        raise InputError(f"the file must start with 'zemach: {FORMAT}', its format.", ("zemach",))
+    if data["zemach"] != FORMAT or data["zemach"] is True:
+        raise InputError(
+            f"this is the file's format, and this zemach reads format {FORMAT}, not "
+            f"{described(data['zemach'])}. A later format needs a later zemach.",
+            ("zemach",),
+        )
+
+
+def _refuse_nulls(value: Any, place: Place) -> None:
+    if value is None:
+        key = str(place[-1])
+        cause = "this has no value. Give it one, or remove the line."
+        if key.count(")") > key.count("("):
+            cause = "inside {...} YAML splits an expression at its comma. Put it in quotes."
+        elif isinstance(place[-1], str) and key[:1].isdigit():
+            cause = "inside {...} a comma ends a value. The decimal mark is a point."
+        elif ":" in key:
+            cause = "a colon needs a space after it."
+        raise InputError(cause, place)
+    if isinstance(value, dict | list):
+        for label, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
+            _refuse_nulls(item, (*place, label))
+
+
+_EXPECTED = {
+    "dict_type": "a mapping of keys to values",
+    "model_type": "a mapping of keys to values",
+    "list_type": "a list",
+    "string_type": "a name or text",
+    "int_type": "a whole number",
+    "bool_type": "true or false",
+}
+
+
+def _translated(error: ValidationError) -> InputError:
+    """The first fault, in the file's terms."""
+    fault = error.errors(include_url=False)[0]
+    kind, given, details = fault["type"], fault["input"], fault.get("ctx", {})
+    place: Place = tuple(k + 1 if isinstance(k, int) else k for k in fault["loc"] if k != "[key]")
+    if kind == "zemach":
+        return InputError(details["cause"], (*place, *details["below"]))
+    if kind == "missing":
+        return InputError(f"'{place[-1]}' is missing.", place[:-1])
+    if kind == "literal_error":
+        options = details["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return InputError(
+            f"unknown value {described(given)}.{suggestion(str(given), options)}", place
+        )
+    if kind in _EXPECTED:
+        return InputError(f"expected {_EXPECTED[kind]}, not {described(given)}.", place)
+    message = fault["msg"].replace(" after validation", "").replace("Dictionary", "This")
+    return InputError(f"{message[0].lower()}{message[1:]}.", place)

@@ -1,0 +1,117 @@
+"""An analysis as written, before it is understood, and where each part of it came from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zemach.config import yaml
+from zemach.config.patches import patched
+from zemach.core.encodings import encoding_of
+from zemach.core.errors import InputError, Place, suggestion
+
+
+@dataclass(frozen=True)
+class Document:
+    data: dict[str, Any]
+    folder: Path  # what its paths are relative to
+    source: str = ""
+    lines: Mapping[Place, int] = field(default_factory=dict)
+    #: The places that were patched, each with a label for messages.
+    patches: tuple[tuple[Place, str], ...] = ()
+
+    @classmethod
+    def read(cls, path: Path) -> Document:
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            near = suggestion(path.name, (p.name for p in path.parent.glob("*.y*ml")))
+            hint = near if "Did you" in near else ""
+            if (path / "analysis.yaml").is_file():
+                hint = f" Did you mean '{path / 'analysis.yaml'}'?"
+            raise InputError(f"cannot read {path}: {error.strerror}.{hint}") from None
+        if content.startswith((b"root\x00", b"PAR1")):
+            raise InputError(f"{path} holds events, not an analysis. 'zemach inspect' shows them.")
+        data, lines = yaml.load(content.decode(encoding_of(content), "replace"), str(path))
+        if not isinstance(data, dict):
+            cause = "an analysis file is a mapping that starts with 'zemach: 1'."
+            raise InputError(cause, origin=f"{path}:1")
+        return cls(data, path.resolve().parent, str(path), lines)
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Document:
+        return cls(plain(data), Path.cwd())
+
+    def patched(self, path: str, value: Any, label: str) -> Document:
+        try:
+            data, place = patched(self.data, path, plain(value))
+        except InputError as error:
+            error.origin = label
+            raise
+        return replace(self, data=data, patches=(*self.patches, (place, label)))
+
+    def with_setting(self, setting: str) -> Document:
+        """Apply `PATH=VALUE`, as typed after `--set`."""
+        path, equals, text = setting.partition("=")
+        label = f"--set {setting}"
+        if not equals or not text.strip():
+            raise InputError("write PATH=VALUE; to remove a value, PATH=null.", origin=label)
+        try:
+            value, _ = yaml.load(text, label)
+        except InputError as error:
+            error.origin = label
+            raise
+        return self.patched(path.strip(), value, label)
+
+    def patch_at(self, place: Place) -> str | None:
+        """The label of the last patch that set this place, or something around it."""
+        return next((label for p, label in self.patches[::-1] if place[: len(p)] == p), None)
+
+    def origin(self, place: Place) -> str:
+        if label := self.patch_at(place):
+            return label
+        for size in range(len(place), -1, -1):
+            if place[:size] in self.lines:
+                return f"{self.source}:{self.lines[place[:size]]}"
+        return self.source
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Give any InputError from the block the file and line of its place."""
+        try:
+            yield
+        except InputError as error:
+            if error.place and not error.origin:
+                error.place = self._as_written(error.place)
+                error.origin = self.origin(error.place)
+            raise
+
+    def _as_written(self, place: Place) -> Place:
+        """Without the steps that only the long form of a short value has."""
+        here: Any = self.data
+        for size, key in enumerate(place):
+            if not isinstance(here, dict | list):
+                return place[:size]
+            if isinstance(here, dict) and key not in here:
+                return place
+            if isinstance(here, list) and not (isinstance(key, int) and key <= len(here)):
+                return place[:size]
+            here = here[int(key) - 1] if isinstance(here, list) else here[key]
+        return place
+
+
+def plain(value: Any) -> Any:
+    """What a Python caller passes, as it would have come from a file."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,82 @@
+"""What every format of event file offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError
+from zemach.core.table import Table
+
+CHUNK = 200_000  # events read at a time
+
+
+class EventFile(ABC):
+    """One table of events: a file, or a tree in one."""
+
+    path: Path
+    tree: str | None = None
+    #: Each column's type, in the format's own words.
+    columns: dict[str, str]
+    events: int | None  # None where it takes reading to know
+
+    @property
+    def label(self) -> str:
+        return shown(self.path) + (f":{self.tree}" if self.tree else "")
+
+    @abstractmethod
+    def is_flat(self, column: str) -> bool:
+        """Whether the column may hold one number for each event."""
+
+    @abstractmethod
+    def _read(
+        self, columns: Sequence[str], size: int
+    ) -> Iterator[tuple[int, dict[str, Array]]]: ...
+
+    def check(self, columns: Sequence[str]) -> None:
+        for column in columns:
+            if not self.is_flat(column):
+                raise InputError(
+                    f"column '{column}' of {self.label} holds {self.columns[column]}, and one "
+                    "number for each event is needed."
+                )
+
+    def chunks(self, columns: Sequence[str], exact: bool = True) -> Iterator[Table]:
+        """Only these columns are read, and they come as float64."""
+        self.check(columns)
+        with readable(self.path):
+            for count, arrays in self._read(columns, CHUNK):
+                for name in columns if exact else ():
+                    self._check_digits(name, arrays[name])
+                yield Table(count, {n: np.asarray(arrays[n], dtype=np.float64) for n in columns})
+
+    def _check_digits(self, name: str, values: Array) -> None:
+        if values.dtype.kind in "iu" and len(values) and np.abs(values).max() > 2**53:
+            raise InputError(
+                f"column '{name}' of {self.label} has integers above 2^53, whose last digits "
+                "would be lost."
+            )
+
+
+def shown(path: Path) -> str:
+    """Relative to the working folder, if it lies inside."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """The readers of damaged files fail in many ways. All are the file's fault."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        reason = error.strerror if isinstance(error, OSError) else None
+        reason = reason or (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise InputError(
+            f"cannot read {shown(path)}: {reason.rstrip('.')}. Is the file complete, and of the "
+            "kind that its name says?"
+        ) from error

@@ -1,0 +1,86 @@
+"""Finding event files, and opening each in its format."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+
+from zemach.core.errors import InputError, suggestion
+from zemach.io.base import EventFile, readable, shown
+from zemach.io.parquet import ParquetFile
+from zemach.io.root import RootFile, trees
+from zemach.io.text import TextFile
+
+
+def matching(pattern: str, folder: Path) -> list[Path]:
+    """Sorted, so that the order of events does not depend on the file system."""
+    if "://" in pattern:
+        raise InputError(f"'{pattern}' is not a local path. Copy the file here first.")
+    pattern = str(Path(pattern).expanduser()) if pattern.startswith("~") else pattern
+    if (folder / pattern).exists():
+        return [(folder / pattern).resolve()]
+    found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+    return sorted((folder / each).resolve() for each in found)
+
+
+def find(patterns: Sequence[str], folders: Sequence[Path]) -> list[Path]:
+    """Each pattern must match in one of the folders."""
+    paths: list[Path] = []
+    for pattern in patterns:
+        options = {tuple(found) for folder in folders if (found := matching(pattern, folder))}
+        if not options:
+            raise InputError(_missing(pattern, folders[0]))
+        if len(options) > 1:
+            raise InputError(
+                f"'{pattern}' means different files from the analysis file's folder and from the "
+                "working folder. Give the whole path."
+            )
+        for path in options.pop():
+            if path.is_dir():
+                raise InputError(f"{shown(path)} is a folder. Name its files, as in 'data/*.root'.")
+            if path in paths:
+                raise InputError(f"{shown(path)} is listed twice, which would double its events.")
+            paths.append(path)
+    return paths
+
+
+def _missing(pattern: str, folder: Path) -> str:
+    path = folder / pattern
+    if any(mark in pattern for mark in "*?["):
+        return f"no file matches {shown(path)}."
+    if ".root:" in pattern:
+        return f"there is no file {shown(path)}. Give the tree's name under 'tree'."
+    near = suggestion(path.name, (p.name for p in path.parent.glob("*") if p.is_file()))
+    return f"there is no file {shown(path)}.{near if 'Did you' in near else ''}"
+
+
+def _format(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == b"root" or path.suffix == ".root":
+        return "root"
+    if start == b"PAR1" or path.suffix in (".parquet", ".pq"):
+        return "parquet"
+    if path.suffix.lower() in (".csv", ".tsv", ".txt", ".dat", ".gz"):
+        return "text"
+    raise InputError(f"{shown(path)} is not a ROOT, Parquet or CSV file.")
+
+
+def open_file(path: Path, tree: str | None = None) -> EventFile:
+    with readable(path):
+        kind = _format(path)
+        if kind == "root":
+            return RootFile(path, tree)
+        return ParquetFile(path) if kind == "parquet" else TextFile(path)
+
+
+def open_all(path: Path) -> list[EventFile]:
+    """Every table in the file."""
+    with readable(path):
+        names: Sequence[str | None] = trees(path) if _format(path) == "root" else []
+    return [open_file(path, name) for name in names or [None]]
+
+
+def fingerprint(path: Path) -> list[int]:
+    """Changes whenever the file is written, even by a tool that restores its date."""
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

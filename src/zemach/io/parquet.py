@@ -1,0 +1,46 @@
+"""Parquet files."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from zemach.core.arrays import Array, Columns
+from zemach.core.errors import InputError
+from zemach.io.base import EventFile
+
+
+class ParquetFile(EventFile):
+    def __init__(self, path: Path) -> None:
+        import pyarrow.parquet as pq
+        from pyarrow import types
+
+        self.path = path
+        with pq.ParquetFile(path) as file:
+            schema, self.events = file.schema_arrow, file.metadata.num_rows
+        self.columns = {field.name: str(field.type) for field in schema}
+        if len(self.columns) < len(schema):
+            raise InputError(f"two columns of {self.label} have the same name.")
+        kinds = (types.is_floating, types.is_integer, types.is_boolean)
+        self._flat = {field.name for field in schema if any(kind(field.type) for kind in kinds)}
+
+    def is_flat(self, column: str) -> bool:
+        return column in self._flat
+
+    def _read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Array]]]:
+        import pyarrow.parquet as pq
+
+        if not columns:
+            yield self.events or 0, {}
+            return
+        with pq.ParquetFile(self.path) as file:
+            for batch in file.iter_batches(size, columns=list(columns)):
+                # A missing value becomes NaN.
+                yield batch.num_rows, {n: batch[n].to_numpy(zero_copy_only=False) for n in columns}
+
+
+def encoded(columns: Columns) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(dict(columns)), sink, use_dictionary=False)
+    return sink.getvalue().to_pybytes()

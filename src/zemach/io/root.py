@@ -1,0 +1,87 @@
+"""TTrees and RNTuples."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, listed, suggestion
+from zemach.io.base import EventFile, shown
+
+
+def _opened(path: Path) -> Any:
+    import uproot
+
+    # As a mapping, so that a colon in the path is not taken for the start of an object's name.
+    return uproot.open({str(path): None}, handler=uproot.MemmapSource, array_cache=None)
+
+
+def trees(path: Path) -> list[str]:
+    """Each once, however many cycles it has."""
+    with _opened(path) as file:
+        kinds = file.classnames(cycle=False)
+    return [
+        n for n, kind in kinds.items() if kind.startswith(("TTree", "TNtuple")) or "RNTuple" in kind
+    ]
+
+
+class RootFile(EventFile):
+    def __init__(self, path: Path, tree: str | None) -> None:
+        self.path, self.tree = path, self._chosen(path, tree)
+        with _opened(path) as file:
+            table = file[self.tree]
+            self.events = int(table.num_entries)
+            self._ntuple = "RNTuple" in type(table).__name__
+            if self._ntuple:
+                fields = dict(table.items(recursive=True))
+                self.columns = {name: str(field.typename) for name, field in fields.items()}
+                self._flat = {n for n, kind in self.columns.items() if kind in _NTUPLE_NUMBERS}
+            else:
+                branches = dict(table.items(full_paths=False))
+                self.columns = {name: str(branch.typename) for name, branch in branches.items()}
+                self._flat = {name for name, branch in branches.items() if _is_number(branch)}
+
+    @staticmethod
+    def _chosen(path: Path, tree: str | None) -> str:
+        found = trees(path)
+        if not found:
+            raise InputError(f"{shown(path)} has no TTree or RNTuple.")
+        if tree is None:
+            if len(found) > 1:
+                raise InputError(f"{shown(path)} has several trees. Set 'tree': {listed(found)}.")
+            return found[0]
+        if tree.partition(";")[0].strip("/") not in found:
+            inside = [name for name in found if name.endswith(f"/{tree}")]
+            hint = f" Did you mean '{inside[0]}'?" if inside else suggestion(tree, found)
+            raise InputError(f"no tree '{tree}' in {shown(path)}.{hint}")
+        return tree
+
+    def is_flat(self, column: str) -> bool:
+        return column in self._flat
+
+    def _read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Array]]]:
+        with _opened(self.path) as file:
+            table = file[self.tree]
+            for start in range(0, self.events or 0, size):
+                stop = min(start + size, self.events or 0)
+                # Column by column: uproot would evaluate a list of names as expressions.
+                yield stop - start, {n: self._array(table[n], start, stop) for n in columns}
+
+    def _array(self, column: Any, start: int, stop: int) -> Array:
+        library = "ak" if self._ntuple else "np"
+        values = np.asarray(column.array(entry_start=start, entry_stop=stop, library=library))
+        if values.shape != (stop - start,):
+            raise InputError(f"column '{column.name}' of {self.label} lacks some of the events.")
+        return values
+
+
+_NTUPLE_NUMBERS = {"bool", "float", "double"} | {
+    f"std::{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+def _is_number(branch: Any) -> bool:
+    dtype = getattr(branch.interpretation, "to_dtype", None)
+    return dtype is not None and dtype.kind in "biuf"

@@ -1,0 +1,138 @@
+"""The tables that the terminal and the report both show, as text."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class TextTable(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def rounded(entry: Mapping[str, Any], scale: float = 1.0) -> str:
+    """By the PDG's rule: an error that starts with 355 to 949 keeps one digit, others two."""
+    value, error = entry["value"] * scale, entry.get("stat", 0) * scale
+    if not error:
+        return f"{value:.6g}"
+    exponent = math.floor(math.log10(error))
+    leading = round(error / 10 ** (exponent - 2))
+    if leading >= 950:
+        error, last = 10.0 ** (exponent + 1), exponent
+    else:
+        last = exponent - (leading < 355)
+    power = math.floor(math.log10(max(abs(value), error)))
+    if power < -4 or power > 6:
+        digits = max(power - last, 0)
+        return f"({value / 10**power:.{digits}f} ± {error / 10**power:.{digits}f})e{power}"
+    digits = max(-last, 0)
+    return f"{round(value, -last) + 0.0:.{digits}f} ± {round(error, -last):.{digits}f}"
+
+
+def cut_flow(samples: Mapping[str, Any]) -> TextTable:
+    rows = []
+    for name, sample in samples.items():
+        before = sample["read"]
+        rows.append([name, "", f"{before:,}", ""])
+        for cut in sample["cutflow"]:
+            kept = f"{100 * cut['events'] / before:.1f}%" if before else ""
+            rows.append(["", cut["name"], f"{cut['events']:,}", kept])
+            before = cut["events"]
+        if "sum_of_weights" in sample:
+            rows.append(["", "(sum of weights)", f"{sample['sum_of_weights']:,.1f}", ""])
+    return TextTable("Samples", ["sample", "cut", "events", "kept"], rows)
+
+
+def amplitudes(values: Mapping[str, Any]) -> list[str]:
+    """The names under which Dalitz models have results: MODEL, FIT.MODEL, FIT.CATEGORY.MODEL."""
+    return [name.removesuffix(".fraction_sum") for name in values if name.endswith(".fraction_sum")]
+
+
+def terms_of(model: str, values: Mapping[str, Any]) -> list[str]:
+    inner = [
+        name.removeprefix(f"{model}.").split(".") for name in values if name.startswith(f"{model}.")
+    ]
+    order = [parts[0] for parts in inner if parts[1:] == ["fraction"]]
+    # A window may share the model's name; its components interfere with nothing.
+    pairs = {term for parts in inner if parts[2:] == ["interference"] for term in parts[:2]}
+    return [term for term in order if term in pairs or not pairs]
+
+
+def fractions(model: str, values: Mapping[str, Any], title: str) -> TextTable:
+    terms, rows = terms_of(model, values), []
+    fitted = f"{model}.{terms[0]}.magnitude" in values
+    for term in terms:
+        row = [term, _percent(values[f"{model}.{term}.fraction"])]
+        if fitted:
+            row.append(rounded(values[f"{model}.{term}.magnitude"]))
+            row.append(rounded(values[f"{model}.{term}.phase"], 180 / math.pi))
+        rows.append(row)
+    rows.append(["sum", _percent(values[f"{model}.fraction_sum"]), *["", ""] * fitted])
+    return TextTable(title, ["term", "fraction [%]", *["magnitude", "phase [°]"] * fitted], rows)
+
+
+def _percent(entry: Mapping[str, Any]) -> str:
+    return rounded(entry, 100) if entry.get("stat", 0) > 1e-12 else f"{100 * entry['value']:.3f}"
+
+
+def interference(model: str, values: Mapping[str, Any], title: str) -> TextTable:
+    terms = terms_of(model, values)
+
+    def cell(a: str, b: str) -> str:
+        entry = values.get(f"{model}.{a}.fraction" if a == b else f"{model}.{a}.{b}.interference")
+        return "" if entry is None else f"{round(100 * entry['value'], 2) + 0.0:.2f}"
+
+    return TextTable(title, ["", *terms], [[a, *(cell(a, b) for b in terms)] for a in terms])
+
+
+def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
+    """Its parameters and yields, then a table for each of its Dalitz models."""
+    values, free = content["values"], content["fits"][name]["free"]
+    models = [model for model in amplitudes(values) if model.startswith(f"{name}.")]
+    in_terms = {f"{m}.{term}" for m in models for term in terms_of(m, values)}
+    shared = {f"{name}.{each.split('.', 2)[2]}" for each in in_terms if each.count(".") == 3}
+    rows = []
+    for key, entry in values.items():
+        owner, _, last = key.rpartition(".")
+        tabled = owner in in_terms | shared and last in ("magnitude", "phase", "fraction")
+        derived = last in ("yield", "fraction") and "stat" in entry
+        if key.startswith(f"{name}.") and not tabled and (key in free or derived):
+            rows.append([key.removeprefix(f"{name}."), rounded(entry)])
+    tables = [TextTable("", ["result", "value"], rows)] if rows else []
+    return tables + [fractions(m, values, m.removeprefix(f"{name}.")) for m in models]
+
+
+def as_written(content: Mapping[str, Any]) -> list[TextTable]:
+    models = [model for model in amplitudes(content["values"]) if "." not in model]
+    return [fractions(model, content["values"], f"Model {model}, as written") for model in models]
+
+
+def minima(fit: Mapping[str, Any]) -> TextTable:
+    rows = [
+        [
+            str(rank),
+            f"{each['nll'] - fit['minima'][0]['nll']:.2f}",
+            str(each["random_starts"]),
+            ", ".join(["given start"] * each["given_start"] + ["mirror"] * each["mirror"]),
+        ]
+        for rank, each in enumerate(fit["minima"], 1)
+    ]
+    if fit.get("failed_starts"):
+        rows.append(["none", "", str(fit["failed_starts"]), "did not converge"])
+    return TextTable("Minima", ["minimum", "ΔNLL", "starts", ""], rows)
+
+
+def restarted(fit: Mapping[str, Any]) -> bool:
+    return any(each["random_starts"] for each in fit["minima"])
+
+
+def summary(fit: Mapping[str, Any]) -> str:
+    """One line: what was fitted, and to which NLL."""
+    parts = []
+    for data in fit["data"]:
+        left = {"ranges": data["outside_ranges"], "plot": data["outside_plot"]}
+        out = "".join(f" ({n:,} more outside the {where})" for where, n in left.items() if n)
+        parts.append(f"{data['events']:,} events of {data['sample']}{out}")
+    nll = "" if fit["nll"] is None else f", NLL {fit['nll']:.3f}"
+    return f"{' and '.join(parts)}, {len(fit['free'])} free parameters{nll}" if parts else "not run"

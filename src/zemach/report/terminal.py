@@ -1,0 +1,100 @@
+"""Tables and progress in the terminal. Users' text is printed as it is, never as markup."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from zemach.core.progress import Progress
+from zemach.report import tables
+from zemach.report.tables import TextTable
+
+_MOST_MINIMA = 8
+
+
+class Bars(Progress):
+    def __init__(self, steps: bool = True) -> None:
+        self._steps, self._showing = steps, False
+
+    @contextmanager
+    def task(self, label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+        if self._showing or not sys.stderr.isatty():
+            yield lambda _: None
+            return
+        from rich import console, progress
+
+        columns = (
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+        )
+        bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
+        self._showing = True
+        try:
+            with bar:
+                task = bar.add_task(label, total=total)
+                yield lambda amount: bar.advance(task, amount)
+        finally:
+            self._showing = False
+
+    def step(self, name: str, outcome: str) -> None:
+        if self._steps:
+            print(f"{name:<32} {outcome}", flush=True)
+
+
+def _styled(text: str, code: str) -> str:
+    return (
+        f"\033[{code}m{text}\033[0m"
+        if sys.stdout.isatty() and "NO_COLOR" not in os.environ
+        else text
+    )
+
+
+def _show(table: TextTable, text_columns: int = 1) -> None:
+    """Columns are never cut to fit: a number with digits missing would look fine."""
+    print()
+    if table.title:
+        print(_styled(table.title, "1"))
+    widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    rule = ["-" * width for width in widths]
+    for row in (table.header, rule, *table.rows):
+        cells = [
+            cell.ljust(width) if index < text_columns else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ]
+        print(("  " + "   ".join(cells)).rstrip())
+
+
+def show_results(content: Mapping[str, Any]) -> None:
+    if content["samples"]:
+        _show(tables.cut_flow(content["samples"]), text_columns=2)
+    for table in tables.as_written(content) if not content["fits"] else []:
+        _show(table)
+    for name, fit in content["fits"].items():
+        verdict = _styled("ok", "32") if fit["ok"] else _styled("NOT TRUSTWORTHY", "1;31")
+        print(f"\n{_styled(f'Fit {name}', '1')}: {verdict}. {tables.summary(fit)}")
+        for table in tables.of_fit(name, content):
+            _show(table)
+        if tables.restarted(fit):
+            minima = tables.minima(fit)
+            more = len(minima.rows) - _MOST_MINIMA
+            rest = [["...", "", "", f"{more} more rows in the report"]] if more > 0 else []
+            _show(minima._replace(rows=minima.rows[:_MOST_MINIMA] + rest))
+    problems = [f"fits.{n}: {p}" for n, fit in content["fits"].items() for p in fit["problems"]]
+    if problems or content["warnings"]:
+        print()
+    for warning in content["warnings"]:
+        print(_styled("Warning:", "33"), warning)
+    for problem in problems:
+        print(_styled("Problem:", "1;31"), problem)
+
+
+def show_columns(label: str, events: int, columns: Mapping[str, tuple[Any, ...]]) -> None:
+    rows = [
+        [name, kind, *([f"{low:.6g}", f"{high:.6g}"] if low <= high else ["", ""]), f"{bad or ''}"]
+        for name, (kind, low, high, bad) in columns.items()
+    ]
+    header = ["column", "type", "min", "max", "not finite"]
+    _show(TextTable(f"{label}: {events:,} events", header, rows), text_columns=2)

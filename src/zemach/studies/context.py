@@ -1,0 +1,78 @@
+"""What a step is given when it is bound, and what the steps with a model have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Protocol
+
+from zemach.core.errors import Place, at
+from zemach.core.parsing import Node
+from zemach.models.base import Library, Shape
+from zemach.models.layout import (
+    Region,
+    check_backgrounds,
+    check_layout,
+    observables_of,
+    reference_part,
+)
+from zemach.models.mixture import Mix
+from zemach.physics.plot import INVARIANTS, Plot
+from zemach.studies.events import columns_for
+from zemach.studies.recipes import Recipe
+from zemach.studies.regions import definition, from_cuts
+
+
+class Context(Library, Protocol):
+    """The rest of the analysis. It notes what is asked for, and so learns the graph of steps."""
+
+    def recipe(self, sample: str) -> Recipe:
+        """Refuses a name that is not a sample's."""
+
+    def known_sample(self, sample: str, place: Place) -> None:
+        """Refuses the same, without coming to depend on the sample."""
+
+    def keep(self, sample: str, columns: list[str]) -> None:
+        """The step will read these columns of the sample."""
+
+    def plot(self, place: Place) -> Plot:
+        """The Dalitz plot of the file's models, if they agree on one."""
+
+
+def open_region(mix: Mix, context: Context, definitions: Mapping[str, Node] | Recipe) -> Region:
+    """The observables of the models. A column that the data define, or else a histogram's sample
+    does, as a function of the invariants is not an observable of its own."""
+
+    def lookup(column: str, shape: Shape) -> Node | None:
+        if not isinstance(definitions, Recipe):
+            if column in definitions:
+                return definitions[column]
+        elif definitions.has(column):
+            return definition(definitions, column)
+        with at(*shape.place, "sample"):
+            return definition(context.recipe(shape.sample), column) if shape.sample else None
+
+    return observables_of(mix, lookup, context.plot)
+
+
+def closed(
+    mix: Mix, region: Region, conditions: list[Node], context: Context, fitted: bool
+) -> tuple[Region, list[str]]:
+    """The region with its conditions, once the models and their samples are known to suit it."""
+    region = replace(region, conditions=tuple(dict.fromkeys(conditions)))
+    check_layout(mix, region)
+    warnings = []
+    for shape in mix.shapes():
+        if shape.sample is not None:
+            names = region.tied(region.covered(shape))
+            with at(*shape.place, "sample"):
+                recipe = context.recipe(shape.sample)
+                context.keep(shape.sample, columns_for(recipe, names, region.plot))
+            warnings += from_cuts(recipe, names)[1]
+    if (reference := reference_part(mix)) and reference.accepted:
+        with at(*reference.place, "accepted"):
+            recipe = context.recipe(reference.accepted)
+            context.keep(reference.accepted, columns_for(recipe, INVARIANTS, region.plot))
+        if fitted:
+            check_backgrounds(mix, region, reference)
+    return region, warnings

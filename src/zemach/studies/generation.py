@@ -1,0 +1,96 @@
+"""Pseudo-data from any model."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from zemach.core.errors import InputError, Place, at
+from zemach.core.expressions import Expression
+from zemach.core.functions import CONSTANTS
+from zemach.core.parsing import Node
+from zemach.core.progress import Progress
+from zemach.core.scope import Scope
+from zemach.core.table import Table
+from zemach.core.values import Value
+from zemach.models.assembly import assemble
+from zemach.models.base import Binder
+from zemach.models.densities import COMPONENT
+from zemach.models.mixture import bind_single
+from zemach.physics.kinematics import decay_momenta
+from zemach.physics.plot import INVARIANTS
+from zemach.studies.context import Context, closed, open_region
+from zemach.studies.events import Events
+from zemach.studies.recipes import Origin, Recipe
+from zemach.studies.regions import definition, from_ranges
+from zemach.studies.sample_spec import SampleSpec
+
+MOMENTA = tuple(f"p{i}_{part}" for i in (1, 2, 3) for part in ("e", "px", "py", "pz"))
+_MOST_EVENTS = 10**9
+
+
+class Generation:
+    def __init__(self, name: str, sample: SampleSpec, context: Context) -> None:
+        assert sample.generate is not None
+        self.name, self.place = name, ("samples", name, "generate")
+        spec, self._scope = sample.generate, Scope(context)
+        self._mix = bind_single(Binder(context, self._scope), spec.model, spec, self.place)
+        region = open_region(self._mix, context, _definitions(name, sample, context))
+        ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
+        self._region, self.warnings = closed(self._mix, region, ranges, context, fitted=False)
+        self._count = self._fixed_count(spec.events, (*self.place, "events"))
+        momenta = MOMENTA if region.plot else ()
+        self.columns = list(dict.fromkeys([*region.observables, *momenta, COMPONENT]))
+
+    def _fixed_count(self, events: Value | None, place: Place) -> float | None:
+        if events is None:
+            if not self._mix.extended:
+                raise InputError("'events' is missing, and the model has no yields.", self.place)
+            return None
+        count = self._scope.number(events, place)
+        if count < 0.5 or count > _MOST_EVENTS:
+            raise InputError(f"cannot generate {count:g} events.", place)
+        return count
+
+    def run(
+        self, events: Events, rng: np.random.Generator, progress: Progress
+    ) -> tuple[Table, list[str]]:
+        point, plot = self._scope.space.start(), self._region.plot
+        density = assemble(self._mix, self._region, events, [point], observed=True)
+        if self._count is None:
+            count = int(rng.poisson(sum(weight.value for weight in density.weights(point))))
+        else:
+            count = round(self._count)
+        with progress.task(f"generating {self.name}", count) as advance, at(*self.place):
+            columns = density.generate(point, count, rng, advance)
+        if plot is not None:
+            s12, s13, s23 = (columns[name] for name in INVARIANTS)
+            momenta = np.concatenate(decay_momenta(plot.masses, (s12, s13, s23), rng))
+            columns |= dict(zip(MOMENTA, momenta, strict=True))
+        warnings = [*self.warnings, *events.warnings]
+        for leaf in density.leaves():
+            if leaf.accepted is not None and count > 0.1 * (size := leaf.effective_size(point)):
+                warnings.append(
+                    f"Events are drawn from the accepted sample, which for this model is worth "
+                    f"{size:,.0f} events, so many come up more than once."
+                )
+        ordered = {name: columns[name] for name in self.columns}
+        return Table(count, ordered, None, (plot.masses,) if plot else ()), warnings
+
+
+def _definitions(name: str, sample: SampleSpec, context: Context) -> dict[str, Node]:
+    """Those of the sample's own columns that are functions of the invariants alone."""
+    usable: dict[str, Expression] = {}
+
+    def known(column: str) -> bool:
+        return (
+            column in usable
+            or column in INVARIANTS
+            or column in CONSTANTS
+            or context.claims(column)
+        )
+
+    for _ in sample.define:
+        usable |= {n: e for n, e in sample.define.items() if all(map(known, e.tree.names))}
+    alone = SampleSpec.model_construct(define=usable)
+    recipe = Recipe(name, alone, Scope(context), [Origin("the generator", INVARIANTS)])
+    return {column: tree for column in usable if (tree := definition(recipe, column))}

@@ -1,0 +1,21 @@
+"""What a step leaves behind."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from zemach.core.parameters import Estimate
+
+
+@dataclass(frozen=True)
+class Outcome:
+    #: By their full names.
+    values: dict[str, Estimate] = field(default_factory=dict)
+    #: The step's entry in results.json.
+    record: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    #: What later steps need and users do not. Plain JSON, like `record`.
+    state: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def trusted(self) -> bool:
+        return bool(self.record.get("ok", True))

@@ -1,0 +1,175 @@
+"""Histograms of the data beside what the fitted model expects, with pulls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns
+from zemach.core.parameters import Point
+from zemach.core.parsing import Node, name, parse
+from zemach.models.assembly import assemble, domain_of
+from zemach.models.densities import Blend
+from zemach.models.domains import computed
+from zemach.models.leaves import Cloud
+from zemach.models.marks import Mark, along
+from zemach.models.quadrature import Rule, subdivided
+from zemach.physics.plot import INVARIANTS, ORDERS, Plot
+from zemach.studies.events import Events
+from zemach.studies.fit_binding import BoundFit, Category
+from zemach.studies.fitting import data_of
+from zemach.studies.outcome import Outcome
+
+_BINS = 40
+
+
+class _Axis(NamedTuple):
+    key: str
+    label: str
+    node: Node
+    edges: Array
+
+
+def project(fit: BoundFit, events: Events, position: Sequence[float]) -> Outcome:
+    point, views = Point(np.array(position, dtype=float)), []
+    for category in fit.categories:
+        data, _ = data_of(category, events)
+        density = assemble(category.mix, category.region, events, [point])
+        views.append(
+            {"category": category.name, **_Projector(category, density, data, point).all()}
+        )
+    return Outcome(record={"categories": views})
+
+
+class _Projector:
+    def __init__(self, category: Category, density: Blend, data: Rule, point: Point) -> None:
+        self.category, self.density, self.data, self.point = category, density, data, point
+        self.counts = np.array([weight.value for weight in density.weights(point)])
+        if not density.extended:
+            self.counts *= data.weights.sum()
+
+    def all(self) -> dict[str, Any]:
+        region, projections, plane = self.category.region, [], None
+        if region.plot is not None:
+            axes, across = self._plot_axes(region.plot)
+            clouds = self._clouds("s12", [*axes, *across])
+            projections += [self._projection(axis, clouds) for axis in axes]
+            plane = self._plane(across, clouds, region.plot)
+        for observable in region.observables:
+            if region.plot is None or observable not in INVARIANTS:
+                x = self.data.columns[observable]
+                ends = domain_of(region, {observable}).extent(name(observable))
+                low, high = np.where(np.isfinite(ends), ends, (x.min(), x.max()))
+                edges = np.linspace(low, high if high > low else low + 1, _BINS + 1)
+                axis = _Axis(observable, observable, name(observable), edges)
+                projections.append(self._projection(axis, self._clouds(observable, [axis])))
+        return {"projections": projections, "plane": plane}
+
+    def _plot_axes(self, plot: Plot) -> tuple[list[_Axis], list[_Axis]]:
+        """Three masses, and two squared masses for the plane. Those of identical daughters are
+        sorted, as the order in which the data list them means nothing."""
+        names = plot.names
+        pairs = {s: f"{names[a - 1]} {names[b - 1]}" for s, (a, b, _) in ORDERS.items()}
+        alike = [s for s in INVARIANTS if any(renaming[s] != s for renaming in plot.renamings)]
+        variables = [(s[1:], pairs[s], "", s) for s in INVARIANTS if s not in alike]
+        if alike:
+            listed, pair = ", ".join(alike), pairs[alike[0]]
+            ranks = {"low": f"min({listed})", "high": f"max({listed})"}
+            if len(alike) == 3:
+                ranks["mid"] = "max(min(s12, s13), min(s23, max(s12, s13)))"
+            variables = [(f"_{r}", pair, f" {r}", text) for r, text in ranks.items()] + variables
+        domain = domain_of(self.category.region, set(INVARIANTS))
+        cells = int(np.clip(np.sqrt(len(self.data.weights) / 15), 8, 40))
+        masses, squares = [], []
+        for key, pair, rank, text in variables:
+            low, high = domain.extent(parse(text))
+            edges = np.linspace(np.sqrt(low), np.sqrt(high), _BINS + 1)
+            masses.append(_Axis(f"m{key}", f"m({pair}){rank} [GeV]", parse(f"sqrt({text})"), edges))
+            edges = np.linspace(low, high, cells + 1)
+            squares.append(_Axis(f"s{key}", f"m²({pair}){rank} [GeV²]", parse(text), edges))
+        return masses, squares[:2]
+
+    def _clouds(self, observable: str, axes: list[_Axis]) -> list[list[Cloud]]:
+        """For each component, weighted points that add up to its expected count."""
+        marks: list[Mark] = [mark for a in axes for mark in along(a.node, a.edges[1:-1], True)]
+        return [
+            [cloud.scaled(count) for cloud in child.clouds(self.point, observable, marks)]
+            for child, count in zip(self.density.children, self.counts, strict=True)
+        ]
+
+    def _compared(self, axes: list[_Axis], clouds: list[list[Cloud]]) -> dict[str, Any]:
+        columns, weights = self.data
+        seen, variance = (_filled(axes, columns, w) for w in (weights, weights**2))
+        components = [np.sum([_filled(axes, c.columns, c.weights) for c in e], 0) for e in clouds]
+        expected = np.sum(components, axis=0)
+        simulated = [c for each in clouds for c in each if c.simulated]
+        noise = np.zeros_like(seen)
+        if simulated:  # all are the same accepted events
+            summed = np.sum([cloud.weights for cloud in simulated], axis=0)
+            noise = _filled(axes, simulated[0].columns, summed**2)
+        pulls = _pulls(seen, variance, expected, noise, weights)
+        labels = [part.name for part in self.category.mix.parts]
+        return {
+            "data": seen.tolist(),
+            "errors": np.sqrt(variance).tolist(),
+            "expected": expected.tolist(),
+            "components": {n: c.tolist() for n, c in zip(labels, components, strict=True)},
+            "pulls": pulls.tolist(),
+            "chi2": float(np.nansum(pulls**2)),
+            "bins": int(np.isfinite(pulls).sum()),
+        }
+
+    def _projection(self, axis: _Axis, clouds: list[list[Cloud]]) -> dict[str, Any]:
+        terms: dict[str, Array] = {}
+        for cloud in (cloud for each in clouds for cloud in each):
+            for term, weights in cloud.parts.items():
+                terms[term] = terms.get(term, 0) + _filled([axis], cloud.columns, weights)
+        return {
+            "variable": axis.key,
+            "label": axis.label,
+            "edges": axis.edges.tolist(),
+            **self._compared([axis], clouds),
+            "terms": {term: counts.tolist() for term, counts in terms.items()},
+        }
+
+    def _plane(self, axes: list[_Axis], clouds: list[list[Cloud]], plot: Plot) -> dict[str, Any]:
+        compared, outline = self._compared(axes, clouds), plot.outline()
+        fine = [axis._replace(edges=subdivided(axis.edges, 3)) for axis in axes]
+        return {
+            "labels": [axis.label for axis in axes],
+            "edges": [axis.edges.tolist() for axis in axes],
+            **{key: compared[key] for key in ("data", "expected", "pulls", "chi2", "bins")},
+            "fine_edges": [axis.edges.tolist() for axis in fine],
+            "fine_data": _filled(fine, *self.data).tolist(),
+            "outline": [computed(axis.node, outline).tolist() for axis in axes],
+        }
+
+
+def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:
+    """The axes span the region, so what lies beyond them is rounding, or a far tail."""
+    shape = [len(axis.edges) - 1 for axis in axes]
+    indices, inside = [], np.ones(len(weights), dtype=bool)
+    for axis in axes:
+        x, slack = computed(axis.node, columns), 0.05 * (axis.edges[1] - axis.edges[0])
+        indices.append(np.searchsorted(axis.edges[1:-1], x, side="right"))
+        if axis.node.op == "name" and axis.key not in INVARIANTS:
+            slack = 0
+        inside &= (x >= axis.edges[0] - slack) & (x <= axis.edges[-1] + slack)
+    flat = np.ravel_multi_index(indices, shape)
+    return np.bincount(flat, weights * inside, int(np.prod(shape))).reshape(shape)
+
+
+def _pulls(seen: Array, variance: Array, expected: Array, noise: Array, weights: Array) -> Array:
+    """Signed roots of the Poisson deviance; Gaussian for weighted events. NaN where nothing is
+    expected. `noise` is the variance of the expectation itself."""
+    with np.errstate(all="ignore"):
+        if (weights == 1).all():
+            deviance = 2 * (expected - seen + np.where(seen > 0, seen * np.log(seen / expected), 0))
+            size = np.sqrt(np.maximum(deviance, 0) / (1 + noise / expected))
+            pulls = np.sign(seen - expected) * size
+        else:
+            # A bin with few events, or none, still has the variance of one.
+            pulls = (seen - expected) / np.sqrt(np.maximum(variance, np.mean(weights**2)) + noise)
+    return np.where(expected > 1e-9 * expected.max(), pulls, np.nan)

@@ -1,0 +1,91 @@
+"""The part of a fit's verdict that concerns the models: integrals, simulation, positivity."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from zemach.core.parameters import Point
+from zemach.fit.minima import Search
+from zemach.fit.verdict import Verdict
+from zemach.models.densities import Blend
+from zemach.models.quadrature import Rule
+
+#: Relative errors of an integral: one to try to improve on, and one that spoils the fit.
+REFINE_ABOVE, _TOO_ROUGH = 1e-5, 1e-4
+#: How far, in statistical errors, an accepted sample's own fluctuations may move the results.
+_NOTICEABLE, _DOMINANT = 1 / 3, 2.0
+#: A second minimum closer than this in NLL is within two standard deviations.
+_RIVAL = 2.0
+_PROBES = 5000
+
+
+def integral_error(density: Blend, point: Point) -> float:
+    with np.errstate(all="ignore"):
+        errors = [leaf.error(point) for leaf in density.leaves()]
+    return float(np.nan_to_num(np.max(errors), nan=1.0, posinf=1.0))
+
+
+def review(
+    densities: Sequence[Blend], data: Sequence[Rule], found: Search, verdict: Verdict, error: float
+) -> tuple[list[str], list[str], dict[str, Any]]:
+    """Problems, warnings, and figures for the fit's record."""
+    problems, warnings = list(verdict.problems), _rivals(found)
+    figures: dict[str, Any] = {"integral_error": error}
+    if not found.best.nll.finite:
+        return problems, warnings, figures
+    point = Point(found.best.values)
+    if error > _TOO_ROUGH:
+        problems.append(
+            f"An integral is accurate only to {error:.1g}. A peak may have become too narrow: put "
+            "a limit on its width."
+        )
+    for density, points in zip(densities, data, strict=True):
+        if _goes_negative(density, point):
+            problems.append(
+                "A component is negative, and takes the total density below zero in part of the "
+                "region. Set 'min: 0' on its yield or fraction, or fix it."
+            )
+        if shift := _simulation_noise(density, points, point):
+            figures["simulation_noise"] = max(shift, figures.get("simulation_noise", 0))
+    if (shift := figures.get("simulation_noise", 0)) > _NOTICEABLE:
+        (problems if shift > _DOMINANT else warnings).append(
+            f"The accepted sample is small for these data: its fluctuations move results by about "
+            f"{shift:.2f} of their statistical errors, which the errors do not include. Use more "
+            "simulation, or an 'efficiency' model."
+        )
+    return list(dict.fromkeys(problems)), warnings, figures
+
+
+def _rivals(found: Search) -> list[str]:
+    if len(found.minima) < 2:
+        return []
+    gap = found.minima[1].stop.nll.value - found.minima[0].stop.nll.value
+    if found.minima[0].mirror:
+        return ["The best minimum has a mirror image with the same NLL: the data cannot choose."]
+    if gap < _RIVAL:
+        return [f"Another minimum lies only {gap:.2f} above the best in NLL. The errors ignore it."]
+    return []
+
+
+def _simulation_noise(density: Blend, data: Rule, point: Point) -> float:
+    """sqrt(data events / effective simulated events), for the components on an accepted sample."""
+    count = data.weights.sum() ** 2 / (data.weights @ data.weights)
+    variances = [
+        abs(fraction) * count / leaf.effective_size(point)
+        for child, fraction in zip(density.children, density.fractions(point), strict=True)
+        for leaf in child.leaves()
+        if leaf.accepted is not None and any(factor.free for factor in leaf.factors)
+    ]
+    return float(np.sqrt(max(variances, default=0)))
+
+
+def _goes_negative(density: Blend, point: Point) -> bool:
+    """The likelihood sees only the events. Look too where a negative component is large."""
+    for blend in density.blends():
+        for child, weight in zip(blend.children, blend.weights(point), strict=True):
+            if weight.value < 0:
+                probes = child.generate(point, _PROBES, np.random.default_rng(0), lambda _: None)
+                if (blend.at(point).on(blend.prepare(probes)).value < 0).any():
+                    return True
+    return False

@@ -1,0 +1,148 @@
+"""A sample's entry in the analysis file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from zemach.core.errors import InputError, Place, at, listed
+from zemach.core.specs import Formulated, Intervals, Name, Setting, Spec, Strings, invalid, reader
+from zemach.core.values import Floating, Formula, Value, read_value
+from zemach.models.mixture import Observed
+from zemach.physics import particles
+
+
+def _read_mass(given: Any) -> Value:
+    # A particle's name, such as K-, need not parse as an expression.
+    if isinstance(given, str) and " " not in given.strip():
+        return _Named(given.strip())
+    value = read_value(given)
+    if isinstance(value, Floating):
+        raise InputError("this mass cannot float.")
+    return value
+
+
+class _Named(Value):
+    """One word, which may be a particle's name."""
+
+
+Mass = Annotated[Value, *reader(_read_mass, {"type": ["number", "string"]})]
+
+
+def _resolved_mass(mass: Value, parameters: list[str]) -> Value:
+    if not isinstance(mass, _Named):
+        return mass
+    species = particles.find(mass.written)
+    if species is not None:
+        if mass.written in parameters:
+            raise InputError(f"'{mass.written}' is both a particle and a parameter. Rename yours.")
+        if species.mass is None:
+            raise InputError(f"the particle table has no mass for '{species.name}'.")
+        return read_value(species.mass)
+    try:
+        value = read_value(mass.written)
+    except InputError:
+        value = mass
+    word = isinstance(value, Formula) and value.tree.op == "name" and "." not in mass.written
+    if value is mass or (word and mass.written not in parameters):
+        raise InputError(
+            f"'{mass.written}' is neither a particle nor a parameter."
+            + particles.nearest(mass.written)
+        )
+    return value
+
+
+class VectorSpec(Spec):
+    px: Formulated
+    py: Formulated
+    pz: Formulated
+    e: Formulated | None = None
+    """The energy's column. Give this or `mass`."""
+    mass: Mass | None = None
+    """A particle's name, or a mass in GeV whatever the `unit`."""
+    unit: Literal["GeV", "MeV"] = "GeV"
+    """Of the columns."""
+
+    @model_validator(mode="after")
+    def _energy_or_mass(self) -> Self:
+        if (self.e is None) == (self.mass is None):
+            raise invalid("give either 'e' (a column) or 'mass' (a particle or a value).")
+        columns = [part.tree for part in (self.px, self.py, self.pz, self.e) if part]
+        named = [tree for tree in columns if tree.names]
+        if len(set(named)) < len(named):
+            raise invalid("two components of this vector read the same column.")
+        return self
+
+
+class InvariantsSpec(Spec):
+    daughters: Annotated[list[str], Field(min_length=3, max_length=3)]
+    """Three vectors, in the order of the model's decay."""
+    parent: Mass
+    """A particle's name or a mass, to which each candidate is constrained."""
+
+
+class GenerateSpec(Observed):
+    model: Annotated[Strings, Field(min_length=1)]
+    events: Setting | None = None
+    """How many, before any cuts. Without it, a model with yields draws a Poisson number."""
+    ranges: dict[str, Intervals] = {}
+
+
+def _parents(given: Any) -> Any:
+    names = [given] if isinstance(given, str) else given
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        if len(set(names)) < len(names):
+            raise invalid("a sample is listed twice.")
+        return dict.fromkeys(names, 1)
+    return given
+
+
+class SampleSpec(Spec):
+    file: Annotated[Strings, Field(min_length=1)] | None = None
+    """A path, a glob or a list of them, relative to the analysis file: ROOT, Parquet or CSV."""
+    tree: str | None = None
+    """May be left out when the ROOT file has one TTree or RNTuple."""
+    from_: (
+        Annotated[
+            dict[str, Formulated],
+            Field(min_length=1),
+            BeforeValidator(
+                _parents, json_schema_input_type=str | list[str] | dict[str, str | float]
+            ),
+        ]
+        | None
+    ) = Field(None, alias="from")
+    """Another sample, a list of them, or a mapping from each to its weight."""
+    generate: GenerateSpec | None = None
+    vectors: dict[Name, VectorSpec] = {}
+    dalitz: InvariantsSpec | None = None
+    """Adds the columns s12, s13 and s23."""
+    define: dict[Name, Formulated] = {}
+    """New columns, in any order."""
+    cuts: dict[str, Formulated] = {}
+    """Applied in this order, which is that of the cut flow."""
+    weight: Formulated | None = None
+    """Multiplies any weight that the events have already."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        given = [key for key, _ in self.entries() if key in ("file", "from", "generate")]
+        if len(given) != 1:
+            both = f", not {listed(given)} together" if given else ""
+            raise invalid(f"a sample needs one of 'file', 'from' and 'generate'{both}.")
+        if self.tree and not self.file:
+            raise invalid("'tree' goes with 'file'.", "tree")
+        return self
+
+    def resolved(self, place: Place, parameters: list[str]) -> Self:
+        """With particles' names replaced by their masses."""
+        vectors, dalitz = dict(self.vectors), self.dalitz
+        for name, vector in vectors.items():
+            if vector.mass is not None:
+                with at(*place, "vectors", name, "mass"):
+                    mass = _resolved_mass(vector.mass, parameters)
+                vectors[name] = vector.model_copy(update={"mass": mass})
+        if dalitz is not None:
+            with at(*place, "dalitz", "parent"):
+                parent = _resolved_mass(dalitz.parent, parameters)
+            dalitz = dalitz.model_copy(update={"parent": parent})
+        return self.model_copy(update={"vectors": vectors, "dalitz": dalitz})

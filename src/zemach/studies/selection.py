@@ -1,0 +1,195 @@
+"""Applies a sample's recipe to events, a chunk at a time, keeping only what passes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from zemach.core import fourvectors
+from zemach.core.arrays import Array, Numeric, join, take
+from zemach.core.errors import InputError, at, counted
+from zemach.core.expressions import evaluate, is_vector
+from zemach.core.table import Table
+from zemach.physics.kinematics import constrained_invariants
+from zemach.physics.plot import INVARIANTS
+from zemach.studies.outcome import Outcome
+from zemach.studies.recipes import Placed, Recipe, Vector
+
+_PROBE = 2000  # events looked at for wrong units and the like
+#: How far a candidate's energy release may be from the parent's before the user is told.
+_FAR = 1.5
+
+
+@dataclass
+class _Frame:
+    """Some events, with each column made when it is first asked for."""
+
+    recipe: Recipe
+    events: int
+    known: dict[str, Array]
+    made: dict[str, Array]
+    weights: Array | None
+
+    def __getitem__(self, name: str) -> Array:
+        recipe = self.recipe
+        if name not in recipe.own:
+            return self.known[name]
+        if name not in self.made:
+            if name in recipe.defines:
+                self.made[name] = self.computed(recipe.defines[name], vector_allowed=True)
+            elif name in recipe.vectors:
+                self.made[name] = self._vector(recipe.vectors[name])
+            else:
+                with np.errstate(all="ignore"):
+                    invariants = constrained_invariants(self.daughters(), recipe.parent_mass)
+                self.made |= dict(zip(INVARIANTS, invariants, strict=True))
+        return self.made[name]
+
+    def computed(self, expression: Placed, vector_allowed: bool = False) -> Array:
+        with at(*expression.place):
+            value: Numeric = evaluate(expression.tree, self.__getitem__)
+            if not is_vector(value):
+                return np.broadcast_to(value, self.events)
+            if not vector_allowed:
+                raise InputError("this is a four-vector. Take its mass(), pt() or the like.")
+        return value
+
+    def _vector(self, vector: Vector) -> Array:
+        px, py, pz, *energy = (self.computed(part) * vector.unit for part in vector.components)
+        if vector.mass is not None:
+            with np.errstate(over="ignore"):
+                energy = [np.sqrt(px * px + py * py + pz * pz + vector.mass**2)]
+        return np.array([*energy, px, py, pz])
+
+    def daughters(self) -> list[Array]:
+        for name in self.recipe.daughters:
+            if not is_vector(self[name]):
+                place = (*self.recipe.place, "dalitz", "daughters")
+                raise InputError(f"'{name}' is not a four-vector.", place)
+        return [self[name] for name in self.recipe.daughters]
+
+    def release(self) -> Array:
+        """Each candidate's kinetic energy in its own frame, over what the parent's mass gives."""
+        one, two, three = self.daughters()
+        with np.errstate(all="ignore"):
+            rest = fourvectors.mass(one) + fourvectors.mass(two) + fourvectors.mass(three)
+            return (fourvectors.mass(one + two + three) - rest) / (self.recipe.parent_mass - rest)
+
+    def part(self, which: Array) -> _Frame:
+        weights = None if self.weights is None else self.weights[which]
+        known, made = take(self.known, which), take(self.made, which)
+        return _Frame(self.recipe, len(which), known, made, weights)
+
+
+def select(
+    recipe: Recipe, chunks: Iterable[Table], wanted: Sequence[str], advance: Callable[[int], None]
+) -> tuple[Table, Outcome]:
+    passed, undecided = Counter[str](), Counter[str]()
+    read, far, probed = 0, 0, False
+    kept: list[dict[str, Array]] = []
+    weights: list[tuple[int, Array | None]] = []
+    masses: dict[tuple[float, ...], None] = {}
+    for chunk in chunks:
+        frame = _Frame(recipe, chunk.events, dict(chunk.columns), {}, chunk.weights)
+        if chunk.events and not probed:
+            masses |= dict.fromkeys(_probed(frame.part(np.arange(min(chunk.events, _PROBE)))))
+            probed = True
+        if not recipe.daughters and not set(INVARIANTS) & set(recipe.own):
+            masses |= dict.fromkeys(chunk.masses)
+        for label, cut in recipe.cuts.items():
+            truth = frame.computed(cut)
+            undecided[label] += int(np.isnan(truth).sum())
+            frame = frame.part(np.flatnonzero(np.abs(truth) > 0))
+            passed[label] += frame.events
+        if recipe.daughters:
+            release = frame.release()
+            far += int(((release > _FAR) | (release < 1 / _FAR)).sum())
+        kept.append({name: frame[name] for name in wanted})
+        weights.append((frame.events, _weights(frame)))
+        read += chunk.events
+        advance(chunk.events)
+
+    events, joined = sum(count for count, _ in weights), None
+    if any(w is not None for _, w in weights):
+        joined = np.concatenate([np.ones(count) if w is None else w for count, w in weights])
+        if bad := int((~np.isfinite(joined)).sum()):
+            raise InputError(
+                f"the weight is not a finite number for {counted(bad, 'event')}. Remove those "
+                "with a cut such as 'isfinite(...)'.",
+                (*recipe.place, "weight"),
+            )
+    columns = join(kept) if kept else {name: np.empty(0) for name in wanted}
+    flow = [{"name": label, "events": passed[label]} for label in recipe.cuts]
+    record: dict[str, object] = {"events": events, "read": read, "cutflow": flow}
+    if joined is not None:
+        record["sum_of_weights"] = float(joined.sum())
+    warnings = []
+    for entry in flow:
+        if count := undecided[str(entry["name"])]:
+            entry["undecided"] = count
+            warnings.append(
+                f"Cut '{entry['name']}' met a NaN in, and removed, {counted(count, 'event')}."
+            )
+    if far:
+        warnings.append(
+            f"Candidates far from the parent's mass of {recipe.parent_mass:g} GeV: {far:,} of "
+            f"{events:,}. The constraint moves them a long way. Check the vectors' units and "
+            "masses, or cut on the candidates' mass."
+        )
+    if not events:
+        warnings.append("No event is left." if read else "There are no events.")
+    return Table(events, columns, joined, tuple(masses)), Outcome({}, record, warnings)
+
+
+def _weights(frame: _Frame) -> Array | None:
+    if frame.recipe.weight is None:
+        return frame.weights
+    own = frame.computed(frame.recipe.weight)
+    return own if frame.weights is None else own * frame.weights
+
+
+def _median(values: Array) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.median(finite)) if len(finite) else np.nan
+
+
+def _probed(frame: _Frame) -> list[tuple[float, ...]]:
+    """Look at events before the cuts, as a wrong unit tends to make those remove everything.
+
+    Gives the masses behind the invariants, if the sample makes any.
+    """
+    recipe = frame.recipe
+    for name in recipe.defines:
+        frame[name]  # refuses one that mixes up vectors and numbers, even if nothing uses it
+    for name, vector in recipe.vectors.items():
+        v = frame[name]
+        with np.errstate(all="ignore"):
+            slower = _median(v[0] / fourvectors.momentum(v))
+        if slower < 0.99:
+            raise InputError(
+                f"the energy of '{name}' is below its momentum. Are the components in the wrong "
+                "order, or in different units?",
+                vector.place,
+            )
+    if not recipe.daughters:
+        return []
+    one, two, three = frame.daughters()
+    own = [_median(fourvectors.mass(v)) for v in (one, two, three)]
+    typical, release = _median(fourvectors.mass(one + two + three)), _median(frame.release())
+    if release > 10 or release < 0.1:
+        cause = "Check the vectors' columns and masses, and the parent."
+        if typical > 100 * recipe.parent_mass:
+            cause = "The columns look like MeV: add 'unit: MeV' to the vectors."
+        elif recipe.parent_mass > 100 * typical:
+            cause = "The parent's mass must be in GeV."
+        elif release < 0.1 and any(v.unit < 1 for v in recipe.vectors.values()):
+            cause = "The columns look like GeV: remove 'unit: MeV' from the vectors."
+        raise InputError(
+            f"the candidates' mass is about {typical:.4g} GeV, far from the parent's "
+            f"{recipe.parent_mass:.6g} GeV. {cause}",
+            (*recipe.place, "dalitz"),
+        )
+    return [(recipe.parent_mass, *own)] if np.isfinite(own).all() else []

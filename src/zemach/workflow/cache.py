@@ -1,0 +1,98 @@
+"""Outcomes and selected events of earlier runs, kept in the output folder. Nothing is pickled."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from zemach.core.errors import InputError
+from zemach.core.parameters import Estimate
+from zemach.core.table import Table
+from zemach.io import atomic
+from zemach.io.base import shown
+from zemach.studies.outcome import Outcome
+
+#: Earlier versions of a step that are kept, so that undoing an edit costs nothing.
+_SPARE = 2
+_DAMAGED = (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile)
+
+
+class Cache:
+    """A damaged or missing entry is simply not there, and its step runs again."""
+
+    def __init__(self, out: Path) -> None:
+        self._out, self._folder = out, out / ".cache"
+
+    def _path(self, step: str, key: str, suffix: str) -> Path:
+        return self._folder / f"{step}-{key}.{suffix}"
+
+    def outcome(self, step: str, key: str) -> Outcome | None:
+        with suppress(*_DAMAGED):
+            stored = json.loads(self._path(step, key, "json").read_bytes())
+            values = {
+                name: Estimate(each["value"], each["shifts"] and tuple(each["shifts"]))
+                for name, each in stored.pop("values").items()
+            }
+            return Outcome(values, **stored)
+        return None
+
+    def put(self, step: str, key: str, outcome: Outcome) -> None:
+        atomic.write(self._path(step, key, "json"), json.dumps(asdict(outcome)).encode())
+
+    def table(self, step: str, key: str) -> Table | None:
+        with suppress(*_DAMAGED), np.load(self._path(step, key, "npz")) as stored:
+            columns = {name: stored[f"c{i}"] for i, name in enumerate(stored["names"].tolist())}
+            masses = tuple(map(tuple, stored["masses"].tolist()))
+            return Table(int(stored["events"]), columns, stored.get("weights"), masses)
+        return None
+
+    def put_table(self, step: str, key: str, table: Table) -> None:
+        arrays = {f"c{i}": column for i, column in enumerate(table.columns.values())}
+        arrays |= {
+            "names": np.array(list(table.columns), dtype=str),
+            "events": np.array(table.events),
+            "masses": np.array(table.masses),
+        }
+        if table.weights is not None:
+            arrays["weights"] = table.weights
+        with atomic.replacing(self._path(step, key, "npz")) as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
+
+    def prune(self, current: dict[str, str]) -> None:
+        """`current` gives each step's key."""
+        spare: dict[str, list[str]] = {}
+        entries = [p for p in self._folder.glob("*-*.*") if p.suffix in (".json", ".npz", ".part")]
+        for path in sorted(entries, key=lambda p: -p.stat().st_mtime_ns):
+            step, _, key = path.stem.rpartition("-")
+            if key != current.get(step):
+                keys = spare.setdefault(step, [])
+                keys += [key] * (key not in keys)
+                if step not in current or keys.index(key) >= _SPARE:
+                    path.unlink(missing_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Two runs into one folder would leave a mixture of their results."""
+        with atomic.writable(self._out):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            lock = (self._folder / "lock").open("a")
+        with lock:
+            if sys.platform != "win32":
+                import fcntl
+
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    raise InputError(
+                        f"another run is writing to {shown(self._out)}. Wait for it, or use --out."
+                    ) from None
+                except OSError:
+                    pass  # some network file systems have no locks
+            yield

@@ -1,0 +1,108 @@
+"""The results of a run, as `results.json` holds them."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from zemach.core.errors import InputError, suggestion
+from zemach.core.version import FORMAT
+
+FILE = "results.json"
+
+
+@dataclass(frozen=True)
+class Result:
+    """One number. `stat` is None where it is fixed, or where the fit gave no errors."""
+
+    value: float
+    stat: float | None = None
+    syst: Mapping[str, float] = field(default_factory=dict)
+
+
+class Results:
+    """What `zemach.run` and `zemach.load` give. `results["mass.signal.yield"]` is a `Result`."""
+
+    def __init__(self, content: dict[str, Any]) -> None:
+        self._content = content
+
+    def __getitem__(self, name: str) -> Result:
+        values = self._content["values"]
+        if name not in values:
+            raise KeyError(f"there is no result '{name}'.{suggestion(name, values)}")
+        entry = values[name]
+        return Result(entry["value"], entry.get("stat"), dict(entry.get("syst", {})))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._content["values"]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._content["values"])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Results) and self._content == other._content
+
+    def __repr__(self) -> str:
+        return f"<Results: {len(self._content['values'])} values, {'ok' if self.ok else 'NOT ok'}>"
+
+    @property
+    def values(self) -> dict[str, Result]:
+        return {name: self[name] for name in self}
+
+    @property
+    def fits(self) -> dict[str, Any]:
+        """Each fit's verdict, NLL, covariance and minima, as in results.json."""
+        return self.to_dict()["fits"]
+
+    @property
+    def samples(self) -> dict[str, Any]:
+        """Each sample's size and cut flow, as in results.json."""
+        return self.to_dict()["samples"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._content["warnings"])
+
+    @property
+    def ok(self) -> bool:
+        """Whether every fit can be trusted."""
+        return all(fit["ok"] for fit in self._content["fits"].values())
+
+    def to_dict(self) -> dict[str, Any]:
+        """A copy of the whole of results.json."""
+        return json.loads(json.dumps(self._content))
+
+
+def load(folder: str | PathLike[str]) -> Results:
+    """The results in an output folder. The data that they came from are not needed."""
+    path = Path(folder) if Path(folder).is_file() else Path(folder) / FILE
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+    except ValueError:
+        content = None
+    if isinstance(content, dict) and content.get("zemach", FORMAT) != FORMAT:
+        raise InputError(f"{path} has format {content['zemach']}, and needs a later zemach.")
+    keys = {"zemach", "values", "fits", "samples", "warnings"}
+    if not isinstance(content, dict) or not keys <= set(content):
+        raise InputError(f"{path} is damaged, or is not a file of zemach's results.")
+    return Results(content)
+
+
+def strict(data: Any) -> Any:
+    """JSON has no NaN or infinity; null stands for them."""
+    if isinstance(data, dict):
+        return {key: strict(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [strict(item) for item in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
+
+
+def encoded(content: Any, indent: int | None = 1) -> bytes:
+    return (json.dumps(content, indent=indent, allow_nan=False, ensure_ascii=False) + "\n").encode()
