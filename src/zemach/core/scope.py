@@ -67,6 +67,11 @@ class Scope:
         pair = None
         if polar and a.index is not None and b.index is not None and a.index != b.index:
             pair = (a.index, b.index)
+        if polar and a.index is not None:
+            # A magnitude is reported without its sign, so 'max' must hold on both sides of zero.
+            size = self.space.free[a.index]
+            if size.low == -np.inf and size.high > 0 and size.start >= -size.high:
+                size.low = -size.high
         self.space.use(a, pair or "coefficient")
         self.space.use(b, pair or ("phase" if polar and b.index is not None else "coefficient"))
 

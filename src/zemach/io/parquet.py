@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError
@@ -33,8 +36,16 @@ class ParquetFile(EventFile):
             return
         with pq.ParquetFile(self.path) as file:
             for batch in file.iter_batches(size, columns=list(columns)):
-                # A missing value becomes NaN.
-                yield batch.num_rows, {n: batch[n].to_numpy(zero_copy_only=False) for n in columns}
+                yield batch.num_rows, {name: _numbers(batch[name]) for name in columns}
+
+
+def _numbers(column: Any) -> Array:
+    """A missing value becomes NaN."""
+    kind = {"double": "f8", "float": "f4"}.get(str(column.type), str(column.type))
+    if column.null_count or kind in ("bool", "halffloat") or not len(column):
+        return column.to_numpy(zero_copy_only=False)
+    # `to_numpy` imports pandas where that is installed, which takes longer than most fits.
+    return np.frombuffer(column.buffers()[1], kind, column.offset + len(column))[column.offset :]
 
 
 def encoded(columns: Columns) -> bytes:

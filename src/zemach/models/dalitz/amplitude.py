@@ -173,6 +173,8 @@ class Isobars(Factor):
         sizes = norms * [abs(start[term.coefficient.whole]) ** 2 for term in self._terms]
         held = [not term.coefficient.parts[0].free for term in self._terms]
         reference = sizes[held].max(initial=0) or sizes.max()
+        # Together the terms get between a quarter and eight times the reference's intensity.
+        each = reference * 2 ** rng.uniform(-2, 3) / len(self._terms)
         for term, norm in zip(self._terms, norms, strict=True):
-            size = np.sqrt(reference / norm) * rng.uniform(0.05, 1.5)
+            size = np.sqrt(each * rng.exponential() / norm)
             term.coefficient.move(values, size * np.exp(1j * rng.uniform(-np.pi, np.pi)))

@@ -1,0 +1,180 @@
+"""Which cuts make a fit's region, and how well it is integrated."""
+
+import numpy as np
+import pytest
+import slow
+from helpers import (
+    engine,
+    exponential,
+    flat_like,
+    free,
+    gaussian,
+    generated,
+    kkpi,
+    kpipi,
+    mass_fit,
+    peak_on_slope,
+    pull,
+    write,
+)
+from scipy import integrate, stats
+
+MODEL = kkpi()
+PARENT, M1, M2, M3 = MODEL["masses"]
+
+
+def area(cut, **sample):
+    fit = engine(
+        samples={"data": generated("flat", 200) | {"cuts": {"cut": cut}, **sample}},
+        models={"flat": flat_like(MODEL)},
+        fits={"fit": {"data": "data", "model": "flat"}},
+    )
+    return 1 / fit.likelihood.categories[0].values(fit.anchors[0])[0]
+
+
+def band(low, high, a, b, c):
+    """The area of the plot between two masses of the pair (a b)."""
+
+    def chord(m):
+        return 8 * PARENT * np.sqrt(slow.momentum2(m, a, b) * slow.momentum2(PARENT, m, c))
+
+    return integrate.quad(chord, low, high, epsrel=1e-11)[0]
+
+
+WHOLE = band(M1 + M2, PARENT - M3, M1, M2, M3)
+
+
+@pytest.mark.parametrize("variable", ["s12", "s13", "s23"])
+@pytest.mark.parametrize(
+    "veto",
+    [
+        "abs(sqrt({}) - 1.1) > 0.1 * MeV",
+        "(sqrt({}) - 1.1)**2 > 1e-8",
+        "not 1.0999**2 < {} < 1.1001**2",
+        "{0} < 1.0999**2 || {0} > 1.1001**2",
+    ],
+)
+def test_a_narrow_veto_takes_out_exactly_its_band(variable, veto):
+    daughters = (M1, M2, M3) if variable == "s12" else (M1, M3, M2)
+    removed = area("s12 > 0") - area(veto.format(variable))
+    assert removed == pytest.approx(band(1.0999, 1.1001, *daughters), rel=2e-4)
+
+
+def test_a_cut_along_the_diagonal_halves_a_symmetric_plot():
+    assert area("s13 < s23") == pytest.approx(WHOLE / 2, rel=1e-6)
+
+
+def test_a_curved_cut_is_integrated():
+    hole = area("(s12 - 1.9)**2 + (s13 - 1.0)**2 > 0.01")
+    assert WHOLE - hole == pytest.approx(np.pi * 0.01, rel=1e-4)
+
+
+def test_a_cut_on_a_defined_column_joins_the_region():
+    cut = area("m13 > 1.1 and p1_px > 0", define={"m13": "sqrt(s13)"})
+    assert cut == pytest.approx(band(1.1, PARENT - M2, M1, M3, M2), rel=1e-6)
+
+
+def test_a_region_that_cannot_be_integrated_is_refused(refusal):
+    sections = mass_fit()
+    sections["samples"]["data"]["cuts"] = {"comb": "floor(1000 * m) % 2 == 0"}
+    assert "cuts.comb" in refusal(**sections)
+    assert "Add ranges" in refusal({"fits.mass.ranges": None}, **mass_fit())
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        {"cuts": {"window": "1.85 < m < 1.9"}},
+        {"cuts": {"window": "abs(M - 1875) < 25"}},
+        {"cuts": {"low": "M * MeV > 1.85", "high": "M < 1900 and other > 0"}},
+    ],
+)
+def test_cuts_act_as_ranges_even_on_the_column_that_an_observable_is_made_from(run, sample):
+    sections = mass_fit(ranges={"m": [1.85, 1.9]})
+    by_ranges = run(**sections)
+    data = write("mev", M=1000 * peak_on_slope(), other=np.ones(5000)) | {
+        "define": {"m": "M * MeV"}
+    }
+    by_cuts = run({"samples.data": data | sample, "fits.mass.ranges": None}, **sections)
+    assert by_cuts.fits["mass"]["nll"] == pytest.approx(by_ranges.fits["mass"]["nll"], abs=1e-5)
+
+
+def test_two_sidebands_put_together_are_one_region(run):
+    samples = {
+        "all": write("all", m=peak_on_slope(signal=0, background=20000)),
+        "left": {"from": "all", "cuts": {"left": "1.8 < m < 1.83"}},
+        "right": {"from": "all", "cuts": {"right": "1.9 < m < 1.95"}},
+        "both": {"from": ["left", "right"]},
+    }
+    fits = {
+        "joined": {"data": "both", "model": "slope"},
+        "ranged": {"data": "all", "model": "slope", "ranges": {"m": [[1.8, 1.83], [1.9, 1.95]]}},
+    }
+    results = run(samples=samples, models={"slope": exponential(free(0))}, fits=fits)
+    assert results["joined.slope.slope"].value == pytest.approx(results["ranged.slope.slope"].value)
+    assert abs(pull(results["joined.slope.slope"], -8)) < 3
+
+
+def test_overlapping_samples_with_different_cuts_have_no_region(refusal):
+    samples = {
+        "all": write("all", m=peak_on_slope()),
+        "left": {"from": "all", "cuts": {"left": "1.8 < m < 1.9"}},
+        "right": {"from": "all", "cuts": {"right": "1.85 < m < 1.95"}},
+        "both": {"from": ["left", "right"]},
+    }
+    fits = {"fit": {"data": "both", "model": "slope"}}
+    assert "no one region" in refusal(
+        samples=samples, models={"slope": exponential(free(0))}, fits=fits
+    )
+
+
+def test_a_cut_that_ties_two_observables_is_integrated(run):
+    x, y = np.random.default_rng(3).normal(size=(2, 20000))
+    results = run(
+        samples={"data": write("xy", x=x, y=y) | {"cuts": {"corner": "x + y > 0.5"}}},
+        models={"a": gaussian(0, 1, "x"), "b": gaussian(0, 1, "y")},
+        fits={"fit": {"data": "data", "model": ["a", "b"]}},
+    )
+    kept = x + y > 0.5
+    density = stats.norm.logpdf([x[kept], y[kept]]).sum(axis=0) - stats.norm.logsf(0.5 / np.sqrt(2))
+    assert results.fits["fit"]["nll"] == pytest.approx(-density.sum(), abs=5e-3)
+
+
+def with_vectors(model, cut):
+    vectors = {f"v{i}": {key: f"p{i}_{key}" for key in ("px", "py", "pz", "e")} for i in (1, 2, 3)}
+    sample = {"vectors": vectors, "dalitz": {"daughters": list(vectors), "parent": "D+"}}
+    return {
+        "samples": {"data": generated("a", 500) | sample | {"cuts": {"veto": cut}}},
+        "models": {"a": model},
+        "fits": {"fit": {"data": "data", "model": "a"}},
+    }
+
+
+def test_a_veto_that_bypasses_the_invariants_draws_a_warning(run):
+    (warning,) = run(**with_vectors(kkpi(), "abs(mass(v2 + v1) - 1.3) > 0.01")).warnings
+    assert "bypasses s12" in warning
+    assert not run(**with_vectors(kkpi(), "mass(v1 + v2 + v3) > 1.8")).warnings
+
+
+def test_a_veto_on_one_of_two_identical_pairs_draws_a_warning(run):
+    (warning,) = run(**with_vectors(kpipi(), "s12 > 0.5")).warnings
+    assert "identical daughters" in warning
+    assert not run(**with_vectors(kpipi(), "min(s12, s13) > 0.5")).warnings
+
+
+def test_a_yield_in_a_window_is_the_yield_times_the_shapes_share(run):
+    results = run(**mass_fit(windows={"peak": {"m": [1.86, 1.88]}}))
+    peak = stats.norm(results["mass.peak.mean"].value, results["mass.peak.sigma"].value)
+    slope = results["mass.slope.slope"].value
+    signal = results["mass.signal.yield"].value * (peak.cdf(1.88) - peak.cdf(1.86))
+    shares = np.diff(np.exp(slope * np.array([[1.86, 1.88], [1.8, 1.95]]))).ravel()
+    background = results["mass.background.yield"].value * shares[0] / shares[1]
+    assert results["mass.peak.signal.yield"].value == pytest.approx(signal)
+    assert results["mass.peak.signal.fraction"].value == pytest.approx(
+        signal / (signal + background)
+    )
+    assert results["mass.peak.signal.yield"].stat == pytest.approx(np.sqrt(signal), rel=0.25)
+
+
+def test_a_window_beyond_the_ranges_is_refused(refusal):
+    assert "inside the fit's ranges" in refusal(**mass_fit(windows={"w": {"m": [1.9, 2.0]}}))
