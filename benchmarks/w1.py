@@ -22,7 +22,7 @@ from zemach.config.document import Document
 from zemach.core.progress import Progress
 from zemach.fit.minima import minimise
 from zemach.fit.verdict import judge
-from zemach.studies.fitting import Engine, data_of
+from zemach.studies.engine import Engine
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 
@@ -81,9 +81,8 @@ def warm_zemach(folder, repeats=31):
     plan.complete()
     runner = Runner(plan, None, Progress())
     step = runner.bound("fits.nominal")
-    events, start = step.events(runner), step.fit.space.start()
-    data = [data_of(category, events)[0] for category in step.fit.categories]
-    likelihood, times = Engine(step.fit, events, data, [start]).likelihood, []
+    likelihood, start = Engine(step.fit, step.events(runner)).likelihood, step.fit.space.start()
+    times = []
     for _ in range(repeats):
         started = time.perf_counter()
         verdict = judge(likelihood, minimise(likelihood, start.values))

@@ -11,7 +11,7 @@ import pytest
 
 from zemach.config.document import Document
 from zemach.core.progress import Progress
-from zemach.studies.fitting import Engine, data_of
+from zemach.studies.engine import Engine
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 
@@ -115,9 +115,7 @@ def engine(fit="fit", **sections):
     plan.complete()
     runner = Runner(plan, None, Progress())
     step = runner.bound(f"fits.{fit}")
-    events = step.events(runner)
-    data = [data_of(category, events)[0] for category in step.fit.categories]
-    return Engine(step.fit, events, data, [step.fit.space.start()])
+    return Engine(step.fit, step.events(runner))
 
 
 def pull(result, truth):

@@ -125,7 +125,11 @@ def test_vectors_and_numbers_do_not_mix(text):
 
 
 SMOOTH = [
-    *(f"{name}(x * y)" for name, function in FUNCTIONS.items() if function.takes == "n"),
+    *(
+        f"{name}(x * y)"
+        for name, function in FUNCTIONS.items()
+        if function.takes == "n" and name != "sum"
+    ),
     *(f"{name}(x, 2 * y + 1)" for name, function in FUNCTIONS.items() if function.takes == "nn"),
     *("x / y", "y**3", "2**x", "where(x < 2, x * y, y)", "(x + 5) % (y + 3.5)"),
 ]

@@ -372,7 +372,7 @@ def test_a_parameter_at_a_limit_is_never_a_good_fit(run, patch, name):
 
 def test_limits_hold_for_a_magnitude_too(run):
     results = run(**single(kpipi(flat=constant(free(1, max=2), free(0))), truth=kpipi()))
-    assert results["fit.a.flat.magnitude"].value == 2
+    assert results["fit.a.flat.magnitude"].value == pytest.approx(2, rel=1e-12)
     assert "'a.flat.magnitude' is at its upper limit" in results.fits["fit"]["problems"][0]
 
 

@@ -12,7 +12,10 @@ from zemach.core.specs import Adjustable, Name, Spec
 from zemach.core.version import FORMAT
 from zemach.models.kinds import Model
 from zemach.studies.fit_spec import FitSpec
+from zemach.studies.inputs import TableSpec
+from zemach.studies.measurement_spec import Measurement
 from zemach.studies.sample_spec import SampleSpec
+from zemach.studies.toys import ToySpec
 
 
 class Analysis(Spec):
@@ -27,12 +30,23 @@ class Analysis(Spec):
     """All randomness derives from it."""
     parameters: dict[Name, Adjustable] = {}
     """Values used in several places."""
+    tables: dict[Name, TableSpec] = {}
+    """Inputs in rows and columns."""
     samples: dict[Name, SampleSpec] = {}
     models: dict[Name, Model] = {}
     fits: dict[Name, FitSpec] = {}
+    measurements: dict[Name, Measurement] = {}
+    toys: dict[Name, ToySpec] = {}
 
     #: The sections whose entries share one namespace.
-    named: ClassVar[tuple[str, ...]] = ("parameters", "models", "fits")
+    named: ClassVar[tuple[str, ...]] = (
+        "parameters",
+        "tables",
+        "models",
+        "fits",
+        "measurements",
+        "toys",
+    )
 
 
 def understood(data: dict[str, Any]) -> Analysis:

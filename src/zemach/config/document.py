@@ -99,7 +99,7 @@ class Document:
             if not isinstance(here, dict | list):
                 return place[:size]
             if isinstance(here, dict) and key not in here:
-                return place
+                return place[:size] if key == "value" else place
             if isinstance(here, list) and not (isinstance(key, int) and key <= len(here)):
                 return place[:size]
             here = here[int(key) - 1] if isinstance(here, list) else here[key]

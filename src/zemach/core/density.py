@@ -1,7 +1,7 @@
 """What a likelihood needs of a model. The fitter sees nothing else."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from zemach.core.arrays import Columns
 from zemach.core.expansion import Expansion
@@ -9,7 +9,7 @@ from zemach.core.parameters import Point
 from zemach.core.perevent import PerEvent
 
 #: What was worked out once for a block of events, by the part of the model that needs it.
-Prepared: TypeAlias = dict[object, object]
+Prepared: TypeAlias = dict[object, Any]
 
 
 class Evaluated(NamedTuple):
@@ -25,3 +25,15 @@ class Density(Protocol):
         """Do the work on these events that no parameter changes."""
 
     def at(self, point: Point) -> Evaluated: ...
+
+
+def shared(on: Callable[[Prepared], PerEvent], expected: Expansion | None = None) -> Evaluated:
+    """A density that is worked out once for a block, however many components it is part of."""
+    last: list[Any] = [None, None]
+
+    def remembered(prepared: Prepared) -> PerEvent:
+        if last[0] is not prepared:
+            last[:] = prepared, on(prepared)
+        return last[1]
+
+    return Evaluated(remembered, expected)

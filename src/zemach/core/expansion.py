@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric
-from zemach.core.jets import as_jet
+from zemach.core.jets import Jet, as_jet
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,13 @@ class Expansion:
             hessian[i, j] = hessian[j, i] = d
         return cls(np.float64(jet.value), gradient, hessian)
 
+    def jet(self) -> Numeric:
+        """The same as a sparse jet; a plain number if nothing moves it."""
+        first = {int(i): self.gradient[i] for i in np.flatnonzero(self.gradient)}
+        pairs = zip(*np.nonzero(np.triu(self.hessian)), strict=True)
+        second = {(int(i), int(j)): self.hessian[i, j] for i, j in pairs}
+        return Jet(self.value, first, second) if first or second else self.value
+
     @property
     def finite(self) -> bool:
         return bool(np.isfinite(self.value + self.gradient.sum() + self.hessian.sum()))
@@ -36,7 +43,7 @@ class Expansion:
         )
 
     def __mul__(self, other: Expansion) -> Expansion:
-        cross = np.outer(self.gradient, other.gradient)
+        cross = self.gradient[:, None] * other.gradient
         return Expansion(
             self.value * other.value,
             self.value * other.gradient + other.value * self.gradient,
@@ -49,7 +56,7 @@ class Expansion:
     def reciprocal(self) -> Expansion:
         inverse = 1 / self.value
         slope = self.gradient * inverse
-        hessian = inverse * (2 * np.outer(slope, slope) - inverse * self.hessian)
+        hessian = inverse * (2 * slope[:, None] * slope - inverse * self.hessian)
         return Expansion(inverse, -inverse * slope, hessian)
 
 

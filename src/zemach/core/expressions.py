@@ -8,7 +8,7 @@ import numpy as np
 from zemach.core.arrays import Numeric
 from zemach.core.errors import InputError
 from zemach.core.functions import FUNCTIONS, OPERATORS
-from zemach.core.parsing import Node, number, parse
+from zemach.core.parsing import Node, chained, name, number, parse
 
 _ALL = OPERATORS | FUNCTIONS
 _VECTOR_ALGEBRA = {"+vv", "-vv", "*nv", "*vn", "/vn", "negativev"}
@@ -24,6 +24,10 @@ class Expression:
     @classmethod
     def read(cls, written: object) -> "Expression":
         if isinstance(written, str):
+            if written.strip().lstrip("+-.").lower() in ("inf", "infinity"):
+                raise InputError(
+                    "a finite number is needed. For no limit, leave it out, or use a cut."
+                )
             return cls(written, parse(written))
         if isinstance(written, bool) or not isinstance(written, int | float):
             raise InputError(f"expected a number or an expression, not {described(written)}.")
@@ -42,6 +46,25 @@ def is_vector(value: Numeric) -> bool:
     return isinstance(value, np.ndarray) and value.ndim == 2
 
 
+def summed_out(tree: Node, rows: Callable[[str], list[str] | None]) -> Node:
+    """With each sum(...) over TABLE.COLUMN written out in terms of TABLE.ROW.COLUMN."""
+
+    def written_out(node: Node) -> Node | None:
+        if node.op != "sum":
+            return None
+        inner = summed_out(node.args[0], rows)
+        columns = [n.split(".") for n in inner.names if n.count(".") == 1 and rows(n.split(".")[0])]
+        if len(tables := {table for table, _ in columns}) != 1:
+            raise InputError("sum() runs over the rows of one table, as in sum(TABLE.COLUMN).")
+        terms = [
+            inner.substituted({f"{t}.{c}": name(f"{t}.{row}.{c}") for t, c in columns})
+            for row in rows(tables.pop()) or []
+        ]
+        return chained("+", terms)
+
+    return tree.rewritten(written_out)
+
+
 def evaluate(tree: Node, lookup: Callable[[str], Numeric]) -> Numeric:
     """Undefined operations give NaN quietly: it is for the caller to count or refuse those."""
     with np.errstate(all="ignore"):
@@ -53,6 +76,8 @@ def _evaluate(node: Node, lookup: Callable[[str], Numeric]) -> Numeric:
         return np.float64(node.leaf)
     if node.op == "name":
         return lookup(str(node.leaf))
+    if node.op == "sum":
+        raise InputError("sum() is for tables of inputs. Put it in a parameter.")
     args = [_evaluate(arg, lookup) for arg in node.args]
     function = _ALL[node.op]
     kinds = "".join("v" if is_vector(arg) else "n" for arg in args)

@@ -91,6 +91,9 @@ FUNCTIONS = {
     "phi": Function("v", lambda v: np.arctan2(v[2], v[1])),
     "cos_theta": Function("v", lambda v: v[3] / fourvectors.momentum(v)),
     "angle": Function("vv", fourvectors.opening_angle),
+    "cos_helicity": Function("vvv", fourvectors.cos_helicity),
+    "plane_angle": Function("vvvv", fourvectors.plane_angle),
+    "sum": Function("n", np.positive),  # over a table's rows: written out before evaluation
     "TMath::Pi": Function("", lambda: np.float64(np.pi)),
     "TMath::Sq": Function("n", lambda x: x * x),
 }

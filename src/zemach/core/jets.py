@@ -7,6 +7,7 @@ shapes. Each depends on a few parameters, so derivatives are kept sparse, by par
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import mul, neg
 from typing import Any
 
 import numpy as np
@@ -39,11 +40,26 @@ class Jet(NDArrayOperatorsMixin):
             return chain(self, *_SMOOTH[name](self.value))
         return _RULES[name](*args) if name in _RULES else NotImplemented
 
-    # Without these, `x *= y` would ask for an update in place.
-    __iadd__ = NDArrayOperatorsMixin.__add__
-    __isub__ = NDArrayOperatorsMixin.__sub__
-    __imul__ = NDArrayOperatorsMixin.__mul__
-    __itruediv__ = NDArrayOperatorsMixin.__truediv__
+    # The usual operators skip numpy's dispatch, which costs more than small jets' arithmetic.
+    def __add__(self, other: Numeric) -> Jet:
+        return _add(self, other)
+
+    def __sub__(self, other: Numeric) -> Jet:
+        return _add(self, -other)
+
+    def __rsub__(self, other: Numeric) -> Jet:
+        return _add(-self, other)
+
+    def __neg__(self) -> Jet:
+        return linear(neg, self)
+
+    def __mul__(self, other: Numeric) -> Jet:
+        return product(self, other)
+
+    __radd__ = __iadd__ = __add__
+    __rmul__ = __imul__ = __mul__
+    __isub__ = __sub__
+    __itruediv__ = NDArrayOperatorsMixin.__truediv__  # or it would ask for an update in place
 
 
 def value_of(x: Numeric) -> Numeric:
@@ -74,6 +90,27 @@ def chain(x: Jet, value: Numeric, slope: Numeric, curvature: Numeric) -> Jet:
             if i <= j:
                 _add_to(second, (i, j), bent * dj)
     return Jet(value, {i: slope * d for i, d in x.first.items()}, second)
+
+
+def chain2(x: Numeric, y: Numeric, value: Numeric, slopes: Any, curvatures: Any) -> Jet:
+    """f(x, y), given f, (f_x, f_y) and (f_xx, f_xy, f_yy) at their values."""
+    first: dict[int, Numeric] = {}
+    second: dict[tuple[int, int], Numeric] = {}
+    jets = as_jet(x), as_jet(y)
+    for a, (jet, slope) in enumerate(zip(jets, slopes, strict=True)):
+        for ij, d in jet.second.items():
+            _add_to(second, ij, _scaled(slope, d))
+        for i, di in jet.first.items():
+            _add_to(first, i, _scaled(slope, di))
+            for b, other in enumerate(jets):
+                for j, dj in other.first.items():
+                    if i <= j:
+                        _add_to(second, (i, j), _scaled(curvatures[a + b], di * dj))
+    return Jet(value, first, second)
+
+
+def _scaled(values: Numeric, factor: Numeric) -> Numeric:
+    return values if isinstance(factor, float) and factor == 1 else values * factor
 
 
 def where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
@@ -114,7 +151,9 @@ def _add_to(entries: dict[Any, Numeric], key: Any, term: Numeric) -> None:
 
 
 def _add(a: Numeric, b: Numeric) -> Jet:
-    a, b = as_jet(a), as_jet(b)
+    if not isinstance(b, Jet):
+        return Jet(a.value + b, a.first, a.second)
+    a = as_jet(a)
     first, second = dict(a.first), dict(a.second)
     for i, d in b.first.items():
         _add_to(first, i, d)
@@ -123,20 +162,21 @@ def _add(a: Numeric, b: Numeric) -> Jet:
     return Jet(a.value + b.value, first, second)
 
 
-def _multiply(a: Numeric, b: Numeric) -> Jet:
+def product(a: Numeric, b: Numeric, times: Callable[[Any, Any], Numeric] = mul) -> Numeric:
+    """`times` is any product that is linear in both factors, such as that of matrices."""
     if not isinstance(a, Jet):
-        return linear(lambda d: a * d, b)
+        return linear(lambda d: times(a, d), b)
     if not isinstance(b, Jet):
-        return linear(lambda d: d * b, a)
-    first = {i: d * b.value for i, d in a.first.items()}
-    second = {ij: d * b.value for ij, d in a.second.items()}
+        return linear(lambda d: times(d, b), a)
+    first = {i: times(d, b.value) for i, d in a.first.items()}
+    second = {ij: times(d, b.value) for ij, d in a.second.items()}
     for ij, d in b.second.items():
-        _add_to(second, ij, a.value * d)
+        _add_to(second, ij, times(a.value, d))
     for j, dj in b.first.items():
-        _add_to(first, j, a.value * dj)
+        _add_to(first, j, times(a.value, dj))
         for i, di in a.first.items():
-            _add_to(second, (min(i, j), max(i, j)), 2 * di * dj if i == j else di * dj)
-    return Jet(a.value * b.value, first, second)
+            _add_to(second, (min(i, j), max(i, j)), times(2 * di if i == j else di, dj))
+    return Jet(times(a.value, b.value), first, second)
 
 
 def _power(base: Numeric, exponent: Numeric) -> Numeric:
@@ -186,8 +226,8 @@ _RULES: dict[str, Callable[..., Numeric]] = {
     "subtract": lambda a, b: _add(a, -b),
     "negative": lambda a: linear(np.negative, a),
     "conjugate": lambda a: linear(np.conjugate, a),
-    "multiply": _multiply,
-    "divide": lambda a, b: _multiply(a, np.reciprocal(b) if isinstance(b, Jet) else 1 / b),
+    "multiply": product,
+    "divide": lambda a, b: product(a, np.reciprocal(b) if isinstance(b, Jet) else 1 / b),
     "power": _power,
     "remainder": lambda a, b: a - (a // b) * b,
     "absolute": lambda a: where(a.value < 0, -a, a),

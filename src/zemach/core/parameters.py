@@ -2,28 +2,53 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric
-from zemach.core.errors import InputError, Place
+from zemach.core.errors import InputError, Place, listed
 from zemach.core.expansion import Expansion
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A result. `shifts` is its response to each independent statistical error of its fit, so
-    that the covariance of two results of one fit is the dot product of their shifts."""
+    """A result.
+
+    `shifts` is its response to each independent statistical error, grouped by the fit or input
+    that those come from. The covariance of two results is the dot product of their shifts.
+    """
 
     value: float
-    shifts: tuple[float, ...] | None = None
+    shifts: Mapping[str, Sequence[float]] | None = None
+    #: For each systematic source, the signed shift when that moves up.
+    syst: Mapping[str, float] = field(default_factory=dict)
+    interval: Sequence[float] | None = None
 
     @property
     def stat(self) -> float | None:
-        return None if self.shifts is None else float(np.linalg.norm(self.shifts))
+        if self.shifts is None:
+            return None
+        return math.hypot(*(shift for group in self.shifts.values() for shift in group))
+
+
+def stacked(estimates: Sequence[Estimate]) -> tuple[Array, dict[str, slice]]:
+    """The shifts of several results as the rows of one matrix, and each source's columns."""
+    columns, width = dict[str, slice](), 0
+    for estimate in estimates:
+        for source, group in (estimate.shifts or {}).items():
+            if source not in columns:
+                columns[source], width = slice(width, width + len(group)), width + len(group)
+    matrix = np.zeros((len(estimates), width))
+    for row, estimate in zip(matrix, estimates, strict=True):
+        for source, group in (estimate.shifts or {}).items():
+            row[columns[source]] = group
+    return matrix, columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +95,18 @@ class Point:
         direct: dict[tuple[int, int], Numeric] | None = None,
     ) -> None:
         self.values, self.size, self.direct = values, size, direct or {}
-        self._known: dict[Quantity, Numeric] = {}
+        self._known: dict[Hashable, Any] = {}
 
     def __getitem__(self, quantity: Quantity) -> Numeric:
         if quantity not in self._known:
             self._known[quantity] = quantity.compute(self)
         return self._known[quantity]
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Work that several users of this point share."""
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
 
     def expand(self, quantity: Quantity) -> Expansion:
         return Expansion.of(self[quantity], self.size)
@@ -95,12 +126,19 @@ class Free:
 
 
 @dataclass(frozen=True)
-class Constraint:
-    """A Gaussian constraint. Those that come from one fit's results are correlated."""
+class Constraints:
+    """All of a fit's Gaussian constraints. Those with a source in common are correlated."""
 
-    index: int
-    estimate: Estimate
-    source: str
+    indices: Array
+    centres: Array
+    shifts: Array  # as from `stacked`, with `sources`
+    sources: dict[str, slice]
+    precision: Array
+
+    def redrawn(self, around: Array, rng: np.random.Generator) -> Constraints:
+        """As another experiment might have found them, if the parameters were `around`."""
+        noise = self.shifts @ rng.normal(size=self.shifts.shape[1])
+        return replace(self, centres=around[self.indices] + noise)
 
 
 class Space:
@@ -108,7 +146,7 @@ class Space:
 
     def __init__(self) -> None:
         self.free: list[Free] = []
-        self.constraints: list[Constraint] = []
+        self.constrained: dict[int, Estimate] = {}
         self.bound: dict[str, Quantity] = {}
         self.reported: dict[str, Quantity] = {}
 
@@ -125,7 +163,7 @@ class Space:
             self.free[index].roles.add(role)
 
     def _unconstrained(self) -> set[int]:
-        return set(range(len(self.free))) - {c.index for c in self.constraints}
+        return set(range(len(self.free))) - set(self.constrained)
 
     def polar_pairs(self) -> list[tuple[int, int]]:
         """Magnitudes and phases that matter only through the complex number they make."""
@@ -150,23 +188,19 @@ class Space:
         """The unconstrained parameters that enter through complex coefficients alone."""
         return sorted(i for i in self._unconstrained() if "shape" not in self.free[i].roles)
 
-    def constraint_blocks(self) -> list[tuple[Array, Array, Array]]:
-        """Indices, centres and inverse covariance of each independent group of constraints."""
-        groups = defaultdict(list)
-        for constraint in self.constraints:
-            groups[constraint.source].append(constraint)
-        blocks = []
-        for source, group in groups.items():
-            shifts = np.array([c.estimate.shifts for c in group])
-            scale = np.linalg.norm(shifts, axis=1)
-            correlation = shifts @ shifts.T / np.outer(scale, scale)
-            if np.linalg.eigvalsh(correlation)[0] < 1e-10:
-                raise InputError(
-                    f"the constraints taken from '{source}' are fully correlated, so they say the "
-                    "same thing twice. Constrain one parameter, and express the others through it.",
-                    self.free[group[-1].index].place,
-                )
-            indices = np.array([c.index for c in group])
-            centres = np.array([c.estimate.value for c in group])
-            blocks.append((indices, centres, np.linalg.inv(correlation) / np.outer(scale, scale)))
-        return blocks
+    def constraints(self) -> Constraints:
+        indices, estimates = list(self.constrained), list(self.constrained.values())
+        shifts, sources = stacked(estimates)
+        scale = np.linalg.norm(shifts, axis=1)
+        correlation = shifts @ shifts.T / np.outer(scale, scale)
+        strengths, directions = np.linalg.eigh(correlation)
+        if (strengths < 1e-10).any():
+            involved = [self.free[i] for i in np.array(indices)[np.abs(directions[:, 0]) > 1e-3]]
+            raise InputError(
+                f"the constraints on {listed(p.name for p in involved)} are fully correlated, so "
+                "they say the same thing twice. Constrain fewer, and express the rest by those.",
+                involved[-1].place,
+            )
+        centres = np.array([estimate.value for estimate in estimates])
+        precision = np.linalg.inv(correlation) / np.outer(scale, scale)
+        return Constraints(np.array(indices, dtype=int), centres, shifts, sources, precision)

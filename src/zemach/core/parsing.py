@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, NoReturn
 
 from zemach.core.errors import InputError, suggestion
@@ -44,6 +44,12 @@ def name(text: str) -> Node:
 
 def apply(op: str, *args: Node) -> Node:
     return Node(op, args)
+
+
+def chained(op: str, nodes: Sequence[Node]) -> Node:
+    """As a balanced tree, so that a long list is not a deep one."""
+    half = len(nodes) // 2
+    return apply(op, chained(op, nodes[:half]), chained(op, nodes[half:])) if half else nodes[0]
 
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")

@@ -8,6 +8,7 @@ changes small matrices and leaves the events alone.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -110,3 +111,41 @@ class Times(PerEvent):
             cross = a.mixing @ (a.rows(weights) @ b.rows().T) @ b.mixing.T
             hessian += cross + cross.T
         return Expansion(of_a.value, of_a.gradient + of_b.gradient, hessian)
+
+
+class Weighted(PerEvent):
+    """A function times numbers that no parameter changes."""
+
+    def __init__(self, inner: PerEvent, constant: Array) -> None:
+        self._inner, self._constant = inner, constant
+        self.value = inner.value * constant
+        self.combination, self.mixing = inner.combination, inner.mixing
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        self._inner.fill(out, scale * self._constant)
+
+    def total(self, weights: Array) -> Expansion:
+        return self._inner.total(weights * self._constant)
+
+
+class Gathered(PerEvent):
+    """Sums of a function over runs of weighted points, such as the nodes in each bin."""
+
+    def __init__(self, inner: PerEvent, weights: Array, starts: Array) -> None:
+        self._inner, self._weights, self._starts = inner, weights, starts
+        self.value = np.add.reduceat(inner.value * weights, starts)
+        self.combination, self.mixing = inner.combination, inner.mixing
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        out[:] = np.add.reduceat(self._inner.rows(self._weights), self._starts, axis=1) * scale
+
+    def total(self, weights: Array) -> Expansion:
+        lengths = np.diff(self._starts, append=len(self._weights))
+        return self._inner.total(np.repeat(weights, lengths) * self._weights)
+
+
+def multiplied(parts: Sequence[PerEvent], constant: Array | None, size: int) -> PerEvent:
+    if not parts:
+        return Explicit(constant, size)
+    whole = reduce(Times, parts)
+    return whole if constant is None else Weighted(whole, constant)

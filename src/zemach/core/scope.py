@@ -9,11 +9,11 @@ from typing import Protocol
 import numpy as np
 
 from zemach.core.arrays import Numeric, wrap
-from zemach.core.errors import InputError, Place, at, suggestion
-from zemach.core.expressions import evaluate
+from zemach.core.errors import InputError, Place, at, dotted, suggestion
+from zemach.core.expressions import evaluate, summed_out
 from zemach.core.functions import CONSTANTS
 from zemach.core.jets import linear
-from zemach.core.parameters import Coefficient, Constraint, Estimate, Free, Point, Quantity, Space
+from zemach.core.parameters import Coefficient, Estimate, Free, Point, Quantity, Space
 from zemach.core.parsing import Node
 from zemach.core.specs import Slot, joined
 from zemach.core.values import Floating, Formula, Input, Value
@@ -36,6 +36,9 @@ class Names(Protocol):
         """Whether the name is a parameter, or starts with a step's name and a dot."""
 
     def parameter_names(self) -> list[str]: ...
+
+    def rows(self, table: str) -> list[str] | None:
+        """The rows of a table of inputs. None: there is no such table."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,10 @@ class Scope:
             size = self.space.free[a.index]
             if size.low == -np.inf and size.high > 0 and size.start >= -size.high:
                 size.low = -size.high
+            # A negative one would turn the phase by pi, out of its own limits.
+            turn = self.space.free[b.index] if b.index is not None else None
+            if turn and turn.high - turn.low < 2 * np.pi - 1e-9 and size.start >= 0:
+                size.low = max(size.low, 0)
         self.space.use(a, pair or "coefficient")
         self.space.use(b, pair or ("phase" if polar and b.index is not None else "coefficient"))
 
@@ -108,6 +115,10 @@ class Scope:
                     f"write FIT.{name} with the name of the fit."
                 )
         return aside.start(quantity)
+
+    def is_known(self, name: str) -> bool:
+        """Whether a name stands for a number, so that it cannot be a column."""
+        return name in CONSTANTS or self.names.claims(name)
 
     def start(self, quantity: Quantity) -> float:
         return float(self.space.start()[quantity])
@@ -162,14 +173,15 @@ class Scope:
         if isinstance(value, Floating):
             return self._floating(key, slot.place, value)
         if isinstance(value, Input):
-            return Quantity.fixed(self._input(value).value)
+            return Quantity.fixed(self.input(value)[0])
         return self._formula(_central(value))
 
-    def _input(self, value: Input) -> Estimate:
+    def input(self, value: Input) -> tuple[float, float]:
+        """Its centre and its error."""
         error = self.number(value.error)
         if error < 0:
             raise InputError(f"the error in '{value.written}' is negative.")
-        return Estimate(self.number(value.centre), (error,))
+        return self.number(value.centre), error
 
     def _floating(self, key: str, place: Place, value: Floating) -> Quantity:
         low = self.number(value.low) if value.low else -np.inf
@@ -178,30 +190,42 @@ class Scope:
             raise InputError(f"'min' ({low:.6g}) must be below 'max' ({high:.6g}).")
         start = self.number(value.start) if value.start else None
         if value.constraint is not None:
-            estimate, source = self._constraint(value.constraint, key)
-            self.space.constraints.append(Constraint(len(self.space.free), estimate, source))
+            own = joined(
+                dotted(place), self.category if key.startswith(f"{self.category}.") else ""
+            )
+            estimate = self._constraint(value.constraint, own)
+            self.space.constrained[len(self.space.free)] = estimate
             start = float(np.clip(estimate.value, low, high)) if start is None else start
         assert start is not None
         if start < low or start > high:
             raise InputError(f"the start, {start:.6g}, is outside [{low:.6g}, {high:.6g}].")
         return self.space.add(Free(key, place, start, low, high))
 
-    def _constraint(self, given: Input | str, key: str) -> tuple[Estimate, str]:
+    def _constraint(self, given: Input | str, source: str) -> Estimate:
         slot = self._find(given) if isinstance(given, str) else None
+        if slot is not None and isinstance(slot.value, Input):
+            given, source = slot.value, dotted(slot.place)
         if isinstance(given, Input):
-            estimate, source = self._input(given), key
-        elif slot is not None and isinstance(slot.value, Input):
-            estimate, source = self._input(slot.value), given
-        elif slot is None:
-            estimate, source = self.names.result(given), given.partition(".")[0]
+            centre, error = self.input(given)
+            estimate = Estimate(centre, {source: (error,)})
         else:
-            estimate, source = Estimate(0.0), given
+            estimate = Estimate(0.0) if slot else self.names.result(given)
+            # A measurement's systematic errors are as much part of what is known of it.
+            lines = {f"syst {name}": (shift,) for name, shift in estimate.syst.items()}
+            estimate = Estimate(estimate.value, {**(estimate.shifts or {}), **lines})
         if not np.isnan(estimate.value) and not estimate.stat:
             shown = given if isinstance(given, str) else given.written
             raise InputError(f"'{shown}' has no error, so it cannot be a constraint.")
-        return estimate, source
+        return estimate
+
+    def named(self, name: str) -> Quantity:
+        """What a name in a model's formula stands for."""
+        quantity = self._name(name)
+        self.space.use(quantity, "shape")
+        return quantity
 
     def _formula(self, tree: Node) -> Quantity:
+        tree = summed_out(tree, self.names.rows)
         parts = {name: self._name(name) for name in tree.names}
         if tree.op == "name":
             return parts[str(tree.leaf)]
@@ -215,9 +239,9 @@ class Scope:
         return quantity if quantity.free else Quantity.fixed(start)
 
     def _name(self, name: str) -> Quantity:
+        if name in CONSTANTS and self.names.claims(name):
+            raise InputError(f"'{name}' is both a constant and a name of yours. Rename yours.")
         if self._find(name):
-            if name in CONSTANTS:
-                raise InputError(f"'{name}' is both a constant and a parameter. Rename yours.")
             return self._slot(name)
         if name in CONSTANTS:
             return Quantity.fixed(CONSTANTS[name])

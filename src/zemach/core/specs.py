@@ -10,7 +10,9 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainValidator,
+    TypeAdapter,
     WithJsonSchema,
     WrapValidator,
     model_validator,
@@ -31,10 +33,10 @@ class Spec(BaseModel):
     """An immutable piece of the file that refuses keys it does not know."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True
+        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True, defer_build=True
     )
     #: Fields whose entries are named without the field: `amplitude.rho.mass` has no `terms`.
-    transparent: ClassVar[tuple[str, ...]] = ("terms", "components")
+    transparent: ClassVar[tuple[str, ...]] = ("terms", "components", "parameters")
 
     @model_validator(mode="before")
     @classmethod
@@ -152,9 +154,9 @@ def _intervals(given: Any) -> Any:
 SCALAR: dict[str, Any] = {"type": ["number", "string"]}
 _FLOATING = {
     "type": "object",
-    "properties": dict.fromkeys(("start", "min", "max", "constraint"), SCALAR),
+    "properties": dict.fromkeys(("start", "min", "max", "constraint", "stat"), SCALAR),
     "additionalProperties": False,
-    "anyOf": [{"required": ["start"]}, {"required": ["constraint"]}],
+    "anyOf": [{"required": [key]} for key in ("start", "constraint", "stat")],
 }
 
 Name = Annotated[str, AfterValidator(_name)]
@@ -175,3 +177,19 @@ Strings = Annotated[
         json_schema_input_type=str | list[str],
     ),
 ]
+
+
+def one_or_each(kind: Any) -> Any:
+    """The annotations of a field that has one value, or a list with one for each variable."""
+    single, several = TypeAdapter(kind), TypeAdapter(list[kind])
+
+    def validate(given: Any) -> Any:
+        return (several if isinstance(given, list) else single).validate_python(given)
+
+    schema = {"anyOf": [single.json_schema(), several.json_schema()]}
+    return PlainValidator(validate), WithJsonSchema(schema)
+
+
+Adjustables = Annotated[Value | list[Value], *one_or_each(Adjustable)]
+Settings = Annotated[Value | list[Value], *one_or_each(Setting)]
+Bounds = Annotated[list[Setting], Field(min_length=2, max_length=2)]

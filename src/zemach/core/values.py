@@ -27,6 +27,8 @@ class Input(Value):
 
     centre: Node
     error: Node
+    #: Written `{stat: A +- B}`: in a measurement its error is statistical, not systematic.
+    statistical: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ _WITH_UNIT = re.compile(r"\s*\((?P<inside>.*\+/?-.*)\)\s*\*(?P<unit>[^()]+)", re
 
 
 def read_value(written: object) -> Value:
+    if isinstance(written, dict) and "stat" in written:
+        inner = read_value(written["stat"])
+        if len(written) > 1 or not isinstance(inner, Input):
+            raise InputError("an input with a statistical error is written {stat: A +- B}.")
+        return Input(written, inner.centre, inner.error, statistical=True)
     if isinstance(written, dict):
         return _floating(written)
     if isinstance(written, str) and _PLUS_MINUS.search(plain(written)):

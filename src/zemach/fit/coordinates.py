@@ -53,7 +53,7 @@ class Coordinates:
 
     def full_point(self, x: Array) -> Point:
         """The same, with those magnitudes and phases right too, for reporting them."""
-        point, outer = self.point(x), self.outward(x)
+        point, outer = Coordinates.point(self, x), self.outward(x)
         values = list(point.values)
         for i, j in self.pairs:
             with np.errstate(all="ignore"):

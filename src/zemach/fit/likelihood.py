@@ -7,24 +7,28 @@ import numpy as np
 from zemach.core.arrays import Array, Columns, blocks, take, wrap
 from zemach.core.density import Density
 from zemach.core.expansion import Expansion, total
-from zemach.core.parameters import Point, Space
+from zemach.core.jets import value_of
+from zemach.core.parameters import Constraints, Point, Space
 
 
-class Unbinned:
-    """-Σ w log p over one category's events, plus the expected count if it is extended."""
+class Term:
+    """-Σ w log p over one category's entries, plus the expected count if it is extended.
 
-    def __init__(self, density: Density, columns: Columns, weights: Array) -> None:
-        self.density, self.weights = density, weights
-        self._blocks = [
-            (density.prepare(take(columns, block)), weights[block])
-            for block in blocks(len(weights))
-        ]
+    An entry is an event, or a bin with its count as the weight. `variances` are those of the
+    weights over repeated experiments: w² for an event, and the count for a bin.
+    """
+
+    def __init__(
+        self, density: Density, columns: Columns, weights: Array, variances: Array
+    ) -> None:
+        self.density, self.weights, self.variances = density, weights, variances
+        self._blocks = [(density.prepare(take(columns, b)), b) for b in blocks(len(weights))]
 
     def __call__(self, point: Point) -> Expansion:
         density = self.density.at(point)
         terms = [density.expected or Expansion.of(0.0, point.size)]
-        for prepared, weights in self._blocks:
-            p = density.on(prepared)
+        for prepared, block in self._blocks:
+            p, weights = density.on(prepared), self.weights[block]
             value = -float(weights @ np.log(p.value))
             if not point.size or not np.isfinite(value):
                 terms.append(Expansion.of(value if np.isfinite(value) else np.inf, point.size))
@@ -38,9 +42,9 @@ class Unbinned:
         """The covariance of the gradient over repeated experiments: Σ w² ∇log p ∇log pᵀ."""
         density = self.density.at(point)
         summed = np.zeros((point.size, point.size))
-        for prepared, weights in self._blocks:
+        for prepared, block in self._blocks:
             p = density.on(prepared)
-            summed += p.gram((weights / p.value) ** 2)
+            summed += p.gram(self.variances[block] / p.value**2)
         return summed
 
     def values(self, point: Point) -> Array:
@@ -51,14 +55,17 @@ class Unbinned:
 class Likelihood:
     """The sum over categories, and the constraints."""
 
-    def __init__(self, categories: Sequence[Unbinned], space: Space) -> None:
+    def __init__(
+        self, categories: Sequence[Term], space: Space, constraints: Constraints | None = None
+    ) -> None:
         self.categories, self.space = categories, space
-        self._constraints = space.constraint_blocks()
-        self._periodic = space.periodic()
+        self.constraints = constraints or space.constraints()
+        self._periodic = space.periodic()[self.constraints.indices]
         weights = np.concatenate([category.weights for category in categories])
-        self.weighted = bool((weights != 1).any())
+        variances = np.concatenate([category.variances for category in categories])
+        self.weighted = bool((weights != variances).any())
         #: The change of the NLL that counts as much as 1 does without weights.
-        self.unit = float(weights @ weights / weights.sum())
+        self.unit = float(variances.sum() / weights.sum())
         #: The sum of the weights: the NLL changes by about this much when a shape changes wholly.
         self.size = float(weights.sum())
 
@@ -68,14 +75,15 @@ class Likelihood:
             return total([*(category(point) for category in self.categories), self._penalty(point)])
 
     def _penalty(self, point: Point) -> Expansion:
-        penalty = 0.0
-        for indices, centres, precision in self._constraints:
-            offsets = [point.values[i] - c for i, c in zip(indices, centres, strict=True)]
-            turning = self._periodic[indices]
-            offsets = [wrap(x) if turns else x for x, turns in zip(offsets, turning, strict=True)]
-            for x, row in zip(offsets, precision, strict=True):
-                penalty = penalty + 0.5 * x * sum(w * y for w, y in zip(row, offsets, strict=True))
-        return Expansion.of(penalty, point.size)
+        """A constrained parameter is always one of the minimiser's coordinates itself."""
+        indices, precision = self.constraints.indices, self.constraints.precision
+        offsets = np.array([value_of(point.values[i]) for i in indices]) - self.constraints.centres
+        offsets = np.where(self._periodic, wrap(offsets), offsets)
+        penalty = Expansion.of(0.5 * offsets @ precision @ offsets, point.size)
+        if point.size and len(indices):
+            penalty.gradient[indices] = precision @ offsets
+            penalty.hessian[np.ix_(indices, indices)] = precision
+        return penalty
 
     def scatter(self, point: Point) -> Array:
         """The filling of the sandwich covariance. A constraint's centre scatters too."""

@@ -6,11 +6,13 @@ parameter is scaled.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.expansion import Expansion
+from zemach.core.parameters import Point
 from zemach.fit.coordinates import Coordinates
 from zemach.fit.likelihood import Likelihood
 
@@ -19,6 +21,15 @@ _GOAL = 1e-7
 _MOST_STEPS = 200
 #: The least eigenvalue, of a Hessian scaled to a unit diagonal, that is more than rounding.
 SINGULAR = 1e-11
+
+
+class Objective(Protocol):
+    """A likelihood, or one with something added."""
+
+    unit: float
+    size: float
+
+    def __call__(self, point: Point) -> Expansion: ...
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,7 @@ def settled(nll: Expansion, moving: Array, unit: float) -> bool:
     return bool(0.5 * np.sum(slopes**2 / np.maximum(curvatures, SINGULAR)) < goal)
 
 
-def newton(likelihood: Likelihood, coordinates: Coordinates, x: Array) -> Stop:
+def newton(likelihood: Objective, coordinates: Coordinates, x: Array) -> Stop:
     here = likelihood(coordinates.point(x))
     if not here.finite:
         return Stop(coordinates, x, here, False, 1)

@@ -1,12 +1,13 @@
 """The errors at a minimum, and whether to believe them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import counted, listed
-from zemach.core.parameters import Estimate, Point, Quantity
+from zemach.core.expansion import Expansion
+from zemach.core.parameters import Estimate, Point
 from zemach.fit.likelihood import Likelihood
 from zemach.fit.newton import SINGULAR, Stop
 
@@ -21,16 +22,18 @@ class Verdict:
     #: L, with L Lᵀ the covariance of the minimiser's coordinates. None: there are no errors.
     root: Array | None
     problems: list[str]
+    #: The columns of `root` that each source of error has; "" is the fit's own data.
+    sources: dict[str, slice] = field(default_factory=dict)
 
-    def propagated(self, value: float, gradient: Array) -> Estimate:
+    def estimate(self, result: Expansion, name: str) -> Estimate:
+        """`name` is what the fit's own data are called as a source of error."""
+        gradient = result.gradient
         if self.root is None or not gradient.any() or not np.isfinite(gradient).all():
-            return Estimate(float(value))
-        return Estimate(float(value), tuple((gradient @ self.root).tolist()))
-
-    def estimate(self, quantity: Quantity) -> Estimate:
-        with np.errstate(all="ignore"):  # a phase has no slope where its magnitude is zero
-            expansion = self.point.expand(quantity)
-        return self.propagated(expansion.value, expansion.gradient)
+            return Estimate(float(result.value))
+        shifts = (gradient @ self.root).tolist()
+        return Estimate(
+            float(result.value), {s or name: shifts[c] for s, c in self.sources.items()}
+        )
 
 
 def judge(likelihood: Likelihood, stop: Stop) -> Verdict:
@@ -48,7 +51,7 @@ def judge(likelihood: Likelihood, stop: Stop) -> Verdict:
     scale = np.sqrt(np.abs(hessian.diagonal()))
     scale[scale == 0] = 1
     curvatures, axes = np.linalg.eigh(hessian / np.outer(scale, scale))
-    root = None
+    root, sources = None, dict[str, slice]()
     if (bad := curvatures < SINGULAR).any():
         involved = np.abs(axes[:, bad]).max(axis=1) > 0.1
         problems.append(
@@ -57,13 +60,23 @@ def judge(likelihood: Likelihood, stop: Stop) -> Verdict:
             + ("it." if involved.sum() == 1 else "one of them.")
         )
     elif stop.converged:
-        root = axes / np.sqrt(curvatures) / scale[:, None]
-        if likelihood.weighted and len(names):
-            filling = root.T @ likelihood.scatter(point) @ root
-            spreads, turns = np.linalg.eigh(filling)
-            root = root @ turns * np.sqrt(np.maximum(spreads, 0))
+        root, sources = _by_source(likelihood, point, axes / np.sqrt(curvatures) / scale[:, None])
     errors = np.sqrt(likelihood.unit) / scale if root is None else np.linalg.norm(root, axis=1)
-    return Verdict(stop, point, root, [*problems, *_at_limits(stop, errors, names)])
+    return Verdict(stop, point, root, [*problems, *_at_limits(stop, errors, names)], sources)
+
+
+def _by_source(likelihood: Likelihood, point: Point, root: Array) -> tuple[Array, dict[str, slice]]:
+    """From a root of the inverse Hessian to one of the covariance, with the part that comes from
+    the constraints' centres apart: other results may share that."""
+    size, constraints = len(root), likelihood.constraints
+    if not size or not (likelihood.weighted or constraints.sources):
+        return root, {"": slice(0, size)}
+    filling = root.T @ likelihood.scatter(point) @ root if likelihood.weighted else np.eye(size)
+    inherited = root[constraints.indices].T @ constraints.precision @ constraints.shifts
+    spreads, turns = np.linalg.eigh(filling - inherited @ inherited.T)
+    own = turns * np.sqrt(np.maximum(spreads, 0))
+    sources = {s: slice(size + c.start, size + c.stop) for s, c in constraints.sources.items()}
+    return root @ np.hstack([own, inherited]), {"": slice(0, size), **sources}
 
 
 def _at_limits(stop: Stop, errors: Array, names: Array) -> list[str]:

@@ -35,7 +35,7 @@ def assemble(
         domain = domain_of(region, set(INVARIANTS))
         accepted = sources.points(reference.accepted, domain, (*reference.place, "accepted"))
     assembler = _Assembler(region, sources, anchors, reference, accepted, observed)
-    return replace(assembler.blend(mix, [], False), extended=mix.extended)
+    return Blend(assembler.blend(mix, [], False).children, mix, mix.extended)
 
 
 @dataclass
@@ -47,6 +47,7 @@ class _Assembler:
     accepted: Rule | None
     observed: bool
     domains: dict[frozenset[str], Domain] = field(default_factory=dict)
+    trees: dict[object, Tree] = field(default_factory=dict)
 
     def blend(self, mix: Mix, efficiency: list[Shape], sampled: bool) -> Blend:
         children: list[Tree] = []
@@ -57,12 +58,18 @@ class _Assembler:
         return Blend(children, mix)
 
     def tree(self, group: Group, part: Part, sampled: bool) -> Tree:
+        key = (tuple(group.models), tuple(group.efficiency), sampled)
+        if key not in self.trees:
+            self.trees[key] = self._tree(group, part, sampled)
+        return self.trees[key]
+
+    def _tree(self, group: Group, part: Part, sampled: bool) -> Tree:
         if isinstance(inner := group.models[0], Mix):
             return self.blend(inner, group.efficiency, sampled)
         key = frozenset(group.observables)
         domain = self.domains.setdefault(key, domain_of(self.region, group.observables))
         site = Site(domain, self.anchors, self.sources, self.region.derived)
-        models = [shape for model in group.models for shape in model.shapes()]
+        models = [model for model in group.models if isinstance(model, Shape)]
         on_sample = self.accepted is not None and isinstance(domain, PlotSheet)
         if not on_sample or (self.observed and not sampled):
             factors = self.placed([*models, *group.efficiency], site, part)

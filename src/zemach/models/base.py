@@ -9,15 +9,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self, TypeAlias
 
-from zemach.core.arrays import Array, Columns, blocks
-from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.arrays import Array, Columns, Numeric, blocks
+from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.core.expansion import Expansion, total
+from zemach.core.expressions import Expression
 from zemach.core.parameters import Point
-from zemach.core.parsing import Node
-from zemach.core.perevent import PerEvent
+from zemach.core.parsing import Node, number
+from zemach.core.parsing import name as variable
+from zemach.core.perevent import Explicit, PerEvent
 from zemach.core.scope import Names, Scope
 from zemach.core.specs import Spec
 from zemach.models.domains import Domain, Support
@@ -51,6 +53,8 @@ class Binder:
     library: Library
     scope: Scope
     within: tuple[str, ...] = ()
+    #: A model that several components use is bound, and later evaluated, once.
+    known: dict[tuple[str, str], Bound] = field(default_factory=dict)
 
     def model(self, reference: str, place: Place) -> Bound:
         """`MODEL` as written, or `FIT.MODEL` fixed at that fit's result."""
@@ -69,7 +73,22 @@ class Binder:
             circle = " -> ".join((*self.within, reference))
             raise InputError(f"a model cannot contain itself: {circle}.", place)
         scope = replace(self.scope, fitted=prefix) if prefix else self.scope
-        return spec.bind(Binder(self.library, scope, (*self.within, reference)), name)
+        if (key := (scope.fitted, name)) not in self.known:
+            inner = replace(self, scope=scope, within=(*self.within, reference))
+            with at("models", name):
+                self.known[key] = spec.bind(inner, name)
+        return self.known[key]
+
+    def coordinate(self, of: Expression, place: Place) -> Node:
+        """What a shape is a function of, with constants and fixed parameters as numbers."""
+        known = [name for name in of.tree.names if self.scope.is_known(name)]
+        if of.tree.op == "name" and known:
+            raise InputError(f"'{known[0]}' is a parameter or a constant, not a column.", place)
+        numbers = {name: number(self.scope.number(variable(name), place)) for name in known}
+        node = of.tree.substituted(numbers)
+        if not node.names:
+            raise InputError("this must name a column.", place)
+        return node
 
 
 class Bound(ABC):
@@ -126,6 +145,12 @@ class Site:
 
 class Factor(ABC):
     free: frozenset[int] = frozenset()
+    #: Whether it has a step or an edge, which no derivative can follow when it moves.
+    edged: bool = False
+    #: The value, if any, that floats and moves such an edge.
+    moving_edge: Place | None = None
+    #: Its name, if nothing keeps it from going negative.
+    signed: str | None = None
 
     @abstractmethod
     def prepare(self, columns: Columns) -> Any:
@@ -140,6 +165,10 @@ class Factor(ABC):
 
     def values(self, columns: Columns, point: Point) -> Array:
         return self.at(point)(self.prepare(columns)).value
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        """Its values as a jet, at positions that may be jets, for shapes built on other shapes."""
+        raise InputError("a Dalitz model cannot be shifted, scaled or convolved.")
 
     def probe(self, columns: Columns, point: Point) -> Array:
         """Functions, one to a row, whose integrals a rule must get right."""
@@ -172,3 +201,16 @@ class Factor(ABC):
     def remarks(self, data: Columns) -> list[str]:
         """What the user should know about how the factor meets these events."""
         return []
+
+
+class Formula(Factor):
+    """A factor that is evaluated on jets, which is fast enough for all but amplitudes."""
+
+    @abstractmethod
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric: ...
+
+    def prepare(self, columns: Columns) -> Any:
+        return columns
+
+    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+        return lambda columns: Explicit(self.formula(columns, point), point.size)

@@ -3,37 +3,43 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns, Numeric
-from zemach.core.errors import InputError, Place
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import Place
 from zemach.core.expansion import Expansion
+from zemach.core.expressions import evaluate
 from zemach.core.parameters import Point, Quantity
 from zemach.core.parsing import Node
-from zemach.core.perevent import Explicit, PerEvent
-from zemach.core.specs import Formulated, slots
-from zemach.models.base import Binder, Factor, Integral, ModelSpec, Shape, Site
-from zemach.models.domains import Domain, Line, Support, computed
+from zemach.core.specs import Formulated
+from zemach.core.values import Value
+from zemach.models.base import Binder, Factor, Formula, Integral, ModelSpec, Shape, Site
+from zemach.models.domains import Domain, Line, Support
 from zemach.models.marks import Mark, along
 
-#: A shape's parameters by their keys, and `span`: the range of its variable in the fit.
+#: A shape's values by their keys, and `span`: the range of its variable in the fit.
 Values: TypeAlias = SimpleNamespace
 
 
 class CurveSpec(ModelSpec):
     of: Formulated
-    """The column that the shape is a function of."""
+    """The column that the shape is a function of, or an expression of one column or two."""
 
-    #: Keys whose values must stay above zero.
+    #: Keys whose values must stay above zero, and keys whose values cannot float.
     positive: ClassVar[tuple[str, ...]] = ()
+    settings: ClassVar[tuple[str, ...]] = ()
+    #: Whether the shape has an edge, and the key that moves it, if one does.
+    edged: ClassVar[bool] = False
+    edge_key: ClassVar[str | None] = None
+    signed: ClassVar[bool] = False
 
     @abstractmethod
-    def density(self, x: Array, p: Values) -> Numeric:
+    def density(self, x: Numeric, p: Values) -> Numeric:
         """Up to a constant."""
 
     def integral(self, low: float, high: float, p: Values) -> Numeric | None:
@@ -48,15 +54,33 @@ class CurveSpec(ModelSpec):
         """Outside this the shape is negligible."""
         return -np.inf, np.inf
 
+    def check(self, p: Values) -> None:
+        """Refuse starting values that make no sense. Some may be NaN: not known yet."""
+
     def bind(self, binder: Binder, name: str) -> Shape:
-        place = ("models", name)
-        if not self.of.tree.names:
-            raise InputError("'of' must name a column.", (*place, "of"))
-        quantities = {
-            key: binder.scope.value(f"{name}.{key}", 0 if key in self.positive else -np.inf)
-            for key, _ in slots(self, "", place)
-        }
-        return _BoundCurve(name, place, (self.of.tree,), self, quantities)
+        scope, place = binder.scope, ("models", name)
+
+        def bound(key: str, value: Value, *index: int) -> Quantity:
+            if key in self.settings:
+                return Quantity.fixed(scope.number(value, (*place, key)))
+            slot = ".".join(map(str, (name, key, *index)))
+            return scope.value(slot, 0 if key in self.positive else -np.inf)
+
+        quantities: dict[str, Quantity] = {}
+        for key, value in self.entries():
+            if isinstance(value, Value):
+                quantities[key] = bound(key, value)
+            elif isinstance(value, list):
+                quantities[key] = _listed([bound(key, v, i) for i, v in enumerate(value, 1)])
+        start = scope.space.start()
+        self.check(Values(**{key: start[q] for key, q in quantities.items()}))
+        node = binder.coordinate(self.of, (*place, "of"))
+        return _BoundCurve(name, place, (node,), self, quantities)
+
+
+def _listed(items: list[Quantity]) -> Quantity:
+    free = frozenset().union(*(item.free for item in items))
+    return Quantity(lambda point: [point[item] for item in items], free)
 
 
 @dataclass(eq=False)
@@ -69,32 +93,28 @@ class _BoundCurve(Shape):
 
     def placed(self, site: Site) -> Factor:
         node = site.expressed(self.coordinates[0])
-        return _Curve(self.spec, self.quantities, node, site.domain.extent(node))
+        return _Curve(self, node, site.domain.extent(node))
 
 
-class _Curve(Factor):
-    def __init__(
-        self,
-        spec: CurveSpec,
-        quantities: dict[str, Quantity],
-        node: Node,
-        span: tuple[float, float],
-    ) -> None:
-        self._spec, self._quantities, self._node, self._span = spec, quantities, node, span
-        self.free = frozenset().union(*(q.free for q in quantities.values()))
+class _Curve(Formula):
+    def __init__(self, shape: _BoundCurve, node: Node, span: tuple[float, float]) -> None:
+        self._shape, self._spec, self._node, self._span = shape, shape.spec, node, span
+        self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
+        self.edged, self.signed = self._spec.edged, shape.name if self._spec.signed else None
+        edge = self._spec.edge_key
+        self.moving_edge = (*shape.place, edge) if edge and shape.quantities[edge].free else None
 
     def _values(self, point: Point) -> Values:
-        return Values(span=self._span, **{key: point[q] for key, q in self._quantities.items()})
+        quantities = self._shape.quantities
+        return Values(span=self._span, **{key: point[q] for key, q in quantities.items()})
 
-    def prepare(self, columns: Columns) -> Array:
-        return computed(self._node, columns)
-
-    def at(self, point: Point) -> Callable[[Array], PerEvent]:
-        p = self._values(point)
-        return lambda x: Explicit(self._spec.density(x, p), point.size)
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        node = self._node
+        x = columns[str(node.leaf)] if node.op == "name" else evaluate(node, columns.__getitem__)
+        return self._spec.density(x, self._values(point))
 
     def marks(self, point: Point) -> list[Mark]:
-        return along(self._node, self._spec.features(self._values(point)))
+        return along(self._node, self._spec.features(self._values(point)), self.edged)
 
     def support(self, point: Point) -> Support:
         if self._node.op != "name":
@@ -108,7 +128,7 @@ class _Curve(Factor):
 
         def integrate(point: Point) -> Expansion:
             p = self._values(point)
-            parts: list[Numeric] = [self._spec.integral(a, b, p) for a, b in domain.intervals]
-            return Expansion.of(sum(parts), point.size)
+            parts: list[Any] = [self._spec.integral(a, b, p) for a, b in domain.intervals]
+            return Expansion.of(sum(parts[1:], parts[0]), point.size)
 
         return integrate

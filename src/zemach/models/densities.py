@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from operator import mul
+from operator import add, mul
 from typing import TypeAlias
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns, join, take
-from zemach.core.density import Evaluated, Prepared
+from zemach.core.arrays import Array, Columns, Numeric, join, length, take
+from zemach.core.density import Evaluated, Prepared, shared
 from zemach.core.errors import InputError
 from zemach.core.expansion import Expansion, total
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node
-from zemach.core.perevent import Mixture, Times
+from zemach.core.perevent import Mixture, multiplied
 from zemach.models.leaves import Cloud, Leaf
 from zemach.models.marks import Mark
 from zemach.models.mixture import Mix
@@ -25,32 +24,57 @@ from zemach.models.mixture import Mix
 COMPONENT = "component"
 
 
-@dataclass(eq=False)
+def values(tree: Tree, columns: Columns, point: Point) -> Array:
+    return tree.at(point).on(tree.prepare(columns)).value
+
+
 class _Branch:
-    children: list[Tree]
+    def __init__(self, children: Sequence[Tree]) -> None:
+        self.children = children
+        self.anchor: Point = children[0].anchor
+        self.free: frozenset[int] = frozenset().union(*(child.free for child in children))
 
     @property
     def observables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for child in self.children for name in child.observables))
 
     def leaves(self) -> list[Leaf]:
-        return [leaf for child in self.children for leaf in child.leaves()]
+        return list(dict.fromkeys(leaf for child in self.children for leaf in child.leaves()))
 
-    def prepare(self, columns: Columns) -> Prepared:
-        return {leaf: leaf.prepare(columns)[leaf] for leaf in dict.fromkeys(self.leaves())}
+    def marks(self, point: Point) -> list[Mark]:
+        return [mark for leaf in self.leaves() for mark in leaf.marks(point)]
 
 
 class Product(_Branch):
+    def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
+        """Those factors that no parameter moves become one number for each event."""
+        found = {} if into is None else into
+        if self in found:
+            return found
+        fixed = []
+        for child in self.children:
+            child.prepare(columns, found)
+            if not child.free:
+                fixed.append(child.at(self.anchor).on(found).value)
+        found[self] = reduce(mul, fixed) if fixed else None
+        return found
+
     def at(self, point: Point) -> Evaluated:
-        parts = [child.at(point).on for child in self.children]
-        return Evaluated(lambda prepared: reduce(Times, [part(prepared) for part in parts]))
+        parts, size = [child.at(point).on for child in self.children if child.free], point.size
+        return Evaluated(lambda found: multiplied([on(found) for on in parts], found[self], size))
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        return reduce(mul, [child.formula(columns, point) for child in self.children])
 
     def share(self, point: Point, conditions: Sequence[Node]) -> Expansion:
         return reduce(mul, [child.share(point, conditions) for child in self.children])
 
-    def clouds(self, point: Point, observable: str, marks: Sequence[Mark]) -> list[Cloud]:
-        (child,) = [child for child in self.children if observable in child.observables]
-        return child.clouds(point, observable, marks)
+    def clouds(
+        self, point: Point, observable: str, marks: Sequence[Mark], conditions: Sequence[Node]
+    ) -> list[Cloud]:
+        (own,) = [child for child in self.children if observable in child.observables]
+        rest = np.prod([c.share(point, conditions).value for c in self.children if c is not own])
+        return [c.scaled(float(rest)) for c in own.clouds(point, observable, marks, conditions)]
 
     def generate(
         self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]
@@ -62,12 +86,19 @@ class Product(_Branch):
         return columns
 
 
-@dataclass(eq=False)
 class Blend(_Branch):
     """A sum. Only the outermost can be extended: inside a product, yields are relative."""
 
-    mix: Mix
-    extended: bool = False
+    def __init__(self, children: Sequence[Tree], mix: Mix, extended: bool = False) -> None:
+        super().__init__(children)
+        self.mix, self.extended = mix, extended
+        self.free = self.free.union(*(part.weight.free for part in mix.parts))
+
+    def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
+        found = {} if into is None else into
+        for child in self.children:
+            child.prepare(columns, found)
+        return found
 
     def weights(self, point: Point) -> list[Expansion]:
         """The yields if it is extended, and else the fractions."""
@@ -84,10 +115,20 @@ class Blend(_Branch):
     def at(self, point: Point) -> Evaluated:
         if len(self.children) == 1 and not self.extended:
             return self.children[0].at(point)
-        parts, weights = [child.at(point).on for child in self.children], self.weights(point)
-        return Evaluated(
-            lambda prepared: Mixture([part(prepared) for part in parts], weights),
-            total(weights) if self.extended else None,
+
+        def evaluated() -> Evaluated:
+            parts, weights = [child.at(point).on for child in self.children], self.weights(point)
+            return shared(
+                lambda prepared: Mixture([part(prepared) for part in parts], weights),
+                total(weights) if self.extended else None,
+            )
+
+        return point.cached(self, evaluated)
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        terms = zip(self.weights(point), self.children, strict=True)
+        return reduce(
+            add, [weight.jet() * child.formula(columns, point) for weight, child in terms]
         )
 
     def contents(self, point: Point, conditions: Sequence[Node]) -> list[Expansion]:
@@ -98,11 +139,13 @@ class Blend(_Branch):
     def share(self, point: Point, conditions: Sequence[Node]) -> Expansion:
         return total(self.contents(point, conditions))
 
-    def clouds(self, point: Point, observable: str, marks: Sequence[Mark]) -> list[Cloud]:
+    def clouds(
+        self, point: Point, observable: str, marks: Sequence[Mark], conditions: Sequence[Node]
+    ) -> list[Cloud]:
         return [
             cloud.scaled(fraction)
             for child, fraction in zip(self.children, self.fractions(point), strict=True)
-            for cloud in child.clouds(point, observable, marks)
+            for cloud in child.clouds(point, observable, marks, conditions)
         ]
 
     def blends(self) -> list[Blend]:
@@ -113,16 +156,46 @@ class Blend(_Branch):
     def generate(
         self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]
     ) -> dict[str, Array]:
-        fractions = self.fractions(point)
+        fractions = point.cached((self, "fractions"), lambda: self.fractions(point))
         if (fractions < 0).any():
-            part = self.mix.parts[int(np.argmin(fractions))]
-            raise InputError("events cannot be generated with a negative share.", part.place)
+            events = self._thinned(point, fractions, count, rng)
+            advance(count)
+            return events
+        return self._drawn(point, fractions, count, rng, advance)
+
+    def _drawn(
+        self,
+        point: Point,
+        fractions: Array,
+        count: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
+    ) -> dict[str, Array]:
         counts = rng.multinomial(count, fractions)
         parts = [
             child.generate(point, int(n), rng, advance) | {COMPONENT: np.full(n, index + 1.0)}
             for index, (child, n) in enumerate(zip(self.children, counts, strict=True))
+            if n or not count
         ]
         return take(join(parts), rng.permutation(count)) if len(parts) > 1 else parts[0]
+
+    def _thinned(
+        self, point: Point, fractions: Array, count: int, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        """A negative component takes away from the events that the others make."""
+        positive, kept = np.maximum(fractions, 0), list[dict[str, Array]]()
+        place = self.mix.parts[int(np.argmin(fractions))].place
+        if len({leaf.accepted is None for leaf in self.leaves() if len(leaf.observables) > 2}) > 1:
+            raise InputError("beside 'accepted', a negative share cannot be generated.", place)
+        while not kept or sum(map(length, kept)) < count:
+            size = int(1.1 * count * positive.sum()) + 10
+            events = self._drawn(point, positive / positive.sum(), size, rng, lambda _: None)
+            parts = np.array([values(child, events, point) for child in self.children])
+            odds = (fractions @ parts) / (positive @ parts)
+            if (odds < 0).any():
+                raise InputError("events cannot be generated: the sum goes below zero.", place)
+            kept.append(take(events, rng.random(size) < odds))
+        return take(join(kept), slice(count))
 
 
 Tree: TypeAlias = Leaf | Product | Blend

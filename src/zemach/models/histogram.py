@@ -1,48 +1,28 @@
-"""A density that is constant in each bin, made from a sample."""
+"""Shapes made from a sample: histograms, smoothed or not, and kernel estimates."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from zemach.core.arrays import Array, Columns, length
+from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import InputError, Place, counted
+from zemach.core.expressions import evaluate
+from zemach.core.jets import value_of, where
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node, name
-from zemach.core.perevent import Explicit, PerEvent
-from zemach.core.specs import SCALAR, Formulated, reader
-from zemach.core.values import Formula, Value, read_value
-from zemach.models.base import Binder, Factor, ModelSpec, Shape, Site
+from zemach.core.specs import Formulated, Settings
+from zemach.models import splines
+from zemach.models.base import Binder, Factor, Formula, ModelSpec, Shape, Site
+from zemach.models.binning import Binning, BinsForEach, bound_axis
 from zemach.models.domains import Support, computed
 from zemach.models.marks import Mark, along
 from zemach.models.quadrature import Rule
 
-_MOST_BINS = 1000
-Axis = int | list[Value]
-
-
-def _read_bins(given: Any) -> Any:
-    def axis(item: Any) -> Axis:
-        if isinstance(item, list) and len(item) > 1:
-            edges = [read_value(edge) for edge in item]
-            if all(isinstance(edge, Formula) for edge in edges):
-                return edges
-        elif isinstance(item, int) and not isinstance(item, bool) and 0 < item <= _MOST_BINS:
-            return item
-        raise InputError(
-            f"give a number of bins from 1 to {_MOST_BINS}, or a list with one entry for each "
-            "variable: a number of bins, or a list of edges, as in [[0, 0.5, 1]]."
-        )
-
-    return [axis(item) for item in given] if isinstance(given, list) else axis(given)
-
-
-_COUNT = {"type": "integer", "minimum": 1}
-_AXES = {"type": "array", "items": {"anyOf": [_COUNT, {"type": "array", "items": SCALAR}]}}
 Coordinates = Annotated[
     list[Formulated],
     Field(min_length=1, max_length=2),
@@ -51,176 +31,255 @@ Coordinates = Annotated[
         json_schema_input_type=str | list[str],
     ),
 ]
+_CELLS_PER_BANDWIDTH = 3
+_MOST_CELLS = {1: 2000, 2: 200}
 
 
-class Histogram(ModelSpec):
-    """The weighted count in each bin, over the bin's size inside the region."""
-
-    type: Literal["histogram"]
+class _FromSample(ModelSpec):
     of: Coordinates
     """One column or two."""
     sample: str
-    bins: Annotated[int | list[Axis], *reader(_read_bins, {"anyOf": [_COUNT, _AXES]})]
+
+    def _nodes(self, binder: Binder, place: Place) -> tuple[Node, ...]:
+        nodes = tuple(binder.coordinate(of, (*place, "of")) for of in self.of)
+        if len(set(nodes)) < len(nodes):
+            raise InputError("'of' must name different columns.", (*place, "of"))
+        return nodes
+
+    def _for_each(self, given: object, place: Place) -> list:  # type: ignore[type-arg]
+        each = given if isinstance(given, list) else [given] * len(self.of)
+        if len(each) != len(self.of):
+            edges = " Edges go in a list of their own, as in [[0, 0.5, 1]]." * ("bins" in place)
+            raise InputError(
+                f"this needs one entry for each variable in 'of': {len(self.of)}, not "
+                f"{len(each)}.{edges}",
+                place,
+            )
+        return each
+
+
+class Histogram(_FromSample):
+    """The weighted count in each bin, over the bin's size inside the region."""
+
+    type: Literal["histogram"]
+    bins: BinsForEach
     """A number of equal bins, or for each variable a number or a list of edges."""
+    smooth: bool = False
+    """Replace the steps by a spline that keeps each bin's content."""
 
     def bind(self, binder: Binder, name: str) -> Shape:
-        place = ("models", name)
-        given = self.bins if isinstance(self.bins, list) else [self.bins] * len(self.of)
-        if len(given) != len(self.of):
-            raise InputError(
-                f"'bins' needs one entry for each variable in 'of': {len(self.of)}, not "
-                f"{len(given)}. Edges go in a list of their own, as in [[0, 0.5, 1]].",
-                (*place, "bins"),
-            )
-        if len({of.tree for of in self.of}) < len(self.of) or not all(
-            of.tree.names for of in self.of
-        ):
-            raise InputError("'of' must name different columns.", (*place, "of"))
-        axes: list[int | Array] = []
-        for axis in given:
-            if isinstance(axis, int):
-                axes.append(axis)
-                continue
-            edges = np.array([binder.scope.number(edge, (*place, "bins")) for edge in axis])
-            if (np.diff(edges) <= 0).any():
-                raise InputError("bin edges must increase.", (*place, "bins"))
-            axes.append(edges)
-        return _BoundHistogram(name, place, tuple(of.tree for of in self.of), self.sample, axes)
+        place = ("models", name, "bins")
+        axes = [bound_axis(axis, binder.scope, place) for axis in self._for_each(self.bins, place)]
+        nodes = self._nodes(binder, place[:2])
+        return _BoundHistogram(name, place[:2], nodes, self.sample, axes, self.smooth)
+
+
+class KernelEstimate(_FromSample):
+    """A Gaussian around each event, corrected for the part of it that the region cuts off."""
+
+    type: Literal["kernel"]
+    bandwidth: Settings | None = None
+    """The Gaussian's width, or one for each variable. Default: Silverman's rule."""
+
+    def bind(self, binder: Binder, name: str) -> Shape:
+        place, widths = ("models", name, "bandwidth"), None
+        if self.bandwidth is not None:
+            widths = [binder.scope.number(w, place) for w in self._for_each(self.bandwidth, place)]
+            if min(widths) <= 0:
+                raise InputError("a bandwidth must be above zero.", place)
+        return _BoundKernel(name, place[:2], self._nodes(binder, place[:2]), self.sample, widths)
 
 
 @dataclass(eq=False)
-class _BoundHistogram(Shape):
+class _Empirical(Shape):
     name: str
     place: Place
     coordinates: tuple[Node, ...]
-    sample: str = field()
-    axes: list[int | Array]
+    sample: str = field()  # without the default that other shapes have
 
-    def placed(self, site: Site) -> Factor:
+    def events(self, site: Site) -> tuple[list[Node], Rule]:
         assert site.sources is not None
         nodes = [site.expressed(node) for node in self.coordinates]
         domain = site.domain.around({name for node in nodes for name in node.names})
-        events = site.sources.points(self.sample, domain, (*self.place, "sample"))
-        binning = self._binning(site, nodes, events)
-        # Where the sample's own cuts leave a hole, the rest of the bin speaks for it.
-        seen = domain.narrowed(site.sources.conditions(self.sample, domain))
-        if site.accepted is not None:
-            measure = site.accepted.part(seen.inside(site.accepted.columns))
-        else:
-            steps = np.random.default_rng(0).uniform(1, 2, binning.size + 1)
-            probe = lambda columns: binning.looked_up(steps, columns)[None]  # noqa: E731
-            measure = seen.grid(binning.marks, probe, binning.support).rule()
-        counts, sizes = binning.filled(events), binning.filled(measure)
-        if (counts < 0).any():
-            raise InputError(
-                f"the weights of '{self.sample}' add up to less than zero in "
-                f"{counted(int((counts < 0).sum()), 'bin')}. Use fewer bins.",
-                (*self.place, "bins"),
-            )
-        if not counts.any():
-            raise InputError(f"no event of '{self.sample}' falls in the bins.", self.place)
-        heights = np.divide(counts, sizes, out=np.zeros_like(counts), where=sizes > 0)
-        unknown = (counts > 0) & (sizes <= 0) & (site.accepted is not None)
-        missed = int((binning.bins(events.columns)[0] == binning.size).sum())
-        return _Steps(self, binning, np.append(heights, 0), np.append(unknown, False), missed)
+        return nodes, site.sources.points(self.sample, domain, (*self.place, "sample"))
 
-    def _binning(self, site: Site, nodes: list[Node], events: Rule) -> Binning:
+    def extent(self, site: Site, node: Node, events: Rule) -> tuple[float, float, bool]:
+        """The region's, or where that is open the sample's; and whether it is."""
+        low, high = site.domain.extent(node)
+        x, is_open = computed(node, events.columns), not np.isfinite(high - low)
+        low, high = low if low > -np.inf else x.min(), high if high < np.inf else x.max()
+        if not low < high:
+            raise InputError(f"'{self.sample}' has no spread to bin.", self.place)
+        return low, high, is_open
+
+    def binning(
+        self, site: Site, nodes: list[Node], axes: list[int | Array], events: Rule
+    ) -> Binning:
         edges, bounded = [], []
-        for node, axis in zip(nodes, self.axes, strict=True):
-            low, high = site.domain.extent(node)
-            bounded.append(not isinstance(axis, int) or not np.isfinite([low, high]).all())
+        for node, axis in zip(nodes, axes, strict=True):
+            is_open = True
             if isinstance(axis, int):
-                x = computed(node, events.columns)
-                low, high = (low if low > -np.inf else x.min(), high if high < np.inf else x.max())
-                if not low < high:
-                    raise InputError(f"'{self.sample}' has no spread to bin.", self.place)
-            edges.append(np.linspace(low, high, axis + 1) if isinstance(axis, int) else axis)
+                low, high, is_open = self.extent(site, node, events)
+                axis = np.linspace(low, high, axis + 1)
+            edges.append(axis)
+            bounded.append(is_open)
         images = [
             [node.substituted({old: name(new) for old, new in renaming.items()}) for node in nodes]
             for renaming in site.domain.renamings
         ]
         return Binning(images, edges, bounded)
 
+    def sizes(self, site: Site, binning: Binning, exact: bool) -> Array:
+        """Of each bin: its area, or its share of the accepted sample."""
+        assert site.sources is not None
+        domain = site.domain.around({name for node in binning.images[0] for name in node.names})
+        # Where the sample's own cuts leave a hole, the rest of the bin speaks for it.
+        seen = domain.narrowed(site.sources.conditions(self.sample, domain))
+        if site.accepted is not None:
+            return binning.filled(site.accepted.part(seen.inside(site.accepted.columns)))
+        steps = np.random.default_rng(0).uniform(1, 1 + exact, binning.size + 1)
+        grid = seen.grid(
+            binning.marks if exact else [],
+            lambda columns: binning.looked_up(steps, columns)[None],
+            binning.support,
+        )
+        return binning.filled(grid.rule() if exact else grid.rule(2, binning.marks))
 
-@dataclass(frozen=True)
-class Binning:
-    """Bins in some coordinates, seen once under each exchange of identical daughters."""
-
-    images: list[list[Node]]
-    edges: list[Array]
-    #: Whether an axis can be overflown. If not, it spans the domain, and overflow is rounding.
-    bounded: list[bool]
-
-    @property
-    def size(self) -> int:
-        return int(np.prod([len(edges) - 1 for edges in self.edges]))
-
-    @property
-    def marks(self) -> list[Mark]:
-        axes = dict.fromkeys((node, i) for image in self.images for i, node in enumerate(image))
-        return [
-            mark
-            for node, i in axes
-            for mark in along(node, self.edges[i] if self.bounded[i] else self.edges[i][1:-1], True)
-        ]
-
-    @property
-    def support(self) -> Support:
-        axes = zip(self.images[0], self.edges, strict=True)
-        return {str(node.leaf): (e[0], e[-1]) for node, e in axes if node.op == "name"}
-
-    def bins(self, columns: Columns) -> list[Array]:
-        """For each image, each event's bin; `size` where it is in none."""
-        found = []
-        for image in self.images:
-            index = np.zeros(length(columns), dtype=np.intp)
-            outside = np.zeros(len(index), dtype=bool)
-            for node, edges, bounded in zip(image, self.edges, self.bounded, strict=True):
-                x = computed(node, columns)
-                index = index * (len(edges) - 1) + np.searchsorted(edges[1:-1], x, side="right")
-                outside |= ~((x >= edges[0]) & (x <= edges[-1])) if bounded else np.isnan(x)
-            found.append(np.where(outside, self.size, index))
-        return found
-
-    def filled(self, points: Rule) -> Array:
-        counts = [np.bincount(b, points.weights, self.size + 1) for b in self.bins(points.columns)]
-        return np.mean(counts, axis=0)[:-1]
-
-    def looked_up(self, contents: Array, columns: Columns) -> Array:
-        return np.mean([contents[bins] for bins in self.bins(columns)], axis=0)
+    def ratio(self, counts: Array, sizes: Array, remedy: str) -> Array:
+        if (negative := counts < -1e-9 * counts.max()).any():
+            raise InputError(
+                f"the weights of '{self.sample}' add up to less than zero in "
+                f"{counted(int(negative.sum()), 'bin')}. Use {remedy}.",
+                self.place,
+            )
+        if not counts.any():
+            raise InputError(f"no event of '{self.sample}' falls in the bins.", self.place)
+        return np.divide(np.maximum(counts, 0), sizes, out=np.zeros_like(counts), where=sizes > 0)
 
 
 @dataclass(eq=False)
-class _Steps(Factor):
-    shape: _BoundHistogram
+class _BoundHistogram(_Empirical):
+    axes: list[int | Array]
+    smooth: bool
+
+    def placed(self, site: Site) -> Factor:
+        nodes, events = self.events(site)
+        binning = self.binning(site, nodes, self.axes, events)
+        counts, sizes = binning.filled(events), self.sizes(site, binning, exact=True)
+        heights = self.ratio(counts, sizes, "fewer bins")
+        unknown = (counts > 0) & (sizes <= 0) & (site.accepted is not None)
+        missed = int((binning.bins(events.columns)[0] == binning.size).sum())
+        if not self.smooth:
+            return _Template(self, binning, heights, unknown, missed)
+        means, known = heights.reshape(binning.shape), (sizes > 0).reshape(binning.shape)
+        return _Template(self, binning, splines.through_means(means, known), unknown, missed, 1)
+
+
+@dataclass(eq=False)
+class _BoundKernel(_Empirical):
+    widths: list[float] | None
+
+    def placed(self, site: Site) -> Factor:
+        nodes, events = self.events(site)
+        widths = self.widths or [
+            _silverman(computed(n, events.columns), events, len(nodes)) for n in nodes
+        ]
+        axes: list[int | Array] = []
+        kernels = []
+        for node, width in zip(nodes, widths, strict=True):
+            low, high, _ = self.extent(site, node, events)
+            most = _MOST_CELLS[len(nodes)]
+            if not width > (high - low) / most:
+                raise InputError(
+                    f"the bandwidth, {width:.3g}, is under 1/{most} of the range. Give a wider "
+                    "'bandwidth', or use a histogram.",
+                    self.place,
+                )
+            axes.append(
+                cells := int(np.clip(_CELLS_PER_BANDWIDTH * (high - low) / width, 30, most))
+            )
+            # Binning and the spline smooth a little already.
+            variance = (width * cells / (high - low)) ** 2 - 1 / 12 - splines.VARIANCE
+            reach = min(int(8 * np.sqrt(variance)) + 1, cells)
+            kernels.append(np.exp(-0.5 * np.arange(-reach, reach + 1) ** 2 / variance))
+        binning = self.binning(site, nodes, axes, events)
+        counts, sizes = (
+            splines.filtered(each.reshape(binning.shape), kernels, "constant")
+            for each in (binning.filled(events), self.sizes(site, binning, exact=False))
+        )
+        heights = self.ratio(counts, sizes, "a wider 'bandwidth'")
+        return _Template(
+            self, binning, heights, np.zeros(binning.size), 0, 2 * _CELLS_PER_BANDWIDTH
+        )
+
+
+def _silverman(x: Array, events: Rule, dimensions: int) -> float:
+    weights, order = events.weights, np.argsort(x)
+    variance = np.average((x - np.average(x, weights=weights)) ** 2, weights=weights)
+    shares = np.maximum.accumulate(np.cumsum(weights[order])) / weights.sum()
+    quartiles = np.interp([0.25, 0.75], shares, x[order])
+    spread = min(np.sqrt(max(variance, 0)), (quartiles[1] - quartiles[0]) / 1.349 or np.inf)
+    return 0.9 * spread * (weights.sum() ** 2 / (weights @ weights)) ** (-1 / (4 + dimensions))
+
+
+@dataclass(eq=False)
+class _Template(Formula):
+    shape: _Empirical
     binning: Binning
     heights: Array
     unknown: Array  # bins with events, but none of the accepted sample to divide by
     missed: int
+    #: If not 0, `heights` are a spline's coefficients, and it is smooth over this many bins.
+    smoothness: int = 0
 
-    def prepare(self, columns: Columns) -> Array:
-        return self.binning.looked_up(self.heights, columns)
+    def __post_init__(self) -> None:
+        even = all(np.allclose(np.diff(e), e[1] - e[0], 1e-6, 0) for e in self.binning.edges)
+        self.edged = not (self.smoothness and even) or any(self.binning.bounded)
 
-    def at(self, point: Point) -> Callable[[Array], PerEvent]:
-        return lambda values: Explicit(values, point.size)
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        return self._evaluated(columns)
+
+    def _evaluated(self, columns: Mapping[str, Numeric]) -> Numeric:
+        binning = self.binning
+        if not self.smoothness:
+            return binning.looked_up(np.append(self.heights, 0), columns)
+        total = 0.0
+        for image in binning.images:
+            positions, inside = [], np.True_
+            for node, edges, bounded in zip(image, binning.edges, binning.bounded, strict=True):
+                x = evaluate(node, columns.__getitem__)
+                cell = np.searchsorted(edges[1:-1], value_of(x))
+                positions.append((x - edges[cell]) / np.diff(edges)[cell] + (cell - 0.5))
+                inside = inside & ((x >= edges[0]) & (x <= edges[-1]) if bounded else np.True_)
+            total = total + where(inside, splines.spline(self.heights, positions), 0.0)
+        return total / len(binning.images)
 
     def marks(self, point: Point) -> list[Mark]:
-        return self.binning.marks
+        binning = self.binning
+        if not self.smoothness:
+            return binning.marks
+        found = []
+        for image in binning.images:
+            for node, edges, bounded in zip(image, binning.edges, binning.bounded, strict=True):
+                found += along(node, ((edges[1:] + edges[:-1]) / 2)[:: self.smoothness])
+                found += along(node, edges[[0, -1]], hard=True) if bounded else []
+        return found
 
     def support(self, point: Point) -> Support:
         return self.binning.support
 
     def remarks(self, data: Columns) -> list[str]:
         title, sample = f"histogram '{self.shape.name}'", self.shape.sample
-        if stranded := int(np.count_nonzero(self.binning.looked_up(self.unknown, data))):
+        stranded = self.binning.looked_up(np.append(self.unknown, 0), data)
+        if count := int(np.count_nonzero(stranded)):
             raise InputError(
                 f"the accepted sample has no event in the bins that hold "
-                f"{counted(stranded, 'data event')}, so the efficiency there is unknown. "
+                f"{counted(count, 'data event')}, so the efficiency there is unknown. "
                 "Use fewer bins, or more simulation.",
                 (*self.shape.place, "bins"),
             )
         found = []
-        if empty := int((self.prepare(data) == 0).sum()):
+        if empty := int((self._evaluated(data) == 0).sum()):
             found.append(
                 f"Data events in empty bins of {title}: {empty:,}. It says that they cannot occur; "
                 f"use fewer bins, or more events in '{sample}'."

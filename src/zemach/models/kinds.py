@@ -1,12 +1,35 @@
-"""Every kind of model that a file can name. The schema and the reference follow from this list."""
+"""Every kind of model that a file can name. The schema follows from this list."""
 
 from typing import Annotated
 
 from zemach.core.specs import chosen_by
+from zemach.models import peaks, slopes
+from zemach.models.corrections import Convolution, Transformed
+from zemach.models.custom import Custom
 from zemach.models.dalitz.spec import Dalitz
-from zemach.models.histogram import Histogram
+from zemach.models.histogram import Histogram, KernelEstimate
 from zemach.models.mixture import Sum
-from zemach.models.shapes import Exponential, Gaussian
 
-AnyModel = Dalitz | Sum | Histogram | Gaussian | Exponential
+AnyModel = (
+    Dalitz
+    | Sum
+    | peaks.Gaussian
+    | peaks.BifurcatedGaussian
+    | peaks.CrystalBall
+    | peaks.DoubleCrystalBall
+    | peaks.JohnsonSU
+    | peaks.Voigt
+    | peaks.BreitWigner
+    | slopes.Uniform
+    | slopes.Exponential
+    | slopes.Argus
+    | slopes.Polynomial
+    | slopes.Chebyshev
+    | slopes.Bernstein
+    | Custom
+    | Histogram
+    | KernelEstimate
+    | Transformed
+    | Convolution
+)
 Model = Annotated[AnyModel, chosen_by("type", AnyModel)]

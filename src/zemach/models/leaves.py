@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, reduce
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns, blocks, length, take
-from zemach.core.density import Evaluated, Prepared
+from zemach.core.arrays import Array, Columns, Numeric, blocks, length, take
+from zemach.core.density import Evaluated, Prepared, shared
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expansion import Expansion
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node
-from zemach.core.perevent import Explicit, Mixture, PerEvent, Times
+from zemach.core.perevent import Explicit, Mixture, PerEvent, multiplied
 from zemach.models.base import Factor, Integral
 from zemach.models.domains import Domain, Grid, Support
 from zemach.models.marks import Mark
@@ -89,9 +90,7 @@ class _Joint(Factor):
         def evaluate(prepared: tuple[list[Any], Array | None]) -> PerEvent:
             events, constant = prepared
             parts = [function(each) for function, each in zip(functions, events, strict=True)]
-            if constant is not None:
-                parts.append(Explicit(constant, point.size))
-            return reduce(Times, parts)
+            return multiplied(parts, constant, point.size)
 
         return evaluate
 
@@ -128,6 +127,18 @@ def _hull(supports: Sequence[Support], finite: bool = False) -> Support:
     return hull
 
 
+def refuse_moving_edges(factors: Sequence[Factor]) -> None:
+    """Where an integral is a sum over fixed points, its derivatives would miss the edge."""
+    for factor in factors:
+        if factor.moving_edge:
+            raise InputError(
+                "a floating value moves a step, a kink or an end point of the shape. That can be "
+                "fitted only for an 'argus' of one column that stands alone, in an unbinned fit. "
+                "Fix the value, or make the edge smooth.",
+                factor.moving_edge,
+            )
+
+
 class Leaf:
     """Normalised in closed form, by quadrature, or on an `accepted` sample.
 
@@ -145,6 +156,8 @@ class Leaf:
     ) -> None:
         self.factors, self.domain, self.place, self.accepted = factors, domain, place, accepted
         self._joint, self._anchors = _Joint(factors, anchors[0]), anchors
+        self.free, self.anchor = self._joint.free, anchors[0]
+        self._windows: dict[Domain, Integral] = {}
         self._exact = accepted is None and self._joint.exact_integral(domain) is not None
         with at(*place):
             self._integral = self._integral_over(domain)
@@ -184,16 +197,41 @@ class Leaf:
             return exact
         else:
             rule = (self._grid if domain is self.domain else self._grid_over(domain)).rule()
+        refuse_moving_edges(self.factors)
         if not len(rule.weights):
             raise InputError("the ranges and cuts leave nothing to integrate.")
         return self._joint.integral(rule)
 
-    def prepare(self, columns: Columns) -> Prepared:
-        return {self: self._joint.prepare(columns)}
+    def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
+        found = {} if into is None else into
+        if self not in found:
+            found[self] = self._joint.prepare(columns)
+        return found
+
+    def scale(self, point: Point) -> Expansion:
+        """One over the integral."""
+        return point.cached((self, "scale"), lambda: self._integral(point).reciprocal())
 
     def at(self, point: Point) -> Evaluated:
-        function, scale = self._joint.at(point), self._integral(point).reciprocal()
-        return Evaluated(lambda prepared: Mixture([function(prepared[self])], [scale]))
+        def evaluated() -> Evaluated:
+            function, scale = self._joint.at(point), self.scale(point)
+            return shared(lambda prepared: Mixture([function(prepared[self])], [scale]))
+
+        return point.cached(self, evaluated)
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        """Normalised in its domain, but defined beyond it too."""
+        values = [factor.formula(columns, point) for factor in self.factors]
+        return reduce(mul, values, self.scale(point).jet())
+
+    def marks(self, point: Point) -> list[Mark]:
+        return self._joint.marks(point)
+
+    def negative(self, point: Point) -> list[str]:
+        """The names of the factors that fall below zero somewhere in the domain."""
+        signed = [factor for factor in self.factors if factor.signed]
+        columns = self._grid.rule().columns if signed else {}
+        return [str(f.signed) for f in signed if (f.values(columns, point) < 0).any()]
 
     def values(self, columns: Columns, point: Point) -> Array:
         """Unnormalised."""
@@ -206,7 +244,9 @@ class Leaf:
         window = self.domain.narrowed(conditions)
         if window == self.domain:
             return Expansion.of(1.0, point.size)
-        return self._integral_over(window)(point) / self._integral(point)
+        if window not in self._windows:
+            self._windows[window] = self._integral_over(window)
+        return self._windows[window](point) * self.scale(point)
 
     def error(self, point: Point) -> float:
         """The relative error of the integral, or of a table inside, whichever is larger."""
@@ -237,15 +277,20 @@ class Leaf:
         weights = some.weights * self.values(some.columns, point)
         return weights.sum() ** 2 / (weights @ weights) * count / len(weights)
 
-    def clouds(self, point: Point, observable: str, marks: Sequence[Mark]) -> list[Cloud]:
-        """`marks` are the bin edges of the histograms that will be filled from it."""
+    def clouds(
+        self, point: Point, observable: str, marks: Sequence[Mark], conditions: Sequence[Node]
+    ) -> list[Cloud]:
+        """Of the part that meets the conditions. `marks` are the bin edges of the histograms that
+        will be filled from it."""
+        window = self.domain.narrowed(conditions)
+        marks = [*marks, *window.boundaries]
         if self.accepted is not None:
             rule = self.accepted
         else:
             leaf = self.anchored(point) if self._exact else self
             rule = leaf._grid.rule(4 if len(self.observables) > 1 else 8, marks)
         values = self.values(rule.columns, point)
-        weights = rule.weights * values / (rule.weights @ values)
+        weights = rule.weights * values / (rule.weights @ values) * window.inside(rule.columns)
         parts: dict[str, list[Array]] = {}
         for block in blocks(len(weights)):
             columns = take(rule.columns, block)
@@ -260,12 +305,16 @@ class Leaf:
     def generate(
         self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]
     ) -> dict[str, Array]:
+        def envelope() -> Envelope:
+            return Envelope(
+                lambda c: self.values(c, point), self.domain, self.anchored(point)._grid
+            )
+
         with at(*self.place):
             if self.accepted is None:
-                grid = self.anchored(point)._grid
-                envelope = Envelope(lambda c: self.values(c, point), self.domain, grid)
-                return envelope.draw(count, rng, advance)
-            odds = self.accepted.weights * self.values(self.accepted.columns, point)
+                return point.cached((self, "envelope"), envelope).draw(count, rng, advance)
+            columns, weights = self.accepted
+            odds = point.cached((self, "odds"), lambda: weights * self.values(columns, point))
             if (odds < 0).any():
                 raise InputError("events cannot be drawn from a sample with negative weights.")
         advance(count)

@@ -61,6 +61,8 @@ class Mix(Bound):
     place: Place
     parts: list[Part]
     extended: bool = False
+    #: FIT or FIT.CATEGORY, if it is fixed at that result.
+    fitted: str = ""
 
     def all_parts(self) -> list[Part]:
         inner = [m for part in self.parts for m in part.models if isinstance(m, Mix)]
@@ -123,7 +125,7 @@ def bind_components(
             raise InputError("the yields must add up to more than zero.", (*place, "components"))
         for part in parts:
             scope.report(joined(name, part.name, "fraction"), _ratio(part.weight, summed))
-    return Mix(name, place, parts, extended)
+    return Mix(name, place, parts, extended, scope.fitted)
 
 
 def _ratio(a: Quantity, b: Quantity) -> Quantity:

@@ -54,6 +54,8 @@ class Envelope:
                 worst = np.zeros(len(height))
                 np.maximum.at(worst, cell, ratios)
                 height *= worst
+        if not any(height.any() for height in heights):
+            raise InputError("events cannot be generated: the model is zero everywhere.")
         pairs = list(zip(heights, self._volumes, strict=True))
         return [_MARGIN * h + _FLOOR * (h @ v) / v.sum() for h, v in pairs]
 

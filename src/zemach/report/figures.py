@@ -109,3 +109,15 @@ def plane(view: Mapping[str, Any], pulls: bool) -> bytes:
         axes.margins(0.03)
         axes.set(xlabel=typeset(view["labels"][0]), ylabel=typeset(view["labels"][1]))
         return _png(figure)
+
+
+def scan(name: str, points: Mapping[str, Any]) -> bytes:
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(5.2, 4.6))
+        axes = figure.subplots()
+        figure.subplots_adjust(0.13, 0.11, 0.97, 0.97)
+        axes.plot(points["values"], points["delta_nll"], ".-", color=_TOTAL)
+        for level in (0, 0.5, 2):
+            axes.axhline(level, color="#999999", lw=0.8, ls="--" if level else "-")
+        axes.set(xlabel=name, ylabel="ΔNLL")
+        return _png(figure)

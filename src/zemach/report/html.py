@@ -25,18 +25,22 @@ def _pictures(view: Mapping[str, Any]) -> list[Picture]:
     def quality(each: Mapping[str, Any]) -> str:
         return f"χ² = {each['chi2']:.1f} in {each['bins']} bins."
 
-    pictures = [
-        Picture(
-            figures.projection(each), f"{prefix}{figures.typeset(each['label'])}. {quality(each)}"
-        )
-        for each in view["projections"]
-    ]
+    pictures = []
+    for each in view["projections"]:
+        label, own = figures.typeset(each["label"]), each["variable"] != each["label"]
+        title = f"{label}, selection '{each['variable']}'" if own and "[" not in label else label
+        pictures.append(Picture(figures.projection(each), f"{prefix}{title}. {quality(each)}"))
     if plane := view["plane"]:
         pictures.insert(0, Picture(figures.plane(plane, False), f"{prefix}The Dalitz plot."))
         pictures.insert(
             1, Picture(figures.plane(plane, True), f"{prefix}Its pulls. {quality(plane)}")
         )
     return pictures
+
+
+def _scans(scans: Mapping[str, Any]) -> list[Picture]:
+    caption = "The profile likelihood of {}. The dashed lines are at 1σ and 2σ."
+    return [Picture(figures.scan(name, s), caption.format(name)) for name, s in scans.items()]
 
 
 def render(content: Mapping[str, Any], projections: Mapping[str, Any]) -> str:
@@ -51,7 +55,8 @@ def render(content: Mapping[str, Any], projections: Mapping[str, Any]) -> str:
                 "problems": fit["problems"],
                 "summary": tables.summary(fit),
                 "tables": tables.of_fit(name, content),
-                "pictures": [p for view in projections.get(name, []) for p in _pictures(view)],
+                "pictures": [p for view in projections.get(name, []) for p in _pictures(view)]
+                + _scans(fit.get("scans", {})),
                 "details": [tables.interference(m, values, title) for m, title in titles.items()]
                 + [tables.minima(fit)] * tables.restarted(fit),
             }
@@ -63,6 +68,10 @@ def render(content: Mapping[str, Any], projections: Mapping[str, Any]) -> str:
     return environment.from_string(source).render(
         content=content,
         fits=fits,
+        measurements=tables.measurements(content),
+        systematics=tables.systematics(content),
+        scans=_scans(content["measurements"]["scans"]),
+        toys=tables.toys(content),
         samples=tables.cut_flow(content["samples"]),
         models=tables.as_written(content),
     )

@@ -11,23 +11,78 @@ class TextTable(NamedTuple):
     rows: list[list[str]]
 
 
-def rounded(entry: Mapping[str, Any], scale: float = 1.0) -> str:
+def _last_digit(error: float) -> int:
     """By the PDG's rule: an error that starts with 355 to 949 keeps one digit, others two."""
-    value, error = entry["value"] * scale, entry.get("stat", 0) * scale
-    if not error:
-        return f"{value:.6g}"
     exponent = math.floor(math.log10(error))
-    leading = round(error / 10 ** (exponent - 2))
-    if leading >= 950:
-        error, last = 10.0 ** (exponent + 1), exponent
-    else:
-        last = exponent - (leading < 355)
-    power = math.floor(math.log10(max(abs(value), error)))
-    if power < -4 or power > 6:
-        digits = max(power - last, 0)
-        return f"({value / 10**power:.{digits}f} ± {error / 10**power:.{digits}f})e{power}"
-    digits = max(-last, 0)
-    return f"{round(value, -last) + 0.0:.{digits}f} ± {round(error, -last):.{digits}f}"
+    return exponent - (round(error / 10 ** (exponent - 2)) < 355)
+
+
+def rounded(entry: Mapping[str, Any], scale: float = 1.0) -> str:
+    """The value, its statistical error or interval, and its systematic errors in quadrature."""
+    value = entry["value"] * scale
+    errors = [(" ± ", entry.get("stat", 0) * scale, "")]
+    if "interval" in entry:
+        low, high = (end * scale for end in entry["interval"])
+        errors = [(" +", high - value, ""), (" −", value - low, "")]
+    if syst := math.hypot(*entry.get("syst", {}).values()) * scale:
+        errors[-1] = (*errors[-1][:2], " (stat)")
+        errors.append((" ± ", syst, " (syst)"))
+    errors = [each for each in errors if each[1] > 0 or each[0] != " ± "]
+    sizes = [size for _, size, _ in errors if size > 0]
+    if not sizes:
+        return f"{value:.6g}"
+    last = min(_last_digit(size) for size in sizes if size > 0.05 * max(sizes))
+    # A small error beside a large one still shows a digit, within reason.
+    last = max(min(last, math.floor(math.log10(min(sizes)))), last - 2)
+    power = math.floor(math.log10(max(abs(value), *sizes)))
+    power = power if power < -2 or power > 6 else 0
+
+    def shown(number: float) -> str:
+        return f"{round(number, -last) / 10**power + 0.0:.{max(power - last, 0)}f}"
+
+    text = shown(value) + "".join(f"{sign}{shown(size)}{kind}" for sign, size, kind in errors)
+    return f"({text})e{power}" if power else text
+
+
+def measurements(content: Mapping[str, Any]) -> list[TextTable]:
+    names = [name for name in content["measurements"]["names"] if name in content["values"]]
+    rows = [[name, rounded(content["values"][name])] for name in names]
+    return [TextTable("Measurements", ["measurement", "value"], rows)] if rows else []
+
+
+def systematics(content: Mapping[str, Any]) -> list[TextTable]:
+    found = []
+    for name in content["measurements"]["names"]:
+        entry = content["values"].get(name, {})
+        if len(lines := entry.get("syst", {})) > 1:
+            ranked = [
+                *sorted(lines.items(), key=lambda line: -line[1]),
+                ("total", math.hypot(*lines.values())),
+            ]
+            share = 100 / abs(entry["value"]) if entry["value"] else math.nan
+            rows = [[source, f"{size:.2g}", f"{size * share:.2f}"] for source, size in ranked]
+            found.append(TextTable(f"Systematic errors of {name}", ["source", "error", "%"], rows))
+    return found
+
+
+def toys(content: Mapping[str, Any]) -> list[TextTable]:
+    found, values = [], content["values"]
+    for name, study in content["toys"].items():
+        keys = [key for key in values if key.startswith(f"{name}.") and key.endswith(".bias")]
+        results = [key.removesuffix(".bias") for key in keys]
+        rows = [
+            [
+                each.removeprefix(f"{name}."),
+                *(
+                    rounded(values[f"{each}.{k}"]) if f"{each}.{k}" in values else ""
+                    for k in ("bias", "pull_mean", "pull_width")
+                ),
+            ]
+            for each in results
+        ]
+        title = f"Toys {name}: {study['count']:,} of fit {study['fit']}, {study['failed']:,} failed"
+        found.append(TextTable(title, ["result", "bias", "pull mean", "pull width"], rows))
+    return found
 
 
 def cut_flow(samples: Mapping[str, Any]) -> TextTable:
@@ -97,7 +152,11 @@ def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
         owner, _, last = key.rpartition(".")
         tabled = owner in in_terms | shared and last in ("magnitude", "phase", "fraction")
         derived = last in ("yield", "fraction") and "stat" in entry
-        if key.startswith(f"{name}.") and not tabled and (key in free or derived):
+        if (
+            key.startswith(f"{name}.")
+            and not tabled
+            and (key in free or derived or "interval" in entry)
+        ):
             rows.append([key.removeprefix(f"{name}."), rounded(entry)])
     tables = [TextTable("", ["result", "value"], rows)] if rows else []
     return tables + [fractions(m, values, m.removeprefix(f"{name}.")) for m in models]
@@ -133,6 +192,8 @@ def summary(fit: Mapping[str, Any]) -> str:
     for data in fit["data"]:
         left = {"ranges": data["outside_ranges"], "plot": data["outside_plot"]}
         out = "".join(f" ({n:,} more outside the {where})" for where, n in left.items() if n)
-        parts.append(f"{data['events']:,} events of {data['sample']}{out}")
+        bins = f" in {data['bins']:,} bins" if "bins" in data else ""
+        deviance = f" (deviance {data['deviance']:.3f})" if data.get("deviance") else ""
+        parts.append(f"{data['events']:,} events of {data['sample']}{out}{bins}{deviance}")
     nll = "" if fit["nll"] is None else f", NLL {fit['nll']:.3f}"
     return f"{' and '.join(parts)}, {len(fit['free'])} free parameters{nll}" if parts else "not run"

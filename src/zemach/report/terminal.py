@@ -82,6 +82,8 @@ def show_results(content: Mapping[str, Any]) -> None:
             more = len(minima.rows) - _MOST_MINIMA
             rest = [["...", "", "", f"{more} more rows in the report"]] if more > 0 else []
             _show(minima._replace(rows=minima.rows[:_MOST_MINIMA] + rest))
+    for table in (*tables.toys(content), *tables.measurements(content)):
+        _show(table)
     problems = [f"fits.{n}: {p}" for n, fit in content["fits"].items() for p in fit["problems"]]
     if problems or content["warnings"]:
         print()

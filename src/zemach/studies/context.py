@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from zemach.core.errors import Place, at
 from zemach.core.parsing import Node
 from zemach.models.base import Library, Shape
+from zemach.models.domains import Line
 from zemach.models.layout import (
     Region,
     check_backgrounds,
@@ -22,6 +23,9 @@ from zemach.studies.events import columns_for
 from zemach.studies.recipes import Recipe
 from zemach.studies.regions import definition, from_cuts
 
+if TYPE_CHECKING:
+    from zemach.studies.fit_binding import BoundFit
+
 
 class Context(Library, Protocol):
     """The rest of the analysis. It notes what is asked for, and so learns the graph of steps."""
@@ -34,6 +38,9 @@ class Context(Library, Protocol):
 
     def keep(self, sample: str, columns: list[str]) -> None:
         """The step will read these columns of the sample."""
+
+    def fit(self, name: str) -> BoundFit:
+        """Refuses a name that is not a fit's."""
 
     def plot(self, place: Place) -> Plot:
         """The Dalitz plot of the file's models, if they agree on one."""
@@ -61,7 +68,7 @@ def closed(
     """The region with its conditions, once the models and their samples are known to suit it."""
     region = replace(region, conditions=tuple(dict.fromkeys(conditions)))
     check_layout(mix, region)
-    warnings = []
+    warnings = _moved_sums(mix, region, context)
     for shape in mix.shapes():
         if shape.sample is not None:
             names = region.tied(region.covered(shape))
@@ -76,3 +83,29 @@ def closed(
         if fitted:
             check_backgrounds(mix, region, reference)
     return region, warnings
+
+
+def _moved_sums(mix: Mix, region: Region, context: Context) -> list[str]:
+    """A sum's fractions refer to the region, so elsewhere a fitted sum is another shape."""
+    inner = [model for part in mix.all_parts() for model in part.models if isinstance(model, Mix)]
+    found = []
+    for each in (mix, *inner):
+        if each.fitted and len(each.parts) > 1:
+            fit, _, label = each.fitted.partition(".")
+            names = region.covered(each)
+            origins = [c.region for c in context.fit(fit).categories if label in ("", c.name)]
+            if not any(_extent(other, names) == _extent(region, names) for other in origins):
+                found.append(
+                    f"The fractions of '{each.fitted}.{each.name}' were fitted in another region. "
+                    "They are used here as they are, so the sum does not keep its shape. Use the "
+                    "same ranges in both places."
+                )
+    return found
+
+
+def _extent(region: Region, names: set[str]) -> object:
+    conditions = [condition for condition in region.conditions if region.reach([condition]) & names]
+    if region.plot is not None or any(len(condition.names) > 1 for condition in conditions):
+        return set(map(repr, conditions))
+    lines = [Line((name,), ()).narrowed(conditions) for name in sorted(names)]
+    return [[f"{end:.9g}" for pair in line.intervals for end in pair] for line in lines]

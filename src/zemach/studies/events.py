@@ -43,8 +43,8 @@ class Events:
 
     def within(
         self, sample: str, observables: Sequence[str], plot: Plot | None, conditions: Sequence[Node]
-    ) -> tuple[Rule, dict[str, int]]:
-        """The events in the region, and how many are left out for which reason."""
+    ) -> tuple[Rule, dict[str, int], Array]:
+        """The events in the region, how many are left out for which reason, and which are kept."""
         table, plot = self.table(sample), plot if INVARIANTS[0] in observables else None
         names = columns_for(self.recipe(sample), observables, plot)
         columns = {name: table.columns[name] for name in names}
@@ -74,7 +74,7 @@ class Events:
             raise InputError(
                 f"the weights of '{sample}' in the region do not add up to above zero."
             )
-        return points, left
+        return points, left, kept
 
     def points(self, sample: str, domain: Domain, place: Place) -> Rule:
         plot = domain.plot if isinstance(domain, PlotSheet) else None

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
-from zemach.core.errors import InputError, Place, at, suggestion
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place, at, listed, suggestion
 from zemach.core.parameters import Space
 from zemach.core.parsing import Node
 from zemach.core.scope import Scope
 from zemach.core.specs import joined, slots
 from zemach.models.assembly import domain_of
 from zemach.models.base import Binder
+from zemach.models.binning import bound_axis
 from zemach.models.dalitz.amplitude import Amplitude
 from zemach.models.dalitz.flat import refuse_flat_directions
 from zemach.models.domains import Line, satisfied
-from zemach.models.layout import Region
+from zemach.models.layout import Region, reference_part
 from zemach.models.mixture import Mix, Observed, bind_components, bind_single
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.context import Context, closed, open_region
 from zemach.studies.events import columns_for
-from zemach.studies.fit_spec import CategorySpec, FitSpec
+from zemach.studies.fit_spec import CategorySpec, CountsSpec, FitSpec
+from zemach.studies.recipes import Recipe
 from zemach.studies.regions import from_cuts, from_ranges
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,12 @@ class Category:
     mix: Mix
     region: Region
     windows: dict[str, list[Node]]
+    bins: dict[str, int | Array]
+    counts: CountsSpec | None
+    #: The accepted sample's own cuts on the plot, and where it is named.
+    coverage: dict[str, tuple[list[Node], Place]]
+    #: Extra projections: the observable, the number of bins, and conditions on the events.
+    plots: dict[str, tuple[str, int, list[Node]]]
 
     @property
     def amplitudes(self) -> list[Amplitude]:
@@ -42,9 +56,9 @@ class Category:
         own = {m.name: m for m in models if isinstance(m, Amplitude) and not m.borrowed}
         return list(own.values())
 
-    def window_names(self, window: str, component: str) -> dict[str, str]:
+    def window_names(self, window: str) -> list[str]:
         keys = ("yield", "fraction") if self.mix.extended else ("fraction",)
-        return {key: joined(self.name, window, component, key) for key in keys}
+        return [joined(window, part.name, key) for part in self.mix.parts for key in keys]
 
 
 class BoundFit:
@@ -58,20 +72,36 @@ class BoundFit:
         self._check_separate()
         self._check_distinct_data()
         refuse_flat_directions([a for c in self.categories for a in c.amplitudes], self.space)
+        self._check_profiled()
+        scope = Scope(context)
+        self.scans = {n: s.targets(scope, (*self.place, "scans", n)) for n, s in spec.scans.items()}
+
+    @property
+    def derived_names(self) -> list[str]:
+        """The results that are not values of the models."""
+        return [
+            joined(category.name, name)
+            for category in self.categories
+            for name in (
+                *(n for amplitude in category.amplitudes for n in amplitude.result_names()),
+                *(n for window in category.windows for n in category.window_names(window)),
+            )
+        ]
+
+    @property
+    def varying_names(self) -> list[str]:
+        """Without the fit's name: the free parameters, and the yields and fractions they move."""
+        free = [parameter.name for parameter in self.space.free]
+        counts = [n for n, q in self.space.reported.items() if q.free and n.endswith(".yield")]
+        derived = [n for n in self.derived_names if n.endswith((".yield", ".fraction"))]
+        return list(dict.fromkeys([*free, *counts, *derived])) if free else []
 
     @property
     def result_names(self) -> list[str]:
-        names = list(self.space.reported)
-        for category in self.categories:
-            names += [
-                joined(category.name, n) for a in category.amplitudes for n in a.result_names()
-            ]
-            for window in category.windows:
-                for part in category.mix.parts:
-                    names += category.window_names(window, part.name).values()
-        if repeated := [n for i, n in enumerate(names) if n in names[:i]]:
+        names = Counter([*self.space.reported, *self.derived_names])
+        if repeated := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two results would be called '{repeated[0]}'. Rename.", self.place)
-        return [f"{self.name}.{n}" for n in names]
+        return [f"{self.name}.{name}" for name in names]
 
     @property
     def regions_known(self) -> bool:
@@ -87,7 +117,7 @@ class BoundFit:
         found = []
         for category in self.categories:
             mix = category.mix
-            bound = [mix, *(m for p in mix.all_parts() for m in (*p.models, *p.efficiency))]
+            bound = [mix, *mix.shapes(), *(m for part in mix.all_parts() for m in part.models)]
             for model in {each.name for each in bound if each.name}:
                 found.append(joined(category.name, model))
                 own = joined(category.name, model) + "."
@@ -109,41 +139,80 @@ class BoundFit:
                 accepted=own.accepted or spec.accepted, efficiency=own.efficiency or spec.efficiency
             )
             mix = bind_single(binder, source.model or [], seen, origin)
+        counts = own.histogram or (None if own.bins else spec.histogram)
         with at(*place, "data"):
             recipe = context.recipe(own.data)
             region = open_region(mix, context, recipe)
-            context.keep(own.data, columns_for(recipe, region.observables, region.plot))
-        cuts, warnings = from_cuts(recipe, region.observables)
-        # In a simultaneous fit, a range need not concern every category.
-        usable = {*region.observables, *region.derived}
+            wanted = counts.columns if counts else region.observables
+            context.keep(own.data, columns_for(recipe, wanted, region.plot))
+        cuts, warnings = ([], []) if counts else from_cuts(recipe, region.observables)
         shared = {
-            column: pairs
-            for column, pairs in spec.ranges.items()
-            if column not in own.ranges and (column in usable or not self._fitted_elsewhere(column))
+            c: r for c, r in self._concerning(spec.ranges, region).items() if c not in own.ranges
         }
         ranges = from_ranges(shared, region, scope, (*self.place, "ranges"))
         ranges += from_ranges(own.ranges, region, scope, (*place, "ranges"))
         region, more = closed(mix, region, [*ranges, *cuts], context, fitted=True)
-        self.warnings += [*warnings, *more, *_asymmetry(region)]
+        self.warnings += [*warnings, *more, *_asymmetry(region), *_circular(recipe, region)]
+
+        def part_of(limits: Mapping[str, Any], *below: str) -> list[Node]:
+            return from_ranges(limits, region, scope, (*self.place, *below))
+
         windows = {}
         for window, limits in spec.windows.items():
-            where = (*self.place, "windows", window)
-            windows[window] = from_ranges(limits, region, scope, where)
-            with at(*where):
-                _check_window(windows[window], ranges, region)
-        return Category(label, place, own.data, mix, region, windows)
+            if len(self._concerning(limits, region)) == len(limits):
+                windows[window] = part_of(limits, "windows", window)
+                with at(*self.place, "windows", window):
+                    _check_window(windows[window], region)
+        plots = {}
+        for key, plot in spec.plots.items():
+            if self._concerning({plot.of: None}, region):
+                flat = [o for o in region.observables if not (region.plot and o in INVARIANTS)]
+                if plot.of not in flat:
+                    cause = f"'{plot.of}' cannot be drawn here.{suggestion(plot.of, flat)}"
+                    raise InputError(cause, (*self.place, "plots", key, "of"))
+                plots[key] = plot.of, plot.bins, part_of(plot.ranges, "plots", key, "ranges")
+        given = own.bins or ({} if counts else self._concerning(spec.bins, region))
+        where = (
+            *(place if own.bins or own.histogram else self.place),
+            "histogram" if counts else "bins",
+        )
+        if given or counts:
+            _check_binned(list(counts.edges if counts else given), region, where)
+        bins = {key: bound_axis(axis, scope, (*where, key)) for key, axis in given.items()}
+        coverage = {}
+        if (reference := reference_part(mix)) and reference.accepted:
+            seen_where = from_cuts(context.recipe(reference.accepted), INVARIANTS)[0]
+            coverage[reference.accepted] = seen_where, (*reference.place, "accepted")
+        return Category(label, place, own.data, mix, region, windows, bins, counts, coverage, plots)
 
-    def _fitted_elsewhere(self, column: str) -> bool:
-        """Whether some category with a model of its own has the column as an observable."""
+    def _concerning(self, by_column: Mapping[str, T], region: Region) -> dict[str, T]:
+        """Without the entries for observables that only other categories have."""
+        usable = {*region.observables, *region.derived}
+        return {c: v for c, v in by_column.items() if c in usable or c not in self._all_columns}
+
+    @cached_property
+    def _all_columns(self) -> set[str]:
+        found: set[str] = set()
         for each in (self.spec.categories or {}).values():
             source = each if each.model or each.components else self.spec
             lists = [source.model or [], *(c.model for c in (source.components or {}).values())]
-            binder = Binder(self._context, Scope(self._context))
+            local = dict(slots(source.components or {}, "", self.place))
+            binder = Binder(self._context, Scope(self._context, local=local))
             bound = [binder.model(model, self.place) for models in lists for model in models]
             nodes = [node for model in bound for s in model.shapes() for node in s.coordinates]
-            if any(column in node.names for node in nodes):
-                return True
-        return False
+            found.update(column for node in nodes for column in node.names)
+        return found
+
+    def _check_profiled(self) -> None:
+        known = [name.removeprefix(f"{self.name}.") for name in self.result_names]
+        asked: list[tuple[str, Place]] = [
+            *((name, ("intervals", i)) for i, name in enumerate(self.spec.intervals, 1)),
+            *((name, ("scans", name)) for name in self.spec.scans),
+        ]
+        for name, below in asked:
+            if name not in known:
+                cause = f"the fit has no result '{name}'.{suggestion(name, known)}"
+                raise InputError(cause, (*self.place, *below))
 
     def _check_separate(self) -> None:
         labels = tuple(f"{category.name}." for category in self.categories)
@@ -180,13 +249,43 @@ def _awaited(conditions: Sequence[Node]) -> bool:
     return any(n.op == "number" and np.isnan(n.leaf) for c in conditions for n in c.walk())
 
 
-def _check_window(window: list[Node], ranges: list[Node], region: Region) -> None:
+def _check_window(window: list[Node], region: Region) -> None:
+    """A veto may cut into a window. But one that reaches beyond the region would be cut short."""
+    if _awaited([*window, *region.conditions]):
+        return
     for condition in window:
-        names = region.reach([condition])
-        if len(names) == 1 and not _awaited([condition, *ranges]):
-            line = Line(tuple(names), (condition,))
-            if line.narrowed(ranges).intervals != line.intervals:
-                raise InputError("a window must lie inside the fit's ranges.")
+        if len(condition.names) == 1:
+            line = Line(condition.names, ()).narrowed(region.conditions)
+            wanted = Line(condition.names, (condition,))
+            (low, high), (start, stop) = wanted.span, line.span
+            slack = 1e-9 * (high - low)
+            if (
+                low < start - slack
+                or high > stop + slack
+                or not line.narrowed([condition]).intervals
+            ):
+                covered = ", ".join(f"[{a:g}, {b:g}]" for a, b in line.intervals)
+                raise InputError(
+                    f"a window must lie inside the fit's ranges and cuts, which leave {covered}."
+                )
+
+
+def _check_binned(columns: list[str], region: Region, place: Place) -> None:
+    if region.plot is not None or len(region.observables) > 2:
+        raise InputError("a binned fit has one observable or two, and no Dalitz plot.", place)
+    if set(columns) != set(region.observables):
+        raise InputError(
+            f"give bins for the fit's observables: {listed(region.observables)}.", place
+        )
+
+
+def _circular(recipe: Recipe, region: Region) -> list[str]:
+    if both := [name for name in region.observables if name in recipe.discriminating]:
+        return [
+            f"The sWeights of '{recipe.name}' were made from {listed(both)}. They hold only in "
+            "variables that are independent of those."
+        ]
+    return []
 
 
 def _asymmetry(region: Region) -> list[str]:

@@ -36,6 +36,7 @@ class Generation:
         self._mix = bind_single(Binder(context, self._scope), spec.model, spec, self.place)
         region = open_region(self._mix, context, _definitions(name, sample, context))
         ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
+        self.bounds = ranges
         self._region, self.warnings = closed(self._mix, region, ranges, context, fitted=False)
         self._count = self._fixed_count(spec.events, (*self.place, "events"))
         momenta = MOMENTA if region.plot else ()

@@ -10,16 +10,17 @@ import numpy as np
 from zemach.core.arrays import Array, Columns
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node, name, parse
-from zemach.models.assembly import assemble, domain_of
+from zemach.models.assembly import domain_of
 from zemach.models.densities import Blend
-from zemach.models.domains import computed
+from zemach.models.domains import computed, satisfied
 from zemach.models.leaves import Cloud
 from zemach.models.marks import Mark, along
-from zemach.models.quadrature import Rule, subdivided
+from zemach.models.quadrature import subdivided
 from zemach.physics.plot import INVARIANTS, ORDERS, Plot
+from zemach.studies.data import Data
+from zemach.studies.engine import Engine
 from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit, Category
-from zemach.studies.fitting import data_of
 from zemach.studies.outcome import Outcome
 
 _BINS = 40
@@ -33,18 +34,19 @@ class _Axis(NamedTuple):
 
 
 def project(fit: BoundFit, events: Events, position: Sequence[float]) -> Outcome:
-    point, views = Point(np.array(position, dtype=float)), []
-    for category in fit.categories:
-        data, _ = data_of(category, events)
-        density = assemble(category.mix, category.region, events, [point])
-        views.append(
-            {"category": category.name, **_Projector(category, density, data, point).all()}
+    point = Point(np.array(position, dtype=float))
+    engine = Engine(fit, events, [point])
+    views = [
+        {"category": category.name, **_Projector(category, density, data, point).all()}
+        for category, density, data in zip(
+            fit.categories, engine.densities, engine.data, strict=True
         )
+    ]
     return Outcome(record={"categories": views})
 
 
 class _Projector:
-    def __init__(self, category: Category, density: Blend, data: Rule, point: Point) -> None:
+    def __init__(self, category: Category, density: Blend, data: Data, point: Point) -> None:
         self.category, self.density, self.data, self.point = category, density, data, point
         self.counts = np.array([weight.value for weight in density.weights(point)])
         if not density.extended:
@@ -57,15 +59,23 @@ class _Projector:
             clouds = self._clouds("s12", [*axes, *across])
             projections += [self._projection(axis, clouds) for axis in axes]
             plane = self._plane(across, clouds, region.plot)
-        for observable in region.observables:
-            if region.plot is None or observable not in INVARIANTS:
-                x = self.data.columns[observable]
-                ends = domain_of(region, {observable}).extent(name(observable))
-                low, high = np.where(np.isfinite(ends), ends, (x.min(), x.max()))
-                edges = np.linspace(low, high if high > low else low + 1, _BINS + 1)
-                axis = _Axis(observable, observable, name(observable), edges)
-                projections.append(self._projection(axis, self._clouds(observable, [axis])))
+        flat = [o for o in region.observables if region.plot is None or o not in INVARIANTS]
+        wanted = [*((o, (o, _BINS, [])) for o in flat), *self.category.plots.items()]
+        for key, (observable, bins, conditions) in wanted:
+            axis = _Axis(
+                key, observable, name(observable), self._edges(observable, bins, conditions)
+            )
+            clouds = self._clouds(observable, [axis], conditions)
+            projections.append(self._projection(axis, clouds, conditions))
         return {"projections": projections, "plane": plane}
+
+    def _edges(self, observable: str, bins: int, conditions: Sequence[Node]) -> Array:
+        region, x = self.category.region, self.data.columns[observable]
+        if self.data.edges is not None:
+            return self.data.edges[region.observables.index(observable)]
+        ends = domain_of(region, {observable}).narrowed(conditions).extent(name(observable))
+        low, high = np.where(np.isfinite(ends), ends, (x.min(), x.max()))
+        return np.linspace(low, high if high > low else low + 1, bins + 1)
 
     def _plot_axes(self, plot: Plot) -> tuple[list[_Axis], list[_Axis]]:
         """Three masses, and two squared masses for the plane. Those of identical daughters are
@@ -91,17 +101,26 @@ class _Projector:
             squares.append(_Axis(f"s{key}", f"m²({pair}){rank} [GeV²]", parse(text), edges))
         return masses, squares[:2]
 
-    def _clouds(self, observable: str, axes: list[_Axis]) -> list[list[Cloud]]:
+    def _clouds(
+        self, observable: str, axes: list[_Axis], conditions: Sequence[Node] = ()
+    ) -> list[list[Cloud]]:
         """For each component, weighted points that add up to its expected count."""
         marks: list[Mark] = [mark for a in axes for mark in along(a.node, a.edges[1:-1], True)]
         return [
-            [cloud.scaled(count) for cloud in child.clouds(self.point, observable, marks)]
+            [
+                cloud.scaled(count)
+                for cloud in child.clouds(self.point, observable, marks, conditions)
+            ]
             for child, count in zip(self.density.children, self.counts, strict=True)
         ]
 
-    def _compared(self, axes: list[_Axis], clouds: list[list[Cloud]]) -> dict[str, Any]:
-        columns, weights = self.data
-        seen, variance = (_filled(axes, columns, w) for w in (weights, weights**2))
+    def _compared(
+        self, axes: list[_Axis], clouds: list[list[Cloud]], conditions: Sequence[Node] = ()
+    ) -> dict[str, Any]:
+        data, shown = self.data, satisfied(conditions, self.data.columns)
+        seen, variance = (
+            _filled(axes, data.columns, w * shown) for w in (data.weights, data.variances)
+        )
         components = [np.sum([_filled(axes, c.columns, c.weights) for c in e], 0) for e in clouds]
         expected = np.sum(components, axis=0)
         simulated = [c for each in clouds for c in each if c.simulated]
@@ -109,7 +128,7 @@ class _Projector:
         if simulated:  # all are the same accepted events
             summed = np.sum([cloud.weights for cloud in simulated], axis=0)
             noise = _filled(axes, simulated[0].columns, summed**2)
-        pulls = _pulls(seen, variance, expected, noise, weights)
+        pulls = _pulls(seen, variance, expected, noise, data)
         labels = [part.name for part in self.category.mix.parts]
         return {
             "data": seen.tolist(),
@@ -121,7 +140,9 @@ class _Projector:
             "bins": int(np.isfinite(pulls).sum()),
         }
 
-    def _projection(self, axis: _Axis, clouds: list[list[Cloud]]) -> dict[str, Any]:
+    def _projection(
+        self, axis: _Axis, clouds: list[list[Cloud]], conditions: Sequence[Node] = ()
+    ) -> dict[str, Any]:
         terms: dict[str, Array] = {}
         for cloud in (cloud for each in clouds for cloud in each):
             for term, weights in cloud.parts.items():
@@ -130,7 +151,7 @@ class _Projector:
             "variable": axis.key,
             "label": axis.label,
             "edges": axis.edges.tolist(),
-            **self._compared([axis], clouds),
+            **self._compared([axis], clouds, conditions),
             "terms": {term: counts.tolist() for term, counts in terms.items()},
         }
 
@@ -142,7 +163,7 @@ class _Projector:
             "edges": [axis.edges.tolist() for axis in axes],
             **{key: compared[key] for key in ("data", "expected", "pulls", "chi2", "bins")},
             "fine_edges": [axis.edges.tolist() for axis in fine],
-            "fine_data": _filled(fine, *self.data).tolist(),
+            "fine_data": _filled(fine, self.data.columns, self.data.weights).tolist(),
             "outline": [computed(axis.node, outline).tolist() for axis in axes],
         }
 
@@ -161,15 +182,15 @@ def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:
     return np.bincount(flat, weights * inside, int(np.prod(shape))).reshape(shape)
 
 
-def _pulls(seen: Array, variance: Array, expected: Array, noise: Array, weights: Array) -> Array:
+def _pulls(seen: Array, variance: Array, expected: Array, noise: Array, data: Data) -> Array:
     """Signed roots of the Poisson deviance; Gaussian for weighted events. NaN where nothing is
     expected. `noise` is the variance of the expectation itself."""
     with np.errstate(all="ignore"):
-        if (weights == 1).all():
+        if not data.weighted:
             deviance = 2 * (expected - seen + np.where(seen > 0, seen * np.log(seen / expected), 0))
             size = np.sqrt(np.maximum(deviance, 0) / (1 + noise / expected))
             pulls = np.sign(seen - expected) * size
         else:
             # A bin with few events, or none, still has the variance of one.
-            pulls = (seen - expected) / np.sqrt(np.maximum(variance, np.mean(weights**2)) + noise)
+            pulls = (seen - expected) / np.sqrt(np.maximum(variance, data.variances.mean()) + noise)
     return np.where(expected > 1e-9 * expected.max(), pulls, np.nan)

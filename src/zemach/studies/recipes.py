@@ -44,6 +44,11 @@ class Recipe:
     scope: Scope
     origins: Sequence[Origin]
     parents: Mapping[str, Recipe] = field(default_factory=dict)
+    #: The ranges that it is generated in. They bound the events as cuts do.
+    bounds: Sequence[Node] = ()
+    #: Columns of sWeights that come with the events, and the observables that they are made from.
+    sweights: Sequence[str] = ()
+    separated_by: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         spec, place = self.spec, self.place
@@ -75,6 +80,17 @@ class Recipe:
     def columns(self) -> list[str]:
         """Every name that the sample offers, whether or not all its origins have it."""
         return list(dict.fromkeys([*self.own, *(c for o in self.origins for c in o.columns)]))
+
+    @property
+    def discriminating(self) -> set[str]:
+        """The observables behind any sWeights that the sample is weighted by."""
+        found = {name for parent in self.parents.values() for name in parent.discriminating}
+        if self.weight and any(name.startswith("sweight_") for name in self.weight.tree.names):
+            found.update(self._separated_by())
+        return found
+
+    def _separated_by(self) -> list[str]:
+        return [*self.separated_by, *(n for p in self.parents.values() for n in p._separated_by())]
 
     def has(self, name: str) -> bool:
         return name in self.own or all(name in origin.columns for origin in self.origins)
@@ -108,7 +124,7 @@ class Recipe:
             return self.defines[name].tree.names
         if name in self.vectors:
             return tuple(n for part in self.vectors[name].components for n in part.tree.names)
-        return tuple(self.daughters)
+        return () if name in self.sweights else tuple(self.daughters)
 
     def inputs(self, wanted: Iterable[str]) -> list[str]:
         """The columns to read from the origins, for these names, the cuts and the weight."""
@@ -135,6 +151,7 @@ class Recipe:
     def _own_names(self) -> dict[str, Place]:
         spec, own = self.spec, dict[str, Place]()
         entries = [
+            *((name, (*self.place, "sweights")) for name in self.sweights),
             *((name, (*self.place, "dalitz")) for name in (INVARIANTS if spec.dalitz else ())),
             *((name, (*self.place, "vectors", name)) for name in spec.vectors),
             *((name, (*self.place, "define", name)) for name in spec.define),

@@ -10,7 +10,8 @@ import numpy as np
 
 from zemach.core.errors import InputError, Place, at, dotted, listed, suggestion
 from zemach.core.expressions import evaluate
-from zemach.core.parsing import Node, apply, name, number
+from zemach.core.functions import FUNCTIONS
+from zemach.core.parsing import Node, apply, chained, name, number
 from zemach.core.scope import Scope
 from zemach.core.values import Value
 from zemach.models.domains import Line
@@ -29,7 +30,7 @@ class _Lineage:
     meanings: dict[str, Node] = field(default_factory=dict)
     cuts: list[Placed] = field(default_factory=list)
     daughters: list[Node] = field(default_factory=list)
-    share: float = 1.0
+    weights: list[Node] = field(default_factory=list)
 
     def meaning(self, column: str) -> Node:
         return self.meanings.get(column) or name(_RAW + column)
@@ -38,7 +39,7 @@ class _Lineage:
         """In terms of the observables, as far as it can be."""
         patterns = {self.meaning(each): name(each) for each in observables}
         for each in observables:
-            patterns = _inverted(self.meaning(each), each) | patterns
+            patterns = _inverted(self.meaning(each), name(each)) | patterns
         return _folded(tree.rewritten(patterns.get))
 
 
@@ -46,12 +47,13 @@ def _lineages(recipe: Recipe) -> list[_Lineage]:
     found = []
     for parent, share in recipe.shares.items():
         for lineage in _lineages(recipe.parents[parent]):
-            lineage.share *= share
+            lineage.weights += [number(share)] * (share != 1)
             found.append(lineage)
     for lineage in (found := found or [_Lineage()]):
 
         def expanded(tree: Node, lineage: _Lineage = lineage) -> Node:
-            return _folded(tree.substituted({n: meaning(n, lineage) for n in tree.names}))
+            meanings = {n: meaning(n, lineage) for n in tree.names}
+            return _spelled(_folded(tree.substituted(meanings)))
 
         def meaning(column: str, lineage: _Lineage) -> Node:
             if column in recipe.defines:
@@ -59,8 +61,14 @@ def _lineages(recipe: Recipe) -> list[_Lineage]:
             own = column in recipe.own
             return name(f"{_RAW}{recipe.name}:{column}") if own else lineage.meaning(column)
 
+        place = (*recipe.place, "generate", "ranges")
+        for bound in recipe.bounds:
+            lineage.cuts.append(
+                Placed(bound.substituted({n: name(_RAW + n) for n in bound.names}), place)
+            )
         lineage.meanings |= {column: meaning(column, lineage) for column in recipe.own}
         lineage.cuts += [Placed(expanded(cut.tree), cut.place) for cut in recipe.cuts.values()]
+        lineage.weights += [expanded(recipe.weight.tree)] if recipe.weight else []
         lineage.daughters = [lineage.meaning(d) for d in recipe.daughters] or lineage.daughters
     return found
 
@@ -72,25 +80,60 @@ def _folded(tree: Node) -> Node:
     return tree.rewritten(fold)
 
 
-def _inverted(meaning: Node, observable: str) -> dict[Node, Node]:
-    """If m is B_M * MeV, a cut on B_M is one on m. The same for any straight-line relation."""
-    ops = {node.op for node in meaning.walk()}
-    uses = sum(node.op == "name" for node in meaning.walk())
-    if uses != 1 or not ops <= {"name", "number", "+", "-", "*", "/", "negative"}:
+def _addends(tree: Node) -> list[Node]:
+    return [part for arg in tree.args for part in _addends(arg)] if tree.op == "+" else [tree]
+
+
+def _spelled(tree: Node) -> Node:
+    """One spelling for one quantity: a mass is of its vectors in sorted order, and never mass2."""
+
+    def respell(node: Node) -> Node | None:
+        if node.op == "pow":
+            return _spelled(node._replace(op="**"))
+        if node.op not in ("mass", "mass2"):
+            return None
+        mass = apply("mass", chained("+", sorted(_addends(node.args[0]), key=repr)))
+        return mass if node.op == "mass" else apply("**", mass, number(2))
+
+    return tree.rewritten(respell)
+
+
+def _inverted(meaning: Node, known: Node) -> dict[Node, Node]:
+    """If m is B_M * MeV, a cut on B_M is one on m. This peels the definition from the outside, for
+    as long as each step can be undone, and gives every layer in terms of the observable."""
+    variable = [arg for arg in meaning.args if arg.names]
+    if len(variable) != 1:
         return {}
-    offset, one, two = (evaluate(meaning, lambda _, x=x: np.float64(x)) for x in (0, 1, 2))  # type: ignore[misc]
-    if not np.isfinite(offset) or one == offset or not np.isclose(two - one, one - offset):
+    (inner,), op = variable, meaning.op
+    first = meaning.args[0] is inner
+    other = meaning.args[1 if first else 0] if len(meaning.args) == 2 else number(1)
+    undone = {
+        "+": apply("-", known, other),
+        "-": apply("+", known, other) if first else apply("-", other, known),
+        "*": apply("/", known, other),
+        "/": apply("*", known, other) if first else apply("/", other, known),
+        "negative": apply("negative", known),
+        "sqrt": apply("**", known, number(2)),
+        "log": apply("exp", known),
+        "log10": apply("**", number(10), known),
+        "exp": apply("log", known),
+    }
+    if inner.op == "mass" and other == number(2):
+        undone["**"] = apply("sqrt", known)
+    if op not in undone or (other == number(0) and op in "*/"):
         return {}
-    back = apply("/", apply("-", name(observable), number(offset)), number(one - offset))
-    return {name(meaning.names[0]): back}
+    return {inner: undone[op]} | _inverted(inner, undone[op])
+
+
+def _atoms(tree: Node) -> set[Node]:
+    """The plain columns, and functions of four-vectors, that a tree is made of."""
+    if tree.op == "name" or (tree.op in FUNCTIONS and "v" in FUNCTIONS[tree.op].takes):
+        return {tree}
+    return {atom for arg in tree.args for atom in _atoms(arg)}
 
 
 def _conjuncts(tree: Node) -> list[Node]:
     return [part for arg in tree.args for part in _conjuncts(arg)] if tree.op == "and" else [tree]
-
-
-def _joined(op: str, nodes: Sequence[Node]) -> Node:
-    return nodes[0] if len(nodes) == 1 else apply(op, nodes[0], _joined(op, nodes[1:]))
 
 
 def _present(recipe: Recipe, observables: Sequence[str]) -> list[str]:
@@ -109,9 +152,9 @@ def from_cuts(recipe: Recipe, observables: Sequence[str]) -> tuple[list[Node], l
     """The conditions that the sample's cuts put on the observables, and warnings about cuts that
     shape them in a way that no region can follow."""
     known, lineages = _present(recipe, observables), _lineages(recipe)
-    found, warnings = [], []
+    found, others, warnings = [], set(), []
     for lineage in lineages:
-        conditions = []
+        conditions, rest = [], set()
         for cut in lineage.cuts:
             for part in _conjuncts(cut.tree):
                 tree = lineage.expressed(part, known)
@@ -119,46 +162,50 @@ def from_cuts(recipe: Recipe, observables: Sequence[str]) -> tuple[list[Node], l
                     with at(*cut.place):
                         boundaries(tree)  # refuses what cannot be integrated
                     conditions.append(tree)
-                elif warning := _bypass(lineage, part, tree, known):
+                    continue
+                rest.add(repr(tree))
+                if warning := _bypass(lineage, part, tree, known):
                     warnings.append(f"The cut {dotted(cut.place)} {warning}")
         found.append(list(dict.fromkeys(conditions)))
-    common = [c for c in found[0] if all(c in others for others in found)]
+        others.add((frozenset(rest), repr(lineage.weights)))
+    common = [c for c in found[0] if all(c in each for each in found)]
     rests = [[c for c in conditions if c not in common] for conditions in found]
     if any(rests):
-        common.append(_union(rests, lineages, recipe))
+        common.append(_union(rests, len(others) == 1, recipe))
     return common, list(dict.fromkeys(warnings))
 
 
-def _union(rests: list[list[Node]], lineages: list[_Lineage], recipe: Recipe) -> Node:
-    """Sidebands put together: each covers a stretch of one observable that no other does."""
+def _union(rests: list[list[Node]], alike: bool, recipe: Recipe) -> Node:
+    """The same stretch of one observable in other words, or sidebands put together: each covers a
+    stretch that no other does, and they are `alike` in their weights and other cuts."""
     names = tuple({n for rest in rests for condition in rest for n in condition.names})
-    alike = len({repr(lineage.share) for lineage in lineages}) == 1
-    if len(names) == 1 and all(rests) and alike:
-        overlaps = (Line(names, (*a, *b)).intervals for a, b in combinations(rests, 2))
-        if not any(overlaps):
-            return _joined("or", [_joined("and", rest) for rest in rests])
+    if len(names) == 1 and all(rests):
+        if len({repr(Line(names, tuple(rest)).intervals) for rest in rests}) == 1:
+            return chained("and", rests[0])
+        if alike and not any(Line(names, (*a, *b)).intervals for a, b in combinations(rests, 2)):
+            return chained("or", [chained("and", rest) for rest in rests])
     raise InputError(
         f"the samples joined here have different cuts on {listed(sorted(names))}, and overlap or "
-        "differ in weight, so together they have no one region. Cut after joining them.",
+        "differ in their weights or other cuts, so together they have no one region. Cut and "
+        "weight after joining them.",
         (*recipe.place, "from"),
     )
 
 
 def _bypass(lineage: _Lineage, raw: Node, tree: Node, observables: Sequence[str]) -> str | None:
     ignored = "It is not part of the fit's region, so the model does not know of it."
-    if INVARIANTS[0] in observables or INVARIANTS[1] in observables:
-        sums = [lineage.meaning(s).args[0] for s in INVARIANTS if lineage.meaning(s).op == "mass2"]
-        pairs = [*combinations(lineage.daughters, 2), *(each.args for each in sums)]
-        for node in tree.walk():
-            summed = node.op in ("mass", "mass2") and node.args[0].op == "+"
-            if summed and any(set(node.args[0].args) == set(pair) for pair in pairs):
+    if invariants := [s for s in INVARIANTS if s in observables]:
+        masses = [a for s in invariants for a in _atoms(lineage.meaning(s)) if a.op == "mass"]
+        daughters = {*lineage.daughters, *(v for mass in masses for v in _addends(mass.args[0]))}
+        for atom in _atoms(tree):
+            vectors = set(_addends(atom.args[0])) if atom.op == "mass" else set()
+            if len(vectors) == 2 and vectors <= daughters:
                 return f"is on a pair's mass, but bypasses s12, s13 and s23. {ignored} Use those."
     if mixed := [n for n in tree.names if n in observables]:
         return f"mixes {listed(mixed)} with other columns. {ignored}"
     for each in observables:
-        meaning = lineage.meaning(each)
-        if len(meaning.names) == 1 and raw.names == meaning.names and "mass" not in meaning.op:
-            return f"is on the column that '{each}' is made from. {ignored} Cut on '{each}'."
+        if _atoms(raw) == _atoms(lineage.meaning(each)):
+            return f"is on what '{each}' is made from. {ignored} Cut on '{each}'."
     return None
 
 
@@ -182,5 +229,5 @@ def from_ranges(
                 options.append(
                     apply("and", apply(">=", x, number(low)), apply("<=", x, number(high)))
                 )
-            conditions.append(_joined("or", options))
+            conditions.append(chained("or", options))
     return conditions

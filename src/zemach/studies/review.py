@@ -1,18 +1,19 @@
 """The part of a fit's verdict that concerns the models: integrals, simulation, positivity."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from zemach.core.errors import InputError
 from zemach.core.parameters import Point
 from zemach.fit.minima import Search
 from zemach.fit.verdict import Verdict
-from zemach.models.densities import Blend
-from zemach.models.quadrature import Rule
+from zemach.models.densities import Blend, values
+from zemach.studies.data import Data
+from zemach.studies.engine import Engine
 
-#: Relative errors of an integral: one to try to improve on, and one that spoils the fit.
-REFINE_ABOVE, _TOO_ROUGH = 1e-5, 1e-4
+#: A relative error of an integral that spoils a fit.
+TOO_ROUGH = 1e-4
 #: How far, in statistical errors, an accepted sample's own fluctuations may move the results.
 _NOTICEABLE, _DOMINANT = 1 / 3, 2.0
 #: A second minimum closer than this in NLL is within two standard deviations.
@@ -20,14 +21,8 @@ _RIVAL = 2.0
 _PROBES = 5000
 
 
-def integral_error(density: Blend, point: Point) -> float:
-    with np.errstate(all="ignore"):
-        errors = [leaf.error(point) for leaf in density.leaves()]
-    return float(np.nan_to_num(np.max(errors), nan=1.0, posinf=1.0))
-
-
 def review(
-    densities: Sequence[Blend], data: Sequence[Rule], found: Search, verdict: Verdict, error: float
+    engine: Engine, found: Search, verdict: Verdict, error: float
 ) -> tuple[list[str], list[str], dict[str, Any]]:
     """Problems, warnings, and figures for the fit's record."""
     problems, warnings = list(verdict.problems), _rivals(found)
@@ -35,18 +30,29 @@ def review(
     if not found.best.nll.finite:
         return problems, warnings, figures
     point = Point(found.best.values)
-    if error > _TOO_ROUGH:
+    if error > TOO_ROUGH:
         problems.append(
-            f"An integral is accurate only to {error:.1g}. A peak may have become too narrow: put "
+            f"An integral is accurate only to {error:.1g}. A shape may have become too narrow: put "
             "a limit on its width."
         )
-    for density, points in zip(densities, data, strict=True):
+    for density, data in zip(engine.densities, engine.data, strict=True):
         if _goes_negative(density, point):
             problems.append(
                 "A component is negative, and takes the total density below zero in part of the "
-                "region. Set 'min: 0' on its yield or fraction, or fix it."
+                "region. Set 'min: 0' on its yield or fraction, or leave it out if it is absent."
             )
-        if shift := _simulation_noise(density, points, point):
+        for leaf in density.leaves():
+            problems += [
+                f"The shape '{name}' is negative in part of the region. Use fewer free parameters "
+                "in it, or a 'bernstein' with coefficients above zero."
+                for name in leaf.negative(point)
+            ]
+            if any(factor.moving_edge for factor in leaf.factors) and len(density.children) > 1:
+                warnings.append(
+                    "An end point floats among events of other components. The likelihood has a "
+                    "cusp at each, so the Hessian's error on it is rough: scan it."
+                )
+        if shift := _simulation_noise(density, data, point):
             figures["simulation_noise"] = max(shift, figures.get("simulation_noise", 0))
     if (shift := figures.get("simulation_noise", 0)) > _NOTICEABLE:
         (problems if shift > _DOMINANT else warnings).append(
@@ -68,14 +74,14 @@ def _rivals(found: Search) -> list[str]:
     return []
 
 
-def _simulation_noise(density: Blend, data: Rule, point: Point) -> float:
+def _simulation_noise(density: Blend, data: Data, point: Point) -> float:
     """sqrt(data events / effective simulated events), for the components on an accepted sample."""
-    count = data.weights.sum() ** 2 / (data.weights @ data.weights)
+    count = data.weights.sum() ** 2 / data.variances.sum()
     variances = [
         abs(fraction) * count / leaf.effective_size(point)
         for child, fraction in zip(density.children, density.fractions(point), strict=True)
         for leaf in child.leaves()
-        if leaf.accepted is not None and any(factor.free for factor in leaf.factors)
+        if leaf.accepted is not None and leaf.free
     ]
     return float(np.sqrt(max(variances, default=0)))
 
@@ -85,7 +91,12 @@ def _goes_negative(density: Blend, point: Point) -> bool:
     for blend in density.blends():
         for child, weight in zip(blend.children, blend.weights(point), strict=True):
             if weight.value < 0:
-                probes = child.generate(point, _PROBES, np.random.default_rng(0), lambda _: None)
-                if (blend.at(point).on(blend.prepare(probes)).value < 0).any():
+                try:
+                    probes = child.generate(
+                        point, _PROBES, np.random.default_rng(0), lambda _: None
+                    )
+                except InputError:  # it has shrunk to a spike, as a negative one is free to
+                    return True
+                if not (values(blend, probes, point) >= 0).all():
                     return True
     return False

@@ -113,6 +113,8 @@ class SampleSpec(Spec):
     ) = Field(None, alias="from")
     """Another sample, a list of them, or a mapping from each to its weight."""
     generate: GenerateSpec | None = None
+    sweights: str | None = None
+    """A fit of the sample that this one is `from`. Adds a column sweight_COMPONENT for each."""
     vectors: dict[Name, VectorSpec] = {}
     dalitz: InvariantsSpec | None = None
     """Adds the columns s12, s13 and s23."""

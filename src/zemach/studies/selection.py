@@ -35,7 +35,7 @@ class _Frame:
 
     def __getitem__(self, name: str) -> Array:
         recipe = self.recipe
-        if name not in recipe.own:
+        if name not in recipe.own or name in recipe.sweights:
             return self.known[name]
         if name not in self.made:
             if name in recipe.defines:

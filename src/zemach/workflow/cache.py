@@ -36,10 +36,7 @@ class Cache:
     def outcome(self, step: str, key: str) -> Outcome | None:
         with suppress(*_DAMAGED):
             stored = json.loads(self._path(step, key, "json").read_bytes())
-            values = {
-                name: Estimate(each["value"], each["shifts"] and tuple(each["shifts"]))
-                for name, each in stored.pop("values").items()
-            }
+            values = {name: Estimate(**each) for name, each in stored.pop("values").items()}
             return Outcome(values, **stored)
         return None
 

@@ -10,6 +10,7 @@ from typing import Any
 from zemach.config import yaml
 from zemach.core.errors import InputError
 from zemach.core.expressions import is_vector
+from zemach.core.parameters import Estimate, stacked
 from zemach.core.version import FORMAT, __version__
 from zemach.io import atomic, parquet
 from zemach.io.base import shown
@@ -23,23 +24,26 @@ from zemach.workflow.runner import Runner
 _REPORT, _PROJECTIONS, _RESOLVED = "report.html", "projections.json", "analysis.resolved.yaml"
 
 
-def _generated(plan: Plan) -> dict[str, str]:
-    return {f"samples/{n}.parquet": n for n, spec in plan.analysis.samples.items() if spec.generate}
+def _tables(plan: Plan) -> dict[str, str]:
+    """The steps that leave a table of their own, by its file."""
+    steps = [f"samples.{name}" for name, spec in plan.analysis.samples.items() if spec.generate]
+    steps += [f"toys.{name}" for name in plan.analysis.toys]
+    return {f"{step.replace('.', '/')}.parquet": step for step in steps}
 
 
 def refuse_overwriting_inputs(plan: Plan, out: Path) -> None:
-    for file, sample in _generated(plan).items():
+    for file, step in _tables(plan).items():
         if str((out / file).resolve()) in plan.inputs():
             raise InputError(
                 f"it would be saved over {shown(out / file)}, which this analysis reads. Use "
                 "another output folder.",
-                ("samples", sample),
+                tuple(step.split(".")),
             )
 
 
 def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
     plan, values = runner.plan, {}
-    sections: dict[str, dict[str, Any]] = {"fits": {}, "samples": {}}
+    sections: dict[str, dict[str, Any]] = {"fits": {}, "samples": {}, "toys": {}}
     warnings = list(warnings)
     for step in plan.names:
         section, _, name = step.partition(".")
@@ -61,8 +65,7 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
             sections[section][name] = outcome.record
         for key, estimate in outcome.values.items():
             if math.isfinite(estimate.value):
-                error = {} if estimate.stat is None else {"stat": estimate.stat}
-                values[key] = {"value": estimate.value, **error}
+                values[key] = _entry(estimate)
             else:
                 warnings.append(f"{step}: '{key}' is not a number, and is left out.")
     provenance = {
@@ -74,8 +77,38 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
     }
     head = {"zemach": FORMAT, "title": plan.analysis.title, "notes": plan.analysis.notes}
     return results.strict(
-        {**head, "values": values, **sections, "warnings": warnings, "provenance": provenance}
+        {
+            **head,
+            "values": values,
+            **sections,
+            "measurements": _measurements(runner),
+            "warnings": warnings,
+            "provenance": provenance,
+        }
     )
+
+
+def _entry(estimate: Estimate) -> dict[str, Any]:
+    syst = {source: abs(shift) for source, shift in estimate.syst.items()}
+    entry = {"value": estimate.value, "stat": estimate.stat, "syst": syst or None}
+    return {k: v for k, v in (entry | {"interval": estimate.interval}).items() if v is not None}
+
+
+def _measurements(runner: Runner) -> dict[str, Any]:
+    """What concerns them together."""
+    steps = {name: f"measurements.{name}" for name in runner.plan.analysis.measurements}
+    done = {name: runner.outcomes[step] for name, step in steps.items() if step in runner.outcomes}
+    estimates = [outcome.values[name] for name, outcome in done.items()]
+    stat, _ = stacked(estimates)
+    syst, _ = stacked([Estimate(0, {s: [x] for s, x in e.syst.items()}) for e in estimates])
+    return {
+        "names": list(done),
+        "stat_covariance": (stat @ stat.T).tolist(),
+        "syst_covariance": (syst @ syst.T).tolist(),
+        "scans": {
+            name: each.record["scan"] for name, each in done.items() if "scan" in each.record
+        },
+    }
 
 
 class Folder:
@@ -93,19 +126,19 @@ class Folder:
     def fill(self, runner: Runner, whole: dict[str, Any], report: bool) -> None:
         """All that can fail is done before the first file is replaced."""
         plan, ready, keep = runner.plan, {}, set()
-        for file, sample in _generated(plan).items():
-            if (step := f"samples.{sample}") in runner.outcomes:
+        for file, step in _tables(plan).items():
+            if step in runner.outcomes:
                 keep.add(file)
                 if not self._current(file, plan.steps[step].key):
-                    ready[file] = plan.steps[step].key, _saved(runner, sample)
-        fits = [step for step in runner.outcomes if step.startswith("fits.")]
-        key = digest([whole, [plan.steps[step].key for step in fits]])
+                    ready[file] = plan.steps[step].key, _saved(runner, step)
+        fits = [fit for fit in plan.analysis.fits if f"fits.{fit}" in runner.outcomes]
+        key = digest([whole, [runner.projections_key(fit) for fit in fits]])
         if all(self._current(file, key) for file in (_REPORT, _PROJECTIONS)):
             keep |= {_REPORT, _PROJECTIONS}
         elif report:
             from zemach.report.html import render
 
-            views = {s.partition(".")[2]: runner.projections(s).record["categories"] for s in fits}
+            views = {fit: runner.projections(fit).record["categories"] for fit in fits}
             with runner.progress.task("drawing the report", None):
                 ready[_REPORT] = key, render(whole, views).encode()
             ready[_PROJECTIONS] = key, results.encoded(results.strict(views), indent=None)
@@ -118,7 +151,7 @@ class Folder:
         self._set_aside(keep | set(ready), plan)
         self._cache.put("folder", "files", Outcome(state=self._made))
         keys = {name: planned.key for name, planned in plan.steps.items()}
-        keys |= {f"projections.{name}": keys[f"fits.{name}"] for name in plan.analysis.fits}
+        keys |= {f"projections.{name}": runner.projections_key(name) for name in plan.analysis.fits}
         self._cache.prune({**keys, "folder": "files"})
 
     def _set_aside(self, current: set[str], plan: Plan) -> None:
@@ -131,8 +164,10 @@ class Folder:
                     path.replace(path.with_suffix(f".outdated{path.suffix}"))
 
 
-def _saved(runner: Runner, sample: str) -> bytes:
-    table = runner.table(sample)
+def _saved(runner: Runner, step: str) -> bytes:
+    if step.startswith("toys."):
+        return parquet.encoded(runner.outcomes[step].state["table"])
+    table = runner.table(step.removeprefix("samples."))
     columns = {name: column for name, column in table.columns.items() if not is_vector(column)}
     return parquet.encoded(
         columns if table.weights is None else {**columns, "weight": table.weights}

@@ -24,6 +24,7 @@ from zemach.io.files import find, fingerprint, open_file
 from zemach.models.base import ModelSpec
 from zemach.models.dalitz.spec import Dalitz
 from zemach.physics.plot import Plot
+from zemach.studies.fit_binding import BoundFit
 from zemach.studies.recipes import Recipe
 from zemach.workflow.steps import KINDS, FitStep, SampleStep, Step
 
@@ -48,6 +49,8 @@ class Plan:
         analysis = self.analysis
         self.slots = dict(slots(analysis.parameters, "", ("parameters",)))
         self.slots |= dict(slots(analysis.models, "", ("models",)))
+        for name, table in analysis.tables.items():
+            self.slots |= dict(table.slots(name, ("tables", name)))
         self.names = [
             f"{section}.{name}" for section in KINDS for name in getattr(analysis, section)
         ]
@@ -166,10 +169,32 @@ class View:
         )
 
     def claims(self, name: str) -> bool:
-        return name in self.plan.analysis.parameters or ("." in name and bool(self._section(name)))
+        analysis = self.plan.analysis
+        if "." not in name:
+            return name in analysis.parameters or name in analysis.measurements
+        return bool(self._section(name)) or name.partition(".")[0] in analysis.tables
+
+    def rows(self, table: str) -> list[str] | None:
+        spec = self.plan.analysis.tables.get(table)
+        if spec is not None:
+            self.planned.definitions[f"rows {table}"] = list(spec.rows)
+        return list(spec.rows) if spec else None
+
+    def fit(self, name: str) -> BoundFit:
+        if name not in (fits := self.plan.analysis.fits):
+            raise InputError(f"there is no fit '{name}'.{suggestion(name, fits)}")
+        step = self._needs(f"fits.{name}")
+        assert isinstance(step, FitStep)
+        return step.fit
 
     def result(self, name: str) -> Estimate:
         head, section = name.partition(".")[0], self._section(name)
+        if head in self.plan.analysis.tables:
+            cells = [key for key in self.plan.slots if key.startswith(f"{head}.")]
+            raise InputError(
+                f"there is no '{name}'. A cell is TABLE.ROW.COLUMN, and TABLE.COLUMN stands inside "
+                f"sum().{suggestion(name, cells)}"
+            )
         if section is None:
             steps = [n.partition(".")[2] for n in self.plan.names if not n.startswith("samples.")]
             raise InputError(f"there is no fit or model '{head}'.{suggestion(head, steps)}")
@@ -180,7 +205,7 @@ class View:
         return self.estimate(f"{section}.{head}", name) if self.estimate else Estimate(np.nan)
 
     def parameter_names(self) -> list[str]:
-        return list(self.plan.analysis.parameters)
+        return [*self.plan.analysis.parameters, *self.plan.analysis.measurements]
 
     def model(self, name: str) -> ModelSpec | None:
         if (spec := self.plan.analysis.models.get(name)) is not None:
@@ -191,11 +216,7 @@ class View:
         return list(self.plan.analysis.models)
 
     def fitted_models(self, fit: str) -> list[str] | None:
-        if fit not in self.plan.analysis.fits:
-            return None
-        step = self._needs(f"fits.{fit}")
-        assert isinstance(step, FitStep)
-        return step.fit.models
+        return self.fit(fit).models if fit in self.plan.analysis.fits else None
 
     def known_sample(self, sample: str, place: Place) -> None:
         if sample not in (samples := self.plan.analysis.samples):

@@ -22,7 +22,10 @@ class Result:
 
     value: float
     stat: float | None = None
+    #: The size of each systematic error, by its source.
     syst: Mapping[str, float] = field(default_factory=dict)
+    #: The ends of the asymmetric interval, where one was asked for.
+    interval: tuple[float, float] | None = None
 
 
 class Results:
@@ -36,7 +39,8 @@ class Results:
         if name not in values:
             raise KeyError(f"there is no result '{name}'.{suggestion(name, values)}")
         entry = values[name]
-        return Result(entry["value"], entry.get("stat"), dict(entry.get("syst", {})))
+        interval = tuple(entry["interval"]) if "interval" in entry else None
+        return Result(entry["value"], entry.get("stat"), dict(entry.get("syst", {})), interval)
 
     def __contains__(self, name: object) -> bool:
         return name in self._content["values"]

@@ -5,14 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from time import perf_counter
 
+import numpy as np
+
 from zemach.core.errors import InputError, at
 from zemach.core.parameters import Estimate
 from zemach.core.progress import Progress
+from zemach.core.specs import written
 from zemach.core.table import Table
+from zemach.studies.events import Events
+from zemach.studies.fit_binding import BoundFit
 from zemach.studies.outcome import Outcome
 from zemach.studies.projections import project
 from zemach.workflow.cache import Cache
-from zemach.workflow.plan import Plan, Planned, View
+from zemach.workflow.plan import Plan, Planned, View, digest
 from zemach.workflow.steps import FitStep, SampleStep, Step
 
 
@@ -46,6 +51,11 @@ class Runner:
         step = self.bound(f"samples.{sample}")
         assert isinstance(step, SampleStep)
         return step
+
+    def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
+        step = self.bound(f"fits.{fit}")
+        assert isinstance(step, FitStep)
+        return step.fit, step.events(self), self.outcomes[f"fits.{fit}"].state["position"]
 
     def columns(self, sample: str) -> list[str]:
         return self._columns[sample]
@@ -111,7 +121,8 @@ class Runner:
             self.progress.step(name, how)
 
     def _execute(self, name: str) -> Outcome:
-        with at(*name.split(".")):
+        # Whatever is not finite is refused or flagged by name; numpy's own warnings add nothing.
+        with at(*name.split(".")), np.errstate(all="ignore"):
             return self.bound(name).run(self)
 
     def _doubtful(self, name: str) -> list[str]:
@@ -123,19 +134,21 @@ class Runner:
                 found.append(other)
         return found
 
-    def projections(self, name: str) -> Outcome:
+    def projections_key(self, fit: str) -> str:
+        plots = written(self.plan.analysis.fits[fit].plots)
+        return digest([self.plan.steps[f"fits.{fit}"].key, plots])
+
+    def projections(self, fit: str) -> Outcome:
         """Of a fit that has run. They are cached apart from it: only the report needs them."""
-        label, key = f"projections.{name.partition('.')[2]}", self.plan.steps[name].key
+        label, key = f"projections.{fit}", self.projections_key(fit)
         outcome = self.cache.outcome(label, key) if self.cache else None
         if outcome is None:
-            step = self.bound(name)
-            assert isinstance(step, FitStep)
-            with self.progress.task(f"projecting {step.fit.name}", None):
+            with self.progress.task(f"projecting {fit}", None), np.errstate(all="ignore"):
                 try:
-                    position = self.outcomes[name].state["position"]
-                    outcome = project(step.fit, step.events(self), position)
+                    with at("fits", fit):
+                        outcome = project(*self.fitted(fit))
                 except InputError:
-                    if self.outcomes[name].trusted:
+                    if self.outcomes[f"fits.{fit}"].trusted:
                         raise
                     outcome = Outcome(record={"categories": []})
             if self.cache:

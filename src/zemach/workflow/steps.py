@@ -17,14 +17,20 @@ from zemach.core.table import Table
 from zemach.io.base import EventFile
 from zemach.io.files import fingerprint
 from zemach.studies.context import Context
+from zemach.studies.data import data_of
+from zemach.studies.efficiencies import Efficiency
+from zemach.studies.engine import Engine
 from zemach.studies.evaluation import Evaluation
 from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
-from zemach.studies.fitting import Engine, data_of, remarks_on, run_fit
+from zemach.studies.fitting import at_minimum, run_fit
 from zemach.studies.generation import Generation
+from zemach.studies.measurements import BoundMeasurement
 from zemach.studies.outcome import Outcome
 from zemach.studies.recipes import Origin, Recipe
 from zemach.studies.selection import select
+from zemach.studies.sweights import SWeights
+from zemach.studies.toys import SUMMARIES, Experiments, run_toys
 
 
 class Surroundings(Context, Protocol):
@@ -41,6 +47,9 @@ class Runtime(Protocol):
 
     def columns(self, sample: str) -> list[str]:
         """Those that later steps read."""
+
+    def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
+        """A fit that has run: bound, with its samples, and where it ended."""
 
 
 class Step(ABC):
@@ -66,7 +75,14 @@ class SampleStep(Step):
         origins += [Origin(f"sample '{n}'", recipe.columns) for n, recipe in parents.items()]
         if self.generation:
             origins.append(Origin(f"the generated sample '{name}'", self.generation.columns))
-        self.recipe = Recipe(name, self._spec, Scope(context), origins, parents)
+        with at("samples", name, "sweights"):
+            self._sweights = SWeights(self._spec, context) if self._spec.sweights else None
+        self.recipe = Recipe(
+            *(name, self._spec, Scope(context), origins, parents),
+            bounds=self.generation.bounds if self.generation else (),
+            sweights=self._sweights.columns if self._sweights else (),
+            separated_by=self._sweights.observables if self._sweights else (),
+        )
 
     def identity(self) -> Any:
         files = [[str(file.path), file.tree, fingerprint(file.path)] for file in self._files]
@@ -87,6 +103,15 @@ class SampleStep(Step):
             total = 0 if None in counts else sum(count or 0 for count in counts)
         else:
             chunks, total = self._inherited(runtime, recipe.inputs(wanted)), 0
+        if self._sweights:
+            (whole,) = chunks
+            with at(*recipe.place, "sweights"):
+                fitted = self._sweights.added(whole, *runtime.fitted(self._sweights.fit))
+            chunks = iter([fitted])
+            if left := whole.events - fitted.events:
+                warnings.append(
+                    f"Events outside the fit's ranges have no sWeight, and are left out: {left:,}."
+                )
         with runtime.progress.task(f"selecting {recipe.name}", total or None) as advance:
             table, outcome = select(recipe, chunks, wanted, advance)
         runtime.store(recipe.name, table)
@@ -123,7 +148,8 @@ class FitStep(Step):
         self._seed, self._context = analysis.seed, context
 
     def identity(self) -> Any:
-        return [written(self.fit.spec), self._seed if self.fit.spec.starts else None]
+        fitted = self.fit.spec.model_copy(update={"plots": {}})
+        return [written(fitted), self._seed if fitted.starts else None]
 
     def events(self, runtime: Runtime) -> Events:
         return Events(self._context.recipe, runtime.table, self.fit.spec.outside == "drop")
@@ -137,15 +163,51 @@ class FitStep(Step):
         """All that `run` would refuse or warn of before minimising. Without `build`, the part
         that needs no other fit's results."""
         events = self.events(runtime)
-        data = [data_of(category, events)[0] for category in self.fit.categories]
-        remarks = (
-            remarks_on(Engine(self.fit, events, data, [self.fit.space.start()])) if build else []
-        )
+        data = [data_of(category, events) for category in self.fit.categories]
+        remarks = Engine(self.fit, events, data=data).remarks() if build else []
         return [*events.warnings, *remarks]
+
+
+class MeasurementStep(Step):
+    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
+        self.result_names, self._spec = [name], analysis.measurements[name]
+        self._bound = (
+            Efficiency(name, self._spec, context)
+            if self._spec.value is None
+            else BoundMeasurement(name, analysis.measurements, context)
+        )
+
+    def identity(self) -> Any:
+        return written(self._spec)
+
+    def run(self, runtime: Runtime) -> Outcome:
+        if isinstance(self._bound, Efficiency):
+            return self._bound.run(runtime.table)
+        return self._bound.run(lambda fit: at_minimum(*runtime.fitted(fit)), runtime.progress)
+
+
+class ToyStep(Step):
+    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
+        self._name, self._spec, self._seed = name, analysis.toys[name], analysis.seed
+        with at("toys", name, "fit"):
+            self._followed = context.fit(self._spec.fit).varying_names
+        self.result_names = [f"{name}.{each}.{key}" for each in self._followed for key in SUMMARIES]
+
+    def identity(self) -> Any:
+        return [written(self._spec), self._seed]
+
+    def run(self, runtime: Runtime) -> Outcome:
+        experiments = Experiments(*runtime.fitted(self._spec.fit))
+        count = self._spec.count
+        return run_toys(
+            self._name, count, experiments, self._followed, self._seed, runtime.progress
+        )
 
 
 KINDS: dict[str, Callable[[str, Analysis, Surroundings], Step]] = {
     "samples": SampleStep,
     "models": ModelStep,
     "fits": FitStep,
+    "measurements": MeasurementStep,
+    "toys": ToyStep,
 }

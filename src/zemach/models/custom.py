@@ -1,0 +1,122 @@
+"""A shape that the file writes as an expression."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from zemach.core.arrays import Numeric
+from zemach.core.errors import InputError, Place, at
+from zemach.core.expressions import evaluate
+from zemach.core.jets import Jet, value_of
+from zemach.core.parameters import Point, Quantity
+from zemach.core.parsing import Node, name, number
+from zemach.core.specs import Adjustable, Formulated, Name, Strings
+from zemach.models.base import Binder, Factor, Formula, ModelSpec, Shape, Site
+from zemach.models.domains import Line, positions
+from zemach.models.marks import Mark, along, kinks
+
+
+class Custom(ModelSpec):
+    """Any expression of columns and parameters, normalised numerically."""
+
+    type: Literal["expression"]
+    of: Strings
+    """The columns that the formula uses."""
+    formula: Formulated
+    parameters: dict[Name, Adjustable] = {}
+    """Values that the formula knows by these names. It may use the file's parameters too."""
+
+    def bind(self, binder: Binder, model: str) -> Shape:
+        scope, place, quantities = binder.scope, ("models", model), {}
+        names = self.formula.tree.names
+        for key in (*self.of, *self.parameters):
+            where = (*place, "of") if key in self.of else (*place, "parameters", key)
+            if key not in names:
+                raise InputError(f"the formula does not use '{key}'.", where)
+            if scope.is_known(key) or (key in self.of and key in self.parameters):
+                raise InputError(f"'{key}' would have two meanings here. Rename one.", where)
+        with at(*place, "formula"):
+            for key in names:
+                if key in self.parameters:
+                    quantities[key] = scope.value(f"{model}.{key}")
+                elif key not in self.of:
+                    quantities[key] = scope.named(key)
+            kinks(self.formula.tree)  # refuses what cannot be integrated
+        return _BoundCustom(model, place, tuple(map(name, self.of)), self.formula.tree, quantities)
+
+
+@dataclass(eq=False)
+class _BoundCustom(Shape):
+    name: str
+    place: Place
+    coordinates: tuple[Node, ...]
+    tree: Node
+    quantities: dict[str, Quantity]
+
+    def placed(self, site: Site) -> Factor:
+        return _Custom(self, site)
+
+
+class _Custom(Formula):
+    def __init__(self, shape: _BoundCustom, site: Site) -> None:
+        self._quantities, self.signed = shape.quantities, shape.name
+        self._tree = site.expressed(shape.tree)
+        self._axes = [(n, site.domain.extent(n)) for n in map(site.expressed, shape.coordinates)]
+        self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
+        joins = kinks(self._tree)
+        floating = {key for key, quantity in shape.quantities.items() if quantity.free}
+        moving = [j for j in joins if set(j.node.names) & floating and self._placed(j.node)]
+        if joins and not self._joins_smoothly(site, joins):
+            self.edged = True
+        if moving and not self._joins_smoothly(site, moving):
+            self.moving_edge = (*shape.place, "formula")
+
+    def _placed(self, node: Node) -> bool:
+        return any(name not in self._quantities for name in node.names)
+
+    def _numbers(self, point: Point) -> dict[str, Node]:
+        return {key: number(value_of(point[q])) for key, q in self._quantities.items()}
+
+    def _joins_smoothly(self, site: Site, joins: list[Mark]) -> bool:
+        """Whether value and slope are the same on both sides, as at a Crystal Ball's join."""
+        line, point = site.domain, site.anchors[0]
+        if not isinstance(line, Line) or not np.isfinite(line.span).all():
+            return False
+        scan, numbers = np.linspace(*line.span, 2001), self._numbers(point)
+        x = positions(
+            [j._replace(node=j.node.substituted(numbers)) for j in joins], line.name, scan
+        )
+        step = 1e-10 * (scan[-1] - scan[0])
+        sides = [
+            self.formula({line.name: Jet(at, {0: 1.0}, {})}, point)
+            for at in (x - step, x + step, scan)
+        ]
+        for part in (lambda side: side.value, lambda side: side.first.get(0, 0.0)):
+            left, right, everywhere = map(part, sides)
+            if not np.all(np.abs(left - right) <= 1e-4 * np.nanmax(np.abs(everywhere))):
+                return False
+        return True
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        known = self._quantities
+        return evaluate(self._tree, lambda key: point[known[key]] if key in known else columns[key])
+
+    def marks(self, point: Point) -> list[Mark]:
+        """Nothing tells where a narrow peak is, but its position is nearly always a number in the
+        formula, or the square of one. So look closely around each."""
+        tree = self._tree.substituted(self._numbers(point))
+        constants = [n for n in tree.walk() if not n.names]
+        numbers = np.unique([evaluate(n, lambda _: np.nan) for n in constants])
+        numbers = np.concatenate([numbers, -numbers, numbers**2])
+        found, alone = [mark for mark in kinks(tree) if mark.node.names], len(self._axes) == 1
+        for node, (low, high) in self._axes:
+            if np.isfinite(high - low):
+                steps = (high - low) * (6.0 if alone else 12.0) ** -np.arange(2, 8 if alone else 4)
+                inside = np.unique(numbers[(numbers > low) & (numbers < high)])
+                near = np.add.outer(inside, [*-steps, 0, *steps]).ravel()
+                found += along(node, np.append(near, np.linspace(low, high, 17 if alone else 7)))
+        return found

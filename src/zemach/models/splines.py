@@ -1,0 +1,56 @@
+"""Cubic B-splines on a regular grid. Coefficients that are not negative give a function that is
+not, with two continuous derivatives."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from zemach.core.arrays import Array, Numeric
+from zemach.core.jets import linear, value_of
+
+#: The spline smooths its coefficients as a kernel of this variance would, in grid steps.
+VARIANCE = 1 / 3
+#: What a coefficient contributes to the mean over the cells around its own.
+CELL_MEANS = np.array([1, 76, 230, 76, 1]) / 384
+
+
+def spline(coefficients: Numeric, positions: Sequence[Numeric]) -> Numeric:
+    """`positions` are in grid steps from the first coefficient. The last ones go on outwards."""
+    stencils = []
+    for position, size in zip(positions, value_of(coefficients).shape, strict=True):
+        cell = np.floor(np.nan_to_num(value_of(position)))
+        t = position - cell
+        u = 1 - t
+        t2, u2 = t * t, u * u
+        weights = (u2 * u / 6, 2 / 3 + t2 * (t / 2 - 1), 2 / 3 + u2 * (u / 2 - 1), t2 * t / 6)
+        indices = [np.clip(cell + k, 0, size - 1).astype(np.intp) for k in (-1, 0, 1, 2)]
+        stencils.append(list(zip(indices, weights, strict=True)))
+    total = 0.0
+    for corner in product(*stencils):
+        where, (weight, *more) = zip(*corner, strict=True)
+        picked = linear(lambda table, where=where: table[where], coefficients)  # type: ignore[misc]
+        total = total + picked * (weight * more[0] if more else weight)
+    return total
+
+
+def filtered(values: Array, kernels: Sequence[Array], mode: str) -> Array:
+    from scipy.ndimage import convolve1d
+
+    for axis, kernel in enumerate(kernels):
+        values = convolve1d(values, kernel, axis, mode=mode)
+    return values
+
+
+def through_means(means: Array, known: Array) -> Array:
+    """Coefficients, none negative, whose spline has nearly these means over the `known` cells.
+
+    Using the means themselves would widen every peak. This is Richardson-Lucy deconvolution.
+    """
+    kernels = [CELL_MEANS] * means.ndim
+    cover = np.maximum(filtered(known * 1.0, kernels, "nearest"), 1e-300)
+    coefficients = filtered(means * known, kernels, "nearest") / cover
+    for _ in range(60):
+        ratios = means * known / np.maximum(filtered(coefficients, kernels, "nearest"), 1e-300)
+        coefficients = coefficients * filtered(ratios, kernels, "nearest") / cover
+    return coefficients

@@ -1,0 +1,208 @@
+"""A bound fit made ready to compute: its densities, its likelihood and its results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from zemach.core.arrays import Array, wrap
+from zemach.core.errors import InputError, at
+from zemach.core.expansion import Expansion, total
+from zemach.core.parameters import Constraints, Estimate, Point, Quantity
+from zemach.core.parsing import name as variable
+from zemach.core.progress import Progress
+from zemach.core.specs import joined
+from zemach.fit.coordinates import Coordinates
+from zemach.fit.likelihood import Likelihood, Term
+from zemach.fit.minima import Search, search
+from zemach.fit.verdict import Verdict
+from zemach.models.assembly import assemble, domain_of
+from zemach.models.binned import BIN, Binned
+from zemach.models.binning import Binning
+from zemach.models.dalitz.amplitude import Isobars
+from zemach.models.densities import Blend
+from zemach.models.quadrature import Rule
+from zemach.studies.data import Data, data_of
+from zemach.studies.events import Events
+from zemach.studies.fit_binding import BoundFit, Category
+
+#: A relative error of an integral that is worth making the tables and rules again for.
+_REFINE_ABOVE = 1e-5
+_REFINEMENTS = 3
+
+
+class Engine:
+    """Its tables and integration rules suit the `anchors`; by default, the start."""
+
+    def __init__(
+        self,
+        fit: BoundFit,
+        events: Events,
+        anchors: Sequence[Point] = (),
+        data: Sequence[Data] = (),
+    ) -> None:
+        self.fit, self.events, self.anchors = fit, events, anchors or [fit.space.start()]
+        self.data = data or [data_of(category, events) for category in fit.categories]
+        self.densities = [assemble(c.mix, c.region, events, self.anchors) for c in fit.categories]
+        self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
+
+    def _binned(self, category: Category, density: Blend, data: Data) -> Binned | None:
+        if data.edges is None:
+            return None
+        names = category.region.observables
+        binning = Binning([list(map(variable, names))], data.edges, [False] * len(names))
+        return Binned(density, domain_of(category.region, set(names)), binning, self.anchors)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return self.likelihood_of(self.data)
+
+    def likelihood_of(
+        self, data: Sequence[Data], constraints: Constraints | None = None
+    ) -> Likelihood:
+        terms = []
+        for density, binned, each in zip(self.densities, self.binned, data, strict=True):
+            if binned is None:
+                terms.append(Term(density, each.columns, each.weights, each.variances))
+            else:
+                counts, variances = bin_counts(binned, each)
+                filled = variances > 0
+                bins = {BIN: binned.present[filled]}
+                terms.append(Term(binned, bins, counts[filled], variances[filled]))
+        return Likelihood(terms, self.fit.space, constraints)
+
+    def remarks(self) -> list[str]:
+        return [
+            remark
+            for density, data in zip(self.densities, self.data, strict=True)
+            for leaf in density.leaves()
+            for factor in leaf.factors
+            for remark in factor.remarks(data.columns)
+        ]
+
+    def error(self, point: Point) -> float:
+        """The largest relative error of any integral or table at this point."""
+        leaves = [leaf for density in self.densities for leaf in density.leaves()]
+        with np.errstate(all="ignore"):
+            errors = [leaf.error(point) for leaf in leaves]
+            errors += [binned.error(point) for binned in self.binned if binned]
+        return float(np.nan_to_num(np.max(errors), nan=1.0, posinf=1.0))
+
+    def random_start(self, rng: np.random.Generator) -> Array:
+        """Random coefficients. A fit with none has all its parameters moved instead."""
+        space = self.fit.space
+        given = np.array(space.start().values)
+        values = given.copy()
+        for density in self.densities:
+            for isobars in _isobars(density).values():
+                isobars.scatter(values, rng)
+        box = Coordinates(space, [])
+        if (values == given).all():
+            nll = self.likelihood(box.point(given))
+            curvature = np.nan_to_num(np.abs(nll.hessian.diagonal()), posinf=0)
+            # A step of this size changes the density by a good part of itself.
+            spread = 0.4 * np.sqrt(
+                self.likelihood.size / np.where(curvature > 0, curvature, np.inf)
+            )
+            values = given + spread * rng.normal(size=len(given))
+        low = np.maximum(box.low, (box.floor + given) / 2)
+        return np.where((values < low) | (values > box.high), given, values)
+
+    def minimised(
+        self, starts: Sequence[Array], workers: int, progress: Progress
+    ) -> tuple[Engine, Search, float]:
+        """Also gives the error of the integrals at the minimum. If a peak has moved so far that
+        they are not accurate there, they are made again, by the engine that is returned."""
+        engine = self
+        for attempt in range(_REFINEMENTS + 1):
+            with progress.task(f"fitting {self.fit.name}", len(starts)) as advance:
+                found = search(engine.likelihood, starts, workers, advance)
+            if not found.best.nll.finite:
+                return engine, found, 0.0
+            point = Point(found.best.values)
+            try:
+                error = engine.error(point)
+                if error < _REFINE_ABOVE or attempt == _REFINEMENTS:
+                    break
+                engine = Engine(self.fit, self.events, [*engine.anchors, point], self.data)
+            except InputError:  # the fit has run off to where the model cannot be integrated
+                return engine, found, 1.0
+            starts = [stop.values for stop in found.stops]
+        return engine, found, error
+
+    @cached_property
+    def results(self) -> dict[str, Callable[[Point], Expansion]]:
+        """Every result as a function of the parameters, without the fit's name in front."""
+        found: dict[str, Callable[[Point], Expansion]] = {
+            name: partial(Point.expand, quantity=quantity)
+            for name, quantity in self.fit.space.reported.items()
+        }
+        for category, density in zip(self.fit.categories, self.densities, strict=True):
+            groups = [
+                (a.result_names(), partial(_fractions, _isobars(density)[a.name]))
+                for a in category.amplitudes
+            ]
+            groups += [
+                (category.window_names(window), partial(self._window, category, density, window))
+                for window in category.windows
+            ]
+            for names, compute in groups:
+                together = Quantity(compute)
+                for index, name in enumerate(names):
+                    found[joined(category.name, name)] = partial(_picked, together, index)
+        return found
+
+    def _window(
+        self, category: Category, density: Blend, window: str, point: Point
+    ) -> list[Expansion]:
+        with at(*self.fit.place, "windows", window):
+            contents = density.contents(point, category.windows[window])
+        scale = total(contents).reciprocal()
+        return [form for c in contents for form in ([c] * density.extended + [c * scale])]
+
+    @cached_property
+    def phases(self) -> set[str]:
+        """The results that are angles."""
+        space = self.fit.space
+        own = {free.name for free, turns in zip(space.free, space.periodic(), strict=True) if turns}
+        return own | {
+            n for n in self.results if n.endswith(".phase") and f"{n[:-5]}imag" in self.results
+        }
+
+    def estimates(self, verdict: Verdict) -> dict[str, Estimate]:
+        found = {}
+        with np.errstate(all="ignore"):  # a phase has no slope where its magnitude is zero
+            for name, function in self.results.items():
+                estimate = verdict.estimate(function(verdict.point), f"fits.{self.fit.name}")
+                turned = name in self.phases
+                found[name] = (
+                    Estimate(float(wrap(estimate.value)), estimate.shifts) if turned else estimate
+                )
+        return found
+
+
+def bin_counts(binned: Binned, data: Data) -> tuple[Array, Array]:
+    """The counts and their variances, in the bins that reach into the region."""
+    counts, variances = (
+        binned.binning.filled(Rule(data.columns, w))[binned.present]
+        for w in (data.weights, data.variances)
+    )
+    return counts, variances
+
+
+def _isobars(density: Blend) -> dict[str, Isobars]:
+    factors = [factor for leaf in density.leaves() for factor in leaf.factors]
+    own = [f for f in factors if isinstance(f, Isobars) and not f.amplitude.borrowed]
+    return {factor.amplitude.name: factor for factor in own}
+
+
+def _fractions(isobars: Isobars, point: Point) -> list[Expansion]:
+    """Their second derivatives are left at zero: only a profile would use them, to step faster."""
+    flat = np.zeros((point.size, point.size))
+    return [Expansion(*linear, flat) for linear in isobars.fractions(point).values()]
+
+
+def _picked(together: Quantity, index: int, point: Point) -> Expansion:
+    return point[together][index]

@@ -1,0 +1,157 @@
+"""Expressions of results and inputs, with their statistical and systematic errors kept apart."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from zemach.core.arrays import Numeric
+from zemach.core.errors import InputError, Place, at, dotted, listed
+from zemach.core.expansion import Expansion
+from zemach.core.expressions import evaluate, summed_out
+from zemach.core.functions import CONSTANTS
+from zemach.core.jets import Jet
+from zemach.core.parameters import Estimate, Point, stacked
+from zemach.core.parsing import Node, name, number
+from zemach.core.progress import Progress
+from zemach.core.scope import Scope
+from zemach.core.values import Formula, Input, Value
+from zemach.fit.verdict import Verdict
+from zemach.studies.context import Context
+from zemach.studies.engine import Engine
+from zemach.studies.measurement_spec import MeasurementSpec
+from zemach.studies.outcome import Outcome
+from zemach.studies.profiles import Profiles
+
+
+class BoundMeasurement:
+    """Parameters and other measurements are written out, down to inputs and results. So what two
+    factors share is one and the same leaf, and cancels where it should."""
+
+    def __init__(self, label: str, specs: Mapping[str, MeasurementSpec], context: Context) -> None:
+        self.name, self.spec, self.place = label, specs[label], ("measurements", label)
+        self._specs, self._context, self._scope = specs, context, Scope(context)
+        self._leaves: dict[str, Estimate] = {}
+        assert self.spec.value is not None
+        self._tree = self._value(label, self.spec.value, (*self.place, "value"), ())
+        fits = {key.partition(".")[0] for key in self._leaves if "." in key}
+        self.fits = sorted(fit for fit in fits if context.fitted_models(fit) is not None)
+        scan = self.spec.scan
+        self._targets = scan.targets(self._scope, (*self.place, "scan")) if scan else None
+        if (self.spec.interval or self.spec.scan) and len(self.fits) != 1:
+            raise InputError(
+                "a profile needs results of exactly one fit, and this uses "
+                f"{listed(self.fits) or 'none'}.",
+                (*self.place, "interval" if self.spec.interval else "scan"),
+            )
+
+    def _value(self, label: str, value: Value, place: Place, path: tuple[str, ...]) -> Node:
+        with at(*place):
+            if label in path:
+                raise InputError(f"this depends on itself: {' -> '.join((*path, label))}.")
+            if isinstance(value, Input):
+                centre, error = self._scope.input(value)
+                source = dotted(place).removesuffix(".value")
+                errors: dict[str, Any] = {"syst": {label: error}}
+                self._leaves[label] = Estimate(
+                    centre, **({"shifts": {source: (error,)}} if value.statistical else errors)
+                )
+                return name(label)
+            if not isinstance(value, Formula):
+                self._scope.number(name(label), self.place)  # refuses, as it floats
+            assert isinstance(value, Formula)
+            tree = summed_out(value.tree, self._context.rows)
+            return tree.substituted({key: self._name(key, (*path, label)) for key in tree.names})
+
+    def _name(self, key: str, path: tuple[str, ...]) -> Node:
+        if slot := self._context.slot(key):
+            self._scope.number(name(key))  # refuses one that floats, or has two meanings
+            return self._value(key, slot.value, slot.place, path)
+        if not self._context.claims(key) or key in CONSTANTS:
+            return number(self._scope.number(name(key)))
+        estimate = self._context.result(key)
+        if key in self._specs and (value := self._specs[key].value) is not None:
+            return self._value(key, value, ("measurements", key, "value"), path)
+        self._leaves[key] = estimate
+        return name(key)
+
+    def _at(self, moved: Mapping[str, Numeric]) -> Numeric:
+        centres = {key: np.float64(leaf.value) for key, leaf in self._leaves.items()}
+        return evaluate(self._tree, (centres | dict(moved)).__getitem__)
+
+    def _slopes(self, keys: list[str]) -> Expansion:
+        jets = {key: Jet.variable(self._leaves[key].value, i) for i, key in enumerate(keys)}
+        return Expansion.of(self._at(jets), len(keys))
+
+    def run(self, fitted: Callable[[str], tuple[Engine, Verdict]], progress: Progress) -> Outcome:
+        value = float(self._at({}))
+        noisy = [key for key, leaf in self._leaves.items() if leaf.shifts]
+        matrix, sources = stacked([self._leaves[key] for key in noisy])
+        shifts = self._slopes(noisy).gradient @ matrix
+        if not np.isfinite([value, *shifts]).all():
+            raise InputError("this has no finite value and error.", self.place)
+        by_source = {source: shifts[columns].tolist() for source, columns in sources.items()}
+        estimate = Estimate(value, by_source or None, self._lines(value))
+        record, warnings = {}, self._overlaps()
+        if self.spec.interval or self.spec.scan:
+            engine, verdict = fitted(self.fits[0])
+            profiles, prefix = Profiles(engine, verdict, progress), f"{self.fits[0]}."
+            own = {
+                key: engine.results[key.removeprefix(prefix)]
+                for key in noisy
+                if key.startswith(prefix)
+            }
+
+            def function(point: Point) -> Expansion:
+                jets = {key: result(point).jet() for key, result in own.items()}
+                return Expansion.of(self._at(jets), point.size)
+
+            if self.spec.interval and (ends := profiles.interval(self.name, function)):
+                # Statistical errors from elsewhere are added in quadrature on each side.
+                inside = verdict.estimate(function(verdict.point), "").stat or 0.0
+                rest = np.sqrt(max((estimate.stat or 0.0) ** 2 - inside**2, 0))
+                low, high = (float(np.hypot(end - value, rest)) for end in ends)
+                estimate = replace(estimate, interval=[value - low, value + high])
+            if self._targets is not None:
+                record["scan"] = profiles.scan(self.name, function, self._targets)
+            warnings += [*profiles.warnings, *profiles.problems]
+        return Outcome({self.name: estimate}, record, warnings)
+
+    def _lines(self, value: float) -> dict[str, float]:
+        """For each source the larger of its two shifts, with the sign that moving it up has."""
+        lines = {}
+        for source in dict.fromkeys(s for leaf in self._leaves.values() for s in leaf.syst):
+            moving = {k: leaf for k, leaf in self._leaves.items() if source in leaf.syst}
+            up, down = (
+                side
+                * (
+                    self._at({k: e.value + side * e.syst[source] for k, e in moving.items()})
+                    - value
+                )
+                for side in (1, -1)
+            )
+            if not np.isfinite([up, down]).all():
+                raise InputError(
+                    f"this is not finite when '{source}' moves by its error.", self.place
+                )
+            lines[source] = float(max(up, down, key=abs))
+        return lines
+
+    def _overlaps(self) -> list[str]:
+        """Fits count as independent, which two fits of one sample's column are not."""
+        seen = {
+            fit: {
+                (c.data, o) for c in self._context.fit(fit).categories for o in c.region.observables
+            }
+            for fit in self.fits
+        }
+        return [
+            f"The fits '{a}' and '{b}' describe the same data, but their errors are combined as if "
+            "they were independent."
+            for a, b in combinations(self.fits, 2)
+            if seen[a] & seen[b]
+        ]
