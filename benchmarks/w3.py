@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 import zemach
 
 HERE = Path(__file__).parent.resolve()
-TOYS = 100
+TOYS = 200
 
 
 def prepare(folder):
@@ -66,9 +66,8 @@ def main():
     unit = statistics.median(seconds for seconds, _ in ours)
     for name, runs in (("zemach", ours), ("RooFit", theirs)):
         seconds, failed = statistics.median(s for s, _ in runs), sum(f for _, f in runs)
-        print(
-            f"| {name} | {1e3 * seconds:.1f} ms | {seconds / unit:.1f} | {failed} of {len(runs) * TOYS} |"
-        )
+        share = f"{failed} of {len(runs) * TOYS}"
+        print(f"| {name} | {1e3 * seconds:.1f} ms | {seconds / unit:.1f} | {share} |")
 
 
 if __name__ == "__main__":

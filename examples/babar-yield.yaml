@@ -96,12 +96,12 @@ measurements:
   purity: >
     (energy.centre.peak.yield - peaking.centre.peak.yield)
     / (energy.centre.peak.yield + energy.centre.rest.yield)
-  exposure: >
-    2 * charged_pairs * efficiency * d_decay
-    * tracking * identification * background_shape * fit_models * fit_bias
-  bf: signal / exposure
+  per_event: >
+    tracking * identification * background_shape * fit_models * fit_bias
+    / (2 * charged_pairs * efficiency * d_decay)
+  bf: signal * per_event
 
   printed_signal: {stat: 3414 +- 85}
-  printed_bf: printed_signal / exposure
+  printed_bf: printed_signal * per_event
   printed_bf_d2: 0.322 * printed_bf
   printed_bf_d0: 0.628 * printed_bf

@@ -19,6 +19,8 @@ parameters:
   argus_slope: {start: -12}
   pi0_to_photons: 0.98823
   corrections: 0.997 * 0.998 * 0.958   # of the efficiencies: tracking, identification, two pi0
+  only_plus: 1 +- 0.005    # the totals of the paper's Table 11: what does not cancel in the asymmetry
+  only_minus: 1 +- 0.006
 
 tables:
   tags:
@@ -42,13 +44,6 @@ tables:
       pi0_decay: [1 +- 0.001]
       fit: [1 +- 0.005]
       energy_cut: [1 +- 0.004]
-  charges:  # its Table 11: what does not cancel between D+ and D-
-    columns: [plus, minus]
-    rows:
-      tracking: [1 +- 0.001, 1 +- 0.001]
-      identification: [1 +- 0.001, 1 +- 0.001]
-      simulation: [1 +- 0.001, 1 +- 0.001]
-      fit: [1 +- 0.005, 1 +- 0.006]
 
 samples:
   data:
@@ -59,7 +54,7 @@ samples:
 models:
   # What stands in for the simulated signal: peaks with a tail from initial-state radiation.
   true_x: &true_x
-    {type: double_crystal_ball, of: x, mean: 1.8697, sigma: 0.0021, alpha_low: 2, n_low: 4, alpha_high: 1.35, n_high: 5}
+    {type: double_crystal_ball, of: x, mean: 1.8697, sigma: 0.002306, alpha_low: 2, n_low: 4, alpha_high: 1.35, n_high: 5}
   true_y: {<<: *true_x, of: y, sigma: 0.0012, alpha_high: 1.25, n_high: 3}
   smeared_x: {type: convolution, of: x, model: true_x, sigma: 0.0009}
   smeared_y: {type: convolution, of: y, model: true_y, sigma: 0.0006}
@@ -86,10 +81,10 @@ models:
     type: sum
     components:
       signal: {model: [smeared_x, smeared_y], yield: 13550}
-      wrong_tag: {model: [smeared_x, argus_y], yield: 1200}
-      wrong_signal: {model: [argus_x, smeared_y], yield: 4200}
-      diagonal: {model: [along, across], yield: 3500}
-      both_wrong: {model: [argus_x, argus_y], yield: 2500}
+      wrong_tag: {model: [smeared_x, argus_y], yield: 1466}
+      wrong_signal: {model: [argus_x, smeared_y], yield: 5132}
+      diagonal: {model: [along, across], yield: 4277}
+      both_wrong: {model: [argus_x, argus_y], yield: 3055}
 
 fits:
   # The extra resolution, from each side by itself. It is then fixed.
@@ -127,5 +122,5 @@ measurements:
   printed_bf_rho: 0.635 * printed_bf
   printed_plus: {stat: 4.78e-3 +- 0.0687e-3}    # the errors are those of the yields: 96 in 6682, 96 in 6882
   printed_minus: {stat: 4.92e-3 +- 0.0686e-3}
-  printed_ratio: printed_plus / printed_minus * exp(sum(log(charges.plus / charges.minus)))
+  printed_ratio: printed_plus * only_plus / (printed_minus * only_minus)
   printed_asymmetry: (printed_ratio - 1) / (printed_ratio + 1)

@@ -11,6 +11,7 @@ import pytest
 
 from zemach.config.document import Document
 from zemach.core.progress import Progress
+from zemach.fit.coordinates import Coordinates
 from zemach.studies.engine import Engine
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
@@ -111,11 +112,29 @@ def mass_fit(masses=None, **fit):
 
 
 def engine(fit="fit", **sections):
+    """A fit made ready, once all that it needs has run."""
     plan = Plan(Document.of({"zemach": 1, **sections}))
     plan.complete()
     runner = Runner(plan, None, Progress())
+    for name in plan.selected([f"fits.{fit}"])[:-1]:
+        runner.run(name)
     step = runner.bound(f"fits.{fit}")
     return Engine(step.fit, step.events(runner))
+
+
+def assert_derivatives(likelihood, cartesian=False, tolerance=1e-6):
+    """The gradient and the Hessian at the start, against finite differences."""
+    box = Coordinates(likelihood.space, likelihood.space.polar_pairs() * cartesian)
+    x = box.inward(likelihood.space.start().values)
+    here = likelihood(box.point(x))
+    assert likelihood(box.plain_point(x)).value == pytest.approx(here.value, abs=1e-8)
+    scale = np.sqrt(np.maximum(np.abs(here.hessian.diagonal()), 1))
+    for axis, step in enumerate(np.diag(1e-5 / scale)):
+        up, down = likelihood(box.point(x + step)), likelihood(box.point(x - step))
+        slope, curvature = (up.value - down.value) / 2e-5, (up.gradient - down.gradient) / 2e-5
+        assert here.gradient[axis] / scale[axis] == pytest.approx(slope, tolerance, tolerance)
+        found = here.hessian[axis] / scale[axis] / scale
+        np.testing.assert_allclose(found, curvature / scale, tolerance, tolerance)
 
 
 def pull(result, truth):

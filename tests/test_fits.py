@@ -473,3 +473,16 @@ def test_three_identical_daughters_can_be_fitted_and_drawn(tmp_path):
     results = zemach.run({"zemach": 1, **single(model)}, tmp_path)
     assert abs(pull(results["fit.a.flat.phase"], 2)) < 4
     assert (tmp_path / "report.html").read_text().count("<img") == 5
+
+
+def test_a_phase_cannot_leave_its_limits_by_way_of_a_negative_magnitude(run):
+    limited = constant(free(1), free(2.5, min=2, max=3))
+    results = run(**single(kpipi(flat=limited), truth=kpipi(flat=constant(4, 2.5 - np.pi))))
+    assert 2 <= results["fit.a.flat.phase"].value <= 3
+    assert not results.ok
+
+
+def test_an_acceptance_that_no_component_would_use_is_refused(refusal):
+    category = {"data": "data", "components": {"only": {"model": "a"}}}
+    sections = single(kpipi(), categories={"one": category}, efficiency="a")
+    assert "belongs inside those" in refusal({"fits.fit.data": None}, **sections)

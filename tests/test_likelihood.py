@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import slow
 from helpers import (
+    assert_derivatives,
     constant,
     engine,
     exponential,
@@ -21,7 +22,6 @@ from helpers import (
 )
 
 from zemach.core.parameters import Point
-from zemach.fit.coordinates import Coordinates
 
 FLOATING = kpipi(scalar=term((1, 2), 0, free(1.43), free(0.2), free(1.5), free(0.9)))
 
@@ -73,22 +73,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("cartesian", [False, True])
 def test_gradient_and_hessian_match_finite_differences(case, cartesian):
-    likelihood = engine(**CASES[case]()).likelihood
-    box = Coordinates(likelihood.space, likelihood.space.polar_pairs() * cartesian)
-    x = box.inward(likelihood.space.start().values)
-    here = likelihood(box.point(x))
-    assert likelihood(box.plain_point(x)).value == pytest.approx(here.value, abs=1e-8)
-    scale = np.sqrt(np.abs(here.hessian.diagonal()))
-    for axis, step in enumerate(np.diag(1e-4 / scale)):
-        up, down = likelihood(box.point(x + step)), likelihood(box.point(x - step))
-        assert here.gradient[axis] / scale[axis] == pytest.approx(
-            (up.value - down.value) / 2e-4, 1e-6, 1e-6
-        )
-        np.testing.assert_allclose(
-            here.hessian[axis] / scale[axis] / scale,
-            (up.gradient - down.gradient) / 2e-4 / scale,
-            atol=1e-6,
-        )
+    assert_derivatives(engine(**CASES[case]()).likelihood, cartesian)
 
 
 @pytest.mark.parametrize("accepted", [False, True])

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import ROOT, SHARED, needs_shared
+from helpers import ROOT, SHARED, exponential, free, gaussian, needs_shared
 
 import zemach
 
@@ -42,3 +42,93 @@ def test_the_lhcb_example_describes_real_collisions(tmp_path):
     (category,) = json.loads((tmp_path / "projections.json").read_text())["dalitz"]
     assert [len(view["data"]) for view in category["projections"]] == [40, 40, 40]
     assert max(view["chi2"] / view["bins"] for view in category["projections"]) < 1.6
+
+
+def peak_and_slope(file, column, span, mean, sigma, **fit):
+    return {
+        "samples": {"data": {"file": SHARED / "data/collisions" / file}},
+        "models": {
+            "peak": gaussian(free(mean), free(sigma), column),
+            "slope": exponential(free(0), column),
+        },
+        "fits": {
+            "fit": {
+                "data": "data",
+                "ranges": {column: span},
+                "components": {
+                    name: {"model": name, "yield": free(1000)} for name in ("peak", "slope")
+                },
+                **fit,
+            }
+        },
+    }
+
+
+def test_the_lhcb_d0_peak_has_its_reference_yield(run):
+    results = run(**peak_and_slope("lhcb-d0-to-k-pi.csv", "mass", [1815, 1915], 1860, 10))
+    signal, mean = results["fit.peak.yield"], results["fit.peak.mean"]
+    assert (signal.value, signal.stat) == pytest.approx((21384, 272), abs=2)
+    assert (mean.value, mean.stat) == pytest.approx((1864.48, 0.10), abs=0.006)
+
+
+def test_the_cms_psi2s_peak_has_its_reference_yield(run):
+    results = run(**peak_and_slope("cms-dimuon-psi2s.csv", "M", [3.5, 3.9], 3.7, 0.05))
+    assert (results["fit.peak.yield"].value, results["fit.peak.yield"].stat) == pytest.approx(
+        (1390, 63), abs=1
+    )
+    assert results["fit.peak.mean"].value == pytest.approx(3.682, abs=5e-4)
+
+
+def test_the_lhcb_histogram_has_its_reference_yield_and_deviance(run):
+    bins = {"counts": "count", "edges": {"m": ["lo", "hi"]}}
+    sections = peak_and_slope(
+        "lhcb-b-to-kkk-mass-histogram.csv", "m", [5200, 5600], 5280, 15, histogram=bins
+    )
+    components = {"core": {"model": "core", "fraction": free(0.7)}, "tail": {"model": "tail"}}
+    sections["models"] |= {
+        "core": sections["models"]["peak"],
+        "tail": gaussian("core.mean", free(30)),
+        "peak": {"type": "sum", "components": components},
+    }
+    results = run(**sections)
+    assert (results["fit.peak.yield"].value, results["fit.peak.yield"].stat) == pytest.approx(
+        (6484.4, 93.6), abs=0.1
+    )
+    assert results.fits["fit"]["data"][0]["deviance"] == pytest.approx(69.437, abs=1e-3)
+
+
+def test_evtgens_rho_rho_angles_give_its_longitudinal_fraction(run):
+    vectors = {
+        f"v{i}": {key: f"p{i}_{key}" for key in ("e", "px", "py", "pz")} for i in (1, 2, 3, 4)
+    }
+    angles = {
+        "b": "v1 + v2 + v3 + v4",
+        "c1": "cos_helicity(v1, v1 + v2, b)",
+        "c2": "cos_helicity(v3, v3 + v4, b)",
+    }
+    formulas = {"longitudinal": "c1**2 * c2**2", "transverse": "(1 - c1**2) * (1 - c2**2)"}
+    components = {
+        "longitudinal": {"model": "longitudinal", "fraction": free(0.5)},
+        "transverse": {"model": "transverse"},
+    }
+    result = run(
+        samples={
+            "data": {
+                "file": SHARED / "data/generated/bp-to-rho-rho.parquet",
+                "vectors": vectors,
+                "define": angles,
+            }
+        },
+        models={
+            name: {"type": "expression", "of": ["c1", "c2"], "formula": text}
+            for name, text in formulas.items()
+        },
+        fits={
+            "fit": {
+                "data": "data",
+                "ranges": {"c1": [-1, 1], "c2": [-1, 1]},
+                "components": components,
+            }
+        },
+    )["fit.longitudinal.fraction"]
+    assert (result.value, result.stat) == pytest.approx((0.9349, 0.0015), abs=5e-5)

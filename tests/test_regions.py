@@ -178,3 +178,85 @@ def test_a_yield_in_a_window_is_the_yield_times_the_shapes_share(run):
 
 def test_a_window_beyond_the_ranges_is_refused(refusal):
     assert "inside the fit's ranges" in refusal(**mass_fit(windows={"w": {"m": [1.9, 2.0]}}))
+
+
+@pytest.mark.parametrize(
+    ("observable", "cut"),
+    [
+        ("1000 * mass(a + b + c)", "1.86 < mass(a + b + c) < 1.88"),
+        ("mass(a + b + c) - 1.87", "1.86 < mass(c + a + b) < 1.88"),
+        ("mass(a + b + c) / MeV", "1.86**2 < mass2(a + (b + c)) < 1.88**2"),
+    ],
+)
+def test_a_cut_joins_the_region_however_its_quantity_is_spelled(run, observable, cut):
+    energy = np.random.default_rng(1).normal(1.87, 0.008, 5000) / 3
+    at_rest = {"px": 0, "py": 0, "pz": 0, "e": "energy"}
+    sample = {
+        "vectors": dict.fromkeys("abc", at_rest),
+        "define": {"x": observable},
+        "cuts": {"cut": cut},
+    }
+    scale, offset = (1, 1.87) if "- 1.87" in observable else (1000, 0)
+    results = run(
+        samples={"data": write("decays", energy=energy) | sample},
+        models={"peak": gaussian(scale * 1.87 - offset, free(scale * 0.01), "x")},
+        fits={"fit": {"data": "data", "model": "peak"}},
+    )
+    assert abs(pull(results["fit.peak.sigma"], scale * 0.008)) < 3
+
+
+def test_a_veto_on_a_mass_that_the_invariants_are_defined_from_counts_or_is_warned_of(run):
+    def sections(cut):
+        made = with_vectors(kkpi(), cut)
+        del made["samples"]["data"]["dalitz"]
+        made["samples"]["data"]["define"] = {
+            "m12": "mass(v1 + v2)",
+            "s12": "m12**2",
+            "s13": "mass2(v1 + v3)",
+        }
+        return made
+
+    on_mass, on_square = (run(**sections(f"abs({m} - 1.3) > 0.1")) for m in ("m12", "sqrt(s12)"))
+    assert on_mass.fits["fit"]["nll"] == pytest.approx(on_square.fits["fit"]["nll"])
+    assert "bypasses" in run(**sections("mass(v2 + v3) > 0.8")).warnings[0]
+
+
+def test_the_ranges_that_a_sample_was_generated_in_bound_its_fits(run):
+    results = run(
+        samples={"data": generated("peak", 5000, ranges={"m": [-1, 1.5]})},
+        models={"peak": gaussian(0, free(1))},
+        fits={"fit": {"data": "data", "model": "peak"}},
+    )
+    assert abs(pull(results["fit.peak.sigma"], 1)) < 3
+
+
+@pytest.mark.parametrize(
+    "difference", [{"weight": "0.5"}, {"cuts": {"left": "1.8 < m < 1.83 and q > 0"}}]
+)
+def test_sidebands_that_were_treated_differently_have_no_region(refusal, difference):
+    samples = {
+        "all": write("all", m=peak_on_slope(), q=np.resize([1.0, -1.0], 5000)),
+        "left": {"from": "all", "cuts": {"left": "1.8 < m < 1.83"}} | difference,
+        "right": {"from": "all", "cuts": {"right": "1.9 < m < 1.95"}},
+        "both": {"from": ["left", "right"]},
+    }
+    fits = {"fit": {"data": "both", "model": "slope"}}
+    assert "no one region" in refusal(
+        samples=samples, models={"slope": exponential(free(0))}, fits=fits
+    )
+
+
+def test_data_where_the_accepted_sample_was_cut_away_are_refused(refusal):
+    samples = {
+        "data": generated("a", 500),
+        "mc": generated("flat", 5000) | {"cuts": {"part": "s23 < 1.2"}},
+    }
+    fits = {"fit": {"data": "data", "model": "a", "accepted": "mc"}}
+    assert "efficiency there would be zero" in refusal(
+        samples=samples, models={"a": MODEL, "flat": flat_like(MODEL)}, fits=fits
+    )
+
+
+def test_a_window_beyond_a_cut_is_refused(refusal):
+    patch = {"samples.data.cuts": {"low": "m < 1.9"}}
+    assert "[1.8, 1.9]" in refusal(patch, **mass_fit(windows={"w": {"m": [1.85, 1.92]}}))

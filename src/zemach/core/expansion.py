@@ -15,6 +15,7 @@ class Expansion:
     value: float
     gradient: Array
     hessian: Array
+    constant: bool = False  # known to have no derivatives, which saves work
 
     @classmethod
     def of(cls, scalar: Numeric, size: int) -> Expansion:
@@ -24,7 +25,7 @@ class Expansion:
             gradient[i] = d
         for (i, j), d in jet.second.items():
             hessian[i, j] = hessian[j, i] = d
-        return cls(np.float64(jet.value), gradient, hessian)
+        return cls(np.float64(jet.value), gradient, hessian, jet is not scalar)
 
     def jet(self) -> Numeric:
         """The same as a sparse jet; a plain number if nothing moves it."""
@@ -43,6 +44,9 @@ class Expansion:
         )
 
     def __mul__(self, other: Expansion) -> Expansion:
+        if other.constant:
+            scale = other.value
+            return Expansion(scale * self.value, scale * self.gradient, scale * self.hessian)
         cross = self.gradient[:, None] * other.gradient
         return Expansion(
             self.value * other.value,

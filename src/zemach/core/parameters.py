@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -107,6 +108,16 @@ class Point:
         if key not in self._known:
             self._known[key] = compute()
         return self._known[key]
+
+    @contextmanager
+    def scratch(self) -> Iterator[Point]:
+        """A copy that lets go of its cached work afterwards. That refers back to the point, so
+        arrays of events would otherwise stay until the garbage collector comes round."""
+        own = Point(self.values, self.size, self.direct)
+        try:
+            yield own
+        finally:
+            own._known.clear()
 
     def expand(self, quantity: Quantity) -> Expansion:
         return Expansion.of(self[quantity], self.size)

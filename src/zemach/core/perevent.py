@@ -8,7 +8,8 @@ changes small matrices and leaves the events alone.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
+from operator import add
 
 import numpy as np
 
@@ -52,41 +53,60 @@ class Explicit(PerEvent):
     def __init__(self, values: Numeric, size: int) -> None:
         self._jet, self._size = as_jet(values), size
         self.value = self._jet.value
-        identity = np.eye(1 + len(self._jet.first))
-        self.combination = identity[0]
-        self.mixing = np.zeros((size, len(identity)))
-        self.mixing[list(self._jet.first)] = identity[1:]
+        self.combination, self.mixing = _selection(tuple(self._jet.first), size)
 
     def fill(self, out: Array, scale: Numeric) -> None:
         for row, source in zip(out, (self.value, *self._jet.first.values()), strict=True):
             np.multiply(source, scale, out=row)
 
     def total(self, weights: Array) -> Expansion:
-        summed = linear(lambda d: weights @ np.broadcast_to(d, weights.shape), self._jet)
-        return Expansion.of(summed, self._size)
+        def summed(part: Numeric) -> Numeric:
+            return weights @ part if getattr(part, "ndim", 0) else part * weights.sum()
+
+        return Expansion.of(linear(summed, self._jet), self._size)
 
 
-class Mixture(PerEvent):
-    """A sum of functions, each times a number that depends on the parameters."""
+@lru_cache(maxsize=512)
+def _selection(parameters: tuple[int, ...], size: int) -> tuple[Array, Array]:
+    """For rows that are a value and then its slopes along these parameters."""
+    identity, mixing = np.eye(1 + len(parameters)), np.zeros((size, 1 + len(parameters)))
+    mixing[list(parameters)] = identity[1:]
+    identity.flags.writeable = mixing.flags.writeable = False
+    return identity[0], mixing
 
-    def __init__(self, parts: Sequence[PerEvent], factors: Sequence[Expansion]) -> None:
-        self._terms = list(zip(parts, factors, strict=True))
-        values = [factor.value * part.value for part, factor in self._terms]
-        self.value = sum(values[1:], values[0])
-        self.combination = np.concatenate([f.value * p.combination for p, f in self._terms])
-        self.mixing = np.hstack(
-            [f.value * p.mixing + np.outer(f.gradient, p.combination) for p, f in self._terms]
-        )
+
+class Scaled(PerEvent):
+    """A function times a number that depends on the parameters."""
+
+    def __init__(self, inner: PerEvent, factor: Expansion) -> None:
+        self._inner, self._factor = inner, factor
+        self.value = factor.value * inner.value
+        self.combination = factor.value * inner.combination
+        self.mixing = factor.value * inner.mixing + factor.gradient[:, None] * inner.combination
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        self._inner.fill(out, scale)
+
+    def total(self, weights: Array) -> Expansion:
+        return self._inner.total(weights) * self._factor
+
+
+class Added(PerEvent):
+    def __init__(self, parts: Sequence[PerEvent]) -> None:
+        self._parts = parts
+        self.value = reduce(add, [part.value for part in parts])
+        self.combination = np.concatenate([part.combination for part in parts])
+        self.mixing = np.concatenate([part.mixing for part in parts], axis=1)
 
     def fill(self, out: Array, scale: Numeric) -> None:
         start = 0
-        for part, _ in self._terms:
+        for part in self._parts:
             stop = start + len(part.combination)
             part.fill(out[start:stop], scale)
             start = stop
 
     def total(self, weights: Array) -> Expansion:
-        return total([part.total(weights) * factor for part, factor in self._terms])
+        return total([part.total(weights) for part in self._parts])
 
 
 class Times(PerEvent):
@@ -95,8 +115,8 @@ class Times(PerEvent):
     def __init__(self, a: PerEvent, b: PerEvent) -> None:
         self._a, self._b = a, b
         self.value = a.value * b.value
-        self.combination = np.concatenate([a.combination, np.zeros_like(b.combination)])
-        self.mixing = np.hstack([a.mixing, b.mixing])
+        self.combination = np.concatenate([a.combination, 0 * b.combination])
+        self.mixing = np.concatenate([a.mixing, b.mixing], axis=1)
 
     def fill(self, out: Array, scale: Numeric) -> None:
         split = len(self._a.combination)
@@ -106,10 +126,8 @@ class Times(PerEvent):
     def total(self, weights: Array) -> Expansion:
         a, b = self._a, self._b
         of_a, of_b = a.total(weights * b.value), b.total(weights * a.value)
-        hessian = of_a.hessian + of_b.hessian
-        if a.mixing.any() and b.mixing.any():
-            cross = a.mixing @ (a.rows(weights) @ b.rows().T) @ b.mixing.T
-            hessian += cross + cross.T
+        cross = a.mixing @ (a.rows(weights) @ b.rows().T) @ b.mixing.T
+        hessian = of_a.hessian + of_b.hessian + cross + cross.T
         return Expansion(of_a.value, of_a.gradient + of_b.gradient, hessian)
 
 

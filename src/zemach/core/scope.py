@@ -91,7 +91,7 @@ class Scope:
         real = Quantity(lambda point: linear(np.real, point[whole]), whole.free)
         imag = Quantity(lambda point: linear(np.imag, point[whole]), whole.free)
         forms = {"real": real, "imag": imag}
-        if polar and pair is None:
+        if polar:
             forms["magnitude"] = Quantity(lambda point: np.abs(point[a]), a.free)
             forms["phase"] = Quantity(lambda p: wrap(p[b] + np.pi * (p[a] < 0)), b.free)
         else:

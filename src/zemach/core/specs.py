@@ -158,13 +158,14 @@ _FLOATING = {
     "additionalProperties": False,
     "anyOf": [{"required": [key]} for key in ("start", "constraint", "stat")],
 }
+_STATISTICAL = {**_FLOATING, "properties": {"stat": SCALAR}, "anyOf": [{"required": ["stat"]}]}
 
 Name = Annotated[str, AfterValidator(_name)]
 Formulated = Annotated[Expression, *reader(Expression.read, SCALAR)]
 #: Any of the five forms of value.
 Adjustable = Annotated[Value, *reader(read_value, {"anyOf": [SCALAR, _FLOATING]})]
 #: A number that shapes the calculation, and so cannot float.
-Setting = Annotated[Value, *reader(_setting, SCALAR)]
+Setting = Annotated[Value, *reader(_setting, {"anyOf": [SCALAR, _STATISTICAL]})]
 Intervals = Annotated[
     list[list[Setting]],
     BeforeValidator(_intervals, json_schema_input_type=list[Setting] | list[list[Setting]]),

@@ -192,7 +192,7 @@ measurements:
 
   printed_n_l: {stat: 93 +- 16}
   printed_n_t: {stat: 11 +- 8}
-  printed_bf: (printed_n_l / efficiency_l + printed_n_t / efficiency_t) / (2 * charged_pairs)
+  printed_bf: (printed_n_l / efficiency_l + printed_n_t / efficiency_t) / (2 * 35.8e6)
   printed_f_l: printed_n_l / (printed_n_l + printed_n_t * efficiency_l / efficiency_t)
 
 toys:

@@ -71,22 +71,22 @@ class Likelihood:
 
     def __call__(self, point: Point) -> Expansion:
         # A trial step may leave the model's domain. The minimiser sees that as a value of inf.
-        with np.errstate(all="ignore"):
-            return total([*(category(point) for category in self.categories), self._penalty(point)])
+        with np.errstate(all="ignore"), point.scratch() as own:
+            terms = [category(own) for category in self.categories]
+            return total([*terms, self._penalty(point)] if self.constraints.sources else terms)
 
     def _penalty(self, point: Point) -> Expansion:
         """A constrained parameter is always one of the minimiser's coordinates itself."""
         indices, precision = self.constraints.indices, self.constraints.precision
         offsets = np.array([value_of(point.values[i]) for i in indices]) - self.constraints.centres
         offsets = np.where(self._periodic, wrap(offsets), offsets)
-        penalty = Expansion.of(0.5 * offsets @ precision @ offsets, point.size)
+        gradient, hessian = np.zeros(point.size), np.zeros((point.size, point.size))
         if point.size and len(indices):
-            penalty.gradient[indices] = precision @ offsets
-            penalty.hessian[np.ix_(indices, indices)] = precision
-        return penalty
+            gradient[indices], hessian[np.ix_(indices, indices)] = precision @ offsets, precision
+        return Expansion(float(0.5 * offsets @ precision @ offsets), gradient, hessian)
 
     def scatter(self, point: Point) -> Array:
         """The filling of the sandwich covariance. A constraint's centre scatters too."""
-        with np.errstate(all="ignore"):
-            parts = [category.scatter(point) for category in self.categories]
+        with np.errstate(all="ignore"), point.scratch() as own:
+            parts = [category.scatter(own) for category in self.categories]
         return sum(parts, self._penalty(point).hessian)

@@ -9,34 +9,36 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.fit.coordinates import Coordinates
 from zemach.fit.likelihood import Likelihood
-from zemach.fit.newton import Stop, minuit, newton
+from zemach.fit.newton import GOAL, Stop, minuit, newton
 
 #: Two ends are one minimum if their NLL differ by less than this, and their distance is under
 #: a tenth of an error.
 _SAME_NLL = 2e-3
 
 
-def minimise(likelihood: Likelihood, start: Array, fallback: bool = True) -> Stop:
+def minimise(
+    likelihood: Likelihood, start: Array, fallback: bool = True, goal: float = GOAL
+) -> Stop:
     space = likelihood.space
     coordinates = Coordinates(space, space.polar_pairs())
-    stop = _descend(likelihood, coordinates, start, fallback)
+    stop = _descend(likelihood, coordinates, start, fallback, goal)
     # Limits on a magnitude or a phase are rarely met. Those that are get polar coordinates.
     while (beyond := np.clip(stop.values, *coordinates.limits) != stop.values).any():
         coordinates = Coordinates(
             space, [p for p in coordinates.pairs if not beyond[list(p)].any()]
         )
         start = np.clip(stop.values, *coordinates.limits)
-        stop = _descend(likelihood, coordinates, start, fallback)
+        stop = _descend(likelihood, coordinates, start, fallback, goal)
     return stop
 
 
 def _descend(
-    likelihood: Likelihood, coordinates: Coordinates, start: Array, fallback: bool
+    likelihood: Likelihood, coordinates: Coordinates, start: Array, fallback: bool, goal: float
 ) -> Stop:
-    stop = newton(likelihood, coordinates, coordinates.inward(start))
+    stop = newton(likelihood, coordinates, coordinates.inward(start), goal)
     if stop.converged or not fallback or not np.isfinite(stop.nll.value):
         return stop
-    again = newton(likelihood, coordinates, minuit(likelihood, coordinates, stop.x))
+    again = newton(likelihood, coordinates, minuit(likelihood, coordinates, stop.x), goal)
     better = again.nll.value <= stop.nll.value + _SAME_NLL * likelihood.unit
     return replace(again, evaluations=stop.evaluations + again.evaluations) if better else stop
 

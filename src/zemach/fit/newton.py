@@ -17,7 +17,7 @@ from zemach.fit.coordinates import Coordinates
 from zemach.fit.likelihood import Likelihood
 
 #: Stop when the NLL is expected to fall by less than this: within 0.0005σ of the minimum.
-_GOAL = 1e-7
+GOAL = 1e-7
 _MOST_STEPS = 200
 #: The least eigenvalue, of a Hessian scaled to a unit diagonal, that is more than rounding.
 SINGULAR = 1e-11
@@ -52,7 +52,7 @@ def held(x: Array, gradient: Array, coordinates: Coordinates) -> Array:
     return ((x <= coordinates.low) & (gradient > 0)) | ((x >= coordinates.high) & (gradient < 0))
 
 
-def settled(nll: Expansion, moving: Array, unit: float) -> bool:
+def settled(nll: Expansion, moving: Array, goal: float) -> bool:
     """No way leads down by more than the goal: not a slope, and not the side of a saddle."""
     hessian, gradient = nll.hessian[np.ix_(moving, moving)], nll.gradient[moving]
     scale = np.sqrt(np.abs(hessian.diagonal()))
@@ -61,16 +61,16 @@ def settled(nll: Expansion, moving: Array, unit: float) -> bool:
     if (curvatures < -1e-7).any():
         return False
     slopes = axes.T @ (gradient / scale)
-    goal = max(_GOAL * unit, 1e-13 * abs(nll.value))
+    goal = max(goal, 1e-13 * abs(nll.value))
     return bool(0.5 * np.sum(slopes**2 / np.maximum(curvatures, SINGULAR)) < goal)
 
 
-def newton(likelihood: Objective, coordinates: Coordinates, x: Array) -> Stop:
+def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: float = GOAL) -> Stop:
     here = likelihood(coordinates.point(x))
     if not here.finite:
         return Stop(coordinates, x, here, False, 1)
     radius, scale, evaluations = 0.7 * np.sqrt(likelihood.size), np.zeros(len(x)), 1
-    while not (done := settled(here, ~held(x, here.gradient, coordinates), likelihood.unit)):
+    while not (done := settled(here, ~held(x, here.gradient, coordinates), goal * likelihood.unit)):
         if evaluations > _MOST_STEPS or radius < 1e-7 * np.sqrt(likelihood.unit):
             break
         # The curvature can pass through zero by accident. Its past and the slope stand in then.

@@ -214,3 +214,6 @@ class Formula(Factor):
 
     def at(self, point: Point) -> Callable[[Any], PerEvent]:
         return lambda columns: Explicit(self.formula(columns, point), point.size)
+
+    def values(self, columns: Columns, point: Point) -> Array:
+        return self.formula(columns, point)

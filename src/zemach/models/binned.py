@@ -9,7 +9,7 @@ from zemach.core.density import Evaluated, Prepared
 from zemach.core.parameters import Point
 from zemach.core.perevent import Gathered
 from zemach.models.binning import Binning
-from zemach.models.densities import Blend, values
+from zemach.models.densities import Blend
 from zemach.models.domains import Domain
 from zemach.models.leaves import refuse_moving_edges
 
@@ -26,7 +26,7 @@ class Binned:
         refuse_moving_edges([factor for leaf in density.leaves() for factor in leaf.factors])
         self._density, self.binning = density, binning
         marks = [*binning.marks, *(mark for point in anchors for mark in density.marks(point))]
-        grid = domain.grid(marks, lambda c: np.abs([values(density, c, p) for p in anchors]), {})
+        grid = domain.grid(marks, lambda c: np.abs([density.density(c, p) for p in anchors]), {})
         rule = grid.rule()
         (bins,) = binning.bins(rule.columns)
         order = np.argsort(bins, kind="stable")

@@ -105,4 +105,5 @@ class Binning:
         return np.mean(counts, axis=0)[:-1]
 
     def looked_up(self, contents: Array, columns: Columns) -> Array:
-        return np.mean([contents[bins] for bins in self.bins(columns)], axis=0)
+        first, *others = (contents[bins] for bins in self.bins(columns))
+        return sum(others, first) / len(self.images)

@@ -11,7 +11,7 @@ import numpy as np
 from zemach.core.arrays import Numeric
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expressions import evaluate
-from zemach.core.jets import Jet, value_of
+from zemach.core.jets import Jet, as_jet, value_of
 from zemach.core.parameters import Point, Quantity
 from zemach.core.parsing import Node, name, number
 from zemach.core.specs import Adjustable, Formulated, Name, Strings
@@ -92,7 +92,7 @@ class _Custom(Formula):
         )
         step = 1e-10 * (scan[-1] - scan[0])
         sides = [
-            self.formula({line.name: Jet(at, {0: 1.0}, {})}, point)
+            as_jet(self.formula({line.name: Jet(at, {0: 1.0}, {})}, point))
             for at in (x - step, x + step, scan)
         ]
         for part in (lambda side: side.value, lambda side: side.first.get(0, 0.0)):

@@ -15,17 +15,13 @@ from zemach.core.errors import InputError
 from zemach.core.expansion import Expansion, total
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node
-from zemach.core.perevent import Mixture, multiplied
+from zemach.core.perevent import Added, Scaled, multiplied
 from zemach.models.leaves import Cloud, Leaf
 from zemach.models.marks import Mark
 from zemach.models.mixture import Mix
 
 #: The column of a generated sample that tells each event's component, counted from 1.
 COMPONENT = "component"
-
-
-def values(tree: Tree, columns: Columns, point: Point) -> Array:
-    return tree.at(point).on(tree.prepare(columns)).value
 
 
 class _Branch:
@@ -51,13 +47,17 @@ class Product(_Branch):
         found = {} if into is None else into
         if self in found:
             return found
-        fixed = []
         for child in self.children:
-            child.prepare(columns, found)
-            if not child.free:
-                fixed.append(child.at(self.anchor).on(found).value)
+            if child.free:
+                child.prepare(columns, found)
+            elif (child, "values") not in found:
+                found[child, "values"] = child.density(columns, self.anchor)
+        fixed = [found[child, "values"] for child in self.children if not child.free]
         found[self] = reduce(mul, fixed) if fixed else None
         return found
+
+    def density(self, columns: Columns, point: Point) -> Array:
+        return reduce(mul, [child.density(columns, point) for child in self.children])
 
     def at(self, point: Point) -> Evaluated:
         parts, size = [child.at(point).on for child in self.children if child.free], point.size
@@ -119,7 +119,9 @@ class Blend(_Branch):
         def evaluated() -> Evaluated:
             parts, weights = [child.at(point).on for child in self.children], self.weights(point)
             return shared(
-                lambda prepared: Mixture([part(prepared) for part in parts], weights),
+                lambda found: Added(
+                    [Scaled(on(found), w) for on, w in zip(parts, weights, strict=True)]
+                ),
                 total(weights) if self.extended else None,
             )
 
@@ -129,6 +131,12 @@ class Blend(_Branch):
         terms = zip(self.weights(point), self.children, strict=True)
         return reduce(
             add, [weight.jet() * child.formula(columns, point) for weight, child in terms]
+        )
+
+    def density(self, columns: Columns, point: Point) -> Array:
+        terms = zip(self.weights(point), self.children, strict=True)
+        return reduce(
+            add, [weight.value * child.density(columns, point) for weight, child in terms]
         )
 
     def contents(self, point: Point, conditions: Sequence[Node]) -> list[Expansion]:
@@ -190,7 +198,7 @@ class Blend(_Branch):
         while not kept or sum(map(length, kept)) < count:
             size = int(1.1 * count * positive.sum()) + 10
             events = self._drawn(point, positive / positive.sum(), size, rng, lambda _: None)
-            parts = np.array([values(child, events, point) for child in self.children])
+            parts = np.array([child.density(events, point) for child in self.children])
             odds = (fractions @ parts) / (positive @ parts)
             if (odds < 0).any():
                 raise InputError("events cannot be generated: the sum goes below zero.", place)

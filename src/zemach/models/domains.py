@@ -37,6 +37,8 @@ class Chart(NamedTuple):
     to_columns: Callable[[list[Array]], dict[str, Array]]
     #: The coordinates, and the domain's measure for each unit of their volume.
     from_columns: Callable[[Columns], tuple[list[Array], Array | float]]
+    #: Whether all of the box is known to lie in the domain.
+    within: bool = False
 
 
 def box_chart(edges: dict[str, Array]) -> Chart:
@@ -59,6 +61,8 @@ class Grid(ABC):
 
 
 def computed(node: Node, columns: Columns) -> Array:
+    if node.op == "name":
+        return columns[str(node.leaf)]
     return np.broadcast_to(evaluate(node, columns.__getitem__), length(columns))
 
 
@@ -138,7 +142,7 @@ class Line(Domain):
         edges = np.concatenate([[-np.inf], roots, [np.inf]])
         beyond = 1 + 2 * np.abs(roots).max(initial=0)
         finite = np.clip(edges, -beyond, beyond)
-        kept = self.inside({self.name: (finite[1:] + finite[:-1]) / 2})
+        kept = satisfied(self.conditions, {self.name: (finite[1:] + finite[:-1]) / 2})
         change = np.diff(kept.astype(int), prepend=0, append=0)
         return list(zip(edges[change > 0].tolist(), edges[change < 0].tolist(), strict=True))
 
@@ -193,4 +197,5 @@ class _LineGrid(Grid):
         return Rule(columns, weights).part(self.line.inside(columns))
 
     def charts(self) -> list[Chart]:
-        return [box_chart({self.line.name: subdivided(self.edges, 8)})]
+        chart = box_chart({self.line.name: subdivided(self.edges, 8)})
+        return [chart._replace(within=len(self.line.intervals) == 1)]

@@ -15,7 +15,7 @@ from zemach.core.errors import InputError, Place, at
 from zemach.core.expansion import Expansion
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node
-from zemach.core.perevent import Explicit, Mixture, PerEvent, multiplied
+from zemach.core.perevent import Explicit, PerEvent, Scaled, multiplied
 from zemach.models.base import Factor, Integral
 from zemach.models.domains import Domain, Grid, Support
 from zemach.models.marks import Mark
@@ -74,11 +74,10 @@ class _Joint(Factor):
         self.free = frozenset().union(*(factor.free for factor in factors))
 
     def _constant(self, columns: Columns) -> Array:
-        values = np.ones(length(columns))
-        for block in blocks(len(values)):
-            for factor in self._fixed:
-                values[block] *= factor.values(take(columns, block), self._anchor)
-        return values
+        return _product(self._fixed, columns, self._anchor)
+
+    def values(self, columns: Columns, point: Point) -> Array:
+        return _product(self._factors, columns, point)
 
     def prepare(self, columns: Columns) -> tuple[list[Any], Array | None]:
         constant = self._constant(columns) if self._fixed else None
@@ -116,6 +115,14 @@ class _Joint(Factor):
             return self._floating[0].integral(Rule(rule.columns, weights))
         value = weights.sum()
         return lambda point: Expansion.of(value, point.size)
+
+
+def _product(factors: Sequence[Factor], columns: Columns, point: Point) -> Array:
+    values = np.ones(length(columns))
+    for block in blocks(len(values)):
+        for factor in factors:
+            values[block] *= factor.values(take(columns, block), point)
+    return values
 
 
 def _hull(supports: Sequence[Support], finite: bool = False) -> Support:
@@ -215,7 +222,7 @@ class Leaf:
     def at(self, point: Point) -> Evaluated:
         def evaluated() -> Evaluated:
             function, scale = self._joint.at(point), self.scale(point)
-            return shared(lambda prepared: Mixture([function(prepared[self])], [scale]))
+            return shared(lambda prepared: Scaled(function(prepared[self]), scale))
 
         return point.cached(self, evaluated)
 
@@ -235,9 +242,10 @@ class Leaf:
 
     def values(self, columns: Columns, point: Point) -> Array:
         """Unnormalised."""
-        function = self._joint.at(point)
-        parts = (self._joint.prepare(take(columns, block)) for block in blocks(length(columns)))
-        return np.concatenate([np.empty(0), *(function(part).value for part in parts)])
+        return self._joint.values(columns, point)
+
+    def density(self, columns: Columns, point: Point) -> Array:
+        return self.values(columns, point) * self.scale(point).value
 
     def share(self, point: Point, conditions: Sequence[Node]) -> Expansion:
         """The part of the density that meets the conditions."""

@@ -125,7 +125,7 @@ class _Series(CurveSpec):
             return np.inf
         # A Gauss rule of this order is exact.
         x, w = gauss(np.array([low]), np.array([high]), len(p.coefficients) // 2 + 1)
-        areas = [float(np.sum(w * b)) for b in self.basis(x, p)]
+        areas = [float((w * b).sum()) for b in self.basis(x, p)]
         return sum(c * area for c, area in zip(self.weights(p), areas, strict=True))
 
 

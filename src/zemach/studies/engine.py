@@ -90,10 +90,30 @@ class Engine:
             errors += [binned.error(point) for binned in self.binned if binned]
         return float(np.nan_to_num(np.max(errors), nan=1.0, posinf=1.0))
 
+    def start(self) -> Array:
+        """The file's, but with the free yields scaled together so that they add up to the data.
+        That is where the likelihood is best along that line, and from far off it the first steps
+        would bend the shapes instead."""
+        space, box = self.fit.space, Coordinates(self.fit.space, [])
+        values = np.array(space.start().values)
+        for density, data in zip(self.densities, self.data, strict=True):
+            indices = {part.weight.index for part in density.mix.parts} - {None, *space.constrained}
+            if not density.extended or not indices:
+                continue
+            chosen = np.array([index in indices for index in range(len(values))])
+            now, without = (
+                sum(weight.value for weight in density.weights(Point(x)))
+                for x in (values, np.where(chosen, 0, values))
+            )
+            if now > without and (factor := (data.weights.sum() - without) / (now - without)) > 0:
+                scaled = np.where(chosen, factor * values, values)
+                values = np.where((box.low < scaled) & (scaled < box.high), scaled, values)
+        return values
+
     def random_start(self, rng: np.random.Generator) -> Array:
         """Random coefficients. A fit with none has all its parameters moved instead."""
         space = self.fit.space
-        given = np.array(space.start().values)
+        given = self.start()
         values = given.copy()
         for density in self.densities:
             for isobars in _isobars(density).values():

@@ -17,6 +17,7 @@ from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
 from zemach.studies.outcome import Outcome
 from zemach.studies.profiles import Profiles
+from zemach.studies.projections import misfits
 from zemach.studies.review import review
 
 
@@ -24,13 +25,15 @@ def run_fit(fit: BoundFit, events: Events, seed: int, workers: int, progress: Pr
     with progress.task(f"preparing {fit.name}", None):
         engine = Engine(fit, events)
         remarks = engine.remarks()
-    starts = [np.array(fit.space.start().values)]
+    starts = [engine.start()]
     for index in range(fit.spec.starts):
         starts.append(engine.random_start(stream(seed, "fits", fit.name, index)))
     engine, found, error = engine.minimised(starts, workers, progress)
     verdict = judge(engine.likelihood, found.best)
     values = engine.estimates(verdict)
     problems, warnings, numerics = review(engine, found, verdict, error)
+    if fit.space.free and not problems:
+        warnings += misfits(engine, Point(found.best.values))
     profiles = Profiles(engine, verdict, progress)
     for name in fit.spec.intervals:
         interval = profiles.interval(name, engine.results[name], name in engine.phases)

@@ -24,6 +24,7 @@ from zemach.studies.fit_binding import BoundFit, Category
 from zemach.studies.outcome import Outcome
 
 _BINS = 40
+_MISFIT = 3  # χ² for each bin, from which on the user is warned
 
 
 class _Axis(NamedTuple):
@@ -45,6 +46,23 @@ def project(fit: BoundFit, events: Events, position: Sequence[float]) -> Outcome
     return Outcome(record={"categories": views})
 
 
+def misfits(engine: Engine, point: Point) -> list[str]:
+    """A fit can converge, with small errors, on a false minimum or a wrong shape."""
+    found = []
+    for category, density, data in zip(
+        engine.fit.categories, engine.densities, engine.data, strict=True
+    ):
+        for view in _Projector(category, density, data, point).flat():
+            if view["chi2"] > _MISFIT * max(view["bins"], 10):
+                where = f" in category '{category.name}'" if category.name else ""
+                found.append(
+                    f"The model does not describe '{view['variable']}'{where}: χ² is "
+                    f"{view['chi2']:.0f} in {view['bins']} bins. Look at the report, and try other "
+                    "starting values, 'starts', or another shape."
+                )
+    return found
+
+
 class _Projector:
     def __init__(self, category: Category, density: Blend, data: Data, point: Point) -> None:
         self.category, self.density, self.data, self.point = category, density, data, point
@@ -59,15 +77,21 @@ class _Projector:
             clouds = self._clouds("s12", [*axes, *across])
             projections += [self._projection(axis, clouds) for axis in axes]
             plane = self._plane(across, clouds, region.plot)
-        flat = [o for o in region.observables if region.plot is None or o not in INVARIANTS]
-        wanted = [*((o, (o, _BINS, [])) for o in flat), *self.category.plots.items()]
-        for key, (observable, bins, conditions) in wanted:
-            axis = _Axis(
-                key, observable, name(observable), self._edges(observable, bins, conditions)
-            )
-            clouds = self._clouds(observable, [axis], conditions)
-            projections.append(self._projection(axis, clouds, conditions))
+        projections += self.flat()
+        projections += [self._single(key, *plot) for key, plot in self.category.plots.items()]
         return {"projections": projections, "plane": plane}
+
+    def flat(self) -> list[dict[str, Any]]:
+        """One for each observable that is not part of a Dalitz plot."""
+        region = self.category.region
+        names = [o for o in region.observables if region.plot is None or o not in INVARIANTS]
+        return [self._single(each, each, _BINS, []) for each in names]
+
+    def _single(
+        self, key: str, observable: str, bins: int, conditions: Sequence[Node]
+    ) -> dict[str, Any]:
+        axis = _Axis(key, observable, name(observable), self._edges(observable, bins, conditions))
+        return self._projection(axis, self._clouds(observable, [axis], conditions), conditions)
 
     def _edges(self, observable: str, bins: int, conditions: Sequence[Node]) -> Array:
         region, x = self.category.region, self.data.columns[observable]

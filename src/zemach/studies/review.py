@@ -8,7 +8,7 @@ from zemach.core.errors import InputError
 from zemach.core.parameters import Point
 from zemach.fit.minima import Search
 from zemach.fit.verdict import Verdict
-from zemach.models.densities import Blend, values
+from zemach.models.densities import Blend
 from zemach.studies.data import Data
 from zemach.studies.engine import Engine
 
@@ -97,6 +97,6 @@ def _goes_negative(density: Blend, point: Point) -> bool:
                     )
                 except InputError:  # it has shrunk to a spike, as a negative one is free to
                     return True
-                if not (values(blend, probes, point) >= 0).all():
+                if not (blend.density(probes, point) >= 0).all():
                     return True
     return False

@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from zemach.core.arrays import blocks, take
+from zemach.core.arrays import take
 from zemach.core.errors import InputError, suggestion
 from zemach.core.parameters import Point
 from zemach.core.specs import joined
 from zemach.core.table import Table
 from zemach.models.assembly import assemble
-from zemach.models.densities import values
 from zemach.studies.context import Context
 from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
@@ -47,10 +46,7 @@ class SWeights:
             category.data, region.observables, region.plot, region.conditions
         )
         density = assemble(category.mix, region, events, [point])
-        chunks = [take(points.columns, block) for block in blocks(len(points.weights))]
-        shapes = np.hstack(
-            [[values(c, chunk, point) for c in density.children] for chunk in chunks]
-        )
+        shapes = np.array([child.density(points.columns, point) for child in density.children])
         ratios = shapes / (density.fractions(point) @ shapes)
         # Solved from the events, not from the fit's covariance: so the components' sums are the
         # yields, and the others' are zero, even when shapes float or yields are constrained.

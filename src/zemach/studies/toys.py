@@ -24,6 +24,8 @@ from zemach.studies.outcome import Outcome
 from zemach.studies.review import TOO_ROUGH
 
 SUMMARIES = ("bias", "pull_mean", "pull_width")
+#: How far above its minimum in NLL a toy may stop: 0.03σ, which widens pulls by under 0.05%.
+_GOAL = 5e-4
 
 
 class ToySpec(Spec):
@@ -73,7 +75,7 @@ class Experiments:
         if not any(len(each.weights) for each in data):
             return None
         likelihood = self.engine.likelihood_of(data, self._constraints.redrawn(self.values, rng))
-        return judge(likelihood, minimise(likelihood, self.values))
+        return judge(likelihood, minimise(likelihood, self.values, goal=_GOAL))
 
 
 def run_toys(
