@@ -10,7 +10,8 @@ notes: >
   resolutions in m(D) and mES, the RMS of the energy difference, and all inputs to the branching
   fraction. Assumed: the ranges of m(D) and mES, the means, how the two Gaussians share that RMS, the
   slopes, the share of true D mesons in the background, and that the three variables are independent.
-  The measurements named `printed_...` use the paper's numbers alone.
+  The measurements named `printed_...` use the paper's numbers alone. The lines of its Table 4 add up
+  to 0.048e-3, which it quotes as 0.05e-3.
 seed: 1
 
 parameters:
@@ -46,11 +47,11 @@ models:
   d_line: {type: polynomial, of: m_d, origin: 1.87, coefficients: [{start: -2}]}
   es_peak: {type: gaussian, of: m_es, mean: {start: 5.2791}, sigma: {start: 2.6 * MeV}}
   es_argus: {type: argus, of: m_es, endpoint: 5.29, slope: {start: -20}}
-  narrow: {type: gaussian, of: de, mean: de_mean, sigma: {start: 11 * MeV}}
-  wide: {type: gaussian, of: de, mean: de_mean, sigma: {start: 35 * MeV}}
+  narrow: {type: gaussian, of: de, mean: de_mean, sigma: {start: 13 * MeV}}
+  wide: {type: gaussian, of: de, mean: de_mean, sigma: {start: 27.3 * MeV}}
   de_peak:
     type: sum
-    components: {narrow: {model: narrow, fraction: {start: 0.75}}, wide: {model: wide}}
+    components: {narrow: {model: narrow, fraction: {start: 0.6}}, wide: {model: wide}}
   de_line: {type: polynomial, of: de, coefficients: [{start: -1.5}]}
 
   d_mixed:
@@ -60,7 +61,7 @@ models:
     type: sum
     components: &backgrounds
       peaking: {model: [d_peak, es_peak, de_peak], yield: 82 / signal_kept}
-      combinatorial: {model: [d_mixed, es_argus, de_line], yield: 7821 / background_kept}
+      combinatorial: {model: [d_mixed, es_argus, de_line], yield: 7056 / background_kept}
   truth:
     type: sum
     components:

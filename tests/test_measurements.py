@@ -177,6 +177,7 @@ def test_besiii_yields_come_back_and_its_printed_inputs_give_its_numbers(example
     assert sum(results[f"double.box.{name}.yield"].value for name in yields) == pytest.approx(
         13498, abs=4 * 116
     )
+    assert results["double.signal.yield"].stat < 150 and results["purity"].stat < 0.003
     bf, asymmetry = results["printed_bf"], results["printed_asymmetry"]
     assert (bf.value, bf.stat) == pytest.approx((4.840e-3, 0.049e-3), abs=5e-7)
     assert syst(bf) / bf.value == pytest.approx(0.0093, abs=5e-5)
@@ -195,6 +196,7 @@ def test_babar_yields_come_back_and_its_printed_inputs_give_its_numbers(example)
         "beam.peak.yield": 3496 / 0.7903,
     }
     assert max(abs(pull(results[name], truth)) for name, truth in truths.items()) < 4
+    assert results["signal"].stat < 200 and results["purity"].stat < 0.02  # or 4σ would say little
     bf = results["printed_bf"]
     assert (bf.value, bf.stat) == pytest.approx((1.077e-3, 0.027e-3), abs=5e-7)
     table = math.hypot(1.6, 2.5, 1.5, 1.3, 2.3, 0.7, 1.0)  # per cent; its total is printed as 4.4
@@ -223,6 +225,7 @@ def test_belle2_yields_come_back_and_its_printed_inputs_give_its_numbers(example
         < 4
     )
     assert abs(pull(results["bf"], 20.67e-6)) < 4 and abs(pull(results["f_l"], 0.938)) < 4
+    assert results["bf"].stat < 4e-6 and results["f_l"].stat < 0.08
     assert results["charged_pairs"].value == pytest.approx(35.76e6, abs=5e3)
     assert results["printed_bf"].value == pytest.approx(20.67e-6, abs=5e-9)
     assert results["printed_f_l"].value == pytest.approx(0.938, abs=5e-4)

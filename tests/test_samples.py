@@ -110,6 +110,11 @@ def test_a_branch_missing_from_one_file_of_many_is_refused(run):
     ("make", "message"),
     [
         (lambda: "nothing*.root", "no file matches"),
+        (
+            lambda: Path("a.csv").write_text("m,charge,good\n1.9,1,1\n#DIV/0!,1,1\n") and "a.csv",
+            "a.csv:3: '#DIV/0!'",
+        ),
+        (lambda: text("a.csv", top="Selected events,,\n"), "Start a title with '#'"),
         (lambda: ttree("data.root") and "dtaa.root", "Did you mean 'data.root'"),
         (lambda: [ttree("a.root"), "*.root"], "listed twice"),
         (lambda: ttree(ttree("a.root"), tree="other"), "several trees"),

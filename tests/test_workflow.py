@@ -12,6 +12,7 @@ import pytest
 from helpers import (
     command,
     engine,
+    exponential,
     free,
     gaussian,
     generated,
@@ -25,8 +26,8 @@ import zemach
 from zemach.config import yaml
 from zemach.config.document import Document
 from zemach.core.progress import Progress
-from zemach.fit.minima import minimise
 from zemach.report.tables import rounded
+from zemach.studies.toys import Experiments
 from zemach.workflow.cache import Cache
 from zemach.workflow.commands import execute
 
@@ -175,16 +176,17 @@ def test_two_runs_cannot_write_to_one_folder(analysis):
         zemach.run(analysis)
 
 
-def test_memory_is_flat_over_many_fits():
-    likelihood = engine("mass", **mass_fit(peak_on_slope(signal=300, background=200))).likelihood
-    start, sizes = likelihood.space.start().values, []
+def test_memory_is_flat_over_1000_toys():
+    sections = mass_fit(peak_on_slope(signal=300, background=200))
+    sections["models"] = {"peak": gaussian(1.87, 0.008), "slope": exponential(-8)}
+    fit = engine("mass", **sections)
+    toys, sizes = Experiments(fit.fit, fit.events, [300, 200]), []
     tracemalloc.start()
-    for _ in range(3):
-        for _ in range(15):
-            minimise(likelihood, start)
+    for seed in range(1000):
+        toys.fitted(np.random.default_rng(seed))
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert sizes[2] - sizes[1] < 100_000
+    assert max(sizes[500:]) - max(sizes[:100]) < 100_000  # a toy's events alone take 4,000 bytes
 
 
 @pytest.mark.parametrize("setting", ["models.peak.sgima=1", "samples.data.cuts={none: m > 5}"])

@@ -103,7 +103,7 @@ def check(file: File, settings: Settings = None) -> None:
     content, waiting = commands.check(_document(file, settings), terminal.Bars(steps=False))
     terminal.show_results(content | {"values": {}, "toys": {}})
     if waiting:
-        print(f"\nEvents not looked at, as they depend on a fit's results: {', '.join(waiting)}")
+        print(f"\nNot checked on events, for want of a fit's results: {', '.join(waiting)}")
     print(f"\n{file} is valid{', but see the warnings' if content['warnings'] else ''}.")
 
 

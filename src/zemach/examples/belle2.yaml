@@ -188,7 +188,7 @@ measurements:
   f_l:
     value: produced_l / (produced_l + produced_t)
     interval: true
-    scan: {range: [0.8, 1.0]}
+    scan: {range: [0.8, 1.1]}
 
   printed_n_l: {stat: 93 +- 16}
   printed_n_t: {stat: 11 +- 8}

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -16,6 +17,8 @@ from zemach.core.errors import InputError
 from zemach.io.base import EventFile
 
 _WORDS = {"": "nan", "true": "1", "false": "0"}
+#: A row that starts with a spreadsheet's error, such as #DIV/0! or #N/A, is a row all the same.
+_COMMENT = re.compile(r"\s*#(?!(?:[A-ZÀ-Ý/0¡¿]+[!?]?|#+)[,;\t]|[A-Z/0]+[!?] |N/A )")
 _SAMPLE = 200  # rows looked at to tell numbers from text
 
 
@@ -29,6 +32,11 @@ class TextFile(EventFile):
         line, self._names = head[0][0], [cell.strip() for cell in head[0][1]]
         if all(self._number(cell) is not None for cell in self._names):
             raise InputError(f"{self.label}:{line}: the first row must name the columns.")
+        below = [cell for _, row in head[1:2] for cell in row]
+        if not all(self._names[1:]) and below and all(self._number(c) is None for c in below):
+            raise InputError(
+                f"{self.label}:{line}: the first row must name the columns. Start a title with '#'."
+            )
         named = [name for name in self._names if name]
         if repeated := [name for name in named if named.count(name) > 1]:
             raise InputError(f"{self.label}:{line}: two columns are called '{repeated[0]}'.")
@@ -51,7 +59,7 @@ class TextFile(EventFile):
             raw.seek(0)
             text = io.TextIOWrapper(raw, encoding, errors="replace", newline="")
             numbered = ((n, s) for n, s in enumerate(text, 1) if s.strip(" \t\r\n,;\x1a"))
-            lines = ((n, s) for n, s in numbered if not s.lstrip().startswith("#"))
+            lines = ((n, s) for n, s in numbered if not _COMMENT.match(s))
             first = next(lines, None)
             if first is not None and first[1].strip().lower().startswith("sep="):
                 first = next(lines, None)  # a spreadsheet's note to itself

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,24 +11,28 @@ from typing import Any, TypeVar
 import numpy as np
 
 from zemach.core.arrays import Array
-from zemach.core.errors import InputError, Place, at, listed, suggestion
+from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.core.parameters import Space
 from zemach.core.parsing import Node
 from zemach.core.scope import Scope
 from zemach.core.specs import joined, slots
-from zemach.models.assembly import domain_of
 from zemach.models.base import Binder
 from zemach.models.binning import bound_axis
 from zemach.models.dalitz.amplitude import Amplitude
 from zemach.models.dalitz.flat import refuse_flat_directions
-from zemach.models.domains import Line, satisfied
 from zemach.models.layout import Region, reference_part
 from zemach.models.mixture import Mix, Observed, bind_components, bind_single
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.context import Context, closed, open_region
 from zemach.studies.events import columns_for
+from zemach.studies.fit_checks import (
+    asymmetry,
+    awaited,
+    check_binned,
+    check_window,
+    circular_weights,
+)
 from zemach.studies.fit_spec import CategorySpec, CountsSpec, FitSpec
-from zemach.studies.recipes import Recipe
 from zemach.studies.regions import from_cuts, from_ranges
 
 T = TypeVar("T")
@@ -108,7 +112,7 @@ class BoundFit:
         """False while a range or a mass waits for another fit's result."""
         regions = [category.region for category in self.categories]
         return not any(
-            _awaited(r.conditions) or (r.plot and np.isnan(r.plot.total)) for r in regions
+            awaited(r.conditions) or (r.plot and np.isnan(r.plot.total)) for r in regions
         )
 
     @property
@@ -152,7 +156,7 @@ class BoundFit:
         ranges = from_ranges(shared, region, scope, (*self.place, "ranges"))
         ranges += from_ranges(own.ranges, region, scope, (*place, "ranges"))
         region, more = closed(mix, region, [*ranges, *cuts], context, fitted=True)
-        self.warnings += [*warnings, *more, *_asymmetry(region), *_circular(recipe, region)]
+        self.warnings += [*warnings, *more, *asymmetry(region), *circular_weights(recipe, region)]
 
         def part_of(limits: Mapping[str, Any], *below: str) -> list[Node]:
             return from_ranges(limits, region, scope, (*self.place, *below))
@@ -162,7 +166,7 @@ class BoundFit:
             if len(self._concerning(limits, region)) == len(limits):
                 windows[window] = part_of(limits, "windows", window)
                 with at(*self.place, "windows", window):
-                    _check_window(windows[window], region)
+                    check_window(windows[window], region)
         plots = {}
         for key, plot in spec.plots.items():
             if self._concerning({plot.of: None}, region):
@@ -177,7 +181,7 @@ class BoundFit:
             "histogram" if counts else "bins",
         )
         if given or counts:
-            _check_binned(list(counts.edges if counts else given), region, where)
+            check_binned(list(counts.edges if counts else given), region, where)
         bins = {key: bound_axis(axis, scope, (*where, key)) for key, axis in given.items()}
         coverage = {}
         if (reference := reference_part(mix)) and reference.accepted:
@@ -242,66 +246,3 @@ class BoundFit:
                     f"Categories '{twin}' and '{category.name}' hold the same events, which are "
                     "then counted twice."
                 )
-
-
-def _awaited(conditions: Sequence[Node]) -> bool:
-    """Whether a number in them is a result that is not known yet."""
-    return any(n.op == "number" and np.isnan(n.leaf) for c in conditions for n in c.walk())
-
-
-def _check_window(window: list[Node], region: Region) -> None:
-    """A veto may cut into a window. But one that reaches beyond the region would be cut short."""
-    if _awaited([*window, *region.conditions]):
-        return
-    for condition in window:
-        if len(condition.names) == 1:
-            line = Line(condition.names, ()).narrowed(region.conditions)
-            wanted = Line(condition.names, (condition,))
-            (low, high), (start, stop) = wanted.span, line.span
-            slack = 1e-9 * (high - low)
-            if (
-                low < start - slack
-                or high > stop + slack
-                or not line.narrowed([condition]).intervals
-            ):
-                covered = ", ".join(f"[{a:g}, {b:g}]" for a, b in line.intervals)
-                raise InputError(
-                    f"a window must lie inside the fit's ranges and cuts, which leave {covered}."
-                )
-
-
-def _check_binned(columns: list[str], region: Region, place: Place) -> None:
-    if region.plot is not None or len(region.observables) > 2:
-        raise InputError("a binned fit has one observable or two, and no Dalitz plot.", place)
-    if set(columns) != set(region.observables):
-        raise InputError(
-            f"give bins for the fit's observables: {listed(region.observables)}.", place
-        )
-
-
-def _circular(recipe: Recipe, region: Region) -> list[str]:
-    if both := [name for name in region.observables if name in recipe.discriminating]:
-        return [
-            f"The sWeights of '{recipe.name}' were made from {listed(both)}. They hold only in "
-            "variables that are independent of those."
-        ]
-    return []
-
-
-def _asymmetry(region: Region) -> list[str]:
-    """Identical daughters have no order, so a veto on one of their pairs is half a veto."""
-    if region.plot is None or len(region.plot.renamings) == 1 or np.isnan(region.plot.total):
-        return []
-    domain = domain_of(region, set(INVARIANTS))
-    if not domain.conditions or _awaited(domain.conditions):
-        return []
-    points = domain.grid([], lambda columns: np.ones((1, len(columns["s12"]))), {}).rule(2).columns
-    for renaming in region.plot.renamings[1:]:
-        swapped = {old: points[new] for old, new in renaming.items()}
-        if len(points["s12"]) and not satisfied(domain.conditions, swapped).all():
-            return [
-                "The region changes when identical daughters are exchanged. That is right only if "
-                "their order in the data is random, or is itself one of the cuts. If they are "
-                "ordered in some other way, apply each veto to both pairs."
-            ]
-    return []

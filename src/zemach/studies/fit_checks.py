@@ -1,0 +1,76 @@
+"""What can be wrong with a fit's region, windows and bins, and be known without events."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zemach.core.errors import InputError, Place, listed
+from zemach.core.parsing import Node
+from zemach.models.assembly import domain_of
+from zemach.models.domains import Line, satisfied
+from zemach.models.layout import Region
+from zemach.physics.plot import INVARIANTS
+from zemach.studies.recipes import Recipe
+
+
+def awaited(conditions: Sequence[Node]) -> bool:
+    """Whether a number in them is a result that is not known yet."""
+    return any(n.op == "number" and np.isnan(n.leaf) for c in conditions for n in c.walk())
+
+
+def check_window(window: list[Node], region: Region) -> None:
+    """A veto may cut into a window. But one that reaches beyond the region would be cut short."""
+    if awaited([*window, *region.conditions]):
+        return
+    for condition in window:
+        if len(condition.names) == 1:
+            line = Line(condition.names, ()).narrowed(region.conditions)
+            wanted = Line(condition.names, (condition,))
+            (low, high), (start, stop) = wanted.span, line.span
+            slack = 1e-9 * (high - low)
+            if (
+                low < start - slack
+                or high > stop + slack
+                or not line.narrowed([condition]).intervals
+            ):
+                covered = ", ".join(f"[{a:g}, {b:g}]" for a, b in line.intervals)
+                raise InputError(
+                    f"a window must lie inside the fit's ranges and cuts, which leave {covered}."
+                )
+
+
+def check_binned(columns: list[str], region: Region, place: Place) -> None:
+    if region.plot is not None or len(region.observables) > 2:
+        raise InputError("a binned fit has one observable or two, and no Dalitz plot.", place)
+    if set(columns) != set(region.observables):
+        raise InputError(
+            f"give bins for the fit's observables: {listed(region.observables)}.", place
+        )
+
+
+def circular_weights(recipe: Recipe, region: Region) -> list[str]:
+    if both := [name for name in region.observables if name in recipe.discriminating]:
+        return [
+            f"The sWeights of '{recipe.name}' were made from {listed(both)}. They hold only in "
+            "variables that are independent of those."
+        ]
+    return []
+
+
+def asymmetry(region: Region) -> list[str]:
+    """Identical daughters have no order, so a veto on one of their pairs is half a veto."""
+    if region.plot is None or len(region.plot.renamings) == 1 or np.isnan(region.plot.total):
+        return []
+    domain = domain_of(region, set(INVARIANTS))
+    if not domain.conditions or awaited(domain.conditions):
+        return []
+    points = domain.grid([], lambda columns: np.ones((1, len(columns["s12"]))), {}).rule(2).columns
+    for renaming in region.plot.renamings[1:]:
+        swapped = {old: points[new] for old, new in renaming.items()}
+        if len(points["s12"]) and not satisfied(domain.conditions, swapped).all():
+            return [
+                "The region changes when identical daughters are exchanged. That is right only if "
+                "their order in the data is random, or is itself one of the cuts. If they are "
+                "ordered in some other way, apply each veto to both pairs."
+            ]
+    return []
