@@ -111,7 +111,7 @@ def test_a_branch_missing_from_one_file_of_many_is_refused(run):
     [
         (lambda: "nothing*.root", "no file matches"),
         (
-            lambda: Path("a.csv").write_text("m,charge,good\n1.9,1,1\n#DIV/0!,1,1\n") and "a.csv",
+            lambda: Path("a.csv").write_text("m,charge,good\n1,1,1\n#DIV/0!,1,1\n") and "a.csv",
             "a.csv:3: '#DIV/0!'",
         ),
         (lambda: text("a.csv", top="Selected events,,\n"), "Start a title with '#'"),

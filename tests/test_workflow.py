@@ -186,7 +186,8 @@ def test_memory_is_flat_over_1000_toys():
         toys.fitted(np.random.default_rng(seed))
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert max(sizes[500:]) - max(sizes[:100]) < 100_000  # a toy's events alone take 4,000 bytes
+    # Python's own free lists fill up by some 100 kB. The events of 900 toys would take 3.6 MB.
+    assert max(sizes[500:]) - max(sizes[:100]) < 300_000
 
 
 @pytest.mark.parametrize("setting", ["models.peak.sgima=1", "samples.data.cuts={none: m > 5}"])

@@ -49,7 +49,7 @@ def _missing(pattern: str, folder: Path) -> str:
         return f"no file matches {shown(path)}."
     if ".root:" in pattern:
         return f"there is no file {shown(path)}. Give the tree's name under 'tree'."
-    near = suggestion(path.name, (p.name for p in path.parent.glob("*") if p.is_file()))
+    near = suggestion(path.name, (p.name for p in path.parent.glob("*") if p.suffix == path.suffix))
     return f"there is no file {shown(path)}.{near if 'Did you' in near else ''}"
 
 
