@@ -208,7 +208,7 @@ def test_babar_yields_come_back_and_its_printed_inputs_give_its_numbers(example)
 
 def test_belle2_yields_come_back_and_its_printed_inputs_give_its_numbers(example):
     results = example("src/zemach/examples/belle2.yaml", patch={"toys.pulls.count": 20})
-    assert results.ok and not results.warnings
+    assert results.ok and results.to_dict()["toys"]["pulls"]["failed"] == 0
     yields = {
         "longitudinal": 93,
         "transverse": 11,
@@ -229,3 +229,34 @@ def test_belle2_yields_come_back_and_its_printed_inputs_give_its_numbers(example
     assert results["charged_pairs"].value == pytest.approx(35.76e6, abs=5e3)
     assert results["printed_bf"].value == pytest.approx(20.67e-6, abs=5e-9)
     assert results["printed_f_l"].value == pytest.approx(0.938, abs=5e-4)
+
+
+@pytest.mark.parametrize("constraint", ["luminosity", "measured"])
+def test_an_input_that_constrains_a_fit_cancels_against_itself(run, constraint):
+    parameters = {"luminosity": "100 +- 10", "fitted": {"constraint": constraint}, "rate": free(20)}
+    count = {"value": "mass.rate * luminosity", "interval": True}
+    patch = {"fits.mass.components.signal.yield": "rate * fitted"}
+    results = run(
+        patch,
+        **mass_fit(),
+        parameters=parameters,
+        measurements={"measured": "1 * luminosity", "count": count},
+    )
+    assert results["count"].stat == pytest.approx(results["mass.signal.yield"].stat, rel=1e-3)
+    assert results["count"].syst == {}
+    assert results["count"].interval is None and "no profile" in results.warnings[0]
+
+
+def test_nested_efficiencies_draw_a_warning_and_chained_ones_do_not(run, refusal):
+    samples = {
+        "all": write("all", m=np.arange(1000.0)),
+        "loose": {"from": "all", "cuts": {"low": "m < 500"}},
+        "tight": {"from": "loose", "cuts": {"lower": "m < 400"}},
+    }
+    shares = {"a": {"passed": "loose", "total": "all"}, "b": {"passed": "tight", "total": "all"}}
+    sections = {"samples": samples, "measurements": shares | {"both": "a * b"}}
+    assert "same events" in run(**sections).warnings[0]
+    assert not run({"measurements.b.total": "loose"}, **sections).warnings
+    assert "exact number" in refusal(
+        {"measurements.b.total": "n"}, **sections, parameters={"n": "1e3 +- 1e2"}
+    )

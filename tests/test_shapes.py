@@ -227,7 +227,7 @@ DOUBLE = {
 TEMPLATE = {"type": "histogram", "of": "m", "sample": "source", "bins": 25}
 BUILT = {
     "histogram": lambda a, b: {"shape": TEMPLATE | {"bins": int(200 * b)}},
-    "smooth": lambda a, b: {"shape": TEMPLATE | {"bins": int(200 * b), "smooth": True}},
+    "smooth": lambda a, b: {"shape": TEMPLATE | {"bins": int(400 * b), "smooth": True}},
     "kernel": lambda a, b: {
         "shape": {"type": "kernel", "of": "m", "sample": "source", "bandwidth": b}
     },
@@ -447,6 +447,7 @@ def test_a_formula_whose_pieces_join_smoothly_fits_as_the_built_in_shape_does(ru
         ({"type": "argus", "of": "2 * m", "endpoint": free(7), "slope": -1}, "moves a step"),
         ({"type": "transformed", "of": "m", "model": "inner", "shift": free(0)}, "smooth: true"),
         ({"type": "transformed", "of": "m", "model": "inner", "scale": 2}, "go together"),
+        (TEMPLATE | {"bins": 3, "smooth": True}, "too sharp for these bins"),
         ({"type": "convolution", "of": "x", "model": "inner", "sigma": 1}, "function of 'm'"),
         (
             {"type": "bernstein", "of": "m", "range": [1, 3], "coefficients": [free(1), free(2)]},

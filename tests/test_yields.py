@@ -437,3 +437,43 @@ def test_yields_that_start_far_too_high_or_low_reach_the_same_minimum(run):
         assert run(patch, **mass_fit(SMALL)).fits["mass"]["nll"] == pytest.approx(
             expected, abs=1e-5
         )
+
+
+def test_a_yield_that_starts_at_zero_still_finds_its_peak(run):
+    results = run({"fits.mass.components.signal.yield": free(0, min=0)}, **mass_fit())
+    assert abs(pull(results["mass.signal.yield"], 3000)) < 3
+
+
+def test_a_scan_beyond_where_the_model_ends_leaves_those_points_out(run):
+    results = run(**mass_fit(scans={"peak.sigma": {"range": [-0.002, 0.01], "points": 4}}))
+    assert results.ok
+    assert results.fits["mass"]["scans"]["mass.peak.sigma"]["values"] == pytest.approx(
+        [0.002, 0.006, 0.01], abs=1e-5
+    )
+    assert "could not reach 1 of its 4" in results.warnings[0]
+
+
+def test_a_bin_with_counts_but_no_variance_is_refused(refusal):
+    patch = {"samples.data.define": {"v": "n * (low > 1.81)"}, "fits.mass.histogram.variances": "v"}
+    assert "above zero where there are counts" in refusal(patch, **histogram_file(np.ones(15)))
+
+
+def test_toys_whose_density_goes_negative_are_marked(run):
+    sections = mass_fit(peak_on_slope(signal=2, background=40))
+    sections["models"] = {"peak": gaussian(1.87, 0.003), "slope": exponential(-8)}
+    run(**sections, toys={"bias": {"fit": "mass", "count": 150}})
+    table = read(run.out / "toys/bias.parquet")
+    peak, tail = parts(-8, 1.87, 0.003)
+    good = {name: column[table["ok"]] for name, column in table.items()}
+    at_peak = good["signal.yield"] * peak.pdf(1.87) + good["background.yield"] * tail.pdf(1.87)
+    assert (at_peak < 0).any()
+    np.testing.assert_array_equal(good["negative"], at_peak < 0)
+
+
+def test_categories_that_share_events_draw_a_warning(run):
+    sections = mass_fit(categories={"all": "data", "most": "most"})
+    sections["samples"] = {
+        "data": with_times(1),
+        "most": {"from": "data", "cuts": {"early": "t < 5"}},
+    }
+    assert "counted twice" in run({"fits.mass.data": None}, **sections).warnings[0]

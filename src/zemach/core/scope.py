@@ -204,14 +204,14 @@ class Scope:
     def _constraint(self, given: Input | str, source: str) -> Estimate:
         slot = self._find(given) if isinstance(given, str) else None
         if slot is not None and isinstance(slot.value, Input):
-            given, source = slot.value, dotted(slot.place)
+            given, source = slot.value, input_source(str(given))
         if isinstance(given, Input):
             centre, error = self.input(given)
             estimate = Estimate(centre, {source: (error,)})
         else:
             estimate = Estimate(0.0) if slot else self.names.result(given)
             # A measurement's systematic errors are as much part of what is known of it.
-            lines = {f"syst {name}": (shift,) for name, shift in estimate.syst.items()}
+            lines = {input_source(name): (shift,) for name, shift in estimate.syst.items()}
             estimate = Estimate(estimate.value, {**(estimate.shifts or {}), **lines})
         if not np.isnan(estimate.value) and not estimate.stat:
             shown = given if isinstance(given, str) else given.written
@@ -251,6 +251,11 @@ class Scope:
             return Quantity.fixed(self.names.result(name).value)
         known = [*self.names.parameter_names(), *self.local, *CONSTANTS]
         raise InputError(f"there is no parameter '{name}'.{suggestion(name, known)}")
+
+
+def input_source(name: str) -> str:
+    """What an input is called among the sources of a statistical error."""
+    return f"input {name}"
 
 
 def _central(value: Value) -> Node:

@@ -195,5 +195,5 @@ measurements:
   printed_bf: (printed_n_l / efficiency_l + printed_n_t / efficiency_t) / (2 * 35.8e6)
   printed_f_l: printed_n_l / (printed_n_l + printed_n_t * efficiency_l / efficiency_t)
 
-toys:
+toys:   # with yields this small, many toys dip below zero somewhere, and a warning says so
   pulls: {fit: nominal, count: 200}

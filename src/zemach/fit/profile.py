@@ -79,7 +79,8 @@ class Profile:
         with np.errstate(all="ignore"):
             value = float(self._function(point).value)
         rise = self._scale * (self._likelihood(self._box.plain_point(stop.x)).value - self._least)
-        self.lowest = min(self.lowest, rise)
+        if stop.converged:
+            self.lowest = min(self.lowest, rise)
         return Rest(value, float(rise), stop.x, stop.converged)
 
     def end(self, side: int) -> tuple[float, bool]:

@@ -31,6 +31,8 @@ Coordinates = Annotated[
         json_schema_input_type=str | list[str],
     ),
 ]
+#: How much smoothing may change a bin, beyond its noise, as a share of the fullest bin.
+_SMOOTHING_LOSS = 0.02
 _CELLS_PER_BANDWIDTH = 3
 _MOST_CELLS = {1: 2000, 2: 200}
 
@@ -172,7 +174,16 @@ class _BoundHistogram(_Empirical):
         if not self.smooth:
             return _Template(self, binning, heights, unknown, missed)
         means, known = heights.reshape(binning.shape), (sizes > 0).reshape(binning.shape)
-        return _Template(self, binning, splines.through_means(means, known), unknown, missed, 1)
+        coefficients = splines.through_means(means, known)
+        lost = np.abs(splines.cell_means(coefficients).ravel() * sizes - counts)
+        noise = np.sqrt(binning.filled(Rule(events.columns, events.weights**2)))
+        if ((lost > _SMOOTHING_LOSS * counts.max()) & (lost > 3 * noise)).any():
+            raise InputError(
+                f"a peak or an edge is too sharp for these bins: smoothing would change one by "
+                f"{lost.max() / counts.max():.0%} of the fullest. Use more bins, or no 'smooth'.",
+                (*self.place, "bins"),
+            )
+        return _Template(self, binning, coefficients, unknown, missed, 1)
 
 
 @dataclass(eq=False)

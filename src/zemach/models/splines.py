@@ -42,15 +42,18 @@ def filtered(values: Array, kernels: Sequence[Array], mode: str) -> Array:
     return values
 
 
+def cell_means(coefficients: Array) -> Array:
+    return filtered(coefficients, [CELL_MEANS] * coefficients.ndim, "nearest")
+
+
 def through_means(means: Array, known: Array) -> Array:
     """Coefficients, none negative, whose spline has nearly these means over the `known` cells.
 
     Using the means themselves would widen every peak. This is Richardson-Lucy deconvolution.
     """
-    kernels = [CELL_MEANS] * means.ndim
-    cover = np.maximum(filtered(known * 1.0, kernels, "nearest"), 1e-300)
-    coefficients = filtered(means * known, kernels, "nearest") / cover
+    cover = np.maximum(cell_means(known * 1.0), 1e-300)
+    coefficients = cell_means(means * known) / cover
     for _ in range(60):
-        ratios = means * known / np.maximum(filtered(coefficients, kernels, "nearest"), 1e-300)
-        coefficients = coefficients * filtered(ratios, kernels, "nearest") / cover
+        ratios = means * known / np.maximum(cell_means(coefficients), 1e-300)
+        coefficients = coefficients * cell_means(ratios) / cover
     return coefficients

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zemach.core.arrays import Array, Columns
-from zemach.core.errors import InputError, at
+from zemach.core.errors import InputError, at, counted
 from zemach.core.parsing import name
 from zemach.models.assembly import domain_of
 from zemach.models.domains import Line, satisfied
@@ -84,7 +84,14 @@ def _counts(category: Category, spec: CountsSpec, events: Events) -> Data:
             raise InputError(f"column '{column}' must hold a finite number for each bin.")
     counts = table.columns[spec.counts]
     variances = table.columns[spec.variances] if spec.variances else counts
-    if (variances < 0).any() or (not spec.variances and (counts != np.round(counts)).any()):
+    if spec.variances and (
+        bad := int(((variances < 0) | ((variances == 0) & (counts != 0))).sum())
+    ):
+        raise InputError(
+            f"'{spec.variances}' must be above zero where there are counts; in "
+            f"{counted(bad, 'bin')} it is not."
+        )
+    if not spec.variances and ((counts < 0) | (counts != np.round(counts))).any():
         raise InputError(
             "counts must be whole numbers, and not negative. For a histogram of weighted events, "
             "name the column with their sums of squares as 'variances'."

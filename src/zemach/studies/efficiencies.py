@@ -8,6 +8,7 @@ from zemach.core.errors import InputError, at
 from zemach.core.parameters import Estimate
 from zemach.core.scope import Scope
 from zemach.core.table import Table
+from zemach.core.values import Formula
 from zemach.studies.context import Context
 from zemach.studies.measurement_spec import MeasurementSpec
 from zemach.studies.outcome import Outcome
@@ -29,6 +30,15 @@ class Efficiency:
                 self._reweighted = _reweighted(passed, context.recipe(self._total))
             else:
                 self._total = Scope(context).number(tree)
+                slots = [context.slot(each) for each in tree.names if context.claims(each)]
+                if not all(
+                    slot and isinstance(slot.value, Formula) and not slot.value.tree.names
+                    for slot in slots
+                ):
+                    raise InputError(
+                        "the total must be an exact number. Put a factor with an error in a "
+                        "measurement that uses this one."
+                    )
 
     def run(self, table: Callable[[str], Table]) -> Outcome:
         weights = table(self._passed).weights_or_ones()
@@ -57,6 +67,10 @@ class Efficiency:
             warnings.append(
                 f"{len(weights):,} of {count:,.0f} events pass, and so close to none or all the "
                 "binomial error is too small."
+            )
+        if not 0 <= value <= 1:
+            warnings.append(
+                f"The efficiency is {value:.3g}. Is the total weighted as '{self._passed}' is?"
             )
         estimate = Estimate(float(value), None, {self.name: float(np.sqrt(variance))})
         return Outcome({self.name: estimate}, {}, warnings)

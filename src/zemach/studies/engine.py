@@ -101,6 +101,9 @@ class Engine:
             if not density.extended or not indices:
                 continue
             chosen = np.array([index in indices for index in range(len(values))])
+            # At zero a component's shape has no slope to follow, and its peak would be missed.
+            lifted = np.minimum(0.02 * data.weights.sum(), box.high / 2)
+            values = np.where(chosen & (values == 0), lifted, values)
             now, without = (
                 sum(weight.value for weight in density.weights(Point(x)))
                 for x in (values, np.where(chosen, 0, values))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any, TypeVar
 
 import numpy as np
@@ -234,15 +235,13 @@ class BoundFit:
                 )
 
     def _check_distinct_data(self) -> None:
-        seen: dict[object, str] = {}
-        for category in self.categories:
-            key = (
-                category.data,
-                frozenset(category.region.observables),
-                category.region.conditions,
+        for a, b in combinations(self.categories, 2):
+            alike = (a.region.observables, a.region.conditions) == (
+                b.region.observables,
+                b.region.conditions,
             )
-            if (twin := seen.setdefault(key, category.name)) != category.name:
+            if alike and self._context.recipe(a.data).overlaps(self._context.recipe(b.data)):
                 self.warnings.append(
-                    f"Categories '{twin}' and '{category.name}' hold the same events, which are "
-                    "then counted twice."
+                    f"Categories '{a.name}' and '{b.name}' have events in common, which are then "
+                    "counted twice."
                 )

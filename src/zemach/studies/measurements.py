@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
 from zemach.core.arrays import Numeric
-from zemach.core.errors import InputError, Place, at, dotted, listed
+from zemach.core.errors import InputError, Place, at, listed
 from zemach.core.expansion import Expansion
 from zemach.core.expressions import evaluate, summed_out
 from zemach.core.functions import CONSTANTS
@@ -18,7 +18,7 @@ from zemach.core.jets import Jet
 from zemach.core.parameters import Estimate, Point, stacked
 from zemach.core.parsing import Node, name, number
 from zemach.core.progress import Progress
-from zemach.core.scope import Scope
+from zemach.core.scope import Scope, input_source
 from zemach.core.values import Formula, Input, Value
 from zemach.fit.verdict import Verdict
 from zemach.studies.context import Context
@@ -38,6 +38,7 @@ class BoundMeasurement:
         self._leaves: dict[str, Estimate] = {}
         assert self.spec.value is not None
         self._tree = self._value(label, self.spec.value, (*self.place, "value"), ())
+        self._join_constraining_inputs()
         fits = {key.partition(".")[0] for key in self._leaves if "." in key}
         self.fits = sorted(fit for fit in fits if context.fitted_models(fit) is not None)
         scan = self.spec.scan
@@ -55,10 +56,10 @@ class BoundMeasurement:
                 raise InputError(f"this depends on itself: {' -> '.join((*path, label))}.")
             if isinstance(value, Input):
                 centre, error = self._scope.input(value)
-                source = dotted(place).removesuffix(".value")
-                errors: dict[str, Any] = {"syst": {label: error}}
-                self._leaves[label] = Estimate(
-                    centre, **({"shifts": {source: (error,)}} if value.statistical else errors)
+                self._leaves[label] = (
+                    Estimate(centre, {input_source(label): (error,)})
+                    if value.statistical
+                    else Estimate(centre, None, {label: error})
                 )
                 return name(label)
             if not isinstance(value, Formula):
@@ -79,6 +80,15 @@ class BoundMeasurement:
         self._leaves[key] = estimate
         return name(key)
 
+    def _join_constraining_inputs(self) -> None:
+        """An input that constrains a fit is in that fit's statistical error. Where it also stands
+        in the expression, its error goes there too, so that the two can cancel or add."""
+        inside = {source for leaf in self._leaves.values() for source in leaf.shifts or {}}
+        for key, leaf in self._leaves.items():
+            if leaf.syst and all(input_source(source) in inside for source in leaf.syst):
+                shifts = {input_source(source): (shift,) for source, shift in leaf.syst.items()}
+                self._leaves[key] = Estimate(leaf.value, shifts)
+
     def _at(self, moved: Mapping[str, Numeric]) -> Numeric:
         centres = {key: np.float64(leaf.value) for key, leaf in self._leaves.items()}
         return evaluate(self._tree, (centres | dict(moved)).__getitem__)
@@ -96,30 +106,40 @@ class BoundMeasurement:
             raise InputError("this has no finite value and error.", self.place)
         by_source = {source: shifts[columns].tolist() for source, columns in sources.items()}
         estimate = Estimate(value, by_source or None, self._lines(value))
-        record, warnings = {}, self._overlaps()
+        record, warnings = dict[str, Any](), self._overlaps()
         if self.spec.interval or self.spec.scan:
-            engine, verdict = fitted(self.fits[0])
-            profiles, prefix = Profiles(engine, verdict, progress), f"{self.fits[0]}."
-            own = {
-                key: engine.results[key.removeprefix(prefix)]
-                for key in noisy
-                if key.startswith(prefix)
-            }
-
-            def function(point: Point) -> Expansion:
-                jets = {key: result(point).jet() for key, result in own.items()}
-                return Expansion.of(self._at(jets), point.size)
-
-            if self.spec.interval and (ends := profiles.interval(self.name, function)):
-                # Statistical errors from elsewhere are added in quadrature on each side.
-                inside = verdict.estimate(function(verdict.point), "").stat or 0.0
-                rest = np.sqrt(max((estimate.stat or 0.0) ** 2 - inside**2, 0))
-                low, high = (float(np.hypot(end - value, rest)) for end in ends)
-                estimate = replace(estimate, interval=[value - low, value + high])
-            if self._targets is not None:
-                record["scan"] = profiles.scan(self.name, function, self._targets)
-            warnings += [*profiles.warnings, *profiles.problems]
+            estimate, record, remarks = self._profiled(estimate, *fitted(self.fits[0]), progress)
+            warnings += remarks
         return Outcome({self.name: estimate}, record, warnings)
+
+    def _profiled(
+        self, estimate: Estimate, engine: Engine, verdict: Verdict, progress: Progress
+    ) -> tuple[Estimate, dict[str, Any], list[str]]:
+        prefix, record = f"{self.fits[0]}.", {}
+        own = [key for key, leaf in self._leaves.items() if leaf.shifts and key.startswith(prefix)]
+        others = [key for key, leaf in self._leaves.items() if leaf.shifts and key not in own]
+        sources = set(stacked([self._leaves[key] for key in own])[1])
+        if tied := [key for key in others if sources & set(self._leaves[key].shifts or {})]:
+            remark = (
+                f"It has no profile, as {listed(tied)} also constrains the fit. Write it with the "
+                "fit's own value of that."
+            )
+            return estimate, {}, [remark]
+
+        def function(point: Point) -> Expansion:
+            jets = {key: engine.results[key.removeprefix(prefix)](point).jet() for key in own}
+            return Expansion.of(self._at(jets), point.size)
+
+        profiles, value = Profiles(engine, verdict, progress), estimate.value
+        if self.spec.interval and (ends := profiles.interval(self.name, function)):
+            # Statistical errors from elsewhere are added in quadrature on each side.
+            matrix, _ = stacked([self._leaves[key] for key in others])
+            rest = np.linalg.norm(self._slopes(others).gradient @ matrix)
+            low, high = (float(np.hypot(end - value, rest)) for end in ends)
+            estimate = replace(estimate, interval=[value - low, value + high])
+        if self._targets is not None:
+            record["scan"] = profiles.scan(self.name, function, self._targets)
+        return estimate, record, [*profiles.warnings, *profiles.problems]
 
     def _lines(self, value: float) -> dict[str, float]:
         """For each source the larger of its two shifts, with the sign that moving it up has."""
@@ -142,16 +162,27 @@ class BoundMeasurement:
         return lines
 
     def _overlaps(self) -> list[str]:
-        """Fits count as independent, which two fits of one sample's column are not."""
-        seen = {
-            fit: {
-                (c.data, o) for c in self._context.fit(fit).categories for o in c.region.observables
-            }
-            for fit in self.fits
-        }
+        """Fits count as independent, and so do efficiencies. Name those that plainly are not."""
+        recipe = self._context.recipe
+
+        def same_data(a: str, b: str) -> bool:
+            return any(
+                set(x.region.observables) & set(y.region.observables)
+                and recipe(x.data).overlaps(recipe(y.data))
+                for x, y in product(*(self._context.fit(fit).categories for fit in (a, b)))
+            )
+
+        def same_simulation(a: str, b: str) -> bool:
+            one, other = self._specs[a], self._specs[b]
+            totals = {spec.total.written for spec in (one, other) if spec.total}
+            chained = {one.passed, other.passed} & totals  # one cut after the other
+            return not chained and recipe(str(one.passed)).overlaps(recipe(str(other.passed)))
+
+        efficiencies = [k for k in self._leaves if k in self._specs and self._specs[k].passed]
+        pairs = [pair for pair in combinations(self.fits, 2) if same_data(*pair)]
+        pairs += [pair for pair in combinations(efficiencies, 2) if same_simulation(*pair)]
         return [
-            f"The fits '{a}' and '{b}' describe the same data, but their errors are combined as if "
-            "they were independent."
-            for a, b in combinations(self.fits, 2)
-            if seen[a] & seen[b]
+            f"'{a}' and '{b}' come from the same events, but their errors are combined as if they "
+            "were independent."
+            for a, b in pairs
         ]

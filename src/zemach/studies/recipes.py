@@ -92,6 +92,13 @@ class Recipe:
     def _separated_by(self) -> list[str]:
         return [*self.separated_by, *(n for p in self.parents.values() for n in p._separated_by())]
 
+    def overlaps(self, other: Recipe) -> bool:
+        """Whether one is the other, or is selected from it."""
+        return self._descends(other.name) or other._descends(self.name)
+
+    def _descends(self, ancestor: str) -> bool:
+        return self.name == ancestor or any(p._descends(ancestor) for p in self.parents.values())
+
     def has(self, name: str) -> bool:
         return name in self.own or all(name in origin.columns for origin in self.origins)
 

@@ -32,8 +32,8 @@ def review(
     point = Point(found.best.values)
     if error > TOO_ROUGH:
         problems.append(
-            f"An integral is accurate only to {error:.1g}. A shape may have become too narrow: put "
-            "a limit on its width."
+            f"An integral is accurate only to {error:.1g}. A width may be heading for zero: give "
+            "it a 'min', or if the data need no such width, take it out of the model."
         )
     for density, data in zip(engine.densities, engine.data, strict=True):
         if _goes_negative(density, point):

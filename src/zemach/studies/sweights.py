@@ -48,8 +48,8 @@ class SWeights:
         density = assemble(category.mix, region, events, [point])
         shapes = np.array([child.density(points.columns, point) for child in density.children])
         ratios = shapes / (density.fractions(point) @ shapes)
-        # Solved from the events, not from the fit's covariance: so the components' sums are the
-        # yields, and the others' are zero, even when shapes float or yields are constrained.
+        # Solved from the events, not from the fit's covariance, which serves only when the shapes
+        # are fixed and the yields are free. A column adds up to the component's share of events.
         matrix = (ratios * points.weights) @ ratios.T
         scale = np.sqrt(matrix.diagonal())
         if not np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] > 1e-9:

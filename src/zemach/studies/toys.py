@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from zemach.core.arrays import Array, wrap
+from zemach.core.arrays import Array, join, wrap
+from zemach.core.density import Prepared
 from zemach.core.errors import InputError, at
 from zemach.core.parameters import Estimate, Point
 from zemach.core.progress import Progress
@@ -26,6 +28,7 @@ from zemach.studies.review import TOO_ROUGH
 SUMMARIES = ("bias", "pull_mean", "pull_width")
 #: How far above its minimum in NLL a toy may stop: 0.03σ, which widens pulls by under 0.05%.
 _GOAL = 5e-4
+_PROBES = 1000
 
 
 class ToySpec(Spec):
@@ -77,6 +80,28 @@ class Experiments:
         likelihood = self.engine.likelihood_of(data, self._constraints.redrawn(self.values, rng))
         return judge(likelihood, minimise(likelihood, self.values, goal=_GOAL))
 
+    @cached_property
+    def _probes(self) -> list[Prepared]:
+        """Events from every component at the true values, drawn once for all toys."""
+        rng, found = np.random.default_rng(0), []
+        for density in self.engine.densities:
+            drawn = [c.generate(self.truth, _PROBES, rng, lambda _: None) for c in density.children]
+            found.append(
+                density.prepare(join([{o: d[o] for o in density.observables} for d in drawn]))
+            )
+        return found
+
+    def goes_negative(self, point: Point) -> bool:
+        densities = self.engine.densities
+        parts = [part for d in densities for blend in d.blends() for part in blend.mix.parts]
+        if all(point[part.weight] >= 0 for part in parts):
+            return False
+        with point.scratch() as own:
+            return any(
+                (d.at(own).on(p).value < 0).any()
+                for d, p in zip(densities, self._probes, strict=True)
+            )
+
 
 def run_toys(
     name: str, count: int, experiments: Experiments, names: list[str], seed: int, progress: Progress
@@ -86,6 +111,7 @@ def run_toys(
     functions = [engine.results[each] for each in names]
     found, errors = np.full((2, count, len(names)), np.nan)
     ok, nll, problems = np.zeros(count, bool), np.full(count, np.nan), [""] * count
+    negative = np.zeros(count, bool)
     positions = np.full((count, len(experiments.values)), np.nan)
     with progress.task(f"toys {name}", count) as advance, at("toys", name):
         for index in range(count):
@@ -95,6 +121,7 @@ def run_toys(
                 ok[index], nll[index] = not verdict.problems, verdict.stop.nll.value
                 results = [function(verdict.point) for function in functions]
                 found[index], positions[index] = [r.value for r in results], verdict.stop.values
+                negative[index] = ok[index] and experiments.goes_negative(Point(positions[index]))
                 if verdict.root is not None and names:
                     gradients = np.array([result.gradient for result in results])
                     errors[index] = np.linalg.norm(gradients @ verdict.root, axis=1)
@@ -106,6 +133,7 @@ def run_toys(
         "ok": ok.tolist(),
         "nll": nll.tolist(),
         "problems": problems,
+        "negative": negative.tolist(),
     }
     for column, (each, function) in enumerate(zip(names, functions, strict=True)):
         offsets = found[:, column] - function(experiments.truth).value
@@ -115,13 +143,23 @@ def run_toys(
         summary = _summary(offsets[ok], errors[ok, column])
         values |= {f"{name}.{each}.{key}": e for key, e in zip(SUMMARIES, summary, strict=True)}
     failed = int((~ok).sum())
-    record = {"fit": engine.fit.name, "count": count, "failed": failed}
+    record = {
+        "fit": engine.fit.name,
+        "count": count,
+        "failed": failed,
+        "negative": int(negative.sum()),
+    }
     warnings = []
     if failed:
         commonest = max(set(problems) - {""}, key=lambda p: (problems.count(p), p))
         warnings.append(
             f"{failed:,} of {count:,} fits failed, and are left out of the pulls, which that can "
             f"bias. Most often: {commonest}"
+        )
+    if negative.any():
+        warnings.append(
+            f"In {negative.sum():,} of {count:,} toys a negative yield takes the density below "
+            "zero between the events. They stay in the pulls, as leaving them out would bias those."
         )
     if ok.any() and (error := _error_at_extreme(engine, positions[ok])) > TOO_ROUGH:
         warnings.append(f"In the most extreme toy an integral is accurate only to {error:.1g}.")
