@@ -76,9 +76,11 @@ def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: floa
         # The curvature can pass through zero by accident. Its past and the slope stand in then.
         slope = np.abs(here.gradient) / np.sqrt(likelihood.size)
         scale = np.maximum.reduce([np.sqrt(np.abs(here.hessian.diagonal())), slope, 0.5 * scale])
-        trial = _trial(x, here, np.where(scale > 0, scale, 1), radius, coordinates)
+        units = np.where(scale > 0, scale, 1)
+        model = _convex(here, units, likelihood.unit)
+        trial = _trial(x, model, units, radius, coordinates)
         step = trial - x
-        expected = -(here.gradient + 0.5 * here.hessian @ step) @ step
+        expected = -(model.gradient + 0.5 * model.hessian @ step) @ step
         there = likelihood(coordinates.point(trial))
         evaluations += 1
         good = there.finite and expected > 0
@@ -91,6 +93,19 @@ def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: floa
         if ratio > 1e-4:
             x, here = trial, there
     return Stop(coordinates, x, here, done, evaluations)
+
+
+def _convex(nll: Expansion, scale: Array, unit: float) -> Expansion:
+    """With negative curvatures turned positive, while the slope has plenty to offer.
+
+    Far from the minimum they mostly come from single events near a zero of the density, and say
+    nothing of where the NLL goes. Near a saddle they are the way out, and stay.
+    """
+    curvatures, axes = np.linalg.eigh(nll.hessian / np.outer(scale, scale))
+    sizes, slopes = np.maximum(np.abs(curvatures), SINGULAR), axes.T @ (nll.gradient / scale)
+    if curvatures[0] >= 0 or np.sum(slopes**2 / sizes) < 2 * unit:
+        return nll
+    return Expansion(nll.value, nll.gradient, (axes * sizes) @ axes.T * np.outer(scale, scale))
 
 
 def _trial(x: Array, nll: Expansion, scale: Array, radius: float, box: Coordinates) -> Array:
