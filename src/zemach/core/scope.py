@@ -245,9 +245,10 @@ class Scope:
             return self._slot(name)
         if name in CONSTANTS:
             return Quantity.fixed(CONSTANTS[name])
-        if "." in name and not any(key.startswith(f"{name.split('.')[0]}.") for key in self.local):
-            return Quantity.fixed(self.names.result(name).value)
-        if self.names.claims(name):
+        # A misspelt value of one of the fit's own components is better named below.
+        head, dot, _ = name.partition(".")
+        own = any(key.startswith(f"{head}.") for key in self.local)
+        if self.names.claims(name) or (dot and not own):
             return Quantity.fixed(self.names.result(name).value)
         known = [*self.names.parameter_names(), *self.local, *CONSTANTS]
         raise InputError(f"there is no parameter '{name}'.{suggestion(name, known)}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -48,7 +48,7 @@ class _FromSample(ModelSpec):
             raise InputError("'of' must name different columns.", (*place, "of"))
         return nodes
 
-    def _for_each(self, given: object, place: Place) -> list:  # type: ignore[type-arg]
+    def _for_each(self, given: Any, place: Place) -> list[Any]:
         each = given if isinstance(given, list) else [given] * len(self.of)
         if len(each) != len(self.of):
             edges = " Edges go in a list of their own, as in [[0, 0.5, 1]]." * ("bins" in place)

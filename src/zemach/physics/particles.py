@@ -19,7 +19,6 @@ class Species:
     spin: float | None
     parity: int | None
     c_parity: int | None
-    self_conjugate: bool
     #: Net numbers of s, c and b quarks; None for mixtures such as K(S)0.
     flavour: tuple[int, ...] | None
 
@@ -98,6 +97,5 @@ def _species(entry: Any) -> Species:
         spin=None if entry.J is None else float(entry.J),
         parity=int(entry.P) if entry.P in (-1, 1) else None,
         c_parity=int(entry.C) if entry.C in (-1, 1) else None,
-        self_conjugate=entry.is_self_conjugate,
         flavour=flavour,
     )
