@@ -54,9 +54,6 @@ class Expansion:
             self.value * other.hessian + other.value * self.hessian + cross + cross.T,
         )
 
-    def __truediv__(self, other: Expansion) -> Expansion:
-        return self * other.reciprocal()
-
     def reciprocal(self) -> Expansion:
         inverse = 1 / self.value
         slope = self.gradient * inverse

@@ -219,6 +219,7 @@ _SMOOTH: dict[str, Callable[[Numeric], tuple[Numeric, ...]]] = {
     "cosh": lambda v: (np.cosh(v), np.sinh(v), np.cosh(v)),
     "tanh": lambda v: (np.tanh(v), np.cosh(v) ** -2, -2 * np.tanh(v) * np.cosh(v) ** -2),
     "arcsin": lambda v: (np.arcsin(v), (1 - v * v) ** -0.5, v * (1 - v * v) ** -1.5),
+    "arcsinh": lambda v: (np.arcsinh(v), (1 + v * v) ** -0.5, -v * (1 + v * v) ** -1.5),
     "arctan": lambda v: (np.arctan(v), 1 / (1 + v * v), -2 * v / (1 + v * v) ** 2),
 }
 _RULES: dict[str, Callable[..., Numeric]] = {

@@ -22,6 +22,11 @@ class Region:
     derived: Mapping[str, Node] = field(default_factory=dict)
     conditions: tuple[Node, ...] = ()
 
+    @property
+    def off_plot(self) -> list[str]:
+        """The observables that are not part of a Dalitz plot."""
+        return [name for name in self.observables if self.plot is None or name not in INVARIANTS]
+
     def reach(self, nodes: Sequence[Node]) -> set[str]:
         """The observables that these expressions tie together."""
         names = {name for node in nodes for name in node.substituted(dict(self.derived)).names}

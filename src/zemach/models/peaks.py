@@ -200,14 +200,6 @@ class DoubleCrystalBall(_TailedGaussian):
         return {-1: (p.alpha_low, p.n_low), 1: (p.alpha_high, p.n_high)}
 
 
-def _asinh(u: Numeric) -> Numeric:
-    v = value_of(u)
-    if not isinstance(u, Jet):
-        return np.arcsinh(v)
-    slope = 1 / np.sqrt(1 + v * v)
-    return chain(u, np.arcsinh(v), slope, -v * slope**3)
-
-
 class JohnsonSU(CurveSpec):
     """exp(−(gamma + delta asinh u)² / 2) / √(1 + u²), with u = (x − location) / scale"""
 
@@ -221,11 +213,11 @@ class JohnsonSU(CurveSpec):
 
     def density(self, x: Numeric, p: Values) -> Numeric:
         u = (x - p.location) / p.scale
-        return bell(p.gamma + p.delta * _asinh(u), 1.0) / np.sqrt(1 + u * u)
+        return bell(p.gamma + p.delta * np.arcsinh(u), 1.0) / np.sqrt(1 + u * u)
 
     def integral(self, low: float, high: float, p: Values) -> Numeric:
         ends = [
-            x if math.isinf(x) else p.gamma + p.delta * _asinh((x - p.location) / p.scale)
+            x if math.isinf(x) else p.gamma + p.delta * np.arcsinh((x - p.location) / p.scale)
             for x in (low, high)
         ]
         return p.scale / p.delta * _bell_area(*ends)

@@ -113,25 +113,27 @@ class Engine:
                 values = np.where((box.low < scaled) & (scaled < box.high), scaled, values)
         return values
 
-    def random_start(self, rng: np.random.Generator) -> Array:
-        """Random coefficients. A fit with none has all its parameters moved instead."""
-        space = self.fit.space
-        given = self.start()
-        values = given.copy()
-        for density in self.densities:
-            for isobars in _isobars(density).values():
-                isobars.scatter(values, rng)
-        box = Coordinates(space, [])
-        if (values == given).all():
-            nll = self.likelihood(box.point(given))
-            curvature = np.nan_to_num(np.abs(nll.hessian.diagonal()), posinf=0)
-            # A step of this size changes the density by a good part of itself.
-            spread = 0.4 * np.sqrt(
-                self.likelihood.size / np.where(curvature > 0, curvature, np.inf)
-            )
-            values = given + spread * rng.normal(size=len(given))
+    def starts(self, streams: Sequence[np.random.Generator]) -> list[Array]:
+        """The given start, then one for each stream, with random coefficients. A fit with none
+        has all its parameters moved instead."""
+        given, box = self.start(), Coordinates(self.fit.space, [])
         low = np.maximum(box.low, (box.floor + given) / 2)
-        return np.where((values < low) | (values > box.high), given, values)
+        found, spread = [given], None
+        for rng in streams:
+            values = given.copy()
+            for density in self.densities:
+                for isobars in _isobars(density).values():
+                    isobars.scatter(values, rng)
+            if (values == given).all():
+                spread = self._spread(box.point(given)) if spread is None else spread
+                values = given + spread * rng.normal(size=len(given))
+            found.append(np.where((values < low) | (values > box.high), given, values))
+        return found
+
+    def _spread(self, point: Point) -> Array:
+        """For each parameter, a step that changes the density by a good part of itself."""
+        curvature = np.nan_to_num(np.abs(self.likelihood(point).hessian.diagonal()), posinf=0)
+        return 0.4 * np.sqrt(self.likelihood.size / np.where(curvature > 0, curvature, np.inf))
 
     def minimised(
         self, starts: Sequence[Array], workers: int, progress: Progress

@@ -171,7 +171,7 @@ class BoundFit:
         plots = {}
         for key, plot in spec.plots.items():
             if self._concerning({plot.of: None}, region):
-                flat = [o for o in region.observables if not (region.plot and o in INVARIANTS)]
+                flat = region.off_plot
                 if plot.of not in flat:
                     cause = f"'{plot.of}' cannot be drawn here.{suggestion(plot.of, flat)}"
                     raise InputError(cause, (*self.place, "plots", key, "of"))

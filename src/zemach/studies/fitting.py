@@ -17,7 +17,7 @@ from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
 from zemach.studies.outcome import Outcome
 from zemach.studies.profiles import Profiles
-from zemach.studies.projections import misfits
+from zemach.studies.projections import deviance, misfits
 from zemach.studies.review import review
 
 
@@ -25,9 +25,7 @@ def run_fit(fit: BoundFit, events: Events, seed: int, workers: int, progress: Pr
     with progress.task(f"preparing {fit.name}", None):
         engine = Engine(fit, events)
         remarks = engine.remarks()
-    starts = [engine.start()]
-    for index in range(fit.spec.starts):
-        starts.append(engine.random_start(stream(seed, "fits", fit.name, index)))
+    starts = engine.starts([stream(seed, "fits", fit.name, i) for i in range(fit.spec.starts)])
     engine, found, error = engine.minimised(starts, workers, progress)
     verdict = judge(engine.likelihood, found.best)
     values = engine.estimates(verdict)
@@ -89,8 +87,7 @@ def _described(engine: Engine, point: Point) -> list[dict[str, Any]]:
         if binned is not None and not data.weighted:
             seen, expected = bin_counts(binned, data)[0], binned.contents(point)
             expected = expected if category.mix.extended else expected * seen.sum()
-            logs = np.log(np.where(seen > 0, seen / expected, 1))
-            entry["deviance"] = float(2 * np.sum(expected - seen + seen * logs))
+            entry["deviance"] = float(deviance(seen, expected).sum())
         found.append(entry)
     return found
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expressions import Expression
-from zemach.core.functions import CONSTANTS
 from zemach.core.parsing import Node
 from zemach.core.progress import Progress
 from zemach.core.scope import Scope
@@ -81,17 +80,13 @@ class Generation:
 def _definitions(name: str, sample: SampleSpec, context: Context) -> dict[str, Node]:
     """Those of the sample's own columns that are functions of the invariants alone."""
     usable: dict[str, Expression] = {}
+    scope = Scope(context)
 
     def known(column: str) -> bool:
-        return (
-            column in usable
-            or column in INVARIANTS
-            or column in CONSTANTS
-            or context.claims(column)
-        )
+        return column in usable or column in INVARIANTS or scope.is_known(column)
 
     for _ in sample.define:
         usable |= {n: e for n, e in sample.define.items() if all(map(known, e.tree.names))}
     alone = SampleSpec.model_construct(define=usable)
-    recipe = Recipe(name, alone, Scope(context), [Origin("the generator", INVARIANTS)])
+    recipe = Recipe(name, alone, scope, [Origin("the generator", INVARIANTS)])
     return {column: tree for column in usable if (tree := definition(recipe, column))}

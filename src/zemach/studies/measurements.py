@@ -62,9 +62,7 @@ class BoundMeasurement:
                     else Estimate(centre, None, {label: error})
                 )
                 return name(label)
-            if not isinstance(value, Formula):
-                self._scope.number(name(label), self.place)  # refuses, as it floats
-            assert isinstance(value, Formula)
+            assert isinstance(value, Formula)  # `_name` has refused one that floats
             tree = summed_out(value.tree, self._context.rows)
             return tree.substituted({key: self._name(key, (*path, label)) for key in tree.names})
 

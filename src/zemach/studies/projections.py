@@ -82,10 +82,7 @@ class _Projector:
         return {"projections": projections, "plane": plane}
 
     def flat(self) -> list[dict[str, Any]]:
-        """One for each observable that is not part of a Dalitz plot."""
-        region = self.category.region
-        names = [o for o in region.observables if region.plot is None or o not in INVARIANTS]
-        return [self._single(each, each, _BINS, []) for each in names]
+        return [self._single(each, each, _BINS, []) for each in self.category.region.off_plot]
 
     def _single(
         self, key: str, observable: str, bins: int, conditions: Sequence[Node]
@@ -206,13 +203,17 @@ def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:
     return np.bincount(flat, weights * inside, int(np.prod(shape))).reshape(shape)
 
 
+def deviance(seen: Array, expected: Array) -> Array:
+    """Poisson's, for each bin."""
+    return 2 * (expected - seen + seen * np.log(np.where(seen > 0, seen / expected, 1)))
+
+
 def _pulls(seen: Array, variance: Array, expected: Array, noise: Array, data: Data) -> Array:
     """Signed roots of the Poisson deviance; Gaussian for weighted events. NaN where nothing is
     expected. `noise` is the variance of the expectation itself."""
     with np.errstate(all="ignore"):
         if not data.weighted:
-            deviance = 2 * (expected - seen + np.where(seen > 0, seen * np.log(seen / expected), 0))
-            size = np.sqrt(np.maximum(deviance, 0) / (1 + noise / expected))
+            size = np.sqrt(np.maximum(deviance(seen, expected), 0) / (1 + noise / expected))
             pulls = np.sign(seen - expected) * size
         else:
             # A bin with few events, or none, still has the variance of one.

@@ -174,7 +174,7 @@ class Recipe:
         with at(*place):
             for name in expression.tree.names:
                 column = name in self.own or any(name in o.columns for o in self.origins)
-                if name not in CONSTANTS and not self.scope.names.claims(name):
+                if not self.scope.is_known(name):
                     self.require(name)
                 elif column:
                     other = "a constant" if name in CONSTANTS else "a parameter or a result"

@@ -80,8 +80,9 @@ def _folded(tree: Node) -> Node:
     return tree.rewritten(fold)
 
 
-def _addends(tree: Node) -> list[Node]:
-    return [part for arg in tree.args for part in _addends(arg)] if tree.op == "+" else [tree]
+def _operands(op: str, tree: Node) -> list[Node]:
+    """The inverse of `chained`, however the chain is bracketed."""
+    return [part for arg in tree.args for part in _operands(op, arg)] if tree.op == op else [tree]
 
 
 def _spelled(tree: Node) -> Node:
@@ -92,7 +93,7 @@ def _spelled(tree: Node) -> Node:
             return _spelled(node._replace(op="**"))
         if node.op not in ("mass", "mass2"):
             return None
-        mass = apply("mass", chained("+", sorted(_addends(node.args[0]), key=repr)))
+        mass = apply("mass", chained("+", sorted(_operands("+", node.args[0]), key=repr)))
         return mass if node.op == "mass" else apply("**", mass, number(2))
 
     return tree.rewritten(respell)
@@ -132,10 +133,6 @@ def _atoms(tree: Node) -> set[Node]:
     return {atom for arg in tree.args for atom in _atoms(arg)}
 
 
-def _conjuncts(tree: Node) -> list[Node]:
-    return [part for arg in tree.args for part in _conjuncts(arg)] if tree.op == "and" else [tree]
-
-
 def _present(recipe: Recipe, observables: Sequence[str]) -> list[str]:
     return [each for each in observables if recipe.has(each)]
 
@@ -156,7 +153,7 @@ def from_cuts(recipe: Recipe, observables: Sequence[str]) -> tuple[list[Node], l
     for lineage in lineages:
         conditions, rest = [], set()
         for cut in lineage.cuts:
-            for part in _conjuncts(cut.tree):
+            for part in _operands("and", cut.tree):
                 tree = lineage.expressed(part, known)
                 if tree.names and set(tree.names) <= set(known):
                     with at(*cut.place):
@@ -196,9 +193,12 @@ def _bypass(lineage: _Lineage, raw: Node, tree: Node, observables: Sequence[str]
     ignored = "It is not part of the fit's region, so the model does not know of it."
     if invariants := [s for s in INVARIANTS if s in observables]:
         masses = [a for s in invariants for a in _atoms(lineage.meaning(s)) if a.op == "mass"]
-        daughters = {*lineage.daughters, *(v for mass in masses for v in _addends(mass.args[0]))}
+        daughters = {
+            *lineage.daughters,
+            *(v for mass in masses for v in _operands("+", mass.args[0])),
+        }
         for atom in _atoms(tree):
-            vectors = set(_addends(atom.args[0])) if atom.op == "mass" else set()
+            vectors = set(_operands("+", atom.args[0])) if atom.op == "mass" else set()
             if len(vectors) == 2 and vectors <= daughters:
                 return f"is on a pair's mass, but bypasses s12, s13 and s23. {ignored} Use those."
     if mixed := [n for n in tree.names if n in observables]:

@@ -43,7 +43,7 @@ class Runner:
 
     def _estimate(self, step: str, name: str) -> Estimate:
         estimate = self.outcomes[step].values[name]
-        if estimate.value != estimate.value:
+        if np.isnan(estimate.value):
             raise InputError(f"'{name}' is not a number.")
         return estimate
 
@@ -89,7 +89,7 @@ class Runner:
         if self.recall(name):
             self._tell(name, "up to date")
             return
-        started, doubtful = perf_counter(), self._doubtful(name)
+        started, doubtful = perf_counter(), self._doubtful(name, set())
         try:
             if missing := [
                 other for other in self.plan.steps[name].upstream if other in self.skipped
@@ -100,11 +100,11 @@ class Runner:
             if not doubtful:
                 raise
             # The input is fine; a failed fit has passed on values that make no sense.
-            self.skipped[name] = f"Not run, as {doubtful[0]} is not trustworthy: {error.cause}"
+            self.skipped[name] = f"Not run, as {doubtful} is not trustworthy: {error.cause}"
             self.progress.step(name, "skipped")
             return
         if doubtful:
-            doubt = f"It uses results of {doubtful[0]}, which is not trustworthy."
+            doubt = f"It uses results of {doubtful}, which is not trustworthy."
             if "ok" in outcome.record:
                 flagged = {"ok": False, "problems": [*outcome.record["problems"], doubt]}
                 outcome = replace(outcome, record=outcome.record | flagged)
@@ -125,14 +125,17 @@ class Runner:
         with at(*name.split(".")), np.errstate(all="ignore"):
             return self.bound(name).run(self)
 
-    def _doubtful(self, name: str) -> list[str]:
-        """The fits, anywhere upstream, that are not to be trusted."""
-        found = []
+    def _doubtful(self, name: str, visited: set[str]) -> str | None:
+        """The first fit, anywhere upstream, that is not to be trusted."""
         for other in self.plan.steps[name].upstream:
-            found += self._doubtful(other)
+            if other in visited:
+                continue
+            visited.add(other)
+            if found := self._doubtful(other, visited):
+                return found
             if other in self.outcomes and not self.outcomes[other].trusted:
-                found.append(other)
-        return found
+                return other
+        return None
 
     def projections_key(self, fit: str) -> str:
         plots = written(self.plan.analysis.fits[fit].plots)
