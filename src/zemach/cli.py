@@ -13,7 +13,7 @@ from zemach.core.version import __version__
 if TYPE_CHECKING:
     from zemach.config.document import Document
 
-BAD_INPUT, UNTRUSTWORTHY = 2, 3
+BAD_INPUT, UNTRUSTWORTHY, INTERRUPTED = 2, 3, 130
 
 app = typer.Typer(
     add_completion=False,
@@ -24,6 +24,10 @@ app = typer.Typer(
 )
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The analysis file.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The output folder. Default: results/ beside the file."),
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option(
@@ -62,10 +66,7 @@ def _document(file: Path, settings: list[str] | None) -> "Document":
 @app.command()
 def run(
     file: File,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The output folder. Default: results/ beside the file."),
-    ] = None,
+    out: Out = None,
     settings: Settings = None,
     only: Annotated[
         list[str] | None,
@@ -73,7 +74,12 @@ def run(
             metavar="STEP", help="Run this step or section, and what it needs. Repeatable."
         ),
     ] = None,
-    workers: Annotated[int, typer.Option(metavar="N", help="Restarts to run at once.")] = 1,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Cores to use. Default: all, up to 16.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
+    ] = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Skip the plots.")] = False,
 ) -> None:
     """Run the steps that are not already in the output folder."""
@@ -83,14 +89,40 @@ def run(
 
     document = _document(file, settings)
     folder = commands.folder_for(document, out)
-    results = commands.execute(
-        document, folder, only or [], not no_report, workers, terminal.Bars()
-    )
+    try:
+        results = commands.execute(
+            document, folder, only or [], not no_report, workers, scheduler, terminal.Bars()
+        )
+    except KeyboardInterrupt:
+        print("\nInterrupted. What is done is kept, and the same command resumes.", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
     terminal.show_results(results.to_dict())
     print(f"\nResults: {shown(folder / 'results.json')}")
     if not no_report:
         print(f"Report:  {shown(folder / 'report.html')}")
     if not results.ok:
+        raise typer.Exit(UNTRUSTWORTHY)
+
+
+@app.command()
+def toy(
+    file: File,
+    study: Annotated[str, typer.Argument(metavar="STUDY", help="An entry of 'toys'.")],
+    index: Annotated[int, typer.Argument(metavar="INDEX", min=0, help="As in the column 'toy'.")],
+    out: Out = None,
+    settings: Settings = None,
+) -> None:
+    """Run one toy again by itself, and save its events."""
+    from zemach.io.base import shown
+    from zemach.report import terminal
+    from zemach.workflow import commands
+
+    document = _document(file, settings)
+    folder = commands.folder_for(document, out)
+    row, truths, path = commands.toy(document, folder, study, index, terminal.Bars(steps=False))
+    terminal.show_toy(row, truths)
+    print(f"\nEvents: {shown(path)}")
+    if not row["ok"]:
         raise typer.Exit(UNTRUSTWORTHY)
 
 
@@ -101,7 +133,7 @@ def check(file: File, settings: Settings = None) -> None:
     from zemach.workflow import commands
 
     content, waiting = commands.check(_document(file, settings), terminal.Bars(steps=False))
-    terminal.show_results(content | {"values": {}, "toys": {}})
+    terminal.show_results(content | {"values": {}, "measurements": {"names": []}})
     if waiting:
         print(f"\nNot checked on events, for want of a fit's results: {', '.join(waiting)}")
     print(f"\n{file} is valid{', but see the warnings' if content['warnings'] else ''}.")
@@ -138,7 +170,16 @@ def example(
     file = examples.write(name, Path())
     print(f"Analysis file: {file}")
     if not no_run:
-        run(file)
+        sections = _document(file, None).data.keys()
+        slow = sections & {"toys", "systematics"}
+        run(
+            file,
+            only=sorted(sections & {"fits", "measurements", "comparisons", "alternatives"})
+            if slow
+            else None,
+        )
+        if slow:
+            print(f"\nThat leaves out the toys and the systematics. For those: zemach run {file}")
 
 
 @app.command()

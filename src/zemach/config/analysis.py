@@ -6,16 +6,20 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationError
 
+from zemach.config.presentation import ReportSpec
 from zemach.core.errors import InputError, Place, suggestion
 from zemach.core.expressions import described
 from zemach.core.specs import Adjustable, Name, Spec
 from zemach.core.version import FORMAT
 from zemach.models.kinds import Model
+from zemach.studies.alternative_spec import AlternativeSpec
+from zemach.studies.comparisons import ComparisonSpec
 from zemach.studies.fit_spec import FitSpec
 from zemach.studies.inputs import TableSpec
 from zemach.studies.measurement_spec import Measurement
 from zemach.studies.sample_spec import SampleSpec
-from zemach.studies.toys import ToySpec
+from zemach.studies.source_spec import SourceSpec
+from zemach.studies.toy_spec import ToySpec
 
 
 class Analysis(Spec):
@@ -36,7 +40,11 @@ class Analysis(Spec):
     models: dict[Name, Model] = {}
     fits: dict[Name, FitSpec] = {}
     measurements: dict[Name, Measurement] = {}
+    comparisons: dict[Name, ComparisonSpec] = {}
+    alternatives: dict[Name, AlternativeSpec] = {}
     toys: dict[Name, ToySpec] = {}
+    systematics: dict[Name, SourceSpec] = {}
+    report: ReportSpec | None = None
 
     #: The sections whose entries share one namespace.
     named: ClassVar[tuple[str, ...]] = (
@@ -45,7 +53,10 @@ class Analysis(Spec):
         "models",
         "fits",
         "measurements",
+        "comparisons",
+        "alternatives",
         "toys",
+        "systematics",
     )
 
 
@@ -97,7 +108,16 @@ def _check_version(data: dict[str, Any]) -> None:
         )
 
 
+def _in_patch(place: Place) -> bool:
+    """Whether this is the value of a path in a patch."""
+    if len(place) == 4 and place[0] in ("alternatives", "toys"):
+        return place[2] in ("set", "generate") and "." in str(place[3])
+    return len(place) == 5 and place[0::2][:2] == ("systematics", "vary") and "." in str(place[4])
+
+
 def _refuse_nulls(value: Any, place: Place) -> None:
+    if value is None and _in_patch(place) and not str(place[-1])[:1].isdigit():
+        return
     if value is None:
         key = str(place[-1])
         cause = "this has no value. Give it one, or remove the line."

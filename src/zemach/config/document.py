@@ -100,7 +100,7 @@ class Document:
                 return place[:size]
             if isinstance(here, dict) and key not in here:
                 return place[:size] if key == "value" else place
-            if isinstance(here, list) and not (isinstance(key, int) and key <= len(here)):
+            if isinstance(here, list) and not (str(key).isdecimal() and int(key) <= len(here)):
                 return place[:size]
             here = here[int(key) - 1] if isinstance(here, list) else here[key]
         return place

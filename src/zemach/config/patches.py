@@ -27,6 +27,19 @@ def patched(document: dict[str, Any], path: str, value: Any) -> tuple[dict[str, 
     return root, place
 
 
+def value_at(document: dict[str, Any], path: str) -> Any:
+    """None where there is nothing."""
+    here: Any = document
+    parts = path.split(".")
+    try:
+        while parts:
+            key, parts = _step(here, parts, (), must_exist=True)
+            here = here[key]
+    except InputError:
+        return None
+    return here
+
+
 def _step(
     parent: Any, parts: list[str], place: Place, must_exist: bool
 ) -> tuple[str | int, list[str]]:

@@ -40,6 +40,19 @@ def _where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
     return jets.where(np.isnan(condition), np.nan, jets.where(condition != 0, a, b))
 
 
+def _bifurcated_gaussian(x: Numeric, low: Numeric, high: Numeric) -> Numeric:
+    z = x / jets.where(x < 0, low, high)
+    return np.exp(-0.5 * z * z) * (np.sqrt(2 / np.pi) / (low + high))
+
+
+def _dalitz_cos(s: Numeric, s_ac: Numeric, parent: float, a: float, b: float, c: float) -> Numeric:
+    """Between a and c, in the frame of a and b, whose squared mass is s."""
+    e_a, e_c = s + a * a - b * b, parent * parent - s - c * c  # each times 2√s
+    size = np.maximum(e_a * e_a - 4 * s * a * a, 0.0) * np.maximum(e_c * e_c - 4 * s * c * c, 0.0)
+    cos = (e_a * e_c + 2 * s * (a * a + c * c - s_ac)) / np.sqrt(size + 1e-300)
+    return np.minimum(np.maximum(cos, -1.0), 1.0)  # events on the edge are beyond it by rounding
+
+
 OPERATORS = {
     "+": Function("nn", np.add),
     "-": Function("nn", np.subtract),
@@ -76,6 +89,9 @@ FUNCTIONS = {
     "max": Function("nn", np.maximum),
     "erf": Function("n", lambda x: 1 - jets.erfc(x)),
     "erfc": Function("n", jets.erfc),
+    "gaussian": Function("nn", lambda x, sigma: _bifurcated_gaussian(x, sigma, sigma)),
+    "bifurcated_gaussian": Function("nnn", _bifurcated_gaussian),
+    "dalitz_cos": Function("nnnnnn", _dalitz_cos),
     "where": Function("nnn", _where),
     "isnan": Function("n", lambda x: np.isnan(x) * 1.0),
     "isfinite": Function("n", lambda x: np.isfinite(x) * 1.0),

@@ -27,8 +27,8 @@ class Estimate:
 
     value: float
     shifts: Mapping[str, Sequence[float]] | None = None
-    #: For each systematic source, the signed shift when that moves up.
-    syst: Mapping[str, float] = field(default_factory=dict)
+    #: The same for each systematic source, most of which can move in just one way.
+    syst: Mapping[str, Sequence[float]] = field(default_factory=dict)
     interval: Sequence[float] | None = None
 
     @property
@@ -36,6 +36,15 @@ class Estimate:
         if self.shifts is None:
             return None
         return math.hypot(*(shift for group in self.shifts.values() for shift in group))
+
+
+def syst_covariance(estimates: Sequence[Estimate]) -> Array:
+    covariance = np.zeros((len(estimates),) * 2)
+    for source in dict.fromkeys(source for estimate in estimates for source in estimate.syst):
+        rows = [estimate.syst.get(source, ()) for estimate in estimates]
+        moves = np.array([[*row, *[0] * (max(map(len, rows)) - len(row))] for row in rows])
+        covariance += moves @ moves.T
+    return covariance
 
 
 def stacked(estimates: Sequence[Estimate]) -> tuple[Array, dict[str, slice]]:
@@ -127,6 +136,7 @@ class Point:
 class Free:
     name: str
     place: Place
+    written: object
     start: float
     low: float = -np.inf  # limits from the file; the fit may end on one
     high: float = np.inf
@@ -168,6 +178,12 @@ class Space:
 
     def start(self) -> Point:
         return Point(np.array([parameter.start for parameter in self.free]))
+
+    def placed(self, values: Mapping[str, float]) -> Array:
+        """These values, by name, where they are allowed, and else the start."""
+        given = [values.get(p.name, np.nan) for p in self.free]
+        pairs = zip(self.free, given, strict=True)
+        return np.array([x if p.low <= x <= p.high and x > p.floor else p.start for p, x in pairs])
 
     def use(self, quantity: Quantity, role: object) -> None:
         for index in quantity.free:

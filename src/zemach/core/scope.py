@@ -14,7 +14,7 @@ from zemach.core.expressions import evaluate, summed_out
 from zemach.core.functions import CONSTANTS
 from zemach.core.jets import linear
 from zemach.core.parameters import Coefficient, Estimate, Free, Point, Quantity, Space
-from zemach.core.parsing import Node
+from zemach.core.parsing import Node, number
 from zemach.core.specs import Slot, joined
 from zemach.core.values import Floating, Formula, Input, Value
 
@@ -32,6 +32,12 @@ class Names(Protocol):
     def result(self, name: str) -> Estimate:
         """A result of another step. Refuses a name that is not one."""
 
+    def fixed(self, name: str, in_model: bool = False) -> float:
+        """The same as a plain number, which a variation may have moved."""
+
+    def offset(self, value: Input) -> float:
+        """By how many of its errors a variation has moved this input."""
+
     def claims(self, name: str) -> bool:
         """Whether the name is a parameter, or starts with a step's name and a dot."""
 
@@ -48,6 +54,7 @@ class Scope:
     local: Mapping[str, Slot] = field(default_factory=dict)  # a fit's inline components
     category: str = ""
     separate: tuple[str, ...] = ()  # prefixes of the slots that each category has to itself
+    common: tuple[str, ...] = ()  # if there are any: prefixes of the only slots that all share
     fitted: str = ""  # slots are fixed at the results under this prefix
     pending: tuple[str, ...] = ()
 
@@ -103,11 +110,10 @@ class Scope:
 
     def number(self, value: Value | Node, place: Place = ()) -> float:
         """A value that must not float."""
-        tree = value if isinstance(value, Node) else _central(value)
         # A scope of its own keeps a refused parameter out of the fit.
         aside = Scope(self.names, pending=self.pending)
         with at(*place):
-            quantity = aside._formula(tree)
+            quantity = aside._formula(value if isinstance(value, Node) else aside._central(value))
             if quantity.free:
                 name = aside.space.free[min(quantity.free)].name
                 raise InputError(
@@ -147,12 +153,13 @@ class Scope:
     def _key(self, name: str) -> str:
         slot = self.local.get(name)
         own = slot is not None and "categories" in slot.place
-        separate = any(f"{name}.".startswith(f"{prefix}.") for prefix in self.separate)
+        named = any(f"{name}.".startswith(f"{prefix}.") for prefix in self.common or self.separate)
+        separate = named != bool(self.common)
         return joined(self.category, name) if own or separate else name
 
     def _slot(self, name: str) -> Quantity:
         if self.fitted:
-            return Quantity.fixed(self.names.result(joined(self.fitted, name)).value)
+            return Quantity.fixed(self.names.fixed(joined(self.fitted, name), in_model=True))
         slot = self._find(name)
         assert slot is not None, name
         if name in self.pending:
@@ -172,9 +179,14 @@ class Scope:
         value = slot.value
         if isinstance(value, Floating):
             return self._floating(key, slot.place, value)
-        if isinstance(value, Input):
-            return Quantity.fixed(self.input(value)[0])
-        return self._formula(_central(value))
+        return self._formula(self._central(value))
+
+    def _central(self, value: Value) -> Node:
+        if isinstance(value, Formula):
+            return value.tree
+        assert isinstance(value, Input)
+        centre, error = self.input(value)
+        return number(centre + self.names.offset(value) * error)
 
     def input(self, value: Input) -> tuple[float, float]:
         """Its centre and its error."""
@@ -199,19 +211,19 @@ class Scope:
         assert start is not None
         if start < low or start > high:
             raise InputError(f"the start, {start:.6g}, is outside [{low:.6g}, {high:.6g}].")
-        return self.space.add(Free(key, place, start, low, high))
+        return self.space.add(Free(key, place, value.written, start, low, high))
 
     def _constraint(self, given: Input | str, source: str) -> Estimate:
         slot = self._find(given) if isinstance(given, str) else None
         if slot is not None and isinstance(slot.value, Input):
-            given, source = slot.value, input_source(str(given))
+            given, source = slot.value, input_source(slot.label(str(given)))
         if isinstance(given, Input):
             centre, error = self.input(given)
             estimate = Estimate(centre, {source: (error,)})
         else:
             estimate = Estimate(0.0) if slot else self.names.result(given)
             # A measurement's systematic errors are as much part of what is known of it.
-            lines = {input_source(name): (shift,) for name, shift in estimate.syst.items()}
+            lines = {input_source(name): shifts for name, shifts in estimate.syst.items()}
             estimate = Estimate(estimate.value, {**(estimate.shifts or {}), **lines})
         if not np.isnan(estimate.value) and not estimate.stat:
             shown = given if isinstance(given, str) else given.written
@@ -249,7 +261,7 @@ class Scope:
         head, dot, _ = name.partition(".")
         own = any(key.startswith(f"{head}.") for key in self.local)
         if self.names.claims(name) or (dot and not own):
-            return Quantity.fixed(self.names.result(name).value)
+            return Quantity.fixed(self.names.fixed(name))
         known = [*self.names.parameter_names(), *self.local, *CONSTANTS]
         raise InputError(f"there is no parameter '{name}'.{suggestion(name, known)}")
 
@@ -257,8 +269,3 @@ class Scope:
 def input_source(name: str) -> str:
     """What an input is called among the sources of a statistical error."""
     return f"input {name}"
-
-
-def _central(value: Value) -> Node:
-    assert isinstance(value, Formula | Input)
-    return value.tree if isinstance(value, Formula) else value.centre

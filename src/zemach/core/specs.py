@@ -19,7 +19,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.errors import InputError, Place, dotted, suggestion
 from zemach.core.expressions import Expression
 from zemach.core.values import Floating, Value, read_value
 
@@ -72,6 +72,14 @@ class Slot(NamedTuple):
 
     place: Place
     value: Value
+
+    def label(self, name: str) -> str:
+        """Of its line in a table of errors: a parameter's name, or else its path."""
+        return (
+            name
+            if self.place[0] in ("parameters", "tables", "measurements")
+            else dotted(self.place)
+        )
 
 
 def slots(piece: Any, name: str, place: Place) -> Iterator[tuple[str, Slot]]:
@@ -162,6 +170,14 @@ _STATISTICAL = {**_FLOATING, "properties": {"stat": SCALAR}, "anyOf": [{"require
 
 Name = Annotated[str, AfterValidator(_name)]
 Formulated = Annotated[Expression, *reader(Expression.read, SCALAR)]
+#: One expression, or a list of them.
+Formulas = Annotated[
+    list[Formulated],
+    BeforeValidator(
+        lambda given: given if isinstance(given, list) else [given],
+        json_schema_input_type=str | list[str],
+    ),
+]
 #: Any of the five forms of value.
 Adjustable = Annotated[Value, *reader(read_value, {"anyOf": [SCALAR, _FLOATING]})]
 #: A number that shapes the calculation, and so cannot float.

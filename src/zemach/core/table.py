@@ -1,6 +1,7 @@
 """The events of a sample, held in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from uuid import uuid4
 
 import numpy as np
 
@@ -16,6 +17,8 @@ class Table:
     weights: Array | None = None
     #: The parent's and daughters' masses behind s12, s13 and s23, for each source that knows them.
     masses: tuple[tuple[float, ...], ...] = ()
+    #: Tells it from every other table, in other processes too.
+    identity: str = field(default_factory=lambda: uuid4().hex, init=False)
 
     def weights_or_ones(self) -> Array:
         return np.ones(self.events) if self.weights is None else self.weights

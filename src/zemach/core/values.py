@@ -21,7 +21,7 @@ class Formula(Value):
     tree: Node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Input(Value):
     """`A +- B`: known from outside, and fixed in a fit."""
 
@@ -29,6 +29,9 @@ class Input(Value):
     error: Node
     #: Written `{stat: A +- B}`: in a measurement its error is statistical, not systematic.
     statistical: bool = False
+
+    # Two inputs with the same numbers are still two sources of error.
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
 
 @dataclass(frozen=True)

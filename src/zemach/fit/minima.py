@@ -1,12 +1,13 @@
 """Minimising from several starts, and telling the minima apart."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from zemach.core.arrays import Array
+from zemach.core.workers import Workers
 from zemach.fit.coordinates import Coordinates
 from zemach.fit.likelihood import Likelihood
 from zemach.fit.newton import GOAL, Stop, minuit, newton
@@ -62,19 +63,16 @@ class Search:
 def search(
     likelihood: Likelihood,
     starts: Sequence[Array],
-    workers: int = 1,
-    advance: Callable[[int], None] = lambda _: None,
+    workers: Workers,
+    advance: Callable[[int], None],
 ) -> Search:
-    def attempt(start: Array) -> Stop:
+    def attempt(start: Array) -> tuple[Any, ...]:
+        """In plain numbers, which can come back from another process."""
         stop = minimise(likelihood, start, fallback=False)
-        advance(1)
-        return stop
+        return stop.coordinates.pairs, stop.x, stop.nll, stop.converged, stop.evaluations
 
-    if workers > 1 and len(starts) > 1:
-        with ThreadPoolExecutor(workers) as pool:
-            stops = list(pool.map(attempt, starts))
-    else:
-        stops = [attempt(start) for start in starts]
+    ends = workers.map(attempt, starts, advance)
+    stops = [Stop(Coordinates(likelihood.space, pairs), *rest) for pairs, *rest in ends]
     same = _SAME_NLL * likelihood.unit
     depths = [stop.nll.value if np.isfinite(stop.nll.value) else np.inf for stop in stops]
     lowest = int(np.argmin(depths))
@@ -84,7 +82,7 @@ def search(
     minima: list[Minimum] = []
     for index, stop in enumerate(stops):
         if stop.converged:
-            known = next((m for m in minima if _coincide(m.stop, stop, likelihood.unit)), None)
+            known = next((m for m in minima if coincide(m.stop, stop, likelihood.unit)), None)
             if known is None:
                 minima.append(known := Minimum(stop))
             known.starts.append(index)
@@ -99,7 +97,7 @@ def search(
     return Search(minima[0].stop if trusted else stops[lowest], minima, stops)
 
 
-def _coincide(a: Stop, b: Stop, unit: float) -> bool:
+def coincide(a: Stop, b: Stop, unit: float) -> bool:
     if abs(a.nll.value - b.nll.value) > _SAME_NLL * unit:
         return False
     offset = a.coordinates.difference(a.coordinates.inward(b.values), a.x)

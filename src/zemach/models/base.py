@@ -16,12 +16,14 @@ from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.core.expansion import Expansion, total
 from zemach.core.expressions import Expression
+from zemach.core.memory import Memory
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node, number
 from zemach.core.parsing import name as variable
 from zemach.core.perevent import Explicit, PerEvent
 from zemach.core.scope import Names, Scope
 from zemach.core.specs import Spec
+from zemach.core.workers import Workers
 from zemach.models.domains import Domain, Support
 from zemach.models.marks import Mark
 from zemach.models.quadrature import Rule
@@ -43,6 +45,11 @@ class Library(Names, Protocol):
     def model(self, name: str) -> ModelSpec | None: ...
 
     def model_names(self) -> list[str]: ...
+
+    def seed(self) -> int: ...
+
+    def slices(self, fit: str) -> tuple[str, Array] | None:
+        """The column and the edges, if it is a fit in slices."""
 
     def fitted_models(self, fit: str) -> list[str] | None:
         """The models that a fit uses, as `MODEL` or `CATEGORY.MODEL`. None: no such fit."""
@@ -112,12 +119,22 @@ class Shape(Bound):
     def shapes(self) -> list[Shape]:
         return [self]
 
+    def aside(self) -> list[Shape]:
+        """Shapes that it uses, and whose columns are not observables."""
+        return []
+
     @abstractmethod
     def placed(self, site: Site) -> Factor: ...
 
 
 class Sources(Protocol):
     """The samples, as models need them."""
+
+    @property
+    def workers(self) -> Workers: ...
+
+    @property
+    def memory(self) -> Memory: ...
 
     def points(self, sample: str, domain: Domain, place: Place) -> Rule:
         """The sample's events that lie in the domain, with their weights."""
@@ -133,7 +150,7 @@ class Site:
     domain: Domain
     #: Parameter values at which tables and integration rules must be accurate.
     anchors: Sequence[Point]
-    sources: Sources | None = None
+    sources: Sources
     #: Columns that are functions of the domain's observables.
     derived: Mapping[str, Node] | None = None
     #: The accepted sample, where the shape is to be divided by its like made from that.
@@ -201,6 +218,15 @@ class Factor(ABC):
     def remarks(self, data: Columns) -> list[str]:
         """What the user should know about how the factor meets these events."""
         return []
+
+    def closures(self) -> list[dict[str, Any]]:
+        """For a learned map, how well it describes the events that were held out."""
+        return []
+
+    @property
+    def inner(self) -> Factor:
+        """Itself, without any resolution."""
+        return self
 
 
 class Formula(Factor):

@@ -47,6 +47,18 @@ BinsForEach = Annotated[
 ]
 
 
+def for_each(given: Any, count: int, place: Place) -> list[Any]:
+    """From one entry for all the variables in 'of', or a list with one for each."""
+    each = given if isinstance(given, list) else [given] * count
+    if len(each) != count:
+        edges = " Edges go in a list of their own, as in [[0, 0.5, 1]]." * ("bins" in place)
+        raise InputError(
+            f"this needs one entry for each variable in 'of': {count}, not {len(each)}.{edges}",
+            place,
+        )
+    return each
+
+
 def bound_axis(axis: Axis, scope: Scope, place: Place) -> int | Array:
     if isinstance(axis, int):
         return axis

@@ -122,7 +122,6 @@ class _Wrapper(Formula):
     that. Beyond the range formulas go on, and a template keeps the value of its last bin."""
 
     def __init__(self, shape: _Corrected, site: Site) -> None:
-        assert site.sources is not None
         self._values, self._names = shape.values, [str(node.leaf) for node in shape.coordinates]
         self._spans = [site.domain.extent(node) for node in shape.coordinates]
         if not np.isfinite(self._spans).all():

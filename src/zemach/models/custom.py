@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
-from zemach.core.arrays import Numeric
+from zemach.core.arrays import Columns, Numeric
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expressions import evaluate
 from zemach.core.jets import Jet, as_jet, value_of
@@ -24,8 +24,10 @@ class Custom(ModelSpec):
     """Any expression of columns and parameters, normalised numerically."""
 
     type: Literal["expression"]
-    of: Strings
+    of: Strings = []
     """The columns that the formula uses."""
+    models: dict[Name, str] = {}
+    """Shapes that it knows by these names. Each stands for its own formula, not normalised."""
     formula: Formulated
     parameters: dict[Name, Adjustable] = {}
     """Values that the formula knows by these names. It may use the file's parameters too."""
@@ -33,20 +35,35 @@ class Custom(ModelSpec):
     def bind(self, binder: Binder, model: str) -> Shape:
         scope, place, quantities = binder.scope, ("models", model), {}
         names = self.formula.tree.names
-        for key in (*self.of, *self.parameters):
-            where = (*place, "of") if key in self.of else (*place, "parameters", key)
+        if not self.of and not self.models:
+            raise InputError("'of' is missing: name the columns that the formula uses.")
+        own = [*self.of, *self.parameters, *self.models]
+        for key in own:
+            section = "parameters" if key in self.parameters else "models"
+            where = (*place, "of") if key in self.of else (*place, section, key)
             if key not in names:
                 raise InputError(f"the formula does not use '{key}'.", where)
-            if scope.is_known(key) or (key in self.of and key in self.parameters):
+            if scope.is_known(key) or own.count(key) > 1:
                 raise InputError(f"'{key}' would have two meanings here. Rename one.", where)
         with at(*place, "formula"):
             for key in names:
                 if key in self.parameters:
                     quantities[key] = scope.value(f"{model}.{key}")
-                elif key not in self.of:
+                elif key not in own:
                     quantities[key] = scope.named(key)
             kinks(self.formula.tree)  # refuses what cannot be integrated
-        return _BoundCustom(model, place, tuple(map(name, self.of)), self.formula.tree, quantities)
+        parts = {key: _part(binder, m, (*place, "models", key)) for key, m in self.models.items()}
+        nodes = [*map(name, self.of), *(n for part in parts.values() for n in part.coordinates)]
+        return _BoundCustom(
+            model, place, tuple(dict.fromkeys(nodes)), self.of, self.formula.tree, quantities, parts
+        )
+
+
+def _part(binder: Binder, reference: str, place: Place) -> Shape:
+    model = binder.model(reference, place)
+    if not isinstance(model, Shape) or model.plot is not None:
+        raise InputError("a sum or a Dalitz model cannot be part of a formula.", place)
+    return model
 
 
 @dataclass(eq=False)
@@ -54,8 +71,13 @@ class _BoundCustom(Shape):
     name: str
     place: Place
     coordinates: tuple[Node, ...]
+    columns: list[str]
     tree: Node
     quantities: dict[str, Quantity]
+    parts: dict[str, Shape]
+
+    def shapes(self) -> list[Shape]:
+        return [self, *(shape for part in self.parts.values() for shape in part.shapes())]
 
     def placed(self, site: Site) -> Factor:
         return _Custom(self, site)
@@ -65,9 +87,23 @@ class _Custom(Formula):
     def __init__(self, shape: _BoundCustom, site: Site) -> None:
         self._quantities, self.signed = shape.quantities, shape.name
         self._tree = site.expressed(shape.tree)
-        self._axes = [(n, site.domain.extent(n)) for n in map(site.expressed, shape.coordinates)]
+        self._axes = [
+            (n, site.domain.extent(n)) for n in map(site.expressed, map(name, shape.columns))
+        ]
+        self._parts = {
+            key: part.placed(replace(site, accepted=None)) for key, part in shape.parts.items()
+        }
         self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
+        self.free = self.free.union(*(part.free for part in self._parts.values()))
+        self.edged = any(part.edged for part in self._parts.values())
+        self.moving_edge = next(
+            (p.moving_edge for p in self._parts.values() if p.moving_edge), None
+        )
         joins = kinks(self._tree)
+        if any(set(join.node.names) & set(self._parts) for join in joins):
+            raise InputError(
+                "a step or a kink cannot depend on another model's value.", shape.place
+            )
         floating = {key for key, quantity in shape.quantities.items() if quantity.free}
         moving = [j for j in joins if set(j.node.names) & floating and self._placed(j.node)]
         if joins and not self._joins_smoothly(site, joins):
@@ -102,8 +138,18 @@ class _Custom(Formula):
         return True
 
     def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
-        known = self._quantities
-        return evaluate(self._tree, lambda key: point[known[key]] if key in known else columns[key])
+        known = {key: point[quantity] for key, quantity in self._quantities.items()}
+        known |= {key: part.formula(columns, point) for key, part in self._parts.items()}
+        return evaluate(self._tree, lambda key: known[key] if key in known else columns[key])
+
+    def error(self, point: Point) -> float:
+        return max((part.error(point) for part in self._parts.values()), default=0.0)
+
+    def remarks(self, data: Columns) -> list[str]:
+        return [remark for part in self._parts.values() for remark in part.remarks(data)]
+
+    def closures(self) -> list[dict[str, Any]]:
+        return [closure for part in self._parts.values() for closure in part.closures()]
 
     def marks(self, point: Point) -> list[Mark]:
         """Nothing tells where a narrow peak is, but its position is nearly always a number in the
@@ -113,6 +159,7 @@ class _Custom(Formula):
         numbers = np.unique([evaluate(n, lambda _: np.nan) for n in constants])
         numbers = np.concatenate([numbers, -numbers, numbers**2])
         found, alone = [mark for mark in kinks(tree) if mark.node.names], len(self._axes) == 1
+        found += [mark for part in self._parts.values() for mark in part.marks(point)]
         for node, (low, high) in self._axes:
             if np.isfinite(high - low):
                 steps = (high - low) * (6.0 if alone else 12.0) ** -np.arange(2, 8 if alone else 4)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from operator import add, mul
@@ -24,7 +25,7 @@ from zemach.models.mixture import Mix
 COMPONENT = "component"
 
 
-class _Branch:
+class _Branch(ABC):
     def __init__(self, children: Sequence[Tree]) -> None:
         self.children = children
         self.anchor: Point = children[0].anchor
@@ -33,6 +34,12 @@ class _Branch:
     @property
     def observables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for child in self.children for name in child.observables))
+
+    @abstractmethod
+    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array: ...
+
+    def density(self, columns: Columns, point: Point) -> Array:
+        return self.combined(lambda leaf: leaf.density(columns, point), point)
 
     def leaves(self) -> list[Leaf]:
         return list(dict.fromkeys(leaf for child in self.children for leaf in child.leaves()))
@@ -56,8 +63,8 @@ class Product(_Branch):
         found[self] = reduce(mul, fixed) if fixed else None
         return found
 
-    def density(self, columns: Columns, point: Point) -> Array:
-        return reduce(mul, [child.density(columns, point) for child in self.children])
+    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array:
+        return reduce(mul, [child.combined(of_leaf, point) for child in self.children])
 
     def at(self, point: Point) -> Evaluated:
         parts, size = [child.at(point).on for child in self.children if child.free], point.size
@@ -133,10 +140,11 @@ class Blend(_Branch):
             add, [weight.jet() * child.formula(columns, point) for weight, child in terms]
         )
 
-    def density(self, columns: Columns, point: Point) -> Array:
+    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array:
+        """Something of each leaf, multiplied and added up as the leaves are."""
         terms = zip(self.weights(point), self.children, strict=True)
         return reduce(
-            add, [weight.value * child.density(columns, point) for weight, child in terms]
+            add, [weight.value * child.combined(of_leaf, point) for weight, child in terms]
         )
 
     def contents(self, point: Point, conditions: Sequence[Node]) -> list[Expansion]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import InputError, Place, counted
@@ -15,52 +15,34 @@ from zemach.core.expressions import evaluate
 from zemach.core.jets import value_of, where
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node, name
-from zemach.core.specs import Formulated, Settings
+from zemach.core.specs import Formulas, Settings
 from zemach.models import splines
 from zemach.models.base import Binder, Factor, Formula, ModelSpec, Shape, Site
-from zemach.models.binning import Binning, BinsForEach, bound_axis
-from zemach.models.domains import Support, computed
+from zemach.models.binning import Binning, BinsForEach, bound_axis, for_each
+from zemach.models.domains import Domain, Support, computed
 from zemach.models.marks import Mark, along
 from zemach.models.quadrature import Rule
 
-Coordinates = Annotated[
-    list[Formulated],
-    Field(min_length=1, max_length=2),
-    BeforeValidator(
-        lambda given: given if isinstance(given, list) else [given],
-        json_schema_input_type=str | list[str],
-    ),
-]
+Coordinates = Annotated[Formulas, Field(min_length=1, max_length=2)]
 #: How much smoothing may change a bin, beyond its noise, as a share of the fullest bin.
 _SMOOTHING_LOSS = 0.02
 _CELLS_PER_BANDWIDTH = 3
 _MOST_CELLS = {1: 2000, 2: 200}
 
 
-class _FromSample(ModelSpec):
+class FromSample(ModelSpec):
     of: Coordinates
     """One column or two."""
     sample: str
 
-    def _nodes(self, binder: Binder, place: Place) -> tuple[Node, ...]:
+    def nodes(self, binder: Binder, place: Place) -> tuple[Node, ...]:
         nodes = tuple(binder.coordinate(of, (*place, "of")) for of in self.of)
         if len(set(nodes)) < len(nodes):
             raise InputError("'of' must name different columns.", (*place, "of"))
         return nodes
 
-    def _for_each(self, given: Any, place: Place) -> list[Any]:
-        each = given if isinstance(given, list) else [given] * len(self.of)
-        if len(each) != len(self.of):
-            edges = " Edges go in a list of their own, as in [[0, 0.5, 1]]." * ("bins" in place)
-            raise InputError(
-                f"this needs one entry for each variable in 'of': {len(self.of)}, not "
-                f"{len(each)}.{edges}",
-                place,
-            )
-        return each
 
-
-class Histogram(_FromSample):
+class Histogram(FromSample):
     """The weighted count in each bin, over the bin's size inside the region."""
 
     type: Literal["histogram"]
@@ -71,12 +53,15 @@ class Histogram(_FromSample):
 
     def bind(self, binder: Binder, name: str) -> Shape:
         place = ("models", name, "bins")
-        axes = [bound_axis(axis, binder.scope, place) for axis in self._for_each(self.bins, place)]
-        nodes = self._nodes(binder, place[:2])
+        axes = [
+            bound_axis(axis, binder.scope, place)
+            for axis in for_each(self.bins, len(self.of), place)
+        ]
+        nodes = self.nodes(binder, place[:2])
         return _BoundHistogram(name, place[:2], nodes, self.sample, axes, self.smooth)
 
 
-class KernelEstimate(_FromSample):
+class KernelEstimate(FromSample):
     """A Gaussian around each event, corrected for the part of it that the region cuts off."""
 
     type: Literal["kernel"]
@@ -86,21 +71,22 @@ class KernelEstimate(_FromSample):
     def bind(self, binder: Binder, name: str) -> Shape:
         place, widths = ("models", name, "bandwidth"), None
         if self.bandwidth is not None:
-            widths = [binder.scope.number(w, place) for w in self._for_each(self.bandwidth, place)]
+            widths = [
+                binder.scope.number(w, place) for w in for_each(self.bandwidth, len(self.of), place)
+            ]
             if min(widths) <= 0:
                 raise InputError("a bandwidth must be above zero.", place)
-        return _BoundKernel(name, place[:2], self._nodes(binder, place[:2]), self.sample, widths)
+        return _BoundKernel(name, place[:2], self.nodes(binder, place[:2]), self.sample, widths)
 
 
 @dataclass(eq=False)
-class _Empirical(Shape):
+class Empirical(Shape):
     name: str
     place: Place
     coordinates: tuple[Node, ...]
     sample: str = field()  # without the default that other shapes have
 
     def events(self, site: Site) -> tuple[list[Node], Rule]:
-        assert site.sources is not None
         nodes = [site.expressed(node) for node in self.coordinates]
         domain = site.domain.around({name for node in nodes for name in node.names})
         return nodes, site.sources.points(self.sample, domain, (*self.place, "sample"))
@@ -131,14 +117,19 @@ class _Empirical(Shape):
         ]
         return Binning(images, edges, bounded)
 
+    def seen(self, site: Site, binning: Binning) -> Domain:
+        """Where the sample's own cuts leave a hole, the rest of the bin speaks for it."""
+        domain = site.domain.around({name for node in binning.images[0] for name in node.names})
+        return domain.narrowed(site.sources.conditions(self.sample, domain))
+
     def sizes(self, site: Site, binning: Binning, exact: bool) -> Array:
         """Of each bin: its area, or its share of the accepted sample."""
-        assert site.sources is not None
-        domain = site.domain.around({name for node in binning.images[0] for name in node.names})
-        # Where the sample's own cuts leave a hole, the rest of the bin speaks for it.
-        seen = domain.narrowed(site.sources.conditions(self.sample, domain))
+        seen = self.seen(site, binning)
         if site.accepted is not None:
             return binning.filled(site.accepted.part(seen.inside(site.accepted.columns)))
+        return self.areas(seen, binning, exact)
+
+    def areas(self, seen: Domain, binning: Binning, exact: bool) -> Array:
         steps = np.random.default_rng(0).uniform(1, 1 + exact, binning.size + 1)
         grid = seen.grid(
             binning.marks if exact else [],
@@ -160,7 +151,7 @@ class _Empirical(Shape):
 
 
 @dataclass(eq=False)
-class _BoundHistogram(_Empirical):
+class _BoundHistogram(Empirical):
     axes: list[int | Array]
     smooth: bool
 
@@ -172,7 +163,7 @@ class _BoundHistogram(_Empirical):
         unknown = (counts > 0) & (sizes <= 0) & (site.accepted is not None)
         missed = int((binning.bins(events.columns)[0] == binning.size).sum())
         if not self.smooth:
-            return _Template(self, binning, heights, unknown, missed)
+            return Template(self, binning, heights, unknown, missed)
         means, known = heights.reshape(binning.shape), (sizes > 0).reshape(binning.shape)
         coefficients = splines.through_means(means, known)
         lost = np.abs(splines.cell_means(coefficients).ravel() * sizes - counts)
@@ -183,11 +174,11 @@ class _BoundHistogram(_Empirical):
                 f"{lost.max() / counts.max():.0%} of the fullest. Use more bins, or no 'smooth'.",
                 (*self.place, "bins"),
             )
-        return _Template(self, binning, coefficients, unknown, missed, 1)
+        return Template(self, binning, coefficients, unknown, missed, 1)
 
 
 @dataclass(eq=False)
-class _BoundKernel(_Empirical):
+class _BoundKernel(Empirical):
     widths: list[float] | None
 
     def placed(self, site: Site) -> Factor:
@@ -219,9 +210,7 @@ class _BoundKernel(_Empirical):
             for each in (binning.filled(events), self.sizes(site, binning, exact=False))
         )
         heights = self.ratio(counts, sizes, "a wider 'bandwidth'")
-        return _Template(
-            self, binning, heights, np.zeros(binning.size), 0, 2 * _CELLS_PER_BANDWIDTH
-        )
+        return Template(self, binning, heights, np.zeros(binning.size), 0, 2 * _CELLS_PER_BANDWIDTH)
 
 
 def _silverman(x: Array, events: Rule, dimensions: int) -> float:
@@ -234,8 +223,8 @@ def _silverman(x: Array, events: Rule, dimensions: int) -> float:
 
 
 @dataclass(eq=False)
-class _Template(Formula):
-    shape: _Empirical
+class Template(Formula):
+    shape: Empirical
     binning: Binning
     heights: Array
     unknown: Array  # bins with events, but none of the accepted sample to divide by

@@ -6,9 +6,12 @@ from zemach.core.specs import chosen_by
 from zemach.models import peaks, slopes
 from zemach.models.corrections import Convolution, Transformed
 from zemach.models.custom import Custom
+from zemach.models.dalitz.resolution import Resolution
 from zemach.models.dalitz.spec import Dalitz
 from zemach.models.histogram import Histogram, KernelEstimate
+from zemach.models.learned import Learned
 from zemach.models.mixture import Sum
+from zemach.models.surfaces import Surface
 
 AnyModel = (
     Dalitz
@@ -25,11 +28,15 @@ AnyModel = (
     | slopes.Argus
     | slopes.Polynomial
     | slopes.Chebyshev
+    | slopes.Legendre
     | slopes.Bernstein
+    | Surface
     | Custom
     | Histogram
     | KernelEstimate
+    | Learned
     | Transformed
     | Convolution
+    | Resolution
 )
 Model = Annotated[AnyModel, chosen_by("type", AnyModel)]

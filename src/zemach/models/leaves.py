@@ -63,6 +63,9 @@ class Inverse(Factor):
     def marks(self, point: Point) -> list[Mark]:
         return self._factor.marks(point)
 
+    def closures(self) -> list[dict[str, Any]]:
+        return self._factor.closures()
+
 
 class _Joint(Factor):
     """Factors multiplied. Those without free parameters are worked out once for any events."""
@@ -219,6 +222,16 @@ class Leaf:
         """One over the integral."""
         return point.cached((self, "scale"), lambda: self._integral(point).reciprocal())
 
+    def inflate(self, point: Point, factor: float) -> None:
+        """At this point, which must be fresh, take the integral as larger by that factor."""
+        point.cached(
+            (self, "scale"),
+            lambda: (self._integral(point) * Expansion.of(factor, point.size)).reciprocal(),
+        )
+
+    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array:
+        return of_leaf(self)
+
     def at(self, point: Point) -> Evaluated:
         def evaluated() -> Evaluated:
             function, scale = self._joint.at(point), self.scale(point)
@@ -285,18 +298,20 @@ class Leaf:
         weights = some.weights * self.values(some.columns, point)
         return weights.sum() ** 2 / (weights @ weights) * count / len(weights)
 
+    def nodes(self, point: Point, marks: Sequence[Mark]) -> Rule:
+        """Points that fill histograms with these edges."""
+        if self.accepted is not None:
+            return self.accepted
+        leaf = self.anchored(point) if self._exact else self
+        return leaf._grid.rule(4 if len(self.observables) > 1 else 8, marks)
+
     def clouds(
         self, point: Point, observable: str, marks: Sequence[Mark], conditions: Sequence[Node]
     ) -> list[Cloud]:
         """Of the part that meets the conditions. `marks` are the bin edges of the histograms that
         will be filled from it."""
         window = self.domain.narrowed(conditions)
-        marks = [*marks, *window.boundaries]
-        if self.accepted is not None:
-            rule = self.accepted
-        else:
-            leaf = self.anchored(point) if self._exact else self
-            rule = leaf._grid.rule(4 if len(self.observables) > 1 else 8, marks)
+        rule = self.nodes(point, [*marks, *window.boundaries])
         values = self.values(rule.columns, point)
         weights = rule.weights * values / (rule.weights @ values) * window.inside(rule.columns)
         parts: dict[str, list[Array]] = {}

@@ -203,6 +203,10 @@ class PlotSheet(Sheet):
         return cls(INVARIANTS, (), plot)
 
     @property
+    def area(self) -> float:
+        return float(self.grid([], lambda c: np.ones((1, len(c["s12"]))), {}).rule().weights.sum())
+
+    @property
     def renamings(self) -> list[dict[str, str]]:
         return self.plot.renamings
 

@@ -13,6 +13,7 @@ from zemach.core.specs import Adjustable, Bounds, Setting
 from zemach.core.values import Floating, read_value
 from zemach.models.curves import CurveSpec, Values
 from zemach.models.quadrature import gauss
+from zemach.physics.angular import solid_legendre
 
 
 class Uniform(CurveSpec):
@@ -165,6 +166,17 @@ class Chebyshev(_OnRange):
         while len(terms) <= len(p.coefficients):
             terms.append(2 * terms[1] * terms[-1] - terms[-2])
         return terms
+
+
+class Legendre(_OnRange):
+    """1 + c₁ P₁(u) + c₂ P₂(u) + …, with u from −1 to 1 across `range`, where its mean is 1"""
+
+    type: Literal["legendre"]
+
+    def basis(self, x: Numeric, p: Values) -> list[Numeric]:
+        low, high = p.range
+        u = (x - (low + high) / 2) * (2 / (high - low))
+        return [solid_legendre(order, u, 1.0) for order in range(len(p.coefficients) + 1)]
 
 
 class Bernstein(_OnRange):

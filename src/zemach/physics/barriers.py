@@ -1,4 +1,6 @@
-"""Blatt-Weisskopf barrier factors."""
+"""Form factors of a two-body decay."""
+
+from typing import Literal
 
 import numpy as np
 
@@ -22,3 +24,12 @@ def barrier(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeri
         return 1.0
     square = radius * radius
     return np.sqrt(_polynomial(spin, pole_q2 * square) / _polynomial(spin, q2 * square))
+
+
+def exponential(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeric:
+    """exp(-R (q - q₀)) for any spin, as virtual states are given."""
+    return np.exp(radius * (np.sqrt(pole_q2) - np.sqrt(q2)))
+
+
+FormFactor = Literal["blatt_weisskopf", "exponential"]
+FORM_FACTORS = {"blatt_weisskopf": barrier, "exponential": exponential}

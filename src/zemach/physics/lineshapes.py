@@ -20,6 +20,24 @@ def breit_wigner(s: Array, mass: Numeric, width: Numeric) -> Numeric:
     return 1 / (mass * mass - s - 1j * mass * width)
 
 
+def gounaris_sakurai(
+    s: Array,
+    mass: Numeric,
+    width: Numeric,
+    q2: Array,
+    pole_q2: Numeric,
+    running: Numeric,
+    pion: float,
+) -> Numeric:
+    m, q, q0, mass2 = np.sqrt(s), np.sqrt(q2), np.sqrt(pole_q2), mass * mass
+    log0 = np.log((mass + 2 * q0) / (2 * pion))
+    h, h0 = 2 / np.pi * q / m * np.log((m + 2 * q) / (2 * pion)), 2 / np.pi * q0 / mass * log0
+    slope = h0 * (0.125 / pole_q2 - 0.5 / mass2) + 0.5 / (np.pi * mass2)
+    f = (width * mass2 / (pole_q2 * q0)) * (q2 * (h - h0) + (mass2 - s) * (pole_q2 * slope))
+    d = (pion**2 * (3 * log0 - mass / q0) / pole_q2 + 0.5 * mass / q0) / np.pi
+    return (1 + d * width / mass) / (mass2 - s + f - 1j * mass * running)
+
+
 def phase_space(s: Array, m_a: float, m_b: float) -> Array:
     """ρ = 2q/√s, continued as +i|ρ| below threshold."""
     size = 2 * np.sqrt(np.abs(breakup_momentum2(s, m_a, m_b)) / s)

@@ -29,6 +29,7 @@ _STYLE: Any = {
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
 }
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _RAISED = str.maketrans("+-0", "⁺⁻⁰")
 
 
@@ -53,61 +54,109 @@ def _png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def projection(view: Mapping[str, Any]) -> bytes:
-    edges = np.array(view["edges"])
-    centres, pulls = (edges[1:] + edges[:-1]) / 2, np.array(view["pulls"], dtype=float)
+def projection(
+    view: Mapping[str, Any], names: tuple[str, str] = ("data", "fit"), height: str = ""
+) -> bytes:
+    """`names` are those of the points and of the curve."""
+    edges, data = np.array(view["edges"]), np.array(view["data"], dtype=float)
+    centres, pulls = (edges[1:] + edges[:-1]) / 2, np.array(view.get("pulls", []), dtype=float)
+    components, overlays = view.get("components", {}), view.get("overlays", {})
     # The largest terms only: beyond that the lines cannot be told apart.
-    terms = sorted(view["terms"], key=lambda term: -sum(view["terms"][term]))[: len(_COLOURS)]
+    terms = {} if overlays else view.get("terms", {})
+    largest = sorted(terms, key=lambda term: -sum(terms[term]))[: len(_COLOURS)]
+    curves = {name: terms[name] for name in terms if name in largest} | overlays
     with mpl.rc_context(_STYLE):
         figure = Figure(figsize=(5.2, 4.6))
         main, strip = figure.subplots(2, sharex=True, height_ratios=(4, 1))
         figure.subplots_adjust(0.15, 0.11, 0.97, 0.97, hspace=0.05)
-        main.errorbar(
-            centres, view["data"], view["errors"], fmt="k.", lw=0.8, label="data", zorder=5
-        )
-        main.stairs(view["expected"], edges, color=_TOTAL, lw=1.6, label="fit", baseline=None)
-        if len(view["components"]) > 1:
-            shades = cycle(("#444444", "#999999") if terms else _COLOURS)
+        errors = np.array(view["errors"], dtype=float)
+        main.errorbar(centres, data, errors, fmt="k.", lw=0.8, label=names[0], zorder=5)
+        expected = np.array(view["expected"], dtype=float)
+        main.stairs(expected, edges, color=_TOTAL, lw=1.6, label=names[1], baseline=None)
+        if len(components) > 1:
+            shades = cycle(("#444444", "#999999") if curves else _COLOURS)
             dashes = cycle(("--", ":", "-."))
-            for name, counts in view["components"].items():
+            for name, counts in components.items():
                 style = {"color": next(shades), "ls": next(dashes), "lw": 1.4}
                 main.stairs(counts, edges, label=name, baseline=None, **style)
-        for term, colour in zip([t for t in view["terms"] if t in terms], _COLOURS, strict=False):
-            main.stairs(view["terms"][term], edges, color=colour, lw=1, label=term, baseline=None)
+        for (name, counts), colour in zip(curves.items(), cycle(_COLOURS), strict=False):
+            main.stairs(counts, edges, color=colour, lw=1, label=name, baseline=None)
         handles = len(main.get_legend_handles_labels()[0])
         main.legend(ncols=3, fontsize=8, loc="upper center", columnspacing=1, handlelength=1.6)
-        bottom, top = min(0, np.min(view["data"])), main.get_ylim()[1]
-        main.set_ylim(bottom, top * (1.04 + 0.07 * np.ceil(handles / 3)))
-        main.set_ylabel(f"Events / {edges[1] - edges[0]:.3g}")
+        bottom, top = main.get_ylim()
+        bottom = bottom if np.nanmin(data) < 0 else 0
+        main.set_ylim(bottom, top + (top - bottom) * (0.04 + 0.07 * np.ceil(handles / 3)))
+        counted = f"Σ P{view['order']}".translate(_LOWERED) if "order" in view else "Events"
+        main.set_ylabel(height or f"{counted} / {edges[1] - edges[0]:.3g}")
+        if not len(pulls):
+            pulls = np.divide(
+                data - expected,
+                np.sqrt(expected * errors.dot(errors) / data.sum()),
+                out=0 * data,
+                where=expected > 0,
+            )
         strip.axhspan(-2, 2, color="#EEEEEE")
         strip.stairs(np.nan_to_num(pulls), edges, fill=True, color=_TOTAL)
         reach = max(4, 1.1 * np.abs(np.nan_to_num(pulls)).max())
         strip.set(xlim=edges[[0, -1]], ylim=(-reach, reach), xlabel=typeset(view["label"]))
         strip.set_ylabel("Pull", loc="center")
         strip.yaxis.set_major_locator(MaxNLocator(3, symmetric=True))
+        strip.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
         return _png(figure)
 
 
-def plane(view: Mapping[str, Any], pulls: bool) -> bytes:
-    """The Dalitz plot of the data, or the map of their pulls."""
+def plane(view: Mapping[str, Any], key: str, edges: str = "edges", label: str = "Events") -> bytes:
+    """A map of the numbers under `key`, which may be pulls, in one variable or two."""
+    values, axes_edges = np.array(view[key], dtype=float), list(view[edges])
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(5.2, 4.6))
+        axes = figure.subplots()
+        figure.subplots_adjust(0.15, 0.11, 0.97, 0.97)
+        if values.ndim == 1:
+            axes.stairs(np.nan_to_num(values), axes_edges[0], fill=True, color=_TOTAL)
+            axes.set(xlabel=view["labels"][0], ylabel="Pull")
+            return _png(figure)
+        if key == "pulls":
+            mesh = axes.pcolormesh(*axes_edges, values.T, cmap="RdBu_r", vmin=-4, vmax=4)
+            figure.colorbar(mesh, label="Pull", extend="both")
+        else:
+            counts = np.ma.masked_equal(np.ma.masked_invalid(values.T), 0)
+            mesh = axes.pcolormesh(*axes_edges, counts, cmap="viridis_r", norm=PowerNorm(0.5))
+            figure.colorbar(mesh, label=label)
+        if "outline" in view:
+            axes.plot(*view["outline"], color="black", lw=0.6)
+        axes.use_sticky_edges = False
+        axes.margins(0.03)
+        axes.set(xlabel=typeset(view["labels"][0]), ylabel=typeset(view["labels"][1]))
+        return _png(figure)
+
+
+def pulls(by_name: Mapping[str, Any]) -> bytes:
+    """Histograms of toys' pulls, each with a unit Gaussian. Those beyond 5 are in the end bins."""
+    edges, x, rows = np.linspace(-5, 5, 31), np.linspace(-5, 5, 101), -(-len(by_name) // 5)
+    with mpl.rc_context(_STYLE | {"xtick.minor.visible": False, "ytick.minor.visible": False}):
+        figure = Figure(figsize=(12, 0.3 + 1.9 * rows))
+        figure.subplots_adjust(0.02, 0.15 / rows, 0.98, 1 - 0.15 / rows, 0.08, 0.42)
+        for index, (name, values) in enumerate(by_name.items(), 1):
+            axes = figure.add_subplot(rows, 5, index, xlim=(-5, 5), xticks=[-3, 0, 3], yticks=[])
+            axes.stairs(
+                np.histogram(np.clip(values, -5, 5), edges)[0], edges, fill=True, color="#56B4E9"
+            )
+            axes.plot(x, len(values) / 3 * np.exp(-x * x / 2) / np.sqrt(2 * np.pi), "k", lw=0.8)
+            axes.set_title(name if len(name) < 36 else f"…{name[-34:]}", fontsize=8, y=1)
+        return _png(figure)
+
+
+def statistic(values: Any, observed: float, label: str) -> bytes:
+    """What toys give for a test statistic, and what the data do."""
     with mpl.rc_context(_STYLE):
         figure = Figure(figsize=(5.2, 4.6))
         axes = figure.subplots()
         figure.subplots_adjust(0.13, 0.11, 0.97, 0.97)
-        if pulls:
-            values = np.array(view["pulls"], dtype=float).T
-            mesh = axes.pcolormesh(*view["edges"], values, cmap="RdBu_r", vmin=-4, vmax=4)
-            figure.colorbar(mesh, label="Pull", extend="both")
-        else:
-            counts = np.ma.masked_equal(np.array(view["fine_data"]).T, 0)
-            mesh = axes.pcolormesh(
-                *view["fine_edges"], counts, cmap="viridis_r", norm=PowerNorm(0.5)
-            )
-            figure.colorbar(mesh, label="Events")
-        axes.plot(*view["outline"], color="black", lw=0.6)
-        axes.use_sticky_edges = False
-        axes.margins(0.03)
-        axes.set(xlabel=typeset(view["labels"][0]), ylabel=typeset(view["labels"][1]))
+        axes.hist(values, 30, color="#56B4E9", label="toys")
+        axes.axvline(observed, color="black", label="data")
+        axes.set(xlabel=label, ylabel="Toys")
+        axes.legend()
         return _png(figure)
 
 

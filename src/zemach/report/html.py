@@ -1,13 +1,14 @@
 """report.html: one file that works offline."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
 
-from zemach.report import figures, tables
+from zemach.report import figures, studies, tables
 
 
 class Picture(NamedTuple):
@@ -19,23 +20,97 @@ class Picture(NamedTuple):
         return "data:image/png;base64," + base64.b64encode(self.png).decode()
 
 
+def _quality(each: Mapping[str, Any]) -> str:
+    if "ndf" in each:
+        return f"χ² = {each['chi2']:.1f} for {each['ndf']} degrees of freedom."
+    return f"χ² = {each['chi2']:.1f} in {each['bins']} bins."
+
+
 def _pictures(view: Mapping[str, Any]) -> list[Picture]:
-    prefix = f"{view['category']}: " if view["category"] else ""
-
-    def quality(each: Mapping[str, Any]) -> str:
-        return f"χ² = {each['chi2']:.1f} in {each['bins']} bins."
-
-    pictures = []
+    prefix, pictures = f"{view['category']}: " if view["category"] else "", []
+    if plane := view["plane"]:
+        pictures = [
+            Picture(figures.plane(plane, "fine_data", "fine_edges"), f"{prefix}The Dalitz plot."),
+            Picture(
+                figures.plane(plane, "fine_expected", "fine_edges"),
+                f"{prefix}What the fit expects.",
+            ),
+            Picture(figures.plane(plane, "pulls"), f"{prefix}The pulls. {_quality(plane)}"),
+        ]
     for each in view["projections"]:
         label, own = figures.typeset(each["label"]), each["variable"] != each["label"]
-        title = f"{label}, selection '{each['variable']}'" if own and "[" not in label else label
-        pictures.append(Picture(figures.projection(each), f"{prefix}{title}. {quality(each)}"))
-    if plane := view["plane"]:
-        pictures.insert(0, Picture(figures.plane(plane, False), f"{prefix}The Dalitz plot."))
-        pictures.insert(
-            1, Picture(figures.plane(plane, True), f"{prefix}Its pulls. {quality(plane)}")
-        )
+        title = f"{label}, plot '{each['variable']}'" if own and "[" not in label else label
+        title += f", Legendre moment {each['order']}" if "order" in each else ""
+        pictures.append(Picture(figures.projection(each), f"{prefix}{title}. {_quality(each)}"))
     return pictures
+
+
+def _tested(fit: Mapping[str, Any], closures: Sequence[Mapping[str, Any]]) -> list[Picture]:
+    pictures = [
+        Picture(
+            figures.plane(view, "pulls"),
+            f"The pulls of test {name} {view['category']}".strip() + f". {_quality(test)}",
+        )
+        for name, test in fit.get("goodness", {}).items()
+        for view in test["maps"]
+    ]
+    for each in closures:
+        title = f"Map {each['model']} against the held-out events of {each['of']}."
+        pictures.append(Picture(figures.plane(each, "pulls"), f"{title} {_quality(each)}"))
+        for label, view in zip(each["labels"], each["projections"], strict=True):
+            pictures.append(
+                Picture(figures.projection(view | {"label": label}, ("held out", "map")), title)
+            )
+    return pictures
+
+
+def _compared(
+    name: str, record: Mapping[str, Any], views: Sequence[Mapping[str, Any]]
+) -> list[Picture]:
+    (first, second), pictures = record["samples"], []
+    names = (
+        (f"{first} / {second}", " × ".join(record["efficiency"]))
+        if record["efficiency"]
+        else (first, second)
+    )
+    for view in views:
+        title = f"{name}: {names[0]} against {names[1]}. {_quality(view)}"
+        if len(view["labels"]) == 1:
+            flat = {**view, "edges": view["edges"][0], "label": view["labels"][0]}
+            pictures.append(
+                Picture(
+                    figures.projection(flat, names, "Ratio" * bool(record["efficiency"])), title
+                )
+            )
+            continue
+        for key, label in zip(("data", "expected"), names, strict=True):
+            scale = "Ratio" if record["efficiency"] else "Events"
+            pictures.append(Picture(figures.plane(view, key, label=scale), f"{name}: {label}."))
+        pictures.append(Picture(figures.plane(view, "pulls"), title))
+    return pictures
+
+
+def _toys(
+    name: str, content: Mapping[str, Any], table: Mapping[str, Any]
+) -> tuple[list[Picture], list[Picture]]:
+    """Wide pictures, and the others."""
+    study, ok = content["toys"][name], np.array(table["ok"])
+    pulls = {each: np.array(table[f"{each}.pull"])[ok] for each in study["truths"]}
+    pulls = {each: values[np.isfinite(values)] for each, values in pulls.items()}
+    wide = (
+        [Picture(figures.pulls(pulls), f"The pulls of {name}, with a unit Gaussian.")]
+        if pulls
+        else []
+    )
+    tests = content["fits"][study["fit"]].get("goodness", {})
+    seen = {f"{test}.chi2": each["chi2"] for test, each in tests.items()} | {
+        "gain": study.get("gain")
+    }
+    drawn = {key: [x for x in table[key] if np.isfinite(x)] for key in seen if key in table}
+    return wide, [
+        Picture(figures.statistic(x, seen[key], key), f"{name}: {key} in toys and data.")
+        for key, x in drawn.items()
+    ]
 
 
 def _scans(scans: Mapping[str, Any]) -> list[Picture]:
@@ -43,7 +118,9 @@ def _scans(scans: Mapping[str, Any]) -> list[Picture]:
     return [Picture(figures.scan(name, s), caption.format(name)) for name, s in scans.items()]
 
 
-def render(content: Mapping[str, Any], projections: Mapping[str, Any]) -> str:
+def render(
+    content: Mapping[str, Any], projections: Mapping[str, Any], extras: Mapping[str, Any]
+) -> str:
     values, fits = content["values"], []
     for name, fit in content["fits"].items():
         models = [m for m in tables.amplitudes(values) if m.startswith(f"{name}.")]
@@ -52,13 +129,14 @@ def render(content: Mapping[str, Any], projections: Mapping[str, Any]) -> str:
             {
                 "name": name,
                 "ok": fit["ok"],
-                "problems": fit["problems"],
                 "summary": tables.summary(fit),
-                "tables": tables.of_fit(name, content),
+                "tables": tables.of_fit(name, content) + studies.tests(fit),
                 "pictures": [p for view in projections.get(name, []) for p in _pictures(view)]
+                + _tested(fit, extras["closures"].get(name, []))
                 + _scans(fit.get("scans", {})),
                 "details": [tables.interference(m, values, title) for m, title in titles.items()]
-                + [tables.minima(fit)] * tables.restarted(fit),
+                + [tables.minima(fit)] * tables.restarted(fit)
+                + studies.worst_cells(fit),
             }
         )
     environment = jinja2.Environment(
@@ -69,9 +147,19 @@ def render(content: Mapping[str, Any], projections: Mapping[str, Any]) -> str:
         content=content,
         fits=fits,
         measurements=tables.measurements(content),
-        systematics=tables.systematics(content),
+        problems=studies.problems(content),
+        published=studies.published(content),
+        systematics=studies.systematics(content),
         scans=_scans(content["measurements"]["scans"]),
-        toys=tables.toys(content),
+        comparisons=studies.comparisons(content),
+        compared=[
+            p
+            for n, views in extras["comparisons"].items()
+            for p in _compared(n, content["comparisons"][n], views)
+        ],
+        alternatives=studies.alternatives(content) + studies.side_by_side(content),
+        toys=studies.toys(content),
+        toy_pictures=[_toys(name, content, table) for name, table in extras["toys"].items()],
         samples=tables.cut_flow(content["samples"]),
         models=tables.as_written(content),
     )

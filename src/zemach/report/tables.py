@@ -18,15 +18,17 @@ def _last_digit(error: float) -> int:
 
 
 def rounded(entry: Mapping[str, Any], scale: float = 1.0) -> str:
-    """The value, its statistical error or interval, and its systematic errors in quadrature."""
+    """The value, its statistical error or interval, and each group of systematic errors."""
     value = entry["value"] * scale
     errors = [(" ± ", entry.get("stat", 0) * scale, "")]
     if "interval" in entry:
         low, high = (end * scale for end in entry["interval"])
         errors = [(" +", high - value, ""), (" −", value - low, "")]
-    if syst := math.hypot(*entry.get("syst", {}).values()) * scale:
+    groups = entry.get("groups") or {"syst": math.hypot(*entry.get("syst", {}).values())}
+    if any(groups.values()):
         errors[-1] = (*errors[-1][:2], " (stat)")
-        errors.append((" ± ", syst, " (syst)"))
+        ordered = sorted(groups.items(), key=lambda group: group[0] != "syst")
+        errors += [(" ± ", size * scale, f" ({group})") for group, size in ordered]
     errors = [each for each in errors if each[1] > 0 or each[0] != " ± "]
     sizes = [size for _, size, _ in errors if size > 0]
     if not sizes:
@@ -48,41 +50,6 @@ def measurements(content: Mapping[str, Any]) -> list[TextTable]:
     names = [name for name in content["measurements"]["names"] if name in content["values"]]
     rows = [[name, rounded(content["values"][name])] for name in names]
     return [TextTable("Measurements", ["measurement", "value"], rows)] if rows else []
-
-
-def systematics(content: Mapping[str, Any]) -> list[TextTable]:
-    found = []
-    for name in content["measurements"]["names"]:
-        entry = content["values"].get(name, {})
-        if len(lines := entry.get("syst", {})) > 1:
-            ranked = [
-                *sorted(lines.items(), key=lambda line: -line[1]),
-                ("total", math.hypot(*lines.values())),
-            ]
-            share = 100 / abs(entry["value"]) if entry["value"] else math.nan
-            rows = [[source, f"{size:.2g}", f"{size * share:.2f}"] for source, size in ranked]
-            found.append(TextTable(f"Systematic errors of {name}", ["source", "error", "%"], rows))
-    return found
-
-
-def toys(content: Mapping[str, Any]) -> list[TextTable]:
-    found, values = [], content["values"]
-    for name, study in content["toys"].items():
-        keys = [key for key in values if key.startswith(f"{name}.") and key.endswith(".bias")]
-        results = [key.removesuffix(".bias") for key in keys]
-        rows = [
-            [
-                each.removeprefix(f"{name}."),
-                *(
-                    rounded(values[f"{each}.{k}"]) if f"{each}.{k}" in values else ""
-                    for k in ("bias", "pull_mean", "pull_width")
-                ),
-            ]
-            for each in results
-        ]
-        title = f"Toys {name}: {study['count']:,} of fit {study['fit']}, {study['failed']:,} failed"
-        found.append(TextTable(title, ["result", "bias", "pull mean", "pull width"], rows))
-    return found
 
 
 def cut_flow(samples: Mapping[str, Any]) -> TextTable:
@@ -114,17 +81,43 @@ def terms_of(model: str, values: Mapping[str, Any]) -> list[str]:
     return [term for term in order if term in pairs or not pairs]
 
 
+def _coefficients(model: str, values: Mapping[str, Any]) -> list[str]:
+    """What has a magnitude and a phase: terms, and the couplings of a K-matrix."""
+    own = [name.removeprefix(f"{model}.") for name in values if name.startswith(f"{model}.")]
+    return [name.removesuffix(".magnitude") for name in own if name.endswith(".magnitude")]
+
+
 def fractions(model: str, values: Mapping[str, Any], title: str) -> TextTable:
-    terms, rows = terms_of(model, values), []
-    fitted = f"{model}.{terms[0]}.magnitude" in values
-    for term in terms:
-        row = [term, _percent(values[f"{model}.{term}.fraction"])]
-        if fitted:
-            row.append(rounded(values[f"{model}.{term}.magnitude"]))
-            row.append(rounded(values[f"{model}.{term}.phase"], 180 / math.pi))
-        rows.append(row)
-    rows.append(["sum", _percent(values[f"{model}.fraction_sum"]), *["", ""] * fitted])
-    return TextTable(title, ["term", "fraction [%]", *["magnitude", "phase [°]"] * fitted], rows)
+    """The waves and their sum, then whatever they are made of."""
+    waves, coefficients = terms_of(model, values), _coefficients(model, values)
+    spread = any(f"{model}.{wave}.fraction_spread" in values for wave in waves)
+
+    def row(label: str, share: str) -> list[str]:
+        cells = [label, _percent(values[share]) if share in values else ""]
+        if spread:
+            cells.append(
+                f"{100 * values[f'{share}_spread']['value']:.2g}"
+                if f"{share}_spread" in values
+                else ""
+            )
+        for key, scale in (("magnitude", 1), ("phase", 180 / math.pi)) if coefficients else ():
+            cells.append(
+                rounded(values[f"{model}.{label}.{key}"], scale) if label in coefficients else ""
+            )
+        return cells
+
+    rows = [row(label, f"{model}.{label}.fraction") for label in waves]
+    rows.append(row("sum", f"{model}.fraction_sum"))
+    rows += [
+        row(label, f"{model}.{label}.fraction") for label in coefficients if label not in waves
+    ]
+    header = [
+        "term",
+        "fraction [%]",
+        *["by draws"] * spread,
+        *["magnitude", "phase [°]"] * bool(coefficients),
+    ]
+    return TextTable(title, header, rows)
 
 
 def _percent(entry: Mapping[str, Any]) -> str:
@@ -145,8 +138,13 @@ def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
     """Its parameters and yields, then a table for each of its Dalitz models."""
     values, free = content["values"], content["fits"][name]["free"]
     models = [model for model in amplitudes(values) if model.startswith(f"{name}.")]
-    in_terms = {f"{m}.{term}" for m in models for term in terms_of(m, values)}
-    shared = {f"{name}.{each.split('.', 2)[2]}" for each in in_terms if each.count(".") == 3}
+    in_terms = {
+        f"{m}.{t}" for m in models for t in (*terms_of(m, values), *_coefficients(m, values))
+    }
+    categories = {data["category"] for data in content["fits"][name]["data"]}
+    shared = {
+        f"{name}.{each.split('.', 2)[2]}" for each in in_terms if each.split(".")[1] in categories
+    }
     rows = []
     for key, entry in values.items():
         owner, _, last = key.rpartition(".")
@@ -188,10 +186,19 @@ def restarted(fit: Mapping[str, Any]) -> bool:
 
 def summary(fit: Mapping[str, Any]) -> str:
     """One line: what was fitted, and to which NLL."""
-    parts = []
-    for data in fit["data"]:
-        left = {"ranges": data["outside_ranges"], "plot": data["outside_plot"]}
-        out = "".join(f" ({n:,} more outside the {where})" for where, n in left.items() if n)
+    parts, each = [], fit["data"]
+    if len(each) > 4 and len({data["sample"] for data in each}) == 1:
+        totals = {
+            k: sum(data[k] for data in each) for k in ("events", "outside_ranges", "outside_plot")
+        }
+        each = [{"sample": f"{each[0]['sample']} in {len(each)} categories", **totals}]
+    for data in each:
+        left = {
+            "outside the ranges": data["outside_ranges"],
+            "outside the plot": data["outside_plot"],
+        }
+        left["excluded"] = data.get("excluded", 0)
+        out = "".join(f" ({n:,} more {where})" for where, n in left.items() if n)
         bins = f" in {data['bins']:,} bins" if "bins" in data else ""
         deviance = f" (deviance {data['deviance']:.3f})" if data.get("deviance") else ""
         parts.append(f"{data['events']:,} events of {data['sample']}{out}{bins}{deviance}")

@@ -4,13 +4,16 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
+from time import perf_counter
 from typing import Any
 
 from zemach.core.progress import Progress
-from zemach.report import tables
+from zemach.report import studies, tables
 from zemach.report.tables import TextTable
 
-_MOST_MINIMA = 8
+_MOST_MINIMA, _MOST_ROWS = 8, 30
+_QUIET = 30  # seconds between lines of progress in a log
 
 
 class Bars(Progress):
@@ -20,7 +23,7 @@ class Bars(Progress):
     @contextmanager
     def task(self, label: str, total: int | None) -> Iterator[Callable[[int], None]]:
         if self._showing or not sys.stderr.isatty():
-            yield lambda _: None
+            yield _logged(label, total) if total and not self._showing else lambda _: None
             return
         from rich import console, progress
 
@@ -29,6 +32,7 @@ class Bars(Progress):
             progress.BarColumn(),
             progress.TaskProgressColumn(),
             progress.TimeElapsedColumn(),
+            progress.TimeRemainingColumn(),
         )
         bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
         self._showing = True
@@ -42,6 +46,21 @@ class Bars(Progress):
     def step(self, name: str, outcome: str) -> None:
         if self._steps:
             print(f"{name:<32} {outcome}", flush=True)
+
+
+def _logged(label: str, total: int) -> Callable[[int], None]:
+    """For a batch job, which has no terminal to draw on."""
+    started = told = perf_counter()
+    done = 0
+
+    def advance(amount: int) -> None:
+        nonlocal done, told
+        done += amount
+        if (now := perf_counter()) - told > _QUIET and 0 < done < total:
+            told, left = now, timedelta(seconds=round((now - started) * (total - done) / done))
+            print(f"{label:<32} {done:,} of {total:,}, about {left} left", flush=True)
+
+    return advance
 
 
 def _styled(text: str, code: str) -> str:
@@ -67,6 +86,23 @@ def _show(table: TextTable, text_columns: int = 1) -> None:
         print(("  " + "   ".join(cells)).rstrip())
 
 
+def _shortened(table: TextTable, most: int) -> TextTable:
+    if (more := len(table.rows) - most) < 2:
+        return table
+    last = ["...", *[""] * (len(table.header) - 2), f"{more} more rows in the report"]
+    return table._replace(rows=[*table.rows[:most], last])
+
+
+def show_toy(row: Mapping[str, Any], truths: Mapping[str, float]) -> None:
+    verdict = "ok" if row["ok"] else f"NOT TRUSTWORTHY. {row['problems']}"
+    print(f"Toy {row['toy']}: {row['events']:,} events, NLL {row['nll']:.3f}: {verdict}")
+    keys = ("", ".stat", ".pull")
+    rows = [
+        [n, f"{truth:.6g}", *(f"{row[n + key]:.6g}" for key in keys)] for n, truth in truths.items()
+    ]
+    _show(TextTable("", ["result", "truth", "fitted", "error", "pull"], rows))
+
+
 def show_results(content: Mapping[str, Any]) -> None:
     if content["samples"]:
         _show(tables.cut_flow(content["samples"]), text_columns=2)
@@ -75,16 +111,20 @@ def show_results(content: Mapping[str, Any]) -> None:
     for name, fit in content["fits"].items():
         verdict = _styled("ok", "32") if fit["ok"] else _styled("NOT TRUSTWORTHY", "1;31")
         print(f"\n{_styled(f'Fit {name}', '1')}: {verdict}. {tables.summary(fit)}")
-        for table in tables.of_fit(name, content):
-            _show(table)
+        for table in (*tables.of_fit(name, content), *studies.tests(fit)):
+            _show(_shortened(table, _MOST_ROWS))
         if tables.restarted(fit):
-            minima = tables.minima(fit)
-            more = len(minima.rows) - _MOST_MINIMA
-            rest = [["...", "", "", f"{more} more rows in the report"]] if more > 0 else []
-            _show(minima._replace(rows=minima.rows[:_MOST_MINIMA] + rest))
-    for table in (*tables.toys(content), *tables.measurements(content)):
+            _show(_shortened(tables.minima(fit), _MOST_MINIMA))
+    makers = (
+        studies.comparisons,
+        studies.alternatives,
+        studies.toys,
+        studies.systematics,
+        tables.measurements,
+    )
+    for table in (table for make in makers for table in make(content)):
         _show(table)
-    problems = [f"fits.{n}: {p}" for n, fit in content["fits"].items() for p in fit["problems"]]
+    problems = studies.problems(content)
     if problems or content["warnings"]:
         print()
     for warning in content["warnings"]:

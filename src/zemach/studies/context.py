@@ -30,6 +30,13 @@ if TYPE_CHECKING:
 class Context(Library, Protocol):
     """The rest of the analysis. It notes what is asked for, and so learns the graph of steps."""
 
+    @property
+    def varied(self) -> bool:
+        """Whether this is the analysis under a study's variation."""
+
+    def moved(self, result: str) -> float:
+        """By how much a variation has moved this result for the measurements that use it."""
+
     def recipe(self, sample: str) -> Recipe:
         """Refuses a name that is not a sample's."""
 
@@ -76,6 +83,12 @@ def closed(
                 recipe = context.recipe(shape.sample)
                 context.keep(shape.sample, columns_for(recipe, names, region.plot))
             warnings += from_cuts(recipe, names)[1]
+    for shape in (each for outer in mix.shapes() for each in outer.aside() if each.sample):
+        with at(*shape.place, "sample"):
+            names = sorted(Region(()).covered(shape))
+            context.keep(
+                str(shape.sample), columns_for(context.recipe(str(shape.sample)), names, None)
+            )
     if (reference := reference_part(mix)) and reference.accepted:
         with at(*reference.place, "accepted"):
             recipe = context.recipe(reference.accepted)

@@ -11,8 +11,8 @@ from zemach.core.errors import InputError, at, counted
 from zemach.core.parsing import name
 from zemach.models.assembly import domain_of
 from zemach.models.domains import Line, satisfied
-from zemach.studies.events import Events
-from zemach.studies.fit_binding import Category
+from zemach.studies.events import Events, numbers
+from zemach.studies.fit_parts import Category
 from zemach.studies.fit_spec import CountsSpec
 
 
@@ -39,8 +39,17 @@ def data_of(category: Category, events: Events) -> Data:
             return _counts(category, category.counts, events)
     with at(*category.place, "data"):
         points, left, _ = events.within(
-            category.data, region.observables, region.plot, region.conditions
+            category.data,
+            region.observables,
+            region.plot,
+            region.conditions,
+            _in_slice(category, events),
         )
+        if category.kept:
+            kept = satisfied(category.kept, points.columns)
+            if not kept.any():
+                raise InputError("this leaves no event.", (*category.place[:2], "exclude"))
+            points, left = points.part(kept), left | {"excluded": int((~kept).sum())}
     for sample, (conditions, place) in category.coverage.items():
         if bare := int((~satisfied(conditions, points.columns)).sum()):
             raise InputError(
@@ -54,6 +63,22 @@ def data_of(category: Category, events: Events) -> Data:
         with at(*category.place[:2], "bins"):
             edges = [_edges(category, observable) for observable in region.observables]
     return Data(points.columns, points.weights, points.weights**2, edges, left)
+
+
+def _in_slice(category: Category, events: Events) -> Array | None:
+    if category.slice is None:
+        return None
+    column, edges, index = category.slice
+    x = numbers(events.table(category.data), category.data, [column])[column]
+    place = (*category.place, "slices")
+    if outside := int(((x < edges[0]) | (x > edges[-1])).sum()):
+        raise InputError(
+            f"the slices leave out {counted(outside, 'event')}. Cut on '{column}'.", place
+        )
+    chosen = np.searchsorted(edges[1:-1], x, side="right") == index
+    if not chosen.any():
+        raise InputError(f"{category.name} has no event. Use fewer slices.", place)
+    return chosen
 
 
 def _span(category: Category, observable: str) -> tuple[float, float]:

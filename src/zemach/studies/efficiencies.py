@@ -1,15 +1,19 @@
 """The efficiency of a selection, from the sizes of two samples."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from zemach.core.errors import InputError, at
-from zemach.core.parameters import Estimate
+from zemach.core.arrays import Array, Numeric, blocks, take
+from zemach.core.errors import InputError, Place, at
+from zemach.core.jets import Jet
+from zemach.core.parameters import Estimate, Point, stacked
 from zemach.core.scope import Scope
-from zemach.core.table import Table
 from zemach.core.values import Formula
+from zemach.models.base import Binder, Site
+from zemach.models.dalitz.amplitude import Amplitude
+from zemach.models.sheets import PlotSheet
+from zemach.physics.plot import INVARIANTS
 from zemach.studies.context import Context
+from zemach.studies.events import Events, columns_for
 from zemach.studies.measurement_spec import MeasurementSpec
 from zemach.studies.outcome import Outcome
 from zemach.studies.recipes import Recipe
@@ -23,6 +27,9 @@ class Efficiency:
         self.name, self.place, self._passed = name, ("measurements", name), spec.passed
         with at(*self.place, "passed"):
             passed = context.recipe(spec.passed)
+        self._model = (
+            _Weighting(spec.model, (*self.place, "model"), context) if spec.model else None
+        )
         tree = spec.total.tree
         self._total: str | float = str(tree.leaf)
         with at(*self.place, "total"):
@@ -39,9 +46,20 @@ class Efficiency:
                         "the total must be an exact number. Put a factor with an error in a "
                         "measurement that uses this one."
                     )
+        for sample in (self._passed, self._total):
+            if self._model and isinstance(sample, str):
+                with at(*self.place, "model"):
+                    context.keep(
+                        sample, columns_for(context.recipe(sample), INVARIANTS, self._model.plot)
+                    )
 
-    def run(self, table: Callable[[str], Table]) -> Outcome:
-        weights = table(self._passed).weights_or_ones()
+    def run(self, events: Events) -> Outcome:
+        table, lines = events.table, dict[str, list[float]]()
+        sizes: list[Numeric] = [1.0, 1.0]
+        if self._model:
+            with at(*self.place):
+                sizes, lines = self._model.sizes(self._passed, self._total, events)
+        weights = table(self._passed).weights_or_ones() * sizes[0]
         if isinstance(self._total, float):
             count, whole, squares, shared = self._total, self._total, self._total, weights.sum()
         else:
@@ -52,9 +70,9 @@ class Efficiency:
                     "cuts alone for the error to be known.",
                     self.place,
                 )
-            each = before.weights_or_ones()
+            each = before.weights_or_ones() * sizes[1]
             count, whole, squares = before.events, each.sum(), float(each @ each)
-            shared = weights.sum() if before.weights is None else weights @ weights
+            shared = (weights * sizes[0]).sum() if before.weights is None else weights @ weights
         if len(weights) > count or whole <= 0:
             raise InputError(
                 f"{len(weights):,} events cannot pass out of {count:,.0f}.", self.place
@@ -72,8 +90,54 @@ class Efficiency:
             warnings.append(
                 f"The efficiency is {value:.3g}. Is the total weighted as '{self._passed}' is?"
             )
-        estimate = Estimate(float(value), None, {self.name: float(np.sqrt(variance))})
+        estimate = Estimate(float(value), None, {self.name: (float(np.sqrt(variance)),), **lines})
         return Outcome({self.name: estimate}, {}, warnings)
+
+
+class _Weighting:
+    """A model bound with its parameters free, at a fit's result, so that it has derivatives."""
+
+    def __init__(self, reference: str, place: Place, context: Context) -> None:
+        prefix, _, name = reference.rpartition(".")
+        Binder(context, Scope(context)).model(reference, place)
+        scope = Scope(context)
+        model = Binder(context, scope).model(name, place)
+        if not isinstance(model, Amplitude):
+            raise InputError(f"'{reference}' is not a Dalitz model.", place)
+        self._amplitude, self.plot, self._fit = model, model.plot, prefix.partition(".")[0]
+        self._estimates = [
+            context.result(f"{prefix}.{free.name}") if prefix else Estimate(free.start)
+            for free in scope.space.free
+        ]
+
+    def sizes(
+        self, passed: str, total: str | float, events: Events
+    ) -> tuple[list[Array], dict[str, list[float]]]:
+        """|A|² over its mean, at the events of each sample; and what the fit's errors do."""
+        values = np.array([estimate.value for estimate in self._estimates])
+        point, domain = Point(values), PlotSheet.whole(self.plot)
+        moving = Point([Jet.variable(x, i) for i, x in enumerate(values)], len(values))
+        factor = self._amplitude.placed(Site(domain, [point], events))
+        rules = [
+            events.within(s, INVARIANTS, self.plot, ())[0]
+            for s in (passed, total)
+            if isinstance(s, str)
+        ]
+        if len(rules) == 1:
+            rules.append(factor.whole_rule())
+        above, below = (factor.integral(rule)(moving) for rule in rules)
+        mean = below.value / rules[1].weights.sum()
+        sizes = [
+            np.concatenate(
+                [factor.values(take(r.columns, b), point) for b in blocks(len(r.weights))]
+            )
+            / mean
+            for r in rules[: 1 + isinstance(total, str)]
+        ]
+        before = rules[1].weights.sum() if isinstance(total, str) else total
+        slopes = (above * below.reciprocal()).gradient * rules[1].weights.sum() / before
+        shifts = (slopes @ stacked(self._estimates)[0]).tolist()
+        return sizes, {f"{self._fit}.covariance": shifts} if shifts else {}
 
 
 def _reweighted(passed: Recipe, total: Recipe) -> bool | None:
@@ -84,4 +148,4 @@ def _reweighted(passed: Recipe, total: Recipe) -> bool | None:
         return None
     ((name, parent),) = passed.parents.items()
     before = _reweighted(parent, total)
-    return before if before is None else before or bool(passed.weight) or passed.shares[name] != 1
+    return before if before is None else before or passed.reweighted or passed.shares[name] != 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -21,16 +22,20 @@ from zemach.fit.verdict import Verdict
 from zemach.models.assembly import assemble, domain_of
 from zemach.models.binned import BIN, Binned
 from zemach.models.binning import Binning
-from zemach.models.dalitz.amplitude import Isobars
+from zemach.models.dalitz.isobars import Isobars
 from zemach.models.densities import Blend
 from zemach.models.quadrature import Rule
+from zemach.models.restricted import Restricted
 from zemach.studies.data import Data, data_of
 from zemach.studies.events import Events
-from zemach.studies.fit_binding import BoundFit, Category
+from zemach.studies.fit_binding import BoundFit
+from zemach.studies.fit_parts import Category
 
 #: A relative error of an integral that is worth making the tables and rules again for.
 _REFINE_ABOVE = 1e-5
 _REFINEMENTS = 3
+#: One that spoils a fit.
+TOO_ROUGH = 1e-4
 
 
 class Engine:
@@ -63,9 +68,13 @@ class Engine:
         self, data: Sequence[Data], constraints: Constraints | None = None
     ) -> Likelihood:
         terms = []
-        for density, binned, each in zip(self.densities, self.binned, data, strict=True):
+        for category, density, binned, each in zip(
+            self.fit.categories, self.densities, self.binned, data, strict=True
+        ):
             if binned is None:
-                terms.append(Term(density, each.columns, each.weights, each.variances))
+                with at(*self.fit.place, "exclude"):
+                    fitted = Restricted(density, category.kept) if category.kept else None
+                terms.append(Term(fitted or density, each.columns, each.weights, each.variances))
             else:
                 counts, variances = bin_counts(binned, each)
                 filled = variances > 0
@@ -81,6 +90,11 @@ class Engine:
             for factor in leaf.factors
             for remark in factor.remarks(data.columns)
         ]
+
+    def closures(self) -> list[dict[str, Any]]:
+        factors = [f for d in self.densities for leaf in d.leaves() for f in leaf.factors]
+        found = [closure for factor in factors for closure in factor.closures()]
+        return list({(each["model"], each["of"], each["chi2"]): each for each in found}.values())
 
     def error(self, point: Point) -> float:
         """The largest relative error of any integral or table at this point."""
@@ -136,21 +150,27 @@ class Engine:
         return 0.4 * np.sqrt(self.likelihood.size / np.where(curvature > 0, curvature, np.inf))
 
     def minimised(
-        self, starts: Sequence[Array], workers: int, progress: Progress
+        self, starts: Sequence[Array], progress: Progress
     ) -> tuple[Engine, Search, float]:
         """Also gives the error of the integrals at the minimum. If a peak has moved so far that
         they are not accurate there, they are made again, by the engine that is returned."""
-        engine = self
+        engine, before = self, np.inf
         for attempt in range(_REFINEMENTS + 1):
             with progress.task(f"fitting {self.fit.name}", len(starts)) as advance:
-                found = search(engine.likelihood, starts, workers, advance)
+                found = search(engine.likelihood, starts, self.events.workers, advance)
             if not found.best.nll.finite:
                 return engine, found, 0.0
             point = Point(found.best.values)
             try:
                 error = engine.error(point)
-                if error < _REFINE_ABOVE or attempt == _REFINEMENTS:
+                # Not all of an error comes from a peak that has moved.
+                if (
+                    error < _REFINE_ABOVE
+                    or attempt == _REFINEMENTS
+                    or before / 2 < error < TOO_ROUGH
+                ):
                     break
+                before = error
                 engine = Engine(self.fit, self.events, [*engine.anchors, point], self.data)
             except InputError:  # the fit has run off to where the model cannot be integrated
                 return engine, found, 1.0
@@ -196,15 +216,17 @@ class Engine:
             n for n in self.results if n.endswith(".phase") and f"{n[:-5]}imag" in self.results
         }
 
-    def estimates(self, verdict: Verdict) -> dict[str, Estimate]:
+    def estimates(self, verdict: Verdict, simulation: Array | None = None) -> dict[str, Estimate]:
+        """`simulation` is a root of the covariance that the accepted samples cause."""
         found = {}
         with np.errstate(all="ignore"):  # a phase has no slope where its magnitude is zero
             for name, function in self.results.items():
-                estimate = verdict.estimate(function(verdict.point), f"fits.{self.fit.name}")
-                turned = name in self.phases
-                found[name] = (
-                    Estimate(float(wrap(estimate.value)), estimate.shifts) if turned else estimate
-                )
+                result = function(verdict.point)
+                shifts, syst = verdict.estimate(result, f"fits.{self.fit.name}").shifts, {}
+                if shifts and simulation is not None:
+                    syst[f"{self.fit.name}.accepted"] = (result.gradient @ simulation).tolist()
+                value = wrap(result.value) if name in self.phases else result.value
+                found[name] = Estimate(float(value), shifts, syst)
         return found
 
 
@@ -218,7 +240,7 @@ def bin_counts(binned: Binned, data: Data) -> tuple[Array, Array]:
 
 
 def _isobars(density: Blend) -> dict[str, Isobars]:
-    factors = [factor for leaf in density.leaves() for factor in leaf.factors]
+    factors = [factor.inner for leaf in density.leaves() for factor in leaf.factors]
     own = [f for f in factors if isinstance(f, Isobars) and not f.amplitude.borrowed]
     return {factor.amplitude.name: factor for factor in own}
 

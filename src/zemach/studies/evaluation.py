@@ -1,9 +1,11 @@
 """The results of a model as it is written."""
 
+from zemach.core.memory import Memory
 from zemach.core.parameters import Estimate
 from zemach.core.scope import Scope
+from zemach.core.workers import Workers
 from zemach.models.base import Binder
-from zemach.models.dalitz.amplitude import Amplitude, Isobars
+from zemach.models.dalitz.amplitude import Amplitude
 from zemach.studies.context import Context
 from zemach.studies.outcome import Outcome
 
@@ -21,5 +23,5 @@ class Evaluation:
         if not isinstance(self._model, Amplitude):
             return Outcome()
         point = self._scope.space.start()
-        fractions = Isobars(self._model, [point]).fractions(point)
+        fractions = self._model.isobars([point], Workers(), Memory()).fractions(point)
         return Outcome({name: Estimate(float(value)) for name, (value, _) in fractions.items()})

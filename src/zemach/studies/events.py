@@ -10,8 +10,10 @@ import numpy as np
 from zemach.core.arrays import Array, take
 from zemach.core.errors import InputError, Place, at, counted
 from zemach.core.expressions import is_vector
+from zemach.core.memory import Memory
 from zemach.core.parsing import Node
 from zemach.core.table import Table
+from zemach.core.workers import Workers
 from zemach.models.domains import Domain, satisfied
 from zemach.models.quadrature import Rule
 from zemach.models.sheets import PlotSheet
@@ -34,39 +36,52 @@ def columns_for(recipe: Recipe, observables: Sequence[str], plot: Plot | None) -
     return wanted
 
 
+def numbers(table: Table, sample: str, names: Sequence[str]) -> dict[str, Array]:
+    """These columns, which must hold a finite number for each event."""
+    for name in names:
+        if is_vector(table.columns[name]):
+            raise InputError(f"'{name}' is a four-vector, and a number is needed.")
+        if bad := int((~np.isfinite(table.columns[name])).sum()):
+            raise InputError(
+                f"'{name}' is not a finite number in {counted(bad, 'event')} of '{sample}'. "
+                f"Remove those with a cut, 'isfinite({name})', so that they are counted."
+            )
+    return {name: table.columns[name] for name in names}
+
+
 @dataclass
 class Events:
     recipe: Callable[[str], Recipe]
     table: Callable[[str], Table]
     drop_outside: bool = False
+    workers: Workers = field(default_factory=Workers)
+    memory: Memory = field(default_factory=Memory)
     warnings: list[str] = field(default_factory=list)
 
     def within(
-        self, sample: str, observables: Sequence[str], plot: Plot | None, conditions: Sequence[Node]
+        self,
+        sample: str,
+        observables: Sequence[str],
+        plot: Plot | None,
+        conditions: Sequence[Node],
+        among: Array | None = None,
     ) -> tuple[Rule, dict[str, int], Array]:
         """The events in the region, how many are left out for which reason, and which are kept."""
         table, plot = self.table(sample), plot if INVARIANTS[0] in observables else None
         names = columns_for(self.recipe(sample), observables, plot)
-        columns = {name: table.columns[name] for name in names}
-        for name, column in columns.items():
-            if is_vector(column):
-                raise InputError(f"'{name}' is a four-vector, and a model needs a number.")
-            if bad := int((~np.isfinite(column)).sum()):
-                raise InputError(
-                    f"'{name}' is not a finite number in {counted(bad, 'event')} of '{sample}'. "
-                    f"Remove those with a cut, 'isfinite({name})', so that they are counted."
-                )
+        columns = numbers(table, sample, names)
         on_plot = np.ones(table.events, dtype=bool)
         if plot is not None and table.events:
             _check_masses(sample, table, columns, plot)
             columns |= plot.completed(columns)
             on_plot = self._on_plot(sample, columns, plot)
-        kept = on_plot & satisfied(conditions, columns)
+        among = np.ones(table.events, dtype=bool) if among is None else among
+        kept = among & on_plot & satisfied(conditions, columns)
         if not kept.any():
             raise InputError(self._why_empty(sample, table, columns))
         left = {
-            "outside_plot": int((~on_plot).sum()),
-            "outside_ranges": int((on_plot & ~kept).sum()),
+            "outside_plot": int((among & ~on_plot).sum()),
+            "outside_ranges": int((among & on_plot & ~kept).sum()),
         }
         which = slice(None) if kept.all() else kept
         points = Rule(take(columns, which), table.weights_or_ones()[which])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any, TypeVar
@@ -14,15 +14,14 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.core.parameters import Space
-from zemach.core.parsing import Node
+from zemach.core.parsing import Node, apply, chained
 from zemach.core.scope import Scope
 from zemach.core.specs import joined, slots
 from zemach.models.base import Binder
 from zemach.models.binning import bound_axis
-from zemach.models.dalitz.amplitude import Amplitude
 from zemach.models.dalitz.flat import refuse_flat_directions
 from zemach.models.layout import Region, reference_part
-from zemach.models.mixture import Mix, Observed, bind_components, bind_single
+from zemach.models.mixture import Observed, bind_components, bind_single
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.context import Context, closed, open_region
 from zemach.studies.events import columns_for
@@ -33,37 +32,14 @@ from zemach.studies.fit_checks import (
     check_window,
     circular_weights,
 )
-from zemach.studies.fit_spec import CategorySpec, CountsSpec, FitSpec
-from zemach.studies.regions import from_cuts, from_ranges
+from zemach.studies.fit_parts import Category, Test, View
+from zemach.studies.fit_spec import CategorySpec, FitSpec
+from zemach.studies.recipes import Recipe
+from zemach.studies.regions import definition, from_cuts, from_ranges
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Category:
-    name: str  # empty where the fit has none
-    place: Place
-    data: str
-    mix: Mix
-    region: Region
-    windows: dict[str, list[Node]]
-    bins: dict[str, int | Array]
-    counts: CountsSpec | None
-    #: The accepted sample's own cuts on the plot, and where it is named.
-    coverage: dict[str, tuple[list[Node], Place]]
-    #: Extra projections: the observable, the number of bins, and conditions on the events.
-    plots: dict[str, tuple[str, int, list[Node]]]
-
-    @property
-    def amplitudes(self) -> list[Amplitude]:
-        """Those whose fractions this fit reports."""
-        models = [model for part in self.mix.all_parts() for model in part.models]
-        own = {m.name: m for m in models if isinstance(m, Amplitude) and not m.borrowed}
-        return list(own.values())
-
-    def window_names(self, window: str) -> list[str]:
-        keys = ("yield", "fraction") if self.mix.extended else ("fraction",)
-        return [joined(window, part.name, key) for part in self.mix.parts for key in keys]
+#: The results of a test of the goodness of fit.
+GOODNESS = ("chi2", "ndf", "cells", "p_value")
 
 
 class BoundFit:
@@ -72,16 +48,24 @@ class BoundFit:
         self.space, self.warnings = Space(), list[str]()
         self._context = context
         given = spec.categories or {"": CategorySpec.model_construct(data=spec.data or "")}
+        self.edges: Array | None = None
+        if spec.slices:
+            self.edges = spec.slices.edges(Scope(context), (*self.place, "slices"))
+            given = {f"slice{index}": given[""] for index in range(1, len(self.edges))}
         self.categories = [self._category(label, each) for label, each in given.items()]
         self.warnings = list(dict.fromkeys(self.warnings))
-        self._check_separate()
-        self._check_distinct_data()
         refuse_flat_directions([a for c in self.categories for a in c.amplitudes], self.space)
-        self._check_profiled()
+        if spec.start_from:
+            self._start_from(spec.start_from)
+        if not spec.slices:
+            self._check_distinct_data()
+        if not context.varied:  # a variation may well remove what these name
+            self._check_separate()
+            self._check_profiled()
         scope = Scope(context)
         self.scans = {n: s.targets(scope, (*self.place, "scans", n)) for n, s in spec.scans.items()}
 
-    @property
+    @cached_property
     def derived_names(self) -> list[str]:
         """The results that are not values of the models."""
         return [
@@ -94,6 +78,16 @@ class BoundFit:
         ]
 
     @property
+    def spread_names(self) -> list[str]:
+        own = [
+            joined(c.name, n)
+            for c in self.categories
+            for a in c.amplitudes
+            for n in a.result_names()
+        ]
+        return [f"{name}_spread" for name in own if name.endswith(".fraction") and self.spec.draws]
+
+    @property
     def varying_names(self) -> list[str]:
         """Without the fit's name: the free parameters, and the yields and fractions they move."""
         free = [parameter.name for parameter in self.space.free]
@@ -103,7 +97,8 @@ class BoundFit:
 
     @property
     def result_names(self) -> list[str]:
-        names = Counter([*self.space.reported, *self.derived_names])
+        names = Counter([*self.space.reported, *self.derived_names, *self.spread_names])
+        names.update(f"{test}.{key}" for test in self.spec.goodness for key in GOODNESS)
         if repeated := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two results would be called '{repeated[0]}'. Rename.", self.place)
         return [f"{self.name}.{name}" for name in names]
@@ -132,10 +127,10 @@ class BoundFit:
 
     def _category(self, label: str, own: CategorySpec) -> Category:
         spec, context = self.spec, self._context
-        place = (*self.place, "categories", label) if label else self.place
+        place = (*self.place, "categories", label) if spec.categories else self.place
         source, origin = (own, place) if own.model or own.components else (spec, self.place)
         local = dict(slots(source.components or {}, "", (*origin, "components")))
-        scope = Scope(context, self.space, local, label, tuple(spec.separate))
+        scope = Scope(context, self.space, local, label, tuple(spec.separate), tuple(spec.common))
         binder = Binder(context, scope)
         if source.components:
             mix = bind_components(binder, source.components, "", origin)
@@ -147,7 +142,7 @@ class BoundFit:
         counts = own.histogram or (None if own.bins else spec.histogram)
         with at(*place, "data"):
             recipe = context.recipe(own.data)
-            region = open_region(mix, context, recipe)
+            region = self._with_named_columns(open_region(mix, context, recipe), recipe)
             wanted = counts.columns if counts else region.observables
             context.keep(own.data, columns_for(recipe, wanted, region.plot))
         cuts, warnings = ([], []) if counts else from_cuts(recipe, region.observables)
@@ -159,7 +154,7 @@ class BoundFit:
         region, more = closed(mix, region, [*ranges, *cuts], context, fitted=True)
         self.warnings += [*warnings, *more, *asymmetry(region), *circular_weights(recipe, region)]
 
-        def part_of(limits: Mapping[str, Any], *below: str) -> list[Node]:
+        def part_of(limits: Mapping[str, Any], *below: str | int) -> list[Node]:
             return from_ranges(limits, region, scope, (*self.place, *below))
 
         windows = {}
@@ -168,14 +163,20 @@ class BoundFit:
                 windows[window] = part_of(limits, "windows", window)
                 with at(*self.place, "windows", window):
                     check_window(windows[window], region)
-        plots = {}
-        for key, plot in spec.plots.items():
-            if self._concerning({plot.of: None}, region):
-                flat = region.off_plot
-                if plot.of not in flat:
-                    cause = f"'{plot.of}' cannot be drawn here.{suggestion(plot.of, flat)}"
-                    raise InputError(cause, (*self.place, "plots", key, "of"))
-                plots[key] = plot.of, plot.bins, part_of(plot.ranges, "plots", key, "ranges")
+        plots = {
+            key: View.of(plot, region, scope, (*self.place, "plots", key))
+            for key, plot in spec.plots.items()
+            if self._concerning({plot.of: None}, region)
+        }
+        tests = {
+            key: Test.of(test, region, scope, (*self.place, "goodness", key))
+            for key, test in spec.goodness.items()
+            if len(self._concerning(dict.fromkeys(test.of), region)) == len(test.of)
+        }
+        boxes = [
+            chained("and", part_of(box, "exclude", i)) for i, box in enumerate(spec.exclude, 1)
+        ]
+        kept = [apply("not", chained("or", boxes))] if boxes else []
         given = own.bins or ({} if counts else self._concerning(spec.bins, region))
         where = (
             *(place if own.bins or own.histogram else self.place),
@@ -183,12 +184,41 @@ class BoundFit:
         )
         if given or counts:
             check_binned(list(counts.edges if counts else given), region, where)
+            if kept or tests:
+                raise InputError("'exclude' and 'goodness' are for unbinned fits.", where)
         bins = {key: bound_axis(axis, scope, (*where, key)) for key, axis in given.items()}
         coverage = {}
         if (reference := reference_part(mix)) and reference.accepted:
             seen_where = from_cuts(context.recipe(reference.accepted), INVARIANTS)[0]
             coverage[reference.accepted] = seen_where, (*reference.place, "accepted")
-        return Category(label, place, own.data, mix, region, windows, bins, counts, coverage, plots)
+        return Category(
+            *(label, place, own.data, mix, region, windows, bins, counts, coverage, plots, tests),
+            kept=kept,
+            slice=self._slice(label, region, recipe),
+        )
+
+    def _with_named_columns(self, region: Region, recipe: Recipe) -> Region:
+        """Plots, tests and boxes may use functions of the invariants that no model does."""
+        spec = self.spec
+        named = [column for each in (*spec.exclude, *spec.windows.values()) for column in each]
+        named += [column for test in spec.goodness.values() for column in test.of]
+        named += [c for p in spec.plots.values() for c in (p.of, p.moments, *p.ranges) if c]
+        new = [c for c in named if region.plot and c not in region.observables and recipe.has(c)]
+        found = {column: node for column in new if (node := definition(recipe, column))}
+        return replace(region, derived={**found, **region.derived})
+
+    def _slice(self, label: str, region: Region, recipe: Recipe) -> tuple[str, Array, int] | None:
+        if self.spec.slices is None or self.edges is None:
+            return None
+        column = self.spec.slices.of
+        with at(*self.place, "slices", "of"):
+            recipe.require(column)
+            if column in region.observables or (region.plot and definition(recipe, column)):
+                raise InputError(
+                    f"'{column}' depends on the observables. Use categories with cuts."
+                )
+        self._context.keep(recipe.name, [column])
+        return column, self.edges, int(label.removeprefix("slice")) - 1
 
     def _concerning(self, by_column: Mapping[str, T], region: Region) -> dict[str, T]:
         """Without the entries for observables that only other categories have."""
@@ -208,8 +238,25 @@ class BoundFit:
             found.update(column for node in nodes for column in node.names)
         return found
 
+    def _start_from(self, other: str) -> None:
+        with at(*self.place, "start_from"):
+            known, starts = set(self._context.fit(other).result_names), {}
+            for name in (parameter.name for parameter in self.space.free):
+                options = (f"{other}.{own}" for own in (name, self._bare(name)))
+                if found := next((option for option in options if option in known), None):
+                    starts[name] = self._context.result(found).value
+            if not starts:
+                raise InputError(f"'{other}' has none of this fit's parameters.")
+        for parameter, start in zip(self.space.free, self.space.placed(starts), strict=True):
+            parameter.start = float(start)
+
+    def _bare(self, name: str) -> str:
+        """Without its category."""
+        labels = tuple(f"{category.name}." for category in self.categories)
+        return name.partition(".")[2] if name.startswith(labels) else name
+
     def _check_profiled(self) -> None:
-        known = [name.removeprefix(f"{self.name}.") for name in self.result_names]
+        known = [*self.space.reported, *self.derived_names]
         asked: list[tuple[str, Place]] = [
             *((name, ("intervals", i)) for i, name in enumerate(self.spec.intervals, 1)),
             *((name, ("scans", name)) for name in self.spec.scans),
@@ -220,18 +267,15 @@ class BoundFit:
                 raise InputError(cause, (*self.place, *below))
 
     def _check_separate(self) -> None:
-        labels = tuple(f"{category.name}." for category in self.categories)
-        names = [
-            p.name.partition(".")[2] if p.name.startswith(labels) else p.name
-            for p in self.space.free
-        ]
+        names = [self._bare(parameter.name) for parameter in self.space.free]
         starts = [n.rsplit(".", cut)[0] for n in names for cut in range(n.count(".") + 1)]
-        for index, prefix in enumerate(self.spec.separate, 1):
+        key = "common" if self.spec.common else "separate"
+        for index, prefix in enumerate(getattr(self.spec, key), 1):
             if prefix not in starts:
                 raise InputError(
                     f"no floating value of this fit is named '{prefix}'."
                     + suggestion(prefix, starts),
-                    (*self.place, "separate", index),
+                    (*self.place, key, index),
                 )
 
     def _check_distinct_data(self) -> None:

@@ -9,7 +9,7 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place
 from zemach.core.scope import Scope
 from zemach.core.specs import Bounds, Intervals, Name, Spec, Strings, invalid
-from zemach.models.binning import Bins
+from zemach.models.binning import Bins, BinsForEach, bound_axis
 from zemach.models.mixture import Components, Observed
 
 
@@ -41,10 +41,56 @@ class ScanSpec(Spec):
 
 class PlotSpec(Spec):
     of: str
-    """An observable that is not part of a Dalitz plot."""
+    """An observable, or a column that the sample defines from s12, s13 and s23."""
     ranges: dict[str, Intervals] = {}
     """On any observables, to show only a part of the events, such as where the signal is."""
     bins: Annotated[int, Field(ge=1, le=1000)] = 40
+    moments: str | None = None
+    """A column that is a cosine. The events are weighted by its Legendre polynomials."""
+    orders: Annotated[int, Field(ge=1, le=12)] = 4
+    """The highest of those."""
+    overlay: Strings = []
+    """Alternatives whose curves are drawn too."""
+
+
+class GoodnessSpec(Spec):
+    of: Annotated[Strings, Field(min_length=1, max_length=2)]
+    """Observables, or columns that the sample defines from s12, s13 and s23."""
+    bins: BinsForEach | None = None
+    """A grid: a number of equal bins, or for each variable a number or a list of edges."""
+    cells: Annotated[int, Field(ge=2, le=1024)] | None = None
+    """In its place, so many boxes of equal population."""
+    ranges: dict[str, Bounds] = {}
+    """Default: all of the region."""
+    least: Annotated[float, Field(gt=0)] = 10
+    """Neighbours in a grid are merged until each cell expects so many events."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.bins is None) == (self.cells is None):
+            raise invalid("give either 'bins' or 'cells'.")
+        if len(set(self.of)) < len(self.of) or not set(self.ranges) <= set(self.of):
+            raise invalid("'of' names different columns, and 'ranges' some of those.")
+        return self
+
+
+class SlicesSpec(Spec):
+    of: str
+    """A column that is not an observable."""
+    bins: Bins
+    """A number of equal slices of `range`, or their edges."""
+    range: Bounds | None = None
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if isinstance(self.bins, int) != (self.range is not None):
+            raise invalid("give a number of 'bins' and a 'range', or a list of edges alone.")
+        return self
+
+    def edges(self, scope: Scope, place: Place) -> Array:
+        ends = bound_axis(self.range or self.bins, scope, place)
+        assert not isinstance(ends, int)
+        return np.linspace(ends[0], ends[1], self.bins + 1) if isinstance(self.bins, int) else ends
 
 
 class _Modelled(Observed):
@@ -90,12 +136,24 @@ class FitSpec(_Modelled):
     data: str | None = None
     categories: Annotated[dict[Name, Category], Field(min_length=1)] | None = None
     """For a simultaneous fit: each is a sample's name, or a mapping with a model of its own."""
+    slices: SlicesSpec | None = None
+    """Makes categories slice1, slice2, … of `data`, by the value of a column."""
     separate: Strings = []
     """Values, or the starts of their names, that each category has to itself."""
+    common: Strings = []
+    """In its place: the only ones that the categories share."""
+    exclude: list[Annotated[dict[str, Intervals], Field(min_length=1)]] = []
+    """Boxes whose events are left out. Yields and fractions still refer to the whole region."""
+    goodness: dict[Name, GoodnessSpec] = {}
+    """χ² tests."""
+    draws: Annotated[int, Field(ge=0, le=100_000)] = 0
+    """From the covariance, for each fit fraction's `fraction_spread`."""
     windows: dict[Name, dict[str, Intervals]] = {}
     """Named ranges in which to report each component's yield and fraction."""
     starts: Annotated[int, Field(ge=0, le=100_000)] = 0
     """Random restarts beside the given start."""
+    start_from: str | None = None
+    """Another fit, whose results are the start for the parameters that it has too."""
     intervals: Strings = []
     """Results, without the fit's name, that get an asymmetric interval from the profile."""
     scans: dict[str, ScanSpec] = {}
@@ -109,8 +167,15 @@ class FitSpec(_Modelled):
     def _complete(self) -> Self:
         if (self.data is None) == (self.categories is None):
             raise invalid("a fit needs either 'data' or 'categories'.")
-        if self.separate and not self.categories:
-            raise invalid("'separate' goes with 'categories'.", "separate")
+        if self.slices and (self.categories or self.histogram):
+            raise invalid("'slices' goes with 'data' that are events.", "slices")
+        for key in ("separate", "common"):
+            if getattr(self, key) and not (self.categories or self.slices):
+                raise invalid(f"'{key}' goes with 'categories' or 'slices'.", key)
+        if self.separate and self.common:
+            raise invalid("give 'separate' or 'common', not both.", "common")
+        if 0 < self.draws < 100:
+            raise invalid("a spread needs 100 draws or more.", "draws")
         own = [bool(c.model or c.components) for c in (self.categories or {}).values()]
         if not (self.model or self.components or (own and all(own))):
             raise invalid("a fit needs 'model' or 'components'.")

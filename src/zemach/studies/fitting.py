@@ -2,37 +2,115 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.core.parameters import Point, stacked
+from zemach.core.arrays import Array, wrap
+from zemach.core.parameters import Estimate, Point, stacked
 from zemach.core.progress import Progress
 from zemach.core.seeds import stream
-from zemach.fit.minima import Search, minimise
+from zemach.fit.minima import Search, coincide, minimise
 from zemach.fit.verdict import Verdict, judge
 from zemach.studies.engine import Engine, bin_counts
 from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
+from zemach.studies.goodness import Goodness
 from zemach.studies.outcome import Outcome
 from zemach.studies.profiles import Profiles
 from zemach.studies.projections import deviance, misfits
 from zemach.studies.review import review
+from zemach.studies.simulation import simulation_root
 
 
-def run_fit(fit: BoundFit, events: Events, seed: int, workers: int, progress: Progress) -> Outcome:
+class Refit(NamedTuple):
+    """A fit under a variation."""
+
+    start: Array
+    #: Random starts of a full search. None: only follow the minimum from `start`.
+    starts: int | None
+    #: The nominal results. Phases come out on the same turn, so that differences need no care.
+    nominal: Mapping[str, Estimate]
+
+
+def carried_over(fit: BoundFit, nominal: BoundFit, position: list[float]) -> Array:
+    """The nominal result, for each parameter that is written as it was there."""
+    known = {p.name: (p.written, x) for p, x in zip(nominal.space.free, position, strict=True)}
+    same = {
+        p.name: known[p.name][1] for p in fit.space.free if known.get(p.name, [0])[0] == p.written
+    }
+    return fit.space.placed(same)
+
+
+def run_fit(
+    fit: BoundFit, events: Events, seed: int, progress: Progress, refit: Refit | None = None
+) -> Outcome:
+    count = fit.spec.starts if refit is None else refit.starts
+    anchors = [Point(refit.start)] if refit else []
     with progress.task(f"preparing {fit.name}", None):
-        engine = Engine(fit, events)
+        engine = Engine(fit, events, anchors + [fit.space.start()] * (count is not None))
         remarks = engine.remarks()
-    starts = engine.starts([stream(seed, "fits", fit.name, i) for i in range(fit.spec.starts)])
-    engine, found, error = engine.minimised(starts, workers, progress)
-    verdict = judge(engine.likelihood, found.best)
-    values = engine.estimates(verdict)
-    problems, warnings, numerics = review(engine, found, verdict, error)
-    if fit.space.free and not problems:
-        warnings += misfits(engine, Point(found.best.values))
-    profiles = Profiles(engine, verdict, progress)
+    starts = [refit.start] if refit else []
+    if count is not None:
+        starts += engine.starts([stream(seed, "fits", fit.name, i) for i in range(count)])
+    engine, found, error = engine.minimised(starts, progress)
+    verdict, point = judge(engine.likelihood, found.best), Point(found.best.values)
+    simulation = (
+        simulation_root(engine, found.best) if verdict.root is not None and not refit else None
+    )
+    values = engine.estimates(verdict, simulation)
+    varying = [n for n, e in values.items() if e.shifts or n in fit.derived_names]
+    problems, warnings, record = review(engine, found, verdict, error)
+    for name in fit.spec.goodness if count is not None and found.best.nll.finite else ():
+        test = Goodness(name, engine, point)
+        numbers, record.setdefault("goodness", {})[name], doubts = test.written(
+            test.score(engine.data, point)
+        )
+        values, warnings = values | numbers, warnings + doubts
+    if refit is None:
+        if fit.space.free and not problems:
+            warnings += misfits(engine, point)
+        values |= _spreads(engine, verdict, stream(seed, "fits", fit.name, "draws"))
+        profiles = Profiles(engine, verdict, progress)
+        record |= _profiled(engine, profiles, values)
+        problems, warnings = problems + profiles.problems, warnings + profiles.warnings
+    named = {f"{fit.name}.{name}": value for name, value in values.items()}
+    phases = [f"{fit.name}.{name}" for name in sorted(engine.phases)]
+    for name in phases if refit else ():
+        if refit and name in refit.nominal:
+            near = refit.nominal[name].value
+            named[name] = replace(named[name], value=near + float(wrap(named[name].value - near)))
+    free = [f"{fit.name}.{parameter.name}" for parameter in fit.space.free]
+    shifts, _ = stacked([named[name] for name in free])
+    record = {
+        "ok": not problems,
+        "problems": problems,
+        "nll": float(found.best.nll.value),
+        "free": free,
+        "covariance": None if verdict.root is None else (shifts @ shifts.T).tolist(),
+        "data": _described(engine, point),
+        "minima": _minima(found, free),
+        "failed_starts": sum(not stop.converged for stop in found.stops),
+        **record,
+    }
+    state = {
+        "position": found.best.values.tolist(),
+        "phases": phases,
+        "varying": [f"{fit.name}.{name}" for name in varying],
+        "dof": len(free) - len(fit.space.constrained),
+        "unit": engine.likelihood.unit,
+        "size": engine.likelihood.size,
+        "basis": _basis(engine),
+    }
+    warnings = [*fit.warnings, *events.warnings, *remarks, *warnings]
+    return Outcome(named, record, list(dict.fromkeys(warnings)), state)
+
+
+def _profiled(engine: Engine, profiles: Profiles, values: dict[str, Estimate]) -> dict[str, Any]:
+    """Puts the intervals into `values`, and gives the scans."""
+    fit = engine.fit
     for name in fit.spec.intervals:
         interval = profiles.interval(name, engine.results[name], name in engine.phases)
         values[name] = replace(values[name], interval=interval)
@@ -42,25 +120,33 @@ def run_fit(fit: BoundFit, events: Events, seed: int, workers: int, progress: Pr
         )
         for name, targets in fit.scans.items()
     }
-    free = [parameter.name for parameter in fit.space.free]
-    shifts, _ = stacked([values[name] for name in free])
-    record: dict[str, Any] = {
-        "ok": not problems and not profiles.problems,
-        "problems": [*problems, *profiles.problems],
-        "nll": float(found.best.nll.value),
-        "free": [f"{fit.name}.{name}" for name in free],
-        "covariance": None if verdict.root is None else (shifts @ shifts.T).tolist(),
-        "data": _described(engine, Point(found.best.values)),
-        "minima": _minima(found, [f"{fit.name}.{name}" for name in free]),
-        "failed_starts": sum(not stop.converged for stop in found.stops),
-        **numerics,
-        **({"scans": scans} if scans else {}),
-    }
-    warnings = [*fit.warnings, *events.warnings, *remarks, *warnings, *profiles.warnings]
-    named = {f"{fit.name}.{name}": value for name, value in values.items()}
-    return Outcome(
-        named, record, list(dict.fromkeys(warnings)), {"position": found.best.values.tolist()}
-    )
+    return {"scans": scans} if scans else {}
+
+
+def _spreads(engine: Engine, verdict: Verdict, rng: np.random.Generator) -> dict[str, Estimate]:
+    """Half the central 68% of each fit fraction, over draws from the covariance."""
+    names, stop = engine.fit.spread_names, verdict.stop
+    if verdict.root is None or not names:
+        return dict.fromkeys(names, Estimate(np.nan))
+    drawn = []
+    for noise in rng.normal(size=(engine.fit.spec.draws, verdict.root.shape[1])):
+        with stop.coordinates.plain_point(stop.x + verdict.root @ noise).scratch() as point:
+            drawn.append([engine.results[n.removesuffix("_spread")](point).value for n in names])
+    low, high = np.nanquantile(drawn, [0.158655, 0.841345], axis=0)
+    return {name: Estimate(float(half)) for name, half in zip(names, (high - low) / 2, strict=True)}
+
+
+def _basis(engine: Engine) -> list[Any]:
+    """What two fits must share for their NLL to be compared."""
+    found = []
+    for density, data in zip(engine.densities, engine.data, strict=True):
+        accepted = next((leaf.accepted for leaf in density.leaves() if leaf.accepted), None)
+        moments = [
+            {name: float(column @ weights) for name, column in columns.items()}
+            for columns, weights in ((data.columns, data.weights), *filter(None, [accepted]))
+        ]
+        found.append([moments, density.extended, [edges.tolist() for edges in data.edges or []]])
+    return found
 
 
 def at_minimum(fit: BoundFit, events: Events, position: list[float]) -> tuple[Engine, Verdict]:
@@ -68,6 +154,17 @@ def at_minimum(fit: BoundFit, events: Events, position: list[float]) -> tuple[En
     values = np.array(position, dtype=float)
     engine = Engine(fit, events, [Point(values)])
     return engine, judge(engine.likelihood, minimise(engine.likelihood, values))
+
+
+def other_minimum(engine: Engine, verdict: Verdict, values: Mapping[str, float]) -> float | None:
+    """Going down the nominal likelihood from where a variation ended tells whether that is still
+    in the same valley. If it is not: how far above the nominal minimum the other lies."""
+    space, home = engine.fit.space, verdict.stop
+    start = dict(zip((p.name for p in space.free), home.values, strict=True)) | dict(values)
+    stop = minimise(engine.likelihood, space.placed(start), fallback=False)
+    if not stop.converged or coincide(home, stop, engine.likelihood.unit):
+        return None
+    return float(stop.nll.value - home.nll.value)
 
 
 def _described(engine: Engine, point: Point) -> list[dict[str, Any]]:

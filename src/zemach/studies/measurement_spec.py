@@ -14,10 +14,14 @@ class MeasurementSpec(Spec):
     interval: bool = False
     """Also find the asymmetric interval, from the profile likelihood of the fit that it uses."""
     scan: ScanSpec | None = None
+    systematic: bool = False
+    """Count its statistical error as a systematic one, as for a ratio from a control channel."""
     passed: str | None = None
     """For an efficiency: the sample of selected events."""
     total: Formulated | None = None
     """The sample that those were selected from, or the number of events generated."""
+    model: str | None = None
+    """A Dalitz model, usually FIT.MODEL, by which both are weighted. They must be phase space."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -26,6 +30,10 @@ class MeasurementSpec(Spec):
             raise invalid("give 'value', or for an efficiency both 'passed' and 'total'.")
         if self.value is None and (self.interval or self.scan):
             raise invalid("an efficiency has no likelihood to profile.")
+        if self.value is not None and self.model:
+            raise invalid("'model' weights an efficiency, so it goes with 'passed'.", "model")
+        if self.systematic and (self.value is None or self.interval):
+            raise invalid("this is for a 'value' without an 'interval'.", "systematic")
         return self
 
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from zemach.core.arrays import Numeric
+from zemach.core.arrays import Numeric, wrap
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.core.expansion import Expansion
 from zemach.core.expressions import evaluate, summed_out
 from zemach.core.functions import CONSTANTS
 from zemach.core.jets import Jet
 from zemach.core.parameters import Estimate, Point, stacked
-from zemach.core.parsing import Node, name, number
+from zemach.core.parsing import Node, apply, name, number
 from zemach.core.progress import Progress
 from zemach.core.scope import Scope, input_source
 from zemach.core.values import Formula, Input, Value
@@ -56,10 +56,11 @@ class BoundMeasurement:
                 raise InputError(f"this depends on itself: {' -> '.join((*path, label))}.")
             if isinstance(value, Input):
                 centre, error = self._scope.input(value)
+                centre += self._context.offset(value) * error
                 self._leaves[label] = (
                     Estimate(centre, {input_source(label): (error,)})
                     if value.statistical
-                    else Estimate(centre, None, {label: error})
+                    else Estimate(centre, None, {label: (error,)})
                 )
                 return name(label)
             assert isinstance(value, Formula)  # `_name` has refused one that floats
@@ -69,14 +70,17 @@ class BoundMeasurement:
     def _name(self, key: str, path: tuple[str, ...]) -> Node:
         if slot := self._context.slot(key):
             self._scope.number(name(key))  # refuses one that floats, or has two meanings
-            return self._value(key, slot.value, slot.place, path)
+            return self._value(slot.label(key), slot.value, slot.place, path)
         if not self._context.claims(key) or key in CONSTANTS:
             return number(self._scope.number(name(key)))
         estimate = self._context.result(key)
-        if key in self._specs and (value := self._specs[key].value) is not None:
-            return self._value(key, value, ("measurements", key, "value"), path)
-        self._leaves[key] = estimate
-        return name(key)
+        spec = self._specs.get(key)
+        if spec and spec.value is not None and not spec.systematic:
+            node = self._value(key, spec.value, ("measurements", key, "value"), path)
+        else:
+            node, self._leaves[key] = name(key), estimate
+        moved = self._context.moved(key)
+        return apply("+", node, number(moved)) if moved else node
 
     def _join_constraining_inputs(self) -> None:
         """An input that constrains a fit is in that fit's statistical error. Where it also stands
@@ -84,8 +88,8 @@ class BoundMeasurement:
         inside = {source for leaf in self._leaves.values() for source in leaf.shifts or {}}
         for key, leaf in self._leaves.items():
             if leaf.syst and all(input_source(source) in inside for source in leaf.syst):
-                shifts = {input_source(source): (shift,) for source, shift in leaf.syst.items()}
-                self._leaves[key] = Estimate(leaf.value, shifts)
+                shifts = {input_source(source): moves for source, moves in leaf.syst.items()}
+                self._leaves[key] = Estimate(leaf.value, {**(leaf.shifts or {}), **shifts})
 
     def _at(self, moved: Mapping[str, Numeric]) -> Numeric:
         centres = {key: np.float64(leaf.value) for key, leaf in self._leaves.items()}
@@ -104,11 +108,33 @@ class BoundMeasurement:
             raise InputError("this has no finite value and error.", self.place)
         by_source = {source: shifts[columns].tolist() for source, columns in sources.items()}
         estimate = Estimate(value, by_source or None, self._lines(value))
+        if self.spec.systematic:
+            estimate = Estimate(value, None, {**estimate.syst, self.name: (estimate.stat or 0.0,)})
         record, warnings = dict[str, Any](), self._overlaps()
-        if self.spec.interval or self.spec.scan:
+        if (self.spec.interval or self.spec.scan) and not self._context.varied:
             estimate, record, remarks = self._profiled(estimate, *fitted(self.fits[0]), progress)
             warnings += remarks
         return Outcome({self.name: estimate}, record, warnings)
+
+    def uses(self, fit: str) -> list[str]:
+        """That fit's results, without its name."""
+        return [key.removeprefix(f"{fit}.") for key in self._leaves if key.startswith(f"{fit}.")]
+
+    def following(self, engine: Engine) -> Callable[[Point], Expansion]:
+        """As a function of one fit's parameters, with all else at its value."""
+        fit = engine.fit.name
+        own = [key for key in self.uses(fit) if key in engine.results]
+
+        def function(point: Point) -> Expansion:
+            jets = {}
+            for key in own:
+                result = engine.results[key](point)
+                offset = result.value - self._leaves[f"{fit}.{key}"].value
+                turns = wrap(offset) - offset if key in engine.phases else 0.0
+                jets[f"{fit}.{key}"] = result.jet() + turns
+            return Expansion.of(self._at(jets), point.size)
+
+        return function
 
     def _profiled(
         self, estimate: Estimate, engine: Engine, verdict: Verdict, progress: Progress
@@ -124,10 +150,7 @@ class BoundMeasurement:
             )
             return estimate, {}, [remark]
 
-        def function(point: Point) -> Expansion:
-            jets = {key: engine.results[key.removeprefix(prefix)](point).jet() for key in own}
-            return Expansion.of(self._at(jets), point.size)
-
+        function = self.following(engine)
         profiles, value = Profiles(engine, verdict, progress), estimate.value
         if self.spec.interval and (ends := profiles.interval(self.name, function)):
             # Statistical errors from elsewhere are added in quadrature on each side.
@@ -139,15 +162,18 @@ class BoundMeasurement:
             record["scan"] = profiles.scan(self.name, function, self._targets)
         return estimate, record, [*profiles.warnings, *profiles.problems]
 
-    def _lines(self, value: float) -> dict[str, float]:
-        """For each source the larger of its two shifts, with the sign that moving it up has."""
-        lines = {}
+    def _lines(self, value: float) -> dict[str, list[float]]:
+        """For each way in which a source can move, the larger of its two shifts, with the sign that
+        moving it up has."""
+        lines = dict[str, list[float]]()
         for source in dict.fromkeys(s for leaf in self._leaves.values() for s in leaf.syst):
             moving = {k: leaf for k, leaf in self._leaves.items() if source in leaf.syst}
             up, down = (
                 side
                 * (
-                    self._at({k: e.value + side * e.syst[source] for k, e in moving.items()})
+                    self._at(
+                        {k: e.value + side * np.array(e.syst[source]) for k, e in moving.items()}
+                    )
                     - value
                 )
                 for side in (1, -1)
@@ -156,7 +182,7 @@ class BoundMeasurement:
                 raise InputError(
                     f"this is not finite when '{source}' moves by its error.", self.place
                 )
-            lines[source] = float(max(up, down, key=abs))
+            lines[source] = np.atleast_1d(np.where(np.abs(up) >= np.abs(down), up, down)).tolist()
         return lines
 
     def _overlaps(self) -> list[str]:
@@ -179,6 +205,13 @@ class BoundMeasurement:
         efficiencies = [k for k in self._leaves if k in self._specs and self._specs[k].passed]
         pairs = [pair for pair in combinations(self.fits, 2) if same_data(*pair)]
         pairs += [pair for pair in combinations(efficiencies, 2) if same_simulation(*pair)]
+        sources = stacked(list(self._leaves.values()))[1]
+        refits = [s.partition(".")[2] for s in sources if s.startswith(("alternatives.", "fits."))]
+        pairs += [
+            p
+            for p in combinations(refits, 2)
+            if any(f"alternatives.{each}" in sources for each in p)
+        ]
         return [
             f"'{a}' and '{b}' come from the same events, but their errors are combined as if they "
             "were independent."

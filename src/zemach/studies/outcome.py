@@ -19,3 +19,9 @@ class Outcome:
     @property
     def trusted(self) -> bool:
         return bool(self.record.get("ok", True))
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Outcome":
+        """The inverse of `asdict`."""
+        values = {name: Estimate(**each) for name, each in stored["values"].items()}
+        return cls(values, stored["record"], stored["warnings"], stored["state"])

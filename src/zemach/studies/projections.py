@@ -16,11 +16,13 @@ from zemach.models.domains import computed, satisfied
 from zemach.models.leaves import Cloud
 from zemach.models.marks import Mark, along
 from zemach.models.quadrature import subdivided
+from zemach.physics.angular import solid_legendre
 from zemach.physics.plot import INVARIANTS, ORDERS, Plot
 from zemach.studies.data import Data
 from zemach.studies.engine import Engine
 from zemach.studies.events import Events
-from zemach.studies.fit_binding import BoundFit, Category
+from zemach.studies.fit_binding import BoundFit
+from zemach.studies.fit_parts import Category, View
 from zemach.studies.outcome import Outcome
 
 _BINS = 40
@@ -34,16 +36,50 @@ class _Axis(NamedTuple):
     edges: Array
 
 
-def project(fit: BoundFit, events: Events, position: Sequence[float]) -> Outcome:
+def project(
+    fit: BoundFit, events: Events, position: Sequence[float] | Array, only: Sequence[str] = ()
+) -> Outcome:
+    """With `only`, just those of the fit's `plots`."""
     point = Point(np.array(position, dtype=float))
     engine = Engine(fit, events, [point])
     views = [
-        {"category": category.name, **_Projector(category, density, data, point).all()}
+        {"category": category.name, **_Projector(category, density, data, point).all(only)}
         for category, density, data in zip(
             fit.categories, engine.densities, engine.data, strict=True
         )
     ]
-    return Outcome(record={"categories": views})
+    if fit.spec.slices:
+        views = [_pooled(views, engine.data[0])]
+    return Outcome(record={"categories": views, "closures": engine.closures()})
+
+
+def _pooled(views: list[dict[str, Any]], data: Data) -> dict[str, Any]:
+    """Slices are too many to draw one by one. Their projections are added up."""
+    pooled = []
+    for same in zip(*(view["projections"] for view in views), strict=True):
+        if all(each["edges"] == same[0]["edges"] and "order" not in each for each in same):
+            seen, variance, expected = (
+                np.sum([np.array(each[key]) ** power for each in same], axis=0)
+                for key, power in (("data", 1), ("errors", 2), ("expected", 1))
+            )
+            sums = {
+                key: {n: np.sum([each[key][n] for each in same], 0).tolist() for n in same[0][key]}
+                for key in ("components", "terms")
+            }
+            pulls = _pulls(seen, variance, expected, 0 * seen, data)
+            pooled.append(same[0] | sums | _written(seen, variance, expected, pulls))
+    return {"category": "all slices", "projections": pooled, "plane": None}
+
+
+def _written(seen: Array, variance: Array, expected: Array, pulls: Array) -> dict[str, Any]:
+    return {
+        "data": seen.tolist(),
+        "errors": np.sqrt(variance).tolist(),
+        "expected": expected.tolist(),
+        "pulls": pulls.tolist(),
+        "chi2": float(np.nansum(pulls**2)),
+        "bins": int(np.isfinite(pulls).sum()),
+    }
 
 
 def misfits(engine: Engine, point: Point) -> list[str]:
@@ -68,35 +104,76 @@ class _Projector:
         self.category, self.density, self.data, self.point = category, density, data, point
         self.counts = np.array([weight.value for weight in density.weights(point)])
         if not density.extended:
-            self.counts *= data.weights.sum()
+            self.counts *= data.weights.sum() / density.share(point, category.kept).value
 
-    def all(self) -> dict[str, Any]:
+    def all(self, only: Sequence[str]) -> dict[str, Any]:
         region, projections, plane = self.category.region, [], None
-        if region.plot is not None:
+        if region.plot is not None and not only:
             axes, across = self._plot_axes(region.plot)
-            clouds = self._clouds("s12", [*axes, *across])
+            clouds = self._clouds(
+                "s12", [*axes, *(a._replace(edges=subdivided(a.edges, 3)) for a in across)]
+            )
             projections += [self._projection(axis, clouds) for axis in axes]
             plane = self._plane(across, clouds, region.plot)
-        projections += self.flat()
-        projections += [self._single(key, *plot) for key, plot in self.category.plots.items()]
+        projections += [] if only else self.flat()
+        for key, view in self.category.plots.items():
+            projections += self._extra(key, view) if key in only or not only else []
         return {"projections": projections, "plane": plane}
 
     def flat(self) -> list[dict[str, Any]]:
-        return [self._single(each, each, _BINS, []) for each in self.category.region.off_plot]
+        axes = [
+            self._axis(each, each, name(each), _BINS, []) for each in self.category.region.off_plot
+        ]
+        return [self._projection(axis, self._clouds(axis.key, [axis])) for axis in axes]
 
-    def _single(
-        self, key: str, observable: str, bins: int, conditions: Sequence[Node]
+    def _extra(self, key: str, view: View) -> list[dict[str, Any]]:
+        axis = self._axis(key, view.spec.of, view.node, view.spec.bins, view.conditions)
+        clouds = self._clouds(view.node.names[0], [axis], view.conditions)
+        if view.cosine is None:
+            return [self._projection(axis, clouds, view.conditions)]
+        return [self._moment(axis, clouds, view, order) for order in range(1, view.spec.orders + 1)]
+
+    def _moment(
+        self, axis: _Axis, clouds: list[list[Cloud]], view: View, order: int
     ) -> dict[str, Any]:
-        axis = _Axis(key, observable, name(observable), self._edges(observable, bins, conditions))
-        return self._projection(axis, self._clouds(observable, [axis], conditions), conditions)
+        def legendre(columns: Columns) -> Array:
+            assert view.cosine is not None
+            return solid_legendre(order, computed(view.cosine, columns), 1.0)
 
-    def _edges(self, observable: str, bins: int, conditions: Sequence[Node]) -> Array:
-        region, x = self.category.region, self.data.columns[observable]
+        data, points = self.data, [cloud for each in clouds for cloud in each]
+        own = legendre(data.columns) * satisfied(view.conditions, data.columns)
+        seen, variance = (
+            _filled([axis], data.columns, w) for w in (own * data.weights, own**2 * data.variances)
+        )
+        expected, squares = (
+            np.sum(
+                [_filled([axis], c.columns, c.weights * legendre(c.columns) ** n) for c in points],
+                0,
+            )
+            for n in (1, 2)
+        )
+        spread = np.sqrt(squares * data.variances.sum() / data.weights.sum())
+        pulls = np.divide(seen - expected, spread, out=np.full_like(seen, np.nan), where=spread > 0)
+        named = {
+            "variable": axis.key,
+            "label": axis.label,
+            "edges": axis.edges.tolist(),
+            "order": order,
+        }
+        return named | _written(seen, variance, expected, pulls) | {"components": {}, "terms": {}}
+
+    def _axis(
+        self, key: str, label: str, node: Node, bins: int, conditions: Sequence[Node]
+    ) -> _Axis:
+        region, x = self.category.region, computed(node, self.data.columns)
         if self.data.edges is not None:
-            return self.data.edges[region.observables.index(observable)]
-        ends = domain_of(region, {observable}).narrowed(conditions).extent(name(observable))
+            return _Axis(key, label, node, self.data.edges[region.observables.index(label)])
+        ends = domain_of(region, region.reach([node])).narrowed(conditions).extent(node)
         low, high = np.where(np.isfinite(ends), ends, (x.min(), x.max()))
-        return np.linspace(low, high if high > low else low + 1, bins + 1)
+        for own in (c for c in conditions if c.op == "and" and c.args[0].args[0] == node):
+            least, most = (float(bound.args[1].leaf) for bound in own.args)
+            low, high = max(low, least), min(high, most)
+        return _Axis(key, label, node, np.linspace(low, high if high > low else low + 1, bins + 1))
 
     def _plot_axes(self, plot: Plot) -> tuple[list[_Axis], list[_Axis]]:
         """Three masses, and two squared masses for the plane. Those of identical daughters are
@@ -130,7 +207,9 @@ class _Projector:
         return [
             [
                 cloud.scaled(count)
-                for cloud in child.clouds(self.point, observable, marks, conditions)
+                for cloud in child.clouds(
+                    self.point, observable, marks, [*conditions, *self.category.kept]
+                )
             ]
             for child, count in zip(self.density.children, self.counts, strict=True)
         ]
@@ -151,15 +230,8 @@ class _Projector:
             noise = _filled(axes, simulated[0].columns, summed**2)
         pulls = _pulls(seen, variance, expected, noise, data)
         labels = [part.name for part in self.category.mix.parts]
-        return {
-            "data": seen.tolist(),
-            "errors": np.sqrt(variance).tolist(),
-            "expected": expected.tolist(),
-            "components": {n: c.tolist() for n, c in zip(labels, components, strict=True)},
-            "pulls": pulls.tolist(),
-            "chi2": float(np.nansum(pulls**2)),
-            "bins": int(np.isfinite(pulls).sum()),
-        }
+        shares = {n: c.tolist() for n, c in zip(labels, components, strict=True)}
+        return _written(seen, variance, expected, pulls) | {"components": shares}
 
     def _projection(
         self, axis: _Axis, clouds: list[list[Cloud]], conditions: Sequence[Node] = ()
@@ -185,6 +257,7 @@ class _Projector:
             **{key: compared[key] for key in ("data", "expected", "pulls", "chi2", "bins")},
             "fine_edges": [axis.edges.tolist() for axis in fine],
             "fine_data": _filled(fine, self.data.columns, self.data.weights).tolist(),
+            "fine_expected": self._compared(fine, clouds)["expected"],
             "outline": [computed(axis.node, outline).tolist() for axis in axes],
         }
 

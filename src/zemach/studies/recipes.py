@@ -12,6 +12,7 @@ from zemach.core.functions import CONSTANTS
 from zemach.core.parsing import Node, number
 from zemach.core.scope import Scope
 from zemach.physics.plot import INVARIANTS
+from zemach.studies.lookups import Lookup
 from zemach.studies.sample_spec import SampleSpec, VectorSpec
 
 
@@ -55,6 +56,11 @@ class Recipe:
         self.own = self._own_names()
         self.defines = {n: self._read(e, "define", n) for n, e in spec.define.items()}
         self.vectors = {n: self._vector(n, vector) for n, vector in spec.vectors.items()}
+        self.lookups = {n: Lookup(s, self.scope, self.own[n]) for n, s in spec.lookups.items()}
+        self.positions = {
+            n: [self._read(e, "lookups", n, "of") for e in s.of] for n, s in spec.lookups.items()
+        }
+        self.smears = {column: self._smear(column, width) for column, width in spec.smear.items()}
         self.cuts = {label: self._read(e, "cuts", label) for label, e in spec.cuts.items()}
         self.weight = self._read(spec.weight, "weight") if spec.weight else None
         self.shares = {
@@ -80,6 +86,15 @@ class Recipe:
     def columns(self) -> list[str]:
         """Every name that the sample offers, whether or not all its origins have it."""
         return list(dict.fromkeys([*self.own, *(c for o in self.origins for c in o.columns)]))
+
+    @property
+    def given(self) -> list[str]:
+        """Those of its own columns that are added to the events as they come in."""
+        return [*self.sweights, *self.spec.random]
+
+    @property
+    def reweighted(self) -> bool:
+        return bool(self.weight or self.spec.generated_with or self.spec.reweight)
 
     @property
     def discriminating(self) -> set[str]:
@@ -131,7 +146,9 @@ class Recipe:
             return self.defines[name].tree.names
         if name in self.vectors:
             return tuple(n for part in self.vectors[name].components for n in part.tree.names)
-        return () if name in self.sweights else tuple(self.daughters)
+        if name in self.positions:
+            return tuple(n for position in self.positions[name] for n in position.tree.names)
+        return () if name in self.given else tuple(self.daughters)
 
     def inputs(self, wanted: Iterable[str]) -> list[str]:
         """The columns to read from the origins, for these names, the cuts and the weight."""
@@ -149,8 +166,12 @@ class Recipe:
                     visit(source, (*path, name))
                 done.add(name)
 
-        always = [*self.cuts.values(), *([self.weight] if self.weight else [])]
-        checked = [*self.vectors, *self.defines, *self.daughters]
+        always = [
+            *self.cuts.values(),
+            *self.smears.values(),
+            *([self.weight] if self.weight else []),
+        ]
+        checked = [*self.vectors, *self.defines, *self.daughters, *self.lookups, *self.smears]
         for name in (*wanted, *checked, *(n for each in always for n in each.tree.names)):
             visit(name, ())
         return list(found)
@@ -162,6 +183,8 @@ class Recipe:
             *((name, (*self.place, "dalitz")) for name in (INVARIANTS if spec.dalitz else ())),
             *((name, (*self.place, "vectors", name)) for name in spec.vectors),
             *((name, (*self.place, "define", name)) for name in spec.define),
+            *((name, (*self.place, "random", name)) for name in spec.random),
+            *((name, (*self.place, "lookups", name)) for name in spec.lookups),
         ]
         for name, place in entries:
             if name in own:
@@ -182,6 +205,17 @@ class Recipe:
                 else:
                     numbers[name] = number(self.scope.number(Node("name", leaf=name)))
         return Placed(expression.tree.substituted(numbers), place)
+
+    def _smear(self, column: str, width: Expression) -> Placed:
+        placed = self._read(width, "smear", column)
+        with at(*placed.place):
+            if made := [name for name in (column, *placed.tree.names) if name in self.own]:
+                raise InputError(
+                    f"smearing comes first, and '{made[0]}' is made in this sample. Smear in one "
+                    "that is 'from' it."
+                )
+            self.require(column)
+        return placed
 
     def _vector(self, name: str, spec: VectorSpec) -> Vector:
         place = (*self.place, "vectors", name)

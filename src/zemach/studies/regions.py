@@ -66,9 +66,11 @@ def _lineages(recipe: Recipe) -> list[_Lineage]:
             lineage.cuts.append(
                 Placed(bound.substituted({n: name(_RAW + n) for n in bound.names}), place)
             )
+        lineage.meanings |= {c: name(f"{_RAW}{recipe.name}:{c}") for c in recipe.smears}
         lineage.meanings |= {column: meaning(column, lineage) for column in recipe.own}
         lineage.cuts += [Placed(expanded(cut.tree), cut.place) for cut in recipe.cuts.values()]
         lineage.weights += [expanded(recipe.weight.tree)] if recipe.weight else []
+        lineage.weights += [name(recipe.name)] * (recipe.reweighted and not recipe.weight)
         lineage.daughters = [lineage.meaning(d) for d in recipe.daughters] or lineage.daughters
     return found
 

@@ -10,10 +10,8 @@ from zemach.fit.minima import Search
 from zemach.fit.verdict import Verdict
 from zemach.models.densities import Blend
 from zemach.studies.data import Data
-from zemach.studies.engine import Engine
+from zemach.studies.engine import TOO_ROUGH, Engine
 
-#: A relative error of an integral that spoils a fit.
-TOO_ROUGH = 1e-4
 #: How far, in statistical errors, an accepted sample's own fluctuations may move the results.
 _NOTICEABLE, _DOMINANT = 1 / 3, 2.0
 #: A second minimum closer than this in NLL is within two standard deviations.
@@ -27,6 +25,9 @@ def review(
     """Problems, warnings, and figures for the fit's record."""
     problems, warnings = list(verdict.problems), _rivals(found)
     figures: dict[str, Any] = {"integral_error": error}
+    if closures := engine.closures():
+        keys = ("model", "of", "trees", "chi2", "ndf", "p_value")
+        figures["maps"] = [{key: each[key] for key in keys} for each in closures]
     if not found.best.nll.finite:
         return problems, warnings, figures
     point = Point(found.best.values)
@@ -57,8 +58,8 @@ def review(
     if (shift := figures.get("simulation_noise", 0)) > _NOTICEABLE:
         (problems if shift > _DOMINANT else warnings).append(
             f"The accepted sample is small for these data: its fluctuations move results by about "
-            f"{shift:.2f} of their statistical errors, which the errors do not include. Use more "
-            "simulation, or an 'efficiency' model."
+            f"{shift:.2f} of their statistical errors, which is the systematic error "
+            f"'{engine.fit.name}.accepted'. Use more simulation, or an 'efficiency' model."
         )
     return list(dict.fromkeys(problems)), warnings, figures
 

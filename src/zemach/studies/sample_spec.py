@@ -7,8 +7,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.core.specs import Formulated, Intervals, Name, Setting, Spec, Strings, invalid, reader
 from zemach.core.values import Floating, Formula, Value, read_value
+from zemach.models.binning import BinsForEach
 from zemach.models.mixture import Observed
 from zemach.physics import particles
+from zemach.studies.lookups import LookupSpec
 
 
 def _read_mass(given: Any) -> Value:
@@ -80,6 +82,15 @@ class InvariantsSpec(Spec):
     """A particle's name or a mass, to which each candidate is constrained."""
 
 
+class ReweightSpec(Spec):
+    to: str
+    """The sample to match."""
+    of: Annotated[Strings, Field(min_length=1, max_length=3)]
+    """Columns that both samples have."""
+    bins: BinsForEach = 20
+    """A number of equal bins, or for each column a number or a list of edges."""
+
+
 class GenerateSpec(Observed):
     model: Annotated[Strings, Field(min_length=1)]
     events: Setting | None = None
@@ -115,15 +126,25 @@ class SampleSpec(Spec):
     generate: GenerateSpec | None = None
     sweights: str | None = None
     """A fit of the sample that this one is `from`. Adds a column sweight_COMPONENT for each."""
+    smear: dict[str, Formulated] = {}
+    """Columns that the events come with, and the width of a Gaussian to add to each."""
+    random: dict[Name, Literal["uniform", "normal"]] = {}
+    """New columns of random numbers."""
     vectors: dict[Name, VectorSpec] = {}
     dalitz: InvariantsSpec | None = None
     """Adds the columns s12, s13 and s23."""
     define: dict[Name, Formulated] = {}
     """New columns, in any order."""
+    lookups: dict[Name, LookupSpec] = {}
+    """New columns, from binned tables."""
     cuts: dict[str, Formulated] = {}
     """Applied in this order, which is that of the cut flow."""
     weight: Formulated | None = None
     """Multiplies any weight that the events have already."""
+    generated_with: str | None = None
+    """The Dalitz model that the events follow. Each is weighted by one over it."""
+    reweight: ReweightSpec | None = None
+    """Weights the events so that they are distributed as another sample is."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

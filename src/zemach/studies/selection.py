@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from zemach.core import fourvectors
 from zemach.core.arrays import Array, Numeric, join, take
 from zemach.core.errors import InputError, at, counted
 from zemach.core.expressions import evaluate, is_vector
+from zemach.core.seeds import stream
 from zemach.core.table import Table
 from zemach.physics.kinematics import constrained_invariants
 from zemach.physics.plot import INVARIANTS
+from zemach.studies.lookups import Bins
 from zemach.studies.outcome import Outcome
 from zemach.studies.recipes import Placed, Recipe, Vector
 
@@ -28,6 +30,7 @@ class _Frame:
     """Some events, with each column made when it is first asked for."""
 
     recipe: Recipe
+    lookups: Mapping[str, Bins]
     events: int
     known: dict[str, Array]
     made: dict[str, Array]
@@ -35,13 +38,17 @@ class _Frame:
 
     def __getitem__(self, name: str) -> Array:
         recipe = self.recipe
-        if name not in recipe.own or name in recipe.sweights:
+        if name not in recipe.own or name in recipe.given:
             return self.known[name]
         if name not in self.made:
             if name in recipe.defines:
                 self.made[name] = self.computed(recipe.defines[name], vector_allowed=True)
             elif name in recipe.vectors:
                 self.made[name] = self._vector(recipe.vectors[name])
+            elif name in self.lookups:
+                self.made[name] = self.lookups[name](
+                    list(map(self.computed, recipe.positions[name]))
+                )
             else:
                 with np.errstate(all="ignore"):
                     invariants = constrained_invariants(self.daughters(), recipe.parent_mass)
@@ -81,11 +88,32 @@ class _Frame:
     def part(self, which: Array) -> _Frame:
         weights = None if self.weights is None else self.weights[which]
         known, made = take(self.known, which), take(self.made, which)
-        return _Frame(self.recipe, len(which), known, made, weights)
+        return _Frame(self.recipe, self.lookups, len(which), known, made, weights)
+
+
+def with_noise(recipe: Recipe, chunks: Iterable[Table], seed: int) -> Iterator[Table]:
+    """Each column has a stream of its own, drawn before any cut, so that an event's numbers depend
+    on nothing but its place among the events read."""
+    kinds = recipe.spec.random | dict.fromkeys(recipe.smears, "normal")
+    streams = {column: stream(seed, "samples", recipe.name, column) for column in kinds}
+    for chunk in chunks:
+        frame = _Frame(recipe, {}, chunk.events, dict(chunk.columns), {}, None)
+        drawn = {c: getattr(streams[c], kind)(size=chunk.events) for c, kind in kinds.items()}
+        for column, width in recipe.smears.items():
+            if is_vector(frame[column]) or (frame.computed(width) < 0).any():
+                raise InputError(
+                    "smearing takes a number and a width that is not negative.", width.place
+                )
+            drawn[column] = frame[column] + frame.computed(width) * drawn[column]
+        yield replace(chunk, columns={**chunk.columns, **drawn})
 
 
 def select(
-    recipe: Recipe, chunks: Iterable[Table], wanted: Sequence[str], advance: Callable[[int], None]
+    recipe: Recipe,
+    chunks: Iterable[Table],
+    lookups: Mapping[str, Bins],
+    wanted: Sequence[str],
+    advance: Callable[[int], None],
 ) -> tuple[Table, Outcome]:
     passed, undecided = Counter[str](), Counter[str]()
     read, far, probed = 0, 0, False
@@ -93,7 +121,7 @@ def select(
     weights: list[tuple[int, Array | None]] = []
     masses: dict[tuple[float, ...], None] = {}
     for chunk in chunks:
-        frame = _Frame(recipe, chunk.events, dict(chunk.columns), {}, chunk.weights)
+        frame = _Frame(recipe, lookups, chunk.events, dict(chunk.columns), {}, chunk.weights)
         if chunk.events and not probed:
             masses |= dict.fromkeys(_probed(frame.part(np.arange(min(chunk.events, _PROBE)))))
             probed = True
@@ -107,6 +135,8 @@ def select(
         if recipe.daughters:
             release = frame.release()
             far += int(((release > _FAR) | (release < 1 / _FAR)).sum())
+        for name in lookups:
+            _refuse_unlisted(frame, name)
         kept.append({name: frame[name] for name in wanted})
         weights.append((frame.events, _weights(frame)))
         read += chunk.events
@@ -124,8 +154,6 @@ def select(
     columns = join(kept) if kept else {name: np.empty(0) for name in wanted}
     flow = [{"name": label, "events": passed[label]} for label in recipe.cuts]
     record: dict[str, object] = {"events": events, "read": read, "cutflow": flow}
-    if joined is not None:
-        record["sum_of_weights"] = float(joined.sum())
     warnings = []
     for entry in flow:
         if count := undecided[str(entry["name"])]:
@@ -142,6 +170,18 @@ def select(
     if not events:
         warnings.append("No event is left." if read else "There are no events.")
     return Table(events, columns, joined, tuple(masses)), Outcome({}, record, warnings)
+
+
+def _refuse_unlisted(frame: _Frame, lookup: str) -> None:
+    if (missing := np.isnan(frame[lookup])).any():
+        where = ", ".join(
+            f"{frame.computed(p)[missing][0]:.6g}" for p in frame.recipe.positions[lookup]
+        )
+        raise InputError(
+            f"the table has no bin for some events, such as one at ({where}). Extend it, cut "
+            "those events, or for those beyond its edges write 'outside: nearest'.",
+            frame.recipe.own[lookup],
+        )
 
 
 def _weights(frame: _Frame) -> Array | None:

@@ -29,6 +29,8 @@ class SWeights:
             raise InputError(f"name one of the fit's categories.{suggestion(spec.sweights, known)}")
         self._index = known[spec.sweights]
         category = context.fit(self.fit).categories[self._index]
+        if category.slice or category.kept:
+            raise InputError("sWeights need a fit without 'slices' or 'exclude'.")
         if category.counts is not None or len(category.mix.parts) < 2:
             raise InputError("sWeights need a fit of events with two components or more.")
         if list(spec.from_ or {}) != [category.data]:

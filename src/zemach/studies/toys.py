@@ -1,189 +1,182 @@
-"""Pseudo-experiments: generate from a fit's result, fit again, and compare with the truth."""
+"""A toy study: what is generated, what is fitted, and which results are followed."""
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import Annotated
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from zemach.core.arrays import Array, join, wrap
-from zemach.core.density import Prepared
-from zemach.core.errors import InputError, at
-from zemach.core.parameters import Estimate, Point
-from zemach.core.progress import Progress
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, at, suggestion
+from zemach.core.parameters import Point
 from zemach.core.seeds import stream
-from zemach.core.specs import Spec
-from zemach.fit.minima import minimise
-from zemach.fit.verdict import Verdict, judge
-from zemach.models.assembly import assemble
+from zemach.studies.alternatives import unchanged
 from zemach.studies.data import Data
 from zemach.studies.engine import Engine
-from zemach.studies.events import Events
-from zemach.studies.fit_binding import BoundFit
-from zemach.studies.outcome import Outcome
-from zemach.studies.review import TOO_ROUGH
+from zemach.studies.events import columns_for
+from zemach.studies.experiments import Dealer, Fitter, Resampler
+from zemach.studies.goodness import Goodness
+from zemach.studies.toy_spec import ToySpec
+from zemach.studies.variations import Bench, Studied, Variation
 
-SUMMARIES = ("bias", "pull_mean", "pull_width")
-#: How far above its minimum in NLL a toy may stop: 0.03σ, which widens pulls by under 0.05%.
-_GOAL = 5e-4
-_PROBES = 1000
-
-
-class ToySpec(Spec):
-    fit: str
-    count: Annotated[int, Field(ge=2, le=1_000_000)]
+SUMMARIES = ("bias", "pull_mean", "pull_width", "coverage")
+CALIBRATED = ("p_value", "mean_chi2", "mean_cells")
 
 
-class Experiments:
-    """Everything that toys share is made once: tables, integrals and envelopes."""
+class Study:
+    def __init__(self, name: str, spec: ToySpec, context: Studied) -> None:
+        self.name, self.spec, self.place, self.seed = name, spec, ("toys", name), context.seed()
+        with at(*self.place, "fit"):
+            nominal = context.fit(spec.fit)
+        self.generating, self.fitting = (self._patched(key, context) for key in ("generate", "set"))
+        self.rival: Variation | None = None
+        self.alternative_is_null = False
+        if spec.alternative:
+            self.rival = self._rival(spec.alternative, context)
+            self.alternative_is_null = len(
+                context.fit_under(self.rival, spec.fit).space.free
+            ) <= len(nominal.space.free)
+            if self.alternative_is_null:
+                self.generating = self.fitting = self.rival
+        made, fitted = (
+            context.fit_under(v, spec.fit) if v else nominal
+            for v in (self.generating, self.fitting)
+        )
+        self._check_embedded(made, context)
+        known = {n.partition(".")[2] for n in made.result_names} & {
+            n.partition(".")[2] for n in fitted.result_names
+        }
+        self.measurements = {
+            m.name: m
+            for m in context.measurements_of(spec.fit)
+            if set(m.uses(spec.fit)) <= known and fitted.space.free
+        }
+        self.names = [*fitted.varying_names, *self.measurements]
+        #: Those that have a true value, and their names in the analysis.
+        self.followed = {
+            n: n if n in self.measurements else f"{spec.fit}.{n}"
+            for n in self.names
+            if n in known or n in self.measurements
+        }
+        modelled = not (spec.set or spec.alternative or spec.bootstrap)
+        self.tests = list(nominal.spec.goodness) if modelled else []
+        self.result_names = [f"{name}.{each}.{key}" for each in self.followed for key in SUMMARIES]
+        self.result_names += [f"{name}.{test}.{key}" for test in self.tests for key in CALIBRATED]
+        self.result_names += [f"{name}.{key}" for key in ("p_value", "significance") if self.rival]
 
-    def __init__(self, fit: BoundFit, events: Events, position: list[float]) -> None:
-        self.values = np.array(position, dtype=float)
-        self.truth = Point(self.values)
-        self.engine = engine = Engine(fit, events, [self.truth])
-        if any(data.weighted for data in engine.data):
-            raise InputError(
-                "the fit's events are weighted, and no model says how to draw weights."
-            )
-        self._constraints = fit.space.constraints()
-        self._generators = [
-            density
-            if all(leaf.accepted is None for leaf in density.leaves())
-            else assemble(category.mix, category.region, events, [self.truth], observed=True)
-            for category, density in zip(fit.categories, engine.densities, strict=True)
-        ]
-        self._sizes = [
-            sum(w.value for w in density.weights(self.truth)) if density.extended else None
-            for density in engine.densities
-        ]
-
-    def draw(self, rng: np.random.Generator) -> list[Data]:
-        """A Poisson number of events where the fit is extended, and else as many as it had."""
-        drawn = []
-        for generator, size, data in zip(
-            self._generators, self._sizes, self.engine.data, strict=True
-        ):
-            count = round(data.weights.sum()) if size is None else int(rng.poisson(size))
-            columns, ones = (
-                generator.generate(self.truth, count, rng, lambda _: None),
-                np.ones(count),
-            )
-            drawn.append(data._replace(columns=columns, weights=ones, variances=ones))
-        return drawn
-
-    def fitted(self, rng: np.random.Generator) -> Verdict | None:
-        data = self.draw(rng)
-        if not any(len(each.weights) for each in data):
+    def _patched(self, key: str, context: Studied) -> Variation | None:
+        if (patch := getattr(self.spec, key)) is None:
             return None
-        likelihood = self.engine.likelihood_of(data, self._constraints.redrawn(self.values, rng))
-        return judge(likelihood, minimise(likelihood, self.values, goal=_GOAL))
+        variation = Variation(key, (*self.place, key), patch, targets=(f"fits.{self.spec.fit}",))
+        if not context.affected(variation):
+            raise unchanged(variation, f"fit '{self.spec.fit}'")
+        return variation
 
-    @cached_property
-    def _probes(self) -> list[Prepared]:
-        """Events from every component at the true values, drawn once for all toys."""
-        rng, found = np.random.default_rng(0), []
-        for density in self.engine.densities:
-            drawn = [c.generate(self.truth, _PROBES, rng, lambda _: None) for c in density.children]
-            found.append(
-                density.prepare(join([{o: d[o] for o in density.observables} for d in drawn]))
-            )
-        return found
+    def _rival(self, name: str, context: Studied) -> Variation:
+        with at(*self.place, "alternative"):
+            alternative = context.study("alternatives", name)
+            if alternative.spec.set is None or alternative.spec.fit != self.spec.fit:
+                raise InputError(
+                    f"this must be an alternative of '{self.spec.fit}' that has 'set'."
+                )
+        context.affected(alternative.planned[""])
+        return alternative.planned[""]
 
-    def goes_negative(self, point: Point) -> bool:
-        densities = self.engine.densities
-        parts = [part for d in densities for blend in d.blends() for part in blend.mix.parts]
-        if all(point[part.weight] >= 0 for part in parts):
-            return False
-        with point.scratch() as own:
-            return any(
-                (d.at(own).on(p).value < 0).any()
-                for d, p in zip(densities, self._probes, strict=True)
-            )
+    def _check_embedded(self, fit: Any, context: Studied) -> None:
+        for component, sample in self.spec.embed.items():
+            with at(*self.place, "embed", component):
+                users = [
+                    c for c in fit.categories if component in (part.name for part in c.mix.parts)
+                ]
+                if not users:
+                    known = [part.name for c in fit.categories for part in c.mix.parts]
+                    raise InputError(
+                        f"the fit has no such component.{suggestion(component, known)}"
+                    )
+                for region in (category.region for category in users):
+                    context.keep(
+                        sample, columns_for(context.recipe(sample), region.observables, region.plot)
+                    )
 
 
-def run_toys(
-    name: str, count: int, experiments: Experiments, names: list[str], seed: int, progress: Progress
-) -> Outcome:
-    """`names` are the results to follow, without the fit's name."""
-    engine = experiments.engine
-    functions = [engine.results[each] for each in names]
-    found, errors = np.full((2, count, len(names)), np.nan)
-    ok, nll, problems = np.zeros(count, bool), np.full(count, np.nan), [""] * count
-    negative = np.zeros(count, bool)
-    positions = np.full((count, len(experiments.values)), np.nan)
-    with progress.task(f"toys {name}", count) as advance, at("toys", name):
-        for index in range(count):
-            verdict = experiments.fitted(stream(seed, "toys", name, index))
-            problems[index] = " ".join(verdict.problems) if verdict else "No event was drawn."
-            if verdict is not None:
-                ok[index], nll[index] = not verdict.problems, verdict.stop.nll.value
-                results = [function(verdict.point) for function in functions]
-                found[index], positions[index] = [r.value for r in results], verdict.stop.values
-                negative[index] = ok[index] and experiments.goes_negative(Point(positions[index]))
-                if verdict.root is not None and names:
-                    gradients = np.array([result.gradient for result in results])
-                    errors[index] = np.linalg.norm(gradients @ verdict.root, axis=1)
-            advance(1)
+class Ensemble:
+    """Called with a toy's index, it gives that toy's row. Workers get it as it is."""
 
-    values = dict[str, Estimate]()
-    table = {
-        "toy": list(range(count)),
-        "ok": ok.tolist(),
-        "nll": nll.tolist(),
-        "problems": problems,
-        "negative": negative.tolist(),
-    }
-    for column, (each, function) in enumerate(zip(names, functions, strict=True)):
-        offsets = found[:, column] - function(experiments.truth).value
-        offsets = wrap(offsets) if each in engine.phases else offsets
-        table |= {each: found[:, column].tolist(), f"{each}.stat": errors[:, column].tolist()}
-        table[f"{each}.pull"] = (offsets / errors[:, column]).tolist()
-        summary = _summary(offsets[ok], errors[ok, column])
-        values |= {f"{name}.{each}.{key}": e for key, e in zip(SUMMARIES, summary, strict=True)}
-    failed = int((~ok).sum())
-    record = {
-        "fit": engine.fit.name,
-        "count": count,
-        "failed": failed,
-        "negative": int(negative.sum()),
-    }
-    warnings = []
-    if failed:
-        commonest = max(set(problems) - {""}, key=lambda p: (problems.count(p), p))
-        warnings.append(
-            f"{failed:,} of {count:,} fits failed, and are left out of the pulls, which that can "
-            f"bias. Most often: {commonest}"
+    def __init__(self, study: Study, bench: Bench) -> None:
+        spec = study.spec
+        self._purpose = (study.seed, "toys", study.name)
+        origins = {}
+        if study.rival:
+            outcome = bench.outcome(f"alternatives.{spec.alternative}")
+            if f"{spec.alternative}.delta_nll" not in outcome.values:
+                raise InputError("the alternative's NLL cannot be compared with the fit's.")
+            origins = {spec.fit: outcome.state["refits"][0]["position"]}
+
+        def engine(variation: Variation | None, given: dict[str, float] | None = None) -> Engine:
+            if variation is not None and variation is study.rival:
+                variation = replace(variation, origins=origins)
+            fit, events, values = bench.refit(spec.fit, variation)
+            if spec.truth == "written":
+                values = np.array(fit.space.start().values)
+            names = [parameter.name for parameter in fit.space.free]
+            values = fit.space.placed(dict(zip(names, values, strict=True)) | (given or {}))
+            return Engine(fit, events, [Point(values)])
+
+        source, poisson = engine(study.generating), spec.events and spec.events == "poisson"
+        self.dealer = (
+            Resampler(source, poisson) if spec.bootstrap else Dealer(source, poisson, spec.embed)
         )
-    if negative.any():
-        warnings.append(
-            f"In {negative.sum():,} of {count:,} toys a negative yield takes the density below "
-            "zero between the events. They stay in the pulls, as leaving them out would bias those."
-        )
-    if ok.any() and (error := _error_at_extreme(engine, positions[ok])) > TOO_ROUGH:
-        warnings.append(f"In the most extreme toy an integral is accurate only to {error:.1g}.")
-    return Outcome(values, record, warnings, {"table": table})
+        truths = {n: float(f(self.dealer.truth).value) for n, f in source.results.items()}
+        truths |= {
+            n: float(m.following(source)(self.dealer.truth).value)
+            for n, m in study.measurements.items()
+        }
+        self.truths = {name: truths[name] for name in study.followed}
+        own = source if study.fitting is study.generating else engine(study.fitting, truths)
+        self.fitter = Fitter(own, source)
+        measured = {name: each.following(own) for name, each in study.measurements.items()}
+        self._functions = [(measured | own.results)[name] for name in study.names]
+        self._tests = [Goodness(test, own, own.anchors[0]) for test in study.tests]
+        self._rival, self._starts = None, 0
+        if study.rival:
+            self._rival = Fitter(engine(None if study.alternative_is_null else study.rival), source)
+            nominal = study.alternative_is_null
+            self._starts = own.fit.spec.starts if nominal else study.rival.searched[spec.fit]
 
+    def events(self, index: int) -> list[Data]:
+        return self.fitter.selected(self.dealer.draw(stream(*self._purpose, index)))
 
-def _summary(offsets: Array, errors: Array) -> list[Estimate]:
-    count = len(offsets)
-    if count < 2:
-        return [Estimate(np.nan)] * len(SUMMARIES)
-    pulls = offsets / errors
-    bias, mean, width = offsets.mean(), pulls.mean(), pulls.std(ddof=1)
-    noise = (
-        offsets.std(ddof=1) / np.sqrt(count),
-        width / np.sqrt(count),
-        width / np.sqrt(2 * count - 2),
-    )
-    return [
-        Estimate(float(v), {"toys": (float(e),)})
-        for v, e in zip((bias, mean, width), noise, strict=True)
-    ]
+    def __call__(self, index: int) -> dict[str, Any]:
+        rng = stream(*self._purpose, index)
+        drawn = self.dealer.draw(rng)
+        data, centres = self.fitter.selected(drawn), rng.bit_generator.state
+        verdict = self.fitter.fitted(data, rng)
+        row: dict[str, Any] = {"events": sum(len(each.weights) for each in data)}
+        if verdict is None:
+            return row | {"problems": "No event was drawn."}
+        with verdict.point.scratch() as point:
+            results = [function(point) for function in self._functions]
+        position, errors = verdict.stop.values, np.full(len(results), np.nan)
+        if verdict.root is not None and results:
+            errors = np.linalg.norm(np.array([r.gradient for r in results]) @ verdict.root, axis=1)
+        row |= {
+            "problems": " ".join(verdict.problems),
+            "nll": float(verdict.stop.nll.value),
+            "negative": not verdict.problems and self.fitter.goes_negative(Point(position)),
+            "values": [float(result.value) for result in results],
+            "errors": errors.tolist(),
+            "position": position.tolist(),
+        }
+        if self._tests and not verdict.problems:
+            row["tests"] = self._scores(data, position)
+        if self._rival:
+            rng.bit_generator.state = centres  # so that constraints in common are drawn alike
+            other = self._rival.fitted(self._rival.selected(drawn), rng, self._starts)
+            row["gain"] = row["nll"] - float(other.stop.nll.value) if other else np.nan
+        return row
 
-
-def _error_at_extreme(engine: Engine, positions: Array) -> float:
-    """The integrals are made for the true values. Check them where a toy strayed furthest."""
-    distances = ((positions - positions.mean(axis=0)) / (positions.std(axis=0) + 1e-300)) ** 2
-    return engine.error(Point(positions[np.argmax(distances.sum(axis=1))]))
+    def _scores(self, data: list[Data], position: Array) -> list[list[float]]:
+        with Point(position).scratch() as point:
+            scores = [test.score(data, point) for test in self._tests]
+        return [[score.chi2, score.cells, score.log_p] for score in scores]

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
 from zemach.core.errors import InputError
-from zemach.core.parameters import Estimate
 from zemach.core.table import Table
 from zemach.io import atomic
 from zemach.io.base import shown
@@ -22,6 +22,25 @@ from zemach.studies.outcome import Outcome
 #: Earlier versions of a step that are kept, so that undoing an edit costs nothing.
 _SPARE = 2
 _DAMAGED = (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile)
+
+
+class Journal:
+    """Results of a step's pieces of work, a line each, so that a killed run loses none of them."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path, self.entries = path, dict[str, Any]()
+        with suppress(OSError):
+            for line in path.read_bytes().splitlines() if path else ():
+                with suppress(*_DAMAGED):  # the last may have been cut short
+                    key, result = json.loads(line)
+                    self.entries[key] = result
+
+    def add(self, key: str, result: Any) -> None:
+        line = json.dumps([key, result])
+        self.entries[key] = json.loads(line)[1]  # as a later run would read it
+        if self._path:
+            with atomic.writable(self._path), self._path.open("a") as file:
+                file.write(f"\n{line}")
 
 
 class Cache:
@@ -35,17 +54,21 @@ class Cache:
 
     def outcome(self, step: str, key: str) -> Outcome | None:
         with suppress(*_DAMAGED):
-            stored = json.loads(self._path(step, key, "json").read_bytes())
-            values = {name: Estimate(**each) for name, each in stored.pop("values").items()}
-            return Outcome(values, **stored)
+            return Outcome.of(json.loads(self._path(step, key, "json").read_bytes()))
         return None
 
     def put(self, step: str, key: str, outcome: Outcome) -> None:
         atomic.write(self._path(step, key, "json"), json.dumps(asdict(outcome)).encode())
 
-    def table(self, step: str, key: str) -> Table | None:
+    def journal(self, step: str, key: str) -> Journal:
+        return Journal(self._path(f"journal.{step}", key, "jsonl"))
+
+    def table(self, step: str, key: str, wanted: Sequence[str] | None = None) -> Table | None:
         with suppress(*_DAMAGED), np.load(self._path(step, key, "npz")) as stored:
-            columns = {name: stored[f"c{i}"] for i, name in enumerate(stored["names"].tolist())}
+            names = stored["names"].tolist()
+            columns = {
+                n: stored[f"c{names.index(n)}"] for n in (names if wanted is None else wanted)
+            }
             masses = tuple(map(tuple, stored["masses"].tolist()))
             return Table(int(stored["events"]), columns, stored.get("weights"), masses)
         return None
@@ -65,7 +88,11 @@ class Cache:
     def prune(self, current: dict[str, str]) -> None:
         """`current` gives each step's key."""
         spare: dict[str, list[str]] = {}
-        entries = [p for p in self._folder.glob("*-*.*") if p.suffix in (".json", ".npz", ".part")]
+        entries = [
+            p
+            for p in self._folder.glob("*-*.*")
+            if p.suffix in (".json", ".jsonl", ".npz", ".part")
+        ]
         for path in sorted(entries, key=lambda p: -p.stat().st_mtime_ns):
             step, _, key = path.stem.rpartition("-")
             if key != current.get(step):

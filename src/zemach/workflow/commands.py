@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from threadpoolctl import threadpool_limits
+
 from zemach.config.document import Document
-from zemach.core.errors import InputError, at
+from zemach.core.arrays import join
+from zemach.core.errors import InputError, at, suggestion
 from zemach.core.progress import Progress
+from zemach.core.workers import Workers
+from zemach.io import atomic, parquet
+from zemach.studies.toy_summary import table_of
+from zemach.studies.toys import Ensemble
 from zemach.workflow import output
 from zemach.workflow.cache import Cache
-from zemach.workflow.plan import Plan
+from zemach.workflow.drawings import check_overlays
+from zemach.workflow.executors import Executor, cores
+from zemach.workflow.plan import STUDIES, Plan
+from zemach.workflow.processes import Processes
 from zemach.workflow.results import Results
 from zemach.workflow.runner import Runner
 from zemach.workflow.steps import FitStep
+from zemach.workflow.study_steps import ToyStep
 
 
 def run(
@@ -25,14 +38,17 @@ def run(
     patch: Mapping[str, Any] | None = None,
     only: str | Sequence[str] = (),
     report: bool = True,
-    workers: int = 1,
+    workers: int | None = None,
+    scheduler: Any = None,
 ) -> Results:
     """Run what is not already in `out`, and give the results.
 
     `analysis` is a file's path, or its content as a mapping, whose paths are then relative to the
     working folder. `out` defaults to `results/` in the same place. `patch` maps dotted paths to new
-    values, as `--set` does. Bad input raises InputError; a fit that is not trustworthy does not,
-    so look at `Results.ok`.
+    values, as `--set` does. `workers` is the number of this machine's cores to use (default: up to
+    16), and `scheduler`, in its place, a Dask scheduler's address or a client.
+
+    Bad input raises InputError; a fit that is not trustworthy does not, so look at `Results.ok`.
     """
     document = (
         Document.of(analysis) if isinstance(analysis, Mapping) else Document.read(Path(analysis))
@@ -40,11 +56,47 @@ def run(
     for path, value in (patch or {}).items():
         document = document.patched(path, value, f"patch '{path}'")
     steps = [only] if isinstance(only, str) else only
-    return execute(document, folder_for(document, out), steps, report, workers, Progress())
+    return execute(
+        document, folder_for(document, out), steps, report, workers, scheduler, Progress()
+    )
 
 
 def folder_for(document: Document, out: str | PathLike[str] | None) -> Path:
     return document.folder / "results" if out is None else Path(out).expanduser().resolve()
+
+
+@contextmanager
+def _hired(count: int | None, scheduler: Any) -> Iterator[Workers]:
+    if count is not None and scheduler is not None:
+        raise InputError("give a number of workers or a scheduler, not both.")
+    if count is not None and count < 1:
+        raise InputError("the number of workers must be at least 1.")
+    workers, count = Workers(), count or cores()
+    if scheduler is not None:
+        try:
+            from zemach.workflow.cluster import Cluster
+        except ImportError:
+            raise InputError(
+                "a scheduler needs Dask: install zemach with its extra 'cluster'."
+            ) from None
+        workers = Cluster(scheduler)
+    elif count > 1:
+        workers = Processes(count)
+    try:
+        # Threads inside BLAS would fight the workers for cores, and round sums in other ways.
+        with threadpool_limits(1, "blas"):
+            yield workers
+    finally:
+        if isinstance(workers, Executor):
+            workers.close()
+
+
+def _planned(document: Document) -> tuple[Plan, list[str]]:
+    plan = Plan(document)
+    warnings = plan.complete()
+    check_overlays(plan)
+    output.presentation(plan)
+    return plan, warnings
 
 
 def execute(
@@ -52,27 +104,55 @@ def execute(
     out: Path,
     only: Sequence[str],
     report: bool,
-    workers: int,
+    workers: int | None,
+    scheduler: Any,
     progress: Progress,
 ) -> Results:
-    if workers < 1:
-        raise InputError("the number of workers must be at least 1.")
     with document.located():
-        plan = Plan(document)
-        warnings = plan.complete()
+        plan, warnings = _planned(document)
         selected = plan.selected(only)
         output.refuse_overwriting_inputs(plan, out)
         cache = Cache(out)
-        with cache.locked():
-            runner = Runner(plan, cache, progress, workers)
-            for name in plan.steps:
-                if name in selected:
-                    runner.run(name)
-                else:
-                    runner.recall(name)
+        with _hired(workers, scheduler) as hired, cache.locked():
+            runner = Runner(plan, cache, progress, hired)
+            runner.run_all(selected)
             content = output.content(runner, warnings)
             output.Folder(out, cache).fill(runner, content, report)
     return Results(content)
+
+
+def toy(
+    document: Document, out: Path, study: str, index: int, progress: Progress
+) -> tuple[dict[str, Any], dict[str, float], Path]:
+    """One toy by itself: its row, the true values, and where its events are saved."""
+    with document.located():
+        plan, cache, name = _planned(document)[0], Cache(out), f"toys.{study}"
+        if study not in plan.analysis.toys:
+            raise InputError(
+                f"there is no toy study '{study}'.{suggestion(study, plan.analysis.toys)}"
+            )
+        with (
+            _hired(None, None) as hired,
+            cache.locked(),
+            at("toys", study),
+            np.errstate(all="ignore"),
+        ):
+            runner = Runner(plan, cache, progress, hired)
+            runner.run_all(plan.selected([name])[:-1])
+            if runner.skipped:
+                raise InputError(next(iter(runner.skipped.values())))
+            step = runner.bound(name)
+            assert isinstance(step, ToyStep)
+            ensemble, path = Ensemble(step.study, runner), out / "toys" / f"{study}-{index}.parquet"
+            table = table_of(step.study, ensemble, {index: ensemble(index)})
+            parts = [
+                {**data.columns, "category": np.full(len(data.weights), i), "weight": data.weights}
+                for i, data in enumerate(ensemble.events(index), 1)
+            ]
+            names = dict.fromkeys(column for part in parts for column in part)
+            filled = [{c: part.get(c, np.nan * part["weight"]) for c in names} for part in parts]
+            atomic.write(path, parquet.encoded(join(filled)))
+    return {key: column[0].item() for key, column in table.items()}, ensemble.truths, path
 
 
 def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[str]]:
@@ -81,11 +161,12 @@ def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[
     Gives what results.json would hold so far, and the steps that wait for a fit's results.
     """
     with document.located():
-        plan = Plan(document)
-        warnings, waiting = plan.complete(), []
+        (plan, warnings), waiting = _planned(document), []
         runner = Runner(plan, None, progress)
         for name, planned in plan.steps.items():
             ready = all(other in runner.outcomes for other in planned.upstream)
+            if name.startswith(STUDIES):
+                continue  # its patches were checked when it was planned
             if not isinstance(planned.step, FitStep):
                 if ready:
                     runner.run(name)
@@ -103,4 +184,4 @@ def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[
             else:
                 waiting.append(name)
             warnings += [f"{name}: {warning}" for warning in dict.fromkeys(found)]
-        return output.content(runner, warnings), waiting
+        return output.content(runner, warnings), [n for n in waiting if n in plan.names]

@@ -1,52 +1,60 @@
-"""The graph of steps: binds each once, without numbers, to learn what it needs."""
+"""The graph of steps: binds each once, without numbers, to learn what it needs.
+
+A variation has a plan of its own, which takes every step that it leaves unchanged from the nominal
+one. Only the rest is bound, and later run, again.
+"""
 
 from __future__ import annotations
 
-import hashlib
-import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from zemach.config.analysis import Analysis, understood
 from zemach.config.document import Document
-from zemach.core.errors import InputError, Place, at, suggestion
-from zemach.core.parameters import Estimate
+from zemach.core.errors import InputError, at, dotted, suggestion
 from zemach.core.scope import Scope
-from zemach.core.specs import Slot, slots, written
-from zemach.core.version import __version__
+from zemach.core.specs import slots, written
+from zemach.core.values import Input
 from zemach.io.base import EventFile
 from zemach.io.files import find, fingerprint, open_file
-from zemach.models.base import ModelSpec
-from zemach.models.dalitz.spec import Dalitz
-from zemach.physics.plot import Plot
-from zemach.studies.fit_binding import BoundFit
-from zemach.studies.recipes import Recipe
-from zemach.workflow.steps import KINDS, FitStep, SampleStep, Step
+from zemach.studies.systematics import AUTOMATIC
+from zemach.studies.variations import Variation
+from zemach.workflow import steps, study_steps
+from zemach.workflow.keys import digest
+from zemach.workflow.steps import SampleStep, Step, Surroundings
+from zemach.workflow.view import Planned, View
 
-
-@dataclass
-class Planned:
-    """A step bound with NaN for every result, and all that it turned out to depend on."""
-
-    name: str
-    step: Step = field(init=False)
-    definitions: dict[str, Any] = field(default_factory=dict)
-    upstream: dict[str, None] = field(default_factory=dict)
-    #: The columns that it reads, by sample.
-    reads: dict[str, list[str]] = field(default_factory=dict)
-    key: str = ""
+#: The sections whose entries are steps.
+KINDS: dict[str, Callable[[str, Analysis, Surroundings], Step]] = {
+    "samples": SampleStep,
+    "models": steps.ModelStep,
+    "fits": steps.FitStep,
+    "measurements": steps.MeasurementStep,
+    "comparisons": steps.ComparisonStep,
+    "alternatives": study_steps.AlternativeStep,
+    "toys": study_steps.ToyStep,
+    "systematics": study_steps.SourceStep,
+}
+STUDIES = ("alternatives", "toys", "systematics")
 
 
 class Plan:
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self.analysis: Analysis = understood(document.data)
+    def __init__(
+        self, document: Document, nominal: Plan | None = None, variation: Variation | None = None
+    ) -> None:
+        self.document, self.nominal, self.variation = document, nominal, variation
+        unpatched = nominal is not None and nominal.document is document
+        self.analysis: Analysis = (
+            nominal.analysis if nominal and unpatched else understood(document.data)
+        )
         analysis = self.analysis
+        self.written: dict[str, Any] = (
+            nominal.written if nominal and unpatched else written(analysis)
+        )
         self.slots = dict(slots(analysis.parameters, "", ("parameters",)))
         self.slots |= dict(slots(analysis.models, "", ("models",)))
         for name, table in analysis.tables.items():
@@ -56,37 +64,200 @@ class Plan:
         ]
         #: In an order in which they can run.
         self.steps: dict[str, Planned] = {}
+        #: Of a variation: the fits and measurements that run again, and why others cannot.
+        self.changed: list[str] = []
+        self.lost: dict[str, str] = {}
         self._binding: list[str] = []
         self._files: dict[str, list[EventFile]] = {}
+        self._variants: dict[str, Plan] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_variants": {}}
+
+    @cached_property
+    def labels(self) -> dict[Input, tuple[str, str]]:
+        """For each `+-` input, the name of its line and its path."""
+        found = list(self.slots.items())
+        for section in ("samples", "fits"):
+            found += slots(getattr(self.analysis, section), "", (section,))
+        for name, spec in self.analysis.measurements.items():
+            found += slots(spec.value, name, ("measurements", name))
+        return {
+            s.value: (s.label(n), dotted(s.place)) for n, s in found if isinstance(s.value, Input)
+        }
+
+    @cached_property
+    def moves(self) -> dict[tuple[str, str], Any]:
+        """What its variation does besides patching, by the kind of use and the name."""
+        if (variation := self.variation) is None:
+            return {}
+        kinds: dict[str, Any] = {
+            "input": variation.inputs,
+            "fits": variation.in_fits,
+            "model": variation.in_fits if variation.in_models else {},
+            "measurements": variation.in_measurements,
+            "searched": {fit: [starts] for fit, starts in variation.searched.items()},
+            "origin": variation.origins,
+        }
+        return {(kind, name): move for kind, each in kinds.items() for name, move in each.items()}
 
     def planned(self, name: str) -> Planned:
         if name in self._binding:
-            circle = " -> ".join([*self._binding[self._binding.index(name) :], name])
-            raise InputError(f"these steps each need the next: {circle}.")
+            circle = [
+                s for s in self._binding[self._binding.index(name) :] if "generators." not in s
+            ]
+            raise InputError(
+                f"these steps each need the next: {' -> '.join([*circle, circle[0]])}."
+            )
         if name not in self.steps:
-            planned = Planned(name)
             self._binding.append(name)
-            planned.step = self.bound(planned, View(self, planned))
-            self._binding.pop()
-            keys = {other: self.steps[other].key for other in planned.upstream}
-            planned.key = digest([name, planned.step.identity(), planned.definitions, keys])
+            try:
+                planned = self._unchanged(name) or self._made(name)
+            finally:
+                self._binding.pop()
             self.steps[name] = planned
         return self.steps[name]
 
+    def _made(self, name: str) -> Planned:
+        planned = Planned(name)
+        view = View(self, planned)
+        planned.step = self.bound(planned, view)
+        if name.startswith("fits."):
+            for kind in ("searched", "origin"):
+                view.move(kind, name.removeprefix("fits."))
+        keys = {other: self.steps[other].key for other in planned.upstream}
+        planned.stem = digest([name, planned.step.identity(), planned.definitions, keys])
+        planned.key = digest([planned.stem, planned.step.extent])
+        before = self.nominal.steps.get(name) if self.nominal else None
+        return before if before and before.key == planned.key else planned
+
+    def _unchanged(self, name: str) -> Planned | None:
+        """The nominal step, if nothing that it asked for differs here."""
+        section, _, label = name.partition(".")
+        if self.nominal is None:
+            return None
+        if section == "generators":
+            entries = [("samples", label, key) for key in ("generate", "generated_with")]
+            own = [
+                place for place, _ in self.document.patches[len(self.nominal.document.patches) :]
+            ]
+            addressed = any(p[:3] == e[: len(p)] for p in own for e in entries)
+            return None if addressed else self.nominal.planned(name)
+        if name not in self.nominal.names:
+            return None
+        before = self.nominal.planned(name)
+        if section in STUDIES:
+            return before
+        same = (
+            self.written[section][label] == self.nominal.written[section][label]
+            and not any(use in self.moves for use in before.uses)
+            and all(self.definition(key) == value for key, value in before.definitions.items())
+            and all(
+                self.exists(other) and self.planned(other) is self.nominal.steps[other]
+                for other in before.upstream
+            )
+        )
+        return before if same else None
+
+    def exists(self, step: str) -> bool:
+        return step.replace("generators.", "samples.") in self.names
+
+    def shares(self, step: str) -> bool:
+        """Whether it is the nominal plan's."""
+        return (
+            self.nominal is not None
+            and step in self.steps
+            and self.steps[step] is self.nominal.steps.get(step)
+        )
+
+    def definition(self, key: str) -> Any:
+        """One of the things, other than steps, that a step can depend on."""
+        kind, _, name = key.partition(" ")
+        if kind == "value":
+            return self.slots[name].value.written if name in self.slots else None
+        if kind == "model":
+            return self.written.get("models", {}).get(name)
+        if kind == "rows":
+            return list(self.written.get("tables", {}).get(name, {}).get("rows", ()))
+        if kind == "plots":
+            return [[repr(plot), list(plot.names)] for plot in View(self, Planned("")).plots()]
+        return self.analysis.seed
+
     def bound(self, planned: Planned, view: View) -> Step:
         section, _, name = planned.name.partition(".")
+        if section == "generators":
+            with at("samples", name):
+                return steps.GeneratorStep(name, self.analysis, view)
         with at(section, name):
             return KINDS[section](name, self.analysis, view)
+
+    def variant(self, variation: Variation) -> Plan:
+        key = digest(asdict(variation) | {"label": "", "place": ()})
+        if key not in self._variants:
+            try:
+                document = self.document
+                for path, value in variation.patch.items():
+                    document = document.patched(path, value, "")
+                plan = Plan(document, self, variation)
+                plan._find_changes(self, variation.targets)
+            except InputError as error:
+                where = f"{dotted(error.place)}: " if error.place else ""
+                raise InputError(
+                    f"with this change, {where}{error.cause}", variation.place
+                ) from None
+            self._variants[key] = plan
+        return self._variants[key]
+
+    def _find_changes(self, nominal: Plan, targets: tuple[str, ...]) -> None:
+        for name in targets or [
+            n for n in nominal.names if n.startswith(("fits.", "measurements."))
+        ]:
+            if name not in self.names:
+                if targets:
+                    raise InputError(f"{name} is gone.")
+                self.lost[name] = "it is removed."
+                continue
+            try:
+                self.planned(name)
+            except InputError as error:
+                # A measurement of a term has no value once that term is dropped.
+                if not self._is_orphan(error, nominal):
+                    raise
+                self.lost[name] = error.cause
+                continue
+            if not self.shares(name):
+                self.changed.append(name)
+
+    def _is_orphan(self, error: InputError, nominal: Plan) -> bool:
+        if error.place[:1] != ("measurements",) or not error.cause.startswith("there is no"):
+            return False
+        label = error.place[1]
+        return bool(
+            self.written["measurements"][label] == nominal.written["measurements"].get(label)
+        )
+
+    def needed(self, wanted: Iterable[str]) -> list[str]:
+        """With all that they need, in order. Of a variation, as far as the nominal steps."""
+        found = set(wanted)
+        for name in reversed(self.steps):
+            if name in found and not self.shares(name):
+                found.update(self.steps[name].upstream)
+        return [name for name in self.steps if name in found]
 
     def complete(self) -> list[str]:
         """Plan every step. Gives warnings about the file as a whole."""
         for name in self.names:
             self.planned(name)
-        used = {key for planned in self.steps.values() for key in planned.definitions}
+        warnings = [f"{n}: {w}" for n, planned in self.steps.items() for w in planned.warnings]
+        if any(View(self, Planned("")).fixed_in_fits()):
+            self.names.append(f"systematics.{AUTOMATIC}")
+            self.planned(self.names[-1])
+        plans = [self, *self._variants.values()]
+        used = {key for plan in plans for step in plan.steps.values() for key in step.definitions}
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]
         for name in unused:
             Scope(View(self, Planned(name))).value(name)  # refuses a broken one all the same
-        return [f"parameters.{name}: Nothing uses it." for name in unused]
+        return [*warnings, *(f"parameters.{name}: Nothing uses it." for name in unused)]
 
     def selected(self, only: Iterable[str]) -> list[str]:
         """The steps named, whole sections too, and all that they need. All, if none is named."""
@@ -98,26 +269,28 @@ class Plan:
                 hint = f" Did you mean '{near[-1]}'?" if near else suggestion(each, self.names)
                 raise InputError(f"the file has no such step.{hint}", origin=f"--only {each}")
             wanted.update(found)
-        for name in reversed(self.steps):
-            if name in wanted:
-                wanted.update(self.steps[name].upstream)
-        return [name for name in self.steps if name in wanted or not wanted]
+        return self.needed(wanted or self.steps)
 
     def columns(self) -> dict[str, list[str]]:
         """What to keep of each sample: only what some step reads."""
-        kept: dict[str, set[str]] = {name: set() for name in self.analysis.samples}
-        for planned in reversed(self.steps.values()):
+        kept = defaultdict[str, set[str]](set)
+        for name, planned in reversed(self.steps.items()):
+            if self.shares(name):
+                continue
             for sample, columns in planned.reads.items():
                 kept[sample].update(columns)
             if isinstance(planned.step, SampleStep):
                 recipe = planned.step.recipe
                 for parent in recipe.parents:
                     kept[parent].update(recipe.inputs(kept[recipe.name]))
-        return {name: sorted(columns) for name, columns in kept.items()}
+        return {name: sorted(kept[name]) for name in self.analysis.samples}
 
     def files(self, sample: str) -> list[EventFile]:
+        spec, place = self.analysis.samples[sample], ("samples", sample, "file")
+        before = self.nominal.analysis.samples.get(sample) if self.nominal else None
+        if self.nominal and before and (before.file, before.tree) == (spec.file, spec.tree):
+            return self.nominal.files(sample)
         if sample not in self._files:
-            spec, place = self.analysis.samples[sample], ("samples", sample, "file")
             # A path typed at the prompt may well be meant from the working folder.
             typed = any(
                 self.document.patch_at((*place, i + 1)) for i in range(len(spec.file or []))
@@ -129,7 +302,8 @@ class Plan:
         return self._files[sample]
 
     def inputs(self) -> dict[str, list[int]]:
-        paths = [file.path for files in self._files.values() for file in files]
+        plans = [self, *self._variants.values()]
+        paths = [file.path for plan in plans for files in plan._files.values() for file in files]
         return {str(path): fingerprint(path) for path in paths}
 
     def resolved(self) -> dict[str, Any]:
@@ -140,125 +314,3 @@ class Plan:
             if len(trees := {file.tree for file in files}) == 1 and None not in trees:
                 data["samples"][name]["tree"] = trees.pop()
         return {key: value for key, value in data.items() if value != ""}
-
-
-@dataclass
-class View:
-    """The analysis as one step sees it. It notes what the step asks for."""
-
-    plan: Plan
-    planned: Planned
-    #: Where results come from once the step really runs, and bound samples likewise.
-    estimate: Callable[[str, str], Estimate] | None = None
-    sample_step: Callable[[str], SampleStep] | None = None
-
-    def _needs(self, step: str) -> Step:
-        planned = self.plan.planned(step)
-        self.planned.upstream[step] = None
-        return planned.step
-
-    def slot(self, name: str) -> Slot | None:
-        if (slot := self.plan.slots.get(name)) is not None:
-            self.planned.definitions[f"value {name}"] = slot.value.written
-        return slot
-
-    def _section(self, name: str) -> str | None:
-        head, analysis = name.partition(".")[0], self.plan.analysis
-        return next(
-            (s for s in KINDS if s in analysis.named and head in getattr(analysis, s)), None
-        )
-
-    def claims(self, name: str) -> bool:
-        analysis = self.plan.analysis
-        if "." not in name:
-            return name in analysis.parameters or name in analysis.measurements
-        return bool(self._section(name)) or name.partition(".")[0] in analysis.tables
-
-    def rows(self, table: str) -> list[str] | None:
-        spec = self.plan.analysis.tables.get(table)
-        if spec is not None:
-            self.planned.definitions[f"rows {table}"] = list(spec.rows)
-        return list(spec.rows) if spec else None
-
-    def fit(self, name: str) -> BoundFit:
-        if name not in (fits := self.plan.analysis.fits):
-            raise InputError(f"there is no fit '{name}'.{suggestion(name, fits)}")
-        step = self._needs(f"fits.{name}")
-        assert isinstance(step, FitStep)
-        return step.fit
-
-    def result(self, name: str) -> Estimate:
-        head, section = name.partition(".")[0], self._section(name)
-        if head in self.plan.analysis.tables:
-            cells = [key for key in self.plan.slots if key.startswith(f"{head}.")]
-            raise InputError(
-                f"there is no '{name}'. A cell is TABLE.ROW.COLUMN, and TABLE.COLUMN stands inside "
-                f"sum().{suggestion(name, cells)}"
-            )
-        if section is None:
-            steps = [n.partition(".")[2] for n in self.plan.names if not n.startswith("samples.")]
-            raise InputError(f"there is no fit or model '{head}'.{suggestion(head, steps)}")
-        names = self._needs(f"{section}.{head}").result_names
-        if name not in names:
-            values = [key for key in self.plan.slots if key.startswith(f"{head}.")]
-            raise InputError(f"there is no '{name}'.{suggestion(name, [*names, *values])}")
-        return self.estimate(f"{section}.{head}", name) if self.estimate else Estimate(np.nan)
-
-    def parameter_names(self) -> list[str]:
-        return [*self.plan.analysis.parameters, *self.plan.analysis.measurements]
-
-    def model(self, name: str) -> ModelSpec | None:
-        if (spec := self.plan.analysis.models.get(name)) is not None:
-            self.planned.definitions[f"model {name}"] = written(spec)
-        return spec
-
-    def model_names(self) -> list[str]:
-        return list(self.plan.analysis.models)
-
-    def fitted_models(self, fit: str) -> list[str] | None:
-        return self.fit(fit).models if fit in self.plan.analysis.fits else None
-
-    def known_sample(self, sample: str, place: Place) -> None:
-        if sample not in (samples := self.plan.analysis.samples):
-            raise InputError(f"there is no sample '{sample}'.{suggestion(sample, samples)}", place)
-
-    def recipe(self, sample: str) -> Recipe:
-        self.known_sample(sample, ())
-        step = self._needs(f"samples.{sample}")
-        assert isinstance(step, SampleStep)
-        return (self.sample_step(sample) if self.sample_step else step).recipe
-
-    def keep(self, sample: str, columns: list[str]) -> None:
-        self.planned.reads[sample] = list(
-            dict.fromkeys(self.planned.reads.get(sample, []) + columns)
-        )
-
-    def files(self, sample: str) -> list[EventFile]:
-        return self.plan.files(sample)
-
-    def plot(self, place: Place) -> Plot:
-        models = self.plan.analysis.models
-        plots = [m.plot(Scope(self), name) for name, m in models.items() if isinstance(m, Dalitz)]
-        if len(set(map(repr, plots))) != 1:
-            raise InputError(
-                "these models span a Dalitz plot, but none says of which decay, and the file has "
-                f"{'Dalitz models of several' if plots else 'no Dalitz model'}. Multiply by one: "
-                "'model: [NAME, flat]', where 'flat' is a Dalitz model with a constant term.",
-                place,
-            )
-        self.planned.definitions["plot"] = [repr(plots[0]), plots[0].names]
-        return plots[0]
-
-
-def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps([_code(), content]).encode()).hexdigest()[:24]
-
-
-@cache
-def _code() -> str:
-    """The version, and the source too, which changes between versions in a checkout."""
-    hasher = hashlib.sha256(__version__.encode())
-    root = Path(__file__).parents[1]
-    for path in sorted(p for suffix in ("py", "jinja") for p in root.rglob(f"*.{suffix}")):
-        hasher.update(path.read_bytes())
-    return hasher.hexdigest()

@@ -26,6 +26,8 @@ class Result:
     syst: Mapping[str, float] = field(default_factory=dict)
     #: The ends of the asymmetric interval, where one was asked for.
     interval: tuple[float, float] | None = None
+    #: Those errors in quadrature, for each group of sources; most are in "syst".
+    groups: Mapping[str, float] = field(default_factory=dict)
 
 
 class Results:
@@ -40,7 +42,9 @@ class Results:
             raise KeyError(f"there is no result '{name}'.{suggestion(name, values)}")
         entry = values[name]
         interval = tuple(entry["interval"]) if "interval" in entry else None
-        return Result(entry["value"], entry.get("stat"), dict(entry.get("syst", {})), interval)
+        syst = dict(entry.get("syst", {}))
+        groups = dict(entry.get("groups", {"syst": math.hypot(*syst.values())} if syst else {}))
+        return Result(entry["value"], entry.get("stat"), syst, interval, groups)
 
     def __contains__(self, name: object) -> bool:
         return name in self._content["values"]
@@ -74,8 +78,11 @@ class Results:
 
     @property
     def ok(self) -> bool:
-        """Whether every fit can be trusted."""
-        return all(fit["ok"] for fit in self._content["fits"].values())
+        """Whether every fit can be trusted, those of alternatives and variations too."""
+        records = [*self._content["fits"].values(), *self._content.get("alternatives", {}).values()]
+        return all(
+            each["ok"] for each in (*records, self._content.get("systematics", {"ok": True}))
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """A copy of the whole of results.json."""

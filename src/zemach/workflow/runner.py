@@ -2,76 +2,143 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
+from zemach.core.arrays import Array
 from zemach.core.errors import InputError, at
+from zemach.core.memory import Memory
 from zemach.core.parameters import Estimate
 from zemach.core.progress import Progress
-from zemach.core.specs import written
 from zemach.core.table import Table
+from zemach.core.workers import Workers
+from zemach.fit.verdict import Verdict
+from zemach.studies.engine import Engine
 from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
+from zemach.studies.fitting import Refit, at_minimum, carried_over, other_minimum
 from zemach.studies.outcome import Outcome
-from zemach.studies.projections import project
-from zemach.workflow.cache import Cache
-from zemach.workflow.plan import Plan, Planned, View, digest
+from zemach.studies.variations import Variation, Varied
+from zemach.workflow.cache import Cache, Journal
+from zemach.workflow.keys import digest
+from zemach.workflow.plan import Plan
 from zemach.workflow.steps import FitStep, SampleStep, Step
+from zemach.workflow.view import Planned, View
 
 
 class Runner:
     def __init__(
-        self, plan: Plan, cache: Cache | None, progress: Progress, workers: int = 1
+        self, plan: Plan, cache: Cache | None, progress: Progress, workers: Workers | None = None
     ) -> None:
-        self.plan, self.cache, self.progress, self.workers = plan, cache, progress, workers
+        self.plan, self.cache, self.progress = plan, cache, progress
+        self.workers, self.memory = workers or Workers(), Memory()
         self.outcomes: dict[str, Outcome] = {}
         #: Steps that could not run for want of a trustworthy input, and why.
         self.skipped: dict[str, str] = {}
+        #: The steps that are still to come.
+        self.ahead: list[str] = []
         self._columns = plan.columns()
         self._tables: dict[str, Table] = {}
         self._bound: dict[str, Step] = {}
+        self._minima: dict[str, tuple[Engine, Verdict]] = {}
+        self._journals: dict[str, Journal] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a worker needs to run variations."""
+        outcomes = {
+            n: replace(o, state={}) if n.startswith(("toys.", "comparisons.")) else o
+            for n, o in self.outcomes.items()
+        }
+        local: dict[str, Any] = {
+            "cache": None,
+            "progress": Progress(),
+            "_bound": {},
+            "_minima": {},
+            "_journals": {},
+        }
+        return self.__dict__ | local | {"outcomes": outcomes}
+
+    def owner(self, step: str) -> Runner:
+        return self
+
+    def following(self, fit: BoundFit) -> Refit | None:
+        return None
 
     def bound(self, name: str) -> Step:
         """The step bound again, now with the results that it uses."""
+        if (owner := self.owner(name)) is not self:
+            return owner.bound(name)
         if name not in self._bound:
             planned = Planned(name)
-            view = View(self.plan, planned, self._estimate, self._sample_step)
-            self._bound[name] = self.plan.bound(planned, view)
+            self._bound[name] = self.plan.bound(
+                planned, View(self.plan, planned, self._estimate, self.bound)
+            )
         return self._bound[name]
 
+    def outcome(self, step: str) -> Outcome:
+        return self.owner(step).outcomes[step]
+
     def _estimate(self, step: str, name: str) -> Estimate:
-        estimate = self.outcomes[step].values[name]
-        if np.isnan(estimate.value):
-            raise InputError(f"'{name}' is not a number.")
+        estimate = self.outcome(step).values.get(name)
+        if estimate is None or np.isnan(estimate.value):
+            raise InputError(f"'{name}' has no value: see the warnings of {step}.")
         return estimate
 
-    def _sample_step(self, sample: str) -> SampleStep:
-        step = self.bound(f"samples.{sample}")
-        assert isinstance(step, SampleStep)
-        return step
+    def events(self, drop_outside: bool = False) -> Events:
+        def recipe(sample: str) -> Any:
+            step = self.bound(f"samples.{sample}")
+            assert isinstance(step, SampleStep)
+            return step.recipe
 
-    def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
+        return Events(recipe, self.table, drop_outside, self.workers, self.memory)
+
+    def ready(self, fit: str) -> tuple[BoundFit, Events]:
         step = self.bound(f"fits.{fit}")
         assert isinstance(step, FitStep)
-        return step.fit, step.events(self), self.outcomes[f"fits.{fit}"].state["position"]
+        return step.fit, step.events(self.owner(f"fits.{fit}"))
+
+    def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
+        return *self.ready(fit), self.outcome(f"fits.{fit}").state["position"]
+
+    def minimum(self, fit: str) -> tuple[Engine, Verdict]:
+        if fit not in self._minima:
+            self._minima[fit] = at_minimum(*self.fitted(fit))
+        return self._minima[fit]
 
     def columns(self, sample: str) -> list[str]:
         return self._columns[sample]
 
     def table(self, sample: str) -> Table:
         name = f"samples.{sample}"
+        if (owner := self.owner(name)) is not self:
+            return owner.table(sample)
         if sample not in self._tables:
-            stored = self.cache.table(name, self.plan.steps[name].key) if self.cache else None
-            if stored is not None and set(self.columns(sample)) <= set(stored.columns):
+            stored = self.cache and self.cache.table(
+                name, self.plan.steps[name].key, self.columns(sample)
+            )
+            if stored:
                 self._tables[sample] = stored
             else:
                 self._execute(name)
         return self._tables[sample]
 
+    def whole(self, sample: str) -> Table:
+        """With the columns that no step reads, which a generated sample keeps."""
+        name = f"samples.{sample}"
+        assert self.cache is not None
+        if (stored := self.cache.table(name, self.plan.steps[name].key)) is None:
+            self._execute(name)
+        return stored or self.cache.table(name, self.plan.steps[name].key) or self.table(sample)
+
     def store(self, sample: str, table: Table) -> None:
-        self._tables[sample] = table
+        self._tables[sample] = replace(
+            table, columns={c: table.columns[c] for c in self.columns(sample)}
+        )
         if self.cache:
             name = f"samples.{sample}"
             self.cache.put_table(name, self.plan.steps[name].key, table)
@@ -85,11 +152,20 @@ class Runner:
             self.outcomes[name] = outcome
         return outcome is not None
 
+    def run_all(self, selected: Sequence[str]) -> None:
+        """Of the other steps, those that the cache has are kept."""
+        for name in self.plan.steps:
+            self.ahead = list(selected[selected.index(name) + 1 :]) if name in selected else []
+            if name in selected:
+                self.run(name)
+            else:
+                self.recall(name)
+
     def run(self, name: str) -> None:
         if self.recall(name):
             self._tell(name, "up to date")
             return
-        started, doubtful = perf_counter(), self._doubtful(name, set())
+        started, doubtful = perf_counter(), self.doubtful(name, set())
         try:
             if missing := [
                 other for other in self.plan.steps[name].upstream if other in self.skipped
@@ -125,35 +201,171 @@ class Runner:
         with at(*name.split(".")), np.errstate(all="ignore"):
             return self.bound(name).run(self)
 
-    def _doubtful(self, name: str, visited: set[str]) -> str | None:
+    def doubtful(self, name: str, visited: set[str]) -> str | None:
         """The first fit, anywhere upstream, that is not to be trusted."""
+        if (owner := self.owner(name)) is not self:
+            return owner.doubtful(name, visited)
         for other in self.plan.steps[name].upstream:
             if other in visited:
                 continue
             visited.add(other)
-            if found := self._doubtful(other, visited):
+            if found := self.doubtful(other, visited):
                 return found
-            if other in self.outcomes and not self.outcomes[other].trusted:
+            if other in (known := self.owner(other).outcomes) and not known[other].trusted:
                 return other
         return None
 
-    def projections_key(self, fit: str) -> str:
-        plots = written(self.plan.analysis.fits[fit].plots)
-        return digest([self.plan.steps[f"fits.{fit}"].key, plots])
+    def journal_key(self, step: str) -> str:
+        """Toys hold while their definition does. A variation's own key says what it is."""
+        return self.plan.steps[step].stem if step.startswith("toys.") else digest(None)
 
-    def projections(self, fit: str) -> Outcome:
-        """Of a fit that has run. They are cached apart from it: only the report needs them."""
-        label, key = f"projections.{fit}", self.projections_key(fit)
-        outcome = self.cache.outcome(label, key) if self.cache else None
-        if outcome is None:
-            with self.progress.task(f"projecting {fit}", None), np.errstate(all="ignore"):
-                try:
-                    with at("fits", fit):
-                        outcome = project(*self.fitted(fit))
-                except InputError:
-                    if self.outcomes[f"fits.{fit}"].trusted:
-                        raise
-                    outcome = Outcome(record={"categories": []})
-            if self.cache:
-                self.cache.put(label, key, outcome)
+    def _journal(self, step: str) -> Journal:
+        if step not in self._journals:
+            self._journals[step] = (
+                self.cache.journal(step, self.journal_key(step)) if self.cache else Journal(None)
+            )
+        return self._journals[step]
+
+    def _work_off(
+        self, label: str, function: Callable[[Any], Any], items: dict[tuple[str, str], Any]
+    ) -> None:
+        """`items` go by their step and key. Each result is on the disk as soon as it is here."""
+        todo = [(step, key) for step, key in items if key not in self._journal(step).entries]
+        with self.progress.task(label, len(todo)) as advance:
+            for index, result in self.workers.results(function, [items[each] for each in todo]):
+                self._journal(todo[index][0]).add(todo[index][1], result)
+                advance(1)
+
+    def counted(self, step: str, function: Callable[[int], Any], count: int) -> list[Any]:
+        self._work_off(step, function, {(step, str(index)): index for index in range(count)})
+        entries = self._journals.pop(step).entries
+        return [entries[str(index)] for index in range(count)]
+
+    def _variation_key(self, variation: Variation) -> str:
+        plan = self.plan.variant(variation)
+        keys = [(plan.steps[name].key, self.plan.steps[name].key) for name in plan.changed]
+        return digest([keys, variation.keep_jumps])
+
+    def varied(self, step: str, variations: Sequence[Variation]) -> list[Varied]:
+        keys = list(map(self._variation_key, variations))
+        items = {(step, key): each for key, each in zip(keys, variations, strict=True)}
+        if any(key not in self._journal(step).entries for key in keys):
+            items |= self._coming()
+            for variation in items.values():
+                plan = self.plan.variant(variation)
+                for name in plan.needed(plan.changed):
+                    if name.startswith("samples.") and plan.shares(name):
+                        self.table(name.partition(".")[2])  # so that no worker has to select it
+            self._work_off("variations", self._under, items)
+        entries = self._journal(step).entries
+        return [{name: Outcome.of(each) for name, each in entries[key].items()} for key in keys]
+
+    def _coming(self) -> dict[tuple[str, str], Variation]:
+        """Those of later steps that could run now. Most steps have too few to fill the workers."""
+        found = dict[tuple[str, str], Variation]()
+        for name in self.ahead:
+            planned = self.plan.steps[name]
+            if all(other in self.outcomes for other in planned.upstream) and not (
+                self.cache and self.cache.outcome(name, planned.key)
+            ):
+                with suppress(InputError):  # it is raised again in its turn
+                    found |= {
+                        (name, self._variation_key(v)): v for v in self.bound(name).variations(self)
+                    }
+        return found
+
+    def _under(self, variation: Variation) -> dict[str, Any]:
+        return {
+            name: asdict(each)
+            for name, each in VariantRunner(self, variation).outcomes_of_changed().items()
+        }
+
+    def refit(self, fit: str, variation: Variation | None) -> tuple[BoundFit, Events, Array]:
+        if variation is None:
+            bound, events, position = self.fitted(fit)
+            return bound, events, np.array(position, dtype=float)
+        runner = VariantRunner(self, variation)
+        for name in runner.own_steps[:-1]:
+            runner.run(name)
+        if doubtful := runner.doubtful(f"fits.{fit}", set()):
+            raise InputError(f"with this change, {doubtful} is not trustworthy.", variation.place)
+        bound, events = runner.ready(fit)
+        return bound, events, runner.following(bound).start
+
+
+class VariantRunner(Runner):
+    """Runs what a variation changes, from the nominal results."""
+
+    def __init__(self, nominal: Runner, variation: Variation) -> None:
+        super().__init__(nominal.plan.variant(variation), None, Progress())
+        self._nominal, self._variation, self.memory = nominal, variation, nominal.memory
+        needed = self.plan.needed(self.plan.changed)
+        self.own_steps = [name for name in needed if not self.plan.shares(name)]
+
+    def owner(self, step: str) -> Runner:
+        return self._nominal if self.plan.shares(step) else self
+
+    def following(self, fit: BoundFit) -> Refit:
+        starts, step = self._variation.searched.get(fit.name), f"fits.{fit.name}"
+        if step not in self._nominal.outcomes:
+            return Refit(np.array(fit.space.start().values), starts or fit.spec.starts, {})
+        before, _, position = self._nominal.fitted(fit.name)
+        origin = self._variation.origins.get(fit.name)
+        start = fit.space.placed(origin) if origin else carried_over(fit, before, position)
+        return Refit(start, starts, self._nominal.outcomes[step].values)
+
+    def _execute(self, name: str) -> Outcome:
+        outcome, (section, _, fit) = super()._execute(name), name.partition(".")
+        followed = (
+            section == "fits"
+            and name in self._nominal.outcomes
+            and fit not in self._variation.searched
+        )
+        if (
+            followed
+            and outcome.trusted
+            and not self._variation.keep_jumps
+            and (jump := self._jump(fit, outcome))
+        ):
+            return replace(outcome, record=outcome.record | {"ok": False, "problems": [jump]})
         return outcome
+
+    def _jump(self, fit: str, outcome: Outcome) -> str | None:
+        nominal = self._nominal.outcome(f"fits.{fit}")
+        both = [name for name in outcome.record["free"] if name in nominal.record["free"]]
+        pairs = [(outcome.values[name].value, nominal.values[name]) for name in both]
+        if not nominal.trusted or all(
+            abs(x - before.value) < (before.stat or 0) for x, before in pairs
+        ):
+            return None
+        ended = dict(zip(outcome.record["free"], outcome.state["position"], strict=True))
+        with np.errstate(all="ignore"):
+            above = other_minimum(
+                *self._nominal.minimum(fit), {n.partition(".")[2]: ended[n] for n in both}
+            )
+        if above is None:
+            return None
+        return (
+            f"It has gone to another minimum, which in the nominal fit lies at {above:+.2f} in "
+            "NLL. If that is meant, write 'keep_jumps: true'."
+        )
+
+    def outcomes_of_changed(self) -> Varied:
+        """What cannot run, or rests on a fit that has failed, is flagged."""
+        for name in self.own_steps:
+            try:
+                self.run(name)
+            except InputError as error:
+                self.skipped[name] = f"{name} cannot run: {error.cause}"
+        first, found = next(iter(self.skipped.values()), ""), {}
+        for name in self.plan.changed:
+            outcome = self.outcomes.get(name) or Outcome(record={"ok": False, "problems": [first]})
+            if outcome.trusted and (doubtful := self.doubtful(name, set())):
+                outcome = Outcome(record={"ok": False, "problems": [f"It rests on {doubtful}."]})
+            if name.partition(".")[2] not in self._variation.searched:
+                verdict = {"ok": outcome.trusted, "problems": outcome.record.get("problems", [])}
+                outcome = Outcome(
+                    {n: Estimate(e.value) for n, e in outcome.values.items()}, verdict
+                )
+            found[name] = outcome
+        return found

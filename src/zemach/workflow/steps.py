@@ -8,52 +8,76 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from zemach.config.analysis import Analysis
+from zemach.core.arrays import Array
 from zemach.core.errors import at
 from zemach.core.progress import Progress
 from zemach.core.scope import Scope
 from zemach.core.seeds import stream
 from zemach.core.specs import written
 from zemach.core.table import Table
+from zemach.fit.verdict import Verdict
 from zemach.io.base import EventFile
 from zemach.io.files import fingerprint
-from zemach.studies.context import Context
+from zemach.physics.plot import INVARIANTS
+from zemach.studies.comparisons import Comparison
 from zemach.studies.data import data_of
 from zemach.studies.efficiencies import Efficiency
 from zemach.studies.engine import Engine
 from zemach.studies.evaluation import Evaluation
-from zemach.studies.events import Events
+from zemach.studies.events import Events, columns_for
 from zemach.studies.fit_binding import BoundFit
-from zemach.studies.fitting import at_minimum, run_fit
+from zemach.studies.fitting import Refit, run_fit
 from zemach.studies.generation import Generation
 from zemach.studies.measurements import BoundMeasurement
 from zemach.studies.outcome import Outcome
 from zemach.studies.recipes import Origin, Recipe
-from zemach.studies.selection import select
+from zemach.studies.reweighting import Matching, Unweighting
+from zemach.studies.selection import select, with_noise
 from zemach.studies.sweights import SWeights
-from zemach.studies.toys import SUMMARIES, Experiments, run_toys
+from zemach.studies.variations import Bench, Studied, Variation
 
 
-class Surroundings(Context, Protocol):
+class Surroundings(Studied, Protocol):
     def files(self, sample: str) -> list[EventFile]: ...
 
+    def generator(self, sample: str) -> GeneratorStep: ...
 
-class Runtime(Protocol):
-    workers: int
+
+class Runtime(Bench, Protocol):
     progress: Progress
 
     def table(self, sample: str) -> Table: ...
+
+    def events(self, drop_outside: bool = False) -> Events: ...
 
     def store(self, sample: str, table: Table) -> None: ...
 
     def columns(self, sample: str) -> list[str]:
         """Those that later steps read."""
 
+    def owner(self, step: str) -> Runtime:
+        """The nominal run, for a step that a variation leaves as it is."""
+
     def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
         """A fit that has run: bound, with its samples, and where it ended."""
+
+    def minimum(self, fit: str) -> tuple[Engine, Verdict]: ...
+
+    def following(self, fit: BoundFit) -> Refit | None:
+        """How a variation wants it run."""
+
+    def counted(self, step: str, function: Callable[[int], Any], count: int) -> list[Any]:
+        """For each index below the count, unless an earlier run has done it."""
 
 
 class Step(ABC):
     result_names: list[str]
+    #: A part of its definition that leaves the work done so far valid: the number of toys.
+    extent: Any = None
+
+    def variations(self, runtime: Runtime) -> list[Variation]:
+        """Those that `run` will ask for first, so that they can run beside other steps'."""
+        return []
 
     @abstractmethod
     def identity(self) -> Any:
@@ -63,38 +87,75 @@ class Step(ABC):
     def run(self, runtime: Runtime) -> Outcome: ...
 
 
+class GeneratorStep(Step):
+    """What a sample's events were made with. It is a step apart from their selection because a
+    variation of the models must leave it as it is."""
+
+    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
+        spec, self.result_names = analysis.samples[name], []
+        self.generation = Generation(name, spec, context) if spec.generate else None
+        self.seed = context.seed() if spec.generate else 0
+        place = ("samples", name, "generated_with")
+        self.unweighting = (
+            Unweighting(spec.generated_with, place, context) if spec.generated_with else None
+        )
+        self._identity = [written(spec.generate), spec.generated_with, written(spec.define)]
+
+    def identity(self) -> Any:
+        return self._identity
+
+    def run(self, runtime: Runtime) -> Outcome:
+        return Outcome()
+
+
 class SampleStep(Step):
     def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
         self.result_names = []
-        self._spec, self._seed, self._context = analysis.samples[name], analysis.seed, context
-        self._files = context.files(name) if self._spec.file else []
-        self.generation = Generation(name, self._spec, context) if self._spec.generate else None
+        self._spec = spec = analysis.samples[name]
+        self._files = context.files(name) if spec.file else []
+        self._seed = context.seed() if spec.random or spec.smear else 0
+        self._generator = context.generator(name) if spec.generate or spec.generated_with else None
+        generation = self._generator and self._generator.generation
         with at("samples", name, "from"):
-            parents = {parent: context.recipe(parent) for parent in self._spec.from_ or {}}
+            parents = {parent: context.recipe(parent) for parent in spec.from_ or {}}
         origins = [Origin(file.label, list(file.columns)) for file in self._files]
         origins += [Origin(f"sample '{n}'", recipe.columns) for n, recipe in parents.items()]
-        if self.generation:
-            origins.append(Origin(f"the generated sample '{name}'", self.generation.columns))
+        if generation:
+            origins.append(Origin(f"the generated sample '{name}'", generation.columns))
         with at("samples", name, "sweights"):
-            self._sweights = SWeights(self._spec, context) if self._spec.sweights else None
-        self.recipe = Recipe(
-            *(name, self._spec, Scope(context), origins, parents),
-            bounds=self.generation.bounds if self.generation else (),
+            self._sweights = SWeights(spec, context) if spec.sweights else None
+        self.recipe = recipe = Recipe(
+            *(name, spec, Scope(context), origins, parents),
+            bounds=generation.bounds if generation else (),
             sweights=self._sweights.columns if self._sweights else (),
             separated_by=self._sweights.observables if self._sweights else (),
         )
+        for lookup in (each for each in recipe.lookups.values() if each.spec.sample):
+            with at(*lookup.place):
+                rows = context.recipe(str(lookup.spec.sample))
+                context.keep(rows.name, columns_for(rows, lookup.spec.columns, None))
+        if self._generator and self._generator.unweighting:
+            with at(*recipe.place, "generated_with"):
+                context.keep(
+                    name, columns_for(recipe, INVARIANTS, self._generator.unweighting.plot)
+                )
+        self._matching = None
+        if spec.reweight:
+            self._matching = Matching(spec.reweight, (*recipe.place, "reweight"), context)
+            with at(*recipe.place, "reweight", "of"):
+                context.keep(name, columns_for(recipe, spec.reweight.of, None))
 
     def identity(self) -> Any:
         files = [[str(file.path), file.tree, fingerprint(file.path)] for file in self._files]
-        return [written(self._spec), files, self._seed if self.generation else None]
+        return [written(self._spec), files]
 
     def run(self, runtime: Runtime) -> Outcome:
-        recipe, warnings = self.recipe, list[str]()
+        recipe, warnings, generator = self.recipe, list[str](), self._generator
         wanted = runtime.columns(recipe.name)
-        if self.generation:
-            rng = stream(self._seed, "samples", recipe.name)
-            events = Events(self._context.recipe, runtime.table)
-            generated, warnings = self.generation.run(events, rng, runtime.progress)
+        maker = runtime.owner(f"generators.{recipe.name}")
+        if generator and generator.generation:
+            rng = stream(generator.seed, "samples", recipe.name)
+            generated, warnings = generator.generation.run(maker.events(), rng, runtime.progress)
             chunks, total = iter([generated]), generated.events
             wanted = list(dict.fromkeys([*generated.columns, *recipe.own, *wanted]))
         elif self._files:
@@ -112,9 +173,27 @@ class SampleStep(Step):
                 warnings.append(
                     f"Events outside the fit's ranges have no sWeight, and are left out: {left:,}."
                 )
+        lookups = {name: each.bins(runtime.table) for name, each in recipe.lookups.items()}
         with runtime.progress.task(f"selecting {recipe.name}", total or None) as advance:
-            table, outcome = select(recipe, chunks, wanted, advance)
+            table, outcome = select(
+                recipe, with_noise(recipe, chunks, self._seed), lookups, wanted, advance
+            )
+
+        def tables(sample: str) -> Table:
+            return table if sample == recipe.name else runtime.table(sample)
+
+        def times(factors: Array) -> Table:
+            return replace(table, weights=table.weights_or_ones() * factors)
+
+        if generator and generator.unweighting:
+            events = replace(runtime.events(), recipe=lambda _: recipe, table=tables)
+            table = times(generator.unweighting.factors(recipe.name, events))
+        if self._matching:
+            factors, remarks = self._matching.factors(recipe.name, tables)
+            table, warnings = times(factors), warnings + remarks
         runtime.store(recipe.name, table)
+        if table.weights is not None:
+            outcome.record["sum_of_weights"] = float(table.weights.sum())
         return replace(outcome, warnings=[*warnings, *outcome.warnings])
 
     def _read(self, columns: list[str]) -> Iterator[Table]:
@@ -145,19 +224,19 @@ class FitStep(Step):
     def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
         self.fit = BoundFit(name, analysis.fits[name], context)
         self.result_names = self.fit.result_names
-        self._seed, self._context = analysis.seed, context
+        self._seed = (
+            context.seed() if self.fit.spec.starts or self.fit.spec.draws else analysis.seed
+        )
 
     def identity(self) -> Any:
-        fitted = self.fit.spec.model_copy(update={"plots": {}})
-        return [written(fitted), self._seed if fitted.starts else None]
+        return written(self.fit.spec.model_copy(update={"plots": {}}))
 
     def events(self, runtime: Runtime) -> Events:
-        return Events(self._context.recipe, runtime.table, self.fit.spec.outside == "drop")
+        return runtime.events(self.fit.spec.outside == "drop")
 
     def run(self, runtime: Runtime) -> Outcome:
-        return run_fit(
-            self.fit, self.events(runtime), self._seed, runtime.workers, runtime.progress
-        )
+        refit = runtime.following(self.fit)
+        return run_fit(self.fit, self.events(runtime), self._seed, runtime.progress, refit)
 
     def check(self, runtime: Runtime, build: bool) -> list[str]:
         """All that `run` would refuse or warn of before minimising. Without `build`, the part
@@ -171,7 +250,7 @@ class FitStep(Step):
 class MeasurementStep(Step):
     def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
         self.result_names, self._spec = [name], analysis.measurements[name]
-        self._bound = (
+        self.bound = (
             Efficiency(name, self._spec, context)
             if self._spec.value is None
             else BoundMeasurement(name, analysis.measurements, context)
@@ -181,33 +260,19 @@ class MeasurementStep(Step):
         return written(self._spec)
 
     def run(self, runtime: Runtime) -> Outcome:
-        if isinstance(self._bound, Efficiency):
-            return self._bound.run(runtime.table)
-        return self._bound.run(lambda fit: at_minimum(*runtime.fitted(fit)), runtime.progress)
+        if isinstance(self.bound, Efficiency):
+            return self.bound.run(runtime.events())
+        return self.bound.run(runtime.minimum, runtime.progress)
 
 
-class ToyStep(Step):
+class ComparisonStep(Step):
     def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
-        self._name, self._spec, self._seed = name, analysis.toys[name], analysis.seed
-        with at("toys", name, "fit"):
-            self._followed = context.fit(self._spec.fit).varying_names
-        self.result_names = [f"{name}.{each}.{key}" for each in self._followed for key in SUMMARIES]
+        self._spec = analysis.comparisons[name]
+        self._comparison = Comparison(name, self._spec, context)
+        self.result_names = self._comparison.result_names
 
     def identity(self) -> Any:
-        return [written(self._spec), self._seed]
+        return written(self._spec)
 
     def run(self, runtime: Runtime) -> Outcome:
-        experiments = Experiments(*runtime.fitted(self._spec.fit))
-        count = self._spec.count
-        return run_toys(
-            self._name, count, experiments, self._followed, self._seed, runtime.progress
-        )
-
-
-KINDS: dict[str, Callable[[str, Analysis, Surroundings], Step]] = {
-    "samples": SampleStep,
-    "models": ModelStep,
-    "fits": FitStep,
-    "measurements": MeasurementStep,
-    "toys": ToyStep,
-}
+        return self._comparison.run(runtime.events())

@@ -1,5 +1,7 @@
 """The lineshapes that a term can have. Adding one takes a class here and a place in `AnyTerm`."""
 
+from abc import abstractmethod
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -11,13 +13,14 @@ from zemach.core.parameters import Point, Quantity
 from zemach.core.scope import Scope
 from zemach.core.specs import Adjustable, Setting, Spec, chosen_by
 from zemach.core.values import read_value
-from zemach.models.dalitz.terms import Line, TermSpec
+from zemach.models.dalitz.kmatrix import PION, KMatrix
+from zemach.models.dalitz.terms import Line, SingleSpec
 from zemach.physics import lineshapes
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
 
 
-class _Resonant(TermSpec):
+class _Resonant(SingleSpec):
     mass: Adjustable | None = None
     pole_momentum: Adjustable | None = None
     """A breakup momentum q₀ in place of the pole's own. A pole below threshold needs it."""
@@ -58,11 +61,12 @@ class _Resonant(TermSpec):
         return mass, Quantity(lambda p: channel.q2(p[mass] * p[mass]), mass.free)
 
 
-class BreitWigner(_Resonant):
-    """1 / (m₀² − s − i m₀ Γ(s)), with Γ(s) = Γ₀ (q/q₀)^(2L+1) (m₀/√s) F_L(q)²"""
-
-    lineshape: Literal["breit_wigner"] = "breit_wigner"
+class _Running(_Resonant):
     width: Adjustable | None = None
+
+    @abstractmethod
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Callable[..., Numeric]:
+        """A function of s, the mass, the width, q², q₀² and the running width."""
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         chosen = "lineshape" in self.model_fields_set or self.pole_momentum is not None
@@ -87,12 +91,44 @@ class BreitWigner(_Resonant):
                 scope.place(f"{name}.width"),
             )
 
+        propagator = self.propagator(scope, name, channel)
+
         def function(s: Array, p: Point, form: Numeric) -> Numeric:
             q2 = np.maximum(channel.q2(s), 0)
             running = lineshapes.running_width(s, p[mass], p[width], spin, q2, p[pole_q2], form)
-            return lineshapes.breit_wigner(s, p[mass], running)
+            return propagator(s, p[mass], p[width], q2, p[pole_q2], running)
 
         return Line(function, mass, pole_q2, mass.free | width.free | pole_q2.free, width)
+
+
+class BreitWigner(_Running):
+    """1 / (m₀² − s − i m₀ Γ(s)), with Γ(s) = Γ₀ (q/q₀)^(2L+1) (m₀/√s) F_L(q)²"""
+
+    lineshape: Literal["breit_wigner"] = "breit_wigner"
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Callable[..., Numeric]:
+        return lambda s, mass, width, q2, pole_q2, running: lineshapes.breit_wigner(
+            s, mass, running
+        )
+
+
+class GounarisSakurai(_Running):
+    """(1 + d Γ₀/m₀) / (m₀² − s + f(s) − i m₀ Γ(s)), for a ρ in two pions"""
+
+    lineshape: Literal["gounaris_sakurai"]
+    pion_mass: Setting = read_value(PION)
+    """In the logarithms and in d. The momenta take the daughters' own masses."""
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Callable[..., Numeric]:
+        pion = scope.number(self.pion_mass, scope.place(f"{name}.pion_mass"))
+        if self.spin != 1:
+            raise InputError(f"the Gounaris-Sakurai shape is for spin 1, not {self.spin}.")
+        if max(abs(channel.a - pion), abs(channel.b - pion)) > 0.1 * pion:
+            raise InputError(
+                f"the Gounaris-Sakurai shape is for two daughters near its 'pion_mass', {pion:g} "
+                f"GeV, and these have {channel.a:g} and {channel.b:g} GeV."
+            )
+        return lambda *values: lineshapes.gounaris_sakurai(*values, pion=pion)  # type: ignore[misc]
 
 
 class FlatteChannel(Spec):
@@ -126,7 +162,13 @@ class Flatte(_Resonant):
         couplings = sum(scope.start(g) for g, _, _ in channels)
         if couplings == 0:
             raise InputError("with every coupling zero, the pole has no width.")
-        mass, pole_q2 = self._pole(scope, name, channel, couplings, needs_q0=bool(self.spin))
+        mass, pole_q2 = self._pole(
+            scope,
+            name,
+            channel,
+            couplings,
+            needs_q0=bool(self.spin) or self.form_factor == "exponential",
+        )
 
         def width(p: Point) -> float:
             s = np.array([p[mass] ** 2])
@@ -140,7 +182,7 @@ class Flatte(_Resonant):
         return Line(function, mass, pole_q2, free, Quantity(width), cusps)
 
 
-class Constant(TermSpec):
+class Constant(SingleSpec):
     """1. With a pair and a spin it has an angular factor, and barriers equal to 1 at threshold."""
 
     lineshape: Literal["constant"]
@@ -155,5 +197,5 @@ class Constant(TermSpec):
         return Line(lambda s, p, form: np.ones_like(s), threshold, zero, frozenset())
 
 
-AnyTerm = BreitWigner | Flatte | Constant
+AnyTerm = BreitWigner | GounarisSakurai | Flatte | KMatrix | Constant
 TermEntry = Annotated[AnyTerm, chosen_by("lineshape", AnyTerm, default="breit_wigner")]

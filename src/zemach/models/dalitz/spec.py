@@ -4,25 +4,23 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import Field
 
 from zemach.core.errors import InputError, Place, at
-from zemach.core.parameters import Coefficient, Quantity
+from zemach.core.parameters import Quantity
 from zemach.core.scope import Scope
 from zemach.core.specs import Adjustable, Name, Setting, written
 from zemach.core.values import read_value
 from zemach.models.base import Binder, ModelSpec
 from zemach.models.dalitz.amplitude import Amplitude
 from zemach.models.dalitz.decay import Decay
+from zemach.models.dalitz.kmatrix import KMatrix
 from zemach.models.dalitz.lineshapes import Constant, TermEntry
-from zemach.models.dalitz.terms import Frame, Outside, Term, TermSpec
+from zemach.models.dalitz.terms import CARTESIAN, POLAR, Frame, Outside, Term, TermSpec
 from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention
 from zemach.physics.barriers import HIGHEST_SPIN
 from zemach.physics.particles import Species, particle
 from zemach.physics.plot import Plot, invariant
-
-_POLAR, _CARTESIAN = ("magnitude", "phase"), ("real", "imag")
 
 
 class Dalitz(ModelSpec):
@@ -44,6 +42,8 @@ class Dalitz(ModelSpec):
     """What stands for the bachelor's squared momentum at a pole beyond the plot."""
     normalise: bool = False
     """Scale each term to unit integral before its coefficient applies."""
+    tabulate: bool = True
+    """With false, floating lineshapes are worked out at every event, which is slow: a check."""
     terms: Annotated[dict[Name, TermEntry], Field(min_length=1)]
 
     def resolved(self, place: Place) -> Self:
@@ -78,31 +78,35 @@ class Dalitz(ModelSpec):
     def bind(self, binder: Binder, name: str) -> Amplitude:
         scope, place = binder.scope, ("models", name)
         plot = self.plot(scope, name)
-        terms, seen = [], dict[str, str]()
+        terms, seen = list[Term](), dict[str, str]()
         for label, spec in self.terms.items():
             with at(*place, "terms", label):
-                term = self._term(scope, name, label, plot)
-                skipped = ("pair", "resonance", *_POLAR, *_CARTESIAN)
+                if spec.group in self.terms:
+                    raise InputError(f"'{spec.group}' is a term. Give the group another name.")
+                pieces = self._pieces(scope, name, label, plot)
+                skipped = ("pair", "resonance", "group", *POLAR, *CARTESIAN)
                 shape = {key: v for key, v in written(spec).items() if key not in skipped}
-                pairs = sorted(invariant(*pair) for pair in term.assignments)
-                flat = isinstance(spec, Constant) and not term.spin
+                pairs = sorted(invariant(*pair) for pair in pieces[0].assignments)
+                flat = isinstance(spec, Constant) and not pieces[0].spin and not _damped(spec)
                 twin = seen.setdefault("flat" if flat else repr((pairs, shape)), label)
-                if twin != label and not term.free:
+                if twin != label and not pieces[0].free:
                     summed = " Each term is already summed over identical daughters."
                     raise InputError(f"this is '{twin}' again.{summed * (len(pairs) > 1)}")
-            terms.append(term)
+            terms += pieces
         if all(scope.space.start()[term.coefficient.whole] == 0 for term in terms):
             raise InputError("every coefficient is zero.", (*place, "terms"))
-        return Amplitude(name, place, plot, terms, self.normalise, bool(scope.fitted))
+        return Amplitude(name, place, plot, terms, self.normalise, self.tabulate, scope.fitted)
 
-    def _term(self, scope: Scope, model: str, label: str, plot: Plot) -> Term:
+    def _pieces(self, scope: Scope, model: str, label: str, plot: Plot) -> list[Term]:
         spec, name = self.terms[label], f"{model}.{label}"
         spin, convention = spec.spin or 0, spec.angular or self.angular
         if convention == "cleo" and spin > HIGHEST_CLEO_SPIN:
             raise InputError(f"the 'cleo' convention stops at spin {HIGHEST_CLEO_SPIN}.")
+        if _damped(spec) and not spec.pair:
+            raise InputError("a form factor needs a 'pair'.")
 
-        def radius(key: str) -> Quantity:
-            if not spin:
+        def radius(key: str, form_factor: str | None) -> Quantity:
+            if not spin and form_factor != "exponential":
                 return Quantity.fixed(0.0)
             slot = f"{model if getattr(spec, key) is None else name}.{key}"
             quantity = scope.value(slot)
@@ -110,39 +114,43 @@ class Dalitz(ModelSpec):
                 raise InputError("a radius cannot be negative.", scope.place(slot))
             return quantity
 
-        assignments = plot.assignments(*spec.pair) if spec.pair else []
-        return Term(
-            name=label,
-            coefficient=_coefficient(scope, name, spec),
-            plot=plot,
-            assignments=assignments,
-            spin=spin,
-            line=spec.line(scope, name, plot.channel(*(spec.pair or (1, 2)))),
-            convention=convention,
-            radius=radius("radius"),
-            parent_radius=radius("parent_radius"),
-            bachelor_frame=spec.bachelor_frame or self.bachelor_frame,
-            pole_outside=spec.pole_outside or self.pole_outside,
-        )
-
-
-def _coefficient(scope: Scope, name: str, spec: TermSpec) -> Coefficient:
-    given = tuple(key for key in (*_POLAR, *_CARTESIAN) if getattr(spec, key) is not None)
-    if given not in (_POLAR, _CARTESIAN):
-        raise InputError(
-            "a term needs 'magnitude' and 'phase', or 'real' and 'imag'"
-            + (f", but has {' and '.join(map(repr, given))}." if given else ".")
-        )
-    coefficient = scope.coefficient(name, polar=given == _POLAR)
-    if spec.phase is not None and "deg" not in str(spec.phase.written):
-        phase = scope.start(coefficient.parts[1])
-        if abs(phase) > 2.25 * np.pi:
+        channel, momentum = plot.channel(*(spec.pair or (1, 2))), None
+        pieces = spec.pieces(scope, name, channel)
+        if spec.parent_pole_momentum is not None:
+            if not spin and spec.parent_form_factor != "exponential":
+                raise InputError("'parent_pole_momentum' does nothing to a scalar's barrier.")
+            momentum = scope.value(f"{name}.parent_pole_momentum", above=0)
+        elif spec.parent_form_factor == "exponential" and (
+            scope.start(pieces[0].line.pole) >= channel.parent - channel.c
+        ):
             raise InputError(
-                f"{phase:g} is more than a turn, and phases are in radians. If it is in degrees, "
-                f"write '{phase:g} * deg'.",
-                scope.place(f"{name}.phase"),
+                "the pole lies beyond the plot, so the bachelor has no momentum there for the "
+                "exponential to start from. Give one as 'parent_pole_momentum'."
             )
-    return coefficient
+        return [
+            Term(
+                name=label,
+                wave=spec.group or label,
+                coefficient=piece.coefficient,
+                plot=plot,
+                assignments=plot.assignments(*spec.pair) if spec.pair else [],
+                spin=spin,
+                line=piece.line,
+                convention=convention,
+                radius=radius("radius", spec.form_factor),
+                parent_radius=radius("parent_radius", spec.parent_form_factor),
+                bachelor_frame=spec.bachelor_frame or self.bachelor_frame,
+                pole_outside=spec.pole_outside or self.pole_outside,
+                form_factor=spec.form_factor or "blatt_weisskopf",
+                parent_form_factor=spec.parent_form_factor or "blatt_weisskopf",
+                parent_pole_momentum=momentum,
+            )
+            for piece in pieces
+        ]
+
+
+def _damped(spec: TermSpec) -> bool:
+    return "exponential" in (spec.form_factor, spec.parent_form_factor)
 
 
 def _resolved(term: TermSpec, decay: Decay, table: Plot, place: Place) -> TermSpec:
@@ -173,7 +181,7 @@ def _spin(term: TermSpec, species: Species | None, place: Place) -> int:
             raise InputError(f"'{species.name}' has spin {species.spin:g}.", (*place, "spin"))
         spin = species.spin
     if spin is None:
-        if isinstance(term, Constant):
+        if isinstance(term, Constant | KMatrix):
             return 0
         raise InputError("'spin' is missing. Give it, or name a 'resonance'.")
     if spin != int(spin) or spin > HIGHEST_SPIN:

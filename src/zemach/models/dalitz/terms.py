@@ -5,24 +5,26 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from pydantic import Field
 
 from zemach.core.arrays import Array, Columns, Numeric, length
+from zemach.core.errors import InputError
 from zemach.core.jets import where
 from zemach.core.parameters import Coefficient, Point, Quantity
 from zemach.core.scope import Scope
-from zemach.core.specs import Adjustable, Spec
+from zemach.core.specs import Adjustable, Name, Spec
 from zemach.physics.angular import Convention, angular_factor, cleo_polynomial
-from zemach.physics.barriers import barrier
+from zemach.physics.barriers import FORM_FACTORS, FormFactor
 from zemach.physics.kinematics import Channel, Pair
 from zemach.physics.particles import Species
 from zemach.physics.plot import Plot
 
 Frame: TypeAlias = Literal["parent", "resonance"]
 Outside: TypeAlias = Literal["zero", "abs"]
+POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")
 
 
 @dataclass(frozen=True)
@@ -41,17 +43,56 @@ class Line:
     cusps: tuple[float, ...] = ()
 
 
-class TermSpec(Spec):
-    resonance: str | None = None
-    """A particle's name. It fills in the spin, the mass, the width and, if unique, the pair."""
-    pair: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
-    """Two daughters. The helicity angle lies between the first and the bachelor."""
-    spin: Annotated[int, Field(ge=0)] | None = None
+class Piece(NamedTuple):
+    """A lineshape with a coefficient of its own. Most terms in a file are one such."""
+
+    coefficient: Coefficient
+    line: Line
+
+
+class CoefficientSpec(Spec):
     magnitude: Adjustable | None = None
     phase: Adjustable | None = None
     """In radians; write `30 * deg` for degrees."""
     real: Adjustable | None = None
     imag: Adjustable | None = None
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        return tuple(key for key in (*POLAR, *CARTESIAN) if getattr(self, key) is not None)
+
+    def coefficient(self, scope: Scope, name: str) -> Coefficient:
+        if self.given not in (POLAR, CARTESIAN):
+            raise InputError(
+                "a coefficient needs 'magnitude' and 'phase', or 'real' and 'imag'"
+                + (f", but has {' and '.join(map(repr, self.given))}." if self.given else ".")
+            )
+        coefficient = scope.coefficient(name, polar=self.given == POLAR)
+        if self.phase is not None and "deg" not in str(self.phase.written):
+            phase = scope.start(coefficient.parts[1])
+            if abs(phase) > 2.25 * np.pi:
+                raise InputError(
+                    f"{phase:g} is more than a turn, and phases are in radians. If it is in "
+                    f"degrees, write '{phase:g} * deg'.",
+                    scope.place(f"{name}.phase"),
+                )
+        return coefficient
+
+
+class TermSpec(CoefficientSpec):
+    resonance: str | None = None
+    """A particle's name. It fills in the spin, the mass, the width and, if unique, the pair."""
+    pair: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
+    """Two daughters. The helicity angle lies between the first and the bachelor."""
+    spin: Annotated[int, Field(ge=0)] | None = None
+    group: Name | None = None
+    """Terms with the same group are one wave, with one fit fraction."""
+    form_factor: FormFactor | None = None
+    """Of the pair's decay. Default: `blatt_weisskopf`."""
+    parent_form_factor: FormFactor | None = None
+    """Of the parent's decay. Default: `blatt_weisskopf`."""
+    parent_pole_momentum: Adjustable | None = None
+    """The bachelor's momentum at which the parent's form factor is 1, in place of the pole's."""
     angular: Convention | None = None
     """This and the next four keys override the model's."""
     radius: Adjustable | None = None
@@ -62,6 +103,14 @@ class TermSpec(Spec):
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         """Values for the lineshape's own keys that the file leaves out."""
         return {}
+
+    @abstractmethod
+    def pieces(self, scope: Scope, name: str, channel: Channel) -> list[Piece]: ...
+
+
+class SingleSpec(TermSpec):
+    def pieces(self, scope: Scope, name: str, channel: Channel) -> list[Piece]:
+        return [Piece(self.coefficient(scope, name), self.line(scope, name, channel))]
 
     @abstractmethod
     def line(self, scope: Scope, name: str, channel: Channel) -> Line: ...
@@ -75,7 +124,8 @@ class Term:
     the pole's mass and is split so that the parameters stay in the second half.
     """
 
-    name: str
+    name: str  # in the file; the pieces of a K-matrix share theirs
+    wave: str  # its group, or else its name
     coefficient: Coefficient
     plot: Plot
     assignments: list[tuple[int, int]]  # empty for a constant over the whole plot
@@ -86,6 +136,9 @@ class Term:
     parent_radius: Quantity
     bachelor_frame: Frame
     pole_outside: Outside
+    form_factor: FormFactor
+    parent_form_factor: FormFactor
+    parent_pole_momentum: Quantity | None
 
     @property
     def channel(self) -> Channel:
@@ -94,8 +147,8 @@ class Term:
     @property
     def free(self) -> frozenset[int]:
         """The parameters that change its shape."""
-        radii = self.radius.free | self.parent_radius.free if self.spin else frozenset()
-        return self.line.free | radii
+        given = self.parent_pole_momentum.free if self.parent_pole_momentum else frozenset()
+        return self.line.free | self.radius.free | self.parent_radius.free | given
 
     def angular(self, pair: Pair) -> list[Numeric]:
         if self.convention == "cleo":
@@ -104,28 +157,36 @@ class Term:
 
     def radial(self, s: Array, point: Point) -> list[Numeric]:
         channel, pole = self.channel, point[self.line.pole]
-        form = production = 1.0
-        if self.spin:
-            q2, frame = np.maximum(channel.q2(s), 0), self.bachelor_frame
-            form = barrier(self.spin, q2, point[self.line.pole_q2], point[self.radius])
-            pole_p2 = channel.bachelor2(pole * pole, frame)
-            beyond = abs(pole_p2) if self.pole_outside == "abs" else 0.0
-            pole_p2 = where(pole * pole > channel.limits[1], beyond, pole_p2)
-            p2 = np.maximum(channel.bachelor2(s, frame), 0)
-            production = barrier(self.spin, p2, pole_p2, point[self.parent_radius])
-        shape = self.line.function(s, point, form)
-        if self.spin:
-            shape = shape * (form * production)
+        if not self.spin and "exponential" not in (self.form_factor, self.parent_form_factor):
+            return [self.line.function(s, point, 1.0)]
+        q2, p2 = (
+            np.maximum(k2, 0) for k2 in (channel.q2(s), channel.bachelor2(s, self.bachelor_frame))
+        )
+        form = FORM_FACTORS[self.form_factor](
+            self.spin, q2, point[self.line.pole_q2], point[self.radius]
+        )
+        production = FORM_FACTORS[self.parent_form_factor](
+            self.spin, p2, self._pole_p2(point), point[self.parent_radius]
+        )
+        shape = self.line.function(s, point, form) * (form * production)
         if self.convention == "cleo":
             return [shape * part for part in cleo_polynomial(self.spin, channel, s, pole)]
         return [shape]
 
-    def values(self, pairs: Pairs, point: Point) -> Array:
+    def _pole_p2(self, point: Point) -> Numeric:
+        if self.parent_pole_momentum is not None:
+            return point[self.parent_pole_momentum] * point[self.parent_pole_momentum]
+        pole2 = point[self.line.pole] * point[self.line.pole]
+        own = self.channel.bachelor2(pole2, self.bachelor_frame)
+        beyond = abs(own) if self.pole_outside == "abs" else 0.0
+        return where(pole2 > self.channel.limits[1], beyond, own)
+
+    def values(self, pairs: Pairs, point: Point) -> Numeric:
         """Without the coefficient, straight from the formulas."""
         summed = np.full(length(pairs.columns), 0j if self.assignments else 1 + 0j)
         for pair in map(pairs.__getitem__, self.assignments):
             for angular, radial in zip(self.angular(pair), self.radial(pair.s, point), strict=True):
-                summed += angular * radial
+                summed = radial * angular + summed
         return summed
 
     def landmarks(self, point: Point) -> Array:

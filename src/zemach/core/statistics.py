@@ -1,0 +1,97 @@
+"""Tail probabilities, and χ² over cells that are merged until each expects enough."""
+
+import heapq
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array
+
+
+def log_tail(chi2: float, degrees: float) -> float:
+    """log P(χ² ≥ chi2), also where that probability is too small for a float."""
+    from scipy import special
+
+    a, x = degrees / 2, max(chi2, 0) / 2
+    if (tail := special.gammaincc(a, x)) > 1e-280:
+        return math.log(tail)
+    fraction = 0.0  # Legendre's continued fraction, which is quick this far out
+    for n in range(60, 0, -1):
+        fraction = n * (n - a) / (x + 2 * n + 1 - a - fraction)
+    return a * math.log(x) - x - math.lgamma(a) - math.log(x + 1 - a - fraction)
+
+
+def significance(log_p: float) -> float:
+    """In Gaussian standard deviations, with both tails: √χ² for one degree of freedom."""
+    from scipy import special
+
+    return abs(float(special.ndtri_exp(log_p - math.log(2))))
+
+
+def merged(sizes: Array, used: Array, least: float) -> Array:
+    """For each cell of a grid, the number of its group; -1 where it is not `used`.
+
+    The smallest group joins its smallest neighbour, until none is below `least`.
+    """
+    cells = np.arange(sizes.size).reshape(sizes.shape)
+    totals = {int(cell): float(sizes.flat[cell]) for cell in cells[used]}
+    members, near = {c: [c] for c in totals}, {c: set[int]() for c in totals}
+    for axis in range(sizes.ndim):
+        along = np.moveaxis(cells, axis, 0)
+        for a, b in zip(along[:-1].ravel().tolist(), along[1:].ravel().tolist(), strict=True):
+            if a in near and b in near:
+                near[a].add(b)
+                near[b].add(a)
+    queue = sorted((total, cell) for cell, total in totals.items() if total < least)
+    while queue and len(totals) > 1:
+        total, small = heapq.heappop(queue)
+        if totals.get(small) != total:
+            continue
+        del totals[small]
+        around = near.pop(small)
+        host = min(around or totals, key=lambda cell: (totals[cell], cell))
+        totals[host] += total
+        members[host] += members.pop(small)
+        for cell in around:
+            near[cell] = near[cell] - {small} | (around - {host} if cell == host else {host})
+        if totals[host] < least:
+            heapq.heappush(queue, (totals[host], host))
+    groups = np.full(sizes.size, -1)
+    for index, group in enumerate(members.values()):
+        groups[group] = index
+    return groups.reshape(sizes.shape)
+
+
+class Agreement(NamedTuple):
+    """By group."""
+
+    groups: Array
+    seen: Array
+    expected: Array
+    pulls: Array
+
+    @property
+    def chi2(self) -> float:
+        return float(self.pulls @ self.pulls)
+
+    @property
+    def map(self) -> Array:
+        """Each cell with its group's pull; NaN where it has none."""
+        return np.append(self.pulls, np.nan)[self.groups]
+
+
+def _summed(groups: Array, values: Array) -> Array:
+    return np.bincount(groups.ravel() + 1, values.ravel())[1:]
+
+
+def agreement(groups: Array, seen: Array, expected: Array, variances: Array) -> Agreement:
+    seen, expected, variances = (_summed(groups, each) for each in (seen, expected, variances))
+    return Agreement(groups, seen, expected, (seen - expected) / np.sqrt(variances))
+
+
+def units(groups: Array, sums: Array, squares: Array) -> Array:
+    """For each cell, the weight that counts as one event in its group: Σ w² / Σ w."""
+    above, below = _summed(groups, squares), _summed(groups, sums)
+    overall = np.full(len(below), squares.sum() / sums.sum())
+    return np.divide(above, below, out=overall, where=below > 0)[groups]

@@ -1,0 +1,141 @@
+"""An amplitude placed in a region: what does not depend on how its intensity is worked out."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns, Numeric
+from zemach.core.parameters import Point
+from zemach.models.base import Factor
+from zemach.models.dalitz.terms import Pairs, Term
+from zemach.models.marks import Mark, on
+from zemach.models.quadrature import Rule, edges_within, gauss, panel_sums, refined
+from zemach.models.sheets import PlotSheet
+from zemach.physics.plot import INVARIANTS, invariant
+
+if TYPE_CHECKING:
+    from zemach.models.dalitz.amplitude import Amplitude
+
+
+def _labels(terms: Sequence[Term]) -> tuple[list[str], list[str]]:
+    """The waves, and the terms that are part of a group."""
+    waves = list(dict.fromkeys(term.wave for term in terms))
+    return waves, list(dict.fromkeys(term.name for term in terms if term.name not in waves))
+
+
+def fraction_names(terms: Sequence[Term]) -> list[str]:
+    waves, members = _labels(terms)
+    return [
+        *(f"{label}.fraction" for label in (*waves, *members)),
+        "fraction_sum",
+        *(f"{a}.{b}.interference" for a, b in combinations(waves, 2)),
+    ]
+
+
+class Isobars(Factor):
+    def __init__(self, amplitude: Amplitude, anchors: Sequence[Point]) -> None:
+        self.amplitude = amplitude
+        #: Those with fixed shapes first.
+        self._terms = sorted(amplitude.terms, key=lambda term: bool(term.free))
+        self._fixed = [term for term in self._terms if not term.free]
+        self._anchors = anchors if len(self._fixed) < len(self._terms) else anchors[:1]
+        self.free = frozenset().union(*(t.free | t.coefficient.whole.free for t in self._terms))
+
+    @abstractmethod
+    def _norms(self, point: Point) -> list[Numeric]:
+        """Each term's integral over the whole plot, without its coefficient."""
+
+    @abstractmethod
+    def _overlaps(self, point: Point) -> tuple[Array, Array]:
+        """Re ∫ (c_i A_i)* c_j A_j over the whole plot, and its gradient along a last axis."""
+
+    @abstractmethod
+    def _contributions(self, columns: Columns, point: Point) -> Array:
+        """c A, as (terms, events)."""
+
+    def _coefficients(self, point: Point) -> list[Numeric]:
+        coefficients = [point[term.coefficient.whole] for term in self._terms]
+        if not self.amplitude.normalise:
+            return coefficients
+        return [c / np.sqrt(n) for c, n in zip(coefficients, self._norms(point), strict=True)]
+
+    def _members(self, labels: Sequence[str]) -> Array:
+        return np.array(
+            [[label in (t.name, t.wave) for t in self._terms] for label in labels], float
+        )
+
+    def marks(self, point: Point) -> list[Mark]:
+        found = []
+        for name in INVARIANTS:
+            terms = [t for t in self._terms if any(invariant(*p) == name for p in t.assignments)]
+
+            def integrate(low: Array, high: Array, terms: list[Term] = terms) -> Array:
+                s, weights = gauss(low, high)
+                shapes = np.array([term.radial(s, point)[-1] for term in terms])
+                return panel_sums(np.vstack([np.abs(shapes) ** 2, shapes]), weights)
+
+            if terms:
+                seeds = [term.landmarks(point) for term in terms]
+                edges = edges_within(*self.amplitude.plot.limits(name), *seeds)
+                found.append(on(name, refined(edges, integrate)))
+        return found
+
+    def probe(self, columns: Columns, point: Point) -> Array:
+        pairs = Pairs(self.amplitude.plot, columns)
+        values = np.array([term.values(pairs, point) for term in self._terms])
+        return values.real**2 + values.imag**2
+
+    def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
+        waves, _ = _labels(self.amplitude.terms)
+        sizes = np.abs(self._members(waves) @ self._contributions(columns, point)) ** 2
+        return dict(zip(waves, sizes, strict=True))
+
+    def whole_rule(self) -> Rule:
+        """Over the whole plot, without acceptance or vetoes."""
+        grid = PlotSheet.whole(self.amplitude.plot).grid(
+            [mark for point in self._anchors for mark in self.marks(point)],
+            lambda columns: np.vstack([self.probe(columns, point) for point in self._anchors]),
+            {},
+        )
+        return grid.rule()
+
+    @cached_property
+    def _sums(self) -> Array:
+        """For each fraction, the overlaps that add up to it."""
+        waves, members = _labels(self.amplitude.terms)
+        rows = self._members([*waves, *members])
+        own = [np.outer(row, row) for row in rows]
+        pairs = [2 * np.outer(a, b) for a, b in combinations(rows[: len(waves)], 2)]
+        return np.array([*own, sum(own[: len(waves)]), *pairs]).reshape(-1, len(self._terms) ** 2)
+
+    def fractions(self, point: Point) -> dict[str, tuple[float, Array]]:
+        """Fit and interference fractions, with their gradients, under `result_names`."""
+        values, gradients = self._overlaps(point)
+        whole = values.sum()
+        values = values / whole
+        gradients = (gradients - values[..., None] * gradients.sum(axis=(0, 1))) / whole
+        slopes = self._sums @ gradients.reshape(values.size, point.size)
+        entries = zip(self._sums @ values.ravel(), slopes, strict=True)
+        return dict(zip(self.amplitude.result_names(), entries, strict=True))
+
+    def scatter(self, values: Array, rng: np.random.Generator) -> None:
+        """Give the free coefficients in `values` random phases, and sizes that make the terms'
+        shares random. Terms differ in scale by orders of magnitude, so sizes alone would not do."""
+        start = self._anchors[0]
+        norms = np.ones(len(self._terms))
+        if not self.amplitude.normalise:
+            norms = np.array(self._norms(start))
+        sizes = norms * [abs(start[term.coefficient.whole]) ** 2 for term in self._terms]
+        held = [not term.coefficient.parts[0].free for term in self._terms]
+        reference = sizes[held].max(initial=0) or sizes.max()
+        # Together the terms get between a quarter and eight times the reference's intensity.
+        each = reference * 2 ** rng.uniform(-2, 3) / len(self._terms)
+        for term, norm in zip(self._terms, norms, strict=True):
+            size = np.sqrt(each * rng.exponential() / norm)
+            term.coefficient.move(values, size * np.exp(1j * rng.uniform(-np.pi, np.pi)))

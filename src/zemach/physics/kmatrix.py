@@ -1,0 +1,56 @@
+"""The K-matrix with P-vector production: F = (1 - i K ρ)⁻¹ P."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zemach.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A channel. Up to s = `joint` its phase space may be a polynomial, lowest power first."""
+
+    threshold: float
+    polynomial: tuple[float, ...] = ()
+    joint: float = 0.0
+
+    def phase_space(self, s: Array) -> Array:
+        square = 1 - self.threshold**2 / s
+        rho = np.sqrt(np.abs(square)) * np.where(square >= 0, 1, 1j)
+        if not self.polynomial:
+            return rho
+        return np.where(s <= self.joint, np.polynomial.polynomial.polyval(s, self.polynomial), rho)
+
+
+@dataclass(frozen=True)
+class Scattering:
+    channels: tuple[Opening, ...]
+    poles: Array  # bare masses
+    couplings: Array  # (poles, channels)
+    f_scatt: Array  # (channels, channels), symmetric
+    s0_scatt: float
+    #: s_A0, and the s at which the Adler factor is zero. None: there is no such factor.
+    adler: tuple[float, float] | None
+
+    @property
+    def cusps(self) -> tuple[float, ...]:
+        joints = [channel.joint for channel in self.channels if channel.polynomial]
+        return (*(channel.threshold**2 for channel in self.channels), *joints)
+
+    def propagators(self, s: Array, channel: int) -> Array:
+        """The channel's row r of (1 - i K ρ)⁻¹, then r·g / (m² - s) for each pole, along a first
+        axis. The latter are unknowns of one linear system with r, so nothing is ever divided by
+        m² - s, and a bare pole is a point like any other."""
+        count, flat = len(self.channels), s.reshape(-1, 1, 1)
+        size = count + len(self.poles)
+        factor = -1j * np.concatenate([each.phase_space(flat) for each in self.channels], axis=1)
+        if self.adler is not None:
+            factor = factor * (1 - self.adler[0]) * (flat - self.adler[1]) / (flat - self.adler[0])
+        smooth = self.f_scatt * (1 - self.s0_scatt) / (flat - self.s0_scatt)
+        system = np.empty((len(flat), size, size), complex)
+        system[:, :count, :count] = np.eye(count) + factor * smooth
+        system[:, :count, count:] = factor * self.couplings.T
+        system[:, count:, :count] = -self.couplings
+        system[:, count:, count:] = np.eye(len(self.poles)) * (self.poles**2 - flat)
+        return np.linalg.solve(system, np.eye(size)[channel]).T.reshape(size, *s.shape)

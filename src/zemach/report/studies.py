@@ -1,0 +1,273 @@
+"""The tables of alternatives, toys, systematics and tests, as text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from zemach.report.tables import TextTable, rounded
+
+_UNITS = {"absolute": "", "percent": ", in %", "stat": ", in statistical errors"}
+
+
+def _number(row: Mapping[str, Any], key: str, form: str) -> str:
+    return "" if row.get(key) is None else format(row[key], form)
+
+
+def _tests(tests: Mapping[str, Any]) -> str:
+    return ", ".join(f"{test['chi2']:.0f}/{test['ndf']}" for test in tests.values())
+
+
+def alternatives(content: Mapping[str, Any]) -> list[TextTable]:
+    """One table for the single refits of each fit, and one for each scan of terms or search."""
+    grouped = dict[tuple[str, str], list[list[str]]]()
+    for name, study in content["alternatives"].items():
+        single = [row["label"] for row in study["rows"]] == [name]
+        title = (
+            f"Alternatives to fit {study['fit']}" if single else f"{name}: refits of {study['fit']}"
+        )
+        for row in study["rows"]:
+            remarks = ["NOT TRUSTWORTHY"] * (not row["ok"]) + ["added"] * row.get("added", False)
+            cells = [
+                _number(row, key, form)
+                for key, form in (
+                    ("delta_nll", "+.2f"),
+                    ("delta_dof", "+d"),
+                    ("significance", ".1f"),
+                    ("delta_aic", "+.1f"),
+                    ("delta_bic", "+.1f"),
+                )
+            ]
+            line = [row["label"], *cells, _tests(row["goodness"]), ", ".join(remarks)]
+            grouped.setdefault((title, study["fit"]), []).append(line)
+    header = ["refit", "ΔNLL", "Δ parameters", "significance [σ]", "ΔAIC", "ΔBIC", "χ²/ndf", ""]
+    found = []
+    for (title, fit), rows in grouped.items():
+        if tests := content["fits"].get(fit, {}).get("goodness"):
+            rows.insert(0, [fit, "", "", "", "", "", _tests(tests), ""])
+        found.append(_without_empty_columns(TextTable(title, header, rows)))
+    return found
+
+
+def _without_empty_columns(table: TextTable) -> TextTable:
+    kept = [i for i in range(len(table.header)) if any(row[i] for row in table.rows)]
+    return TextTable(
+        table.title, [table.header[i] for i in kept], [[row[i] for i in kept] for row in table.rows]
+    )
+
+
+def side_by_side(content: Mapping[str, Any]) -> list[TextTable]:
+    """The free parameters and the fit fractions of each fit, beside those of its alternatives."""
+    found, values = [], content["values"]
+    for fit, record in content["fits"].items():
+        others = {
+            n: a for n, a in content["alternatives"].items() if a["fit"] == fit and a.get("free")
+        }
+        free = [
+            name.partition(".")[2] for each in (record, *others.values()) for name in each["free"]
+        ]
+        shares = [
+            key.partition(".")[2]
+            for key, entry in values.items()
+            if key.partition(".")[0] in (fit, *others)
+            and key.endswith(".fraction")
+            and "stat" in entry
+        ]
+        rows = [
+            [
+                key,
+                *(
+                    rounded({**values[f"{n}.{key}"], "syst": {}, "groups": {}})
+                    if f"{n}.{key}" in values
+                    else ""
+                    for n in (fit, *others)
+                ),
+            ]
+            for key in dict.fromkeys([*free, *shares])
+        ]
+        if others:
+            found.append(
+                TextTable(f"Results of {fit} and its alternatives", ["result", fit, *others], rows)
+            )
+    return found
+
+
+def toys(content: Mapping[str, Any]) -> list[TextTable]:
+    found, values = [], content["values"]
+    for name, study in content["toys"].items():
+        keys = ("bias", "pull_mean", "pull_width", "coverage")
+        rows = [
+            [
+                each,
+                *(
+                    rounded(values[f"{name}.{each}.{k}"]) if f"{name}.{each}.{k}" in values else ""
+                    for k in keys
+                ),
+            ]
+            for each in study["truths"]
+        ]
+        title = f"Toys {name}: {study['count']:,} of fit {study['fit']}, {study['failed']:,} failed"
+        found.append(
+            TextTable(title, ["result", "bias", "pull mean", "pull width", "within 1σ"], rows)
+        )
+        own = [k for k in values if k.startswith(f"{name}.") and k.rpartition(".")[2] not in keys]
+        if own:
+            rows = [[key.removeprefix(f"{name}."), rounded(values[key])] for key in own]
+            found.append(TextTable(f"Toys {name}: tests", ["result", "value"], rows))
+    return found
+
+
+def _budget(
+    title: str,
+    content: Mapping[str, Any],
+    results: Sequence[str],
+    sources: Sequence[str],
+    unit: str,
+    prefix: str = "",
+) -> TextTable:
+    """A row for each source and a column for each result, unless the results are more."""
+    entries = {name: content["values"][name] for name in results if name in content["values"]}
+    known = content["systematics"]["sources"]
+
+    def scaled(entry: Mapping[str, Any], size: float) -> float:
+        by = {"absolute": 1, "percent": abs(entry["value"]) / 100, "stat": entry.get("stat", 0)}[
+            unit
+        ]
+        return size / by if by else math.nan
+
+    def cell(entry: Mapping[str, Any], among: Sequence[str]) -> str:
+        sizes = [entry["syst"][source] for source in among if source in entry.get("syst", {})]
+        number = scaled(entry, math.hypot(*sizes))
+        return (
+            "–"
+            if not sizes or math.isnan(number)
+            else f"{number:.2g}"
+            if unit == "absolute"
+            else f"{number:.2f}"
+        )
+
+    def largest(source: str) -> float:
+        totals = [
+            (e["syst"].get(source, 0), math.hypot(*e["syst"].values()))
+            for e in entries.values()
+            if "syst" in e
+        ]
+        return max((size / total for size, total in totals if total), default=0)
+
+    found = dict.fromkeys(source for entry in entries.values() for source in entry.get("syst", {}))
+    groups = dict[str, list[str]]({"syst": []})
+    for source in sources or sorted(found, key=lambda source: -largest(source)):
+        groups.setdefault(known.get(source, {}).get("group", "syst"), []).append(source)
+    groups = {group: members for group, members in groups.items() if members}
+    grid = [["source", *(name.removeprefix(prefix) for name in entries)]]
+    for group, members in groups.items():
+        for label, among in (
+            *((m, [m]) for m in members),
+            ("total" + f" {group}" * (len(groups) > 1), members),
+        ):
+            flagged = any(v["problems"] for v in known.get(label, {}).get("variations", ()))
+            grid.append(
+                [
+                    label + " (incomplete)" * flagged,
+                    *(cell(entry, among) for entry in entries.values()),
+                ]
+            )
+    if len(entries) > max(len(grid) - 1, 7):
+        grid = [list(column) for column in zip(*grid, strict=True)]
+        grid[0][0] = "result"
+    return TextTable(title + _UNITS[unit], grid[0], grid[1:])
+
+
+def systematics(content: Mapping[str, Any]) -> list[TextTable]:
+    if chosen := content["report"]["systematics"]:
+        if any(step.startswith("systematics.") for step in content["provenance"]["not_run"]):
+            return []
+        return [
+            _budget(title, content, each["results"], each.get("sources", ()), each["unit"])
+            for title, each in chosen.items()
+        ]
+    values, found = content["values"], []
+    if names := [n for n in content["measurements"]["names"] if len(values[n].get("syst", {})) > 1]:
+        found.append(
+            _budget("Systematic errors of the measurements", content, names, (), "percent")
+        )
+    for fit, record in content["fits"].items():
+        shares = [
+            k for k in values if k.startswith(f"{fit}.") and k.endswith((".fraction", ".yield"))
+        ]
+        names = [
+            n for n in dict.fromkeys([*record["free"], *shares]) if "syst" in values.get(n, {})
+        ]
+        if names:
+            found.append(
+                _budget(f"Systematic errors of fit {fit}", content, names, (), "stat", f"{fit}.")
+            )
+    return found
+
+
+def published(content: Mapping[str, Any]) -> list[TextTable]:
+    found = []
+    for title, table in content["report"]["published"].items():
+        rows = []
+        for name, theirs in table.items():
+            if ours := content["values"].get(name):
+                turns = round((theirs["value"] - ours["value"]) / math.tau) * name.endswith(
+                    ".phase"
+                )
+                rows.append(
+                    [
+                        name,
+                        rounded({**ours, "value": ours["value"] + math.tau * turns}),
+                        rounded(theirs),
+                    ]
+                )
+        found.append(TextTable(title, ["result", "here", "published"], rows))
+    return [table for table in found if table.rows]
+
+
+def _test_row(label: str, test: Mapping[str, Any]) -> list[str]:
+    return [label, f"{test['chi2']:.1f}", str(test["ndf"]), _number(test, "p_value", ".2g")]
+
+
+def tests(fit: Mapping[str, Any]) -> list[TextTable]:
+    rows = [_test_row(name, test) for name, test in fit.get("goodness", {}).items()]
+    rows += [_test_row(f"map {m['model']} of {m['of']}", m) for m in fit.get("maps", ())]
+    return [TextTable("Tests", ["test", "χ²", "ndf", "p-value"], rows)] if rows else []
+
+
+def worst_cells(fit: Mapping[str, Any]) -> list[TextTable]:
+    return [
+        TextTable(
+            f"The worst cells of {name} {view['category']}".strip(),
+            [*view["labels"], "seen", "expected", "χ²"],
+            [
+                [
+                    *(f"{x:.4g}" for x in cell["at"]),
+                    f"{cell['seen']:.0f}",
+                    f"{cell['expected']:.1f}",
+                    f"{cell['chi2']:.1f}",
+                ]
+                for cell in view["worst"]
+            ],
+        )
+        for name, test in fit.get("goodness", {}).items()
+        for view in test["maps"]
+    ]
+
+
+def comparisons(content: Mapping[str, Any]) -> list[TextTable]:
+    rows = [
+        _test_row(f"{name}: {' × '.join(test['labels'])}", test)
+        for name, comparison in content["comparisons"].items()
+        for test in comparison["tests"]
+    ]
+    return [TextTable("Comparisons", ["in", "χ²", "ndf", "p-value"], rows)] if rows else []
+
+
+def problems(content: Mapping[str, Any]) -> list[str]:
+    """Each with its step's name in front."""
+    records = [
+        (f"{s}.{n}", each) for s in ("fits", "alternatives") for n, each in content[s].items()
+    ]
+    return [f"{step}: {p}" for step, each in records for p in each["problems"]] + content[
+        "systematics"
+    ]["problems"]

@@ -1,0 +1,309 @@
+"""Refits with something changed, and how they compare with the nominal fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from zemach.core.arrays import wrap
+from zemach.core.errors import InputError, at, suggestion
+from zemach.core.parameters import Estimate
+from zemach.core.specs import joined
+from zemach.models.dalitz.terms import CARTESIAN, POLAR
+from zemach.studies.alternative_spec import AlternativeSpec, LeaveOutSpec, SearchSpec
+from zemach.studies.outcome import Outcome
+from zemach.studies.ratios import KEYS, compared
+from zemach.studies.variations import Bench, Studied, Variation, described
+
+#: Without its reference term a fit starts far off, so it gets at least so many random starts.
+_WITHOUT_REFERENCE = 8
+
+
+@dataclass
+class _Tally:
+    values: dict[str, Estimate] = field(default_factory=dict)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    #: For a systematic that takes these refits up: each one's label, patch and result.
+    refits: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Alternative:
+    def __init__(self, name: str, spec: AlternativeSpec, context: Studied) -> None:
+        self.name, self.spec, self.place = name, spec, ("alternatives", name)
+        self._context, self._step = context, f"fits.{spec.fit}"
+        with at(*self.place, "fit"):
+            self._fit = context.fit(spec.fit)
+        context.seed()  # of the random starts
+        self._starts = self._fit.spec.starts if spec.starts is None else spec.starts
+        #: What is known before the nominal fit has run, by the name that its results get.
+        self.planned: dict[str, Variation] = {}
+        if spec.drop_each:
+            self.planned = self._dropping(spec.drop_each)
+        elif spec.search:
+            self._check_candidates(spec.search)
+            self.planned = {
+                each: self._adding(spec.search, [each]) for each in spec.search.candidates
+            }
+        elif spec.leave_out:
+            self._check_test(spec.leave_out)
+            self.planned = {"": self._variation(name, {}, "leave_out")}
+        else:
+            self.planned = {"": self._variation(name, spec.set or {}, "set")}
+        for variation in self.planned.values():
+            if variation.patch and not context.affected(replace(variation, searched={})):
+                raise unchanged(variation, f"fit '{spec.fit}'")
+            context.affected(variation)
+        keys = (*KEYS, "added") if spec.search else KEYS
+        self.result_names = [joined(name, label, key) for label in self.planned for key in keys]
+        if "" in self.planned:
+            own = context.fit_under(self.planned[""], spec.fit).result_names
+            self.result_names += [self._renamed(each) for each in own]
+
+    def _renamed(self, result: str) -> str:
+        return f"{self.name}.{result.partition('.')[2]}"
+
+    def _variation(
+        self, label: str, patch: Mapping[str, Any], *below: str, least: int = 0
+    ) -> Variation:
+        searched = {self.spec.fit: max(self._starts, least)}
+        return Variation(
+            label, (*self.place, *below), patch, targets=(self._step,), searched=searched
+        )
+
+    def _terms(self, model: str, *below: str) -> dict[str, Any]:
+        known = [a.name for category in self._fit.categories for a in category.amplitudes]
+        if model not in known:
+            cause = (
+                f"fit '{self.spec.fit}' has no Dalitz model '{model}'.{suggestion(model, known)}"
+            )
+            raise InputError(cause, (*self.place, *below))
+        return self._context.written_at(f"models.{model}.terms")
+
+    def _dropping(self, model: str) -> dict[str, Variation]:
+        terms, found = self._terms(model, "drop_each"), {}
+        waves = {label: [label] for label in terms}
+        for label, term in terms.items():
+            if "group" in term:
+                waves.setdefault(term["group"], []).append(label)
+        for label, dropped in waves.items():
+            rest = {f"models.{model}.terms.{n}": t for n, t in terms.items() if n not in dropped}
+            if rest:
+                reference = _reference(rest)
+                patch = {f"models.{model}.terms.{each}": None for each in dropped} | reference
+                least = _WITHOUT_REFERENCE * bool(reference)
+                found[label] = self._variation(f"without {label}", patch, "drop_each", least=least)
+        if not found:
+            raise InputError("the model has only one term.", (*self.place, "drop_each"))
+        return found
+
+    def _check_candidates(self, search: SearchSpec) -> None:
+        for label in search.candidates.keys() & self._terms(search.model, "search", "model"):
+            raise InputError(
+                "the model has this term already.", (*self.place, "search", "candidates", label)
+            )
+
+    def _adding(self, search: SearchSpec, labels: list[str]) -> Variation:
+        patch = {}
+        for label in labels:
+            term = search.candidates[label]
+            given = term.keys() & {*POLAR, *CARTESIAN, "beta", "f_prod"}
+            coefficient = {} if given else {key: {"start": 0} for key in CARTESIAN}
+            patch[f"models.{search.model}.terms.{label}"] = term | coefficient
+        return self._variation(
+            f"with {' and '.join(labels)}", patch, "search", "candidates", labels[-1]
+        )
+
+    def _check_test(self, spec: LeaveOutSpec) -> None:
+        tests = self._fit.spec.goodness
+        with at(*self.place, "leave_out"):
+            if spec.goodness not in tests:
+                raise InputError(
+                    f"the fit has no test '{spec.goodness}'.{suggestion(spec.goodness, tests)}"
+                )
+            if len(self._fit.categories) > 1:
+                raise InputError("cells can be left out only of a fit without categories.")
+            if any(len(point) != len(tests[spec.goodness].of) for point in spec.at):
+                raise InputError("each point needs a number for each variable of the test.")
+
+    def _boxes(self, spec: LeaveOutSpec, nominal: Outcome) -> list[dict[str, list[float]]]:
+        if "goodness" not in nominal.record:
+            raise InputError("the fit has no result to choose cells by.")
+        (view,) = nominal.record["goodness"][spec.goodness]["maps"]
+        groups, edges = np.array(view["groups"]), view["edges"]
+        chosen = np.array(view["pulls"], dtype=float) ** 2 > (spec.above or np.inf)
+        for point in spec.at:
+            cell = tuple(
+                int(np.searchsorted(e, x, side="right")) - 1
+                for e, x in zip(edges, point, strict=True)
+            )
+            if (
+                not all(0 <= i < n for i, n in zip(cell, groups.shape, strict=True))
+                or groups[cell] < 0
+            ):
+                raise InputError(f"no cell holds {point}.", (*self.place, "leave_out", "at"))
+            chosen |= groups == groups[cell]
+        return [
+            {label: e[i : i + 2] for label, e, i in zip(view["labels"], edges, cell, strict=True)}
+            for cell in np.argwhere(chosen).tolist()
+        ]
+
+    def variations(self, bench: Bench) -> list[Variation]:
+        if self.spec.leave_out and (
+            boxes := self._boxes(self.spec.leave_out, bench.outcome(self._step))
+        ):
+            path = f"{self._step}.exclude"
+            return [
+                replace(
+                    self.planned[""], patch={path: (self._context.written_at(path) or []) + boxes}
+                )
+            ]
+        return list(self.planned.values())
+
+    def _kind(self, variation: Variation, base: Outcome, other: Outcome) -> tuple[bool, bool]:
+        """Whether the models are nested, and whether by whole terms or components."""
+        if self.spec.set is None:
+            return self.spec.leave_out is None, True
+        changes = [(self._context.written_at(path), new) for path, new in variation.patch.items()]
+        whole = [
+            None in pair and any(isinstance(each, dict) and not _floats(each) for each in pair)
+            for pair in changes
+        ]
+        freed = [None not in pair and _floats(pair[0]) != _floats(pair[1]) for pair in changes]
+        one, two = set(base.record["free"]), set(other.record.get("free", ()))
+        plain = all(a or b for a, b in zip(whole, freed, strict=True)) and (
+            one <= two or two <= one
+        )
+        return plain if self.spec.nested is None else self.spec.nested, any(whole)
+
+    def _noted(
+        self, tally: _Tally, label: str, variation: Variation, base: Outcome, other: Outcome
+    ) -> dict[str, Any]:
+        row, warnings = compared(base, other, *self._kind(variation, base, other))
+        prefix = f"{variation.label}: " if label else ""
+        if not self.spec.leave_out:
+            tally.warnings += [prefix + warning for warning in warnings]
+        row = {"label": variation.label, "patch": described(variation.patch), **row}
+        tally.rows.append(row)
+        for key in KEYS:
+            tally.values.pop(joined(self.name, label, key), None)
+            if key in row and (row["ok"] or key != "significance"):
+                tally.values[joined(self.name, label, key)] = Estimate(float(row[key]))
+        return row
+
+    def _adopted(self, tally: _Tally, other: Outcome) -> None:
+        """The refit's own results, under this name."""
+        for key, estimate in other.values.items():
+            value = float(wrap(estimate.value)) if key in other.state["phases"] else estimate.value
+            shifts = estimate.shifts and {
+                f"alternatives.{self.name}" if s == self._step else s: v
+                for s, v in estimate.shifts.items()
+            }
+            tally.values[self._renamed(key)] = Estimate(value, shifts)
+
+    def run(self, bench: Bench) -> Outcome:
+        step, nominal, tally = f"alternatives.{self.name}", bench.outcome(self._step), _Tally()
+        if not np.isfinite(nominal.record["nll"]):
+            raise InputError("the fit has no minimum to compare with.")
+        variations, record = self.variations(bench), dict[str, Any]()
+        others = [each[self._step] for each in bench.varied(step, variations)]
+        for label, variation, other in zip(self.planned, variations, others, strict=True):
+            self._noted(tally, label, variation, nominal, other)
+            names = [name.partition(".")[2] for name in other.record.get("free", ())]
+            position = dict(zip(names, other.state.get("position", ()), strict=True))
+            tally.refits.append(
+                {"label": variation.label, "patch": variation.patch, "position": position}
+            )
+        if self.spec.search:
+            record["added"] = self._continued(self.spec.search, tally, bench, others)
+        elif "" in self.planned:
+            self._adopted(tally, others[0])
+            record["free"] = list(map(self._renamed, others[0].record.get("free", ())))
+            record |= {
+                key: others[0].record[key]
+                for key in ("data", "covariance")
+                if key in others[0].record
+            }
+            tally.warnings += [
+                w
+                for w in others[0].warnings
+                if w not in nominal.warnings and "fails the test" not in w
+            ]
+        if self.spec.leave_out and not variations[0].patch:
+            tally.warnings.append("No cell is that bad, so none is left out.")
+        prefixed = len(tally.rows) > 1
+        problems = [
+            f"{row['label']}: " * prefixed + p for row in tally.rows for p in row["problems"]
+        ]
+        record = {
+            "fit": self.spec.fit,
+            "ok": not problems,
+            "problems": problems,
+            "rows": tally.rows,
+            **record,
+        }
+        return Outcome(tally.values, record, tally.warnings, {"refits": tally.refits})
+
+    def _continued(
+        self, search: SearchSpec, tally: _Tally, bench: Bench, others: list[Outcome]
+    ) -> list[str]:
+        """From the first round on: keep the best candidate, and try the rest beside it."""
+        added, left = list[str](), list(search.candidates)
+        while left:
+            rows = tally.rows[-len(left) :]
+            scores = [row.get("significance", 0) * row["ok"] for row in rows]
+            best = int(np.argmax(scores))
+            for row in rows:
+                row |= {
+                    "round": len(added) + 1,
+                    "added": row is rows[best] and scores[best] >= search.threshold,
+                }
+            if not rows[best]["added"]:
+                break
+            added.append(left.pop(best))
+            base, variations = others[best], [self._adding(search, [*added, each]) for each in left]
+            others = [
+                each[self._step] for each in bench.varied(f"alternatives.{self.name}", variations)
+            ]
+            for label, variation, other in zip(left, variations, others, strict=True):
+                self._noted(tally, label, variation, base, other)
+        for label in search.candidates:
+            tally.values[f"{self.name}.{label}.added"] = Estimate(float(label in added))
+        if added:
+            self._adopted(tally, base)
+        return added
+
+
+def unchanged(variation: Variation, what: str) -> InputError:
+    return InputError(
+        f"'{described(variation.patch)}' changes nothing in {what}. Generated samples stay as they "
+        "are in a study, unless the patch sets their 'generate'.",
+        variation.place,
+    )
+
+
+def _floats(value: Any) -> bool:
+    return isinstance(value, dict) and bool({"start", "constraint"} & value.keys())
+
+
+def _reference(terms: Mapping[str, Any]) -> dict[str, Any]:
+    """A patch that fixes the first coefficient at its start, if these terms have no fixed one."""
+    coefficients = dict(terms)
+    for path, term in terms.items():
+        coefficients |= {
+            f"{path}.{k}.{n}": c for k in ("beta", "f_prod") for n, c in term.get(k, {}).items()
+        }
+    parts = {
+        path: {k: c[k] for k in (*POLAR, *CARTESIAN) if k in c} for path, c in coefficients.items()
+    }
+    parts = {path: each for path, each in parts.items() if each}
+    if not all(all(map(_floats, each.values())) for each in parts.values()):
+        return {}
+    path, first = next(iter(parts.items()))
+    starts = [value.get("start", 0) for value in first.values()]
+    if starts[0] == 0 and (starts[1] == 0 or "phase" in first):
+        starts[0] = 1
+    return {f"{path}.{key}": start for key, start in zip(first, starts, strict=True)}

@@ -1,0 +1,186 @@
+"""Drawing and fitting one pseudo-experiment. All that toys share is made once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from zemach.core.arrays import Array, join, take
+from zemach.core.density import Prepared
+from zemach.core.errors import InputError
+from zemach.core.parameters import Point
+from zemach.core.workers import Workers
+from zemach.fit.minima import minimise, search
+from zemach.fit.verdict import Verdict, judge
+from zemach.models.assembly import assemble
+from zemach.models.densities import Blend
+from zemach.models.domains import satisfied
+from zemach.models.quadrature import Rule
+from zemach.studies.data import Data
+from zemach.studies.engine import Engine
+
+#: How far above its minimum in NLL a toy may stop: 0.03σ, which widens pulls by under 0.05%.
+_GOAL = 5e-4
+_PROBES = 1000
+
+
+class Dealer:
+    """Draws events from the models at the engine's first anchor."""
+
+    def __init__(self, engine: Engine, poisson: bool | None, embed: Mapping[str, str]) -> None:
+        self.engine, self.truth, self._poisson = engine, engine.anchors[0], poisson
+        if any(data.weighted for data in engine.data):
+            raise InputError(
+                "the fit's events are weighted, and no model says how to draw weights. Use "
+                "'bootstrap: true'."
+            )
+        self._densities, self._embedded = [], []
+        for category, density in zip(engine.fit.categories, engine.densities, strict=True):
+            region, parts = category.region, category.mix.parts
+            if any(leaf.accepted is not None for leaf in density.leaves()):
+                density = assemble(category.mix, region, engine.events, [self.truth], observed=True)
+            self._densities.append(density)
+            samples = {i: embed[part.name] for i, part in enumerate(parts) if part.name in embed}
+            self._embedded.append(
+                {
+                    i: engine.events.within(s, region.observables, region.plot, region.conditions)[
+                        0
+                    ]
+                    for i, s in samples.items()
+                }
+            )
+
+    def draw(self, rng: np.random.Generator) -> list[Data]:
+        drawn = []
+        for index, (density, data) in enumerate(
+            zip(self._densities, self.engine.data, strict=True)
+        ):
+            kept = self.engine.fit.categories[index].kept
+            size = sum(w.value for w in density.weights(self.truth))
+            size = (
+                size
+                if density.extended
+                else data.weights.sum() / density.share(self.truth, kept).value
+            )
+            poisson = density.extended if self._poisson is None else self._poisson
+            count = int(rng.poisson(size)) if poisson else round(size)
+            columns, ones = self._events(density, self._embedded[index], count, rng), np.ones(count)
+            drawn.append(data._replace(columns=columns, weights=ones, variances=ones))
+        return drawn
+
+    def _events(
+        self, density: Blend, embedded: dict[int, Rule], count: int, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        if not embedded:
+            return density.generate(self.truth, count, rng, lambda _: None)
+        fractions, parts = density.fractions(self.truth), []
+        if (fractions < 0).any() or any((each.weights < 0).any() for each in embedded.values()):
+            raise InputError("events cannot be embedded beside negative yields or weights.")
+        for index, number in enumerate(rng.multinomial(count, fractions).tolist()):
+            if index in embedded:
+                columns, weights = embedded[index]
+                # Without replacement, weights would no longer be the odds.
+                again = number > len(weights) or bool(np.ptp(weights))
+                events = take(
+                    columns, rng.choice(len(weights), number, again, weights / weights.sum())
+                )
+            else:
+                events = density.children[index].generate(self.truth, number, rng, lambda _: None)
+            parts.append({name: events[name] for name in density.observables})
+        return join(parts)
+
+
+class Resampler:
+    """Draws events from the data."""
+
+    def __init__(self, engine: Engine, poisson: bool | None) -> None:
+        self.engine, self.truth, self._poisson = engine, engine.anchors[0], poisson
+        if any(category.counts for category in engine.fit.categories):
+            raise InputError("a histogram has no events to draw from.")
+
+    def draw(self, rng: np.random.Generator) -> list[Data]:
+        drawn = []
+        for density, data in zip(self.engine.densities, self.engine.data, strict=True):
+            size = len(data.weights)
+            poisson = density.extended if self._poisson is None else self._poisson
+            which = rng.integers(size, size=rng.poisson(size) if poisson else size)
+            drawn.append(
+                data._replace(
+                    columns=take(data.columns, which),
+                    weights=data.weights[which],
+                    variances=data.variances[which],
+                )
+            )
+        return drawn
+
+
+class Fitter:
+    """Fits toys, from the engine's first anchor."""
+
+    def __init__(self, engine: Engine, source: Engine) -> None:
+        self.engine, self._start = engine, np.array(engine.anchors[0].values)
+        self._constraints = engine.fit.space.constraints()
+        ours, theirs = engine.fit.categories, source.fit.categories
+        if len(ours) != len(theirs) or not all(
+            set(a.region.observables) <= set(b.region.observables)
+            and satisfied(
+                [c for c in b.region.conditions if set(c.names) <= set(a.region.observables)],
+                data.columns,
+            ).all()
+            for a, b, data in zip(ours, theirs, engine.data, strict=True)
+        ):
+            raise InputError(
+                "the fit needs categories, observables or a region that are not generated."
+            )
+        self._conditions = [
+            [*(c for c in a.region.conditions if c not in b.region.conditions), *a.kept]
+            for a, b in zip(ours, theirs, strict=True)
+        ]
+
+    def selected(self, drawn: list[Data]) -> list[Data]:
+        found = []
+        for data, own, conditions in zip(drawn, self.engine.data, self._conditions, strict=True):
+            kept = satisfied(conditions, data.columns) if conditions else slice(None)
+            found.append(
+                own._replace(
+                    columns=take(data.columns, kept),
+                    weights=data.weights[kept],
+                    variances=data.variances[kept],
+                )
+            )
+        return found
+
+    def fitted(self, data: list[Data], rng: np.random.Generator, starts: int = 0) -> Verdict | None:
+        if not any(len(each.weights) for each in data):
+            return None
+        likelihood = self.engine.likelihood_of(data, self._constraints.redrawn(self._start, rng))
+        if not starts:
+            return judge(likelihood, minimise(likelihood, self._start, goal=_GOAL))
+        more = self.engine.starts([rng] * starts)
+        return judge(
+            likelihood, search(likelihood, [self._start, *more], Workers(), lambda _: None).best
+        )
+
+    @cached_property
+    def _probes(self) -> list[Prepared]:
+        """Events from every component at the start, drawn once for all toys."""
+        rng, start, found = np.random.default_rng(0), self.engine.anchors[0], []
+        for density in self.engine.densities:
+            drawn = [c.generate(start, _PROBES, rng, lambda _: None) for c in density.children]
+            found.append(
+                density.prepare(join([{o: d[o] for o in density.observables} for d in drawn]))
+            )
+        return found
+
+    def goes_negative(self, point: Point) -> bool:
+        densities = self.engine.densities
+        parts = [part for d in densities for blend in d.blends() for part in blend.mix.parts]
+        if all(point[part.weight] >= 0 for part in parts):
+            return False
+        with point.scratch() as own:
+            return any(
+                (d.at(own).on(p).value < 0).any()
+                for d, p in zip(densities, self._probes, strict=True)
+            )

@@ -1,0 +1,68 @@
+"""The steps that run the analysis again under variations, and summarise what comes of it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zemach.config.analysis import Analysis
+from zemach.core.specs import written
+from zemach.studies.alternatives import Alternative
+from zemach.studies.outcome import Outcome
+from zemach.studies.systematics import AUTOMATIC, Inputs, Source
+from zemach.studies.toy_summary import summarised
+from zemach.studies.toys import Ensemble, Study
+from zemach.studies.variations import Variation
+from zemach.workflow.steps import Runtime, Step, Surroundings
+
+
+class AlternativeStep(Step):
+    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
+        self.study = Alternative(name, analysis.alternatives[name], context)
+        self.result_names = self.study.result_names
+
+    def identity(self) -> Any:
+        return written(self.study.spec)
+
+    def variations(self, runtime: Runtime) -> list[Variation]:
+        return self.study.variations(runtime)
+
+    def run(self, runtime: Runtime) -> Outcome:
+        return self.study.run(runtime)
+
+
+class ToyStep(Step):
+    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
+        self.study = Study(name, analysis.toys[name], context)
+        self.result_names, self.extent = self.study.result_names, self.study.spec.count
+
+    def identity(self) -> Any:
+        return written(self.study.spec) | {"count": None}
+
+    def run(self, runtime: Runtime) -> Outcome:
+        name = self.study.name
+        with runtime.progress.task(f"preparing toys {name}", None):
+            ensemble = Ensemble(self.study, runtime)
+        rows = runtime.counted(f"toys.{name}", ensemble, self.study.spec.count)
+        return summarised(self.study, ensemble, rows, runtime)
+
+
+class SourceStep(Step):
+    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
+        self.result_names, self._spec = [], analysis.systematics.get(name)
+        # A fit whose whole covariance is drawn from needs no automatic line as well.
+        self._covered = [
+            s.covariance for s in analysis.systematics.values() if isinstance(s.covariance, str)
+        ]
+        assert self._spec or name == AUTOMATIC
+        self._source = (
+            Source(name, self._spec, context) if self._spec else Inputs(context, self._covered)
+        )
+
+    def identity(self) -> Any:
+        return written(self._spec) if self._spec else self._covered
+
+    def variations(self, runtime: Runtime) -> list[Variation]:
+        return self._source.variations(runtime)
+
+    def run(self, runtime: Runtime) -> Outcome:
+        return self._source.run(runtime)

@@ -1,0 +1,256 @@
+"""The analysis as one step sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from zemach.config.patches import value_at
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.parameters import Estimate
+from zemach.core.scope import Scope
+from zemach.core.specs import Slot
+from zemach.core.values import Formula, Input
+from zemach.io.base import EventFile
+from zemach.models.base import ModelSpec
+from zemach.models.dalitz.spec import Dalitz
+from zemach.physics.plot import Plot
+from zemach.studies.fit_binding import BoundFit
+from zemach.studies.measurements import BoundMeasurement
+from zemach.studies.recipes import Recipe
+from zemach.studies.variations import Variation
+from zemach.workflow.steps import GeneratorStep, Step
+
+if TYPE_CHECKING:
+    from zemach.workflow.plan import Plan
+
+_WITH_RESULTS = ("models", "fits", "measurements", "comparisons", "alternatives", "toys")
+
+
+@dataclass
+class Planned:
+    """A step bound with NaN for every result, and all that it turned out to depend on."""
+
+    name: str
+    step: Step = field(init=False)
+    definitions: dict[str, Any] = field(default_factory=dict)
+    upstream: dict[str, None] = field(default_factory=dict)
+    #: The columns that it reads, by sample.
+    reads: dict[str, list[str]] = field(default_factory=dict)
+    #: What a variation could move for it: the kind of use, and the name.
+    uses: dict[tuple[str, str], None] = field(default_factory=dict)
+    warnings: dict[str, None] = field(default_factory=dict)
+    key: str = ""
+    stem: str = ""  # the key without the step's extent
+
+
+@dataclass
+class View:
+    """It notes what the step asks for."""
+
+    plan: Plan
+    planned: Planned
+    #: Where results come from once the step really runs, and bound steps likewise.
+    estimate: Callable[[str, str], Estimate] | None = None
+    bound: Callable[[str], Step] | None = None
+
+    @property
+    def varied(self) -> bool:
+        return self.plan.nominal is not None
+
+    def _needs(self, step: str) -> Any:
+        planned = self.plan.planned(step)
+        self.planned.upstream[step] = None
+        return self.bound(step) if self.bound else planned.step
+
+    def _note(self, key: str) -> None:
+        self.planned.definitions[key] = self.plan.definition(key)
+
+    def move(self, kind: str, name: str) -> Any:
+        self.planned.uses[kind, name] = None
+        if move := self.plan.moves.get((kind, name), 0.0):
+            self.planned.definitions[f"moved {kind} {name}"] = move
+        return move
+
+    def seed(self) -> int:
+        self._note("seed")
+        return self.plan.analysis.seed
+
+    def slot(self, name: str) -> Slot | None:
+        if (slot := self.plan.slots.get(name)) is not None:
+            self._note(f"value {name}")
+        return slot
+
+    def offset(self, value: Input) -> float:
+        stays = value.statistical and self.planned.name.startswith("measurements.")
+        return (
+            0.0
+            if stays or value not in self.plan.labels
+            else self.move("input", self.plan.labels[value][0])
+        )
+
+    def fixed(self, name: str, in_model: bool = False) -> float:
+        value = self.result(name).value
+        if not self.planned.name.startswith("fits."):
+            return value
+        return value + self.move("model" if in_model else "fits", name)
+
+    def moved(self, result: str) -> float:
+        return self.move("measurements", result)
+
+    def _section(self, name: str) -> str | None:
+        head, analysis = name.partition(".")[0], self.plan.analysis
+        return next((s for s in _WITH_RESULTS if head in getattr(analysis, s)), None)
+
+    def claims(self, name: str) -> bool:
+        analysis = self.plan.analysis
+        if "." not in name:
+            return name in analysis.parameters or name in analysis.measurements
+        return bool(self._section(name)) or name.partition(".")[0] in analysis.tables
+
+    def rows(self, table: str) -> list[str] | None:
+        spec = self.plan.analysis.tables.get(table)
+        if spec is not None:
+            self._note(f"rows {table}")
+        return list(spec.rows) if spec else None
+
+    def _entry(self, section: str, name: str, noun: str) -> Any:
+        if name not in (known := getattr(self.plan.analysis, section)):
+            raise InputError(f"there is no {noun} '{name}'.{suggestion(name, known)}")
+        return self._needs(f"{section}.{name}")
+
+    def fit(self, name: str) -> BoundFit:
+        return self._entry("fits", name, "fit").fit
+
+    def slices(self, fit: str) -> tuple[str, Array] | None:
+        found = self.fit(fit).categories[0].slice if fit in self.plan.analysis.fits else None
+        return found[:2] if found else None
+
+    def result(self, name: str) -> Estimate:
+        head, section = name.partition(".")[0], self._section(name)
+        if head in self.plan.analysis.tables:
+            cells = [key for key in self.plan.slots if key.startswith(f"{head}.")]
+            raise InputError(
+                f"there is no '{name}'. A cell is TABLE.ROW.COLUMN, and TABLE.COLUMN stands inside "
+                f"sum().{suggestion(name, cells)}"
+            )
+        if section is None:
+            steps = [n for each in _WITH_RESULTS for n in getattr(self.plan.analysis, each)]
+            raise InputError(f"there is no fit or model '{head}'.{suggestion(head, steps)}")
+        step = f"{section}.{head}"
+        self.planned.upstream[step] = None
+        if name not in (names := self.plan.planned(step).step.result_names):
+            values = [key for key in self.plan.slots if key.startswith(f"{head}.")]
+            raise InputError(f"there is no '{name}'.{suggestion(name, [*names, *values])}")
+        return self.estimate(step, name) if self.estimate else Estimate(np.nan)
+
+    def parameter_names(self) -> list[str]:
+        return [*self.plan.analysis.parameters, *self.plan.analysis.measurements]
+
+    def model(self, name: str) -> ModelSpec | None:
+        if (spec := self.plan.analysis.models.get(name)) is not None:
+            self._note(f"model {name}")
+        return spec
+
+    def model_names(self) -> list[str]:
+        return list(self.plan.analysis.models)
+
+    def fitted_models(self, fit: str) -> list[str] | None:
+        return self.fit(fit).models if fit in self.plan.analysis.fits else None
+
+    def known_sample(self, sample: str, place: Place) -> None:
+        if sample not in (samples := self.plan.analysis.samples):
+            raise InputError(f"there is no sample '{sample}'.{suggestion(sample, samples)}", place)
+
+    def recipe(self, sample: str) -> Recipe:
+        return self._entry("samples", sample, "sample").recipe
+
+    def generator(self, sample: str) -> GeneratorStep:
+        return self._needs(f"generators.{sample}")
+
+    def keep(self, sample: str, columns: list[str]) -> None:
+        self.planned.reads[sample] = list(
+            dict.fromkeys(self.planned.reads.get(sample, []) + columns)
+        )
+
+    def files(self, sample: str) -> list[EventFile]:
+        return self.plan.files(sample)
+
+    def plots(self) -> list[Plot]:
+        models = self.plan.analysis.models
+        return [m.plot(Scope(self), name) for name, m in models.items() if isinstance(m, Dalitz)]
+
+    def plot(self, place: Place) -> Plot:
+        if len(set(map(repr, plots := self.plots()))) != 1:
+            raise InputError(
+                "these models span a Dalitz plot, but none says of which decay, and the file has "
+                f"{'Dalitz models of several' if plots else 'no Dalitz model'}. Multiply by one: "
+                "'model: [NAME, flat]', where 'flat' is a Dalitz model with a constant term.",
+                place,
+            )
+        self._note("plots")
+        return plots[0]
+
+    def study(self, section: str, name: str) -> Any:
+        return self._entry(section, name, {"toys": "toy study"}.get(section, "alternative")).study
+
+    def affected(self, variation: Variation) -> list[str]:
+        plan = self.plan.variant(variation)
+        columns = plan.columns()
+        for name in plan.needed(plan.changed):
+            section, _, label = name.partition(".")
+            if plan.shares(name) or name in plan.changed:
+                self.planned.upstream[self.plan.planned(name).name] = None
+            if plan.shares(name) and section == "samples":
+                self.keep(label, columns[label])
+        known = self.planned.definitions.setdefault("variations", [])
+        known.append([plan.steps[name].key for name in plan.changed])
+        for name, cause in plan.lost.items():
+            self.planned.warnings[f"Under '{variation.label}', {name} has no value: {cause}"] = None
+        return plan.changed
+
+    def fit_under(self, variation: Variation, fit: str) -> BoundFit:
+        return View(self.plan.variant(variation), Planned("")).fit(fit)
+
+    def written_at(self, path: str) -> Any:
+        return value_at(self.plan.written, path)
+
+    def input_places(self) -> dict[str, str]:
+        return dict(self.plan.labels.values())
+
+    def measurements_of(self, fit: str) -> list[BoundMeasurement]:
+        specs = self.plan.analysis.measurements
+
+        def reached(name: str, seen: tuple[str, ...]) -> set[str]:
+            """The steps that it names, also by way of parameters and other measurements."""
+            slot = self.plan.slots.get(name)
+            value = slot.value if slot else specs[name].value if name in specs else None
+            if name in seen or not isinstance(value, Formula):
+                return {name.partition(".")[0]}
+            return {step for each in value.tree.names for step in reached(each, (*seen, name))}
+
+        toys = set(self.plan.analysis.toys)
+        own = [name for name in specs if fit in (steps := reached(name, ())) and not steps & toys]
+        bound = [self._needs(f"measurements.{name}").bound for name in own]
+        return [measurement for measurement in bound if measurement.uses(fit)]
+
+    def fixed_in_fits(self) -> tuple[list[str], list[str]]:
+        steps, inputs, results = self.plan.steps, dict[str, None](), dict[str, None]()
+        todo, seen = [name for name in steps if name.startswith("fits.")], set[str]()
+        while todo:
+            if (name := todo.pop(0)) in seen:
+                continue
+            seen.add(name)
+            inputs |= {label: None for kind, label in steps[name].uses if kind == "input"}
+            fixed = [result for kind, result in steps[name].uses if kind == "fits"]
+            results |= {each: None for each in fixed if self._section(each) != "models"}
+            todo += [f"{self._section(each)}.{each.partition('.')[0]}" for each in fixed]
+            follows = (
+                ("samples.", "measurements.") if name.startswith("measurements.") else "samples."
+            )
+            todo += [other for other in steps[name].upstream if other.startswith(follows)]
+        return list(inputs), list(results)
