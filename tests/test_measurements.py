@@ -207,8 +207,12 @@ def test_babar_yields_come_back_and_its_printed_inputs_give_its_numbers(example)
 
 
 def test_belle2_yields_come_back_and_its_printed_inputs_give_its_numbers(example):
-    results = example("src/zemach/examples/belle2.yaml", patch={"toys.pulls.count": 20})
-    assert results.ok and results.to_dict()["toys"]["pulls"]["failed"] == 0
+    results = example(
+        "src/zemach/examples/belle2.yaml",
+        patch={"toys.bias.count": 20},
+        only=["measurements", "toys.bias"],
+    )
+    assert results.ok and results.to_dict()["toys"]["bias"]["failed"] == 0
     yields = {
         "longitudinal": 93,
         "transverse": 11,

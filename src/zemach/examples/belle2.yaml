@@ -11,7 +11,8 @@ notes: >
   as it prints none: every shape parameter, the shapes behind the histogram templates, the ranges of
   the classifier and of cos_plus, the control channel, the shift and scale of the rho+ mass, the
   widths of the constraints (those of its results), and that self-crossfeed is a fraction of the
-  correctly reconstructed signal. The measurements named `printed_...` use its own numbers alone; they
+  correctly reconstructed signal; and the other shapes that the toys are generated with. Systematic
+  errors whose names start with quoted_ are the paper's, as what they need is not public. The measurements named `printed_...` use its own numbers alone; they
   give 20.67e-6 and 0.938, where it quotes 20.6e-6 and 0.936.
 seed: 1
 
@@ -196,4 +197,25 @@ measurements:
   printed_f_l: printed_n_l / (printed_n_l + printed_n_t * efficiency_l / efficiency_t)
 
 toys:   # with yields this small, many toys dip below zero somewhere, and a warning says so
-  pulls: {fit: nominal, count: 200}
+  bias: &ensemble {fit: nominal, count: 1000}
+  other_signal: {<<: *ensemble, generate: {models.rho_plus_in_data.scale: 1.08}}
+  other_continuum: {<<: *ensemble, generate: {models.de_continuum.coefficients: [-0.25, 0.1]}}
+  other_bb: {<<: *ensemble, generate: {models.bb_de.smooth: true, models.bb_plus.smooth: true}}
+
+systematics:   # the paper's Table 2
+  quoted_tracking: {quoted: {bf: 3 * 0.69}, unit: percent}
+  quoted_pi0: {quoted: {bf: 13.0}, unit: percent}
+  quoted_identification: {quoted: {bf: 0.8}, unit: percent}
+  quoted_one_candidate: {quoted: {bf: 0.85, f_l: 0.87}, unit: percent}
+  pairs: {inputs: [cross_section, f00]}
+  signal_model: {difference: [bias, other_signal]}
+  continuum_model: {difference: [bias, other_continuum]}
+  bb_model: {difference: [bias, other_bb]}
+  fit_bias: {bias: bias}
+  quoted_mismodelling: {quoted: {bf: 14.2, f_l: 1.3}, unit: percent}
+
+report:
+  published:
+    Results: {bf: 20.6e-6 +- 3.2e-6, f_l: 0.936}
+  systematics:
+    Table 2: {unit: percent, results: [bf, f_l]}

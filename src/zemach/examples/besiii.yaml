@@ -205,7 +205,7 @@ fits:
   cp:
     categories: {plus: d_plus, minus: d_minus}
     components: *signal_and_background
-    common: amplitude.s_wave
+    separate: [amplitude.rho1450, amplitude.f2_1270]   # the K-matrix is common
     start_from: nominal
 
 comparisons:

@@ -26,15 +26,23 @@ def domain_of(region: Region, observables: set[str]) -> Domain:
 
 
 def assemble(
-    mix: Mix, region: Region, sources: Sources, anchors: Sequence[Point], observed: bool = False
+    mix: Mix,
+    region: Region,
+    sources: Sources,
+    anchors: Sequence[Point],
+    observed: bool = False,
+    fixed: dict[object, Factor] | None = None,
 ) -> Blend:
-    """`observed` is for generating: there a background needs no division by the efficiency."""
+    """`observed` is for generating: there a background needs no division by the efficiency.
+    `fixed` collects the factors without free parameters, for a fit's other categories."""
     reference = reference_part(mix)
     accepted = None
     if reference is not None and reference.accepted is not None:
         domain = domain_of(region, set(INVARIANTS))
         accepted = sources.points(reference.accepted, domain, (*reference.place, "accepted"))
-    assembler = _Assembler(region, sources, anchors, reference, accepted, observed)
+    assembler = _Assembler(
+        region, sources, anchors, reference, accepted, observed, {} if fixed is None else fixed
+    )
     return Blend(assembler.blend(mix, [], False).children, mix, mix.extended)
 
 
@@ -46,6 +54,7 @@ class _Assembler:
     reference: Part | None
     accepted: Rule | None
     observed: bool
+    fixed: dict[object, Factor]
     domains: dict[frozenset[str], Domain] = field(default_factory=dict)
     trees: dict[object, Tree] = field(default_factory=dict)
 
@@ -89,5 +98,11 @@ class _Assembler:
         return Leaf(factors, domain, self.anchors, part.place, self.accepted)
 
     def placed(self, shapes: Sequence[Shape], site: Site, part: Part) -> list[Factor]:
-        with at(*part.place):
-            return [shape.placed(site) for shape in shapes]
+        factors = []
+        for shape in shapes:
+            key = (shape.reference, site.domain, *self.region.derived.items(), id(site.accepted))
+            with at(*part.place):
+                factors.append(self.fixed.get(key) or shape.placed(site))
+            if not factors[-1].free:
+                self.fixed[key] = factors[-1]
+        return factors

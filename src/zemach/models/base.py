@@ -84,6 +84,7 @@ class Binder:
             inner = replace(self, scope=scope, within=(*self.within, reference))
             with at("models", name):
                 self.known[key] = spec.bind(inner, name)
+            self.known[key].reference = key
         return self.known[key]
 
     def coordinate(self, of: Expression, place: Place) -> Node:
@@ -103,6 +104,8 @@ class Bound(ABC):
 
     name: str
     place: Place
+    #: The result that it is fixed at, if any, and its name.
+    reference: tuple[str, str]
 
     @abstractmethod
     def shapes(self) -> list[Shape]: ...

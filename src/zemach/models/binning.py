@@ -59,6 +59,20 @@ def for_each(given: Any, count: int, place: Place) -> list[Any]:
     return each
 
 
+def equal(edges: Array) -> bool:
+    return bool(np.allclose(np.diff(edges), edges[1] - edges[0], 1e-6, 0))
+
+
+def bin_of(edges: Array, x: Array) -> Array:
+    """The first and the last bin reach outwards. For equal bins, arithmetic beats a search."""
+    last = len(edges) - 2
+    if last < 4 or not equal(edges):
+        return np.searchsorted(edges[1:-1], x, side="right")
+    steps = (x - edges[0]) * ((last + 1) / (edges[-1] - edges[0]))
+    guess = np.fmax(np.fmin(steps, last), 0).astype(np.intp)
+    return np.clip(guess - (x < edges[guess]) + (x >= edges[guess + 1]), 0, last)
+
+
 def bound_axis(axis: Axis, scope: Scope, place: Place) -> int | Array:
     if isinstance(axis, int):
         return axis
@@ -107,7 +121,7 @@ class Binning:
             outside = np.zeros(len(index), dtype=bool)
             for node, edges, bounded in zip(image, self.edges, self.bounded, strict=True):
                 x = computed(node, columns)
-                index = index * (len(edges) - 1) + np.searchsorted(edges[1:-1], x, side="right")
+                index = index * (len(edges) - 1) + bin_of(edges, x)
                 outside |= ~((x >= edges[0]) & (x <= edges[-1])) if bounded else np.isnan(x)
             found.append(np.where(outside, self.size, index))
         return found

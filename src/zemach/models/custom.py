@@ -86,7 +86,7 @@ class _BoundCustom(Shape):
 class _Custom(Formula):
     def __init__(self, shape: _BoundCustom, site: Site) -> None:
         self._quantities, self.signed = shape.quantities, shape.name
-        self._tree = site.expressed(shape.tree)
+        self._tree, self._domain = site.expressed(shape.tree), site.domain
         self._axes = [
             (n, site.domain.extent(n)) for n in map(site.expressed, map(name, shape.columns))
         ]
@@ -152,18 +152,40 @@ class _Custom(Formula):
         return [closure for part in self._parts.values() for closure in part.closures()]
 
     def marks(self, point: Point) -> list[Mark]:
-        """Nothing tells where a narrow peak is, but its position is nearly always a number in the
-        formula, or the square of one. So look closely around each."""
         tree = self._tree.substituted(self._numbers(point))
-        constants = [n for n in tree.walk() if not n.names]
-        numbers = np.unique([evaluate(n, lambda _: np.nan) for n in constants])
-        numbers = np.concatenate([numbers, -numbers, numbers**2])
-        found, alone = [mark for mark in kinks(tree) if mark.node.names], len(self._axes) == 1
+        found = [mark for mark in kinks(tree) if mark.node.names]
         found += [mark for part in self._parts.values() for mark in part.marks(point)]
-        for node, (low, high) in self._axes:
-            if np.isfinite(high - low):
-                steps = (high - low) * (6.0 if alone else 12.0) ** -np.arange(2, 8 if alone else 4)
-                inside = np.unique(numbers[(numbers > low) & (numbers < high)])
-                near = np.add.outer(inside, [*-steps, 0, *steps]).ravel()
-                found += along(node, np.append(near, np.linspace(low, high, 17 if alone else 7)))
+        axes = [(node, span) for node, span in self._axes if np.isfinite(span).all()]
+        if len(self._axes) == 1 and isinstance(self._domain, Line):
+            return found + [mark for axis in axes for mark in _near_numbers(tree, *axis)]
+        found += [mark for node, span in axes for mark in along(node, np.linspace(*span, 7))]
+        return found + self._near_zeros(tree)
+
+    def _near_zeros(self, tree: Node) -> list[Mark]:
+        """In two dimensions marks are dear. A peak lies where a column, or something like
+        x - 0.77, passes through zero."""
+        suspects = [node for node, _ in self._axes] + [
+            node
+            for node in tree.walk()
+            if node.op in ("+", "-") and sum(bool(arg.names) for arg in node.args) == 1
+        ]
+        found = []
+        for node in dict.fromkeys(n for n in suspects if not set(n.names) & set(self._parts)):
+            low, high = self._domain.extent(node)
+            steps = (high - low) * 12.0 ** -np.arange(1, 4)
+            if np.isfinite(high - low) and low <= steps[-1] and high >= -steps[-1]:
+                found += along(node, [*-steps, 0, *steps])
         return found
+
+
+def _near_numbers(tree: Node, node: Node, span: tuple[float, float]) -> list[Mark]:
+    """Nothing tells where a narrow peak is, but its position is nearly always a number in the
+    formula, or the square of one. So look closely around each."""
+    (low, high), constants = span, [each for each in tree.walk() if not each.names]
+    numbers = np.unique([0.0, *(evaluate(each, lambda _: np.nan) for each in constants)])
+    numbers = np.concatenate([numbers, -numbers, numbers**2])
+    steps = (high - low) * 6.0 ** -np.arange(2, 8)
+    near = np.add.outer(
+        np.unique(numbers[(numbers > low) & (numbers < high)]), [*-steps, 0, *steps]
+    )
+    return along(node, np.append(near, np.linspace(low, high, 17)))

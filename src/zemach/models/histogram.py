@@ -18,7 +18,7 @@ from zemach.core.parsing import Node, name
 from zemach.core.specs import Formulas, Settings
 from zemach.models import splines
 from zemach.models.base import Binder, Factor, Formula, ModelSpec, Shape, Site
-from zemach.models.binning import Binning, BinsForEach, bound_axis, for_each
+from zemach.models.binning import Binning, BinsForEach, bin_of, bound_axis, equal, for_each
 from zemach.models.domains import Domain, Support, computed
 from zemach.models.marks import Mark, along
 from zemach.models.quadrature import Rule
@@ -233,7 +233,7 @@ class Template(Formula):
     smoothness: int = 0
 
     def __post_init__(self) -> None:
-        even = all(np.allclose(np.diff(e), e[1] - e[0], 1e-6, 0) for e in self.binning.edges)
+        even = all(map(equal, self.binning.edges))
         self.edged = not (self.smoothness and even) or any(self.binning.bounded)
 
     def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
@@ -248,7 +248,7 @@ class Template(Formula):
             positions, inside = [], np.True_
             for node, edges, bounded in zip(image, binning.edges, binning.bounded, strict=True):
                 x = evaluate(node, columns.__getitem__)
-                cell = np.searchsorted(edges[1:-1], value_of(x))
+                cell = bin_of(edges, value_of(x))
                 positions.append((x - edges[cell]) / np.diff(edges)[cell] + (cell - 0.5))
                 inside = inside & ((x >= edges[0]) & (x <= edges[-1]) if bounded else np.True_)
             total = total + where(inside, splines.spline(self.heights, positions), 0.0)

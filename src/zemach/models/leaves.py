@@ -319,7 +319,8 @@ class Leaf:
             columns = take(rule.columns, block)
             for factor in self.factors:
                 if pieces := factor.parts(columns, point):
-                    scale = weights[block] / np.maximum(factor.values(columns, point), 1e-300)
+                    own = values[block] if len(self.factors) == 1 else factor.values(columns, point)
+                    scale = weights[block] / np.maximum(own, 1e-300)
                     for name, piece in pieces.items():
                         parts.setdefault(name, []).append(piece * scale)
         whole = {name: np.concatenate(pieces) for name, pieces in parts.items()}

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric
-from zemach.core.jets import linear, value_of
+from zemach.core.jets import Jet, linear, value_of
 
 #: The spline smooths its coefficients as a kernel of this variance would, in grid steps.
 VARIANCE = 1 / 3
@@ -17,6 +17,13 @@ CELL_MEANS = np.array([1, 76, 230, 76, 1]) / 384
 
 def spline(coefficients: Numeric, positions: Sequence[Numeric]) -> Numeric:
     """`positions` are in grid steps from the first coefficient. The last ones go on outwards."""
+    if not any(isinstance(each, Jet) for each in (coefficients, *positions)):
+        from scipy.ndimage import map_coordinates
+
+        at = np.nan_to_num(np.array(np.broadcast_arrays(*positions), dtype=float)) + 2
+        padded, flat = np.pad(coefficients, 2, "edge"), at.reshape(len(at), -1)
+        found = map_coordinates(padded, flat, mode="nearest", prefilter=False)
+        return found.reshape(at.shape[1:])
     stencils = []
     for position, size in zip(positions, value_of(coefficients).shape, strict=True):
         cell = np.floor(np.nan_to_num(value_of(position)))

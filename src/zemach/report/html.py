@@ -1,23 +1,24 @@
 """report.html: one file that works offline."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from importlib import resources
-from typing import Any, NamedTuple
+from operator import call
+from typing import Any
 
 import jinja2
 import numpy as np
 
+from zemach.core.workers import Workers
 from zemach.report import figures, studies, tables
 
 
-class Picture(NamedTuple):
-    png: bytes
-    caption: str
+class Picture:
+    """It is drawn later, with all the others, so that workers can share them."""
 
-    @property
-    def address(self) -> str:
-        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+    def __init__(self, caption: str, figure: Callable[..., bytes], *arguments: Any) -> None:
+        self.caption, self.draw, self.address = caption, partial(figure, *arguments), ""
 
 
 def _quality(each: Mapping[str, Any]) -> str:
@@ -30,36 +31,41 @@ def _pictures(view: Mapping[str, Any]) -> list[Picture]:
     prefix, pictures = f"{view['category']}: " if view["category"] else "", []
     if plane := view["plane"]:
         pictures = [
-            Picture(figures.plane(plane, "fine_data", "fine_edges"), f"{prefix}The Dalitz plot."),
+            Picture(f"{prefix}The Dalitz plot.", figures.plane, plane, "fine_data", "fine_edges"),
             Picture(
-                figures.plane(plane, "fine_expected", "fine_edges"),
                 f"{prefix}What the fit expects.",
+                figures.plane,
+                plane,
+                "fine_expected",
+                "fine_edges",
             ),
-            Picture(figures.plane(plane, "pulls"), f"{prefix}The pulls. {_quality(plane)}"),
+            Picture(f"{prefix}The pulls. {_quality(plane)}", figures.plane, plane, "pulls"),
         ]
     for each in view["projections"]:
         label, own = figures.typeset(each["label"]), each["variable"] != each["label"]
         title = f"{label}, plot '{each['variable']}'" if own and "[" not in label else label
         title += f", Legendre moment {each['order']}" if "order" in each else ""
-        pictures.append(Picture(figures.projection(each), f"{prefix}{title}. {_quality(each)}"))
+        pictures.append(Picture(f"{prefix}{title}. {_quality(each)}", figures.projection, each))
     return pictures
 
 
 def _tested(fit: Mapping[str, Any], closures: Sequence[Mapping[str, Any]]) -> list[Picture]:
     pictures = [
         Picture(
-            figures.plane(view, "pulls"),
             f"The pulls of test {name} {view['category']}".strip() + f". {_quality(test)}",
+            figures.plane,
+            view,
+            "pulls",
         )
         for name, test in fit.get("goodness", {}).items()
         for view in test["maps"]
     ]
     for each in closures:
         title = f"Map {each['model']} against the held-out events of {each['of']}."
-        pictures.append(Picture(figures.plane(each, "pulls"), f"{title} {_quality(each)}"))
+        pictures.append(Picture(f"{title} {_quality(each)}", figures.plane, each, "pulls"))
         for label, view in zip(each["labels"], each["projections"], strict=True):
             pictures.append(
-                Picture(figures.projection(view | {"label": label}, ("held out", "map")), title)
+                Picture(title, figures.projection, view | {"label": label}, ("held out", "map"))
             )
     return pictures
 
@@ -79,14 +85,14 @@ def _compared(
             flat = {**view, "edges": view["edges"][0], "label": view["labels"][0]}
             pictures.append(
                 Picture(
-                    figures.projection(flat, names, "Ratio" * bool(record["efficiency"])), title
+                    title, figures.projection, flat, names, "Ratio" * bool(record["efficiency"])
                 )
             )
             continue
         for key, label in zip(("data", "expected"), names, strict=True):
             scale = "Ratio" if record["efficiency"] else "Events"
-            pictures.append(Picture(figures.plane(view, key, label=scale), f"{name}: {label}."))
-        pictures.append(Picture(figures.plane(view, "pulls"), title))
+            pictures.append(Picture(f"{name}: {label}.", figures.plane, view, key, "edges", scale))
+        pictures.append(Picture(title, figures.plane, view, "pulls"))
     return pictures
 
 
@@ -98,7 +104,7 @@ def _toys(
     pulls = {each: np.array(table[f"{each}.pull"])[ok] for each in study["truths"]}
     pulls = {each: values[np.isfinite(values)] for each, values in pulls.items()}
     wide = (
-        [Picture(figures.pulls(pulls), f"The pulls of {name}, with a unit Gaussian.")]
+        [Picture(f"The pulls of {name}, with a unit Gaussian.", figures.pulls, pulls)]
         if pulls
         else []
     )
@@ -108,18 +114,21 @@ def _toys(
     }
     drawn = {key: [x for x in table[key] if np.isfinite(x)] for key in seen if key in table}
     return wide, [
-        Picture(figures.statistic(x, seen[key], key), f"{name}: {key} in toys and data.")
+        Picture(f"{name}: {key} in toys and data.", figures.statistic, x, seen[key], key)
         for key, x in drawn.items()
     ]
 
 
 def _scans(scans: Mapping[str, Any]) -> list[Picture]:
     caption = "The profile likelihood of {}. The dashed lines are at 1σ and 2σ."
-    return [Picture(figures.scan(name, s), caption.format(name)) for name, s in scans.items()]
+    return [Picture(caption.format(name), figures.scan, name, s) for name, s in scans.items()]
 
 
 def render(
-    content: Mapping[str, Any], projections: Mapping[str, Any], extras: Mapping[str, Any]
+    content: Mapping[str, Any],
+    projections: Mapping[str, Any],
+    extras: Mapping[str, Any],
+    workers: Workers,
 ) -> str:
     values, fits = content["values"], []
     for name, fit in content["fits"].items():
@@ -143,8 +152,7 @@ def render(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     source = resources.files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
-    return environment.from_string(source).render(
-        content=content,
+    page = dict(  # noqa: C408
         fits=fits,
         measurements=tables.measurements(content),
         problems=studies.problems(content),
@@ -163,3 +171,15 @@ def render(
         samples=tables.cut_flow(content["samples"]),
         models=tables.as_written(content),
     )
+    pictures = list(_found(page))
+    for picture, png in zip(pictures, workers.map(call, [p.draw for p in pictures]), strict=True):
+        picture.address = "data:image/png;base64," + base64.b64encode(png).decode()
+    return environment.from_string(source).render(page, content=content)
+
+
+def _found(piece: Any) -> Iterator[Picture]:
+    if isinstance(piece, Picture):
+        yield piece
+    elif isinstance(piece, dict | list | tuple):
+        for each in piece.values() if isinstance(piece, dict) else piece:
+            yield from _found(each)

@@ -1,6 +1,7 @@
 """The tables of alternatives, toys, systematics and tests, as text."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -116,13 +117,16 @@ def toys(content: Mapping[str, Any]) -> list[TextTable]:
     return found
 
 
+def _width(grid: Sequence[Sequence[str]]) -> int:
+    return sum(3 + max(map(len, column)) for column in zip(*grid, strict=True))
+
+
 def _budget(
     title: str,
     content: Mapping[str, Any],
     results: Sequence[str],
     sources: Sequence[str],
     unit: str,
-    prefix: str = "",
 ) -> TextTable:
     """A row for each source and a column for each result, unless the results are more."""
     entries = {name: content["values"][name] for name in results if name in content["values"]}
@@ -158,7 +162,9 @@ def _budget(
     for source in sources or sorted(found, key=lambda source: -largest(source)):
         groups.setdefault(known.get(source, {}).get("group", "syst"), []).append(source)
     groups = {group: members for group, members in groups.items() if members}
-    grid = [["source", *(name.removeprefix(prefix) for name in entries)]]
+    prefix = os.path.commonprefix([name.split(".")[:-1] for name in entries])  # type: ignore[arg-type]
+    title += f": {'.'.join(prefix)}" * bool(prefix)
+    grid = [["source", *(name.split(".", len(prefix))[-1] for name in entries)]]
     for group, members in groups.items():
         for label, among in (
             *((m, [m]) for m in members),
@@ -171,9 +177,8 @@ def _budget(
                     *(cell(entry, among) for entry in entries.values()),
                 ]
             )
-    if len(entries) > max(len(grid) - 1, 7):
-        grid = [list(column) for column in zip(*grid, strict=True)]
-        grid[0][0] = "result"
+    turned = [list(column) for column in zip(["result", *grid[0][1:]], *grid[1:], strict=True)]
+    grid = grid if _width(grid) < max(100, _width(turned)) else turned
     return TextTable(title + _UNITS[unit], grid[0], grid[1:])
 
 
@@ -198,9 +203,7 @@ def systematics(content: Mapping[str, Any]) -> list[TextTable]:
             n for n in dict.fromkeys([*record["free"], *shares]) if "syst" in values.get(n, {})
         ]
         if names:
-            found.append(
-                _budget(f"Systematic errors of fit {fit}", content, names, (), "stat", f"{fit}.")
-            )
+            found.append(_budget("Systematic errors", content, names, (), "stat"))
     return found
 
 

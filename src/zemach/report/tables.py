@@ -150,9 +150,11 @@ def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
         owner, _, last = key.rpartition(".")
         tabled = owner in in_terms | shared and last in ("magnitude", "phase", "fraction")
         derived = last in ("yield", "fraction") and "stat" in entry
+        label, _, rest = key.removeprefix(f"{name}.").partition(".")
+        repeated = label in categories and values.get(f"{name}.{rest}") == entry
         if (
             key.startswith(f"{name}.")
-            and not tabled
+            and not (tabled or repeated)
             and (key in free or derived or "interval" in entry)
         ):
             rows.append([key.removeprefix(f"{name}."), rounded(entry)])

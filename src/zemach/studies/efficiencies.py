@@ -1,15 +1,22 @@
 """The efficiency of a selection, from the sizes of two samples."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
-from zemach.core.arrays import Array, Numeric, blocks, take
+from zemach.core.arrays import Array, Numeric, blocks
 from zemach.core.errors import InputError, Place, at
+from zemach.core.expansion import Expansion
+from zemach.core.expansion import total as added
 from zemach.core.jets import Jet
 from zemach.core.parameters import Estimate, Point, stacked
+from zemach.core.perevent import PerEvent
 from zemach.core.scope import Scope
 from zemach.core.values import Formula
-from zemach.models.base import Binder, Site
+from zemach.models.base import Binder, Factor, Site
 from zemach.models.dalitz.amplitude import Amplitude
+from zemach.models.quadrature import Rule
 from zemach.models.sheets import PlotSheet
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.context import Context
@@ -125,19 +132,24 @@ class _Weighting:
         ]
         if len(rules) == 1:
             rules.append(factor.whole_rule())
-        above, below = (factor.integral(rule)(moving) for rule in rules)
+        (sizes, above), (others, below) = (_summed(factor.at(moving), factor, r) for r in rules)
         mean = below.value / rules[1].weights.sum()
-        sizes = [
-            np.concatenate(
-                [factor.values(take(r.columns, b), point) for b in blocks(len(r.weights))]
-            )
-            / mean
-            for r in rules[: 1 + isinstance(total, str)]
-        ]
         before = rules[1].weights.sum() if isinstance(total, str) else total
         slopes = (above * below.reciprocal()).gradient * rules[1].weights.sum() / before
         shifts = (slopes @ stacked(self._estimates)[0]).tolist()
-        return sizes, {f"{self._fit}.covariance": shifts} if shifts else {}
+        return [sizes / mean, others / mean], {f"{self._fit}.covariance": shifts} if shifts else {}
+
+
+def _summed(
+    function: Callable[[Any], PerEvent], factor: Factor, rule: Rule
+) -> tuple[Array, Expansion]:
+    """Its values at the events, and their weighted sum."""
+    values, sums = [np.empty(0)], []
+    for part in map(rule.part, blocks(len(rule.weights))):
+        found = function(factor.prepare(part.columns))
+        values.append(found.value)
+        sums.append(found.total(part.weights))
+    return np.concatenate(values), added(sums)
 
 
 def _reweighted(passed: Recipe, total: Recipe) -> bool | None:

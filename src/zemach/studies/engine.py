@@ -20,6 +20,7 @@ from zemach.fit.likelihood import Likelihood, Term
 from zemach.fit.minima import Search, search
 from zemach.fit.verdict import Verdict
 from zemach.models.assembly import assemble, domain_of
+from zemach.models.base import Factor
 from zemach.models.binned import BIN, Binned
 from zemach.models.binning import Binning
 from zemach.models.dalitz.isobars import Isobars
@@ -50,7 +51,10 @@ class Engine:
     ) -> None:
         self.fit, self.events, self.anchors = fit, events, anchors or [fit.space.start()]
         self.data = data or [data_of(category, events) for category in fit.categories]
-        self.densities = [assemble(c.mix, c.region, events, self.anchors) for c in fit.categories]
+        fixed = dict[object, Factor]()
+        self.densities = [
+            assemble(c.mix, c.region, events, self.anchors, fixed=fixed) for c in fit.categories
+        ]
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
 
     def _binned(self, category: Category, density: Blend, data: Data) -> Binned | None:

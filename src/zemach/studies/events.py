@@ -57,6 +57,7 @@ class Events:
     workers: Workers = field(default_factory=Workers)
     memory: Memory = field(default_factory=Memory)
     warnings: list[str] = field(default_factory=list)
+    _points: dict[tuple[str, Domain], Rule] = field(default_factory=dict, init=False)
 
     def within(
         self,
@@ -93,8 +94,11 @@ class Events:
 
     def points(self, sample: str, domain: Domain, place: Place) -> Rule:
         plot = domain.plot if isinstance(domain, PlotSheet) else None
-        with at(*place):
-            return self.within(sample, domain.names, plot, domain.conditions)[0]
+        if (sample, domain) not in self._points:
+            with at(*place):
+                found = self.within(sample, domain.names, plot, domain.conditions)
+            self._points[sample, domain] = found[0]
+        return self._points[sample, domain]
 
     def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
         return from_cuts(self.recipe(sample), domain.names)[0]

@@ -111,7 +111,7 @@ class BoundFit:
             awaited(r.conditions) or (r.plot and np.isnan(r.plot.total)) for r in regions
         )
 
-    @property
+    @cached_property
     def models(self) -> list[str]:
         """What can follow the fit's name where a model is wanted."""
         found = []

@@ -87,13 +87,13 @@ class _Cells:
             leaf: _Contents(leaf, self.binning, category.kept, anchor) for leaf in density.leaves()
         }
 
-    def compared(self, data: Data, point: Point) -> Agreement:
+    def compared(self, data: Data, point: Point, toy: bool) -> Agreement:
         density, shape = self._density, self.binning.shape
         expected, raised = density.combined(lambda leaf: self._contents[leaf](point), point)
         scale = (
             1 if density.extended else data.weights.sum() / density.share(point, self._kept).value
         )
-        expected, noise = scale * expected, scale * (raised - expected)
+        expected, noise = scale * expected, scale * (raised - expected) * (not toy)
         seen = self.binning.filled(Rule(data.columns, data.weights)).reshape(shape)
         unit = data.variances.sum() / data.weights.sum()
         groups = self._boxes
@@ -169,8 +169,9 @@ class Goodness:
         totals = sum(not engine.densities[index].extended for index in self._cells)
         self._taken = len(space.free) - len(space.constrained) + totals
 
-    def score(self, data: Sequence[Data], point: Point) -> Score:
-        parts = [cells.compared(data[index], point) for index, cells in self._cells.items()]
+    def score(self, data: Sequence[Data], point: Point, toy: bool = False) -> Score:
+        """A toy is drawn from the accepted sample, so that sample's noise is no part of its χ²."""
+        parts = [cells.compared(data[index], point, toy) for index, cells in self._cells.items()]
         count = sum(len(part.pulls) for part in parts)
         return Score(sum(part.chi2 for part in parts), count - self._taken, count, parts)
 

@@ -31,6 +31,7 @@ class _Lineage:
     cuts: list[Placed] = field(default_factory=list)
     daughters: list[Node] = field(default_factory=list)
     weights: list[Node] = field(default_factory=list)
+    random: set[str] = field(default_factory=set)
 
     def meaning(self, column: str) -> Node:
         return self.meanings.get(column) or name(_RAW + column)
@@ -68,6 +69,7 @@ def _lineages(recipe: Recipe) -> list[_Lineage]:
             )
         lineage.meanings |= {c: name(f"{_RAW}{recipe.name}:{c}") for c in recipe.smears}
         lineage.meanings |= {column: meaning(column, lineage) for column in recipe.own}
+        lineage.random |= {str(lineage.meaning(column).leaf) for column in recipe.spec.random}
         lineage.cuts += [Placed(expanded(cut.tree), cut.place) for cut in recipe.cuts.values()]
         lineage.weights += [expanded(recipe.weight.tree)] if recipe.weight else []
         lineage.weights += [name(recipe.name)] * (recipe.reweighted and not recipe.weight)
@@ -193,6 +195,8 @@ def _union(rests: list[list[Node]], alike: bool, recipe: Recipe) -> Node:
 
 def _bypass(lineage: _Lineage, raw: Node, tree: Node, observables: Sequence[str]) -> str | None:
     ignored = "It is not part of the fit's region, so the model does not know of it."
+    if set(tree.names) & lineage.random:
+        return None  # it stands in for an efficiency
     if invariants := [s for s in INVARIANTS if s in observables]:
         masses = [a for s in invariants for a in _atoms(lineage.meaning(s)) if a.op == "mass"]
         daughters = {

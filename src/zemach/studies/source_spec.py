@@ -37,6 +37,8 @@ class SourceSpec(Spec):
     """Default: `rms` for draws, and else `max`."""
     group: Name = "syst"
     """Each group has an error of its own in a result."""
+    only: Strings = []
+    """Fits. Only their shifts count, and measurements move only by way of those."""
     keep_jumps: bool = False
     """Count a variation even if its fit has gone to another minimum."""
 
@@ -49,7 +51,7 @@ class SourceSpec(Spec):
             raise invalid(f"with '{given[0]}' there is nothing to choose.", "combine")
         if self.group == "stat":
             raise invalid("'stat' is the statistical error. Take another name.", "group")
-        for key, owner in (("draws", "covariance"), ("unit", "quoted")):
+        for key, owner in (("draws", "covariance"), ("unit", "quoted"), ("only", "vary")):
             if getattr(self, key) and given[0] != owner:
                 raise invalid(f"'{key}' goes with '{owner}'.", key)
         rows = self.covariance if isinstance(self.covariance, list) else []

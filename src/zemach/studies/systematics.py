@@ -79,12 +79,28 @@ class Source:
 
     def _checked(self, variation: Variation) -> Variation:
         if not self._context.affected(variation):
-            raise unchanged(variation, "any fit or measurement")
+            raise unchanged(variation, listed(self.spec.only) or "any fit or measurement")
         return variation
 
     def _from_vary(self) -> list[Variation]:
-        patches = enumerate(self.spec.vary or [], 1)
-        return [self._checked(self._variation(described(p), i, patch=p)) for i, p in patches]
+        with at(*self.place[:2], "only"):
+            names = [name for fit in self.spec.only for name in self._context.fit(fit).result_names]
+        self._context.affected(self._variation("", in_measurements=dict.fromkeys(names, 1.0)))
+        targets = tuple(f"fits.{fit}" for fit in self.spec.only)
+        return [
+            self._checked(self._variation(described(patch), index, patch=patch, targets=targets))
+            for index, patch in enumerate(self.spec.vary or [], 1)
+        ]
+
+    def _passed_on(
+        self, bench: Bench, shifts: dict[str, list[float]], count: int
+    ) -> dict[str, list[float]]:
+        """What these shifts of fits' results do to the measurements."""
+        moves = [
+            {n: row[i] for n, row in shifts.items() if np.isfinite(row[i])} for i in range(count)
+        ]
+        variations = [self._variation("", in_measurements=each) for each in moves]
+        return _shifted(bench, variations, bench.varied(f"systematics.{self.name}", variations))[0]
 
     def _from_alternatives(self) -> list[Variation]:
         for name in self.spec.alternatives or []:
@@ -222,6 +238,7 @@ class Source:
             shifts, records = _shifted(
                 bench, variations, bench.varied(f"systematics.{self.name}", variations)
             )
+            shifts |= self._passed_on(bench, shifts, len(variations)) if spec.only else {}
             for index, variation in enumerate(variations):
                 for name, size in variation.in_measurements.items():
                     shifts.setdefault(name, [0.0] * len(variations))[index] += size

@@ -178,5 +178,5 @@ class Ensemble:
 
     def _scores(self, data: list[Data], position: Array) -> list[list[float]]:
         with Point(position).scratch() as point:
-            scores = [test.score(data, point) for test in self._tests]
+            scores = [test.score(data, point, toy=True) for test in self._tests]
         return [[score.chi2, score.cells, score.log_p] for score in scores]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,19 +66,27 @@ def _projected(runner: Runner, fit: str) -> Outcome:
     return outcome
 
 
-def projections(runner: Runner, fit: str) -> dict[str, Any]:
-    """Of a fit that has run."""
-    label, key = f"projections.{fit}", projections_key(runner, fit)
-    outcome = runner.cache.outcome(label, key) if runner.cache else None
-    if outcome is None:
-        with runner.progress.task(f"projecting {fit}", None), np.errstate(all="ignore"):
-            try:
-                with at("fits", fit):
-                    outcome = _projected(runner, fit)
-            except InputError:
-                if runner.outcomes[f"fits.{fit}"].trusted:
-                    raise
-                outcome = Outcome(record={"categories": [], "closures": []})
-        if runner.cache:
-            runner.cache.put(label, key, outcome)
-    return outcome.record
+def _attempted(runner: Runner, fit: str) -> Outcome:
+    try:
+        with at("fits", fit), np.errstate(all="ignore"):
+            return _projected(runner, fit)
+    except InputError:
+        if runner.outcomes[f"fits.{fit}"].trusted:
+            raise
+        return Outcome(record={"categories": [], "closures": []})
+
+
+def projections(runner: Runner, fits: list[str]) -> dict[str, Any]:
+    """Of fits that have run."""
+    assert runner.cache is not None
+    keys = {fit: (f"projections.{fit}", projections_key(runner, fit)) for fit in fits}
+    found = {fit: known for fit in fits if (known := runner.cache.outcome(*keys[fit]))}
+    todo = [fit for fit in fits if fit not in found]
+    for sample in {s for fit in todo for s in runner.plan.steps[f"fits.{fit}"].reads}:
+        runner.table(sample)  # so that no worker has to select it
+    with runner.progress.task("projecting", len(todo)) as advance:
+        for index, outcome in runner.workers.results(partial(_attempted, runner), todo):
+            runner.cache.put(*keys[todo[index]], outcome)
+            found[todo[index]] = outcome
+            advance(1)
+    return {fit: found[fit].record for fit in fits}

@@ -75,7 +75,7 @@ class Executor(Workers):
         started = perf_counter()
         for index, item in enumerate(items):
             left = len(items) - index
-            ahead = (perf_counter() - started) * left / index if index else 0
+            ahead = (perf_counter() - started) * left / max(index, 1)
             if left > 1 and ahead > self.patience and not self._busy:
                 self._busy = True
                 try:

@@ -211,7 +211,7 @@ class Folder:
         elif report:
             from zemach.report.html import render
 
-            drawn = {fit: projections(runner, fit) for fit in fits}
+            drawn = projections(runner, fits)
             views = {fit: each["categories"] for fit, each in drawn.items()}
             done = [(*step.partition("."), each.state) for step, each in runner.outcomes.items()]
             extras: dict[str, Any] = {
@@ -220,7 +220,7 @@ class Folder:
                 "toys": {n: state["table"] for s, _, n, state in done if s == "toys"},
             }
             with runner.progress.task("drawing the report", None):
-                ready[_REPORT] = key, render(whole, views, extras).encode()
+                ready[_REPORT] = key, render(whole, views, extras, runner.workers).encode()
             ready[_PROJECTIONS] = key, results.encoded(results.strict(views), indent=None)
         resolved = "# Every default and particle-table value is filled in.\n"
         atomic.write(self._out / _RESOLVED, (resolved + yaml.dump(plan.resolved())).encode())

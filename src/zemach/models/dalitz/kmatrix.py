@@ -242,8 +242,11 @@ def _times(own: Coefficient, overall: Quantity | None) -> Coefficient:
 class _Propagators:
     def __init__(self, scattering: Scattering, channel: int, limits: tuple[float, float]) -> None:
         self._scattering, self._channel, self._limits = scattering, channel, limits
-        #: The last few arrays of s, located: the pieces ask for the same ones in turn.
-        self._recent: list[tuple[Array, Array, Array]] = []
+        #: The last few arrays of s, with their results: the pieces ask for the same ones in turn.
+        self._recent: list[tuple[Array, Array]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_recent": []}
 
     def _exact(self, s: Array) -> Array:
         return self._scattering.propagators(s, self._channel)
@@ -253,17 +256,24 @@ class _Propagators:
         """With the panels that rounding keeps from the tolerance, as next to a threshold."""
         panels = Panels(self._limits, self._scattering.cusps, np.empty(0))
         panels.refine([self._exact], _TOLERANCE, _MOST_PANELS)
-        return panels, self._exact(panels.points()), panels.errors(self._exact) > _TOLERANCE
+        values = np.ascontiguousarray(self._exact(panels.points().ravel()).T).view(float)
+        return panels, values, panels.errors(self._exact) > _TOLERANCE
+
+    def _interpolated(self, s: Array) -> Array:
+        from scipy import sparse
+
+        panels, values, rough = self._table
+        panel, weights = panels.located(s)
+        where = (panel[:, None] * NODES + np.arange(NODES)).ravel()
+        entries = (weights.ravel(), where, np.arange(len(s) + 1) * NODES)
+        found = (sparse.csr_array(entries, (len(s), len(values))) @ values).view(complex).T
+        if rough.any():
+            found[:, rough[panel]] = self._exact(s[rough[panel]])
+        return found
 
     def __call__(self, s: Array, row: int) -> Array:
-        panels, values, rough = self._table
-        found = next((each for each in self._recent if each[0] is s), None)
+        found = next((result for asked, result in self._recent if asked is s), None)
         if found is None:
-            found = (s, *panels.located(s.ravel()))
-            self._recent = [found, *self._recent[:2]]
-        _, panel, weights = found
-        picked = values[row][panel].view(float).reshape(-1, NODES, 2)
-        result = (weights[:, None] @ picked).view(complex).ravel()
-        if rough.any():
-            result[rough[panel]] = self._exact(s.ravel()[rough[panel]])[row]
-        return result.reshape(s.shape)
+            found = self._interpolated(s.ravel())
+            self._recent = [(s, found), *self._recent[:2]]
+        return found[row].reshape(s.shape)
