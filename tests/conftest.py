@@ -22,7 +22,7 @@ def run(tmp_path):
     def _run(patch=None, **sections):
         out = tmp_path / f"out{next(folders)}"
         _run.out = out
-        return zemach.run({"zemach": 1, **sections}, out, patch=patch, report=False)
+        return zemach.run({"zemach": 1, **sections}, out, patch=patch, report=False, workers=1)
 
     return _run
 

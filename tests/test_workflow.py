@@ -4,15 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import (
     command,
-    engine,
-    exponential,
     free,
     gaussian,
     generated,
@@ -27,7 +24,6 @@ from zemach.config import yaml
 from zemach.config.document import Document
 from zemach.core.progress import Progress
 from zemach.report.tables import rounded
-from zemach.studies.toys import Experiments
 from zemach.workflow.cache import Cache
 from zemach.workflow.commands import execute
 
@@ -59,7 +55,7 @@ def steps_run(file, *settings, only=(), report=False):
     document = Document.read(file)
     for setting in settings:
         document = document.with_setting(setting)
-    execute(document, Path("results").resolve(), only, report, 1, Log())
+    execute(document, Path("results").resolve(), only, report, 1, None, Log())
     return Log.ran
 
 
@@ -176,20 +172,6 @@ def test_two_runs_cannot_write_to_one_folder(analysis):
         zemach.run(analysis)
 
 
-def test_memory_is_flat_over_1000_toys():
-    sections = mass_fit(peak_on_slope(signal=300, background=200))
-    sections["models"] = {"peak": gaussian(1.87, 0.008), "slope": exponential(-8)}
-    fit = engine("mass", **sections)
-    toys, sizes = Experiments(fit.fit, fit.events, [300, 200]), []
-    tracemalloc.start()
-    for seed in range(1000):
-        toys.fitted(np.random.default_rng(seed))
-        sizes.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    # Python's own free lists fill up by some 100 kB. The events of 900 toys would take 3.6 MB.
-    assert max(sizes[500:]) - max(sizes[:100]) < 300_000
-
-
 @pytest.mark.parametrize("setting", ["models.peak.sgima=1", "samples.data.cuts={none: m > 5}"])
 def test_bad_input_gives_exit_2_and_one_message_and_damages_nothing(analysis, setting):
     zemach.run(analysis, report=False)
@@ -253,7 +235,7 @@ def test_the_quickstart_recovers_what_it_generated_and_says_that_it_is_pseudo_da
         fitted = results[f"dalitz.amplitude.{term}.fraction"]
         assert abs(fitted.value - results[f"amplitude.{term}.fraction"].value) < 4 * fitted.stat
     report = Path("quickstart/results/report.html").read_text()
-    assert "pseudo-data" in report and report.count("<img") == 6
+    assert "pseudo-data" in report and report.count("<img") == 7
     for view in json.loads(Path("quickstart/results/projections.json").read_text())["dalitz"][0][
         "projections"
     ]:

@@ -4,28 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from iminuit import Minuit
-from workload import DAUGHTERS, START, TERMS, answer, assignments, breakup2, spin_and_barriers
+from workload import START, TERMS, answer, invariants, shape
 
 jax.config.update("jax_enable_x64", True)
 
 
 def amplitudes(file):
-    vectors = np.load(file)
-    invariants = {}
-    for a, b in ((0, 1), (0, 2), (1, 2)):
-        e, x, y, z = vectors[a] + vectors[b]
-        invariants[a, b] = invariants[b, a] = e * e - x * x - y * y - z * z
-    values = np.zeros((len(TERMS), vectors.shape[-1]), complex)
-    for row, term in zip(values, TERMS.values(), strict=True):
-        pole = term["mass"]
-        for a, b, c in assignments(term):
-            s, masses = invariants[a, b], [DAUGHTERS[i] for i in (a, b, c)]
-            root = np.sqrt(s)
-            spin, decay, production = spin_and_barriers(term, s, invariants[a, c], root, masses)
-            ratio = breakup2(s, *masses[:2]) / breakup2(pole**2, *masses[:2])
-            width = term["width"] * ratio ** term["spin"] * np.sqrt(ratio) * pole / root * decay
-            row += spin * np.sqrt(decay * production) / (pole**2 - s - 1j * pole * width)
-    return values
+    s = invariants(file)
+    return np.array([shape(term, s, np.sqrt) for term in TERMS.values()])
 
 
 def nll(x, data, integrals):

@@ -6,19 +6,36 @@ import sys
 import time
 from pathlib import Path
 
-MODEL = json.loads(Path("w1.json").read_text())["models"]["amplitude"]
+import numpy as np
+
+MODEL = json.loads(Path("workload.json").read_text())["models"]["amplitude"]
 PARENT, *DAUGHTERS = MODEL["masses"]
 RADIUS = MODEL["radius"]
 TERMS = MODEL["terms"]
 START = {
-    f"{name}_{key}": term[key]["start"]
-    for name, term in list(TERMS.items())[1:]
-    for key in ("real", "imag")
+    f"{name}_{key}": value["start"]
+    for name, term in TERMS.items()
+    for key, value in term.items()
+    if isinstance(value, dict)
 }
 
 
+def filled(name, values):
+    """A term, with these values in the places of its floating ones."""
+    return {key: values.get(f"{name}_{key}", given) for key, given in TERMS[name].items()}
+
+
+def invariants(file):
+    """The squared mass of each pair, under both orders of its daughters."""
+    vectors, found = np.load(file), {}
+    for a, b in ((0, 1), (0, 2), (1, 2)):
+        e, x, y, z = vectors[a] + vectors[b]
+        found[a, b] = found[b, a] = e * e - x * x - y * y - z * z
+    return found
+
+
 def assignments(term):
-    """(a, b, bachelor), counted from 0, for each distinct way to place the two π⁰."""
+    """(a, b, bachelor), counted from 0, for each distinct way to place the identical daughters."""
     return [(0, 1, 2), (0, 2, 1)] if term["pair"] == [1, 2] else [(1, 2, 0)]
 
 
@@ -46,13 +63,32 @@ def spin_and_barriers(term, s, s_ac, root_s, masses):
     )
 
 
-def answer(fit):
+def breit_wigner(term, s, s_ac, masses, sqrt):
+    """One assignment of a term, for any kind of number that has that square root."""
+    spin, decay, production = spin_and_barriers(term, s, s_ac, sqrt(s), masses)
+    pole, ratio = term["mass"], breakup2(s, *masses[:2]) / breakup2(term["mass"] ** 2, *masses[:2])
+    width = term["width"] * ratio ** term["spin"] * sqrt(ratio / s) * pole * decay
+    return spin * sqrt(decay * production) / (pole**2 - s - 1j * pole * width)
+
+
+def shape(term, s, sqrt):
+    """A term without its coefficient, from the invariants."""
+    if "pair" not in term:
+        return 1 + 0 * s[0, 1]
+    return sum(
+        breit_wigner(term, s[a, b], s[a, c], [DAUGHTERS[i] for i in (a, b, c)], sqrt)
+        for a, b, c in assignments(term)
+    )
+
+
+def answer(fit, repeats=5):
     """`fit` gives the NLL and the errors. With the argument `warm`, it is timed afterwards."""
     nll, errors = fit()
     times = []
-    for _ in range(5 if "warm" in sys.argv else 0):
+    for _ in range(repeats if "warm" in sys.argv else 0):
         started = time.perf_counter()
         fit()
         times.append(time.perf_counter() - started)
     warm = statistics.median(times) if times else None
-    print(json.dumps({"warm": warm, "nll": float(nll), "errors": [float(e) for e in errors]}))
+    named = dict(zip(START, map(float, errors), strict=True))
+    print(json.dumps({"warm": warm, "nll": float(nll), "errors": named}))

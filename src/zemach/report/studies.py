@@ -1,8 +1,8 @@
 """The tables of alternatives, toys, systematics and tests, as text."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from zemach.report.tables import TextTable, rounded
@@ -27,7 +27,7 @@ def alternatives(content: Mapping[str, Any]) -> list[TextTable]:
             f"Alternatives to fit {study['fit']}" if single else f"{name}: refits of {study['fit']}"
         )
         for row in study["rows"]:
-            remarks = ["NOT TRUSTWORTHY"] * (not row["ok"]) + ["added"] * row.get("added", False)
+            remarks = ["NOT TRUSTWORTHY"] * (not row["ok"]) + [row.get("decision", "")]
             cells = [
                 _number(row, key, form)
                 for key, form in (
@@ -38,7 +38,7 @@ def alternatives(content: Mapping[str, Any]) -> list[TextTable]:
                     ("delta_bic", "+.1f"),
                 )
             ]
-            line = [row["label"], *cells, _tests(row["goodness"]), ", ".join(remarks)]
+            line = [row["label"], *cells, _tests(row["goodness"]), " ".join(remarks).strip()]
             grouped.setdefault((title, study["fit"]), []).append(line)
     header = ["refit", "ΔNLL", "Δ parameters", "significance [σ]", "ΔAIC", "ΔBIC", "χ²/ndf", ""]
     found = []
@@ -162,7 +162,8 @@ def _budget(
     for source in sources or sorted(found, key=lambda source: -largest(source)):
         groups.setdefault(known.get(source, {}).get("group", "syst"), []).append(source)
     groups = {group: members for group, members in groups.items() if members}
-    prefix = os.path.commonprefix([name.split(".")[:-1] for name in entries])  # type: ignore[arg-type]
+    levels = zip(*(name.split(".")[:-1] for name in entries), strict=False)
+    prefix = [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
     title += f": {'.'.join(prefix)}" * bool(prefix)
     grid = [["source", *(name.split(".", len(prefix))[-1] for name in entries)]]
     for group, members in groups.items():

@@ -252,24 +252,38 @@ class Alternative:
     ) -> list[str]:
         """From the first round on: keep the best candidate, and try the rest beside it."""
         added, left = list[str](), list(search.candidates)
-        while left:
-            rows = tally.rows[-len(left) :]
-            scores = [row.get("significance", 0) * row["ok"] for row in rows]
-            best = int(np.argmax(scores))
+
+        def refitted(sets: list[list[str]]) -> list[tuple[Variation, Outcome]]:
+            variations = [self._adding(search, labels) for labels in sets]
+            results = bench.varied(f"alternatives.{self.name}", variations)
+            return [(v, each[self._step]) for v, each in zip(variations, results, strict=True)]
+
+        def scores(count: int, unknown: float) -> list[float]:
+            rows, done = tally.rows[-count:], max(row.get("round", 0) for row in tally.rows)
             for row in rows:
-                row |= {
-                    "round": len(added) + 1,
-                    "added": row is rows[best] and scores[best] >= search.threshold,
-                }
-            if not rows[best]["added"]:
-                break
+                row["round"] = done + 1
+            return [row.get("significance", unknown) if row["ok"] else unknown for row in rows]
+
+        while left and max(found := scores(len(left), 0)) >= search.threshold:
+            best = int(np.argmax(found))
+            tally.rows[best - len(left)]["decision"], base = "added", others[best]
             added.append(left.pop(best))
-            base, variations = others[best], [self._adding(search, [*added, each]) for each in left]
-            others = [
-                each[self._step] for each in bench.varied(f"alternatives.{self.name}", variations)
-            ]
-            for label, variation, other in zip(left, variations, others, strict=True):
+            tried = refitted([[*added, each] for each in left])
+            others = [other for _, other in tried]
+            for label, (variation, other) in zip(left, tried, strict=True):
                 self._noted(tally, label, variation, base, other)
+        # An early term may only have stood in for later ones.
+        while len(added) > 1:
+            tried = refitted([[each for each in added if each != label] for label in added])
+            for label, (variation, other) in zip(added, tried, strict=True):
+                self._noted(
+                    tally, label, replace(variation, label=f"without {label} again"), base, other
+                )
+            if min(found := scores(len(added), np.inf)) >= search.threshold:
+                break
+            worst = int(np.argmin(found))
+            tally.rows[worst - len(added)]["decision"], base = "removed", tried[worst][1]
+            del added[worst]
         for label in search.candidates:
             tally.values[f"{self.name}.{label}.added"] = Estimate(float(label in added))
         if added:

@@ -63,7 +63,7 @@ class Studied(Context, Protocol):
         """Those that use its results, and no study's."""
 
     def fixed_in_fits(self) -> tuple[list[str], list[str]]:
-        """The `+-` inputs, and the results, that reach a fit as fixed numbers."""
+        """The `+-` inputs, and the results, that reach a fit or an efficiency as fixed numbers."""
 
     def input_places(self) -> dict[str, str]:
         """The path of every `+-` input, by the name of its line."""

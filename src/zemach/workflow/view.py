@@ -240,7 +240,13 @@ class View:
 
     def fixed_in_fits(self) -> tuple[list[str], list[str]]:
         steps, inputs, results = self.plan.steps, dict[str, None](), dict[str, None]()
+        specs = self.plan.analysis.measurements
         todo, seen = [name for name in steps if name.startswith("fits.")], set[str]()
+        # A measurement follows its own inputs, but not those behind an efficiency or a model.
+        todo += [f"measurements.{name}" for name, spec in specs.items() if spec.passed]
+        todo += [
+            s for n in specs for s in steps[f"measurements.{n}"].upstream if s.startswith("models.")
+        ]
         while todo:
             if (name := todo.pop(0)) in seen:
                 continue

@@ -1,6 +1,6 @@
-"""Workload W1 for zemach, laddu and a hand-written JAX script, in one run.
+"""Workload W1 or W2 for zemach, the fastest packaged peer and a JAX script, in one run.
 
-python benchmarks/w1.py --peers ENV/bin/python      # ENV has benchmarks/requirements.txt
+python benchmarks/dalitz.py w1 --peers ENV/bin/python      # ENV has benchmarks/requirements.txt
 """
 
 import argparse
@@ -27,14 +27,23 @@ from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 
 HERE = Path(__file__).parent
-EVENTS = {"data": 13_498, "simulation": 500_000}
-SHARES = (0.55, 0.05, 0.06, 0.10, 0.04, 0.04, 0.06, 0.04, 0.02)
-PHASES = (0.0, 2.5, -2.0, 0.7, -0.9, 2.2, -2.4, 0.9, -0.6)
+#: The number of events, each term's share and phase in the truth, and the packaged peer.
+WORKLOADS = {
+    "w1": (
+        13_498,
+        (0.55, 0.05, 0.06, 0.10, 0.04, 0.04, 0.06, 0.04, 0.02),
+        (0.0, 2.5, -2.0, 0.7, -0.9, 2.2, -2.4, 0.9, -0.6),
+        "laddu",
+    ),
+    "w2": (4_900, (0.35, 0.40, 0.08, 0.04, 0.10), (0.0, -2.2, 0.8, 2.4, -0.7), "tensorwaves"),
+}
 
 
-def prepare(folder):
+def prepare(workload, folder):
     """Events for everyone, and starting values 20% off the truth."""
-    analysis = Document.read(HERE / "w1.yaml").data
+    count, shares, phases, _ = WORKLOADS[workload]
+    events = {"data": count, "simulation": 500_000}
+    analysis = Document.read(HERE / f"{workload}.yaml").data
     model = analysis["models"]["amplitude"]
     unit = copy.deepcopy(model)
     for term in unit["terms"].values():
@@ -43,17 +52,17 @@ def prepare(folder):
     truth = np.array(
         [
             np.sqrt(share / sizes[f"unit.{name}.fraction"].value) * np.exp(1j * phase)
-            for name, share, phase in zip(model["terms"], SHARES, PHASES, strict=True)
+            for name, share, phase in zip(model["terms"], shares, phases, strict=True)
         ]
     )
     truth /= truth[0]
     for term, c in zip(model["terms"].values(), truth, strict=True):
         term.update(real=float(c.real), imag=float(c.imag))
     flat = model | {"terms": {"one": {"lineshape": "constant", "real": 1, "imag": 0}}}
-    samples = {name: {"generate": {"model": name, "events": n}} for name, n in EVENTS.items()}
+    samples = {name: {"generate": {"model": name, "events": n}} for name, n in events.items()}
     generator = {"zemach": 1, "models": {"data": model, "simulation": flat}, "samples": samples}
     zemach.run(generator, folder / "made", report=False)
-    for name in EVENTS:
+    for name in events:
         table = pq.read_table(folder / f"made/samples/{name}.parquet")
         table = table.select([column for column in table.column_names if column[0] == "p"])
         pq.write_table(table, folder / f"{name}.parquet", use_dictionary=False)
@@ -62,7 +71,14 @@ def prepare(folder):
     for term in list(model["terms"].values())[1:]:
         for key in ("real", "imag"):
             term[key] = {"start": term[key] * float(rng.choice([0.8, 1.2]))}
-    (folder / "w1.json").write_text(json.dumps(analysis))  # JSON is YAML too
+    for term in model["terms"].values():
+        if isinstance(term.get("mass"), dict):  # a mass starts off by 20% of its width
+            width = term["width"]["start"]
+            term["mass"]["start"], term["width"]["start"] = (
+                term["mass"]["start"] + 0.2 * width,
+                1.2 * width,
+            )
+    (folder / "workload.json").write_text(json.dumps(analysis))  # JSON is YAML too
 
 
 def process(command, folder):
@@ -77,7 +93,7 @@ def process(command, folder):
 
 
 def warm_zemach(folder, repeats=31):
-    plan = Plan(Document.read(folder / "w1.json"))
+    plan = Plan(Document.read(folder / "workload.json"))
     plan.complete()
     runner = Runner(plan, None, Progress())
     step = runner.bound("fits.nominal")
@@ -88,24 +104,35 @@ def warm_zemach(folder, repeats=31):
         verdict = judge(likelihood, minimise(likelihood, start.values))
         times.append(time.perf_counter() - started)
     assert not verdict.problems
-    errors = np.linalg.norm(verdict.root, axis=1)
+    names = [free.name.partition(".")[2].replace(".", "_") for free in step.fit.space.free]
+    errors = dict(zip(names, np.linalg.norm(verdict.root, axis=1), strict=True))
     return {"warm": statistics.median(times), "nll": verdict.stop.nll.value, "errors": errors}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("--peers", required=True, help="a Python that has the peers installed")
     parser.add_argument("--repeats", type=int, default=3, help="of each cold process")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         # In a process of its own: a child's peak memory starts from its parent's.
-        code = f"import w1, pathlib; w1.prepare(pathlib.Path({scratch!r}))"
+        workload, peer = options.workload, WORKLOADS[options.workload][3]
+        code = f"import dalitz, pathlib; dalitz.prepare({workload!r}, pathlib.Path({scratch!r}))"
         subprocess.run([sys.executable, "-c", code], cwd=HERE, check=True)
         commands = {
-            "zemach": [sys.executable, "-m", "zemach", "run", "w1.json", "--no-report", "--out"],
-            "laddu": [options.peers, HERE.resolve() / "peers/laddu_w1.py"],
-            "JAX by hand": [options.peers, HERE.resolve() / "peers/jax_w1.py"],
+            "zemach": [
+                sys.executable,
+                "-m",
+                "zemach",
+                "run",
+                "workload.json",
+                "--no-report",
+                "--out",
+            ],
+            peer: [options.peers, HERE.resolve() / f"peers/{peer}_{workload}.py"],
+            "JAX by hand": [options.peers, HERE.resolve() / f"peers/jax_{workload}.py"],
         }
         cold = {name: [] for name in commands}
         for repeat in range(options.repeats):  # in turn, so that a busy spell hits all alike
@@ -128,9 +155,8 @@ def main():
             f"| {row['cold']:.2f} s | {row['cold'] / ours['cold']:.1f} | {memory:.0f} MB "
             f"| {row['nll']:.3f} |"
         )
-        if abs(row["nll"] - ours["nll"]) > 0.01 or not np.allclose(
-            row["errors"], ours["errors"], 0.02
-        ):
+        ratios = [row["errors"][key] / error for key, error in ours["errors"].items()]
+        if abs(row["nll"] - ours["nll"]) > 0.01 or not np.allclose(ratios, 1, 0.02):
             sys.exit(f"{name} does not agree with zemach on the minimum or its errors")
 
 

@@ -1,0 +1,57 @@
+"""The Dalitz examples, as `zemach example` runs them."""
+
+import math
+
+import pytest
+from helpers import command, pull
+
+import zemach
+from zemach.core.arrays import wrap
+
+
+def example(name):
+    done = command("example", name)
+    assert done.returncode == 0 and f"zemach run {name}/analysis.yaml" in done.stdout
+    results = zemach.load(f"{name}/results")
+    assert [warning[:30] for warning in results.warnings] == ["systematics: Not all have run,"]
+    assert "pseudo-data" in results.to_dict()["notes"]
+    return results
+
+
+def assert_like_the_paper(results, table, factor):
+    """The pseudo-data are drawn from the paper's values."""
+    for name, published in results.to_dict()["report"]["published"][table].items():
+        if "stat" in published:
+            ours = results[name]
+            offset = ours.value - published["value"]
+            assert abs(wrap(offset) if name.endswith("phase") else offset) < 4 * ours.stat, name
+            assert abs(math.log(ours.stat / published["stat"])) < math.log(factor), name
+
+
+def test_besiii_recovers_its_truth_with_the_papers_errors():
+    results = example("besiii")
+    for table in ("Table 3", "Table 6", "Branching fractions"):
+        assert_like_the_paper(results, table, 1.5)
+    assert results.fits["nominal"]["data"][0]["events"] == pytest.approx(13_498, abs=4 * 116)
+    terms = ("rho770", "rho1450", "f2_1270", "s_wave")
+    assert min(results[f"significance.{name}.significance"].value for name in terms) > 5
+    assert results.to_dict()["alternatives"]["extra"]["added"] == []
+    assert results["nominal.amplitude.rho770.fraction_spread"].value == pytest.approx(
+        results["nominal.amplitude.rho770.fraction"].stat, rel=0.12
+    )
+
+
+def test_babar_recovers_its_truth_with_the_papers_errors_and_ranks_its_models():
+    results = example("babar")
+    assert_like_the_paper(results, "Table 2, model 1", 1.6)
+    assert abs(pull(results["bf"], 1.077e-3)) < 4 and results["efficiency"].value == pytest.approx(
+        0.0872, abs=0.002
+    )
+    change = {
+        name: results[f"{name}.delta_nll"].value
+        for name in results.to_dict()["alternatives"]
+        if name != "bad_cells"
+    }
+    assert change["model_5"] <= 0 < change["model_2"] < change["model_6"] < change["model_7"]
+    assert min(change[name] for name in ("without_d0", "spin_two", "spin_one", "flat_for_d0")) > 200
+    assert results["nominal.grid.p_value"].value > 1e-3
