@@ -23,7 +23,7 @@ from zemach.models.quadrature import Rule
 from zemach.models.sampling import Envelope
 
 _FINER_ORDER = 13
-_SUBSAMPLE = 100_000
+_SUBSAMPLE = 30_000
 
 
 class Cloud(NamedTuple):

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +19,16 @@ from zemach.core.arrays import Array, Numeric
 from zemach.core.expansion import Expansion
 from zemach.core.jets import as_jet
 from zemach.core.perevent import PerEvent
+from zemach.models.dalitz.panels import NODES
 
 
 class Design(NamedTuple):
     """What some events make of the long vector."""
 
     fixed: Array  # (terms, events), complex
-    tables: list[Any]  # sparse (events, entries), real
+    tables: list[
+        Any
+    ]  # sparse (events, entries), real; each row has the same number of whole panels
 
     def gram(self, weights: Array) -> Array:
         """The Hermitian matrix G for which Σ w |A|² = v† G v."""
@@ -32,12 +36,32 @@ class Design(NamedTuple):
         top = weighted.conj() @ self.fixed.T
         if not self.tables:
             return top
-        from scipy import sparse
+        across = np.vstack(
+            [(t.T @ weighted.T.copy().view(float)).view(complex) for t in self.tables]
+        )
+        return np.block([[top, across.conj().T], [across, self._among(weights)]])
 
-        tables = sparse.hstack(self.tables, format="csr")
-        across = tables.T @ weighted.T
-        among = (tables.T @ (sparse.diags_array(weights) @ tables)).toarray()
-        return np.block([[top, across.conj().T], [across, among]])
+    def _among(self, weights: Array) -> Array:
+        """The tables' own part. Events that lie in the same panels have their entries in the same
+        columns, so each such group is one dense product, which beats a sparse one several times."""
+        offsets = np.cumsum([0, *(table.shape[1] for table in self.tables)])
+        size, count = int(offsets[-1]), len(weights)
+        values = np.hstack([table.data.reshape(count, -1) for table in self.tables])
+        firsts = [t.indices.reshape(count, -1)[:, ::NODES] for t in self.tables]
+        panels = np.hstack([first + offset for first, offset in zip(firsts, offsets, strict=False)])
+        order = np.lexsort(panels.T.astype(np.min_scalar_type(size)))
+        values, panels = values[order], panels[order]
+        weighted = values * weights[order, None]
+        bounds = np.flatnonzero(np.diff(panels, axis=0, prepend=-1, append=-1).any(axis=1))
+        summed = np.zeros(size * size)
+        step = max(1, 2**21 // values.shape[1] ** 2)  # groups at a time, to bound the memory
+        for first in range(0, len(bounds) - 1, step):
+            ends = bounds[first : first + step + 1]
+            products = np.array([weighted[a:b].T @ values[a:b] for a, b in pairwise(ends.tolist())])
+            columns = (panels[ends[:-1], :, None] + np.arange(NODES)).reshape(len(products), -1)
+            cells = columns[:, :, None] * size + columns[:, None]
+            summed += np.bincount(cells.ravel(), products.ravel(), size * size)
+        return summed.reshape(size, size)
 
 
 class Local:
