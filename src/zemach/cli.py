@@ -165,7 +165,7 @@ def example(
 
     if name is None:
         for each, title in examples.titles().items():
-            print(f"{each:<14}{title}")
+            print(f"{each:<18}{title}")
         return
     file = examples.write(name, Path())
     print(f"Analysis file: {file}")

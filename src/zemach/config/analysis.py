@@ -13,10 +13,13 @@ from zemach.core.specs import Adjustable, Name, Spec
 from zemach.core.version import FORMAT
 from zemach.models.kinds import Model
 from zemach.studies.alternative_spec import AlternativeSpec
+from zemach.studies.classifiers import ClassifierSpec
 from zemach.studies.comparisons import ComparisonSpec
 from zemach.studies.fit_spec import FitSpec
 from zemach.studies.inputs import TableSpec
 from zemach.studies.measurement_spec import Measurement
+from zemach.studies.optimisation import OptimisationSpec
+from zemach.studies.reconstruction.spec import EventsSpec, ListSpec
 from zemach.studies.sample_spec import SampleSpec
 from zemach.studies.source_spec import SourceSpec
 from zemach.studies.toy_spec import ToySpec
@@ -36,7 +39,13 @@ class Analysis(Spec):
     """Values used in several places."""
     tables: dict[Name, TableSpec] = {}
     """Inputs in rows and columns."""
+    events: dict[Name, EventsSpec] = {}
+    """Whole events, with their lists of tracks and showers."""
+    particles: dict[Name, ListSpec] = {}
+    """Lists of candidates in such events."""
     samples: dict[Name, SampleSpec] = {}
+    classifiers: dict[Name, ClassifierSpec] = {}
+    optimisations: dict[Name, OptimisationSpec] = {}
     models: dict[Name, Model] = {}
     fits: dict[Name, FitSpec] = {}
     measurements: dict[Name, Measurement] = {}
@@ -50,6 +59,8 @@ class Analysis(Spec):
     named: ClassVar[tuple[str, ...]] = (
         "parameters",
         "tables",
+        "classifiers",
+        "optimisations",
         "models",
         "fits",
         "measurements",
@@ -73,8 +84,8 @@ def understood(data: dict[str, Any]) -> Analysis:
         for name in getattr(analysis, section):
             if owners.setdefault(name, section) != section:
                 raise InputError(
-                    f"'{name}' is taken under '{owners[name]}'. All but samples share one "
-                    "namespace, so rename one.",
+                    f"'{name}' is taken under '{owners[name]}'. All but events, particles and "
+                    "samples share one namespace, so rename one.",
                     (section, name),
                 )
     parameters = list(analysis.parameters)

@@ -19,6 +19,11 @@ def mass(v: Array) -> Array:
     return np.copysign(np.sqrt(np.abs(square)), square)
 
 
+def with_mass(v: Array, m: Array | float) -> Array:
+    """The same momentum, taken for another particle's."""
+    return np.vstack([np.sqrt(dot3(v, v) + m * m), v[1:]])
+
+
 def momentum(v: Array) -> Array:
     return np.sqrt(dot3(v, v))
 

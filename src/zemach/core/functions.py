@@ -97,6 +97,8 @@ FUNCTIONS = {
     "isfinite": Function("n", lambda x: np.isfinite(x) * 1.0),
     "mass": Function("v", fourvectors.mass),
     "mass2": Function("v", fourvectors.mass2),
+    "with_mass": Function("vn", fourvectors.with_mass),
+    "in_frame": Function("vv", fourvectors.in_frame),
     "energy": Function("v", lambda v: v[0]),
     "px": Function("v", lambda v: v[1]),
     "py": Function("v", lambda v: v[2]),

@@ -151,6 +151,18 @@ models:
       c18: {start: 1.2}
       c19: {start: 0.5}
 
+  resized:   # 1,500 background events cannot fix all of those, but they can fix the size of each part
+    type: expression
+    of: [s_min, s_max, s23]
+    formula: *eq32
+    parameters:
+      {<<: *limits, c4: {start: 0.6}, c8: {start: 0.8}, c15: {start: 0.6}, c19: {start: 0.5},
+       c1: background_fit.background.c1, c2: background_fit.background.c2, c3: background_fit.background.c3,
+       c5: background_fit.background.c5, c6: background_fit.background.c6, c7: background_fit.background.c7,
+       c9: background_fit.background.c9, c10: background_fit.background.c10, c11: background_fit.background.c11,
+       c12: background_fit.background.c12, c13: background_fit.background.c13, c14: background_fit.background.c14,
+       c16: background_fit.background.c16, c17: background_fit.background.c17, c18: background_fit.background.c18}
+
   es_peak: {type: gaussian, of: m_es, mean: {start: 5.2791}, sigma: {start: 2.6 * MeV}}
   es_argus: {type: argus, of: m_es, endpoint: 5.29, slope: {start: -20}}
   narrow: {type: gaussian, of: de, mean: de_mean, sigma: {start: 13 * MeV}}
@@ -297,7 +309,7 @@ toys:
 
 systematics:
   # Table 5. The background's fraction has the line `purity`, and the corrections `identification`.
-  background_shape: {vary: [{fits.nominal.components.background.model: background}]}
+  background_shape: {vary: [{fits.nominal.components.background.model: resized}]}
   selection:
     vary: [{samples.selected.cuts.beam: 5.2740 < m_es < 5.2840}]
     only: nominal      # the simulation has no mES, so the efficiency could not follow

@@ -166,4 +166,4 @@ def minuit(likelihood: Likelihood, coordinates: Coordinates, x: Array) -> Array:
     fit.errors = np.where(known, np.where(known, curvature, 1) ** -0.5, 0.01 * np.abs(x) + 1e-6)
     low = np.maximum(coordinates.low, np.nextafter(coordinates.floor, np.inf))
     fit.limits = list(zip(np.where(low < -1e300, -np.inf, low), coordinates.high, strict=True))
-    return np.array(fit.migrad(ncall=400 * len(x) + 1000).values)
+    return np.array(fit.migrad(ncall=150 * len(x) + 600).values)

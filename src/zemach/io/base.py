@@ -1,9 +1,10 @@
 """What every format of event file offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,10 @@ class EventFile(ABC):
     def _read(
         self, columns: Sequence[str], size: int
     ) -> Iterator[tuple[int, dict[str, Array]]]: ...
+
+    def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
+        """Of these events, as awkward arrays, which may hold lists."""
+        raise NotImplementedError
 
     def check(self, columns: Sequence[str]) -> None:
         for column in columns:

@@ -1,6 +1,6 @@
 """Parquet files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,20 @@ class ParquetFile(EventFile):
         with pq.ParquetFile(self.path) as file:
             for batch in file.iter_batches(size, columns=list(columns)):
                 yield batch.num_rows, {name: _numbers(batch[name]) for name in columns}
+
+    def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
+        import awkward as ak
+        import pyarrow.parquet as pq
+
+        with pq.ParquetFile(self.path) as file:
+            sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
+            starts = np.cumsum([0, *sizes])
+            groups = np.flatnonzero((starts[:-1] < stop) & (starts[1:] > start)).tolist()
+            skipped = start - starts[groups[0]]
+            return {
+                n: ak.from_arrow(file.read_row_groups(groups, [n])[n].slice(skipped, stop - start))
+                for n in columns
+            }
 
 
 def _numbers(column: Any) -> Array:

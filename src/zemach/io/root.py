@@ -1,6 +1,6 @@
 """TTrees and RNTuples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +68,11 @@ class RootFile(EventFile):
                 stop = min(start + size, self.events or 0)
                 # Column by column: uproot would evaluate a list of names as expressions.
                 yield stop - start, {n: self._array(table[n], start, stop) for n in columns}
+
+    def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
+        with _opened(self.path) as file:
+            table = file[self.tree]
+            return {n: table[n].array(entry_start=start, entry_stop=stop) for n in columns}
 
     def _array(self, column: Any, start: int, stop: int) -> Array:
         library = "ak" if self._ntuple else "np"

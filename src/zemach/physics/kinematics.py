@@ -87,10 +87,10 @@ def constrained_invariants(daughters: list[Array], parent: Numeric) -> tuple[Arr
 
 
 def decay_momenta(
-    masses: tuple[float, ...], invariants: tuple[Array, Array, Array], rng: np.random.Generator
+    masses: tuple[Numeric, ...], invariants: tuple[Array, Array, Array], rng: np.random.Generator
 ) -> list[Array]:
     """The daughters' four-momenta in the parent's frame, turned at random."""
-    parent, m = masses[0], np.array(masses[1:])[:, None]
+    parent, m = masses[0], np.array(masses[1:]).reshape(3, -1)
     energy = (parent**2 + m**2 - np.array(invariants[::-1])) / (2 * parent)
     p2 = np.maximum(energy**2 - m**2, 0)
     first = np.sqrt(p2[0])

@@ -99,3 +99,22 @@ def _species(entry: Any) -> Species:
         c_parity=int(entry.C) if entry.C in (-1, 1) else None,
         flavour=flavour,
     )
+
+
+@cache
+def _by_code() -> dict[int, Species]:
+    return {int(entry.pdgid): _species(entry) for entry in _index()[0].values()}
+
+
+def self_conjugate(species: Species) -> bool:
+    return -species.code not in _by_code()
+
+
+def conjugate(species: Species) -> Species:
+    return _by_code().get(-species.code, species)
+
+
+def long_lived(code: int, width: float) -> bool:
+    """Whether its width is known to be below that."""
+    known = _by_code().get(code)
+    return known is not None and known.width is not None and known.width < width

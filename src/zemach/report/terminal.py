@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from zemach.core.progress import Progress
-from zemach.report import studies, tables
+from zemach.report import selection, studies, tables
 from zemach.report.tables import TextTable
 
 _MOST_MINIMA, _MOST_ROWS = 8, 30
@@ -116,6 +116,9 @@ def show_results(content: Mapping[str, Any]) -> None:
         if tables.restarted(fit):
             _show(_shortened(tables.minima(fit), _MOST_MINIMA))
     makers = (
+        selection.candidates,
+        selection.classifiers,
+        selection.optimisations,
         studies.comparisons,
         studies.alternatives,
         studies.toys,

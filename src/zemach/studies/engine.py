@@ -170,7 +170,7 @@ class Engine:
                 # Not all of an error comes from a peak that has moved.
                 if (
                     error < _REFINE_ABOVE
-                    or attempt == _REFINEMENTS
+                    or attempt >= (_REFINEMENTS if found.best.converged else 1)
                     or before / 2 < error < TOO_ROUGH
                 ):
                     break

@@ -14,7 +14,6 @@ from zemach.core.parameters import Point
 from zemach.core.workers import Workers
 from zemach.fit.minima import minimise, search
 from zemach.fit.verdict import Verdict, judge
-from zemach.models.assembly import assemble
 from zemach.models.densities import Blend
 from zemach.models.domains import satisfied
 from zemach.models.quadrature import Rule
@@ -36,12 +35,10 @@ class Dealer:
                 "the fit's events are weighted, and no model says how to draw weights. Use "
                 "'bootstrap: true'."
             )
-        self._densities, self._embedded = [], []
-        for category, density in zip(engine.fit.categories, engine.densities, strict=True):
+        # Beside an accepted sample, a background is drawn from that too, by its B/ε, as it is fitted.
+        self._densities, self._embedded = engine.densities, []
+        for category in engine.fit.categories:
             region, parts = category.region, category.mix.parts
-            if any(leaf.accepted is not None for leaf in density.leaves()):
-                density = assemble(category.mix, region, engine.events, [self.truth], observed=True)
-            self._densities.append(density)
             samples = {i: embed[part.name] for i, part in enumerate(parts) if part.name in embed}
             self._embedded.append(
                 {

@@ -19,7 +19,7 @@ from zemach.physics.kinematics import decay_momenta
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.context import Context, closed, open_region
 from zemach.studies.events import Events
-from zemach.studies.recipes import Origin, Recipe
+from zemach.studies.recipes import Origin, Placed, Recipe
 from zemach.studies.regions import definition, from_ranges
 from zemach.studies.sample_spec import SampleSpec
 
@@ -35,7 +35,7 @@ class Generation:
         self._mix = bind_single(Binder(context, self._scope), spec.model, spec, self.place)
         region = open_region(self._mix, context, _definitions(name, sample, context))
         ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
-        self.bounds = ranges
+        self.bounds = [Placed(each, (*self.place, "ranges")) for each in ranges]
         self._region, self.warnings = closed(self._mix, region, ranges, context, fitted=False)
         self._count = self._fixed_count(spec.events, (*self.place, "events"))
         momenta = MOMENTA if region.plot else ()

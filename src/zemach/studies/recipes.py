@@ -45,11 +45,13 @@ class Recipe:
     scope: Scope
     origins: Sequence[Origin]
     parents: Mapping[str, Recipe] = field(default_factory=dict)
-    #: The ranges that it is generated in. They bound the events as cuts do.
-    bounds: Sequence[Node] = ()
+    #: What its events have passed already: the ranges of a generator, or the cuts of lists.
+    bounds: Sequence[Placed] = ()
     #: Columns of sWeights that come with the events, and the observables that they are made from.
     sweights: Sequence[str] = ()
     separated_by: Sequence[str] = ()
+    #: Columns of classifiers' scores, and those that each is made from.
+    scores: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         spec, place = self.spec, self.place
@@ -60,6 +62,15 @@ class Recipe:
         self.positions = {
             n: [self._read(e, "lookups", n, "of") for e in s.of] for n, s in spec.lookups.items()
         }
+        for column, inputs in self.scores.items():
+            self.positions[column] = [
+                self._read(Expression(each, Node("name", leaf=each)), "classifiers")
+                for each in inputs
+            ]
+        self.ranks, self.groups = (
+            [self._read(e, "best", key) for e in getattr(spec.best, key, ())]
+            for key in ("by", "per")
+        )
         self.smears = {column: self._smear(column, width) for column, width in spec.smear.items()}
         self.cuts = {label: self._read(e, "cuts", label) for label, e in spec.cuts.items()}
         self.weight = self._read(spec.weight, "weight") if spec.weight else None
@@ -169,6 +180,8 @@ class Recipe:
         always = [
             *self.cuts.values(),
             *self.smears.values(),
+            *self.ranks,
+            *self.groups,
             *([self.weight] if self.weight else []),
         ]
         checked = [*self.vectors, *self.defines, *self.daughters, *self.lookups, *self.smears]
@@ -185,6 +198,7 @@ class Recipe:
             *((name, (*self.place, "define", name)) for name in spec.define),
             *((name, (*self.place, "random", name)) for name in spec.random),
             *((name, (*self.place, "lookups", name)) for name in spec.lookups),
+            *((name, (*self.place, "classifiers")) for name in self.scores),
         ]
         for name, place in entries:
             if name in own:

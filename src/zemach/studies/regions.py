@@ -62,11 +62,9 @@ def _lineages(recipe: Recipe) -> list[_Lineage]:
             own = column in recipe.own
             return name(f"{_RAW}{recipe.name}:{column}") if own else lineage.meaning(column)
 
-        place = (*recipe.place, "generate", "ranges")
-        for bound in recipe.bounds:
-            lineage.cuts.append(
-                Placed(bound.substituted({n: name(_RAW + n) for n in bound.names}), place)
-            )
+        for tree, place in recipe.bounds:
+            raw = tree.substituted({n: name(_RAW + n) for n in tree.names})
+            lineage.cuts.append(Placed(_spelled(_folded(raw)), place))
         lineage.meanings |= {c: name(f"{_RAW}{recipe.name}:{c}") for c in recipe.smears}
         lineage.meanings |= {column: meaning(column, lineage) for column in recipe.own}
         lineage.random |= {str(lineage.meaning(column).leaf) for column in recipe.spec.random}

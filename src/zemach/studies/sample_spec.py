@@ -11,6 +11,7 @@ from zemach.models.binning import BinsForEach
 from zemach.models.mixture import Observed
 from zemach.physics import particles
 from zemach.studies.lookups import LookupSpec
+from zemach.studies.reconstruction.spec import BestSpec
 
 
 def _read_mass(given: Any) -> Value:
@@ -124,6 +125,12 @@ class SampleSpec(Spec):
     ) = Field(None, alias="from")
     """Another sample, a list of them, or a mapping from each to its weight."""
     generate: GenerateSpec | None = None
+    events: str | None = None
+    """An entry of `events`, in which to find the `candidates`."""
+    candidates: str | None = None
+    """An entry of `particles`. Each candidate is a row, and its variables are the columns."""
+    generated: bool = False
+    """Take the true decays that the list looks for, with no detector and none of its cuts."""
     sweights: str | None = None
     """A fit of the sample that this one is `from`. Adds a column sweight_COMPONENT for each."""
     smear: dict[str, Formulated] = {}
@@ -137,8 +144,12 @@ class SampleSpec(Spec):
     """New columns, in any order."""
     lookups: dict[Name, LookupSpec] = {}
     """New columns, from binned tables."""
+    classifiers: Strings = []
+    """Each adds its score as a column NAME, from 0 to 1, and NAME_flat."""
     cuts: dict[str, Formulated] = {}
     """Applied in this order, which is that of the cut flow."""
+    best: BestSpec | None = None
+    """Keeps one row of each group, after the cuts."""
     weight: Formulated | None = None
     """Multiplies any weight that the events have already."""
     generated_with: str | None = None
@@ -148,10 +159,16 @@ class SampleSpec(Spec):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        given = [key for key, _ in self.entries() if key in ("file", "from", "generate")]
+        given = [key for key, _ in self.entries() if key in ("file", "from", "generate", "events")]
         if len(given) != 1:
             both = f", not {listed(given)} together" if given else ""
-            raise invalid(f"a sample needs one of 'file', 'from' and 'generate'{both}.")
+            raise invalid(f"a sample needs one of 'file', 'from', 'generate' and 'events'{both}.")
+        if (self.events is None) != (self.candidates is None) or (
+            self.generated and not self.events
+        ):
+            raise invalid("'events' and 'candidates' go together, and 'generated' goes with them.")
+        if self.best and not self.best.per:
+            raise invalid("'per' is missing: name the columns that tell the events apart.", "best")
         if self.tree and not self.file:
             raise invalid("'tree' goes with 'file'.", "tree")
         return self

@@ -12,17 +12,19 @@ from zemach.core import fourvectors
 from zemach.core.arrays import Array, Numeric, join, take
 from zemach.core.errors import InputError, at, counted
 from zemach.core.expressions import evaluate, is_vector
+from zemach.core.ranking import firsts, scrambled
 from zemach.core.seeds import stream
 from zemach.core.table import Table
 from zemach.physics.kinematics import constrained_invariants
 from zemach.physics.plot import INVARIANTS
-from zemach.studies.lookups import Bins
 from zemach.studies.outcome import Outcome
 from zemach.studies.recipes import Placed, Recipe, Vector
 
 _PROBE = 2000  # events looked at for wrong units and the like
 #: How far a candidate's energy release may be from the parent's before the user is told.
 _FAR = 1.5
+#: A table or a classifier: from some columns to a new one.
+Lookup = Callable[[Sequence[Array]], Array]
 
 
 @dataclass
@@ -30,7 +32,7 @@ class _Frame:
     """Some events, with each column made when it is first asked for."""
 
     recipe: Recipe
-    lookups: Mapping[str, Bins]
+    lookups: Mapping[str, Lookup]
     events: int
     known: dict[str, Array]
     made: dict[str, Array]
@@ -111,13 +113,15 @@ def with_noise(recipe: Recipe, chunks: Iterable[Table], seed: int) -> Iterator[T
 def select(
     recipe: Recipe,
     chunks: Iterable[Table],
-    lookups: Mapping[str, Bins],
+    lookups: Mapping[str, Lookup],
     wanted: Sequence[str],
+    seed: int,
     advance: Callable[[int], None],
 ) -> tuple[Table, Outcome]:
     passed, undecided = Counter[str](), Counter[str]()
     read, far, probed = 0, 0, False
     kept: list[dict[str, Array]] = []
+    keys: list[list[Array]] = []
     weights: list[tuple[int, Array | None]] = []
     masses: dict[tuple[float, ...], None] = {}
     for chunk in chunks:
@@ -135,9 +139,10 @@ def select(
         if recipe.daughters:
             release = frame.release()
             far += int(((release > _FAR) | (release < 1 / _FAR)).sum())
-        for name in lookups:
+        for name in recipe.lookups:
             _refuse_unlisted(frame, name)
         kept.append({name: frame[name] for name in wanted})
+        keys.append([frame.computed(each) for each in (*recipe.groups, *recipe.ranks)])
         weights.append((frame.events, _weights(frame)))
         read += chunk.events
         advance(chunk.events)
@@ -153,6 +158,11 @@ def select(
             )
     columns = join(kept) if kept else {name: np.empty(0) for name in wanted}
     flow = [{"name": label, "events": passed[label]} for label in recipe.cuts]
+    if recipe.groups and events:
+        best = _best(recipe, np.hstack(keys), seed)
+        columns, joined = take(columns, best), None if joined is None else joined[best]
+        flow.append({"name": "(best)", "events": len(best), "multiplicity": events / len(best)})
+        events = len(best)
     record: dict[str, object] = {"events": events, "read": read, "cutflow": flow}
     warnings = []
     for entry in flow:
@@ -170,6 +180,13 @@ def select(
     if not events:
         warnings.append("No event is left." if read else "There are no events.")
     return Table(events, columns, joined, tuple(masses)), Outcome({}, record, warnings)
+
+
+def _best(recipe: Recipe, keys: Array, seed: int) -> Array:
+    groups, ranks = np.split(keys, [len(recipe.groups)])
+    if np.isnan(groups).any():
+        raise InputError("these must be numbers in every row.", (*recipe.place, "best", "per"))
+    return firsts(list(groups), [*ranks, scrambled(seed, np.arange(keys.shape[1]))])
 
 
 def _refuse_unlisted(frame: _Frame, lookup: str) -> None:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
+from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.core.table import Table
 from zemach.io import atomic
@@ -43,11 +45,46 @@ class Journal:
                 file.write(f"\n{line}")
 
 
+@dataclass(frozen=True)
+class Shelf:
+    """Blocks of simulated events, which take long to make and which several samples read. A
+    worker that cannot see the folder makes the same ones again."""
+
+    folder: Path | None
+    writable: bool = True
+
+    def of(self, events: str, key: str) -> Shelf:
+        """Those of any other key are cleared away."""
+        if self.folder is None:
+            return self
+        own = self.folder / events / key
+        if self.writable:
+            for other in own.parent.glob("*"):
+                if other != own:
+                    shutil.rmtree(other, ignore_errors=True)
+            with atomic.writable(own):
+                own.mkdir(parents=True, exist_ok=True)
+        return replace(self, folder=own)
+
+    def get(self, index: int) -> dict[str, Array] | None:
+        if self.folder:
+            with suppress(*_DAMAGED), np.load(self.folder / f"{index}.npz") as stored:
+                return dict(stored)
+        return None
+
+    def put(self, index: int, columns: dict[str, Array]) -> dict[str, Array]:
+        if self.folder and self.writable and self.folder.is_dir():
+            with atomic.replacing(self.folder / f"{index}.npz") as file:
+                np.savez(file, **columns)  # type: ignore[arg-type]
+        return columns
+
+
 class Cache:
     """A damaged or missing entry is simply not there, and its step runs again."""
 
     def __init__(self, out: Path) -> None:
         self._out, self._folder = out, out / ".cache"
+        self.shelf = Shelf(self._folder / "events")
 
     def _path(self, step: str, key: str, suffix: str) -> Path:
         return self._folder / f"{step}-{key}.{suffix}"

@@ -40,7 +40,11 @@ _NOT_RUN: dict[str, dict[str, Any]] = {
 
 def _tables(plan: Plan) -> dict[str, str]:
     """The steps that leave a table of their own, by its file."""
-    steps = [f"samples.{name}" for name, spec in plan.analysis.samples.items() if spec.generate]
+    steps = [
+        f"samples.{name}"
+        for name, spec in plan.analysis.samples.items()
+        if spec.generate or spec.events
+    ]
     steps += [f"toys.{name}" for name in plan.analysis.toys]
     return {f"{step.replace('.', '/')}.parquet": step for step in steps}
 
@@ -57,7 +61,15 @@ def refuse_overwriting_inputs(plan: Plan, out: Path) -> None:
 
 def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
     plan, estimates = runner.plan, dict[str, Estimate]()
-    recorded = ("fits", "samples", "comparisons", "alternatives", "toys")
+    recorded = (
+        "fits",
+        "samples",
+        "classifiers",
+        "optimisations",
+        "comparisons",
+        "alternatives",
+        "toys",
+    )
     sections: dict[str, dict[str, Any]] = {section: {} for section in recorded}
     warnings, sources = list(warnings), dict[str, Outcome]()
     for step in plan.names:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,9 @@ from zemach.core.specs import slots, written
 from zemach.core.values import Input
 from zemach.io.base import EventFile
 from zemach.io.files import find, fingerprint, open_file
+from zemach.studies.classifiers import Classifier
+from zemach.studies.comparisons import Comparison
+from zemach.studies.optimisation import Optimisation
 from zemach.studies.systematics import AUTOMATIC
 from zemach.studies.variations import Variation
 from zemach.workflow import steps, study_steps
@@ -31,10 +34,12 @@ from zemach.workflow.view import Planned, View
 #: The sections whose entries are steps.
 KINDS: dict[str, Callable[[str, Analysis, Surroundings], Step]] = {
     "samples": SampleStep,
+    "classifiers": partial(steps.SamplesStep, "classifiers", Classifier),
+    "optimisations": partial(steps.SamplesStep, "optimisations", Optimisation),
     "models": steps.ModelStep,
     "fits": steps.FitStep,
     "measurements": steps.MeasurementStep,
-    "comparisons": steps.ComparisonStep,
+    "comparisons": partial(steps.SamplesStep, "comparisons", Comparison),
     "alternatives": study_steps.AlternativeStep,
     "toys": study_steps.ToyStep,
     "systematics": study_steps.SourceStep,
@@ -68,7 +73,7 @@ class Plan:
         self.changed: list[str] = []
         self.lost: dict[str, str] = {}
         self._binding: list[str] = []
-        self._files: dict[str, list[EventFile]] = {}
+        self._files: dict[tuple[str, str], list[EventFile]] = {}
         self._variants: dict[str, Plan] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,7 +83,7 @@ class Plan:
     def labels(self) -> dict[Input, tuple[str, str]]:
         """For each `+-` input, the name of its line and its path."""
         found = list(self.slots.items())
-        for section in ("samples", "fits"):
+        for section in ("events", "particles", "samples", "fits"):
             found += slots(getattr(self.analysis, section), "", (section,))
         for name, spec in self.analysis.measurements.items():
             found += slots(spec.value, name, ("measurements", name))
@@ -175,8 +180,8 @@ class Plan:
         kind, _, name = key.partition(" ")
         if kind == "value":
             return self.slots[name].value.written if name in self.slots else None
-        if kind == "model":
-            return self.written.get("models", {}).get(name)
+        if kind in ("models", "events", "particles"):
+            return self.written.get(kind, {}).get(name)
         if kind == "rows":
             return list(self.written.get("tables", {}).get(name, {}).get("rows", ()))
         if kind == "plots":
@@ -257,7 +262,14 @@ class Plan:
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]
         for name in unused:
             Scope(View(self, Planned(name))).value(name)  # refuses a broken one all the same
-        return [*warnings, *(f"parameters.{name}: Nothing uses it." for name in unused)]
+        idle = [f"parameters.{name}" for name in unused]
+        for section in ("events", "particles"):
+            idle += [
+                f"{section}.{n}"
+                for n in getattr(self.analysis, section)
+                if f"{section} {n}" not in used
+            ]
+        return [*warnings, *(f"{name}: Nothing uses it." for name in idle)]
 
     def selected(self, only: Iterable[str]) -> list[str]:
         """The steps named, whole sections too, and all that they need. All, if none is named."""
@@ -285,21 +297,19 @@ class Plan:
                     kept[parent].update(recipe.inputs(kept[recipe.name]))
         return {name: sorted(kept[name]) for name in self.analysis.samples}
 
-    def files(self, sample: str) -> list[EventFile]:
-        spec, place = self.analysis.samples[sample], ("samples", sample, "file")
-        before = self.nominal.analysis.samples.get(sample) if self.nominal else None
+    def files(self, name: str, section: str) -> list[EventFile]:
+        spec, place = getattr(self.analysis, section)[name], (section, name, "file")
+        before = getattr(self.nominal.analysis, section).get(name) if self.nominal else None
         if self.nominal and before and (before.file, before.tree) == (spec.file, spec.tree):
-            return self.nominal.files(sample)
-        if sample not in self._files:
+            return self.nominal.files(name, section)
+        if (section, name) not in self._files:
             # A path typed at the prompt may well be meant from the working folder.
-            typed = any(
-                self.document.patch_at((*place, i + 1)) for i in range(len(spec.file or []))
-            )
+            typed = any(self.document.patch_at((*place, i + 1)) for i in range(len(spec.file)))
             with at(*place):
-                paths = find(spec.file or [], [self.document.folder, *[Path.cwd()] * typed])
+                paths = find(spec.file, [self.document.folder, *[Path.cwd()] * typed])
             with at(*place[:2], "tree" if spec.tree else "file"):
-                self._files[sample] = [open_file(path, spec.tree) for path in paths]
-        return self._files[sample]
+                self._files[section, name] = [open_file(path, spec.tree) for path in paths]
+        return self._files[section, name]
 
     def inputs(self) -> dict[str, list[int]]:
         plans = [self, *self._variants.values()]
@@ -309,8 +319,8 @@ class Plan:
     def resolved(self) -> dict[str, Any]:
         """A file that gives the same numbers wherever it is put, with nothing left to defaults."""
         data = written(self.analysis)
-        for name, files in self._files.items():
-            data["samples"][name]["file"] = [str(file.path) for file in files]
+        for (section, name), files in self._files.items():
+            data[section][name]["file"] = [str(file.path) for file in files]
             if len(trees := {file.tree for file in files}) == 1 and None not in trees:
-                data["samples"][name]["tree"] = trees.pop()
+                data[section][name]["tree"] = trees.pop()
         return {key: value for key, value in data.items() if value != ""}

@@ -24,7 +24,7 @@ from zemach.studies.fit_binding import BoundFit
 from zemach.studies.fitting import Refit, at_minimum, carried_over, other_minimum
 from zemach.studies.outcome import Outcome
 from zemach.studies.variations import Variation, Varied
-from zemach.workflow.cache import Cache, Journal
+from zemach.workflow.cache import Cache, Journal, Shelf
 from zemach.workflow.keys import digest
 from zemach.workflow.plan import Plan
 from zemach.workflow.steps import FitStep, SampleStep, Step
@@ -37,6 +37,7 @@ class Runner:
     ) -> None:
         self.plan, self.cache, self.progress = plan, cache, progress
         self.workers, self.memory = workers or Workers(), Memory()
+        self.shelf = cache.shelf if cache else Shelf(None)
         self.outcomes: dict[str, Outcome] = {}
         #: Steps that could not run for want of a trustworthy input, and why.
         self.skipped: dict[str, str] = {}
@@ -299,6 +300,7 @@ class VariantRunner(Runner):
     def __init__(self, nominal: Runner, variation: Variation) -> None:
         super().__init__(nominal.plan.variant(variation), None, Progress())
         self._nominal, self._variation, self.memory = nominal, variation, nominal.memory
+        self.shelf = replace(nominal.shelf, writable=False)
         needed = self.plan.needed(self.plan.changed)
         self.own_steps = [name for name in needed if not self.plan.shares(name)]
 

@@ -15,10 +15,12 @@ from zemach.core.scope import Scope
 from zemach.core.seeds import stream
 from zemach.core.specs import written
 from zemach.core.table import Table
+from zemach.core.workers import Workers
 from zemach.fit.verdict import Verdict
 from zemach.io.base import EventFile
 from zemach.io.files import fingerprint
 from zemach.physics.plot import INVARIANTS
+from zemach.studies.classifiers import Classifier, Scorer
 from zemach.studies.comparisons import Comparison
 from zemach.studies.data import data_of
 from zemach.studies.efficiencies import Efficiency
@@ -29,22 +31,36 @@ from zemach.studies.fit_binding import BoundFit
 from zemach.studies.fitting import Refit, run_fit
 from zemach.studies.generation import Generation
 from zemach.studies.measurements import BoundMeasurement
+from zemach.studies.optimisation import Optimisation
 from zemach.studies.outcome import Outcome
 from zemach.studies.recipes import Origin, Recipe
+from zemach.studies.reconstruction import summary
+from zemach.studies.reconstruction.lists import ParticleList
 from zemach.studies.reweighting import Matching, Unweighting
-from zemach.studies.selection import select, with_noise
+from zemach.studies.selection import Lookup, select, with_noise
 from zemach.studies.sweights import SWeights
 from zemach.studies.variations import Bench, Studied, Variation
+from zemach.workflow.cache import Shelf
+from zemach.workflow.event_source import EventSource
 
 
 class Surroundings(Studied, Protocol):
-    def files(self, sample: str) -> list[EventFile]: ...
+    def files(self, name: str, section: str = "samples") -> list[EventFile]: ...
+
+    def entry(self, section: str, name: str) -> Any:
+        """Of a section whose entries are not steps."""
+
+    def listed(self, sample: str) -> ParticleList | None: ...
+
+    def classifier(self, name: str) -> Classifier: ...
 
     def generator(self, sample: str) -> GeneratorStep: ...
 
 
 class Runtime(Bench, Protocol):
     progress: Progress
+    workers: Workers
+    shelf: Shelf
 
     def table(self, sample: str) -> Table: ...
 
@@ -110,23 +126,38 @@ class GeneratorStep(Step):
 
 class SampleStep(Step):
     def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
-        self.result_names = []
         self._spec = spec = analysis.samples[name]
+        self._source = source = EventSource(name, spec, context) if spec.events else None
         self._files = context.files(name) if spec.file else []
-        self._seed = context.seed() if spec.random or spec.smear else 0
+        self._seed = context.seed() if spec.random or spec.smear or spec.best else 0
         self._generator = context.generator(name) if spec.generate or spec.generated_with else None
         generation = self._generator and self._generator.generation
         with at("samples", name, "from"):
             parents = {parent: context.recipe(parent) for parent in spec.from_ or {}}
+        #: The list whose candidates its rows are, if they are all from one pass over the events.
+        self.listed: ParticleList | None = source.list if source else None
+        if len(parents) == 1:
+            self.listed = context.listed(*parents)
+        self.result_names = summary.result_names(name, self.listed) if self.listed else []
+        if self.listed:
+            context.keep(name, summary.needs(self.listed))
         origins = [Origin(file.label, list(file.columns)) for file in self._files]
         origins += [Origin(f"sample '{n}'", recipe.columns) for n, recipe in parents.items()]
         if generation:
             origins.append(Origin(f"the generated sample '{name}'", generation.columns))
+        origins += [source.origin] if source else []
+        with at("samples", name, "classifiers"):
+            classifiers = list(map(context.classifier, spec.classifiers))
         with at("samples", name, "sweights"):
             self._sweights = SWeights(spec, context) if spec.sweights else None
         self.recipe = recipe = Recipe(
             *(name, spec, Scope(context), origins, parents),
-            bounds=generation.bounds if generation else (),
+            bounds=generation.bounds if generation else source.bounds if source else (),
+            scores={
+                each.name + end: [*each.spec.inputs, *each.together]
+                for each in classifiers
+                for end in ("", "_flat")
+            },
             sweights=self._sweights.columns if self._sweights else (),
             separated_by=self._sweights.observables if self._sweights else (),
         )
@@ -147,7 +178,7 @@ class SampleStep(Step):
 
     def identity(self) -> Any:
         files = [[str(file.path), file.tree, fingerprint(file.path)] for file in self._files]
-        return [written(self._spec), files]
+        return [written(self._spec), files, self._source and self._source.identity()]
 
     def run(self, runtime: Runtime) -> Outcome:
         recipe, warnings, generator = self.recipe, list[str](), self._generator
@@ -158,6 +189,9 @@ class SampleStep(Step):
             generated, warnings = generator.generation.run(maker.events(), rng, runtime.progress)
             chunks, total = iter([generated]), generated.events
             wanted = list(dict.fromkeys([*generated.columns, *recipe.own, *wanted]))
+        elif self._source:
+            wanted = list(dict.fromkeys([*recipe.own, *wanted]))
+            chunks, total = self._source.chunks(recipe.inputs(wanted), runtime), 0
         elif self._files:
             chunks = self._read(recipe.inputs(wanted))
             counts = [file.events for file in self._files]
@@ -173,11 +207,22 @@ class SampleStep(Step):
                 warnings.append(
                     f"Events outside the fit's ranges have no sWeight, and are left out: {left:,}."
                 )
-        lookups = {name: each.bins(runtime.table) for name, each in recipe.lookups.items()}
-        with runtime.progress.task(f"selecting {recipe.name}", total or None) as advance:
-            table, outcome = select(
-                recipe, with_noise(recipe, chunks, self._seed), lookups, wanted, advance
-            )
+        lookups: dict[str, Lookup] = {
+            n: each.bins(runtime.table) for n, each in recipe.lookups.items()
+        }
+        for name in self._spec.classifiers:
+            state = runtime.outcome(f"classifiers.{name}").state
+            lookups |= {name: Scorer(state, False), f"{name}_flat": Scorer(state, True)}
+        # Reconstruction shows its own progress.
+        progress = Progress() if self._source else runtime.progress
+        with progress.task(f"selecting {recipe.name}", total or None) as advance:
+            noisy = with_noise(recipe, chunks, self._seed)
+            table, outcome = select(recipe, noisy, lookups, wanted, self._seed, advance)
+        outcome = self._source.completed(outcome) if self._source else outcome
+        if self.listed:
+            state = outcome.state or runtime.outcome(f"samples.{next(iter(recipe.parents))}").state
+            values = summary.results(recipe.name, self.listed, table.columns, state["generated"])
+            outcome = replace(outcome, values=values, state=state)
 
         def tables(sample: str) -> Table:
             return table if sample == recipe.name else runtime.table(sample)
@@ -265,14 +310,18 @@ class MeasurementStep(Step):
         return self.bound.run(runtime.minimum, runtime.progress)
 
 
-class ComparisonStep(Step):
-    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
-        self._spec = analysis.comparisons[name]
-        self._comparison = Comparison(name, self._spec, context)
-        self.result_names = self._comparison.result_names
+class SamplesStep(Step):
+    """A study of samples alone."""
+
+    def __init__(
+        self, section: str, kind: Any, name: str, analysis: Analysis, context: Surroundings
+    ) -> None:
+        self._spec = getattr(analysis, section)[name]
+        self.study: Comparison | Classifier | Optimisation = kind(name, self._spec, context)
+        self.result_names = self.study.result_names
 
     def identity(self) -> Any:
         return written(self._spec)
 
     def run(self, runtime: Runtime) -> Outcome:
-        return self._comparison.run(runtime.events())
+        return self.study.run(runtime.events())

@@ -19,16 +19,28 @@ from zemach.io.base import EventFile
 from zemach.models.base import ModelSpec
 from zemach.models.dalitz.spec import Dalitz
 from zemach.physics.plot import Plot
+from zemach.studies.classifiers import Classifier
 from zemach.studies.fit_binding import BoundFit
 from zemach.studies.measurements import BoundMeasurement
 from zemach.studies.recipes import Recipe
+from zemach.studies.reconstruction.lists import ParticleList
+from zemach.studies.reconstruction.summary import RESULTS
 from zemach.studies.variations import Variation
 from zemach.workflow.steps import GeneratorStep, Step
 
 if TYPE_CHECKING:
     from zemach.workflow.plan import Plan
 
-_WITH_RESULTS = ("models", "fits", "measurements", "comparisons", "alternatives", "toys")
+_WITH_RESULTS = (
+    "classifiers",
+    "optimisations",
+    "models",
+    "fits",
+    "measurements",
+    "comparisons",
+    "alternatives",
+    "toys",
+)
 
 
 @dataclass
@@ -104,7 +116,12 @@ class View:
 
     def _section(self, name: str) -> str | None:
         head, analysis = name.partition(".")[0], self.plan.analysis
-        return next((s for s in _WITH_RESULTS if head in getattr(analysis, s)), None)
+        # Samples have names of their own, and candidates have columns with dots.
+        counted = (
+            name.rpartition(".")[2] in RESULTS and head in analysis.samples and analysis.events
+        )
+        owners = (s for s in _WITH_RESULTS if head in getattr(analysis, s))
+        return "samples" if counted else next(owners, None)
 
     def claims(self, name: str) -> bool:
         analysis = self.plan.analysis
@@ -153,7 +170,7 @@ class View:
 
     def model(self, name: str) -> ModelSpec | None:
         if (spec := self.plan.analysis.models.get(name)) is not None:
-            self._note(f"model {name}")
+            self._note(f"models {name}")
         return spec
 
     def model_names(self) -> list[str]:
@@ -177,8 +194,20 @@ class View:
             dict.fromkeys(self.planned.reads.get(sample, []) + columns)
         )
 
-    def files(self, sample: str) -> list[EventFile]:
-        return self.plan.files(sample)
+    def files(self, name: str, section: str = "samples") -> list[EventFile]:
+        return self.plan.files(name, section)
+
+    def entry(self, section: str, name: str) -> Any:
+        if name not in (known := getattr(self.plan.analysis, section)):
+            raise InputError(f"'{section}' has no '{name}'.{suggestion(name, known)}")
+        self._note(f"{section} {name}")
+        return known[name]
+
+    def listed(self, sample: str) -> ParticleList | None:
+        return self._entry("samples", sample, "sample").listed
+
+    def classifier(self, name: str) -> Classifier:
+        return self._entry("classifiers", name, "classifier").study
 
     def plots(self) -> list[Plot]:
         models = self.plan.analysis.models
@@ -245,7 +274,10 @@ class View:
         # A measurement follows its own inputs, but not those behind an efficiency or a model.
         todo += [f"measurements.{name}" for name, spec in specs.items() if spec.passed]
         todo += [
-            s for n in specs for s in steps[f"measurements.{n}"].upstream if s.startswith("models.")
+            s
+            for n in specs
+            for s in steps[f"measurements.{n}"].upstream
+            if s.startswith(("models.", "samples."))
         ]
         while todo:
             if (name := todo.pop(0)) in seen:
@@ -259,4 +291,5 @@ class View:
                 ("samples.", "measurements.") if name.startswith("measurements.") else "samples."
             )
             todo += [other for other in steps[name].upstream if other.startswith(follows)]
+            todo += [other for other in steps[name].upstream if other.startswith("classifiers.")]
         return list(inputs), list(results)

@@ -1,0 +1,82 @@
+"""Least squares with Lagrange multipliers, for many small problems at once."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array
+
+_MOST_STEPS = 25
+#: In units of each constraint's error.
+_SATISFIED = 1e-5
+
+
+class Solution(NamedTuple):
+    """Along a first axis of problems. Where a fit has not converged, χ² is inf and all else NaN."""
+
+    values: Array  # the measured parameters, then the unknown ones
+    chi2: Array
+    ndf: int
+    covariance: Array | None
+
+
+def solved(matrices: Array, sides: Array) -> Array:
+    """NaN for a singular system, where numpy would refuse them all."""
+    if matrices.shape[1] == 1:
+        return sides / matrices
+    try:
+        return np.linalg.solve(matrices, sides)
+    except np.linalg.LinAlgError:
+        regular = np.isfinite(np.linalg.slogdet(matrices)[1])[:, None, None]
+        found = np.linalg.solve(np.where(regular, matrices, np.eye(matrices.shape[1])), sides)
+        return np.where(regular, found, np.nan)
+
+
+def constrained(
+    constraints: Callable[[Array], tuple[Array, Array]],
+    measured: Array,
+    covariance: Array,
+    unknowns: int,
+    errors: bool,
+) -> Solution:
+    """`constraints` gives what must vanish, and its Jacobian. The covariance is never inverted, so
+    it may be singular, as that of a track is along itself."""
+    count, known = measured.shape
+    now = np.pad(measured, ((0, 0), (0, unknowns)))
+    values, chi2, before = np.full(now.shape, np.nan), np.full(count, np.inf), np.full(count, -1.0)
+    fitted = np.full((count, known + unknowns, known + unknowns), np.nan) if errors else None
+    active, size = np.arange(count), constraints(now[:0])[0].shape[1]
+    for _ in range(_MOST_STEPS if count else 0):
+        misses, jacobian = constraints(now)
+        slopes, free = jacobian[:, :, :known], jacobian[:, :, known:]
+        spread = covariance @ slopes.transpose(0, 2, 1)
+        system = np.zeros((len(now), size + unknowns, size + unknowns))
+        system[:, :size, :size] = slopes @ spread
+        system[:, :size, size:], system[:, size:, :size] = free, free.transpose(0, 2, 1)
+        residuals = misses + np.einsum("nck,nk->nc", slopes, measured - now[:, :known])
+        answer = solved(system, np.pad(residuals, ((0, 0), (0, unknowns)))[:, :, None])[:, :, 0]
+        now = np.hstack(
+            [
+                measured - np.einsum("nkc,nc->nk", spread, answer[:, :size]),
+                now[:, known:] - answer[:, size:],
+            ]
+        )
+        value = np.einsum("nc,nc->n", answer[:, :size], residuals)
+        variances = np.einsum("ncc->nc", system[:, :size, :size])
+        done = (misses**2 <= _SATISFIED**2 * variances).all(axis=1)
+        done &= np.abs(value - before) < 1e-3 * (1 + value)
+        values[active[done]], chi2[active[done]] = now[done], np.maximum(value[done], 0)
+        if fitted is not None and done.any():
+            response = solved(system[done], np.pad(slopes[done], ((0, 0), (0, unknowns), (0, 0))))
+            gain = np.concatenate(
+                [np.eye(known) - spread[done] @ response[:, :size], -response[:, size:]], axis=1
+            )
+            fitted[active[done]] = gain @ covariance[done] @ gain.transpose(0, 2, 1)
+        if not (going := ~done & np.isfinite(value)).all():
+            active, now, value = active[going], now[going], value[going]
+            measured, covariance = measured[going], covariance[going]
+        if not len(active):
+            break
+        before = value
+    return Solution(values, chi2, size - unknowns, fitted)

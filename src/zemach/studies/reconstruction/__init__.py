@@ -1,0 +1,1 @@
+"""From whole events to flat tables of candidates."""

@@ -1,0 +1,239 @@
+"""Where a sample of candidates gets its rows: events, a block at a time, through its lists."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from zemach.core import fourvectors
+from zemach.core.arrays import Array, Columns, take
+from zemach.core.errors import InputError, Place, at
+from zemach.core.parsing import apply, name, number
+from zemach.core.scope import Scope
+from zemach.core.seeds import stream
+from zemach.core.specs import written
+from zemach.core.table import Table
+from zemach.io import jagged
+from zemach.io.files import fingerprint
+from zemach.physics.chains import Beam
+from zemach.studies.events import columns_for, numbers
+from zemach.studies.outcome import Outcome
+from zemach.studies.recipes import Origin, Placed
+from zemach.studies.reconstruction import summary
+from zemach.studies.reconstruction.blocks import GENERATED, SIZE, Block, Contents
+from zemach.studies.reconstruction.combination import Reconstruction
+from zemach.studies.reconstruction.detector import COLUMNS, Detector
+from zemach.studies.reconstruction.lists import Lists, ParticleList
+from zemach.studies.reconstruction.simulation import Simulation
+from zemach.studies.reconstruction.spec import BeamSpec, EventsSpec
+from zemach.studies.reconstruction.spread import with_spread
+from zemach.studies.sample_spec import SampleSpec
+from zemach.workflow.cache import Shelf
+from zemach.workflow.keys import digest
+
+if TYPE_CHECKING:
+    from zemach.workflow.steps import Runtime, Surroundings
+
+#: Blocks that are handed out together. Their candidates wait in memory for the sample's cuts.
+_WAVE = 64
+_BEAM_TOLERANCE = 0.003  # GeV
+
+
+def _beam(spec: BeamSpec, scope: Scope, place: Place) -> Beam:
+    mass, spread = (scope.number(getattr(spec, key), (*place, key)) for key in ("mass", "spread"))
+    momentum, spot = (
+        np.array([scope.number(x, (*place, key)) for x in getattr(spec, key)])
+        for key in ("momentum", "spot")
+    )
+    if mass <= 0 or mass > 1000 or spread < 0 or spread > 0.05 * mass or (spot < 0).any():
+        raise InputError("'mass' and 'spread' are in GeV, and no width is negative.", place)
+    return Beam(np.array([np.sqrt(mass**2 + momentum @ momentum), *momentum]), spread, spot)
+
+
+@dataclass
+class _Counts:
+    tally: Counter[Any] = field(default_factory=Counter)
+    #: True decays: by list and mode, and in each mode of the sample's own list.
+    true: Counter[Any] = field(default_factory=Counter)
+    generated: Counter[int] = field(default_factory=Counter)
+
+
+class EventSource:
+    def __init__(self, sample: str, spec: SampleSpec, context: Surroundings) -> None:
+        self._sample, self._generated, scope = sample, spec.generated, Scope(context)
+        with at("samples", sample, "events"):
+            events: EventsSpec = context.entry("events", str(spec.events))
+        self.place = place = ("events", str(spec.events))
+        self._spec, self._seed = events, context.seed()
+        self._beam = _beam(events.beam, scope, (*place, "beam"))
+        self._detector = events.detector and Detector.of(
+            events.detector, scope, (*place, "detector")
+        )
+        self._files, self._simulation = (
+            context.files(place[1], "events") if events.file else [],
+            None,
+        )
+        if self._files:
+            with at(*place, "file"):
+                self._stored = jagged.contents(self._files)
+            self.count = sum(file.events or 0 for file in self._files)
+        else:
+            assert events.simulate is not None
+            where = (*place, "simulate")
+            self._simulation = Simulation(events.simulate, self._beam, scope, where, self._seed)
+            self._stored = Contents.of("the simulation", [f"particle_{n}" for n in GENERATED], ())
+            self.count = self._simulation.count
+            if rows := events.simulate.kinematics:
+                with at(*where, "kinematics"):
+                    context.keep(
+                        rows, columns_for(context.recipe(rows), self._simulation.columns, None)
+                    )
+        contents = self._stored
+        if self._detector:
+            with at(*place, "detector"):
+                contents.require("particle", GENERATED, "a detector")
+            contents = contents._replace(columns=contents.columns | COLUMNS)
+        if spec.generated and not contents.truth:
+            raise InputError(
+                "these events have no generated particles.", ("samples", sample, "generated")
+            )
+        with at("samples", sample, "candidates"):
+            self.list = Lists(partial(context.entry, "particles"), scope, contents)(
+                str(spec.candidates)
+            )
+        self._truth = contents.truth
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(f"the list '{self.list.name}'", list(self.list.names))
+
+    @property
+    def bounds(self) -> list[Placed]:
+        """The lists' cuts, in the sample's names, so that a fit's region knows of them."""
+        return [] if self._generated else list(_cuts(self.list, ""))
+
+    def identity(self) -> Any:
+        return [[str(file.path), file.tree, fingerprint(file.path)] for file in self._files]
+
+    def chunks(self, columns: list[str], runtime: Runtime) -> Iterator[Table]:
+        self._counts, indices = _Counts(), range(-(-self.count // SIZE))
+        kinematics, shelf = self._kinematics(runtime, len(indices)), runtime.shelf
+        if self._simulation:
+            used = b"".join(column.tobytes() for rows in kinematics for column in rows.values())
+            made_from = [written(self._spec.simulate), repr(self._beam), self._simulation.numbers]
+            shelf = shelf.of(
+                self.place[1], digest([made_from, self._seed, hashlib.sha256(used).hexdigest()])
+            )
+        work = partial(self._selected, columns, shelf)
+        with runtime.progress.task(f"reconstructing {self._sample}", len(indices)) as advance:
+            for first in range(0, len(indices), _WAVE):
+                wave = [(index, kinematics[index]) for index in indices[first : first + _WAVE]]
+                for count, rows, counts in runtime.workers.map(work, wave, advance):
+                    for key, counter in vars(counts).items():
+                        getattr(self._counts, key).update(counter)
+                    yield Table(count, rows)
+
+    def _kinematics(self, runtime: Runtime, blocks: int) -> list[Columns]:
+        sample = self._spec.simulate and self._spec.simulate.kinematics
+        if not self._simulation or not sample:
+            return [{}] * blocks
+        table = runtime.table(sample)
+        ends = np.cumsum([0, *(self._simulation.chosen(index).sum() for index in range(blocks))])
+        with at(*self._simulation.place, "kinematics"):
+            if table.events < ends[-1] or table.weights is not None:
+                raise InputError(
+                    f"'{sample}' needs a row for each of the {ends[-1]:,} signal decays, and no "
+                    f"weights. It has {table.events:,} rows."
+                )
+            columns = numbers(table, sample, self._simulation.columns)
+        return [take(columns, slice(*ends[index : index + 2])) for index in range(blocks)]
+
+    def _block(
+        self, index: int, kinematics: Columns, columns: Sequence[str], shelf: Shelf
+    ) -> Block:
+        if self._simulation:
+            if (particles := shelf.get(index)) is None:
+                particles = shelf.put(index, self._simulation.block(index, kinematics)["particle"])
+            count = min(SIZE, self.count - index * SIZE)
+            block = Block(index * SIZE, count, {"particle": particles, "event": {}})
+        else:
+            block = jagged.read_block(self._files, index, self._wanted(columns))
+            self._check_beam(block)
+            if self._detector and self._beam.spread:
+                block = with_spread(
+                    block, self._beam, stream(self._seed, *self.place, index, "beam")
+                )
+        if not self._detector:
+            return block
+        return self._detector(block, self._beam.spot, stream(self._seed, *self.place, index))
+
+    def _wanted(self, columns: Sequence[str]) -> dict[str, Any]:
+        """Of each event's own columns, only those that something names."""
+        trees = [each.tree for source in self.list.family() for each in source.expressions()]
+        named = [*columns, *(name for tree in trees for name in tree.names)]
+        stored = self._stored.columns
+        flat = [c for c in stored["event"] if any(n.endswith(f"event.{c}") for n in named)]
+        kinds = {"particle": GENERATED if self._truth else ()}
+        if not self._detector:
+            kinds |= {kind: stored[kind] for kind in ("track", "shower")}  # type: ignore[misc]
+        return {kind: names for kind, names in kinds.items() if names} | {"event": flat}
+
+    def _check_beam(self, block: Block) -> None:
+        """Against the median of the stable particles' sums, where the file has those."""
+        if (own := block.columns.get("particle")) and len(own["event"]):
+            stable = own["stable"] != 0
+            sums = [np.bincount(own["event"], own[k] * stable) for k in ("e", "px", "py", "pz")]
+            p4 = np.median(sums, axis=1)
+            if np.abs(p4 - self._beam.p4).max() > _BEAM_TOLERANCE + 2 * self._beam.spread:
+                raise InputError(
+                    f"the generated events have a mass of {fourvectors.mass(p4):.4f} GeV and a "
+                    f"momentum of {(np.round(p4[1:], 4) + 0).tolist()} GeV. Give those here.",
+                    (*self.place, "beam"),
+                )
+
+    def _selected(
+        self, columns: list[str], shelf: Shelf, item: tuple[int, Columns]
+    ) -> tuple[int, dict[str, Array], _Counts]:
+        with at(*self.place):
+            whole = Reconstruction(self._block(*item, columns, shelf), self._beam, self._seed)
+            found = (whole.ideal if self._generated else whole).table(self.list)
+            rows = {column: np.array(found[column], dtype=float) for column in columns}
+            counts = _Counts(whole.tally)
+            if self._truth:
+                counts.generated.update(whole.ideal.table(self.list)["mode"].astype(int).tolist())
+                for source in self.list.family():
+                    for part in whole.ideal[source].parts:
+                        counts.true[source.name, part.mode.label] = len(part.event)
+        whole.forget()
+        return len(found.event), rows, counts
+
+    def completed(self, outcome: Outcome) -> Outcome:
+        counts, modes = self._counts, max(len(self.list.mode_labels), 1)
+        generated = [counts.generated[mode] for mode in range(1, modes + 1)]
+        lists, warnings = summary.flows(counts.tally, counts.true, self._truth)
+        record = {"whole_events": self.count, "parametrised": bool(self._detector), "lists": lists}
+        return replace(
+            outcome,
+            state={"generated": generated},
+            record=outcome.record | record,
+            warnings=[*warnings, *outcome.warnings],
+        )
+
+
+def _cuts(source: ParticleList, path: str) -> Iterator[Placed]:
+    every = [[cut for _, cut in mode.cuts] for mode in source.modes]
+    for mode, cuts in zip(source.modes, every, strict=True):
+        for cut in cuts:
+            tree = cut.tree.substituted({each: name(path + each) for each in cut.tree.names})
+            if not all(cut in others for others in every):
+                tree = apply("or", apply("!=", name(f"{path}mode"), number(mode.index)), tree)
+            yield Placed(tree, cut.place)
+    if len(source.modes) == 1:
+        for daughter in source.modes[0].daughters:
+            yield from _cuts(daughter.source, f"{path}{daughter.label}.")
