@@ -29,7 +29,7 @@ MADE = 5000
 
 def prepare(name, folder, sizes):
     """Files that repeat a few thousand simulated events, which the detector then smears anew."""
-    events, sample = SELECTIONS[name]
+    events = SELECTIONS[name][0]
     analysis = Document.read(examples.write(name, folder)).data
     patch = {f"events.{events}.simulate.events": MADE}
     counted = {"events": events, "candidates": "pion"}

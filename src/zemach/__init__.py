@@ -6,17 +6,35 @@ The names below are the whole Python interface. The sub-packages are private and
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from zemach.core.decorators import lineshape, shape
 from zemach.core.errors import InputError
 from zemach.core.version import __version__
 
 if TYPE_CHECKING:
     from zemach.workflow.commands import run
+    from zemach.workflow.notebook import Fit, Likelihood, Model
     from zemach.workflow.results import Result, Results, load
 
-__all__ = ["InputError", "Result", "Results", "__version__", "load", "run"]
+__all__ = [
+    "Fit",
+    "InputError",
+    "Likelihood",
+    "Model",
+    "Result",
+    "Results",
+    "__version__",
+    "lineshape",
+    "load",
+    "run",
+    "shape",
+]
 
 # Imported on first use, so that `zemach --help` does not wait for numpy.
-_HOMES = {"run": "commands", "load": "results", "Result": "results", "Results": "results"}
+_HOMES = {
+    "run": "commands",
+    **dict.fromkeys(("load", "Result", "Results"), "results"),
+    **dict.fromkeys(("Fit", "Likelihood", "Model"), "notebook"),
+}
 
 
 def __getattr__(name: str) -> Any:

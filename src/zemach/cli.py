@@ -36,6 +36,16 @@ Settings = Annotated[
 ]
 
 
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE.py",
+        help="Run this file, for its lineshapes and shapes. Repeatable.",
+    ),
+]
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"zemach {__version__}")
@@ -54,10 +64,15 @@ def _zemach(
     """
 
 
-def _document(file: Path, settings: list[str] | None) -> "Document":
-    from zemach.config.document import Document
+def _document(
+    file: Path, settings: list[str] | None, plugins: list[Path] | None = None
+) -> "Document":
+    from dataclasses import replace
 
-    document = Document.read(file)
+    from zemach.config.document import Document
+    from zemach.config.plugins import loaded
+
+    document = replace(Document.read(file), plugins=loaded(plugins or []))
     for setting in settings or []:
         document = document.with_setting(setting)
     return document
@@ -68,6 +83,7 @@ def run(
     file: File,
     out: Out = None,
     settings: Settings = None,
+    plugins: Plugins = None,
     only: Annotated[
         list[str] | None,
         typer.Option(
@@ -80,14 +96,16 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
     ] = None,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Skip the plots.")] = False,
+    no_report: Annotated[
+        bool, typer.Option("--no-report", help="Skip the report, its figures and its tables.")
+    ] = False,
 ) -> None:
     """Run the steps that are not already in the output folder."""
     from zemach.io.base import shown
     from zemach.report import terminal
     from zemach.workflow import commands
 
-    document = _document(file, settings)
+    document = _document(file, settings, plugins)
     folder = commands.folder_for(document, out)
     try:
         results = commands.execute(
@@ -111,13 +129,14 @@ def toy(
     index: Annotated[int, typer.Argument(metavar="INDEX", min=0, help="As in the column 'toy'.")],
     out: Out = None,
     settings: Settings = None,
+    plugins: Plugins = None,
 ) -> None:
     """Run one toy again by itself, and save its events."""
     from zemach.io.base import shown
     from zemach.report import terminal
     from zemach.workflow import commands
 
-    document = _document(file, settings)
+    document = _document(file, settings, plugins)
     folder = commands.folder_for(document, out)
     row, truths, path = commands.toy(document, folder, study, index, terminal.Bars(steps=False))
     terminal.show_toy(row, truths)
@@ -127,12 +146,14 @@ def toy(
 
 
 @app.command()
-def check(file: File, settings: Settings = None) -> None:
+def check(file: File, settings: Settings = None, plugins: Plugins = None) -> None:
     """Check all that can be known without fitting."""
     from zemach.report import terminal
     from zemach.workflow import commands
 
-    content, waiting = commands.check(_document(file, settings), terminal.Bars(steps=False))
+    content, waiting = commands.check(
+        _document(file, settings, plugins), terminal.Bars(steps=False)
+    )
     terminal.show_results(content | {"values": {}, "measurements": {"names": []}})
     if waiting:
         print(f"\nNot checked on events, for want of a fit's results: {', '.join(waiting)}")
@@ -180,6 +201,43 @@ def example(
         )
         if slow:
             print(f"\nThat leaves out the toys and the systematics. For those: zemach run {file}")
+
+
+@app.command()
+def library(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None) -> None:
+    """List the published models that a file can include, or show one beside its paper."""
+    from zemach.config import includes
+    from zemach.config.document import Document
+    from zemach.report import studies, terminal
+    from zemach.workflow import commands
+
+    for each, path in includes.library().items() if name is None else ():
+        print(f"{each:<26}{Document.read(path).data['title']}")
+    if name is not None:
+        content, _ = commands.check(
+            Document.read(includes.from_library(name)), terminal.Bars(False)
+        )
+        print(
+            includes.from_library(name)
+            .read_text(encoding="utf-8")
+            .partition("\nreport:")[0]
+            .rstrip()
+        )
+        for table in studies.published(content):
+            terminal.show(table)
+
+
+@app.command()
+def compare(
+    first: Annotated[Path, typer.Argument(metavar="A", help="An output folder.")],
+    second: Annotated[Path, typer.Argument(metavar="B", help="Another.")],
+) -> None:
+    """Show what moved between two runs, and what changed between their files."""
+    from zemach.report import terminal
+    from zemach.workflow.comparing import compared
+
+    for table in compared(first, second):
+        terminal.show(table)
 
 
 @app.command()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, WithJsonSchema
 
+from zemach.config.includes import INCLUDE_SCHEMA
 from zemach.config.presentation import ReportSpec
 from zemach.core.errors import InputError, Place, suggestion
 from zemach.core.expressions import described
@@ -13,6 +14,7 @@ from zemach.core.specs import Adjustable, Name, Spec
 from zemach.core.version import FORMAT
 from zemach.models.kinds import Model
 from zemach.studies.alternative_spec import AlternativeSpec
+from zemach.studies.blinding import BlindSpec
 from zemach.studies.classifiers import ClassifierSpec
 from zemach.studies.comparisons import ComparisonSpec
 from zemach.studies.fit_spec import FitSpec
@@ -35,6 +37,9 @@ class Analysis(Spec):
     """Shown at the top of the report: say here what is assumed."""
     seed: Annotated[int, Field(ge=0)] = 1
     """All randomness derives from it."""
+    include: Annotated[Any, WithJsonSchema(INCLUDE_SCHEMA)] = None
+    """Other analysis files, or models of the library, whose entries count as this file's."""
+    blind: BlindSpec | None = None
     parameters: dict[Name, Adjustable] = {}
     """Values used in several places."""
     tables: dict[Name, TableSpec] = {}
@@ -74,6 +79,10 @@ class Analysis(Spec):
 def understood(data: dict[str, Any]) -> Analysis:
     """Validated, and with the particle table's values filled in."""
     _check_version(data)
+    if "include" in data:
+        raise InputError(
+            "includes are read before any patch, so a patch cannot add one.", ("include",)
+        )
     _refuse_nulls(data, ())
     try:
         analysis = Analysis.model_validate(data)
@@ -89,7 +98,10 @@ def understood(data: dict[str, Any]) -> Analysis:
                     (section, name),
                 )
     parameters = list(analysis.parameters)
-    samples = {n: s.resolved(("samples", n), parameters) for n, s in analysis.samples.items()}
+    amplitudes = [name for name, model in analysis.models.items() if model.type == "dalitz"]
+    samples = {
+        n: s.resolved(("samples", n), parameters, amplitudes) for n, s in analysis.samples.items()
+    }
     models = {name: model.resolved(("models", name)) for name, model in analysis.models.items()}
     return analysis.model_copy(update={"samples": samples, "models": models})
 

@@ -15,6 +15,7 @@ from zemach.config import yaml
 from zemach.config.patches import patched
 from zemach.core.encodings import encoding_of
 from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.plugins import Plugin
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,19 @@ class Document:
     lines: Mapping[Place, int] = field(default_factory=dict)
     #: The places that were patched, each with a label for messages.
     patches: tuple[tuple[Place, str], ...] = ()
+    #: For the entries that come from included files, each one's file.
+    sources: Mapping[Place, str] = field(default_factory=dict)
+    plugins: Mapping[str, Plugin] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> Document:
+        from zemach.config.includes import with_includes
+
+        return with_includes(cls.alone(path), (path.resolve(),))
+
+    @classmethod
+    def alone(cls, path: Path) -> Document:
+        """Without what it includes."""
         try:
             content = path.read_bytes()
         except OSError as error:
@@ -46,7 +57,9 @@ class Document:
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Document:
-        return cls(plain(data), Path.cwd())
+        from zemach.config.includes import with_includes
+
+        return with_includes(cls(plain(data), Path.cwd()), ())
 
     def patched(self, path: str, value: Any, label: str) -> Document:
         try:
@@ -78,7 +91,10 @@ class Document:
             return label
         for size in range(len(place), -1, -1):
             if place[:size] in self.lines:
-                return f"{self.source}:{self.lines[place[:size]]}"
+                source = next(
+                    (s for p, s in self.sources.items() if place[: len(p)] == p), self.source
+                )
+                return f"{source}:{self.lines[place[:size]]}"
         return self.source
 
     @contextmanager

@@ -20,3 +20,12 @@ class ReportSpec(Spec):
     systematics: dict[str, BudgetSpec] = {}
     """Tables of systematic errors, by their titles. Default: one for each fit, and one for the
     measurements."""
+    headline: Strings = []
+    """The results that open the report. Default: the measurements, or else the fits' yields and
+    fractions."""
+    labels: dict[str, str] = {}
+    """What to print for a column, a term, a component or a result. Particles' names are typeset."""
+    style: Literal["LHCb2", "CMS", "ATLAS", "ALICE", "DUNE", "ROOT", "plothist"] | None = None
+    """Of the figures, from mplhep."""
+    experiment: str = ""
+    """Written above each figure, as in `LHCb preliminary`."""

@@ -91,7 +91,12 @@ FUNCTIONS = {
     "erfc": Function("n", jets.erfc),
     "gaussian": Function("nn", lambda x, sigma: _bifurcated_gaussian(x, sigma, sigma)),
     "bifurcated_gaussian": Function("nnn", _bifurcated_gaussian),
+    "square_angle": Function(
+        "n", lambda x: np.arccos(np.minimum(np.maximum(x, -1.0), 1.0)) / np.pi
+    ),
     "dalitz_cos": Function("nnnnnn", _dalitz_cos),
+    "real": Function("n", lambda z: jets.linear(np.real, z)),
+    "imag": Function("n", lambda z: jets.linear(np.imag, z)),
     "where": Function("nnn", _where),
     "isnan": Function("n", lambda x: np.isnan(x) * 1.0),
     "isfinite": Function("n", lambda x: np.isfinite(x) * 1.0),

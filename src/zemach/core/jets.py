@@ -193,6 +193,12 @@ def _arctan2(y: Numeric, x: Numeric) -> Jet:
     return Jet(np.arctan2(value_of(y), value_of(x)), angle.first, angle.second)
 
 
+def _absolute(a: Jet) -> Jet:
+    if np.iscomplexobj(a.value):
+        return np.sqrt(linear(np.real, a * linear(np.conjugate, a)))
+    return where(a.value < 0, -a, a)
+
+
 def _reciprocal(v: Numeric) -> tuple[Numeric, ...]:
     inverse = 1 / v
     square = inverse * inverse
@@ -231,7 +237,7 @@ _RULES: dict[str, Callable[..., Numeric]] = {
     "divide": lambda a, b: product(a, np.reciprocal(b) if isinstance(b, Jet) else 1 / b),
     "power": _power,
     "remainder": lambda a, b: a - (a // b) * b,
-    "absolute": lambda a: where(a.value < 0, -a, a),
+    "absolute": _absolute,
     "minimum": lambda a, b: where(value_of(b) < value_of(a), b, a),
     "maximum": lambda a, b: where(value_of(b) > value_of(a), b, a),
     "hypot": lambda a, b: np.sqrt(a * a + b * b),

@@ -82,6 +82,8 @@ class Coefficient:
     whole: Quantity
     polar: bool
     parts: tuple[Quantity, Quantity]
+    #: Whether it differs between a decay and its conjugate.
+    violating: bool = False
 
     def move(self, values: Array, target: complex) -> None:
         """Set those of its parts that are free parameters, in `values`, to match `target`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from zemach.core.functions import CONSTANTS
 from zemach.core.jets import linear
 from zemach.core.parameters import Coefficient, Estimate, Free, Point, Quantity, Space
 from zemach.core.parsing import Node, number
+from zemach.core.plugins import Plugin
 from zemach.core.specs import Slot, joined
 from zemach.core.values import Floating, Formula, Input, Value
 
@@ -43,6 +44,9 @@ class Names(Protocol):
 
     def parameter_names(self) -> list[str]: ...
 
+    def plugin(self, name: str, kind: str) -> Plugin:
+        """Refuses a name that no plugin of that kind has."""
+
     def rows(self, table: str) -> list[str] | None:
         """The rows of a table of inputs. None: there is no such table."""
 
@@ -57,6 +61,10 @@ class Scope:
     common: tuple[str, ...] = ()  # if there are any: prefixes of the only slots that all share
     fitted: str = ""  # slots are fixed at the results under this prefix
     pending: tuple[str, ...] = ()
+    #: In a pair of conjugate categories: 1 for the decay as written, and -1 for the other.
+    flavour: int = 0
+    #: The category whose own values it shares, if it is that one's conjugate.
+    partner: str = ""
 
     def value(self, name: str, above: float = -np.inf, reach: float = np.inf) -> Quantity:
         """The slot of that name, as a model's shape parameter. It must stay `above` a floor."""
@@ -70,7 +78,7 @@ class Scope:
             free.floor, free.reach = max(free.floor, above), min(free.reach, reach)
         return quantity
 
-    def coefficient(self, name: str, polar: bool) -> Coefficient:
+    def coefficient(self, name: str, polar: bool, deltas: Sequence[str] = ()) -> Coefficient:
         """The complex number that the slots under `name` make. It is reported in both forms."""
         keys = ("magnitude", "phase") if polar else ("real", "imag")
         a, b = (self._slot(joined(name, key)) for key in keys)
@@ -95,18 +103,51 @@ class Scope:
             return point[a] * np.exp(1j * point[b]) if polar else point[a] + 1j * point[b]
 
         whole = Quantity(compute, a.free | b.free)
-        real = Quantity(lambda point: linear(np.real, point[whole]), whole.free)
-        imag = Quantity(lambda point: linear(np.imag, point[whole]), whole.free)
-        forms = {"real": real, "imag": imag}
-        if polar:
-            forms["magnitude"] = Quantity(lambda point: np.abs(point[a]), a.free)
-            forms["phase"] = Quantity(lambda p: wrap(p[b] + np.pi * (p[a] < 0)), b.free)
-        else:
-            forms["magnitude"] = Quantity(lambda p: np.hypot(p[real], p[imag]), whole.free)
-            forms["phase"] = Quantity(lambda p: np.arctan2(p[imag], p[real]), whole.free)
-        for key, form in forms.items():
+        for key, form in _forms(whole, a, b, polar).items():
             self.report(joined(name, key), form, replacing=True)
-        return Coefficient(whole, polar, (a, b))
+        # A fit's category reports its coefficients with their deltas applied already.
+        if not deltas or "." in self.fitted:
+            return Coefficient(whole, polar, (a, b))
+        return Coefficient(self._violating(name, a, b, polar, deltas), polar, (a, b), True)
+
+    def _violating(
+        self, name: str, a: Quantity, b: Quantity, polar: bool, deltas: Sequence[str]
+    ) -> Quantity:
+        if not self.flavour:
+            raise InputError(
+                "this violates CP, so it must be known which charge is meant. In a fit, make one "
+                "category the 'conjugate' of another; to generate, write 'both_charges: true'; "
+                "from a fit, take FIT.CATEGORY.MODEL.",
+                self.place(f"{name}.delta_{deltas[0]}"),
+            )
+
+        def shifted(base: Quantity, key: str) -> Quantity:
+            role = "phase" if key == "phase" else "coefficient"
+            self.space.use(base, role)  # so that it stays a coordinate of the minimiser
+            if key not in deltas:
+                return base
+            delta = self._slot(f"{name}.delta_{key}")
+            self.space.use(delta, role if delta.index is not None else "coefficient")
+            if key == "magnitude":  # which is reported without its sign
+                turned = Quantity(
+                    lambda p: p[delta] * np.where(p[base] < 0, -1.0, 1.0)[()], delta.free
+                )
+                self.report(f"{name}.delta_{key}", turned, replacing=True)
+            return Quantity(lambda p: p[base] + self.flavour * p[delta], base.free | delta.free)
+
+        x, y = map(shifted, (a, b), ("magnitude", "phase") if polar else ("real", "imag"))
+        whole = Quantity(
+            lambda p: p[x] * np.exp(1j * p[y]) if polar else p[x] + 1j * p[y], x.free | y.free
+        )
+        for key, form in (
+            _forms(whole, x, y, polar).items() if self.category and not self.fitted else ()
+        ):
+            if any(each.name == joined(self.category, name, key) for each in self.space.free):
+                raise InputError(
+                    "a coefficient with deltas cannot be 'separate'.", self.place(f"{name}.{key}")
+                )
+            self.space.reported[joined(self.category, name, key)] = form
+        return whole
 
     def number(self, value: Value | Node, place: Place = ()) -> float:
         """A value that must not float."""
@@ -139,13 +180,15 @@ class Scope:
         for key in {joined(self.category, name), self._key(name)}:
             # What all categories share is also reported once without a category.
             shared = key == name and self.category
+            if self.partner and key == joined(self.partner, name):
+                continue
             if shared and any(self._is_separate(i) for i in quantity.free):
                 continue
             if replacing or key not in self.space.reported:
                 self.space.reported[key] = quantity
 
     def _is_separate(self, index: int) -> bool:
-        return self.space.free[index].name.startswith(f"{self.category}.")
+        return self.space.free[index].name.startswith(f"{self.partner or self.category}.")
 
     def _find(self, name: str) -> Slot | None:
         return self.local.get(name) or self.names.slot(name)
@@ -155,7 +198,7 @@ class Scope:
         own = slot is not None and "categories" in slot.place
         named = any(f"{name}.".startswith(f"{prefix}.") for prefix in self.common or self.separate)
         separate = named != bool(self.common)
-        return joined(self.category, name) if own or separate else name
+        return joined(self.partner or self.category, name) if own or separate else name
 
     def _slot(self, name: str) -> Quantity:
         if self.fitted:
@@ -264,6 +307,19 @@ class Scope:
             return Quantity.fixed(self.names.fixed(name))
         known = [*self.names.parameter_names(), *self.local, *CONSTANTS]
         raise InputError(f"there is no parameter '{name}'.{suggestion(name, known)}")
+
+
+def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, Quantity]:
+    real = Quantity(lambda point: linear(np.real, point[whole]), whole.free)
+    imag = Quantity(lambda point: linear(np.imag, point[whole]), whole.free)
+    forms = {"real": real, "imag": imag}
+    if polar:
+        forms["magnitude"] = Quantity(lambda point: np.abs(point[a]), a.free)
+        forms["phase"] = Quantity(lambda p: wrap(p[b] + np.pi * (p[a] < 0)), b.free)
+    else:
+        forms["magnitude"] = Quantity(lambda p: np.hypot(p[real], p[imag]), whole.free)
+        forms["phase"] = Quantity(lambda p: np.arctan2(p[imag], p[real]), whole.free)
+    return forms
 
 
 def input_source(name: str) -> str:

@@ -1,8 +1,8 @@
 """Writing files so that a reader, or a crash, sees the old one or the new one whole."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,9 +18,13 @@ def writable(path: Path) -> Iterator[None]:
         raise InputError(f"cannot write {shown(path)}: {error.strerror or error}.") from error
 
 
+def _draft(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}.part")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    draft = _draft(path)
     with writable(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -32,11 +36,32 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write(path: Path, content: bytes) -> None:
-    """A file that would not change is left alone, with its date."""
-    with writable(path):
-        if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
-            return
-    with replacing(path) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    write_all({path: content})
+
+
+def write_all(files: Mapping[Path, bytes]) -> None:
+    """None is replaced before all are on the disk, so a full one leaves the old set whole. A file
+    that would not change is left alone, with its date."""
+    drafts = {}
+    try:
+        for path, content in files.items():
+            with writable(path):
+                if (
+                    path.is_file()
+                    and path.stat().st_size == len(content)
+                    and path.read_bytes() == content
+                ):
+                    continue
+                path.parent.mkdir(parents=True, exist_ok=True)
+                drafts[path] = _draft(path)
+                with drafts[path].open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            with writable(path):
+                draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """What every format of event file offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,21 @@ class EventFile(ABC):
                 f"column '{name}' of {self.label} has integers above 2^53, whose last digits "
                 "would be lost."
             )
+
+
+class ArrayFile(EventFile):
+    """A table that is small enough to hold whole."""
+
+    def __init__(self, path: Path, tree: str, arrays: Mapping[str, Array]) -> None:
+        self.path, self.tree, self._arrays = path, tree, arrays
+        self.columns = {name: str(values.dtype) for name, values in arrays.items()}
+        self.events = len(next(iter(arrays.values())))
+
+    def is_flat(self, column: str) -> bool:
+        return True
+
+    def _read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Array]]]:
+        yield self.events or 0, {name: self._arrays[name] for name in columns}
 
 
 def shown(path: Path) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from zemach.core.errors import InputError, suggestion
 from zemach.io.base import EventFile, readable, shown
 from zemach.io.parquet import ParquetFile
-from zemach.io.root import RootFile, trees
+from zemach.io.root import RootFile, RootHistogram, histograms, trees
 from zemach.io.text import TextFile
 
 
@@ -69,14 +69,18 @@ def open_file(path: Path, tree: str | None = None) -> EventFile:
     with readable(path):
         kind = _format(path)
         if kind == "root":
-            return RootFile(path, tree)
+            name = RootFile.chosen(path, tree)
+            binned = name.partition(";")[0].strip("/") in histograms(path)
+            return RootHistogram(path, name) if binned else RootFile(path, name)
         return ParquetFile(path) if kind == "parquet" else TextFile(path)
 
 
 def open_all(path: Path) -> list[EventFile]:
     """Every table in the file."""
     with readable(path):
-        names: Sequence[str | None] = trees(path) if _format(path) == "root" else []
+        names: Sequence[str | None] = (
+            [*trees(path), *histograms(path)] if _format(path) == "root" else []
+        )
     return [open_file(path, name) for name in names or [None]]
 
 

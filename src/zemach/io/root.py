@@ -1,14 +1,16 @@
 """TTrees and RNTuples."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from zemach.core.arrays import Array
+from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, listed, suggestion
-from zemach.io.base import EventFile, shown
+from zemach.io.base import ArrayFile, EventFile, shown
 
 
 def _opened(path: Path) -> Any:
@@ -27,9 +29,29 @@ def trees(path: Path) -> list[str]:
     ]
 
 
+def histograms(path: Path) -> list[str]:
+    with _opened(path) as file:
+        kinds = file.classnames(cycle=False)
+    return [name for name, kind in kinds.items() if re.fullmatch("TH[12][CSILFD]", kind)]
+
+
+class RootHistogram(ArrayFile):
+    """A TH1 or a TH2 as a table, with a row for each bin."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        with _opened(path) as file:
+            histogram = file[name]
+            edges = [axis.edges() for axis in histogram.axes]
+            columns = {"content": histogram.values().ravel(), "error": histogram.errors().ravel()}
+        for end, part in (("low", slice(-1)), ("high", slice(1, None))):
+            grids = np.meshgrid(*(each[part] for each in edges), indexing="ij")
+            columns |= {f"{axis}_{end}": g.ravel() for axis, g in zip("xy", grids, strict=False)}
+        super().__init__(path, name, columns)
+
+
 class RootFile(EventFile):
-    def __init__(self, path: Path, tree: str | None) -> None:
-        self.path, self.tree = path, self._chosen(path, tree)
+    def __init__(self, path: Path, tree: str) -> None:
+        self.path, self.tree = path, tree
         with _opened(path) as file:
             table = file[self.tree]
             self.events = int(table.num_entries)
@@ -44,15 +66,17 @@ class RootFile(EventFile):
                 self._flat = {name for name, branch in branches.items() if _is_number(branch)}
 
     @staticmethod
-    def _chosen(path: Path, tree: str | None) -> str:
-        found = trees(path)
+    def chosen(path: Path, tree: str | None) -> str:
+        found = trees(path) or histograms(path)
         if not found:
-            raise InputError(f"{shown(path)} has no TTree or RNTuple.")
+            raise InputError(f"{shown(path)} has no TTree, RNTuple, TH1 or TH2.")
         if tree is None:
             if len(found) > 1:
-                raise InputError(f"{shown(path)} has several trees. Set 'tree': {listed(found)}.")
+                raise InputError(
+                    f"{shown(path)} holds several tables. Set 'tree': {listed(found)}."
+                )
             return found[0]
-        if tree.partition(";")[0].strip("/") not in found:
+        if tree.partition(";")[0].strip("/") not in (found := [*trees(path), *histograms(path)]):
             inside = [name for name in found if name.endswith(f"/{tree}")]
             hint = f" Did you mean '{inside[0]}'?" if inside else suggestion(tree, found)
             raise InputError(f"no tree '{tree}' in {shown(path)}.{hint}")
@@ -90,3 +114,15 @@ _NTUPLE_NUMBERS = {"bool", "float", "double"} | {
 def _is_number(branch: Any) -> bool:
     dtype = getattr(branch.interpretation, "to_dtype", None)
     return dtype is not None and dtype.kind in "biuf"
+
+
+def encoded(columns: Columns) -> bytes:
+    """A file with one TTree, `events`."""
+    import uproot
+
+    with TemporaryDirectory() as folder:
+        with uproot.recreate(path := Path(folder) / "events.root") as file:
+            file.mktree("events", {name: each.dtype for name, each in columns.items()}).extend(
+                columns
+            )
+        return path.read_bytes()

@@ -118,6 +118,8 @@ class Shape(Bound):
     plot: Plot | None = None
     #: The sample that it is made from. Such a shape can be divided by its like.
     sample: str | None = None
+    #: A sample that it reads as it is, and the columns.
+    table: tuple[str, list[str]] | None = None
 
     def shapes(self) -> list[Shape]:
         return [self]
@@ -141,6 +143,9 @@ class Sources(Protocol):
 
     def points(self, sample: str, domain: Domain, place: Place) -> Rule:
         """The sample's events that lie in the domain, with their weights."""
+
+    def rows(self, sample: str, columns: Sequence[str]) -> Rule:
+        """All of them, with their weights."""
 
     def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
         """Those of the sample's cuts that use only the domain's observables."""

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from zemach.core.arrays import Columns, Numeric
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expressions import evaluate
 from zemach.core.jets import Jet, as_jet, value_of
 from zemach.core.parameters import Point, Quantity
-from zemach.core.parsing import Node, name, number
+from zemach.core.parsing import Node, apply, name, number
 from zemach.core.specs import Adjustable, Formulated, Name, Strings
 from zemach.models.base import Binder, Factor, Formula, ModelSpec, Shape, Site
 from zemach.models.domains import Line, positions
@@ -59,6 +60,40 @@ class Custom(ModelSpec):
         )
 
 
+class Plugged(ModelSpec):
+    """A Python function of columns and parameters, normalised numerically."""
+
+    type: Literal["plugin"]
+    function: str
+    """Its name, under `@zemach.shape` in a file given with `--plugin`."""
+    of: Annotated[Strings, Field(min_length=1, max_length=2)]
+    """The columns that are its first arguments."""
+    parameters: dict[Name, Adjustable] = {}
+    """Its other arguments."""
+
+    def bind(self, binder: Binder, model: str) -> Shape:
+        place = ("models", model)
+        with at(*place, "function"):
+            plugin = binder.library.plugin(self.function, "shape")
+        positions = dict(zip(plugin.arguments, self.of, strict=False))
+        with at(*place, "parameters"):
+            plugin.check([*positions, *self.parameters])
+        if len(positions) < len(self.of) or {*self.of, *positions} & set(self.parameters):
+            raise InputError(
+                "its first arguments are the columns, and the others parameters.", place
+            )
+        quantities = {key: binder.scope.value(f"{model}.{key}") for key in self.parameters}
+        nodes, given = tuple(map(name, self.of)), positions | {key: key for key in quantities}
+
+        def function(lookup: Callable[[str], Numeric]) -> Numeric:
+            with at(*place):
+                return plugin({argument: lookup(key) for argument, key in given.items()})
+
+        # The tree only tells which numbers to look for peaks around.
+        tree = apply("*", *nodes, *map(name, quantities))
+        return _BoundCustom(model, place, nodes, self.of, tree, quantities, {}, function)
+
+
 def _part(binder: Binder, reference: str, place: Place) -> Shape:
     model = binder.model(reference, place)
     if not isinstance(model, Shape) or model.plot is not None:
@@ -75,6 +110,7 @@ class _BoundCustom(Shape):
     tree: Node
     quantities: dict[str, Quantity]
     parts: dict[str, Shape]
+    function: Callable[[Callable[[str], Numeric]], Numeric] | None = None
 
     def shapes(self) -> list[Shape]:
         return [self, *(shape for part in self.parts.values() for shape in part.shapes())]
@@ -87,6 +123,7 @@ class _Custom(Formula):
     def __init__(self, shape: _BoundCustom, site: Site) -> None:
         self._quantities, self.signed = shape.quantities, shape.name
         self._tree, self._domain = site.expressed(shape.tree), site.domain
+        self._function, self._derived = shape.function, site.derived or {}
         self._axes = [
             (n, site.domain.extent(n)) for n in map(site.expressed, map(name, shape.columns))
         ]
@@ -140,6 +177,11 @@ class _Custom(Formula):
     def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
         known = {key: point[quantity] for key, quantity in self._quantities.items()}
         known |= {key: part.formula(columns, point) for key, part in self._parts.items()}
+        if self._function:
+            known |= {
+                key: evaluate(node, columns.__getitem__) for key, node in self._derived.items()
+            }
+            return self._function(lambda key: known[key] if key in known else columns[key])
         return evaluate(self._tree, lambda key: known[key] if key in known else columns[key])
 
     def error(self, point: Point) -> float:

@@ -100,6 +100,8 @@ class Blend(_Branch):
         super().__init__(children)
         self.mix, self.extended = mix, extended
         self.free = self.free.union(*(part.weight.free for part in mix.parts))
+        #: With both charges: for each component, the share of it that has this one.
+        self.charge_shares: list[Callable[[Point], Expansion]] = []
 
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
         found = {} if into is None else into
@@ -110,6 +112,8 @@ class Blend(_Branch):
     def weights(self, point: Point) -> list[Expansion]:
         """The yields if it is extended, and else the fractions."""
         weights = [point.expand(part.weight) for part in self.mix.parts]
+        if self.charge_shares:
+            return [w * share(point) for w, share in zip(weights, self.charge_shares, strict=True)]
         if self.mix.extended and not self.extended:
             scale = total(weights).reciprocal()
             return [weight * scale for weight in weights]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +15,7 @@ from zemach.core.expressions import evaluate
 from zemach.core.jets import value_of, where
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node, name
+from zemach.core.seeds import stream
 from zemach.core.specs import Formulas, Settings
 from zemach.models import splines
 from zemach.models.base import Binder, Factor, Formula, ModelSpec, Shape, Site
@@ -28,6 +29,39 @@ Coordinates = Annotated[Formulas, Field(min_length=1, max_length=2)]
 _SMOOTHING_LOSS = 0.02
 _CELLS_PER_BANDWIDTH = 3
 _MOST_CELLS = {1: 2000, 2: 200}
+
+
+Noise: TypeAlias = tuple[int, str, str, int] | None
+
+
+def noise_for(binder: Binder, model: str, variation: int) -> Noise:
+    return (binder.library.seed(), "models", model, variation) if variation else None
+
+
+def varied(contents: Array, errors: Array, noise: Noise) -> Array:
+    """From a gamma distribution of that mean and width, which cannot go below zero."""
+    if noise is None:
+        return contents
+    moving = (contents > 0) & (errors > 0)
+    shape = np.where(moving, contents / np.where(moving, errors, 1), 1) ** 2
+    return np.where(moving, contents * stream(*noise).gamma(shape) / shape, contents)
+
+
+def images(nodes: list[Node], domain: Domain) -> list[list[Node]]:
+    return [
+        [node.substituted({old: name(new) for old, new in renaming.items()}) for node in nodes]
+        for renaming in domain.renamings
+    ]
+
+
+def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
+    steps = np.random.default_rng(0).uniform(1, 1 + exact, binning.size + 1)
+    grid = seen.grid(
+        binning.marks if exact else [],
+        lambda columns: binning.looked_up(steps, columns)[None],
+        binning.support,
+    )
+    return binning.filled(grid.rule() if exact else grid.rule(2, binning.marks))
 
 
 class FromSample(ModelSpec):
@@ -50,6 +84,8 @@ class Histogram(FromSample):
     """A number of equal bins, or for each variable a number or a list of edges."""
     smooth: bool = False
     """Replace the steps by a spline that keeps each bin's content."""
+    variation: Annotated[int, Field(ge=0)] = 0
+    """If not 0, each bin is moved at random by its error, in the way that this number seeds."""
 
     def bind(self, binder: Binder, name: str) -> Shape:
         place = ("models", name, "bins")
@@ -58,7 +94,15 @@ class Histogram(FromSample):
             for axis in for_each(self.bins, len(self.of), place)
         ]
         nodes = self.nodes(binder, place[:2])
-        return _BoundHistogram(name, place[:2], nodes, self.sample, axes, self.smooth)
+        return _BoundHistogram(
+            name,
+            place[:2],
+            nodes,
+            self.sample,
+            axes,
+            self.smooth,
+            noise_for(binder, name, self.variation),
+        )
 
 
 class KernelEstimate(FromSample):
@@ -111,11 +155,7 @@ class Empirical(Shape):
                 axis = np.linspace(low, high, axis + 1)
             edges.append(axis)
             bounded.append(is_open)
-        images = [
-            [node.substituted({old: name(new) for old, new in renaming.items()}) for node in nodes]
-            for renaming in site.domain.renamings
-        ]
-        return Binning(images, edges, bounded)
+        return Binning(images(nodes, site.domain), edges, bounded)
 
     def seen(self, site: Site, binning: Binning) -> Domain:
         """Where the sample's own cuts leave a hole, the rest of the bin speaks for it."""
@@ -127,16 +167,7 @@ class Empirical(Shape):
         seen = self.seen(site, binning)
         if site.accepted is not None:
             return binning.filled(site.accepted.part(seen.inside(site.accepted.columns)))
-        return self.areas(seen, binning, exact)
-
-    def areas(self, seen: Domain, binning: Binning, exact: bool) -> Array:
-        steps = np.random.default_rng(0).uniform(1, 1 + exact, binning.size + 1)
-        grid = seen.grid(
-            binning.marks if exact else [],
-            lambda columns: binning.looked_up(steps, columns)[None],
-            binning.support,
-        )
-        return binning.filled(grid.rule() if exact else grid.rule(2, binning.marks))
+        return areas(seen, binning, exact)
 
     def ratio(self, counts: Array, sizes: Array, remedy: str) -> Array:
         if (negative := counts < -1e-9 * counts.max()).any():
@@ -154,11 +185,15 @@ class Empirical(Shape):
 class _BoundHistogram(Empirical):
     axes: list[int | Array]
     smooth: bool
+    noise: Noise
 
     def placed(self, site: Site) -> Factor:
         nodes, events = self.events(site)
         binning = self.binning(site, nodes, self.axes, events)
         counts, sizes = binning.filled(events), self.sizes(site, binning, exact=True)
+        if self.noise:
+            squares = binning.filled(Rule(events.columns, events.weights**2))
+            counts = varied(counts, np.sqrt(squares), self.noise)
         heights = self.ratio(counts, sizes, "fewer bins")
         unknown = (counts > 0) & (sizes <= 0) & (site.accepted is not None)
         missed = int((binning.bins(events.columns)[0] == binning.size).sum())
@@ -224,7 +259,7 @@ def _silverman(x: Array, events: Rule, dimensions: int) -> float:
 
 @dataclass(eq=False)
 class Template(Formula):
-    shape: Empirical
+    shape: Shape
     binning: Binning
     heights: Array
     unknown: Array  # bins with events, but none of the accepted sample to divide by
@@ -269,7 +304,10 @@ class Template(Formula):
         return self.binning.support
 
     def remarks(self, data: Columns) -> list[str]:
-        title, sample = f"histogram '{self.shape.name}'", self.shape.sample
+        title, sample = (
+            f"histogram '{self.shape.name}'",
+            self.shape.sample or (self.shape.table or "?")[0],
+        )
         stranded = self.binning.looked_up(np.append(self.unknown, 0), data)
         if count := int(np.count_nonzero(stranded)):
             raise InputError(

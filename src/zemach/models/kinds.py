@@ -5,11 +5,13 @@ from typing import Annotated
 from zemach.core.specs import chosen_by
 from zemach.models import peaks, slopes
 from zemach.models.corrections import Convolution, Transformed
-from zemach.models.custom import Custom
+from zemach.models.custom import Custom, Plugged
+from zemach.models.dalitz.migration import Migration
 from zemach.models.dalitz.resolution import Resolution
 from zemach.models.dalitz.spec import Dalitz
 from zemach.models.histogram import Histogram, KernelEstimate
 from zemach.models.learned import Learned
+from zemach.models.maps import Map
 from zemach.models.mixture import Sum
 from zemach.models.surfaces import Surface
 
@@ -32,11 +34,14 @@ AnyModel = (
     | slopes.Bernstein
     | Surface
     | Custom
+    | Plugged
+    | Map
     | Histogram
     | KernelEstimate
     | Learned
     | Transformed
     | Convolution
     | Resolution
+    | Migration
 )
 Model = Annotated[AnyModel, chosen_by("type", AnyModel)]

@@ -22,7 +22,7 @@ from zemach.core.statistics import agreement, log_tail, merged, units
 from zemach.models import splines
 from zemach.models.base import Binder, Factor, Shape, Site
 from zemach.models.binning import Binning
-from zemach.models.histogram import Empirical, FromSample, Template
+from zemach.models.histogram import Empirical, FromSample, Template, areas
 from zemach.models.quadrature import Rule
 from zemach.models.sheets import PlotSheet
 from zemach.physics.plot import INVARIANTS
@@ -61,13 +61,13 @@ class _BoundLearned(Empirical):
         nodes, events = self.events(site)
         binning = self.binning(site, nodes, [self.spec.cells] * len(nodes), events)
         seen = self.seen(site, binning)
-        areas = self.areas(seen, binning, exact=False)
-        heights, closure = self._learn(site, nodes, binning, events, areas, f"'{self.sample}'")
+        sizes = areas(seen, binning, exact=False)
+        heights, closure = self._learn(site, nodes, binning, events, sizes, f"'{self.sample}'")
         closures = [closure]
         if site.accepted is not None:
             accepted = site.accepted.part(seen.inside(site.accepted.columns))
             efficiency, closure = self._learn(
-                site, nodes, binning, accepted, areas, "the accepted sample"
+                site, nodes, binning, accepted, sizes, "the accepted sample"
             )
             heights, closures = heights / efficiency, [*closures, closure]
         return _Map(self, binning, heights, np.zeros(binning.size), 0, 2, closures)

@@ -16,7 +16,7 @@ from zemach.core.expansion import Expansion
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node
 from zemach.core.perevent import Explicit, PerEvent, Scaled, multiplied
-from zemach.models.base import Factor, Integral
+from zemach.models.base import Factor, Formula, Integral
 from zemach.models.domains import Domain, Grid, Support
 from zemach.models.marks import Mark
 from zemach.models.quadrature import Rule
@@ -65,6 +65,14 @@ class Inverse(Factor):
 
     def closures(self) -> list[dict[str, Any]]:
         return self._factor.closures()
+
+
+class _One(Formula):
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        return np.ones(length(columns))
+
+    def marks(self, point: Point) -> list[Mark]:
+        return []
 
 
 class _Joint(Factor):
@@ -283,6 +291,11 @@ class Leaf:
 
     def _axes(self) -> list[Node]:
         return [Node("name", leaf=name) for name in self.observables]
+
+    def without(self, factor: Factor) -> Leaf:
+        """With a constant in that factor's place."""
+        others = [each for each in self.factors if each is not factor] or [_One()]
+        return Leaf(others, self.domain, self._anchors, self.place, self.accepted)
 
     def anchored(self, point: Point) -> Leaf:
         """The same, with panels that suit this point."""

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from zemach.core.errors import InputError, Place, listed
 from zemach.core.parameters import Quantity
-from zemach.core.specs import Adjustable, Name, Spec, Strings, joined
+from zemach.core.specs import Adjustable, Adjustables, Name, Spec, Strings, joined, slots
 from zemach.models.base import Binder, Bound, ModelSpec, Shape
 
 
@@ -22,6 +22,12 @@ class Observed(Spec):
     """A model, or a list of them, to multiply by."""
 
 
+class ConjugateSpec(Observed):
+    """What is different in the conjugate category."""
+
+    model: Annotated[Strings, Field(min_length=1)] | None = None
+
+
 class ComponentSpec(Observed):
     model: Annotated[Strings, Field(min_length=1)]
     """A model's name, FIT.MODEL, or a list of them, which is their product."""
@@ -29,6 +35,10 @@ class ComponentSpec(Observed):
     """The expected number of events in the region. It makes the fit extended."""
     fraction: Adjustable | None = None
     """The share of the events in the region. One component has none, and takes the rest."""
+    asymmetry: Adjustables | None = None
+    """Of production or detection, or a list of both. Each multiplies the conjugate by 1 + A, and
+    the decay as written by 1 − A."""
+    conjugate: ConjugateSpec | None = None
 
 
 Components = Annotated[dict[Name, ComponentSpec], Field(min_length=1)]
@@ -53,6 +63,7 @@ class Part:
     accepted: str | None = None
     #: A yield or a fraction.
     weight: Quantity = field(default_factory=lambda: Quantity.fixed(1.0))
+    asymmetries: list[Quantity] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -63,6 +74,8 @@ class Mix(Bound):
     extended: bool = False
     #: FIT or FIT.CATEGORY, if it is fixed at that result.
     fitted: str = ""
+    #: The free parameter that its fractions have been multiplied by, if any.
+    total: int | None = None
 
     def all_parts(self) -> list[Part]:
         inner = [m for part in self.parts for m in part.models if isinstance(m, Mix)]
@@ -100,7 +113,19 @@ def bind_components(
     scope, extended = binder.scope, _is_extended(components, (*place, "components"))
     parts, rest = [], None
     for label, spec in components.items():
-        part = bind_part(binder, spec.model, spec, label, (*place, "components", label))
+        where = (*place, "components", label)
+        if (spec.asymmetry or spec.conjugate) and not scope.flavour:
+            key = "asymmetry" if spec.asymmetry else "conjugate"
+            raise InputError(
+                "this needs both charges, as a 'conjugate' category gives.", (*where, key)
+            )
+        if spec.conjugate and scope.flavour < 0:
+            spec = spec.model_copy(update=dict(spec.conjugate.entries()))
+        part = bind_part(binder, spec.model, spec, label, where)
+        for key, _ in slots(spec.asymmetry, joined(name, label, "asymmetry"), ()):
+            part.asymmetries.append(scope.value(key))
+            if abs(scope.start(part.asymmetries[-1])) >= 1:
+                raise InputError("an asymmetry lies between -1 and 1.", scope.place(key))
         if extended or spec.fraction is not None:
             key = joined(name, label, "yield" if extended else "fraction")
             part.weight = scope.value(key)

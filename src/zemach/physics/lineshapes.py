@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric
+from zemach.core.jets import where
 from zemach.physics.kinematics import breakup_momentum2
 
 
@@ -47,3 +48,54 @@ def phase_space(s: Array, m_a: float, m_b: float) -> Array:
 def flatte(s: Array, mass: Numeric, channels: Sequence[tuple[Numeric, float, float]]) -> Numeric:
     """Each channel is a coupling in GeV and the masses of its two particles."""
     return breit_wigner(s, mass, sum(g * phase_space(s, a, b) for g, a, b in channels))
+
+
+def effective_mass(mass: Numeric, low: float, high: float) -> Numeric:
+    """A pole's mass, brought smoothly between the pair's least and greatest."""
+    return low + (high - low) * (1 + np.tanh((mass - (low + high) / 2) / (high - low))) / 2
+
+
+def lass(
+    s: Array, q: Array, resonance: Numeric, length: Numeric, reach: Numeric, cutoff: float
+) -> Numeric:
+    """`resonance` is m₀ Γ₀ (m₀/q₀) times a Breit–Wigner."""
+    cot = 1 + length * reach * (q * q / 2)  # a q cot δ
+    below = 1 / (cot - length * (1j * q))
+    return (
+        length * (np.sqrt(s) * (s <= cutoff**2)) * below
+        + (cot + length * (1j * q)) * below * resonance
+    )
+
+
+def bugg_sigma(
+    s: Array, mass: Numeric, b1: Numeric, b2: Numeric, a: Numeric, pion: float
+) -> Numeric:
+    rho, adler = np.sqrt(np.maximum(1 - 4 * pion**2 / s, 0)), pion**2 / 2
+    width = (
+        rho * (s - adler) / (mass * mass - adler) * (b1 + b2 * s) * np.exp((mass * mass - s) / a)
+    )
+    return breit_wigner(s, mass, width)
+
+
+def dabba(
+    s: Array, b: Numeric, alpha: Numeric, beta: Numeric, heavy: float, light: float
+) -> Numeric:
+    above = np.maximum(s - (heavy + light) ** 2, 0)
+    width = b * np.exp(-alpha * above) * ((s - heavy**2 + light**2 / 2) * np.sqrt(above / s))
+    return 1 / (1 - beta * above - 1j * width)
+
+
+def inelasticity(s: Array, eps1: Numeric, eps2: Numeric, end: float, kaon: float) -> Numeric:
+    """η of the ππ S-wave (Peláez and Ynduráin, Phys. Rev. D 71 (2005) 074016)."""
+    speed = np.sqrt(np.maximum(0.25 - kaon**2 / s, 0))
+    return 1 - (eps1 * speed + eps2 * speed**2) * (np.maximum(end**2 - s, 0) / s)
+
+
+def rescattering(
+    s: Array, eta: Numeric, c0: Numeric, m_s: Numeric, m_f: Numeric, kaon: float
+) -> Numeric:
+    """i √(1 − η²) e^(2iδ), from the same."""
+    k = np.sqrt(np.maximum(s / 4 - kaon**2, 0))
+    cos, sin = c0 * (s - m_s * m_s) * (m_f * m_f - s), m_f * m_f * (np.sqrt(s) * k)
+    size = where(eta < 1, np.sqrt(1 - eta * eta), 0.0)
+    return 1j * size * (cos + 1j * sin) / (cos - 1j * sin)

@@ -1,172 +1,306 @@
-"""Figures from the numbers of a fit's projections. They leave matplotlib's settings as they are."""
+"""Figures from plain numbers. Each is drawn while its `Look` is applied."""
 
 import io
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
-from matplotlib.colors import PowerNorm
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib import figure as mpl_figure
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
+from matplotlib.colors import LogNorm, PowerNorm
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-# Okabe and Ito's colours, which the colour-blind can tell apart.
-_COLOURS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#F0E442")
-_TOTAL = "#0072B2"
-_STYLE: Any = {
-    "font.size": 10,
-    "text.parse_math": False,  # a column's name is text, whatever it has in it
-    "xtick.direction": "in",
-    "ytick.direction": "in",
-    "xtick.top": True,
-    "ytick.right": True,
-    "xtick.minor.visible": True,
-    "ytick.minor.visible": True,
-    "xaxis.labellocation": "right",
-    "yaxis.labellocation": "top",
-    "axes.formatter.useoffset": False,
-    "legend.frameon": False,
-}
-_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_RAISED = str.maketrans("+-0", "⁺⁻⁰")
+from zemach.core.arrays import Array
+from zemach.report.look import Look
+from zemach.report.typography import LOWERED, RAISED
+
+# Okabe and Ito's colours, which the colour-blind can tell apart; and dashes, for print.
+_COLOURS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#000000")
+_DASHES = ("-", (0, (5, 1)), (0, (1, 0.7)), (0, (4, 1, 1, 1)))
+_TOTAL, _PALE = "#0072B2", "#56B4E9"
+_POWERS = FuncFormatter(
+    lambda x, _: f"{x:g}" if 0.01 < x < 1000 else f"10{str(round(np.log10(x))).translate(RAISED)}"
+)
 
 
-def typeset(label: str) -> str:
-    """'m(K- pi+) [GeV]' as 'm(K⁻π⁺) [GeV]'."""
-
-    def particle(match: re.Match[str]) -> str:
-        name = (
-            match[1].replace("pi", "π").replace("eta", "η").replace("(S)", "ₛ").replace("(s)", "ₛ")
-        )
-        return name + match[2].translate(_RAISED)
-
-    pair = re.fullmatch(r"(m²?)\((\S+ \S+)\)(.*\[GeV²?\])", label)
-    if pair is None:
-        return label
-    return f"{pair[1]}({re.sub(r'([A-Za-z][^ ]*?)([-+0]?)(?: |$)', particle, pair[2])}){pair[3]}"
+class Figure(mpl_figure.Figure):
+    def _repr_png_(self) -> bytes:
+        """So that a notebook shows it without pyplot."""
+        return saved(self, "png")
 
 
-def _png(figure: Figure) -> bytes:
+def saved(figure: mpl_figure.Figure, form: str) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+    metadata = {"Software": None} if form == "png" else {"CreationDate": None}
+    figure.savefig(buffer, format=form, dpi=130 if form == "png" else 200, metadata=metadata)
     return buffer.getvalue()
 
 
+def _frame(look: Look, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(5.2, 4.6))
+    axes = figure.subplots(len(panels), sharex=True, height_ratios=panels, squeeze=False)[:, 0]
+    figure.subplots_adjust(left, 0.115, 0.965, 0.94 if look.experiment else 0.97, hspace=0.05)
+    if look.experiment:
+        axes[0].set_title(
+            look.label(look.experiment), loc="left", y=1, pad=4, fontsize=10, weight="bold"
+        )
+    return figure, axes
+
+
+def _numbers(view: Mapping[str, Any], key: str) -> Array:
+    return np.array(view[key], dtype=float)
+
+
+def _pull_strip(axes: Axes, pulls: Array, edges: Array) -> None:
+    axes.axhspan(-2, 2, color="#EEEEEE")
+    axes.stairs(np.nan_to_num(pulls), edges, fill=True, color=_TOTAL)
+    reach = max(4, 1.1 * np.abs(np.nan_to_num(pulls)).max())
+    axes.set(xlim=edges[[0, -1]], ylim=(-reach, reach))
+    axes.set_ylabel("Pull", loc="center")
+    axes.yaxis.set_major_locator(MaxNLocator(3, symmetric=True))
+    axes.tick_params(axis="y", which="minor", left=False, right=False)
+    axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+
+
 def projection(
-    view: Mapping[str, Any], names: tuple[str, str] = ("data", "fit"), height: str = ""
-) -> bytes:
-    """`names` are those of the points and of the curve."""
-    edges, data = np.array(view["edges"]), np.array(view["data"], dtype=float)
-    centres, pulls = (edges[1:] + edges[:-1]) / 2, np.array(view.get("pulls", []), dtype=float)
-    components, overlays = view.get("components", {}), view.get("overlays", {})
+    look: Look, view: Mapping[str, Any], names: Sequence[str] = ("Data", "Fit")
+) -> Figure:
+    """`names` are those of the points and of the curve. A view with no data shows its pulls."""
+    edges, label = _numbers(view, "edges"), look.label(view["label"])
+    figure, axes = _frame(look, (4, 1) if "data" in view else (1,))
+    axes[-1].set_xlabel(label)
+    if "data" not in view:
+        _pull_strip(axes[0], _numbers(view, "pulls"), edges)
+        return figure
+    data, errors, expected = (_numbers(view, key) for key in ("data", "errors", "expected"))
+    main, components, overlays = axes[0], view.get("components", {}), view.get("overlays", {})
     # The largest terms only: beyond that the lines cannot be told apart.
     terms = {} if overlays else view.get("terms", {})
     largest = sorted(terms, key=lambda term: -sum(terms[term]))[: len(_COLOURS)]
-    curves = {name: terms[name] for name in terms if name in largest} | overlays
-    with mpl.rc_context(_STYLE):
-        figure = Figure(figsize=(5.2, 4.6))
-        main, strip = figure.subplots(2, sharex=True, height_ratios=(4, 1))
-        figure.subplots_adjust(0.15, 0.11, 0.97, 0.97, hspace=0.05)
-        errors = np.array(view["errors"], dtype=float)
-        main.errorbar(centres, data, errors, fmt="k.", lw=0.8, label=names[0], zorder=5)
-        expected = np.array(view["expected"], dtype=float)
-        main.stairs(expected, edges, color=_TOTAL, lw=1.6, label=names[1], baseline=None)
-        if len(components) > 1:
-            shades = cycle(("#444444", "#999999") if curves else _COLOURS)
-            dashes = cycle(("--", ":", "-."))
-            for name, counts in components.items():
-                style = {"color": next(shades), "ls": next(dashes), "lw": 1.4}
-                main.stairs(counts, edges, label=name, baseline=None, **style)
-        for (name, counts), colour in zip(curves.items(), cycle(_COLOURS), strict=False):
-            main.stairs(counts, edges, color=colour, lw=1, label=name, baseline=None)
-        handles = len(main.get_legend_handles_labels()[0])
-        main.legend(ncols=3, fontsize=8, loc="upper center", columnspacing=1, handlelength=1.6)
-        bottom, top = main.get_ylim()
-        bottom = bottom if np.nanmin(data) < 0 else 0
-        main.set_ylim(bottom, top + (top - bottom) * (0.04 + 0.07 * np.ceil(handles / 3)))
-        counted = f"Σ P{view['order']}".translate(_LOWERED) if "order" in view else "Events"
-        main.set_ylabel(height or f"{counted} / {edges[1] - edges[0]:.3g}")
-        if not len(pulls):
-            pulls = np.divide(
-                data - expected,
-                np.sqrt(expected * errors.dot(errors) / data.sum()),
-                out=0 * data,
-                where=expected > 0,
-            )
-        strip.axhspan(-2, 2, color="#EEEEEE")
-        strip.stairs(np.nan_to_num(pulls), edges, fill=True, color=_TOTAL)
-        reach = max(4, 1.1 * np.abs(np.nan_to_num(pulls)).max())
-        strip.set(xlim=edges[[0, -1]], ylim=(-reach, reach), xlabel=typeset(view["label"]))
-        strip.set_ylabel("Pull", loc="center")
-        strip.yaxis.set_major_locator(MaxNLocator(3, symmetric=True))
-        strip.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-        return _png(figure)
+    curves = {name: terms[name] for name in terms if name in largest and len(terms) > 1} | overlays
+    centres, step = (edges[1:] + edges[:-1]) / 2, {"edges": edges, "baseline": None}
+    handles = [
+        main.errorbar(centres, data, errors, fmt="k.", lw=0.8, label=look.label(names[0]), zorder=5)
+    ]
+    handles.append(main.stairs(expected, color=_TOTAL, lw=1.6, label=look.label(names[1]), **step))
+    shades = zip(cycle(("#444444", "#999999") if curves else _COLOURS), cycle(("--", ":", "-.")))
+    for name, counts in components.items() if len(components) > 1 else ():
+        colour, dashes = next(shades)
+        handles.append(
+            main.stairs(counts, label=look.label(name), color=colour, ls=dashes, lw=1.4, **step)
+        )
+    for (name, counts), colour, dash in zip(curves.items(), cycle(_COLOURS), cycle(_DASHES)):
+        handles.append(
+            main.stairs(counts, color=colour, ls=dash, lw=1.1, label=look.label(name), **step)
+        )
+    columns = 3 if max(len(each.get_label()) for each in handles) < 19 else 2
+    main.legend(handles=handles, ncols=columns, fontsize=8, loc="upper center", columnspacing=1)
+    room, (bottom, top) = 0.04 + 0.075 * np.ceil(len(handles) / columns), main.get_ylim()
+    if view.get("log") and (data > 0).any():
+        bottom = 0.4 * data[data > 0].min()
+        main.set(yscale="log", ylim=(bottom, top * (top / bottom) ** (room + 0.05)))
+        main.yaxis.set(major_formatter=_POWERS, minor_formatter=NullFormatter())
+    else:
+        bottom = bottom if np.nanmin(data, initial=0) < 0 else 0
+        main.set_ylim(bottom, top + (top - bottom) * room)
+    main.set_ylabel(view.get("height") or _per_bin(view, edges, label))
+    spread = np.sqrt(expected * errors.dot(errors) / data.sum()) if "pulls" not in view else 1
+    _pull_strip(
+        axes[1], _numbers(view, "pulls") if "pulls" in view else (data - expected) / spread, edges
+    )
+    return figure
 
 
-def plane(view: Mapping[str, Any], key: str, edges: str = "edges", label: str = "Events") -> bytes:
+def _per_bin(view: Mapping[str, Any], edges: Array, label: str) -> str:
+    counted = f"Σ P{view['order']}".translate(LOWERED) if "order" in view else "Events"
+    if np.ptp(np.diff(edges)) > 1e-6 * (edges[1] - edges[0]):
+        return f"{counted} / bin"
+    unit = label.rpartition("[")[2][:-1] if label.endswith("]") else ""
+    size = f"{edges[1] - edges[0]:.3g}"
+    return f"{counted} / ({size} {unit})" if unit else f"{counted} / {size}"
+
+
+def plane(look: Look, view: Mapping[str, Any], key: str, label: str = "Events") -> Figure:
     """A map of the numbers under `key`, which may be pulls, in one variable or two."""
-    values, axes_edges = np.array(view[key], dtype=float), list(view[edges])
-    with mpl.rc_context(_STYLE):
-        figure = Figure(figsize=(5.2, 4.6))
-        axes = figure.subplots()
-        figure.subplots_adjust(0.15, 0.11, 0.97, 0.97)
-        if values.ndim == 1:
-            axes.stairs(np.nan_to_num(values), axes_edges[0], fill=True, color=_TOTAL)
-            axes.set(xlabel=view["labels"][0], ylabel="Pull")
-            return _png(figure)
-        if key == "pulls":
-            mesh = axes.pcolormesh(*axes_edges, values.T, cmap="RdBu_r", vmin=-4, vmax=4)
-            figure.colorbar(mesh, label="Pull", extend="both")
-        else:
-            counts = np.ma.masked_equal(np.ma.masked_invalid(values.T), 0)
-            mesh = axes.pcolormesh(*axes_edges, counts, cmap="viridis_r", norm=PowerNorm(0.5))
-            figure.colorbar(mesh, label=label)
-        if "outline" in view:
-            axes.plot(*view["outline"], color="black", lw=0.6)
-        axes.use_sticky_edges = False
-        axes.margins(0.03)
-        axes.set(xlabel=typeset(view["labels"][0]), ylabel=typeset(view["labels"][1]))
-        return _png(figure)
+    values, edges = _numbers(view, key), view["fine_edges" if key.startswith("fine") else "edges"]
+    figure, (axes,) = _frame(look)
+    axes.set_xlabel(look.label(view["labels"][0]))
+    if values.ndim == 1:
+        _pull_strip(axes, values, np.array(edges[0]))
+        return figure
+    scale: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -4, "vmax": 4}
+    if key != "pulls":
+        values = np.where(values > 0 if view.get("log") else values != 0, values, np.nan)
+        scale = {"cmap": "viridis_r", "norm": LogNorm() if view.get("log") else PowerNorm(0.5)}
+    mesh = axes.pcolormesh(*edges, np.ma.masked_invalid(values.T), rasterized=True, **scale)
+    bar = figure.colorbar(
+        mesh,
+        label="Pull" if key == "pulls" else label,
+        extend="both" if key == "pulls" else "neither",
+    )
+    bar.minorticks_off()
+    if view.get("log") and key != "pulls":
+        bar.ax.yaxis.set_major_formatter(_POWERS)
+    if "outline" in view:
+        axes.plot(*view["outline"], color="black", lw=0.6)
+    margins = [(e[0] - 0.03 * (e[-1] - e[0]), e[-1] + 0.03 * (e[-1] - e[0])) for e in edges]
+    axes.set(xlim=margins[0], ylim=margins[1], ylabel=look.label(view["labels"][1]))
+    return figure
 
 
-def pulls(by_name: Mapping[str, Any]) -> bytes:
+def pulls(look: Look, by_name: Mapping[str, Any]) -> Figure:
     """Histograms of toys' pulls, each with a unit Gaussian. Those beyond 5 are in the end bins."""
     edges, x, rows = np.linspace(-5, 5, 31), np.linspace(-5, 5, 101), -(-len(by_name) // 5)
-    with mpl.rc_context(_STYLE | {"xtick.minor.visible": False, "ytick.minor.visible": False}):
-        figure = Figure(figsize=(12, 0.3 + 1.9 * rows))
-        figure.subplots_adjust(0.02, 0.15 / rows, 0.98, 1 - 0.15 / rows, 0.08, 0.42)
-        for index, (name, values) in enumerate(by_name.items(), 1):
-            axes = figure.add_subplot(rows, 5, index, xlim=(-5, 5), xticks=[-3, 0, 3], yticks=[])
-            axes.stairs(
-                np.histogram(np.clip(values, -5, 5), edges)[0], edges, fill=True, color="#56B4E9"
-            )
-            axes.plot(x, len(values) / 3 * np.exp(-x * x / 2) / np.sqrt(2 * np.pi), "k", lw=0.8)
-            axes.set_title(name if len(name) < 36 else f"…{name[-34:]}", fontsize=8, y=1)
-        return _png(figure)
+    figure = Figure(figsize=(12, 0.3 + 1.9 * rows))
+    figure.subplots_adjust(0.02, 0.15 / rows, 0.98, 1 - 0.15 / rows, 0.08, 0.42)
+    for index, (name, values) in enumerate(by_name.items(), 1):
+        axes = figure.add_subplot(rows, 5, index, xlim=(-5, 5), xticks=[-3, 0, 3], yticks=[])
+        axes.minorticks_off()
+        axes.stairs(np.histogram(np.clip(values, -5, 5), edges)[0], edges, fill=True, color=_PALE)
+        axes.plot(x, len(values) / 3 * np.exp(-x * x / 2) / np.sqrt(2 * np.pi), "k", lw=0.8)
+        axes.set_title(_short(look.label(name), 36), fontsize=8, y=1)
+    return figure
 
 
-def statistic(values: Any, observed: float, label: str) -> bytes:
+def _short(text: str, most: int) -> str:
+    return text if len(text) < most else f"…{text[2 - most :]}"
+
+
+def statistic(look: Look, values: Any, observed: float, label: str) -> Figure:
     """What toys give for a test statistic, and what the data do."""
-    with mpl.rc_context(_STYLE):
-        figure = Figure(figsize=(5.2, 4.6))
-        axes = figure.subplots()
-        figure.subplots_adjust(0.13, 0.11, 0.97, 0.97)
-        axes.hist(values, 30, color="#56B4E9", label="toys")
-        axes.axvline(observed, color="black", label="data")
-        axes.set(xlabel=label, ylabel="Toys")
-        axes.legend()
-        return _png(figure)
+    figure, (axes,) = _frame(look)
+    axes.hist(values, 30, color=_PALE, label="Toys")
+    axes.axvline(observed, color="black", label="Data")
+    axes.set(xlabel=label, ylabel="Toys")
+    axes.legend()
+    return figure
 
 
-def scan(name: str, points: Mapping[str, Any]) -> bytes:
-    with mpl.rc_context(_STYLE):
-        figure = Figure(figsize=(5.2, 4.6))
-        axes = figure.subplots()
-        figure.subplots_adjust(0.13, 0.11, 0.97, 0.97)
-        axes.plot(points["values"], points["delta_nll"], ".-", color=_TOTAL)
-        for level in (0, 0.5, 2):
-            axes.axhline(level, color="#999999", lw=0.8, ls="--" if level else "-")
-        axes.set(xlabel=name, ylabel="ΔNLL")
-        return _png(figure)
+def curve(
+    look: Look, x: Any, y: Any, labels: Sequence[str], levels: Sequence[float] = ()
+) -> Figure:
+    figure, (axes,) = _frame(look)
+    axes.plot(np.array(x, dtype=float), np.array(y, dtype=float), ".-", color=_TOTAL)
+    for level in levels:
+        axes.axhline(level, color="#999999", lw=0.8, ls="--" if level else "-")
+    axes.set(xlabel=look.label(labels[0]), ylabel=labels[1])
+    return figure
+
+
+def scores(look: Look, shapes: Mapping[str, Any], name: str) -> Figure:
+    figure, (axes,) = _frame(look)
+    for index, (label, heights) in enumerate(shapes.items()):
+        edges, colour = np.linspace(0, 1, len(heights) + 1), (_TOTAL, _COLOURS[4])[index // 2]
+        if index % 2:
+            axes.plot(
+                (edges[1:] + edges[:-1]) / 2,
+                heights,
+                "os"[index // 2],
+                ms=3.5,
+                color=colour,
+                label=label,
+            )
+        else:
+            axes.stairs(heights, edges, color=colour, lw=1.3, label=label)
+    axes.set(
+        xlabel=look.label(name), ylabel="Density", xlim=(0, 1), ylim=(0, 1.25 * axes.get_ylim()[1])
+    )
+    axes.legend(ncols=2, fontsize=8, loc="upper center")
+    return figure
+
+
+def correlations(look: Look, names: Sequence[str], matrix: Any) -> Figure:
+    count, size = len(names), float(np.clip(150 / len(names), 4, 8))
+    figure = Figure(figsize=(6.4, 5.6))
+    axes = figure.add_axes((0.33, 0.36, 0.65, 0.62))
+    image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    figure.colorbar(image, label="Correlation", fraction=0.08).minorticks_off()
+    shown = range(0, count, -(-count // 45))
+    labels = [_short(look.label(names[i]), 32) for i in shown]
+    axes.set_xticks(shown, labels, rotation=90, fontsize=size)
+    axes.set_yticks(shown, labels, fontsize=size)
+    axes.minorticks_off()
+    axes.tick_params(length=0)
+    for (i, j), value in np.ndenumerate(matrix) if count <= 10 else ():
+        colour = "white" if abs(value) > 0.6 else "black"
+        axes.text(
+            j,
+            i,
+            f"{round(value, 2) + 0.0:.2f}".replace("-", "−"),
+            ha="center",
+            va="center",
+            fontsize=size - 1,
+            color=colour,
+        )
+    return figure
+
+
+def ranking(look: Look, name: str, sizes: Mapping[str, float], stat: float | None) -> Figure:
+    """A result's largest systematic errors, beside its statistical one."""
+    figure, (axes,) = _frame(look, left=0.36)
+    places = np.arange(len(sizes))
+    axes.barh(places, list(sizes.values()), 0.7, color=_TOTAL)
+    axes.set_yticks(places, [_short(look.label(source), 26) for source in sizes], fontsize=8)
+    axes.tick_params(axis="y", which="both", left=False, right=False)
+    if stat:
+        axes.axvline(stat, color="black", ls="--", lw=1, label="statistical")
+        axes.legend(loc="lower right", fontsize=8, frameon=True, framealpha=0.9, edgecolor="none")
+    axes.set(
+        ylim=(max(len(sizes), 6) - 0.4, -0.6), xlabel=f"Error of {_short(look.label(name), 36)}"
+    )
+    axes.xaxis.set(
+        major_locator=MaxNLocator(4), major_formatter=FuncFormatter(lambda x, _: f"{x:.3g}")
+    )
+    return figure
+
+
+def argand(look: Look, wave: Mapping[str, Any]) -> Figure:
+    """The band is made of the 1σ ellipse at each mass."""
+    figure, (axes,) = _frame(look)
+    real, imag, (masses, *knots) = _numbers(wave, "real"), _numbers(wave, "imag"), wave["knots"]
+    sizes, turns = np.linalg.eigh(_numbers(wave, "covariance"))
+    heights, widths = 2 * np.sqrt(np.maximum(sizes, 0)).T
+    angles = np.degrees(np.arctan2(turns[:, 1, 1], turns[:, 0, 1]))
+    centres = np.column_stack([real, imag])
+    band = {
+        "units": "xy",
+        "offsets": centres,
+        "offset_transform": axes.transData,
+        "color": "#CFE6F5",
+    }
+    axes.add_collection(EllipseCollection(widths, heights, angles, rasterized=True, **band))
+    axes.plot(real, imag, color=_TOTAL, lw=1.2)
+    axes.plot(*knots, "k.", ms=4)
+    for index in np.unique(np.linspace(0, len(masses) - 1, 7).round().astype(int)):
+        where = knots[0][index], knots[1][index]
+        axes.annotate(f"{masses[index]:.2f}", where, (4, 4), textcoords="offset points", fontsize=8)
+    axes.set(xlabel="Real part", ylabel="Imaginary part")
+    axes.margins(0.12)
+    axes.set_aspect("equal", "datalim")
+    return figure
+
+
+def wave_motion(look: Look, wave: Mapping[str, Any]) -> Figure:
+    """Its magnitude and its phase against the pair's mass, with their 1σ bands."""
+    figure, axes = _frame(look, (1, 1))
+    z, covariance = (
+        _numbers(wave, "real") + 1j * _numbers(wave, "imag"),
+        _numbers(wave, "covariance"),
+    )
+    size, phase = np.abs(z), np.degrees(np.unwrap(np.angle(z)))
+    for panel, values, turn, label in zip(
+        axes, (size, phase), (1, 1j), ("Magnitude", "Phase [°]"), strict=True
+    ):
+        way = np.column_stack([(turn * z / size).real, (turn * z / size).imag])
+        errors = np.sqrt(np.einsum("ma,mab,mb->m", way, covariance, way))
+        errors = errors if turn == 1 else np.minimum(np.degrees(errors / size), 180)
+        if wave["smooth"]:
+            panel.fill_between(wave["masses"], values - errors, values + errors, color="#CFE6F5")
+            panel.plot(wave["masses"], values, color=_TOTAL, lw=1.2)
+        else:
+            panel.errorbar(wave["masses"], values, errors, fmt=".", color=_TOTAL, lw=0.8)
+        panel.set_ylabel(label, loc="center")
+    axes[1].set_xlabel("m [GeV]")
+    return figure

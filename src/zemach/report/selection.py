@@ -19,7 +19,13 @@ def lists(name: str, sample: Mapping[str, Any]) -> TextTable:
             rows.append(row)
     header = ["list", "cut", "candidates", "events", *["matched", "efficiency"] * truth]
     kind = "a parametrised simulation of " * sample["parametrised"]
-    return TextTable(f"Lists of {name}, in {kind}{sample['whole_events']:,} events", header, rows)
+    return TextTable(
+        f"Lists of {name}, in {kind}{sample['whole_events']:,} events",
+        header,
+        rows,
+        f"lists {name}",
+        2,
+    )
 
 
 def candidates(content: Mapping[str, Any]) -> list[TextTable]:

@@ -234,6 +234,8 @@ def _test_row(label: str, test: Mapping[str, Any]) -> list[str]:
 
 def tests(fit: Mapping[str, Any]) -> list[TextTable]:
     rows = [_test_row(name, test) for name, test in fit.get("goodness", {}).items()]
+    if test := fit.get("mixed_sample"):
+        rows.append([f"mixed sample ({test['pull']:+.1f}σ)", "", "", f"{test['p_value']:.2g}"])
     rows += [_test_row(f"map {m['model']} of {m['of']}", m) for m in fit.get("maps", ())]
     return [TextTable("Tests", ["test", "χ²", "ndf", "p-value"], rows)] if rows else []
 

@@ -1,14 +1,22 @@
 """The tables that the terminal and the report both show, as text."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
+
+from zemach.core.errors import counted, listed
+
+_MOST_HEADLINES = 16
 
 
 class TextTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    #: Of its files. Default: from its title.
+    name: str = ""
+    #: How many columns at its left hold words, not numbers.
+    text: int = 1
 
 
 def _last_digit(error: float) -> int:
@@ -17,10 +25,9 @@ def _last_digit(error: float) -> int:
     return exponent - (round(error / 10 ** (exponent - 2)) < 355)
 
 
-def rounded(entry: Mapping[str, Any], scale: float = 1.0) -> str:
-    """The value, its statistical error or interval, and each group of systematic errors."""
-    value = entry["value"] * scale
-    errors = [(" ± ", entry.get("stat", 0) * scale, "")]
+def _errors(entry: Mapping[str, Any], scale: float) -> list[tuple[str, float, str]]:
+    """Each with the sign before it and the label after it."""
+    value, errors = entry["value"] * scale, [(" ± ", entry.get("stat", 0) * scale, "")]
     if "interval" in entry:
         low, high = (end * scale for end in entry["interval"])
         errors = [(" +", high - value, ""), (" −", value - low, "")]
@@ -29,27 +36,65 @@ def rounded(entry: Mapping[str, Any], scale: float = 1.0) -> str:
         errors[-1] = (*errors[-1][:2], " (stat)")
         ordered = sorted(groups.items(), key=lambda group: group[0] != "syst")
         errors += [(" ± ", size * scale, f" ({group})") for group, size in ordered]
-    errors = [each for each in errors if each[1] > 0 or each[0] != " ± "]
-    sizes = [size for _, size, _ in errors if size > 0]
-    if not sizes:
-        return f"{value:.6g}"
+    return [each for each in errors if each[1] > 0 or each[0] != " ± "]
+
+
+def _digits(value: float, sizes: list[float]) -> tuple[Callable[[float], str], int]:
+    """How to print numbers beside these errors, and the power of ten that is taken out of them."""
+    if not (sizes := [size for size in sizes if size > 0]):
+        return lambda number: f"{number:.6g}", 0
     last = min(_last_digit(size) for size in sizes if size > 0.05 * max(sizes))
     # A small error beside a large one still shows a digit, within reason.
     last = max(min(last, math.floor(math.log10(min(sizes)))), last - 2)
     power = math.floor(math.log10(max(abs(value), *sizes)))
     power = power if power < -2 or power > 6 else 0
+    return (
+        lambda number: f"{round(number, -last) / 10**power + 0.0:.{max(power - last, 0)}f}",
+        power,
+    )
 
-    def shown(number: float) -> str:
-        return f"{round(number, -last) / 10**power + 0.0:.{max(power - last, 0)}f}"
 
+def rounded(entry: Mapping[str, Any], scale: float = 1.0) -> str:
+    """The value, its statistical error or interval, and each group of systematic errors."""
+    value, errors = entry["value"] * scale, _errors(entry, scale)
+    shown, power = _digits(value, [size for _, size, _ in errors])
     text = shown(value) + "".join(f"{sign}{shown(size)}{kind}" for sign, size, kind in errors)
     return f"({text})e{power}" if power else text
 
 
+def in_parts(entry: Mapping[str, Any]) -> dict[str, str]:
+    """The value and those errors that it has, each alone, with the digits of `rounded`."""
+    shown, power = _digits(entry["value"], [size for _, size, _ in _errors(entry, 1)])
+    errors = {"stat": entry.get("stat"), "syst": math.hypot(*entry.get("syst", {}).values())}
+    numbers = {"value": entry["value"]} | {key: size for key, size in errors.items() if size}
+    return {key: shown(number) + f"e{power}" * bool(power) for key, number in numbers.items()}
+
+
+def listing(
+    title: str, names: list[str], values: Mapping[str, Any], name: str = ""
+) -> list[TextTable]:
+    rows = [[each, rounded(values[each])] for each in names if each in values]
+    return [TextTable(title, ["result", "value"], rows, name)] if rows else []
+
+
 def measurements(content: Mapping[str, Any]) -> list[TextTable]:
-    names = [name for name in content["measurements"]["names"] if name in content["values"]]
-    rows = [[name, rounded(content["values"][name])] for name in names]
-    return [TextTable("Measurements", ["measurement", "value"], rows)] if rows else []
+    return listing("Measurements", content["measurements"]["names"], content["values"])
+
+
+def headline(content: Mapping[str, Any]) -> list[str]:
+    values = content["values"]
+    names = content["report"]["headline"] or content["measurements"]["names"]
+    if not names:
+        own = [
+            n
+            for n, entry in values.items()
+            if "stat" in entry and n.partition(".")[0] in content["fits"]
+        ]
+        names = [name for name in own if name.endswith((".yield", ".a_cp"))]
+        models = tuple(f"{model}." for model in amplitudes(values))
+        names += [name for name in own if name.endswith(".fraction") and name.startswith(models)]
+        names = names[:_MOST_HEADLINES] or own[:_MOST_HEADLINES]
+    return [name for name in names if name in values]
 
 
 def cut_flow(samples: Mapping[str, Any]) -> TextTable:
@@ -63,7 +108,7 @@ def cut_flow(samples: Mapping[str, Any]) -> TextTable:
             before = cut["events"]
         if "sum_of_weights" in sample:
             rows.append(["", "(sum of weights)", f"{sample['sum_of_weights']:,.1f}", ""])
-    return TextTable("Samples", ["sample", "cut", "events", "kept"], rows)
+    return TextTable("Samples", ["sample", "cut", "events", "kept"], rows, text=2)
 
 
 def amplitudes(values: Mapping[str, Any]) -> list[str]:
@@ -90,10 +135,14 @@ def _coefficients(model: str, values: Mapping[str, Any]) -> list[str]:
 def fractions(model: str, values: Mapping[str, Any], title: str) -> TextTable:
     """The waves and their sum, then whatever they are made of."""
     waves, coefficients = terms_of(model, values), _coefficients(model, values)
+    violating = any(f"{model}.{wave}.a_cp" in values for wave in waves)
     spread = any(f"{model}.{wave}.fraction_spread" in values for wave in waves)
 
     def row(label: str, share: str) -> list[str]:
         cells = [label, _percent(values[share]) if share in values else ""]
+        if violating:
+            key = f"{model}.a_cp" if label == "sum" else f"{model}.{label}.a_cp"
+            cells.append(_percent(values[key]) if key in values else "")
         if spread:
             cells.append(
                 f"{100 * values[f'{share}_spread']['value']:.2g}"
@@ -114,6 +163,7 @@ def fractions(model: str, values: Mapping[str, Any], title: str) -> TextTable:
     header = [
         "term",
         "fraction [%]",
+        *["A_CP [%]"] * violating,
         *["by draws"] * spread,
         *["magnitude", "phase [°]"] * bool(coefficients),
     ]
@@ -149,7 +199,9 @@ def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
     for key, entry in values.items():
         owner, _, last = key.rpartition(".")
         tabled = owner in in_terms | shared and last in ("magnitude", "phase", "fraction")
-        derived = last in ("yield", "fraction") and "stat" in entry
+        derived = (last in ("yield", "fraction") and "stat" in entry) or key in content.get(
+            "blind", {}
+        ).get("results", ())
         label, _, rest = key.removeprefix(f"{name}.").partition(".")
         repeated = label in categories and values.get(f"{name}.{rest}") == entry
         if (
@@ -158,8 +210,10 @@ def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
             and (key in free or derived or "interval" in entry)
         ):
             rows.append([key.removeprefix(f"{name}."), rounded(entry)])
-    tables = [TextTable("", ["result", "value"], rows)] if rows else []
-    return tables + [fractions(m, values, m.removeprefix(f"{name}.")) for m in models]
+    tables = [TextTable("", ["result", "value"], rows, f"{name} results")] if rows else []
+    return tables + [
+        fractions(m, values, m.removeprefix(f"{name}."))._replace(name=m) for m in models
+    ]
 
 
 def as_written(content: Mapping[str, Any]) -> list[TextTable]:
@@ -180,6 +234,17 @@ def minima(fit: Mapping[str, Any]) -> TextTable:
     if fit.get("failed_starts"):
         rows.append(["none", "", str(fit["failed_starts"]), "did not converge"])
     return TextTable("Minima", ["minimum", "ΔNLL", "starts", ""], rows)
+
+
+def blind_notice(content: Mapping[str, Any]) -> str:
+    if "blind" not in content:
+        return ""
+    results, withheld = (content["blind"][key] for key in ("results", "withheld"))
+    return (
+        f"The values of {listed(results, 6) or 'the blinded results'} are not the true ones. "
+        f"{counted(len(withheld), 'other result')}, and the counts and plots that could give them "
+        "away, are withheld."
+    )
 
 
 def restarted(fit: Mapping[str, Any]) -> bool:
@@ -205,4 +270,6 @@ def summary(fit: Mapping[str, Any]) -> str:
         deviance = f" (deviance {data['deviance']:.3f})" if data.get("deviance") else ""
         parts.append(f"{data['events']:,} events of {data['sample']}{out}{bins}{deviance}")
     nll = "" if fit["nll"] is None else f", NLL {fit['nll']:.3f}"
-    return f"{' and '.join(parts)}, {len(fit['free'])} free parameters{nll}" if parts else "not run"
+    if not parts:
+        return f"{len(fit['free'])} free parameters" if fit["free"] else "not run"
+    return f"{' and '.join(parts)}, {len(fit['free'])} free parameters{nll}"

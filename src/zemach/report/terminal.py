@@ -71,16 +71,18 @@ def _styled(text: str, code: str) -> str:
     )
 
 
-def _show(table: TextTable, text_columns: int = 1) -> None:
+def show(table: TextTable) -> None:
     """Columns are never cut to fit: a number with digits missing would look fine."""
     print()
     if table.title:
         print(_styled(table.title, "1"))
+    if not table.rows:
+        return
     widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
     rule = ["-" * width for width in widths]
     for row in (table.header, rule, *table.rows):
         cells = [
-            cell.ljust(width) if index < text_columns else cell.rjust(width)
+            cell.ljust(width) if index < table.text else cell.rjust(width)
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         ]
         print(("  " + "   ".join(cells)).rstrip())
@@ -100,21 +102,23 @@ def show_toy(row: Mapping[str, Any], truths: Mapping[str, float]) -> None:
     rows = [
         [n, f"{truth:.6g}", *(f"{row[n + key]:.6g}" for key in keys)] for n, truth in truths.items()
     ]
-    _show(TextTable("", ["result", "truth", "fitted", "error", "pull"], rows))
+    show(TextTable("", ["result", "truth", "fitted", "error", "pull"], rows))
 
 
 def show_results(content: Mapping[str, Any]) -> None:
+    if notice := tables.blind_notice(content):
+        print(f"\n{_styled('Blind:', '1;35')} {notice}")
     if content["samples"]:
-        _show(tables.cut_flow(content["samples"]), text_columns=2)
+        show(tables.cut_flow(content["samples"]))
     for table in tables.as_written(content) if not content["fits"] else []:
-        _show(table)
+        show(table)
     for name, fit in content["fits"].items():
         verdict = _styled("ok", "32") if fit["ok"] else _styled("NOT TRUSTWORTHY", "1;31")
         print(f"\n{_styled(f'Fit {name}', '1')}: {verdict}. {tables.summary(fit)}")
         for table in (*tables.of_fit(name, content), *studies.tests(fit)):
-            _show(_shortened(table, _MOST_ROWS))
+            show(_shortened(table, _MOST_ROWS))
         if tables.restarted(fit):
-            _show(_shortened(tables.minima(fit), _MOST_MINIMA))
+            show(_shortened(tables.minima(fit), _MOST_MINIMA))
     makers = (
         selection.candidates,
         selection.classifiers,
@@ -126,7 +130,7 @@ def show_results(content: Mapping[str, Any]) -> None:
         tables.measurements,
     )
     for table in (table for make in makers for table in make(content)):
-        _show(table)
+        show(table)
     problems = studies.problems(content)
     if problems or content["warnings"]:
         print()
@@ -142,4 +146,4 @@ def show_columns(label: str, events: int, columns: Mapping[str, tuple[Any, ...]]
         for name, (kind, low, high, bad) in columns.items()
     ]
     header = ["column", "type", "min", "max", "not finite"]
-    _show(TextTable(f"{label}: {events:,} events", header, rows), text_columns=2)
+    show(TextTable(f"{label}: {events:,} events", header, rows, text=2))

@@ -77,6 +77,10 @@ def closed(
     check_layout(mix, region)
     warnings = _moved_sums(mix, region, context)
     for shape in mix.shapes():
+        if shape.table is not None:
+            with at(*shape.place, "sample"):
+                sample, columns = shape.table
+                context.keep(sample, columns_for(context.recipe(sample), columns, None))
         if shape.sample is not None:
             names = region.tied(region.covered(shape))
             with at(*shape.place, "sample"):

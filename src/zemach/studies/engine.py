@@ -23,6 +23,7 @@ from zemach.models.assembly import assemble, domain_of
 from zemach.models.base import Factor
 from zemach.models.binned import BIN, Binned
 from zemach.models.binning import Binning
+from zemach.models.charges import join_charges
 from zemach.models.dalitz.isobars import Isobars
 from zemach.models.densities import Blend
 from zemach.models.quadrature import Rule
@@ -55,6 +56,10 @@ class Engine:
         self.densities = [
             assemble(c.mix, c.region, events, self.anchors, fixed=fixed) for c in fit.categories
         ]
+        names = [category.name for category in fit.categories]
+        self.pairs = [[self.densities[names.index(c.name)] for c in pair] for pair in fit.pairs]
+        for pair in self.pairs:
+            join_charges(*pair)
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
 
     def _binned(self, category: Category, density: Blend, data: Data) -> Binned | None:
@@ -115,7 +120,8 @@ class Engine:
         space, box = self.fit.space, Coordinates(self.fit.space, [])
         values = np.array(space.start().values)
         for density, data in zip(self.densities, self.data, strict=True):
-            indices = {part.weight.index for part in density.mix.parts} - {None, *space.constrained}
+            indices = {density.mix.total, *(part.weight.index for part in density.mix.parts)}
+            indices -= {None, *space.constrained}
             if not density.extended or not indices:
                 continue
             chosen = np.array([index in indices for index in range(len(values))])
@@ -188,9 +194,17 @@ class Engine:
             name: partial(Point.expand, quantity=quantity)
             for name, quantity in self.fit.space.reported.items()
         }
+        for (category, _), pair in zip(self.fit.pairs, self.pairs, strict=True):
+            for amplitude in category.amplitudes:
+                own, other = (_isobars(each).get(amplitude.name) for each in pair)
+                if own is None or other is None:
+                    raise InputError(f"both charges must have '{amplitude.name}'.", category.place)
+                together = Quantity(partial(_fractions, partial(own.with_conjugate, other)))
+                for index, name in enumerate(self.fit.cp_names(category, amplitude)):
+                    found[name] = partial(_picked, together, index)
         for category, density in zip(self.fit.categories, self.densities, strict=True):
             groups = [
-                (a.result_names(), partial(_fractions, _isobars(density)[a.name]))
+                (a.result_names(), partial(_fractions, _isobars(density)[a.name].fractions))
                 for a in category.amplitudes
             ]
             groups += [
@@ -219,6 +233,12 @@ class Engine:
         return own | {
             n for n in self.results if n.endswith(".phase") and f"{n[:-5]}imag" in self.results
         }
+
+    def dependence(self, verdict: Verdict) -> dict[str, list[int]]:
+        """The free parameters that each result moves with."""
+        with np.errstate(all="ignore"):
+            slopes = {name: result(verdict.point).gradient for name, result in self.results.items()}
+        return {name: np.flatnonzero(slope).tolist() for name, slope in slopes.items()}
 
     def estimates(self, verdict: Verdict, simulation: Array | None = None) -> dict[str, Estimate]:
         """`simulation` is a root of the covariance that the accepted samples cause."""
@@ -249,10 +269,12 @@ def _isobars(density: Blend) -> dict[str, Isobars]:
     return {factor.amplitude.name: factor for factor in own}
 
 
-def _fractions(isobars: Isobars, point: Point) -> list[Expansion]:
+def _fractions(
+    compute: Callable[[Point], dict[str, tuple[float, Array]]], point: Point
+) -> list[Expansion]:
     """Their second derivatives are left at zero: only a profile would use them, to step faster."""
     flat = np.zeros((point.size, point.size))
-    return [Expansion(*linear, flat) for linear in isobars.fractions(point).values()]
+    return [Expansion(*linear, flat) for linear in compute(point).values()]
 
 
 def _picked(together: Quantity, index: int, point: Point) -> Expansion:

@@ -1,5 +1,7 @@
 """The results of a model as it is written."""
 
+from dataclasses import replace
+
 from zemach.core.memory import Memory
 from zemach.core.parameters import Estimate
 from zemach.core.scope import Scope
@@ -12,16 +14,26 @@ from zemach.studies.outcome import Outcome
 
 class Evaluation:
     def __init__(self, name: str, context: Context) -> None:
-        self._scope = Scope(context)
-        self._model = model = Binder(context, self._scope).model(name, ("models", name))
-        self.result_names = model.result_names() if isinstance(model, Amplitude) else []
+        self._scope = scope = Scope(context, flavour=1)
+        self._model, self._conjugate = (
+            Binder(context, replace(scope, flavour=sign)).model(name, ("models", name))
+            for sign in (1, -1)
+        )
+        model, self.result_names = self._model, []
+        if isinstance(model, Amplitude):
+            self.result_names = model.cp_names() if model.violating else model.result_names()
         for shape in model.shapes():
-            if shape.sample is not None:
-                context.known_sample(shape.sample, (*shape.place, "sample"))
+            if sample := shape.sample or (shape.table and shape.table[0]):
+                context.known_sample(sample, (*shape.place, "sample"))
 
     def run(self) -> Outcome:
         if not isinstance(self._model, Amplitude):
             return Outcome()
         point = self._scope.space.start()
-        fractions = self._model.isobars([point], Workers(), Memory()).fractions(point)
+        isobars = self._model.isobars([point], Workers(), Memory())
+        if self._model.violating and isinstance(self._conjugate, Amplitude):
+            other = self._conjugate.isobars([point], Workers(), Memory())
+            fractions = isobars.with_conjugate(other, point)
+        else:
+            fractions = isobars.fractions(point)
         return Outcome({name: Estimate(float(value)) for name, (value, _) in fractions.items()})

@@ -100,6 +100,10 @@ class Events:
             self._points[sample, domain] = found[0]
         return self._points[sample, domain]
 
+    def rows(self, sample: str, columns: Sequence[str]) -> Rule:
+        table = self.table(sample)
+        return Rule(numbers(table, sample, columns), table.weights_or_ones())
+
     def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
         return from_cuts(self.recipe(sample), domain.names)[0]
 

@@ -35,7 +35,9 @@ class Dealer:
                 "the fit's events are weighted, and no model says how to draw weights. Use "
                 "'bootstrap: true'."
             )
-        # Beside an accepted sample, a background is drawn from that too, by its B/ε, as it is fitted.
+        if poisson is False and engine.pairs:
+            raise InputError("the counts of the two charges must fluctuate. Leave out 'events'.")
+        # Beside an accepted sample, a background too is drawn from that, by B/ε, as it is fitted.
         self._densities, self._embedded = engine.densities, []
         for category in engine.fit.categories:
             region, parts = category.region, category.mix.parts

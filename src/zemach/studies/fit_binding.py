@@ -19,6 +19,8 @@ from zemach.core.scope import Scope
 from zemach.core.specs import joined, slots
 from zemach.models.base import Binder
 from zemach.models.binning import bound_axis
+from zemach.models.charges import join_totals
+from zemach.models.dalitz.amplitude import Amplitude
 from zemach.models.dalitz.flat import refuse_flat_directions
 from zemach.models.layout import Region, reference_part
 from zemach.models.mixture import Observed, bind_components, bind_single
@@ -40,6 +42,7 @@ from zemach.studies.regions import definition, from_cuts, from_ranges
 T = TypeVar("T")
 #: The results of a test of the goodness of fit.
 GOODNESS = ("chi2", "ndf", "cells", "p_value")
+MIXED_SAMPLE = ("mixed_sample.pull", "mixed_sample.p_value")
 
 
 class BoundFit:
@@ -54,7 +57,20 @@ class BoundFit:
             given = {f"slice{index}": given[""] for index in range(1, len(self.edges))}
         self.categories = [self._category(label, each) for label, each in given.items()]
         self.warnings = list(dict.fromkeys(self.warnings))
-        refuse_flat_directions([a for c in self.categories for a in c.amplitudes], self.space)
+        named = {category.name: category for category in self.categories}
+        #: Each as the decay as written, and its conjugate.
+        self.pairs = [(named[c.conjugate], c) for c in self.categories if c.conjugate]
+        for pair in self.pairs:
+            join_totals(
+                pair[0].mix, pair[1].mix, self.space, self._of_both(pair[0], "yield"), self.place
+            )
+        groups = dict[tuple[str, str], list[Amplitude]]()
+        for category in self.categories:
+            for amplitude in category.amplitudes:
+                groups.setdefault((category.conjugate or category.name, amplitude.name), []).append(
+                    amplitude
+                )
+        refuse_flat_directions(list(groups.values()), self.space)
         if spec.start_from:
             self._start_from(spec.start_from)
         if not spec.slices:
@@ -65,10 +81,18 @@ class BoundFit:
         scope = Scope(context)
         self.scans = {n: s.targets(scope, (*self.place, "scans", n)) for n, s in spec.scans.items()}
 
+    def _of_both(self, category: Category, name: str) -> str:
+        """What a result of a category and its conjugate together is called."""
+        return name if len(self.pairs) == 1 else f"{category.name}.both.{name}"
+
+    def cp_names(self, category: Category, amplitude: Amplitude) -> list[str]:
+        return [self._of_both(category, name) for name in amplitude.cp_names()]
+
     @cached_property
     def derived_names(self) -> list[str]:
         """The results that are not values of the models."""
-        return [
+        both = [n for c, _ in self.pairs for a in c.amplitudes for n in self.cp_names(c, a)]
+        return both + [
             joined(category.name, name)
             for category in self.categories
             for name in (
@@ -92,13 +116,14 @@ class BoundFit:
         """Without the fit's name: the free parameters, and the yields and fractions they move."""
         free = [parameter.name for parameter in self.space.free]
         counts = [n for n, q in self.space.reported.items() if q.free and n.endswith(".yield")]
-        derived = [n for n in self.derived_names if n.endswith((".yield", ".fraction"))]
+        derived = [n for n in self.derived_names if n.endswith((".yield", ".fraction", ".a_cp"))]
         return list(dict.fromkeys([*free, *counts, *derived])) if free else []
 
     @property
     def result_names(self) -> list[str]:
         names = Counter([*self.space.reported, *self.derived_names, *self.spread_names])
         names.update(f"{test}.{key}" for test in self.spec.goodness for key in GOODNESS)
+        names.update(MIXED_SAMPLE if self.spec.mixed_sample else ())
         if repeated := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two results would be called '{repeated[0]}'. Rename.", self.place)
         return [f"{self.name}.{name}" for name in names]
@@ -128,15 +153,24 @@ class BoundFit:
     def _category(self, label: str, own: CategorySpec) -> Category:
         spec, context = self.spec, self._context
         place = (*self.place, "categories", label) if spec.categories else self.place
-        source, origin = (own, place) if own.model or own.components else (spec, self.place)
+        partner = (spec.categories or {})[own.conjugate] if own.conjugate else own
+        source: FitSpec | CategorySpec = spec
+        origin: Place = self.place
+        if partner.model or partner.components:
+            source, origin = partner, (*self.place, "categories", own.conjugate or label)
         local = dict(slots(source.components or {}, "", (*origin, "components")))
         scope = Scope(context, self.space, local, label, tuple(spec.separate), tuple(spec.common))
+        if own.conjugate or label in (each.conjugate for each in (spec.categories or {}).values()):
+            scope = replace(scope, flavour=-1 if own.conjugate else 1, partner=own.conjugate or "")
+            if spec.bins or spec.histogram:
+                raise InputError("a fit of both charges is unbinned.", place)
         binder = Binder(context, scope)
         if source.components:
             mix = bind_components(binder, source.components, "", origin)
         else:
             seen = Observed.model_construct(
-                accepted=own.accepted or spec.accepted, efficiency=own.efficiency or spec.efficiency
+                accepted=own.accepted or partner.accepted or spec.accepted,
+                efficiency=own.efficiency or partner.efficiency or spec.efficiency,
             )
             mix = bind_single(binder, source.model or [], seen, origin)
         counts = own.histogram or (None if own.bins else spec.histogram)
@@ -166,7 +200,7 @@ class BoundFit:
         plots = {
             key: View.of(plot, region, scope, (*self.place, "plots", key))
             for key, plot in spec.plots.items()
-            if self._concerning({plot.of: None}, region)
+            if self._concerning({plot.of[0]: None}, region)
         }
         tests = {
             key: Test.of(test, region, scope, (*self.place, "goodness", key))
@@ -195,6 +229,7 @@ class BoundFit:
             *(label, place, own.data, mix, region, windows, bins, counts, coverage, plots, tests),
             kept=kept,
             slice=self._slice(label, region, recipe),
+            conjugate=own.conjugate,
         )
 
     def _with_named_columns(self, region: Region, recipe: Recipe) -> Region:
@@ -202,7 +237,7 @@ class BoundFit:
         spec = self.spec
         named = [column for each in (*spec.exclude, *spec.windows.values()) for column in each]
         named += [column for test in spec.goodness.values() for column in test.of]
-        named += [c for p in spec.plots.values() for c in (p.of, p.moments, *p.ranges) if c]
+        named += [c for p in spec.plots.values() for c in (*p.of, p.moments, *p.ranges) if c]
         new = [c for c in named if region.plot and c not in region.observables and recipe.has(c)]
         found = {column: node for column in new if (node := definition(recipe, column))}
         return replace(region, derived={**found, **region.derived})
@@ -232,7 +267,7 @@ class BoundFit:
             source = each if each.model or each.components else self.spec
             lists = [source.model or [], *(c.model for c in (source.components or {}).values())]
             local = dict(slots(source.components or {}, "", self.place))
-            binder = Binder(self._context, Scope(self._context, local=local))
+            binder = Binder(self._context, Scope(self._context, local=local, flavour=1))
             bound = [binder.model(model, self.place) for models in lists for model in models]
             nodes = [node for model in bound for s in model.shapes() for node in s.coordinates]
             found.update(column for node in nodes for column in node.names)

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, suggestion
-from zemach.core.parsing import Node, name
+from zemach.core.parsing import Node, apply, name
 from zemach.core.scope import Scope
 from zemach.core.specs import joined
 from zemach.models.binning import bound_axis, for_each
 from zemach.models.dalitz.amplitude import Amplitude
 from zemach.models.layout import Region
 from zemach.models.mixture import Mix
+from zemach.physics.plot import INVARIANTS
 from zemach.studies.fit_spec import CountsSpec, GoodnessSpec, PlotSpec
 from zemach.studies.regions import from_ranges
+
+_MASSES = {f"m{s[1:]}": s for s in INVARIANTS}
 
 
 def variable(column: str, region: Region) -> Node:
     known = [*region.observables, *region.derived]
+    if region.plot and column not in known and column in _MASSES:
+        return apply("sqrt", name(_MASSES[column]))
     if column not in known:
         raise InputError(
             f"'{column}' is not an observable, nor a column that the sample defines from s12, s13 "
@@ -55,19 +60,23 @@ class View(NamedTuple):
     """An extra projection."""
 
     spec: PlotSpec
-    node: Node
+    nodes: list[Node]
     conditions: list[Node]
     cosine: Node | None
 
     @classmethod
     def of(cls, spec: PlotSpec, region: Region, scope: Scope, place: Place) -> View:
         with at(*place, "of"):
-            node = variable(spec.of, region)
+            nodes = [variable(column, region) for column in spec.of]
+            if any(region.reach([each]) != region.reach(nodes) for each in nodes):
+                raise InputError("a map is of two variables of a Dalitz plot.")
         with at(*place, "moments"):
             cosine = variable(spec.moments, region) if spec.moments else None
-            if cosine and region.reach([cosine]) != region.reach([node]):
+            if cosine and region.reach([cosine]) != region.reach(nodes):
                 raise InputError("moments are for two variables of a Dalitz plot.")
-        return cls(spec, node, from_ranges(spec.ranges, region, scope, (*place, "ranges")), cosine)
+        masses = {m: variable(m, region) for m in _MASSES if region.plot}
+        region = replace(region, derived=masses | dict(region.derived))
+        return cls(spec, nodes, from_ranges(spec.ranges, region, scope, (*place, "ranges")), cosine)
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,8 @@ class Category:
     kept: list[Node]
     #: In a fit in slices: the column, all the edges, and which slice this is, from 0.
     slice: tuple[str, Array, int] | None
+    #: The category whose charge conjugate it is.
+    conjugate: str | None
 
     @property
     def amplitudes(self) -> list[Amplitude]:

@@ -40,17 +40,26 @@ class ScanSpec(Spec):
 
 
 class PlotSpec(Spec):
-    of: str
-    """An observable, or a column that the sample defines from s12, s13 and s23."""
+    of: Annotated[Strings, Field(min_length=1, max_length=2)]
+    """An observable; m12, m13 or m23; or a column that the sample defines from s12, s13 and s23.
+    Two make a map. One with no `ranges` on others takes the place of that variable's usual plot."""
     ranges: dict[str, Intervals] = {}
     """On any observables, to show only a part of the events, such as where the signal is."""
-    bins: Annotated[int, Field(ge=1, le=1000)] = 40
+    bins: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """Default: 40, or for a map as many as the events can fill."""
+    log: bool = False
     moments: str | None = None
     """A column that is a cosine. The events are weighted by its Legendre polynomials."""
     orders: Annotated[int, Field(ge=1, le=12)] = 4
     """The highest of those."""
     overlay: Strings = []
     """Alternatives whose curves are drawn too."""
+
+    @model_validator(mode="after")
+    def _flat(self) -> Self:
+        if len(self.of) > 1 and (self.moments or self.overlay or self.of[0] == self.of[1]):
+            raise invalid("a map has two different variables, and no 'moments' or 'overlay'.")
+        return self
 
 
 class GoodnessSpec(Spec):
@@ -72,6 +81,13 @@ class GoodnessSpec(Spec):
         if len(set(self.of)) < len(self.of) or not set(self.ranges) <= set(self.of):
             raise invalid("'of' names different columns, and 'ranges' some of those.")
         return self
+
+
+class MixedSampleSpec(Spec):
+    neighbours: Annotated[int, Field(ge=1, le=200)] = 10
+    ratio: Annotated[float, Field(ge=1, le=100)] = 10
+    """Events drawn from the fit for each of the data's."""
+    permutations: Annotated[int, Field(ge=20, le=100_000)] = 500
 
 
 class SlicesSpec(Spec):
@@ -121,6 +137,8 @@ class CategorySpec(_Modelled):
     """What it leaves out comes from the fit."""
 
     data: str
+    conjugate: str | None = None
+    """Another category, whose charge conjugate this is. They share its model and its yields."""
 
 
 def _category(given: Any) -> Any:
@@ -146,6 +164,8 @@ class FitSpec(_Modelled):
     """Boxes whose events are left out. Yields and fractions still refer to the whole region."""
     goodness: dict[Name, GoodnessSpec] = {}
     """χ² tests."""
+    mixed_sample: MixedSampleSpec | None = None
+    """An unbinned test, of how often an event's nearest neighbours are data and not simulation."""
     draws: Annotated[int, Field(ge=0, le=100_000)] = 0
     """From the covariance, for each fit fraction's `fraction_spread`."""
     windows: dict[Name, dict[str, Intervals]] = {}
@@ -160,6 +180,8 @@ class FitSpec(_Modelled):
     """Results, likewise, along which to scan the profile likelihood."""
     plots: dict[Name, PlotSpec] = {}
     """More projections for the report. Changing them refits nothing."""
+    weights: Literal["parquet", "root"] | None = None
+    """Saves what each component and term weighs in each event of the data and of `accepted`."""
     outside: Literal["refuse", "drop"] = "refuse"
     """What to do with events outside the Dalitz plot. Dropped ones are counted."""
 
@@ -176,12 +198,34 @@ class FitSpec(_Modelled):
             raise invalid("give 'separate' or 'common', not both.", "common")
         if 0 < self.draws < 100:
             raise invalid("a spread needs 100 draws or more.", "draws")
-        own = [bool(c.model or c.components) for c in (self.categories or {}).values()]
+        partners = [c.conjugate for c in (self.categories or {}).values() if c.conjugate]
+        for name, category in (self.categories or {}).items():
+            other = (self.categories or {}).get(category.conjugate or name)
+            if category.conjugate and (
+                not other or other.conjugate or partners.count(category.conjugate) > 1
+            ):
+                raise invalid(
+                    "this must be a category that is no other's conjugate.",
+                    "categories",
+                    name,
+                    "conjugate",
+                )
+            for key in ("model", "components", "bins", "histogram") if category.conjugate else ():
+                if getattr(category, key):
+                    raise invalid(
+                        "a conjugate has the other's model. What differs goes under a "
+                        "component's 'conjugate'.",
+                        *("categories", name, key),
+                    )
+        own = [
+            bool(c.model or c.components or c.conjugate) for c in (self.categories or {}).values()
+        ]
         if not (self.model or self.components or (own and all(own))):
             raise invalid("a fit needs 'model' or 'components'.")
         for name, category in (self.categories or {}).items():
             for key in ("accepted", "efficiency"):
-                parts = category.components or (not category.model and self.components)
+                source = (self.categories or {})[category.conjugate or name]
+                parts = source.components or (not source.model and self.components)
                 if parts and (getattr(category, key) or getattr(self, key)):
                     raise invalid(
                         f"category '{name}' has components, so '{key}' belongs inside those.",

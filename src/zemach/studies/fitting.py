@@ -9,15 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zemach.core.arrays import Array, wrap
+from zemach.core.errors import at
 from zemach.core.parameters import Estimate, Point, stacked
 from zemach.core.progress import Progress
 from zemach.core.seeds import stream
 from zemach.fit.minima import Search, coincide, minimise
 from zemach.fit.verdict import Verdict, judge
+from zemach.studies.argand import argand
 from zemach.studies.engine import Engine, bin_counts
 from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
 from zemach.studies.goodness import Goodness
+from zemach.studies.mixed_sample import mixed_sample
 from zemach.studies.outcome import Outcome
 from zemach.studies.profiles import Profiles
 from zemach.studies.projections import deviance, misfits
@@ -69,7 +72,15 @@ def run_fit(
             test.score(engine.data, point)
         )
         values, warnings = values | numbers, warnings + doubts
+    if fit.spec.mixed_sample and count is not None and found.best.nll.finite:
+        with at(*fit.place, "mixed_sample"):
+            numbers, doubts = mixed_sample(engine, point, stream(seed, "fits", fit.name, "mixed"))
+        values, warnings = values | numbers, warnings + doubts
+        record["mixed_sample"] = {
+            key.partition(".")[2]: each.value for key, each in numbers.items()
+        }
     if refit is None:
+        record |= argand(fit, values)
         if fit.space.free and not problems:
             warnings += misfits(engine, point)
         values |= _spreads(engine, verdict, stream(seed, "fits", fit.name, "draws"))
@@ -103,6 +114,7 @@ def run_fit(
         "unit": engine.likelihood.unit,
         "size": engine.likelihood.size,
         "basis": _basis(engine),
+        "depends": engine.dependence(verdict) if count is not None else {},
     }
     warnings = [*fit.warnings, *events.warnings, *remarks, *warnings]
     return Outcome(named, record, list(dict.fromkeys(warnings)), state)

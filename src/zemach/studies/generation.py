@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
+from zemach.core.arrays import join, take
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expressions import Expression
 from zemach.core.parsing import Node
@@ -13,6 +16,7 @@ from zemach.core.table import Table
 from zemach.core.values import Value
 from zemach.models.assembly import assemble
 from zemach.models.base import Binder
+from zemach.models.charges import join_charges
 from zemach.models.densities import COMPONENT
 from zemach.models.mixture import bind_single
 from zemach.physics.kinematics import decay_momenta
@@ -24,6 +28,8 @@ from zemach.studies.regions import definition, from_ranges
 from zemach.studies.sample_spec import SampleSpec
 
 MOMENTA = tuple(f"p{i}_{part}" for i in (1, 2, 3) for part in ("e", "px", "py", "pz"))
+#: With both charges: 1 for the decay as written, and -1 for its conjugate.
+FLAVOUR = "flavour"
 _MOST_EVENTS = 10**9
 
 
@@ -32,14 +38,23 @@ class Generation:
         assert sample.generate is not None
         self.name, self.place = name, ("samples", name, "generate")
         spec, self._scope = sample.generate, Scope(context)
-        self._mix = bind_single(Binder(context, self._scope), spec.model, spec, self.place)
+        self._mixes = [
+            bind_single(
+                Binder(context, replace(self._scope, flavour=sign)), spec.model, spec, self.place
+            )
+            for sign in ((1, -1) if spec.both_charges else (0,))
+        ]
+        self._mix = self._mixes[0]
         region = open_region(self._mix, context, _definitions(name, sample, context))
         ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
         self.bounds = [Placed(each, (*self.place, "ranges")) for each in ranges]
         self._region, self.warnings = closed(self._mix, region, ranges, context, fitted=False)
+        for mix in self._mixes[1:]:
+            closed(mix, region, ranges, context, fitted=False)
         self._count = self._fixed_count(spec.events, (*self.place, "events"))
         momenta = MOMENTA if region.plot else ()
         self.columns = list(dict.fromkeys([*region.observables, *momenta, COMPONENT]))
+        self.columns += [FLAVOUR] * spec.both_charges
 
     def _fixed_count(self, events: Value | None, place: Place) -> float | None:
         if events is None:
@@ -55,19 +70,29 @@ class Generation:
         self, events: Events, rng: np.random.Generator, progress: Progress
     ) -> tuple[Table, list[str]]:
         point, plot = self._scope.space.start(), self._region.plot
-        density = assemble(self._mix, self._region, events, [point], observed=True)
-        if self._count is None:
-            count = int(rng.poisson(sum(weight.value for weight in density.weights(point))))
-        else:
-            count = round(self._count)
+        densities = [assemble(m, self._region, events, [point], observed=True) for m in self._mixes]
+        if len(densities) > 1:
+            join_charges(*densities)
+        sizes = np.array(
+            [sum(weight.value for weight in each.weights(point)) for each in densities]
+        )
+        count = int(rng.poisson(sizes.sum())) if self._count is None else round(self._count)
         with progress.task(f"generating {self.name}", count) as advance, at(*self.place):
-            columns = density.generate(point, count, rng, advance)
+            if len(densities) == 1:
+                columns = densities[0].generate(point, count, rng, advance)
+            else:
+                counts = rng.multinomial(count, sizes / sizes.sum()).tolist()
+                parts = [
+                    each.generate(point, n, rng, advance) | {FLAVOUR: np.full(n, sign)}
+                    for each, n, sign in zip(densities, counts, (1.0, -1.0), strict=True)
+                ]
+                columns = take(join(parts), rng.permutation(count))
         if plot is not None:
             s12, s13, s23 = (columns[name] for name in INVARIANTS)
             momenta = np.concatenate(decay_momenta(plot.masses, (s12, s13, s23), rng))
             columns |= dict(zip(MOMENTA, momenta, strict=True))
         warnings = [*self.warnings, *events.warnings]
-        for leaf in density.leaves():
+        for leaf in densities[0].leaves():
             if leaf.accepted is not None and count > 0.1 * (size := leaf.effective_size(point)):
                 warnings.append(
                     f"Events are drawn from the accepted sample, which for this model is worth "

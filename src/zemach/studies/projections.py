@@ -48,6 +48,8 @@ def project(
             fit.categories, engine.densities, engine.data, strict=True
         )
     ]
+    named = {view["category"]: view for view in views}
+    views += [_asymmetries(named[own.name], named[other.name]) for own, other in fit.pairs]
     if fit.spec.slices:
         views = [_pooled(views, engine.data[0])]
     return Outcome(record={"categories": views, "closures": engine.closures()})
@@ -68,7 +70,28 @@ def _pooled(views: list[dict[str, Any]], data: Data) -> dict[str, Any]:
             }
             pulls = _pulls(seen, variance, expected, 0 * seen, data)
             pooled.append(same[0] | sums | _written(seen, variance, expected, pulls))
-    return {"category": "all slices", "projections": pooled, "plane": None}
+    return {"category": "all slices", "projections": pooled, "planes": []}
+
+
+def _asymmetries(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """(conjugate − as written) / their sum, of all components together."""
+    found = []
+    for a, b in zip(own["projections"], other["projections"], strict=True):
+        if "order" in a or a["edges"] != b["edges"]:
+            continue
+        (seen, count), (expected, _) = (
+            (np.subtract(b[key], a[key]) / (both := np.add(b[key], a[key])), both)
+            for key in ("data", "expected")
+        )
+        variance = (1 - expected**2) * (np.square(a["errors"]) + np.square(b["errors"])) / count**2
+        named = {key: a[key] for key in ("variable", "label", "edges")}
+        numbers = _written(seen, variance, expected, (seen - expected) / np.sqrt(variance))
+        found.append(named | numbers | {"height": "Asymmetry"})
+    return {
+        "category": f"{other['category']} against {own['category']}",
+        "projections": found,
+        "planes": [],
+    }
 
 
 def _written(seen: Array, variance: Array, expected: Array, pulls: Array) -> dict[str, Any]:
@@ -107,18 +130,38 @@ class _Projector:
             self.counts *= data.weights.sum() / density.share(point, category.kept).value
 
     def all(self, only: Sequence[str]) -> dict[str, Any]:
-        region, projections, plane = self.category.region, [], None
+        region, projections, planes = self.category.region, [], []
         if region.plot is not None and not only:
             axes, across = self._plot_axes(region.plot)
-            clouds = self._clouds(
-                "s12", [*axes, *(a._replace(edges=subdivided(a.edges, 3)) for a in across)]
-            )
+            clouds = self._clouds("s12", [*axes, *map(_finer, across)])
             projections += [self._projection(axis, clouds) for axis in axes]
-            plane = self._plane(across, clouds, region.plot)
+            planes.append(self._plane("dalitz", across, clouds))
         projections += [] if only else self.flat()
         for key, view in self.category.plots.items():
-            projections += self._extra(key, view) if key in only or not only else []
-        return {"projections": projections, "plane": plane}
+            if only and key not in only:
+                continue
+            if len(view.nodes) > 1:
+                planes.append(self._map(key, view) | {"log": view.spec.log})
+                continue
+            if set(view.spec.ranges) <= set(view.spec.of) and not view.cosine:
+                projections = [
+                    each
+                    for each in projections
+                    if each["variable"] != view.spec.of[0]
+                    or each["variable"] in self.category.plots
+                ]
+            projections += [each | {"log": view.spec.log} for each in self._extra(key, view)]
+        return {"projections": projections, "planes": planes}
+
+    @property
+    def _cells(self) -> int:
+        return int(np.clip(np.sqrt(len(self.data.weights) / 15), 8, 40))
+
+    def _map(self, key: str, view: View) -> dict[str, Any]:
+        bins, each = view.spec.bins or self._cells, zip(view.spec.of, view.nodes, strict=True)
+        axes = [self._axis(label, label, node, bins, view.conditions) for label, node in each]
+        clouds = self._clouds("s12", list(map(_finer, axes)), view.conditions)
+        return self._plane(key, axes, clouds, view.conditions)
 
     def flat(self) -> list[dict[str, Any]]:
         axes = [
@@ -127,8 +170,16 @@ class _Projector:
         return [self._projection(axis, self._clouds(axis.key, [axis])) for axis in axes]
 
     def _extra(self, key: str, view: View) -> list[dict[str, Any]]:
-        axis = self._axis(key, view.spec.of, view.node, view.spec.bins, view.conditions)
-        clouds = self._clouds(view.node.names[0], [axis], view.conditions)
+        (node,), (label,) = view.nodes, view.spec.of
+        axis = self._axis(key, label, node, view.spec.bins or _BINS, view.conditions)
+        if (
+            (plot := self.category.region.plot)
+            and (s := f"s{label[1:]}") in ORDERS
+            and label[0] in "sm"
+        ):
+            pair = " ".join(plot.names[index - 1] for index in ORDERS[s][:2])
+            axis = axis._replace(label=f"m²({pair}) [GeV²]" if label == s else f"m({pair}) [GeV]")
+        clouds = self._clouds(node.names[0], [axis], view.conditions)
         if view.cosine is None:
             return [self._projection(axis, clouds, view.conditions)]
         return [self._moment(axis, clouds, view, order) for order in range(1, view.spec.orders + 1)]
@@ -189,13 +240,12 @@ class _Projector:
                 ranks["mid"] = "max(min(s12, s13), min(s23, max(s12, s13)))"
             variables = [(f"_{r}", pair, f" {r}", text) for r, text in ranks.items()] + variables
         domain = domain_of(self.category.region, set(INVARIANTS))
-        cells = int(np.clip(np.sqrt(len(self.data.weights) / 15), 8, 40))
         masses, squares = [], []
         for key, pair, rank, text in variables:
             low, high = domain.extent(parse(text))
             edges = np.linspace(np.sqrt(low), np.sqrt(high), _BINS + 1)
             masses.append(_Axis(f"m{key}", f"m({pair}){rank} [GeV]", parse(f"sqrt({text})"), edges))
-            edges = np.linspace(low, high, cells + 1)
+            edges = np.linspace(low, high, self._cells + 1)
             squares.append(_Axis(f"s{key}", f"m²({pair}){rank} [GeV²]", parse(text), edges))
         return masses, squares[:2]
 
@@ -248,18 +298,33 @@ class _Projector:
             "terms": {term: counts.tolist() for term, counts in terms.items()},
         }
 
-    def _plane(self, axes: list[_Axis], clouds: list[list[Cloud]], plot: Plot) -> dict[str, Any]:
-        compared, outline = self._compared(axes, clouds), plot.outline()
-        fine = [axis._replace(edges=subdivided(axis.edges, 3)) for axis in axes]
+    def _plane(
+        self,
+        key: str,
+        axes: list[_Axis],
+        clouds: list[list[Cloud]],
+        conditions: Sequence[Node] = (),
+    ) -> dict[str, Any]:
+        assert self.category.region.plot is not None
+        compared, outline = (
+            self._compared(axes, clouds, conditions),
+            self.category.region.plot.outline(),
+        )
+        fine = self._compared(finer := list(map(_finer, axes)), clouds, conditions)
         return {
+            "variable": key,
             "labels": [axis.label for axis in axes],
             "edges": [axis.edges.tolist() for axis in axes],
             **{key: compared[key] for key in ("data", "expected", "pulls", "chi2", "bins")},
-            "fine_edges": [axis.edges.tolist() for axis in fine],
-            "fine_data": _filled(fine, self.data.columns, self.data.weights).tolist(),
-            "fine_expected": self._compared(fine, clouds)["expected"],
+            "fine_edges": [axis.edges.tolist() for axis in finer],
+            "fine_data": fine["data"],
+            "fine_expected": fine["expected"],
             "outline": [computed(axis.node, outline).tolist() for axis in axes],
         }
+
+
+def _finer(axis: _Axis) -> _Axis:
+    return axis._replace(edges=subdivided(axis.edges, 3))
 
 
 def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:

@@ -4,12 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from zemach.core.errors import InputError, Place, at, listed
+from zemach.core.errors import InputError, Place, at, listed, suggestion
+from zemach.core.expressions import Expression
 from zemach.core.specs import Formulated, Intervals, Name, Setting, Spec, Strings, invalid, reader
 from zemach.core.values import Floating, Formula, Value, read_value
 from zemach.models.binning import BinsForEach
 from zemach.models.mixture import Observed
 from zemach.physics import particles
+from zemach.physics.plot import invariant
 from zemach.studies.lookups import LookupSpec
 from zemach.studies.reconstruction.spec import BestSpec
 
@@ -83,6 +85,31 @@ class InvariantsSpec(Spec):
     """A particle's name or a mass, to which each candidate is constrained."""
 
 
+class SquareSpec(Spec):
+    model: str
+    """The Dalitz model whose masses it takes."""
+    pair: Annotated[list[int], Field(min_length=2, max_length=2)]
+    """m′ is made of its mass, and θ′ lies between its first daughter and the bachelor."""
+
+    def definitions(self) -> dict[str, Expression]:
+        if len(set(self.pair) & {1, 2, 3}) != 2:
+            raise InputError("a pair is two different daughters out of 1, 2, 3.")
+        (a, b), c = self.pair, 6 - sum(self.pair)
+        parent, m_a, m_b, m_c = (f"{self.model}.masses.{i + 1}" for i in (0, a, b, c))
+        s, span = invariant(a, b), f"({parent} - {m_c} - {m_a} - {m_b})"
+        cos = f"dalitz_cos({s}, {invariant(a, c)}, {parent}, {m_a}, {m_b}, {m_c})"
+        factors = [
+            f"({s} - ({m_a} {sign} {m_b})**2) * (({parent} {sign} {m_c})**2 - {s})" for sign in "+-"
+        ]
+        texts = {
+            "m_prime": f"square_angle(2 * (sqrt({s}) - {m_a} - {m_b}) / {span} - 1)",
+            "theta_prime": f"square_angle({cos})",
+            "jacobian": f"pi**2 / 2 * {span} * sin(pi * m_prime) * sin(pi * theta_prime)"
+            f" * sqrt(abs({' * '.join(factors)}) / {s})",
+        }
+        return {name: Expression.read(text) for name, text in texts.items()}
+
+
 class ReweightSpec(Spec):
     to: str
     """The sample to match."""
@@ -97,6 +124,8 @@ class GenerateSpec(Observed):
     events: Setting | None = None
     """How many, before any cuts. Without it, a model with yields draws a Poisson number."""
     ranges: dict[str, Intervals] = {}
+    both_charges: bool = False
+    """Draw the decay and its conjugate, in the model's proportion. Adds the column `flavour`."""
 
 
 def _parents(given: Any) -> Any:
@@ -140,6 +169,8 @@ class SampleSpec(Spec):
     vectors: dict[Name, VectorSpec] = {}
     dalitz: InvariantsSpec | None = None
     """Adds the columns s12, s13 and s23."""
+    square: SquareSpec | None = None
+    """Defines the square Dalitz plot's `m_prime`, `theta_prime` and `jacobian`."""
     define: dict[Name, Formulated] = {}
     """New columns, in any order."""
     lookups: dict[Name, LookupSpec] = {}
@@ -173,7 +204,7 @@ class SampleSpec(Spec):
             raise invalid("'tree' goes with 'file'.", "tree")
         return self
 
-    def resolved(self, place: Place, parameters: list[str]) -> Self:
+    def resolved(self, place: Place, parameters: list[str], amplitudes: list[str]) -> Self:
         """With particles' names replaced by their masses."""
         vectors, dalitz = dict(self.vectors), self.dalitz
         for name, vector in vectors.items():
@@ -185,4 +216,15 @@ class SampleSpec(Spec):
             with at(*place, "dalitz", "parent"):
                 parent = _resolved_mass(dalitz.parent, parameters)
             dalitz = dalitz.model_copy(update={"parent": parent})
-        return self.model_copy(update={"vectors": vectors, "dalitz": dalitz})
+        define = self.define
+        if self.square is not None:
+            with at(*place, "square"):
+                if self.square.model not in amplitudes:
+                    hint = suggestion(self.square.model, amplitudes)
+                    raise InputError(f"there is no Dalitz model '{self.square.model}'.{hint}")
+                made = self.square.definitions()
+                if both := made.keys() & define:
+                    raise InputError(f"{listed(sorted(both))} is under 'define' too.")
+            define = made | define
+        update = {"vectors": vectors, "dalitz": dalitz, "define": define, "square": None}
+        return self.model_copy(update=update)

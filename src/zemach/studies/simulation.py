@@ -30,7 +30,7 @@ def simulation_root(engine: Engine, stop: Stop) -> Array | None:
         for leaf in density.leaves():
             if leaf.accepted is not None:
                 counted = Expansion.of(term.weights.sum(), len(stop.x))
-                if len(density.leaves()) > 1:
+                if len(density.leaves()) > 1 or density.charge_shares:
                     counted = _accounted_for(leaf, term, stop)
                 by_sample.setdefault((*category.coverage, leaf.domain), []).append((leaf, counted))
     if not by_sample or not len(stop.x):

@@ -9,7 +9,7 @@ from zemach.core.specs import Name, Setting, Spec, Strings, invalid
 from zemach.studies.variations import Patch
 
 Combination = Literal["max", "envelope", "rms", "quadrature"]
-_KINDS = ("vary", "alternatives", "covariance", "bias", "difference", "quoted", "inputs")
+_KINDS = ("vary", "alternatives", "covariance", "bins", "bias", "difference", "quoted", "inputs")
 
 
 class SourceSpec(Spec):
@@ -21,8 +21,10 @@ class SourceSpec(Spec):
     """A fit, whose results are drawn anew for the other fits that use them; or a matrix."""
     of: Strings = []
     """With a matrix: the paths of the values that it belongs to."""
+    bins: Annotated[Strings, Field(min_length=1)] | None = None
+    """Histograms or maps, whose bins are drawn anew within their errors."""
     draws: Annotated[int, Field(ge=2, le=100_000)] | None = None
-    """From that covariance. Default: 100."""
+    """Default: 100."""
     bias: str | None = None
     """A toy study."""
     difference: Annotated[list[str], Field(min_length=2)] | None = None
@@ -51,9 +53,13 @@ class SourceSpec(Spec):
             raise invalid(f"with '{given[0]}' there is nothing to choose.", "combine")
         if self.group == "stat":
             raise invalid("'stat' is the statistical error. Take another name.", "group")
-        for key, owner in (("draws", "covariance"), ("unit", "quoted"), ("only", "vary")):
-            if getattr(self, key) and given[0] != owner:
-                raise invalid(f"'{key}' goes with '{owner}'.", key)
+        for key, owner in (
+            ("draws", ["covariance", "bins"]),
+            ("unit", ["quoted"]),
+            ("only", ["vary"]),
+        ):
+            if getattr(self, key) and given[0] not in owner:
+                raise invalid(f"'{key}' goes with {listed(owner)}.", key)
         rows = self.covariance if isinstance(self.covariance, list) else []
         if (
             len(rows) != len(self.of)

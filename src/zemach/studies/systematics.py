@@ -137,6 +137,15 @@ class Source:
         self._checked(variations[0])
         return variations
 
+    def _from_bins(self) -> list[Variation]:
+        paths = [f"models.{name}.variation" for name in self.spec.bins or []]
+        if any(self._context.written_at(path) is None for path in paths):
+            raise InputError("these must be models of type 'histogram' or 'map'.")
+        numbers = range(1, (self.spec.draws or 100) + 1)
+        variations = [self._variation(f"draw {i}", patch=dict.fromkeys(paths, i)) for i in numbers]
+        self._checked(variations[0])
+        return variations
+
     def _drawn(self, root: Array) -> Array:
         """Each draw has a stream of its own, so that more of them leave the first as they were."""
         seed, count = self._context.seed(), self.spec.draws or 100
@@ -223,7 +232,9 @@ class Source:
 
     def run(self, bench: Bench) -> Outcome:
         spec = self.spec
-        how = spec.combine or {"covariance": "rms", "quoted": "quadrature"}.get(spec.kind, "max")
+        how = spec.combine or {"covariance": "rms", "bins": "rms", "quoted": "quadrature"}.get(
+            spec.kind, "max"
+        )
         if spec.bias:
             shifts = {name: [bias] for name, bias in self._biases(bench, spec.bias).items()}
             records: list[dict[str, Any]] = [{"label": spec.bias, "problems": []}]

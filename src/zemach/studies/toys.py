@@ -118,7 +118,12 @@ class Ensemble:
                 variation = replace(variation, origins=origins)
             fit, events, values = bench.refit(spec.fit, variation)
             if spec.truth == "written":
-                values = np.array(fit.space.start().values)
+                totals = [
+                    c.mix.total for c in fit.categories if c.mix.total is not None
+                ]  # no file writes these
+                values = np.where(
+                    np.isin(np.arange(len(values)), totals), values, fit.space.start().values
+                )
             names = [parameter.name for parameter in fit.space.free]
             values = fit.space.placed(dict(zip(names, values, strict=True)) | (given or {}))
             return Engine(fit, events, [Point(values)])

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import shutil
 import sys
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -23,7 +25,16 @@ from zemach.studies.outcome import Outcome
 
 #: Earlier versions of a step that are kept, so that undoing an edit costs nothing.
 _SPARE = 2
-_DAMAGED = (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile)
+_DAMAGED = (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile, zlib.error)
+
+
+def _packed(content: Any) -> bytes:
+    """One line that no eye can read, as a blind analysis has its true values here."""
+    return base64.b64encode(zlib.compress(json.dumps(content).encode(), 1))
+
+
+def _unpacked(line: bytes) -> Any:
+    return json.loads(zlib.decompress(base64.b64decode(line)))
 
 
 class Journal:
@@ -34,15 +45,15 @@ class Journal:
         with suppress(OSError):
             for line in path.read_bytes().splitlines() if path else ():
                 with suppress(*_DAMAGED):  # the last may have been cut short
-                    key, result = json.loads(line)
+                    key, result = _unpacked(line)
                     self.entries[key] = result
 
     def add(self, key: str, result: Any) -> None:
-        line = json.dumps([key, result])
-        self.entries[key] = json.loads(line)[1]  # as a later run would read it
+        line = _packed([key, result])
+        self.entries[key] = _unpacked(line)[1]  # as a later run would read it
         if self._path:
-            with atomic.writable(self._path), self._path.open("a") as file:
-                file.write(f"\n{line}")
+            with atomic.writable(self._path), self._path.open("ab") as file:
+                file.write(b"\n" + line)
 
 
 @dataclass(frozen=True)
@@ -91,14 +102,14 @@ class Cache:
 
     def outcome(self, step: str, key: str) -> Outcome | None:
         with suppress(*_DAMAGED):
-            return Outcome.of(json.loads(self._path(step, key, "json").read_bytes()))
+            return Outcome.of(_unpacked(self._path(step, key, "step").read_bytes()))
         return None
 
     def put(self, step: str, key: str, outcome: Outcome) -> None:
-        atomic.write(self._path(step, key, "json"), json.dumps(asdict(outcome)).encode())
+        atomic.write(self._path(step, key, "step"), _packed(asdict(outcome)))
 
     def journal(self, step: str, key: str) -> Journal:
-        return Journal(self._path(f"journal.{step}", key, "jsonl"))
+        return Journal(self._path(f"journal.{step}", key, "lines"))
 
     def table(self, step: str, key: str, wanted: Sequence[str] | None = None) -> Table | None:
         with suppress(*_DAMAGED), np.load(self._path(step, key, "npz")) as stored:
@@ -128,7 +139,7 @@ class Cache:
         entries = [
             p
             for p in self._folder.glob("*-*.*")
-            if p.suffix in (".json", ".jsonl", ".npz", ".part")
+            if p.suffix in (".step", ".lines", ".npz", ".part")
         ]
         for path in sorted(entries, key=lambda p: -p.stat().st_mtime_ns):
             step, _, key = path.stem.rpartition("-")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from zemach.config import plugins as plugin_files
 from zemach.config.document import Document
 from zemach.core.arrays import join
 from zemach.core.errors import InputError, at, suggestion
@@ -20,9 +22,11 @@ from zemach.io import atomic, parquet
 from zemach.studies.toy_summary import table_of
 from zemach.studies.toys import Ensemble
 from zemach.workflow import output
+from zemach.workflow.blinding import blinding_of
 from zemach.workflow.cache import Cache
 from zemach.workflow.drawings import check_overlays
 from zemach.workflow.executors import Executor, cores
+from zemach.workflow.folder import Folder, refuse_overwriting_inputs
 from zemach.workflow.plan import STUDIES, Plan
 from zemach.workflow.processes import Processes
 from zemach.workflow.results import Results
@@ -40,19 +44,22 @@ def run(
     report: bool = True,
     workers: int | None = None,
     scheduler: Any = None,
+    plugins: Sequence[plugin_files.Given] = (),
 ) -> Results:
     """Run what is not already in `out`, and give the results.
 
     `analysis` is a file's path, or its content as a mapping, whose paths are then relative to the
     working folder. `out` defaults to `results/` in the same place. `patch` maps dotted paths to new
     values, as `--set` does. `workers` is the number of this machine's cores to use (default: up to
-    16), and `scheduler`, in its place, a Dask scheduler's address or a client.
+    16), and `scheduler`, in its place, a Dask scheduler's address or a client. `plugins` are
+    Python files, or functions with `@zemach.lineshape` or `@zemach.shape`.
 
     Bad input raises InputError; a fit that is not trustworthy does not, so look at `Results.ok`.
     """
     document = (
         Document.of(analysis) if isinstance(analysis, Mapping) else Document.read(Path(analysis))
     )
+    document = replace(document, plugins=plugin_files.loaded(plugins))
     for path, value in (patch or {}).items():
         document = document.patched(path, value, f"patch '{path}'")
     steps = [only] if isinstance(only, str) else only
@@ -66,7 +73,7 @@ def folder_for(document: Document, out: str | PathLike[str] | None) -> Path:
 
 
 @contextmanager
-def _hired(count: int | None, scheduler: Any) -> Iterator[Workers]:
+def hired(count: int | None, scheduler: Any) -> Iterator[Workers]:
     if count is not None and scheduler is not None:
         raise InputError("give a number of workers or a scheduler, not both.")
     if count is not None and count < 1:
@@ -91,11 +98,12 @@ def _hired(count: int | None, scheduler: Any) -> Iterator[Workers]:
             workers.close()
 
 
-def _planned(document: Document) -> tuple[Plan, list[str]]:
+def planned(document: Document) -> tuple[Plan, list[str]]:
     plan = Plan(document)
     warnings = plan.complete()
     check_overlays(plan)
     output.presentation(plan)
+    blinding_of(plan, {})
     return plan, warnings
 
 
@@ -109,15 +117,15 @@ def execute(
     progress: Progress,
 ) -> Results:
     with document.located():
-        plan, warnings = _planned(document)
+        plan, warnings = planned(document)
         selected = plan.selected(only)
-        output.refuse_overwriting_inputs(plan, out)
+        refuse_overwriting_inputs(plan, out)
         cache = Cache(out)
-        with _hired(workers, scheduler) as hired, cache.locked():
-            runner = Runner(plan, cache, progress, hired)
+        with hired(workers, scheduler) as crew, cache.locked():
+            runner = Runner(plan, cache, progress, crew)
             runner.run_all(selected)
             content = output.content(runner, warnings)
-            output.Folder(out, cache).fill(runner, content, report)
+            Folder(out, cache).fill(runner, content, report)
     return Results(content)
 
 
@@ -126,18 +134,22 @@ def toy(
 ) -> tuple[dict[str, Any], dict[str, float], Path]:
     """One toy by itself: its row, the true values, and where its events are saved."""
     with document.located():
-        plan, cache, name = _planned(document)[0], Cache(out), f"toys.{study}"
+        plan, cache, name = planned(document)[0], Cache(out), f"toys.{study}"
         if study not in plan.analysis.toys:
             raise InputError(
                 f"there is no toy study '{study}'.{suggestion(study, plan.analysis.toys)}"
             )
+        if plan.analysis.toys[study].fit in blinding_of(plan, {}).fits:
+            raise InputError(
+                "a toy's true values would give the blinded fit away.", ("toys", study)
+            )
         with (
-            _hired(None, None) as hired,
+            hired(None, None) as crew,
             cache.locked(),
             at("toys", study),
             np.errstate(all="ignore"),
         ):
-            runner = Runner(plan, cache, progress, hired)
+            runner = Runner(plan, cache, progress, crew)
             runner.run_all(plan.selected([name])[:-1])
             if runner.skipped:
                 raise InputError(next(iter(runner.skipped.values())))
@@ -161,23 +173,23 @@ def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[
     Gives what results.json would hold so far, and the steps that wait for a fit's results.
     """
     with document.located():
-        (plan, warnings), waiting = _planned(document), []
+        (plan, warnings), waiting = planned(document), []
         runner = Runner(plan, None, progress)
-        for name, planned in plan.steps.items():
-            ready = all(other in runner.outcomes for other in planned.upstream)
+        for name, entry in plan.steps.items():
+            ready = all(other in runner.outcomes for other in entry.upstream)
             if name.startswith(STUDIES):
                 continue  # its patches were checked when it was planned
-            if not isinstance(planned.step, FitStep):
+            if not isinstance(entry.step, FitStep):
                 if ready:
                     runner.run(name)
                 else:
                     waiting.append(name)
                 continue
-            step = runner.bound(name) if ready else planned.step
+            step = runner.bound(name) if ready else entry.step
             assert isinstance(step, FitStep)
             found = list(step.fit.warnings)
             if step.fit.regions_known and all(
-                f"samples.{s}" in runner.outcomes for s in planned.reads
+                f"samples.{s}" in runner.outcomes for s in entry.reads
             ):
                 with at(*step.fit.place):
                     found += step.check(runner, build=ready)

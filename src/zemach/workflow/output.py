@@ -1,62 +1,35 @@
-"""Fills the output folder, once every step has run."""
+"""What results.json holds, once every step has run."""
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
-from zemach.config import yaml
 from zemach.config.presentation import ReportSpec
 from zemach.core.errors import InputError, at, listed, suggestion
-from zemach.core.expressions import is_vector
 from zemach.core.parameters import Estimate, stacked, syst_covariance
 from zemach.core.scope import Scope
 from zemach.core.specs import written
 from zemach.core.values import Input
 from zemach.core.version import FORMAT, __version__
-from zemach.io import atomic, parquet
-from zemach.io.base import shown
-from zemach.io.files import fingerprint
+from zemach.models.dalitz.spec import Dalitz
+from zemach.physics.particles import particle
 from zemach.studies.budget import with_systematics
 from zemach.studies.outcome import Outcome
 from zemach.workflow import results
-from zemach.workflow.cache import Cache
-from zemach.workflow.drawings import projections, projections_key
-from zemach.workflow.keys import digest
-from zemach.workflow.plan import STUDIES, Plan
+from zemach.workflow.blinding import blinding_of, scrubbed
+from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 from zemach.workflow.view import Planned, View
 
-_REPORT, _PROJECTIONS, _RESOLVED = "report.html", "projections.json", "analysis.resolved.yaml"
 #: What stands in the record of a step that was skipped.
 _NOT_RUN: dict[str, dict[str, Any]] = {
     "fits": {"nll": None, "free": [], "covariance": None, "data": [], "minima": []},
     "alternatives": {"fit": "", "rows": []},
     "systematics": {"lines": {}},
 }
-
-
-def _tables(plan: Plan) -> dict[str, str]:
-    """The steps that leave a table of their own, by its file."""
-    steps = [
-        f"samples.{name}"
-        for name, spec in plan.analysis.samples.items()
-        if spec.generate or spec.events
-    ]
-    steps += [f"toys.{name}" for name in plan.analysis.toys]
-    return {f"{step.replace('.', '/')}.parquet": step for step in steps}
-
-
-def refuse_overwriting_inputs(plan: Plan, out: Path) -> None:
-    for file, step in _tables(plan).items():
-        if str((out / file).resolve()) in plan.inputs():
-            raise InputError(
-                f"it would be saved over {shown(out / file)}, which this analysis reads. Use "
-                "another output folder.",
-                tuple(step.split(".")),
-            )
 
 
 def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
@@ -102,6 +75,8 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
             f"{listed(s[12:] for s in waiting)}."
         )
     warnings += [] if waiting else remarks
+    blinding = blinding_of(plan, runner.outcomes)
+    estimates = blinding.shown(estimates)
     for name, fit in sections["fits"].items():
         own = [estimates.get(free, Estimate(0)) for free in fit["free"]]
         if any(estimate.syst for estimate in own):
@@ -119,7 +94,7 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
         "not_run": not_run,
     }
     head = {"zemach": FORMAT, "title": plan.analysis.title, "notes": plan.analysis.notes}
-    return results.strict(
+    whole = results.strict(
         {
             **head,
             "values": values,
@@ -131,6 +106,7 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
             "provenance": provenance,
         }
     )
+    return scrubbed(whole, blinding)
 
 
 def _entry(estimate: Estimate, groups: dict[str, str]) -> dict[str, Any]:
@@ -168,7 +144,29 @@ def presentation(plan: Plan) -> dict[str, Any]:
             for name in budget.sources:
                 if name not in known and name.partition(".")[0] not in plan.analysis.fits:
                     raise InputError(f"there is no source '{name}'.{suggestion(name, known)}")
-    return {"published": published, "systematics": written(spec.systematics)}
+    with at("report", "headline"):
+        for name in spec.headline:
+            view.result(name)
+    look = {key: getattr(spec, key) for key in ("headline", "style", "experiment")}
+    labels = _resonances(plan) | spec.labels
+    return {
+        "published": published,
+        "systematics": written(spec.systematics),
+        **look,
+        "labels": labels,
+    }
+
+
+def _resonances(plan: Plan) -> dict[str, str]:
+    """Terms go by their particles, unless that would confuse two."""
+    models = [model for model in plan.analysis.models.values() if isinstance(model, Dalitz)]
+    named = {(name, term.resonance) for model in models for name, term in model.terms.items()}
+    uses = Counter(each for pair in named for each in enumerate(pair))
+    return {
+        n: particle(r).name
+        for n, r in sorted(named, key=str)
+        if r and uses[0, n] == uses[1, r] == 1
+    }
 
 
 def _measurements(runner: Runner, found: dict[str, Estimate]) -> dict[str, Any]:
@@ -188,82 +186,3 @@ def _measurements(runner: Runner, found: dict[str, Estimate]) -> dict[str, Any]:
             name: each.record["scan"] for name, each in done.items() if "scan" in each.record
         },
     }
-
-
-class Folder:
-    """Knows which of its files are current, so that a second run writes nothing."""
-
-    def __init__(self, out: Path, cache: Cache) -> None:
-        self._out, self._cache = out, cache
-        #: For each file written: what it was made from, and its fingerprint then.
-        self._made: dict[str, Any] = (cache.outcome("folder", "files") or Outcome()).state
-
-    def _current(self, file: str, key: str) -> bool:
-        path = self._out / file
-        return path.is_file() and self._made.get(file) == [key, fingerprint(path)[:2]]
-
-    def fill(self, runner: Runner, whole: dict[str, Any], report: bool) -> None:
-        """All that can fail is done before the first file is replaced."""
-        plan, ready, keep = runner.plan, {}, set()
-        for file, step in _tables(plan).items():
-            if step in runner.outcomes:
-                keep.add(file)
-                if not self._current(file, plan.steps[step].key):
-                    ready[file] = plan.steps[step].key, _saved(runner, step)
-        fits = [fit for fit in plan.analysis.fits if f"fits.{fit}" in runner.outcomes]
-        key = digest(
-            [
-                whole,
-                [projections_key(runner, fit) for fit in fits],
-                [plan.steps[s].key for s in runner.outcomes],
-            ]
-        )
-        if all(self._current(file, key) for file in (_REPORT, _PROJECTIONS)):
-            keep |= {_REPORT, _PROJECTIONS}
-        elif report:
-            from zemach.report.html import render
-
-            drawn = projections(runner, fits)
-            views = {fit: each["categories"] for fit, each in drawn.items()}
-            done = [(*step.partition("."), each.state) for step, each in runner.outcomes.items()]
-            extras: dict[str, Any] = {
-                "closures": {fit: each["closures"] for fit, each in drawn.items()},
-                "comparisons": {n: state["views"] for s, _, n, state in done if s == "comparisons"},
-                "toys": {n: state["table"] for s, _, n, state in done if s == "toys"},
-            }
-            with runner.progress.task("drawing the report", None):
-                ready[_REPORT] = key, render(whole, views, extras, runner.workers).encode()
-            ready[_PROJECTIONS] = key, results.encoded(results.strict(views), indent=None)
-        resolved = "# Every default and particle-table value is filled in.\n"
-        atomic.write(self._out / _RESOLVED, (resolved + yaml.dump(plan.resolved())).encode())
-        for file, (made_from, data) in ready.items():
-            atomic.write(self._out / file, data)
-            self._made[file] = [made_from, fingerprint(self._out / file)[:2]]
-        atomic.write(self._out / results.FILE, results.encoded(whole))
-        self._set_aside(keep | set(ready), plan)
-        self._cache.put("folder", "files", Outcome(state=self._made))
-        keys = {name: planned.key for name, planned in plan.steps.items()}
-        keys |= {
-            f"projections.{name}": projections_key(runner, name) for name in plan.analysis.fits
-        }
-        keys |= {f"journal.{s}": runner.journal_key(s) for s in plan.steps if s.startswith(STUDIES)}
-        self._cache.prune({**keys, "folder": "files"})
-
-    def _set_aside(self, current: set[str], plan: Plan) -> None:
-        """A file of an earlier run must not pass for part of this one. It is renamed, not lost."""
-        for file in {*self._made, _REPORT, _PROJECTIONS} - current:
-            self._made.pop(file, None)
-            path = self._out / file
-            if path.is_file() and str(path.resolve()) not in plan.inputs():
-                with atomic.writable(path):
-                    path.replace(path.with_suffix(f".outdated{path.suffix}"))
-
-
-def _saved(runner: Runner, step: str) -> bytes:
-    if step.startswith("toys."):
-        return parquet.encoded(runner.outcomes[step].state["table"])
-    table = runner.whole(step.removeprefix("samples."))
-    columns = {name: column for name, column in table.columns.items() if not is_vector(column)}
-    return parquet.encoded(
-        columns if table.weights is None else {**columns, "weight": table.weights}
-    )

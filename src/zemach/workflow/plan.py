@@ -182,6 +182,8 @@ class Plan:
             return self.slots[name].value.written if name in self.slots else None
         if kind in ("models", "events", "particles"):
             return self.written.get(kind, {}).get(name)
+        if kind == "plugin":
+            return self.document.plugins[name].fingerprint
         if kind == "rows":
             return list(self.written.get("tables", {}).get(name, {}).get("rows", ()))
         if kind == "plots":

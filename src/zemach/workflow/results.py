@@ -13,7 +13,7 @@ from typing import Any
 from zemach.core.errors import InputError, suggestion
 from zemach.core.version import FORMAT
 
-FILE = "results.json"
+FILE, RESOLVED = "results.json", "analysis.resolved.yaml"
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,11 @@ class Results:
     def __repr__(self) -> str:
         return f"<Results: {len(self._content['values'])} values, {'ok' if self.ok else 'NOT ok'}>"
 
+    def _repr_html_(self) -> str:
+        from zemach.report.html import fragment
+
+        return fragment(self._content)
+
     @property
     def values(self) -> dict[str, Result]:
         return {name: self[name] for name in self}
@@ -86,7 +91,7 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         """A copy of the whole of results.json."""
-        return json.loads(json.dumps(self._content))
+        return json.loads(json.dumps({k: v for k, v in self._content.items() if k != "whole"}))
 
 
 def load(folder: str | PathLike[str]) -> Results:

@@ -114,6 +114,10 @@ class Runner:
     def columns(self, sample: str) -> list[str]:
         return self._columns[sample]
 
+    def keep(self, sample: str, columns: list[str]) -> None:
+        """For a caller that will read them itself."""
+        self._columns[sample] = sorted({*self._columns[sample], *columns})
+
     def table(self, sample: str) -> Table:
         name = f"samples.{sample}"
         if (owner := self.owner(name)) is not self:

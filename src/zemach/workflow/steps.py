@@ -270,11 +270,13 @@ class FitStep(Step):
         self.fit = BoundFit(name, analysis.fits[name], context)
         self.result_names = self.fit.result_names
         self._seed = (
-            context.seed() if self.fit.spec.starts or self.fit.spec.draws else analysis.seed
+            context.seed()
+            if self.fit.spec.starts or self.fit.spec.draws or self.fit.spec.mixed_sample
+            else analysis.seed
         )
 
     def identity(self) -> Any:
-        return written(self.fit.spec.model_copy(update={"plots": {}}))
+        return written(self.fit.spec.model_copy(update={"plots": {}, "weights": None}))
 
     def events(self, runtime: Runtime) -> Events:
         return runtime.events(self.fit.spec.outside == "drop")

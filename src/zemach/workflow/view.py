@@ -12,6 +12,7 @@ from zemach.config.patches import value_at
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, suggestion
 from zemach.core.parameters import Estimate
+from zemach.core.plugins import Plugin
 from zemach.core.scope import Scope
 from zemach.core.specs import Slot
 from zemach.core.values import Formula, Input
@@ -55,6 +56,8 @@ class Planned:
     reads: dict[str, list[str]] = field(default_factory=dict)
     #: What a variation could move for it: the kind of use, and the name.
     uses: dict[tuple[str, str], None] = field(default_factory=dict)
+    #: The results of other steps that it uses.
+    results: dict[str, None] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     key: str = ""
     stem: str = ""  # the key without the step's extent
@@ -159,11 +162,19 @@ class View:
             steps = [n for each in _WITH_RESULTS for n in getattr(self.plan.analysis, each)]
             raise InputError(f"there is no fit or model '{head}'.{suggestion(head, steps)}")
         step = f"{section}.{head}"
-        self.planned.upstream[step] = None
+        self.planned.upstream[step] = self.planned.results[name] = None
         if name not in (names := self.plan.planned(step).step.result_names):
             values = [key for key in self.plan.slots if key.startswith(f"{head}.")]
             raise InputError(f"there is no '{name}'.{suggestion(name, [*names, *values])}")
         return self.estimate(step, name) if self.estimate else Estimate(np.nan)
+
+    def plugin(self, name: str, kind: str) -> Plugin:
+        known = {n: each for n, each in self.plan.document.plugins.items() if each.kind == kind}
+        if name not in known:
+            hint = suggestion(name, known) or " Give its file with --plugin."
+            raise InputError(f"no function '{name}' has @zemach.{kind}.{hint}")
+        self._note(f"plugin {name}")
+        return known[name]
 
     def parameter_names(self) -> list[str]:
         return [*self.plan.analysis.parameters, *self.plan.analysis.measurements]

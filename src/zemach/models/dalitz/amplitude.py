@@ -16,6 +16,7 @@ from zemach.models.dalitz.isobars import Isobars, fraction_names
 from zemach.models.dalitz.tables import Table
 from zemach.models.dalitz.tabulated import Tabulated
 from zemach.models.dalitz.terms import Term
+from zemach.models.dalitz.waves import Basis
 from zemach.physics.plot import INVARIANTS, Plot
 
 
@@ -29,6 +30,8 @@ class Amplitude(Shape):
     tabulate: bool
     #: FIT or FIT.CATEGORY, if it is fixed at that result. That fit has reported its fractions.
     borrowed: str
+    #: Its model-independent waves, by their terms.
+    waves: dict[str, Basis]
 
     coordinates = tuple(variable(name) for name in INVARIANTS)
 
@@ -45,3 +48,14 @@ class Amplitude(Shape):
 
     def result_names(self) -> list[str]:
         return [f"{self.name}.{name}" for name in fraction_names(self.terms)]
+
+    @property
+    def violating(self) -> list[str]:
+        """The waves and terms whose coefficients violate CP."""
+        own = [(t.wave, t.name) for t in self.terms if t.coefficient.violating]
+        return list(dict.fromkeys(label for labels in own for label in labels))
+
+    def cp_names(self) -> list[str]:
+        """Of the results of both charges together."""
+        asymmetries = [f"{self.name}.{label}.a_cp" for label in self.violating]
+        return [*self.result_names(), *asymmetries, f"{self.name}.a_cp"]

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from zemach.core.arrays import Array
 from zemach.core.errors import InputError, listed
 from zemach.core.jets import Jet, as_jet
 from zemach.core.parameters import Point, Space
 from zemach.models.dalitz.amplitude import Amplitude
 
 
-def refuse_flat_directions(amplitudes: Sequence[Amplitude], space: Space) -> None:
-    """A direction is flat if it only multiplies each amplitude by a complex number."""
+def refuse_flat_directions(groups: Sequence[Sequence[Amplitude]], space: Space) -> None:
+    """A direction is flat if it only multiplies each amplitude by a complex number, of one size for
+    those of a group, which are normalised together."""
     loose = space.coefficients_only()
     if not loose:
         return
@@ -21,16 +23,15 @@ def refuse_flat_directions(amplitudes: Sequence[Amplitude], space: Space) -> Non
     values = starts + np.where(starts == 0, 0.1, starts) * rng.uniform(0.01, 0.03, len(starts))
     point = Point([Jet.variable(value, i) for i, value in enumerate(values)], len(values))
     blocks = []
-    for amplitude in amplitudes:
-        with np.errstate(all="ignore"):
-            jets = [as_jet(point[term.coefficient.whole]) for term in amplitude.terms]
-        c = np.array([jet.value for jet in jets], complex)
-        slopes = np.array([[jet.first.get(i, 0) for i in loose] for jet in jets], complex)
-        if not (np.isfinite(c).all() and np.isfinite(slopes).all()):
+    for group in groups:
+        changes = [_relative_changes(amplitude, point, loose) for amplitude in group]
+        if not np.isfinite(np.vstack(changes)).all():
             return  # it waits for another fit's result
-        # Relative changes, less their mean, which the normalisation removes.
-        relative = slopes[c != 0] / c[c != 0, None]
-        blocks.append((relative, relative - relative.mean(axis=0)))
+        # Less their mean, which the normalisation removes.
+        size = np.vstack(changes).real.mean(axis=0)
+        blocks += [(each, each - size - 1j * each.imag.mean(axis=0)) for each in changes]
+    if not blocks:
+        return
     raw, seen = (np.vstack([f(b[k]) for b in blocks for f in (np.real, np.imag)]) for k in (0, 1))
     seen = seen / np.maximum(np.linalg.norm(raw, axis=0), 1e-300)
     strengths, directions = np.linalg.eigh(seen.T @ seen)
@@ -40,6 +41,15 @@ def refuse_flat_directions(amplitudes: Sequence[Amplitude], space: Space) -> Non
         raise InputError(
             f"the likelihood is flat along a combination of {listed((p.name for p in involved), 6)}"
             ": an overall size or phase cannot be measured. Fix one term as the reference, with "
-            "'magnitude: 1, phase: 0' (one in each category that has coefficients of its own).",
+            "'magnitude: 1, phase: 0' (one in each category that has coefficients of its own, "
+            "and with no 'delta_phase').",
             involved[0].place[:-1],
         )
+
+
+def _relative_changes(amplitude: Amplitude, point: Point, loose: list[int]) -> Array:
+    with np.errstate(all="ignore"):
+        jets = [as_jet(point[term.coefficient.whole]) for term in amplitude.terms]
+        c = np.array([jet.value for jet in jets], complex)
+        slopes = np.array([[jet.first.get(i, 0) for i in loose] for jet in jets], complex)
+        return slopes[c != 0] / c[c != 0, None]

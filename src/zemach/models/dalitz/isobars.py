@@ -38,6 +38,10 @@ def fraction_names(terms: Sequence[Term]) -> list[str]:
     ]
 
 
+def _ratio(a: Array, b: Array) -> tuple[float, Array]:
+    return a[0] / b[0], (a[1:] - a[0] / b[0] * b[1:]) / b[0]
+
+
 class Isobars(Factor):
     def __init__(self, amplitude: Amplitude, anchors: Sequence[Point]) -> None:
         self.amplitude = amplitude
@@ -63,7 +67,8 @@ class Isobars(Factor):
         coefficients = [point[term.coefficient.whole] for term in self._terms]
         if not self.amplitude.normalise:
             return coefficients
-        return [c / np.sqrt(n) for c, n in zip(coefficients, self._norms(point), strict=True)]
+        each = zip(self._terms, coefficients, self._norms(point), strict=True)
+        return [c / np.sqrt(norm) if term.scalable else c for term, c, norm in each]
 
     def _members(self, labels: Sequence[str]) -> Array:
         return np.array(
@@ -84,17 +89,29 @@ class Isobars(Factor):
                 seeds = [term.landmarks(point) for term in terms]
                 edges = edges_within(*self.amplitude.plot.limits(name), *seeds)
                 found.append(on(name, refined(edges, integrate)))
+            if steps := {step for term in terms for step in term.line.steps}:
+                found.append(on(name, steps, hard=True))
         return found
 
     def probe(self, columns: Columns, point: Point) -> Array:
         pairs = Pairs(self.amplitude.plot, columns)
-        values = np.array([term.values(pairs, point) for term in self._terms])
-        return values.real**2 + values.imag**2
+        # The knots of a wave are smooth between their marks, so together they are one function.
+        sizes: dict[object, Array] = {}
+        for term in self._terms:
+            values, key = term.values(pairs, point), term if term.scalable else term.name
+            sizes[key] = sizes.get(key, 0) + values.real**2 + values.imag**2
+        return np.array(list(sizes.values()))
 
     def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
         waves, _ = _labels(self.amplitude.terms)
         sizes = np.abs(self._members(waves) @ self._contributions(columns, point)) ** 2
         return dict(zip(waves, sizes, strict=True))
+
+    def amplitudes(self, columns: Columns, point: Point) -> dict[str, Array]:
+        names = list(dict.fromkeys(term.name for term in self.amplitude.terms))
+        return dict(
+            zip(names, self._members(names) @ self._contributions(columns, point), strict=True)
+        )
 
     def whole_rule(self) -> Rule:
         """Over the whole plot, without acceptance or vetoes."""
@@ -114,23 +131,34 @@ class Isobars(Factor):
         pairs = [2 * np.outer(a, b) for a, b in combinations(rows[: len(waves)], 2)]
         return np.array([*own, sum(own[: len(waves)]), *pairs]).reshape(-1, len(self._terms) ** 2)
 
+    def _rates(self, point: Point) -> Array:
+        """The integrals behind the fractions, and last the whole; each followed by its gradient."""
+        values, gradients = self._overlaps(point)
+        flat = np.column_stack([values.ravel(), gradients.reshape(values.size, point.size)])
+        return np.vstack([self._sums @ flat, flat.sum(axis=0)])
+
     def fractions(self, point: Point) -> dict[str, tuple[float, Array]]:
         """Fit and interference fractions, with their gradients, under `result_names`."""
-        values, gradients = self._overlaps(point)
-        whole = values.sum()
-        values = values / whole
-        gradients = (gradients - values[..., None] * gradients.sum(axis=(0, 1))) / whole
-        slopes = self._sums @ gradients.reshape(values.size, point.size)
-        entries = zip(self._sums @ values.ravel(), slopes, strict=True)
-        return dict(zip(self.amplitude.result_names(), entries, strict=True))
+        *rates, whole = self._rates(point)
+        return dict(
+            zip(self.amplitude.result_names(), (_ratio(r, whole) for r in rates), strict=True)
+        )
+
+    def with_conjugate(self, other: Isobars, point: Point) -> dict[str, tuple[float, Array]]:
+        """The fractions of both charges together, and the asymmetries, under `cp_names`."""
+        own, turned = self._rates(point), other._rates(point)
+        both, names = own + turned, fraction_names(self.amplitude.terms)
+        rows = [*(names.index(f"{label}.fraction") for label in self.amplitude.violating), -1]
+        found = [_ratio(rate, both[-1]) for rate in both[:-1]]
+        found += [_ratio(turned[row] - own[row], both[row]) for row in rows]
+        return dict(zip(self.amplitude.cp_names(), found, strict=True))
 
     def scatter(self, values: Array, rng: np.random.Generator) -> None:
         """Give the free coefficients in `values` random phases, and sizes that make the terms'
         shares random. Terms differ in scale by orders of magnitude, so sizes alone would not do."""
         start = self._anchors[0]
-        norms = np.ones(len(self._terms))
-        if not self.amplitude.normalise:
-            norms = np.array(self._norms(start))
+        scaled = [self.amplitude.normalise and term.scalable for term in self._terms]
+        norms = np.ones(len(scaled)) if all(scaled) else np.where(scaled, 1, self._norms(start))
         sizes = norms * [abs(start[term.coefficient.whole]) ** 2 for term in self._terms]
         held = [not term.coefficient.parts[0].free for term in self._terms]
         reference = sizes[held].max(initial=0) or sizes.max()

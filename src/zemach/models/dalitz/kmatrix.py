@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -11,12 +10,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, at, suggestion
-from zemach.core.parameters import Coefficient, Point, Quantity
+from zemach.core.parameters import Point, Quantity
 from zemach.core.scope import Scope
 from zemach.core.specs import Adjustable, Setting, Spec, invalid
 from zemach.core.values import Value, read_value
 from zemach.models.dalitz.panels import NODES, Panels
-from zemach.models.dalitz.terms import CoefficientSpec, Line, Piece, TermSpec
+from zemach.models.dalitz.terms import CoefficientSpec, Couplings, Line, Piece, TermSpec, times
 from zemach.physics.kinematics import Channel
 from zemach.physics.kmatrix import Opening, Scattering
 from zemach.physics.particles import Species
@@ -154,18 +153,6 @@ def _named(given: Any) -> Any:
     return SOLUTIONS[given] if isinstance(given, str) else given
 
 
-def _numbered(given: Any) -> Any:
-    return {str(i): each for i, each in enumerate(given, 1)} if isinstance(given, list) else given
-
-
-Couplings = Annotated[
-    dict[str, CoefficientSpec],
-    BeforeValidator(
-        _numbered, json_schema_input_type=dict[str, CoefficientSpec] | list[CoefficientSpec]
-    ),
-]
-
-
 class KMatrix(TermSpec):
     """Σ_j (1 − i K ρ)⁻¹_cj P_j, with P_j = Σ β_n g_nj / (m_n² − s) + f_j (1 − s₀) / (s − s₀)"""
 
@@ -181,6 +168,8 @@ class KMatrix(TermSpec):
     f_prod: Couplings = {}
     """The smooth production of each channel, likewise."""
     s0_prod: Adjustable = read_value(-0.07)
+
+    usual_spin = 0
 
     @model_validator(mode="after")
     def _numbers_exist(self) -> Self:
@@ -212,8 +201,7 @@ class KMatrix(TermSpec):
         rows = _Propagators(scattering, self.channel - 1, channel.limits)
         s0 = scope.value(f"{name}.s0_prod") if self.f_prod else Quantity.fixed(0.0)
         _below(scope.start(s0), lowest, (*place, "s0_prod"))
-        overall = self.coefficient(scope, name).whole if self.given else None
-        threshold, zero = Quantity.fixed(channel.a + channel.b), Quantity.fixed(0.0)
+        overall = self.coefficient(scope, name) if self.given else None
 
         def piece(key: str, number: str, spec: CoefficientSpec) -> Piece:
             smooth = key == "f_prod"
@@ -223,20 +211,15 @@ class KMatrix(TermSpec):
                 return rows(s, row) * ((1 - p[s0]) / (s - p[s0])) if smooth else rows(s, row)
 
             with at(*place, key, number):
-                coefficient = _times(spec.coefficient(scope, f"{name}.{key}.{number}"), overall)
+                coefficient = times(spec.coefficient(scope, f"{name}.{key}.{number}"), overall)
             free = s0.free if smooth else frozenset()
-            return Piece(coefficient, Line(function, threshold, zero, free, None, scattering.cusps))
+            return Piece(
+                coefficient, Line.poleless(channel, function, free, cusps=scattering.cusps)
+            )
 
         return [
             piece(key, *each) for key in ("beta", "f_prod") for each in getattr(self, key).items()
         ]
-
-
-def _times(own: Coefficient, overall: Quantity | None) -> Coefficient:
-    if overall is None:
-        return own
-    whole = Quantity(lambda p: p[own.whole] * p[overall], own.whole.free | overall.free)
-    return replace(own, whole=whole)
 
 
 class _Propagators:

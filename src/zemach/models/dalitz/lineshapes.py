@@ -1,8 +1,8 @@
-"""The lineshapes that a term can have. Adding one takes a class here and a place in `AnyTerm`."""
+"""The lineshapes of resonances."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -11,19 +11,48 @@ from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.core.parameters import Point, Quantity
 from zemach.core.scope import Scope
-from zemach.core.specs import Adjustable, Setting, Spec, chosen_by
+from zemach.core.specs import Adjustable, Setting, Spec
 from zemach.core.values import read_value
-from zemach.models.dalitz.kmatrix import PION, KMatrix
-from zemach.models.dalitz.terms import Line, SingleSpec
+from zemach.models.dalitz.kmatrix import PION
+from zemach.models.dalitz.terms import CoefficientSpec, Line, SingleSpec
 from zemach.physics import lineshapes
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
 
 
-class _Resonant(SingleSpec):
+class At(NamedTuple):
+    """What a resonance's propagator is made of."""
+
+    point: Point
+    s: Array
+    mass: Numeric
+    width: Numeric
+    q2: Array
+    pole_q2: Numeric
+    form: Numeric
+    spin: int
+
+    @property
+    def running(self) -> Numeric:
+        return lineshapes.running_width(
+            self.s, self.mass, self.width, self.spin, self.q2, self.pole_q2, self.form
+        )
+
+
+class Propagator(NamedTuple):
+    function: Callable[[At], Numeric]
+    #: Its values beside the mass and the width.
+    others: Sequence[Quantity] = ()
+    steps: tuple[float, ...] = ()
+    peaks: tuple[tuple[Quantity, Quantity], ...] = ()
+
+
+class Resonant(SingleSpec):
     mass: Adjustable | None = None
     pole_momentum: Adjustable | None = None
     """A breakup momentum q₀ in place of the pole's own. A pole below threshold needs it."""
+    effective_mass: bool = False
+    """For a pole outside the plot: take q₀, and the barriers' 1, at a mass brought inside it."""
 
     def _filled(self, species: Species | None, *keys: str) -> dict[str, Any]:
         filled = {}
@@ -38,8 +67,8 @@ class _Resonant(SingleSpec):
 
     def _pole(
         self, scope: Scope, name: str, channel: Channel, width: float, needs_q0: bool
-    ) -> tuple[Quantity, Quantity]:
-        """The mass, and the squared breakup momentum that goes with it."""
+    ) -> tuple[Quantity, Quantity, Quantity]:
+        """The mass; that at which the barriers are 1; and the squared breakup momentum there."""
         key, threshold = f"{name}.mass", channel.a + channel.b
         start = scope.start(scope.value(key, above=0))
         if start > 10 * channel.parent:
@@ -47,26 +76,42 @@ class _Resonant(SingleSpec):
                 f"{start:g} GeV is far too heavy. If it is in MeV, write '{start:g} * MeV'.",
                 scope.place(key),
             )
+        if self.pole_momentum is not None and self.effective_mass:
+            raise InputError("give 'pole_momentum' or 'effective_mass', not both.")
         if self.pole_momentum is not None:
             q0 = scope.value(f"{name}.pole_momentum", above=0)
-            return scope.value(key, reach=width), Quantity(lambda p: p[q0] * p[q0], q0.free)
+            mass = scope.value(key, reach=width)
+            return mass, mass, Quantity(lambda p: p[q0] * p[q0], q0.free)
+        if self.effective_mass:
+            mass, highest = scope.value(key, reach=width), channel.parent - channel.c
+            if threshold < start < highest:
+                raise InputError(
+                    "'effective_mass' is for a pole outside the plot.", scope.place(key)
+                )
+            inside = Quantity(
+                lambda p: lineshapes.effective_mass(p[mass], threshold, highest), mass.free
+            )
+            return mass, inside, Quantity(lambda p: channel.q2(p[inside] * p[inside]), mass.free)
         if needs_q0 and start <= threshold:
             raise InputError(
                 f"the pole, at {start:g} GeV, is not above the pair's threshold of {threshold:g} "
-                "GeV, so it has no breakup momentum. Give one as 'pole_momentum', or, for a "
+                "GeV, so it has no breakup momentum. Give one as 'pole_momentum', write "
+                "'effective_mass: true', or, for a "
                 "scalar, use 'lineshape: flatte'.",
                 scope.place(key),
             )
         mass = scope.value(key, above=threshold if needs_q0 else 0, reach=width)
-        return mass, Quantity(lambda p: channel.q2(p[mass] * p[mass]), mass.free)
+        return mass, mass, Quantity(lambda p: channel.q2(p[mass] * p[mass]), mass.free)
 
 
-class _Running(_Resonant):
+class Running(Resonant):
     width: Adjustable | None = None
 
     @abstractmethod
-    def propagator(self, scope: Scope, name: str, channel: Channel) -> Callable[..., Numeric]:
-        """A function of s, the mass, the width, q², q₀² and the running width."""
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator: ...
+
+    def _needs_q0(self) -> bool:
+        return True
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         chosen = "lineshape" in self.model_fields_set or self.pole_momentum is not None
@@ -83,7 +128,7 @@ class _Running(_Resonant):
     def line(self, scope: Scope, name: str, channel: Channel) -> Line:
         width, spin = scope.value(f"{name}.width", above=0), self.spin or 0
         start = scope.start(width)
-        mass, pole_q2 = self._pole(scope, name, channel, start, needs_q0=True)
+        mass, pole, pole_q2 = self._pole(scope, name, channel, start, self._needs_q0())
         if start > 3 * scope.start(mass) and not scope.fitted:
             raise InputError(
                 f"{start:g} GeV is far wider than the mass. If it is in MeV, write "
@@ -95,31 +140,80 @@ class _Running(_Resonant):
 
         def function(s: Array, p: Point, form: Numeric) -> Numeric:
             q2 = np.maximum(channel.q2(s), 0)
-            running = lineshapes.running_width(s, p[mass], p[width], spin, q2, p[pole_q2], form)
-            return propagator(s, p[mass], p[width], q2, p[pole_q2], running)
+            return propagator.function(At(p, s, p[mass], p[width], q2, p[pole_q2], form, spin))
 
-        return Line(function, mass, pole_q2, mass.free | width.free | pole_q2.free, width)
+        free = frozenset().union(*(q.free for q in (mass, width, pole_q2, *propagator.others)))
+        peaks = ((mass, width), *propagator.peaks)
+        return Line(function, pole, pole_q2, free, None, (), propagator.steps, peaks)
 
 
-class BreitWigner(_Running):
+class BreitWigner(Running):
     """1 / (m₀² − s − i m₀ Γ(s)), with Γ(s) = Γ₀ (q/q₀)^(2L+1) (m₀/√s) F_L(q)²"""
 
     lineshape: Literal["breit_wigner"] = "breit_wigner"
 
-    def propagator(self, scope: Scope, name: str, channel: Channel) -> Callable[..., Numeric]:
-        return lambda s, mass, width, q2, pole_q2, running: lineshapes.breit_wigner(
-            s, mass, running
-        )
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        return Propagator(lambda at: lineshapes.breit_wigner(at.s, at.mass, at.running))
 
 
-class GounarisSakurai(_Running):
+class FixedWidth(Running):
+    """1 / (m₀² − s − i m₀ Γ₀)"""
+
+    lineshape: Literal["fixed_width"]
+
+    def _needs_q0(self) -> bool:
+        return bool(self.spin) or self.form_factor == "exponential"
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        return Propagator(lambda at: lineshapes.breit_wigner(at.s, at.mass, at.width))
+
+
+class Pole(FixedWidth):
+    """1 / ((m₀ − i Γ₀/2)² − s)"""
+
+    lineshape: Literal["pole"]  # type: ignore[assignment]
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        return Propagator(lambda at: 1 / ((at.mass - 0.5j * at.width) ** 2 - at.s))
+
+
+class Lass(Running):
+    """√s / (q cot δ − i q) + e^(2iδ) m₀ Γ₀ (m₀/q₀) / (m₀² − s − i m₀ Γ(s))"""
+
+    lineshape: Literal["lass"]
+    scattering_length: Adjustable = read_value(2.07)
+    """a, in 1/GeV."""
+    effective_range: Adjustable = read_value(3.32)
+    """r, in 1/GeV."""
+    cutoff: Setting = read_value(1.8)
+    """The mass above which the first part is dropped."""
+
+    usual_spin = 0
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        if self.spin:
+            raise InputError("the LASS shape is for spin 0.")
+        a, r = (scope.value(f"{name}.{key}") for key in ("scattering_length", "effective_range"))
+        cutoff = scope.number(self.cutoff, scope.place(f"{name}.cutoff"))
+
+        def function(at: At) -> Numeric:
+            size = at.mass * at.mass * at.width / np.sqrt(at.pole_q2)
+            resonance = size * lineshapes.breit_wigner(at.s, at.mass, at.running)
+            return lineshapes.lass(
+                at.s, np.sqrt(at.q2), resonance, at.point[a], at.point[r], cutoff
+            )
+
+        return Propagator(function, (a, r), (cutoff**2,))
+
+
+class GounarisSakurai(Running):
     """(1 + d Γ₀/m₀) / (m₀² − s + f(s) − i m₀ Γ(s)), for a ρ in two pions"""
 
     lineshape: Literal["gounaris_sakurai"]
     pion_mass: Setting = read_value(PION)
     """In the logarithms and in d. The momenta take the daughters' own masses."""
 
-    def propagator(self, scope: Scope, name: str, channel: Channel) -> Callable[..., Numeric]:
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
         pion = scope.number(self.pion_mass, scope.place(f"{name}.pion_mass"))
         if self.spin != 1:
             raise InputError(f"the Gounaris-Sakurai shape is for spin 1, not {self.spin}.")
@@ -128,7 +222,43 @@ class GounarisSakurai(_Running):
                 f"the Gounaris-Sakurai shape is for two daughters near its 'pion_mass', {pion:g} "
                 f"GeV, and these have {channel.a:g} and {channel.b:g} GeV."
             )
-        return lambda *values: lineshapes.gounaris_sakurai(*values, pion=pion)  # type: ignore[misc]
+        return Propagator(
+            lambda at: lineshapes.gounaris_sakurai(
+                at.s, at.mass, at.width, at.q2, at.pole_q2, at.running, pion
+            )
+        )
+
+
+class RhoOmega(GounarisSakurai):
+    """A_ρ (1 + Δ B A_ω) / (1 − Δ² A_ρ A_ω), with Δ = δ (m_ρ + m_ω) and a fixed width for the ω"""
+
+    lineshape: Literal["rho_omega"]  # type: ignore[assignment]
+    rho: Literal["gounaris_sakurai", "breit_wigner"] = "gounaris_sakurai"
+    omega: CoefficientSpec
+    """B: how the ω is produced, beside the ρ."""
+    omega_mass: Adjustable = read_value(0.78266)
+    omega_width: Adjustable = read_value(0.00868)
+    mixing: Adjustable = read_value(0.00215)
+    """δ, in GeV."""
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        own = super().propagator(scope, name, channel).function
+        width = scope.value(f"{name}.omega_width", above=0)
+        mass = scope.value(f"{name}.omega_mass", above=0, reach=scope.start(width))
+        mixing, b = (
+            scope.value(f"{name}.mixing"),
+            self.omega.coefficient(scope, f"{name}.omega").whole,
+        )
+
+        def function(at: At) -> Numeric:
+            p, plain = at.point, self.rho == "breit_wigner"
+            rho = lineshapes.breit_wigner(at.s, at.mass, at.running) if plain else own(at)
+            delta = p[mixing] * (at.mass + p[mass])
+            omega = delta * lineshapes.breit_wigner(at.s, p[mass], p[width])
+            return rho * (1 + p[b] * omega) / (1 - delta * rho * omega)
+
+        scope.space.use(b, "shape")
+        return Propagator(function, (mass, width, mixing, b), (), ((mass, width),))
 
 
 class FlatteChannel(Spec):
@@ -137,7 +267,7 @@ class FlatteChannel(Spec):
     masses: Annotated[list[Setting], Field(min_length=2, max_length=2)]
 
 
-class Flatte(_Resonant):
+class Flatte(Resonant):
     """1 / (m₀² − s − i m₀ Σ g ρ), with ρ = 2q/√s continued as +i|ρ| below a threshold"""
 
     lineshape: Literal["flatte"]
@@ -162,7 +292,7 @@ class Flatte(_Resonant):
         couplings = sum(scope.start(g) for g, _, _ in channels)
         if couplings == 0:
             raise InputError("with every coupling zero, the pole has no width.")
-        mass, pole_q2 = self._pole(
+        mass, pole, pole_q2 = self._pole(
             scope,
             name,
             channel,
@@ -179,23 +309,4 @@ class Flatte(_Resonant):
 
         cusps = tuple(m**2 for _, a, b in channels for m in (a + b, a - b))
         free |= mass.free | pole_q2.free
-        return Line(function, mass, pole_q2, free, Quantity(width), cusps)
-
-
-class Constant(SingleSpec):
-    """1. With a pair and a spin it has an angular factor, and barriers equal to 1 at threshold."""
-
-    lineshape: Literal["constant"]
-
-    def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
-        if species is not None:
-            raise InputError("a constant term has no 'resonance'.")
-        return {}
-
-    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
-        threshold, zero = Quantity.fixed(channel.a + channel.b), Quantity.fixed(0.0)
-        return Line(lambda s, p, form: np.ones_like(s), threshold, zero, frozenset())
-
-
-AnyTerm = BreitWigner | GounarisSakurai | Flatte | KMatrix | Constant
-TermEntry = Annotated[AnyTerm, chosen_by("lineshape", AnyTerm, default="breit_wigner")]
+        return Line(function, pole, pole_q2, free, Quantity(width), cusps)

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 from operator import iadd
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -235,9 +235,9 @@ class Smeared(Factor):
 
     def at(self, point: Point) -> Callable[[Any], PerEvent]:
         grid = point.cached(
-            self, lambda: _Grid(self, self._inner.at(point)(self._prepared), point.size)
+            self, lambda: Mapped(self, self._inner.at(point)(self._prepared), point.size)
         )
-        return lambda matrix: _AtEvents(grid, matrix)
+        return lambda matrix: AtEvents(grid, matrix)
 
     def integral(self, rule: Rule) -> Integral:
         parts = map(rule.part, blocks(len(rule.weights)))
@@ -267,10 +267,16 @@ class Smeared(Factor):
         return self._inner.remarks(data)
 
 
-class _Grid:
-    """The convolved intensity at one point, which all blocks of events share."""
+class LinearMap(Protocol):
+    def forward(self, rows: Array) -> Array: ...
 
-    def __init__(self, smeared: Smeared, true: PerEvent, size: int) -> None:
+    def backward(self, weights: Array) -> Array: ...
+
+
+class Mapped:
+    """An intensity after a linear map, at one point, which all blocks of events share."""
+
+    def __init__(self, smeared: LinearMap, true: PerEvent, size: int) -> None:
         self.smeared, self.true = smeared, true
         # The value and its gradient are fewer functions than the rows that make them.
         moving = np.flatnonzero(np.abs(true.mixing).sum(axis=1))
@@ -282,8 +288,8 @@ class _Grid:
         self.mixing[moving, 1:] = np.eye(len(moving))
 
 
-class _AtEvents(PerEvent):
-    def __init__(self, grid: _Grid, matrix: Any) -> None:
+class AtEvents(PerEvent):
+    def __init__(self, grid: Mapped, matrix: Any) -> None:
         self._grid, self._matrix, self._rows = grid, matrix, (matrix @ grid.rows).T
         # Interpolation may dip a hair below zero where the intensity vanishes.
         self.value = np.abs(self._rows[0])

@@ -13,10 +13,11 @@ from zemach.core.specs import Adjustable, Name, Setting, written
 from zemach.core.values import read_value
 from zemach.models.base import Binder, ModelSpec
 from zemach.models.dalitz.amplitude import Amplitude
+from zemach.models.dalitz.broad import Constant
 from zemach.models.dalitz.decay import Decay
-from zemach.models.dalitz.kmatrix import KMatrix
-from zemach.models.dalitz.lineshapes import Constant, TermEntry
-from zemach.models.dalitz.terms import CARTESIAN, POLAR, Frame, Outside, Term, TermSpec
+from zemach.models.dalitz.kinds import TermEntry
+from zemach.models.dalitz.terms import CoefficientSpec, Frame, Outside, Term, TermSpec
+from zemach.models.dalitz.waves import Wave
 from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention
 from zemach.physics.barriers import HIGHEST_SPIN
 from zemach.physics.particles import Species, particle
@@ -84,7 +85,7 @@ class Dalitz(ModelSpec):
                 if spec.group in self.terms:
                     raise InputError(f"'{spec.group}' is a term. Give the group another name.")
                 pieces = self._pieces(scope, name, label, plot)
-                skipped = ("pair", "resonance", "group", *POLAR, *CARTESIAN)
+                skipped = ("pair", "resonance", "group", *CoefficientSpec.model_fields)
                 shape = {key: v for key, v in written(spec).items() if key not in skipped}
                 pairs = sorted(invariant(*pair) for pair in pieces[0].assignments)
                 flat = isinstance(spec, Constant) and not pieces[0].spin and not _damped(spec)
@@ -95,7 +96,14 @@ class Dalitz(ModelSpec):
             terms += pieces
         if all(scope.space.start()[term.coefficient.whole] == 0 for term in terms):
             raise InputError("every coefficient is zero.", (*place, "terms"))
-        return Amplitude(name, place, plot, terms, self.normalise, self.tabulate, scope.fitted)
+        waves = {
+            label: spec.basis(scope, f"{name}.{label}", plot.channel(*(spec.pair or ())))
+            for label, spec in self.terms.items()
+            if isinstance(spec, Wave)
+        }
+        return Amplitude(
+            name, place, plot, terms, self.normalise, self.tabulate, scope.fitted, waves
+        )
 
     def _pieces(self, scope: Scope, model: str, label: str, plot: Plot) -> list[Term]:
         spec, name = self.terms[label], f"{model}.{label}"
@@ -144,6 +152,7 @@ class Dalitz(ModelSpec):
                 form_factor=spec.form_factor or "blatt_weisskopf",
                 parent_form_factor=spec.parent_form_factor or "blatt_weisskopf",
                 parent_pole_momentum=momentum,
+                scalable=piece.scalable,
             )
             for piece in pieces
         ]
@@ -181,8 +190,8 @@ def _spin(term: TermSpec, species: Species | None, place: Place) -> int:
             raise InputError(f"'{species.name}' has spin {species.spin:g}.", (*place, "spin"))
         spin = species.spin
     if spin is None:
-        if isinstance(term, Constant | KMatrix):
-            return 0
+        if term.usual_spin is not None:
+            return term.usual_spin
         raise InputError("'spin' is missing. Give it, or name a 'resonance'.")
     if spin != int(spin) or spin > HIGHEST_SPIN:
         raise InputError(f"the spin must be a whole number up to {HIGHEST_SPIN}, not {spin:g}.")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.core.errors import InputError
@@ -41,6 +41,18 @@ class Line:
     width: Quantity | None = None
     #: Values of s where it has a square-root cusp.
     cusps: tuple[float, ...] = ()
+    #: Values of s where it, or one of its derivatives, jumps.
+    steps: tuple[float, ...] = ()
+    #: Narrow peaks beside its own, each as a mass and a width.
+    peaks: tuple[tuple[Quantity, Quantity], ...] = ()
+
+    @classmethod
+    def poleless(
+        cls, channel: Channel, function: Callable[..., Numeric], free: frozenset[int], **more: Any
+    ) -> Line:
+        """Its barriers are 1 at the pair's threshold."""
+        threshold, zero = Quantity.fixed(channel.a + channel.b), Quantity.fixed(0.0)
+        return cls(function, threshold, zero, free, **more)
 
 
 class Piece(NamedTuple):
@@ -48,6 +60,8 @@ class Piece(NamedTuple):
 
     coefficient: Coefficient
     line: Line
+    #: Whether `normalise` applies to it. It does not to a knot, whose value is the wave's.
+    scalable: bool = True
 
 
 class CoefficientSpec(Spec):
@@ -56,6 +70,11 @@ class CoefficientSpec(Spec):
     """In radians; write `30 * deg` for degrees."""
     real: Adjustable | None = None
     imag: Adjustable | None = None
+    delta_magnitude: Adjustable | None = None
+    """Each delta is added for the decay as written, and taken off for its conjugate."""
+    delta_phase: Adjustable | None = None
+    delta_real: Adjustable | None = None
+    delta_imag: Adjustable | None = None
 
     @property
     def given(self) -> tuple[str, ...]:
@@ -67,7 +86,10 @@ class CoefficientSpec(Spec):
                 "a coefficient needs 'magnitude' and 'phase', or 'real' and 'imag'"
                 + (f", but has {' and '.join(map(repr, self.given))}." if self.given else ".")
             )
-        coefficient = scope.coefficient(name, polar=self.given == POLAR)
+        deltas = [key for key in (*POLAR, *CARTESIAN) if getattr(self, f"delta_{key}") is not None]
+        if stray := [key for key in deltas if key not in self.given]:
+            raise InputError(f"'delta_{stray[0]}' goes with '{stray[0]}'.")
+        coefficient = scope.coefficient(name, self.given == POLAR, deltas)
         if self.phase is not None and "deg" not in str(self.phase.written):
             phase = scope.start(coefficient.parts[1])
             if abs(phase) > 2.25 * np.pi:
@@ -77,6 +99,26 @@ class CoefficientSpec(Spec):
                     scope.place(f"{name}.phase"),
                 )
         return coefficient
+
+
+def _numbered(given: Any) -> Any:
+    return {str(i): each for i, each in enumerate(given, 1)} if isinstance(given, list) else given
+
+
+#: Coefficients by their numbers from 1, or in a list.
+Couplings = Annotated[
+    dict[str, CoefficientSpec],
+    BeforeValidator(
+        _numbered, json_schema_input_type=dict[str, CoefficientSpec] | list[CoefficientSpec]
+    ),
+]
+
+
+def times(own: Coefficient, overall: Coefficient | None) -> Coefficient:
+    if overall is None:
+        return own
+    whole = Quantity(lambda p: p[own.whole] * p[overall.whole], own.whole.free | overall.whole.free)
+    return replace(own, whole=whole, violating=own.violating or overall.violating)
 
 
 class TermSpec(CoefficientSpec):
@@ -99,6 +141,9 @@ class TermSpec(CoefficientSpec):
     parent_radius: Adjustable | None = None
     bachelor_frame: Frame | None = None
     pole_outside: Outside | None = None
+
+    #: The spin of a shape that is for only one, or has no resonance to give it.
+    usual_spin: ClassVar[int | None] = None
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         """Values for the lineshape's own keys that the file leaves out."""
@@ -139,6 +184,7 @@ class Term:
     form_factor: FormFactor
     parent_form_factor: FormFactor
     parent_pole_momentum: Quantity | None
+    scalable: bool
 
     @property
     def channel(self) -> Channel:
@@ -192,10 +238,11 @@ class Term:
     def landmarks(self, point: Point) -> Array:
         """Values of s that frame a narrow peak, at distances that grow by fours."""
         low, high = self.channel.limits
-        found = list(self.line.cusps)
-        if self.line.width is not None:
-            mass = point[self.line.pole]
-            step = max(abs(mass * point[self.line.width]), 1e-12)
+        found = [*self.line.cusps, *self.line.steps]
+        own = [(self.line.pole, self.line.width)] if self.line.width else []
+        for centre, width in (*own, *self.line.peaks):
+            mass = point[centre]
+            step = max(abs(mass * point[width]), 1e-12)
             while step < (high - low) / 16:
                 found += [mass * mass - step, mass * mass, mass * mass + step]
                 step *= 4

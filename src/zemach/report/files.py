@@ -1,0 +1,67 @@
+"""The report and all that goes with it, as files."""
+
+import base64
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from zemach.core.workers import Workers
+from zemach.report import figures, hepdata, html, paper
+from zemach.report.contents import Extras, sections
+from zemach.report.look import Look
+from zemach.report.pictures import Picture
+
+
+def _drawn(look: Look, picture: Picture) -> tuple[bytes, bytes]:
+    with look.applied(), np.errstate(all="ignore"):
+        figure = picture.figure(look, **picture.numbers)
+        return figures.saved(figure, "png"), figures.saved(figure, "pdf")
+
+
+def _stem(name: str, taken: Counter[str]) -> str:
+    """A file's name that is safe everywhere, and that no other has in any case of letters."""
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:120] or "table"
+    taken[stem.lower()] += 1
+    return stem if taken[stem.lower()] == 1 else f"{stem}--{taken[stem.lower()]}"
+
+
+def report_files(content: Mapping[str, Any], extras: Extras, workers: Workers) -> dict[str, bytes]:
+    look, files = Look.of(content), dict[str, bytes]()
+    with np.errstate(all="ignore"):
+        parts = sections(content, extras)
+    pictures, taken = [picture for section in parts for picture in section.pictures], Counter[str]()
+    for picture, (png, pdf) in zip(
+        pictures, workers.map(partial(_drawn, look), pictures), strict=True
+    ):
+        picture.name = _stem(picture.name, taken)
+        picture.address = "data:image/png;base64," + base64.b64encode(png).decode()
+        numbers = json.loads(json.dumps(picture.numbers), parse_constant=lambda _: None)
+        made = {
+            "png": png,
+            "pdf": pdf,
+            "json": json.dumps({"caption": picture.caption, **numbers}).encode(),
+        }
+        files |= {f"figures/{picture.name}.{form}": data for form, data in made.items()}
+    taken = Counter({"macros": 1, "values": 1})
+    for section in parts:
+        for own in (section.tables, section.details):
+            for index, table in enumerate(own):
+                stem = _stem((table.name or table.title).lower(), taken)
+                own[index] = look.table(table)._replace(name=stem)
+                texts = {
+                    "tex": paper.tabular(own[index]),
+                    "md": paper.markdown(own[index]),
+                    "csv": paper.csv(table),
+                }
+                files |= {f"tables/{stem}.{form}": text.encode() for form, text in texts.items()}
+    files["tables/macros.tex"] = paper.macros(content).encode()
+    files["tables/values.csv"] = paper.values(content).encode()
+    files |= {
+        f"hepdata/{name}": text.encode() for name, text in hepdata.submission(content).items()
+    }
+    return files | {"report.html": html.page(content, parts, extras.resolved).encode()}

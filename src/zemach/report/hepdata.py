@@ -1,0 +1,102 @@
+"""A HEPData submission: results with their errors by source, and their correlations."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from zemach.report import studies
+
+_DIGITS = 6
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.{_DIGITS}g}")
+
+
+def _dumped(document: Any) -> str:
+    """JSON is YAML, except that YAML 1.1 takes 1e-05, with no point, for text."""
+    text = json.dumps(document, indent=1, ensure_ascii=False)
+    return re.sub(r'(?m)(": -?\d+)(e[-+]\d+,?)$', r"\1.0\2", text) + "\n"
+
+
+def _column(name: str, values: Sequence[Any]) -> dict[str, Any]:
+    return {
+        "header": {"name": name},
+        "values": [v if isinstance(v, dict) else {"value": v} for v in values],
+    }
+
+
+def _entry(entry: Mapping[str, Any]) -> dict[str, Any]:
+    errors: list[dict[str, Any]] = []
+    if "interval" in entry:
+        minus, plus = (_short(end - entry["value"]) for end in entry["interval"])
+        errors.append({"label": "stat", "asymerror": {"plus": plus, "minus": minus}})
+    elif entry.get("stat"):
+        errors.append({"label": "stat", "symerror": _short(entry["stat"])})
+    errors += [
+        {"label": f"sys,{source}", "symerror": _short(x)}
+        for source, x in entry.get("syst", {}).items()
+        if x
+    ]
+    return {"value": float(f"{entry['value']:.10g}")} | ({"errors": errors} if errors else {})
+
+
+def _correlations(names: Sequence[str], covariances: Mapping[str, Any]) -> dict[str, Any] | None:
+    columns = []
+    for kind, covariance in covariances.items():
+        matrix = np.array(covariance or [], dtype=float)
+        if matrix.any() and len(names) > 1:
+            scale = np.outer(*[np.sqrt(matrix.diagonal())] * 2).ravel()
+            cells = [
+                round(c / s, 4) + 0.0 if s else "-"
+                for c, s in zip(matrix.ravel().tolist(), scale.tolist(), strict=True)
+            ]
+            columns.append(_column(f"{kind} correlation", cells))
+    pairs = [
+        _column("first", [n for n in names for _ in names]),
+        _column("second", [*names] * len(names)),
+    ]
+    return {"independent_variables": pairs, "dependent_variables": columns} if columns else None
+
+
+def submission(content: Mapping[str, Any]) -> dict[str, str]:
+    """Its files. There are none for results that are blind, not trustworthy or incomplete."""
+    if "blind" in content or studies.problems(content) or content["provenance"]["not_run"]:
+        return {}
+    values, own = content["values"], content["measurements"]
+    groups = {
+        "measurements": (own["names"], own["names"], own["stat_covariance"], own["syst_covariance"])
+    }
+    for name, fit in content["fits"].items():
+        derived = [
+            n
+            for n in values
+            if n.startswith(f"{name}.") and n.endswith((".fraction", ".yield", ".a_cp"))
+        ]
+        listed = list(dict.fromkeys([*fit["free"], *(n for n in derived if "stat" in values[n])]))
+        groups[f"fit {name}"] = listed, fit["free"], fit["covariance"], fit.get("syst_covariance")
+    documents: list[Any] = [
+        {
+            "comment": " ".join(f"{content['title']}. {content['notes']}".split()).strip(". ")
+            or "Results"
+        }
+    ]
+    files = dict[str, str]()
+    for title, (names, free, stat, syst) in groups.items():
+        results = {
+            "independent_variables": [_column("result", names)],
+            "dependent_variables": [_column("value", [_entry(values[name]) for name in names])],
+        }
+        matrix = _correlations(free, {"statistical": stat, "systematic": syst})
+        for kind, table in (("Results", results if names else None), ("Correlations", matrix)):
+            if table is not None:
+                files[file := f"table{len(files) + 1}.yaml"] = _dumped(table)
+                description = f"{kind} of {title}. Masses are in GeV, and phases in radians."
+                name = f"Table {len(files)}"
+                documents.append(
+                    {"name": name, "description": description, "keywords": [], "data_file": file}
+                )
+    return files | {"submission.yaml": "---\n".join(map(_dumped, documents))} if files else {}

@@ -1,0 +1,98 @@
+"""What differs between two output folders."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from zemach.config.document import Document
+from zemach.core.arrays import wrap
+from zemach.core.errors import counted
+from zemach.report.tables import TextTable, rounded
+from zemach.workflow.results import RESOLVED, load
+
+#: A shift below so many errors, or for a result without one below this share, is rounding.
+_STILL, _ROUNDING = 0.005, 1e-9
+_LONGEST = 60
+
+
+def compared(first: Path, second: Path) -> list[TextTable]:
+    a, b = (load(folder).to_dict() for folder in (first, second))
+    files = [
+        (folder.parent if folder.is_file() else folder) / RESOLVED for folder in (first, second)
+    ]
+    changes = [["(the resolved files)", "missing", "missing"]]
+    if all(file.is_file() for file in files):
+        changes = list(
+            _differences(Document.alone(files[0]).data, Document.alone(files[1]).data, "")
+        )
+    inputs = [each["provenance"].get("inputs", {}) for each in (a, b)]
+    changes += [
+        [path, *(f"{each[path]['bytes']:,} bytes" for each in inputs)]
+        for path in inputs[0].keys() & inputs[1].keys()
+        if inputs[0][path] != inputs[1][path]
+    ]
+    made_by = [
+        {key: each["provenance"].get(key) for key in ("version", "libraries")} for each in (a, b)
+    ]
+    changes += _differences(made_by[0], made_by[1], "made with")
+    title = (
+        "Changes to the file and its inputs" if changes else "The files and inputs are the same."
+    )
+    return [TextTable(title, ["key", "A", "B"], changes, text=3), *_moved(a, b)]
+
+
+def _differences(a: Any, b: Any, path: str) -> Iterator[list[str]]:
+    if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+        a, b = dict(enumerate(a, 1)), dict(enumerate(b, 1))
+    if isinstance(a, dict) and isinstance(b, dict):
+        for key in a | b:
+            yield from _differences(a.get(key), b.get(key), f"{path}.{key}".lstrip("."))
+    elif a != b:
+        texts = [
+            "–" if x is None else x if isinstance(x, str) else json.dumps(x, ensure_ascii=False)
+            for x in (a, b)
+        ]
+        texts = [" ".join(text.split()) for text in texts]
+        yield [path, *(t if len(t) <= _LONGEST else f"…{t[1 - _LONGEST :]}" for t in texts)]
+
+
+def _moved(a: dict[str, Any], b: dict[str, Any]) -> list[TextTable]:
+    rows, exact, still = [], [], 0
+    masked = [set(each.get("blind", {}).get("results", ())) for each in (a, b)]
+    for name in (name for name in a["values"] if name in b["values"]):
+        before, after = a["values"][name], b["values"][name]
+        shift = after["value"] - before["value"]
+        shift = float(wrap(shift)) if name.endswith((".phase", "_phase")) else shift
+        systs = [math.hypot(*each.get("syst", {}).values()) for each in (before, after)]
+        error = before.get("stat") or after.get("stat") or systs[0] or systs[1]
+        texts = [name, rounded(before), rounded(after)]
+        if (name in masked[0]) != (name in masked[1]):
+            exact.append([*texts, "blind in one"])
+        elif error and (abs(shift) > _STILL * error or texts[1] != texts[2]):
+            rows.append((abs(shift) / error, [*texts, f"{shift / error:+.2f}"]))
+        elif not error and abs(shift) > _ROUNDING * abs(before["value"]):
+            exact.append([*texts, ""])
+        else:
+            still += 1
+    moved = [row for _, row in sorted(rows, key=lambda row: -row[0])] + exact
+    title = f"{counted(len(moved), 'result')} moved, and {still:,} did not."
+    alone = [
+        [
+            name,
+            *(rounded(each["values"][name]) if name in each["values"] else "–" for each in (a, b)),
+        ]
+        for name in a["values"] | b["values"]
+        if name not in a["values"] or name not in b["values"]
+    ]
+    verdicts = [
+        [name, *("ok" if each["fits"][name]["ok"] else "NOT TRUSTWORTHY" for each in (a, b))]
+        for name in a["fits"]
+        if name in b["fits"] and not (a["fits"][name]["ok"] and b["fits"][name]["ok"])
+    ]
+    return [
+        TextTable(title, ["result", "A", "B", "shift [σ]"], moved),
+        *[TextTable("In one run only", ["result", "A", "B"], alone)] * bool(alone),
+        *[TextTable("Verdicts", ["fit", "A", "B"], verdicts)] * bool(verdicts),
+    ]

@@ -1,0 +1,155 @@
+"""Fills the output folder, and knows which of its files are current."""
+
+from pathlib import Path
+from typing import Any
+
+from zemach.config import yaml
+from zemach.core.errors import InputError, at
+from zemach.core.expressions import is_vector
+from zemach.io import atomic, parquet, root
+from zemach.io.base import shown
+from zemach.io.files import fingerprint
+from zemach.studies.blinding import Blinding
+from zemach.studies.outcome import Outcome
+from zemach.studies.weights import weights
+from zemach.workflow import results
+from zemach.workflow.blinding import blinding_of, pulls_only, toy_columns
+from zemach.workflow.cache import Cache
+from zemach.workflow.drawings import projections, projections_key
+from zemach.workflow.keys import digest
+from zemach.workflow.plan import STUDIES, Plan
+from zemach.workflow.runner import Runner
+
+_REPORT, _PROJECTIONS = "report.html", "projections.json"
+
+
+def _tables(plan: Plan) -> dict[str, str]:
+    """The steps that leave a table of their own, by its file."""
+    samples = plan.analysis.samples
+    steps = [f"samples.{name}" for name, spec in samples.items() if spec.generate or spec.events]
+    steps += [f"toys.{name}" for name in plan.analysis.toys]
+    return {f"{step.replace('.', '/')}.parquet": step for step in steps}
+
+
+def refuse_overwriting_inputs(plan: Plan, out: Path) -> None:
+    for file, step in _tables(plan).items():
+        if str((out / file).resolve()) in plan.inputs():
+            raise InputError(
+                f"it would be saved over {shown(out / file)}, which this analysis reads. Use "
+                "another output folder.",
+                tuple(step.split(".")),
+            )
+
+
+class Folder:
+    """A second run writes nothing."""
+
+    def __init__(self, out: Path, cache: Cache) -> None:
+        self._out, self._cache = out, cache
+        #: For each file written: what it was made from, and its fingerprint then.
+        self._made: dict[str, Any] = (cache.outcome("folder", "files") or Outcome()).state
+        self._keep, self._ready = set[str](), dict[str, tuple[str, bytes]]()
+
+    def _current(self, key: str) -> bool:
+        """Whether files were made from this, and are all as they were then. If so, they stay."""
+        files = {file: made[1] for file, made in self._made.items() if made[0] == key}
+        paths = {self._out / file: stamp for file, stamp in files.items()}
+        if not paths or not all(p.is_file() and fingerprint(p)[:2] == s for p, s in paths.items()):
+            return False
+        self._keep |= set(files)
+        return True
+
+    def _add(self, key: str, files: dict[str, bytes]) -> None:
+        self._ready |= {file: (key, content) for file, content in files.items()}
+
+    def fill(self, runner: Runner, whole: dict[str, Any], report: bool) -> None:
+        """All that can fail is done before the first file is replaced."""
+        plan, blinding = runner.plan, blinding_of(runner.plan, runner.outcomes)
+        for file, step in _tables(plan).items():
+            blind = step.startswith("toys.") and plan.analysis.toys[step[5:]].fit in blinding.fits
+            key = digest([file, plan.steps[step].key, blind])
+            hidden = step.removeprefix("samples.") in blinding.samples
+            if step in runner.outcomes and not hidden and not self._current(key):
+                self._add(key, {file: _saved(runner, step, blind)})
+        fits = [fit for fit in plan.analysis.fits if f"fits.{fit}" in runner.outcomes]
+        for fit in (fit for fit in fits if runner.outcomes[f"fits.{fit}"].trusted):
+            form = plan.analysis.fits[fit].weights
+            key = digest(["weights", plan.steps[f"fits.{fit}"].key, form])
+            if form and fit not in blinding.fits and not self._current(key):
+                with at("fits", fit, "weights"):
+                    tables = weights(*runner.fitted(fit))
+                encoded = root.encoded if form == "root" else parquet.encoded
+                self._add(key, {f"weights/{n}.{form}": encoded(t) for n, t in tables.items()})
+        resolved = "# Every default and particle-table value is filled in.\n"
+        resolved += yaml.dump(plan.resolved())
+        steps = [plan.steps[step].key for step in runner.outcomes]
+        key = digest([whole, resolved, [projections_key(runner, fit) for fit in fits], steps])
+        if not self._current(key) and report:
+            self._add(key, _report(runner, whole, fits, blinding, resolved))
+        self._write(plan, whole, resolved)
+        keys = {name: planned.key for name, planned in plan.steps.items()}
+        keys |= {f"projections.{n}": projections_key(runner, n) for n in plan.analysis.fits}
+        keys |= {f"journal.{s}": runner.journal_key(s) for s in plan.steps if s.startswith(STUDIES)}
+        self._cache.prune({**keys, "folder": "files"})
+
+    def _write(self, plan: Plan, whole: dict[str, Any], resolved: str) -> None:
+        if taken := [f for f in self._ready if str((self._out / f).resolve()) in plan.inputs()]:
+            raise InputError(
+                f"{shown(self._out / taken[0])} is an input. Use another output folder."
+            )
+        files = {file: content for file, (_, content) in self._ready.items()}
+        files |= {results.RESOLVED: resolved.encode(), results.FILE: results.encoded(whole)}
+        atomic.write_all({self._out / file: content for file, content in files.items()})
+        for file, (made_from, _) in self._ready.items():
+            self._made[file] = [made_from, fingerprint(self._out / file)[:2]]
+        # A file of an earlier run must not pass for part of this one. It is renamed, not lost.
+        for file in {*self._made, _REPORT, _PROJECTIONS} - self._keep - set(self._ready):
+            self._made.pop(file, None)
+            path = self._out / file
+            if path.is_file() and str(path.resolve()) not in plan.inputs():
+                with atomic.writable(path):
+                    path.replace(path.with_suffix(f".outdated{path.suffix}"))
+        self._cache.put("folder", "files", Outcome(state=self._made))
+
+
+def _report(
+    runner: Runner, whole: dict[str, Any], fits: list[str], blinding: Blinding, resolved: str
+) -> dict[str, bytes]:
+    from zemach.report.contents import Extras
+    from zemach.report.files import report_files
+
+    drawn = projections(runner, fits)
+    views = {fit: each["categories"] for fit, each in drawn.items()}
+    views |= {fit: pulls_only(views[fit]) for fit in blinding.fits if fit in views}
+    states = {
+        section: {
+            name: runner.outcomes[f"{section}.{name}"].state
+            for name in whole[section]
+            if f"{section}.{name}" in runner.outcomes
+        }
+        for section in ("comparisons", "toys", "classifiers")
+    }
+    extras = Extras(
+        projections=views,
+        closures={fit: each["closures"] for fit, each in drawn.items()},
+        comparisons={name: state["views"] for name, state in states["comparisons"].items()},
+        toys={name: toy_columns(state["table"]) for name, state in states["toys"].items()},
+        classifiers={
+            n: {k: s[k] for k in ("roc", "shapes")} for n, s in states["classifiers"].items()
+        },
+        resolved=resolved,
+    )
+    with runner.progress.task("drawing the report", None):
+        files = report_files(whole, extras, runner.workers)
+    return files | {_PROJECTIONS: results.encoded(results.strict(views), indent=None)}
+
+
+def _saved(runner: Runner, step: str, blind: bool) -> bytes:
+    if step.startswith("toys."):
+        rows = runner.outcomes[step].state["table"]
+        return parquet.encoded(toy_columns(rows) if blind else rows)
+    table = runner.whole(step.removeprefix("samples."))
+    columns = {name: column for name, column in table.columns.items() if not is_vector(column)}
+    return parquet.encoded(
+        columns if table.weights is None else {**columns, "weight": table.weights}
+    )
