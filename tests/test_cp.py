@@ -142,7 +142,7 @@ def test_toys_have_unit_pulls_on_the_asymmetries(run):
         assert results[f"t.{name}.pull_width"].value == pytest.approx(1, abs=0.12)
 
 
-def test_production_and_detection_asymmetries_and_each_charges_efficiency_are_not_taken_for_cp_violation(
+def test_production_detection_and_efficiency_asymmetries_are_not_taken_for_cp_violation(
     run,
 ):
     slopes = {

@@ -155,7 +155,6 @@ def test_an_effective_mass_gives_a_pole_below_threshold_its_momentum():
         ),
         ("pipi", {"lineshape": "bugg_sigma", "mass": free(0.9), "a": free(1.1)}),
         ("dpi", {"lineshape": "dabba", "alpha": free(0.1)}),
-        ("kk", {"lineshape": "rescattering", "lambda_kk": free(2.5), "c0": free(1.3)}),
         ("pipi", RHO | {"lineshape": "rho_omega", "omega": {"real": free(1), "imag": free(0.2)}}),
         ("pipi", {"lineshape": "pole", "spin": 0, "mass": free(0.5), "width": free(0.4)}),
         ("kk", {"lineshape": "exponential", "alpha": free(0.2)}),
@@ -163,6 +162,7 @@ def test_an_effective_mass_gives_a_pole_below_threshold_its_momentum():
             "kk",
             {
                 "lineshape": "expression",
+                "spin": 0,
                 "formula": "exp(i * k * m) / abs(s - z + i)",
                 "parameters": {"k": free(1), "z": free(2)},
             },
@@ -191,6 +191,30 @@ def test_floating_shapes_have_the_right_derivatives_on_the_fast_path_and_agree_w
     assert not fast.remarks() and fast.error(point) < 1e-5
     assert fast.likelihood(point).value == pytest.approx(slow.likelihood(point).value, abs=1e-3)
     assert_derivatives(fast.likelihood, tolerance=1e-5)
+
+
+def test_rescattering_floats_on_the_direct_path_with_the_right_derivatives():
+    shape = {"lineshape": "rescattering", "lambda_kk": free(2.5), "c0": free(1.3)}
+    own = {"pair": [1, 2], "magnitude": 1, "phase": 0} | shape
+    fit = engine(
+        models={"a": dalitz(*DECAYS["kk"], {"x": own, "flat": constant(free(0.1), free(1.0))})},
+        samples={"data": generated("a", 500)},
+        fits={"fit": {"data": "data", "model": "a"}},
+    )
+    assert fit.remarks()
+    assert_derivatives(fit.likelihood, tolerance=1e-5)
+
+
+def test_a_free_wave_fitted_from_one_start_is_warned_of(run):
+    wave = {"lineshape": "spline", "pair": [1, 2], "knots": 3}
+    terms = {"kstar": term((1, 2), 1, 0.896, 0.047), "wave": wave}
+    for starts in (0, 2):
+        results = run(
+            models={"truth": kpipi(), "a": kpipi() | {"terms": terms}},
+            samples={"data": generated("truth", 2000)},
+            fits={"fit": {"data": "data", "model": "a", "starts": starts}},
+        )
+        assert ("from one start" in str(results.warnings)) == (not starts)
 
 
 PLUGIN = """
@@ -328,7 +352,8 @@ def test_a_spline_wave_recovers_the_true_k_pi_s_wave_of_another_generator():
     truth = YAML(typ="safe").load(case)["models"]["amplitude"]
     at = "models.amplitude.terms"
     patch = {f"{at}.{name}": None for name in ("k0star_1430", "kappa", "nr")}
-    patch[f"{at}.s_wave"] = {"lineshape": "spline", "pair": [2, 1], "knots": 50, "start": -3}
+    patch[f"{at}.s_wave"] = {"lineshape": "spline", "pair": [2, 1], "knots": 50}
+    patch["fits.nominal.starts"] = 4
     results = zemach.run(case, "out", patch=patch, report=False)
     wave = results.fits["nominal"]["waves"]["amplitude.s_wave"]
     m, real, imag = np.array(wave["knots"])

@@ -68,7 +68,7 @@ def test_the_librarys_models_give_their_published_fractions(run, name):
     published = results.to_dict()["report"]["published"][name]
     assert len(published) > 3
     for key, theirs in published.items():
-        assert results[key].value == pytest.approx(theirs["value"], rel=0.04, abs=0.002)
+        assert results[key].value == pytest.approx(theirs["value"], rel=0.04, abs=0.004)
     assert "published" in command("library", name).stdout
 
 

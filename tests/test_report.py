@@ -181,7 +181,8 @@ def test_the_tables_and_the_macros_compile_and_a_wrong_name_does_not(folder):
         if path.stem != "macros"
     ]
     macros = [rf"\result{{{name}}} \resultvalue{{{name}}}" for name in zemach.load(folder)]
-    own = r"$\resultpercent{fit.a.phi.fraction}$ \resultdegrees{fit.a.phi.phase} \resultsyst{bf_phi} \resultstat{bf}"
+    own = r"$\resultpercent{fit.a.phi.fraction}$ \resultdegrees{fit.a.phi.phase}"
+    own += r" \resultsyst{bf_phi} \resultstat{bf}"
     assert compiled("\n".join([*tables, *macros, own])) and len(tables) > 5
     assert not compiled(r"\result{bf_pih}")
 

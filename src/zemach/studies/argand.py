@@ -39,3 +39,23 @@ def argand(fit: BoundFit, values: Mapping[str, Estimate]) -> dict[str, Any]:
                     "smooth": basis.smooth,
                 }
     return {"waves": found} if found else {}
+
+
+def lone_start(fit: BoundFit, values: Mapping[str, Estimate]) -> list[str]:
+    """A free wave's false minima pass every check of a single fit."""
+    free = [
+        label
+        for category in fit.categories
+        for amplitude in category.amplitudes
+        for label in amplitude.waves
+        if any(
+            f"{amplitude.name}.{label}.values." in name and each.shifts
+            for name, each in values.items()
+        )
+    ]
+    if fit.spec.starts or not free:
+        return []
+    return [
+        f"The wave '{free[0]}' was fitted from one start. A free wave has several minima, each "
+        "with plausible errors: add 'starts: 10' to the fit."
+    ]

@@ -15,7 +15,7 @@ from zemach.core.progress import Progress
 from zemach.core.seeds import stream
 from zemach.fit.minima import Search, coincide, minimise
 from zemach.fit.verdict import Verdict, judge
-from zemach.studies.argand import argand
+from zemach.studies.argand import argand, lone_start
 from zemach.studies.engine import Engine, bin_counts
 from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
@@ -81,6 +81,7 @@ def run_fit(
         }
     if refit is None:
         record |= argand(fit, values)
+        warnings += lone_start(fit, values)
         if fit.space.free and not problems:
             warnings += misfits(engine, point)
         values |= _spreads(engine, verdict, stream(seed, "fits", fit.name, "draws"))

@@ -34,7 +34,7 @@ models:
 report:
   published:
     besiii_dp_to_pi_pi0_pi0:
-      besiii_dp_to_pi_pi0_pi0.rho770.fraction: 0.03
-      besiii_dp_to_pi_pi0_pi0.rho1450.fraction: 0.19
-      besiii_dp_to_pi_pi0_pi0.f2_1270.fraction: 0.03
-      besiii_dp_to_pi_pi0_pi0.s_wave.fraction: 0.33
+      besiii_dp_to_pi_pi0_pi0.rho770.fraction: 0.635 +- 0.020
+      besiii_dp_to_pi_pi0_pi0.rho1450.fraction: 0.052 +- 0.008
+      besiii_dp_to_pi_pi0_pi0.f2_1270.fraction: 0.045 +- 0.003
+      besiii_dp_to_pi_pi0_pi0.s_wave.fraction: 0.116 +- 0.009

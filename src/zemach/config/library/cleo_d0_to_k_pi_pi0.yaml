@@ -3,7 +3,8 @@ title: D0 -> K- pi+ pi0, from CLEO
 notes: >
   CLEO, Phys. Rev. D 63 (2001) 092001, by way of the parameters that EvtGen records; they have not been
   compared with the paper's own table. CLEO's angular factors, with the pole's mass in them. For poles beyond the
-  plot, the bachelor's squared momentum is taken by its size, which is what gives the published fractions.
+  plot, the bachelor's squared momentum is taken by its size, which comes closest to the published fractions.
+  They still differ by up to 3 points.
 
 models:
   cleo_d0_to_k_pi_pi0:

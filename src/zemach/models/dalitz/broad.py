@@ -48,7 +48,9 @@ class Poleless(SingleSpec):
     def line(self, scope: Scope, name: str, channel: Channel) -> Line:
         values = {key: scope.value(f"{name}.{key}") for key in self.floating}
         fixed = {
-            k: scope.number(getattr(self, k), scope.place(f"{name}.{k}")) for k in self.settings
+            k: scope.number(getattr(self, k), scope.place(f"{name}.{k}"))
+            for k in self.settings
+            if getattr(self, k) is not None
         }
 
         def at(point: Point) -> SimpleNamespace:
@@ -106,12 +108,9 @@ class Polynomial(Poleless):
 
     settings = ("origin",)
 
-    def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
-        usual = round(channel.parent / 2 + (channel.a + channel.b + channel.c) / 6, 9)
-        return super().from_table(species, channel) | {"origin": self.origin or read_value(usual)}
-
     def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
-        return (np.sqrt(s) - v.origin) ** self.power
+        usual = channel.parent / 2 + (channel.a + channel.b + channel.c) / 6
+        return (np.sqrt(s) - getattr(v, "origin", usual)) ** self.power
 
 
 class BuggSigma(Poleless):
