@@ -1,0 +1,54 @@
+site_name: zemach
+site_description: Dalitz-plot amplitude fits and yield fits of B and D decays, from one analysis file
+use_directory_urls: false  # so that the site can be read from disk
+
+theme:
+  name: readthedocs
+  highlightjs: false  # it would be fetched from another site
+
+hooks: [docs/hooks/reference.py]  # writes reference.md and python.md
+exclude_docs: hooks/
+
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+
+markdown_extensions:
+  - attr_list
+  - toc: {permalink: true}
+
+nav:
+  - Home: index.md
+  - Start:
+      - Tutorial: tutorial.md
+      - The analysis file: analysis-file.md
+      - Coming from other programs: coming-from.md
+  - Events:
+      - Samples: samples.md
+      - Selection: selection.md
+  - Models:
+      - Models: models.md
+      - Dalitz models: dalitz.md
+      - Lineshapes: lineshapes.md
+      - CP violation: cp.md
+      - Your own physics: own-physics.md
+      - The library: library.md
+      - Conventions: conventions.md
+  - Results:
+      - Fits: fits.md
+      - Measurements: measurements.md
+      - Alternatives: alternatives.md
+      - Toys: toys.md
+      - Systematic errors: systematics.md
+      - Statistics: statistics.md
+      - Blinding: blinding.md
+      - The report: report.md
+  - Use:
+      - Running: running.md
+      - Notebooks: notebooks.md
+      - Speed: speed.md
+  - Reference:
+      - Keys of the file: reference.md
+      - Python interface: python.md
+      - Architecture: architecture.md
