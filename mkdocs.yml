@@ -6,7 +6,8 @@ theme:
   name: readthedocs
   highlightjs: false  # it would be fetched from another site
 
-hooks: [docs/hooks/reference.py]  # writes reference.md and python.md
+hooks: [docs/hooks/reference.py]  # writes reference.md, python.md and tables.css
+extra_css: [tables.css]
 exclude_docs: hooks/
 
 validation:

@@ -41,6 +41,12 @@ _LIMITS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusi
 #: The keys that choose among the members of a union, and what a member is called.
 _TAGS = {"type": "model", "lineshape": "term"}
 
+#: The theme keeps each cell of a table on one line, which hides most of a sentence.
+_STYLE = """\
+.wy-nav-content { max-width: 1000px; }
+.rst-content table.docutils td, .rst-content table.docutils th { white-space: normal; }
+"""
+
 
 def _prose(text: str) -> str:
     """On one line, and with nothing outside backquotes that Markdown would take for markup."""
@@ -237,7 +243,8 @@ def python_reference() -> str:
 def on_files(files: Any, config: Any) -> Any:
     from mkdocs.structure.files import File  # the tests use this module without mkdocs
 
-    for name, text in (("reference.md", file_reference()), ("python.md", python_reference())):
+    made = {"reference.md": file_reference(), "python.md": python_reference(), "tables.css": _STYLE}
+    for name, text in made.items():
         files.append(File.generated(config, name, content=text))
     return files
 
