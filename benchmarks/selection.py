@@ -5,14 +5,12 @@ python benchmarks/selection.py      # needs the extra `simulation`, to make the 
 
 import argparse
 import json
-import sys
 import tempfile
-from pathlib import Path
 
 import awkward as ak
 import numpy as np
 import uproot
-from dalitz import process
+from processes import ZEMACH, apart, process
 
 import zemach
 from zemach import examples
@@ -66,9 +64,8 @@ def main():
     print("|---" * 5 + "|")
     for name, (_, sample) in SELECTIONS.items():
         with tempfile.TemporaryDirectory() as scratch:
-            code = f"from selection import *; prepare({name!r}, Path({scratch!r}), {sizes})"
-            process([sys.executable, "-c", code], Path(__file__).parent)
-            run = [sys.executable, "-m", "zemach", "run", "--no-report", "--workers=1"]
+            apart("selection", f"prepare({name!r}, Path({scratch!r}), {sizes})")
+            run = [*ZEMACH, "--workers=1"]
             cells = [
                 process([*run, f"{n}.json", f"--only=samples.{sample}", f"--out={n}"], scratch)[:2]
                 for n in sizes

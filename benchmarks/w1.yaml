@@ -1,5 +1,5 @@
 # Workload W1: D+ -> pi+ pi0 pi0 with nine terms of fixed shape, 16 free parameters, 13,498 events
-# and 500,000 simulated ones. dalitz.py generates the events and sets the starting values.
+# and 500,000 simulated ones. workloads.py generates the events and sets the starting values.
 zemach: 1
 title: Workload W1, on pseudo-data
 

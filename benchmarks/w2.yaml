@@ -1,5 +1,5 @@
 # Workload W2: B- -> D+ pi- pi- with five terms, of which two have a floating mass and width: 12 free
-# parameters, 4,900 events and 500,000 simulated ones. dalitz.py generates the events and sets the
+# parameters, 4,900 events and 500,000 simulated ones. workloads.py generates the events and sets the
 # starting values.
 zemach: 1
 title: Workload W2, on pseudo-data

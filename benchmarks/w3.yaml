@@ -1,5 +1,5 @@
 # Workload W3: an extended fit in six dimensions, with four components, nine free parameters and
-# 2,500 events. w3.py writes the three templates of `nn`.
+# 2,500 events. workloads.py writes the three templates of `nn`.
 zemach: 1
 title: Workload W3, on pseudo-data
 

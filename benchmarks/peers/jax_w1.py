@@ -3,8 +3,9 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+from amplitudes import START, TERMS, drawn, invariants, named, shape
 from iminuit import Minuit
-from workload import START, TERMS, answer, invariants, shape
+from protocol import answer
 
 jax.config.update("jax_enable_x64", True)
 
@@ -22,21 +23,20 @@ def nll(x, data, integrals):
 
 
 simulation = amplitudes("simulation.npy")
-cached = jax.device_put(
-    (amplitudes("data.npy"), simulation @ simulation.conj().T / simulation.shape[1])
-)
+integrals = jax.device_put(simulation @ simulation.conj().T / simulation.shape[1])
+data = jax.device_put(amplitudes("data.npy"))
 value, gradient = jax.jit(nll), jax.jit(jax.grad(nll))
 
 
-def fit():
+def fit(events=data, start=START):
     minuit = Minuit(
-        lambda x: float(value(x, *cached)),
-        np.array(list(START.values())),
-        grad=lambda x: np.asarray(gradient(x, *cached)),
+        lambda x: float(value(x, events, integrals)),
+        np.array(list(start.values())),
+        grad=lambda x: np.asarray(gradient(x, events, integrals)),
     )
     minuit.errordef, minuit.strategy = 0.5, 0
     minuit.migrad().hesse()
-    return minuit.fval, minuit.errors
+    return minuit.fval, named(minuit.values, minuit.errors)
 
 
-answer(fit)
+answer(fit, lambda values, rng: fit(jax.device_put(simulation[:, drawn(values, rng)]), values))

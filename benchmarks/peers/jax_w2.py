@@ -4,21 +4,23 @@ arithmetic in JAX."""
 import jax
 import jax.numpy as jnp
 import numpy as np
-from iminuit import Minuit
-from workload import (
+from amplitudes import (
     DAUGHTERS,
     PARENT,
     RADIUS,
     START,
     TERMS,
-    answer,
     assignments,
     breakup2,
+    drawn,
     filled,
     invariants,
+    named,
     shape,
     spin_and_barriers,
 )
+from iminuit import Minuit
+from protocol import answer
 
 jax.config.update("jax_enable_x64", True)
 FLOATING = [name for name in TERMS if f"{name}_mass" in START]
@@ -77,19 +79,24 @@ def nll(x, data, simulation):
     return len(seen) * jnp.log(intensity(values, *simulation).mean()) - jnp.log(seen).sum()
 
 
-samples = jax.device_put((cached("data.npy"), cached("simulation.npy")))
+data, simulation = jax.device_put((cached("data.npy"), cached("simulation.npy")))
 value, gradient = jax.jit(nll), jax.jit(jax.grad(nll))
 
 
-def fit():
+def fit(events=data, start=START):
     minuit = Minuit(
-        lambda x: float(value(x, *samples)),
-        np.array(list(START.values())),
-        grad=lambda x: np.asarray(gradient(x, *samples)),
+        lambda x: float(value(x, events, simulation)),
+        np.array(list(start.values())),
+        grad=lambda x: np.asarray(gradient(x, events, simulation)),
     )
     minuit.errordef, minuit.strategy = 0.5, 0
     minuit.migrad().hesse()
-    return minuit.fval, minuit.errors
+    return minuit.fval, named(minuit.values, minuit.errors)
 
 
-answer(fit, repeats=3)
+def toy(values, rng):
+    rows = drawn(values, rng)
+    fit(jax.tree.map(lambda column: column[rows], simulation), values)
+
+
+answer(fit, toy)

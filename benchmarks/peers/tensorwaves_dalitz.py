@@ -1,9 +1,10 @@
-"""W2 in tensorwaves, on JAX, with the parts that no parameter moves cached as its docs advise."""
+"""W1 or W2 in tensorwaves, on JAX, with what no parameter moves cached as its docs advise."""
 
 import sympy
+from amplitudes import START, TERMS, drawn, filled, invariants, shape
+from protocol import answer
 from tensorwaves.estimator import UnbinnedNLL, create_cached_function
 from tensorwaves.optimizer.minuit import Minuit2
-from workload import START, TERMS, answer, filled, invariants, shape
 
 PAIRS = ((0, 1), (0, 2), (1, 2))
 s = {order: sympy.Symbol(f"s{a}{b}") for a, b in PAIRS for order in ((a, b), (b, a))}
@@ -31,11 +32,16 @@ def tuned(minuit):
             minuit.errors[name] = 0.005
 
 
-def fit():
-    minuit = (
-        Minuit2(use_analytic_gradient=True, minuit_modifier=tuned).optimize(nll, START).specifics
-    )
-    return minuit.hesse().fval, [minuit.errors[name] for name in START]
+def fit(estimator=nll, start=START):
+    optimiser = Minuit2(use_analytic_gradient=True, minuit_modifier=tuned)
+    minuit = optimiser.optimize(estimator, start).specifics.hesse()
+    return minuit.fval, {name: (minuit.values[name], minuit.errors[name]) for name in START}
 
 
-answer(fit, repeats=3)
+def toy(values, rng):
+    rows = drawn(values, rng)
+    events = {name: column[rows] if column.ndim else column for name, column in simulation.items()}
+    fit(UnbinnedNLL(intensity, events, simulation, backend="jax"), values)
+
+
+answer(fit, toy)

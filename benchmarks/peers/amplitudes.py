@@ -1,9 +1,7 @@
-"""What the peers' scripts share: the model, and how they answer."""
+"""The model of W1 or W2, for the peers' scripts."""
 
 import json
-import statistics
-import sys
-import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,7 @@ import numpy as np
 MODEL = json.loads(Path("workload.json").read_text())["models"]["amplitude"]
 PARENT, *DAUGHTERS = MODEL["masses"]
 RADIUS = MODEL["radius"]
+EVENTS = np.load("data.npy").shape[-1]
 TERMS = MODEL["terms"]
 START = {
     f"{name}_{key}": value["start"]
@@ -81,14 +80,18 @@ def shape(term, s, sqrt):
     )
 
 
-def answer(fit, repeats=5):
-    """`fit` gives the NLL and the errors. With the argument `warm`, it is timed afterwards."""
-    nll, errors = fit()
-    times = []
-    for _ in range(repeats if "warm" in sys.argv else 0):
-        started = time.perf_counter()
-        fit()
-        times.append(time.perf_counter() - started)
-    warm = statistics.median(times) if times else None
-    named = dict(zip(START, map(float, errors), strict=True))
-    print(json.dumps({"warm": warm, "nll": float(nll), "errors": named}))
+def named(values, errors):
+    return dict(zip(START, zip(values, errors, strict=True), strict=True))
+
+
+@cache
+def _odds(*values):
+    s = invariants("simulation.npy")
+    terms = [filled(name, dict(zip(START, values, strict=True))) for name in TERMS]
+    odds = np.abs(sum((t["real"] + 1j * t["imag"]) * shape(t, s, np.sqrt) for t in terms)) ** 2
+    return odds.cumsum() / odds.sum()
+
+
+def drawn(values, rng):
+    """The rows of the simulation that make one toy."""
+    return np.searchsorted(_odds(*(values[name] for name in START)), rng.random(EVENTS))

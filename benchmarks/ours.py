@@ -1,0 +1,55 @@
+"""zemach's warm fit of the workload in the working folder, and its NLL beside the floor."""
+
+import json
+import statistics
+from pathlib import Path
+
+import numpy as np
+from peers.protocol import timed
+
+from zemach.config.document import Document
+from zemach.core.progress import Progress
+from zemach.fit.minima import minimise
+from zemach.fit.verdict import judge
+from zemach.studies.engine import Engine
+from zemach.workflow import commands
+from zemach.workflow.runner import Runner
+
+
+def median(function, repeats):
+    return statistics.median(timed(function) for _ in range(repeats))
+
+
+def main():
+    document = Document.read(Path("workload.json"))
+    with commands.hired(1, None):
+        runner = Runner(commands.planned(document)[0], None, Progress())
+        runner.run_all(runner.plan.selected(["fits.nominal"])[:-1])
+        engine = Engine(*runner.ready("nominal"))
+        likelihood, start = engine.likelihood, engine.start()
+
+        def fit():
+            return judge(likelihood, minimise(likelihood, start))
+
+        verdict = fit()
+        assert not verdict.problems, verdict.problems
+        box, x = verdict.stop.coordinates, verdict.stop.x
+        pairs = zip(x, np.linalg.norm(verdict.root, axis=1), strict=True)
+        found = {
+            "nll": verdict.stop.nll.value,
+            "parameters": dict(zip((free.name for free in box.space.free), pairs, strict=True)),
+            "warm": median(fit, 101),
+            "gradient": median(lambda: likelihood.sloped(box.point(x)), 501),
+            "hessian": median(lambda: likelihood(box.point(x)), 501),
+        }
+        if terms := document.data["models"].get("amplitude", {}).get("terms"):
+            # A complex number for each term and event, read once by the fastest reduction.
+            cached = np.ones(2 * len(terms) * len(engine.data[0].weights))
+            found["floor"] = min(
+                median(read, 501) for read in (cached.sum, lambda: cached @ cached)
+            )
+    print(json.dumps(found))
+
+
+if __name__ == "__main__":
+    main()
