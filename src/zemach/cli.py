@@ -258,3 +258,9 @@ def main() -> None:
     except InputError as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_INPUT)
+    except MemoryError:
+        print(
+            "Out of memory. Use fewer --workers, events or bins. What is done is kept.",
+            file=sys.stderr,
+        )
+        sys.exit(BAD_INPUT)

@@ -17,6 +17,8 @@ from zemach.core.encodings import encoding_of
 from zemach.core.errors import InputError, Place, suggestion
 from zemach.core.plugins import Plugin
 
+_MOST_BYTES = 1_000_000
+
 
 @dataclass(frozen=True)
 class Document:
@@ -40,7 +42,8 @@ class Document:
     def alone(cls, path: Path) -> Document:
         """Without what it includes."""
         try:
-            content = path.read_bytes()
+            with path.open("rb") as file:
+                content = file.read(_MOST_BYTES + 1)
         except OSError as error:
             near = suggestion(path.name, (p.name for p in path.parent.glob("*.y*ml")))
             hint = near if "Did you" in near else ""
@@ -49,6 +52,11 @@ class Document:
             raise InputError(f"cannot read {path}: {error.strerror}.{hint}") from None
         if content.startswith((b"root\x00", b"PAR1")):
             raise InputError(f"{path} holds events, not an analysis. 'zemach inspect' shows them.")
+        if len(content) > _MOST_BYTES:
+            raise InputError(
+                f"{path} is over {_MOST_BYTES // 10**6} MB, the most that an analysis file may be. "
+                "Keep large tables in files of their own, as samples."
+            )
         data, lines = yaml.load(content.decode(encoding_of(content), "replace"), str(path))
         if not isinstance(data, dict):
             cause = "an analysis file is a mapping that starts with 'zemach: 1'."
@@ -122,12 +130,14 @@ class Document:
         return place
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, depth: int = 0) -> Any:
     """What a Python caller passes, as it would have come from a file."""
+    if depth > yaml.DEEPEST:
+        raise InputError(f"the analysis is nested more than {yaml.DEEPEST} deep, or holds itself.")
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [plain(item, depth + 1) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -18,8 +18,8 @@ from zemach.core.errors import InputError, Place
 _INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]{3})*")
 _REAL = re.compile(r"[-+]?([0-9]+(_[0-9]{3})*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_MOST_VALUES = 1_000_000  # aliases of aliases multiply
-_DEEPEST = 40
+_MOST_VALUES = 200_000  # aliases of aliases multiply
+DEEPEST = 40
 _HINTS = {
     "\\t": "Indent with spaces, not tabs.",
     "mapping values are not allowed": "Check the indentation, and quote text that has ': ' in it.",
@@ -77,10 +77,10 @@ class _Builder:
             value, size = self.anchors[event.anchor]
             self.count += size
             if self.count > _MOST_VALUES:
-                self.refuse("the aliases expand to too many values.", event, place)
+                self.refuse(f"the aliases expand to over {_MOST_VALUES:,} values.", event, place)
+            self.refuse_depth(len(place) + _depth(value), event)
             return copy.deepcopy(value)
-        if len(place) > _DEEPEST:
-            self.refuse("this is nested too deeply.", event)
+        self.refuse_depth(len(place), event)
         self.refuse_tag(event, place)
         if isinstance(event, events.MappingStartEvent):
             value = self.mapping(place)
@@ -93,6 +93,10 @@ class _Builder:
         if event.anchor:
             self.anchors[event.anchor] = value, self.count - before
         return value
+
+    def refuse_depth(self, depth: int, event: Any) -> None:
+        if depth > DEEPEST:
+            self.refuse(f"this is nested more than {DEEPEST} deep.", event)
 
     def refuse_tag(self, event: Any, place: Place) -> None:
         if event.tag is not None:
@@ -124,6 +128,12 @@ class _Builder:
                     self.refuse("'<<' merges mappings only.", event, place)
                 merged |= {k: v for k, v in each.items() if k not in merged}
         return merged | own
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _scalar(text: str) -> Any:

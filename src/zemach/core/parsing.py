@@ -31,7 +31,22 @@ class Node(NamedTuple):
         return rule(self) or self._replace(args=tuple(arg.rewritten(rule) for arg in self.args))
 
     def substituted(self, meanings: dict[str, Node]) -> Node:
-        return self.rewritten(lambda n: meanings.get(str(n.leaf)) if n.op == "name" else None)
+        whole = self.rewritten(lambda n: meanings.get(str(n.leaf)) if n.op == "name" else None)
+        return whole.bounded()
+
+    def bounded(self) -> Node:
+        """Itself, unless it is too large to walk: shared parts multiply when written out."""
+        level, size = [self], 0
+        for _ in range(2 * _DEEPEST):
+            size += len(level)
+            if size > _MOST_NODES or not (level := [a for node in level for a in node.args]):
+                break
+        if level:
+            raise InputError(
+                f"with all that it refers to written out, this has more than {_MOST_NODES:,} terms "
+                f"or {2 * _DEEPEST} levels. Simplify it, or store a part as a column of the file."
+            )
+        return self
 
 
 def number(value: float) -> Node:
@@ -58,7 +73,7 @@ _BINDING |= dict.fromkeys(COMPARISONS, 4)
 _SPELLINGS = {"&&": "and", "||": "or"}
 _TRUTH = {"true": 1.0, "True": 1.0, "kTRUE": 1.0, "false": 0.0, "False": 0.0, "kFALSE": 0.0}
 _PASTED = str.maketrans({"−": "-", "–": "-", "×": "*", "≤": "<=", "≥": ">=", "±": "+-"})
-_DEEPEST = 150
+_DEEPEST, _MOST_NODES, _MOST_CHARACTERS = 150, 50_000, 20_000
 _TOKEN = re.compile(
     r"""\s*(?:
       (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
@@ -90,7 +105,12 @@ def plain(text: str) -> str:
 
 
 def parse(text: str) -> Node:
-    return _Parser(text).whole()
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(
+            f"an expression may have {_MOST_CHARACTERS:,} characters, and this has {len(text):,}. "
+            "Give names to its parts."
+        )
+    return _Parser(text).whole().bounded()
 
 
 class _Parser:
@@ -106,7 +126,8 @@ class _Parser:
         self.position = self.depth = 0
 
     def refuse(self, cause: str) -> NoReturn:
-        raise InputError(f"cannot read '{self.text}': {cause}")
+        shown = self.text if len(self.text) < 300 else f"{self.text[:200]}..."
+        raise InputError(f"cannot read '{shown}': {cause}")
 
     def unexpected(self) -> NoReturn:
         kind, word = self.tokens[self.position]
@@ -154,7 +175,7 @@ class _Parser:
     def descend(self) -> None:
         self.depth += 1
         if self.depth > _DEEPEST:
-            self.refuse("it is too long or too deeply nested. Give names to its parts.")
+            self.refuse(f"it has over {_DEEPEST} operations in a row or nested. Name its parts.")
 
     def operand(self) -> Node:
         # ROOT's '!' binds as tightly as a sign does; Python's 'not' takes a whole comparison.
@@ -189,9 +210,7 @@ class _Parser:
             args.append(self.expression(0))
         node = self.closed(apply(function, *args))
         if function in ("min", "max") and len(args) > 2:
-            node = args[0]
-            for arg in args[1:]:
-                node = apply(function, node, arg)
+            node = chained(function, args)
         elif len(args) != (wanted := len(FUNCTIONS[function].takes)):
             self.refuse(f"{word}() takes {wanted} argument{'s' * (wanted != 1)}, not {len(args)}.")
         return node

@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
 
@@ -19,7 +19,13 @@ from zemach.io.base import EventFile
 _WORDS = {"": "nan", "true": "1", "false": "0"}
 #: A row that starts with a spreadsheet's error, such as #DIV/0! or #N/A, is a row all the same.
 _COMMENT = re.compile(r"\s*#(?!(?:[A-ZÀ-Ý/0¡¿]+[!?]?|#+)[,;\t]|[A-Z/0]+[!?] |N/A )")
+_HASH = re.compile(r"^\s*#+\s*")
+_TITLES = 20  # lines among which the names are looked for
 _SAMPLE = 200  # rows looked at to tell numbers from text
+
+
+def _separator(header: str) -> str:
+    return next((mark for mark in "\t;," if mark in header), " ")
 
 
 class TextFile(EventFile):
@@ -59,12 +65,39 @@ class TextFile(EventFile):
             raw.seek(0)
             text = io.TextIOWrapper(raw, encoding, errors="replace", newline="")
             numbered = ((n, s) for n, s in enumerate(text, 1) if s.strip(" \t\r\n,;\x1a"))
-            lines = ((n, s) for n, s in numbered if not _COMMENT.match(s))
-            first = next(lines, None)
-            if first is not None and first[1].strip().lower().startswith("sep="):
-                first = next(lines, None)  # a spreadsheet's note to itself
-            self._separator = next((s for s in "\t;," if first and s in first[1]), " ")
-            yield self._split(chain([first] if first else [], lines))
+            head = list(islice(numbered, _SAMPLE))
+            start = self._header(head)
+            lines = chain(head[start + 1 :], numbered)
+            header = [(n, _HASH.sub("", s)) for n, s in head[start : start + 1]]
+            self._separator = _separator(header[0][1] if header else "")
+            yield self._split(chain(header, ((n, s) for n, s in lines if not _COMMENT.match(s))))
+
+    def _header(self, head: list[tuple[int, str]]) -> int:
+        """Which line names the columns: the first that fits the rows below it. Those above are a
+        title. numpy writes the names as a comment, right above the numbers."""
+        plain = [i for i, (_, text) in enumerate(head) if not _COMMENT.match(text)]
+        for index in (*plain[:_TITLES], *(i - 1 for i in plain[:1] if i)):
+            text = _HASH.sub("", head[index][1])
+            self._separator = _separator(text)
+            below = [head[i] for i in plain if i > index][:2]
+            names, *rows = [row for _, row in self._split(iter([(0, text), *below]))] or [[]]
+            if (
+                rows
+                and not any(self._is_data(head[i][1]) for i in plain if i < index)
+                and all(len(row) == len(names) for row in rows)
+                and any(cell.strip() and self._number(cell) is not None for cell in rows[-1])
+                and all(
+                    n.strip() or not c.strip() for n, c in zip(names[1:], rows[-1][1:], strict=True)
+                )
+                and not any(n.strip() and self._number(n) is not None for n in names)
+            ):
+                return index
+        return next((i for i in plain if not head[i][1].lower().startswith("sep=")), len(head))
+
+    def _is_data(self, text: str) -> bool:
+        """No row of numbers may pass for a title."""
+        cells = [cell for _, row in self._split(iter([(0, text)])) for cell in row if cell.strip()]
+        return all(self._number(cell) is not None for cell in cells)
 
     def _split(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
         number = 0
@@ -117,10 +150,10 @@ class TextFile(EventFile):
                 yield len(lines), {n: self._column(n, c, lines) for n, c in by_column.items()}
 
     def _column(self, name: str, cells: Sequence[str], lines: list[int]) -> Array:
-        try:
-            return np.array([float(cell) for cell in cells])
-        except ValueError:
-            numbers = [self._number(cell) for cell in cells]
+        if "_" not in "".join(cells):  # Python would read 1_000
+            with suppress(ValueError):
+                return np.array([float(cell) for cell in cells])
+        numbers = [self._number(cell) for cell in cells]
         if None in numbers:
             index = numbers.index(None)
             raise InputError(

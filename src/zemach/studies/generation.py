@@ -30,7 +30,7 @@ from zemach.studies.sample_spec import SampleSpec
 MOMENTA = tuple(f"p{i}_{part}" for i in (1, 2, 3) for part in ("e", "px", "py", "pz"))
 #: With both charges: 1 for the decay as written, and -1 for its conjugate.
 FLAVOUR = "flavour"
-_MOST_EVENTS = 10**9
+_MOST_EVENTS = 10**8
 
 
 class Generation:
@@ -63,7 +63,9 @@ class Generation:
             return None
         count = self._scope.number(events, place)
         if count < 0.5 or count > _MOST_EVENTS:
-            raise InputError(f"cannot generate {count:g} events.", place)
+            raise InputError(
+                f"cannot generate {count:g} events: from 1 to {_MOST_EVENTS:,} work.", place
+            )
         return count
 
     def run(
@@ -76,6 +78,11 @@ class Generation:
         sizes = np.array(
             [sum(weight.value for weight in each.weights(point)) for each in densities]
         )
+        if self._count is None and not 0 <= sizes.sum() <= _MOST_EVENTS:
+            raise InputError(
+                f"the yields add up to {sizes.sum():g}, and up to {_MOST_EVENTS:,} events work.",
+                self.place,
+            )
         count = int(rng.poisson(sizes.sum())) if self._count is None else round(self._count)
         with progress.task(f"generating {self.name}", count) as advance, at(*self.place):
             if len(densities) == 1:

@@ -1,0 +1,248 @@
+"""Whatever a file holds: a result or one message, no code run, and nothing written elsewhere.
+
+For a longer hunt, with new random cases: ZEMACH_FUZZ=5000 pytest tests/test_fuzz.py
+"""
+
+import copy
+import os
+import signal
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pytest
+from helpers import free, generated, kpipi, mass_fit, peak_on_slope
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+
+import zemach
+from zemach import examples
+from zemach.config import yaml
+from zemach.config.document import Document
+from zemach.core.expressions import evaluate
+from zemach.core.functions import FUNCTIONS
+from zemach.core.parsing import parse
+from zemach.workflow import commands
+
+HUNT = int(os.environ.get("ZEMACH_FUZZ", 0))
+EXAMPLES = Path(examples.__file__).parent
+
+
+def cases(count):
+    return settings(
+        max_examples=HUNT * count // 100 or count,
+        derandomize=not HUNT,
+        suppress_health_check=list(HealthCheck),
+        report_multiple_bugs=False,
+    )
+
+
+class Escaped(BaseException):
+    pass
+
+
+_watched = []
+
+
+def _audit(event, arguments):
+    if not _watched:
+        return
+    if event in ("os.system", "subprocess.Popen", "os.exec", "socket.connect"):
+        raise Escaped(event)
+    writes = event == "open" and isinstance(arguments[0], str) and arguments[2] & os.O_CREAT
+    if writes or event == "os.mkdir":
+        path = Path(os.fsdecode(arguments[0])).resolve()
+        if not path.is_relative_to(_watched[0]) and "__pycache__" not in path.parts:
+            raise Escaped(f"{event} {path}")
+
+
+sys.addaudithook(_audit)
+
+
+@contextmanager
+def guarded():
+    """Gives an output folder. The alarm is far beyond any case's time, and catches only a hang."""
+
+    def hung(*_):
+        raise Escaped("it hangs")
+
+    before = signal.signal(signal.SIGALRM, hung)
+    with TemporaryDirectory() as folder:
+        _watched.append(out := Path(folder).resolve() / "out")
+        signal.alarm(120)
+        try:
+            yield out
+        except zemach.InputError as error:
+            assert str(error).strip()
+        finally:
+            signal.alarm(0)
+            signal.signal(signal.SIGALRM, before)
+            _watched.clear()
+
+
+WORDS = [*FUNCTIONS, *"+-*/%()(),,<>!^&|[].`'\"", "**", "==", "&&", "not", "and", "+-", "x", "v"]
+WORDS += [
+    "0",
+    "1",
+    "1e999",
+    ".5",
+    "9" * 400,
+    "__import__",
+    "os.system",
+    "lambda",
+    "TMath::Abs",
+    "−",
+]
+
+
+@cases(1000)
+@given(st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join) | st.text(max_size=20))
+@example("__import__('os').system('true')")
+def test_any_text_is_an_expression_or_is_refused(text):
+    columns = {"v": np.ones((4, 3))}
+    with suppress(zemach.InputError):
+        value = evaluate(parse(text), lambda name: columns.get(name, np.arange(3.0)))
+        assert np.shape(value) in ((), (3,), (4, 3))
+
+
+MARKS = [*"{}[]:,&*!|>'\"#%@`?-\t\n\r \\\0\x85\u2028\ufeff", "<<: ", "--- ", "&a ", "*a", "? "]
+MARKS += [
+    "!!python/object/apply:os.system [true]",
+    '"\\ud800"',
+    '"\\0"',
+    '"\\U99999999"',
+    "%YAML 9.9",
+]
+
+
+@cases(100)
+@given(
+    st.lists(st.tuples(st.integers(0, 2400), st.integers(0, 9), st.sampled_from(MARKS)), max_size=3)
+)
+def test_any_damage_to_a_files_text_is_survived(edits):
+    text = (EXAMPLES / "quickstart.yaml").read_text()
+    for start, size, mark in edits:
+        text = text[:start] + mark + text[start + size :]
+    Path("a.yaml").write_bytes(text.encode())
+    with guarded():
+        commands.planned(Document.read(Path("a.yaml")))
+
+
+@cases(200)
+@given(st.lists(st.sampled_from([*MARKS, "a", "1", ": ", "- "]), max_size=12).map("".join))
+def test_any_text_is_yaml_or_is_refused(text):
+    with suppress(zemach.InputError):
+        data, _ = yaml.load(text, "a.yaml")
+        assert repr(data).encode() and yaml.dump(data).encode()
+
+
+ODD = [
+    0,
+    -1,
+    1,
+    2,
+    0.5,
+    1e-300,
+    1e300,
+    -1e300,
+    10**9,
+    10**30,
+    True,
+    None,
+    [],
+    {},
+    [[]],
+    [0, 0],
+    [1, 2],
+]
+ODD += [
+    "",
+    " ",
+    "../x",
+    "/",
+    "*",
+    "~none",
+    "a\0",
+    "x" * 300,
+    "1/0",
+    "sqrt(-1)",
+    "1 +- 0",
+    "1 +- 1e300",
+]
+ODD += ["m", "s12", "data", "peak", "mass.peak.mean", "pi+", "é", free(0), free(1, min=2), {"a": 1}]
+CHANGES = st.lists(
+    st.tuples(
+        st.sampled_from(["value", "value", "key", "remove", "copy"]),
+        st.randoms(use_true_random=True),
+        st.sampled_from(ODD),
+    ),
+    min_size=1,
+    max_size=2,
+)
+
+
+def places(piece):
+    for key, item in piece.items() if isinstance(piece, dict) else enumerate(piece):
+        yield piece, key
+        if isinstance(item, dict | list):
+            yield from places(item)
+
+
+def changed(data, changes):
+    data = copy.deepcopy(data)
+    for kind, random, odd in changes:
+        (holder, key), (other, donor) = random.choices(list(places(data)), k=2)
+        if kind == "key" and isinstance(holder, dict):
+            holder[str(odd)] = holder.pop(key)
+        elif kind == "remove":
+            del holder[key]
+        else:
+            holder[key] = copy.deepcopy(other[donor] if kind == "copy" else odd)
+    return data
+
+
+@pytest.mark.parametrize("name", examples.titles())
+def test_any_change_to_an_example_is_planned_or_refused(name):
+    data = Document.read(EXAMPLES / f"{name}.yaml").data
+
+    @cases(12)
+    @given(CHANGES)
+    def planned(changes):
+        with guarded():
+            commands.planned(Document.of(changed(data, changes)))
+
+    planned()
+
+
+def test_any_change_to_a_small_analysis_runs_or_is_refused():
+    data = mass_fit(peak_on_slope(1, 200, 100), windows={"w": {"m": [1.85, 1.9]}}, starts=1)
+    data["samples"]["data"] |= {"define": {"d": "m - 1.87"}, "cuts": {"c": "m > 1"}, "weight": 1}
+    data["samples"] |= {"toy": generated("amplitude", 200), "near": {"from": "toy"}}
+    data["models"] |= {
+        "amplitude": kpipi(),
+        "h": {"type": "histogram", "of": "m", "sample": "data"},
+    }
+    data["models"]["h"]["bins"] = 5
+    data["fits"]["plot"] = {"data": "near", "model": "amplitude", "weights": "parquet"}
+    data |= {
+        "zemach": 1,
+        "seed": 1,
+        "title": "t",
+        "parameters": {"n": "5 +- 1"},
+        "measurements": {"x": "mass.signal.yield / n"},
+        "alternatives": {"less": {"fit": "mass", "set": {"models.slope.slope": -3}}},
+        "toys": {"t": {"fit": "mass", "count": 2}},
+        "systematics": {"r": {"vary": [{"models.slope.slope": -5}], "combine": "max"}},
+    }
+    assert zemach.run(data, "unchanged", report=False, workers=1).ok
+
+    @cases(50)
+    @given(CHANGES)
+    def ran(changes):
+        with guarded() as out:
+            results = zemach.run(changed(data, changes), out, report=False, workers=1)
+            assert zemach.load(out) == results
+
+    ran()
