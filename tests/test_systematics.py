@@ -8,6 +8,7 @@ import pytest
 from helpers import command, constant, free, gaussian, generated, kpipi, mass_fit, term, write
 
 import zemach
+from zemach.report import studies
 from zemach.report.tables import rounded
 from zemach.studies import generation
 
@@ -354,9 +355,27 @@ def test_a_measurement_of_a_dropped_term_gets_no_shift_and_says_so(run):
     )
     change = results["less.a.kstar.fraction"].value - results["fit.a.kstar.fraction"].value
     assert results["fit.a.kstar.fraction"].syst["models"] == pytest.approx(abs(change), 1e-2)
-    assert (
-        "models" not in results["x"].syst and "measurements.x has no value" in results.warnings[0]
+    assert "models" not in results["x"].syst
+    assert any("measurements.x has no value" in warning for warning in results.warnings)
+
+
+def test_a_result_that_one_variation_removes_is_warned_of_and_marked_in_the_table(run):
+    patches = {"less": {"models.a.terms.extra": None}, "wide": {"models.a.radius": 1}}
+    sections = pseudo_data() | {
+        "alternatives": {name: {"fit": "fit", "set": patch} for name, patch in patches.items()}
+    }
+    sections["models"]["a"]["terms"]["extra"] = term((2, 3), 0, 0.9, 0.3, free(0.3), free(1))
+    budget = {"results": ["fit.a.extra.fraction", "fit.a.kstar.fraction"]}
+    results = run(
+        **sections,
+        systematics={"models": {"alternatives": list(patches)}},
+        report={"systematics": {"T": budget}},
     )
+    assert any("'less' gives no value" in w and "fit.a.extra." in w for w in results.warnings)
+    (table,) = studies.systematics(results.to_dict())
+    _, extra, kstar = table.rows[0]
+    assert extra.endswith("(partial)") and table.header[2] == "kstar.fraction [%]"
+    assert float(kstar) == pytest.approx(100 * results[budget["results"][1]].syst["models"], 0.05)
 
 
 def test_a_source_reruns_only_what_lies_downstream_and_only_its_new_variations(

@@ -94,3 +94,13 @@ class Plot:
         s12 = low + (high - low) * np.sin(turn / 2) ** 2
         _, centre, half = self.chord("s12", s12)
         return self.completed({"s12": s12, "s13": centre + np.where(turn < np.pi, half, -half)})
+
+
+def axis_label(variable: str, plot: Plot | None) -> str:
+    """`s12` and `m12` by their daughters, and anything else as it is."""
+    if plot is None or variable[:1] not in "sm" or (s := f"s{variable[1:]}") not in ORDERS:
+        return variable
+    pair = " ".join(plot.names[index - 1] for index in ORDERS[s][:2])
+    # Identical daughters make two pairs of one name.
+    pair += f", {s[1:]}" * any(renaming[s] != s for renaming in plot.renamings)
+    return f"m²({pair}) [GeV²]" if variable == s else f"m({pair}) [GeV]"

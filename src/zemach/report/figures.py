@@ -133,7 +133,9 @@ def plane(look: Look, view: Mapping[str, Any], key: str, label: str = "Events") 
     scale: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -4, "vmax": 4}
     if key != "pulls":
         values = np.where(values > 0 if view.get("log") else values != 0, values, np.nan)
-        scale = {"cmap": "viridis_r", "norm": LogNorm() if view.get("log") else PowerNorm(0.5)}
+        low, high = view.get("span", (None, None))
+        norm = LogNorm(low, high) if view.get("log") else PowerNorm(0.5, low and 0, high)
+        scale = {"cmap": "viridis_r", "norm": norm}
     mesh = axes.pcolormesh(*edges, np.ma.masked_invalid(values.T), rasterized=True, **scale)
     bar = figure.colorbar(
         mesh,
@@ -214,7 +216,7 @@ def scores(look: Look, shapes: Mapping[str, Any], name: str) -> Figure:
 def correlations(look: Look, names: Sequence[str], matrix: Any) -> Figure:
     count, size = len(names), float(np.clip(150 / len(names), 4, 8))
     figure = Figure(figsize=(6.4, 5.6))
-    axes = figure.add_axes((0.33, 0.36, 0.65, 0.62))
+    axes = figure.add_axes((0.33, 0.36, 0.6, 0.62))
     image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
     figure.colorbar(image, label="Correlation", fraction=0.08).minorticks_off()
     shown = range(0, count, -(-count // 45))

@@ -87,6 +87,13 @@ class Look:
         return cls(report.get("style"), report.get("experiment", ""), report.get("labels", {}))
 
     def label(self, name: str) -> str:
+        """A name may have its unit after it, and `TERM.KEY` takes its term's label."""
+        bare, bracket, unit = name.partition(" [")
+        owner, _, key = bare.partition(".")
+        if name not in self.labels and bare in self.labels:
+            name = self.labels[bare] + bracket + unit
+        elif name not in self.labels and owner in self.labels and key.isidentifier():
+            name = f"{self.labels[owner]} {key}{bracket}{unit}"
         return typeset(self.labels.get(name, name))
 
     def table(self, table: TextTable) -> TextTable:

@@ -34,7 +34,8 @@ def _quality(each: Mapping[str, Any]) -> str:
 def _map(
     name: str, caption: str, view: Mapping[str, Any], key: str, label: str = "Events"
 ) -> Picture:
-    own = ("labels", "outline", "log", key, "fine_edges" if key.startswith("fine") else "edges")
+    edges = "fine_edges" if key.startswith("fine") else "edges"
+    own = ("labels", "outline", "log", "span", key, edges)
     numbers = {"view": {k: view[k] for k in own if k in view}, "key": key, "label": label}
     return Picture(name, caption, figures.plane, numbers)
 
@@ -46,6 +47,10 @@ def projections(fit: str, view: Mapping[str, Any], look: Look) -> list[Picture]:
         name = f"{stem} {plane['variable']}"
         what = "The Dalitz plot" if plane["variable"] == "dalitz" else f"Map {plane['variable']}"
         if "fine_data" in plane:
+            # One colour scale for both, which on a logarithmic one starts at a tenth of an event.
+            both = np.array([plane["fine_data"], plane["fine_expected"]], dtype=float)
+            top = float(np.nanmax(both))
+            plane = {**plane, "span": (min(0.1, top / 100), top)}
             pictures.append(
                 _map(f"{name} data", f"{prefix}{what} of the data.", plane, "fine_data")
             )

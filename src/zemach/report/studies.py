@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from zemach.report.tables import TextTable, rounded
+from zemach.report.tables import TextTable, beside, named_row, rounded, unit_of
 
-_UNITS = {"absolute": "", "percent": ", in %", "stat": ", in statistical errors"}
+_UNITS = {"absolute": "", "percent": ", in % of each value", "stat": ", in statistical errors"}
 
 
 def _number(row: Mapping[str, Any], key: str, form: str) -> str:
@@ -73,16 +73,9 @@ def side_by_side(content: Mapping[str, Any]) -> list[TextTable]:
             and key.endswith(".fraction")
             and "stat" in entry
         ]
+        plain = {name: {**entry, "syst": {}, "groups": {}} for name, entry in values.items()}
         rows = [
-            [
-                key,
-                *(
-                    rounded({**values[f"{n}.{key}"], "syst": {}, "groups": {}})
-                    if f"{n}.{key}" in values
-                    else ""
-                    for n in (fit, *others)
-                ),
-            ]
+            named_row(key, [plain.get(f"{n}.{key}") for n in (fit, *others)])
             for key in dict.fromkeys([*free, *shares])
         ]
         if others:
@@ -96,20 +89,13 @@ def toys(content: Mapping[str, Any]) -> list[TextTable]:
     found, values = [], content["values"]
     for name, study in content["toys"].items():
         keys = ("bias", "pull_mean", "pull_width", "coverage")
-        rows = [
-            [
-                each,
-                *(
-                    rounded(values[f"{name}.{each}.{k}"]) if f"{name}.{each}.{k}" in values else ""
-                    for k in keys
-                ),
-            ]
-            for each in study["truths"]
-        ]
+        rows = []
+        for each in study["truths"]:
+            bias, *pulls = (values.get(f"{name}.{each}.{key}") for key in keys)
+            rows.append([*named_row(each, [bias]), *(rounded(p) if p else "" for p in pulls)])
         title = f"Toys {name}: {study['count']:,} of fit {study['fit']}, {study['failed']:,} failed"
-        found.append(
-            TextTable(title, ["result", "bias", "pull mean", "pull width", "within 1σ"], rows)
-        )
+        header = ["result", "bias", "pull mean", "pull width", "within 1σ"]
+        found.append(TextTable(title, header, rows, f"toys {name}"))
         own = [k for k in values if k.startswith(f"{name}.") and k.rpartition(".")[2] not in keys]
         if own:
             rows = [[key.removeprefix(f"{name}."), rounded(values[key])] for key in own]
@@ -127,27 +113,30 @@ def _budget(
     results: Sequence[str],
     sources: Sequence[str],
     unit: str,
+    name_of_files: str = "",
 ) -> TextTable:
     """A row for each source and a column for each result, unless the results are more."""
     entries = {name: content["values"][name] for name in results if name in content["values"]}
     known = content["systematics"]["sources"]
 
-    def scaled(entry: Mapping[str, Any], size: float) -> float:
-        by = {"absolute": 1, "percent": abs(entry["value"]) / 100, "stat": entry.get("stat", 0)}[
-            unit
-        ]
-        return size / by if by else math.nan
+    def partial(name: str, source: str) -> bool:
+        return None in known.get(source, {}).get("shifts", {}).get(name, ())
 
-    def cell(entry: Mapping[str, Any], among: Sequence[str]) -> str:
-        sizes = [entry["syst"][source] for source in among if source in entry.get("syst", {})]
-        number = scaled(entry, math.hypot(*sizes))
-        return (
-            "–"
-            if not sizes or math.isnan(number)
-            else f"{number:.2g}"
-            if unit == "absolute"
-            else f"{number:.2f}"
-        )
+    def cell(name: str, among: Sequence[str]) -> str:
+        entry = entries[name]
+        own = entry.get("syst", {})
+        sizes = [own[source] for source in among if source in own]
+        by = {"percent": abs(entry["value"]) / 100, "stat": entry.get("stat", 0)}.get(unit, 1)
+        if not sizes or not by:
+            return "–"
+        size, scale = math.hypot(*sizes), unit_of(name)[0]
+        absolute = beside(size * scale, math.hypot(*own.values()) * scale)
+        mark = " (partial)" * (len(among) == 1 and partial(name, among[0]))
+        return (absolute if unit == "absolute" else f"{size / by:.2f}") + mark
+
+    def heading(name: str) -> str:
+        short = name if name in content["report"]["labels"] else name.split(".", len(prefix))[-1]
+        return short + unit_of(name)[1] * (unit == "absolute")
 
     def largest(source: str) -> float:
         totals = [
@@ -164,8 +153,7 @@ def _budget(
     groups = {group: members for group, members in groups.items() if members}
     levels = zip(*(name.split(".")[:-1] for name in entries), strict=False)
     prefix = [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
-    title += f": {'.'.join(prefix)}" * bool(prefix)
-    grid = [["source", *(name.split(".", len(prefix))[-1] for name in entries)]]
+    grid = [["source", *map(heading, entries)]]
     for group, members in groups.items():
         for label, among in (
             *((m, [m]) for m in members),
@@ -175,12 +163,13 @@ def _budget(
             grid.append(
                 [
                     label + " (incomplete)" * flagged,
-                    *(cell(entry, among) for entry in entries.values()),
+                    *(cell(name, among) for name in entries),
                 ]
             )
     turned = [list(column) for column in zip(["result", *grid[0][1:]], *grid[1:], strict=True)]
     grid = grid if _width(grid) < max(100, _width(turned)) else turned
-    return TextTable(title + _UNITS[unit], grid[0], grid[1:])
+    whole = title + f": {'.'.join(prefix)}" * bool(prefix) + _UNITS[unit]
+    return TextTable(whole, grid[0], grid[1:], name_of_files or title)
 
 
 def systematics(content: Mapping[str, Any]) -> list[TextTable]:
@@ -204,7 +193,9 @@ def systematics(content: Mapping[str, Any]) -> list[TextTable]:
             n for n in dict.fromkeys([*record["free"], *shares]) if "syst" in values.get(n, {})
         ]
         if names:
-            found.append(_budget("Systematic errors", content, names, (), "stat"))
+            found.append(
+                _budget("Systematic errors", content, names, (), "stat", f"{fit} systematics")
+            )
     return found
 
 
@@ -217,13 +208,8 @@ def published(content: Mapping[str, Any]) -> list[TextTable]:
                 turns = round((theirs["value"] - ours["value"]) / math.tau) * name.endswith(
                     ".phase"
                 )
-                rows.append(
-                    [
-                        name,
-                        rounded({**ours, "value": ours["value"] + math.tau * turns}),
-                        rounded(theirs),
-                    ]
-                )
+                near = {**ours, "value": ours["value"] + math.tau * turns}
+                rows.append(named_row(name, [near, theirs]))
         found.append(TextTable(title, ["result", "here", "published"], rows))
     return [table for table in found if table.rows]
 

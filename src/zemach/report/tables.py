@@ -1,7 +1,7 @@
 """The tables that the terminal and the report both show, as text."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from zemach.core.errors import counted, listed
@@ -70,10 +70,31 @@ def in_parts(entry: Mapping[str, Any]) -> dict[str, str]:
     return {key: shown(number) + f"e{power}" * bool(power) for key, number in numbers.items()}
 
 
+def unit_of(name: str) -> tuple[float, str]:
+    """As papers print them: the factor, and what to put after the name."""
+    key = name.rpartition(".")[2] if "." in name else ""
+    if key in ("phase", "delta_phase"):
+        return 180 / math.pi, " [°]"
+    return (100, " [%]") if key in ("fraction", "fraction_sum", "interference", "a_cp") else (1, "")
+
+
+def named_row(name: str, entries: Sequence[Mapping[str, Any] | None]) -> list[str]:
+    scale, unit = unit_of(name)
+    return [name + unit, *(rounded(entry, scale) if entry else "" for entry in entries)]
+
+
+def beside(size: float, total: float) -> str:
+    """With the decimals that give the total two digits, so that a column has the same in all."""
+    power = math.floor(math.log10(total)) if total else 0
+    if power < -4 or power > 5:
+        return f"{size / 10**power:.1f}e{power}"
+    return f"{round(size, 1 - power):.{max(1 - power, 0)}f}"
+
+
 def listing(
     title: str, names: list[str], values: Mapping[str, Any], name: str = ""
 ) -> list[TextTable]:
-    rows = [[each, rounded(values[each])] for each in names if each in values]
+    rows = [named_row(each, [values[each]]) for each in names if each in values]
     return [TextTable(title, ["result", "value"], rows, name)] if rows else []
 
 
@@ -209,7 +230,7 @@ def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
             and not (tabled or repeated)
             and (key in free or derived or "interval" in entry)
         ):
-            rows.append([key.removeprefix(f"{name}."), rounded(entry)])
+            rows.append(named_row(key.removeprefix(f"{name}."), [entry]))
     tables = [TextTable("", ["result", "value"], rows, f"{name} results")] if rows else []
     return tables + [
         fractions(m, values, m.removeprefix(f"{name}."))._replace(name=m) for m in models

@@ -15,7 +15,7 @@ LOWERED, RAISED = str.maketrans(_DIGITS + "sS", _LOW + "ₛₛ"), str.maketrans(
 _PARTICLE = re.compile(
     r"""(?<![\w.'/])(?P<base>pi|rho|eta|omega|phi|psi|chi|Upsilon|sigma|kappa|[KDBfa])
     (?:\((?P<low>c?[0-4]|[sS])\))?(?P<marks>['*]*)(?P<mass>\(\d{3,4}\)|\(\dS\))?(?P<bar>~)?
-    (?P<charge>[-+0])?(?![\w-])""",
+    (?P<charge>[-+0])?(?![\w-]|\.\w)""",
     re.VERBOSE,
 )
 

@@ -20,6 +20,7 @@ from zemach.models.densities import Blend
 from zemach.models.domains import computed
 from zemach.models.leaves import Leaf
 from zemach.models.quadrature import Rule
+from zemach.physics.plot import INVARIANTS, axis_label
 from zemach.studies.data import Data
 from zemach.studies.engine import Engine
 from zemach.studies.fit_binding import GOODNESS
@@ -179,7 +180,7 @@ class Goodness:
         """Its results, its record and its warnings."""
         numbers = dict(zip(GOODNESS, (*score[:3], math.exp(score.log_p)), strict=True))
         maps = [
-            _map(self._fit.categories[index].name, cells, part)
+            _map(self._fit.categories[index], cells, part)
             for (index, cells), part in zip(self._cells.items(), score.parts, strict=True)
         ]
         warnings = [
@@ -190,7 +191,7 @@ class Goodness:
         return values, {**numbers, "maps": maps}, warnings
 
 
-def _map(category: str, cells: _Cells, found: Agreement) -> dict[str, Any]:
+def _map(category: Category, cells: _Cells, found: Agreement) -> dict[str, Any]:
     edges = cells.binning.edges
     centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij")
     worst = [
@@ -202,9 +203,13 @@ def _map(category: str, cells: _Cells, found: Agreement) -> dict[str, Any]:
         }
         for group in np.argsort(-np.abs(found.pulls))[:_WORST]
     ]
+    plot, nodes, drawn = category.region.plot, cells.test.nodes, {}
+    if plot and len(nodes) == 2 and all(label in INVARIANTS for label in cells.test.labels):
+        drawn["outline"] = [computed(node, plot.outline(100)).round(4).tolist() for node in nodes]
     return {
-        "category": category,
-        "labels": cells.test.labels,
+        "category": category.name,
+        "labels": [axis_label(label, plot) for label in cells.test.labels],
+        **drawn,
         "edges": [each.tolist() for each in edges],
         "groups": found.groups.tolist(),
         "pulls": found.map.tolist(),

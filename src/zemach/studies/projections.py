@@ -17,7 +17,7 @@ from zemach.models.leaves import Cloud
 from zemach.models.marks import Mark, along
 from zemach.models.quadrature import subdivided
 from zemach.physics.angular import solid_legendre
-from zemach.physics.plot import INVARIANTS, ORDERS, Plot
+from zemach.physics.plot import INVARIANTS, ORDERS, Plot, axis_label
 from zemach.studies.data import Data
 from zemach.studies.engine import Engine
 from zemach.studies.events import Events
@@ -137,19 +137,19 @@ class _Projector:
             projections += [self._projection(axis, clouds) for axis in axes]
             planes.append(self._plane("dalitz", across, clouds))
         projections += [] if only else self.flat()
+        # A plot takes the place of the usual one if it has its name, or shows all of its variable.
+        replaced = {*self.category.plots} | {
+            view.spec.of[0]
+            for view in self.category.plots.values()
+            if len(view.nodes) == 1 and not view.spec.ranges and not view.cosine
+        }
+        projections = [each for each in projections if each["variable"] not in replaced]
         for key, view in self.category.plots.items():
             if only and key not in only:
                 continue
             if len(view.nodes) > 1:
                 planes.append(self._map(key, view) | {"log": view.spec.log})
                 continue
-            if set(view.spec.ranges) <= set(view.spec.of) and not view.cosine:
-                projections = [
-                    each
-                    for each in projections
-                    if each["variable"] != view.spec.of[0]
-                    or each["variable"] in self.category.plots
-                ]
             projections += [each | {"log": view.spec.log} for each in self._extra(key, view)]
         return {"projections": projections, "planes": planes}
 
@@ -160,6 +160,7 @@ class _Projector:
     def _map(self, key: str, view: View) -> dict[str, Any]:
         bins, each = view.spec.bins or self._cells, zip(view.spec.of, view.nodes, strict=True)
         axes = [self._axis(label, label, node, bins, view.conditions) for label, node in each]
+        axes = [a._replace(label=axis_label(a.label, self.category.region.plot)) for a in axes]
         clouds = self._clouds("s12", list(map(_finer, axes)), view.conditions)
         return self._plane(key, axes, clouds, view.conditions)
 
@@ -171,14 +172,9 @@ class _Projector:
 
     def _extra(self, key: str, view: View) -> list[dict[str, Any]]:
         (node,), (label,) = view.nodes, view.spec.of
+        shown = axis_label(label, self.category.region.plot)
         axis = self._axis(key, label, node, view.spec.bins or _BINS, view.conditions)
-        if (
-            (plot := self.category.region.plot)
-            and (s := f"s{label[1:]}") in ORDERS
-            and label[0] in "sm"
-        ):
-            pair = " ".join(plot.names[index - 1] for index in ORDERS[s][:2])
-            axis = axis._replace(label=f"m²({pair}) [GeV²]" if label == s else f"m({pair}) [GeV]")
+        axis = axis._replace(label=shown)
         clouds = self._clouds(node.names[0], [axis], view.conditions)
         if view.cosine is None:
             return [self._projection(axis, clouds, view.conditions)]

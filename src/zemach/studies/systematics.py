@@ -49,6 +49,20 @@ def _shifted(
     return shifts, records
 
 
+def _absences(records: Sequence[Mapping[str, Any]], shifts: Mapping[str, list[float]]) -> list[str]:
+    """A result that a variation takes out of the model would seem not to depend on it."""
+    found = []
+    for index, record in enumerate(records):
+        absent = [name for name, row in shifts.items() if np.isnan(row[index])]
+        if absent and not record["problems"]:
+            absent.sort(key=lambda name: (name.endswith("interference"), name.endswith("phase")))
+            found.append(
+                f"Variation '{record['label']}' gives no value for {listed(absent, 3)}, so it "
+                "adds nothing to the error there."
+            )
+    return found[:5]
+
+
 def _outcome(lines: Mapping[str, Line], warnings: Sequence[str] = (), **state: Any) -> Outcome:
     problems = [
         f"Variation '{each['label']}' is left out of '{name}'. {problem}"
@@ -254,7 +268,8 @@ class Source:
                 for name, size in variation.in_measurements.items():
                     shifts.setdefault(name, [0.0] * len(variations))[index] += size
         line = combined(spec.kind, how, spec.group, records, shifts)
-        return _outcome({self.name: line}, self._warnings, gathers=spec.inputs or [])
+        warnings = [*self._warnings, *_absences(records, shifts)]
+        return _outcome({self.name: line}, warnings, gathers=spec.inputs or [])
 
 
 class Inputs:

@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from zemach.core.arrays import Array, wrap
+from zemach.core.errors import listed
 from zemach.core.parameters import Estimate, Point
 from zemach.core.statistics import log_tail, significance
 from zemach.studies.engine import TOO_ROUGH
 from zemach.studies.outcome import Outcome
 from zemach.studies.toys import CALIBRATED, SUMMARIES, Ensemble, Study
 from zemach.studies.variations import Bench
+
+#: How far a mean or a width of pulls may be off, beyond its own error, without a warning.
+_TOLERATED = 0.2
 
 
 def table_of(study: Study, ensemble: Ensemble, rows: dict[int, dict[str, Any]]) -> dict[str, Array]:
@@ -69,6 +73,8 @@ def summarised(
         "negative": int(table["negative"].sum()),
     }
     warnings = _warnings(table, record)
+    if not (spec.generate or spec.set or spec.bootstrap or study.rival):  # those may mean to differ
+        warnings += _odd_pulls(study, found)
     if study.rival:
         change = (
             bench.outcome(f"alternatives.{spec.alternative}")
@@ -119,6 +125,18 @@ def _warnings(table: dict[str, Array], record: dict[str, Any]) -> list[str]:
             "zero between the events. They stay in the pulls, as leaving them out would bias those."
         )
     return warnings
+
+
+def _odd_pulls(study: Study, found: dict[str, tuple[float, float]]) -> list[str]:
+    def off(key: str, ideal: float) -> bool:
+        value, error = found[key]
+        return abs(value - ideal) > _TOLERATED + 3 * error
+
+    odd = [n for n in study.followed if off(f"{n}.pull_mean", 0) or off(f"{n}.pull_width", 1)]
+    return [
+        f"The pulls of {listed(odd, 4)} are far from a unit Gaussian, so the fit's errors do not "
+        "describe those results. Use 'intervals', or a 'bias' source."
+    ] * bool(odd)
 
 
 def _mean(values: Array) -> tuple[float, float]:

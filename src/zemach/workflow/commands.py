@@ -99,8 +99,15 @@ def hired(count: int | None, scheduler: Any) -> Iterator[Workers]:
 
 
 def planned(document: Document) -> tuple[Plan, list[str]]:
-    plan = Plan(document)
-    warnings = plan.complete()
+    try:
+        plan = Plan(document)
+        warnings = plan.complete()
+    except RecursionError:
+        raise InputError(
+            "its definitions form too long a chain, each resting on the next. Up to 40 in a row "
+            "always work: shorten it.",
+            origin=document.source,
+        ) from None
     check_overlays(plan)
     output.presentation(plan)
     blinding_of(plan, {})

@@ -181,7 +181,7 @@ class Model:
             raise InputError("only a model of type 'dalitz' has amplitudes.")
         found = {}
         for name, own in density.leaves()[0].factors[0].amplitudes(columns, point).items():
-            found[name] = np.full(len(inside), np.nan, complex)
+            found[name] = np.full(len(inside), complex(np.nan, np.nan))
             found[name][inside] = own
         return found
 

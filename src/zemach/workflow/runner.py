@@ -43,6 +43,7 @@ class Runner:
         self.skipped: dict[str, str] = {}
         #: The steps that are still to come.
         self.ahead: list[str] = []
+        self._worked_ahead: set[str] = set()
         self._columns = plan.columns()
         self._tables: dict[str, Table] = {}
         self._bound: dict[str, Step] = {}
@@ -194,7 +195,8 @@ class Runner:
         self.outcomes[name] = outcome
         if self.cache:
             self.cache.put(name, self.plan.steps[name].key, outcome)
-        self._tell(name, f"{perf_counter() - started:.1f} s")
+        shared = ", with the refits of later steps" * (name in self._worked_ahead)
+        self._tell(name, f"{perf_counter() - started:.1f} s{shared}")
 
     def _tell(self, name: str, how: str) -> None:
         """A model with nothing to evaluate is not worth a line."""
@@ -256,6 +258,8 @@ class Runner:
         items = {(step, key): each for key, each in zip(keys, variations, strict=True)}
         if any(key not in self._journal(step).entries for key in keys):
             items |= self._coming()
+            if any(s != step and key not in self._journal(s).entries for s, key in items):
+                self._worked_ahead.add(step)
             for variation in items.values():
                 plan = self.plan.variant(variation)
                 for name in plan.needed(plan.changed):

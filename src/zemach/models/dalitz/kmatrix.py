@@ -15,7 +15,15 @@ from zemach.core.scope import Scope
 from zemach.core.specs import Adjustable, Setting, Spec, invalid
 from zemach.core.values import Value, read_value
 from zemach.models.dalitz.panels import NODES, Panels
-from zemach.models.dalitz.terms import CoefficientSpec, Couplings, Line, Piece, TermSpec, times
+from zemach.models.dalitz.terms import (
+    CoefficientSpec,
+    Couplings,
+    InGeV,
+    Line,
+    Piece,
+    TermSpec,
+    times,
+)
 from zemach.physics.kinematics import Channel
 from zemach.physics.kmatrix import Opening, Scattering
 from zemach.physics.particles import Species
@@ -53,7 +61,7 @@ SOLUTIONS: dict[str, Any] = {
 
 
 class ChannelSpec(Spec):
-    masses: Annotated[list[Setting], Field(min_length=2)]
+    masses: Annotated[list[InGeV], Field(min_length=2)]
     """ρ = √(1 − (their sum)²/s), continued as +i|ρ| below that threshold."""
     polynomial: list[Setting] = []
     """In s, lowest power first: ρ for s up to `up_to`."""

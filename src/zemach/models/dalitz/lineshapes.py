@@ -14,7 +14,7 @@ from zemach.core.scope import Scope
 from zemach.core.specs import Adjustable, Setting, Spec
 from zemach.core.values import read_value
 from zemach.models.dalitz.kmatrix import PION
-from zemach.models.dalitz.terms import CoefficientSpec, Line, SingleSpec
+from zemach.models.dalitz.terms import CoefficientSpec, InGeV, Line, SingleSpec
 from zemach.physics import lineshapes
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
@@ -121,7 +121,8 @@ class Running(Resonant):
                 raise InputError(
                     f"'{species.name}' lies {abs(gap) * 1e3:.0f} MeV from the pair's threshold, "
                     "within half its width, where a Breit-Wigner describes it badly. Use "
-                    "'lineshape: flatte', or write 'lineshape: breit_wigner' to insist."
+                    "'lineshape: flatte' with 'channels: [{coupling: G, masses: [A, B]}, ...]', or "
+                    "for a broad state 'pole' or 'lass'. 'lineshape: breit_wigner' insists."
                 )
         return self._filled(species, "mass", "width")
 
@@ -264,7 +265,7 @@ class RhoOmega(GounarisSakurai):
 class FlatteChannel(Spec):
     coupling: Adjustable
     """In GeV."""
-    masses: Annotated[list[Setting], Field(min_length=2, max_length=2)]
+    masses: Annotated[list[InGeV], Field(min_length=2, max_length=2)]
 
 
 class Flatte(Resonant):

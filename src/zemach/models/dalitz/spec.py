@@ -9,14 +9,14 @@ from pydantic import Field
 from zemach.core.errors import InputError, Place, at
 from zemach.core.parameters import Quantity
 from zemach.core.scope import Scope
-from zemach.core.specs import Adjustable, Name, Setting, written
+from zemach.core.specs import Adjustable, Name, written
 from zemach.core.values import read_value
 from zemach.models.base import Binder, ModelSpec
 from zemach.models.dalitz.amplitude import Amplitude
 from zemach.models.dalitz.broad import Constant
 from zemach.models.dalitz.decay import Decay
 from zemach.models.dalitz.kinds import TermEntry
-from zemach.models.dalitz.terms import CoefficientSpec, Frame, Outside, Term, TermSpec
+from zemach.models.dalitz.terms import CoefficientSpec, Frame, InGeV, Outside, Term, TermSpec
 from zemach.models.dalitz.waves import Wave
 from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention
 from zemach.physics.barriers import HIGHEST_SPIN
@@ -30,7 +30,7 @@ class Dalitz(ModelSpec):
     type: Literal["dalitz"]
     decay: str
     """As in `D+ -> K- pi+ pi+`. The daughters are 1, 2 and 3 in this order."""
-    masses: Annotated[list[Setting], Field(min_length=4, max_length=4)] | None = None
+    masses: Annotated[list[InGeV], Field(min_length=4, max_length=4)] | None = None
     """Of the parent and the daughters, in place of the particle table's."""
     angular: Convention = "zemach"
     radius: Adjustable = read_value(4.0)

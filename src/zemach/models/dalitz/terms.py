@@ -15,11 +15,11 @@ from zemach.core.errors import InputError
 from zemach.core.jets import where
 from zemach.core.parameters import Coefficient, Point, Quantity
 from zemach.core.scope import Scope
-from zemach.core.specs import Adjustable, Name, Spec
+from zemach.core.specs import Adjustable, Name, Setting, Spec, invalid
 from zemach.physics.angular import Convention, angular_factor, cleo_polynomial
 from zemach.physics.barriers import FORM_FACTORS, FormFactor
 from zemach.physics.kinematics import Channel, Pair
-from zemach.physics.particles import Species
+from zemach.physics.particles import Species, find
 from zemach.physics.plot import Plot
 
 Frame: TypeAlias = Literal["parent", "resonance"]
@@ -99,6 +99,16 @@ class CoefficientSpec(Spec):
                     scope.place(f"{name}.phase"),
                 )
         return coefficient
+
+
+def _not_a_particle(given: Any) -> Any:
+    charged = isinstance(given, str) and given.endswith(("+", "-"))
+    if charged and (species := find(given)) and species.mass:
+        raise invalid(f"write a mass in GeV here. That of {given} is {species.mass:g}.")
+    return given
+
+
+InGeV = Annotated[Setting, BeforeValidator(_not_a_particle)]
 
 
 def _numbered(given: Any) -> Any:
