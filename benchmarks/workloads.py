@@ -52,6 +52,19 @@ def yields(analysis, folder):
 def dalitz(analysis, folder, events, shares, phases):
     """Writes the events, and gives the model starting values 20% off the truth."""
     model = analysis["models"]["amplitude"]
+    with_truth(model, folder, shares, phases)
+    flat = model | {"terms": {"one": {"lineshape": "constant", "real": 1, "imag": 0}}}
+    samples = {name: {"generate": {"model": name, "events": n}} for name, n in events.items()}
+    generator = {"zemach": 1, "models": {"data": model, "simulation": flat}, "samples": samples}
+    zemach.run(generator, folder / "made", report=False)
+    for name in events:
+        table = pq.read_table(folder / f"made/samples/{name}.parquet")
+        table = table.select([column for column in table.column_names if column[0] == "p"])
+        pq.write_table(table, folder / f"{name}.parquet", use_dictionary=False)
+    started_off(model)
+
+
+def with_truth(model, folder, shares, phases):
     unit = copy.deepcopy(model)
     for term in unit["terms"].values():
         term.update(real=1, imag=0)
@@ -65,14 +78,9 @@ def dalitz(analysis, folder, events, shares, phases):
     truth /= truth[0]
     for term, c in zip(model["terms"].values(), truth, strict=True):
         term.update(real=float(c.real), imag=float(c.imag))
-    flat = model | {"terms": {"one": {"lineshape": "constant", "real": 1, "imag": 0}}}
-    samples = {name: {"generate": {"model": name, "events": n}} for name, n in events.items()}
-    generator = {"zemach": 1, "models": {"data": model, "simulation": flat}, "samples": samples}
-    zemach.run(generator, folder / "made", report=False)
-    for name in events:
-        table = pq.read_table(folder / f"made/samples/{name}.parquet")
-        table = table.select([column for column in table.column_names if column[0] == "p"])
-        pq.write_table(table, folder / f"{name}.parquet", use_dictionary=False)
+
+
+def started_off(model):
     rng = np.random.default_rng(1)
     for term in list(model["terms"].values())[1:]:
         for key in ("real", "imag"):

@@ -1,10 +1,12 @@
 """Names for the array types that signatures use."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from zemach.core.heap import heaped
 
 Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = Mapping[str, Array]
@@ -30,6 +32,11 @@ def join(parts: list[dict[str, Array]]) -> dict[str, Array]:
 def blocks(count: int) -> Iterator[slice]:
     for start in range(0, count, BLOCK):
         yield slice(start, min(start + BLOCK, count))
+
+
+def by_block(function: Callable[[slice], Array], count: int) -> Array:
+    """A column that is worked out a block at a time, and so may be of any length."""
+    return function(slice(0, count)) if count <= BLOCK else heaped(map(function, blocks(count)))
 
 
 def wrap(angle: Numeric) -> Numeric:

@@ -60,6 +60,11 @@ class Expansion:
         hessian = inverse * (2 * slope[:, None] * slope - inverse * self.hessian)
         return Expansion(inverse, -inverse * slope, hessian)
 
+    def log(self, times: float) -> Expansion:
+        slope = self.gradient / self.value
+        hessian = self.hessian / self.value - slope[:, None] * slope
+        return Expansion(times * np.log(self.value), times * slope, times * hessian)
+
 
 def total(terms: list[Expansion]) -> Expansion:
     return sum(terms[1:], terms[0])

@@ -46,6 +46,16 @@ class PerEvent(ABC):
             inner = (rows * weights) @ rows.T
         return self.mixing @ inner @ self.mixing.T
 
+    def log_total(self, weights: Array, curved: bool) -> Expansion:
+        """The weighted sum of its logarithm. The Hessian means nothing unless `curved`."""
+        value, size = float(weights @ np.log(self.value)), len(self.mixing)
+        if not size or not np.isfinite(value):
+            return Expansion.of(value, size)
+        pull = weights / self.value
+        slope = self.total(pull)
+        bend = self.gram(pull / self.value) if curved else 0
+        return Expansion(value, slope.gradient, slope.hessian - bend)
+
 
 class Explicit(PerEvent):
     """From an array or a jet of arrays."""
@@ -90,6 +100,9 @@ class Scaled(PerEvent):
     def total(self, weights: Array) -> Expansion:
         return self._inner.total(weights) * self._factor
 
+    def log_total(self, weights: Array, curved: bool) -> Expansion:
+        return self._inner.log_total(weights, curved) + self._factor.log(weights.sum())
+
 
 class Added(PerEvent):
     def __init__(self, parts: Sequence[PerEvent]) -> None:
@@ -130,6 +143,9 @@ class Times(PerEvent):
         hessian = of_a.hessian + of_b.hessian + cross + cross.T
         return Expansion(of_a.value, of_a.gradient + of_b.gradient, hessian)
 
+    def log_total(self, weights: Array, curved: bool) -> Expansion:
+        return self._a.log_total(weights, curved) + self._b.log_total(weights, curved)
+
 
 class Weighted(PerEvent):
     """A function times numbers that no parameter changes."""
@@ -144,6 +160,10 @@ class Weighted(PerEvent):
 
     def total(self, weights: Array) -> Expansion:
         return self._inner.total(weights * self._constant)
+
+    def log_total(self, weights: Array, curved: bool) -> Expansion:
+        constant = Expansion.of(weights @ np.log(self._constant), len(self.mixing))
+        return self._inner.log_total(weights, curved) + constant
 
 
 class Gathered(PerEvent):

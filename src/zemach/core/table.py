@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns
+from zemach.core.arrays import Array, Columns, by_block
 
 
 @dataclass(frozen=True)
@@ -21,4 +21,6 @@ class Table:
     identity: str = field(default_factory=lambda: uuid4().hex, init=False)
 
     def weights_or_ones(self) -> Array:
-        return np.ones(self.events) if self.weights is None else self.weights
+        if self.weights is not None:
+            return self.weights
+        return by_block(lambda block: np.ones(block.stop - block.start), self.events)

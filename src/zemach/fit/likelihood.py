@@ -24,19 +24,14 @@ class Term:
         self.density, self.weights, self.variances = density, weights, variances
         self._blocks = [(density.prepare(take(columns, b)), b) for b in blocks(len(weights))]
 
-    def __call__(self, point: Point) -> Expansion:
+    def __call__(self, point: Point, curved: bool = True) -> Expansion:
         density = self.density.at(point)
-        terms = [density.expected or Expansion.of(0.0, point.size)]
-        for prepared, block in self._blocks:
-            p, weights = density.on(prepared), self.weights[block]
-            value = -float(weights @ np.log(p.value))
-            if not point.size or not np.isfinite(value):
-                terms.append(Expansion.of(value if np.isfinite(value) else np.inf, point.size))
-                continue
-            pull = weights / p.value
-            slope = p.total(pull)
-            terms.append(Expansion(value, -slope.gradient, p.gram(pull / p.value) - slope.hessian))
-        return total(terms)
+        each = [density.on(p).log_total(self.weights[b], curved) for p, b in self._blocks]
+        logs = total(each or [Expansion.of(0.0, point.size)])
+        if not np.isfinite(logs.value):
+            return Expansion.of(np.inf, point.size)
+        nll = Expansion(-logs.value, -logs.gradient, -logs.hessian)
+        return nll + density.expected if density.expected else nll
 
     def scatter(self, point: Point) -> Array:
         """The covariance of the gradient over repeated experiments: Σ w² ∇log p ∇log pᵀ."""
@@ -70,9 +65,17 @@ class Likelihood:
         self.size = float(weights.sum())
 
     def __call__(self, point: Point) -> Expansion:
+        return self._summed(point, curved=True)
+
+    def sloped(self, point: Point) -> tuple[float, Array]:
+        """The value and the gradient alone, for minimisers that want no more."""
+        nll = self._summed(point, curved=False)
+        return nll.value, nll.gradient
+
+    def _summed(self, point: Point, curved: bool) -> Expansion:
         # A trial step may leave the model's domain. The minimiser sees that as a value of inf.
         with np.errstate(all="ignore"), point.scratch() as own:
-            terms = [category(own) for category in self.categories]
+            terms = [category(own, curved) for category in self.categories]
             return total([*terms, self._penalty(point)] if self.constraints.sources else terms)
 
     def _penalty(self, point: Point) -> Expansion:

@@ -24,6 +24,9 @@ from zemach.models.sampling import Envelope
 
 _FINER_ORDER = 13
 _SUBSAMPLE = 30_000
+_DRAWN = (
+    1_000_000  # simulated events that are enough for a plot, whose pulls allow for their number
+)
 
 
 class Cloud(NamedTuple):
@@ -121,7 +124,9 @@ class _Joint(Factor):
     def integral(self, rule: Rule) -> Integral:
         if len(self._floating) > 1:
             return super().integral(rule)
-        weights = rule.weights * self._constant(rule.columns)
+        weights = rule.weights
+        if self._fixed:
+            weights = rule.each(lambda some: some.weights * self._constant(some.columns))
         if self._floating:
             return self._floating[0].integral(Rule(rule.columns, weights))
         value = weights.sum()
@@ -209,8 +214,9 @@ class Leaf:
 
     def _integral_over(self, domain: Domain) -> Integral:
         if self.accepted is not None:
-            rule = self.accepted.part(domain.inside(self.accepted.columns))
-            rule = Rule(rule.columns, rule.weights / self.accepted.weights.sum())
+            rule = self.accepted.where(self.accepted.each(lambda some: domain.inside(some.columns)))
+            whole = self.accepted.weights.sum()
+            rule = Rule(rule.columns, rule.each(lambda some: some.weights / whole))
         elif exact := self._joint.exact_integral(domain):
             return exact
         else:
@@ -307,7 +313,7 @@ class Leaf:
         """Of the accepted sample, once it is weighted by this density."""
         assert self.accepted is not None
         count = len(self.accepted.weights)
-        some = self.accepted.part(slice(None, None, max(1, count // _SUBSAMPLE)))
+        some = self.accepted.thinned(_SUBSAMPLE)
         weights = some.weights * self.values(some.columns, point)
         return weights.sum() ** 2 / (weights @ weights) * count / len(weights)
 
@@ -325,6 +331,7 @@ class Leaf:
         will be filled from it."""
         window = self.domain.narrowed(conditions)
         rule = self.nodes(point, [*marks, *window.boundaries])
+        rule = rule if self.accepted is None else rule.thinned(_DRAWN)
         values = self.values(rule.columns, point)
         weights = rule.weights * values / (rule.weights @ values) * window.inside(rule.columns)
         parts: dict[str, list[Array]] = {}

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns, take
+from zemach.core.arrays import Array, Columns, by_block, take
 
 ORDER = 8
 #: A panel is halved while that changes an integral by more than this share of the whole.
@@ -26,6 +26,24 @@ class Rule(NamedTuple):
 
     def part(self, which: Array | slice) -> "Rule":
         return Rule(take(self.columns, which), self.weights[which])
+
+    def where(self, kept: Array) -> "Rule":
+        """Like `part` with a mask, for samples of any size."""
+        if kept.all():
+            return self
+
+        def chosen(column: Array) -> Array:
+            return by_block(lambda block: column[block][kept[block]], len(kept))
+
+        return Rule({name: chosen(c) for name, c in self.columns.items()}, chosen(self.weights))
+
+    def each(self, function: Callable[["Rule"], Array]) -> Array:
+        """A number for each point, for samples of any size."""
+        return by_block(lambda block: function(self.part(block)), len(self.weights))
+
+    def thinned(self, enough: int) -> "Rule":
+        """Evenly picked points: all, or between that many and twice as many."""
+        return self.part(slice(None, None, max(1, len(self.weights) // enough)))
 
 
 @cache

@@ -64,10 +64,15 @@ class Plot:
         s_ab, s_ac, s_bc = (columns[invariant(*ij)] for ij in ((a, b), (a, c), (b, c)))
         return Pair(self.channel(a, b), s_ab, s_ac, s_bc)
 
+    @staticmethod
+    def dependent(columns: Columns) -> str:
+        """The invariant that `completed` works out."""
+        return next((name for name in INVARIANTS if name not in columns), INVARIANTS[2])
+
     def completed(self, columns: Columns) -> dict[str, Array]:
         """All three invariants, from the first two that `columns` has."""
-        first, second = [name for name in INVARIANTS if name in columns][:2]
-        (third,) = set(INVARIANTS) - {first, second}
+        third = self.dependent(columns)
+        first, second = (name for name in INVARIANTS if name != third)
         known = {first: columns[first], second: columns[second]}
         known[third] = self.total - known[first] - known[second]
         return {name: known[name] for name in INVARIANTS}
@@ -79,8 +84,10 @@ class Plot:
 
     def overshoot(self, columns: Columns) -> Array:
         """Roughly how far each point lies outside the plot, in GeV²; zero inside."""
-        distances = []
+        distances: list[Array] = []
         for name in INVARIANTS:
+            if distances and not distances[0].any():
+                return distances[0]
             nearest = np.clip(columns[name], *self.limits(name))
             other, centre, half = self.chord(name, nearest)
             across = np.maximum(np.abs(columns[other] - centre) - half, 0)

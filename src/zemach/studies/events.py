@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from zemach.core.arrays import Array, take
+from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, counted
 from zemach.core.expressions import is_vector
 from zemach.core.memory import Memory
@@ -24,6 +24,7 @@ from zemach.studies.regions import from_cuts
 #: Points this far outside the plot, as a share of the parent's squared mass, are rounding.
 _EDGE = 5e-5
 _MASS_TOLERANCE = 0.005  # GeV
+_TYPICAL = 10_000  # events that show a wrong unit
 
 
 def columns_for(recipe: Recipe, observables: Sequence[str], plot: Plot | None) -> list[str]:
@@ -71,21 +72,24 @@ class Events:
         table, plot = self.table(sample), plot if INVARIANTS[0] in observables else None
         names = columns_for(self.recipe(sample), observables, plot)
         columns = numbers(table, sample, names)
+        points = Rule(columns, table.weights_or_ones())
         on_plot = np.ones(table.events, dtype=bool)
         if plot is not None and table.events:
-            _check_masses(sample, table, columns, plot)
-            columns |= plot.completed(columns)
-            on_plot = self._on_plot(sample, columns, plot)
+            _check_masses(sample, table, points, plot)
+            third = plot.dependent(columns)
+            columns[third] = points.each(lambda some: plot.completed(some.columns)[third])
+            on_plot = self._on_plot(sample, points, plot)
         among = np.ones(table.events, dtype=bool) if among is None else among
-        kept = among & on_plot & satisfied(conditions, columns)
+        kept = among & on_plot
+        if conditions:
+            kept &= points.each(lambda some: satisfied(conditions, some.columns))
         if not kept.any():
             raise InputError(self._why_empty(sample, table, columns))
         left = {
             "outside_plot": int((among & ~on_plot).sum()),
             "outside_ranges": int((among & on_plot & ~kept).sum()),
         }
-        which = slice(None) if kept.all() else kept
-        points = Rule(take(columns, which), table.weights_or_ones()[which])
+        points = points.where(kept)
         if points.weights.sum() <= 0:
             raise InputError(
                 f"the weights of '{sample}' in the region do not add up to above zero."
@@ -107,15 +111,15 @@ class Events:
     def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
         return from_cuts(self.recipe(sample), domain.names)[0]
 
-    def _on_plot(self, sample: str, columns: dict[str, Array], plot: Plot) -> Array:
-        overshoot = plot.overshoot(columns)
+    def _on_plot(self, sample: str, points: Rule, plot: Plot) -> Array:
+        overshoot = points.each(lambda some: plot.overshoot(some.columns))
         inside = overshoot <= _EDGE * plot.masses[0] ** 2
         if outside := int((~inside).sum()):
             what = (
                 f"{outside:,} of the {len(inside):,} events of '{sample}' lie outside the Dalitz "
                 f"plot, by up to {overshoot.max():.2g} GeV²"
             )
-            if np.median(columns["s12"]) > 100 * plot.masses[0] ** 2:
+            if np.median(points.thinned(_TYPICAL).columns["s12"]) > 100 * plot.masses[0] ** 2:
                 raise InputError(f"{what}. The invariants look like MeV²; they must be in GeV².")
             if not self.drop_outside:
                 raise InputError(
@@ -135,7 +139,7 @@ class Events:
         return f"no event of '{sample}' lies in the region. It has {spans}; are the units the same?"
 
 
-def _check_masses(sample: str, table: Table, columns: dict[str, Array], plot: Plot) -> None:
+def _check_masses(sample: str, table: Table, points: Rule, plot: Plot) -> None:
     for masses in table.masses:
         for index, (seen, expected) in enumerate(zip(masses, plot.masses, strict=True)):
             if abs(seen - expected) > _MASS_TOLERANCE / (1 if index == 0 else 2):
@@ -150,6 +154,7 @@ def _check_masses(sample: str, table: Table, columns: dict[str, Array], plot: Pl
                         else "Check the vectors' columns and masses, and the model's decay."
                     )
                 )
+    columns = points.thinned(_TYPICAL).columns
     if all(name in columns for name in INVARIANTS):
         summed = float(np.median(columns["s12"] + columns["s13"] + columns["s23"]))
         if 0.01 < abs(summed / plot.total - 1) < 100:

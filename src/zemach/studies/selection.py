@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from zemach.core import fourvectors
-from zemach.core.arrays import Array, Numeric, join, take
+from zemach.core.arrays import Array, Numeric, take
 from zemach.core.errors import InputError, at, counted
 from zemach.core.expressions import evaluate, is_vector
+from zemach.core.heap import Heap
 from zemach.core.ranking import firsts, scrambled
 from zemach.core.seeds import stream
 from zemach.core.table import Table
@@ -120,9 +121,9 @@ def select(
 ) -> tuple[Table, Outcome]:
     passed, undecided = Counter[str](), Counter[str]()
     read, far, probed = 0, 0, False
-    kept: list[dict[str, Array]] = []
+    kept = {name: Heap() for name in wanted}
     keys: list[list[Array]] = []
-    weights: list[tuple[int, Array | None]] = []
+    weights, weighted, events = Heap(), False, 0
     masses: dict[tuple[float, ...], None] = {}
     for chunk in chunks:
         frame = _Frame(recipe, lookups, chunk.events, dict(chunk.columns), {}, chunk.weights)
@@ -141,22 +142,25 @@ def select(
             far += int(((release > _FAR) | (release < 1 / _FAR)).sum())
         for name in recipe.lookups:
             _refuse_unlisted(frame, name)
-        kept.append({name: frame[name] for name in wanted})
+        for name, heap in kept.items():
+            heap.add(frame[name])
         keys.append([frame.computed(each) for each in (*recipe.groups, *recipe.ranks)])
-        weights.append((frame.events, _weights(frame)))
-        read += chunk.events
+        own = _weights(frame)
+        weights.add(np.ones(frame.events) if own is None else own)
+        read, events = read + chunk.events, events + frame.events
+        weighted |= own is not None
         advance(chunk.events)
 
-    events, joined = sum(count for count, _ in weights), None
-    if any(w is not None for _, w in weights):
-        joined = np.concatenate([np.ones(count) if w is None else w for count, w in weights])
+    joined = None
+    if weighted:
+        joined = weights.whole()
         if bad := int((~np.isfinite(joined)).sum()):
             raise InputError(
                 f"the weight is not a finite number for {counted(bad, 'event')}. Remove those "
                 "with a cut such as 'isfinite(...)'.",
                 (*recipe.place, "weight"),
             )
-    columns = join(kept) if kept else {name: np.empty(0) for name in wanted}
+    columns = {name: heap.whole() if keys else np.empty(0) for name, heap in kept.items()}
     flow = [{"name": label, "events": passed[label]} for label in recipe.cuts]
     if recipe.groups and events:
         best = _best(recipe, np.hstack(keys), seed)

@@ -56,9 +56,9 @@ def _accounted_for(leaf: Leaf, term: Term, stop: Stop) -> Expansion:
 def _scatter(leaves: list[tuple[Leaf, Expansion]], point: Point) -> Array:
     whole = leaves[0][0].accepted
     assert whole is not None
-    some = whole.part(slice(None, None, max(1, len(whole.weights) // _ENOUGH)))
-    summed = np.zeros((point.size, point.size))
+    some = whole.thinned(_ENOUGH)
+    summed, weight = np.zeros((point.size, point.size)), whole.weights.sum()
     for part in map(some.part, blocks(len(some.weights))):
         moves = [Scaled(leaf.at(point).on(leaf.prepare(part.columns)), n) for leaf, n in leaves]
-        summed += Added(moves).gram((part.weights / whole.weights.sum()) ** 2)
+        summed += Added(moves).gram((part.weights / weight) ** 2)
     return summed * len(whole.weights) / len(some.weights)

@@ -10,14 +10,17 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
+from zemach.core.heap import heaped
 from zemach.core.table import Table
 from zemach.io import atomic
 from zemach.io.base import shown
@@ -35,6 +38,16 @@ def _packed(content: Any) -> bytes:
 
 def _unpacked(line: bytes) -> Any:
     return json.loads(zlib.decompress(base64.b64decode(line)))
+
+
+def _column(archive: ZipFile, name: str) -> Array:
+    """As `np.load` would give it, but of any length."""
+    with archive.open(f"{name}.npy") as file:
+        np.lib.format.read_magic(file)
+        shape, fortran, kind = np.lib.format.read_array_header_1_0(file)
+        pieces = chain([b""], iter(partial(file.read, 2**22), b""))
+        flat = heaped(np.frombuffer(piece, kind) for piece in pieces)
+    return flat.reshape(shape, order="F" if fortran else "C")
 
 
 class Journal:
@@ -115,10 +128,12 @@ class Cache:
         with suppress(*_DAMAGED), np.load(self._path(step, key, "npz")) as stored:
             names = stored["names"].tolist()
             columns = {
-                n: stored[f"c{names.index(n)}"] for n in (names if wanted is None else wanted)
+                n: _column(stored.zip, f"c{names.index(n)}")
+                for n in (names if wanted is None else wanted)
             }
             masses = tuple(map(tuple, stored["masses"].tolist()))
-            return Table(int(stored["events"]), columns, stored.get("weights"), masses)
+            weights = _column(stored.zip, "weights") if "weights" in stored.files else None
+            return Table(int(stored["events"]), columns, weights, masses)
         return None
 
     def put_table(self, step: str, key: str, table: Table) -> None:

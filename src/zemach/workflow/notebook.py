@@ -250,7 +250,6 @@ class Likelihood:
                 strict=True,
             )
         )
-        self._last: tuple[bytes, Any] = b"", None
 
     def _checked(self, values: Any) -> Array:
         x = np.array(values, dtype=float)
@@ -265,16 +264,11 @@ class Likelihood:
         value = float(self._engine.likelihood(self._box.plain_point(self._checked(values))).value)
         return value if np.isfinite(value) else np.inf
 
-    def _expanded(self, values: Any) -> Any:
-        if (key := (x := self._checked(values)).tobytes()) != self._last[0]:
-            self._last = key, self._engine.likelihood(self._box.point(x))
-        return self._last[1]
-
     def gradient(self, values: Any) -> Array:
-        return self._expanded(values).gradient.copy()
+        return self._engine.likelihood.sloped(self._box.point(self._checked(values)))[1]
 
     def hessian(self, values: Any) -> Array:
-        return self._expanded(values).hessian.copy()
+        return self._engine.likelihood(self._box.point(self._checked(values))).hessian
 
     def accuracy(self, values: Any) -> float:
         """The relative error of its integrals there. They are made for the start, so check it after

@@ -111,12 +111,18 @@ class Local:
     def expansion(self, gram: Array, adjoints: list[Array]) -> Expansion:
         """Of Σ w |A|², from the two results of `reduced`, or their like from events."""
         pulled = (gram @ self.vector).conj()
-        hessian = 2 * (self.jacobian.conj().T @ gram @ self.jacobian).real
+        bend = self.jacobian.conj().T @ gram @ self.jacobian
+        return self.chained((pulled @ self.vector).real, pulled, adjoints, bend)
+
+    def chained(self, value: float, pulled: Array, adjoints: list[Array], bend: Array) -> Expansion:
+        """Of a function that changes by 2 Re(pulled · δ) with the local vector, and likewise by
+        `adjoints` with the tables. 2 Re(bend) is its Hessian if the vector were linear."""
+        hessian = 2 * bend.real
         for adjoint, second in zip((*pulled[: self.count], *adjoints), self._curved, strict=True):
             for (i, j), d in second.items():
                 hessian[i, j] += 2 * np.dot(adjoint, d).real
                 hessian[j, i] = hessian[i, j]
-        return Expansion((pulled @ self.vector).real, 2 * (pulled @ self.jacobian).real, hessian)
+        return Expansion(value, 2 * (pulled @ self.jacobian).real, hessian)
 
     def overlaps(self, gram: Array) -> tuple[Array, Array]:
         """Re Σ w (c_i A_i)* c_j A_j for each two terms, and its gradient along a last axis."""
@@ -161,8 +167,22 @@ class Intensity(PerEvent):
             return Expansion.of(weights @ self.value, 0)
         weighted = self._basis * weights
         gram = np.conjugate(weighted, out=weighted) @ self._basis.T
-        adjoints = []
-        if self.design.tables:
-            pull = (self._conjugate * weights).view(float).reshape(-1, 2)
-            adjoints = [(matrix.T @ pull).view(complex).ravel() for matrix in self.design.tables]
-        return self.local.expansion(gram, adjoints)
+        return self.local.expansion(gram, self._adjoints(self._conjugate * weights))
+
+    def log_total(self, weights: Array, curved: bool) -> Expansion:
+        """log |A|² is 2 Re log A, whose Hessian is one symmetric product over the events."""
+        local, value = self.local, float(weights @ np.log(self.value))
+        if not local.size or not np.isfinite(value):
+            return Expansion.of(value, local.size)
+        share = weights / self.value
+        pull, bend = self._conjugate * share, np.zeros((local.size, local.size))
+        if curved and weights.min() >= 0:
+            ratios = self._basis * (self._conjugate * np.sqrt(share / self.value))
+            bend = -local.jacobian.T @ (ratios @ ratios.T) @ local.jacobian
+        elif curved:
+            return super().log_total(weights, curved)
+        return local.chained(value, self._basis @ pull, self._adjoints(pull), bend)
+
+    def _adjoints(self, pull: Array) -> list[Array]:
+        parts = pull.view(float).reshape(-1, 2)
+        return [(matrix.T @ parts).view(complex).ravel() for matrix in self.design.tables]

@@ -78,7 +78,7 @@ class Tabulated(Isobars):
     def gram(self, rule: Rule) -> Array:
         """No coefficient enters it, so other fits and variations often have the same. The terms
         are told apart by their values all over the plot, which any change of shape moves."""
-        design = self.prepare(rule.part(slice(None, None, len(rule.weights) // 500 + 1)).columns)
+        design = self.prepare(rule.thinned(500).columns)
         tables = [part for t in design.tables for part in (t.shape, t.data, t.indices)]
         edges = [table.edges for table in self._tables]
         made_from = ["gram", design.fixed, *tables, *edges, *rule.columns.values(), rule.weights]
