@@ -49,6 +49,7 @@ nav:
       - Running: running.md
       - Notebooks: notebooks.md
       - Speed: speed.md
+      - Limits: limits.md
   - Reference:
       - Keys of the file: reference.md
       - Python interface: python.md

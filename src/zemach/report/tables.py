@@ -192,7 +192,8 @@ def fractions(model: str, values: Mapping[str, Any], title: str) -> TextTable:
 
 
 def _percent(entry: Mapping[str, Any]) -> str:
-    return rounded(entry, 100) if entry.get("stat", 0) > 1e-12 else f"{100 * entry['value']:.3f}"
+    """An error below the integrals' own, as on the sum of orthogonal waves, is no error."""
+    return rounded(entry, 100) if entry.get("stat", 0) > 1e-7 else f"{100 * entry['value']:.3f}"
 
 
 def interference(model: str, values: Mapping[str, Any], title: str) -> TextTable:
