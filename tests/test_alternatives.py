@@ -64,7 +64,7 @@ def test_one_line_gives_every_terms_significance_the_references_and_a_groups_too
     assert results["each.kstar.delta_nll"].value == pytest.approx(change, abs=1e-4)
 
 
-def test_a_search_keeps_what_is_there_and_removes_what_only_stood_in_for_it(run):
+def test_a_search_keeps_what_is_there_and_nothing_else(run):
     truth = kpipi(
         tensor=TENSOR | {"magnitude": 8, "phase": 1},
         vector=VECTOR | {"magnitude": 1.5, "phase": -2},
@@ -75,8 +75,7 @@ def test_a_search_keeps_what_is_there_and_removes_what_only_stood_in_for_it(run)
     assert (
         sorted(record["added"]) == ["tensor", "vector"] and results["more.absent.added"].value == 0
     )
-    assert [row["round"] for row in record["rows"]] == [1, 1, 1, 2, 2, 3, 4, 4, 4, 5, 5]
-    assert [row.get("decision") for row in record["rows"]].count("removed") == 1
+    assert [row["round"] for row in record["rows"]] == [1, 1, 1, 2, 2, 3, 4, 4]
     assert results["more.absent.significance"].value < 3
     assert (
         abs(results["more.a.tensor.magnitude"].value - 8)
@@ -167,3 +166,30 @@ def test_dropping_a_term_whose_mass_floats_draws_a_warning(run):
         **sections, alternatives={"less": {"fit": "fit", "set": {"models.a.terms.scalar": None}}}
     ).warnings
     assert "Wilks" in warning
+
+
+def test_a_gain_that_comes_from_the_nominal_fits_false_minimum_has_no_significance(run):
+    """The nominal peak sits on the smaller of two. A free width lets it reach the larger."""
+    rng = np.random.default_rng(1)
+    peaks = [rng.normal(1.86, 0.003, 100), rng.normal(1.88, 0.003, 2000)]
+    sections = mass_fit(np.concatenate([*peaks, rng.uniform(1.8, 1.95, 1000)]))
+    sections["models"]["peak"] = gaussian(free(1.86), 0.003)
+    wider = {"models.peak.sigma": free(0.02)}
+    results = run(**sections, alternatives={"wider": {"fit": "mass", "set": wider}})
+    assert results["mass.peak.mean"].value < 1.865 < results["wider.peak.mean"].value
+    assert not results.ok and "wider.significance" not in results
+    assert "'mass' itself falls by" in results.to_dict()["alternatives"]["wider"]["problems"][0]
+
+
+def test_a_search_removes_a_term_that_only_stood_in_for_later_ones(run):
+    def scalar(mass, width):
+        return {"pair": [2, 3], "spin": 0, "mass": mass, "width": width}
+
+    real = {"low": scalar(0.8, 0.25), "high": scalar(0.95, 0.25)}
+    truth = kpipi(**{name: each | {"magnitude": 0.5, "phase": 0} for name, each in real.items()})
+    search = {"model": "a", "candidates": real | {"between": scalar(0.87, 0.45)}, "threshold": 3}
+    results = run(**fitted(truth, 20_000), alternatives={"more": {"fit": "fit", "search": search}})
+    record = results.to_dict()["alternatives"]["more"]
+    decided = [(row["label"], row["decision"]) for row in record["rows"] if "decision" in row]
+    assert decided[0] == ("with between", "added") and sorted(record["added"]) == ["high", "low"]
+    assert decided[-1] == ("without between again", "removed")

@@ -141,7 +141,7 @@ def test_aliases_are_copied_so_that_a_patch_changes_one():
 
 def test_aliases_of_aliases_cannot_fill_the_memory():
     levels = [f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 40)}]" for i in range(9)]
-    with pytest.raises(zemach.InputError, match="too many"):
+    with pytest.raises(zemach.InputError, match="over 200,000 values"):
         yaml.load("\n".join(["a0: &a0 1", *levels]), "f")
 
 

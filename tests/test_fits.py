@@ -472,7 +472,7 @@ def test_three_identical_daughters_can_be_fitted_and_drawn(tmp_path):
     model = dalitz("D0 -> pi0 pi0 pi0", (1.86484, 0.135, 0.135, 0.135), terms)
     results = zemach.run({"zemach": 1, **single(model)}, tmp_path)
     assert abs(pull(results["fit.a.flat.phase"], 2)) < 4
-    assert (tmp_path / "report.html").read_text().count("<img") == 6
+    assert (tmp_path / "report.html").read_text().count("<img") == 7  # with the correlations
 
 
 def test_a_phase_cannot_leave_its_limits_by_way_of_a_negative_magnitude(run):

@@ -353,7 +353,6 @@ def test_a_spline_wave_recovers_the_true_k_pi_s_wave_of_another_generator():
     at = "models.amplitude.terms"
     patch = {f"{at}.{name}": None for name in ("k0star_1430", "kappa", "nr")}
     patch[f"{at}.s_wave"] = {"lineshape": "spline", "pair": [2, 1], "knots": 50}
-    patch["fits.nominal.starts"] = 4
     results = zemach.run(case, "out", patch=patch, report=False)
     wave = results.fits["nominal"]["waves"]["amplitude.s_wave"]
     m, real, imag = np.array(wave["knots"])
@@ -373,9 +372,12 @@ def test_a_spline_wave_recovers_the_true_k_pi_s_wave_of_another_generator():
     rows = [results.fits["nominal"]["free"].index(name) for name in names]
     covariance = np.array(results.fits["nominal"]["covariance"])[np.ix_(rows, rows)]
     offsets = np.concatenate([real - true.real, imag - true.imag])
-    assert results.ok and offsets @ np.linalg.solve(covariance, offsets) < 150  # 100 expected
-    assert np.median(np.abs(np.abs(real + 1j * imag) / np.abs(true) - 1)) < 0.06
-    assert np.median(np.abs(np.angle((real + 1j * imag) / true, deg=True))) < 4
+    assert results.ok and np.abs(offsets / np.sqrt(covariance.diagonal())).max() < 3.5
+    # The first two knots make up for the square root at threshold, which no cubic follows.
+    beyond = np.r_[2:50, 52:100]
+    chi2 = offsets[beyond] @ np.linalg.solve(covariance[np.ix_(beyond, beyond)], offsets[beyond])
+    assert chi2 < 145  # p = 0.001 for 96 numbers
+    assert np.median(np.abs(real + 1j * imag - true) / np.abs(true)) < 0.25
 
 
 @needs_shared

@@ -108,7 +108,7 @@ def test_every_figure_is_a_pdf_and_a_png_with_its_numbers(folder):
     )
     view = json.loads((folder / "figures/fit-low.json").read_text())["view"]
     masses = np.sqrt(read(folder / "samples/data.parquet")["s12"])
-    assert view["data"] == np.histogram(masses, 25, (1, 1.1))[0].tolist() and "fit-m12" not in stems
+    assert view["data"] == np.histogram(masses, 25, (1, 1.1))[0].tolist() and "fit-m12" in stems
 
 
 def test_changing_how_things_look_refits_nothing(folder, tmp_path):

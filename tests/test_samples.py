@@ -114,10 +114,9 @@ def test_a_branch_missing_from_one_file_of_many_is_refused(run):
             lambda: Path("a.csv").write_text("m,charge,good\n1,1,1\n#DIV/0!,1,1\n") and "a.csv",
             "a.csv:3: '#DIV/0!'",
         ),
-        (lambda: text("a.csv", top="Selected events,,\n"), "Start a title with '#'"),
         (lambda: ttree("data.root") and "dtaa.root", "Did you mean 'data.root'"),
         (lambda: [ttree("a.root"), "*.root"], "listed twice"),
-        (lambda: ttree(ttree("a.root"), tree="other"), "several trees"),
+        (lambda: ttree(ttree("a.root"), tree="other"), "several tables"),
         (
             lambda: (
                 Path("a.root").write_bytes(Path(ttree("b.root")).read_bytes()[:1500]) and "a.root"

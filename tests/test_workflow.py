@@ -235,7 +235,7 @@ def test_the_quickstart_recovers_what_it_generated_and_says_that_it_is_pseudo_da
         fitted = results[f"dalitz.amplitude.{term}.fraction"]
         assert abs(fitted.value - results[f"amplitude.{term}.fraction"].value) < 4 * fitted.stat
     report = Path("quickstart/results/report.html").read_text()
-    assert "pseudo-data" in report and report.count("<img") == 7
+    assert "pseudo-data" in report and report.count("<img") == 9
     for view in json.loads(Path("quickstart/results/projections.json").read_text())["dalitz"][0][
         "projections"
     ]:

@@ -45,6 +45,11 @@ def load(text: str, source: str) -> tuple[Any, dict[Place, int]]:
         hint = next((f" {hint}" for sign, hint in _HINTS.items() if sign in whole), "")
         origin = f"{source}:{mark.line + 1}" if mark else source
         raise InputError(f"this is not valid YAML: {problem}.{hint}", origin=origin) from None
+    except (OverflowError, ValueError, AssertionError):  # what the parser lets through
+        raise InputError(
+            "this is not valid YAML. Check its '%' lines, and any '\\' within double quotes.",
+            origin=source,
+        ) from None
 
 
 class _Builder:
@@ -89,10 +94,15 @@ class _Builder:
             while not isinstance(item := next(self.stream), events.SequenceEndEvent):
                 value.append(self.value(item, (*place, len(value) + 1)))
         else:
-            value = event.value if event.style else _scalar(event.value)
+            value = self.text(event) if event.style else _scalar(event.value)
         if event.anchor:
             self.anchors[event.anchor] = value, self.count - before
         return value
+
+    def text(self, event: Any) -> str:
+        if re.search("[\0\ud800-\udfff]", event.value):
+            self.refuse("an escape here gives no character. Use single quotes.", event)
+        return event.value
 
     def refuse_depth(self, depth: int, event: Any) -> None:
         if depth > DEEPEST:
@@ -114,7 +124,7 @@ class _Builder:
             if not isinstance(event, events.ScalarEvent):
                 self.refuse("a key must be plain text.", event, place)
             self.refuse_tag(event, place)
-            key = event.value
+            key = self.text(event)
             if key in own:
                 first = self.lines[(*place, key)]
                 self.refuse(f"'{key}' is given twice; first on line {first}.", event, place)

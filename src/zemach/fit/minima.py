@@ -9,6 +9,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.workers import Workers
 from zemach.fit.coordinates import Coordinates
+from zemach.fit.easing import Rough, eased
 from zemach.fit.likelihood import Likelihood
 from zemach.fit.newton import GOAL, Stop, minuit, newton
 
@@ -62,13 +63,14 @@ class Search:
 
 def search(
     likelihood: Likelihood,
-    starts: Sequence[Array],
+    starts: Sequence[Array | Rough],
     workers: Workers,
     advance: Callable[[int], None],
 ) -> Search:
-    def attempt(start: Array) -> tuple[Any, ...]:
+    def attempt(start: Array | Rough) -> tuple[Any, ...]:
         """In plain numbers, which can come back from another process."""
-        stop = minimise(likelihood, start, fallback=False)
+        values = eased(likelihood, start) if isinstance(start, Rough) else start
+        stop = minimise(likelihood, values, fallback=False)
         return stop.coordinates.pairs, stop.x, stop.nll, stop.converged, stop.evaluations
 
     ends = workers.map(attempt, starts, advance)

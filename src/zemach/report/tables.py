@@ -88,7 +88,7 @@ def beside(size: float, total: float) -> str:
     power = math.floor(math.log10(total)) if total else 0
     if power < -4 or power > 5:
         return f"{size / 10**power:.1f}e{power}"
-    return f"{round(size, 1 - power):.{max(1 - power, 0)}f}"
+    return f"{size:.{max(1 - power, 0)}f}"
 
 
 def listing(

@@ -20,6 +20,8 @@ from zemach.studies.variations import Bench, Studied, Variation, described
 
 #: Without its reference term a fit starts far off, so it gets at least so many random starts.
 _WITHOUT_REFERENCE = 8
+#: From this significance on, a gain is checked for being that of another minimum.
+_NOTABLE = 3
 
 
 @dataclass
@@ -194,6 +196,25 @@ class Alternative:
                 tally.values[joined(self.name, label, key)] = Estimate(float(row[key]))
         return row
 
+    def _check_nominal(self, tally: _Tally, label: str, bench: Bench, larger: Outcome) -> None:
+        """More parameters can open the way to a valley that the nominal fit has too, and missed.
+        The gain is then not theirs."""
+        fit, nominal = self.spec.fit, bench.outcome(self._step)
+        back = replace(
+            self._variation("back", {}), searched={fit: 0}, origins={fit: _position(larger)}
+        )
+        again = bench.varied(f"alternatives.{self.name}", [back])[0][self._step]
+        missed = nominal.record["nll"] - again.record.get("nll", np.inf)
+        if missed > 0.01 * nominal.state["unit"]:
+            row = tally.rows[-1]
+            row["ok"] = False
+            row["problems"].append(
+                f"From where this refit ends, '{fit}' itself falls by {missed:.2f} in NLL, so it "
+                "had not found its deepest minimum. Give it more 'starts'."
+            )
+            tally.values.pop(joined(self.name, label, "significance"), None)
+            del row["significance"]
+
     def _adopted(self, tally: _Tally, other: Outcome) -> None:
         """The refit's own results, under this name."""
         for key, estimate in other.values.items():
@@ -211,11 +232,11 @@ class Alternative:
         variations, record = self.variations(bench), dict[str, Any]()
         others = [each[self._step] for each in bench.varied(step, variations)]
         for label, variation, other in zip(self.planned, variations, others, strict=True):
-            self._noted(tally, label, variation, nominal, other)
-            names = [name.partition(".")[2] for name in other.record.get("free", ())]
-            position = dict(zip(names, other.state.get("position", ()), strict=True))
+            row = self._noted(tally, label, variation, nominal, other)
+            if row.get("significance", 0) > _NOTABLE and row["delta_dof"] > 0:
+                self._check_nominal(tally, label, bench, other)
             tally.refits.append(
-                {"label": variation.label, "patch": variation.patch, "position": position}
+                {"label": variation.label, "patch": variation.patch, "position": _position(other)}
             )
         if self.spec.search:
             record["added"] = self._continued(self.spec.search, tally, bench, others)
@@ -253,8 +274,10 @@ class Alternative:
         """From the first round on: keep the best candidate, and try the rest beside it."""
         added, left = list[str](), list(search.candidates)
 
-        def refitted(sets: list[list[str]]) -> list[tuple[Variation, Outcome]]:
-            variations = [self._adding(search, labels) for labels in sets]
+        def refitted(sets: list[list[str]], near: Outcome) -> list[tuple[Variation, Outcome]]:
+            """From the fit that they are compared with, or a gain could be another minimum's."""
+            origins = {self.spec.fit: _position(near)}
+            variations = [replace(self._adding(search, each), origins=origins) for each in sets]
             results = bench.varied(f"alternatives.{self.name}", variations)
             return [(v, each[self._step]) for v, each in zip(variations, results, strict=True)]
 
@@ -268,13 +291,13 @@ class Alternative:
             best = int(np.argmax(found))
             tally.rows[best - len(left)]["decision"], base = "added", others[best]
             added.append(left.pop(best))
-            tried = refitted([[*added, each] for each in left])
+            tried = refitted([[*added, each] for each in left], base)
             others = [other for _, other in tried]
             for label, (variation, other) in zip(left, tried, strict=True):
                 self._noted(tally, label, variation, base, other)
         # An early term may only have stood in for later ones.
         while len(added) > 1:
-            tried = refitted([[each for each in added if each != label] for label in added])
+            tried = refitted([[each for each in added if each != label] for label in added], base)
             for label, (variation, other) in zip(added, tried, strict=True):
                 self._noted(
                     tally, label, replace(variation, label=f"without {label} again"), base, other
@@ -297,6 +320,11 @@ def unchanged(variation: Variation, what: str) -> InputError:
         "are in a study, unless the patch sets their 'generate'.",
         variation.place,
     )
+
+
+def _position(outcome: Outcome) -> dict[str, float]:
+    names = [name.partition(".")[2] for name in outcome.record.get("free", ())]
+    return dict(zip(names, outcome.state.get("position", ()), strict=True))
 
 
 def _floats(value: Any) -> bool:

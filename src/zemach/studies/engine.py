@@ -16,6 +16,7 @@ from zemach.core.parsing import name as variable
 from zemach.core.progress import Progress
 from zemach.core.specs import joined
 from zemach.fit.coordinates import Coordinates
+from zemach.fit.easing import Rough
 from zemach.fit.likelihood import Likelihood, Term
 from zemach.fit.minima import Search, search
 from zemach.fit.verdict import Verdict
@@ -137,7 +138,7 @@ class Engine:
                 values = np.where((box.low < scaled) & (scaled < box.high), scaled, values)
         return values
 
-    def starts(self, streams: Sequence[np.random.Generator]) -> list[Array]:
+    def starts(self, streams: Sequence[np.random.Generator]) -> list[Array | Rough]:
         """The given start, then one for each stream, with random coefficients. A fit with none
         has all its parameters moved instead."""
         given, box = self.start(), Coordinates(self.fit.space, [])
@@ -152,7 +153,11 @@ class Engine:
                 spread = self._spread(box.point(given)) if spread is None else spread
                 values = given + spread * rng.normal(size=len(given))
             found.append(np.where((values < low) | (values > box.high), given, values))
-        return found
+        every = [i for density in self.densities for i in _isobars(density).values()]
+        curves = list({c.tobytes(): c for isobars in every for c in isobars.curves()}.values())
+        flat = [curve for curve in curves if not np.ptp(given[curve], axis=1).any()]
+        guessed = zip(found, [flat, *[curves] * len(streams)], strict=True)
+        return [Rough(values, own) if own else values for values, own in guessed]
 
     def _spread(self, point: Point) -> Array:
         """For each parameter, a step that changes the density by a good part of itself."""
@@ -160,7 +165,7 @@ class Engine:
         return 0.4 * np.sqrt(self.likelihood.size / np.where(curvature > 0, curvature, np.inf))
 
     def minimised(
-        self, starts: Sequence[Array], progress: Progress
+        self, starts: Sequence[Array | Rough], progress: Progress
     ) -> tuple[Engine, Search, float]:
         """Also gives the error of the integrals at the minimum. If a peak has moved so far that
         they are not accurate there, they are made again, by the engine that is returned."""

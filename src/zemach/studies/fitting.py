@@ -13,6 +13,7 @@ from zemach.core.errors import at
 from zemach.core.parameters import Estimate, Point, stacked
 from zemach.core.progress import Progress
 from zemach.core.seeds import stream
+from zemach.fit.easing import Rough
 from zemach.fit.minima import Search, coincide, minimise
 from zemach.fit.verdict import Verdict, judge
 from zemach.studies.argand import argand, lone_start
@@ -55,7 +56,7 @@ def run_fit(
     with progress.task(f"preparing {fit.name}", None):
         engine = Engine(fit, events, anchors + [fit.space.start()] * (count is not None))
         remarks = engine.remarks()
-    starts = [refit.start] if refit else []
+    starts: list[Array | Rough] = [refit.start] if refit else []
     if count is not None:
         starts += engine.starts([stream(seed, "fits", fit.name, i) for i in range(count)])
     engine, found, error = engine.minimised(starts, progress)

@@ -72,6 +72,11 @@ def _rivals(found: Search) -> list[str]:
         return ["The best minimum has a mirror image with the same NLL: the data cannot choose."]
     if gap < _RIVAL:
         return [f"Another minimum lies only {gap:.2f} above the best in NLL. The errors ignore it."]
+    if len(found.minima) > 2 and len(found.minima[0].starts) == 1 and found.minima[0].starts != [0]:
+        return [
+            f"Only one of the {len(found.stops)} starts reached the best minimum, so there may be "
+            "a deeper one. Use more 'starts'."
+        ]
     return []
 
 

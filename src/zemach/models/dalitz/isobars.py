@@ -153,6 +153,22 @@ class Isobars(Factor):
         found += [_ratio(turned[row] - own[row], both[row]) for row in rows]
         return dict(zip(self.amplitude.cp_names(), found, strict=True))
 
+    @cached_property
+    def _knots(self) -> list[list[int]]:
+        """For each model-independent wave, its places among the terms."""
+        names = dict.fromkeys(term.name for term in self._terms if not term.scalable)
+        return [[i for i, term in enumerate(self._terms) if term.name == n] for n in names]
+
+    def curves(self) -> list[Array]:
+        """For each such wave, the parameters that are its knots' real and imaginary parts."""
+        found = []
+        for rows in self._knots:
+            own = [self._terms[row].coefficient for row in rows]
+            indices = [[part.index for part in c.parts] for c in own if not c.polar]
+            if len(free := [pair for pair in indices if None not in pair]) > 2:
+                found.append(np.array(free).T)
+        return found
+
     def scatter(self, values: Array, rng: np.random.Generator) -> None:
         """Give the free coefficients in `values` random phases, and sizes that make the terms'
         shares random. Terms differ in scale by orders of magnitude, so sizes alone would not do."""
@@ -163,7 +179,15 @@ class Isobars(Factor):
         held = [not term.coefficient.parts[0].free for term in self._terms]
         reference = sizes[held].max(initial=0) or sizes.max()
         # Together the terms get between a quarter and eight times the reference's intensity.
-        each = reference * 2 ** rng.uniform(-2, 3) / len(self._terms)
+        count = sum(term.scalable for term in self._terms) + len(self._knots)
+        each = reference * 2 ** rng.uniform(-2, 3) / count
         for term, norm in zip(self._terms, norms, strict=True):
-            size = np.sqrt(each * rng.exponential() / norm)
-            term.coefficient.move(values, size * np.exp(1j * rng.uniform(-np.pi, np.pi)))
+            if term.scalable:
+                size = np.sqrt(each * rng.exponential() / norm)
+                term.coefficient.move(values, size * np.exp(1j * rng.uniform(-np.pi, np.pi)))
+        # Knots drawn one by one would wind about zero in ways that no fit can undo.
+        for rows in self._knots:
+            size = np.sqrt(each * rng.exponential() / norms[rows].sum())
+            turn = rng.uniform(-np.pi, np.pi) + np.linspace(0, rng.uniform(-1, 5), len(rows))
+            for row, phase in zip(rows, turn, strict=True):
+                self._terms[row].coefficient.move(values, size * np.exp(1j * phase))
