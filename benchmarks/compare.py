@@ -17,7 +17,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from processes import HERE, ZEMACH, apart, process
+from processes import HERE, ZEMACH, apart, compiled, process
 
 BY_HAND, JAX = "JAX", ["jax==0.10.2", "iminuit==2.33.0"]
 #: Each peer's packages, and its script for each workload.
@@ -166,6 +166,7 @@ def main():
     parser.add_argument("--environments", type=Path, default=HERE / ".environments")
     parser.add_argument("--repeats", type=int, default=5, help="of each quick cold process")
     options = parser.parse_args()
+    compiled()
     pythons = {
         peer: installed(peer, options.environments.resolve() / peer)
         for peer in options.peers

@@ -1,10 +1,12 @@
 """Timing whole processes."""
 
+import compileall
 import os
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Event, Thread
 from typing import NamedTuple
@@ -56,3 +58,8 @@ def process(command, folder, core=None, watched=False):
 def apart(module, call):
     """For preparations: a child's peak memory starts from its parent's, which must stay small."""
     return process([sys.executable, "-c", f"from {module} import *; {call}"], HERE)
+
+
+def compiled():
+    """As pip leaves every package. A checkout under PYTHONDONTWRITEBYTECODE never would be."""
+    compileall.compile_dir(Path(find_spec("zemach").origin).parent, quiet=1)

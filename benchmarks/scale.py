@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from processes import ZEMACH, apart, process
+from processes import ZEMACH, apart, compiled, process
 
 DATA, SIMULATION = 1_000_000, 10_000_000
 COLUMNS, USED, ROWS = 500, 5, 1_000_000
@@ -47,6 +47,7 @@ def ntuple(folder):
 
 
 if __name__ == "__main__":
+    compiled()
     for name in sys.argv[1:] or ["fit", "ntuple"]:
         with tempfile.TemporaryDirectory() as scratch:
             {"fit": fit, "ntuple": ntuple}[name](Path(scratch))

@@ -8,9 +8,9 @@ from helpers import ROOT, free, mass_fit
 
 import zemach
 from zemach.config import yaml
-from zemach.config.analysis import json_schema
 from zemach.config.document import Document
 from zemach.config.patches import patched
+from zemach.config.schema import json_schema
 
 FILE = """\
 zemach: 1

@@ -23,7 +23,8 @@ from pydantic import TypeAdapter, ValidationError
 import zemach
 from zemach import cli
 from zemach.config import yaml
-from zemach.config.analysis import Analysis, json_schema, understood
+from zemach.config.analysis import Analysis, understood
+from zemach.config.schema import json_schema
 from zemach.core.specs import by_tag
 from zemach.models.dalitz.kinds import AnyTerm, TermEntry
 from zemach.models.kinds import AnyModel

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from pydantic import TypeAdapter
 
 import zemach
-from zemach.config.analysis import json_schema
+from zemach.config.schema import json_schema
 from zemach.core.specs import Adjustable, Intervals, Setting
 
 Schema: TypeAlias = dict[str, Any]

@@ -1,7 +1,11 @@
 """The `zemach` command. Each verb imports what it needs, so that `--help` is instant."""
 
+import atexit
+import gc
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -64,6 +68,19 @@ def _zemach(
     """
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Imports make many objects and little garbage. Searching them for it, as they come and again
+    at the exit, would take a fifth of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
+
+
 def _document(
     file: Path, settings: list[str] | None, plugins: list[Path] | None = None
 ) -> "Document":
@@ -101,9 +118,10 @@ def run(
     ] = False,
 ) -> None:
     """Run the steps that are not already in the output folder."""
-    from zemach.io.base import shown
-    from zemach.report import terminal
-    from zemach.workflow import commands
+    with _uncollected():
+        from zemach.io.base import shown
+        from zemach.report import terminal
+        from zemach.workflow import commands
 
     document = _document(file, settings, plugins)
     folder = commands.folder_for(document, out)
@@ -243,7 +261,7 @@ def compare(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of the analysis file, for editors."""
-    from zemach.config.analysis import json_schema
+    from zemach.config.schema import json_schema
 
     print(json.dumps(json_schema(), indent=1))
 

@@ -106,20 +106,6 @@ def understood(data: dict[str, Any]) -> Analysis:
     return analysis.model_copy(update={"samples": samples, "models": models})
 
 
-def json_schema() -> dict[str, Any]:
-    schema = Analysis.model_json_schema()
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_without_nulls(schema)}
-
-
-def _without_nulls(schema: Any) -> Any:
-    """A key may be left out, but never be null."""
-    if isinstance(schema, list):
-        return [_without_nulls(item) for item in schema if item != {"type": "null"}]
-    if isinstance(schema, dict):
-        return {key: _without_nulls(value) for key, value in schema.items() if value is not None}
-    return schema
-
-
 def _check_version(data: dict[str, Any]) -> None:
     if "zemach" not in data:
         raise InputError(f"the file must start with 'zemach: {FORMAT}', its format.", ("zemach",))

@@ -70,6 +70,15 @@ def as_jet(x: Numeric) -> Jet:
     return x if isinstance(x, Jet) else Jet(x, {}, {})
 
 
+def complex_of(real: Numeric, imag: Numeric) -> Numeric:
+    """real + i imag, made at once in the usual case of two separate parameters."""
+    if isinstance(real, Jet) and isinstance(imag, Jet) and not (real.second or imag.second):
+        first = {i: 1j * d for i, d in imag.first.items()} | real.first
+        if len(first) == len(real.first) + len(imag.first):
+            return Jet(np.complex128(complex(real.value, imag.value)), first, {})
+    return real + 1j * imag
+
+
 def linear(function: Callable[[Numeric], Numeric], x: Numeric) -> Numeric:
     """Apply a map that is linear over the reals, such as a sum or a conjugation."""
     if not isinstance(x, Jet):

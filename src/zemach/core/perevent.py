@@ -92,7 +92,9 @@ class Scaled(PerEvent):
         self._inner, self._factor = inner, factor
         self.value = factor.value * inner.value
         self.combination = factor.value * inner.combination
-        self.mixing = factor.value * inner.mixing + factor.gradient[:, None] * inner.combination
+        self.mixing = factor.value * inner.mixing
+        if not factor.constant:
+            self.mixing += factor.gradient[:, None] * inner.combination
 
     def fill(self, out: Array, scale: Numeric) -> None:
         self._inner.fill(out, scale)

@@ -12,7 +12,7 @@ from zemach.core.arrays import Numeric, wrap
 from zemach.core.errors import InputError, Place, at, dotted, suggestion
 from zemach.core.expressions import evaluate, summed_out
 from zemach.core.functions import CONSTANTS
-from zemach.core.jets import linear
+from zemach.core.jets import complex_of, linear
 from zemach.core.parameters import Coefficient, Estimate, Free, Point, Quantity, Space
 from zemach.core.parsing import Node, number
 from zemach.core.plugins import Plugin
@@ -100,7 +100,7 @@ class Scope:
         def compute(point: Point) -> Numeric:
             if pair in point.direct:
                 return point.direct[pair]
-            return point[a] * np.exp(1j * point[b]) if polar else point[a] + 1j * point[b]
+            return point[a] * np.exp(1j * point[b]) if polar else complex_of(point[a], point[b])
 
         whole = Quantity(compute, a.free | b.free)
         for key, form in _forms(whole, a, b, polar).items():

@@ -11,13 +11,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     PlainValidator,
     TypeAdapter,
     WithJsonSchema,
-    WrapValidator,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import PydanticCustomError, core_schema
 
 from zemach.core.errors import InputError, Place, dotted, suggestion
 from zemach.core.expressions import Expression
@@ -32,9 +32,7 @@ def invalid(cause: str, *below: str | int) -> PydanticCustomError:
 class Spec(BaseModel):
     """An immutable piece of the file that refuses keys it does not know."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
     #: Fields whose entries are named without the field: `amplitude.rho.mass` has no `terms`.
     transparent: ClassVar[tuple[str, ...]] = ("terms", "components", "parameters")
 
@@ -116,11 +114,12 @@ def by_tag(key: str, union: Any) -> dict[str, type[Spec]]:
     return {get_args(kind.model_fields[key].annotation)[0]: kind for kind in get_args(union)}
 
 
-def chosen_by(key: str, union: Any, default: str = "") -> WrapValidator:
-    """Validates a mapping as the member of the union that its `key` names."""
+def chosen_by(key: str, union: Any, default: str = "") -> GetPydanticSchema:
+    """Validates a mapping as the member of the union that its `key` names. Only the members that
+    a file uses get their validators built."""
     kinds = by_tag(key, union)
 
-    def validate(given: Any, _: Any) -> Spec:
+    def validate(given: Any) -> Spec:
         if not isinstance(given, dict):
             raise invalid("expected a mapping of keys to values.")
         if key not in given and not default:
@@ -132,7 +131,10 @@ def chosen_by(key: str, union: Any, default: str = "") -> WrapValidator:
             raise invalid(f"unknown {key} '{kind}'.{suggestion(str(kind), kinds)}", key)
         return kinds[kind].model_validate(given)
 
-    return WrapValidator(validate)
+    return GetPydanticSchema(
+        lambda *_: core_schema.no_info_plain_validator_function(validate),
+        lambda _, handler: handler(TypeAdapter(union).core_schema),
+    )
 
 
 def _setting(given: Any) -> Value:

@@ -1,11 +1,12 @@
 """The events of a sample, held in memory."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from uuid import uuid4
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns, by_block
+from zemach.core.arrays import Array, Columns, blocks, by_block, take
 
 
 @dataclass(frozen=True)
@@ -24,3 +25,9 @@ class Table:
         if self.weights is not None:
             return self.weights
         return by_block(lambda block: np.ones(block.stop - block.start), self.events)
+
+    def in_blocks(self) -> Iterator["Table"]:
+        """At least one, even if it is empty."""
+        for block in list(blocks(self.events)) or [slice(0, 0)]:
+            weights = None if self.weights is None else self.weights[block]
+            yield Table(block.stop - block.start, take(self.columns, block), weights, self.masses)

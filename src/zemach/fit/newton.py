@@ -18,6 +18,8 @@ from zemach.fit.likelihood import Likelihood
 
 #: Stop when the NLL is expected to fall by less than this: within 0.0005σ of the minimum.
 GOAL = 1e-7
+#: A last step that gains less than this, and so is under 0.007σ, is taken on the parabola's word.
+_CLOSE = 2e-5
 _MOST_STEPS = 200
 #: The least eigenvalue, of a Hessian scaled to a unit diagonal, that is more than rounding.
 SINGULAR = 1e-11
@@ -57,11 +59,14 @@ def settled(nll: Expansion, moving: Array, goal: float) -> bool:
     hessian, gradient = nll.hessian[np.ix_(moving, moving)], nll.gradient[moving]
     scale = np.sqrt(np.abs(hessian.diagonal()))
     scale[scale == 0] = 1
+    goal = max(goal, 1e-13 * abs(nll.value))
+    # No curvature exceeds the trace, so a slope this steep leads far down whatever they are.
+    if 0.5 * np.sum((gradient / scale) ** 2) > goal * max(len(scale), 1):
+        return False
     curvatures, axes = np.linalg.eigh(hessian / np.outer(scale, scale))
     if (curvatures < -1e-7).any():
         return False
     slopes = axes.T @ (gradient / scale)
-    goal = max(goal, 1e-13 * abs(nll.value))
     return bool(0.5 * np.sum(slopes**2 / np.maximum(curvatures, SINGULAR)) < goal)
 
 
@@ -81,11 +86,17 @@ def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: floa
         trial = _trial(x, model, units, radius, coordinates)
         step = trial - x
         expected = -(model.gradient + 0.5 * model.hessian @ step) @ step
+        length = np.linalg.norm(step * scale)
+        if expected < _CLOSE * likelihood.unit and length < 0.02 * np.sqrt(likelihood.unit):
+            end = Expansion(
+                here.value - expected, here.gradient + here.hessian @ step, here.hessian
+            )
+            if settled(end, ~held(trial, end.gradient, coordinates), goal * likelihood.unit):
+                return Stop(coordinates, trial, end, True, evaluations)
         there = likelihood(coordinates.point(trial))
         evaluations += 1
         good = there.finite and expected > 0
         ratio = (here.value - there.value) / expected if good else -1.0
-        length = np.linalg.norm(step * scale)
         if ratio < 0.25:
             radius = 0.3 * min(length, radius)
         elif ratio > 0.7:

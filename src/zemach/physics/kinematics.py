@@ -74,8 +74,8 @@ def constrained_invariants(daughters: list[Array], parent: Numeric) -> tuple[Arr
     s_others = np.array([mass2(whole - v) for v in daughters])
     candidate2 = mass2(whole)
     p2 = np.maximum((candidate2 + m2 - s_others) ** 2 / (4 * candidate2) - m2, 0)
-    # The sum of energies is convex in the factor, so Newton's method cannot overshoot from above.
-    factor = parent / np.sqrt(p2).sum(axis=0)
+    # The sum of energies is convex in the factor, so after Newton's first step it cannot overshoot.
+    factor = np.minimum(1, parent / np.sqrt(p2).sum(axis=0))
     for _ in range(60):
         energies = np.sqrt(m2 + factor**2 * p2)
         excess = energies.sum(axis=0) - parent

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric
-from zemach.core.jets import where
+from zemach.core.jets import Jet, where
 from zemach.physics.kinematics import breakup_momentum2
 
 
@@ -14,11 +14,20 @@ def running_width(
 ) -> Numeric:
     """`form` is the form factor of the pair's decay, equal to 1 at the pole."""
     # Written so that what depends on s and what depends on the parameters meet only once.
-    return (width * mass / pole_q2 ** (spin + 0.5)) * (q2**spin * np.sqrt(q2 / s)) * (form * form)
+    space = np.sqrt(q2 / s) * q2**spin if spin else np.sqrt(q2 / s)
+    return (width * mass / pole_q2 ** (spin + 0.5)) * space * (form * form)
 
 
 def breit_wigner(s: Array, mass: Numeric, width: Numeric) -> Numeric:
-    return 1 / (mass * mass - s - 1j * mass * width)
+    offset, damping = mass * mass - s, mass * width
+    if isinstance(offset, Jet) or isinstance(damping, Jet) or np.iscomplexobj(damping):
+        return 1 / (offset - 1j * damping)
+    # In real arithmetic, which is several times faster than numpy's complex division.
+    size = 1 / (offset * offset + damping * damping)
+    found = np.empty(np.shape(size), complex)
+    np.multiply(offset, size, out=found.real)
+    np.multiply(damping, size, out=found.imag)
+    return found
 
 
 def gounaris_sakurai(

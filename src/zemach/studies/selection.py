@@ -125,7 +125,7 @@ def select(
     keys: list[list[Array]] = []
     weights, weighted, events = Heap(), False, 0
     masses: dict[tuple[float, ...], None] = {}
-    for chunk in chunks:
+    for chunk in (part for whole in chunks for part in whole.in_blocks()):
         frame = _Frame(recipe, lookups, chunk.events, dict(chunk.columns), {}, chunk.weights)
         if chunk.events and not probed:
             masses |= dict.fromkeys(_probed(frame.part(np.arange(min(chunk.events, _PROBE)))))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -95,12 +96,12 @@ class Isobars(Factor):
 
     def probe(self, columns: Columns, point: Point) -> Array:
         pairs = Pairs(self.amplitude.plot, columns)
-        # The knots of a wave are smooth between their marks, so together they are one function.
-        sizes: dict[object, Array] = {}
-        for term in self._terms:
-            values, key = term.values(pairs, point), term if term.scalable else term.name
-            sizes[key] = sizes.get(key, 0) + values.real**2 + values.imag**2
-        return np.array(list(sizes.values()))
+        # Between its marks a wave is a polynomial, so a constant can stand in for all its knots.
+        firsts = [self._terms[rows[0]] for rows in self._knots]
+        flat = [replace(t, line=replace(t.line, function=lambda s, *_: s**0)) for t in firsts]
+        terms = [*(term for term in self._terms if term.scalable), *flat]
+        values = np.array([term.values(pairs, point) for term in terms])
+        return values.real**2 + values.imag**2
 
     def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
         waves, _ = _labels(self.amplitude.terms)
