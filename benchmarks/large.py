@@ -70,7 +70,7 @@ def check_fit(folder, out):
     for name, term in list(json.loads((folder / "truth.json").read_text()).items())[1:]:
         for key in ("real", "imag", *("mass", "width") * (name in FLOATING)):
             found = results[f"nominal.amplitude.{name}.{key}"]
-            pulls.append((found.value - term[key]) / np.hypot(found.stat, found.syst))
+            pulls.append((found.value - term[key]) / np.hypot(found.stat, found.groups["syst"]))
     assert results.ok and np.abs(pulls).max() < 5, pulls
     spread = np.mean(np.square(pulls)) ** 0.5
     print(f"\nThe {len(pulls)} pulls of the last have an RMS of {spread:.2f}.")

@@ -57,7 +57,9 @@ def process(command, folder, core=None, watched=False):
 
 def apart(module, call):
     """For preparations: a child's peak memory starts from its parent's, which must stay small."""
-    return process([sys.executable, "-c", f"from {module} import *; {call}"], HERE)
+    return process(
+        [sys.executable, "-c", f"from pathlib import Path; from {module} import *; {call}"], HERE
+    )
 
 
 def compiled():

@@ -34,7 +34,8 @@ class ParquetFile(EventFile):
         if not columns:
             yield self.events or 0, {}
             return
-        with pq.ParquetFile(self.path) as file:
+        # Buffered ahead, the whole of these columns would be held at once.
+        with pq.ParquetFile(self.path, pre_buffer=False) as file:
             for batch in file.iter_batches(size, columns=list(columns)):
                 yield batch.num_rows, {name: _numbers(batch[name]) for name in columns}
 
