@@ -3,7 +3,7 @@
 python benchmarks/compare.py [w1 w2 w3] [--peers laddu RooFit]
 
 Each peer gets an environment of its own under --environments, once. RooFit needs micromamba, mamba
-or conda. The whole takes about half an hour on two cores.
+or conda. The whole takes about 40 minutes on two cores.
 """
 
 import argparse
@@ -87,10 +87,10 @@ def our_toys(row, folder):
     return {"toys": whole, "toy": (whole - row["cold"]) * len(CORES) / TOYS}
 
 
-def their_toys(row, command, folder, count):
+def their_toys(row, command, folder):
     """One process on each core, as toys are run. Each one's first toy may compile, and so counts
     as part of its start."""
-    command = [*command, "toys", str(1 + -(-count // len(CORES)))]
+    command = [*command, "toys", str(1 + -(-PEERS_TOYS // len(CORES)))]
     with ThreadPoolExecutor(len(CORES)) as pool:
         times = [each["toys"] for each in pool.map(lambda c: asked(command, folder, c), CORES)]
     toy = statistics.mean(seconds for each in times for seconds in each[1:])
@@ -120,11 +120,11 @@ def table(workload, rows):
         f"| {TOYS:,} toys, {len(CORES)} cores | peak memory |\n{'|---' * 6}|"
     )
     for name, row in rows.items():
-        ratios = {key: row[key] / ours[key] for key in ("warm", "cold", "toy", "toys")}
-        cells = [
-            duration(row[key]) + (f" ({ratio:,.{int(ratio < 10)}f}×)" if row is not ours else "")
-            for key, ratio in ratios.items()
-        ]
+        cells = []
+        for key in ("warm", "cold", "toy", "toys"):
+            ratio = row.get(key, 0) / ours[key]
+            times = f" ({ratio:,.{int(ratio < 10)}f}×)" * (row is not ours)
+            cells.append(duration(row[key]) + times if ratio else "")
         label = name + " by hand" * (name == BY_HAND)
         print(f"| {label} | {' | '.join(cells)} | {row['memory']:.0f} MB |")
     floor = (
@@ -150,8 +150,8 @@ def compared(workload, pythons, repeats):
         rows["zemach"] |= our_toys(rows["zemach"], folder)
         fastest = min(commands.keys() - {BY_HAND}, key=lambda p: rows[p]["warm"], default=None)
         for peer, command in commands.items():
-            count = PEERS_TOYS if peer in (fastest, BY_HAND) else 1
-            rows[peer] |= their_toys(rows[peer], command, folder, count)
+            if peer in (fastest, BY_HAND):
+                rows[peer] |= their_toys(rows[peer], command, folder)
     table(workload, rows)
     causes = {peer: disagreement(rows[peer], rows["zemach"]) for peer in commands}
     return [f"{peer} disagrees on {workload}: {cause}." for peer, cause in causes.items() if cause]

@@ -133,6 +133,7 @@ def test_both_forms_give_one_fit_and_each_charge_its_own_coefficients(run):
     assert abs(pull(cartesian["fit.minus.a.phi.real"], 0.85)) < 4
 
 
+@pytest.mark.slow
 def test_toys_have_unit_pulls_on_the_asymmetries(run):
     results = run(
         **sections(violating(), 4000), toys={"t": {"fit": "fit", "count": 400, "truth": "written"}}

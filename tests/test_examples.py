@@ -28,6 +28,7 @@ def assert_like_the_paper(results, table, factor):
             assert abs(math.log(ours.stat / published["stat"])) < math.log(factor), name
 
 
+@pytest.mark.slow
 def test_besiii_recovers_its_truth_with_the_papers_errors():
     results = example("besiii")
     for table in ("Table 3", "Table 6", "Branching fractions"):
@@ -41,6 +42,7 @@ def test_besiii_recovers_its_truth_with_the_papers_errors():
     )
 
 
+@pytest.mark.slow
 def test_babar_recovers_its_truth_with_the_papers_errors_and_ranks_its_models():
     results = example("babar")
     assert_like_the_paper(results, "Table 2, model 1", 1.6)

@@ -172,7 +172,7 @@ def cluster(tmp_path):
         yield json.loads(file.read_text())["address"], workers
 
 
-@pytest.mark.parametrize("lose_one", [False, True])
+@pytest.mark.parametrize("lose_one", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_a_dask_cluster_gives_the_same_numbers_even_if_it_loses_a_worker(alone, cluster, lose_one):
     address, workers = cluster
     Path("a.yaml").write_text(json.dumps(ANALYSIS))

@@ -102,6 +102,7 @@ def test_cells_hold_what_a_plain_count_and_a_plain_integral_give(run):
     )
 
 
+@pytest.mark.slow
 def test_over_toys_the_mean_chi2_is_within_its_bounds_and_calibrated_p_values_are_uniform(run):
     results = run(**tested(), toys={name: {"fit": "fit", "count": 400} for name in ("one", "two")})
     one, two = (read(run.out / f"toys/{name}.parquet") for name in ("one", "two"))

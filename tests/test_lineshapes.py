@@ -100,6 +100,7 @@ def test_the_built_in_solution_is_the_references():
 
 
 @needs_shared
+@pytest.mark.slow
 def test_random_starts_find_the_sixteen_parameters_in_the_references_events(run):
     events = papers.reference().generate(papers.reference().besiii_model(), 200_000, seed=4)
     results = run(

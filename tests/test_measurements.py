@@ -162,6 +162,7 @@ def example(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_besiii_yields_come_back_and_its_printed_inputs_give_its_numbers(example):
     results = example("examples/besiii-yield.yaml")
     assert results.ok and not results.warnings

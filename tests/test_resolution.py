@@ -76,6 +76,7 @@ def floating():
     )
 
 
+@pytest.mark.slow
 def test_only_the_fit_with_resolution_finds_the_narrow_state_in_smeared_events(run):
     s12, s13 = smeared_events(200_000, np.random.default_rng(1))
     assert len(s12) > 199_000

@@ -68,6 +68,7 @@ def test_simulated_events_conserve_charge_and_momentum(run, process):
 
 
 @needs_pythia
+@pytest.mark.slow
 def test_the_double_tag_method_returns_the_branching_fraction_that_was_put_in():
     done = command("example", "besiii-selection")
     results = zemach.load("besiii-selection/results")

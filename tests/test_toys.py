@@ -118,6 +118,7 @@ def test_raising_the_count_runs_only_the_new_toys(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_2000_toys():
     sections = {
         "samples": {"data": generated("a", 200)},

@@ -215,6 +215,15 @@ systematics:   # the paper's Table 2
   quoted_mismodelling: {quoted: {bf: 14.2, f_l: 1.3}, unit: percent}
 
 report:
+  labels:
+    bf: B(B+ -> rho+ rho0)
+    f_l: longitudinal fraction
+    de: ΔE [GeV]
+    bdt: classifier
+    m_plus: m(pi+ pi0) [GeV]
+    m_zero: m(pi+ pi-) [GeV]
+    cos_plus: cos θ(rho+)
+    cos_zero: cos θ(rho0)
   published:
     Results: {bf: 20.6e-6 +- 3.2e-6, f_l: 0.936}
   systematics:

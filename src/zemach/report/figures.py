@@ -10,7 +10,8 @@ from matplotlib import figure as mpl_figure
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 from matplotlib.colors import LogNorm, PowerNorm
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, NullLocator
 
 from zemach.core.arrays import Array
 from zemach.report.look import Look
@@ -36,6 +37,27 @@ def saved(figure: mpl_figure.Figure, form: str) -> bytes:
     metadata = {"Software": None} if form == "png" else {"CreationDate": None}
     figure.savefig(buffer, format=form, dpi=130 if form == "png" else 200, metadata=metadata)
     return buffer.getvalue()
+
+
+def settle(figure: mpl_figure.Figure) -> None:
+    """Turns each side's minor ticks into one row of marks, which looks the same and is drawn in a
+    fraction of the time. They no longer follow the limits then."""
+    rows = []
+    for axes in figure.axes:
+        for axis, across in ((axes.xaxis, False), (axes.yaxis, True)):
+            low, high = sorted(axis.get_view_interval())
+            places = np.array([x for x in axis.get_minorticklocs() if low <= x <= high])
+            if len(places) and isinstance(axis.get_minor_formatter(), NullFormatter):
+                (tick,) = axis.get_minor_ticks(1)
+                rows += [
+                    (axis, across, places, tick.tick1line, 0),
+                    (axis, across, places, tick.tick2line, 1),
+                ]
+    for axis, across, places, like, side in rows:
+        marks = Line2D(*(places, np.full(len(places), side))[:: -1 if across else 1], zorder=2.5)
+        marks.update_from(like)
+        axis.axes.add_artist(marks).set_clip_on(False)
+        axis.set_minor_locator(NullLocator())
 
 
 def _frame(look: Look, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
@@ -216,7 +238,7 @@ def scores(look: Look, shapes: Mapping[str, Any], name: str) -> Figure:
 def correlations(look: Look, names: Sequence[str], matrix: Any) -> Figure:
     count, size = len(names), float(np.clip(150 / len(names), 4, 8))
     figure = Figure(figsize=(6.4, 5.6))
-    axes = figure.add_axes((0.33, 0.36, 0.6, 0.62))
+    axes = figure.add_axes((0.33, 0.36, 0.56, 0.62))
     image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
     figure.colorbar(image, label="Correlation", fraction=0.08).minorticks_off()
     shown = range(0, count, -(-count // 45))

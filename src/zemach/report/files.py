@@ -20,6 +20,7 @@ from zemach.report.pictures import Picture
 def _drawn(look: Look, picture: Picture) -> tuple[bytes, bytes]:
     with look.applied(), np.errstate(all="ignore"):
         figure = picture.figure(look, **picture.numbers)
+        figures.settle(figure)
         return figures.saved(figure, "png"), figures.saved(figure, "pdf")
 
 

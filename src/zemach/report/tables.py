@@ -129,6 +129,8 @@ def cut_flow(samples: Mapping[str, Any]) -> TextTable:
             before = cut["events"]
         if "sum_of_weights" in sample:
             rows.append(["", "(sum of weights)", f"{sample['sum_of_weights']:,.1f}", ""])
+    if len(rows) == len(samples):
+        return TextTable("Samples", ["sample", "events"], [row[::2] for row in rows])
     return TextTable("Samples", ["sample", "cut", "events", "kept"], rows, text=2)
 
 
