@@ -128,6 +128,8 @@ def assert_derivatives(likelihood, cartesian=False, tolerance=1e-6):
     x = box.inward(likelihood.space.start().values)
     here = likelihood(box.point(x))
     assert likelihood(box.plain_point(x)).value == pytest.approx(here.value, abs=1e-8)
+    value, gradient = likelihood.sloped(box.point(x))
+    np.testing.assert_allclose([value, *gradient], [here.value, *here.gradient], 1e-9, 1e-7)
     scale = np.sqrt(np.maximum(np.abs(here.hessian.diagonal()), 1))
     for axis, step in enumerate(np.diag(1e-5 / scale)):
         up, down = likelihood(box.point(x + step)), likelihood(box.point(x - step))

@@ -144,3 +144,9 @@ def test_memory_is_flat_over_2000_toys():
     late = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert blocks[1] - blocks[0] < 200 and late < 1.2 * early
+
+
+def test_pulls_far_from_a_unit_gaussian_draw_a_warning(run):
+    assert not run(**normal()).warnings
+    few = run(**normal([0.3, -1.2, 2.0, 0.9]))
+    assert any("are far from a unit Gaussian" in warning for warning in few.warnings)

@@ -271,3 +271,14 @@ def test_users_text_stays_text_in_the_terminal_and_the_report():
 )
 def test_numbers_are_rounded_by_the_pdgs_rule(value, error, text):
     assert rounded({"value": value, "stat": error}) == text
+
+
+@pytest.mark.parametrize(
+    ("syst", "text"),
+    [
+        (0.0002, "0.1003 ± 0.0068 (stat) ± 0.0002 (syst)"),
+        (2e-7, "0.100 ± 0.007 (stat) ± 0.000 (syst)"),
+    ],
+)
+def test_a_small_error_adds_digits_only_if_it_shows_in_them(syst, text):
+    assert rounded({"value": 0.10034, "stat": 0.0068, "syst": {"a": syst}}) == text

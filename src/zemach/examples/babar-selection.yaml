@@ -104,6 +104,7 @@ measurements:
   put_in: true_decays.n_generated
 
 report:
+  labels: {m_d: "m(K- pi+ pi+) [GeV]", m_es: "mES [GeV]", delta_e: "ΔE [GeV]"}
   published:
     Resolutions:
       charm_mass.d_peak.sigma: 5.2 * MeV

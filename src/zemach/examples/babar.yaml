@@ -235,7 +235,7 @@ fits:
     data: simulated_energies
     windows: *windows
     components: {peak: {model: energy.de_peak, yield: {start: 100}}, rest: {model: de_line, yield: {start: 10000}}}
-  matched_fit: {data: matched, model: two_gaussians, plots: {peak: {of: dq, ranges: {dq: [-0.1, 0.1]}}}}
+  matched_fit: {data: matched, model: two_gaussians, plots: {dq: {of: dq, ranges: {dq: [-0.1, 0.1]}}}}
   crossfeed_fit:
     data: crossfed
     model: two_bifurcated
@@ -331,6 +331,19 @@ systematics:
   quoted_yield_bias: {quoted: {bf: 1.0}, unit: percent}
 
 report:
+  labels:
+    d2: D(2)*(2460)0
+    d0: D(0)*(2300)0
+    dv: virtual D*
+    bv: virtual B*
+    p_nr: nonresonant P wave
+    bf: B(B- -> D+ pi- pi-)
+    m_es: mES [GeV]
+    de: ΔE [GeV]
+    dq: Δm² [GeV²]
+    cos: cos θ
+    s_min: m²(D+ pi-) low [GeV²]
+    s_max: m²(D+ pi-) high [GeV²]
   published:
     Table 2, model 1:
       nominal.amplitude.d2.mass: 2.4604 +- 0.0012

@@ -226,6 +226,12 @@ measurements:
   efficiency_t: 0.41 * t_all.efficiency
 
 report:
+  labels:
+    delta_e: ΔE [GeV]
+    m_plus: m(pi+ pi0) [GeV]
+    m_zero: m(pi+ pi-) [GeV]
+    cos_plus: cos θ(rho+)
+    cos_zero: cos θ(rho0)
   published:
     What was put in: {f_l: f_true}
     Efficiencies: {efficiency_l: 0.067, efficiency_t: 0.120}

@@ -172,6 +172,10 @@ measurements:
   bf: double.signal.yield / exposure
 
 report:
+  labels:
+    mbc: beam-constrained mass [GeV]
+    x: beam-constrained mass of the signal [GeV]
+    y: beam-constrained mass of the tag [GeV]
   published:
     Efficiencies of single tags (Table 7):
       simulated_singles.k_pi_pi.efficiency: 0.5240

@@ -292,6 +292,15 @@ systematics:
     {quoted: {bf_plus: 0.1 * sqrt(3), bf_minus: 0.1 * sqrt(3)}, unit: percent}
 
 report:
+  headline: [bf, a_cp, bf_rho770, bf_rho1450, bf_f2_1270, bf_s_wave]
+  labels:
+    bf: B(D+ -> pi+ pi0 pi0)
+    s_wave: S wave
+    x: beam-constrained mass of the signal [GeV]
+    y: beam-constrained mass of the tag [GeV]
+    m_pi0_pi0: m(pi0 pi0) [GeV]
+    m_pi_pi0_low: m(pi+ pi0) low [GeV]
+    m_pi_pi0_high: m(pi+ pi0) high [GeV]
   published:
     Table 3:
       nominal.amplitude.rho770.fraction: 0.635 +- 0.020

@@ -62,3 +62,6 @@ fits:
     components:
       signal: {model: amplitude, efficiency: acceptance, fraction: mass.peak.signal.fraction}
       background: {model: combinatorial}
+
+report:
+  labels: {m: "m(K- pi+ pi+) [GeV]", kappa: κ, flat: nonresonant}

@@ -18,11 +18,21 @@ class TextTable(NamedTuple):
     #: How many columns at its left hold words, not numbers.
     text: int = 1
 
+    @property
+    def wide(self) -> bool:
+        """Whether a page holds it only in small type."""
+        columns = zip(self.header, *self.rows, strict=False)
+        return sum(max(map(len, column)) + 2 for column in columns) > 120
+
 
 def _last_digit(error: float) -> int:
     """By the PDG's rule: an error that starts with 355 to 949 keeps one digit, others two."""
     exponent = math.floor(math.log10(error))
     return exponent - (round(error / 10 ** (exponent - 2)) < 355)
+
+
+def _first_digit(size: float) -> int:
+    return math.floor(math.log10(size))
 
 
 def _errors(entry: Mapping[str, Any], scale: float) -> list[tuple[str, float, str]]:
@@ -45,7 +55,7 @@ def _digits(value: float, sizes: list[float]) -> tuple[Callable[[float], str], i
         return lambda number: f"{number:.6g}", 0
     last = min(_last_digit(size) for size in sizes if size > 0.05 * max(sizes))
     # A small error beside a large one still shows a digit, within reason.
-    last = max(min(last, math.floor(math.log10(min(sizes)))), last - 2)
+    last = min(first for first in (last, *map(_first_digit, sizes)) if first >= last - 2)
     power = math.floor(math.log10(max(abs(value), *sizes)))
     power = power if power < -2 or power > 6 else 0
     return (
