@@ -18,8 +18,6 @@ from zemach.fit.likelihood import Likelihood
 
 #: Stop when the NLL is expected to fall by less than this: within 0.0005σ of the minimum.
 GOAL = 1e-7
-#: A last step that gains less than this, and so is under 0.007σ, is taken on the parabola's word.
-_CLOSE = 2e-5
 _MOST_STEPS = 200
 #: The least eigenvalue, of a Hessian scaled to a unit diagonal, that is more than rounding.
 SINGULAR = 1e-11
@@ -87,12 +85,6 @@ def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: floa
         step = trial - x
         expected = -(model.gradient + 0.5 * model.hessian @ step) @ step
         length = np.linalg.norm(step * scale)
-        if expected < _CLOSE * likelihood.unit and length < 0.02 * np.sqrt(likelihood.unit):
-            end = Expansion(
-                here.value - expected, here.gradient + here.hessian @ step, here.hessian
-            )
-            if settled(end, ~held(trial, end.gradient, coordinates), goal * likelihood.unit):
-                return Stop(coordinates, trial, end, True, evaluations)
         there = likelihood(coordinates.point(trial))
         evaluations += 1
         good = there.finite and expected > 0
