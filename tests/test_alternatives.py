@@ -139,6 +139,7 @@ def test_a_patch_that_does_nothing_or_makes_no_sense_is_refused(refusal, patch, 
     assert message in refusal(**fitted(), alternatives={"x": {"fit": "fit", "set": patch}})
 
 
+@pytest.mark.slow
 def test_toys_give_the_p_value_of_a_yield_that_cannot_be_negative(run):
     """At a limit, half the toys gain nothing: the p-value is half of Wilks's."""
     rng = np.random.default_rng(3)

@@ -116,6 +116,7 @@ def test_a_run_that_is_killed_resumes_without_repeating_work_or_leaving_workers(
     assert len(toys_done()) <= 401
 
 
+@pytest.mark.slow
 def test_a_run_that_loses_a_worker_goes_on(alone):
     with running() as process:
         wait_for(lambda: len(toys_done()) > 150)

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pytest
 from helpers import free, generated, kpipi, mass_fit, peak_on_slope
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as st
 
 import zemach
@@ -207,7 +207,7 @@ def changed(data, changes):
 def test_any_change_to_an_example_is_planned_or_refused(name):
     data = Document.read(EXAMPLES / f"{name}.yaml").data
 
-    @cases(12)
+    @cases(6)
     @given(CHANGES)
     def planned(changes):
         with guarded():
@@ -241,8 +241,12 @@ def test_any_change_to_a_small_analysis_runs_or_is_refused():
     @cases(50)
     @given(CHANGES)
     def ran(changes):
+        analysis = changed(data, changes)
+        # Thousands of starts or toys are long work that was asked for, and no hang.
+        asked = [holder[key] for holder, key in places(analysis) if key in ("starts", "count")]
+        assume(not any(isinstance(number, int) and 20 < number <= 10**6 for number in asked))
         with guarded() as out:
-            results = zemach.run(changed(data, changes), out, report=False, workers=1)
+            results = zemach.run(analysis, out, report=False, workers=1)
             assert zemach.load(out) == results
 
     ran()

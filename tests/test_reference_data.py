@@ -30,6 +30,7 @@ def test_random_starts_reach_the_minimum_that_the_true_values_lead_to(case, tmp_
     assert best["given_start"] and best["random_starts"] > 0
 
 
+@pytest.mark.slow
 def test_the_lhcb_example_describes_real_collisions(tmp_path):
     data = {"samples.candidates.file": SHARED / "data/collisions/lhcb-b-to-kkk.parquet"}
     results = zemach.run(ROOT / "examples/lhcb-b-to-kkk.yaml", tmp_path, patch=data)

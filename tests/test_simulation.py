@@ -41,6 +41,7 @@ def test_flat_reweighted_and_exact_normalisations_give_the_same_besiii_fit(run):
             assert precision < 0.4 * found.stat
 
 
+@pytest.mark.slow
 def test_the_line_of_an_accepted_sample_is_the_scatter_between_such_samples(run):
     def fit(sample):
         signal = {
@@ -111,6 +112,7 @@ def test_a_model_weighted_efficiency_is_the_mean_over_the_model(run, generator, 
     assert abs(found.value - exact) < 4 * found.syst["e"] < 0.015
 
 
+@pytest.mark.slow
 def test_an_efficiencys_spread_under_the_fit_is_that_of_draws_from_its_covariance(run):
     results = run(
         samples={"data": generated("a", 2000), "mc": generated("acceptance", 20_000)},
