@@ -1,5 +1,6 @@
 """W3 in zfit, with Minuit on zfit's own gradient, and its sampler for toys."""
 
+import math
 import os
 
 os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "2", "ZFIT_DISABLE_TF_WARNINGS": "1"}
@@ -64,7 +65,8 @@ def minimised(loss):
 
 def fit():
     zfit.param.set_values(list(free.values()), [start for start, *_ in PARAMETERS.values()])
-    return minimised(nominal)
+    nll, found = minimised(nominal)
+    return nll - math.lgamma(len(events["de"]) + 1), found  # zfit alone keeps the Poisson's log N!
 
 
 @cache
