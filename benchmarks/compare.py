@@ -35,7 +35,7 @@ PEERS = {
     "zfit": (["zfit==0.28.0", "setuptools"], {"w3": "zfit_w3"}),
     BY_HAND: (JAX, {"w1": "jax_w1", "w2": "jax_w2"}),
 }
-TOYS, PEERS_TOYS = 1000, 20
+TOYS = 1000
 QUICK = 15  # seconds: a cold process that takes less is repeated
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -87,10 +87,10 @@ def our_toys(row, folder):
     return {"toys": whole, "toy": (whole - row["cold"]) * len(CORES) / TOYS}
 
 
-def their_toys(row, command, folder):
+def their_toys(row, command, folder, count):
     """One process on each core, as toys are run. Each one's first toy may compile, and so counts
     as part of its start."""
-    command = [*command, "toys", str(1 + -(-PEERS_TOYS // len(CORES)))]
+    command = [*command, "toys", str(1 + -(-count // len(CORES)))]
     with ThreadPoolExecutor(len(CORES)) as pool:
         times = [each["toys"] for each in pool.map(lambda c: asked(command, folder, c), CORES)]
     toy = statistics.mean(seconds for each in times for seconds in each[1:])
@@ -137,7 +137,7 @@ def table(workload, rows):
     )
 
 
-def compared(workload, pythons, repeats):
+def compared(workload, pythons, repeats, toys):
     """Prints its table, and gives the peers that do not reach zemach's minimum."""
     commands = {
         peer: [python, HERE / f"peers/{PEERS[peer][1][workload]}.py"]
@@ -151,7 +151,7 @@ def compared(workload, pythons, repeats):
         fastest = min(commands.keys() - {BY_HAND}, key=lambda p: rows[p]["warm"], default=None)
         for peer, command in commands.items():
             if peer in (fastest, BY_HAND):
-                rows[peer] |= their_toys(rows[peer], command, folder)
+                rows[peer] |= their_toys(rows[peer], command, folder, toys)
     table(workload, rows)
     causes = {peer: disagreement(rows[peer], rows["zemach"]) for peer in commands}
     return [f"{peer} disagrees on {workload}: {cause}." for peer, cause in causes.items() if cause]
@@ -165,6 +165,7 @@ def main():
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--environments", type=Path, default=HERE / ".environments")
     parser.add_argument("--repeats", type=int, default=5, help="of each quick cold process")
+    parser.add_argument("--toys", type=int, default=20, help="that a peer's time is scaled from")
     options = parser.parse_args()
     compiled()
     pythons = {
@@ -172,7 +173,11 @@ def main():
         for peer in options.peers
         if PEERS[peer][1].keys() & options.workloads
     }
-    faults = [f for each in options.workloads for f in compared(each, pythons, options.repeats)]
+    faults = [
+        f
+        for each in options.workloads
+        for f in compared(each, pythons, options.repeats, options.toys)
+    ]
     sys.exit("\n".join(faults) or None)
 
 

@@ -96,7 +96,7 @@ def fit(events=data, start=START):
 
 def toy(values, rng):
     rows = drawn(values, rng)
-    fit(jax.tree.map(lambda column: column[rows], simulation), values)
+    fit(jax.tree.map(lambda column: column[rows] if column.ndim else column, simulation), values)
 
 
 answer(fit, toy)
