@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pytest
 from helpers import free, generated, kpipi, mass_fit, peak_on_slope
-from hypothesis import HealthCheck, assume, example, given, settings
+from hypothesis import HealthCheck, Phase, assume, example, given, settings
 from hypothesis import strategies as st
 
 import zemach
@@ -36,6 +36,7 @@ def cases(count):
         derandomize=not HUNT,
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
+        phases=[Phase.explicit, Phase.generate],
     )
 
 

@@ -53,6 +53,8 @@ def _beam(spec: BeamSpec, scope: Scope, place: Place) -> Beam:
     )
     if mass <= 0 or mass > 1000 or spread < 0 or spread > 0.05 * mass or (spot < 0).any():
         raise InputError("'mass' and 'spread' are in GeV, and no width is negative.", place)
+    if (np.abs([mass, *momentum]) > 1e6).any():
+        raise InputError("no collider has over a million GeV. Check the mass and momentum.", place)
     return Beam(np.array([np.sqrt(mass**2 + momentum @ momentum), *momentum]), spread, spot)
 
 
