@@ -12,7 +12,8 @@ _BUDGET, _SHIPPED = 200e6, 2e6  # bytes: in all, and for one entry that goes to 
 
 
 class Memory:
-    """An entry goes by the very numbers that it is made from, so it cannot be stale."""
+    """Arrays kept under their ingredients, which must be the whole definition of what is kept.
+    A few values of a function are no definition: two functions can agree at all of them."""
 
     def __init__(self) -> None:
         self._known: dict[bytes, tuple[Array, ...]] = {}

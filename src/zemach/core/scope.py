@@ -65,12 +65,16 @@ class Scope:
     flavour: int = 0
     #: The category whose own values it shares, if it is that one's conjugate.
     partner: str = ""
+    #: Each number that it has given to a shape, with whether that floats. Together with a model's
+    #: entry in the file, they define the model's shapes. Coefficients are not among them.
+    given: list[tuple[float, bool]] = field(default_factory=list)
 
     def value(self, name: str, above: float = -np.inf, reach: float = np.inf) -> Quantity:
         """The slot of that name, as a model's shape parameter. It must stay `above` a floor."""
         quantity = self._slot(name)
         self.space.use(quantity, "shape")
         start = self.start(quantity)
+        self.given.append((start, bool(quantity.free)))
         if start <= above:
             raise InputError(f"must be above {above:.6g}, but is {start:.6g}.", self.place(name))
         if quantity.index is not None:
@@ -161,7 +165,8 @@ class Scope:
                     f"'{name}' floats, and a fixed number is needed here. For its fitted value, "
                     f"write FIT.{name} with the name of the fit."
                 )
-        return aside.start(quantity)
+        self.given.append((aside.start(quantity), False))
+        return self.given[-1][0]
 
     def is_known(self, name: str) -> bool:
         """Whether a name stands for a number, so that it cannot be a column."""
@@ -212,7 +217,7 @@ class Scope:
         floats = isinstance(slot.value, Floating)
         key = self._key(name) if floats else joined(self.category, name)
         if key not in self.space.bound:
-            inner = replace(self, pending=(*self.pending, name))
+            inner = replace(self, pending=(*self.pending, name), given=[])
             with at(*slot.place):
                 self.space.bound[key] = inner._bind(key, slot)
         self.report(name, self.space.bound[key])
@@ -277,6 +282,7 @@ class Scope:
         """What a name in a model's formula stands for."""
         quantity = self._name(name)
         self.space.use(quantity, "shape")
+        self.given.append((self.start(quantity), bool(quantity.free)))
         return quantity
 
     def _formula(self, tree: Node) -> Quantity:

@@ -87,4 +87,9 @@ def open_all(path: Path) -> list[EventFile]:
 def fingerprint(path: Path) -> list[int]:
     """Changes whenever the file is written, even by a tool that restores its date."""
     status = path.stat()
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def identity_of(file: EventFile) -> list[object]:
+    """Return what tells a table of events from all others. It stays when its folder is moved."""
+    return [file.path.name, file.tree, fingerprint(file.path)]

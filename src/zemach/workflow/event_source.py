@@ -20,7 +20,7 @@ from zemach.core.seeds import stream
 from zemach.core.specs import written
 from zemach.core.table import Table
 from zemach.io import jagged
-from zemach.io.files import fingerprint
+from zemach.io.files import identity_of
 from zemach.physics.chains import Beam
 from zemach.studies.events import columns_for, numbers
 from zemach.studies.outcome import Outcome
@@ -120,18 +120,23 @@ class EventSource:
         """The lists' cuts, in the sample's names, so that a fit's region knows of them."""
         return [] if self._generated else list(_cuts(self.list, ""))
 
-    def identity(self) -> Any:
-        return [[str(file.path), file.tree, fingerprint(file.path)] for file in self._files]
+    @property
+    def dataset(self) -> str:
+        """A key of the events, whatever the detector and the lists make of them."""
+        if self._files:
+            return digest(list(map(identity_of, self._files)))
+        assert self._simulation is not None
+        beam = [self._beam.p4.tolist(), self._beam.spread, self._beam.spot.tolist()]
+        numbers = self._simulation.numbers
+        return digest([self.place, written(self._spec.simulate), beam, numbers, self._seed])
 
     def chunks(self, columns: list[str], runtime: Runtime) -> Iterator[Table]:
         self._counts, indices = _Counts(), range(-(-self.count // SIZE))
         kinematics, shelf = self._kinematics(runtime, len(indices)), runtime.shelf
         if self._simulation:
             used = b"".join(column.tobytes() for rows in kinematics for column in rows.values())
-            made_from = [written(self._spec.simulate), repr(self._beam), self._simulation.numbers]
-            shelf = shelf.of(
-                self.place[1], digest([made_from, self._seed, hashlib.sha256(used).hexdigest()])
-            )
+            key = digest([self.dataset, hashlib.sha256(used).hexdigest()])
+            shelf = shelf.of(self.place[1], key)
         work = partial(self._selected, columns, shelf)
         with runtime.progress.task(f"reconstructing {self._sample}", len(indices)) as advance:
             for first in range(0, len(indices), _WAVE):

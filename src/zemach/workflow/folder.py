@@ -18,6 +18,7 @@ from zemach.workflow.cache import Cache
 from zemach.workflow.drawings import projections, projections_key
 from zemach.workflow.keys import digest
 from zemach.workflow.plan import STUDIES, Plan
+from zemach.workflow.resolved import resolved_analysis
 from zemach.workflow.runner import Runner
 
 _REPORT, _PROJECTIONS = "report.html", "projections.json"
@@ -81,7 +82,7 @@ class Folder:
                 encoded = root.encoded if form == "root" else parquet.encoded
                 self._add(key, {f"weights/{n}.{form}": encoded(t) for n, t in tables.items()})
         resolved = "# Every default and particle-table value is filled in.\n"
-        resolved += yaml.dump(plan.resolved())
+        resolved += yaml.dump(resolved_analysis(plan))
         steps = [plan.steps[step].key for step in runner.outcomes]
         key = digest([whole, resolved, [projections_key(runner, fit) for fit in fits], steps])
         if not self._current(key) and report:

@@ -2,11 +2,16 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from zemach.core.version import __version__
+
+#: Those whose versions can change a number: by their random streams, tables or algorithms.
+_LIBRARIES = ("numpy", "scipy", "particle", "iminuit", "xgboost", "xgboost-cpu", "pythia8mc")
 
 
 def digest(content: Any) -> str:
@@ -15,8 +20,11 @@ def digest(content: Any) -> str:
 
 @cache
 def _code() -> str:
-    """The version, and the source too, which changes between versions in a checkout."""
+    """Return a hash of the package's version and source, and of its libraries' versions."""
     hasher = hashlib.sha256(__version__.encode())
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            hasher.update(metadata.version(library).encode())
     root = Path(__file__).parents[1]
     for path in sorted(p for suffix in ("py", "jinja") for p in root.rglob(f"*.{suffix}")):
         hasher.update(path.read_bytes())

@@ -7,7 +7,7 @@ one. Only the rest is bound, and later run, again.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from zemach.core.scope import Scope
 from zemach.core.specs import slots, written
 from zemach.core.values import Input
 from zemach.io.base import EventFile
-from zemach.io.files import find, fingerprint, open_file
+from zemach.io.files import find, fingerprint, identity_of, open_file
 from zemach.studies.classifiers import Classifier
 from zemach.studies.comparisons import Comparison
 from zemach.studies.optimisation import Optimisation
@@ -127,9 +127,6 @@ class Plan:
         planned = Planned(name)
         view = View(self, planned)
         planned.step = self.bound(planned, view)
-        if name.startswith("fits."):
-            for kind in ("searched", "origin"):
-                view.move(kind, name.removeprefix("fits."))
         keys = {other: self.steps[other].key for other in planned.upstream}
         planned.stem = digest([name, planned.step.identity(), planned.definitions, keys])
         planned.key = digest([planned.stem, planned.step.extent])
@@ -180,6 +177,9 @@ class Plan:
         kind, _, name = key.partition(" ")
         if kind == "value":
             return self.slots[name].value.written if name in self.slots else None
+        if kind == "events" and name in self.analysis.events and self.analysis.events[name].file:
+            files = list(map(identity_of, self.files(name, kind)))
+            return self.written[kind][name] | {"file": files}
         if kind in ("models", "events", "particles"):
             return self.written.get(kind, {}).get(name)
         if kind == "plugin":
@@ -299,10 +299,14 @@ class Plan:
                     kept[parent].update(recipe.inputs(kept[recipe.name]))
         return {name: sorted(kept[name]) for name in self.analysis.samples}
 
+    def _has_nominal_files(self, name: str, section: str) -> bool:
+        own = getattr(self.analysis, section).get(name)
+        before = getattr(self.nominal.analysis, section).get(name) if self.nominal else None
+        return bool(own and before and (before.file, before.tree) == (own.file, own.tree))
+
     def files(self, name: str, section: str) -> list[EventFile]:
         spec, place = getattr(self.analysis, section)[name], (section, name, "file")
-        before = getattr(self.nominal.analysis, section).get(name) if self.nominal else None
-        if self.nominal and before and (before.file, before.tree) == (spec.file, spec.tree):
+        if self.nominal and self._has_nominal_files(name, section):
             return self.nominal.files(name, section)
         if (section, name) not in self._files:
             # A path typed at the prompt may well be meant from the working folder.
@@ -318,11 +322,16 @@ class Plan:
         paths = [file.path for plan in plans for files in plan._files.values() for file in files]
         return {str(path): fingerprint(path) for path in paths}
 
-    def resolved(self) -> dict[str, Any]:
-        """A file that gives the same numbers wherever it is put, with nothing left to defaults."""
-        data = written(self.analysis)
-        for (section, name), files in self._files.items():
-            data[section][name]["file"] = [str(file.path) for file in files]
-            if len(trees := {file.tree for file in files}) == 1 and None not in trees:
-                data[section][name]["tree"] = trees.pop()
-        return {key: value for key, value in data.items() if value != ""}
+    def opened(self) -> dict[tuple[str, str], list[EventFile]]:
+        """Return the files that this plan reads, by the section and the name of their entry."""
+        found = dict(self._files)
+        for section, name in self.nominal.opened() if self.nominal else ():
+            if self._has_nominal_files(name, section):
+                found[section, name] = self.files(name, section)
+        return found
+
+    def patched_by(self, patch: Mapping[str, Any]) -> Plan:
+        """Return the plan of a variation that a study has made with this patch."""
+        return next(
+            p for p in self._variants.values() if p.variation and p.variation.patch == patch
+        )

@@ -18,7 +18,7 @@ from zemach.core.table import Table
 from zemach.core.workers import Workers
 from zemach.fit.verdict import Verdict
 from zemach.io.base import EventFile
-from zemach.io.files import fingerprint
+from zemach.io.files import identity_of
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.classifiers import Classifier, Scorer
 from zemach.studies.comparisons import Comparison
@@ -55,6 +55,9 @@ class Surroundings(Studied, Protocol):
     def classifier(self, name: str) -> Classifier: ...
 
     def generator(self, sample: str) -> GeneratorStep: ...
+
+    def random_starts(self, fit: str) -> int:
+        """Return the number of random starts that a variation gives this fit."""
 
 
 class Runtime(Bench, Protocol):
@@ -177,8 +180,7 @@ class SampleStep(Step):
                 context.keep(name, columns_for(recipe, spec.reweight.of, None))
 
     def identity(self) -> Any:
-        files = [[str(file.path), file.tree, fingerprint(file.path)] for file in self._files]
-        return [written(self._spec), files, self._source and self._source.identity()]
+        return [written(self._spec) | {"file": None}, list(map(identity_of, self._files))]
 
     def run(self, runtime: Runtime) -> Outcome:
         recipe, warnings, generator = self.recipe, list[str](), self._generator
@@ -269,11 +271,10 @@ class FitStep(Step):
     def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
         self.fit = BoundFit(name, analysis.fits[name], context)
         self.result_names = self.fit.result_names
-        self._seed = (
-            context.seed()
-            if self.fit.spec.starts or self.fit.spec.draws or self.fit.spec.mixed_sample
-            else analysis.seed
-        )
+        spec, starts = self.fit.spec, context.random_starts(name)
+        # Only a fit that asks for the seed has it in its key, so no other may see it.
+        random = starts or spec.starts or spec.draws or spec.mixed_sample
+        self._seed = context.seed() if random else 0
 
     def identity(self) -> Any:
         return written(self.fit.spec.model_copy(update={"plots": {}, "weights": None}))

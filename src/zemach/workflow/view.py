@@ -95,6 +95,10 @@ class View:
         self._note("seed")
         return self.plan.analysis.seed
 
+    def random_starts(self, fit: str) -> int:
+        self.move("origin", fit)
+        return (self.move("searched", fit) or [0])[0]
+
     def slot(self, name: str) -> Slot | None:
         if (slot := self.plan.slots.get(name)) is not None:
             self._note(f"value {name}")

@@ -32,6 +32,8 @@ class Amplitude(Shape):
     borrowed: str
     #: Its model-independent waves, by their terms.
     waves: dict[str, Basis]
+    #: All that decides the shapes of its terms, as text. The coefficients are left out.
+    definition: str
 
     coordinates = tuple(variable(name) for name in INVARIANTS)
 

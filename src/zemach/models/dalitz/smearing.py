@@ -93,7 +93,7 @@ class Smeared(Factor):
         self._across = np.zeros((len(lines), len(cosines)))
         np.put_along_axis(self._across, panel[:, None] * NODES + np.arange(NODES), weights, 1)
         table = kernel.table(lines)
-        made_from = ["smearing", self._channel, nodes, kernel.edges, table]
+        made_from = ["smearing", self._channel, cusps, self._s.edges, kernel.edges, table]
         (self._along,) = site.sources.memory.get(
             made_from, lambda: (self._convolution(kernel.edges, table),)
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
@@ -77,7 +78,7 @@ class Dalitz(ModelSpec):
         return Plot(masses, decay.kinds, tuple(each.name for each in decay.particles[1:]))
 
     def bind(self, binder: Binder, name: str) -> Amplitude:
-        scope, place = binder.scope, ("models", name)
+        scope, place = replace(binder.scope, given=[]), ("models", name)
         plot = self.plot(scope, name)
         terms, seen = list[Term](), dict[str, str]()
         for label, spec in self.terms.items():
@@ -101,9 +102,18 @@ class Dalitz(ModelSpec):
             for label, spec in self.terms.items()
             if isinstance(spec, Wave)
         }
+        definition = self._definition(scope)
         return Amplitude(
-            name, place, plot, terms, self.normalise, self.tabulate, scope.fitted, waves
+            name, place, plot, terms, self.normalise, self.tabulate, scope.fitted, waves, definition
         )
+
+    def _definition(self, scope: Scope) -> str:
+        """Return all that decides the shapes of the terms, once `scope` has bound them."""
+        entry = written(self)
+        for term in entry["terms"].values():
+            for key in term.keys() & CoefficientSpec.model_fields:
+                del term[key]
+        return repr((entry, scope.given))
 
     def _pieces(self, scope: Scope, model: str, label: str, plot: Plot) -> list[Term]:
         spec, name = self.terms[label], f"{model}.{label}"

@@ -76,12 +76,10 @@ class Tabulated(Isobars):
         return reduce(iadd, (self.prepare(part.columns).gram(part.weights) for part in parts))
 
     def gram(self, rule: Rule) -> Array:
-        """No coefficient enters it, so other fits and variations often have the same. The terms
-        are told apart by their values all over the plot, which any change of shape moves."""
-        design = self.prepare(rule.thinned(500).columns)
-        tables = [part for t in design.tables for part in (t.shape, t.data, t.indices)]
+        """No coefficient enters it, so other fits and variations often have the same."""
         edges = [table.edges for table in self._tables]
-        made_from = ["gram", design.fixed, *tables, *edges, *rule.columns.values(), rule.weights]
+        points = [*rule.columns, *rule.columns.values(), rule.weights]
+        made_from = ["gram", self.amplitude.definition, *edges, *points]
         return self._memory.get(made_from, lambda: (self._gram(rule),))[0]
 
     def _gram(self, rule: Rule) -> Array:
