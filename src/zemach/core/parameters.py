@@ -22,7 +22,8 @@ class Estimate:
     """A result.
 
     `shifts` is its response to each independent statistical error, grouped by the fit or input
-    that those come from. The covariance of two results is the dot product of their shifts.
+    that those come from. The covariance of two results is the dot product of their shifts. Steps
+    and the output get results in that form, even if the sources share events: see `Decorrelation`.
     """
 
     value: float
@@ -36,6 +37,11 @@ class Estimate:
         if self.shifts is None:
             return None
         return math.hypot(*(shift for group in self.shifts.values() for shift in group))
+
+
+def input_source(name: str) -> str:
+    """Return what an input is called among the sources of a statistical error."""
+    return f"input {name}"
 
 
 def syst_covariance(estimates: Sequence[Estimate]) -> Array:

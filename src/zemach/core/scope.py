@@ -13,7 +13,7 @@ from zemach.core.errors import InputError, Place, at, dotted, suggestion
 from zemach.core.expressions import evaluate, summed_out
 from zemach.core.functions import CONSTANTS
 from zemach.core.jets import complex_of, linear
-from zemach.core.parameters import Coefficient, Estimate, Free, Point, Quantity, Space
+from zemach.core.parameters import Coefficient, Estimate, Free, Point, Quantity, Space, input_source
 from zemach.core.parsing import Node, number
 from zemach.core.plugins import Plugin
 from zemach.core.specs import Slot, joined
@@ -326,8 +326,3 @@ def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, 
         forms["magnitude"] = Quantity(lambda p: np.hypot(p[real], p[imag]), whole.free)
         forms["phase"] = Quantity(lambda p: np.arctan2(p[imag], p[real]), whole.free)
     return forms
-
-
-def input_source(name: str) -> str:
-    """What an input is called among the sources of a statistical error."""
-    return f"input {name}"

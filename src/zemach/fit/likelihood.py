@@ -42,6 +42,12 @@ class Term:
             summed += p.gram(self.variances[block] / p.value**2)
         return summed
 
+    def slopes(self, point: Point) -> Array:
+        """Return ∇log p at each entry, with the shape (entries, parameters)."""
+        density = self.density.at(point)
+        each = (density.on(prepared) for prepared, _ in self._blocks)
+        return np.concatenate([(p.mixing @ p.rows(1 / p.value)).T for p in each])
+
     def values(self, point: Point) -> Array:
         density = self.density.at(point)
         return np.concatenate([density.on(prepared).value for prepared, _ in self._blocks])

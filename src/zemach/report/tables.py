@@ -299,6 +299,7 @@ def summary(fit: Mapping[str, Any]) -> str:
             "outside the plot": data["outside_plot"],
         }
         left["excluded"] = data.get("excluded", 0)
+        left["of weight zero"] = data.get("zero_weight", 0)
         out = "".join(f" ({n:,} more {where})" for where, n in left.items() if n)
         bins = f" in {data['bins']:,} bins" if "bins" in data else ""
         deviance = f" (deviance {data['deviance']:.3f})" if data.get("deviance") else ""

@@ -31,6 +31,7 @@ class _Tally:
     warnings: list[str] = field(default_factory=list)
     #: For a systematic that takes these refits up: each one's label, patch and result.
     refits: list[dict[str, Any]] = field(default_factory=list)
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 class Alternative:
@@ -215,14 +216,15 @@ class Alternative:
             tally.values.pop(joined(self.name, label, "significance"), None)
             del row["significance"]
 
-    def _adopted(self, tally: _Tally, other: Outcome) -> None:
-        """The refit's own results, under this name."""
+    def _adopted(self, tally: _Tally, other: Outcome, patch: Mapping[str, Any]) -> None:
+        """Take the results of the refit with this patch, under the alternative's name."""
+        # Whatever ran again is a source of error of its own, beside its nominal twin.
+        names = {source: f"{source} in {self.name}" for source in other.sources}
+        for source, entry in other.sources.items():
+            tally.sources[names[source]] = entry | {"fit": self.spec.fit, "patch": dict(patch)}
         for key, estimate in other.values.items():
             value = float(wrap(estimate.value)) if key in other.state["phases"] else estimate.value
-            shifts = estimate.shifts and {
-                f"alternatives.{self.name}" if s == self._step else s: v
-                for s, v in estimate.shifts.items()
-            }
+            shifts = estimate.shifts and {names.get(s, s): v for s, v in estimate.shifts.items()}
             tally.values[self._renamed(key)] = Estimate(value, shifts)
 
     def run(self, bench: Bench) -> Outcome:
@@ -241,7 +243,7 @@ class Alternative:
         if self.spec.search:
             record["added"] = self._continued(self.spec.search, tally, bench, others)
         elif "" in self.planned:
-            self._adopted(tally, others[0])
+            self._adopted(tally, others[0], variations[0].patch)
             record["free"] = list(map(self._renamed, others[0].record.get("free", ())))
             record |= {
                 key: others[0].record[key]
@@ -266,7 +268,9 @@ class Alternative:
             "rows": tally.rows,
             **record,
         }
-        return Outcome(tally.values, record, tally.warnings, {"refits": tally.refits})
+        return Outcome(
+            tally.values, record, tally.warnings, {"refits": tally.refits}, tally.sources
+        )
 
     def _continued(
         self, search: SearchSpec, tally: _Tally, bench: Bench, others: list[Outcome]
@@ -310,7 +314,7 @@ class Alternative:
         for label in search.candidates:
             tally.values[f"{self.name}.{label}.added"] = Estimate(float(label in added))
         if added:
-            self._adopted(tally, base)
+            self._adopted(tally, base, self._adding(search, added).patch)
         return added
 
 

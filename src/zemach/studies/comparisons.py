@@ -10,6 +10,7 @@ from pydantic import Field
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, at
+from zemach.core.identities import IDENTITY
 from zemach.core.parameters import Estimate
 from zemach.core.scope import Scope
 from zemach.core.specs import Bounds, Spec, Strings
@@ -50,7 +51,7 @@ class Comparison:
         self._nested = recipes[0].overlaps(recipes[1])
         for recipe in recipes:
             with at(*place, "of"):
-                context.keep(recipe.name, columns_for(recipe, self._columns, None))
+                context.keep(recipe.name, [*columns_for(recipe, self._columns, None), IDENTITY])
         self._spans = {
             c: [self._scope.number(end, (*place, "ranges", c)) for end in ends]
             for c, ends in spec.ranges.items()
@@ -116,8 +117,11 @@ class Comparison:
                     f"The samples differ in {' and '.join(map(repr, names))}: χ² is "
                     f"{view['chi2']:.0f} for {view['ndf']} degrees of freedom."
                 )
-        if self._nested and not spec.efficiency:
-            warnings.append("One sample is part of the other, so the test is too lenient.")
+        if (
+            not spec.efficiency
+            and np.isin(tables[0].columns[IDENTITY], tables[1].columns[IDENTITY]).any()
+        ):
+            warnings.append("The samples have events in common, so the test is too lenient.")
         tests = [{key: view[key] for key in ("labels", *_KEYS)} for view in views]
         record = {"samples": spec.samples, "efficiency": spec.efficiency, "tests": tests}
         return Outcome(values, record, warnings, {"views": views})

@@ -46,6 +46,9 @@ class Context(Library, Protocol):
     def keep(self, sample: str, columns: list[str]) -> None:
         """The step will read these columns of the sample."""
 
+    def warn_of_starts(self, name: str, floating: list[str]) -> None:
+        """Warn that `name` is used with these floating values at their starts, if there are any."""
+
     def fit(self, name: str) -> BoundFit:
         """Refuses a name that is not a fit's."""
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, at, counted
+from zemach.core.identities import IDENTITY, count_repeated
 from zemach.core.parsing import name
 from zemach.models.assembly import domain_of
 from zemach.models.domains import Line, satisfied
@@ -26,6 +29,8 @@ class Data(NamedTuple):
     edges: list[Array] | None
     #: The events left out, by the reason.
     left_out: dict[str, int]
+    #: The row of the sample that each entry comes from. It does not hold for a toy's events.
+    rows: Array
 
     @property
     def weighted(self) -> bool:
@@ -38,18 +43,28 @@ def data_of(category: Category, events: Events) -> Data:
         with at(*category.place, "data"):
             return _counts(category, category.counts, events)
     with at(*category.place, "data"):
-        points, left, _ = events.within(
+        points, left, inside = events.within(
             category.data,
             region.observables,
             region.plot,
             region.conditions,
             _in_slice(category, events),
         )
+        rows = np.flatnonzero(inside)
         if category.kept:
             kept = satisfied(category.kept, points.columns)
             if not kept.any():
                 raise InputError("this leaves no event.", (*category.place[:2], "exclude"))
-            points, left = points.part(kept), left | {"excluded": int((~kept).sum())}
+            points, rows = points.part(kept), rows[kept]
+            left |= {"excluded": int((~kept).sum())}
+        # These add nothing to the likelihood, even where the density is zero.
+        if (empty := points.weights == 0).any():
+            points, rows = points.part(~empty), rows[~empty]
+            left |= {"zero_weight": int(empty.sum())}
+        if points.weights.sum() <= 0:
+            raise InputError(
+                f"the weights that 'exclude' leaves of '{category.data}' add up to zero or less."
+            )
     for sample, (conditions, place) in category.coverage.items():
         if bare := int((~satisfied(conditions, points.columns)).sum()):
             raise InputError(
@@ -62,7 +77,24 @@ def data_of(category: Category, events: Events) -> Data:
     if category.bins:
         with at(*category.place[:2], "bins"):
             edges = [_edges(category, observable) for observable in region.observables]
-    return Data(points.columns, points.weights, points.weights**2, edges, left)
+    return Data(points.columns, points.weights, points.weights**2, edges, left, rows)
+
+
+def repeated_events(
+    categories: Sequence[Category], data: Sequence[Data], events: Events
+) -> list[str]:
+    """Return a warning for each pair of categories that have rows in common."""
+    ids = [
+        events.table(category.data).columns[IDENTITY][each.rows]
+        for category, each in zip(categories, data, strict=True)
+    ]
+    if len(ids) < 2 or not count_repeated(ids):
+        return []
+    return [
+        f"Categories '{a.name}' and '{b.name}' have events in common, which are then counted twice."
+        for (a, ours), (b, theirs) in combinations(zip(categories, ids, strict=True), 2)
+        if np.isin(ours, theirs).any()
+    ]
 
 
 def _in_slice(category: Category, events: Events) -> Array | None:
@@ -140,7 +172,7 @@ def _counts(category: Category, spec: CountsSpec, events: Events) -> Data:
         raise InputError("the histogram must have one row for each bin, the empty ones too.")
     left = {"outside_plot": 0, "outside_ranges": round(float(counts[~inside].sum()))}
     columns = {key: centre[inside] for key, centre in centres.items()}
-    return Data(columns, counts[inside], variances[inside], edges, left)
+    return Data(columns, counts[inside], variances[inside], edges, left, np.flatnonzero(inside))
 
 
 def _tiling(key: str, bins: Array, intervals: Array) -> Array:

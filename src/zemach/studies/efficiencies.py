@@ -1,7 +1,8 @@
 """The efficiency of a selection, from the sizes of two samples."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from zemach.core.arrays import Array, Numeric, blocks
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expansion import Expansion
 from zemach.core.expansion import total as added
+from zemach.core.identities import IDENTITY, events_of
+from zemach.core.influence import Influence
 from zemach.core.jets import Jet
-from zemach.core.parameters import Estimate, Point, stacked
+from zemach.core.parameters import Estimate, Point, input_source, stacked
 from zemach.core.perevent import PerEvent
 from zemach.core.scope import Scope
 from zemach.core.values import Formula
@@ -21,9 +24,24 @@ from zemach.models.sheets import PlotSheet
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.context import Context
 from zemach.studies.events import Events, columns_for
+from zemach.studies.influences import Minima, event_source, with_weights
 from zemach.studies.measurement_spec import MeasurementSpec
 from zemach.studies.outcome import Outcome
-from zemach.studies.recipes import Recipe
+
+
+class _Counts(NamedTuple):
+    """The weights of the events that passed and of those before, each times any model's."""
+
+    passed: Array
+    before: Array | None  # None where the total is a number.
+    total: float
+    #: The model's own factor in `passed`, and the systematic lines that it brings.
+    factors: Numeric
+    lines: dict[str, list[float]]
+
+    @property
+    def value(self) -> float:
+        return float(self.passed.sum() / self.total)
 
 
 class Efficiency:
@@ -34,6 +52,9 @@ class Efficiency:
         self.name, self.place, self._passed = name, ("measurements", name), spec.passed
         with at(*self.place, "passed"):
             passed = context.recipe(spec.passed)
+        context.keep(spec.passed, [IDENTITY])
+        #: Whether the total is a sample in which the events that passed can be found.
+        self._related = False
         self._model = (
             _Weighting(spec.model, (*self.place, "model"), context) if spec.model else None
         )
@@ -41,7 +62,8 @@ class Efficiency:
         self._total: str | float = str(tree.leaf)
         with at(*self.place, "total"):
             if tree.op == "name" and not context.claims(self._total):
-                self._reweighted = _reweighted(passed, context.recipe(self._total))
+                self._related = bool(passed.datasets & context.recipe(self._total).datasets)
+                context.keep(self._total, [IDENTITY] * self._related)
             else:
                 self._total = Scope(context).number(tree)
                 slots = [context.slot(each) for each in tree.names if context.claims(each)]
@@ -60,45 +82,79 @@ class Efficiency:
                         sample, columns_for(context.recipe(sample), INVARIANTS, self._model.plot)
                     )
 
-    def run(self, events: Events) -> Outcome:
-        table, lines = events.table, dict[str, list[float]]()
+    def _counts(self, events: Events) -> _Counts:
         sizes: list[Numeric] = [1.0, 1.0]
+        lines = dict[str, list[float]]()
         if self._model:
             with at(*self.place):
                 sizes, lines = self._model.sizes(self._passed, self._total, events)
-        weights = table(self._passed).weights_or_ones() * sizes[0]
+        weights = events.table(self._passed).weights_or_ones() * sizes[0]
         if isinstance(self._total, float):
-            count, whole, squares, shared = self._total, self._total, self._total, weights.sum()
-        else:
-            before = table(self._total)
-            if before.weights is not None and self._reweighted is not False:
-                raise InputError(
-                    f"'{self._total}' is weighted, so '{self._passed}' must be made from it by "
-                    "cuts alone for the error to be known.",
-                    self.place,
-                )
-            each = before.weights_or_ones() * sizes[1]
-            count, whole, squares = before.events, each.sum(), float(each @ each)
-            shared = (weights * sizes[0]).sum() if before.weights is None else weights @ weights
-        if len(weights) > count or whole <= 0:
+            return _Counts(weights, None, self._total, sizes[0], lines)
+        if events.table(self._total).weights is not None and not self._related:
             raise InputError(
-                f"{len(weights):,} events cannot pass out of {count:,.0f}.", self.place
+                f"'{self._total}' is weighted, so '{self._passed}' must be selected from the same "
+                "events for the error to be known.",
+                self.place,
             )
-        # The sum, over all events, of (the weight that passed - efficiency x the weight before)².
-        value = weights.sum() / whole
-        variance = max(weights @ weights - 2 * value * shared + value**2 * squares, 0) / whole**2
-        warnings = []
-        if min(len(weights), count - len(weights)) < 5:
+        before = events.table(self._total).weights_or_ones() * sizes[1]
+        return _Counts(weights, before, float(before.sum()), sizes[0], lines)
+
+    def influence(self, events: Events, minima: Minima) -> Influence:
+        """Return each event's influence: (w if it passed − ε × its w before) / total."""
+        return self._influence(self._counts(events), events, minima)
+
+    def _influence(self, counts: _Counts, events: Events, minima: Minima) -> Influence:
+        def moves(sample: str, weights: Array) -> Any:
+            ids = events.table(sample).columns[IDENTITY]
+            return with_weights(sample, ids, weights[:, None] / counts.total, events, minima)
+
+        passed = moves(self._passed, counts.passed)
+        if counts.before is not None and self._related:
+            return Influence.summed(passed + moves(str(self._total), -counts.value * counts.before))
+        baseline = -counts.value / counts.total
+        return replace(Influence.summed(passed), generated=counts.total, baseline=baseline)
+
+    def _variance(self, counts: _Counts, events: Events, minima: Minima) -> float:
+        passed, before, total, factors, _ = counts
+        if before is None or self._related:
+            influence = self._influence(counts, events, minima)
+            return float(influence.covariance(influence)[0, 0])
+        # The events that passed are among the others, but in another file.
+        shared, value = (passed * factors).sum(), counts.value
+        return (passed @ passed - 2 * value * shared + value**2 * before @ before) / total**2
+
+    def run(self, events: Events, minima: Minima) -> Outcome:
+        counts, warnings = self._counts(events), []
+        passing, count = (
+            len(counts.passed),
+            counts.total if counts.before is None else len(counts.before),
+        )
+        if passing > count or counts.total <= 0:
+            raise InputError(f"{passing:,} events cannot pass out of {count:,.0f}.", self.place)
+        samples = [self._passed, *[str(self._total)] * self._related]
+        if self._related:
+            ours, theirs = (events_of(events.table(s).columns[IDENTITY]) for s in samples)
+            if foreign := int((~np.isin(ours, theirs)).sum()):
+                warnings.append(
+                    f"{foreign:,} of the {passing:,} events of '{self._passed}' are not in "
+                    f"'{self._total}', so this is a ratio of two counts, and not an efficiency. "
+                    f"Make '{self._passed}' with 'from: {self._total}'."
+                )
+        if min(passing, count - passing) < 5:
             warnings.append(
-                f"{len(weights):,} of {count:,.0f} events pass, and so close to none or all the "
+                f"{passing:,} of {count:,.0f} events pass, and so close to none or all the "
                 "binomial error is too small."
             )
-        if not 0 <= value <= 1:
+        if not 0 <= counts.value <= 1:
             warnings.append(
-                f"The efficiency is {value:.3g}. Is the total weighted as '{self._passed}' is?"
+                f"The efficiency is {counts.value:.3g}. Is the total weighted as "
+                f"'{self._passed}' is?"
             )
-        estimate = Estimate(float(value), None, {self.name: (float(np.sqrt(variance)),), **lines})
-        return Outcome({self.name: estimate}, {}, warnings)
+        error = float(np.sqrt(max(self._variance(counts, events, minima), 0)))
+        estimate = Estimate(counts.value, None, {self.name: (error,), **counts.lines})
+        sources = {input_source(self.name): event_source(samples, events)}
+        return Outcome({self.name: estimate}, {}, warnings, {}, sources)
 
 
 class _Weighting:
@@ -112,6 +168,8 @@ class _Weighting:
         if not isinstance(model, Amplitude):
             raise InputError(f"'{reference}' is not a Dalitz model.", place)
         self._amplitude, self.plot, self._fit = model, model.plot, prefix.partition(".")[0]
+        if not prefix:
+            context.warn_of_starts(reference, [free.name for free in scope.space.free])
         self._estimates = [
             context.result(f"{prefix}.{free.name}") if prefix else Estimate(free.start)
             for free in scope.space.free
@@ -150,14 +208,3 @@ def _summed(
         values.append(found.value)
         sums.append(found.total(part.weights))
     return np.concatenate(values), added(sums)
-
-
-def _reweighted(passed: Recipe, total: Recipe) -> bool | None:
-    """Whether a weight is added on the way from one sample to the other. None: there is no way."""
-    if passed.name == total.name:
-        return False
-    if len(passed.parents) != 1:
-        return None
-    ((name, parent),) = passed.parents.items()
-    before = _reweighted(parent, total)
-    return before if before is None else before or passed.reweighted or passed.shares[name] != 1

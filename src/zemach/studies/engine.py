@@ -207,6 +207,9 @@ class Engine:
                 together = Quantity(partial(_fractions, partial(own.with_conjugate, other)))
                 for index, name in enumerate(self.fit.cp_names(category, amplitude)):
                     found[name] = partial(_picked, together, index)
+        for name, (category, index, key) in self.fit.of_one_charge.items():
+            density = self.densities[[c.name for c in self.fit.categories].index(category.name)]
+            found[name] = partial(_of_one_charge, density, index, key)
         for category, density in zip(self.fit.categories, self.densities, strict=True):
             groups = [
                 (a.result_names(), partial(_fractions, _isobars(density)[a.name].fractions))
@@ -280,6 +283,12 @@ def _fractions(
     """Their second derivatives are left at zero: only a profile would use them, to step faster."""
     flat = np.zeros((point.size, point.size))
     return [Expansion(*linear, flat) for linear in compute(point).values()]
+
+
+def _of_one_charge(density: Blend, index: int, key: str, point: Point) -> Expansion:
+    """Return a component's yield, or its fraction, among the events of one charge."""
+    yields = density.weights(point)
+    return yields[index] if key == "yield" else yields[index] * total(yields).reciprocal()
 
 
 def _picked(together: Quantity, index: int, point: Point) -> Expansion:

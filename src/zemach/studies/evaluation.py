@@ -22,6 +22,8 @@ class Evaluation:
         model, self.result_names = self._model, []
         if isinstance(model, Amplitude):
             self.result_names = model.cp_names() if model.violating else model.result_names()
+        #: The values that would float in a fit. Here they are at their starts.
+        self.floating = [parameter.name for parameter in scope.space.free]
         for shape in model.shapes():
             if sample := shape.sample or (shape.table and shape.table[0]):
                 context.known_sample(sample, (*shape.place, "sample"))

@@ -132,9 +132,7 @@ class Events:
 
     def _why_empty(self, sample: str, table: Table, columns: dict[str, Array]) -> str:
         if not table.events:
-            return (
-                f"sample '{sample}' has no events. 'zemach run --only samples' shows its cut flow."
-            )
+            return f"sample '{sample}' has no events."
         spans = ", ".join(f"'{n}' from {c.min():.6g} to {c.max():.6g}" for n, c in columns.items())
         return f"no event of '{sample}' lies in the region. It has {spans}; are the units the same?"
 

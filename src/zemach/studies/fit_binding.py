@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, suggestion
+from zemach.core.identities import IDENTITY
 from zemach.core.parameters import Space
 from zemach.core.parsing import Node, apply, chained
 from zemach.core.scope import Scope
@@ -71,12 +72,15 @@ class BoundFit:
                     amplitude
                 )
         refuse_flat_directions(list(groups.values()), self.space)
-        if spec.start_from:
-            self._start_from(spec.start_from)
-        if not spec.slices:
-            self._check_distinct_data()
         if not context.varied:  # a variation may well remove what these name
             self._check_separate()
+        #: The yields and fractions of one charge, by name: each one's category, component and kind.
+        self.of_one_charge: dict[str, tuple[Category, int, str]] = {}
+        for pair in self.pairs:
+            self._separate_charges(*pair)
+        if spec.start_from:
+            self._start_from(spec.start_from)
+        if not context.varied:
             self._check_profiled()
         scope = Scope(context)
         self.scans = {n: s.targets(scope, (*self.place, "scans", n)) for n, s in spec.scans.items()}
@@ -85,6 +89,24 @@ class BoundFit:
         """What a result of a category and its conjugate together is called."""
         return name if len(self.pairs) == 1 else f"{category.name}.both.{name}"
 
+    def _separate_charges(self, first: Category, second: Category) -> None:
+        """Give each charge's name to its own yields and fractions.
+
+        The values in the file count both charges, so they take the name of the pair.
+        """
+        reported = self.space.reported
+        for category, key in product((first, second), ("yield", "fraction")):
+            for index, part in enumerate(category.mix.parts):
+                name = joined(category.mix.name, part.name, key)
+                own = joined(category.name, name)
+                if (of_both := reported.pop(own, None)) is None:
+                    continue
+                self.of_one_charge[own] = category, index, key
+                if name not in reported or len(self.pairs) > 1:
+                    reported.setdefault(self._of_both(first, name), of_both)
+                for parameter in (each for each in self.space.free if each.name == own):
+                    parameter.name = self._of_both(first, name)
+
     def cp_names(self, category: Category, amplitude: Amplitude) -> list[str]:
         return [self._of_both(category, name) for name in amplitude.cp_names()]
 
@@ -92,7 +114,7 @@ class BoundFit:
     def derived_names(self) -> list[str]:
         """The results that are not values of the models."""
         both = [n for c, _ in self.pairs for a in c.amplitudes for n in self.cp_names(c, a)]
-        return both + [
+        return [*both, *self.of_one_charge] + [
             joined(category.name, name)
             for category in self.categories
             for name in (
@@ -117,7 +139,20 @@ class BoundFit:
         free = [parameter.name for parameter in self.space.free]
         counts = [n for n, q in self.space.reported.items() if q.free and n.endswith(".yield")]
         derived = [n for n in self.derived_names if n.endswith((".yield", ".fraction", ".a_cp"))]
+        derived = [n for n in derived if n not in self.of_one_charge or self._floats(n)]
         return list(dict.fromkeys([*free, *counts, *derived])) if free else []
+
+    def _floats(self, name: str) -> bool:
+        """Tell whether a free parameter moves this yield or fraction of one charge."""
+        category, index, key = self.of_one_charge[name]
+        for part in category.mix.parts if key == "fraction" else [category.mix.parts[index]]:
+            terms = [
+                t for m in part.models if isinstance(m, Amplitude) and m.violating for t in m.terms
+            ]
+            values = [part.weight, *part.asymmetries, *(term.coefficient.whole for term in terms)]
+            if any(value.free for value in values):
+                return True
+        return False
 
     @property
     def result_names(self) -> list[str]:
@@ -178,7 +213,7 @@ class BoundFit:
             recipe = context.recipe(own.data)
             region = self._with_named_columns(open_region(mix, context, recipe), recipe)
             wanted = counts.columns if counts else region.observables
-            context.keep(own.data, columns_for(recipe, wanted, region.plot))
+            context.keep(own.data, [*columns_for(recipe, wanted, region.plot), IDENTITY])
         cuts, warnings = ([], []) if counts else from_cuts(recipe, region.observables)
         shared = {
             c: r for c, r in self._concerning(spec.ranges, region).items() if c not in own.ranges
@@ -311,16 +346,4 @@ class BoundFit:
                     f"no floating value of this fit is named '{prefix}'."
                     + suggestion(prefix, starts),
                     (*self.place, key, index),
-                )
-
-    def _check_distinct_data(self) -> None:
-        for a, b in combinations(self.categories, 2):
-            alike = (a.region.observables, a.region.conditions) == (
-                b.region.observables,
-                b.region.conditions,
-            )
-            if alike and self._context.recipe(a.data).overlaps(self._context.recipe(b.data)):
-                self.warnings.append(
-                    f"Categories '{a.name}' and '{b.name}' have events in common, which are then "
-                    "counted twice."
                 )

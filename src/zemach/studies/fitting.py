@@ -17,10 +17,12 @@ from zemach.fit.easing import Rough
 from zemach.fit.minima import Search, coincide, minimise
 from zemach.fit.verdict import Verdict, judge
 from zemach.studies.argand import argand, lone_start
+from zemach.studies.data import repeated_events
 from zemach.studies.engine import Engine, bin_counts
 from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
 from zemach.studies.goodness import Goodness
+from zemach.studies.influences import Minima, fit_source, with_sweight_errors
 from zemach.studies.mixed_sample import mixed_sample
 from zemach.studies.outcome import Outcome
 from zemach.studies.profiles import Profiles
@@ -49,18 +51,24 @@ def carried_over(fit: BoundFit, nominal: BoundFit, position: list[float]) -> Arr
 
 
 def run_fit(
-    fit: BoundFit, events: Events, seed: int, progress: Progress, refit: Refit | None = None
+    fit: BoundFit,
+    events: Events,
+    minima: Minima,
+    seed: int,
+    progress: Progress,
+    refit: Refit | None,
 ) -> Outcome:
     count = fit.spec.starts if refit is None else refit.starts
     anchors = [Point(refit.start)] if refit else []
     with progress.task(f"preparing {fit.name}", None):
         engine = Engine(fit, events, anchors + [fit.space.start()] * (count is not None))
-        remarks = engine.remarks()
+        remarks = [*engine.remarks(), *repeated_events(fit.categories, engine.data, events)]
     starts: list[Array | Rough] = [refit.start] if refit else []
     if count is not None:
         starts += engine.starts([stream(seed, "fits", fit.name, i) for i in range(count)])
     engine, found, error = engine.minimised(starts, progress)
-    verdict, point = judge(engine.likelihood, found.best), Point(found.best.values)
+    verdict = with_sweight_errors(engine, judge(engine.likelihood, found.best), minima)
+    point = Point(found.best.values)
     simulation = (
         simulation_root(engine, found.best) if verdict.root is not None and not refit else None
     )
@@ -119,7 +127,9 @@ def run_fit(
         "depends": engine.dependence(verdict) if count is not None else {},
     }
     warnings = [*fit.warnings, *events.warnings, *remarks, *warnings]
-    return Outcome(named, record, list(dict.fromkeys(warnings)), state)
+    has_errors = verdict.root is not None and free
+    sources = {f"fits.{fit.name}": fit_source(engine, verdict)} if has_errors else {}
+    return Outcome(named, record, list(dict.fromkeys(warnings)), state, sources)
 
 
 def _profiled(engine: Engine, profiles: Profiles, values: dict[str, Estimate]) -> dict[str, Any]:
@@ -163,11 +173,14 @@ def _basis(engine: Engine) -> list[Any]:
     return found
 
 
-def at_minimum(fit: BoundFit, events: Events, position: list[float]) -> tuple[Engine, Verdict]:
+def at_minimum(
+    fit: BoundFit, events: Events, position: list[float], minima: Minima
+) -> tuple[Engine, Verdict]:
     """A fit that has run, set up again where it ended."""
     values = np.array(position, dtype=float)
     engine = Engine(fit, events, [Point(values)])
-    return engine, judge(engine.likelihood, minimise(engine.likelihood, values))
+    verdict = judge(engine.likelihood, minimise(engine.likelihood, values))
+    return engine, with_sweight_errors(engine, verdict, minima)
 
 
 def other_minimum(engine: Engine, verdict: Verdict, values: Mapping[str, float]) -> float | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,10 @@ from zemach.core.expansion import Expansion
 from zemach.core.expressions import evaluate, summed_out
 from zemach.core.functions import CONSTANTS
 from zemach.core.jets import Jet
-from zemach.core.parameters import Estimate, Point, stacked
+from zemach.core.parameters import Estimate, Point, input_source, stacked
 from zemach.core.parsing import Node, apply, name, number
 from zemach.core.progress import Progress
-from zemach.core.scope import Scope, input_source
+from zemach.core.scope import Scope
 from zemach.core.values import Formula, Input, Value
 from zemach.fit.verdict import Verdict
 from zemach.studies.context import Context
@@ -110,7 +109,7 @@ class BoundMeasurement:
         estimate = Estimate(value, by_source or None, self._lines(value))
         if self.spec.systematic:
             estimate = Estimate(value, None, {**estimate.syst, self.name: (estimate.stat or 0.0,)})
-        record, warnings = dict[str, Any](), self._overlaps()
+        record, warnings = dict[str, Any](), list[str]()
         if (self.spec.interval or self.spec.scan) and not self._context.varied:
             estimate, record, remarks = self._profiled(estimate, *fitted(self.fits[0]), progress)
             warnings += remarks
@@ -145,8 +144,8 @@ class BoundMeasurement:
         sources = set(stacked([self._leaves[key] for key in own])[1])
         if tied := [key for key in others if sources & set(self._leaves[key].shifts or {})]:
             remark = (
-                f"It has no profile, as {listed(tied)} also constrains the fit. Write it with the "
-                "fit's own value of that."
+                f"It has no profile, as the errors of {listed(tied)} are the fit's too. For what "
+                "constrains the fit, write the fit's own value."
             )
             return estimate, {}, [remark]
 
@@ -184,36 +183,3 @@ class BoundMeasurement:
                 )
             lines[source] = np.atleast_1d(np.where(np.abs(up) >= np.abs(down), up, down)).tolist()
         return lines
-
-    def _overlaps(self) -> list[str]:
-        """Fits count as independent, and so do efficiencies. Name those that plainly are not."""
-        recipe = self._context.recipe
-
-        def same_data(a: str, b: str) -> bool:
-            return any(
-                set(x.region.observables) & set(y.region.observables)
-                and recipe(x.data).overlaps(recipe(y.data))
-                for x, y in product(*(self._context.fit(fit).categories for fit in (a, b)))
-            )
-
-        def same_simulation(a: str, b: str) -> bool:
-            one, other = self._specs[a], self._specs[b]
-            totals = {spec.total.written for spec in (one, other) if spec.total}
-            chained = {one.passed, other.passed} & totals  # one cut after the other
-            return not chained and recipe(str(one.passed)).overlaps(recipe(str(other.passed)))
-
-        efficiencies = [k for k in self._leaves if k in self._specs and self._specs[k].passed]
-        pairs = [pair for pair in combinations(self.fits, 2) if same_data(*pair)]
-        pairs += [pair for pair in combinations(efficiencies, 2) if same_simulation(*pair)]
-        sources = stacked(list(self._leaves.values()))[1]
-        refits = [s.partition(".")[2] for s in sources if s.startswith(("alternatives.", "fits."))]
-        pairs += [
-            p
-            for p in combinations(refits, 2)
-            if any(f"alternatives.{each}" in sources for each in p)
-        ]
-        return [
-            f"'{a}' and '{b}' come from the same events, but their errors are combined as if they "
-            "were independent."
-            for a, b in pairs
-        ]

@@ -1,6 +1,6 @@
 """What a step leaves behind."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from zemach.core.parameters import Estimate
@@ -8,13 +8,16 @@ from zemach.core.parameters import Estimate
 
 @dataclass(frozen=True)
 class Outcome:
-    #: By their full names.
+    #: By their full names. Sources that share events are still correlated here.
     values: dict[str, Estimate] = field(default_factory=dict)
     #: The step's entry in results.json.
     record: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     #: What later steps need and users do not. Plain JSON, like `record`.
     state: dict[str, Any] = field(default_factory=dict)
+    #: Its sources of error that consist of events, by their names in `sources_of`. Each has the
+    #: `datasets` and the `samples` of those events, and what the step needs for their influence.
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def trusted(self) -> bool:
@@ -24,4 +27,4 @@ class Outcome:
     def of(cls, stored: dict[str, Any]) -> "Outcome":
         """The inverse of `asdict`."""
         values = {name: Estimate(**each) for name, each in stored["values"].items()}
-        return cls(values, stored["record"], stored["warnings"], stored["state"])
+        return replace(cls(**stored), values=values)

@@ -50,6 +50,10 @@ class Recipe:
     #: Columns of sWeights that come with the events, and the observables that they are made from.
     sweights: Sequence[str] = ()
     separated_by: Sequence[str] = ()
+    #: The samples of all categories of the fit that those sWeights come from.
+    fitted_with: Sequence[str] = ()
+    #: The keys of the files, generated samples and whole events that its rows come from.
+    datasets: frozenset[str] = frozenset()
     #: Columns of classifiers' scores, and those that each is made from.
     scores: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
@@ -120,10 +124,14 @@ class Recipe:
 
     def overlaps(self, other: Recipe) -> bool:
         """Whether one is the other, or is selected from it."""
-        return self._descends(other.name) or other._descends(self.name)
+        return any(
+            a.name == b.name for a, c in ((self, other), (other, self)) for b in c.ancestors()
+        )
 
-    def _descends(self, ancestor: str) -> bool:
-        return self.name == ancestor or any(p._descends(ancestor) for p in self.parents.values())
+    def ancestors(self) -> list[Recipe]:
+        """Return this sample, and all that it is selected from."""
+        above = {each.name: each for p in self.parents.values() for each in p.ancestors()}
+        return [self, *above.values()]
 
     def has(self, name: str) -> bool:
         return name in self.own or all(name in origin.columns for origin in self.origins)

@@ -147,6 +147,31 @@ def definition(recipe: Recipe, column: str) -> Node | None:
     return tree if not trees and tree.names and set(tree.names) <= set(INVARIANTS) else None
 
 
+def sweight_factors(recipe: Recipe) -> dict[str, list[str]]:
+    """Return the sWeights that the sample's weight is proportional to.
+
+    Each entry has the name of a sample with `sweights`, and the components whose weights are added.
+    """
+
+    def factors(tree: Node) -> list[Node]:
+        if tree.op == "*":
+            return [factor for arg in tree.args for factor in factors(arg)]
+        return factors(tree.args[0]) if tree.op in ("/", "negative") else [tree]
+
+    made = {
+        name(f"{_RAW}{each.name}:{column}"): (each.name, column.removeprefix("sweight_"))
+        for each in recipe.ancestors()
+        for column in each.sweights
+    }
+    found = {}
+    for lineage in _lineages(recipe) if made else ():
+        for factor in (each for weight in lineage.weights for each in factors(weight)):
+            terms = [made.get(term, ("", "")) for term in _operands("+", factor)]
+            if len(samples := {sample for sample, _ in terms}) == 1 and "" not in samples:
+                found[samples.pop()] = [component for _, component in terms]
+    return found
+
+
 def from_cuts(recipe: Recipe, observables: Sequence[str]) -> tuple[list[Node], list[str]]:
     """The conditions that the sample's cuts put on the observables, and warnings about cuts that
     shape them in a way that no region can follow."""

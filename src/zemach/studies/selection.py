@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -182,8 +183,16 @@ def select(
             "masses, or cut on the candidates' mass."
         )
     if not events:
-        warnings.append("No event is left." if read else "There are no events.")
+        warnings.append(
+            f"No event is left after cut '{last_cut(record)}'." if read else "There are no events."
+        )
     return Table(events, columns, joined, tuple(masses)), Outcome({}, record, warnings)
+
+
+def last_cut(record: Mapping[str, Any]) -> str | None:
+    """Return the name of the cut that removes the last event of a sample with this record."""
+    emptying = (entry["name"] for entry in record["cutflow"] if not entry["events"])
+    return next(emptying, None) if record["read"] else None
 
 
 def _best(recipe: Recipe, keys: Array, seed: int) -> Array:

@@ -3,19 +3,61 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
-from zemach.core.arrays import take
-from zemach.core.errors import InputError, suggestion
-from zemach.core.parameters import Point
+from zemach.core.arrays import Array, Columns, take
+from zemach.core.errors import InputError, listed, suggestion
+from zemach.core.parameters import Point, Space
 from zemach.core.specs import joined
+from zemach.core.statistics import log_tail
 from zemach.core.table import Table
-from zemach.models.assembly import assemble
+from zemach.models.densities import Blend
+from zemach.models.mixture import Mix
 from zemach.studies.context import Context
+from zemach.studies.engine import Engine
 from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
 from zemach.studies.sample_spec import SampleSpec
+
+#: The factor by which a component of known size may widen another's errors without a warning.
+_INFLATION = 1.2
+#: The p-value below which the events are said to disagree with the fit's yields.
+_DISAGREEING = 1e-3
+
+
+class Solution(NamedTuple):
+    """The sWeights of some events, and what they are made of."""
+
+    #: Its shape is (components, events). Each row, times the events' weights, adds up to a yield.
+    sweights: Array
+    #: Each component's density over that of the mixture, with the same shape.
+    ratios: Array
+    #: The sum of the yields, or of the events' weights in a fit without yields.
+    total: float
+
+
+def solve(density: Blend, columns: Columns, weights: Array, point: Point) -> Solution:
+    """Return the sWeights of a category's events at this point.
+
+    They are solved from the events. The fit's covariance gives the same only when the shapes are
+    fixed and the yields are free.
+    """
+    shapes = np.array([child.density(columns, point) for child in density.children])
+    mixture = density.fractions(point) @ shapes
+    # The fit has passed over events of weight zero, and its density may be zero at those.
+    ratios = np.divide(shapes, mixture, out=np.zeros_like(shapes), where=mixture != 0)
+    matrix = (ratios * weights) @ ratios.T
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    if not scale.all():
+        part = density.mix.parts[int(scale.argmin())]
+        raise InputError(f"no event lies where '{part.name}' does, so it has no sWeights.")
+    if not np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] > 1e-9:
+        raise InputError("two components have the same shape, so no weights can part them.")
+    total = sum(w.value for w in density.weights(point)) if density.extended else weights.sum()
+    return Solution(total * np.linalg.solve(matrix, ratios), ratios, float(total))
 
 
 class SWeights:
@@ -37,26 +79,63 @@ class SWeights:
             raise InputError(
                 f"sWeights belong to the fitted events: write 'from: {category.data}'."
             )
+        self.samples = [each.data for each in context.fit(self.fit).categories]
         self.observables = category.region.observables
         self.columns = [f"sweight_{part.name}" for part in category.mix.parts]
 
-    def added(self, table: Table, fit: BoundFit, events: Events, position: list[float]) -> Table:
-        """Those events of `table`, the fitted sample, that the fit saw, with their sWeights."""
+    def added(
+        self, table: Table, fit: BoundFit, events: Events, position: list[float]
+    ) -> tuple[Table, list[str]]:
+        """Return the events of `table` that the fit saw, with their sWeights, and warnings."""
         category, point = fit.categories[self._index], Point(np.array(position, dtype=float))
-        region = category.region
+        region, warnings = category.region, []
         points, _, kept = events.within(
             category.data, region.observables, region.plot, region.conditions
         )
-        density = assemble(category.mix, region, events, [point])
-        shapes = np.array([child.density(points.columns, point) for child in density.children])
-        ratios = shapes / (density.fractions(point) @ shapes)
-        # Solved from the events, not from the fit's covariance, which serves only when the shapes
-        # are fixed and the yields are free. A column adds up to the component's share of events.
-        matrix = (ratios * points.weights) @ ratios.T
-        scale = np.sqrt(matrix.diagonal())
-        if not np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] > 1e-9:
-            raise InputError("two components have the same shape, so no weights can part them.")
-        weights = points.weights.sum() * np.linalg.solve(matrix, ratios)
-        columns = take(table.columns, kept) | dict(zip(self.columns, weights, strict=True))
+        if left := int((~kept).sum()):
+            warnings.append(
+                f"Events outside the fit's ranges have no sWeight, and are left out: {left:,}."
+            )
+        density = Engine(fit, events, [point]).densities[self._index]
+        solution = solve(density, points.columns, points.weights, point)
+        warnings += _inflations(solution, points.weights, category.mix, fit.space)
+        if _disagrees(solution, points.weights):
+            warnings.append(
+                "The sWeights add up to the fit's yields, but these events alone would give other "
+                "yields, so the weights are biased. Let each yield float, for each category "
+                "'separate', and give both charges an 'asymmetry'."
+            )
+        columns = take(table.columns, kept)
+        columns |= dict(zip(self.columns, solution.sweights, strict=True))
         before = None if table.weights is None else table.weights[kept]
-        return replace(table, events=len(points.weights), columns=columns, weights=before)
+        return replace(table, events=len(points.weights), columns=columns, weights=before), warnings
+
+
+def _inflations(solution: Solution, weights: Array, mix: Mix, space: Space) -> list[str]:
+    """Warn of each component whose size the fit knows, and which resembles another.
+
+    The sWeights take every yield from the events, so they pay for telling the two apart.
+    """
+    matrix = (solution.ratios * weights) @ solution.ratios.T
+    known = [not part.weight.free - set(space.constrained) for part in mix.parts]
+    variances, harmed = np.linalg.inv(matrix).diagonal(), dict[int, dict[str, float]]()
+    for fixed, free in permutations(range(len(known)), 2):
+        if known[fixed] and not known[free] and len(known) > 2:
+            rest = np.delete(np.delete(matrix, fixed, 0), fixed, 1)
+            without = np.linalg.inv(rest).diagonal()[free - (free > fixed)]
+            if (factor := np.sqrt(variances[free] / without)) > _INFLATION:
+                harmed.setdefault(fixed, {})[mix.parts[free].name] = factor
+    return [
+        f"The yield of '{mix.parts[fixed].name}' is fixed or constrained, but sWeights treat it "
+        f"as free. That makes errors from the weights of {listed(factors)} up to "
+        f"{max(factors.values()):.1f} times larger. To count the two as one, add their weights: "
+        f"'sweight_{max(factors, key=factors.__getitem__)} + sweight_{mix.parts[fixed].name}'."
+        for fixed, factors in harmed.items()
+    ]
+
+
+def _disagrees(solution: Solution, weights: Array) -> bool:
+    """Tell whether a fit of these events alone, with free yields, would move away from here."""
+    slopes = solution.ratios @ weights - solution.total
+    scatter = (solution.ratios * weights**2) @ solution.ratios.T
+    return log_tail(slopes @ np.linalg.solve(scatter, slopes), len(slopes)) < np.log(_DISAGREEING)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from zemach.core.arrays import Array
+from zemach.core.decorrelation import sources_of
 from zemach.core.errors import InputError, Place, at, listed, suggestion
 from zemach.core.parameters import Estimate, stacked
 from zemach.core.scope import Scope
@@ -292,24 +293,33 @@ class Inputs:
         if results:
             context.affected(Variation("", place, in_fits=dict.fromkeys(results, 1.0)))
         # What comes from an input is that input's line.
-        inputs, estimates = context.input_places(), {}
+        inputs, estimates, own = context.input_places(), {}, {}
         for name in results:
             estimate = context.result(name)
-            own = {f"line {s}": moves for s, moves in estimate.syst.items() if s not in inputs}
-            estimates[name] = Estimate(estimate.value, {**(estimate.shifts or {}), **own})
-        for names in _correlated({n: e for n, e in estimates.items() if e.stat}):
+            lines = {label: moves for label, moves in estimate.syst.items() if label not in inputs}
+            estimates[name] = Estimate(estimate.value, sources_of(replace(estimate, syst=lines)))
+            own[name] = set(context.sources(name)) & set(estimates[name].shifts or {})
+        moving = [name for name in results if estimates[name].stat]
+        shifts, columns = stacked([estimates[name] for name in moving])
+        for sources, names in _correlated({name: own[name] for name in moving}):
             label = (
                 names[0]
                 if len(names) == 1
                 else "+".join(dict.fromkeys(n.partition(".")[0] for n in names))
             )
+            # Where fits share events, the errors of one also move the results of the others.
+            part = np.hstack([shifts[:, c] for s, c in columns.items() if s in sources])
+            moved = [
+                *names,
+                *(n for n, row in zip(moving, part, strict=True) if row.any() and n not in names),
+            ]
             self._lines[label] = [
                 Variation(
                     f"{label} {word}",
                     place,
-                    in_fits=dict(zip(names, (side * direction).tolist(), strict=True)),
+                    in_fits=dict(zip(moved, (side * direction).tolist(), strict=True)),
                 )
-                for direction in _directions(stacked([estimates[name] for name in names])[0])
+                for direction in _directions(part[list(map(moving.index, moved))])
                 for word, side in (("up", 1), ("down", -1))
             ]
 
@@ -324,11 +334,10 @@ class Inputs:
         return _outcome(lines, replaces=self._labels)
 
 
-def _correlated(estimates: Mapping[str, Estimate]) -> list[list[str]]:
-    """In sets that have no source of error in common."""
+def _correlated(results: Mapping[str, set[str]]) -> list[tuple[set[str], list[str]]]:
+    """Return results in sets that have no source of error in common, each with its sources."""
     sets: list[tuple[set[str], list[str]]] = []
-    for name, estimate in estimates.items():
-        sources = set(estimate.shifts or {})
+    for name, sources in results.items():
         touching = [each for each in sets if each[0] & sources]
         sets = [each for each in sets if not each[0] & sources]
         sets.append(
@@ -337,7 +346,7 @@ def _correlated(estimates: Mapping[str, Estimate]) -> list[list[str]]:
                 [*(n for _, ns in touching for n in ns), name],
             )
         )
-    return [names for _, names in sets]
+    return sets
 
 
 def _directions(shifts: Array) -> Array:

@@ -65,6 +65,9 @@ class Studied(Context, Protocol):
     def fixed_in_fits(self) -> tuple[list[str], list[str]]:
         """The `+-` inputs, and the results, that reach a fit or an efficiency as fixed numbers."""
 
+    def sources(self, name: str) -> list[str]:
+        """Return the sources of a result's error, without those that only share events with one."""
+
     def input_places(self) -> dict[str, str]:
         """The path of every `+-` input, by the name of its line."""
 

@@ -61,6 +61,12 @@ class Journal:
                     key, result = _unpacked(line)
                     self.entries[key] = result
 
+    def in_memory(self) -> Journal:
+        """Return a copy that adds nothing to the file."""
+        copy = Journal(None)
+        copy.entries = dict(self.entries)
+        return copy
+
     def add(self, key: str, result: Any) -> None:
         line = _packed([key, result])
         self.entries[key] = _unpacked(line)[1]  # as a later run would read it

@@ -198,7 +198,7 @@ def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[
             if step.fit.regions_known and all(
                 f"samples.{s}" in runner.outcomes for s in entry.reads
             ):
-                with at(*step.fit.place):
+                with at(*step.fit.place), runner.explaining(name):
                     found += step.check(runner, build=ready)
             else:
                 waiting.append(name)

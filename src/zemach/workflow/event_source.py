@@ -6,7 +6,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from zemach.core import fourvectors
 from zemach.core.arrays import Array, Columns, take
 from zemach.core.errors import InputError, Place, at
+from zemach.core.identities import IDENTITY, candidate_identities
 from zemach.core.parsing import apply, name, number
 from zemach.core.scope import Scope
 from zemach.core.seeds import stream
@@ -120,7 +121,7 @@ class EventSource:
         """The lists' cuts, in the sample's names, so that a fit's region knows of them."""
         return [] if self._generated else list(_cuts(self.list, ""))
 
-    @property
+    @cached_property
     def dataset(self) -> str:
         """A key of the events, whatever the detector and the lists make of them."""
         if self._files:
@@ -137,7 +138,7 @@ class EventSource:
             used = b"".join(column.tobytes() for rows in kinematics for column in rows.values())
             key = digest([self.dataset, hashlib.sha256(used).hexdigest()])
             shelf = shelf.of(self.place[1], key)
-        work = partial(self._selected, columns, shelf)
+        work = partial(self._selected, [c for c in columns if c != IDENTITY], shelf)
         with runtime.progress.task(f"reconstructing {self._sample}", len(indices)) as advance:
             for first in range(0, len(indices), _WAVE):
                 wave = [(index, kinematics[index]) for index in indices[first : first + _WAVE]]
@@ -211,6 +212,8 @@ class EventSource:
             whole = Reconstruction(self._block(*item, columns, shelf), self._beam, self._seed)
             found = (whole.ideal if self._generated else whole).table(self.list)
             rows = {column: np.array(found[column], dtype=float) for column in columns}
+            kind = f"{self.list.name} {self._generated}"
+            rows[IDENTITY] = candidate_identities(self.dataset, found.event + item[0] * SIZE, kind)
             counts = _Counts(whole.tally)
             if self._truth:
                 counts.generated.update(whole.ideal.table(self.list)["mode"].astype(int).tolist())

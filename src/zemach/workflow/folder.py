@@ -6,6 +6,7 @@ from typing import Any
 from zemach.config import yaml
 from zemach.core.errors import InputError, at
 from zemach.core.expressions import is_vector
+from zemach.core.identities import IDENTITY
 from zemach.io import atomic, parquet, root
 from zemach.io.base import shown
 from zemach.io.files import fingerprint
@@ -19,7 +20,7 @@ from zemach.workflow.drawings import projections, projections_key
 from zemach.workflow.keys import digest
 from zemach.workflow.plan import STUDIES, Plan
 from zemach.workflow.resolved import resolved_analysis
-from zemach.workflow.runner import Runner
+from zemach.workflow.runner import CORRELATIONS, Runner
 
 _REPORT, _PROJECTIONS = "report.html", "projections.json"
 
@@ -91,6 +92,7 @@ class Folder:
         keys = {name: planned.key for name, planned in plan.steps.items()}
         keys |= {f"projections.{n}": projections_key(runner, n) for n in plan.analysis.fits}
         keys |= {f"journal.{s}": runner.journal_key(s) for s in plan.steps if s.startswith(STUDIES)}
+        keys[f"journal.{CORRELATIONS}"] = runner.journal_key(CORRELATIONS)
         self._cache.prune({**keys, "folder": "files"})
 
     def _write(self, plan: Plan, whole: dict[str, Any], resolved: str) -> None:
@@ -150,7 +152,7 @@ def _saved(runner: Runner, step: str, blind: bool) -> bytes:
         rows = runner.outcomes[step].state["table"]
         return parquet.encoded(toy_columns(rows) if blind else rows)
     table = runner.whole(step.removeprefix("samples."))
-    columns = {name: column for name, column in table.columns.items() if not is_vector(column)}
+    columns = {n: c for n, c in table.columns.items() if n != IDENTITY and not is_vector(c)}
     return parquet.encoded(
         columns if table.weights is None else {**columns, "weight": table.weights}
     )

@@ -66,6 +66,12 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
                 estimates[key] = estimate
             else:
                 warnings.append(f"{step}: '{key}' is not a number, and is left out.")
+    # Each result gets its errors by itself. A covariance needs one basis for all of its results.
+    measured = {name: estimates[name] for name in plan.analysis.measurements if name in estimates}
+    basis = runner.correlations.among(measured.values())
+    measured = {name: basis.apply(estimate) for name, estimate in measured.items()}
+    measured = with_systematics(measured, list(sources.values()))[0]
+    estimates = runner.correlations.independent(estimates)
     estimates, lines, remarks = with_systematics(estimates, list(sources.values()))
     not_run = [s for s in plan.names if s not in runner.outcomes and s not in runner.skipped]
     waiting = [step for step in not_run if step.startswith("systematics.")]
@@ -100,7 +106,7 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
             "values": values,
             **sections,
             "systematics": {"ok": not problems, "problems": problems, "sources": lines},
-            "measurements": _measurements(runner, estimates),
+            "measurements": _measurements(runner, blinding.shown(measured)),
             "report": presentation(plan),
             "warnings": warnings,
             "provenance": provenance,

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from zemach.core.arrays import Array
+from zemach.core.decorrelation import Decorrelation
 from zemach.core.errors import InputError, at
+from zemach.core.identities import IDENTITY, events_of
+from zemach.core.influence import Influence
 from zemach.core.memory import Memory
 from zemach.core.parameters import Estimate
 from zemach.core.progress import Progress
@@ -23,12 +27,17 @@ from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
 from zemach.studies.fitting import Refit, at_minimum, carried_over, other_minimum
 from zemach.studies.outcome import Outcome
+from zemach.studies.selection import last_cut
 from zemach.studies.variations import Variation, Varied
 from zemach.workflow.cache import Cache, Journal, Shelf
+from zemach.workflow.correlations import Correlations
 from zemach.workflow.keys import digest
 from zemach.workflow.plan import Plan
 from zemach.workflow.steps import FitStep, SampleStep, Step
 from zemach.workflow.view import Planned, View
+
+#: The journal in which the correlations between sources of error are kept.
+CORRELATIONS = "correlations"
 
 
 class Runner:
@@ -49,6 +58,7 @@ class Runner:
         self._bound: dict[str, Step] = {}
         self._minima: dict[str, tuple[Engine, Verdict]] = {}
         self._journals: dict[str, Journal] = {}
+        self._bases: dict[str, Decorrelation] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """What a worker needs to run variations."""
@@ -61,7 +71,7 @@ class Runner:
             "progress": Progress(),
             "_bound": {},
             "_minima": {},
-            "_journals": {},
+            "_journals": {CORRELATIONS: self._journal(CORRELATIONS).in_memory()},
         }
         return self.__dict__ | local | {"outcomes": outcomes}
 
@@ -77,10 +87,56 @@ class Runner:
             return owner.bound(name)
         if name not in self._bound:
             planned = Planned(name)
-            self._bound[name] = self.plan.bound(
-                planned, View(self.plan, planned, self._estimate, self.bound)
+            view = View(
+                self.plan, planned, self._estimate, self.bound, partial(self._decorrelate, name)
             )
+            self._bound[name] = self.plan.bound(planned, view)
         return self._bound[name]
+
+    @property
+    def correlations(self) -> Correlations:
+        return Correlations(self, self._journal(CORRELATIONS))
+
+    def _decorrelate(self, step: str, estimate: Estimate) -> Estimate:
+        if step not in self._bases:
+            used = self.plan.steps[step].with_errors
+            self._bases[step] = self.correlations.among(
+                self._estimate(other, name) for name, other in used.items()
+            )
+        return self._bases[step].apply(estimate)
+
+    def event_sources(self) -> dict[str, dict[str, Any]]:
+        return {
+            name: {"step": step, **source, "key": self.plan.steps[step].key}
+            for step, outcome in self.outcomes.items()
+            for name, source in outcome.sources.items()
+        }
+
+    def event_ids(self, source: dict[str, Any]) -> Array:
+        runner = self._maker(source)
+        return np.concatenate(
+            [events_of(runner.table(s).columns[IDENTITY]) for s in source["samples"]]
+        )
+
+    def influence(self, source: dict[str, Any]) -> Influence:
+        runner = self._maker(source).owner(source["step"])
+        with np.errstate(all="ignore"):
+            return runner.bound(source["step"]).influence(runner, source)
+
+    def _maker(self, source: dict[str, Any]) -> Runner:
+        """Return the run in which a source of error arose: an alternative has one of its own."""
+        if "patch" not in source:
+            return self
+        fit, patch = source["fit"], source["patch"]
+        variation = Variation("", (), patch, targets=(f"fits.{fit}",), searched={fit: 0})
+        return self._up_to(variation)
+
+    def _up_to(self, variation: Variation) -> VariantRunner:
+        """Return the run of a variation, with all done that comes before its one target."""
+        runner = VariantRunner(self, variation)
+        for name in runner.own_steps[:-1]:
+            runner.run(name)
+        return runner
 
     def outcome(self, step: str) -> Outcome:
         return self.owner(step).outcomes[step]
@@ -108,8 +164,10 @@ class Runner:
         return *self.ready(fit), self.outcome(f"fits.{fit}").state["position"]
 
     def minimum(self, fit: str) -> tuple[Engine, Verdict]:
+        if (owner := self.owner(f"fits.{fit}")) is not self:
+            return owner.minimum(fit)
         if fit not in self._minima:
-            self._minima[fit] = at_minimum(*self.fitted(fit))
+            self._minima[fit] = at_minimum(*self.fitted(fit), self.minimum)
         return self._minima[fit]
 
     def columns(self, sample: str) -> list[str]:
@@ -177,7 +235,8 @@ class Runner:
                 other for other in self.plan.steps[name].upstream if other in self.skipped
             ]:
                 raise InputError(f"it needs {missing[0]}, which did not run.")
-            outcome = self._execute(name)
+            with self.explaining(name):
+                outcome = self._execute(name)
         except InputError as error:
             if not doubtful:
                 raise
@@ -193,10 +252,33 @@ class Runner:
             else:
                 outcome = replace(outcome, warnings=[*outcome.warnings, doubt])
         self.outcomes[name] = outcome
+        if name.startswith("fits.") and self.plan.nominal is None:
+            self.outcomes[name] = outcome = self.correlations.completed(outcome)
         if self.cache:
             self.cache.put(name, self.plan.steps[name].key, outcome)
         shared = ", with the refits of later steps" * (name in self._worked_ahead)
         self._tell(name, f"{perf_counter() - started:.1f} s{shared}")
+
+    @contextmanager
+    def explaining(self, name: str) -> Iterator[None]:
+        """Add to any refusal from this step the cuts that have left its samples empty."""
+        try:
+            yield
+        except InputError as error:
+            error.cause += "".join(self._emptying_cuts(name))
+            raise
+
+    def _emptying_cuts(self, name: str) -> dict[str, None]:
+        """Return a sentence for each cut that leaves no event in a sample that this step needs."""
+        found = dict[str, None]()
+        for step in self.plan.steps[name].upstream:
+            owner = self.owner(step)
+            record = owner.outcomes.get(step, Outcome()).record
+            if step.startswith("samples.") and record.get("events") == 0:
+                if cut := last_cut(record):
+                    found[f" The cut '{cut}' of sample '{step[8:]}' leaves no event."] = None
+                found |= owner._emptying_cuts(step)
+        return found
 
     def _tell(self, name: str, how: str) -> None:
         """A model with nothing to evaluate is not worth a line."""
@@ -206,7 +288,10 @@ class Runner:
     def _execute(self, name: str) -> Outcome:
         # Whatever is not finite is refused or flagged by name; numpy's own warnings add nothing.
         with at(*name.split(".")), np.errstate(all="ignore"):
-            return self.bound(name).run(self)
+            outcome = self.bound(name).run(self)
+        if (basis := self._bases.get(name)) is None:
+            return outcome
+        return replace(outcome, values={n: basis.undo(e) for n, e in outcome.values.items()})
 
     def doubtful(self, name: str, visited: set[str]) -> str | None:
         """The first fit, anywhere upstream, that is not to be trusted."""
@@ -293,9 +378,7 @@ class Runner:
         if variation is None:
             bound, events, position = self.fitted(fit)
             return bound, events, np.array(position, dtype=float)
-        runner = VariantRunner(self, variation)
-        for name in runner.own_steps[:-1]:
-            runner.run(name)
+        runner = self._up_to(variation)
         if doubtful := runner.doubtful(f"fits.{fit}", set()):
             raise InputError(f"with this change, {doubtful} is not trustworthy.", variation.place)
         bound, events = runner.ready(fit)
@@ -311,6 +394,19 @@ class VariantRunner(Runner):
         self.shelf = replace(nominal.shelf, writable=False)
         needed = self.plan.needed(self.plan.changed)
         self.own_steps = [name for name in needed if not self.plan.shares(name)]
+        self._journals[CORRELATIONS] = nominal._journal(CORRELATIONS).in_memory()
+        #: The steps whose errors can change a value. The errors of the others are not kept.
+        self._constraining = self.plan.needed(n for n in self.own_steps if n.startswith("fits."))
+
+    def _decorrelate(self, step: str, estimate: Estimate) -> Estimate:
+        return super()._decorrelate(step, estimate) if step in self._constraining else estimate
+
+    def event_sources(self) -> dict[str, dict[str, Any]]:
+        return self._nominal.event_sources() | super().event_sources()
+
+    def _maker(self, source: dict[str, Any]) -> Runner:
+        own = "patch" not in source and source["step"] in self.outcomes
+        return self if own else self._nominal._maker(source)
 
     def owner(self, step: str) -> Runner:
         return self._nominal if self.plan.shares(step) else self
@@ -377,5 +473,7 @@ class VariantRunner(Runner):
                 outcome = Outcome(
                     {n: Estimate(e.value) for n, e in outcome.values.items()}, verdict
                 )
+            else:
+                outcome = replace(outcome, sources=Runner.event_sources(self))
             found[name] = outcome
         return found

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Protocol
 
+import numpy as np
+
 from zemach.config.analysis import Analysis
 from zemach.core.arrays import Array
-from zemach.core.errors import at
+from zemach.core.errors import at, counted
+from zemach.core.identities import IDENTITY, count_repeated, identities
+from zemach.core.influence import Influence
 from zemach.core.progress import Progress
 from zemach.core.scope import Scope
 from zemach.core.seeds import stream
@@ -22,7 +26,7 @@ from zemach.io.files import identity_of
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.classifiers import Classifier, Scorer
 from zemach.studies.comparisons import Comparison
-from zemach.studies.data import data_of
+from zemach.studies.data import data_of, repeated_events
 from zemach.studies.efficiencies import Efficiency
 from zemach.studies.engine import Engine
 from zemach.studies.evaluation import Evaluation
@@ -30,6 +34,7 @@ from zemach.studies.events import Events, columns_for
 from zemach.studies.fit_binding import BoundFit
 from zemach.studies.fitting import Refit, run_fit
 from zemach.studies.generation import Generation
+from zemach.studies.influences import fit_influence
 from zemach.studies.measurements import BoundMeasurement
 from zemach.studies.optimisation import Optimisation
 from zemach.studies.outcome import Outcome
@@ -42,6 +47,7 @@ from zemach.studies.sweights import SWeights
 from zemach.studies.variations import Bench, Studied, Variation
 from zemach.workflow.cache import Shelf
 from zemach.workflow.event_source import EventSource
+from zemach.workflow.keys import digest
 
 
 class Surroundings(Studied, Protocol):
@@ -55,6 +61,9 @@ class Surroundings(Studied, Protocol):
     def classifier(self, name: str) -> Classifier: ...
 
     def generator(self, sample: str) -> GeneratorStep: ...
+
+    def key(self, step: str) -> str:
+        """Return the cache key of a step that this one has asked for."""
 
     def random_starts(self, fit: str) -> int:
         """Return the number of random starts that a variation gives this fit."""
@@ -97,6 +106,10 @@ class Step(ABC):
     def variations(self, runtime: Runtime) -> list[Variation]:
         """Those that `run` will ask for first, so that they can run beside other steps'."""
         return []
+
+    def influence(self, runtime: Runtime, source: dict[str, Any]) -> Influence:
+        """Return each event's influence on one of the entries of its `Outcome.sources`."""
+        raise NotImplementedError
 
     @abstractmethod
     def identity(self) -> Any:
@@ -153,6 +166,14 @@ class SampleStep(Step):
             classifiers = list(map(context.classifier, spec.classifiers))
         with at("samples", name, "sweights"):
             self._sweights = SWeights(spec, context) if spec.sweights else None
+        #: The keys of the datasets that it reads or makes itself, in the order of their rows.
+        self._datasets = [digest(identity_of(file)) for file in self._files]
+        self._datasets += [context.key(f"generators.{name}")] if generation else []
+        self._datasets += [source.dataset] if source else []
+        inherited = [dataset for parent in parents.values() for dataset in parent.datasets]
+        self._may_repeat = len(set(inherited)) < len(inherited)
+        if self._may_repeat:
+            context.keep(name, [IDENTITY])
         self.recipe = recipe = Recipe(
             *(name, spec, Scope(context), origins, parents),
             bounds=generation.bounds if generation else source.bounds if source else (),
@@ -163,6 +184,8 @@ class SampleStep(Step):
             },
             sweights=self._sweights.columns if self._sweights else (),
             separated_by=self._sweights.observables if self._sweights else (),
+            fitted_with=self._sweights.samples if self._sweights else (),
+            datasets=frozenset([*self._datasets, *inherited]),
         )
         for lookup in (each for each in recipe.lookups.values() if each.spec.sample):
             with at(*lookup.place):
@@ -180,7 +203,7 @@ class SampleStep(Step):
                 context.keep(name, columns_for(recipe, spec.reweight.of, None))
 
     def identity(self) -> Any:
-        return [written(self._spec) | {"file": None}, list(map(identity_of, self._files))]
+        return [written(self._spec) | {"file": None}, self._datasets]
 
     def run(self, runtime: Runtime) -> Outcome:
         recipe, warnings, generator = self.recipe, list[str](), self._generator
@@ -189,7 +212,7 @@ class SampleStep(Step):
         if generator and generator.generation:
             rng = stream(generator.seed, "samples", recipe.name)
             generated, warnings = generator.generation.run(maker.events(), rng, runtime.progress)
-            chunks, total = iter([generated]), generated.events
+            chunks, total = _identified([generated], self._datasets[0]), generated.events
             wanted = list(dict.fromkeys([*generated.columns, *recipe.own, *wanted]))
         elif self._source:
             wanted = list(dict.fromkeys([*recipe.own, *wanted]))
@@ -203,12 +226,8 @@ class SampleStep(Step):
         if self._sweights:
             (whole,) = chunks
             with at(*recipe.place, "sweights"):
-                fitted = self._sweights.added(whole, *runtime.fitted(self._sweights.fit))
+                fitted, warnings = self._sweights.added(whole, *runtime.fitted(self._sweights.fit))
             chunks = iter([fitted])
-            if left := whole.events - fitted.events:
-                warnings.append(
-                    f"Events outside the fit's ranges have no sWeight, and are left out: {left:,}."
-                )
         lookups: dict[str, Lookup] = {
             n: each.bins(runtime.table) for n, each in recipe.lookups.items()
         }
@@ -224,7 +243,13 @@ class SampleStep(Step):
         if self.listed:
             state = outcome.state or runtime.outcome(f"samples.{next(iter(recipe.parents))}").state
             values = summary.results(recipe.name, self.listed, table.columns, state["generated"])
-            outcome = replace(outcome, values=values, state=state)
+            sources = summary.sources(recipe.name, self.listed, recipe.datasets, state["generated"])
+            outcome = replace(outcome, values=values, state=state, sources=sources)
+        if self._may_repeat and (repeated := count_repeated([table.columns[IDENTITY]])):
+            warnings.append(
+                f"The samples joined here overlap: {counted(repeated, 'event')} will be counted "
+                "twice, and errors will be too small. Join their cuts with 'or' in one sample."
+            )
 
         def tables(sample: str) -> Table:
             return table if sample == recipe.name else runtime.table(sample)
@@ -244,9 +269,13 @@ class SampleStep(Step):
         return replace(outcome, warnings=[*warnings, *outcome.warnings])
 
     def _read(self, columns: list[str]) -> Iterator[Table]:
-        for file in self._files:
+        for file, dataset in zip(self._files, self._datasets, strict=True):
             with at(*self.recipe.place, "file"):
-                yield from file.chunks(columns)
+                chunks = file.chunks([column for column in columns if column != IDENTITY])
+                yield from _identified(chunks, dataset) if IDENTITY in columns else chunks
+
+    def influence(self, runtime: Runtime, source: dict[str, Any]) -> Influence:
+        return summary.influence(runtime.table(self.recipe.name).columns, source)
 
     def _inherited(self, runtime: Runtime, columns: list[str]) -> Iterator[Table]:
         for parent, share in self.recipe.shares.items():
@@ -255,10 +284,18 @@ class SampleStep(Step):
             yield replace(table, columns={n: table.columns[n] for n in columns}, weights=weights)
 
 
+def _identified(chunks: Iterable[Table], dataset: str) -> Iterator[Table]:
+    """Yield the chunks of a dataset, each with the identities of its events."""
+    first = 0
+    for chunk in chunks:
+        ids = identities(dataset, np.arange(first, first := first + chunk.events))
+        yield replace(chunk, columns={**chunk.columns, IDENTITY: ids})
+
+
 class ModelStep(Step):
     def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
         self._evaluation = Evaluation(name, context)
-        self.result_names = self._evaluation.result_names
+        self.result_names, self.floating = self._evaluation.result_names, self._evaluation.floating
 
     def identity(self) -> Any:
         return None  # the model is among the definitions that it asked for
@@ -284,7 +321,11 @@ class FitStep(Step):
 
     def run(self, runtime: Runtime) -> Outcome:
         refit = runtime.following(self.fit)
-        return run_fit(self.fit, self.events(runtime), self._seed, runtime.progress, refit)
+        events = self.events(runtime)
+        return run_fit(self.fit, events, runtime.minimum, self._seed, runtime.progress, refit)
+
+    def influence(self, runtime: Runtime, source: dict[str, Any]) -> Influence:
+        return fit_influence(self.fit, self.events(runtime), source, runtime.minimum)
 
     def check(self, runtime: Runtime, build: bool) -> list[str]:
         """All that `run` would refuse or warn of before minimising. Without `build`, the part
@@ -292,7 +333,7 @@ class FitStep(Step):
         events = self.events(runtime)
         data = [data_of(category, events) for category in self.fit.categories]
         remarks = Engine(self.fit, events, data=data).remarks() if build else []
-        return [*events.warnings, *remarks]
+        return [*events.warnings, *remarks, *repeated_events(self.fit.categories, data, events)]
 
 
 class MeasurementStep(Step):
@@ -309,8 +350,12 @@ class MeasurementStep(Step):
 
     def run(self, runtime: Runtime) -> Outcome:
         if isinstance(self.bound, Efficiency):
-            return self.bound.run(runtime.events())
+            return self.bound.run(runtime.events(), runtime.minimum)
         return self.bound.run(runtime.minimum, runtime.progress)
+
+    def influence(self, runtime: Runtime, source: dict[str, Any]) -> Influence:
+        assert isinstance(self.bound, Efficiency)
+        return self.bound.influence(runtime.events(), runtime.minimum)
 
 
 class SamplesStep(Step):

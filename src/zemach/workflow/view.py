@@ -10,7 +10,8 @@ import numpy as np
 
 from zemach.config.patches import value_at
 from zemach.core.arrays import Array
-from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.decorrelation import sources_of
+from zemach.core.errors import InputError, Place, listed, suggestion
 from zemach.core.parameters import Estimate
 from zemach.core.plugins import Plugin
 from zemach.core.scope import Scope
@@ -27,7 +28,7 @@ from zemach.studies.recipes import Recipe
 from zemach.studies.reconstruction.lists import ParticleList
 from zemach.studies.reconstruction.summary import RESULTS
 from zemach.studies.variations import Variation
-from zemach.workflow.steps import GeneratorStep, Step
+from zemach.workflow.steps import GeneratorStep, ModelStep, Step
 
 if TYPE_CHECKING:
     from zemach.workflow.plan import Plan
@@ -58,6 +59,8 @@ class Planned:
     uses: dict[tuple[str, str], None] = field(default_factory=dict)
     #: The results of other steps that it uses.
     results: dict[str, None] = field(default_factory=dict)
+    #: Those of them whose errors it uses too, each with its step.
+    with_errors: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     key: str = ""
     stem: str = ""  # the key without the step's extent
@@ -72,6 +75,8 @@ class View:
     #: Where results come from once the step really runs, and bound steps likewise.
     estimate: Callable[[str, str], Estimate] | None = None
     bound: Callable[[str], Step] | None = None
+    #: Puts a result in terms of errors that are independent among all that the step uses.
+    decorrelate: Callable[[Estimate], Estimate] = lambda estimate: estimate
 
     @property
     def varied(self) -> bool:
@@ -113,7 +118,7 @@ class View:
         )
 
     def fixed(self, name: str, in_model: bool = False) -> float:
-        value = self.result(name).value
+        value = self._stored(name).value
         if not self.planned.name.startswith("fits."):
             return value
         return value + self.move("model" if in_model else "fits", name)
@@ -154,7 +159,18 @@ class View:
         found = self.fit(fit).categories[0].slice if fit in self.plan.analysis.fits else None
         return found[:2] if found else None
 
+    def key(self, step: str) -> str:
+        return self.plan.planned(step).key
+
     def result(self, name: str) -> Estimate:
+        estimate = self._stored(name)
+        self.planned.with_errors[name] = f"{self._section(name)}.{name.partition('.')[0]}"
+        return self.decorrelate(estimate)
+
+    def sources(self, name: str) -> list[str]:
+        return list(sources_of(self._stored(name)))
+
+    def _stored(self, name: str) -> Estimate:
         head, section = name.partition(".")[0], self._section(name)
         if head in self.plan.analysis.tables:
             cells = [key for key in self.plan.slots if key.startswith(f"{head}.")]
@@ -170,7 +186,17 @@ class View:
         if name not in (names := self.plan.planned(step).step.result_names):
             values = [key for key in self.plan.slots if key.startswith(f"{head}.")]
             raise InputError(f"there is no '{name}'.{suggestion(name, [*names, *values])}")
+        if isinstance(model := self.plan.steps[step].step, ModelStep):
+            self.warn_of_starts(name, model.floating)
         return self.estimate(step, name) if self.estimate else Estimate(np.nan)
+
+    def warn_of_starts(self, name: str, floating: list[str]) -> None:
+        if floating:
+            warning = (
+                f"'{name}' is taken at the start values of {listed(floating, 3)}, and is no result "
+                f"of a fit. For the fitted one, write FIT.{name} with the name of the fit."
+            )
+            self.planned.warnings[warning] = None
 
     def plugin(self, name: str, kind: str) -> Plugin:
         known = {n: each for n, each in self.plan.document.plugins.items() if each.kind == kind}

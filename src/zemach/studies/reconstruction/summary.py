@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import counted
-from zemach.core.parameters import Estimate
+from zemach.core.identities import IDENTITY, events_of
+from zemach.core.influence import Influence
+from zemach.core.parameters import Estimate, input_source
+from zemach.core.specs import joined
 from zemach.studies.reconstruction.lists import ParticleList
 
 _SEEN = ("n_candidates", "n_events", "multiplicity")
@@ -21,7 +26,7 @@ RESULTS = (*_SEEN, *_TRUE)
 
 def needs(source: ParticleList) -> list[str]:
     """The columns that the results are worked out from."""
-    return ["event", "mode", *["matched"] * source.modes[0].contents.truth]
+    return [IDENTITY, "event", "mode", *["matched"] * source.modes[0].contents.truth]
 
 
 def result_names(sample: str, source: ParticleList) -> list[str]:
@@ -55,6 +60,38 @@ def results(
             own["efficiency"] = Estimate(share, None, {f"{prefix}.efficiency": [error]})
         found |= {f"{prefix}.{k}": each for k, each in own.items() if not math.isnan(each.value)}
     return found
+
+
+def sources(
+    sample: str, source: ParticleList, datasets: Collection[str], generated: list[int]
+) -> dict[str, dict[str, Any]]:
+    """Return the entries of `Outcome.sources` for the counts and the efficiencies."""
+    modes, truth = list(range(1, len(generated) + 1)), source.modes[0].contents.truth
+    found: dict[str, dict[str, Any]] = {
+        f"samples.{sample}.{key}": {"datasets": sorted(datasets), "modes": modes, "count": key}
+        for key in ("candidates", *["matched"] * truth)
+    }
+    labelled = [("", modes), *((label, [i]) for i, label in enumerate(source.mode_labels, 1))]
+    for label, own in labelled if truth else ():
+        # Only those of the same list and modes are known to be out of the same true decays.
+        found[input_source(joined(sample, label, "efficiency"))] = {
+            "datasets": [f"{dataset} {source.name} {own}" for dataset in sorted(datasets)],
+            "modes": own,
+            "generated": sum(generated[mode - 1] for mode in own),
+        }
+    return {name: entry | {"samples": [sample]} for name, entry in found.items()}
+
+
+def influence(columns: Columns, source: dict[str, Any]) -> Influence:
+    """Return the influence of each event on one of the `sources`."""
+    moves = (columns["mode"][:, None] == source["modes"]) + 0.0
+    if source.get("count") != "candidates":
+        moves *= columns["matched"][:, None] > 0
+    events = events_of(columns[IDENTITY])
+    if "count" in source:
+        return Influence.summed([(events, moves)])
+    found, total = Influence.summed([(events, moves.sum(axis=1)[:, None])]), source["generated"]
+    return replace(found, generated=total, baseline=-moves.sum() / max(total, 1))
 
 
 def flows(

@@ -1,0 +1,103 @@
+"""Finds the correlations between fits and efficiencies that have events in common.
+
+Each is a source of error of its own, and outcomes keep their results' shifts by those sources.
+A step sees the results that it uses in terms of independent sources, and so does the output.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from itertools import combinations
+from typing import Any, Protocol
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.decorrelation import Decorrelation, sources_of
+from zemach.core.errors import listed
+from zemach.core.influence import Influence
+from zemach.core.parameters import Estimate, stacked
+from zemach.studies.outcome import Outcome
+from zemach.workflow.cache import Journal
+from zemach.workflow.keys import digest
+
+#: A shift below this share of a result's whole error is rounding.
+_ROUNDING = 1e-9
+#: The change of an error from which on a fit is said to count events twice.
+_NOTICEABLE = 0.05
+
+
+class Sources(Protocol):
+    """What the run knows of each source of error that consists of events."""
+
+    def event_sources(self) -> dict[str, dict[str, Any]]:
+        """Return the entries of `Outcome.sources` so far, each with the `key` of its step."""
+
+    def event_ids(self, source: dict[str, Any]) -> Array:
+        """Return identities among which are all that have an influence. This is quick."""
+
+    def influence(self, source: dict[str, Any]) -> Influence: ...
+
+
+class Correlations:
+    """Each pair of sources is worked out when it is first needed, and then kept in the journal."""
+
+    def __init__(self, run: Sources, journal: Journal) -> None:
+        self._run, self._journal = run, journal
+
+    def among(self, estimates: Iterable[Estimate]) -> Decorrelation:
+        """Return the change of basis that makes the sources of these results independent."""
+        moving = {source for each in estimates for source in _moving(each)}
+        known = self._run.event_sources() if len(moving) > 1 else {}
+        names = sorted(moving & known.keys())
+        ids = cache(lambda name: self._run.event_ids(known[name]))
+        influence = cache(lambda name: self._run.influence(known[name]))
+        blocks = {}
+        for a, b in combinations(names, 2):
+            if not set(known[a]["datasets"]) & set(known[b]["datasets"]):
+                continue
+            key = digest([a, known[a]["key"], b, known[b]["key"]])
+            if key not in self._journal.entries:
+                shared = np.isin(ids(a), ids(b)).any()
+                block = influence(a).correlation(influence(b)) if shared else np.zeros(0)
+                self._journal.add(key, block.tolist())
+            if np.any(self._journal.entries[key]):
+                blocks[a, b] = np.array(self._journal.entries[key])
+        return Decorrelation(blocks)
+
+    def independent(self, estimates: dict[str, Estimate]) -> dict[str, Estimate]:
+        """Return each result in terms of independent sources, so that its errors are right."""
+        bases = dict[tuple[str, ...], Decorrelation]()
+        found = {}
+        for name, estimate in estimates.items():
+            if (sources := tuple(_moving(estimate))) not in bases:
+                bases[sources] = self.among([estimate])
+            found[name] = bases[sources].apply(estimate)
+        return found
+
+    def completed(self, fit: Outcome) -> Outcome:
+        """Return a fit's outcome with a covariance that allows for its constraints' events."""
+        free = {name: fit.values[name] for name in fit.record["free"]}
+        basis = self.among(free.values())
+        true = [basis.apply(estimate) for estimate in free.values()]
+        if not fit.sources or true == list(free.values()):
+            return fit
+        shifts, warnings = stacked(true)[0], list(fit.warnings)
+        errors, found = np.linalg.norm(shifts, axis=1), np.sqrt(np.diag(fit.record["covariance"]))
+        if off := np.array(list(free))[np.abs(errors / found - 1) > _NOTICEABLE].tolist():
+            warnings.append(
+                "A constraint comes from the same events as the fit, which counts them twice. The "
+                f"errors of {listed(off, 4)} allow for that, but intervals, significances and toys "
+                "do not. Let the value float, or constrain it by other events."
+            )
+        record = fit.record | {"covariance": (shifts @ shifts.T).tolist()}
+        return replace(fit, record=record, warnings=warnings)
+
+
+def _moving(estimate: Estimate) -> list[str]:
+    """Return the sources that move this result."""
+    sizes = {source: np.linalg.norm(moves) for source, moves in sources_of(estimate).items()}
+    largest = max(sizes.values(), default=0)
+    return [source for source, size in sizes.items() if size > _ROUNDING * largest]
