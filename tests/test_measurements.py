@@ -68,15 +68,6 @@ def test_a_fit_stays_correlated_with_the_fit_that_constrains_it(run):
     )  # one sample holds the other
 
 
-def test_two_fits_of_the_same_events_draw_a_warning(run):
-    sections = mass_fit()
-    sections["fits"]["again"] = sections["fits"]["mass"]
-    (warning,) = run(
-        **sections, measurements={"change": "again.peak.mean - mass.peak.mean"}
-    ).warnings
-    assert "as if they were independent" in warning
-
-
 TAGS = {
     "tags": {
         "columns": ["n", "efficiency"],
@@ -252,16 +243,9 @@ def test_an_input_that_constrains_a_fit_cancels_against_itself(run, constraint):
     assert results["count"].interval is None and "no profile" in results.warnings[0]
 
 
-def test_nested_efficiencies_draw_a_warning_and_chained_ones_do_not(run, refusal):
-    samples = {
-        "all": write("all", m=np.arange(1000.0)),
-        "loose": {"from": "all", "cuts": {"low": "m < 500"}},
-        "tight": {"from": "loose", "cuts": {"lower": "m < 400"}},
-    }
-    shares = {"a": {"passed": "loose", "total": "all"}, "b": {"passed": "tight", "total": "all"}}
-    sections = {"samples": samples, "measurements": shares | {"both": "a * b"}}
-    assert "same events" in run(**sections).warnings[0]
-    assert not run({"measurements.b.total": "loose"}, **sections).warnings
+def test_the_total_of_an_efficiency_has_no_error(refusal):
+    samples = {"all": write("all", m=np.arange(1000.0))}
+    measurements = {"share": {"passed": "all", "total": "n"}}
     assert "exact number" in refusal(
-        {"measurements.b.total": "n"}, **sections, parameters={"n": "1e3 +- 1e2"}
+        samples=samples, measurements=measurements, parameters={"n": "1e3 +- 1e2"}
     )

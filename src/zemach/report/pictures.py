@@ -157,7 +157,11 @@ def comparison(
 
 def toys(name: str, content: Mapping[str, Any], table: Mapping[str, Any]) -> list[Picture]:
     study, ok = content["toys"][name], np.array(table["ok"])
-    pulls = {each: np.array(table[f"{each}.pull"])[ok] for each in study["truths"]}
+    pulls = {
+        each: np.array(table[f"{each}.pull"])[ok]
+        for each in study["truths"]
+        if f"{each}.pull" in table
+    }
     numbers = {
         "by_name": {each: values[np.isfinite(values)].tolist() for each, values in pulls.items()}
     }

@@ -49,7 +49,7 @@ class Bars(Progress):
 
 
 def _logged(label: str, total: int) -> Callable[[int], None]:
-    """For a batch job, which has no terminal to draw on."""
+    """For a batch job, which has no terminal to draw on. A count could be a blinded yield."""
     started = told = perf_counter()
     done = 0
 
@@ -58,7 +58,7 @@ def _logged(label: str, total: int) -> Callable[[int], None]:
         done += amount
         if (now := perf_counter()) - told > _QUIET and 0 < done < total:
             told, left = now, timedelta(seconds=round((now - started) * (total - done) / done))
-            print(f"{label:<32} {done:,} of {total:,}, about {left} left", flush=True)
+            print(f"{label:<32} {done / total:.0%}, about {left} left", flush=True)
 
     return advance
 

@@ -32,6 +32,8 @@ class _Tally:
     #: For a systematic that takes these refits up: each one's label, patch and result.
     refits: list[dict[str, Any]] = field(default_factory=list)
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: The names of the free parameters that each of the refit's own results moves with.
+    depends: dict[str, list[str]] = field(default_factory=dict)
 
 
 class Alternative:
@@ -222,6 +224,9 @@ class Alternative:
         names = {source: f"{source} in {self.name}" for source in other.sources}
         for source, entry in other.sources.items():
             tally.sources[names[source]] = entry | {"fit": self.spec.fit, "patch": dict(patch)}
+        free = list(_position(other))
+        for name, indices in other.state.get("depends", {}).items():
+            tally.depends[name] = [free[index] for index in indices]
         for key, estimate in other.values.items():
             value = float(wrap(estimate.value)) if key in other.state["phases"] else estimate.value
             shifts = estimate.shifts and {names.get(s, s): v for s, v in estimate.shifts.items()}
@@ -269,7 +274,11 @@ class Alternative:
             **record,
         }
         return Outcome(
-            tally.values, record, tally.warnings, {"refits": tally.refits}, tally.sources
+            tally.values,
+            record,
+            tally.warnings,
+            {"refits": tally.refits, "depends": tally.depends},
+            tally.sources,
         )
 
     def _continued(

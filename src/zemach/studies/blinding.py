@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from zemach.core.parameters import Estimate
 from zemach.core.seeds import stream
-from zemach.core.specs import Spec, invalid
+from zemach.core.specs import Spec, Strings, invalid
 
 
 class MaskSpec(Spec):
@@ -39,6 +39,8 @@ class BlindSpec(Spec):
     phrase: Annotated[str, Field(min_length=1)]
     results: Annotated[dict[str, Mask], Field(min_length=1)]
     """Results of fits, or measurements. `*` stands for any part of a name."""
+    safe: Strings = []
+    """Results to show that would be withheld, as you know that they give nothing away."""
     unblind: bool = False
 
 
@@ -48,7 +50,8 @@ class Blinding:
     masks: dict[str, MaskSpec]
     #: Results that could give a masked one away.
     withheld: set[str] = field(default_factory=set)
-    #: Fits with any such result, and samples whose counts or events could do the same.
+    #: The steps whose records and messages could do the same, and the fits and samples among them.
+    steps: set[str] = field(default_factory=set)
     fits: set[str] = field(default_factory=set)
     samples: set[str] = field(default_factory=set)
     #: For an alternative's result, the fit's that it stands beside, and is masked as.

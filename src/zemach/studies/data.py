@@ -11,6 +11,7 @@ import numpy as np
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, at, counted
 from zemach.core.identities import IDENTITY, count_repeated
+from zemach.core.messages import Safe
 from zemach.core.parsing import name
 from zemach.models.assembly import domain_of
 from zemach.models.domains import Line, satisfied
@@ -91,7 +92,10 @@ def repeated_events(
     if len(ids) < 2 or not count_repeated(ids):
         return []
     return [
-        f"Categories '{a.name}' and '{b.name}' have events in common, which are then counted twice."
+        Safe(
+            f"Categories '{a.name}' and '{b.name}' have events in common, which are then "
+            "counted twice."
+        )
         for (a, ours), (b, theirs) in combinations(zip(categories, ids, strict=True), 2)
         if np.isin(ours, theirs).any()
     ]

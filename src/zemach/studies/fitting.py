@@ -10,6 +10,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, wrap
 from zemach.core.errors import at
+from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate, Point, stacked
 from zemach.core.progress import Progress
 from zemach.core.seeds import stream
@@ -80,11 +81,11 @@ def run_fit(
         numbers, record.setdefault("goodness", {})[name], doubts = test.written(
             test.score(engine.data, point)
         )
-        values, warnings = values | numbers, warnings + doubts
+        values, warnings = values | numbers, [*warnings, *map(Safe, doubts)]
     if fit.spec.mixed_sample and count is not None and found.best.nll.finite:
         with at(*fit.place, "mixed_sample"):
             numbers, doubts = mixed_sample(engine, point, stream(seed, "fits", fit.name, "mixed"))
-        values, warnings = values | numbers, warnings + doubts
+        values, warnings = values | numbers, [*warnings, *map(Safe, doubts)]
         record["mixed_sample"] = {
             key.partition(".")[2]: each.value for key, each in numbers.items()
         }
@@ -92,7 +93,7 @@ def run_fit(
         record |= argand(fit, values)
         warnings += lone_start(fit, values)
         if fit.space.free and not problems:
-            warnings += misfits(engine, point)
+            warnings += map(Safe, misfits(engine, point))
         values |= _spreads(engine, verdict, stream(seed, "fits", fit.name, "draws"))
         profiles = Profiles(engine, verdict, progress)
         record |= _profiled(engine, profiles, values)

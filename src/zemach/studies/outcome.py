@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate
 
 
@@ -18,6 +19,13 @@ class Outcome:
     #: Its sources of error that consist of events, by their names in `sources_of`. Each has the
     #: `datasets` and the `samples` of those events, and what the step needs for their influence.
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: Those of its warnings and problems that are `Safe`, each with the results that it is about.
+    safe: dict[str, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        messages = [*self.warnings, *self.record.get("problems", ())]
+        marked = {str(m): list(m.about) for m in messages if isinstance(m, Safe)}
+        object.__setattr__(self, "safe", self.safe | marked)
 
     @property
     def trusted(self) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns, take
 from zemach.core.errors import InputError, listed, suggestion
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point, Space
 from zemach.core.specs import joined
 from zemach.core.statistics import log_tail
@@ -101,9 +102,11 @@ class SWeights:
         warnings += _inflations(solution, points.weights, category.mix, fit.space)
         if _disagrees(solution, points.weights):
             warnings.append(
-                "The sWeights add up to the fit's yields, but these events alone would give other "
-                "yields, so the weights are biased. Let each yield float, for each category "
-                "'separate', and give both charges an 'asymmetry'."
+                Safe(
+                    "The sWeights add up to the fit's yields, but these events alone would give "
+                    "other yields, so the weights are biased. Let each yield float, 'separate' for "
+                    "each category, and give each component of two charges an 'asymmetry'."
+                )
             )
         columns = take(table.columns, kept)
         columns |= dict(zip(self.columns, solution.sweights, strict=True))
@@ -126,10 +129,13 @@ def _inflations(solution: Solution, weights: Array, mix: Mix, space: Space) -> l
             if (factor := np.sqrt(variances[free] / without)) > _INFLATION:
                 harmed.setdefault(fixed, {})[mix.parts[free].name] = factor
     return [
-        f"The yield of '{mix.parts[fixed].name}' is fixed or constrained, but sWeights treat it "
-        f"as free. That makes errors from the weights of {listed(factors)} up to "
-        f"{max(factors.values()):.1f} times larger. To count the two as one, add their weights: "
-        f"'sweight_{max(factors, key=factors.__getitem__)} + sweight_{mix.parts[fixed].name}'."
+        Safe(
+            f"The yield of '{mix.parts[fixed].name}' is fixed or constrained, but sWeights treat "
+            f"it as free. That makes errors from the weights of {listed(factors)} up to "
+            f"{max(factors.values()):.1f} times larger. To count the two as one, add their "
+            f"weights: 'sweight_{max(factors, key=factors.__getitem__)} + "
+            f"sweight_{mix.parts[fixed].name}'."
+        )
         for fixed, factors in harmed.items()
     ]
 

@@ -11,6 +11,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.decorrelation import sources_of
 from zemach.core.errors import InputError, Place, at, listed, suggestion
+from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate, stacked
 from zemach.core.scope import Scope
 from zemach.core.seeds import stream
@@ -269,7 +270,7 @@ class Source:
                 for name, size in variation.in_measurements.items():
                     shifts.setdefault(name, [0.0] * len(variations))[index] += size
         line = combined(spec.kind, how, spec.group, records, shifts)
-        warnings = [*self._warnings, *_absences(records, shifts)]
+        warnings = [Safe(each) for each in (*self._warnings, *_absences(records, shifts))]
         return _outcome({self.name: line}, warnings, gathers=spec.inputs or [])
 
 

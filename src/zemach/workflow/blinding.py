@@ -1,220 +1,331 @@
-"""Follows blinded results through the graph of steps, and takes them out of the output."""
+"""Follows blinded results through the graph of steps, to find all that could give them away.
+
+A step that depends on one has all its results withheld, except those that `_shown` knows to be
+safe. So a new kind of step, or a new kind of result, is withheld until it is named there.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import Any
 
+import numpy as np
+
 from zemach.core.errors import InputError, suggestion
+from zemach.core.parameters import Estimate, stacked
+from zemach.core.specs import joined
+from zemach.studies.alternatives import Alternative
 from zemach.studies.blinding import Blinding
+from zemach.studies.fit_binding import GOODNESS, MIXED_SAMPLE, BoundFit
 from zemach.studies.outcome import Outcome
+from zemach.studies.toys import CALIBRATED, SUMMARIES, Study
+from zemach.workflow.correlations import Correlations
 from zemach.workflow.plan import Plan
-from zemach.workflow.steps import FitStep
+from zemach.workflow.steps import FitStep, SampleStep
+from zemach.workflow.view import Planned
 
-_COUNTS = (".yield", ".fraction")
-#: Results of a fit or a toy study that say how good it is, and nothing of a value.
-_HARMLESS = (
-    ".pull_mean",
-    ".pull_width",
-    ".coverage",
-    ".bias",
-    ".p_value",
-    ".chi2",
-    ".ndf",
-    ".pull",
-)
+#: How two fits compare. ΔBIC is not among these, as it holds the number of events.
+COMPARISONS = ("delta_nll", "delta_dof", "significance", "delta_aic")
+#: Other fits give a value away if, together, they are correlated with it by more than this.
+_TELLING = 0.7
+#: Those of their results are then withheld whose own correlation with it is above this.
+_CONTRIBUTING = 0.3
+#: An alternative's value is shown beside the fit's if it is within so many errors of it.
+_NEAR = 5
 
 
-def blinding_of(plan: Plan, outcomes: Mapping[str, Outcome]) -> Blinding:
-    """Refuses a name that is not a result's. With no `blind` section, it hides nothing."""
-    spec, owners = plan.analysis.blind, dict[str, str]()
-    for step, planned in plan.steps.items():
-        if step.startswith(("fits.", "measurements.")):
-            owners |= dict.fromkeys(planned.step.result_names, step)
-    found = Blinding(spec.phrase if spec else "", {})
-    for pattern, mask in spec.results.items() if spec else ():
-        names = [name for name in owners if fnmatchcase(name, pattern)]
-        if not names or not all(_from_fits(plan, owners, [name]) for name in names):
-            cause = "only results that come from a fit can be blinded."
-            raise InputError(
-                cause + suggestion(pattern, owners) * (not names), ("blind", "results", pattern)
-            )
-        found.masks |= dict.fromkeys(names, mask)
-    if spec is None or spec.unblind:
+class Exposure(IntEnum):
+    """How much of a secret has reached a step."""
+
+    NONE = 0
+    #: It reads events of the datasets that a blinded fit reads, so it can count them.
+    COUNTS = 1
+    #: It reads sWeights of a blinded fit, which add up to that fit's yields.
+    SWEIGHTS = 2
+    #: It uses a value that is blinded or withheld.
+    VALUES = 3
+
+
+def blinding_of(
+    plan: Plan, outcomes: Mapping[str, Outcome], correlations: Correlations | None = None
+) -> Blinding:
+    """Return what the output must hide. Without a `blind` section that is nothing.
+
+    It refuses a name that is not a result's. Before any fit has run, it errs on the safe side.
+    """
+    spec = plan.analysis.blind
+    if spec is None:
         return Blinding("", {})
-    secret = _from_fits(plan, owners, found.masks)
-    for step, planned in plan.steps.items():
-        section, _, label = step.partition(".")
-        used = any(name in secret or found.hides(name) for name in planned.results)
-        above = {
-            other.partition(".")[2] for other in planned.upstream if other.startswith("samples.")
+    tracer = _Tracer(plan, outcomes, correlations)
+    return Blinding("", {}) if spec.unblind else tracer.traced()
+
+
+class _Tracer:
+    def __init__(
+        self, plan: Plan, outcomes: Mapping[str, Outcome], correlations: Correlations | None
+    ) -> None:
+        spec = plan.analysis.blind
+        assert spec is not None
+        self._plan, self._outcomes, self._correlations = plan, outcomes, correlations
+        self._names = {
+            step: list(dict.fromkeys([*each.step.result_names, *self._outcome(step).values]))
+            for step, each in plan.steps.items()
         }
-        own = planned.step.result_names
+        self._owners = {name: step for step, names in self._names.items() for name in names}
+        self._found, self._exposures = Blinding(spec.phrase, {}), dict[str, Exposure]()
+        blindable = [n for n, s in self._owners.items() if s.startswith(("fits.", "measurements."))]
+        for pattern, mask in spec.results.items():
+            names = [name for name in blindable if fnmatchcase(name, pattern)]
+            if not names or not all(self._from_fits([name]) for name in names):
+                cause = "only results that come from a fit can be blinded."
+                hint = "" if names else suggestion(pattern, blindable)
+                raise InputError(cause + hint, ("blind", "results", pattern))
+            self._found.masks |= dict.fromkeys(names, mask)
+        #: The fits' results that are blinded, or that a blinded measurement is made from.
+        self._secret = self._from_fits(self._found.masks)
+        self._safe = set[str]()
+        for index, pattern in enumerate(spec.safe, 1):
+            names = [name for name in self._owners if fnmatchcase(name, pattern)]
+            if not names:
+                cause = f"there is no result '{pattern}'.{suggestion(pattern, self._owners)}"
+                raise InputError(cause, ("blind", "safe", index))
+            self._safe.update(names)
+        #: The datasets of the fits with hidden results, and of those with hidden yields.
+        self._datasets, self._counted = set[str](), set[str]()
+        self._telling = self._correlated()
+
+    def _outcome(self, step: str) -> Outcome:
+        return self._outcomes.get(step) or Outcome()
+
+    def _from_fits(self, names: Iterable[str]) -> set[str]:
+        """Return the fits' results that these are, or are made from."""
+        found = set()
+        for name in (name for name in names if name in self._owners):
+            section, _, label = (step := self._owners[name]).partition(".")
+            if section == "fits":
+                found.add(name)
+            elif section == "alternatives":
+                found |= self._from_fits([self._twin(label, name)])
+            else:
+                found |= self._from_fits(self._plan.steps[step].results)
+        return found
+
+    def _twin(self, alternative: str, name: str) -> str:
+        """Return the name that a result of an alternative has in the nominal fit."""
+        return self._plan.analysis.alternatives[alternative].fit + name.removeprefix(alternative)
+
+    def traced(self) -> Blinding:
+        """Go through the steps until nothing more is found: a fit exposes its own samples."""
+        found, before = self._found, None
+        while before != (before := (len(found.withheld), len(found.steps), len(self._counted))):
+            for step, planned in self._plan.steps.items():
+                self._visit(step, planned)
+        return found
+
+    def _visit(self, step: str, planned: Planned) -> None:
+        found, (section, _, label) = self._found, step.partition(".")
+        self._exposures[step] = exposure = self._exposure(planned)
+        hidden = set(self._names[step]) - self._shown(planned, exposure)
+        hidden |= self._telling.intersection(self._names[step]) - found.aliases.keys()
+        found.withheld |= hidden - self._safe - found.masks.keys() - found.aliases.keys()
         if isinstance(planned.step, FitStep):
-            weighted = any(_made_from_fit(plan, sample, found) for sample in above)
-            counts = [name for name in own if name.endswith(_COUNTS) and weighted]
-            roots = own if used else [*(name for name in own if name in secret), *counts]
-            if roots:
-                found.withheld |= _tied(planned.step, roots, outcomes.get(step)) | set(roots)
+            datasets = self._datasets_of(planned.step.fit)
+            if hidden:
+                self._datasets |= datasets
+            if hidden & {f"{label}.{name}" for name in _counts(planned.step.fit)}:
+                self._counted |= datasets
+            if hidden or exposure > Exposure.COUNTS or datasets & self._counted:
                 found.fits.add(label)
-                found.samples |= {category.data for category in planned.step.fit.categories}
-        elif section == "alternatives":
-            fit = plan.analysis.alternatives[label].fit
-            twins = {name: fit + name.removeprefix(label) for name in own if fit in found.fits}
-            found.aliases |= {name: twin for name, twin in twins.items() if twin in found.masks}
-            new = {n for n, twin in twins.items() if n.count(".") > 1 and twin not in owners}
-            found.withheld |= {name for name, twin in twins.items() if twin in found.withheld}
-            found.withheld |= {
-                n for n in new if not n.endswith((".delta_nll", ".significance", ".delta_dof"))
-            }
-        elif section in ("measurements", "models") and used:
-            found.withheld |= set(own)
-        found.withheld = {
-            n
-            for n in found.withheld - set(found.masks) - set(found.aliases)
-            if not n.endswith(_HARMLESS)
-        }
-    _spread_to_samples(plan, found)
-    return found
+                found.steps.add(step)
+        elif section == "classifiers":
+            # All that it reports is normalised, so it cannot count events.
+            found.steps.update([step] if exposure > Exposure.COUNTS or hidden else [])
+        elif exposure or hidden or section == "systematics" or self._studied(step) in found.fits:
+            found.steps.add(step)
+            found.samples.update([label] if section == "samples" else [])
 
+    def _studied(self, step: str) -> str | None:
+        """Return the fit that an alternative or a toy study is of."""
+        section, _, label = step.partition(".")
+        if section not in ("alternatives", "toys"):
+            return None
+        return getattr(self._plan.analysis, section)[label].fit
 
-def _from_fits(plan: Plan, owners: Mapping[str, str], names: Iterable[str]) -> set[str]:
-    """The fits' results that these are, or are made from."""
-    found = set()
-    for name in (name for name in names if name in owners):
-        step = owners[name]
-        found |= (
-            {name}
-            if step.startswith("fits.")
-            else _from_fits(plan, owners, plan.steps[step].results)
+    def _datasets_of(self, fit: BoundFit) -> set[str]:
+        samples: list[Any] = [self._plan.steps[f"samples.{c.data}"].step for c in fit.categories]
+        return {dataset for sample in samples for dataset in sample.recipe.datasets}
+
+    def _exposure(self, planned: Planned) -> Exposure:
+        if any(self._found.hides(name) for name in planned.results):
+            return Exposure.VALUES
+        # These hand on events or trees. The other steps hand on results, which are checked above.
+        carriers = ("samples.", "generators.", "classifiers.")
+        found = [self._exposures[s] for s in planned.upstream if s.startswith(carriers)]
+        if isinstance(step := planned.step, SampleStep):
+            # Counts pass with the events themselves, and not through a template or a classifier.
+            found = [each for each in found if each > Exposure.COUNTS]
+            if step.recipe.datasets & self._datasets:
+                found.append(Exposure.COUNTS)
+            if (step.recipe.spec.sweights or "").partition(".")[0] in self._found.fits:
+                found.append(Exposure.SWEIGHTS)
+        return max(found, default=Exposure.NONE)
+
+    def _shown(self, planned: Planned, exposure: Exposure) -> set[str]:
+        """Return the results of a step that are known to be safe."""
+        step: Any = planned.step
+        (section, _, label), names = planned.name.partition("."), self._names[planned.name]
+        if section == "fits":
+            return self._of_fit(step.fit, exposure)
+        if section == "alternatives":
+            return self._of_alternative(step.study, exposure)
+        if section == "toys":
+            return self._of_toys(step.study, exposure)
+        if exposure == Exposure.COUNTS and section == "optimisations":
+            keys = [*step.study.spec.cuts, "signal.efficiency", "background.efficiency"]
+            return {f"{label}.{key}" for key in keys}
+        if exposure == Exposure.NONE or (exposure == Exposure.COUNTS and section == "classifiers"):
+            return set(names)
+        return set()
+
+    def _of_fit(self, fit: BoundFit, exposure: Exposure) -> set[str]:
+        """Return the tests of a fit's quality, and what moves with no parameter of a secret."""
+        step, tests = (
+            f"fits.{fit.name}",
+            [f"{t}.{key}" for t in fit.spec.goodness for key in GOODNESS],
         )
-    return found
+        quality = {f"{fit.name}.{name}" for name in (*tests, *MIXED_SAMPLE)}
+        names = set(self._names[step])
+        roots = names & (self._secret | self._telling)
+        if exposure == Exposure.SWEIGHTS:
+            roots |= {f"{fit.name}.{name}" for name in _counts(fit)}
+        if exposure == Exposure.VALUES:
+            return quality
+        if not roots:
+            return names
+        depends = self._outcome(step).state.get("depends", {})
+        depends = {f"{fit.name}.{name}": set(each) for name, each in depends.items()}
+        moving = set().union(*(depends.get(name, ()) for name in roots))
+        # Yields add up to the number of events, so one of them gives away another.
+        yields = {i for c in fit.categories for part in c.mix.parts for i in part.weight.free}
+        moving |= yields if moving & yields else set()
+        apart = {name for name, each in depends.items() if not each & moving} - roots
+        if step not in self._outcomes:
+            apart = names - roots
+        return quality | apart | {f"{name}_spread" for name in apart}
 
-
-def _tied(step: FitStep, roots: Iterable[str], outcome: Outcome | None) -> set[str]:
-    """The results that move with any parameter that these move with. Yields add up to the number
-    of events, so one of them gives away another."""
-    prefix = f"{step.fit.name}."
-    depends = {
-        prefix + n: set(each)
-        for n, each in (outcome.state.get("depends", {}) if outcome else {}).items()
-    }
-    moving = set().union(*(depends.get(name, ()) for name in roots))
-    counts = {i for c in step.fit.categories for part in c.mix.parts for i in part.weight.free}
-    moving |= counts if moving & counts else set()
-    tied = {name for name, each in depends.items() if each & moving}
-    return tied | {f"{name}_spread" for name in tied}
-
-
-def _made_from_fit(plan: Plan, sample: str, found: Blinding) -> bool:
-    """Whether its events or weights come of a blinded fit, as sWeights do."""
-    return any(
-        step.startswith("fits.") and step.partition(".")[2] in found.fits
-        for step in plan.needed([f"samples.{sample}"])
-    )
-
-
-def _spread_to_samples(plan: Plan, found: Blinding) -> None:
-    """The counts of a fit's own data are withheld, and so are those of every sample that shares
-    its events by cuts: the rest of a total would give them away."""
-    parents = {name: set(spec.from_ or ()) for name, spec in plan.analysis.samples.items()}
-    found.samples |= {name for name in parents if _made_from_fit(plan, name, found)}
-    for _ in parents:
-        above = {parent for name in found.samples for parent in parents[name]}
-        found.samples |= {name for name, own in parents.items() if own & (found.samples | above)}
-    for name in found.samples:
-        found.withheld |= set(plan.steps[f"samples.{name}"].step.result_names)
-
-
-def scrubbed(content: dict[str, Any], blinding: Blinding) -> dict[str, Any]:
-    """The records of results.json, without what could give a hidden value away."""
-    if not blinding.masks:
-        return content
-    hides = blinding.hides
-    blind = {
-        "results": sorted(n for n in content["values"] if hides(n)),
-        "withheld": sorted(blinding.withheld),
-    }
-    content = content | {"blind": blind | {"fits": sorted(blinding.fits)}}
-    content["samples"] = {n: s for n, s in content["samples"].items() if n not in blinding.samples}
-    content["comparisons"] = {
-        n: each
-        for n, each in content["comparisons"].items()
-        if not blinding.samples & set(each["samples"])
-    }
-    content["fits"] = {
-        n: _fit(fit, blinding) if n in blinding.fits else fit for n, fit in content["fits"].items()
-    }
-    content["alternatives"] = {
-        name: _fit(each, blinding) if each["fit"] in blinding.fits else each
-        for name, each in content["alternatives"].items()
-    }
-    content["toys"] = {
-        name: study | {"truths": dict.fromkeys(study["truths"])}
-        if study["fit"] in blinding.fits
-        else study
-        for name, study in content["toys"].items()
-    }
-    sources = {
-        label: line
-        | {"shifts": {n: shifts for n, shifts in line["shifts"].items() if not hides(n)}}
-        for label, line in content["systematics"]["sources"].items()
-    }
-    content["systematics"] = content["systematics"] | {"sources": sources}
-    scans = {
-        name: scan for name, scan in content["measurements"]["scans"].items() if not hides(name)
-    }
-    content["measurements"] = content["measurements"] | {"scans": scans}
-    hidden = tuple(f"samples.{name}:" for name in blinding.samples)
-    content["warnings"] = [
-        w.partition(":")[0] + ": A warning is withheld." if w.startswith(hidden) else w
-        for w in content["warnings"]
-    ]
-    return content
-
-
-def _fit(record: dict[str, Any], blinding: Blinding) -> dict[str, Any]:
-    """The NLL goes too: that of an extended fit is set by its number of events."""
-    kept = {k: v for k, v in record.items() if k not in ("syst_covariance", "waves", "scans")}
-    if "minima" in record:
-        lowest = min((each["nll"] for each in record["minima"]), default=0)
-        kept["minima"] = [
-            each | {"nll": each["nll"] - lowest, "values": {}} for each in record["minima"]
-        ]
-    if "goodness" in record:
-        kept["goodness"] = {
-            name: test | {"maps": [view | {"worst": []} for view in test.get("maps", ())]}
-            for name, test in record["goodness"].items()
+    def _of_alternative(self, study: Alternative, exposure: Exposure) -> set[str]:
+        """Return how its fits compare, and each result that is shown of the nominal fit too."""
+        label, found = study.name, self._found
+        step = f"alternatives.{label}"
+        if self._studied(step) not in found.fits and exposure <= Exposure.COUNTS:
+            return set(self._names[step])
+        found.aliases = {n: twin for n, twin in found.aliases.items() if self._owners[n] != step}
+        shown = {
+            joined(label, row, key) for row in study.planned for key in (*COMPARISONS, "added")
         }
-    return kept | {
-        key: empty
-        for key, empty in (("covariance", None), ("nll", None), ("data", []))
-        if key in record
-    }
+        for name in self._names[step] if exposure < Exposure.VALUES else ():
+            if (twin := self._twin(label, name)) not in self._owners:
+                continue
+            if not found.hides(twin) and self._moves_with_no_secret(step, name):
+                shown.add(name)
+            if twin in found.masks and self._is_near(step, name, twin):
+                found.aliases[name] = twin
+        return shown
 
+    def _moves_with_no_secret(self, step: str, name: str) -> bool:
+        """Tell whether the parameters behind a refit's result are all shown in the nominal fit.
 
-def pulls_only(views: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A blinded fit's projections. They still show how well it fits."""
-    keys = ("variable", "label", "labels", "edges", "order", "pulls", "chi2", "bins", "outline")
+        With a yield fixed at zero, for example, a parameter that is new can take up the signal.
+        """
+        fit, depends = self._studied(step), self._outcome(step).state.get("depends", {})
+        twins = [f"{fit}.{each}" for each in depends.get(name.partition(".")[2], ())]
+        return all(twin in self._owners and not self._found.hides(twin) for twin in twins)
 
-    def bare(view: dict[str, Any]) -> dict[str, Any]:
-        return {key: view[key] for key in keys if key in view}
+    def _is_near(self, step: str, name: str, twin: str) -> bool:
+        """Tell whether a refit measures a value much as the fit does, so that one mask hides both.
 
-    return [
-        view
-        | {
-            "projections": list(map(bare, view["projections"])),
-            "planes": list(map(bare, view["planes"])),
+        One that fixes it, holds it at a limit, or scales it by a known factor would show the mask.
+        """
+        ours, theirs = self._outcome(step), self._outcome(self._owners[twin])
+        if step not in self._outcomes:
+            return True
+        a, b = ours.values.get(name), theirs.values.get(twin)
+        if not (ours.trusted and theirs.trusted and a and b and a.stat and b.stat):
+            return False
+        factor = a.stat / b.stat
+        scaled = abs(a.value - factor * b.value) < 0.01 * abs(a.value - b.value)
+        return 0.5 < factor < 2 and abs(a.value - b.value) < _NEAR * b.stat and not scaled
+
+    def _of_toys(self, study: Study, exposure: Exposure) -> set[str]:
+        """Return its p-values, and the pulls and biases that do not hold a true value.
+
+        Where one model is generated and another fitted, a bias is a part of the true value.
+        """
+        spec, label = study.spec, study.name
+        keys = ["p_value", "significance", *(f"{t}.{k}" for t in study.tests for k in CALIBRATED)]
+        for name, full in study.followed.items():
+            hidden = exposure == Exposure.VALUES or self._found.hides(full)
+            biased = hidden and (spec.generate or spec.set or spec.embed)
+            keys += [f"{name}.{key}" for key in (["pull_width"] if biased else SUMMARIES)]
+        return {f"{label}.{key}" for key in keys}
+
+    def _correlated(self) -> set[str]:
+        """Return the results of other fits that measure a secret again, from the same events."""
+        found = set[str]()
+        for step in {self._owners[name] for name in self._secret}:
+            own: Any = self._plan.steps[step].step
+            others = [
+                other
+                for other in self._plan.steps
+                if other != step
+                and other.startswith(("fits.", "alternatives."))
+                and self._studied(other) != own.fit.name
+                and self._may_share_events(other, own.fit)
+            ]
+            secrets = [name for name in self._names[step] if name in self._secret]
+            if self._correlations and self._outcome(step).sources:
+                values = {
+                    n: e for o in others for n, e in self._outcome(o).values.items() if e.stat
+                }
+                hidden = [self._outcomes[step].values[name] for name in secrets]
+                found |= _telling(self._correlations, hidden, values)
+            elif step not in self._outcomes or self._correlations:
+                # Without errors to compare, a result of the same name is taken for the same.
+                short = {name.partition(".")[2] for name in secrets}
+                names = (name for other in others for name in self._names[other])
+                found |= {name for name in names if name.partition(".")[2] in short}
+        return found - self._safe
+
+    def _may_share_events(self, step: str, fit: BoundFit) -> bool:
+        datasets = {
+            d for source in self._outcome(step).sources.values() for d in source["datasets"]
         }
-        for view in views
-    ]
+        if isinstance(other := self._plan.steps[step].step, FitStep):
+            datasets |= self._datasets_of(other.fit)
+        return bool(datasets & self._datasets_of(fit))
 
 
-def toy_columns(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Of toys around a blinded fit."""
-    return {
-        k: v
-        for k, v in table.items()
-        if k in ("toy", "ok", "problems", "negative", "gain") or k.endswith(_HARMLESS)
-    }
+def _counts(fit: BoundFit) -> list[str]:
+    """Return the names of a fit's results that its number of events, or a part of it, is in."""
+    weights = [part.weight for category in fit.categories for part in category.mix.parts]
+    asymmetries = [a for c in fit.categories for part in c.mix.parts for a in part.asymmetries]
+    moving = frozenset().union(*(each.free for each in (*weights, *asymmetries)))
+    return [name for name, quantity in fit.space.reported.items() if quantity.free & moving]
+
+
+def _telling(
+    correlations: Correlations, secrets: list[Estimate], others: Mapping[str, Estimate]
+) -> set[str]:
+    """Return the names of those other results from which a secret could be worked out."""
+    secrets = [each for each in secrets if each.stat]
+    if not secrets or not others:
+        return set()
+    basis = correlations.among([*secrets, *others.values()])
+    shifts, _ = stacked([basis.apply(each) for each in (*secrets, *others.values())])
+    shifts /= np.linalg.norm(shifts, axis=1)[:, None]
+    hidden, shown = np.split(shifts, [len(secrets)])
+    explained = np.linalg.norm(hidden @ np.linalg.pinv(shown, 1e-3) @ shown, axis=1)
+    strongest = np.abs(hidden[explained > _TELLING] @ shown.T).max(axis=0, initial=0)
+    return {name for name, size in zip(others, strongest, strict=True) if size > _CONTRIBUTING}

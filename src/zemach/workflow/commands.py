@@ -19,6 +19,7 @@ from zemach.core.errors import InputError, at, suggestion
 from zemach.core.progress import Progress
 from zemach.core.workers import Workers
 from zemach.io import atomic, parquet
+from zemach.studies.outcome import Outcome
 from zemach.studies.toy_summary import table_of
 from zemach.studies.toys import Ensemble
 from zemach.workflow import output
@@ -29,6 +30,7 @@ from zemach.workflow.executors import Executor, cores
 from zemach.workflow.folder import Folder, refuse_overwriting_inputs
 from zemach.workflow.plan import STUDIES, Plan
 from zemach.workflow.processes import Processes
+from zemach.workflow.redaction import refusals_redacted, safe_warnings
 from zemach.workflow.results import Results
 from zemach.workflow.runner import Runner
 from zemach.workflow.steps import FitStep
@@ -130,7 +132,8 @@ def execute(
         cache = Cache(out)
         with hired(workers, scheduler) as crew, cache.locked():
             runner = Runner(plan, cache, progress, crew)
-            runner.run_all(selected)
+            with refusals_redacted(runner):
+                runner.run_all(selected)
             content = output.content(runner, warnings)
             Folder(out, cache).fill(runner, content, report)
     return Results(content)
@@ -146,7 +149,7 @@ def toy(
             raise InputError(
                 f"there is no toy study '{study}'.{suggestion(study, plan.analysis.toys)}"
             )
-        if plan.analysis.toys[study].fit in blinding_of(plan, {}).fits:
+        if name in blinding_of(plan, {}).steps:
             raise InputError(
                 "a toy's true values would give the blinded fit away.", ("toys", study)
             )
@@ -180,27 +183,34 @@ def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[
     Gives what results.json would hold so far, and the steps that wait for a fit's results.
     """
     with document.located():
-        (plan, warnings), waiting = planned(document), []
+        plan, warnings = planned(document)
         runner = Runner(plan, None, progress)
-        for name, entry in plan.steps.items():
-            ready = all(other in runner.outcomes for other in entry.upstream)
-            if name.startswith(STUDIES):
-                continue  # its patches were checked when it was planned
-            if not isinstance(entry.step, FitStep):
-                if ready:
-                    runner.run(name)
-                else:
-                    waiting.append(name)
-                continue
-            step = runner.bound(name) if ready else entry.step
-            assert isinstance(step, FitStep)
-            found = list(step.fit.warnings)
-            if step.fit.regions_known and all(
-                f"samples.{s}" in runner.outcomes for s in entry.reads
-            ):
-                with at(*step.fit.place), runner.explaining(name):
-                    found += step.check(runner, build=ready)
+        with refusals_redacted(runner):
+            more, waiting = _checked(runner)
+        return output.content(runner, warnings + more), [n for n in waiting if n in plan.names]
+
+
+def _checked(runner: Runner) -> tuple[list[str], list[str]]:
+    """Run what needs no fit. Return the fits' warnings, and the steps that must wait."""
+    blinding, warnings, waiting = blinding_of(runner.plan, {}), list[str](), []
+    for name, entry in runner.plan.steps.items():
+        ready = all(other in runner.outcomes for other in entry.upstream)
+        if name.startswith(STUDIES):
+            continue  # its patches were checked when it was planned
+        if not isinstance(entry.step, FitStep):
+            if ready:
+                runner.run(name)
             else:
                 waiting.append(name)
-            warnings += [f"{name}: {warning}" for warning in dict.fromkeys(found)]
-        return output.content(runner, warnings), [n for n in waiting if n in plan.names]
+            continue
+        step = runner.bound(name) if ready else entry.step
+        assert isinstance(step, FitStep)
+        found = list(step.fit.warnings)
+        if step.fit.regions_known and all(f"samples.{s}" in runner.outcomes for s in entry.reads):
+            with at(*step.fit.place), runner.explaining(name):
+                found += step.check(runner, build=ready)
+        else:
+            waiting.append(name)
+        found = safe_warnings(name, entry.step, found, Outcome(warnings=found).safe, blinding)
+        warnings += [f"{name}: {warning}" for warning in dict.fromkeys(found)]
+    return warnings, waiting

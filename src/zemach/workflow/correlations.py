@@ -18,6 +18,7 @@ from zemach.core.arrays import Array
 from zemach.core.decorrelation import Decorrelation, sources_of
 from zemach.core.errors import listed
 from zemach.core.influence import Influence
+from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate, stacked
 from zemach.studies.outcome import Outcome
 from zemach.workflow.cache import Journal
@@ -88,9 +89,11 @@ class Correlations:
         errors, found = np.linalg.norm(shifts, axis=1), np.sqrt(np.diag(fit.record["covariance"]))
         if off := np.array(list(free))[np.abs(errors / found - 1) > _NOTICEABLE].tolist():
             warnings.append(
-                "A constraint comes from the same events as the fit, which counts them twice. The "
-                f"errors of {listed(off, 4)} allow for that, but intervals, significances and toys "
-                "do not. Let the value float, or constrain it by other events."
+                Safe(
+                    "A constraint comes from the same events as the fit, which counts them twice. "
+                    f"The errors of {listed(off, 4)} allow for that, but intervals, significances "
+                    "and toys do not. Let the value float, or constrain it by other events."
+                )
             )
         record = fit.record | {"covariance": (shifts @ shifts.T).tolist()}
         return replace(fit, record=record, warnings=warnings)

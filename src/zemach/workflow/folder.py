@@ -1,7 +1,11 @@
 """Fills the output folder, and knows which of its files are current."""
 
+import json
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from zemach.config import yaml
 from zemach.core.errors import InputError, at
@@ -14,15 +18,19 @@ from zemach.studies.blinding import Blinding
 from zemach.studies.outcome import Outcome
 from zemach.studies.weights import weights
 from zemach.workflow import results
-from zemach.workflow.blinding import blinding_of, pulls_only, toy_columns
+from zemach.workflow.blinding import blinding_of
 from zemach.workflow.cache import Cache
 from zemach.workflow.drawings import projections, projections_key
 from zemach.workflow.keys import digest
 from zemach.workflow.plan import STUDIES, Plan
+from zemach.workflow.redaction import pulls_only, toy_columns
 from zemach.workflow.resolved import resolved_analysis
 from zemach.workflow.runner import CORRELATIONS, Runner
 
 _REPORT, _PROJECTIONS = "report.html", "projections.json"
+_FOLDERS = ("samples", "toys", "weights", "figures", "tables", "hepdata")
+#: The list of the files written. It is outside the cache, which users may delete.
+_MADE = ".files.json"
 
 
 def _tables(plan: Plan) -> dict[str, str]:
@@ -50,6 +58,8 @@ class Folder:
         self._out, self._cache = out, cache
         #: For each file written: what it was made from, and its fingerprint then.
         self._made: dict[str, Any] = (cache.outcome("folder", "files") or Outcome()).state
+        with suppress(OSError, ValueError):  # Format 1 has this list in its cache.
+            self._made = json.loads((out / _MADE).read_bytes())
         self._keep, self._ready = set[str](), dict[str, tuple[str, bytes]]()
 
     def _current(self, key: str) -> bool:
@@ -66,13 +76,14 @@ class Folder:
 
     def fill(self, runner: Runner, whole: dict[str, Any], report: bool) -> None:
         """All that can fail is done before the first file is replaced."""
-        plan, blinding = runner.plan, blinding_of(runner.plan, runner.outcomes)
+        plan = runner.plan
+        blinding = blinding_of(plan, runner.outcomes, runner.correlations)
         for file, step in _tables(plan).items():
-            blind = step.startswith("toys.") and plan.analysis.toys[step[5:]].fit in blinding.fits
-            key = digest([file, plan.steps[step].key, blind])
+            hiding = sorted(blinding.withheld) if step in blinding.steps else None
+            key = digest([file, plan.steps[step].key, hiding])
             hidden = step.removeprefix("samples.") in blinding.samples
             if step in runner.outcomes and not hidden and not self._current(key):
-                self._add(key, {file: _saved(runner, step, blind)})
+                self._add(key, {file: _saved(runner, step, blinding)})
         fits = [fit for fit in plan.analysis.fits if f"fits.{fit}" in runner.outcomes]
         for fit in (fit for fit in fits if runner.outcomes[f"fits.{fit}"].trusted):
             form = plan.analysis.fits[fit].weights
@@ -89,11 +100,13 @@ class Folder:
         if not self._current(key) and report:
             self._add(key, _report(runner, whole, fits, blinding, resolved))
         self._write(plan, whole, resolved)
+        if blinding.masks:
+            self._pack_outdated(plan)
         keys = {name: planned.key for name, planned in plan.steps.items()}
         keys |= {f"projections.{n}": projections_key(runner, n) for n in plan.analysis.fits}
         keys |= {f"journal.{s}": runner.journal_key(s) for s in plan.steps if s.startswith(STUDIES)}
         keys[f"journal.{CORRELATIONS}"] = runner.journal_key(CORRELATIONS)
-        self._cache.prune({**keys, "folder": "files"})
+        self._cache.prune(keys)
 
     def _write(self, plan: Plan, whole: dict[str, Any], resolved: str) -> None:
         if taken := [f for f in self._ready if str((self._out / f).resolve()) in plan.inputs()]:
@@ -112,7 +125,24 @@ class Folder:
             if path.is_file() and str(path.resolve()) not in plan.inputs():
                 with atomic.writable(path):
                     path.replace(path.with_suffix(f".outdated{path.suffix}"))
-        self._cache.put("folder", "files", Outcome(state=self._made))
+        atomic.write(self._out / _MADE, json.dumps(self._made).encode())
+
+    def _pack_outdated(self, plan: Plan) -> None:
+        """Move the files of earlier runs into an archive, as they may have the true values."""
+        folders = [self._out / name for name in _FOLDERS]
+        paths = [*self._out.glob("*.outdated.*")]
+        paths += [path for folder in folders for path in folder.glob("*.outdated.*")]
+        paths += (self._out / "toys").glob("*-[0-9]*.parquet")  # `zemach toy` writes these.
+        paths = [p for p in dict.fromkeys(paths) if str(p.resolve()) not in plan.inputs()]
+        if not paths:
+            return
+        archive = self._out / "outdated" / f"{datetime.now():%Y-%m-%d-%H%M%S-%f}.zip"
+        with atomic.replacing(archive) as file, ZipFile(file, "w", ZIP_DEFLATED) as packed:
+            for path in paths:
+                packed.write(path, path.relative_to(self._out))
+        for path in paths:
+            with atomic.writable(path):
+                path.unlink()
 
 
 def _report(
@@ -136,7 +166,10 @@ def _report(
         projections=views,
         closures={fit: each["closures"] for fit, each in drawn.items()},
         comparisons={name: state["views"] for name, state in states["comparisons"].items()},
-        toys={name: toy_columns(state["table"]) for name, state in states["toys"].items()},
+        toys={
+            name: toy_columns(name, state["table"], blinding)
+            for name, state in states["toys"].items()
+        },
         classifiers={
             n: {k: s[k] for k in ("roc", "shapes")} for n, s in states["classifiers"].items()
         },
@@ -147,10 +180,10 @@ def _report(
     return files | {_PROJECTIONS: results.encoded(results.strict(views), indent=None)}
 
 
-def _saved(runner: Runner, step: str, blind: bool) -> bytes:
+def _saved(runner: Runner, step: str, blinding: Blinding) -> bytes:
     if step.startswith("toys."):
         rows = runner.outcomes[step].state["table"]
-        return parquet.encoded(toy_columns(rows) if blind else rows)
+        return parquet.encoded(toy_columns(step.removeprefix("toys."), rows, blinding))
     table = runner.whole(step.removeprefix("samples."))
     columns = {n: c for n, c in table.columns.items() if n != IDENTITY and not is_vector(c)}
     return parquet.encoded(

@@ -16,11 +16,13 @@ from zemach.core.values import Input
 from zemach.core.version import FORMAT, __version__
 from zemach.models.dalitz.spec import Dalitz
 from zemach.physics.particles import particle
+from zemach.studies.blinding import Blinding
 from zemach.studies.budget import with_systematics
 from zemach.studies.outcome import Outcome
 from zemach.workflow import results
-from zemach.workflow.blinding import blinding_of, scrubbed
+from zemach.workflow.blinding import blinding_of
 from zemach.workflow.plan import Plan
+from zemach.workflow.redaction import redacted
 from zemach.workflow.runner import Runner
 from zemach.workflow.view import Planned, View
 
@@ -45,26 +47,28 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
     )
     sections: dict[str, dict[str, Any]] = {section: {} for section in recorded}
     warnings, sources = list(warnings), dict[str, Outcome]()
+    blinding = blinding_of(plan, runner.outcomes, runner.correlations)
     for step in plan.names:
         section, _, name = step.partition(".")
         outcome = runner.outcomes.get(step)
         if step in runner.skipped:
-            warnings.append(f"{step}: {runner.skipped[step]}")
-            if section in _NOT_RUN:
-                outcome = Outcome(
-                    record={"ok": False, "problems": [runner.skipped[step]], **_NOT_RUN[section]}
-                )
+            why = [runner.skipped[step]]
+            record = (
+                {"ok": False, "problems": why, **_NOT_RUN[section]} if section in _NOT_RUN else {}
+            )
+            outcome = Outcome(record=record, warnings=why)
         if outcome is None:
             continue
+        outcome = redacted(step, plan.steps[step].step, outcome, blinding)
         warnings += [f"{step}: {warning}" for warning in outcome.warnings]
-        if section in sections:
+        if section in sections and outcome.record:
             sections[section][name] = outcome.record
         elif section == "systematics":
             sources[name] = outcome
         for key, estimate in outcome.values.items():
             if math.isfinite(estimate.value):
                 estimates[key] = estimate
-            else:
+            elif not blinding.hides(key):
                 warnings.append(f"{step}: '{key}' is not a number, and is left out.")
     # Each result gets its errors by itself. A covariance needs one basis for all of its results.
     measured = {name: estimates[name] for name in plan.analysis.measurements if name in estimates}
@@ -81,11 +85,13 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
             f"{listed(s[12:] for s in waiting)}."
         )
     warnings += [] if waiting else remarks
-    blinding = blinding_of(plan, runner.outcomes)
     estimates = blinding.shown(estimates)
+    for label, line in lines.items():
+        shifts = {name: row for name, row in line["shifts"].items() if not blinding.hides(name)}
+        lines[label] = line | {"shifts": shifts}
     for name, fit in sections["fits"].items():
         own = [estimates.get(free, Estimate(0)) for free in fit["free"]]
-        if any(estimate.syst for estimate in own):
+        if any(estimate.syst for estimate in own) and name not in blinding.fits:
             sections["fits"][name] = fit | {"syst_covariance": syst_covariance(own).tolist()}
     problems = [
         f"systematics.{n}: {p}" for n, each in sources.items() for p in each.record["problems"]
@@ -106,13 +112,19 @@ def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
             "values": values,
             **sections,
             "systematics": {"ok": not problems, "problems": problems, "sources": lines},
-            "measurements": _measurements(runner, blinding.shown(measured)),
+            "measurements": _measurements(runner, blinding.shown(measured), blinding),
             "report": presentation(plan),
             "warnings": warnings,
             "provenance": provenance,
         }
     )
-    return scrubbed(whole, blinding)
+    if blinding.masks:
+        whole["blind"] = {
+            "results": sorted(name for name in values if blinding.hides(name)),
+            "withheld": sorted(blinding.withheld),
+            "fits": sorted(blinding.fits),
+        }
+    return whole
 
 
 def _entry(estimate: Estimate, groups: dict[str, str]) -> dict[str, Any]:
@@ -175,7 +187,7 @@ def _resonances(plan: Plan) -> dict[str, str]:
     }
 
 
-def _measurements(runner: Runner, found: dict[str, Estimate]) -> dict[str, Any]:
+def _measurements(runner: Runner, found: dict[str, Estimate], blinding: Blinding) -> dict[str, Any]:
     """What concerns them together."""
     done = {
         n: runner.outcomes[f"measurements.{n}"]
@@ -189,6 +201,8 @@ def _measurements(runner: Runner, found: dict[str, Estimate]) -> dict[str, Any]:
         "stat_covariance": (stat @ stat.T).tolist(),
         "syst_covariance": syst_covariance(estimates).tolist(),
         "scans": {
-            name: each.record["scan"] for name, each in done.items() if "scan" in each.record
+            name: each.record["scan"]
+            for name, each in done.items()
+            if "scan" in each.record and not blinding.hides(name)
         },
     }

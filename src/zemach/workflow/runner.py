@@ -17,6 +17,7 @@ from zemach.core.errors import InputError, at
 from zemach.core.identities import IDENTITY, events_of
 from zemach.core.influence import Influence
 from zemach.core.memory import Memory
+from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate
 from zemach.core.progress import Progress
 from zemach.core.table import Table
@@ -50,6 +51,8 @@ class Runner:
         self.outcomes: dict[str, Outcome] = {}
         #: Steps that could not run for want of a trustworthy input, and why.
         self.skipped: dict[str, str] = {}
+        #: The step that has last raised an InputError.
+        self.refusing = ""
         #: The steps that are still to come.
         self.ahead: list[str] = []
         self._worked_ahead: set[str] = set()
@@ -245,7 +248,7 @@ class Runner:
             self.progress.step(name, "skipped")
             return
         if doubtful:
-            doubt = f"It uses results of {doubtful}, which is not trustworthy."
+            doubt = Safe(f"It uses results of {doubtful}, which is not trustworthy.")
             if "ok" in outcome.record:
                 flagged = {"ok": False, "problems": [*outcome.record["problems"], doubt]}
                 outcome = replace(outcome, record=outcome.record | flagged)
@@ -266,6 +269,7 @@ class Runner:
             yield
         except InputError as error:
             error.cause += "".join(self._emptying_cuts(name))
+            self.refusing = name
             raise
 
     def _emptying_cuts(self, name: str) -> dict[str, None]:

@@ -11,9 +11,10 @@ import numpy as np
 
 from zemach.config.analysis import Analysis
 from zemach.core.arrays import Array
-from zemach.core.errors import at, counted
+from zemach.core.errors import at
 from zemach.core.identities import IDENTITY, count_repeated, identities
 from zemach.core.influence import Influence
+from zemach.core.messages import Safe
 from zemach.core.progress import Progress
 from zemach.core.scope import Scope
 from zemach.core.seeds import stream
@@ -246,9 +247,12 @@ class SampleStep(Step):
             sources = summary.sources(recipe.name, self.listed, recipe.datasets, state["generated"])
             outcome = replace(outcome, values=values, state=state, sources=sources)
         if self._may_repeat and (repeated := count_repeated([table.columns[IDENTITY]])):
+            share = 100 * repeated / (table.events - repeated)
             warnings.append(
-                f"The samples joined here overlap: {counted(repeated, 'event')} will be counted "
-                "twice, and errors will be too small. Join their cuts with 'or' in one sample."
+                Safe(
+                    f"The samples joined here overlap: {share:.2g}% of the events are counted "
+                    "twice, so yields are too large and errors too small. Join the cuts with 'or'."
+                )
             )
 
         def tables(sample: str) -> Table:

@@ -277,6 +277,8 @@ class View:
                 self.planned.upstream[self.plan.planned(name).name] = None
             if plan.shares(name) and section == "samples":
                 self.keep(label, columns[label])
+            if not plan.shares(name):
+                self.planned.results |= plan.steps[name].results
         known = self.planned.definitions.setdefault("variations", [])
         known.append([plan.steps[name].key for name in plan.changed])
         for name, cause in plan.lost.items():

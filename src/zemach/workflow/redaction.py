@@ -1,0 +1,149 @@
+"""Takes out of a blind analysis's output all that is not known to be safe.
+
+Each list of keys here names what stays. A key that is added to a record is withheld until it is
+added here too.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from zemach.core.errors import InputError
+from zemach.studies.blinding import Blinding
+from zemach.studies.outcome import Outcome
+from zemach.workflow.blinding import COMPARISONS, blinding_of
+from zemach.workflow.runner import Runner
+from zemach.workflow.steps import FitStep, Step
+
+_WITHHELD = "A {} is withheld, as it could give a blinded value away."
+_FIT = ("ok", "problems", "free", "failed_starts", "integral_error", "maps", "mixed_sample")
+_TEST = ("chi2", "ndf", "cells", "p_value")
+_MAP = ("category", "labels", "outline", "edges", "groups", "pulls")
+_MINIMUM = ("given_start", "random_starts", "mirror")
+_ALTERNATIVE = ("fit", "ok", "problems", "free", "added")
+_ROW = ("label", "patch", "ok", "goodness", "round", "decision", *COMPARISONS)
+_TOYS = ("fit", "count", "failed", "negative", "alternative", "gain")
+_LINE = ("kind", "combine", "group", "inputs")
+_PLOT = ("variable", "label", "labels", "edges", "order", "pulls", "chi2", "bins", "outline")
+#: A number, unless it is part of a word or stands in quotes.
+_NUMBER = re.compile(r"('[^']*')|(?<![\w.])\d[\d,]*\.?\d*(?:e[-+]?\d+)?")
+
+
+def _only(record: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if key in keys}
+
+
+def safe_warnings(
+    name: str, step: Step, warnings: list[str], safe: Mapping[str, list[str]], blinding: Blinding
+) -> list[str]:
+    """Return a step's warnings, with one line in place of all that are not marked as safe."""
+    if isinstance(step, FitStep):  # These were made before any event was read.
+        safe = {**safe, **{warning: [] for warning in step.fit.warnings}}
+    return _messages("warning", name, warnings, safe, blinding)
+
+
+def _messages(
+    noun: str, step: str, messages: list[str], safe: Mapping[str, list[str]], blinding: Blinding
+) -> list[str]:
+    if step not in blinding.steps:
+        return messages
+
+    def is_safe(message: str) -> bool:
+        names = (f"{step.partition('.')[2]}.{name}" for name in safe.get(message, ()))
+        return message in safe and not any(map(blinding.hides, names))
+
+    return list(dict.fromkeys(m if is_safe(m) else _WITHHELD.format(noun) for m in messages))
+
+
+def redacted(name: str, step: Step, outcome: Outcome, blinding: Blinding) -> Outcome:
+    """Return an outcome with only its safe messages and the safe part of its record.
+
+    Its record is empty where nothing of it may be shown. Values are left to `Blinding.shown`.
+    """
+    if name not in blinding.steps:
+        return outcome
+    record, section = dict(outcome.record), name.partition(".")[0]
+    if "problems" in record:
+        record["problems"] = _messages("problem", name, record["problems"], outcome.safe, blinding)
+    if section == "fits":
+        record = _fit(record)
+    elif section == "alternatives":
+        record = _only(record, _ALTERNATIVE) | {"rows": [_row(row) for row in record["rows"]]}
+    elif section == "toys" and record:
+        shown = [n for n in record["truths"] if not blinding.hides(f"{name[5:]}.{n}.pull_width")]
+        record = _only(record, _TOYS) | {"truths": dict.fromkeys(shown)}
+    elif section == "systematics":
+        lines = {label: _line(line) for label, line in record["lines"].items()}
+        record = _only(record, ("ok", "problems")) | {"lines": lines}
+    else:
+        record = {}
+    warnings = safe_warnings(name, step, outcome.warnings, outcome.safe, blinding)
+    return replace(outcome, record=record, warnings=warnings)
+
+
+def _fit(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The NLL goes too: that of an extended fit is set by its number of events."""
+    kept: dict[str, Any] = _only(record, _FIT) | {"nll": None, "covariance": None, "data": []}
+    lowest = min((each["nll"] for each in record["minima"]), default=0)
+    kept["minima"] = [
+        _only(each, _MINIMUM) | {"nll": each["nll"] - lowest, "values": {}}
+        for each in record["minima"]
+    ]
+    for name, test in record.get("goodness", {}).items():
+        maps: list[Any] = [_only(view, _MAP) | {"worst": []} for view in test["maps"]]
+        kept.setdefault("goodness", {})[name] = _only(test, _TEST) | {"maps": maps}
+    return kept
+
+
+def _problems(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {"problems": [_WITHHELD.format("problem")] if record["problems"] else []}
+
+
+def _row(row: Mapping[str, Any]) -> dict[str, Any]:
+    return _only(row, _ROW) | _problems(row) | {"nll": None}
+
+
+def _line(line: Mapping[str, Any]) -> dict[str, Any]:
+    variations = [{"label": each["label"]} | _problems(each) for each in line["variations"]]
+    return _only(line, _LINE) | {"variations": variations, "shifts": line["shifts"]}
+
+
+def pulls_only(views: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return a blinded fit's projections. They still show how well it fits."""
+    return [
+        _only(view, ("category",))
+        | {key: [_only(plot, _PLOT) for plot in view[key]] for key in ("projections", "planes")}
+        for view in views
+    ]
+
+
+def toy_columns(study: str, table: Mapping[str, Any], blinding: Blinding) -> dict[str, Any]:
+    """Return the columns of a toy study that may be saved and drawn."""
+    if f"toys.{study}" not in blinding.steps:
+        return dict(table)
+    kept = _only(table, ("toy", "ok", "negative", "gain"))
+    kept["problems"] = ["" if ok else _WITHHELD.format("problem") for ok in table["ok"]]
+    for key, column in table.items():
+        result, _, kind = key.rpartition(".")
+        is_test = kind == "chi2" and f"{result}.log_p" in table
+        if is_test or (kind == "pull" and not blinding.hides(f"{study}.{result}.pull_mean")):
+            kept[key] = column
+    return kept
+
+
+@contextmanager
+def refusals_redacted(runner: Runner) -> Iterator[None]:
+    """Take the numbers out of a refusal by a step that depends on a blinded result."""
+    try:
+        yield
+    except InputError as error:
+        if runner.refusing in blinding_of(runner.plan, runner.outcomes).steps:
+            cause = _NUMBER.sub(lambda match: match[1] or "…", error.cause)
+            if cause != error.cause:
+                error.cause = f"{cause} Numbers are withheld, as the analysis is blind."
+                error.args = (error.cause,)
+        raise
