@@ -20,7 +20,8 @@ class CountsSpec(Spec):
     edges: dict[str, Annotated[list[str], Field(min_length=2, max_length=2)]]
     """For each observable, the columns with a bin's lower and upper edge."""
     variances: str | None = None
-    """For weighted events: the sums of the squared weights."""
+    """For weighted events: the sums of the squared weights. Default: the squared errors of a ROOT
+    histogram whose `content` is fitted, and otherwise the counts."""
 
     @property
     def columns(self) -> list[str]:
