@@ -18,6 +18,7 @@ from zemach.models.domains import Line, satisfied
 from zemach.studies.events import Events, numbers
 from zemach.studies.fit_parts import Category
 from zemach.studies.fit_spec import CountsSpec
+from zemach.studies.stored_errors import with_stored_errors
 
 
 class Data(NamedTuple):
@@ -143,6 +144,7 @@ def _counts(category: Category, spec: CountsSpec, events: Events) -> Data:
     for column in spec.columns:
         if table.columns[column].ndim > 1 or not np.isfinite(table.columns[column]).all():
             raise InputError(f"column '{column}' must hold a finite number for each bin.")
+    spec, table = with_stored_errors(spec, events.recipe(category.data), table, events.warnings)
     counts = table.columns[spec.counts]
     variances = table.columns[spec.variances] if spec.variances else counts
     if spec.variances and (

@@ -39,6 +39,7 @@ from zemach.studies.fit_parts import Category, Test, View
 from zemach.studies.fit_spec import CategorySpec, FitSpec
 from zemach.studies.recipes import Recipe
 from zemach.studies.regions import definition, from_cuts, from_ranges
+from zemach.studies.stored_errors import stored_columns
 
 T = TypeVar("T")
 #: The results of a test of the goodness of fit.
@@ -213,6 +214,7 @@ class BoundFit:
             recipe = context.recipe(own.data)
             region = self._with_named_columns(open_region(mix, context, recipe), recipe)
             wanted = counts.columns if counts else region.observables
+            wanted = [*wanted, *stored_columns(counts, recipe)] if counts else wanted
             context.keep(own.data, [*columns_for(recipe, wanted, region.plot), IDENTITY])
         cuts, warnings = ([], []) if counts else from_cuts(recipe, region.observables)
         shared = {
