@@ -393,9 +393,10 @@ def test_lauras_own_sample_gives_back_its_fractions(run):
         "B+ -> K- K+ K+", (B, K, K, K), terms, angular="covariant", parent_radius=5, normalise=True
     )
     results = run(
-        models={"a": model},
+        models={"a": model | {"bachelor_frame": "covariant"}},
         samples={"data": {"file": str(SHARED / "data/generated/laura-b-to-kkk.parquet")}},
         fits={"fit": {"data": "data", "model": "a", "mixed_sample": {}}},
     )
     for name, fraction in (("phi", 0.37799), ("f2", 0.31239), ("flat", 0.31239)):
         assert abs(pull(results[f"fit.a.{name}.fraction"], fraction)) < 2.5
+        assert results[f"a.{name}.fraction"].value == pytest.approx(fraction, abs=6e-6)

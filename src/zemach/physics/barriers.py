@@ -31,5 +31,21 @@ def exponential(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Nu
     return np.exp(radius * (np.sqrt(pole_q2) - np.sqrt(q2)))
 
 
+def covariant_scale(spin: int, gamma: Numeric) -> Numeric:
+    """The factor of the bachelor's squared momentum in Laura++'s covariant barrier.
+
+    `gamma` is the pair's Lorentz factor in the parent's frame.
+    """
+    square = gamma * gamma
+    boost = (
+        1.0,
+        gamma,
+        square + 0.5,
+        gamma * (square + 1.5),
+        (8 * square * square + 24 * square + 3) / 35,
+    )[spin]
+    return boost ** (2 / max(spin, 1))
+
+
 FormFactor = Literal["blatt_weisskopf", "exponential"]
 FORM_FACTORS = {"blatt_weisskopf": barrier, "exponential": exponential}

@@ -54,9 +54,46 @@ def phase_space(s: Array, m_a: float, m_b: float) -> Array:
     return np.where(s >= (m_a + m_b) ** 2, size, 1j * size)
 
 
-def flatte(s: Array, mass: Numeric, channels: Sequence[tuple[Numeric, float, float]]) -> Numeric:
+def adler_factor(s: Array, mass: Numeric, zero: Numeric) -> Numeric:
+    """A factor of a width that is 1 at the pole, and 0 at s = `zero`."""
+    return (s - zero) / (mass * mass - zero)
+
+
+def flatte(
+    s: Array,
+    mass: Numeric,
+    channels: Sequence[tuple[Numeric, float, float]],
+    adler_zero: Numeric | None = None,
+) -> Numeric:
     """Each channel is a coupling in GeV and the masses of its two particles."""
-    return breit_wigner(s, mass, sum(g * phase_space(s, a, b) for g, a, b in channels))
+    width = sum(g * phase_space(s, a, b) for g, a, b in channels)
+    if adler_zero is not None:
+        width = width * adler_factor(s, mass, adler_zero)
+    return breit_wigner(s, mass, width)
+
+
+def laura_flatte(
+    s: Array,
+    mass: Numeric,
+    g1: Numeric,
+    g2: Numeric,
+    thresholds: Sequence[float],
+    adler_zero: float | None,
+) -> Numeric:
+    """The Flatté shape of Laura++. Each of its two channels has two `thresholds`, in GeV.
+
+    With an Adler zero the couplings are in GeV, and without one in GeV². In both cases a closed
+    channel shifts the squared mass by m₀ g |ρ|, but only once the channel before it is open.
+    """
+    squares = [1 - threshold**2 / s for threshold in thresholds]
+    real = [np.sqrt(np.maximum(square, 0)) for square in squares]
+    imag = [np.sqrt(np.maximum(-square, 0)) for square in squares]
+    above = [square > 0 for square in squares]
+    width = g1 * (real[0] + 2 * real[1]) / 3 + g2 * (real[2] + real[3]) / 2
+    shift = g1 * (2 / 3 * imag[1] * above[0]) + g2 * ((imag[2] + imag[3]) / 2 * above[1])
+    if adler_zero is not None:
+        width = width * mass * adler_factor(s, mass, adler_zero)
+    return 1 / (mass * mass - s + mass * shift - 1j * width)
 
 
 def effective_mass(mass: Numeric, low: float, high: float) -> Numeric:
@@ -76,10 +113,11 @@ def lass(
     )
 
 
-def bugg_sigma(
-    s: Array, mass: Numeric, b1: Numeric, b2: Numeric, a: Numeric, pion: float
+def bugg(
+    s: Array, mass: Numeric, b1: Numeric, b2: Numeric, a: Numeric, heavy: float, pion: float
 ) -> Numeric:
-    rho, adler = np.sqrt(np.maximum(1 - 4 * pion**2 / s, 0)), pion**2 / 2
+    """Bugg's σ or κ, in a pion and a pion or kaon of mass `heavy`."""
+    rho, adler = np.sqrt(np.maximum(1 - (heavy + pion) ** 2 / s, 0)), heavy**2 - pion**2 / 2
     width = (
         rho * (s - adler) / (mass * mass - adler) * (b1 + b2 * s) * np.exp((mass * mass - s) / a)
     )

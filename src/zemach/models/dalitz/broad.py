@@ -13,13 +13,11 @@ from zemach.core.parameters import Point
 from zemach.core.scope import Scope
 from zemach.core.specs import Adjustable, Setting
 from zemach.core.values import read_value
-from zemach.models.dalitz.kmatrix import PION
+from zemach.models.dalitz.kmatrix import KAON, PION
 from zemach.models.dalitz.terms import Line, SingleSpec
 from zemach.physics import lineshapes
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
-
-_KAON = 0.493677
 
 
 class Poleless(SingleSpec):
@@ -36,6 +34,10 @@ class Poleless(SingleSpec):
 
     def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
         """Also the place to refuse starting values that make no sense."""
+        return ()
+
+    def steps(self, v: SimpleNamespace) -> tuple[float, ...]:
+        """The values of s at which the shape jumps."""
         return ()
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
@@ -56,11 +58,13 @@ class Poleless(SingleSpec):
         def at(point: Point) -> SimpleNamespace:
             return SimpleNamespace(**fixed, **{key: point[each] for key, each in values.items()})
 
+        start = at(scope.space.start())
         return Line.poleless(
             channel,
             lambda s, point, _: self.shape(s, at(point), channel),
             frozenset().union(*(each.free for each in values.values())),
-            cusps=self.cusps(at(scope.space.start()), channel),
+            cusps=self.cusps(start, channel),
+            steps=self.steps(start),
         )
 
 
@@ -122,16 +126,71 @@ class BuggSigma(Poleless):
     b1: Adjustable = read_value(0.5843)
     b2: Adjustable = read_value(1.6663)
     a: Adjustable = read_value(1.082)
+    pion_mass: Setting | None = None
+    """In ρ and in s_A. Default: the mean of the two daughters' masses."""
 
-    floating, scalar = ("mass", "b1", "b2", "a"), True
+    floating, settings, scalar = ("mass", "b1", "b2", "a"), ("pion_mass",), True
 
     def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
         if max(abs(channel.a - PION), abs(channel.b - PION)) > 0.1 * PION:
             raise InputError("the σ shape is for two pions.")
-        return ()
+        if self.pion_mass is None:
+            return ()
+        if abs(v.pion_mass - PION) > 0.1 * PION:
+            raise InputError(f"'pion_mass' is in GeV, and must be near {PION:.4g}.")
+        return (4 * v.pion_mass**2,)
 
     def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
-        return lineshapes.bugg_sigma(s, v.mass, v.b1, v.b2, v.a, (channel.a + channel.b) / 2)
+        pion = getattr(v, "pion_mass", (channel.a + channel.b) / 2)
+        return lineshapes.bugg(s, v.mass, v.b1, v.b2, v.a, pion, pion)
+
+
+class BuggKappa(Poleless):
+    """As `bugg_sigma`, for Kπ: ρ = √(1 − (m_K + m_π)²/s) and s_A = m_K² − m_π²/2, for K⁺ and π⁺"""
+
+    lineshape: Literal["bugg_kappa"]
+    mass: Adjustable = read_value(3.3)
+    """Where the phase passes 90°, which is far from the pole."""
+    b1: Adjustable = read_value(24.49)
+    b2: Adjustable = read_value(0.0)
+    a: Adjustable = read_value(2.5)
+
+    floating, scalar = ("mass", "b1", "b2", "a"), True
+
+    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
+        light, heavy = sorted((channel.a, channel.b))
+        if max(abs(light - PION), abs(heavy - KAON)) > 0.1 * PION:
+            raise InputError("the κ shape is for a kaon and a pion.")
+        return ((KAON + PION) ** 2,)
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        return lineshapes.bugg(s, v.mass, v.b1, v.b2, v.a, KAON, PION)
+
+
+class LassNonresonant(Poleless):
+    """√s / (q cot δ − i q), with cot δ = 1/(a q) + r q/2: the first part of `lass` alone"""
+
+    lineshape: Literal["lass_nonresonant"]
+    scattering_length: Adjustable = read_value(2.07)
+    """a, in 1/GeV."""
+    effective_range: Adjustable = read_value(3.32)
+    """r, in 1/GeV."""
+    cutoff: Setting = read_value(1.8)
+    """The mass above which it is zero."""
+
+    floating, settings, scalar = ("scattering_length", "effective_range"), ("cutoff",), True
+
+    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
+        if v.cutoff <= channel.a + channel.b:
+            raise InputError("'cutoff' is below the pair's threshold, so this term would be zero.")
+        return ()
+
+    def steps(self, v: SimpleNamespace) -> tuple[float, ...]:
+        return (v.cutoff**2,)
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        q = np.sqrt(np.maximum(channel.q2(s), 0))
+        return lineshapes.lass(s, q, 0.0, v.scattering_length, v.effective_range, v.cutoff)
 
 
 class Dabba(Poleless):
@@ -168,10 +227,10 @@ class Rescattering(Poleless):
     def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
         """Where other constants take η above 1, the term is zero too."""
         speed = -v.eps1 / v.eps2 if v.eps2 else 1.0
-        turn = (_KAON**2 / (0.25 - speed**2),) if 0 < speed < 0.5 else ()
-        return (4 * _KAON**2, v.end**2, *turn)
+        turn = (KAON**2 / (0.25 - speed**2),) if 0 < speed < 0.5 else ()
+        return (4 * KAON**2, v.end**2, *turn)
 
     def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
-        eta = lineshapes.inelasticity(s, v.eps1, v.eps2, v.end, _KAON)
+        eta = lineshapes.inelasticity(s, v.eps1, v.eps2, v.end, KAON)
         source = (1 + s / v.lambda_pipi**2) * (1 + s / v.lambda_kk**2)
-        return lineshapes.rescattering(s, eta, v.c0, v.m_s, v.m_f, _KAON) / source
+        return lineshapes.rescattering(s, eta, v.c0, v.m_s, v.m_f, KAON) / source

@@ -15,6 +15,7 @@ from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.parameters import Point
 from zemach.models.base import Factor
 from zemach.models.dalitz.terms import Pairs, Term
+from zemach.models.dalitz.wave_norms import WaveNorm
 from zemach.models.marks import Mark, on
 from zemach.models.quadrature import Rule, edges_within, gauss, panel_sums, refined
 from zemach.models.sheets import PlotSheet
@@ -66,6 +67,10 @@ class Isobars(Factor):
 
     def _coefficients(self, point: Point) -> list[Numeric]:
         coefficients = [point[term.coefficient.whole] for term in self._terms]
+        for rows, norm in self._normalised_waves:
+            scale = norm.at(point) ** -0.5
+            for row in rows:
+                coefficients[row] = coefficients[row] * scale
         if not self.amplitude.normalise:
             return coefficients
         each = zip(self._terms, coefficients, self._norms(point), strict=True)
@@ -160,6 +165,15 @@ class Isobars(Factor):
         names = dict.fromkeys(term.name for term in self._terms if not term.scalable)
         return [[i for i, term in enumerate(self._terms) if term.name == n] for n in names]
 
+    @cached_property
+    def _normalised_waves(self) -> list[tuple[list[int], WaveNorm]]:
+        """Those waves that are scaled to unit integral: their places, and their integrals."""
+        waves = [rows for rows in self._knots if self._terms[rows[0]].knot]
+        if not waves:
+            return []
+        rule, start = self.whole_rule(), self._anchors[0]
+        return [(rows, WaveNorm([self._terms[i] for i in rows], rule, start)) for rows in waves]
+
     def curves(self) -> list[Array]:
         """For each such wave, the parameters that are its knots' real and imaginary parts."""
         found = []
@@ -178,6 +192,12 @@ class Isobars(Factor):
         norms = np.ones(len(scaled)) if all(scaled) else np.where(scaled, 1, self._norms(start))
         sizes = norms * [abs(start[term.coefficient.whole]) ** 2 for term in self._terms]
         held = [not term.coefficient.parts[0].free for term in self._terms]
+        for rows, _ in self._normalised_waves:
+            knot = self._terms[rows[0]].knot
+            overall = knot and knot.overall
+            sizes[rows] = abs(start[overall.whole]) ** 2 if overall else 1
+            for row in rows:
+                held[row] = not (overall and overall.parts[0].free)
         reference = sizes[held].max(initial=0) or sizes.max()
         # Together the terms get between a quarter and eight times the reference's intensity.
         count = sum(term.scalable for term in self._terms) + len(self._knots)
@@ -188,7 +208,13 @@ class Isobars(Factor):
                 term.coefficient.move(values, size * np.exp(1j * rng.uniform(-np.pi, np.pi)))
         # Knots drawn one by one would wind about zero in ways that no fit can undo.
         for rows in self._knots:
-            size = np.sqrt(each * rng.exponential() / norms[rows].sum())
+            share = each * rng.exponential()
+            size = np.sqrt(share / norms[rows].sum())
+            # A normalised wave has its size in its coefficient. A fixed value sets the others'.
+            if knots := [knot for row in rows if (knot := self._terms[row].knot)]:
+                size = np.mean([abs(start[knot.value]) for knot in knots])
+                if overall := knots[0].overall:
+                    overall.move(values, np.sqrt(share) * np.exp(1j * rng.uniform(-np.pi, np.pi)))
             turn = rng.uniform(-np.pi, np.pi) + np.linspace(0, rng.uniform(-1, 5), len(rows))
             for row, phase in zip(rows, turn, strict=True):
                 self._terms[row].coefficient.move(values, size * np.exp(1j * phase))

@@ -5,6 +5,7 @@ from typing import Annotated
 from zemach.core.specs import chosen_by
 from zemach.models.dalitz import broad, lineshapes, own, waves
 from zemach.models.dalitz.kmatrix import KMatrix
+from zemach.models.dalitz.laura_flatte import LauraFlatte
 
 AnyTerm = (
     lineshapes.BreitWigner
@@ -13,9 +14,12 @@ AnyTerm = (
     | lineshapes.GounarisSakurai
     | lineshapes.RhoOmega
     | lineshapes.Flatte
+    | LauraFlatte
     | lineshapes.Lass
+    | broad.LassNonresonant
     | KMatrix
     | broad.BuggSigma
+    | broad.BuggKappa
     | broad.Dabba
     | broad.Rescattering
     | broad.Constant
@@ -23,6 +27,7 @@ AnyTerm = (
     | broad.PowerLaw
     | broad.Polynomial
     | waves.Spline
+    | waves.PolarSpline
     | waves.Binned
     | own.Written
     | own.Plugged

@@ -28,7 +28,7 @@ from zemach.physics.kinematics import Channel
 from zemach.physics.kmatrix import Opening, Scattering
 from zemach.physics.particles import Species
 
-PION = 0.13957039
+PION, KAON = 0.13957039, 0.493677
 #: Solving for each event would take longer than all else, so the solution is interpolated.
 _TOLERANCE, _MOST_PANELS = 1e-10, 500
 
@@ -37,7 +37,7 @@ SOLUTIONS: dict[str, Any] = {
     "pipi_anisovich_sarantsev": {
         "channels": [
             {"masses": [PION, PION]},
-            {"masses": [0.493677, 0.493677]},
+            {"masses": [KAON, KAON]},
             {
                 "masses": [PION] * 4,
                 "polynomial": [0.00051, -0.01933, 0.13851, -0.2084, -0.29744, 0.13655, 1.07885],
@@ -176,6 +176,8 @@ class KMatrix(TermSpec):
     f_prod: Couplings = {}
     """The smooth production of each channel, likewise."""
     s0_prod: Adjustable = read_value(-0.07)
+    production_adler: bool = False
+    """Multiply P by the solution's Adler factor too."""
 
     usual_spin = 0
 
@@ -188,6 +190,8 @@ class KMatrix(TermSpec):
                     raise invalid(f"these go by number, from 1 to {count}.", key, number)
         if self.channel > channels:
             raise invalid(f"the solution has {channels} channels.", "channel")
+        if self.production_adler and self.solution.adler is None:
+            raise invalid("the solution has no 'adler' factor.", "production_adler")
         if not self.beta and not self.f_prod:
             raise invalid("a K-matrix needs production couplings: 'beta', 'f_prod' or both.")
         return self
@@ -216,7 +220,11 @@ class KMatrix(TermSpec):
             row = int(number) - 1 + (0 if smooth else len(scattering.channels))
 
             def function(s: Array, p: Point, _: Numeric) -> Numeric:
-                return rows(s, row) * ((1 - p[s0]) / (s - p[s0])) if smooth else rows(s, row)
+                found = rows(s, row)
+                if self.production_adler and scattering.adler:
+                    pole, zero = scattering.adler
+                    found = found * ((1 - pole) * (s - zero) / (s - pole))
+                return found * ((1 - p[s0]) / (s - p[s0])) if smooth else found
 
             with at(*place, key, number):
                 coefficient = times(spec.coefficient(scope, f"{name}.{key}.{number}"), overall)

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,9 @@ from zemach.core.expansion import Expansion
 from zemach.core.jets import as_jet
 from zemach.core.perevent import PerEvent
 from zemach.models.dalitz.panels import NODES
+
+#: With more second derivatives, as in a normalised wave, a coefficient keeps them in a matrix.
+_MOST_SPARSE = 30
 
 
 class Design(NamedTuple):
@@ -92,8 +95,20 @@ class Local:
     def _curved(self) -> list[dict[tuple[int, int], Numeric]]:
         """The second derivatives of the long vector, term by term."""
         scaled = zip(self._coefficients[self.count :], self._tables, strict=True)
-        fixed = self._coefficients[: self.count]
-        return [*(c.second for c in fixed), *((c * table).second for c, table in scaled)]
+        fixed = enumerate(self._coefficients[: self.count])
+        sparse = ({} if row in self._dense else c.second for row, c in fixed)
+        return [*sparse, *((c * table).second for c, table in scaled)]
+
+    @cached_property
+    def _dense(self) -> dict[int, Array]:
+        """The Hessians of those fixed terms' coefficients that depend on many parameters."""
+        found = {}
+        for row, c in enumerate(self._coefficients[: self.count]):
+            if len(c.second) > _MOST_SPARSE:
+                i, j = np.fromiter(chain.from_iterable(c.second), int).reshape(-1, 2).T
+                found[row] = matrix = np.zeros((self.size, self.size), complex)
+                matrix[i, j] = matrix[j, i] = np.fromiter(c.second.values(), complex)
+        return found
 
     def reduced(self, gram: Array) -> tuple[Array, list[Array]]:
         """A Gram matrix in the local basis, and for each table Σ w A* times its weights."""
@@ -118,6 +133,8 @@ class Local:
         """Of a function that changes by 2 Re(pulled · δ) with the local vector, and likewise by
         `adjoints` with the tables. 2 Re(bend) is its Hessian if the vector were linear."""
         hessian = 2 * bend.real
+        for row, matrix in self._dense.items():
+            hessian += 2 * (pulled[row] * matrix).real
         for adjoint, second in zip((*pulled[: self.count], *adjoints), self._curved, strict=True):
             for (i, j), d in second.items():
                 hessian[i, j] += 2 * np.dot(adjoint, d).real

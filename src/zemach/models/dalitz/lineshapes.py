@@ -187,7 +187,7 @@ class Lass(Running):
     effective_range: Adjustable = read_value(3.32)
     """r, in 1/GeV."""
     cutoff: Setting = read_value(1.8)
-    """The mass above which the first part is dropped."""
+    """The mass above which the first part is dropped. With 0, only the resonance is left."""
 
     usual_spin = 0
 
@@ -241,6 +241,8 @@ class RhoOmega(GounarisSakurai):
     omega_width: Adjustable = read_value(0.00868)
     mixing: Adjustable = read_value(0.00215)
     """δ, in GeV."""
+    denominator: bool = True
+    """With false, the denominator 1 − Δ² A_ρ A_ω is replaced by 1."""
 
     def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
         own = super().propagator(scope, name, channel).function
@@ -256,7 +258,8 @@ class RhoOmega(GounarisSakurai):
             rho = lineshapes.breit_wigner(at.s, at.mass, at.running) if plain else own(at)
             delta = p[mixing] * (at.mass + p[mass])
             omega = delta * lineshapes.breit_wigner(at.s, p[mass], p[width])
-            return rho * (1 + p[b] * omega) / (1 - delta * rho * omega)
+            mixed = rho * (1 + p[b] * omega)
+            return mixed / (1 - delta * rho * omega) if self.denominator else mixed
 
         scope.space.use(b, "shape")
         return Propagator(function, (mass, width, mixing, b), (), ((mass, width),))
@@ -273,6 +276,8 @@ class Flatte(Resonant):
 
     lineshape: Literal["flatte"]
     channels: Annotated[list[FlatteChannel], Field(min_length=1)]
+    adler_zero: Adjustable | None = None
+    """s_A, in GeV². The sum over the channels is multiplied by (s − s_A)/(m₀² − s_A)."""
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         return self._filled(species, "mass")
@@ -301,13 +306,21 @@ class Flatte(Resonant):
             needs_q0=bool(self.spin) or self.form_factor == "exponential",
         )
 
+        zero = None if self.adler_zero is None else scope.value(f"{name}.adler_zero")
+        if zero and not scope.fitted and scope.start(zero) >= scope.start(mass) ** 2:
+            raise InputError(
+                "the Adler zero is in GeV², and must lie below the pole's squared mass.",
+                scope.place(f"{name}.adler_zero"),
+            )
+
         def width(p: Point) -> float:
             s = np.array([p[mass] ** 2])
             return sum(p[g] * abs(lineshapes.phase_space(s, a, b)[0]) for g, a, b in channels)
 
         def function(s: Array, p: Point, _: Numeric) -> Numeric:
-            return lineshapes.flatte(s, p[mass], [(p[g], a, b) for g, a, b in channels])
+            own = [(p[g], a, b) for g, a, b in channels]
+            return lineshapes.flatte(s, p[mass], own, p[zero] if zero else None)
 
         cusps = tuple(m**2 for _, a, b in channels for m in (a + b, a - b))
-        free |= mass.free | pole_q2.free
+        free |= mass.free | pole_q2.free | (zero.free if zero else frozenset())
         return Line(function, pole, pole_q2, free, Quantity(width), cusps)

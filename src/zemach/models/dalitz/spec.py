@@ -39,11 +39,12 @@ class Dalitz(ModelSpec):
     parent_radius: Adjustable = read_value(4.0)
     """Of the parent's barrier, in 1/GeV. 0 switches it off."""
     bachelor_frame: Frame = "parent"
-    """The frame of the bachelor's momentum in the parent's barrier."""
+    """The frame of the bachelor's momentum in the parent's barrier. `covariant` is Laura++'s."""
     pole_outside: Outside = "zero"
     """What stands for the bachelor's squared momentum at a pole beyond the plot."""
     normalise: bool = False
-    """Scale each term to unit integral before its coefficient applies."""
+    """Scale each term to unit integral before its coefficient applies. A `spline` or a `binned`
+    wave has a `normalise` of its own."""
     tabulate: bool = True
     """With false, floating lineshapes are worked out at every event, which is slow: a check."""
     terms: Annotated[dict[Name, TermEntry], Field(min_length=1)]
@@ -163,6 +164,7 @@ class Dalitz(ModelSpec):
                 parent_form_factor=spec.parent_form_factor or "blatt_weisskopf",
                 parent_pole_momentum=momentum,
                 scalable=piece.scalable,
+                knot=piece.knot,
             )
             for piece in pieces
         ]

@@ -17,12 +17,12 @@ from zemach.core.parameters import Coefficient, Point, Quantity
 from zemach.core.scope import Scope
 from zemach.core.specs import Adjustable, Name, Setting, Spec, invalid
 from zemach.physics.angular import Convention, angular_factor, cleo_polynomial
-from zemach.physics.barriers import FORM_FACTORS, FormFactor
+from zemach.physics.barriers import FORM_FACTORS, FormFactor, covariant_scale
 from zemach.physics.kinematics import Channel, Pair
 from zemach.physics.particles import Species, find
 from zemach.physics.plot import Plot
 
-Frame: TypeAlias = Literal["parent", "resonance"]
+Frame: TypeAlias = Literal["parent", "resonance", "covariant"]
 Outside: TypeAlias = Literal["zero", "abs"]
 POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")
 
@@ -55,6 +55,13 @@ class Line:
         return cls(function, threshold, zero, free, **more)
 
 
+class Knot(NamedTuple):
+    """The two factors of a coefficient in a wave that is scaled to unit integral as a whole."""
+
+    value: Quantity
+    overall: Coefficient | None
+
+
 class Piece(NamedTuple):
     """A lineshape with a coefficient of its own. Most terms in a file are one such."""
 
@@ -62,6 +69,7 @@ class Piece(NamedTuple):
     line: Line
     #: Whether `normalise` applies to it. It does not to a knot, whose value is the wave's.
     scalable: bool = True
+    knot: Knot | None = None
 
 
 class CoefficientSpec(Spec):
@@ -195,6 +203,7 @@ class Term:
     parent_form_factor: FormFactor
     parent_pole_momentum: Quantity | None
     scalable: bool
+    knot: Knot | None
 
     @property
     def channel(self) -> Channel:
@@ -215,9 +224,7 @@ class Term:
         channel, pole = self.channel, point[self.line.pole]
         if not self.spin and "exponential" not in (self.form_factor, self.parent_form_factor):
             return [self.line.function(s, point, 1.0)]
-        q2, p2 = (
-            np.maximum(k2, 0) for k2 in (channel.q2(s), channel.bachelor2(s, self.bachelor_frame))
-        )
+        q2, p2 = (np.maximum(k2, 0) for k2 in (channel.q2(s), self._bachelor2(s)))
         form = FORM_FACTORS[self.form_factor](
             self.spin, q2, point[self.line.pole_q2], point[self.radius]
         )
@@ -229,11 +236,19 @@ class Term:
             return [shape * part for part in cleo_polynomial(self.spin, channel, s, pole)]
         return [shape]
 
+    def _bachelor2(self, s: Numeric) -> Numeric:
+        """The squared momentum that the parent's barrier takes."""
+        k = self.channel
+        if self.bachelor_frame != "covariant":
+            return k.bachelor2(s, self.bachelor_frame)
+        gamma = (k.parent**2 + s - k.c**2) / (2 * k.parent * np.sqrt(s))
+        return k.bachelor2(s, "parent") * covariant_scale(self.spin, gamma)
+
     def _pole_p2(self, point: Point) -> Numeric:
         if self.parent_pole_momentum is not None:
             return point[self.parent_pole_momentum] * point[self.parent_pole_momentum]
         pole2 = point[self.line.pole] * point[self.line.pole]
-        own = self.channel.bachelor2(pole2, self.bachelor_frame)
+        own = self._bachelor2(pole2)
         beyond = abs(own) if self.pole_outside == "abs" else 0.0
         return where(pole2 > self.channel.limits[1], beyond, own)
 

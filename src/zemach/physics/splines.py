@@ -1,0 +1,43 @@
+"""Cubic splines that pass through given values, with several conditions at their two ends."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from zemach.core.arrays import Array
+
+Ends = Literal["natural", "not_a_knot", "laura"]
+
+
+def cardinal_splines(knots: Array, ends: Ends) -> Callable[[Array], Array]:
+    """For each knot, the spline that is 1 there and 0 at the others, along a new last axis."""
+    from scipy.interpolate import CubicHermiteSpline, CubicSpline
+
+    values = np.eye(len(knots))
+    if ends == "laura":
+        return CubicHermiteSpline(knots, values, _laura_slopes(knots))
+    return CubicSpline(knots, values, bc_type=ends.replace("_", "-"))
+
+
+def _laura_slopes(knots: Array) -> Array:
+    """The slopes of those splines, as (at which knot, of which spline), for three knots or more.
+
+    Laura++ calls its ends `NotAKnot`, but its two equations are not the usual ones: they leave
+    the third derivative discontinuous, and they bend even a straight line.
+    """
+    count, h = len(knots), np.diff(knots)
+    secants = np.diff(np.eye(count), axis=0) / h[:, None]
+    matrix, known = np.zeros((2, count, count))
+    for i in range(1, count - 1):  # the second derivative is continuous
+        matrix[i, i - 1 : i + 2] = h[i], 2 * (h[i - 1] + h[i]), h[i - 1]
+        known[i] = 3 * (h[i] * secants[i - 1] + h[i - 1] * secants[i])
+    outer, both = h[0], h[0] + h[1]
+    matrix[0, :2] = both, outer + both
+    known[0] = both * (2 * both + 3 * outer) * secants[0] + 5 * outer**2 * h[1] / both * secants[1]
+    known[0] /= outer + both
+    outer, inner = h[-1], h[-2]
+    matrix[-1, -2:] = outer + inner, outer
+    known[-1] = inner * (2 * inner + 3 * outer) * secants[-1] + outer**2 * secants[-2]
+    known[-1] /= outer + inner
+    return np.linalg.solve(matrix, known)
