@@ -190,11 +190,34 @@ def product(a: Numeric, b: Numeric, times: Callable[[Any, Any], Numeric] = mul) 
 
 def _power(base: Numeric, exponent: Numeric) -> Numeric:
     if isinstance(exponent, Jet):
-        return np.exp(exponent * np.log(base))
+        zero = value_of(base) == 0
+        if not np.count_nonzero(zero):
+            return np.exp(exponent * np.log(base))
+        # A power of zero stays as it is when the exponent moves, though log 0 is infinite.
+        elsewhere = np.exp(exponent * np.log(where(zero, 1.0, base)))
+        return where(zero, np.power(0.0, exponent.value), elsewhere)
     v, n = base.value, exponent
     # The exponents are guarded so that x**1 and x**0 stay finite at x = 0.
     slope = n * v ** np.where(n == 0, 0, n - 1)
-    return chain(base, v**n, slope, n * (n - 1) * v ** np.where(n * (n - 1) == 0, 0, n - 2))
+    curvature = n * (n - 1) * v ** np.where(n * (n - 1) == 0, 0, n - 2)
+    return _steep_chain(base, v == 0, v**n, slope, curvature)
+
+
+def _steep_chain(x: Jet, steep: Numeric, value: Numeric, slope: Numeric, curvature: Numeric) -> Jet:
+    """`chain` for an f whose derivatives may be infinite where `steep` is true. Where x is
+    constant too, as max(x, 0) is below zero, f(x) is constant, and not 0 × ∞."""
+    if np.count_nonzero(steep):
+        for derivative in (*x.first.values(), *x.second.values()):
+            steep = steep & (derivative == 0)
+        slope, curvature = where(steep, 0.0, slope), where(steep, 0.0, curvature)
+    return chain(x, value, slope, curvature)
+
+
+def _exp(x: Jet) -> Jet:
+    value = np.exp(x.value)
+    found = chain(x, value, value, value)
+    # At x = -∞, as in exp(a log 0), the derivatives of x are not finite, and those of this are 0.
+    return where(zero, 0.0, found) if np.count_nonzero(zero := value == 0) else found
 
 
 def _arctan2(y: Numeric, x: Numeric) -> Jet:
@@ -214,9 +237,14 @@ def _reciprocal(v: Numeric) -> tuple[Numeric, ...]:
     return inverse, -square, 2 * square * inverse
 
 
-def _sqrt(v: Numeric) -> tuple[Numeric, ...]:
-    root = np.sqrt(v)
-    return root, 0.5 / root, -0.25 / (root * v)
+def _sqrt(x: Jet) -> Jet:
+    root = np.sqrt(x.value)
+    return _steep_chain(x, root == 0, root, 0.5 / root, -0.25 / (root * x.value))
+
+
+def _arcsin(x: Jet) -> Jet:
+    rest = 1 - x.value * x.value
+    return _steep_chain(x, rest == 0, np.arcsin(x.value), rest**-0.5, x.value * rest**-1.5)
 
 
 _STEPS = {
@@ -225,15 +253,12 @@ _STEPS = {
 }
 _SMOOTH: dict[str, Callable[[Numeric], tuple[Numeric, ...]]] = {
     "reciprocal": _reciprocal,
-    "sqrt": _sqrt,
-    "exp": lambda v: (np.exp(v),) * 3,
     "log": lambda v: (np.log(v), 1 / v, -1 / (v * v)),
     "sin": lambda v: (np.sin(v), np.cos(v), -np.sin(v)),
     "cos": lambda v: (np.cos(v), -np.sin(v), -np.cos(v)),
     "sinh": lambda v: (np.sinh(v), np.cosh(v), np.sinh(v)),
     "cosh": lambda v: (np.cosh(v), np.sinh(v), np.cosh(v)),
     "tanh": lambda v: (np.tanh(v), np.cosh(v) ** -2, -2 * np.tanh(v) * np.cosh(v) ** -2),
-    "arcsin": lambda v: (np.arcsin(v), (1 - v * v) ** -0.5, v * (1 - v * v) ** -1.5),
     "arcsinh": lambda v: (np.arcsinh(v), (1 + v * v) ** -0.5, -v * (1 + v * v) ** -1.5),
     "arctan": lambda v: (np.arctan(v), 1 / (1 + v * v), -2 * v / (1 + v * v) ** 2),
 }
@@ -245,6 +270,9 @@ _RULES: dict[str, Callable[..., Numeric]] = {
     "multiply": product,
     "divide": lambda a, b: product(a, np.reciprocal(b) if isinstance(b, Jet) else 1 / b),
     "power": _power,
+    "sqrt": _sqrt,
+    "exp": _exp,
+    "arcsin": _arcsin,
     "remainder": lambda a, b: a - (a // b) * b,
     "absolute": _absolute,
     "minimum": lambda a, b: where(value_of(b) < value_of(a), b, a),
