@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from zemach.core.errors import at
+from zemach.core.errors import InputError, at
 from zemach.core.parameters import Point
+from zemach.core.parsing import Node
 from zemach.models.base import Factor, Shape, Site, Sources
-from zemach.models.densities import Blend, Product, Tree
+from zemach.models.densities import Blend, Product, RegionChange, Tree
 from zemach.models.domains import Domain, Line
 from zemach.models.layout import Group, Region, groups, has_like, reference_part
 from zemach.models.leaves import Inverse, Leaf
 from zemach.models.mixture import Mix, Part
 from zemach.models.quadrature import Rule
+from zemach.models.reference import agree, conditions_on, reference_region, spanning
 from zemach.models.sheets import PlotSheet, Rectangle
 from zemach.physics.plot import INVARIANTS
 
@@ -32,18 +34,17 @@ def assemble(
     anchors: Sequence[Point],
     observed: bool = False,
     fixed: dict[object, Factor] | None = None,
+    reference: tuple[Node, ...] | None = None,
 ) -> Blend:
     """`observed` is for generating: there a background needs no division by the efficiency.
-    `fixed` collects the factors without free parameters, for a fit's other categories."""
-    reference = reference_part(mix)
-    accepted = None
-    if reference is not None and reference.accepted is not None:
-        domain = domain_of(region, set(INVARIANTS))
-        accepted = sources.points(reference.accepted, domain, (*reference.place, "accepted"))
+    `fixed` collects the factors without free parameters, for a fit's other categories.
+    `reference` is as in a `Site`, for a mixture inside a shape."""
     assembler = _Assembler(
-        region, sources, anchors, reference, accepted, observed, {} if fixed is None else fixed
+        region, sources, anchors, reference_part(mix), observed, {} if fixed is None else fixed
     )
-    return Blend(assembler.blend(mix, [], False).children, mix, mix.extended)
+    outer = region if reference is None else replace(region, conditions=reference)
+    inner = assembler.blend(mix, [], False, outer)
+    return Blend(inner.children, mix, mix.extended, inner.change)
 
 
 @dataclass
@@ -52,32 +53,72 @@ class _Assembler:
     sources: Sources
     anchors: Sequence[Point]
     reference: Part | None
-    accepted: Rule | None
     observed: bool
     fixed: dict[object, Factor]
-    domains: dict[frozenset[str], Domain] = field(default_factory=dict)
-    trees: dict[object, Tree] = field(default_factory=dict)
+    accepted: Rule | None = field(default=None, init=False)
+    domains: dict[frozenset[str], Domain] = field(default_factory=dict, init=False)
+    trees: dict[object, Tree] = field(default_factory=dict, init=False)
 
-    def blend(self, mix: Mix, efficiency: list[Shape], sampled: bool) -> Blend:
+    def __post_init__(self) -> None:
+        if self.reference is not None and self.reference.accepted is not None:
+            domain = domain_of(self.region, set(INVARIANTS))
+            place = (*self.reference.place, "accepted")
+            self.accepted = self.sources.points(self.reference.accepted, domain, place)
+
+    def blend(self, mix: Mix, efficiency: list[Shape], sampled: bool, outer: Region) -> Blend:
+        """The fractions refer to `outer`, unless the sum has ranges of its own."""
+        meant, names = reference_region(mix, outer), self.region.covered(mix)
+        children = self.components(mix, efficiency, sampled, meant)
+        if (len(children) == 1 and not mix.extended) or agree(meant, self.region, names):
+            return Blend(children, mix)
+        try:
+            # One function must give both integrals: the scale of a shape depends on its region.
+            both = replace(self, region=spanning(self.region, meant, names))
+            change = RegionChange(
+                both.components(mix, efficiency, sampled, meant),
+                conditions_on(meant, names),
+                conditions_on(self.region, names),
+            )
+        except InputError as error:
+            cause = f"cannot be integrated in the region that its fractions refer to: {error.cause}"
+            if not mix.fitted:
+                raise InputError(f"the sum {cause}", (*mix.place, "ranges")) from None
+            self.sources.warnings.append(
+                f"The sum '{mix.fitted}.{mix.name}' {cause} Its fractions are used as they are, so "
+                "it does not keep its shape. Use the same ranges and cuts in both places."
+            )
+            return Blend(children, mix)
+        for child, twin in zip(children, change.components, strict=True):
+            child.leaves()[0].elsewhere += [leaf for leaf in twin.leaves() if leaf.free]
+        return Blend(children, mix, change=change)
+
+    def components(
+        self, mix: Mix, efficiency: list[Shape], sampled: bool, meant: Region
+    ) -> list[Tree]:
         children: list[Tree] = []
         for part in mix.parts:
             found = groups(part, self.region, [*efficiency, *part.efficiency])
-            trees = [self.tree(group, part, sampled or bool(part.accepted)) for group in found]
+            trees = [self.tree(g, part, sampled or bool(part.accepted), meant) for g in found]
             children.append(trees[0] if len(trees) == 1 else Product(trees))
-        return Blend(children, mix)
+        return children
 
-    def tree(self, group: Group, part: Part, sampled: bool) -> Tree:
-        key = (tuple(group.models), tuple(group.efficiency), sampled)
+    def tree(self, group: Group, part: Part, sampled: bool, meant: Region) -> Tree:
+        shapes = (*group.models, *group.efficiency)
+        if not any(isinstance(each, Shape) and each.wrapped() for each in shapes):
+            meant = meant if isinstance(group.models[0], Mix) else self.region
+        key = (tuple(group.models), tuple(group.efficiency), sampled, meant.conditions)
         if key not in self.trees:
-            self.trees[key] = self._tree(group, part, sampled)
+            self.trees[key] = self._tree(group, part, sampled, meant)
         return self.trees[key]
 
-    def _tree(self, group: Group, part: Part, sampled: bool) -> Tree:
+    def _tree(self, group: Group, part: Part, sampled: bool, meant: Region) -> Tree:
         if isinstance(inner := group.models[0], Mix):
-            return self.blend(inner, group.efficiency, sampled)
+            return self.blend(inner, group.efficiency, sampled, meant)
         key = frozenset(group.observables)
         domain = self.domains.setdefault(key, domain_of(self.region, group.observables))
         site = Site(domain, self.anchors, self.sources, self.region.derived)
+        if meant is not self.region:
+            site = replace(site, reference=meant.conditions)
         models = [model for model in group.models if isinstance(model, Shape)]
         on_sample = self.accepted is not None and isinstance(domain, PlotSheet)
         if not on_sample or (self.observed and not sampled):
@@ -100,7 +141,8 @@ class _Assembler:
     def placed(self, shapes: Sequence[Shape], site: Site, part: Part) -> list[Factor]:
         factors = []
         for shape in shapes:
-            key = (shape.reference, site.domain, *self.region.derived.items(), id(site.accepted))
+            where = (site.domain, site.reference, *self.region.derived.items())
+            key = (shape.reference, *where, id(site.accepted))
             with at(*part.place):
                 factors.append(self.fixed.get(key) or shape.placed(site))
             if not factors[-1].free:

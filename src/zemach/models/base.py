@@ -10,7 +10,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
 
 from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import InputError, Place, at, suggestion
@@ -29,6 +29,9 @@ from zemach.models.marks import Mark
 from zemach.models.quadrature import Rule
 from zemach.physics.plot import Plot
 
+if TYPE_CHECKING:
+    from zemach.models.layout import Region
+
 Integral: TypeAlias = Callable[[Point], Expansion]
 
 
@@ -41,7 +44,28 @@ class ModelSpec(Spec):
     def bind(self, binder: Binder, name: str) -> Bound: ...
 
 
+class FitCategory(Protocol):
+    """A category of a fit, as a model that is taken from that fit needs it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def mix(self) -> Bound: ...
+
+    @property
+    def region(self) -> Region: ...
+
+
+class Fit(Protocol):
+    @property
+    def categories(self) -> Sequence[FitCategory]: ...
+
+
 class Library(Names, Protocol):
+    def fit(self, name: str) -> Fit:
+        """Refuses a name that is not a fit's."""
+
     def model(self, name: str) -> ModelSpec | None: ...
 
     def model_names(self) -> list[str]: ...
@@ -128,6 +152,10 @@ class Shape(Bound):
         """Shapes that it uses, and whose columns are not observables."""
         return []
 
+    def wrapped(self) -> list[Bound]:
+        """Models that it moves or smears. They are normalised across the range, gaps included."""
+        return []
+
     @abstractmethod
     def placed(self, site: Site) -> Factor: ...
 
@@ -140,6 +168,10 @@ class Sources(Protocol):
 
     @property
     def memory(self) -> Memory: ...
+
+    @property
+    def warnings(self) -> list[str]:
+        """The step reports whatever is added here."""
 
     def points(self, sample: str, domain: Domain, place: Place) -> Rule:
         """The sample's events that lie in the domain, with their weights."""
@@ -163,6 +195,8 @@ class Site:
     derived: Mapping[str, Node] | None = None
     #: The accepted sample, where the shape is to be divided by its like made from that.
     accepted: Rule | None = None
+    #: The conditions that the fractions of a sum around the shape refer to, if not the domain's.
+    reference: tuple[Node, ...] | None = None
 
     def expressed(self, node: Node) -> Node:
         return node.substituted(dict(self.derived or {}))

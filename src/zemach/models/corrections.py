@@ -19,7 +19,7 @@ from zemach.core.specs import Adjustables, Settings, Strings
 from zemach.core.values import read_value
 from zemach.models import splines
 from zemach.models.assembly import assemble
-from zemach.models.base import Binder, Factor, Formula, ModelSpec, Shape, Site
+from zemach.models.base import Binder, Bound, Factor, Formula, ModelSpec, Shape, Site
 from zemach.models.densities import Blend
 from zemach.models.domains import positions
 from zemach.models.layout import Region, check_layout
@@ -28,6 +28,7 @@ from zemach.models.marks import Mark, on
 from zemach.models.mixture import Mix, Observed, bind_single
 from zemach.models.peaks import bell
 from zemach.models.quadrature import edges_within, gauss
+from zemach.models.reference import without_gaps
 from zemach.models.sheets import PlotSheet
 
 
@@ -111,6 +112,9 @@ class _Corrected(Shape):
     def shapes(self) -> list[Shape]:
         return [self, *self.inner.shapes()]
 
+    def wrapped(self) -> list[Bound]:
+        return [self.inner]
+
     def placed(self, site: Site) -> Factor:
         if isinstance(site.domain, PlotSheet):
             raise InputError("this kind of model is not for a Dalitz plot.", self.place)
@@ -126,13 +130,15 @@ class _Wrapper(Formula):
         self._spans = [site.domain.extent(node) for node in shape.coordinates]
         if not np.isfinite(self._spans).all():
             raise InputError(f"'{shape.name}' needs 'ranges' for {listed(self._names)}.")
-        conditions = [
-            apply(op, node, number(end))
-            for node, span in zip(shape.coordinates, self._spans, strict=True)
-            for op, end in zip((">=", "<="), span, strict=True)
-        ]
-        region = Region(tuple(self._names), conditions=tuple(conditions))
-        self._inner: Blend = assemble(shape.inner, region, site.sources, site.anchors)
+        box = without_gaps(site.domain.conditions, self._names)
+        reference = None if site.reference is None else without_gaps(site.reference, self._names)
+        self._inner: Blend = assemble(
+            shape.inner,
+            Region(tuple(self._names), conditions=box),
+            site.sources,
+            site.anchors,
+            reference=reference,
+        )
         self._factors = [factor for leaf in self._inner.leaves() for factor in leaf.factors]
         refuse_moving_edges(self._factors)
         self._own = frozenset().union(*(q.free for each in shape.values for q in each))

@@ -16,7 +16,7 @@ from zemach.core.jets import Jet, as_jet, value_of
 from zemach.core.parameters import Point, Quantity
 from zemach.core.parsing import Node, apply, name, number
 from zemach.core.specs import Adjustable, Formulated, Name, Strings
-from zemach.models.base import Binder, Factor, Formula, ModelSpec, Shape, Site
+from zemach.models.base import Binder, Bound, Factor, Formula, ModelSpec, Shape, Site
 from zemach.models.domains import Line, positions
 from zemach.models.marks import Mark, along, kinks
 
@@ -114,6 +114,9 @@ class _BoundCustom(Shape):
 
     def shapes(self) -> list[Shape]:
         return [self, *(shape for part in self.parts.values() for shape in part.shapes())]
+
+    def wrapped(self) -> list[Bound]:
+        return [model for part in self.parts.values() for model in part.wrapped()]
 
     def placed(self, site: Site) -> Factor:
         return _Custom(self, site)

@@ -93,12 +93,49 @@ class Product(_Branch):
         return columns
 
 
+class RegionChange:
+    """Carries the yields of a sum's components from one region to another.
+
+    The `components` are normalised in a region that holds both.
+    """
+
+    def __init__(
+        self, components: Sequence[Tree], before: Sequence[Node], after: Sequence[Node]
+    ) -> None:
+        self.components, self._before, self._after = components, before, after
+        with np.errstate(all="ignore"):
+            self._at_anchor = [self._ratio(each, each.anchor).value for each in components]
+        if not all(0 < ratio < np.inf for ratio in self._at_anchor):
+            raise InputError("the integral of a component is not above zero there.")
+
+    def _ratio(self, component: Tree, point: Point) -> Expansion:
+        before, after = (component.share(point, each) for each in (self._before, self._after))
+        return after * before.reciprocal()
+
+    def factors(self, point: Point) -> list[Expansion]:
+        """For each component, its integral over the new region divided by that over the old."""
+        return point.cached(
+            self,
+            lambda: [
+                self._ratio(each, point) if each.free else Expansion.of(ratio, point.size)
+                for each, ratio in zip(self.components, self._at_anchor, strict=True)
+            ],
+        )
+
+
 class Blend(_Branch):
     """A sum. Only the outermost can be extended: inside a product, yields are relative."""
 
-    def __init__(self, children: Sequence[Tree], mix: Mix, extended: bool = False) -> None:
+    def __init__(
+        self,
+        children: Sequence[Tree],
+        mix: Mix,
+        extended: bool = False,
+        change: RegionChange | None = None,
+    ) -> None:
+        """`change` is needed where the mixture's fractions or yields refer to another region."""
         super().__init__(children)
-        self.mix, self.extended = mix, extended
+        self.mix, self.extended, self.change = mix, extended, change
         self.free = self.free.union(*(part.weight.free for part in mix.parts))
         #: With both charges: for each component, the share of it that has this one.
         self.charge_shares: list[Callable[[Point], Expansion]] = []
@@ -110,8 +147,14 @@ class Blend(_Branch):
         return found
 
     def weights(self, point: Point) -> list[Expansion]:
-        """The yields if it is extended, and else the fractions."""
+        """The yields in its own region if it is extended, and else the fractions."""
         weights = [point.expand(part.weight) for part in self.mix.parts]
+        if self.change:
+            moved = [w * f for w, f in zip(weights, self.change.factors(point), strict=True)]
+            if not self.mix.extended or self.mix.total is not None:  # fractions keep their sum
+                scale = total(weights) * total(moved).reciprocal()
+                moved = [weight * scale for weight in moved]
+            weights = moved
         if self.charge_shares:
             return [w * share(point) for w, share in zip(weights, self.charge_shares, strict=True)]
         if self.mix.extended and not self.extended:

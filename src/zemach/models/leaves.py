@@ -181,6 +181,8 @@ class Leaf:
         self._joint, self._anchors = _Joint(factors, anchors[0]), anchors
         self.free, self.anchor = self._joint.free, anchors[0]
         self._windows: dict[Domain, Integral] = {}
+        #: Leaves in other regions whose integrals set this one's share of a sum.
+        self.elsewhere: list[Leaf] = []
         self._exact = accepted is None and self._joint.exact_integral(domain) is not None
         with at(*place):
             self._integral = self._integral_over(domain)
@@ -285,7 +287,8 @@ class Leaf:
 
     def error(self, point: Point) -> float:
         """The relative error of the integral, or of a table inside, whichever is larger."""
-        tables = max(factor.error(point) for factor in self.factors)
+        others = [leaf.error(point) for leaf in self.elsewhere]
+        tables = max([factor.error(point) for factor in self.factors] + others)
         if self._exact or self.accepted is not None:
             return tables
         # The point's own marks are added in case a peak has moved away from the panels.

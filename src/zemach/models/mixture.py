@@ -7,10 +7,23 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from zemach.core.errors import InputError, Place, listed
+from zemach.core.errors import InputError, Place, at, listed
 from zemach.core.parameters import Quantity
-from zemach.core.specs import Adjustable, Adjustables, Name, Spec, Strings, joined, slots
+from zemach.core.parsing import Node, apply, chained, number
+from zemach.core.parsing import name as variable
+from zemach.core.specs import (
+    Adjustable,
+    Adjustables,
+    Intervals,
+    Name,
+    Spec,
+    Strings,
+    joined,
+    slots,
+)
+from zemach.core.values import Value
 from zemach.models.base import Binder, Bound, ModelSpec, Shape
+from zemach.models.reference import ReferenceRanges, SumUse, agree, conditions_on, sums_in
 
 
 class Observed(Spec):
@@ -49,9 +62,48 @@ class Sum(ModelSpec):
 
     type: Literal["sum"]
     components: Components
+    ranges: dict[str, Intervals] = {}
+    """The ranges that the fractions or yields refer to. The sum then has the same shape in every
+    region. Default: the region where it is used."""
 
     def bind(self, binder: Binder, name: str) -> Mix:
-        return bind_components(binder, self.components, name, ("models", name))
+        mix = bind_components(binder, self.components, name, ("models", name))
+        if self.ranges:
+            conditions = [self._condition(binder, mix, column) for column in self.ranges]
+            mix.ranges = ReferenceRanges(tuple(self.ranges), tuple(conditions))
+        if mix.fitted:
+            _refer_to_fit(binder, mix)
+        return mix
+
+    def _condition(self, binder: Binder, mix: Mix, column: str) -> Node:
+        used = {n for shape in mix.shapes() for node in shape.coordinates for n in node.names}
+        x, options = variable(column), []
+        with at(*mix.place, "ranges", column):
+            if column not in used:
+                raise InputError(f"the sum is a function of {listed(sorted(used))}.")
+            for pair in self.ranges[column]:
+                low, high = (binder.scope.number(end) for end in pair)
+                if low >= high:
+                    raise InputError(f"[{low:g}, {high:g}] must go from low to high.")
+                ends = apply(">=", x, number(low)), apply("<=", x, number(high))
+                options.append(apply("and", *ends))
+        return chained("or", options)
+
+
+def _refer_to_fit(binder: Binder, mix: Mix) -> None:
+    """Let the fractions of FIT.MODEL refer to the region that they did in the fit, if only one."""
+    fit, _, label = mix.fitted.partition(".")
+    mix.in_fit = [
+        use
+        for category in binder.library.fit(fit).categories
+        if label in ("", category.name)
+        for use in sums_in(category.mix, category.region)
+        if use.mix.name == mix.name and not use.mix.fitted
+    ]
+    if mix.in_fit:
+        region, names = mix.in_fit[0].region, mix.in_fit[0].observables
+        if all(agree(region, use.region, names) for use in mix.in_fit[1:]):
+            mix.ranges = ReferenceRanges(tuple(sorted(names)), tuple(conditions_on(region, names)))
 
 
 @dataclass(eq=False)
@@ -64,6 +116,8 @@ class Part:
     #: A yield or a fraction.
     weight: Quantity = field(default_factory=lambda: Quantity.fixed(1.0))
     asymmetries: list[Quantity] = field(default_factory=list)
+    #: The yield or the fraction as the file gives it. The one that takes the rest has none.
+    written: Value | None = None
 
 
 @dataclass(eq=False)
@@ -76,6 +130,10 @@ class Mix(Bound):
     fitted: str = ""
     #: The free parameter that its fractions have been multiplied by, if any.
     total: int | None = None
+    #: What its fractions or yields refer to, if that is not just the region where it is used.
+    ranges: ReferenceRanges | None = None
+    #: If it is fixed at a fit's result: how that fit used it.
+    in_fit: list[SumUse] = field(default_factory=list)
 
     def all_parts(self) -> list[Part]:
         inner = [m for part in self.parts for m in part.models if isinstance(m, Mix)]
@@ -128,7 +186,7 @@ def bind_components(
                 raise InputError("an asymmetry lies between -1 and 1.", scope.place(key))
         if extended or spec.fraction is not None:
             key = joined(name, label, "yield" if extended else "fraction")
-            part.weight = scope.value(key)
+            part.weight, part.written = scope.value(key), spec.yield_ or spec.fraction
             start = scope.start(part.weight)
             if not extended and not scope.fitted and (start < 0 or start > 1):
                 raise InputError(

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Protocol
 from zemach.core.errors import Place, at
 from zemach.core.parsing import Node
 from zemach.models.base import Library, Shape
-from zemach.models.domains import Line
 from zemach.models.layout import (
     Region,
     check_backgrounds,
@@ -18,10 +17,12 @@ from zemach.models.layout import (
     reference_part,
 )
 from zemach.models.mixture import Mix
+from zemach.models.reference import sums_in
 from zemach.physics.plot import INVARIANTS, Plot
 from zemach.studies.events import columns_for
 from zemach.studies.recipes import Recipe
 from zemach.studies.regions import definition, from_cuts
+from zemach.studies.sum_checks import fractions_from_elsewhere
 
 if TYPE_CHECKING:
     from zemach.studies.fit_binding import BoundFit
@@ -78,14 +79,17 @@ def closed(
     """The region with its conditions, once the models and their samples are known to suit it."""
     region = replace(region, conditions=tuple(dict.fromkeys(conditions)))
     check_layout(mix, region)
-    warnings = _moved_sums(mix, region, context)
+    warnings = fractions_from_elsewhere(mix, region, context)
+    # A sum is also integrated in the region that its fractions refer to, whose cuts may tie more.
+    others = [c for use in sums_in(mix, region) for c in use.region.conditions]
+    tying = replace(region, conditions=(*region.conditions, *others))
     for shape in mix.shapes():
         if shape.table is not None:
             with at(*shape.place, "sample"):
                 sample, columns = shape.table
                 context.keep(sample, columns_for(context.recipe(sample), columns, None))
         if shape.sample is not None:
-            names = region.tied(region.covered(shape))
+            names = tying.tied(region.covered(shape))
             with at(*shape.place, "sample"):
                 recipe = context.recipe(shape.sample)
                 context.keep(shape.sample, columns_for(recipe, names, region.plot))
@@ -103,29 +107,3 @@ def closed(
         if fitted:
             check_backgrounds(mix, region, reference)
     return region, warnings
-
-
-def _moved_sums(mix: Mix, region: Region, context: Context) -> list[str]:
-    """A sum's fractions refer to the region, so elsewhere a fitted sum is another shape."""
-    inner = [model for part in mix.all_parts() for model in part.models if isinstance(model, Mix)]
-    found = []
-    for each in (mix, *inner):
-        if each.fitted and len(each.parts) > 1:
-            fit, _, label = each.fitted.partition(".")
-            names = region.covered(each)
-            origins = [c.region for c in context.fit(fit).categories if label in ("", c.name)]
-            if not any(_extent(other, names) == _extent(region, names) for other in origins):
-                found.append(
-                    f"The fractions of '{each.fitted}.{each.name}' were fitted in another region. "
-                    "They are used here as they are, so the sum does not keep its shape. Use the "
-                    "same ranges in both places."
-                )
-    return found
-
-
-def _extent(region: Region, names: set[str]) -> object:
-    conditions = [condition for condition in region.conditions if region.reach([condition]) & names]
-    if region.plot is not None or any(len(condition.names) > 1 for condition in conditions):
-        return set(map(repr, conditions))
-    lines = [Line((name,), ()).narrowed(conditions) for name in sorted(names)]
-    return [[f"{end:.9g}" for pair in line.intervals for end in pair] for line in lines]

@@ -1,7 +1,5 @@
 """What can be wrong with a fit's region, windows and bins, and be known without events."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from zemach.core.errors import InputError, Place, listed
@@ -9,34 +7,44 @@ from zemach.core.parsing import Node
 from zemach.models.assembly import domain_of
 from zemach.models.domains import Line, satisfied
 from zemach.models.layout import Region
+from zemach.models.reference import awaited
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.recipes import Recipe
 
 
-def awaited(conditions: Sequence[Node]) -> bool:
-    """Whether a number in them is a result that is not known yet."""
-    return any(n.op == "number" and np.isnan(n.leaf) for c in conditions for n in c.walk())
-
-
-def check_window(window: list[Node], region: Region) -> None:
-    """A veto may cut into a window. But one that reaches beyond the region would be cut short."""
+def check_window(label: str, window: list[Node], region: Region) -> list[str]:
+    """Refuse a window that reaches beyond the region or lies in a gap of it, and warn of one that
+    spans a gap: its yields count only what is in the region."""
     if awaited([*window, *region.conditions]):
-        return
-    for condition in window:
-        if len(condition.names) == 1:
-            line = Line(condition.names, ()).narrowed(region.conditions)
-            wanted = Line(condition.names, (condition,))
-            (low, high), (start, stop) = wanted.span, line.span
-            slack = 1e-9 * (high - low)
-            if (
-                low < start - slack
-                or high > stop + slack
-                or not line.narrowed([condition]).intervals
-            ):
-                covered = ", ".join(f"[{a:g}, {b:g}]" for a, b in line.intervals)
-                raise InputError(
-                    f"a window must lie inside the fit's ranges and cuts, which leave {covered}."
-                )
+        return []
+    warnings = []
+    for condition in (each for each in window if len(each.names) == 1):
+        (column,) = condition.names
+        line = Line((column,), ()).narrowed(region.conditions)
+        wanted, seen = Line((column,), (condition,)), line.narrowed([condition])
+        (low, high), (start, stop) = wanted.span, line.span
+        slack = 1e-9 * (high - low)
+        covered = ", ".join(f"[{a:g}, {b:g}]" for a, b in line.intervals)
+        remedy = (
+            "To count the events that the model expects where none are fitted, let 'ranges' and "
+            "the cuts cover that stretch, and leave its events out with 'exclude'."
+        )
+        if low < start - slack or high > stop + slack or _length(seen) <= slack:
+            raise InputError(
+                f"a window must lie inside the fit's ranges and cuts, which leave {covered}. "
+                + remedy
+            )
+        if _length(seen) < _length(wanted) - slack:
+            warnings.append(
+                f"The window '{label}' spans a gap in '{column}', where the ranges and cuts leave "
+                f"{covered}. Its yields and fractions leave the gap out. {remedy} If the gap is "
+                "meant to be left out, give the window as a list of ranges without it."
+            )
+    return warnings
+
+
+def _length(line: Line) -> float:
+    return sum(high - low for low, high in line.intervals)
 
 
 def check_binned(columns: list[str], region: Region, place: Place) -> None:
