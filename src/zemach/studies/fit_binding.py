@@ -25,21 +25,17 @@ from zemach.models.dalitz.amplitude import Amplitude
 from zemach.models.dalitz.flat import refuse_flat_directions
 from zemach.models.layout import Region, reference_part
 from zemach.models.mixture import Observed, bind_components, bind_single
+from zemach.models.reference import awaited
 from zemach.physics.plot import INVARIANTS
 from zemach.studies.context import Context, closed, open_region
 from zemach.studies.events import columns_for
-from zemach.studies.fit_checks import (
-    asymmetry,
-    awaited,
-    check_binned,
-    check_window,
-    circular_weights,
-)
+from zemach.studies.fit_checks import asymmetry, check_binned, check_window, circular_weights
 from zemach.studies.fit_parts import Category, Test, View
 from zemach.studies.fit_spec import CategorySpec, FitSpec
 from zemach.studies.recipes import Recipe
 from zemach.studies.regions import definition, from_cuts, from_ranges
 from zemach.studies.stored_errors import stored_columns
+from zemach.studies.sum_checks import shared_fractions
 
 T = TypeVar("T")
 #: The results of a test of the goodness of fit.
@@ -58,7 +54,7 @@ class BoundFit:
             self.edges = spec.slices.edges(Scope(context), (*self.place, "slices"))
             given = {f"slice{index}": given[""] for index in range(1, len(self.edges))}
         self.categories = [self._category(label, each) for label, each in given.items()]
-        self.warnings = list(dict.fromkeys(self.warnings))
+        self.warnings = list(dict.fromkeys([*self.warnings, *shared_fractions(self.categories)]))
         named = {category.name: category for category in self.categories}
         #: Each as the decay as written, and its conjugate.
         self.pairs = [(named[c.conjugate], c) for c in self.categories if c.conjugate]
@@ -233,7 +229,7 @@ class BoundFit:
             if len(self._concerning(limits, region)) == len(limits):
                 windows[window] = part_of(limits, "windows", window)
                 with at(*self.place, "windows", window):
-                    check_window(windows[window], region)
+                    self.warnings += check_window(window, windows[window], region)
         plots = {
             key: View.of(plot, region, scope, (*self.place, "plots", key))
             for key, plot in spec.plots.items()
