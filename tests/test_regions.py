@@ -257,6 +257,29 @@ def test_data_where_the_accepted_sample_was_cut_away_are_refused(refusal):
     )
 
 
+SIDEBANDS = {"m": [[1.8, 1.84], [1.9, 1.95]]}
+
+
+def sideband_fit(window, **fit):
+    components = {"background": {"model": "slope", "yield": free(1000)}}
+    fit = {"ranges": SIDEBANDS, "components": components, "windows": {"w": {"m": window}}} | fit
+    return mass_fit(**fit)
+
+
+def test_a_window_in_a_gap_is_refused_and_one_across_it_draws_a_warning(run, refusal):
+    assert "'exclude'" in refusal(**sideband_fit([1.85, 1.89]))
+    (warning,) = run(**sideband_fit([1.8, 1.95])).warnings
+    assert "'w' spans a gap in 'm'" in warning and "'exclude'" in warning
+    assert not run(**sideband_fit(SIDEBANDS["m"])).warnings
+
+
+def test_with_exclude_a_window_counts_the_events_expected_in_the_gap(run):
+    fit = {"ranges": {"m": [1.8, 1.95]}, "exclude": [{"m": [1.84, 1.9]}]}
+    results = run(**sideband_fit([1.84, 1.9], **fit))
+    expected = 2000 * (np.exp(-8 * 0.04) - np.exp(-8 * 0.1)) / -np.expm1(-8 * 0.15)
+    assert abs(pull(results["mass.w.background.yield"], expected)) < 3 and not results.warnings
+
+
 def test_a_window_beyond_a_cut_is_refused(refusal):
     patch = {"samples.data.cuts": {"low": "m < 1.9"}}
     assert "[1.8, 1.9]" in refusal(patch, **mass_fit(windows={"w": {"m": [1.85, 1.92]}}))

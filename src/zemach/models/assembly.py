@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from zemach.core.errors import InputError, at
@@ -35,12 +35,14 @@ def assemble(
     observed: bool = False,
     fixed: dict[object, Factor] | None = None,
     reference: tuple[Node, ...] | None = None,
+    margins: Mapping[str, float] | None = None,
 ) -> Blend:
     """`observed` is for generating: there a background needs no division by the efficiency.
     `fixed` collects the factors without free parameters, for a fit's other categories.
-    `reference` is as in a `Site`, for a mixture inside a shape."""
+    `reference` and `margins` are as in a `Site`, for a mixture inside a shape."""
+    fixed = {} if fixed is None else fixed
     assembler = _Assembler(
-        region, sources, anchors, reference_part(mix), observed, {} if fixed is None else fixed
+        region, sources, anchors, reference_part(mix), observed, fixed, margins or {}
     )
     outer = region if reference is None else replace(region, conditions=reference)
     inner = assembler.blend(mix, [], False, outer)
@@ -55,6 +57,7 @@ class _Assembler:
     reference: Part | None
     observed: bool
     fixed: dict[object, Factor]
+    margins: Mapping[str, float]
     accepted: Rule | None = field(default=None, init=False)
     domains: dict[frozenset[str], Domain] = field(default_factory=dict, init=False)
     trees: dict[object, Tree] = field(default_factory=dict, init=False)
@@ -73,7 +76,7 @@ class _Assembler:
             return Blend(children, mix)
         try:
             # One function must give both integrals: the scale of a shape depends on its region.
-            both = replace(self, region=spanning(self.region, meant, names))
+            both = replace(self, region=spanning(self.region, meant, names), margins={})
             change = RegionChange(
                 both.components(mix, efficiency, sampled, meant),
                 conditions_on(meant, names),
@@ -116,7 +119,7 @@ class _Assembler:
             return self.blend(inner, group.efficiency, sampled, meant)
         key = frozenset(group.observables)
         domain = self.domains.setdefault(key, domain_of(self.region, group.observables))
-        site = Site(domain, self.anchors, self.sources, self.region.derived)
+        site = Site(domain, self.anchors, self.sources, self.region.derived, margins=self.margins)
         if meant is not self.region:
             site = replace(site, reference=meant.conditions)
         models = [model for model in group.models if isinstance(model, Shape)]
@@ -141,8 +144,8 @@ class _Assembler:
     def placed(self, shapes: Sequence[Shape], site: Site, part: Part) -> list[Factor]:
         factors = []
         for shape in shapes:
-            where = (site.domain, site.reference, *self.region.derived.items())
-            key = (shape.reference, *where, id(site.accepted))
+            where = (site.domain, site.reference, tuple(site.margins.items()))
+            key = (shape.reference, *where, *self.region.derived.items(), id(site.accepted))
             with at(*part.place):
                 factors.append(self.fixed.get(key) or shape.placed(site))
             if not factors[-1].free:

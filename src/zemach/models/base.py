@@ -10,7 +10,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias
 
 from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import InputError, Place, at, suggestion
@@ -197,9 +197,31 @@ class Site:
     accepted: Rule | None = None
     #: The conditions that the fractions of a sum around the shape refer to, if not the domain's.
     reference: tuple[Node, ...] | None = None
+    #: Under a convolution or a shift: how far beyond the range it is needed, in each column.
+    margins: Mapping[str, float] = field(default_factory=dict)
 
     def expressed(self, node: Node) -> Node:
         return node.substituted(dict(self.derived or {}))
+
+
+class Coverage(NamedTuple):
+    """Where along one column a template is known from its sample."""
+
+    model: str
+    column: str
+    span: tuple[float, float]
+    #: The sample's own cuts on that column, which may leave gaps.
+    cuts: tuple[Node, ...]
+    #: How to make it known elsewhere.
+    remedy: str
+
+
+class EmptyBins(NamedTuple):
+    """The events at which a template is zero, as a mask."""
+
+    model: str
+    sample: str
+    events: Array
 
 
 class Factor(ABC):
@@ -208,6 +230,9 @@ class Factor(ABC):
     edged: bool = False
     #: The value, if any, that floats and moves such an edge.
     moving_edge: Place | None = None
+    #: Whether it may have `junctions`, and whether a floating value may move one.
+    piecewise: bool = False
+    moving_junctions: bool = False
     #: Its name, if nothing keeps it from going negative.
     signed: str | None = None
 
@@ -221,6 +246,10 @@ class Factor(ABC):
 
     @abstractmethod
     def marks(self, point: Point) -> list[Mark]: ...
+
+    def junctions(self, point: Point) -> list[Mark]:
+        """Where its curvature jumps. The point may have derivatives."""
+        return []
 
     def values(self, columns: Columns, point: Point) -> Array:
         return self.at(point)(self.prepare(columns)).value
@@ -259,6 +288,18 @@ class Factor(ABC):
 
     def remarks(self, data: Columns) -> list[str]:
         """What the user should know about how the factor meets these events."""
+        return []
+
+    def warnings_at(self, point: Point) -> list[str]:
+        """Why it may not be the shape that the user means, at these values."""
+        return []
+
+    def empty_bins(self, data: Columns) -> list[EmptyBins]:
+        """For each template in it that is zero at some of these events."""
+        return []
+
+    def coverage(self) -> list[Coverage]:
+        """For each template in it, and each of its columns."""
         return []
 
     def closures(self) -> list[dict[str, Any]]:

@@ -10,8 +10,10 @@ from zemach.core.parameters import Point
 from zemach.core.perevent import Gathered
 from zemach.models.binning import Binning
 from zemach.models.densities import Blend
-from zemach.models.domains import Domain
+from zemach.models.domains import Domain, Line
+from zemach.models.junctions import misplacement
 from zemach.models.leaves import refuse_moving_edges
+from zemach.models.quadrature import Rule
 
 #: The one column of a binned fit's entries.
 BIN = "bin"
@@ -24,26 +26,43 @@ class Binned:
         self, density: Blend, domain: Domain, binning: Binning, anchors: Sequence[Point]
     ) -> None:
         refuse_moving_edges([factor for leaf in density.leaves() for factor in leaf.factors])
-        self._density, self.binning = density, binning
-        marks = [*binning.marks, *(mark for point in anchors for mark in density.marks(point))]
-        grid = domain.grid(marks, lambda c: np.abs([density.density(c, p) for p in anchors]), {})
-        rule = grid.rule()
-        (bins,) = binning.bins(rule.columns)
-        order = np.argsort(bins, kind="stable")
-        self._rule, self._bins = rule.part(order), bins[order]
+        self._density, self.binning, self._anchors = density, binning, anchors
+        marks = [m for p in anchors for m in (*density.marks(p), *density.junctions(p))]
+        self._grid = domain.grid(
+            [*binning.marks, *marks], lambda c: np.abs([density.density(c, p) for p in anchors]), {}
+        )
+        moving = any(leaf.moving_junctions for leaf in density.leaves())
+        #: Whether the nodes follow the junctions of the shapes.
+        self._following = moving and isinstance(domain, Line)
+        self._rule, self._bins = self._by_bin(self._grid.rule())
         #: The bins that reach into the region.
         self.present: Array = np.unique(self._bins[self._bins < binning.size])
 
+    def _by_bin(self, rule: Rule) -> tuple[Rule, Array]:
+        """The nodes in the order of their bins, and those bins."""
+        (bins,) = self.binning.bins(rule.columns)
+        order = np.argsort(bins, kind="stable")
+        return rule.part(order), bins[order]
+
     def prepare(self, columns: Columns) -> Prepared:
         """The bins must be among `present`, and in order."""
-        chosen = np.isin(self._bins, columns[BIN])
-        nodes = self._rule.part(chosen)
-        starts = np.searchsorted(self._bins[chosen], columns[BIN])
+        return self._prepare(self._rule, self._bins, columns[BIN]) | {BIN: columns[BIN]}
+
+    def _prepare(self, rule: Rule, bins: Array, wanted: Array) -> Prepared:
+        chosen = np.isin(bins, wanted)
+        nodes, starts = rule.part(chosen), np.searchsorted(bins[chosen], wanted)
         return self._density.prepare(nodes.columns) | {self: (nodes.weights, starts)}
 
     def at(self, point: Point) -> Evaluated:
         inner = self._density.at(point)
-        return Evaluated(lambda found: Gathered(inner.on(found), *found[self]), inner.expected)
+        junctions = self._density.junctions(point) if self._following else []
+
+        def gathered(found: Prepared) -> Gathered:
+            if junctions:
+                found = self._prepare(*self._by_bin(self._grid.rule(more=junctions)), found[BIN])
+            return Gathered(inner.on(found), *found[self])
+
+        return Evaluated(gathered, inner.expected)
 
     def contents(self, point: Point) -> Array:
         """Of the bins that are `present`."""
@@ -51,4 +70,10 @@ class Binned:
 
     def error(self, point: Point) -> float:
         expected = self._density.at(point).expected
-        return abs(self.contents(point).sum() / (expected.value if expected else 1) - 1)
+        error = abs(self.contents(point).sum() / (expected.value if expected else 1) - 1)
+        if self._following or not (now := self._density.junctions(point)):
+            return error
+        before = [mark for anchor in self._anchors for mark in self._density.junctions(anchor)]
+        rule = self._grid.rule(more=now)
+        values = self._density.density(rule.columns, point)
+        return max(error, misplacement(now, before, rule, values))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import matmul
@@ -10,20 +11,20 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from zemach.core.arrays import Numeric
+from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, listed
-from zemach.core.jets import linear, product, value_of
+from zemach.core.jets import erfc, linear, product, value_of
 from zemach.core.parameters import Point, Quantity
 from zemach.core.parsing import Node, apply, name, number
 from zemach.core.specs import Adjustables, Settings, Strings
 from zemach.core.values import read_value
 from zemach.models import splines
 from zemach.models.assembly import assemble
-from zemach.models.base import Binder, Bound, Factor, Formula, ModelSpec, Shape, Site
+from zemach.models.base import Binder, Bound, Coverage, Factor, Formula, ModelSpec, Shape, Site
 from zemach.models.densities import Blend
-from zemach.models.domains import positions
+from zemach.models.domains import Line, positions, satisfied
 from zemach.models.layout import Region, check_layout
-from zemach.models.leaves import refuse_moving_edges
+from zemach.models.leaves import Leaf, refuse_moving_edges
 from zemach.models.marks import Mark, on
 from zemach.models.mixture import Mix, Observed, bind_single
 from zemach.models.peaks import bell
@@ -121,15 +122,27 @@ class _Corrected(Shape):
         return self.kind(self, site)
 
 
+#: The share of a shape that may come from where its template is not known.
+_MOST_GUESSED = 0.005
+
+
 class _Wrapper(Formula):
     """The inner model is normalised across the range, uncorrected: a sum's fractions refer to
-    that. Beyond the range formulas go on, and a template keeps the value of its last bin."""
+    that. Beyond the range formulas go on, and templates do as far as their samples reach."""
 
     def __init__(self, shape: _Corrected, site: Site) -> None:
         self._values, self._names = shape.values, [str(node.leaf) for node in shape.coordinates]
+        self._name, self._conditions = shape.name, site.domain.conditions
+        #: For each variable, how far beyond the range this shape itself is needed.
+        self._outer = [site.margins.get(key, 0.0) for key in self._names]
         self._spans = [site.domain.extent(node) for node in shape.coordinates]
         if not np.isfinite(self._spans).all():
             raise InputError(f"'{shape.name}' needs 'ranges' for {listed(self._names)}.")
+        #: For each variable, how much further than that the inner model is taken from.
+        self._margins = [
+            max(self._margin(axis, point) for point in site.anchors)
+            for axis in range(len(self._names))
+        ]
         box = without_gaps(site.domain.conditions, self._names)
         reference = None if site.reference is None else without_gaps(site.reference, self._names)
         self._inner: Blend = assemble(
@@ -138,6 +151,7 @@ class _Wrapper(Formula):
             site.sources,
             site.anchors,
             reference=reference,
+            margins=dict(zip(self._names, np.add(self._outer, self._margins), strict=True)),
         )
         self._factors = [factor for leaf in self._inner.leaves() for factor in leaf.factors]
         refuse_moving_edges(self._factors)
@@ -145,13 +159,68 @@ class _Wrapper(Formula):
         self.free = self._inner.free | self._own
         self.signed = shape.name if any(factor.signed for factor in self._factors) else None
 
+    @abstractmethod
+    def _margin(self, axis: int, point: Point) -> float:
+        """How far from where the shape is needed the inner model matters, with some to spare."""
+
+    @abstractmethod
+    def _chance_below(self, axis: int, x: Array, end: float, point: Point) -> Array:
+        """The probability that an event of the inner model at x comes to lie below `end`."""
+
     def error(self, point: Point) -> float:
         return max(leaf.error(point) for leaf in self._inner.leaves())
+
+    def coverage(self) -> list[Coverage]:
+        return [each for factor in self._factors for each in factor.coverage()]
+
+    def warnings_at(self, point: Point) -> list[str]:
+        found = self._inner.warnings_at(point)
+        for leaf in self._inner.leaves():
+            for known in (each for factor in leaf.factors for each in factor.coverage()):
+                if self._guessed(leaf, known, point) > _MOST_GUESSED:
+                    found.append(
+                        f"'{self._name}' needs the template '{known.model}' beyond the range of "
+                        f"'{known.column}' or in a gap, where it is not known, so the shape near "
+                        f"there is a guess. {known.remedy}, or fit in a range further inside."
+                    )
+        return found
+
+    def _guessed(self, leaf: Leaf, known: Coverage, point: Point) -> float:
+        """The share of the shape that would come from where a template is not known, if the
+        template went on there with its nearest known value."""
+        key, axis = known.column, self._names.index(known.column)
+        (low, high), margin = self._spans[axis], self._margin(axis, point)
+        x, step = np.linspace(low - margin, high + margin, 4001, retstep=True)
+        inside = (x > min(known.span[0], low)) & (x < max(known.span[1], high))
+        inside &= satisfied(known.cuts, {key: x})
+        if inside.all() or not inside.any():
+            return 0.0
+        good, x = x[inside], x[~inside]
+        nearest = np.searchsorted((good[1:] + good[:-1]) / 2, x)
+        ends, which = np.unique(good[nearest], return_inverse=True)
+        columns, weights = {key: ends}, np.ones(1)
+        for other in set(leaf.observables) - {key}:
+            edges = np.linspace(*self._spans[self._names.index(other)], 65)
+            y, weights = gauss(edges[:-1], edges[1:])
+            columns = {key: np.repeat(ends, len(y)), other: np.tile(y, len(ends))}
+        heights = leaf.density(columns, point).reshape(len(ends), -1) @ weights
+        chances = sum(
+            self._chance_below(axis, x, stop, point) - self._chance_below(axis, x, start, point)
+            for start, stop in Line((key,), ()).narrowed(self._conditions).intervals
+        )
+        return float(step * heights[which] @ chances)
+
+
+#: The share of the range by which a shift may grow before the inner model is made again.
+_SPARE = 0.25
 
 
 class _Moved(_Wrapper):
     def __init__(self, shape: _Corrected, site: Site) -> None:
         super().__init__(shape, site)
+        self._nested = any(inner.wrapped() for inner in shape.inner.shapes())
+        self.piecewise = any(factor.piecewise for factor in self._factors)
+        self.moving_junctions = self.piecewise and bool(self.free)
         self.edged = any(factor.edged for factor in self._factors)
         if self.edged and self._own:
             raise InputError(
@@ -167,13 +236,48 @@ class _Moved(_Wrapper):
         }
         return self._inner.formula(before, point)
 
+    def _numbers(self, axis: int, point: Point) -> list[float]:
+        return [value_of(point[quantity]) for quantity in self._values[axis]]
+
+    def _displacement(self, axis: int, point: Point) -> float:
+        """The most by which an end of the range is moved."""
+        shift, scale, about = self._numbers(axis, point)
+        ends = np.add(self._spans[axis], [-self._outer[axis], self._outer[axis]])
+        return float(np.abs((ends - shift - about) / scale + about - ends).max())
+
+    def _margin(self, axis: int, point: Point) -> float:
+        low, high = self._spans[axis]
+        return self._displacement(axis, point) + _SPARE * (high - low)
+
+    def _chance_below(self, axis: int, x: Array, end: float, point: Point) -> Array:
+        shift, scale, about = self._numbers(axis, point)
+        return ((x - about) * scale + about + shift < end) * 1.0
+
+    def error(self, point: Point) -> float:
+        # An inner convolution is tabulated only as far as the margins.
+        beyond = any(self._displacement(i, point) > m for i, m in enumerate(self._margins))
+        return max(super().error(point), 1e-2 if self._nested and beyond else 0.0)
+
     def marks(self, point: Point) -> list[Mark]:
+        return self._move(self._inner.marks(point), point)
+
+    def junctions(self, point: Point) -> list[Mark]:
+        return self._move([m for factor in self._factors for m in factor.junctions(point)], point)
+
+    def _move(self, marks: list[Mark], point: Point) -> list[Mark]:
+        numbers = {key: self._numbers(axis, point) for axis, key in enumerate(self._names)}
         before = {}
-        for key, quantities in zip(self._names, self._values, strict=True):
-            shift, scale, about = (point[q] for q in quantities)
+        for key, (shift, scale, about) in numbers.items():
             stretched = apply("/", apply("-", name(key), number(shift + about)), number(scale))
             before[key] = apply("+", stretched, number(about))
-        return [m._replace(node=m.node.substituted(before)) for m in self._inner.marks(point)]
+        moved = []
+        for mark in marks:
+            if mark.node.op == "name":
+                shift, scale, about = numbers[str(mark.node.leaf)]
+                moved.append(mark._replace(values=(mark.values - about) * scale + about + shift))
+            else:
+                moved.append(mark._replace(node=mark.node.substituted(before)))
+        return moved
 
 
 _STEPS_PER_SIGMA = 6
@@ -187,30 +291,46 @@ class _Smeared(_Wrapper):
 
     def __init__(self, shape: _Corrected, site: Site) -> None:
         super().__init__(shape, site)
-        self._grids, self._rules, self._margins = [], [], []
+        self._grids, self._edges = [], []
         marks = [mark for point in site.anchors for mark in self._inner.marks(point)]
-        for key, (low, high), (mean, sigma) in zip(
-            self._names, self._spans, self._values, strict=True
+        for key, span, outer, margin, (_, sigma) in zip(
+            self._names, self._spans, self._outer, self._margins, self._values, strict=True
         ):
+            low, high = span[0] - outer, span[1] + outer
             least = min(point[sigma] for point in site.anchors)
-            steps = np.clip(
-                _STEPS_PER_SIGMA * (high - low) / least, 30, _MOST_STEPS[len(self._names)]
-            )
+            most = _MOST_STEPS[len(self._names)] * min((high - low) / (span[1] - span[0]), 2)
+            steps = np.clip(_STEPS_PER_SIGMA * (high - low) / least, 30, most)
             step = (high - low) / int(steps)
             self._grids.append(low + step * np.arange(-2, int(steps) + 3))
-            margin = max(_REACH * point[sigma] + abs(point[mean]) for point in site.anchors)
             start, stop = low - margin, high + margin
             even = np.arange(start, stop, 2 * max(least, _STEPS_PER_SIGMA * step))
             found = positions(marks, key, np.linspace(start, stop, 2001))
-            edges = edges_within(start, stop, even, found, np.array([low, high]))
-            self._rules.append(gauss(edges[:-1], edges[1:], 8 if len(self._names) == 1 else 6))
-            self._margins.append(margin)
+            self._edges.append(edges_within(start, stop, even, found, np.array(span)))
         self._fixed = None if self._inner.free else self._contents(site.anchors[0])
+
+    def _margin(self, axis: int, point: Point) -> float:
+        mean, sigma = self._values[axis]
+        return _REACH * point[sigma] + abs(point[mean])
+
+    def _chance_below(self, axis: int, x: Array, end: float, point: Point) -> Array:
+        mean, sigma = self._values[axis]
+        return erfc((x + point[mean] - end) / (np.sqrt(2) * point[sigma])) / 2
+
+    def _rules(self, point: Point) -> list[tuple[Array, Array]]:
+        """For each variable, nodes and weights whose panels end at the inner model's junctions."""
+
+        def rule(key: str, edges: Array) -> tuple[Array, Array]:
+            if marks := self._inner.junctions(point):
+                found = positions(marks, key, np.linspace(edges[0], edges[-1], 2001))
+                edges = edges_within(edges[0], edges[-1], edges, found)
+            return gauss(edges[:-1], edges[1:], 8 if len(self._names) == 1 else 6)
+
+        return point.cached((self, "rules"), lambda: list(map(rule, self._names, self._edges)))
 
     def _contents(self, point: Point) -> Numeric:
         """The inner model at the rules' nodes, times their weights."""
         nodes, weights = (
-            np.meshgrid(*each, indexing="ij") for each in zip(*self._rules, strict=True)
+            np.meshgrid(*each, indexing="ij") for each in zip(*self._rules(point), strict=True)
         )
         columns = {key: x.ravel() for key, x in zip(self._names, nodes, strict=True)}
         size = np.prod(weights, axis=0)
@@ -220,7 +340,7 @@ class _Smeared(_Wrapper):
     def _table(self, point: Point) -> Numeric:
         table = self._contents(point) if self._fixed is None else self._fixed
         for grid, (nodes, _), (mean, sigma) in zip(
-            self._grids, self._rules, self._values, strict=True
+            self._grids, self._rules(point), self._values, strict=True
         ):
             # The spline adds a little smearing of its own.
             width = np.sqrt(
@@ -258,6 +378,6 @@ class _Smeared(_Wrapper):
     def _inside(self, point: Point) -> float:
         """The rules' integral of the inner model over the range, which should be 1."""
         contents = value_of(self._contents(point))
-        for (nodes, _), (low, high) in zip(self._rules, self._spans, strict=True):
+        for (nodes, _), (low, high) in zip(self._rules(point), self._spans, strict=True):
             contents = ((nodes > low) & (nodes < high)) @ contents
         return float(contents)

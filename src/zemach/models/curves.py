@@ -14,6 +14,7 @@ from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import Place
 from zemach.core.expansion import Expansion
 from zemach.core.expressions import evaluate
+from zemach.core.jets import value_of
 from zemach.core.parameters import Point, Quantity
 from zemach.core.parsing import Node
 from zemach.core.specs import Formulated
@@ -37,6 +38,8 @@ class CurveSpec(ModelSpec):
     edged: ClassVar[bool] = False
     edge_key: ClassVar[str | None] = None
     signed: ClassVar[bool] = False
+    #: Whether it has `junctions`.
+    piecewise: ClassVar[bool] = False
 
     @abstractmethod
     def density(self, x: Numeric, p: Values) -> Numeric:
@@ -49,6 +52,10 @@ class CurveSpec(ModelSpec):
     def features(self, p: Values) -> Array:
         """Positions that frame the peak, so that no integration rule can step over it."""
         return np.empty(0)
+
+    def junctions(self, p: Values) -> list[Numeric]:
+        """Positions where its pieces meet, and its curvature jumps."""
+        return []
 
     def support(self, p: Values) -> tuple[float, float]:
         """Outside this the shape is negligible."""
@@ -101,6 +108,8 @@ class _Curve(Formula):
         self._shape, self._spec, self._node, self._span = shape, shape.spec, node, span
         self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
         self.edged, self.signed = self._spec.edged, shape.name if self._spec.signed else None
+        self.piecewise = self._spec.piecewise
+        self.moving_junctions = self.piecewise and bool(self.free)
         edge = self._spec.edge_key
         self.moving_edge = (*shape.place, edge) if edge and shape.quantities[edge].free else None
 
@@ -115,6 +124,10 @@ class _Curve(Formula):
 
     def marks(self, point: Point) -> list[Mark]:
         return along(self._node, self._spec.features(self._values(point)), self.edged)
+
+    def junctions(self, point: Point) -> list[Mark]:
+        found = self._spec.junctions(self._values(point))
+        return along(self._node, map(value_of, found)) if found else []
 
     def support(self, point: Point) -> Support:
         if self._node.op != "name":

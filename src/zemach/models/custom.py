@@ -9,16 +9,27 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from zemach.core.arrays import Columns, Numeric
+from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expressions import evaluate
 from zemach.core.jets import Jet, as_jet, value_of
 from zemach.core.parameters import Point, Quantity
 from zemach.core.parsing import Node, apply, name, number
 from zemach.core.specs import Adjustable, Formulated, Name, Strings
-from zemach.models.base import Binder, Bound, Factor, Formula, ModelSpec, Shape, Site
+from zemach.models import junctions
+from zemach.models.base import (
+    Binder,
+    Bound,
+    Coverage,
+    EmptyBins,
+    Factor,
+    Formula,
+    ModelSpec,
+    Shape,
+    Site,
+)
 from zemach.models.domains import Line, positions
-from zemach.models.marks import Mark, along, kinks
+from zemach.models.marks import Mark, along, kinks, on
 
 
 class Custom(ModelSpec):
@@ -119,14 +130,14 @@ class _BoundCustom(Shape):
         return [model for part in self.parts.values() for model in part.wrapped()]
 
     def placed(self, site: Site) -> Factor:
-        return _Custom(self, site)
+        return _Plugged(self, site) if self.function else _Custom(self, site)
 
 
 class _Custom(Formula):
     def __init__(self, shape: _BoundCustom, site: Site) -> None:
         self._quantities, self.signed = shape.quantities, shape.name
         self._tree, self._domain = site.expressed(shape.tree), site.domain
-        self._function, self._derived = shape.function, site.derived or {}
+        self._name, self._margins = shape.name, site.margins
         self._axes = [
             (n, site.domain.extent(n)) for n in map(site.expressed, map(name, shape.columns))
         ]
@@ -145,11 +156,23 @@ class _Custom(Formula):
                 "a step or a kink cannot depend on another model's value.", shape.place
             )
         floating = {key for key, quantity in shape.quantities.items() if quantity.free}
-        moving = [j for j in joins if set(j.node.names) & floating and self._placed(j.node)]
-        if joins and not self._joins_smoothly(site, joins):
+
+        def moving(marks: list[Mark]) -> list[Mark]:
+            return [m for m in marks if set(m.node.names) & floating and self._placed(m.node)]
+
+        self._moving = moving(joins)
+        if joins and not self._joins_smoothly(site.anchors[0], joins):
             self.edged = True
-        if moving and not self._joins_smoothly(site, moving):
+        if self._moving and not self._joins_smoothly(site.anchors[0], self._moving):
             self.moving_edge = (*shape.place, "formula")
+        peaks = [n.args[0] for n in self._tree.walk() if n.op == "bifurcated_gaussian"]
+        joins += [m for n in peaks if not set(n.names) & set(self._parts) for m in along(n, [0])]
+        distinct = {(join.node, *join.values): join for join in joins}
+        self._joins = [join for join in distinct.values() if self._placed(join.node)]
+        self.piecewise = bool(self._joins) or any(p.piecewise for p in self._parts.values())
+        self.moving_junctions = bool(moving(self._joins)) or any(
+            part.moving_junctions for part in self._parts.values()
+        )
 
     def _placed(self, node: Node) -> bool:
         return any(name not in self._quantities for name in node.names)
@@ -157,9 +180,9 @@ class _Custom(Formula):
     def _numbers(self, point: Point) -> dict[str, Node]:
         return {key: number(value_of(point[q])) for key, q in self._quantities.items()}
 
-    def _joins_smoothly(self, site: Site, joins: list[Mark]) -> bool:
+    def _joins_smoothly(self, point: Point, joins: list[Mark]) -> bool:
         """Whether value and slope are the same on both sides, as at a Crystal Ball's join."""
-        line, point = site.domain, site.anchors[0]
+        line = self._domain
         if not isinstance(line, Line) or not np.isfinite(line.span).all():
             return False
         scan, numbers = np.linspace(*line.span, 2001), self._numbers(point)
@@ -180,11 +203,6 @@ class _Custom(Formula):
     def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
         known = {key: point[quantity] for key, quantity in self._quantities.items()}
         known |= {key: part.formula(columns, point) for key, part in self._parts.items()}
-        if self._function:
-            known |= {
-                key: evaluate(node, columns.__getitem__) for key, node in self._derived.items()
-            }
-            return self._function(lambda key: known[key] if key in known else columns[key])
         return evaluate(self._tree, lambda key: known[key] if key in known else columns[key])
 
     def error(self, point: Point) -> float:
@@ -192,6 +210,42 @@ class _Custom(Formula):
 
     def remarks(self, data: Columns) -> list[str]:
         return [remark for part in self._parts.values() for remark in part.remarks(data)]
+
+    def empty_bins(self, data: Columns) -> list[EmptyBins]:
+        return [each for part in self._parts.values() for each in part.empty_bins(data)]
+
+    def coverage(self) -> list[Coverage]:
+        return [each for part in self._parts.values() for each in part.coverage()]
+
+    def warnings_at(self, point: Point) -> list[str]:
+        found = [text for part in self._parts.values() for text in part.warnings_at(point)]
+        if self._moves_a_kink(point):
+            found.append(
+                f"At these values the shape '{self._name}' has a step or a kink that a floating "
+                "value moves. The Hessian cannot follow that, so a fit's errors are not reliable. "
+                "Let the pieces meet with the same value and slope, or fix where they meet."
+            )
+        return found
+
+    def _moves_a_kink(self, point: Point) -> bool:
+        """Pieces that join smoothly at the start need not do so at other values."""
+        return bool(self._moving) and not self._joins_smoothly(point, self._moving)
+
+    def _needed(self, column: str) -> tuple[float, float]:
+        """The stretch of a column where the shape is evaluated."""
+        (low, high), margin = self._domain.extent(name(column)), self._margins.get(column, 0.0)
+        return low - margin, high + margin
+
+    def junctions(self, point: Point) -> list[Mark]:
+        found = [mark for part in self._parts.values() for mark in part.junctions(point)]
+        numbers = self._numbers(point)
+        own = [join._replace(node=join.node.substituted(numbers)) for join in self._joins]
+        line = self._domain
+        if not own or not isinstance(line, Line) or not np.isfinite(line.span).all():
+            return found + own
+        low, high = self._needed(line.name)
+        x = positions(own, line.name, np.linspace(low, high, 2001))
+        return [*found, on(line.name, junctions.graded(x, high - low))]
 
     def closures(self) -> list[dict[str, Any]]:
         return [closure for part in self._parts.values() for closure in part.closures()]
@@ -221,6 +275,52 @@ class _Custom(Formula):
             if np.isfinite(high - low) and low <= steps[-1] and high >= -steps[-1]:
                 found += along(node, [*-steps, 0, *steps])
         return found
+
+
+class _Plugged(_Custom):
+    """A plugin's code cannot be read, so in one column its junctions are found from its values."""
+
+    def __init__(self, shape: _BoundCustom, site: Site) -> None:
+        super().__init__(shape, site)
+        assert shape.function is not None
+        self._function, self._derived = shape.function, site.derived or {}
+        (axis, span), self._column = self._axes[0], shape.columns[0]
+        if len(self._axes) == 1 and axis == name(self._column) and np.isfinite(span).all():
+            self.piecewise, self.moving_junctions = True, bool(self.free)
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        known = {key: point[quantity] for key, quantity in self._quantities.items()}
+        known |= {key: evaluate(node, columns.__getitem__) for key, node in self._derived.items()}
+        return self._function(lambda key: known[key] if key in known else columns[key])
+
+    def _curve(self, point: Point) -> Callable[[Array], Array]:
+        known = {key: value_of(point[quantity]) for key, quantity in self._quantities.items()}
+        return lambda x: self._function(lambda key: known.get(key, x))
+
+    def _positions(self, point: Point) -> Array:
+        if not self.piecewise:
+            return np.empty(0)
+        try:
+            return junctions.search(self._curve(point), *self._needed(self._column))
+        except InputError:  # the function need not be defined wherever it might be needed
+            return np.empty(0)
+
+    def junctions(self, point: Point) -> list[Mark]:
+        return [on(self._column, x)] if len(x := self._positions(point)) else []
+
+    def _moves_a_kink(self, point: Point) -> bool:
+        if not self.moving_junctions or not len(x := self._positions(point)):
+            return False
+        low, high = self._needed(self._column)
+        x = x[junctions.kinked(self._curve(point), x, low, high)]
+        for index in self.free if len(x) else ():
+            values = np.array(point.values, dtype=float)
+            values[index] += 1e-3 * max(abs(values[index]), 1e-2 * (high - low))
+            after = self._positions(Point(values))
+            moved = np.abs(x[:, None] - after).min(axis=1, initial=np.inf)
+            if (moved > junctions.PRECISION * (high - low)).any():
+                return True
+        return False
 
 
 def _near_numbers(tree: Node, node: Node, span: tuple[float, float]) -> list[Mark]:

@@ -47,6 +47,15 @@ class _Branch(ABC):
     def marks(self, point: Point) -> list[Mark]:
         return [mark for leaf in self.leaves() for mark in leaf.marks(point)]
 
+    def junctions(self, point: Point) -> list[Mark]:
+        """Those that floating values move."""
+        return [mark for leaf in self.leaves() for mark in leaf.junctions(point)]
+
+    def warnings_at(self, point: Point) -> list[str]:
+        """Why it may not be the density that the user means, at these values."""
+        factors = [factor for leaf in self.leaves() for factor in leaf.factors]
+        return list(dict.fromkeys(text for factor in factors for text in factor.warnings_at(point)))
+
 
 class Product(_Branch):
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:

@@ -1,4 +1,4 @@
-"""Shapes made from a sample: histograms, smoothed or not, and kernel estimates."""
+"""Shapes made from a sample: what they have in common, and histograms, smoothed or not."""
 
 from __future__ import annotations
 
@@ -16,19 +16,19 @@ from zemach.core.jets import value_of, where
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node, name
 from zemach.core.seeds import stream
-from zemach.core.specs import Formulas, Settings
+from zemach.core.specs import Formulas
 from zemach.models import splines
-from zemach.models.base import Binder, Factor, Formula, ModelSpec, Shape, Site
+from zemach.models.base import Binder, Coverage, EmptyBins, Factor, Formula, ModelSpec, Shape, Site
 from zemach.models.binning import Binning, BinsForEach, bin_of, bound_axis, equal, for_each
-from zemach.models.domains import Domain, Support, computed
+from zemach.models.domains import Domain, Line, Support, computed
+from zemach.models.extension import extend
 from zemach.models.marks import Mark, along
 from zemach.models.quadrature import Rule
+from zemach.models.sheets import PlotSheet
 
 Coordinates = Annotated[Formulas, Field(min_length=1, max_length=2)]
 #: How much smoothing may change a bin, beyond its noise, as a share of the fullest bin.
 _SMOOTHING_LOSS = 0.02
-_CELLS_PER_BANDWIDTH = 3
-_MOST_CELLS = {1: 2000, 2: 200}
 
 
 Noise: TypeAlias = tuple[int, str, str, int] | None
@@ -55,6 +55,16 @@ def images(nodes: list[Node], domain: Domain) -> list[list[Node]]:
 
 
 def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
+    """The size of each bin's part in the domain."""
+    columns = [str(node.leaf) for node in binning.images[0] if node.op == "name"]
+    separable = not isinstance(seen, PlotSheet) and all(len(c.names) == 1 for c in seen.conditions)
+    if separable and len(columns) == len(binning.edges) == len(seen.names):
+        lengths = []
+        for column, edges in zip(columns, binning.edges, strict=True):
+            intervals = Line((column,), ()).narrowed(seen.conditions).intervals
+            inside = sum((np.diff(np.clip(edges, *each)) for each in intervals), 0 * edges[1:])
+            lengths.append(np.where(inside > 1e-9 * np.diff(edges), inside, 0))
+        return np.prod(np.meshgrid(*lengths, indexing="ij"), axis=0).ravel()
     steps = np.random.default_rng(0).uniform(1, 1 + exact, binning.size + 1)
     grid = seen.grid(
         binning.marks if exact else [],
@@ -105,24 +115,6 @@ class Histogram(FromSample):
         )
 
 
-class KernelEstimate(FromSample):
-    """A Gaussian around each event, corrected for the part of it that the region cuts off."""
-
-    type: Literal["kernel"]
-    bandwidth: Settings | None = None
-    """The Gaussian's width, or one for each variable. Default: Silverman's rule."""
-
-    def bind(self, binder: Binder, name: str) -> Shape:
-        place, widths = ("models", name, "bandwidth"), None
-        if self.bandwidth is not None:
-            widths = [
-                binder.scope.number(w, place) for w in for_each(self.bandwidth, len(self.of), place)
-            ]
-            if min(widths) <= 0:
-                raise InputError("a bandwidth must be above zero.", place)
-        return _BoundKernel(name, place[:2], self.nodes(binder, place[:2]), self.sample, widths)
-
-
 @dataclass(eq=False)
 class Empirical(Shape):
     name: str
@@ -169,14 +161,15 @@ class Empirical(Shape):
             return binning.filled(site.accepted.part(seen.inside(site.accepted.columns)))
         return areas(seen, binning, exact)
 
-    def ratio(self, counts: Array, sizes: Array, remedy: str) -> Array:
-        if (negative := counts < -1e-9 * counts.max()).any():
+    def ratio(self, counts: Array, sizes: Array, remedy: str, in_range: Array) -> Array:
+        """Beyond the range, a bin whose weights add up to less than zero counts as empty."""
+        if (negative := in_range & (counts < -1e-9 * counts.max())).any():
             raise InputError(
                 f"the weights of '{self.sample}' add up to less than zero in "
                 f"{counted(int(negative.sum()), 'bin')}. Use {remedy}.",
                 self.place,
             )
-        if not counts.any():
+        if not counts[in_range].any():
             raise InputError(f"no event of '{self.sample}' falls in the bins.", self.place)
         return np.divide(np.maximum(counts, 0), sizes, out=np.zeros_like(counts), where=sizes > 0)
 
@@ -190,71 +183,27 @@ class _BoundHistogram(Empirical):
     def placed(self, site: Site) -> Factor:
         nodes, events = self.events(site)
         binning = self.binning(site, nodes, self.axes, events)
-        counts, sizes = binning.filled(events), self.sizes(site, binning, exact=True)
-        if self.noise:
-            squares = binning.filled(Rule(events.columns, events.weights**2))
-            counts = varied(counts, np.sqrt(squares), self.noise)
-        heights = self.ratio(counts, sizes, "fewer bins")
-        unknown = (counts > 0) & (sizes <= 0) & (site.accepted is not None)
         missed = int((binning.bins(events.columns)[0] == binning.size).sum())
+        site, events, binning, filling, in_range, coverage = extend(
+            self.name, self.sample, self.place, site, events, binning
+        )
+        counts, sizes = filling.filled(events), self.sizes(site, filling, exact=True)
+        errors = np.sqrt(filling.filled(Rule(events.columns, events.weights**2)))
+        counts = varied(counts, errors, self.noise)
+        heights = self.ratio(counts, sizes, "fewer bins", in_range)
+        unknown = (counts > 0) & (sizes <= 0) & (site.accepted is not None)
         if not self.smooth:
-            return Template(self, binning, heights, unknown, missed)
+            return Template(self, binning, heights, unknown, missed, known=coverage)
         means, known = heights.reshape(binning.shape), (sizes > 0).reshape(binning.shape)
         coefficients = splines.through_means(means, known)
-        lost = np.abs(splines.cell_means(coefficients).ravel() * sizes - counts)
-        noise = np.sqrt(binning.filled(Rule(events.columns, events.weights**2)))
-        if ((lost > _SMOOTHING_LOSS * counts.max()) & (lost > 3 * noise)).any():
+        lost = np.abs(splines.cell_means(coefficients).ravel() * sizes - counts) * in_range
+        if ((lost > _SMOOTHING_LOSS * counts.max()) & (lost > 3 * errors)).any():
             raise InputError(
                 f"a peak or an edge is too sharp for these bins: smoothing would change one by "
                 f"{lost.max() / counts.max():.0%} of the fullest. Use more bins, or no 'smooth'.",
                 (*self.place, "bins"),
             )
-        return Template(self, binning, coefficients, unknown, missed, 1)
-
-
-@dataclass(eq=False)
-class _BoundKernel(Empirical):
-    widths: list[float] | None
-
-    def placed(self, site: Site) -> Factor:
-        nodes, events = self.events(site)
-        widths = self.widths or [
-            _silverman(computed(n, events.columns), events, len(nodes)) for n in nodes
-        ]
-        axes: list[int | Array] = []
-        kernels = []
-        for node, width in zip(nodes, widths, strict=True):
-            low, high, _ = self.extent(site, node, events)
-            most = _MOST_CELLS[len(nodes)]
-            if not width > (high - low) / most:
-                raise InputError(
-                    f"the bandwidth, {width:.3g}, is under 1/{most} of the range. Give a wider "
-                    "'bandwidth', or use a histogram.",
-                    self.place,
-                )
-            axes.append(
-                cells := int(np.clip(_CELLS_PER_BANDWIDTH * (high - low) / width, 30, most))
-            )
-            # Binning and the spline smooth a little already.
-            variance = (width * cells / (high - low)) ** 2 - 1 / 12 - splines.VARIANCE
-            reach = min(int(8 * np.sqrt(variance)) + 1, cells)
-            kernels.append(np.exp(-0.5 * np.arange(-reach, reach + 1) ** 2 / variance))
-        binning = self.binning(site, nodes, axes, events)
-        counts, sizes = (
-            splines.filtered(each.reshape(binning.shape), kernels, "constant")
-            for each in (binning.filled(events), self.sizes(site, binning, exact=False))
-        )
-        heights = self.ratio(counts, sizes, "a wider 'bandwidth'")
-        return Template(self, binning, heights, np.zeros(binning.size), 0, 2 * _CELLS_PER_BANDWIDTH)
-
-
-def _silverman(x: Array, events: Rule, dimensions: int) -> float:
-    weights, order = events.weights, np.argsort(x)
-    variance = np.average((x - np.average(x, weights=weights)) ** 2, weights=weights)
-    shares = np.maximum.accumulate(np.cumsum(weights[order])) / weights.sum()
-    quartiles = np.interp([0.25, 0.75], shares, x[order])
-    spread = min(np.sqrt(max(variance, 0)), (quartiles[1] - quartiles[0]) / 1.349 or np.inf)
-    return 0.9 * spread * (weights.sum() ** 2 / (weights @ weights)) ** (-1 / (4 + dimensions))
+        return Template(self, binning, coefficients, unknown, missed, 1, known=coverage)
 
 
 @dataclass(eq=False)
@@ -266,6 +215,10 @@ class Template(Formula):
     missed: int
     #: If not 0, `heights` are a spline's coefficients, and it is smooth over this many bins.
     smoothness: int = 0
+    #: The number of a spline's coefficients beyond each end of the bins.
+    padding: int = field(default=0, kw_only=True)
+    #: Where its sample tells the shape. None: as far as the bins go.
+    known: list[Coverage] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         even = all(map(equal, self.binning.edges))
@@ -284,7 +237,8 @@ class Template(Formula):
             for node, edges, bounded in zip(image, binning.edges, binning.bounded, strict=True):
                 x = evaluate(node, columns.__getitem__)
                 cell = bin_of(edges, value_of(x))
-                positions.append((x - edges[cell]) / np.diff(edges)[cell] + (cell - 0.5))
+                start = cell + (self.padding - 0.5)
+                positions.append((x - edges[cell]) / np.diff(edges)[cell] + start)
                 inside = inside & ((x >= edges[0]) & (x <= edges[-1]) if bounded else np.True_)
             total = total + where(inside, splines.spline(self.heights, positions), 0.0)
         return total / len(binning.images)
@@ -303,11 +257,24 @@ class Template(Formula):
     def support(self, point: Point) -> Support:
         return self.binning.support
 
+    @property
+    def _source(self) -> str:
+        return self.shape.sample or (self.shape.table or "?")[0]
+
+    def coverage(self) -> list[Coverage]:
+        if self.known is not None:
+            return self.known
+        remedy = "Use a histogram or a kernel estimate, which take the events beyond the range"
+        if self.shape.table:
+            remedy = f"Give '{self._source}' bins there"
+        spans = self.binning.support.items()
+        return [Coverage(self.shape.name, column, span, (), remedy) for column, span in spans]
+
+    def empty_bins(self, data: Columns) -> list[EmptyBins]:
+        empty = self._evaluated(data) == 0
+        return [EmptyBins(self.shape.name, self._source, empty)] if empty.any() else []
+
     def remarks(self, data: Columns) -> list[str]:
-        title, sample = (
-            f"histogram '{self.shape.name}'",
-            self.shape.sample or (self.shape.table or "?")[0],
-        )
         stranded = self.binning.looked_up(np.append(self.unknown, 0), data)
         if count := int(np.count_nonzero(stranded)):
             raise InputError(
@@ -316,12 +283,9 @@ class Template(Formula):
                 "Use fewer bins, or more simulation.",
                 (*self.shape.place, "bins"),
             )
-        found = []
-        if empty := int((self._evaluated(data) == 0).sum()):
-            found.append(
-                f"Data events in empty bins of {title}: {empty:,}. It says that they cannot occur; "
-                f"use fewer bins, or more events in '{sample}'."
-            )
-        if self.missed:
-            found.append(f"Events of '{sample}' outside the bins of {title}: {self.missed:,}.")
-        return found
+        if not self.missed:
+            return []
+        return [
+            f"Events of '{self._source}' outside the bins of histogram '{self.shape.name}': "
+            f"{self.missed:,}."
+        ]

@@ -9,7 +9,8 @@ from zemach.models.custom import Custom, Plugged
 from zemach.models.dalitz.migration import Migration
 from zemach.models.dalitz.resolution import Resolution
 from zemach.models.dalitz.spec import Dalitz
-from zemach.models.histogram import Histogram, KernelEstimate
+from zemach.models.histogram import Histogram
+from zemach.models.kernel import KernelEstimate
 from zemach.models.learned import Learned
 from zemach.models.maps import Map
 from zemach.models.mixture import Sum

@@ -17,7 +17,8 @@ from zemach.core.parameters import Point
 from zemach.core.parsing import Node
 from zemach.core.perevent import Explicit, PerEvent, Scaled, multiplied
 from zemach.models.base import Factor, Formula, Integral
-from zemach.models.domains import Domain, Grid, Support
+from zemach.models.domains import Domain, Grid, Line, Support
+from zemach.models.junctions import misplacement
 from zemach.models.marks import Mark
 from zemach.models.quadrature import Rule
 from zemach.models.sampling import Envelope
@@ -180,6 +181,7 @@ class Leaf:
         self.factors, self.domain, self.place, self.accepted = factors, domain, place, accepted
         self._joint, self._anchors = _Joint(factors, anchors[0]), anchors
         self.free, self.anchor = self._joint.free, anchors[0]
+        self.moving_junctions = any(factor.moving_junctions for factor in factors)
         self._windows: dict[Domain, Integral] = {}
         #: Leaves in other regions whose integrals set this one's share of a sum.
         self.elsewhere: list[Leaf] = []
@@ -205,7 +207,7 @@ class Leaf:
     def _grid_over(self, domain: Domain) -> Grid:
         joint, anchors = self._joint, self._anchors if self._joint.free else self._anchors[:1]
         return domain.grid(
-            [mark for point in anchors for mark in joint.marks(point)],
+            [mark for point in anchors for mark in (*joint.marks(point), *self.junctions(point))],
             lambda columns: np.vstack([joint.probe(columns, point) for point in anchors]),
             _hull([joint.support(point) for point in anchors]),
         )
@@ -222,11 +224,20 @@ class Leaf:
         elif exact := self._joint.exact_integral(domain):
             return exact
         else:
-            rule = (self._grid if domain is self.domain else self._grid_over(domain)).rule()
+            grid = self._grid if domain is self.domain else self._grid_over(domain)
+            rule = grid.rule()
         refuse_moving_edges(self.factors)
         if not len(rule.weights):
             raise InputError("the ranges and cuts leave nothing to integrate.")
-        return self._joint.integral(rule)
+        fixed = self._joint.integral(rule)
+        if self.accepted is not None or not (isinstance(domain, Line) and self.moving_junctions):
+            return fixed
+
+        def following(point: Point) -> Expansion:
+            marks = self.junctions(point)
+            return (self._joint.integral(grid.rule(more=marks)) if marks else fixed)(point)
+
+        return following
 
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
         found = {} if into is None else into
@@ -263,6 +274,13 @@ class Leaf:
     def marks(self, point: Point) -> list[Mark]:
         return self._joint.marks(point)
 
+    def junctions(self, point: Point) -> list[Mark]:
+        """Those that floating values move."""
+        moving = [factor for factor in self.factors if factor.moving_junctions]
+        return point.cached(
+            (self, "junctions"), lambda: [mark for f in moving for mark in f.junctions(point)]
+        )
+
     def negative(self, point: Point) -> list[str]:
         """The names of the factors that fall below zero somewhere in the domain."""
         signed = [factor for factor in self.factors if factor.signed]
@@ -292,11 +310,16 @@ class Leaf:
         if self._exact or self.accepted is not None:
             return tables
         # The point's own marks are added in case a peak has moved away from the panels.
-        rule = self._grid.rule(_FINER_ORDER, self._joint.marks(point))
+        junctions = self.junctions(point)
+        rule = self._grid.rule(_FINER_ORDER, [*self._joint.marks(point), *junctions])
         if not all(np.isfinite(self.domain.extent(n)).all() for n in self._axes()):
             rule = self.anchored(point)._grid.rule(_FINER_ORDER)
-        finer = rule.weights @ self.values(rule.columns, point)
-        return max(tables, abs(self._integral(point).value / finer - 1))
+        values = self.values(rule.columns, point)
+        errors = [tables, abs(self._integral(point).value / (rule.weights @ values) - 1)]
+        if junctions and not isinstance(self.domain, Line):
+            before = [mark for anchor in self._anchors for mark in self.junctions(anchor)]
+            errors.append(misplacement(junctions, before, rule, values))
+        return max(errors)
 
     def _axes(self) -> list[Node]:
         return [Node("name", leaf=name) for name in self.observables]

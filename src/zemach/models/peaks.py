@@ -104,6 +104,7 @@ class BifurcatedGaussian(CurveSpec):
     sigma_high: Adjustable
 
     positive: ClassVar = ("sigma_low", "sigma_high")
+    piecewise: ClassVar = True
 
     def density(self, x: Numeric, p: Values) -> Numeric:
         offset = x - p.mean
@@ -122,6 +123,9 @@ class BifurcatedGaussian(CurveSpec):
     def features(self, p: Values) -> Array:
         return p.mean + np.where(_SIGMAS < 0, p.sigma_low, p.sigma_high) * _SIGMAS
 
+    def junctions(self, p: Values) -> list[Numeric]:
+        return [p.mean]
+
     def support(self, p: Values) -> tuple[float, float]:
         return _around(p, p.sigma_low, p.sigma_high)
 
@@ -129,6 +133,8 @@ class BifurcatedGaussian(CurveSpec):
 class _TailedGaussian(CurveSpec):
     mean: Adjustable
     sigma: Adjustable
+
+    piecewise: ClassVar = True
 
     def tails(self, p: Values) -> dict[int, tuple[Numeric, Numeric]]:
         """alpha and n, by the side that the tail is on: -1 or +1."""
@@ -158,6 +164,10 @@ class _TailedGaussian(CurveSpec):
     def features(self, p: Values) -> Array:
         joins = [side * alpha for side, (alpha, _) in self.tails(p).items()]
         return p.mean + p.sigma * np.concatenate([_SIGMAS, joins, _FAR[np.abs(_FAR) > 8]])
+
+    def junctions(self, p: Values) -> list[Numeric]:
+        mean, sigma = value_of(p.mean), value_of(p.sigma)
+        return [mean + side * value_of(a) * sigma for side, (a, _) in self.tails(p).items()]
 
 
 def _power_area(near: Numeric, far: Numeric, alpha: Numeric, n: Numeric) -> Numeric:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -26,6 +27,12 @@ def between(column: str, low: float, high: float) -> list[Node]:
     """The conditions of a range. An infinite end has none."""
     ends = ((">=", low), ("<=", high))
     return [apply(op, name(column), number(end)) for op, end in ends if np.isfinite(end)]
+
+
+@lru_cache(maxsize=256)
+def _line(column: str, conditions: tuple[Node, ...]) -> Line:
+    """A line finds its intervals by a scan, and keeps them."""
+    return Line((column,), ()).narrowed(conditions)
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ def without_gaps(conditions: Sequence[Node], columns: Sequence[str]) -> tuple[No
     """The conditions of the smallest box in these columns that holds the region."""
     if awaited(conditions):
         return tuple(conditions)
-    spans = {column: Line((column,), ()).narrowed(conditions).span for column in columns}
+    spans = {column: _line(column, tuple(conditions)).span for column in columns}
     return tuple(end for column, span in spans.items() for end in between(column, *span))
 
 
@@ -96,7 +103,7 @@ def agree(a: Region, b: Region, names: set[str]) -> bool:
     if {c for c in ours if len(c.names) > 1} != {c for c in theirs if len(c.names) > 1}:
         return False
     for column in {column for condition in (*ours, *theirs) for column in condition.names}:
-        x, y = (np.ravel(Line((column,), ()).narrowed(each).intervals) for each in (ours, theirs))
+        x, y = (np.ravel(_line(column, tuple(each)).intervals) for each in (ours, theirs))
         if x.shape != y.shape or not np.allclose(x, y, 1e-9, 1e-15):
             return False
     return True

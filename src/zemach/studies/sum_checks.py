@@ -53,7 +53,9 @@ def _taken_by_name(use: SumUse, keys: tuple[str, ...], context: Context) -> list
     warnings = []
     written = [part.written for part in use.mix.parts if part.written]
     for result in (name for value in written for name in _results_in(value, context)):
-        if not result.endswith(keys) or context.fitted_models(result.partition(".")[0]) is None:
+        fit, *rest = result.split(".")
+        # COMPONENT.fraction, with no fit's name in front, is a value of this fit itself.
+        if not result.endswith(keys) or len(rest) < 2 or context.fitted_models(fit) is None:
             continue
         sources = list(_sources(result, context))
         common = [use.observables & source.observables for source in sources]

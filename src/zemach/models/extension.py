@@ -1,0 +1,91 @@
+"""The bins of a template, continued beyond the range for a convolution or a shift."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.errors import Place
+from zemach.core.parsing import name
+from zemach.models.base import Coverage, Site
+from zemach.models.binning import Binning
+from zemach.models.domains import computed
+from zemach.models.quadrature import Rule
+from zemach.models.reference import between
+
+#: How far the bins may go on at each side, in lengths of the range, by the number of variables.
+#: No parameter changes this, so a template stays the same during a fit.
+_REACH = {1: 2.0, 2: 0.5}
+
+
+class Extension(NamedTuple):
+    """The bins of a template, with the events that fill them and the site where those lie."""
+
+    site: Site
+    events: Rule
+    binning: Binning
+    #: The same bins for filling: what lies beyond them is left out.
+    filling: Binning
+    #: For each bin, whether it reaches into the range.
+    in_range: Array
+    coverage: list[Coverage] | None = None
+
+
+def extend(
+    model: str, sample: str, place: Place, site: Site, events: Rule, binning: Binning
+) -> Extension:
+    """Where the shape is needed beyond the range, add bins as wide as the outermost ones, for as
+    far as the sample has events. `events` are those in the range."""
+    if not site.margins:
+        return Extension(site, events, binning, binning, np.ones(binning.size, dtype=bool))
+    nodes = binning.images[0]
+    given = dict(zip(nodes, binning.edges, strict=True))
+    inner = site.domain.around({column for node in nodes for column in node.names})
+    conditions = []
+    for column in inner.names:
+        low, high = inner.extent(name(column))
+        reach = _REACH[len(nodes)] * (high - low)
+        ends = [low - reach, high + reach, *given.get(name(column), [])]
+        conditions += between(column, min(ends), max(ends))
+    outer = replace(inner, conditions=tuple(conditions))
+    events = site.sources.points(sample, outer, (*place, "sample"))
+    cuts = site.sources.conditions(sample, outer)
+    edges, bounded, overlaps = [], [], []
+    for node, own in given.items():
+        low, high = inner.extent(node)
+        slack, x = 1e-9 * (high - low), computed(node, events.columns)
+        start, stop = outer.narrowed(cuts).extent(node)
+        # Bins that the sample's cuts have emptied say nothing about the shape.
+        kept = (own[1:] > min(start, low) + slack) & (own[:-1] < max(stop, high) - slack)
+        own = own[np.append(kept, False) | np.append(False, kept)] if kept.any() else own
+        below, above = own[0] <= low + slack, own[-1] >= high - slack
+        before = _steps(own[0], own[0] - own[1], x.min())[::-1] if below else np.empty(0)
+        after = _steps(own[-1], own[-1] - own[-2], x.max()) if above else np.empty(0)
+        edges.append(np.concatenate([before, own, after]))
+        bounded.append(not (below and above))
+        overlaps.append((edges[-1][1:] > low + slack) & (edges[-1][:-1] < high - slack))
+    coverage = []
+    for column in inner.names:
+        x = events.columns[column]
+        binned = edges[nodes.index(name(column))] if name(column) in nodes else x
+        span = max(x.min(), binned.min()), min(x.max(), binned.max())
+        remedy = f"Give '{sample}' events there, by looser cuts on '{column}'"
+        own_cuts = tuple(cut for cut in cuts if cut.names == (column,))
+        coverage.append(Coverage(model, column, span, own_cuts, remedy))
+    return Extension(
+        replace(site, domain=outer),
+        events,
+        Binning(binning.images, edges, bounded),
+        Binning(binning.images, edges, [True] * len(edges)),
+        np.all(np.meshgrid(*overlaps, indexing="ij"), axis=0).ravel(),
+        coverage,
+    )
+
+
+def _steps(edge: float, step: float, last: float) -> Array:
+    """The further edges of the whole bins up to the last event. The sample may have been cut
+    there, and a bin that it fills only in part would come out too low."""
+    return edge + step * np.arange(1, max(int((last - edge) / step), 0) + 1)

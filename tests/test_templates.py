@@ -1,0 +1,155 @@
+"""Templates at the edges of the region: under convolutions and shifts, and kernel estimates."""
+
+import numpy as np
+import pytest
+from helpers import engine, free, gaussian, write
+from scipy import stats
+
+RANGE = [-1.0, 1.5]
+QUANTILES = (np.arange(40_000) + 0.5) / 40_000
+NORMAL = stats.norm.ppf(QUANTILES)
+HISTOGRAM = {"type": "histogram", "bins": 50}
+SMOOTH = {"type": "histogram", "bins": 20, "smooth": True}
+SMEARED = {"type": "convolution", "of": "m", "model": "template", "sigma": 0.6, "mean": 0.2}
+MOVED = {"type": "transformed", "of": "m", "model": "template", "shift": 0.5}
+
+
+def edges(low, high, count):
+    return {"bins": [np.linspace(low, high, count + 1).tolist()]}
+
+
+def sections(template, shape=None, source=None, ranges=None, data=None, **models):
+    ranges = ranges or {"m": RANGE}
+    template = {"of": list(ranges), "sample": "source"} | template
+    middle = {key: np.ravel(ends)[:2].mean(keepdims=True) for key, ends in ranges.items()}
+    return {
+        "samples": {
+            "data": write("data", **data or middle),
+            "source": source or write("s", m=NORMAL),
+        },
+        "models": {"template": template, "shape": shape or template, **models},
+        "fits": {"fit": {"data": "data", "model": "shape", "ranges": ranges}},
+    }
+
+
+def assert_shape(given, truth, tolerance, **columns):
+    fit = engine(**given)
+    ratio = fit.densities[0].density(columns, fit.anchors[0]) / truth
+    np.testing.assert_allclose(ratio / np.median(ratio), 1, tolerance)
+    assert not fit.densities[0].warnings_at(fit.anchors[0])
+
+
+M = np.linspace(*RANGE, 41)
+
+
+@pytest.mark.parametrize(
+    ("template", "variance"),
+    [
+        (HISTOGRAM, 1),
+        (SMOOTH, 1),
+        (HISTOGRAM | edges(-4, 4, 160), 1),
+        (HISTOGRAM | edges(*RANGE, 50), 1),
+        ({"type": "kernel", "bandwidth": 0.2}, 1.04),
+    ],
+)
+def test_a_smeared_template_of_a_gaussian_is_a_gaussian_up_to_the_edges(template, variance):
+    truth = stats.norm.pdf(M, 0.2, np.sqrt(variance + 0.36))
+    assert_shape(sections(template, SMEARED), truth, 2e-3, m=M)
+
+
+def test_a_shifted_and_scaled_template_brings_in_the_events_beyond_the_range():
+    shape = MOVED | {"shift": free(0.5), "scale": 0.8, "about": 0}
+    assert_shape(sections(SMOOTH, shape), stats.norm.pdf(M, 0.5, 0.8), 5e-3, m=M)
+
+
+def test_a_convolution_goes_on_beyond_the_range_when_it_is_shifted():
+    given = sections(HISTOGRAM, MOVED | {"model": "smeared"}, smeared=SMEARED)
+    assert_shape(given, stats.norm.pdf(M, 0.7, np.sqrt(1.36)), 2e-3, m=M)
+
+
+def test_a_smeared_template_in_two_dimensions_uses_the_events_beyond_the_rectangle():
+    x, y = np.meshgrid(*[stats.norm.ppf((np.arange(500) + 0.5) / 500)] * 2)
+    shape = SMEARED | {"of": ["x", "y"], "sigma": 0.3, "mean": 0}
+    source, ranges = write("s", x=x.ravel(), y=y.ravel()), {"x": RANGE, "y": [-1, 1]}
+    given = sections(HISTOGRAM | {"bins": 20}, shape, source, ranges)
+    y = np.linspace(1, -1, len(M))
+    assert_shape(given, np.exp(-(M**2 + y**2) / (2 * 1.09)), 0.02, x=M, y=y)
+
+
+@pytest.mark.parametrize("template", [HISTOGRAM, HISTOGRAM | edges(-4, 4, 160), {"type": "kernel"}])
+@pytest.mark.parametrize("how", ["cut", "file"])
+def test_a_template_whose_sample_ends_at_the_range_draws_a_warning(run, template, how):
+    source = write("s", m=NORMAL[NORMAL > -1] if how == "file" else NORMAL)
+    source |= {"cuts": {"low": "m > -1"}} if how == "cut" else {}
+    (warning,) = run(**sections(template, SMEARED, source)).warnings
+    assert "needs the template 'template' beyond the range of 'm'" in warning
+
+
+def test_a_template_that_has_died_out_inside_the_range_draws_no_warning(run):
+    assert not run(**sections(HISTOGRAM, SMEARED, ranges={"m": [-4.5, 4.5]})).warnings
+
+
+def test_a_veto_in_a_smeared_templates_sample_draws_a_warning(run):
+    source = write("s", m=NORMAL) | {"cuts": {"veto": "abs(m - 0.5) > 0.2"}}
+    given = sections(HISTOGRAM, SMEARED, source, {"m": [[-1, 0.3], [0.7, 1.5]]})
+    assert "or in a gap" in run(**given).warnings[0]
+
+
+def test_a_shift_is_judged_where_the_fit_ends(run):
+    source = write("s", m=NORMAL[np.abs(NORMAL) < 2])
+    shape, data = MOVED | {"shift": free(0)}, {"m": NORMAL[::40] + 0.3}
+    results = run(**sections(SMOOTH, shape, source, {"m": [-2, 2]}, data))
+    assert "needs the template" in results.warnings[0]
+
+
+def falling(slope, low=0.0, high=1.0, quantiles=QUANTILES):
+    return stats.truncexpon.ppf(quantiles, slope * (high - low), low, 1 / slope)
+
+
+KERNEL = {"type": "kernel", "bandwidth": 0.04}
+
+
+@pytest.mark.parametrize("ranges", [[0, 1], [[0, 0.41], [0.63, 1]]])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_kernel_estimate_follows_a_slope_up_to_every_edge(ranges, weighted):
+    """Without the correction it is 10% off at an edge."""
+    source = write("s", m=QUANTILES if weighted else falling(3))
+    source |= {"weight": "exp(-3 * m)"} if weighted else {}
+    m = np.concatenate([np.linspace(*ends, 30) for ends in np.reshape(ranges, (-1, 2))])
+    assert_shape(sections(KERNEL, None, source, {"m": ranges}), np.exp(-3 * m), 0.015, m=m)
+
+
+def test_a_kernel_estimate_of_a_plane_is_that_plane_on_slanted_edges_and_in_corners():
+    x, y = (a.ravel() for a in np.meshgrid(*[(np.arange(600) + 0.5) / 600] * 2))
+    source = write("s", x=x, y=y) | {"weight": "1 + 2 * x + 3 * y"}
+    given = sections(KERNEL | {"bandwidth": 0.1}, None, source, {"x": [0, 1], "y": [0, 1]})
+    given["samples"]["data"]["cuts"] = {"slant": "x + 0.7 * y < 1.31"}
+    x, y = np.array([[0, 0], [1, 0], [0, 1], [0.5, 0], [0, 0.5], [0.82, 0.7], [0.4, 0.4]]).T
+    assert_shape(given, 1 + 2 * x + 3 * y, 0.01, x=x, y=y)
+
+
+def test_a_kernel_estimate_that_falls_to_zero_at_the_edge_is_not_negative():
+    source = write("s", m=np.random.default_rng(1).beta(4, 3, 300))
+    fit = engine(**sections(KERNEL | {"bandwidth": 0.1}, None, source, {"m": [0, 1]}))
+    assert fit.densities[0].density({"m": np.linspace(0, 1, 500)}, fit.anchors[0]).min() > 0
+
+
+@pytest.mark.parametrize(
+    ("other", "size", "warned"),
+    [
+        ({"type": "uniform", "of": "m"}, free(0), False),
+        ({"type": "uniform", "of": "m"}, 0, True),
+        (gaussian(0, 0.5), free(5), True),
+        (HISTOGRAM | {"of": "m", "sample": "source"}, free(5), True),
+    ],
+)
+def test_events_in_empty_bins_are_reported_only_if_no_other_component_covers_them(
+    other, size, warned
+):
+    given = sections(HISTOGRAM, ranges={"m": [-8, 8]}, data={"m": [0, 0.5, 7.0]}, other=other)
+    del given["fits"]["fit"]["model"]
+    given["fits"]["fit"]["components"] = {
+        "a": {"model": "template", "yield": free(3)},
+        "b": {"model": "other", "yield": size},
+    }
+    assert any("'template': 1. It says" in text for text in engine(**given).remarks()) == warned
