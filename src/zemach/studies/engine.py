@@ -27,6 +27,7 @@ from zemach.models.binning import Binning
 from zemach.models.charges import join_charges
 from zemach.models.dalitz.isobars import Isobars
 from zemach.models.densities import Blend
+from zemach.models.empty_bins import remarks_on
 from zemach.models.quadrature import Rule
 from zemach.models.restricted import Restricted
 from zemach.studies.data import Data, data_of
@@ -96,9 +97,7 @@ class Engine:
         return [
             remark
             for density, data in zip(self.densities, self.data, strict=True)
-            for leaf in density.leaves()
-            for factor in leaf.factors
-            for remark in factor.remarks(data.columns)
+            for remark in remarks_on(density, data.columns, data.weights)
         ]
 
     def closures(self) -> list[dict[str, Any]]:

@@ -98,7 +98,7 @@ class Generation:
             s12, s13, s23 = (columns[name] for name in INVARIANTS)
             momenta = np.concatenate(decay_momenta(plot.masses, (s12, s13, s23), rng))
             columns |= dict(zip(MOMENTA, momenta, strict=True))
-        warnings = [*self.warnings, *events.warnings]
+        warnings = [*self.warnings, *events.warnings, *densities[0].warnings_at(point)]
         for leaf in densities[0].leaves():
             if leaf.accepted is not None and count > 0.1 * (size := leaf.effective_size(point)):
                 warnings.append(

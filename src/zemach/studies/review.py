@@ -37,6 +37,7 @@ def review(
             "it a 'min', or if the data need no such width, take it out of the model."
         )
     for density, data in zip(engine.densities, engine.data, strict=True):
+        warnings += density.warnings_at(point)
         if _goes_negative(density, point):
             problems.append(
                 "A component is negative, and takes the total density below zero in part of the "
