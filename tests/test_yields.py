@@ -409,17 +409,14 @@ def test_a_background_that_is_not_there_never_ends_in_an_exception(tmp_path, see
     assert not results.ok or abs(results["mass.background.yield"].value) < 5
 
 
-def test_a_fitted_sum_used_in_another_range_draws_a_warning(run):
+def test_a_fitted_sum_used_in_another_range_needs_no_warning(run):
     sections = mass_fit()
     components = sections["fits"]["mass"].pop("components")
     sections["models"]["both"] = {"type": "sum", "components": components}
     sections["fits"]["mass"]["model"] = "both"
     sections["samples"]["again"] = generated("mass.both", 10, ranges={"m": [1.8, 1.95]})
     assert not run(**sections).warnings
-    assert (
-        "another region"
-        in run({"samples.again.generate.ranges.m": [1.85, 1.9]}, **sections).warnings[0]
-    )
+    assert not run({"samples.again.generate.ranges.m": [1.85, 1.9]}, **sections).warnings
 
 
 def test_a_fit_that_converges_but_misses_the_data_draws_a_warning(run):
