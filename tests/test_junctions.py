@@ -8,6 +8,7 @@ from scipy import special, stats
 import zemach
 from zemach.core.expressions import evaluate
 from zemach.core.jets import Jet
+from zemach.core.parameters import Point
 from zemach.core.parsing import parse
 from zemach.fit.coordinates import Coordinates
 
@@ -116,8 +117,11 @@ def test_the_hessian_away_from_the_start_is_the_curvature_of_the_likelihood(shap
 
 def test_pieces_that_join_smoothly_only_at_the_start_draw_a_warning():
     text = "exp(-m**2 / 4 + where(m < mean, 0, kink * (mean - m)))"
-    results = fitted(formula(text, mean=free(0.1), kink=free(0)))
-    assert any("a step or a kink that a floating value moves" in text for text in results.warnings)
+    likelihood = likelihood_of(formula(text, mean=free(0.1), kink=free(0)))
+    density, space = likelihood.categories[0].density, likelihood.space
+    assert not density.warnings_at(space.start())
+    (warning,) = density.warnings_at(Point(space.placed({"shape.kink": 0.5})))
+    assert "a step or a kink that a floating value moves" in warning
 
 
 def test_a_kink_that_moves_in_a_plugin_draws_a_warning():

@@ -244,8 +244,9 @@ class _Custom(Formula):
         if not own or not isinstance(line, Line) or not np.isfinite(line.span).all():
             return found + own
         low, high = self._needed(line.name)
-        x = positions(own, line.name, np.linspace(low, high, 2001))
-        return [*found, on(line.name, junctions.graded(x, high - low))]
+        x = junctions.located(own, line.name, low, high)
+        hard = any(join.hard for join in own)  # else they are the peaks of bifurcated Gaussians
+        return [*found, on(line.name, junctions.graded(x, high - low) if hard else x)]
 
     def closures(self) -> list[dict[str, Any]]:
         return [closure for part in self._parts.values() for closure in part.closures()]

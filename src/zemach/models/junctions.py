@@ -11,7 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 from zemach.core.arrays import Array
-from zemach.models.domains import computed
+from zemach.core.parsing import Node
+from zemach.models.domains import computed, positions
 from zemach.models.marks import Mark
 from zemach.models.quadrature import Rule
 
@@ -26,9 +27,32 @@ _GRADES = 4.0 ** -np.arange(3, 9)
 _WORTH_REFINING = 5e-5
 
 
-def graded(positions: Array, length: float) -> Array:
+def located(marks: Sequence[Mark], column: str, low: float, high: float) -> Array:
+    """Where the marks lie along one column. Most are linear in it, and need no scan."""
+    found = [np.empty(0)]
+    for mark in marks:
+        if not _is_linear(mark.node):
+            found.append(positions([mark], column, np.linspace(low, high, 2001)))
+            continue
+        start, stop = computed(mark.node, {column: np.array([low, high])})
+        crossed = mark.values[(mark.values - start) * (mark.values - stop) < 0]
+        found.append(low + (high - low) * (crossed - start) / (stop - start))
+    return np.concatenate(found)
+
+
+def _is_linear(node: Node) -> bool:
+    varying = [arg for arg in node.args if arg.names]
+    allowed = (
+        node.op in ("+", "-", "negative")
+        or (node.op == "*" and len(varying) == 1)
+        or (node.op == "/" and not node.args[1].names)
+    )
+    return not varying or (allowed and all(map(_is_linear, varying)))
+
+
+def graded(points: Array, length: float) -> Array:
     """With panel edges that crowd towards each, as a power of the distance may not be smooth."""
-    return np.add.outer(positions, length * np.concatenate([-_GRADES, [0], _GRADES])).ravel()
+    return np.add.outer(points, length * np.concatenate([-_GRADES, [0], _GRADES])).ravel()
 
 
 def search(function: Function, low: float, high: float) -> Array:
@@ -55,11 +79,11 @@ def search(function: Function, low: float, high: float) -> Array:
     return np.sort(found)
 
 
-def kinked(function: Function, positions: Array, low: float, high: float) -> Array:
+def kinked(function: Function, points: Array, low: float, high: float) -> Array:
     """For each position from `search`, whether the value or the slope jumps there."""
     x, step = np.linspace(low, high, _SCAN), PRECISION * (high - low)
     steepest = np.nanmax(np.abs(np.diff(function(x)))) / (x[1] - x[0])
-    scan = positions[:, None] + step * np.array([-2, -1, 1, 2])
+    scan = points[:, None] + step * np.array([-2, -1, 1, 2])
     slopes = np.diff(function(scan.ravel()).reshape(scan.shape)) / np.diff(scan)
     return np.ptp(slopes, axis=1) > 0.05 * steepest
 
