@@ -9,6 +9,7 @@ from zemach.core.density import Density
 from zemach.core.expansion import Expansion, total
 from zemach.core.jets import value_of
 from zemach.core.parameters import Constraints, Point, Space
+from zemach.fit.structure import MOST_CANCELLATION, Structure
 
 
 class Term:
@@ -48,6 +49,18 @@ class Term:
         each = (density.on(prepared) for prepared, _ in self._blocks)
         return np.concatenate([(p.mixing @ p.rows(1 / p.value)).T for p in each])
 
+    def information(self, point: Point, directions: Array, every_event: bool) -> Array:
+        """The scatter along the columns of `directions`, from all entries or the first block.
+
+        Each entry's score is projected before it is squared, so a zero survives the rounding.
+        """
+        density, summed = self.density.at(point), np.zeros((directions.shape[1],) * 2)
+        for prepared, block in self._blocks[: None if every_event else 1]:
+            p = density.on(prepared)
+            scores = directions.T @ p.mixing @ p.rows(np.sqrt(self.variances[block]) / p.value)
+            summed += scores @ scores.T
+        return summed
+
     def values(self, point: Point) -> Array:
         density = self.density.at(point)
         return np.concatenate([density.on(prepared).value for prepared, _ in self._blocks])
@@ -57,9 +70,13 @@ class Likelihood:
     """The sum over categories, and the constraints."""
 
     def __init__(
-        self, categories: Sequence[Term], space: Space, constraints: Constraints | None = None
+        self,
+        categories: Sequence[Term],
+        space: Space,
+        constraints: Constraints | None = None,
+        structure: Structure | None = None,
     ) -> None:
-        self.categories, self.space = categories, space
+        self.categories, self.space, self.structure = categories, space, structure or Structure()
         self.constraints = constraints or space.constraints()
         self._periodic = space.periodic()[self.constraints.indices]
         weights = np.concatenate([category.weights for category in categories])
@@ -81,7 +98,12 @@ class Likelihood:
     def _summed(self, point: Point, curved: bool) -> Expansion:
         # A trial step may leave the model's domain. The minimiser sees that as a value of inf.
         with np.errstate(all="ignore"), point.scratch() as own:
-            terms = [category(own, curved) for category in self.categories]
+            try:
+                if self.structure.cancelling(own, MOST_CANCELLATION):
+                    return Expansion.of(np.inf, point.size)
+                terms = [category(own, curved) for category in self.categories]
+            except ArithmeticError:  # Python's own floats raise where numpy's give inf
+                return Expansion.of(np.inf, point.size)
             return total([*terms, self._penalty(point)] if self.constraints.sources else terms)
 
     def _penalty(self, point: Point) -> Expansion:
@@ -99,3 +121,9 @@ class Likelihood:
         with np.errstate(all="ignore"), point.scratch() as own:
             parts = [category.scatter(own) for category in self.categories]
         return sum(parts, self._penalty(point).hessian)
+
+    def information(self, point: Point, directions: Array, every_event: bool = True) -> Array:
+        """Estimate the Hessian along the columns of `directions` from first derivatives alone."""
+        with np.errstate(all="ignore"), point.scratch() as own:
+            parts = [term.information(own, directions, every_event) for term in self.categories]
+        return sum(parts) / self.unit + directions.T @ self._penalty(point).hessian @ directions

@@ -7,30 +7,44 @@ from typing import Any
 import numpy as np
 
 from zemach.core.arrays import Array
+from zemach.core.jets import as_jet
 from zemach.core.workers import Workers
 from zemach.fit.coordinates import Coordinates
 from zemach.fit.easing import Rough, eased
 from zemach.fit.likelihood import Likelihood
-from zemach.fit.newton import GOAL, Stop, minuit, newton
+from zemach.fit.newton import GOAL, SINGULAR, Stop, minuit, newton, units_of
+from zemach.fit.runaway import explain_runaway
 
 #: Two ends are one minimum if their NLL differ by less than this, and their distance is under
 #: a tenth of an error.
 _SAME_NLL = 2e-3
+_SAME_PLACE = 0.1
 
 
 def minimise(
     likelihood: Likelihood, start: Array, fallback: bool = True, goal: float = GOAL
 ) -> Stop:
+    def descend(coordinates: Coordinates, values: Array) -> Stop:
+        return _descend(likelihood, coordinates, values, fallback, goal)
+
     space = likelihood.space
-    coordinates = Coordinates(space, space.polar_pairs())
-    stop = _descend(likelihood, coordinates, start, fallback, goal)
-    # Limits on a magnitude or a phase are rarely met. Those that are get polar coordinates.
+    return minimise_within_limits(descend, Coordinates(space, space.polar_pairs()), start)
+
+
+def minimise_within_limits(
+    descend: Callable[[Coordinates, Array], Stop], coordinates: Coordinates, start: Array
+) -> Stop:
+    """Run `descend` from the parameter values `start` until it ends within every limit.
+
+    Limits on a magnitude or a phase are rarely met. Those that are get polar coordinates.
+    """
+    stop = descend(coordinates, start)
     while (beyond := np.clip(stop.values, *coordinates.limits) != stop.values).any():
-        coordinates = Coordinates(
-            space, [p for p in coordinates.pairs if not beyond[list(p)].any()]
-        )
-        start = np.clip(stop.values, *coordinates.limits)
-        stop = _descend(likelihood, coordinates, start, fallback, goal)
+        pairs = [pair for pair in coordinates.pairs if not beyond[list(pair)].any()]
+        if pairs == coordinates.pairs:
+            break
+        coordinates = type(coordinates)(coordinates.space, pairs)
+        stop = descend(coordinates, np.clip(stop.values, *coordinates.limits))
     return stop
 
 
@@ -39,6 +53,8 @@ def _descend(
 ) -> Stop:
     stop = newton(likelihood, coordinates, coordinates.inward(start), goal)
     if stop.converged or not fallback or not np.isfinite(stop.nll.value):
+        return stop
+    if explain_runaway(likelihood, stop):
         return stop
     again = newton(likelihood, coordinates, minuit(likelihood, coordinates, stop.x), goal)
     better = again.nll.value <= stop.nll.value + _SAME_NLL * likelihood.unit
@@ -59,6 +75,8 @@ class Search:
     best: Stop
     minima: list[Minimum]  # deepest first
     stops: list[Stop]  # one for each start
+    #: For each start at which the NLL fell without end, by its index, the cause.
+    runaways: dict[int, str] = field(default_factory=dict)
 
 
 def search(
@@ -71,20 +89,33 @@ def search(
         """In plain numbers, which can come back from another process."""
         values = eased(likelihood, start) if isinstance(start, Rough) else start
         stop = minimise(likelihood, values, fallback=False)
-        return stop.coordinates.pairs, stop.x, stop.nll, stop.converged, stop.evaluations
+        cause = explain_runaway(likelihood, stop)
+        return cause, stop.coordinates.pairs, stop.x, stop.nll, stop.converged, stop.evaluations
 
     ends = workers.map(attempt, starts, advance)
-    stops = [Stop(Coordinates(likelihood.space, pairs), *rest) for pairs, *rest in ends]
+    stops = [Stop(Coordinates(likelihood.space, pairs), *rest) for _, pairs, *rest in ends]
+    runaways = {index: cause for index, (cause, *_) in enumerate(ends) if cause}
     same = _SAME_NLL * likelihood.unit
-    depths = [stop.nll.value if np.isfinite(stop.nll.value) else np.inf for stop in stops]
-    lowest = int(np.argmin(depths))
-    if not stops[lowest].converged and np.isfinite(depths[lowest]):
+
+    def deepest() -> int:
+        """A start that ran away counts only if no other has a finite NLL."""
+        finite = [index for index, stop in enumerate(stops) if np.isfinite(stop.nll.value)]
+        regular = [index for index in finite if index not in runaways]
+        return min(regular or finite[:1] or [0], key=lambda index: stops[index].nll.value)
+
+    while True:
+        lowest = deepest()
+        if stops[lowest].converged or lowest in runaways or not stops[lowest].nll.finite:
+            break
         stops[lowest] = minimise(likelihood, stops[lowest].values)
+        if not (cause := explain_runaway(likelihood, stops[lowest])):
+            break
+        runaways[lowest] = cause
 
     minima: list[Minimum] = []
     for index, stop in enumerate(stops):
         if stop.converged:
-            known = next((m for m in minima if coincide(m.stop, stop, likelihood.unit)), None)
+            known = next((m for m in minima if equivalent(likelihood, m.stop, stop)), None)
             if known is None:
                 minima.append(known := Minimum(stop))
             known.starts.append(index)
@@ -96,11 +127,44 @@ def search(
     minima.sort(key=lambda m: floor if m.stop.nll.value < floor + same else m.stop.nll.value)
     # A start that got lower without converging shows that the deepest minimum is not the answer.
     trusted = minima and not stops[lowest].nll.value < floor - same
-    return Search(minima[0].stop if trusted else stops[lowest], minima, stops)
+    return Search(minima[0].stop if trusted else stops[lowest], minima, stops, runaways)
 
 
 def coincide(a: Stop, b: Stop, unit: float) -> bool:
     if abs(a.nll.value - b.nll.value) > _SAME_NLL * unit:
         return False
     offset = a.coordinates.difference(a.coordinates.inward(b.values), a.x)
-    return bool(abs(offset @ a.nll.hessian @ offset) < 0.01 * unit)
+    return bool(abs(offset @ a.nll.hessian @ offset) < _SAME_PLACE**2 * unit)
+
+
+def equivalent(likelihood: Likelihood, a: Stop, b: Stop) -> bool:
+    """Whether two ends are one minimum, perhaps written in two ways.
+
+    They are if each amplitude has the same complex coefficients, apart from a common phase, and
+    all other parameters agree. Mirror solutions differ in a coefficient or in another parameter.
+    """
+    structure, unit = likelihood.structure, likelihood.unit
+    if coincide(a, b, unit):
+        return True
+    if not structure.in_coefficients or abs(a.nll.value - b.nll.value) > _SAME_NLL * unit:
+        return False
+    box, scale = a.coordinates, units_of(a.nll.hessian)
+    curvatures, axes = np.linalg.eigh(a.nll.hessian / np.outer(scale, scale))
+    tolerated = _SAME_PLACE * axes * np.sqrt(unit / np.maximum(np.abs(curvatures), SINGULAR))
+    tolerated /= scale[:, None]
+    there = box.inward(b.values)
+    apart = np.abs(box.difference(there, a.x)) > np.linalg.norm(tolerated, axis=1)
+    if not structure.in_coefficients.issuperset(np.flatnonzero(apart).tolist()):
+        return False
+    here, other = box.point(a.x), box.plain_point(there)
+    for coefficients in structure.amplitudes:
+        jets = [as_jet(here[each]) for each in coefficients]
+        ours = np.array([jet.value for jet in jets], complex)
+        theirs = np.array([other[each] for each in coefficients], complex)
+        slopes = np.array([[jet.first.get(i, 0) for i in range(len(a.x))] for jet in jets], complex)
+        margins = np.linalg.norm(slopes @ tolerated, axis=1) + 1e-9 * np.abs(ours).max()
+        # The best known coefficients set the common phase.
+        turn = np.exp(1j * np.angle(np.vdot(theirs / margins, ours / margins)))
+        if (np.abs(ours - turn * theirs) > margins).any():
+            return False
+    return True

@@ -21,6 +21,11 @@ GOAL = 1e-7
 _MOST_STEPS = 200
 #: The least eigenvalue, of a Hessian scaled to a unit diagonal, that is more than rounding.
 SINGULAR = 1e-11
+#: Derivatives above this count as infinite, and curvatures below its inverse as zero. Their
+#: products and ratios then stay within the range of a float.
+_HUGE = 1e100
+#: The square of a slope, in errors, that any stop may still have.
+_LEFT_OVER = 1e-3
 
 
 class Objective(Protocol):
@@ -52,11 +57,26 @@ def held(x: Array, gradient: Array, coordinates: Coordinates) -> Array:
     return ((x <= coordinates.low) & (gradient > 0)) | ((x >= coordinates.high) & (gradient < 0))
 
 
+def pressed(stop: Stop, unit: float) -> Array:
+    """Those held parameters whose slope is more than a minimiser leaves over."""
+    gradient, curvatures = stop.nll.gradient, np.abs(stop.nll.hessian.diagonal())
+    return held(stop.x, gradient, stop.coordinates) & (gradient**2 > _LEFT_OVER * unit * curvatures)
+
+
+def units_of(hessian: Array) -> Array:
+    """Return the root of each parameter's curvature, or 1 where it has none."""
+    curvatures = np.abs(hessian.diagonal())
+    return np.sqrt(np.where(curvatures > 1 / _HUGE, curvatures, 1.0))
+
+
+def _usable(nll: Expansion) -> bool:
+    return bool(abs(nll.value) + np.abs(nll.gradient).sum() + np.abs(nll.hessian).sum() < _HUGE)
+
+
 def settled(nll: Expansion, moving: Array, goal: float) -> bool:
     """No way leads down by more than the goal: not a slope, and not the side of a saddle."""
     hessian, gradient = nll.hessian[np.ix_(moving, moving)], nll.gradient[moving]
-    scale = np.sqrt(np.abs(hessian.diagonal()))
-    scale[scale == 0] = 1
+    scale = units_of(hessian)
     goal = max(goal, 1e-13 * abs(nll.value))
     # No curvature exceeds the trace, so a slope this steep leads far down whatever they are.
     if 0.5 * np.sum((gradient / scale) ** 2) > goal * max(len(scale), 1):
@@ -68,10 +88,12 @@ def settled(nll: Expansion, moving: Array, goal: float) -> bool:
     return bool(0.5 * np.sum(slopes**2 / np.maximum(curvatures, SINGULAR)) < goal)
 
 
+@np.errstate(all="ignore")  # a step that overflows is rejected like any other bad one
 def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: float = GOAL) -> Stop:
     here = likelihood(coordinates.point(x))
-    if not here.finite:
-        return Stop(coordinates, x, here, False, 1)
+    if not _usable(here):
+        undefined = here if not here.finite else Expansion.of(np.inf, len(x))
+        return Stop(coordinates, x, undefined, False, 1)
     radius, scale, evaluations = 0.7 * np.sqrt(likelihood.size), np.zeros(len(x)), 1
     while not (done := settled(here, ~held(x, here.gradient, coordinates), goal * likelihood.unit)):
         if evaluations > _MOST_STEPS or radius < 1e-7 * np.sqrt(likelihood.unit):
@@ -79,15 +101,17 @@ def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: floa
         # The curvature can pass through zero by accident. Its past and the slope stand in then.
         slope = np.abs(here.gradient) / np.sqrt(likelihood.size)
         scale = np.maximum.reduce([np.sqrt(np.abs(here.hessian.diagonal())), slope, 0.5 * scale])
-        units = np.where(scale > 0, scale, 1)
+        units = np.where(scale**2 > 1 / _HUGE, scale, 1)
         model = _convex(here, units, likelihood.unit)
         trial = _trial(x, model, units, radius, coordinates)
+        if not np.isfinite(trial).all():
+            break
         step = trial - x
         expected = -(model.gradient + 0.5 * model.hessian @ step) @ step
         length = np.linalg.norm(step * scale)
         there = likelihood(coordinates.point(trial))
         evaluations += 1
-        good = there.finite and expected > 0
+        good = _usable(there) and expected > 0
         ratio = (here.value - there.value) / expected if good else -1.0
         if ratio < 0.25:
             radius = 0.3 * min(length, radius)

@@ -16,7 +16,8 @@ from zemach.core.expansion import Expansion
 from zemach.core.parameters import Point
 from zemach.fit.coordinates import Coordinates
 from zemach.fit.likelihood import Likelihood
-from zemach.fit.newton import newton
+from zemach.fit.minima import minimise_within_limits
+from zemach.fit.newton import Stop, held, newton, units_of
 from zemach.fit.verdict import Verdict
 
 #: The spring's width, in errors of the function. A stiffer one would only slow the minimiser.
@@ -27,7 +28,7 @@ _MOST_TRIES = 30
 class Rest(NamedTuple):
     value: float
     rise: float  # of the NLL above its minimum
-    x: Array
+    parameters: Array
     converged: bool
 
 
@@ -49,6 +50,12 @@ class _Pulled:
             )
 
 
+def _variance(gradient: Array, hessian: Array) -> float:
+    scale = units_of(hessian)
+    slopes = gradient / scale
+    return float(slopes @ np.linalg.solve(hessian / np.outer(scale, scale), slopes))
+
+
 class _Reporting(Coordinates):
     def point(self, x: Array) -> Point:
         return self.full_point(x)
@@ -65,23 +72,34 @@ class Profile:
         self._likelihood, self._function, stop = likelihood, function, verdict.stop
         self._box = _Reporting(likelihood.space, stop.coordinates.pairs)
         self._least, here = stop.nll.value, function(verdict.point)
-        self.centre = Rest(float(here.value), 0.0, stop.x, True)
-        self.error = float(np.linalg.norm(here.gradient @ verdict.root))
-        curvature = float(here.gradient @ np.linalg.solve(stop.nll.hessian, here.gradient)) ** 0.5
-        self._scale, self._width = (curvature / self.error) ** 2, _SLACK * curvature
+        self.centre = Rest(float(here.value), 0.0, stop.values, True)
+        self._scale = 1 / likelihood.unit
+        if not here.gradient[list(verdict.pinned)].any():
+            variance = np.sum((here.gradient @ verdict.root) ** 2)
+            self._scale = _variance(here.gradient, stop.nll.hessian) / float(variance)
+        # From a limit the NLL rises with a slope too, so it reaches ½ sooner than a parabola.
+        slopes = stop.nll.gradient * held(stop.x, stop.nll.gradient, stop.coordinates)
+        variance = _variance(here.gradient, stop.nll.hessian + np.diag(self._scale * slopes**2))
+        #: Roughly how far the function moves before the NLL has risen by ½.
+        self.error = float(np.sqrt(variance / self._scale))
+        self._width = _SLACK * float(np.sqrt(variance))
         #: The lowest NLL met on the way, against the fit's.
         self.lowest = 0.0
 
     def _rest(self, target: float, start: Rest) -> Rest:
         pulled = _Pulled(self._likelihood, self._function, target, self._width)
-        stop = newton(pulled, self._box, start.x)
-        point = self._box.point(stop.x)
+
+        def descend(box: Coordinates, values: Array) -> Stop:
+            return newton(pulled, box, box.inward(values))
+
+        stop = minimise_within_limits(descend, self._box, start.parameters)
         with np.errstate(all="ignore"):
-            value = float(self._function(point).value)
-        rise = self._scale * (self._likelihood(self._box.plain_point(stop.x)).value - self._least)
+            value = float(self._function(stop.coordinates.point(stop.x)).value)
+        nll = self._likelihood(stop.coordinates.plain_point(stop.x)).value
+        rise = self._scale * (nll - self._least)
         if stop.converged:
             self.lowest = min(self.lowest, rise)
-        return Rest(value, float(rise), stop.x, stop.converged)
+        return Rest(value, float(rise), stop.values, stop.converged)
 
     def end(self, side: int) -> tuple[float, bool]:
         """Where the NLL has risen by ½, below (-1) or above (+1) the minimum, and whether it has.
@@ -94,7 +112,9 @@ class Profile:
             if rest.converged and abs(sigmas - 1) < 5e-4:
                 return centre + (rest.value - centre) / sigmas, True
             if rest.converged and sigmas < 1:
-                if inner is not self.centre and abs(rest.value - inner.value) < 1e-7 * self.error:
+                # Only a limit holds the function still against a spring that is stretched so far.
+                stretched = reach - abs(rest.value - centre) > 0.5 * self.error
+                if stretched and abs(rest.value - inner.value) < 1e-7 * self.error:
                     break
                 near, inner = reach, rest
             else:

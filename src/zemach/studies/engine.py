@@ -19,6 +19,7 @@ from zemach.fit.coordinates import Coordinates
 from zemach.fit.easing import Rough
 from zemach.fit.likelihood import Likelihood, Term
 from zemach.fit.minima import Search, search
+from zemach.fit.structure import Structure
 from zemach.fit.verdict import Verdict
 from zemach.models.assembly import assemble, domain_of
 from zemach.models.base import Factor
@@ -91,7 +92,21 @@ class Engine:
                 filled = variances > 0
                 bins = {BIN: binned.present[filled]}
                 terms.append(Term(binned, bins, counts[filled], variances[filled]))
-        return Likelihood(terms, self.fit.space, constraints)
+        return Likelihood(terms, self.fit.space, constraints, self._structure)
+
+    @cached_property
+    def _structure(self) -> Structure:
+        mixes = [blend.mix for density in self.densities for blend in density.blends()]
+        sums = [{part.name: part.weight for part in mix.parts} for mix in mixes]
+        amplitudes = [i.amplitude.terms for d in self.densities for i in _isobars(d).values()]
+        terms = [term for each in amplitudes for term in each]
+        inside = {index for term in terms for index in term.coefficient.whole.free}
+        inside -= {index for term in terms for index in term.free}
+        return Structure(
+            [each for each in sums if any(weight.free for weight in each.values())],
+            [[term.coefficient.whole for term in each] for each in amplitudes],
+            frozenset(i for i in inside if "shape" not in self.fit.space.free[i].roles),
+        )
 
     def remarks(self) -> list[str]:
         return [

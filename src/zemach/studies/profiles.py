@@ -25,7 +25,8 @@ class Profiles:
     ) -> Profile | None:
         verdict = self._verdict
         here = function(verdict.point)
-        if not verdict.estimate(here, "").stat:
+        pinned = verdict.root is not None and here.gradient[list(verdict.pinned)].any()
+        if not (verdict.estimate(here, "").stat or pinned):
             self.warnings.append(f"'{name}' has no error from the fit, so it has no profile.")
             return None
 
