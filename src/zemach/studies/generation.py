@@ -30,7 +30,7 @@ from zemach.studies.sample_spec import SampleSpec
 MOMENTA = tuple(f"p{i}_{part}" for i in (1, 2, 3) for part in ("e", "px", "py", "pz"))
 #: With both charges: 1 for the decay as written, and -1 for its conjugate.
 FLAVOUR = "flavour"
-_MOST_EVENTS = 10**8
+MOST_EVENTS = 10**8
 
 
 class Generation:
@@ -62,9 +62,9 @@ class Generation:
                 raise InputError("'events' is missing, and the model has no yields.", self.place)
             return None
         count = self._scope.number(events, place)
-        if count < 0.5 or count > _MOST_EVENTS:
+        if count < 0.5 or count > MOST_EVENTS:
             raise InputError(
-                f"cannot generate {count:g} events: from 1 to {_MOST_EVENTS:,} work.", place
+                f"cannot generate {count:g} events: from 1 to {MOST_EVENTS:,} work.", place
             )
         return count
 
@@ -78,9 +78,9 @@ class Generation:
         sizes = np.array(
             [sum(weight.value for weight in each.weights(point)) for each in densities]
         )
-        if self._count is None and not 0 <= sizes.sum() <= _MOST_EVENTS:
+        if self._count is None and not 0 <= sizes.sum() <= MOST_EVENTS:
             raise InputError(
-                f"the yields add up to {sizes.sum():g}, and up to {_MOST_EVENTS:,} events work.",
+                f"the yields add up to {sizes.sum():g}, and up to {MOST_EVENTS:,} events work.",
                 self.place,
             )
         count = int(rng.poisson(sizes.sum())) if self._count is None else round(self._count)
