@@ -19,6 +19,8 @@ from zemach.models.domains import satisfied
 from zemach.models.quadrature import Rule
 from zemach.studies.data import Data
 from zemach.studies.engine import Engine
+from zemach.studies.fit_parts import Category
+from zemach.studies.generation import MOST_EVENTS
 
 #: How far above its minimum in NLL a toy may stop: 0.03σ, which widens pulls by under 0.05%.
 _GOAL = 5e-4
@@ -37,6 +39,15 @@ class Dealer:
             )
         if poisson is False and engine.pairs:
             raise InputError("the counts of the two charges must fluctuate. Leave out 'events'.")
+        self._sizes = list(
+            map(self._expected, engine.fit.categories, engine.densities, engine.data)
+        )
+        if not (min(self._sizes) >= 0 and sum(self._sizes) <= MOST_EVENTS):
+            size = min(self._sizes) if min(self._sizes) < 0 else sum(self._sizes)
+            raise InputError(
+                f"a toy would have {size:g} events, and from 0 to {MOST_EVENTS:,} work. Check the "
+                "yields that the toys are generated with."
+            )
         # Beside an accepted sample, a background too is drawn from that, by B/ε, as it is fitted.
         self._densities, self._embedded = engine.densities, []
         for category in engine.fit.categories:
@@ -51,18 +62,17 @@ class Dealer:
                 }
             )
 
+    def _expected(self, category: Category, density: Blend, data: Data) -> float:
+        """The mean number of events of a toy, those in excluded boxes too."""
+        if density.extended:
+            return float(sum(weight.value for weight in density.weights(self.truth)))
+        return float(data.weights.sum() / density.share(self.truth, category.kept).value)
+
     def draw(self, rng: np.random.Generator) -> list[Data]:
         drawn = []
-        for index, (density, data) in enumerate(
-            zip(self._densities, self.engine.data, strict=True)
+        for index, (density, data, size) in enumerate(
+            zip(self._densities, self.engine.data, self._sizes, strict=True)
         ):
-            kept = self.engine.fit.categories[index].kept
-            size = sum(w.value for w in density.weights(self.truth))
-            size = (
-                size
-                if density.extended
-                else data.weights.sum() / density.share(self.truth, kept).value
-            )
             poisson = density.extended if self._poisson is None else self._poisson
             count = int(rng.poisson(size)) if poisson else round(size)
             columns, ones = self._events(density, self._embedded[index], count, rng), np.ones(count)
@@ -121,6 +131,7 @@ class Fitter:
     def __init__(self, engine: Engine, source: Engine) -> None:
         self.engine, self._start = engine, np.array(engine.anchors[0].values)
         self._constraints = engine.fit.space.constraints()
+        self._determined = False
         ours, theirs = engine.fit.categories, source.fit.categories
         if len(ours) != len(theirs) or not all(
             set(a.region.observables) <= set(b.region.observables)
@@ -151,16 +162,23 @@ class Fitter:
             )
         return found
 
+    def test_model(self, drawn: list[Data], rng: np.random.Generator) -> None:
+        """Fit one toy with the test for flat directions. Those belong to the model and not to the
+        events, so if this toy has none, the others are spared the test."""
+        verdict = self.fitted(self.selected(drawn), rng)
+        self._determined = verdict is not None and verdict.root is not None and not verdict.problems
+
     def fitted(self, data: list[Data], rng: np.random.Generator, starts: int = 0) -> Verdict | None:
-        if not any(len(each.weights) for each in data):
+        """Return None if there is nothing to fit: the weights do not add up to above zero."""
+        if not sum(each.weights.sum() for each in data) > 0:
             return None
         likelihood = self.engine.likelihood_of(data, self._constraints.redrawn(self._start, rng))
-        if not starts:
-            return judge(likelihood, minimise(likelihood, self._start, goal=_GOAL))
-        more = self.engine.starts([rng] * starts)
-        return judge(
-            likelihood, search(likelihood, [self._start, *more], Workers(), lambda _: None).best
-        )
+        if starts:
+            more = self.engine.starts([rng] * starts)
+            stop = search(likelihood, [self._start, *more], Workers(), lambda _: None).best
+        else:
+            stop = minimise(likelihood, self._start, goal=_GOAL)
+        return judge(likelihood, stop, self._determined)
 
     @cached_property
     def _probes(self) -> list[Prepared]:

@@ -11,6 +11,13 @@ from zemach.fit.verdict import Verdict
 from zemach.models.densities import Blend
 from zemach.studies.data import Data
 from zemach.studies.engine import TOO_ROUGH, Engine
+from zemach.studies.shares import (
+    POORLY_KNOWN,
+    UNKNOWN,
+    Shares,
+    explain_empty_components,
+    explain_large_errors,
+)
 
 #: How far, in statistical errors, an accepted sample's own fluctuations may move the results.
 _NOTICEABLE, _DOMINANT = 1 / 3, 2.0
@@ -23,14 +30,24 @@ def review(
     engine: Engine, found: Search, verdict: Verdict, error: float
 ) -> tuple[list[str], list[str], dict[str, Any]]:
     """Problems, warnings, and figures for the fit's record."""
-    problems, warnings = list(verdict.problems), _rivals(found)
+    problems = list(verdict.problems)
+    # Along a flat direction every start ends somewhere else, and none of those ends is a rival.
+    warnings = [*_rivals(found), *_runaways(found)] if verdict.root is not None else []
     figures: dict[str, Any] = {"integral_error": error}
     if closures := engine.closures():
         keys = ("model", "of", "trees", "chi2", "ndf", "p_value")
         figures["maps"] = [{key: each[key] for key in keys} for each in closures]
     if not found.best.nll.finite:
         return problems, warnings, figures
-    point = Point(found.best.values)
+    if any(found.stops[index] is found.best for index in found.runaways):
+        return problems, warnings, figures  # all else that is wrong follows from that
+    point, errors = Point(found.best.values), Shares(engine).errors(verdict, verdict.point)
+    if unknown := explain_large_errors(errors, UNKNOWN):
+        problems += unknown
+    else:
+        warnings += explain_large_errors(errors, POORLY_KNOWN)
+    if verdict.root is None:
+        problems += explain_empty_components(engine, point)
     if error > TOO_ROUGH:
         problems.append(
             f"An integral is accurate only to {error:.1g}. A width may be heading for zero: give "
@@ -38,10 +55,11 @@ def review(
         )
     for density, data in zip(engine.densities, engine.data, strict=True):
         warnings += density.warnings_at(point)
-        if _goes_negative(density, point):
+        if component := _negative_component(density, point):
             problems.append(
-                "A component is negative, and takes the total density below zero in part of the "
-                "region. Set 'min: 0' on its yield or fraction, or leave it out if it is absent."
+                f"The component '{component}' is negative, and takes the total density below zero "
+                "in part of the region. Set 'min: 0' on its yield, keep fractions between 0 and 1, "
+                "or leave it out if it is absent."
             )
         for leaf in density.leaves():
             problems += [
@@ -81,6 +99,16 @@ def _rivals(found: Search) -> list[str]:
     return []
 
 
+def _runaways(found: Search) -> list[str]:
+    if not found.runaways:
+        return []
+    return [
+        f"{len(found.runaways)} of the {len(found.stops)} starts are left out, as their NLL fell "
+        "without end. That happens where weights or components are negative. The result is the "
+        "deepest true minimum."
+    ]
+
+
 def _simulation_noise(density: Blend, data: Data, point: Point) -> float:
     """sqrt(data events / effective simulated events), for the components on an accepted sample."""
     count = data.weights.sum() ** 2 / data.variances.sum()
@@ -93,17 +121,19 @@ def _simulation_noise(density: Blend, data: Data, point: Point) -> float:
     return float(np.sqrt(max(variances, default=0)))
 
 
-def _goes_negative(density: Blend, point: Point) -> bool:
-    """The likelihood sees only the events. Look too where a negative component is large."""
+def _negative_component(density: Blend, point: Point) -> str | None:
+    """Name a component that takes the density below zero. The likelihood sees only the events, so
+    this looks where each negative component is large."""
     for blend in density.blends():
-        for child, weight in zip(blend.children, blend.weights(point), strict=True):
+        members = zip(blend.mix.parts, blend.children, blend.weights(point), strict=True)
+        for part, child, weight in members:
             if weight.value < 0:
                 try:
                     probes = child.generate(
                         point, _PROBES, np.random.default_rng(0), lambda _: None
                     )
                 except InputError:  # it has shrunk to a spike, as a negative one is free to
-                    return True
+                    return part.name
                 if not (blend.density(probes, point) >= 0).all():
-                    return True
-    return False
+                    return part.name
+    return None

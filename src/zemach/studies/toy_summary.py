@@ -133,10 +133,12 @@ def _odd_pulls(study: Study, found: dict[str, tuple[float, float]]) -> list[str]
         return abs(value - ideal) > _TOLERATED + 3 * error
 
     odd = [n for n in study.followed if off(f"{n}.pull_mean", 0) or off(f"{n}.pull_width", 1)]
+    if not odd:
+        return []
     return [
         f"The pulls of {listed(odd, 4)} are far from a unit Gaussian, so the fit's errors do not "
         "describe those results. Use 'intervals', or a 'bias' source."
-    ] * bool(odd)
+    ]
 
 
 def _mean(values: Array) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from zemach.studies.engine import Engine
 from zemach.studies.events import columns_for
 from zemach.studies.experiments import Dealer, Fitter, Resampler
 from zemach.studies.goodness import Goodness
+from zemach.studies.shares import UNKNOWN, Shares, explain_large_errors
 from zemach.studies.toy_spec import ToySpec
 from zemach.studies.variations import Bench, Studied, Variation
 
@@ -139,7 +140,9 @@ class Ensemble:
         }
         self.truths = {name: truths[name] for name in study.followed}
         own = source if study.fitting is study.generating else engine(study.fitting, truths)
-        self.fitter = Fitter(own, source)
+        self.fitter, self._shares = Fitter(own, source), Shares(own)
+        rng = stream(*self._purpose, "model")
+        self.fitter.test_model(self.dealer.draw(rng), rng)
         measured = {name: each.following(own) for name, each in study.measurements.items()}
         self._functions = [(measured | own.results)[name] for name in study.names]
         self._tests = [Goodness(test, own, own.anchors[0]) for test in study.tests]
@@ -159,21 +162,24 @@ class Ensemble:
         verdict = self.fitter.fitted(data, rng)
         row: dict[str, Any] = {"events": sum(len(each.weights) for each in data)}
         if verdict is None:
-            return row | {"problems": "No event was drawn."}
-        with verdict.point.scratch() as point:
+            cause = "The weights do not add up to above zero."
+            return row | {"problems": cause if row["events"] else "No event was drawn."}
+        with np.errstate(all="ignore"), verdict.point.scratch() as point:
             results = [function(point) for function in self._functions]
+            unknown = explain_large_errors(self._shares.errors(verdict, point), UNKNOWN)
+        problems = [*verdict.problems, *unknown]
         position, errors = verdict.stop.values, np.full(len(results), np.nan)
         if verdict.root is not None and results:
             errors = np.linalg.norm(np.array([r.gradient for r in results]) @ verdict.root, axis=1)
         row |= {
-            "problems": " ".join(verdict.problems),
+            "problems": " ".join(problems),
             "nll": float(verdict.stop.nll.value),
-            "negative": not verdict.problems and self.fitter.goes_negative(Point(position)),
+            "negative": not problems and self.fitter.goes_negative(Point(position)),
             "values": [float(result.value) for result in results],
             "errors": errors.tolist(),
             "position": position.tolist(),
         }
-        if self._tests and not verdict.problems:
+        if self._tests and not problems:
             row["tests"] = self._scores(data, position)
         if self._rival:
             rng.bit_generator.state = centres  # so that constraints in common are drawn alike
