@@ -14,6 +14,7 @@ from zemach.core.parameters import Estimate
 from zemach.core.specs import joined
 from zemach.models.dalitz.terms import CARTESIAN, POLAR
 from zemach.studies.alternative_spec import AlternativeSpec, LeaveOutSpec, SearchSpec
+from zemach.studies.deepest import BEATEN, DeepestFits, depth
 from zemach.studies.outcome import Outcome
 from zemach.studies.ratios import KEYS, compared
 from zemach.studies.variations import Bench, Studied, Variation, described
@@ -22,6 +23,8 @@ from zemach.studies.variations import Bench, Studied, Variation, described
 _WITHOUT_REFERENCE = 8
 #: From this significance on, a gain is checked for being that of another minimum.
 _NOTABLE = 3
+#: How often a search may start again after it has found a deeper minimum of one of its models.
+_MOST_PASSES = 10
 
 
 @dataclass
@@ -199,24 +202,51 @@ class Alternative:
                 tally.values[joined(self.name, label, key)] = Estimate(float(row[key]))
         return row
 
-    def _check_nominal(self, tally: _Tally, label: str, bench: Bench, larger: Outcome) -> None:
-        """More parameters can open the way to a valley that the nominal fit has too, and missed.
-        The gain is then not theirs."""
+    def _check_nominal(self, tally: _Tally, bench: Bench, others: list[Outcome]) -> None:
+        """Withhold every significance against the nominal fit if a refit shows a deeper minimum.
+
+        A smaller model shows that by fitting better. A larger one can open the way to a valley
+        that the nominal fit has too, and missed. The gain is then not that of its parameters.
+        """
         fit, nominal = self.spec.fit, bench.outcome(self._step)
-        back = replace(
-            self._variation("back", {}), searched={fit: 0}, origins={fit: _position(larger)}
-        )
-        again = bench.varied(f"alternatives.{self.name}", [back])[0][self._step]
-        missed = nominal.record["nll"] - again.record.get("nll", np.inf)
-        if missed > 0.01 * nominal.state["unit"]:
-            row = tally.rows[-1]
-            row["ok"] = False
-            row["problems"].append(
-                f"From where this refit ends, '{fit}' itself falls by {missed:.2f} in NLL, so it "
-                "had not found its deepest minimum. Give it more 'starts'."
+        margin, least = BEATEN * nominal.state["unit"], self._notable
+        rows, beaten = tally.rows[: len(others)], False
+        for variation, row, other in zip(self.planned.values(), rows, others, strict=True):
+            if row.get("significance", 0) >= least and row["delta_dof"] > 0:
+                origins = {fit: _position(other)}
+                back = replace(self._variation("back", {}), searched={fit: 0}, origins=origins)
+                again = bench.varied(f"alternatives.{self.name}", [back])[0][self._step]
+                if (missed := depth(nominal) - depth(again)) > margin:
+                    beaten = True
+                    row["problems"].append(
+                        f"From where this refit ends, '{fit}' itself falls by {missed:.2f} in NLL, "
+                        "so it had not found its deepest minimum. Give it more 'starts'."
+                    )
+            elif row.get("delta_dof", 0) < 0 and row.get("delta_nll", 0) < -margin:
+                beaten |= other.trusted and self._kind(variation, nominal, other)[0]
+        for label, row in zip(self.planned, rows, strict=True):
+            if beaten and row.pop("significance", None) is not None:
+                tally.values.pop(joined(self.name, label, "significance"), None)
+                row["ok"] = False
+                row["problems"] = row["problems"] or [
+                    f"It is compared with a minimum of '{fit}' that is not the deepest."
+                ]
+
+    @property
+    def _notable(self) -> float:
+        return min(_NOTABLE, self.spec.search.threshold) if self.spec.search else _NOTABLE
+
+    def _against_nominal(
+        self, bench: Bench, variations: list[Variation], others: list[Outcome]
+    ) -> _Tally:
+        nominal, tally = bench.outcome(self._step), _Tally()
+        for label, variation, other in zip(self.planned, variations, others, strict=True):
+            self._noted(tally, label, variation, nominal, other)
+            tally.refits.append(
+                {"label": variation.label, "patch": variation.patch, "position": _position(other)}
             )
-            tally.values.pop(joined(self.name, label, "significance"), None)
-            del row["significance"]
+        self._check_nominal(tally, bench, others)
+        return tally
 
     def _adopted(self, tally: _Tally, other: Outcome, patch: Mapping[str, Any]) -> None:
         """Take the results of the refit with this patch, under the alternative's name."""
@@ -233,21 +263,16 @@ class Alternative:
             tally.values[self._renamed(key)] = Estimate(value, shifts)
 
     def run(self, bench: Bench) -> Outcome:
-        step, nominal, tally = f"alternatives.{self.name}", bench.outcome(self._step), _Tally()
+        step, nominal = f"alternatives.{self.name}", bench.outcome(self._step)
         if not np.isfinite(nominal.record["nll"]):
             raise InputError("the fit has no minimum to compare with.")
         variations, record = self.variations(bench), dict[str, Any]()
         others = [each[self._step] for each in bench.varied(step, variations)]
-        for label, variation, other in zip(self.planned, variations, others, strict=True):
-            row = self._noted(tally, label, variation, nominal, other)
-            if row.get("significance", 0) > _NOTABLE and row["delta_dof"] > 0:
-                self._check_nominal(tally, label, bench, other)
-            tally.refits.append(
-                {"label": variation.label, "patch": variation.patch, "position": _position(other)}
-            )
         if self.spec.search:
-            record["added"] = self._continued(self.spec.search, tally, bench, others)
-        elif "" in self.planned:
+            tally, record["added"] = self._searched(self.spec.search, bench, others)
+        else:
+            tally = self._against_nominal(bench, variations, others)
+        if "" in self.planned:
             self._adopted(tally, others[0], variations[0].patch)
             record["free"] = list(map(self._renamed, others[0].record.get("free", ())))
             record |= {
@@ -281,18 +306,42 @@ class Alternative:
             tally.sources,
         )
 
-    def _continued(
-        self, search: SearchSpec, tally: _Tally, bench: Bench, others: list[Outcome]
-    ) -> list[str]:
-        """From the first round on: keep the best candidate, and try the rest beside it."""
-        added, left = list[str](), list(search.candidates)
+    def _searched(
+        self, search: SearchSpec, bench: Bench, first: list[Outcome]
+    ) -> tuple[_Tally, list[str]]:
+        """Run the search from its first fits, again and again until it beats none of its own."""
 
-        def refitted(sets: list[list[str]], near: Outcome) -> list[tuple[Variation, Outcome]]:
-            """From the fit that they are compared with, or a gain could be another minimum's."""
-            origins = {self.spec.fit: _position(near)}
-            variations = [replace(self._adding(search, each), origins=origins) for each in sets]
+        def refit(wanted: list[tuple[list[str], Outcome]]) -> list[Outcome]:
+            variations = [
+                replace(self._adding(search, added), origins={self.spec.fit: _position(near)})
+                for added, near in wanted
+            ]
             results = bench.varied(f"alternatives.{self.name}", variations)
-            return [(v, each[self._step]) for v, each in zip(variations, results, strict=True)]
+            return [each[self._step] for each in results]
+
+        fits = DeepestFits(refit, bench.outcome(self._step).state["unit"])
+        for label, outcome in zip(search.candidates, first, strict=True):
+            fits.offer([label], outcome)
+        for _ in range(_MOST_PASSES):
+            before, singles = fits.replaced, [fits[[label]] for label in search.candidates]
+            tally = self._against_nominal(bench, list(self.planned.values()), singles)
+            added = self._continued(search, tally, fits)
+            if fits.replaced == before:
+                return tally, added
+        tally.rows[-1]["ok"] = False
+        tally.rows[-1]["problems"].append(
+            "The search keeps finding deeper minima of models that it has fitted before, so its "
+            "significances are not final. Use more 'starts'."
+        )
+        return tally, added
+
+    def _continued(self, search: SearchSpec, tally: _Tally, fits: DeepestFits) -> list[str]:
+        """From the first round on: keep the best candidate, and try the rest beside it.
+
+        A model is fitted from the one that it is compared with, or a gain could be that of another
+        minimum. Where the gain is notable, or is a loss, the fit is also made the other way round.
+        """
+        added, left = list[str](), list(search.candidates)
 
         def scores(count: int, unknown: float) -> list[float]:
             rows, done = tally.rows[-count:], max(row.get("round", 0) for row in tally.rows)
@@ -302,28 +351,34 @@ class Alternative:
 
         while left and max(found := scores(len(left), 0)) >= search.threshold:
             best = int(np.argmax(found))
-            tally.rows[best - len(left)]["decision"], base = "added", others[best]
+            tally.rows[best - len(left)]["decision"] = "added"
             added.append(left.pop(best))
-            tried = refitted([[*added, each] for each in left], base)
-            others = [other for _, other in tried]
-            for label, (variation, other) in zip(left, tried, strict=True):
-                self._noted(tally, label, variation, base, other)
+            larger = {label: [*added, label] for label in left}
+            fits.fit([(terms, added) for terms in larger.values()])
+            notable = []
+            for label, terms in larger.items():
+                variation = self._adding(search, terms)
+                row = self._noted(tally, label, variation, fits[added], fits[terms])
+                if row.get("significance", 0) >= self._notable:
+                    notable.append(terms)
+            fits.fit([(added, terms) for terms in notable])
         # An early term may only have stood in for later ones.
         while len(added) > 1:
-            tried = refitted([[each for each in added if each != label] for label in added], base)
-            for label, (variation, other) in zip(added, tried, strict=True):
-                self._noted(
-                    tally, label, replace(variation, label=f"without {label} again"), base, other
-                )
+            smaller = {label: [each for each in added if each != label] for label in added}
+            fits.fit([(terms, added) for terms in smaller.values()])
+            for label, terms in smaller.items():
+                variation = replace(self._adding(search, terms), label=f"without {label} again")
+                self._noted(tally, label, variation, fits[added], fits[terms])
+            fits.fit([(added, t) for t in smaller.values() if depth(fits[t]) < depth(fits[added])])
             if min(found := scores(len(added), np.inf)) >= search.threshold:
                 break
             worst = int(np.argmin(found))
-            tally.rows[worst - len(added)]["decision"], base = "removed", tried[worst][1]
+            tally.rows[worst - len(added)]["decision"] = "removed"
             del added[worst]
         for label in search.candidates:
             tally.values[f"{self.name}.{label}.added"] = Estimate(float(label in added))
         if added:
-            self._adopted(tally, base, self._adding(search, added).patch)
+            self._adopted(tally, fits[added], self._adding(search, added).patch)
         return added
 
 
