@@ -15,7 +15,7 @@ from zemach.core.parameters import Estimate, Point, stacked
 from zemach.core.progress import Progress
 from zemach.core.seeds import stream
 from zemach.fit.easing import Rough
-from zemach.fit.minima import Search, coincide, minimise
+from zemach.fit.minima import Search, equivalent, minimise
 from zemach.fit.verdict import Verdict, judge
 from zemach.studies.argand import argand, lone_start
 from zemach.studies.data import repeated_events
@@ -24,6 +24,7 @@ from zemach.studies.events import Events
 from zemach.studies.fit_binding import BoundFit
 from zemach.studies.goodness import Goodness
 from zemach.studies.influences import Minima, fit_source, with_sweight_errors
+from zemach.studies.missed_peaks import check_peaks
 from zemach.studies.mixed_sample import mixed_sample
 from zemach.studies.outcome import Outcome
 from zemach.studies.profiles import Profiles
@@ -71,11 +72,13 @@ def run_fit(
     verdict = with_sweight_errors(engine, judge(engine.likelihood, found.best), minima)
     point = Point(found.best.values)
     simulation = (
-        simulation_root(engine, found.best) if verdict.root is not None and not refit else None
+        simulation_root(engine, verdict.stop) if verdict.root is not None and not refit else None
     )
     values = engine.estimates(verdict, simulation)
     varying = [n for n, e in values.items() if e.shifts or n in fit.derived_names]
     problems, warnings, record = review(engine, found, verdict, error)
+    if count is not None:
+        warnings += check_peaks(engine, verdict)
     for name in fit.spec.goodness if count is not None and found.best.nll.finite else ():
         test = Goodness(name, engine, point)
         numbers, record.setdefault("goodness", {})[name], doubts = test.written(
@@ -190,7 +193,7 @@ def other_minimum(engine: Engine, verdict: Verdict, values: Mapping[str, float])
     space, home = engine.fit.space, verdict.stop
     start = dict(zip((p.name for p in space.free), home.values, strict=True)) | dict(values)
     stop = minimise(engine.likelihood, space.placed(start), fallback=False)
-    if not stop.converged or coincide(home, stop, engine.likelihood.unit):
+    if not stop.converged or equivalent(engine.likelihood, home, stop):
         return None
     return float(stop.nll.value - home.nll.value)
 
