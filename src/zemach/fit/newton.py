@@ -92,8 +92,7 @@ def settled(nll: Expansion, moving: Array, goal: float) -> bool:
 def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: float = GOAL) -> Stop:
     here = likelihood(coordinates.point(x))
     if not _usable(here):
-        undefined = here if not here.finite else Expansion.of(np.inf, len(x))
-        return Stop(coordinates, x, undefined, False, 1)
+        return Stop(coordinates, x, Expansion.of(np.inf, len(x)), False, 1)
     radius, scale, evaluations = 0.7 * np.sqrt(likelihood.size), np.zeros(len(x)), 1
     while not (done := settled(here, ~held(x, here.gradient, coordinates), goal * likelihood.unit)):
         if evaluations > _MOST_STEPS or radius < 1e-7 * np.sqrt(likelihood.unit):

@@ -66,20 +66,11 @@ class _Excess(NamedTuple):
 
 
 def check_peaks(engine: Engine, verdict: Verdict) -> list[str]:
-    """Return warnings about peaks that have left the range, or have missed a larger excess."""
+    """Return warnings about peaks that have missed a larger excess, or are peaks no more."""
     if not verdict.stop.nll.finite:
         return []
-    start, warnings = engine.start(), []
+    start = engine.start()
     peaks = _find_peaks(engine, start)
-    for peak in peaks:
-        narrow = peak.position.width < _NARROW * np.ptp(peak.line.span)
-        if narrow and peak.is_inside(start) and not peak.is_inside(verdict.stop.values):
-            warnings.append(
-                f"The peak of '{peak.component}' has moved out of the range of "
-                f"'{peak.line.name}', so it no longer describes a peak in the data. Start "
-                f"'{engine.fit.space.free[peak.position.parameter].name}' at the peak, or give it a "
-                "'min' and a 'max'."
-            )
     excesses = [each for peak in peaks for each in _find_excesses(engine, verdict, peak, start)]
     excesses.sort(key=lambda excess: -excess.significance)
     better = []
@@ -87,17 +78,32 @@ def check_peaks(engine: Engine, verdict: Verdict) -> list[str]:
         other, peak = _refit(engine, _moved_start(engine, start, excess)), excess.peak
         if other is not None and _is_better(other, verdict, peak, engine.likelihood.unit):
             better.append((other, peak))
+    names = [parameter.name for parameter in engine.fit.space.free]
     if better:
         other, peak = min(better, key=lambda pair: pair[0].stop.nll.value)
-        name = engine.fit.space.free[peak.position.parameter].name
-        gain = verdict.stop.nll.value - other.stop.nll.value
-        lower = f", and the NLL is lower by {gain:.1f}" if gain > 0 else ""
-        warnings.append(
+        name, gain = names[peak.position.parameter], verdict.stop.nll.value - other.stop.nll.value
+        lower = f", and the NLL is lower by {gain:.1f}" if gain > 0.05 else ""
+        return [
             f"The fit may have missed the peak: '{peak.component}' finds one at '{name}' = "
             f"{other.stop.values[peak.position.parameter]:.6g}{lower}. Start there. If the fit is "
             f"meant to be local, give '{name}' a 'min' and a 'max'."
-        )
-    return warnings
+        ]
+    return [
+        f"The peak of '{peak.component}' has {change}, so it describes no peak in the data. Start "
+        f"'{names[peak.position.parameter]}' at the peak, or fix it if there may be no signal."
+        for peak in peaks
+        if (change := _describe_loss(peak, start, verdict))
+    ]
+
+
+def _describe_loss(peak: _Peak, start: Array, verdict: Verdict) -> str | None:
+    """Say how what started as a peak in the range has stopped being one, if it has."""
+    end, narrow = verdict.stop.values, peak.position.width < _NARROW * np.ptp(peak.line.span)
+    if narrow and peak.is_inside(start) and not peak.is_inside(end):
+        return f"moved out of the range of '{peak.line.name}'"
+    if not verdict.problems and Point(end)[peak.weight] < 0 <= Point(start)[peak.weight]:
+        return "turned into a dip with a free position"
+    return None
 
 
 def _find_peaks(engine: Engine, start: Array) -> list[_Peak]:
