@@ -4,7 +4,19 @@ import math
 
 import numpy as np
 import pytest
-from helpers import ROOT, free, gaussian, mass_fit, peak_on_slope, pull, write
+from helpers import (
+    ROOT,
+    constant,
+    free,
+    gaussian,
+    generated,
+    kpipi,
+    mass_fit,
+    peak_on_slope,
+    pull,
+    term,
+    write,
+)
 
 import zemach
 
@@ -249,3 +261,15 @@ def test_the_total_of_an_efficiency_has_no_error(refusal):
     assert "exact number" in refusal(
         samples=samples, measurements=measurements, parameters={"n": "1e3 +- 1e2"}
     )
+
+
+@pytest.mark.parametrize(("name", "warned"), [("a", True), ("fit.a", False), ("fixed", False)])
+def test_a_fraction_at_the_start_values_is_not_passed_off_as_a_result(run, name, warned):
+    fixed = kpipi(scalar=term((1, 2), 0, 1.43, 0.2), flat=constant(4.0))
+    results = run(
+        samples={"data": generated("fixed", 300)},
+        models={"a": kpipi(), "fixed": fixed},
+        fits={"fit": {"data": "data", "model": "a"}},
+        measurements={"bf": f"{name}.kstar.fraction * 0.09"},
+    )
+    assert any("at the start values" in warning for warning in results.warnings) == warned

@@ -184,6 +184,23 @@ def test_the_efficiency_is_that_of_the_tracks_multiplied(run, made):
     assert cut_flow(results, "found", "d")["generated"] == 3000
 
 
+def test_the_ratio_of_two_efficiencies_of_the_same_decays_has_the_binomial_error(run, made):
+    detector = {"preset": "besiii", "track_cos": [-1, 1], "track_pt": 0, "track_efficiency": 0.8}
+    results = run(
+        events={"all": saved("made", made, detector=detector)},
+        particles={"pion": {"particle": "pi+"}, "kaon": {"particle": "K+"}, "d": CHARM},
+        samples={"loose": sample("d"), "tight": sample("d", cuts={"most": "event % 5 > 0"})},
+        measurements={
+            "ratio": "tight.efficiency / loose.efficiency",
+            "counted": "tight.n_matched / loose.n_matched",
+        },
+    )
+    share = results["ratio"].value
+    error = np.sqrt(share * (1 - share) / results["loose.n_matched"].value)
+    assert np.hypot(*results["ratio"].syst.values()) == pytest.approx(error, rel=0.05)
+    assert results["counted"].stat == pytest.approx(error, rel=0.01)
+
+
 def test_beam_variables_have_their_textbook_values_with_boosted_beams(run, made):
     beta, moved = 0.4, dict(made)
     gamma = 1 / np.sqrt(1 - beta**2)

@@ -312,3 +312,29 @@ def test_sums_of_float32_columns_are_float64(run):
         "sum_of_weights"
     ]
     assert total == pytest.approx(3_000_000 * float(weights[0]), rel=1e-12)
+
+
+def test_events_of_weight_zero_count_for_nothing_even_where_the_density_is_zero(run):
+    rng = np.random.default_rng(0)
+    x, w = 5.289 - rng.exponential(0.02, 400).clip(0, 0.08), rng.uniform(0.5, 1.5, 400)
+    shape = {"type": "argus", "of": "x", "endpoint": 5.289, "slope": {"start": -10}}
+    more = write("more", x=np.append(x, [5.295, 5.25]), w=np.append(w, [0, 0]))
+    samples = {"clean": write("clean", x=x, w=w), "more": more}
+    results = run(
+        samples={name: sample | {"weight": "w"} for name, sample in samples.items()},
+        models={"p": shape},
+        fits={name: {"data": name, "model": "p", "ranges": {"x": [5.2, 5.3]}} for name in samples},
+    )
+    assert results.ok and results["more.p.slope"] == results["clean.p.slope"]
+
+
+@pytest.mark.parametrize("data", ["emptied", "later"])
+def test_a_fit_of_an_empty_sample_names_the_cut_that_emptied_it(refusal, data):
+    cuts = {"loose": "m > 1", "wrong unit": "m > 1800", "last": "m < 2000"}
+    samples = {"emptied": write("masses", m=np.linspace(1.8, 1.9, 50)) | {"cuts": cuts}}
+    message = refusal(
+        samples=samples | {"later": {"from": "emptied", "cuts": {"more": "m > 0"}}},
+        models={"p": {"type": "exponential", "of": "m", "slope": {"start": -1}}},
+        fits={"f": {"data": data, "model": "p", "ranges": {"m": [1.8, 1.9]}}},
+    )
+    assert "'wrong unit'" in message and "'emptied'" in message
