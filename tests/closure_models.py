@@ -1,0 +1,90 @@
+"""The kinds of model in the closure suite. A new kind joins it with one line in `KINDS`."""
+
+from typing import NamedTuple
+
+import numpy as np
+from helpers import PI, D, K, constant, dalitz, exponential, free, gaussian, term
+
+import zemach
+
+#: Events are made in this range of m, which is wider than any fit's.
+WIDE = [4.9, 5.7]
+
+
+class Kind(NamedTuple):
+    """Models for one role: `peak` and `slope` are shapes in m, and `plot` is a Dalitz plot.
+
+    The true values are the starts. A model with a `sample` stands for the role's default one.
+    """
+
+    role: str
+    models: dict
+
+
+def of_m(role, kind, models=None, **keys):
+    return Kind(role, {role: {"type": kind, "of": "m", **keys}} | (models or {}))
+
+
+def peak(kind, **keys):
+    return of_m("peak", kind, **keys)
+
+
+def slope(kind, **keys):
+    return of_m("slope", kind, **keys)
+
+
+def on_plot(kind, models=None, **keys):
+    return Kind("plot", {"plot": {"type": kind, **keys}} | (models or {}))
+
+
+@zemach.shape
+def logistic(x, centre, scale):
+    return 1 / np.cosh((x - centre) / scale) ** 2
+
+
+def three_body(**terms):
+    return dalitz("D+ -> K- pi+ pi+", (D, K, PI, PI), terms)
+
+
+AMPLITUDE = three_body(kstar=term((1, 2), 1, 0.896, 0.15), flat=constant(free(3.0), free(-0.9)))
+PHASE_SPACE = three_body(one=constant())
+MEAN, SIGMA = free(5.28), free(0.02)
+CORE, TAIL = gaussian(5.28, 0.02), gaussian(5.27, 0.04)
+TWO = {"core": {"model": "core", "fraction": free(0.6)}, "tail": {"model": "tail"}}
+SMEARING = {"pair": [1, 2], "of": "ds", "range": [-0.2, 0.2], "kernels": {"k": {"model": "shift"}}}
+
+DEFAULTS = {"peak": gaussian(MEAN, SIGMA), "slope": exponential(free(-2.0)), "plot": AMPLITUDE}
+
+# fmt: off
+# ruff: noqa: E501
+KINDS = {
+    "gaussian": peak("gaussian", mean=MEAN, sigma=SIGMA),
+    "bifurcated_gaussian": peak("bifurcated_gaussian", mean=MEAN, sigma_low=free(0.03), sigma_high=SIGMA),
+    "crystal_ball": peak("crystal_ball", mean=MEAN, sigma=SIGMA, alpha=1.5, n=3),
+    "double_crystal_ball": peak("double_crystal_ball", mean=MEAN, sigma=SIGMA, alpha_low=1.5, n_low=3, alpha_high=2, n_high=5),
+    "johnson_su": peak("johnson_su", location=MEAN, scale=free(0.03), gamma=0.3, delta=1.5),
+    "voigt": peak("voigt", mean=MEAN, sigma=SIGMA, width=0.01),
+    "breit_wigner": peak("breit_wigner", mass=MEAN, width=free(0.03), spin=1, masses=[1.87, 1.87]),
+    "expression": peak("expression", formula="1 / (1 + ((m - c) / w)**2)**3", parameters={"c": MEAN, "w": free(0.04)}),
+    "plugin": peak("plugin", function="logistic", parameters={"centre": MEAN, "scale": SIGMA}),
+    "transformed": peak("transformed", model="core", shift=free(0.002), scale=free(1.1), about=5.28, models={"core": CORE}),
+    "convolution": peak("convolution", model="core", sigma=SIGMA, models={"core": CORE}),
+    "sum": Kind("peak", {"peak": {"type": "sum", "components": TWO, "ranges": {"m": WIDE}}, "core": CORE, "tail": TAIL}),
+    "histogram": peak("histogram", sample="true_peak", bins=200),
+    "uniform": slope("uniform"),
+    "exponential": slope("exponential", slope=free(-6.0)),
+    "argus": slope("argus", endpoint=5.6, slope=free(-8.0)),
+    "polynomial": slope("polynomial", coefficients=[free(-1.5)], origin=5.3),
+    "chebyshev": slope("chebyshev", coefficients=[free(-0.5)], range=WIDE),
+    "legendre": slope("legendre", coefficients=[free(-0.5)], range=WIDE),
+    "bernstein": slope("bernstein", coefficients=[1, free(0.4)], range=WIDE),
+    "kernel": slope("kernel", sample="true_slope", bandwidth=0.03),
+    "learned": slope("learned", sample="true_slope", trees=60),
+    "map": slope("map", sample="slope_bins", holds="counts"),
+    "dalitz": Kind("plot", {"plot": AMPLITUDE}),
+    "resolution": on_plot("resolution", model="exact", **SMEARING, models={"exact": AMPLITUDE, "shift": gaussian(0, 0.03, "ds")}),
+}
+# fmt: on
+
+#: The kinds that need samples or roles which the suite does not have, with their own tests.
+ELSEWHERE = {"migration": "test_plot_maps.py", "polynomial_2d": "test_maps.py"}
