@@ -62,7 +62,8 @@ class Alternative:
         else:
             self.planned = {"": self._variation(name, spec.set or {}, "set")}
         for variation in self.planned.values():
-            if variation.patch and not context.affected(replace(variation, searched={})):
+            idle = variation.patch and not context.affected(replace(variation, searched={}))
+            if idle and not context.varied:
                 raise unchanged(variation, f"fit '{spec.fit}'")
             context.affected(variation)
         keys = (*KEYS, "added") if spec.search else KEYS
@@ -160,6 +161,10 @@ class Alternative:
         ]
 
     def variations(self, bench: Bench) -> list[Variation]:
+        if self._context.varied:  # It follows its own minimum, as a fit does under a variation.
+            (refit,) = bench.unvaried(f"alternatives.{self.name}").state["refits"]
+            fit = self.spec.fit
+            return [replace(self.planned[""], searched={fit: 0}, origins={fit: refit["position"]})]
         if self.spec.leave_out and (
             boxes := self._boxes(self.spec.leave_out, bench.outcome(self._step))
         ):

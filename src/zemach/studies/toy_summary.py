@@ -61,6 +61,8 @@ def summarised(
     for name in study.followed:
         summary = _pulls(_offsets(ensemble, name, table[name])[ok], table[f"{name}.stat"][ok])
         found |= {f"{name}.{key}": each for key, each in zip(SUMMARIES, summary, strict=True)}
+        if ok.any() and not table[f"{name}.stat"][ok].any():  # Nothing moves it, so it has no pull.
+            del found[f"{name}.pull_mean"], found[f"{name}.pull_width"]
     for test in study.tests:
         seen = bench.outcome(f"fits.{spec.fit}").record["goodness"][test]
         beyond = table[f"{test}.log_p"][ok] <= log_tail(seen["chi2"], max(seen["ndf"], 1))
@@ -74,7 +76,7 @@ def summarised(
     }
     warnings = _warnings(table, record)
     if not (spec.generate or spec.set or spec.bootstrap or study.rival):  # those may mean to differ
-        warnings += _odd_pulls(study, found)
+        warnings += _odd_pulls(study, found, int(ok.sum()))
     if study.rival:
         change = (
             bench.outcome(f"alternatives.{spec.alternative}")
@@ -127,10 +129,12 @@ def _warnings(table: dict[str, Array], record: dict[str, Any]) -> list[str]:
     return warnings
 
 
-def _odd_pulls(study: Study, found: dict[str, tuple[float, float]]) -> list[str]:
+def _odd_pulls(study: Study, found: dict[str, tuple[float, float]], count: int) -> list[str]:
     def off(key: str, ideal: float) -> bool:
-        value, error = found[key]
-        return abs(value - ideal) > _TOLERATED + 3 * error
+        value, error = found.get(key, (ideal, 0.0))
+        # A few toys that happen to lie close together would claim too small an error.
+        least = 1 / math.sqrt(max(count, 1) * (1 + ideal))
+        return abs(value - ideal) > _TOLERATED + 3 * max(error, least)
 
     odd = [n for n in study.followed if off(f"{n}.pull_mean", 0) or off(f"{n}.pull_width", 1)]
     if not odd:

@@ -77,6 +77,9 @@ class Bench(Protocol):
 
     def outcome(self, step: str) -> Outcome: ...
 
+    def unvaried(self, step: str) -> Outcome:
+        """Return a step's outcome in the analysis as it is written, also under a variation."""
+
     def varied(self, step: str, variations: Sequence[Variation]) -> list[Varied]:
         """Whatever an earlier run has done of these for this step is not done again."""
 

@@ -104,7 +104,10 @@ class Plan:
             "searched": {fit: [starts] for fit, starts in variation.searched.items()},
             "origin": variation.origins,
         }
-        return {(kind, name): move for kind, each in kinds.items() for name, move in each.items()}
+        own = {(kind, name): move for kind, each in kinds.items() for name, move in each.items()}
+        # An alternative that is refitted under a variation keeps what that one has moved.
+        outer = self.nominal.moves if self.nominal else {}
+        return {use: m for use, m in outer.items() if use[0] not in ("searched", "origin")} | own
 
     def planned(self, name: str) -> Planned:
         if name in self._binding:
@@ -149,7 +152,9 @@ class Plan:
             return None
         before = self.nominal.planned(name)
         if section in STUDIES:
-            return before
+            # A measurement may compare a fit with its alternative, so the two must move together.
+            follows = section == "alternatives" and self.analysis.alternatives[label].set
+            return None if follows else before
         same = (
             self.written[section][label] == self.nominal.written[section][label]
             and not any(use in self.moves for use in before.uses)
@@ -236,6 +241,8 @@ class Plan:
                 self.changed.append(name)
 
     def _is_orphan(self, error: InputError, nominal: Plan) -> bool:
+        if error.place[:1] == ("alternatives",):  # Its patch no longer applies.
+            return True
         if error.place[:1] != ("measurements",) or not error.cause.startswith("there is no"):
             return False
         label = error.place[1]

@@ -144,6 +144,9 @@ class Runner:
     def outcome(self, step: str) -> Outcome:
         return self.owner(step).outcomes[step]
 
+    def unvaried(self, step: str) -> Outcome:
+        return self.outcomes[step]
+
     def _estimate(self, step: str, name: str) -> Estimate:
         estimate = self.outcome(step).values.get(name)
         if estimate is None or np.isnan(estimate.value):
@@ -409,20 +412,23 @@ class VariantRunner(Runner):
         return self._nominal.event_sources() | super().event_sources()
 
     def _maker(self, source: dict[str, Any]) -> Runner:
-        own = "patch" not in source and source["step"] in self.outcomes
-        return self if own else self._nominal._maker(source)
+        own = any(self.plan.steps[step].key == source["key"] for step in self.outcomes)
+        return super()._maker(source) if own else self._nominal._maker(source)
+
+    def unvaried(self, step: str) -> Outcome:
+        return self._nominal.unvaried(step)
 
     def owner(self, step: str) -> Runner:
-        return self._nominal if self.plan.shares(step) else self
+        return self._nominal.owner(step) if self.plan.shares(step) else self
 
     def following(self, fit: BoundFit) -> Refit:
         starts, step = self._variation.searched.get(fit.name), f"fits.{fit.name}"
-        if step not in self._nominal.outcomes:
+        if step not in self._nominal.owner(step).outcomes:
             return Refit(np.array(fit.space.start().values), starts or fit.spec.starts, {})
         before, _, position = self._nominal.fitted(fit.name)
         origin = self._variation.origins.get(fit.name)
         start = fit.space.placed(origin) if origin else carried_over(fit, before, position)
-        return Refit(start, starts, self._nominal.outcomes[step].values)
+        return Refit(start, starts, self._nominal.outcome(step).values)
 
     def _execute(self, name: str) -> Outcome:
         outcome, (section, _, fit) = super()._execute(name), name.partition(".")
