@@ -50,6 +50,7 @@ nav:
       - Notebooks: notebooks.md
       - Speed: speed.md
       - Limits: limits.md
+      - Upgrading: upgrading.md
   - Reference:
       - Keys of the file: reference.md
       - Python interface: python.md
