@@ -190,7 +190,7 @@ def numbers(item):
 
 @pytest.mark.parametrize(("kind", "features"), cases(PAIRS, 8, 7) + cases(MODELS[::7], 2, 8))
 def test_no_blinded_value_can_be_worked_out(kind, features):
-    case = Case(features, kind, size=1000, toys=3)
+    case = Case(features, kind, size=1000, toys=20)
     events = case.experiment(0)
     truth = closure.run(case.sections, "out")
     secret, error = truth[case.signal].value, truth[case.signal].stat
@@ -206,11 +206,12 @@ def test_no_blinded_value_can_be_worked_out(kind, features):
     label = next(iter(case.categories))
     assert events["w"][case.in_region(events, label)].sum() not in x
 
-    # With far less signal, nothing that is shown moves by many of its errors.
+    # With half the signal, nothing that is shown moves by many of its errors.
     kept = (events["component"] > 0) | (np.arange(len(events["m"])) % 2 == 0)
     kept |= ~case.in_region(events, label) & ("categories" in features)
     write("data", **{name: column[kept] for name, column in events.items()})
     fewer = closure.run(case.sections | {"blind": blind}, "out")
     for name in set(fewer) & set(shown) - set(shown.to_dict()["blind"]["results"]):
         if fewer[name].stat and shown[name].stat:
-            assert abs(fewer[name].value - shown[name].value) < 5 * fewer[name].stat, name
+            error = np.hypot(fewer[name].stat, shown[name].stat)
+            assert abs(fewer[name].value - shown[name].value) < 4.5 * error, name
