@@ -122,12 +122,12 @@ def test_errors_match_the_spread_of_repeated_experiments(kind, features):
         results = closure.run(case.sections, "out")
         assert results.ok
         rows.append([(results[n].value - t) / results[n].stat for n, t in case.truths.items()])
-    widths = dict(zip(case.truths, np.std(rows, axis=0).round(2), strict=True))
-    means = dict(zip(case.truths, np.mean(rows, axis=0).round(2), strict=True))
-    print("PULLS", features, widths, means)
+    widths = dict(zip(case.truths, np.std(rows, axis=0).tolist(), strict=True))
+    means = dict(zip(case.truths, np.mean(rows, axis=0).tolist(), strict=True))
     assert max(abs(width - 1) for width in widths.values()) < 4 / np.sqrt(2 * count), widths
-    # One accepted sample serves all experiments, so its own fluctuation is a part of the mean.
-    allowed = 4 * np.sqrt(1 / count + ("accepted" in features) / 15)
+    # All experiments share the fluctuations of the population, which reach a tenth of the error of
+    # a window's yield, and those of the accepted sample.
+    allowed = 4 * np.sqrt(1 / count + 0.1**2 + ("accepted" in features) / 15)
     assert max(map(abs, means.values())) < allowed, means
 
 
