@@ -31,6 +31,11 @@ def cusp(m, mean):
     return np.exp(-np.abs(m - mean))
 
 
+@zemach.shape
+def spike(m, mean):
+    return 1 + 1e-3 / ((m - mean) ** 2 + 0.002**2)
+
+
 def masses(events=3000):
     rng = np.random.default_rng(1)
     return np.abs(rng.normal(size=events)) * np.where(rng.random(events) < 0.75, -1.5, 0.5)
@@ -44,7 +49,7 @@ def fitted(shape, model="shape", models=None, **fit):
         "models": {"shape": shape, "flat": {"type": "uniform", "of": "m"}, **(models or {})},
         "fits": {"fit": {"data": "data", "model": model, "ranges": {"m": RANGE}, **fit}},
     }
-    return zemach.run(analysis, "out", report=False, workers=1, plugins=[two_widths, cusp])
+    return zemach.run(analysis, "out", report=False, workers=1, plugins=[two_widths, cusp, spike])
 
 
 def assert_same_errors(results, expected, tolerance):
@@ -127,6 +132,8 @@ def test_pieces_that_join_smoothly_only_at_the_start_draw_a_warning():
 def test_a_kink_that_moves_in_a_plugin_draws_a_warning():
     shape = {"type": "plugin", "function": "cusp", "of": "m", "parameters": {"mean": free(0.1)}}
     assert any("a step or a kink" in text for text in fitted(shape).warnings)
+    smooth = fitted(shape | {"function": "spike"})
+    assert not any("a step or a kink" in text for text in smooth.warnings)
 
 
 @pytest.mark.parametrize(

@@ -83,9 +83,13 @@ def kinked(function: Function, points: Array, low: float, high: float) -> Array:
     """For each position from `search`, whether the value or the slope jumps there."""
     x, step = np.linspace(low, high, _SCAN), PRECISION * (high - low)
     steepest = np.nanmax(np.abs(np.diff(function(x)))) / (x[1] - x[0])
-    scan = points[:, None] + step * np.array([-2, -1, 1, 2])
-    slopes = np.diff(function(scan.ravel()).reshape(scan.shape)) / np.diff(scan)
-    return np.ptp(slopes, axis=1) > 0.05 * steepest
+
+    def bend(distance: float) -> Array:
+        scan = points[:, None] + distance * np.array([-2, -1, 1, 2])
+        return np.ptp(np.diff(function(scan.ravel()).reshape(scan.shape)) / np.diff(scan), axis=1)
+
+    # Across a smooth peak, however narrow, the slope changes less over a shorter distance.
+    return bend(step) > np.maximum(0.05 * steepest, 0.6 * bend(4 * step))
 
 
 def misplacement(now: Sequence[Mark], before: Sequence[Mark], rule: Rule, values: Array) -> float:
