@@ -153,3 +153,26 @@ def test_events_in_empty_bins_are_reported_only_if_no_other_component_covers_the
         "b": {"model": "other", "yield": size},
     }
     assert any("'template': 1. It says" in text for text in engine(**given).remarks()) == warned
+
+
+def test_a_sharp_peak_just_beyond_the_range_draws_a_warning_and_one_inside_is_refused(run, refusal):
+    def with_peak(position):
+        m = np.concatenate([9 * QUANTILES - 4, position + 0.01 * NORMAL[::4]])
+        return sections(SMOOTH, SMEARED, write("s", m=m))
+
+    (warning,) = run(**with_peak(1.55)).warnings
+    assert "at an end of the range that is too sharp" in warning
+    assert "too sharp for these bins" in refusal(**with_peak(0.55))
+
+
+@pytest.mark.parametrize("of", ["log(m + 4.5)", "sqrt(m + 4)", "exp(m / 2)"])
+def test_a_smeared_template_may_be_of_an_expression_that_is_undefined_far_away(of):
+    given = sections(HISTOGRAM | {"of": of}, SMEARED | {"sigma": 0.2, "mean": 0})
+    given["samples"]["source"] = write("s", m=np.append(NORMAL, [-5.5, 6]))
+    assert_shape(given, stats.norm.pdf(M, 0, np.sqrt(1.04)), 5e-3, m=M)
+
+
+def test_a_very_narrow_outer_bin_is_not_repeated_beyond_the_range():
+    bins = [[-1, -1 + 1e-9, *np.linspace(*RANGE, 51)[1:]]]
+    truth = stats.norm.pdf(M, 0.2, np.sqrt(1.36))
+    assert_shape(sections(HISTOGRAM | {"bins": bins}, SMEARED), truth, 2e-3, m=M)

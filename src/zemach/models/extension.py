@@ -19,6 +19,8 @@ from zemach.models.reference import between
 #: How far the bins may go on at each side, in lengths of the range, by the number of variables.
 #: No parameter changes this, so a template stays the same during a fit.
 _REACH = {1: 2.0, 2: 0.5}
+#: The least width of an added bin, as a share of the mean width of the given ones.
+_NARROWEST = 0.25
 
 
 class Extension(NamedTuple):
@@ -56,30 +58,37 @@ def extend(
     edges, bounded, overlaps = [], [], []
     for node, own in given.items():
         low, high = inner.extent(node)
-        slack, x = 1e-9 * (high - low), computed(node, events.columns)
+        slack, reach = 1e-9 * (high - low), _REACH[len(nodes)] * (high - low)
+        # An expression of the columns may be undefined beyond the range, or grow without end.
+        x = np.clip(computed(node, events.columns), low - reach, high + reach)
+        first, last = np.nanmin(x), np.nanmax(x)
         start, stop = outer.narrowed(cuts).extent(node)
         # Bins that the sample's cuts have emptied say nothing about the shape.
         kept = (own[1:] > min(start, low) + slack) & (own[:-1] < max(stop, high) - slack)
         own = own[np.append(kept, False) | np.append(False, kept)] if kept.any() else own
         below, above = own[0] <= low + slack, own[-1] >= high - slack
-        before = _steps(own[0], own[0] - own[1], x.min())[::-1] if below else np.empty(0)
-        after = _steps(own[-1], own[-1] - own[-2], x.max()) if above else np.empty(0)
+        widths = np.maximum(np.diff(own), _NARROWEST * np.diff(own).mean())
+        before = _steps(own[0], -widths[0], first)[::-1] if below else np.empty(0)
+        after = _steps(own[-1], widths[-1], last) if above else np.empty(0)
         edges.append(np.concatenate([before, own, after]))
         bounded.append(not (below and above))
         overlaps.append((edges[-1][1:] > low + slack) & (edges[-1][:-1] < high - slack))
-    coverage = []
+    filling, coverage = Binning(binning.images, edges, [True] * len(edges)), []
     for column in inner.names:
         x = events.columns[column]
-        binned = edges[nodes.index(name(column))] if name(column) in nodes else x
-        span = max(x.min(), binned.min()), min(x.max(), binned.max())
-        remedy = f"Give '{sample}' events there, by looser cuts on '{column}'"
+        if name(column) in nodes:
+            binned = edges[nodes.index(name(column))]
+        else:
+            binned = x[filling.bins(events.columns)[0] < filling.size]
+        span = max(x.min(), binned.min(initial=np.inf)), min(x.max(), binned.max(initial=-np.inf))
+        remedy = f"Give '{sample}' events there, with looser cuts or wider ranges in '{column}'"
         own_cuts = tuple(cut for cut in cuts if cut.names == (column,))
         coverage.append(Coverage(model, column, span, own_cuts, remedy))
     return Extension(
         replace(site, domain=outer),
         events,
         Binning(binning.images, edges, bounded),
-        Binning(binning.images, edges, [True] * len(edges)),
+        filling,
         np.all(np.meshgrid(*overlaps, indexing="ij"), axis=0).ravel(),
         coverage,
     )

@@ -13,6 +13,7 @@ from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import InputError, Place, counted
 from zemach.core.expressions import evaluate
 from zemach.core.jets import value_of, where
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node, name
 from zemach.core.seeds import stream
@@ -194,14 +195,29 @@ class _BoundHistogram(Empirical):
         unknown = (counts > 0) & (sizes <= 0) & (site.accepted is not None)
         if not self.smooth:
             return Template(self, binning, heights, unknown, missed, known=coverage)
-        means, known = heights.reshape(binning.shape), (sizes > 0).reshape(binning.shape)
-        coefficients = splines.through_means(means, known)
-        lost = np.abs(splines.cell_means(coefficients).ravel() * sizes - counts) * in_range
-        if ((lost > _SMOOTHING_LOSS * counts.max()) & (lost > 3 * errors)).any():
+
+        def smoothed(used: Array) -> tuple[Array, float]:
+            """Return the spline through these bins, and by how much it changes one in the range,
+            as a share of the fullest. That is 0 if no change matters."""
+            found = splines.through_means(*(a.reshape(binning.shape) for a in (heights, used)))
+            lost = np.abs(splines.cell_means(found).ravel() * sizes - counts) * in_range
+            fullest = counts[in_range].max()
+            matters = (lost > _SMOOTHING_LOSS * fullest) & (lost > 3 * errors)
+            return found, lost.max() / fullest if matters.any() else 0.0
+
+        coefficients, loss = smoothed(sizes > 0)
+        if loss and (in_range.all() or smoothed((sizes > 0) & in_range)[1]):
             raise InputError(
                 f"a peak or an edge is too sharp for these bins: smoothing would change one by "
-                f"{lost.max() / counts.max():.0%} of the fullest. Use more bins, or no 'smooth'.",
+                f"{loss:.0%} of the fullest. Use more bins, or no 'smooth'.",
                 (*self.place, "bins"),
+            )
+        if loss:
+            site.sources.warnings.append(
+                Safe(
+                    f"Histogram '{self.name}' has a peak or an edge at an end of the range that is "
+                    "too sharp for its bins, so smoothing widens it. Use more bins, or no 'smooth'."
+                )
             )
         return Template(self, binning, coefficients, unknown, missed, 1, known=coverage)
 
