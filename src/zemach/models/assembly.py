@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from zemach.core.errors import InputError, at
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point
 from zemach.core.parsing import Node
 from zemach.models.base import Factor, Shape, Site, Sources
@@ -83,13 +84,18 @@ class _Assembler:
                 conditions_on(self.region, names),
             )
         except InputError as error:
-            cause = f"cannot be integrated in the region that its fractions refer to: {error.cause}"
+            fault = "cannot be integrated in the region that its fractions refer to"
             if not mix.fitted:
-                raise InputError(f"the sum {cause}", (*mix.place, "ranges")) from None
-            self.sources.warnings.append(
-                f"The sum '{mix.fitted}.{mix.name}' {cause} Its fractions are used as they are, so "
-                "it does not keep its shape. Use the same ranges and cuts in both places."
+                cause = f"the sum {fault}: {error.cause}"
+                raise InputError(cause, (*mix.place, "ranges")) from None
+            title = f"'{mix.fitted}.{mix.name}'"
+            warning = Safe(
+                f"The sum {title} {fault}. They are used as they are, so it does not keep its "
+                "shape. Use the same ranges and cuts in both places."
             )
+            # The cause may count events, so a blind analysis must be able to withhold it alone.
+            reason = f"Why {title} cannot be integrated: {error.cause}"
+            self.sources.warnings.extend([warning, reason])
             return Blend(children, mix)
         for child, twin in zip(children, change.components, strict=True):
             child.leaves()[0].elsewhere += [leaf for leaf in twin.leaves() if leaf.free]

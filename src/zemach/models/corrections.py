@@ -67,9 +67,8 @@ class Transformed(_Correction):
                 self._each(binder, model, "about"),
             )
         values = list(zip(self._each(binder, model, "shift"), scales, abouts, strict=True))
-        return Corrected(
-            model, place, tuple(map(name, self.of)), self._inner(binder, place), values, Moved
-        )
+        nodes, inner = tuple(map(name, self.of)), self._inner(binder, place)
+        return Corrected(model, place, nodes, inner, values, Moved, binder.scope.space)
 
 
 class Convolution(_Correction):
@@ -83,6 +82,5 @@ class Convolution(_Correction):
         place = ("models", model)
         means, sigmas = self._each(binder, model, "mean"), self._each(binder, model, "sigma", 0)
         values = list(zip(means, sigmas, strict=True))
-        return Corrected(
-            model, place, tuple(map(name, self.of)), self._inner(binder, place), values, Convolved
-        )
+        nodes, inner = tuple(map(name, self.of)), self._inner(binder, place)
+        return Corrected(model, place, nodes, inner, values, Convolved, binder.scope.space)

@@ -13,7 +13,8 @@ from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expressions import evaluate
 from zemach.core.jets import Jet, as_jet, value_of
-from zemach.core.parameters import Point, Quantity
+from zemach.core.messages import Safe
+from zemach.core.parameters import Point, Quantity, Space
 from zemach.core.parsing import Node, apply, name, number
 from zemach.core.specs import Adjustable, Formulated, Name, Strings
 from zemach.models import junctions
@@ -66,9 +67,8 @@ class Custom(ModelSpec):
             kinks(self.formula.tree)  # refuses what cannot be integrated
         parts = {key: _part(binder, m, (*place, "models", key)) for key, m in self.models.items()}
         nodes = [*map(name, self.of), *(n for part in parts.values() for n in part.coordinates)]
-        return _BoundCustom(
-            model, place, tuple(dict.fromkeys(nodes)), self.of, self.formula.tree, quantities, parts
-        )
+        distinct, tree = tuple(dict.fromkeys(nodes)), self.formula.tree
+        return _BoundCustom(model, place, distinct, self.of, tree, quantities, parts, scope.space)
 
 
 class Plugged(ModelSpec):
@@ -102,7 +102,8 @@ class Plugged(ModelSpec):
 
         # The tree only tells which numbers to look for peaks around.
         tree = apply("*", *nodes, *map(name, quantities))
-        return _BoundCustom(model, place, nodes, self.of, tree, quantities, {}, function)
+        space = binder.scope.space
+        return _BoundCustom(model, place, nodes, self.of, tree, quantities, {}, space, function)
 
 
 def _part(binder: Binder, reference: str, place: Place) -> Shape:
@@ -121,6 +122,7 @@ class _BoundCustom(Shape):
     tree: Node
     quantities: dict[str, Quantity]
     parts: dict[str, Shape]
+    space: Space
     function: Callable[[Callable[[str], Numeric]], Numeric] | None = None
 
     def shapes(self) -> list[Shape]:
@@ -146,6 +148,7 @@ class _Custom(Formula):
         }
         self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
         self.free = self.free.union(*(part.free for part in self._parts.values()))
+        self._free_names = [shape.space.free[index].name for index in sorted(self.free)]
         self.edged = any(part.edged for part in self._parts.values())
         self.moving_edge = next(
             (p.moving_edge for p in self._parts.values() if p.moving_edge), None
@@ -220,11 +223,12 @@ class _Custom(Formula):
     def warnings_at(self, point: Point) -> list[str]:
         found = [text for part in self._parts.values() for text in part.warnings_at(point)]
         if self._moves_a_kink(point):
-            found.append(
+            text = (
                 f"At these values the shape '{self._name}' has a step or a kink that a floating "
                 "value moves. The Hessian cannot follow that, so a fit's errors are not reliable. "
                 "Let the pieces meet with the same value and slope, or fix where they meet."
             )
+            found.append(Safe(text, self._free_names))
         return found
 
     def _moves_a_kink(self, point: Point) -> bool:

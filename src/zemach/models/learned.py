@@ -16,6 +16,7 @@ from pydantic import Field
 
 from zemach.core.arrays import Array, Columns, length
 from zemach.core.errors import InputError
+from zemach.core.messages import Safe
 from zemach.core.parsing import Node, name
 from zemach.core.seeds import stream
 from zemach.core.statistics import agreement, log_tail, merged, units
@@ -203,9 +204,11 @@ class _Map(Template):
 
     def remarks(self, data: Columns) -> list[str]:
         return [
-            f"The map '{each['model']}' does not describe the held-out events of {each['of']}: χ² "
-            f"is {each['chi2']:.0f} for {each['ndf']} degrees of freedom. Look at its closure "
-            "plot, and try more 'cells', 'trees' or 'depth'."
+            Safe(
+                f"The map '{each['model']}' does not describe the held-out events of {each['of']}: "
+                f"χ² is {each['chi2']:.0f} for {each['ndf']} degrees of freedom. Look at its "
+                "closure plot, and try more 'cells', 'trees' or 'depth'."
+            )
             for each in self.checks
             if each["p_value"] < _DOUBTFUL
         ]

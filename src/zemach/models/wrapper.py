@@ -10,7 +10,8 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, listed
-from zemach.core.parameters import Point, Quantity
+from zemach.core.messages import Safe
+from zemach.core.parameters import Point, Quantity, Space
 from zemach.core.parsing import Node
 from zemach.models.assembly import assemble
 from zemach.models.base import Bound, Coverage, Factor, Formula, Shape, Site
@@ -32,6 +33,7 @@ class Corrected(Shape):
     inner: Mix
     values: Sequence[tuple[Quantity, ...]]  # for each variable
     kind: Callable[[Corrected, Site], Factor]
+    space: Space
 
     def shapes(self) -> list[Shape]:
         return [self, *self.inner.shapes()]
@@ -80,6 +82,7 @@ class Wrapper(Formula):
         refuse_moving_edges(self._factors)
         self._own = frozenset().union(*(q.free for each in shape.values for q in each))
         self.free = self._inner.free | self._own
+        self._free_names = [shape.space.free[index].name for index in sorted(self.free)]
         self.signed = shape.name if any(factor.signed for factor in self._factors) else None
 
     @abstractmethod
@@ -101,11 +104,12 @@ class Wrapper(Formula):
         for leaf in self._inner.leaves():
             for known in (each for factor in leaf.factors for each in factor.coverage()):
                 if self._guessed(leaf, known, point) > _MOST_GUESSED:
-                    found.append(
+                    text = (
                         f"'{self._name}' needs the template '{known.model}' beyond the range of "
                         f"'{known.column}' or in a gap, where it is not known, so the shape near "
                         f"there is a guess. {known.remedy}, or fit in a range further inside."
                     )
+                    found.append(Safe(text, self._free_names))
         return found
 
     def _guessed(self, leaf: Leaf, known: Coverage, point: Point) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import listed
 from zemach.core.jets import as_jet, linear
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point
 from zemach.core.perevent import Explicit, PerEvent
 from zemach.models.dalitz.isobars import Isobars
@@ -83,8 +84,9 @@ class Direct(Isobars):
     def remarks(self, data: Columns) -> list[str]:
         if not self._untabulated:
             return []
-        return [
+        text = (
             f"The lineshape of {listed(dict.fromkeys(self._untabulated))} cannot be tabulated "
             f"accurately, so '{self.amplitude.name}' is worked out at every event and at every "
             "step. The result is the same, but it takes much longer."
-        ]
+        )
+        return [Safe(text)]
