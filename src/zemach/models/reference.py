@@ -54,6 +54,8 @@ class SumUse(NamedTuple):
 
     mix: Mix
     region: Region
+    #: The efficiencies around it. Its fractions are shares of the events that pass those.
+    efficiency: frozenset[str] = frozenset()
 
     @property
     def observables(self) -> set[str]:
@@ -65,7 +67,7 @@ def reference_region(mix: Mix, outer: Region) -> Region:
     return mix.ranges.applied_to(outer) if mix.ranges else outer
 
 
-def sums_in(model: Bound, outer: Region) -> Iterator[SumUse]:
+def sums_in(model: Bound, outer: Region, efficiency: Sequence[Shape] = ()) -> Iterator[SumUse]:
     """Every sum with fractions or yields, those inside convolutions and shifts too."""
     if isinstance(model, Shape):
         for inner in model.wrapped():
@@ -76,10 +78,12 @@ def sums_in(model: Bound, outer: Region) -> Iterator[SumUse]:
     mix = cast("Mix", model)
     region = reference_region(mix, outer)
     if len(mix.parts) > 1 or mix.extended:
-        yield SumUse(mix, region)
+        own = region.covered(mix)
+        names = frozenset(shape.name for shape in efficiency if region.covered(shape) & own)
+        yield SumUse(mix, region, names)
     for part in mix.parts:
         for each in (*part.models, *part.efficiency):
-            yield from sums_in(each, region)
+            yield from sums_in(each, region, (*efficiency, *part.efficiency))
 
 
 def without_gaps(conditions: Sequence[Node], columns: Sequence[str]) -> tuple[Node, ...]:

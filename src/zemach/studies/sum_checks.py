@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
@@ -23,13 +23,18 @@ if TYPE_CHECKING:
     from zemach.studies.fit_parts import Category
 
 
+class _Entries(Protocol):
+    def entry(self, section: str, name: str) -> Any:
+        """Return an entry of the file as it is written."""
+
+
 def fractions_from_elsewhere(mix: Mix, region: Region, context: Context) -> list[str]:
     """Warn of each sum whose fractions come from a fit in another region, and cannot be
     converted to this one."""
     warnings = []
     for use in sums_in(mix, region):
         if use.mix.fitted:
-            warnings += _fitted_in_several(use)
+            warnings += [*_fitted_in_several(use), *_under_another_efficiency(use)]
         else:
             # The yields of the outermost sum are counts. Those of an inner one set its shape.
             keys = (".fraction",) if use.mix is mix else (".fraction", ".yield")
@@ -49,6 +54,17 @@ def _fitted_in_several(use: SumUse) -> list[str]:
     ]
 
 
+def _under_another_efficiency(use: SumUse) -> list[str]:
+    mix = use.mix
+    if not mix.in_fit or any(use.efficiency == each.efficiency for each in mix.in_fit):
+        return []
+    return [
+        f"The sum '{mix.fitted}.{mix.name}' has another 'efficiency' here than in its fit. Its "
+        "fractions are shares of the events after the efficiency, so it is not the fitted shape "
+        "times this efficiency. Use the same efficiency in both places, or let the fractions float."
+    ]
+
+
 def _taken_by_name(use: SumUse, keys: tuple[str, ...], context: Context) -> list[str]:
     warnings = []
     written = [part.written for part in use.mix.parts if part.written]
@@ -62,9 +78,10 @@ def _taken_by_name(use: SumUse, keys: tuple[str, ...], context: Context) -> list
         pairs = zip(sources, common, strict=True)
         if sources and not any(agree(use.region, s.region, names) for s, names in pairs):
             remedies = [_ranges_remedy(use.mix, sources[0].region, common[0])]
-            if sources[0].mix.name:
-                remedies.append(f"use the model '{result.rsplit('.', 2)[0]}' as a whole")
-            else:
+            model = ".".join(rest[:-2])
+            if model in (context.fitted_models(fit) or ()):
+                remedies.append(f"use the model '{fit}.{model}' as a whole")
+            elif not sources[0].mix.name:
                 remedies.append("take the value from a window of that fit that is this region")
             warnings.append(
                 f"'{result}' refers to another region of {listed(sorted(common[0]))} than "
@@ -75,13 +92,18 @@ def _taken_by_name(use: SumUse, keys: tuple[str, ...], context: Context) -> list
 
 
 def _results_in(value: Value, context: Context, seen: tuple[str, ...] = ()) -> Iterator[str]:
-    """The names that fix or constrain a value, also by way of parameters."""
+    """The names that fix or constrain a value, also by way of parameters and measurements."""
     names: Sequence[str] = value.tree.names if isinstance(value, Formula) else ()
     if isinstance(value, Floating) and isinstance(value.constraint, str):
         names = [value.constraint]
     for name in (name for name in names if name not in seen):
-        slot = context.slot(name)
-        yield from _results_in(slot.value, context, (*seen, name)) if slot else [name]
+        if slot := context.slot(name):
+            yield from _results_in(slot.value, context, (*seen, name))
+        elif name in context.parameter_names():  # it is not a parameter, so it is a measurement
+            spec = cast(_Entries, context).entry("measurements", name)
+            yield from _results_in(spec.value, context, (*seen, name))
+        else:
+            yield name
 
 
 def _sources(result: str, context: Context) -> Iterator[SumUse]:
