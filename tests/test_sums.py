@@ -17,6 +17,8 @@ from helpers import (
 )
 from scipy import stats
 
+import zemach
+
 WIDE, NARROW = [-12, 12], [-2, 3]
 
 
@@ -231,3 +233,113 @@ def test_a_sum_fitted_in_several_ranges_is_carried_over_from_one_category(run):
 
 def test_the_ranges_of_a_sum_must_be_of_its_columns(refusal):
     assert "is a function of 'm'" in refusal(**sections(added(ranges={"x": WIDE})))
+
+
+def test_a_fraction_that_comes_through_a_measurement_draws_the_warning_too(run):
+    given = by_name(added(value="core_share"))
+    (warning,) = run(**given, measurements={"core_share": "sim.peak.a.fraction"}).warnings
+    assert "give the sum 'peak2' 'ranges: {m: [-12, 12]}'" in warning
+
+
+def test_a_fitted_sum_under_another_efficiency_draws_a_warning(run):
+    def seen(model):
+        return {"type": "sum", "components": {"all": {"model": model, "efficiency": "rising"}}}
+
+    given = sections(model="there", rising=exponential(0.1), here=seen("peak"))
+    given["models"]["there"] = seen("sim.peak")
+    assert "another 'efficiency'" in run(**given).warnings[0]
+    warnings = run({"fits.sim.model": "here"}, **given).warnings
+    assert not any("efficiency" in text for text in warnings)
+
+
+def test_a_fitted_sum_that_cannot_be_carried_over_says_so_in_a_blind_fit(run):
+    """The template's weights are negative in a bin that only the two ranges together have."""
+    template = {"type": "histogram", "of": "m", "sample": "signed", "bins": 2}
+    given = signal_fit()
+    given["models"]["tail"], given["fits"]["sim"]["ranges"] = template, {"m": [-8, 2]}
+    signed = write("signed", m=[-6.0, -2.0, 0.0, 1.0, 4.0], w=[5.0, 9.0, -4.0, 1.0, 1.0])
+    given["samples"]["signed"] = signed | {"weight": "w"}
+    assert any("less than zero in 1 bin" in text for text in run(**given).warnings)
+    blind = run(**given, blind={"phrase": "heron", "results": {"fit.a.yield": 100}}).warnings
+    assert any("does not keep its shape" in text for text in blind)
+    assert not any("less than zero" in text for text in blind)
+
+
+def evenly(events):
+    return (np.arange(events) + 0.5) / events
+
+
+def in_range(low, high):
+    """The signal events that the data of `signal_fit` have there."""
+    sigmas = np.array([1, 4])
+    return np.dot([3000, 2000], stats.norm.cdf(high / sigmas) - stats.norm.cdf(low / sigmas))
+
+
+def signal_fit(**fit):
+    """Samples without noise: a peak fitted in a wide range, then on a background in [-4, 5]."""
+    peak = np.concatenate([stats.norm.ppf(evenly(3000)), stats.norm.ppf(evenly(2000), 0, 4)])
+    given = sections(tail=gaussian(0, free(3.5)), flat={"type": "uniform", "of": "m"})
+    given["samples"] = {
+        "mc": write("mc", m=peak),
+        "data": write("data", m=np.concatenate([peak, 24 * evenly(12_000) - 12])),
+    }
+    given["fits"]["fit"] = {
+        "data": "data",
+        "ranges": {"m": [-4, 5]},
+        "windows": {"box": {"m": [-1, 2]}},
+        "components": added("yield", free(1000), free(1000), "sim.peak", "flat")["components"],
+    } | fit
+    return given
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        {"fits.fit.bins": {"m": 9}},
+        {"fits.fit.exclude": [{"m": [1, 2.5]}], "fits.sim.exclude": [{"m": [2, 5]}]},
+        {"samples.mc.cuts": {"veto": "abs(m - 3) > 1"}, "samples.mc.weight": "2 + 0 * m"},
+        {"fits.sim.ranges.m": [-3, 7]},
+        {"models.tail": {"type": "histogram", "of": "m", "sample": "tails", "bins": 48}},
+    ],
+)
+def test_a_fitted_sum_gives_the_true_yield_in_another_range(run, patch):
+    given = signal_fit()
+    given["samples"]["tails"] = write("tails", m=stats.norm.ppf(evenly(20_000), 0, 4))
+    results = run(patch, **given)
+    assert results["fit.a.yield"].value == pytest.approx(in_range(-4, 5), 2e-3)
+    assert results["fit.box.a.yield"].value == pytest.approx(in_range(-1, 2), 2e-3)
+    assert results.ok and not any(text.startswith("fits") for text in results.warnings)
+
+
+def test_the_covariance_of_a_fitted_sum_reaches_a_fit_in_another_range(run):
+    """Moving the first fit's results by hand, along its covariance, gives the same error."""
+    given = signal_fit()
+    results = run(**given, systematics={"shape": {"covariance": "sim", "draws": 60}})
+    names, record = ["tail.sigma", "peak.a.fraction"], results.fits["sim"]
+    order = [record["free"].index(f"sim.{name}") for name in names]
+    root = np.linalg.cholesky(np.array(record["covariance"])[np.ix_(order, order)])
+    centre, shifts = np.array([results[f"sim.{name}"].value for name in names]), []
+    for sigma, fraction in (centre + root.T).tolist():
+        moved = run({"models.tail.sigma": sigma, "models.peak": added(value=fraction)}, **given)
+        shifts.append(moved["fit.a.yield"].value - results["fit.a.yield"].value)
+    assert results["fit.a.yield"].syst["shape"] == pytest.approx(np.hypot(*shifts), 0.25)
+
+
+def test_yields_of_a_sum_with_ranges_refer_to_those_and_its_sweights_to_the_fit(run):
+    given = signal_fit()
+    whole = added("yield", free(100), free(100), "sim.peak", "flat", ranges={"m": WIDE})
+    given["models"]["whole"] = whole
+    given["fits"]["fit"] = {"data": "data", "model": "whole", "ranges": {"m": [-4, 5]}}
+    given["samples"]["signal"] = {"from": "data", "sweights": "fit", "weight": "sweight_a"}
+    results = run(**given)
+    assert results["fit.whole.a.yield"].value == pytest.approx(in_range(*WIDE), 2e-3)
+    assert results.samples["signal"]["sum_of_weights"] == pytest.approx(in_range(-4, 5), 2e-3)
+
+
+def test_a_used_folder_follows_an_edit_of_the_first_fits_range(run):
+    """Nothing floats in the first fit, so only its region tells that the shape has changed."""
+    given, patch = signal_fit(), {"fits.sim.ranges.m": [-3, 3]}
+    given["models"] |= {"tail": gaussian(0, 4), "peak": added()}
+    before = run(**given)["fit.a.yield"].value
+    used = zemach.run({"zemach": 1, **given}, run.out, patch=patch, report=False, workers=1)
+    assert used["fit.a.yield"].value == run(patch, **given)["fit.a.yield"].value > 1.1 * before

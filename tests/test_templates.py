@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import engine, free, gaussian, write
+from helpers import engine, free, gaussian, generated, read, write
 from scipy import stats
+
+import zemach
 
 RANGE = [-1.0, 1.5]
 QUANTILES = (np.arange(40_000) + 0.5) / 40_000
@@ -176,3 +178,82 @@ def test_a_very_narrow_outer_bin_is_not_repeated_beyond_the_range():
     bins = [[-1, -1 + 1e-9, *np.linspace(*RANGE, 51)[1:]]]
     truth = stats.norm.pdf(M, 0.2, np.sqrt(1.36))
     assert_shape(sections(HISTOGRAM | {"bins": bins}, SMEARED), truth, 2e-3, m=M)
+
+
+WIDTH = np.hypot(1, 0.6)
+FLOATING = SMEARED | {"sigma": free(0.4), "mean": free(0)}
+
+
+def smearing_fit(shape=FLOATING, template=HISTOGRAM):
+    """The data are the template's Gaussian, smeared by 0.6 and moved by 0.2, without noise."""
+    return sections(template, shape, data={"m": WIDTH * NORMAL[2::5] + 0.2})
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        {"fits.fit.bins": {"m": 10}},
+        {"fits.fit.exclude": [{"m": [0, 0.5]}]},
+        {"fits.fit.ranges.m": [[-1, 0], [0.5, 1.5]]},
+        {"samples.source.file": "flat.parquet", "samples.source.weight": "exp(-m**2 / 2)"},
+        {
+            "fits.fit": {
+                "model": "shape",
+                "categories": {
+                    "low": {"data": "data", "ranges": {"m": [-1.5, 0.5]}},
+                    "high": {"data": "data", "ranges": {"m": [0.5, 2.5]}},
+                },
+            }
+        },
+    ],
+)
+def test_a_fit_finds_the_true_smearing_and_the_true_stretch_of_a_template(run, patch):
+    write("flat", m=12 * QUANTILES - 6)
+    moved = MOVED | {"shift": free(0), "scale": free(1), "about": 0}
+    for given, truth in (
+        (smearing_fit(), {"sigma": 0.6, "mean": 0.2}),
+        (smearing_fit(moved, SMOOTH), {"scale": WIDTH, "shift": 0.2}),
+    ):
+        results = run(patch, **given)
+        assert results.ok and not results.warnings
+        for key, value in truth.items():
+            assert results[f"fit.shape.{key}"].value == pytest.approx(value, abs=0.004)
+
+
+def test_events_from_a_smeared_template_follow_the_smeared_gaussian(run):
+    given = sections(HISTOGRAM, SMEARED)
+    given["samples"]["data"] = generated("shape", 50_000, ranges={"m": RANGE})
+    assert not run(**given).warnings
+    truth = stats.truncnorm(*np.subtract(RANGE, 0.2) / WIDTH, 0.2, WIDTH)
+    assert stats.kstest(read(run.out / "samples/data.parquet")["m"], truth.cdf).pvalue > 0.01
+
+
+def test_a_used_folder_follows_an_edit_of_a_templates_events_beyond_the_range(run):
+    given = smearing_fit()
+    before = run(**given)["fit.shape.sigma"].value
+    write("s", m=NORMAL[NORMAL < 1.7])
+    used = zemach.run({"zemach": 1, **given}, run.out, report=False, workers=1)
+    assert used["fit.shape.sigma"].value == run(**given)["fit.shape.sigma"].value
+    assert abs(used["fit.shape.sigma"].value - before) > 0.01 and used.warnings
+
+
+@pytest.mark.slow
+def test_the_source_bins_has_the_spread_of_fits_with_other_samples_for_the_template(run):
+    given, found = smearing_fit(), []
+    nominal = run(**given, systematics={"sample": {"bins": "template", "draws": 100}})
+    for seed in range(100):
+        given["samples"]["source"] = write(
+            "other", m=np.random.default_rng(seed).normal(size=40_000)
+        )
+        found.append(run(**given)["fit.shape.mean"].value)
+    assert nominal["fit.shape.mean"].syst["sample"] == pytest.approx(np.std(found), 0.25)
+
+
+@pytest.mark.parametrize(("hidden", "shown"), [("a.yield", True), ("shape.sigma", False)])
+def test_a_blind_fit_warns_of_a_short_template_unless_the_smearing_is_hidden(run, hidden, shown):
+    given = smearing_fit()
+    given["samples"]["source"]["cuts"] = {"low": "m > -1"}
+    del given["fits"]["fit"]["model"]
+    given["fits"]["fit"]["components"] = {"a": {"model": "shape", "yield": free(5000)}}
+    results = run(**given, blind={"phrase": "heron", "results": {f"fit.{hidden}": 1}})
+    assert any("needs the template" in text for text in results.warnings) == shown
