@@ -29,7 +29,7 @@ _FAR = 16.0
 
 
 class KernelEstimate(FromSample):
-    """A Gaussian around each event, corrected for the part of it that the region cuts off."""
+    """A Gaussian around each event. At the edges of the region it follows the events' slope."""
 
     type: Literal["kernel"]
     bandwidth: Settings | None = None

@@ -58,7 +58,7 @@ Components = Annotated[dict[Name, ComponentSpec], Field(min_length=1)]
 
 
 class Sum(ModelSpec):
-    """A mixture of components, each normalised in the region where the sum is used."""
+    """A mixture of components, with a fraction or a yield for each."""
 
     type: Literal["sum"]
     components: Components
