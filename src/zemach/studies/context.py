@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from zemach.core.errors import Place, at
 from zemach.core.parsing import Node
@@ -37,6 +37,9 @@ class Context(Library, Protocol):
 
     def moved(self, result: str) -> float:
         """By how much a variation has moved this result for the measurements that use it."""
+
+    def entry(self, section: str, name: str) -> Any:
+        """Return an entry of the file as it is written, without running it."""
 
     def recipe(self, sample: str) -> Recipe:
         """Refuses a name that is not a sample's."""

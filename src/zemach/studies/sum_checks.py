@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, product
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,11 +21,6 @@ from zemach.models.reference import SumUse, agree, conditions_on, sums_in
 if TYPE_CHECKING:
     from zemach.studies.context import Context
     from zemach.studies.fit_parts import Category
-
-
-class _Entries(Protocol):
-    def entry(self, section: str, name: str) -> Any:
-        """Return an entry of the file as it is written."""
 
 
 def fractions_from_elsewhere(mix: Mix, region: Region, context: Context) -> list[str]:
@@ -100,7 +95,7 @@ def _results_in(value: Value, context: Context, seen: tuple[str, ...] = ()) -> I
         if slot := context.slot(name):
             yield from _results_in(slot.value, context, (*seen, name))
         elif name in context.parameter_names():  # it is not a parameter, so it is a measurement
-            spec = cast(_Entries, context).entry("measurements", name)
+            spec = context.entry("measurements", name)
             yield from _results_in(spec.value, context, (*seen, name))
         else:
             yield name

@@ -185,15 +185,13 @@ class Plan:
         if kind == "events" and name in self.analysis.events and self.analysis.events[name].file:
             files = list(map(identity_of, self.files(name, kind)))
             return self.written[kind][name] | {"file": files}
-        if kind in ("models", "events", "particles"):
-            return self.written.get(kind, {}).get(name)
         if kind == "plugin":
             return self.document.plugins[name].fingerprint
         if kind == "rows":
             return list(self.written.get("tables", {}).get(name, {}).get("rows", ()))
         if kind == "plots":
             return [[repr(plot), list(plot.names)] for plot in View(self, Planned("")).plots()]
-        return self.analysis.seed
+        return self.analysis.seed if kind == "seed" else self.written.get(kind, {}).get(name)
 
     def bound(self, planned: Planned, view: View) -> Step:
         section, _, name = planned.name.partition(".")

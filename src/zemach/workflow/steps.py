@@ -54,9 +54,6 @@ from zemach.workflow.keys import digest
 class Surroundings(Studied, Protocol):
     def files(self, name: str, section: str = "samples") -> list[EventFile]: ...
 
-    def entry(self, section: str, name: str) -> Any:
-        """Of a section whose entries are not steps."""
-
     def listed(self, sample: str) -> ParticleList | None: ...
 
     def classifier(self, name: str) -> Classifier: ...
