@@ -50,14 +50,14 @@ class Term:
         return np.concatenate([(p.mixing @ p.rows(1 / p.value)).T for p in each])
 
     def information(self, point: Point, directions: Array, every_event: bool) -> Array:
-        """The scatter along the columns of `directions`, from all entries or the first block.
+        """Σ |w| ∇log p ∇log pᵀ along the columns of `directions`, from all entries or one block.
 
         Each entry's score is projected before it is squared, so a zero survives the rounding.
         """
         density, summed = self.density.at(point), np.zeros((directions.shape[1],) * 2)
         for prepared, block in self._blocks[: None if every_event else 1]:
             p = density.on(prepared)
-            scores = directions.T @ p.mixing @ p.rows(np.sqrt(self.variances[block]) / p.value)
+            scores = directions.T @ p.mixing @ p.rows(np.sqrt(abs(self.weights[block])) / p.value)
             summed += scores @ scores.T
         return summed
 
@@ -126,4 +126,4 @@ class Likelihood:
         """Estimate the Hessian along the columns of `directions` from first derivatives alone."""
         with np.errstate(all="ignore"), point.scratch() as own:
             parts = [term.information(own, directions, every_event) for term in self.categories]
-        return sum(parts) / self.unit + directions.T @ self._penalty(point).hessian @ directions
+        return sum(parts, directions.T @ self._penalty(point).hessian @ directions)

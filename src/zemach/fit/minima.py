@@ -78,6 +78,11 @@ class Search:
     #: For each start at which the NLL fell without end, by its index, the cause.
     runaways: dict[int, str] = field(default_factory=dict)
 
+    @property
+    def ran_away(self) -> bool:
+        """Whether even the best end is one at which the NLL falls without end."""
+        return any(self.stops[index] is self.best for index in self.runaways)
+
 
 def search(
     likelihood: Likelihood,

@@ -54,6 +54,6 @@ class DeepestFits:
 
 
 def depth(outcome: Outcome) -> float:
-    """Return the fit's NLL, or infinity if it has none."""
-    nll = outcome.record.get("nll")
+    """Return the fit's NLL, or infinity if it has none or if that was falling without end."""
+    nll = None if outcome.state.get("ran_away") else outcome.record.get("nll")
     return float(nll) if nll is not None and np.isfinite(nll) else np.inf

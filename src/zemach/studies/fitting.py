@@ -128,6 +128,7 @@ def run_fit(
         "unit": engine.likelihood.unit,
         "size": engine.likelihood.size,
         "basis": _basis(engine),
+        "ran_away": found.ran_away,
         "depends": engine.dependence(verdict) if count is not None else {},
     }
     warnings = [*fit.warnings, *events.warnings, *remarks, *warnings]

@@ -180,7 +180,7 @@ def _moved_start(engine: Engine, start: Array, excess: _Excess) -> Array:
     total = sum(point[weight] for weight in weights)
     if peak.weight in weights and peak.weight.index is not None and point[peak.weight] < total:
         rest = (1 - excess.share) * total / (total - point[peak.weight])
-        moved[list({weight.index for weight in weights} - {None})] *= rest
+        moved[[weight.index for weight in weights if weight.index is not None]] *= rest
         moved[peak.weight.index] = excess.share * total
     box = Coordinates(engine.fit.space, [])
     return np.where((box.low < moved) & (moved < box.high), moved, start)

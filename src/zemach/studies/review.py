@@ -39,7 +39,7 @@ def review(
         figures["maps"] = [{key: each[key] for key in keys} for each in closures]
     if not found.best.nll.finite:
         return problems, warnings, figures
-    if any(found.stops[index] is found.best for index in found.runaways):
+    if found.ran_away:
         return problems, warnings, figures  # all else that is wrong follows from that
     point, errors = Point(found.best.values), Shares(engine).errors(verdict, verdict.point)
     if unknown := explain_large_errors(errors, UNKNOWN):
