@@ -5,6 +5,7 @@ Such an end is no minimum and no rival to one, however low its NLL is.
 
 import numpy as np
 
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point
 from zemach.fit.likelihood import Likelihood
 from zemach.fit.newton import Stop
@@ -19,7 +20,7 @@ def explain_runaway(likelihood: Likelihood, stop: Stop) -> str | None:
         return None
     with np.errstate(all="ignore"), stop.coordinates.plain_point(stop.x).scratch() as point:
         if _vanishes_at_negative_weight(likelihood, point):
-            return (
+            return Safe(
                 "The NLL falls without end as the density goes to zero at an event or a bin of "
                 "negative weight, so the fit has found no minimum. More 'starts' may find one "
                 "nearby. Otherwise fit the events without weights, with a model of the background."

@@ -7,6 +7,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.errors import counted, listed
 from zemach.core.expansion import Expansion
+from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate, Point
 from zemach.fit.degeneracy import flat_directions
 from zemach.fit.likelihood import Likelihood
@@ -19,6 +20,8 @@ _AT_LIMIT = 0.02
 _FAR_BEYOND = 10.0
 #: A parameter takes part in a direction from this share of it on, in units of the curvatures.
 _INVOLVED = 0.1
+#: More events than this are not counted in a message, as their number may be blinded.
+_FEW_EVENTS = 10
 
 
 @dataclass(frozen=True)
@@ -53,11 +56,13 @@ def judge(likelihood: Likelihood, stop: Stop, determined: bool = False) -> Verdi
     if cause := explain_runaway(likelihood, stop):
         return Verdict(stop, point, None, [cause])
     names = np.array([parameter.name for parameter in likelihood.space.free])
-    problems = []
+    problems = list[str]()
     if not stop.converged:
         problems.append(
-            "The minimiser did not converge. Try other starting values, more 'starts', or fewer "
-            "free parameters."
+            Safe(
+                "The minimiser did not converge. Try other starting values, more 'starts', or "
+                "fewer free parameters."
+            )
         )
     inverse_root, flat = _inverse_root(stop.nll.hessian)
     if pinned := _pinned(stop, inverse_root, likelihood.unit):
@@ -111,10 +116,10 @@ def _with_slopes_as_curvatures(stop: Stop, pinned: tuple[int, ...], unit: float)
 
 def _undetermined(names: Array) -> str:
     if len(names) == 1:
-        return (
+        return Safe(
             f"There are no errors: the data do not determine {listed(names)}. Fix or constrain it."
         )
-    return (
+    return Safe(
         f"There are no errors: the data do not determine {listed(names)}, but at most a "
         "combination of them. Fix or constrain one of them."
     )
@@ -135,21 +140,22 @@ def _by_source(likelihood: Likelihood, point: Point, root: Array) -> tuple[Array
 
 
 def _at_limits(stop: Stop, errors: Array, names: Array) -> list[str]:
-    box, found = stop.coordinates, []
+    box, found = stop.coordinates, list[str]()
     for name, x, error, low, high, floor in zip(
         names, stop.x, errors, box.low, box.high, box.floor, strict=True
     ):
         margin = _AT_LIMIT * min(error, high - low)
         if x - floor <= margin and floor >= low:
-            found.append(
-                f"'{name}' has run down to {floor:.6g}, where the model ends. Fix or constrain it."
-            )
+            text = f"has run down to {floor:.6g}, where the model ends. Fix or constrain it."
         elif x - low <= margin or high - x <= margin:
             side, limit = ("lower", low) if x - low < high - x else ("upper", high)
-            found.append(
-                f"'{name}' is at its {side} limit, {limit:.6g}. Widen that, or fix it. If the "
-                "limit is physical, quote an interval and not the error."
+            text = (
+                f"is at its {side} limit, {limit:.6g}. Widen that, or fix it. If the limit is "
+                "physical, quote an interval and not the error."
             )
+        else:
+            continue
+        found.append(Safe(f"'{name}' {text}", about=[name]))
     return found
 
 
@@ -158,8 +164,12 @@ def _undefined(likelihood: Likelihood, stop: Stop) -> str:
     with np.errstate(all="ignore"):
         values = np.concatenate([category.values(point) for category in likelihood.categories])
     if bad := int((~(values > 0) | np.isinf(values)).sum()):
-        return (
-            f"The density is zero, negative or undefined at {counted(bad, 'event')}, so nothing "
-            "was fitted. Check the starting values, and that some component covers every event."
+        some = counted(bad, "event") if bad <= _FEW_EVENTS else f"more than {_FEW_EVENTS} events"
+        return Safe(
+            "The density is zero, negative or undefined at "
+            f"{'every event' if bad == len(values) else some}, so nothing was fitted. Check the "
+            "starting values, and that some component covers every event."
         )
-    return "The likelihood has no finite slope at the start, so nothing was fitted. Move the start."
+    return Safe(
+        "The likelihood has no finite slope at the start, so nothing was fitted. Move the start."
+    )

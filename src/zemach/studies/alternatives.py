@@ -10,6 +10,7 @@ import numpy as np
 
 from zemach.core.arrays import wrap
 from zemach.core.errors import InputError, at, suggestion
+from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate
 from zemach.core.specs import joined
 from zemach.models.dalitz.terms import CARTESIAN, POLAR
@@ -196,9 +197,10 @@ class Alternative:
         self, tally: _Tally, label: str, variation: Variation, base: Outcome, other: Outcome
     ) -> dict[str, Any]:
         row, warnings = compared(base, other, *self._kind(variation, base, other))
+        row["problems"] = [_marked(each, other) for each in row["problems"]]
         prefix = f"{variation.label}: " if label else ""
         if not self.spec.leave_out:
-            tally.warnings += [prefix + warning for warning in warnings]
+            tally.warnings += [_prefixed(prefix, warning) for warning in warnings]
         row = {"label": variation.label, "patch": described(variation.patch), **row}
         tally.rows.append(row)
         for key in KEYS:
@@ -224,8 +226,10 @@ class Alternative:
                 if (missed := depth(nominal) - depth(again)) > margin:
                     beaten = True
                     row["problems"].append(
-                        f"From where this refit ends, '{fit}' itself falls by {missed:.2f} in NLL, "
-                        "so it had not found its deepest minimum. Give it more 'starts'."
+                        Safe(
+                            f"From where this refit ends, '{fit}' itself falls by {missed:.2f} in "
+                            "NLL, so it had not found its deepest minimum. Give it more 'starts'."
+                        )
                     )
             elif row.get("delta_dof", 0) < 0 and row.get("delta_nll", 0) < -margin:
                 beaten |= other.trusted and self._kind(variation, nominal, other)[0]
@@ -234,7 +238,7 @@ class Alternative:
                 tally.values.pop(joined(self.name, label, "significance"), None)
                 row["ok"] = False
                 row["problems"] = row["problems"] or [
-                    f"It is compared with a minimum of '{fit}' that is not the deepest."
+                    Safe(f"It is compared with a minimum of '{fit}' that is not the deepest.")
                 ]
 
     @property
@@ -286,15 +290,17 @@ class Alternative:
                 if key in others[0].record
             }
             tally.warnings += [
-                w
+                _marked(w, others[0])
                 for w in others[0].warnings
                 if w not in nominal.warnings and "fails the test" not in w
             ]
         if self.spec.leave_out and not variations[0].patch:
-            tally.warnings.append("No cell is that bad, so none is left out.")
+            tally.warnings.append(Safe("No cell is that bad, so none is left out."))
         prefixed = len(tally.rows) > 1
         problems = [
-            f"{row['label']}: " * prefixed + p for row in tally.rows for p in row["problems"]
+            _prefixed(f"{row['label']}: " * prefixed, p)
+            for row in tally.rows
+            for p in row["problems"]
         ]
         record = {
             "fit": self.spec.fit,
@@ -335,8 +341,10 @@ class Alternative:
                 return tally, added
         tally.rows[-1]["ok"] = False
         tally.rows[-1]["problems"].append(
-            "The search keeps finding deeper minima of models that it has fitted before, so its "
-            "significances are not final. Use more 'starts'."
+            Safe(
+                "The search keeps finding deeper minima of models that it has fitted before, so "
+                "its significances are not final. Use more 'starts'."
+            )
         )
         return tally, added
 
@@ -393,6 +401,15 @@ def unchanged(variation: Variation, what: str) -> InputError:
         "are in a study, unless the patch sets their 'generate'.",
         variation.place,
     )
+
+
+def _marked(message: str, refit: Outcome) -> str:
+    """Mark a refit's message as safe again, unless it is about one of the refit's results."""
+    return Safe(message) if refit.safe.get(message) == [] else message
+
+
+def _prefixed(prefix: str, message: str) -> str:
+    return Safe(prefix + message) if isinstance(message, Safe) else prefix + message
 
 
 def _position(outcome: Outcome) -> dict[str, float]:

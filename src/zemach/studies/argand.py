@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate, stacked
 from zemach.core.specs import joined
 from zemach.studies.fit_binding import BoundFit
@@ -56,6 +57,8 @@ def lone_start(fit: BoundFit, values: Mapping[str, Estimate]) -> list[str]:
     if fit.spec.starts or not free:
         return []
     return [
-        f"The wave '{free[0]}' was fitted from one start. A free wave has several minima, each "
-        "with plausible errors: add 'starts: 10' to the fit."
+        Safe(
+            f"The wave '{free[0]}' was fitted from one start. A free wave has several minima, each "
+            "with plausible errors: add 'starts: 10' to the fit."
+        )
     ]

@@ -14,6 +14,7 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point, Quantity
 from zemach.fit.coordinates import Coordinates
 from zemach.fit.minima import minimise
@@ -45,6 +46,11 @@ class _Peak:
     line: Line
     position: PeakPosition
     categories: list[int]
+
+    @property
+    def told(self) -> list[int]:
+        """The free parameters that a message about this peak tells of: its position and size."""
+        return sorted({self.position.parameter, *self.weight.free})
 
     def is_inside(self, values: Array) -> bool:
         low, high = self.line.span
@@ -84,13 +90,20 @@ def check_peaks(engine: Engine, verdict: Verdict) -> list[str]:
         name, gain = names[peak.position.parameter], verdict.stop.nll.value - other.stop.nll.value
         lower = f", and the NLL is lower by {gain:.1f}" if gain > 0.05 else ""
         return [
-            f"The fit may have missed the peak: '{peak.component}' finds one at '{name}' = "
-            f"{other.stop.values[peak.position.parameter]:.6g}{lower}. Start there. If the fit is "
-            f"meant to be local, give '{name}' a 'min' and a 'max'."
+            Safe(
+                f"The fit may have missed the peak: '{peak.component}' finds one at '{name}' = "
+                f"{other.stop.values[peak.position.parameter]:.6g}{lower}. Start there. If the fit "
+                f"is meant to be local, give '{name}' a 'min' and a 'max'.",
+                about=[names[index] for index in peak.told],
+            )
         ]
     return [
-        f"The peak of '{peak.component}' has {change}, so it describes no peak in the data. Start "
-        f"'{names[peak.position.parameter]}' at the peak, or fix it if there may be no signal."
+        Safe(
+            f"The peak of '{peak.component}' has {change}, so it describes no peak in the data. "
+            f"Start '{names[peak.position.parameter]}' at the peak, or fix it if there may be no "
+            "signal.",
+            about=[names[index] for index in peak.told],
+        )
         for peak in peaks
         if (change := _describe_loss(peak, start, verdict))
     ]

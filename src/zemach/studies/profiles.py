@@ -5,6 +5,7 @@ from typing import Any
 
 from zemach.core.arrays import Array, wrap
 from zemach.core.expansion import Expansion
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point
 from zemach.core.progress import Progress
 from zemach.fit.profile import Profile
@@ -27,7 +28,7 @@ class Profiles:
         here = function(verdict.point)
         pinned = verdict.root is not None and here.gradient[list(verdict.pinned)].any()
         if not (verdict.estimate(here, "").stat or pinned):
-            self.warnings.append(f"'{name}' has no error from the fit, so it has no profile.")
+            self.warnings.append(Safe(f"'{name}' has no error from the fit, so it has no profile."))
             return None
 
         def unwrapped(point: Point) -> Expansion:
@@ -40,8 +41,10 @@ class Profiles:
     def _note_depth(self, name: str, profile: Profile) -> None:
         if profile.lowest < -0.01:
             self.problems.append(
-                f"The profile of '{name}' goes {-profile.lowest:.2f} below the fit's minimum in "
-                "NLL, so that is not the deepest. Use 'starts'."
+                Safe(
+                    f"The profile of '{name}' goes {-profile.lowest:.2f} below the fit's minimum "
+                    "in NLL, so that is not the deepest. Use 'starts'."
+                )
             )
 
     def interval(

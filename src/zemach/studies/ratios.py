@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from zemach.core.errors import listed
+from zemach.core.messages import Safe
 from zemach.core.statistics import log_tail, significance
 from zemach.studies.outcome import Outcome
 
@@ -32,29 +33,35 @@ def compared(
         return row, []
     extra = row["delta_dof"] = other.state["dof"] - base.state["dof"]
     if not _alike(base.state["basis"], other.state["basis"]):
-        return row, ["Its events or its acceptance differ, so its NLL cannot be compared."]
-    unit, warnings = base.state["unit"], []
+        return row, [Safe("Its events or its acceptance differ, so its NLL cannot be compared.")]
+    unit, warnings = base.state["unit"], list[str]()
     change = row["delta_nll"] = record["nll"] - base.record["nll"]
     row["delta_aic"] = 2 * change / unit + 2 * extra
     row["delta_bic"] = 2 * change / unit + extra * math.log(base.state["size"] / unit)
     if unit != 1:
-        warnings.append("With weights, the change in NLL is scaled by Σw/Σw², which is only rough.")
+        warnings.append(
+            Safe("With weights, the change in NLL is scaled by Σw/Σw², which is only rough.")
+        )
     if not nested or not extra:
         return row, warnings
     gain = -math.copysign(2, extra) * change / unit
     if gain < -0.01:
         row["ok"] = False
         row["problems"].append(
-            f"The model with fewer parameters fits better, by {abs(change):.2f} in NLL, so the "
-            "other has not found its deepest minimum. Use more 'starts'."
+            Safe(
+                f"The model with fewer parameters fits better, by {abs(change):.2f} in NLL, so the "
+                "other has not found its deepest minimum. Use more 'starts'."
+            )
         )
     else:
         row["significance"] = significance(log_tail(gain, abs(extra)))
     apart = set(record["free"]) ^ set(base.record["free"])
     if whole_parts and (shapes := sorted(name for name in apart if not name.endswith(_LINEAR))):
         warnings.append(
-            f"Without their term {listed(shapes, 4)} mean nothing, so Wilks's theorem does not "
-            "hold and the significance is too high. Toys with 'alternative' give the p-value."
+            Safe(
+                f"Without their term {listed(shapes, 4)} mean nothing, so Wilks's theorem does not "
+                "hold and the significance is too high. Toys with 'alternative' give the p-value."
+            )
         )
     return row, warnings
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from zemach.core.errors import InputError
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point
 from zemach.fit.minima import Search
 from zemach.fit.verdict import Verdict
@@ -32,7 +33,7 @@ def review(
     """Problems, warnings, and figures for the fit's record."""
     problems = list(verdict.problems)
     # Along a flat direction every start ends somewhere else, and none of those ends is a rival.
-    warnings = [*_rivals(found), *_runaways(found)] if verdict.root is not None else []
+    warnings = [*map(Safe, _rivals(found)), *_runaways(found)] if verdict.root is not None else []
     figures: dict[str, Any] = {"integral_error": error}
     if closures := engine.closures():
         keys = ("model", "of", "trees", "chi2", "ndf", "p_value")
@@ -46,12 +47,15 @@ def review(
         problems += unknown
     else:
         warnings += explain_large_errors(errors, POORLY_KNOWN)
-    if verdict.root is None:
-        problems += explain_empty_components(engine, point)
+    if verdict.root is None and (empty := explain_empty_components(engine, point)):
+        # Naming the undetermined parameters tells which component is empty, so it is not safe.
+        problems = [*map(str, problems), *empty]
     if error > TOO_ROUGH:
         problems.append(
-            f"An integral is accurate only to {error:.1g}. A width may be heading for zero: give "
-            "it a 'min', or if the data need no such width, take it out of the model."
+            Safe(
+                f"An integral is accurate only to {error:.1g}. A width may be heading for zero: "
+                "give it a 'min', or if the data need no such width, take it out of the model."
+            )
         )
     for density, data in zip(engine.densities, engine.data, strict=True):
         warnings += density.warnings_at(point)
@@ -63,22 +67,31 @@ def review(
             )
         for leaf in density.leaves():
             problems += [
-                f"The shape '{name}' is negative in part of the region. Use fewer free parameters "
-                "in it, or a 'bernstein' with coefficients above zero."
+                Safe(
+                    f"The shape '{name}' is negative in part of the region. Use fewer free "
+                    "parameters in it, or a 'bernstein' with coefficients above zero.",
+                    about=[engine.fit.space.free[index].name for index in sorted(leaf.free)],
+                )
                 for name in leaf.negative(point)
             ]
             if any(factor.moving_edge for factor in leaf.factors) and len(density.children) > 1:
                 warnings.append(
-                    "An end point floats among events of other components. The likelihood has a "
-                    "cusp at each, so the Hessian's error on it is rough: scan it."
+                    Safe(
+                        "An end point floats among events of other components. The likelihood has "
+                        "a cusp at each, so the Hessian's error on it is rough: scan it."
+                    )
                 )
         if shift := _simulation_noise(density, data, point):
             figures["simulation_noise"] = max(shift, figures.get("simulation_noise", 0))
     if (shift := figures.get("simulation_noise", 0)) > _NOTICEABLE:
-        (problems if shift > _DOMINANT else warnings).append(
-            f"The accepted sample is small for these data: its fluctuations move results by about "
-            f"{shift:.2f} of their statistical errors, which is the systematic error "
-            f"'{engine.fit.name}.accepted'. Use more simulation, or an 'efficiency' model."
+        # The figure itself stays out of the message, as it holds the number of signal events.
+        messages, size = (problems, "twice") if shift > _DOMINANT else (warnings, "a third of")
+        messages.append(
+            Safe(
+                "The accepted sample is small for these data: its fluctuations move results by "
+                f"more than {size} their statistical errors, which is the systematic error "
+                f"'{engine.fit.name}.accepted'. Use more simulation, or an 'efficiency' model."
+            )
         )
     return list(dict.fromkeys(problems)), warnings, figures
 
@@ -102,11 +115,13 @@ def _rivals(found: Search) -> list[str]:
 def _runaways(found: Search) -> list[str]:
     if not found.runaways:
         return []
-    return [
+    warning = (
         f"{len(found.runaways)} of the {len(found.stops)} starts are left out, as their NLL fell "
         "without end. That happens where weights or components are negative. The result is the "
         "deepest true minimum."
-    ]
+    )
+    safe = all(isinstance(cause, Safe) for cause in found.runaways.values())
+    return [Safe(warning) if safe else warning]
 
 
 def _simulation_noise(density: Blend, data: Data, point: Point) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from zemach.core.errors import listed
 from zemach.core.expansion import Expansion
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point
 from zemach.core.specs import joined
 from zemach.fit.verdict import Verdict
@@ -52,9 +53,11 @@ def explain_large_errors(errors: Mapping[str, float], limit: float) -> list[str]
     if not (names := [name for name, error in errors.items() if error > limit]):
         return []
     return [
-        f"The data cannot tell {listed(names, 6)} from each other or from the rest of the model: "
-        f"the error of the fraction is above {limit:.0%}. Remove one of those that are alike, or "
-        "fix or constrain it."
+        Safe(
+            f"The data cannot tell {listed(names, 6)} from each other or from the rest of the "
+            f"model: the error of the fraction is above {limit:.0%}. Remove one of those that are "
+            "alike, or fix or constrain it."
+        )
     ]
 
 

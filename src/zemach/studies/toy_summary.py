@@ -10,6 +10,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, wrap
 from zemach.core.errors import listed
+from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate, Point
 from zemach.core.statistics import log_tail, significance
 from zemach.studies.engine import TOO_ROUGH
@@ -74,7 +75,7 @@ def summarised(
         "failed": int((~ok).sum()),
         "negative": int(table["negative"].sum()),
     }
-    warnings = _warnings(table, record)
+    warnings = _warnings(table, record, {row["problems"] for row in rows if row.get("safe")})
     if not (spec.generate or spec.set or spec.bootstrap or study.rival):  # those may mean to differ
         warnings += _odd_pulls(study, found, int(ok.sum()))
     if study.rival:
@@ -93,11 +94,13 @@ def summarised(
         found["significance"] = significance(math.log(found["p_value"][0])), math.nan
         if not beyond.any():
             warnings.append(
-                "No toy gains as much as the data do, so the p-value is an upper limit."
+                Safe("No toy gains as much as the data do, so the p-value is an upper limit.")
             )
     positions = np.array([row["position"] for row in rows if not row["problems"]])
     if positions.size and (error := _error_at_extreme(ensemble, positions)) > TOO_ROUGH:
-        warnings.append(f"In the most extreme toy an integral is accurate only to {error:.1g}.")
+        warnings.append(
+            Safe(f"In the most extreme toy an integral is accurate only to {error:.1g}.")
+        )
     values = {
         f"{study.name}.{key}": Estimate(
             float(value), {f"toys.{study.name}.{key}": (float(error),)} if error >= 0 else None
@@ -112,15 +115,17 @@ def summarised(
     return Outcome(values, record, warnings, state)
 
 
-def _warnings(table: dict[str, Array], record: dict[str, Any]) -> list[str]:
-    warnings, count = [], record["count"]
+def _warnings(table: dict[str, Array], record: dict[str, Any], safe: set[str]) -> list[str]:
+    """`safe` has those problems of the toys that tell nothing of any value."""
+    warnings, count = list[str](), record["count"]
     if record["failed"]:
         commonest = Counter(table["problems"][~table["ok"]].tolist()).most_common(1)[0][0]
         first = ", ".join(map(str, table["toy"][~table["ok"]][:5]))
-        warnings.append(
+        warning = (
             f"{record['failed']:,} of {count:,} fits failed (first: toy {first}), and are left out "
             f"of the pulls, which that can bias. Most often: {commonest}"
         )
+        warnings.append(Safe(warning) if commonest in safe else warning)
     if record["negative"]:
         warnings.append(
             f"In {record['negative']:,} of {count:,} toys a negative yield takes the density below "
@@ -140,8 +145,11 @@ def _odd_pulls(study: Study, found: dict[str, tuple[float, float]], count: int) 
     if not odd:
         return []
     return [
-        f"The pulls of {listed(odd, 4)} are far from a unit Gaussian, so the fit's errors do not "
-        "describe those results. Use 'intervals', or a 'bias' source."
+        Safe(
+            f"The pulls of {listed(odd, 4)} are far from a unit Gaussian, so the fit's errors do "
+            "not describe those results. Use 'intervals', or a 'bias' source.",
+            about=[f"{name}.{key}" for name in odd for key in ("pull_mean", "pull_width")],
+        )
     ]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, at, suggestion
+from zemach.core.messages import Safe
 from zemach.core.parameters import Point
 from zemach.core.seeds import stream
 from zemach.studies.alternatives import unchanged
@@ -173,6 +174,7 @@ class Ensemble:
             errors = np.linalg.norm(np.array([r.gradient for r in results]) @ verdict.root, axis=1)
         row |= {
             "problems": " ".join(problems),
+            "safe": all(isinstance(each, Safe) and not each.about for each in problems),
             "nll": float(verdict.stop.nll.value),
             "negative": not problems and self.fitter.goes_negative(Point(position)),
             "values": [float(result.value) for result in results],
