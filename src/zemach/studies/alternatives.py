@@ -273,7 +273,7 @@ class Alternative:
 
     def run(self, bench: Bench) -> Outcome:
         step, nominal = f"alternatives.{self.name}", bench.outcome(self._step)
-        if not np.isfinite(nominal.record["nll"]):
+        if not np.isfinite(depth(nominal)):
             raise InputError("the fit has no minimum to compare with.")
         variations, record = self.variations(bench), dict[str, Any]()
         others = [each[self._step] for each in bench.varied(step, variations)]
