@@ -149,7 +149,7 @@ def _trial(x: Array, nll: Expansion, scale: Array, radius: float, box: Coordinat
         step = _within_sphere(hessian[np.ix_(moving, moving)], slope, rest)
         target[moving] = x[moving] + step / scale[moving]
         bounded = np.clip(target, low, high)
-        if not (blocked := bounded != target).any():
+        if not np.isfinite(target).all() or not (blocked := bounded != target).any():
             return target
         shares = np.ones(len(x))
         shares[blocked] = (bounded - trial)[blocked] / (target - trial)[blocked]
