@@ -13,12 +13,14 @@ from zemach.fit.coordinates import Coordinates
 from zemach.fit.easing import Rough, eased
 from zemach.fit.likelihood import Likelihood
 from zemach.fit.newton import GOAL, SINGULAR, Stop, minuit, newton, units_of
-from zemach.fit.runaway import explain_runaway
+from zemach.fit.runaway import explain_runaway, gain_of_other_events
 
 #: Two ends are one minimum if their NLL differ by less than this, and their distance is under
 #: a tenth of an error.
 _SAME_NLL = 2e-3
 _SAME_PLACE = 0.1
+#: A minimum is not the answer if the other events prefer a start that ran away by this much in NLL.
+_PREFERRED = 2.0
 
 
 def minimise(
@@ -132,7 +134,13 @@ def search(
     minima.sort(key=lambda m: floor if m.stop.nll.value < floor + same else m.stop.nll.value)
     # A start that got lower without converging shows that the deepest minimum is not the answer.
     trusted = minima and not stops[lowest].nll.value < floor - same
-    return Search(minima[0].stop if trusted else stops[lowest], minima, stops, runaways)
+    best = minima[0].stop if trusted else stops[lowest]
+    if trusted and runaways:
+        # One negative weight can swallow the right minimum, and leave only false ones.
+        gains = {i: gain_of_other_events(likelihood, stops[i], best) for i in runaways}
+        if gains[index := max(gains, key=gains.__getitem__)] > _PREFERRED * likelihood.unit:
+            best = stops[index]
+    return Search(best, minima, stops, runaways)
 
 
 def coincide(a: Stop, b: Stop, unit: float) -> bool:

@@ -1,13 +1,14 @@
 """Recognises a minimisation that has followed the likelihood down a slope with no bottom.
 
-Such an end is no minimum and no rival to one, however low its NLL is.
+Such an end is no minimum, and its NLL cannot be compared with that of one.
 """
 
 import numpy as np
 
+from zemach.core.arrays import Array
 from zemach.core.messages import Safe
 from zemach.core.parameters import Point
-from zemach.fit.likelihood import Likelihood
+from zemach.fit.likelihood import Likelihood, Term
 from zemach.fit.newton import Stop
 
 #: A density below this share of its median over the events has been driven to zero.
@@ -19,7 +20,7 @@ def explain_runaway(likelihood: Likelihood, stop: Stop) -> str | None:
     if stop.converged or not stop.nll.finite:
         return None
     with np.errstate(all="ignore"), stop.coordinates.plain_point(stop.x).scratch() as point:
-        if _vanishes_at_negative_weight(likelihood, point):
+        if any(_pits(term, point).any() for term in likelihood.categories):
             return Safe(
                 "The NLL falls without end as the density goes to zero at an event or a bin of "
                 "negative weight, so the fit has found no minimum. More 'starts' may find one "
@@ -34,10 +35,22 @@ def explain_runaway(likelihood: Likelihood, stop: Stop) -> str | None:
     return None
 
 
-def _vanishes_at_negative_weight(likelihood: Likelihood, point: Point) -> bool:
+@np.errstate(all="ignore")
+def gain_of_other_events(likelihood: Likelihood, runaway: Stop, minimum: Stop) -> float:
+    """Return how much lower the NLL is at the runaway than at the minimum, without the entries of
+    negative weight at which the density has vanished. If there are none, return zero."""
+    there, here = (stop.coordinates.plain_point(stop.x) for stop in (runaway, minimum))
+    gain, found = minimum.nll.value - runaway.nll.value, False
     for term in likelihood.categories:
-        if (negative := term.weights < 0).any():
-            values = term.values(point)
-            if values[negative].min() < _VANISHED * np.median(values):
-                return True
-    return False
+        if (pits := _pits(term, there)).any():
+            ratios = term.values(there)[pits] / term.values(here)[pits]
+            gain, found = gain - term.weights[pits] @ np.log(ratios), True
+    return float(gain) if found else 0.0
+
+
+def _pits(term: Term, point: Point) -> Array:
+    """Mark the entries of negative weight at which the density has vanished."""
+    if not (negative := term.weights < 0).any():
+        return negative
+    values = term.values(point)
+    return negative & (values < _VANISHED * np.median(values))

@@ -118,7 +118,7 @@ def _runaways(found: Search) -> list[str]:
     warning = (
         f"{len(found.runaways)} of the {len(found.stops)} starts are left out, as their NLL fell "
         "without end. That happens where weights or components are negative. The result is the "
-        "deepest true minimum."
+        "deepest minimum of the other starts. If most are left out, it may be a false one."
     )
     safe = all(isinstance(cause, Safe) for cause in found.runaways.values())
     return [Safe(warning) if safe else warning]
