@@ -52,11 +52,12 @@ def explain_large_errors(errors: Mapping[str, float], limit: float) -> list[str]
     """Return a message that names the parts whose fractions have errors above the limit, if any."""
     if not (names := [name for name, error in errors.items() if error > limit]):
         return []
+    others = "from each other or " if len(names) > 1 else ""
     return [
         Safe(
-            f"The data cannot tell {listed(names, 6)} from each other or from the rest of the "
-            f"model: the error of the fraction is above {limit:.0%}. Remove one of those that are "
-            "alike, or fix or constrain it."
+            f"The data cannot tell {listed(names, 6)} {others}from the rest of the model: the "
+            f"error of the fraction is above {limit:.0%}. Remove one of the parts that are alike, "
+            "or fix or constrain it."
         )
     ]
 
