@@ -7,8 +7,10 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
-from helpers import exponential, free, generated, mass_fit, peak_on_slope
+from helpers import command, exponential, free, generated, mass_fit, peak_on_slope
 from test_blinding import assert_absent, numbers_in
+from test_cp import sections as cp_sections
+from test_cp import violating
 
 import zemach
 
@@ -135,3 +137,52 @@ def test_files_from_before_the_analysis_was_blind_are_packed_away_and_not_lost(k
     archive.unlink()
     assert not list(Path("out").rglob("*.outdated.*")) and not Path("out/report.html").exists()
     assert_absent(numbers_in("out"), truth["mass.signal.yield"].value, 1e-4)
+
+
+def with_a_second_fit():
+    sections = mass_fit()
+    parts = {"s": {"model": "peak", "yield": free(900)}, "b": {"model": "slope", "yield": free(90)}}
+    sections["fits"]["again"] = sections["fits"]["mass"] | {"components": parts, "bins": {"m": 60}}
+    return sections
+
+
+def test_a_second_fit_is_withheld_while_the_blinded_one_has_not_run():
+    analysis = {"zemach": 1, **with_a_second_fit(), "blind": BLIND}
+    assert not list(zemach.run(analysis, "out", only=["fits.again"], report=False, workers=1))
+    assert "again.peak.mean" in zemach.run(analysis, "out", report=False, workers=1)
+
+
+@pytest.mark.parametrize("failing", ["mass", "again"])
+def test_a_second_fit_is_withheld_if_either_has_no_errors_to_compare(run, failing):
+    twin = {f"fits.{failing}.components.twin": {"model": "slope", "yield": free(100)}}
+    blind = run(twin, **with_a_second_fit(), blind=BLIND)
+    assert not blind.fits[failing]["ok"] and "again.s.yield" not in blind
+
+
+def test_one_toy_of_a_second_fit_is_refused_and_a_comparison_shows_nothing_withheld():
+    analysis = {"zemach": 1, **with_a_second_fit(), "toys": {"t": {"fit": "again", "count": 2}}}
+    Path("a.yaml").write_text(json.dumps(analysis | {"blind": BLIND}))
+    done = command("toy", "a.yaml", "t", "1")
+    assert done.returncode == 2 and "blinded" in done.stderr and not Path("results/toys").exists()
+    zemach.run(analysis, "open", report=False, workers=1)
+    zemach.run("a.yaml", report=False, workers=1)
+    compared = command("compare", "open", "results").stdout
+    assert "mass.signal.yield" in compared and "again.s.yield" not in compared
+
+
+def test_the_biases_of_toys_do_not_give_the_factor_between_two_results(run):
+    sections = mass_fit() | {"toys": {"t": {"fit": "mass", "count": 5}}}
+    sections["measurements"] = {"x": "mass.peak.mean * mass.signal.yield"}
+    blind, truth, _ = blind_and_open(run, sections)
+    assert "t.x.bias" in truth and "t.x.bias" not in blind and "t.peak.mean.bias" in blind
+    assert blind["t.x.pull_mean"] == truth["t.x.pull_mean"]
+
+
+def test_another_fit_does_not_show_how_many_events_each_charge_has(run):
+    sections = cp_sections(violating(), 1000)
+    sections["models"]["line"] = exponential(free(0), "p1_pz")
+    categories = {"plus": "plus", "minus": "minus"}
+    fit = {"model": "line", "ranges": {"p1_pz": [-2, 2]}, "categories": categories}
+    sections["fits"]["other"] = fit
+    blind = run(**sections, blind={"phrase": "x", "results": {"fit.a.a_cp": 0.3}})
+    assert blind.fits["other"]["data"] == [] and "other.line.slope" in blind

@@ -88,3 +88,20 @@ def test_in_lhcb_collisions_the_asymmetry_of_the_sweights_is_that_of_the_mass_fi
     assert results.ok and fitted.value < -1.5 * fitted.stat
     assert weighted.value == pytest.approx(fitted.value, abs=1e-5)
     assert weighted.stat == pytest.approx(fitted.stat, rel=0.02)
+
+
+def test_separate_is_said_to_do_nothing_between_two_charges(run):
+    given = sections(asymmetry=free(0))
+    given["models"]["peak"]["mean"] = free(5.28)
+    (warning,) = run({"fits.both.separate": ["peak.mean"]}, **given).warnings
+    assert "'separate' does nothing here" in warning
+
+
+def test_the_fraction_of_a_lone_component_has_no_error_and_its_toys_no_pull(run):
+    given = sections(asymmetry=free(0))
+    del given["fits"]["both"]["components"]["s"]
+    samples, fits = {q: given["samples"][q] for q in SIZES}, {"both": given["fits"]["both"]}
+    toys = {"t": {"fit": "both", "count": 10}}
+    results = run(samples=samples, models=given["models"], fits=fits, toys=toys)
+    assert not results["both.plus.b.fraction"].stat and "t.plus.b.yield.pull_mean" in results
+    assert not [warning for warning in results.warnings if warning.startswith("toys")]

@@ -303,3 +303,32 @@ def test_correlations_are_kept_so_that_a_second_run_reads_no_event(normal):
         path.unlink()
     assert zemach.run("a.yaml", report=False, workers=1) == first
     assert not list(Path("results/.cache").glob("*.npz"))
+
+
+@pytest.mark.parametrize("source", ["an input", "another fit"])
+def test_sweights_stay_correlated_with_their_fit_by_way_of_its_constraints(run, source):
+    sections = analysis("sweighted", events())
+    sections["samples"]["mc"] = write("mc", m=np.random.default_rng(1).normal(5.28, 0.02, 300))
+    sections["models"]["simulated"] = gaussian(5.28, free(0.02))
+    sections["fits"]["sim"] = {"data": "mc", "model": "simulated", "ranges": RANGE}
+    width = "0.02 +- 0.0008" if source == "an input" else "sim.simulated.sigma"
+    sections["models"]["peak"]["sigma"] = {"constraint": width}
+    sections["measurements"] = {"zero": "c.s.yield - a.s.yield"}
+    results = run(**sections)
+    assert results["zero"].stat < 0.06 * results["a.s.yield"].stat
+
+
+def test_a_measurement_keeps_its_interval_where_simulation_gives_a_constraint_and_efficiency(run):
+    sections, rng = mass_fit(), np.random.default_rng(2)
+    sections["samples"]["mc"] = write("mc", m=rng.normal(1.87, 0.008, 900), u=rng.random(900))
+    sections["samples"]["kept"] = {"from": "mc", "cuts": {"u": "u < 0.8"}}
+    sections["models"]["simulated"] = gaussian(1.87, free(0.01))
+    sections["models"]["peak"]["sigma"] = {"constraint": "sim.simulated.sigma"}
+    sections["fits"]["sim"] = {"data": "kept", "model": "simulated", "ranges": {"m": [1.8, 1.95]}}
+    sections["measurements"] = {
+        "e": {"passed": "kept", "total": "mc"},
+        "n": {"value": "mass.signal.yield / e", "interval": True},
+    }
+    results = run(**sections)
+    assert np.ptp(results["n"].interval) == pytest.approx(2 * results["n"].stat, rel=0.01)
+    assert not results.warnings

@@ -69,4 +69,40 @@ def test_an_alternative_that_a_variation_rules_out_leaves_the_measurement_withou
 def test_an_alternative_of_many_refits_is_said_not_to_follow(run):
     patch = {"models.a.terms.scalar.width": 0.25}
     results = run(**amplitude({"drop_each": "a"}, "other.scalar.delta_nll", patch))
-    assert any("'other' is not repeated" in warning for warning in results.warnings)
+    assert any(
+        "It is not repeated under the systematic error of 'model'" in warning
+        for warning in results.warnings
+    )
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"vary": [{"samples.data.cuts.low": "i >= 500"}], "only": "fit"},
+        {"quoted": {"fit.mu": 0.1}},
+        {"bias": "t"},
+    ],
+)
+def test_a_source_that_moves_the_fit_alone_is_said_to_leave_the_alternative_out(run, source):
+    given = sections(systematics={"s": source}, toys={"t": {"fit": "fit", "count": 5}})
+    assert any("not repeated under the systematic error of 's'" in w for w in run(**given).warnings)
+    assert not any("not repeated" in w for w in run(**given | {"measurements": {}}).warnings)
+
+
+@pytest.mark.parametrize(
+    ("patch", "named"),
+    [
+        ({"models.g.sigma": "1.1 +- 0.1"}, "'models.g.sigma'"),
+        ({"samples.mc.cuts": {"few": "abs(x) < 2"}}, "'sim.h.mean'"),
+        ({"samples.data.cuts.some": "i < 1500"}, None),
+    ],
+)
+def test_an_alternative_with_fixed_numbers_of_its_own_is_said_to_lack_their_errors(
+    run, patch, named
+):
+    given = sections(alternatives={"tight": {"fit": "fit", "set": patch}})
+    given["samples"]["mc"] = write("mc", x=X[::-1][:300] + 0.1)
+    given["models"]["h"], given["parameters"]["offset"] = gaussian(free(0), 1, "x"), "sim.h.mean"
+    given["fits"]["sim"] = {"data": "mc", "model": "h", "ranges": {"x": [-20, 20]}}
+    found = [w for w in run(**given).warnings if "lack the systematic error" in w]
+    assert [named in warning for warning in found] == ([True] if named else [])

@@ -37,7 +37,20 @@ def events_of(ids: Array) -> Array:
     return ids.astype(np.uint64, copy=False) >> _CANDIDATE_BITS
 
 
+def ascending(ids: Array) -> Array:
+    """Return the identities in order. This sort is quick on the long runs that they have."""
+    return np.sort(ids, kind="stable")
+
+
+def occur_in(ids: Array, others: Array) -> Array:
+    """Return for each identity whether it is among the others. It is far quicker than `isin`."""
+    if not len(others):
+        return np.zeros(len(ids), dtype=bool)
+    others = ascending(others)
+    return others[np.minimum(np.searchsorted(others, ids), len(others) - 1)] == ids
+
+
 def count_repeated(groups: Sequence[Array]) -> int:
     """Return the number of rows that occur more than once in these arrays of identities."""
-    _, counts = np.unique(np.concatenate(groups), return_counts=True)
-    return int((counts > 1).sum())
+    ids = ascending(np.concatenate(groups))
+    return len(np.unique(ids[1:][ids[1:] == ids[:-1]]))

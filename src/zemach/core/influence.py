@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zemach.core.arrays import Array
+from zemach.core.identities import ascending, occur_in
 
 #: An eigenvalue below this share of the largest is rounding.
 _NEGLIGIBLE = 1e-12
@@ -33,19 +34,30 @@ class Influence:
     @classmethod
     def summed(cls, parts: Sequence[tuple[Array, Array]]) -> Influence:
         """Add up pairs of events and their moves. An event that is counted twice moves twice."""
-        ids, moves = (np.concatenate(each) for each in zip(*parts, strict=True))
-        order = np.argsort(ids, kind="stable")
-        ids = ids[order]
-        starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
-        return (
-            cls(ids[starts], np.add.reduceat(moves[order], starts)) if len(ids) else cls(ids, moves)
-        )
+        ids = ascending(np.concatenate([own for own, _ in parts]))
+        ids = ids[np.append(True, ids[1:] != ids[:-1])[: len(ids)]]
+        if len(parts) == 1 and np.array_equal(ids, parts[0][0]):
+            return cls(*parts[0])
+        total = np.zeros((len(ids), parts[0][1].shape[1]))
+        for own, moves in parts:
+            if np.array_equal(own, ids):
+                total += moves
+                continue
+            rows = np.searchsorted(ids, own)
+            for column, each in zip(total.T, moves.T, strict=True):
+                column += np.bincount(rows, each, len(ids))
+        return cls(ids, total)
 
     def covariance(self, other: Influence) -> Array:
         """Return the covariance of these quantities, as rows, with the other's, as columns."""
-        _, ours, theirs = np.intersect1d(self.ids, other.ids, True, return_indices=True)
-        shared = self.moves[ours].T @ other.moves[theirs]
-        if not len(ours):
+        ours, theirs = self.moves, other.moves
+        if not np.array_equal(self.ids, other.ids):
+            ours, theirs = (
+                ours[occur_in(self.ids, other.ids)],
+                theirs[occur_in(other.ids, self.ids)],
+            )
+        shared = ours.T @ theirs
+        if not len(ours) or not (self.baseline or other.baseline):
             return shared
         # Samples that have events in common were selected from the same generated ones.
         return (

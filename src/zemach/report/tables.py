@@ -274,10 +274,10 @@ def blind_notice(content: Mapping[str, Any]) -> str:
     if "blind" not in content:
         return ""
     results, withheld = (content["blind"][key] for key in ("results", "withheld"))
+    others = counted(len(withheld), "other result") if withheld else "Any other results"
     return (
         f"The values of {listed(results, 6) or 'the blinded results'} are not the true ones. "
-        f"{counted(len(withheld), 'other result')}, and the counts and plots that could give them "
-        "away, are withheld."
+        f"{others}, and the counts and plots that could give them away, are withheld."
     )
 
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, at
-from zemach.core.identities import IDENTITY
+from zemach.core.identities import IDENTITY, occur_in
 from zemach.core.parameters import Estimate
 from zemach.core.scope import Scope
 from zemach.core.specs import Bounds, Spec, Strings
@@ -119,7 +119,7 @@ class Comparison:
                 )
         if (
             not spec.efficiency
-            and np.isin(tables[0].columns[IDENTITY], tables[1].columns[IDENTITY]).any()
+            and occur_in(tables[0].columns[IDENTITY], tables[1].columns[IDENTITY]).any()
         ):
             warnings.append("The samples have events in common, so the test is too lenient.")
         tests = [{key: view[key] for key in ("labels", *_KEYS)} for view in views]

@@ -10,7 +10,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, at, counted
-from zemach.core.identities import IDENTITY, count_repeated
+from zemach.core.identities import IDENTITY, count_repeated, occur_in
 from zemach.core.messages import Safe
 from zemach.core.parsing import name
 from zemach.models.assembly import domain_of
@@ -98,7 +98,7 @@ def repeated_events(
             "counted twice."
         )
         for (a, ours), (b, theirs) in combinations(zip(categories, ids, strict=True), 2)
-        if np.isin(ours, theirs).any()
+        if occur_in(ours, theirs).any()
     ]
 
 

@@ -10,7 +10,7 @@ from zemach.core.arrays import Array, Numeric, blocks
 from zemach.core.errors import InputError, Place, at
 from zemach.core.expansion import Expansion
 from zemach.core.expansion import total as added
-from zemach.core.identities import IDENTITY, events_of
+from zemach.core.identities import IDENTITY, events_of, occur_in
 from zemach.core.influence import Influence
 from zemach.core.jets import Jet
 from zemach.core.parameters import Estimate, Point, input_source, stacked
@@ -135,7 +135,7 @@ class Efficiency:
         samples = [self._passed, *[str(self._total)] * self._related]
         if self._related:
             ours, theirs = (events_of(events.table(s).columns[IDENTITY]) for s in samples)
-            if foreign := int((~np.isin(ours, theirs)).sum()):
+            if foreign := int((~occur_in(ours, theirs)).sum()):
                 warnings.append(
                     f"{foreign:,} of the {passing:,} events of '{self._passed}' are not in "
                     f"'{self._total}', so this is a ratio of two counts, and not an efficiency. "

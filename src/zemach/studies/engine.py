@@ -41,6 +41,8 @@ _REFINE_ABOVE = 1e-5
 _REFINEMENTS = 3
 #: One that spoils a fit.
 TOO_ROUGH = 1e-4
+#: An error below this share of its value is rounding, as that of a lone component's fraction is.
+ROUNDING = 1e-14
 
 
 class Engine:
@@ -269,6 +271,10 @@ class Engine:
             for name, function in self.results.items():
                 result = function(verdict.point)
                 shifts, syst = verdict.estimate(result, f"fits.{self.fit.name}").shifts, {}
+                if 0 < (Estimate(0.0, shifts).stat or 0) < ROUNDING * abs(result.value):
+                    shifts = {
+                        source: [0.0] * len(moves) for source, moves in (shifts or {}).items()
+                    }
                 if shifts and simulation is not None:
                     syst[f"{self.fit.name}.accepted"] = (result.gradient @ simulation).tolist()
                 value = wrap(result.value) if name in self.phases else result.value

@@ -73,6 +73,11 @@ class BoundFit:
             self._check_separate()
         #: The yields and fractions of one charge, by name: each one's category, component and kind.
         self.of_one_charge: dict[str, tuple[Category, int, str]] = {}
+        if spec.separate and self.pairs and len(self.categories) == 2:
+            self.warnings.append(
+                "'separate' does nothing here, as a category and its conjugate share all their "
+                "parameters. Use an 'asymmetry', deltas, or a component's 'conjugate' model."
+            )
         for pair in self.pairs:
             self._separate_charges(*pair)
         if spec.start_from:

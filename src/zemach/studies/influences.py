@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from zemach.core.arrays import Array
-from zemach.core.identities import IDENTITY, events_of, identities
+from zemach.core.identities import IDENTITY, events_of, identities, occur_in
 from zemach.core.influence import Influence
 from zemach.core.parameters import Point
 from zemach.fit.coordinates import Coordinates
@@ -64,6 +64,7 @@ def fit_influence(
     coordinates = Coordinates(fit.space, [(i, j) for i, j in source["pairs"]])
     engine = Engine(fit, events, [Point(values)])
     found = _scores(engine, coordinates.point(coordinates.inward(values)), minima)
+    found, _ = _without_constraints(found, engine, minima)
     return replace(found, moves=found.moves @ np.array(source["directions"]))
 
 
@@ -72,12 +73,49 @@ def with_sweight_errors(engine: Engine, verdict: Verdict, minima: Minima) -> Ver
     recipes = [engine.events.recipe(category.data) for category in engine.fit.categories]
     if verdict.root is None or not verdict.root.size or not any(map(sweight_factors, recipes)):
         return verdict
-    stop, root = verdict.stop, verdict.root.copy()
-    inverse = _inverse_root(stop.nll.hessian)
-    moves = _scores(engine, stop.coordinates.point(stop.x), minima).moves @ inverse
-    variances, axes = np.linalg.eigh(moves.T @ moves)
-    root[:, verdict.sources[""]] = inverse @ axes * np.sqrt(np.maximum(variances, 0))
-    return replace(verdict, root=root)
+    stop, inverse = verdict.stop, _inverse_root(verdict.stop.nll.hessian)
+    scores = _scores(engine, stop.coordinates.point(stop.x), minima)
+    scores, inherited = _without_constraints(scores, engine, minima)
+    variances, axes = np.linalg.eigh(inverse.T @ scores.covariance(scores) @ inverse)
+    blocks = {source: verdict.root[:, columns] for source, columns in verdict.sources.items()}
+    blocks[""] = inverse @ axes * np.sqrt(np.maximum(variances, 0))
+    for source, moves in inherited.items():
+        blocks[source] = blocks.get(source, 0) + inverse @ inverse.T @ moves.T
+    ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
+    sources = {source: slice(*ends[i : i + 2]) for i, source in enumerate(blocks)}
+    return replace(verdict, root=np.hstack(list(blocks.values())), sources=sources)
+
+
+def _constraint_ids(source: str, columns: slice) -> Array:
+    """Return the identities under which the errors of a constraint's source count as events."""
+    return events_of(identities(f"constraint {source}", np.arange(columns.stop - columns.start)))
+
+
+def _without_constraints(
+    scores: Influence, engine: Engine, minima: Minima
+) -> tuple[Influence, dict[str, Array]]:
+    """Split off what the constraints of the fits behind the sWeights do, by their sources.
+
+    Those fits have the same sources of error, and so stay correlated with this one.
+    """
+    engines, found = [engine], dict[str, Array]()
+    for each in engines:  # It grows by the fits that sWeights come from.
+        for category in each.fit.categories:
+            for weighted in sweight_factors(each.events.recipe(category.data)):
+                earlier, _ = minima(_fit_of(weighted, each.events)[0])
+                engines += [earlier] * (earlier not in engines)
+    kept = np.ones(len(scores.ids), dtype=bool)
+    for each in engines[1:]:
+        for source, columns in each.likelihood.constraints.sources.items():
+            if (own := occur_in(scores.ids, _constraint_ids(source, columns))).any():
+                found[source], kept = scores.moves[own], kept & ~own
+    return Influence(scores.ids[kept], scores.moves[kept]) if found else scores, found
+
+
+def _fit_of(weighted: str, events: Events) -> tuple[str, str]:
+    """Return the fit and the category that a sample's sWeights come from."""
+    fit, _, label = str(events.recipe(weighted).spec.sweights).partition(".")
+    return fit, label
 
 
 def _inverse_root(hessian: Array) -> Array:
@@ -116,7 +154,7 @@ def with_weights(
     """
     parts = [(events_of(ids), moves)]
     for weighted, components in sweight_factors(events.recipe(sample)).items():
-        fit, _, label = str(events.recipe(weighted).spec.sweights).partition(".")
+        fit, label = _fit_of(weighted, events)
         engine, verdict = minima(fit)
         if verdict.root is not None:
             parts += _through_sweights(engine, verdict, label, components, ids, moves, minima)
@@ -145,11 +183,11 @@ def _through_sweights(
         with stop.coordinates.plain_point(x).scratch() as point:
             return solve(density, data.columns, data.weights, point)
 
-    here, order, among = solved(stop.x), np.argsort(fitted), np.isin(ids, fitted)
+    here, order, among = solved(stop.x), np.argsort(fitted, kind="stable"), occur_in(ids, fitted)
     factors, rows = chosen @ here.sweights, order[np.searchsorted(fitted[order], ids[among])]
     # These are the slopes of the quantities with respect to each fitted event's sWeight.
-    slopes = np.zeros((len(fitted), moves.shape[1]))
-    np.add.at(slopes, rows, moves[among] / np.where(factors == 0, np.inf, factors)[rows, None])
+    summed = np.column_stack([np.bincount(rows, each[among], len(fitted)) for each in moves.T])
+    slopes = summed / np.where(factors == 0, np.inf, factors)[:, None]
 
     # An event enters the matrix that the sWeights are solved with, and their total.
     direct = -(factors * here.ratios).T @ (here.sweights @ slopes)
@@ -162,5 +200,5 @@ def _through_sweights(
     response = inverse @ (np.reshape(changes, (-1, len(factors))) @ slopes) / _STEP
     scores = _scores(engine, stop.coordinates.point(stop.x), minima)
     centres = constraints.shifts.T @ constraints.precision @ response[constraints.indices]
-    labels = identities(f"constraints of {engine.fit.name}", np.arange(len(centres)))
-    return [*parts, (scores.ids, scores.moves @ response), (events_of(labels), centres)]
+    parts += [(_constraint_ids(s, c), centres[c]) for s, c in constraints.sources.items()]
+    return [*parts, (scores.ids, scores.moves @ response)]

@@ -26,6 +26,9 @@ from zemach.studies.measurement_spec import MeasurementSpec
 from zemach.studies.outcome import Outcome
 from zemach.studies.profiles import Profiles
 
+#: There is no profile if a correlation with other errors changes the variance by over this share.
+_TIED = 0.05
+
 
 class BoundMeasurement:
     """Parameters and other measurements are written out, down to inputs and results. So what two
@@ -141,11 +144,14 @@ class BoundMeasurement:
         prefix, record = f"{self.fits[0]}.", {}
         own = [key for key, leaf in self._leaves.items() if leaf.shifts and key.startswith(prefix)]
         others = [key for key, leaf in self._leaves.items() if leaf.shifts and key not in own]
-        sources = set(stacked([self._leaves[key] for key in own])[1])
-        if tied := [key for key in others if sources & set(self._leaves[key].shifts or {})]:
+        matrix, _ = stacked([self._leaves[key] for key in (*own, *others)])
+        moves = self._slopes([*own, *others]).gradient[:, None] * matrix
+        ours, theirs = (part.sum(axis=0) for part in np.split(moves, [len(own)]))
+        if abs(2 * ours @ theirs) > _TIED * (ours @ ours + theirs @ theirs):
             remark = (
-                f"It has no profile, as the errors of {listed(tied)} are the fit's too. For what "
-                "constrains the fit, write the fit's own value."
+                f"It has no profile, as the errors of {listed(others)} are the fit's too, by a "
+                "constraint or by shared events. For what constrains the fit, write the fit's own "
+                "value."
             )
             return estimate, {}, [remark]
 
@@ -153,8 +159,7 @@ class BoundMeasurement:
         profiles, value = Profiles(engine, verdict, progress), estimate.value
         if self.spec.interval and (ends := profiles.interval(self.name, function)):
             # Statistical errors from elsewhere are added in quadrature on each side.
-            matrix, _ = stacked([self._leaves[key] for key in others])
-            rest = np.linalg.norm(self._slopes(others).gradient @ matrix)
+            rest = np.sqrt(max(theirs @ theirs + 2 * ours @ theirs, 0))
             low, high = (float(np.hypot(end - value, rest)) for end in ends)
             estimate = replace(estimate, interval=[value - low, value + high])
         if self._targets is not None:

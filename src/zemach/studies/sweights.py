@@ -58,7 +58,7 @@ def solve(density: Blend, columns: Columns, weights: Array, point: Point) -> Sol
     if not np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] > 1e-9:
         raise InputError("two components have the same shape, so no weights can part them.")
     total = sum(w.value for w in density.weights(point)) if density.extended else weights.sum()
-    return Solution(total * np.linalg.solve(matrix, ratios), ratios, float(total))
+    return Solution((total * np.linalg.inv(matrix)) @ ratios, ratios, float(total))
 
 
 class SWeights:

@@ -13,7 +13,7 @@ from zemach.core.errors import listed
 from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate, Point
 from zemach.core.statistics import log_tail, significance
-from zemach.studies.engine import TOO_ROUGH
+from zemach.studies.engine import ROUNDING, TOO_ROUGH
 from zemach.studies.outcome import Outcome
 from zemach.studies.toys import CALIBRATED, SUMMARIES, Ensemble, Study
 from zemach.studies.variations import Bench
@@ -62,7 +62,8 @@ def summarised(
     for name in study.followed:
         summary = _pulls(_offsets(ensemble, name, table[name])[ok], table[f"{name}.stat"][ok])
         found |= {f"{name}.{key}": each for key, each in zip(SUMMARIES, summary, strict=True)}
-        if ok.any() and not table[f"{name}.stat"][ok].any():  # Nothing moves it, so it has no pull.
+        moving = table[f"{name}.stat"] > ROUNDING * np.abs(table[name])
+        if ok.any() and not moving[ok].any():  # What cannot move has no pull.
             del found[f"{name}.pull_mean"], found[f"{name}.pull_width"]
     for test in study.tests:
         seen = bench.outcome(f"fits.{spec.fit}").record["goodness"][test]

@@ -6,7 +6,7 @@ safe. So a new kind of step, or a new kind of result, is withheld until it is na
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import Any
@@ -28,6 +28,8 @@ from zemach.workflow.view import Planned
 
 #: How two fits compare. ΔBIC is not among these, as it holds the number of events.
 COMPARISONS = ("delta_nll", "delta_dof", "significance", "delta_aic")
+#: The last words of the results that tell how well a fit describes its events.
+_TESTS = (*COMPARISONS, *GOODNESS, "added", *(name.rpartition(".")[2] for name in MIXED_SAMPLE))
 #: Other fits give a value away if, together, they are correlated with it by more than this.
 _TELLING = 0.7
 #: Those of their results are then withheld whose own correlation with it is above this.
@@ -53,7 +55,7 @@ def blinding_of(
 ) -> Blinding:
     """Return what the output must hide. Without a `blind` section that is nothing.
 
-    It refuses a name that is not a result's. Before any fit has run, it errs on the safe side.
+    It refuses a name that is not a result's. Where a fit has not run, it errs on the safe side.
     """
     spec = plan.analysis.blind
     if spec is None:
@@ -79,7 +81,7 @@ class _Tracer:
         for pattern, mask in spec.results.items():
             names = [name for name in blindable if fnmatchcase(name, pattern)]
             if not names or not all(self._from_fits([name]) for name in names):
-                cause = "only results that come from a fit can be blinded."
+                cause = "only the results of 'fits', and measurements of those, can be blinded."
                 hint = "" if names else suggestion(pattern, blindable)
                 raise InputError(cause + hint, ("blind", "results", pattern))
             self._found.masks |= dict.fromkeys(names, mask)
@@ -134,7 +136,7 @@ class _Tracer:
             datasets = self._datasets_of(planned.step.fit)
             if hidden:
                 self._datasets |= datasets
-            if hidden & {f"{label}.{name}" for name in _counts(planned.step.fit)}:
+            if _tell_counts(planned.step.fit, hidden):
                 self._counted |= datasets
             if hidden or exposure > Exposure.COUNTS or datasets & self._counted:
                 found.fits.add(label)
@@ -261,14 +263,17 @@ class _Tracer:
     def _of_toys(self, study: Study, exposure: Exposure) -> set[str]:
         """Return its p-values, and the pulls and biases that do not hold a true value.
 
-        Where one model is generated and another fitted, a bias is a part of the true value.
+        The ratio of two biases is the slope of one result in the other, which can be a secret.
+        Where one model is generated and another fitted, even a pull's mean holds the true value.
         """
         spec, label = study.spec, study.name
         keys = ["p_value", "significance", *(f"{t}.{k}" for t in study.tests for k in CALIBRATED)]
         for name, full in study.followed.items():
             hidden = exposure == Exposure.VALUES or self._found.hides(full)
-            biased = hidden and (spec.generate or spec.set or spec.embed)
-            keys += [f"{name}.{key}" for key in (["pull_width"] if biased else SUMMARIES)]
+            kept = [key for key in SUMMARIES if not hidden or key != "bias"]
+            if hidden and (spec.generate or spec.set or spec.embed):
+                kept = ["pull_width"]
+            keys += [f"{name}.{key}" for key in kept]
         return {f"{label}.{key}" for key in keys}
 
     def _correlated(self) -> set[str]:
@@ -285,26 +290,38 @@ class _Tracer:
                 and self._may_share_events(other, own.fit)
             ]
             secrets = [name for name in self._names[step] if name in self._secret]
-            if self._correlations and self._outcome(step).sources:
+            compared = [
+                other
+                for other in others
+                if self._correlations and self._outcome(step).sources and self._has_errors(other)
+            ]
+            if self._correlations and compared:
                 values = {
-                    n: e for o in others for n, e in self._outcome(o).values.items() if e.stat
+                    n: e for o in compared for n, e in self._outcome(o).values.items() if e.stat
                 }
                 hidden = [self._outcomes[step].values[name] for name in secrets]
                 found |= _telling(self._correlations, hidden, values)
-            elif step not in self._outcomes or self._correlations:
-                # Without errors to compare, a result of the same name is taken for the same.
-                short = {name.partition(".")[2] for name in secrets}
-                names = (name for other in others for name in self._names[other])
-                found |= {name for name in names if name.partition(".")[2] in short}
+            # Without the errors of both, any result of a fit that is alike may measure the secret.
+            for other in (other for other in others if other not in compared):
+                if _tell_counts(own.fit, secrets) or not _are_apart(own.fit, self._fit_of(other)):
+                    found |= {n for n in self._names[other] if n.rpartition(".")[2] not in _TESTS}
         return found - self._safe
+
+    def _has_errors(self, step: str) -> bool:
+        """Tell whether a step has run, and has errors for whatever floats in it."""
+        outcome = self._outcome(step)
+        return bool(outcome.sources) or (step in self._outcomes and not outcome.record.get("free"))
+
+    def _fit_of(self, step: str) -> BoundFit:
+        """Return the fit of this step, or the one that this alternative is of."""
+        fit: Any = self._plan.steps[f"fits.{self._studied(step) or step[5:]}"].step
+        return fit.fit
 
     def _may_share_events(self, step: str, fit: BoundFit) -> bool:
         datasets = {
             d for source in self._outcome(step).sources.values() for d in source["datasets"]
         }
-        if isinstance(other := self._plan.steps[step].step, FitStep):
-            datasets |= self._datasets_of(other.fit)
-        return bool(datasets & self._datasets_of(fit))
+        return bool((datasets | self._datasets_of(self._fit_of(step))) & self._datasets_of(fit))
 
 
 def _counts(fit: BoundFit) -> list[str]:
@@ -313,6 +330,25 @@ def _counts(fit: BoundFit) -> list[str]:
     asymmetries = [a for c in fit.categories for part in c.mix.parts for a in part.asymmetries]
     moving = frozenset().union(*(each.free for each in (*weights, *asymmetries)))
     return [name for name, quantity in fit.space.reported.items() if quantity.free & moving]
+
+
+def _tell_counts(fit: BoundFit, names: Collection[str]) -> bool:
+    """Tell whether the numbers of events in a fit's categories could give these results away.
+
+    In a fit of both charges, the amplitudes too set how many events each charge has.
+    """
+    counts = {f"{fit.name}.{name}" for name in _counts(fit)}
+    return bool(names and fit.pairs) or not counts.isdisjoint(names)
+
+
+def _are_apart(one: BoundFit, other: BoundFit) -> bool:
+    """Tell whether one fit is of a Dalitz plot, and the other of none of its observables."""
+    ours, theirs = (
+        {name for category in fit.categories for name in category.region.observables}
+        for fit in (one, other)
+    )
+    plots = [any(category.region.plot for category in fit.categories) for fit in (one, other)]
+    return plots[0] != plots[1] and not ours & theirs
 
 
 def _telling(

@@ -149,10 +149,6 @@ def toy(
             raise InputError(
                 f"there is no toy study '{study}'.{suggestion(study, plan.analysis.toys)}"
             )
-        if name in blinding_of(plan, {}).steps:
-            raise InputError(
-                "a toy's true values would give the blinded fit away.", ("toys", study)
-            )
         with (
             hired(None, None) as crew,
             cache.locked(),
@@ -160,7 +156,10 @@ def toy(
             np.errstate(all="ignore"),
         ):
             runner = Runner(plan, cache, progress, crew)
-            runner.run_all(plan.selected([name])[:-1])
+            with refusals_redacted(runner):
+                runner.run_all(plan.selected([name])[:-1])
+            if name in blinding_of(plan, runner.outcomes, runner.correlations).steps:
+                raise InputError("a toy's true values could give a blinded result away.")
             if runner.skipped:
                 raise InputError(next(iter(runner.skipped.values())))
             step = runner.bound(name)

@@ -78,13 +78,14 @@ def _moved(a: dict[str, Any], b: dict[str, Any]) -> list[TextTable]:
             still += 1
     moved = [row for _, row in sorted(rows, key=lambda row: -row[0])] + exact
     title = f"{counted(len(moved), 'result')} moved, and {still:,} did not."
+    withheld = {name for each in (a, b) for name in each.get("blind", {}).get("withheld", ())}
     alone = [
         [
             name,
             *(rounded(each["values"][name]) if name in each["values"] else "–" for each in (a, b)),
         ]
         for name in a["values"] | b["values"]
-        if name not in a["values"] or name not in b["values"]
+        if (name not in a["values"] or name not in b["values"]) and name not in withheld
     ]
     verdicts = [
         [name, *("ok" if each["fits"][name]["ok"] else "NOT TRUSTWORTHY" for each in (a, b))]

@@ -17,6 +17,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.decorrelation import Decorrelation, sources_of
 from zemach.core.errors import listed
+from zemach.core.identities import occur_in
 from zemach.core.influence import Influence
 from zemach.core.messages import Safe
 from zemach.core.parameters import Estimate, stacked
@@ -61,7 +62,7 @@ class Correlations:
                 continue
             key = digest([a, known[a]["key"], b, known[b]["key"]])
             if key not in self._journal.entries:
-                shared = np.isin(ids(a), ids(b)).any()
+                shared = occur_in(ids(a), ids(b)).any()
                 block = influence(a).correlation(influence(b)) if shared else np.zeros(0)
                 self._journal.add(key, block.tolist())
             if np.any(self._journal.entries[key]):

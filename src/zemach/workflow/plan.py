@@ -27,6 +27,7 @@ from zemach.studies.optimisation import Optimisation
 from zemach.studies.systematics import AUTOMATIC
 from zemach.studies.variations import Variation
 from zemach.workflow import steps, study_steps
+from zemach.workflow.alternative_errors import missing_errors
 from zemach.workflow.keys import digest
 from zemach.workflow.steps import SampleStep, Step, Surroundings
 from zemach.workflow.view import Planned, View
@@ -264,6 +265,7 @@ class Plan:
         if any(View(self, Planned("")).fixed_in_fits()):
             self.names.append(f"systematics.{AUTOMATIC}")
             self.planned(self.names[-1])
+        warnings += missing_errors(self)
         plans = [self, *self._variants.values()]
         used = {key for plan in plans for step in plan.steps.values() for key in step.definitions}
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]
@@ -334,6 +336,10 @@ class Plan:
             if self._has_nominal_files(name, section):
                 found[section, name] = self.files(name, section)
         return found
+
+    def variants(self) -> list[Plan]:
+        """Return the plans of all variations that the studies have made."""
+        return list(self._variants.values())
 
     def patched_by(self, patch: Mapping[str, Any]) -> Plan:
         """Return the plan of a variation that a study has made with this patch."""

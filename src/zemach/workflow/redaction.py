@@ -26,7 +26,7 @@ _MAP = ("category", "labels", "outline", "edges", "groups", "pulls")
 _MINIMUM = ("given_start", "random_starts", "mirror")
 _ALTERNATIVE = ("fit", "ok", "problems", "free", "added")
 _ROW = ("label", "patch", "ok", "goodness", "round", "decision", *COMPARISONS)
-_TOYS = ("fit", "count", "failed", "negative", "alternative", "gain")
+_TOYS = ("fit", "count", "failed", "alternative", "gain")
 _LINE = ("kind", "combine", "group", "inputs")
 _PLOT = ("variable", "label", "labels", "edges", "order", "pulls", "chi2", "bins", "outline")
 #: A number, unless it is part of a word or stands in quotes.
@@ -125,7 +125,7 @@ def toy_columns(study: str, table: Mapping[str, Any], blinding: Blinding) -> dic
     """Return the columns of a toy study that may be saved and drawn."""
     if f"toys.{study}" not in blinding.steps:
         return dict(table)
-    kept = _only(table, ("toy", "ok", "negative", "gain"))
+    kept = _only(table, ("toy", "ok", "gain"))
     kept["problems"] = ["" if ok else _WITHHELD.format("problem") for ok in table["ok"]]
     for key, column in table.items():
         result, _, kind = key.rpartition(".")

@@ -43,10 +43,6 @@ _WITH_RESULTS = (
     "alternatives",
     "toys",
 )
-_HELD = (
-    "The alternative '{}' is not repeated under the variations, though its fit is, so what is made "
-    "from its results gets a wrong error from them. Write it as an alternative with 'set'."
-)
 
 
 @dataclass
@@ -283,10 +279,6 @@ class View:
                 self.keep(label, columns[label])
             if not plan.shares(name):
                 self.planned.results |= plan.steps[name].results
-        for label, spec in plan.analysis.alternatives.items():
-            used = f"alternatives.{label}" in plan.steps
-            if used and not spec.set and f"fits.{spec.fit}" in plan.changed:
-                self.planned.warnings[_HELD.format(label)] = None
         known = self.planned.definitions.setdefault("variations", [])
         known.append([plan.steps[name].key for name in plan.changed])
         for name, cause in plan.lost.items():
