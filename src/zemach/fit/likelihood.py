@@ -45,9 +45,11 @@ class Term:
 
     def slopes(self, point: Point) -> Array:
         """Return ∇log p at each entry, with the shape (entries, parameters)."""
-        density = self.density.at(point)
-        each = (density.on(prepared) for prepared, _ in self._blocks)
-        return np.concatenate([(p.mixing @ p.rows(1 / p.value)).T for p in each])
+        density, found = self.density.at(point), np.empty((len(self.weights), point.size))
+        for prepared, block in self._blocks:
+            p = density.on(prepared)
+            found[block] = (p.mixing @ p.rows(1 / p.value)).T
+        return found
 
     def information(self, point: Point, directions: Array, every_event: bool) -> Array:
         """Σ |w| ∇log p ∇log pᵀ along the columns of `directions`, from all entries or one block.

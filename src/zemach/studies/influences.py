@@ -139,9 +139,9 @@ def _scores(engine: Engine, point: Point, minima: Minima) -> Influence:
             in_bins[filled] = slopes
             slopes = in_bins[binned.binning.bins(data.columns)[0]]
         # A row of a histogram is many events, which together move by the error of its count.
-        moves = slopes * (np.sqrt(data.variances) if category.counts else data.weights)[:, None]
+        slopes *= (np.sqrt(data.variances) if category.counts else data.weights)[:, None]
         ids = engine.events.table(category.data).columns[IDENTITY][data.rows]
-        parts += with_weights(category.data, ids, moves, engine.events, minima)
+        parts += with_weights(category.data, ids, slopes, engine.events, minima)
     return Influence.summed(parts)
 
 
@@ -196,8 +196,9 @@ def _through_sweights(
 
     # It moves the fit's parameters too, and so do the centres of that fit's constraints.
     inverse, constraints = _inverse_root(stop.nll.hessian), engine.likelihood.constraints
-    changes = [chosen @ solved(stop.x + _STEP * axis).sweights - factors for axis in inverse.T]
-    response = inverse @ (np.reshape(changes, (-1, len(factors))) @ slopes) / _STEP
+    moved = (chosen @ solved(stop.x + _STEP * axis).sweights for axis in inverse.T)
+    changes = [(each - factors) @ slopes for each in moved]
+    response = inverse @ np.reshape(changes, (-1, slopes.shape[1])) / _STEP
     scores = _scores(engine, stop.coordinates.point(stop.x), minima)
     centres = constraints.shifts.T @ constraints.precision @ response[constraints.indices]
     parts += [(_constraint_ids(s, c), centres[c]) for s, c in constraints.sources.items()]

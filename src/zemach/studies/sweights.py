@@ -49,7 +49,8 @@ def solve(density: Blend, columns: Columns, weights: Array, point: Point) -> Sol
     shapes = np.array([child.density(columns, point) for child in density.children])
     mixture = density.fractions(point) @ shapes
     # The fit has passed over events of weight zero, and its density may be zero at those.
-    ratios = np.divide(shapes, mixture, out=np.zeros_like(shapes), where=mixture != 0)
+    ratios = shapes
+    ratios /= np.where(mixture == 0, np.inf, mixture)
     matrix = (ratios * weights) @ ratios.T
     scale = np.sqrt(np.abs(matrix.diagonal()))
     if not scale.all():

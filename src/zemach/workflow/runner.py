@@ -61,6 +61,7 @@ class Runner:
         self._bound: dict[str, Step] = {}
         self._minima: dict[str, tuple[Engine, Verdict]] = {}
         self._journals: dict[str, Journal] = {}
+        self._influences: dict[str, Influence] = {}
         self._bases: dict[str, Decorrelation] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -74,6 +75,7 @@ class Runner:
             "progress": Progress(),
             "_bound": {},
             "_minima": {},
+            "_influences": {},
             "_journals": {CORRELATIONS: self._journal(CORRELATIONS).in_memory()},
         }
         return self.__dict__ | local | {"outcomes": outcomes}
@@ -122,9 +124,11 @@ class Runner:
         )
 
     def influence(self, source: dict[str, Any]) -> Influence:
-        runner = self._maker(source).owner(source["step"])
-        with np.errstate(all="ignore"):
-            return runner.bound(source["step"]).influence(runner, source)
+        if (key := digest(source)) not in self._influences:
+            runner = self._maker(source).owner(source["step"])
+            with np.errstate(all="ignore"):
+                self._influences[key] = runner.bound(source["step"]).influence(runner, source)
+        return self._influences[key]
 
     def _maker(self, source: dict[str, Any]) -> Runner:
         """Return the run in which a source of error arose: an alternative has one of its own."""
