@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from peers.protocol import timed
 
+from zemach.api import commands
 from zemach.config.document import Document
 from zemach.core.progress import Progress
-from zemach.fit.minima import minimise
-from zemach.fit.verdict import judge
-from zemach.studies.engine import Engine
-from zemach.workflow import commands
+from zemach.fits.problem import Engine
+from zemach.inference.covariance import judge
+from zemach.inference.minima import minimise
 from zemach.workflow.runner import Runner
 
 

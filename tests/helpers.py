@@ -11,8 +11,8 @@ import pytest
 
 from zemach.config.document import Document
 from zemach.core.progress import Progress
-from zemach.fit.coordinates import Coordinates
-from zemach.studies.engine import Engine
+from zemach.fits.problem import Engine
+from zemach.inference.coordinates import Coordinates
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 

@@ -15,8 +15,8 @@ from closure_models import ELSEWHERE, KINDS
 from helpers import read, write
 
 import zemach
-from zemach.core.specs import by_tag
-from zemach.models.kinds import AnyModel
+from zemach.config.kinds import AnyModel
+from zemach.parameters.specs import by_tag
 
 #: Pairs that are refused, with the words that the message must have. A Dalitz plot counts as one.
 REFUSED = {

@@ -18,7 +18,7 @@ from helpers import command, free, generated, kpipi
 import zemach
 from zemach.core.errors import InputError
 from zemach.core.table import Table
-from zemach.workflow.processes import Processes
+from zemach.parallel.processes import Processes
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these send POSIX signals")
 

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zemach import InputError
-from zemach.core.expansion import Expansion
-from zemach.core.expressions import evaluate
-from zemach.core.functions import CONSTANTS, FUNCTIONS
-from zemach.core.jets import Jet
-from zemach.core.parsing import parse
-from zemach.core.values import read_value
+from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.jets import Jet
+from zemach.expressions.evaluation import evaluate
+from zemach.expressions.functions import CONSTANTS, FUNCTIONS
+from zemach.expressions.parsing import parse
+from zemach.parameters.values import read_value
 
 
 def value(text, **names):

@@ -13,7 +13,7 @@ from helpers import generated, mass_fit
 
 import zemach
 from zemach.config import yaml
-from zemach.core import heap
+from zemach.core import spill as heap
 
 resource = pytest.importorskip("resource")
 PATCH = {"fits.mass.ranges.m": [1.81, 1.95], "seed": 5}

@@ -24,9 +24,9 @@ from scipy import stats
 
 import zemach
 from zemach.core.arrays import wrap
-from zemach.fit.coordinates import Coordinates
-from zemach.fit.minima import minimise
-from zemach.fit.newton import minuit
+from zemach.inference.coordinates import Coordinates
+from zemach.inference.minima import minimise
+from zemach.inference.newton import minuit
 
 NAMES = ("signal.yield", "background.yield", "peak.mean", "peak.sigma", "slope.slope")
 

@@ -19,12 +19,12 @@ from hypothesis import strategies as st
 
 import zemach
 from zemach import examples
+from zemach.api import commands
 from zemach.config import yaml
 from zemach.config.document import Document
-from zemach.core.expressions import evaluate
-from zemach.core.functions import FUNCTIONS
-from zemach.core.parsing import parse
-from zemach.workflow import commands
+from zemach.expressions.evaluation import evaluate
+from zemach.expressions.functions import FUNCTIONS
+from zemach.expressions.parsing import parse
 
 HUNT = int(os.environ.get("ZEMACH_FUZZ", 0))
 EXAMPLES = Path(examples.__file__).parent

@@ -16,10 +16,10 @@ from helpers import (
 )
 from scipy import stats
 
-from zemach.core.parsing import parse
-from zemach.models.domains import Line
-from zemach.models.marks import on
-from zemach.models.sampling import Envelope
+from zemach.expressions.parsing import parse
+from zemach.phasespace.base import Line
+from zemach.phasespace.breakpoints import on
+from zemach.phasespace.sampling import Envelope
 
 
 def events(run, model, count, seed=1, **more):

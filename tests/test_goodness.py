@@ -25,7 +25,7 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 
 import zemach
-from zemach.core.statistics import log_tail, merged, significance
+from zemach.inference.chi2 import log_tail, merged, significance
 
 FOLDED = {
     "low": "min(s12, s13)",

@@ -6,11 +6,11 @@ from helpers import assert_derivatives, engine, free, write
 from scipy import special, stats
 
 import zemach
-from zemach.core.expressions import evaluate
-from zemach.core.jets import Jet
-from zemach.core.parameters import Point
-from zemach.core.parsing import parse
-from zemach.fit.coordinates import Coordinates
+from zemach.autodiff.jets import Jet
+from zemach.expressions.evaluation import evaluate
+from zemach.expressions.parsing import parse
+from zemach.inference.coordinates import Coordinates
+from zemach.parameters.space import Point
 
 RANGE = [-6, 4]
 START = {"mean": free(0.2), "sigma_low": free(1.0), "sigma_high": free(1.0)}

@@ -6,7 +6,7 @@ from helpers import PI, needs_shared, read
 from scipy import optimize, stats
 from whole_events import FINALS, made_events, reference, sample, saved
 
-from zemach.physics.chains import Beam, Chain, Member
+from zemach.physics.kinematic_fit import Beam, Chain, Member
 
 TRACK_PULLS = ("px_pull", "py_pull", "pz_pull")
 SHOWER_PULLS = ("energy_pull", "theta_pull", "phi_pull")

@@ -7,7 +7,7 @@ import pytest
 from helpers import flat_like, free, generated, kpipi, read, write
 
 import zemach
-from zemach.core import heap
+from zemach.core import spill as heap
 
 
 def mapped(array):

@@ -21,7 +21,7 @@ from helpers import (
     write,
 )
 
-from zemach.core.parameters import Point
+from zemach.parameters.space import Point
 
 FLOATING = kpipi(scalar=term((1, 2), 0, free(1.43), free(0.2), free(1.5), free(0.9)))
 

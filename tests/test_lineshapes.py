@@ -27,10 +27,10 @@ from helpers import (
 )
 from scipy import optimize
 
+from zemach.amplitudes import tables
+from zemach.amplitudes.lineshapes.base import Pairs
+from zemach.amplitudes.lineshapes.kmatrix import SOLUTIONS
 from zemach.core.arrays import wrap
-from zemach.models.dalitz import tables
-from zemach.models.dalitz.kmatrix import SOLUTIONS
-from zemach.models.dalitz.terms import Pairs
 
 
 def fit_of(model, events=5):

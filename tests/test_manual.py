@@ -22,12 +22,12 @@ from pydantic import TypeAdapter, ValidationError
 
 import zemach
 from zemach import cli
+from zemach.amplitudes.lineshapes.kinds import AnyTerm, TermEntry
 from zemach.config import yaml
 from zemach.config.analysis import Analysis, understood
+from zemach.config.kinds import AnyModel
 from zemach.config.schema import json_schema
-from zemach.core.specs import by_tag
-from zemach.models.dalitz.kinds import AnyTerm, TermEntry
-from zemach.models.kinds import AnyModel
+from zemach.parameters.specs import by_tag
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

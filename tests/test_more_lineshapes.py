@@ -303,7 +303,7 @@ def test_a_plugin_shape_may_use_any_library_and_fits_as_the_built_in_one(plugin)
 
 def test_a_plugin_reaches_dask_workers(plugin, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    from zemach.workflow.cluster import Cluster
+    from zemach.parallel.cluster import Cluster
 
     monkeypatch.setattr(Cluster, "patience", 0)
     analysis = with_kstar(lineshape="plugin", function="mine") | {

@@ -9,7 +9,7 @@ from helpers import PI, K, free, gaussian, needs_shared, read, write
 from whole_events import FINALS, made_events, records, reference, sample, saved
 
 import zemach
-from zemach.studies.reconstruction import combination
+from zemach.reconstruction import combination
 
 
 @pytest.fixture(scope="module")

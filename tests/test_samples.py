@@ -274,7 +274,7 @@ def test_four_vectors_that_make_no_sense_are_noticed_and_named(refusal, ntuple, 
 
 
 def on_the_edge(push, dtype=np.float64):
-    from zemach.physics.plot import Plot
+    from zemach.physics.dalitz import Plot
 
     edge = Plot((D, K, K, PI)).outline(2000)
     columns = {

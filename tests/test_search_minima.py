@@ -7,8 +7,8 @@ import pytest
 from helpers import generated, kpipi
 from scipy import stats
 
-from zemach.studies.deepest import DeepestFits
-from zemach.studies.outcome import Outcome
+from zemach.parameters.outcome import Outcome
+from zemach.studies.alternatives.deepest import DeepestFits
 
 CANDIDATES = {
     "tensor": {"pair": [1, 2], "spin": 2, "mass": 1.43, "width": 0.1},

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
-from zemach.models.quadrature import gauss
+from zemach.phasespace.quadrature import gauss
 
 LOW, HIGH = 1.0, 3.0
 RANGE = {"m": [LOW, HIGH]}

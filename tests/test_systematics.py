@@ -10,7 +10,7 @@ from helpers import command, constant, free, gaussian, generated, kpipi, mass_fi
 import zemach
 from zemach.report import studies
 from zemach.report.tables import rounded
-from zemach.studies import generation
+from zemach.samples import generation
 
 YIELD = "mass.signal.yield"
 WIDTHS = [{"models.peak.sigma": sigma} for sigma in (0.007, 0.0085, 0.009)]

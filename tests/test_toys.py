@@ -11,7 +11,7 @@ from helpers import command, free, gaussian, generated, kpipi, mass_fit, pull, r
 import zemach
 from zemach.config.document import Document
 from zemach.core.progress import Progress
-from zemach.studies import toys
+from zemach.studies.toys import study as toys
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 

@@ -20,12 +20,12 @@ from helpers import (
 )
 
 import zemach
+from zemach.api.commands import execute
 from zemach.config import yaml
 from zemach.config.document import Document
 from zemach.core.progress import Progress
 from zemach.report.tables import rounded
 from zemach.workflow.cache import Cache
-from zemach.workflow.commands import execute
 
 
 @pytest.fixture

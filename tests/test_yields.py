@@ -25,8 +25,8 @@ from iminuit import Minuit, cost
 from scipy import optimize, stats
 
 import zemach
-from zemach.core.expressions import evaluate
-from zemach.core.parsing import parse
+from zemach.expressions.evaluation import evaluate
+from zemach.expressions.parsing import parse
 
 NAMES = ("signal.yield", "background.yield", "peak.mean", "peak.sigma", "slope.slope")
 TRUTH = (3000, 2000, 1.87, 0.008, -8)

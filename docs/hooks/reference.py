@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 import zemach
 from zemach.config.schema import json_schema
-from zemach.core.specs import Adjustable, Intervals, Setting
+from zemach.parameters.specs import Adjustable, Intervals, Setting
 
 Schema: TypeAlias = dict[str, Any]
 

@@ -11,8 +11,8 @@ from zemach.core.errors import InputError
 from zemach.core.version import __version__
 
 if TYPE_CHECKING:
-    from zemach.workflow.commands import run
-    from zemach.workflow.notebook import Fit, Likelihood, Model
+    from zemach.api.commands import run
+    from zemach.api.notebook import Fit, Likelihood, Model
     from zemach.workflow.results import Result, Results, load
 
 __all__ = [
@@ -31,16 +31,16 @@ __all__ = [
 
 # Imported on first use, so that `zemach --help` does not wait for numpy.
 _HOMES = {
-    "run": "commands",
-    **dict.fromkeys(("load", "Result", "Results"), "results"),
-    **dict.fromkeys(("Fit", "Likelihood", "Model"), "notebook"),
+    "run": "api.commands",
+    **dict.fromkeys(("load", "Result", "Results"), "workflow.results"),
+    **dict.fromkeys(("Fit", "Likelihood", "Model"), "api.notebook"),
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'zemach' has no attribute '{name}'")
-    return getattr(import_module(f"zemach.workflow.{_HOMES[name]}"), name)
+    return getattr(import_module(f"zemach.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -119,9 +119,9 @@ def run(
 ) -> None:
     """Run the steps that are not already in the output folder."""
     with _uncollected():
+        from zemach.api import commands
         from zemach.io.base import shown
         from zemach.report import terminal
-        from zemach.workflow import commands
 
     document = _document(file, settings, plugins)
     folder = commands.folder_for(document, out)
@@ -150,9 +150,9 @@ def toy(
     plugins: Plugins = None,
 ) -> None:
     """Run one toy again by itself, and save its events."""
+    from zemach.api import commands
     from zemach.io.base import shown
     from zemach.report import terminal
-    from zemach.workflow import commands
 
     document = _document(file, settings, plugins)
     folder = commands.folder_for(document, out)
@@ -166,8 +166,8 @@ def toy(
 @app.command()
 def check(file: File, settings: Settings = None, plugins: Plugins = None) -> None:
     """Check all that can be known without fitting."""
+    from zemach.api import commands
     from zemach.report import terminal
-    from zemach.workflow import commands
 
     content, waiting = commands.check(
         _document(file, settings, plugins), terminal.Bars(steps=False)
@@ -224,10 +224,10 @@ def example(
 @app.command()
 def library(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None) -> None:
     """List the published models that a file can include, or show one beside its paper."""
+    from zemach.api import commands
     from zemach.config import includes
     from zemach.config.document import Document
     from zemach.report import studies, terminal
-    from zemach.workflow import commands
 
     for each, path in includes.library().items() if name is None else ():
         print(f"{each:<26}{Document.read(path).data['title']}")
@@ -251,8 +251,8 @@ def compare(
     second: Annotated[Path, typer.Argument(metavar="B", help="Another.")],
 ) -> None:
     """Show what moved between two runs, and what changed between their files."""
+    from zemach.api.compare import compared
     from zemach.report import terminal
-    from zemach.workflow.comparing import compared
 
     for table in compared(first, second):
         terminal.show(table)

@@ -7,24 +7,24 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, ValidationError, WithJsonSchema
 
 from zemach.config.includes import INCLUDE_SCHEMA
+from zemach.config.kinds import Model
 from zemach.config.presentation import ReportSpec
 from zemach.core.errors import InputError, Place, suggestion
-from zemach.core.expressions import described
-from zemach.core.specs import Adjustable, Name, Spec
 from zemach.core.version import FORMAT
-from zemach.models.kinds import Model
-from zemach.studies.alternative_spec import AlternativeSpec
-from zemach.studies.blinding import BlindSpec
-from zemach.studies.classifiers import ClassifierSpec
-from zemach.studies.comparisons import ComparisonSpec
-from zemach.studies.fit_spec import FitSpec
-from zemach.studies.inputs import TableSpec
-from zemach.studies.measurement_spec import Measurement
-from zemach.studies.optimisation import OptimisationSpec
-from zemach.studies.reconstruction.spec import EventsSpec, ListSpec
-from zemach.studies.sample_spec import SampleSpec
-from zemach.studies.source_spec import SourceSpec
-from zemach.studies.toy_spec import ToySpec
+from zemach.expressions.evaluation import described
+from zemach.fits.spec import FitSpec
+from zemach.parameters.specs import Adjustable, Name, Spec
+from zemach.reconstruction.spec import EventsSpec, ListSpec
+from zemach.samples.classifiers import ClassifierSpec
+from zemach.samples.comparisons import ComparisonSpec
+from zemach.samples.optimisation import OptimisationSpec
+from zemach.samples.spec import SampleSpec
+from zemach.studies.alternatives.spec import AlternativeSpec
+from zemach.studies.masks import BlindSpec
+from zemach.studies.measurements.spec import Measurement
+from zemach.studies.measurements.tables import TableSpec
+from zemach.studies.systematics.spec import SourceSpec
+from zemach.studies.toys.spec import ToySpec
 
 
 class Analysis(Spec):

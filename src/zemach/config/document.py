@@ -15,7 +15,7 @@ from zemach.config import yaml
 from zemach.config.patches import patched
 from zemach.core.encodings import encoding_of
 from zemach.core.errors import InputError, Place, suggestion
-from zemach.core.plugins import Plugin
+from zemach.parameters.plugins import Plugin
 
 _MOST_BYTES = 1_000_000
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from zemach.core.decorators import MARK
 from zemach.core.errors import InputError
-from zemach.core.plugins import Plugin
+from zemach.parameters.plugins import Plugin
 
 Given: TypeAlias = str | PathLike[str] | Callable[..., Any]
 

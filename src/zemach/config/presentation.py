@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from zemach.core.specs import Setting, Spec, Strings
+from zemach.parameters.specs import Setting, Spec, Strings
 
 
 class BudgetSpec(Spec):

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from zemach.config.analysis import Analysis
-from zemach.core.specs import Spec
+from zemach.parameters.specs import Spec
 
 
 def json_schema() -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Parameters, expressions, tables and errors: what every other layer stands on."""
+"""Errors, arrays, tables and seeds, which every other package uses."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric
-from zemach.core.fourvectors import mass2
+from zemach.physics.fourvectors import mass2
 
 
 def breakup_momentum2(s: Numeric, m_a: float, m_b: float) -> Numeric:

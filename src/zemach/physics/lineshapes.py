@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from zemach.autodiff.jets import Jet, where
 from zemach.core.arrays import Array, Numeric
-from zemach.core.jets import Jet, where
 from zemach.physics.kinematics import breakup_momentum2
 
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from zemach.report import pictures, selection, studies, tables
-from zemach.report.look import Look
-from zemach.report.pictures import Picture
+from zemach.report import figure_list as pictures
+from zemach.report import selection, studies, tables
+from zemach.report.figure_list import Picture
+from zemach.report.style import Look
 from zemach.report.tables import TextTable
 
 

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, NullLocator
 
 from zemach.core.arrays import Array
-from zemach.report.look import Look
+from zemach.report.style import Look
 from zemach.report.typography import LOWERED, RAISED
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; and dashes, for print.

@@ -13,8 +13,8 @@ import numpy as np
 from zemach.core.workers import Workers
 from zemach.report import figures, hepdata, html, paper
 from zemach.report.contents import Extras, sections
-from zemach.report.look import Look
-from zemach.report.pictures import Picture
+from zemach.report.figure_list import Picture
+from zemach.report.style import Look
 
 
 def _drawn(look: Look, picture: Picture) -> tuple[bytes, bytes]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from zemach.report import studies, tables
-from zemach.report.look import Look
+from zemach.report.style import Look
 from zemach.report.tables import TextTable
 from zemach.report.typography import typeset
 

@@ -1,1 +1,1 @@
-"""What the sections of an analysis file do: select, generate, fit, project."""
+"""Work that repeats or combines fits: alternatives, toys, systematics and measurements."""

@@ -10,11 +10,11 @@ from pydantic import Field
 
 from zemach.core.arrays import Array
 from zemach.core.errors import Place
-from zemach.studies.context import Context
-from zemach.studies.events import Events
-from zemach.studies.fit_binding import BoundFit
-from zemach.studies.measurements import BoundMeasurement
-from zemach.studies.outcome import Outcome
+from zemach.fits.bound import BoundFit
+from zemach.parameters.outcome import Outcome
+from zemach.samples.access import Events
+from zemach.samples.context import Context
+from zemach.studies.measurements.propagation import BoundMeasurement
 
 #: Dotted paths and their new values; null removes.
 Patch = Annotated[dict[str, Any], Field(min_length=1)]

@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 
 from zemach.core.errors import InputError, suggestion
-from zemach.core.parameters import Estimate, stacked
-from zemach.core.specs import joined
-from zemach.studies.alternatives import Alternative
-from zemach.studies.blinding import Blinding
-from zemach.studies.fit_binding import GOODNESS, MIXED_SAMPLE, BoundFit
-from zemach.studies.outcome import Outcome
-from zemach.studies.toys import CALIBRATED, SUMMARIES, Study
+from zemach.fits.bound import GOODNESS, MIXED_SAMPLE, BoundFit
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.space import Estimate, stacked
+from zemach.parameters.specs import joined
+from zemach.studies.alternatives.refits import Alternative
+from zemach.studies.masks import Blinding
+from zemach.studies.toys.study import CALIBRATED, SUMMARIES, Study
 from zemach.workflow.correlations import Correlations
 from zemach.workflow.plan import Plan
+from zemach.workflow.step_context import Planned
 from zemach.workflow.steps import FitStep, SampleStep
-from zemach.workflow.view import Planned
 
 #: How two fits compare. ΔBIC is not among these, as it holds the number of events.
 COMPARISONS = ("delta_nll", "delta_dof", "significance", "delta_aic")

@@ -20,11 +20,11 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
-from zemach.core.heap import heaped
+from zemach.core.spill import heaped
 from zemach.core.table import Table
 from zemach.io import atomic
 from zemach.io.base import shown
-from zemach.studies.outcome import Outcome
+from zemach.parameters.outcome import Outcome
 
 #: Earlier versions of a step that are kept, so that undoing an edit costs nothing.
 _SPARE = 2

@@ -15,15 +15,15 @@ from typing import Any, Protocol
 import numpy as np
 
 from zemach.core.arrays import Array
-from zemach.core.decorrelation import Decorrelation, sources_of
 from zemach.core.errors import listed
 from zemach.core.identities import occur_in
 from zemach.core.influence import Influence
+from zemach.core.keys import digest
 from zemach.core.messages import Safe
-from zemach.core.parameters import Estimate, stacked
-from zemach.studies.outcome import Outcome
+from zemach.parameters.decorrelation import Decorrelation, sources_of
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.space import Estimate, stacked
 from zemach.workflow.cache import Journal
-from zemach.workflow.keys import digest
 
 #: A shift below this share of a result's whole error is rounding.
 _ROUNDING = 1e-9

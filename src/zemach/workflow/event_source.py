@@ -11,32 +11,32 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zemach.core import fourvectors
 from zemach.core.arrays import Array, Columns, take
 from zemach.core.errors import InputError, Place, at
 from zemach.core.identities import IDENTITY, candidate_identities
-from zemach.core.parsing import apply, name, number
-from zemach.core.scope import Scope
+from zemach.core.keys import digest
 from zemach.core.seeds import stream
-from zemach.core.specs import written
 from zemach.core.table import Table
-from zemach.io import jagged
+from zemach.expressions.parsing import apply, name, number
 from zemach.io.files import identity_of
-from zemach.physics.chains import Beam
-from zemach.studies.events import columns_for, numbers
-from zemach.studies.outcome import Outcome
-from zemach.studies.recipes import Origin, Placed
-from zemach.studies.reconstruction import summary
-from zemach.studies.reconstruction.blocks import GENERATED, SIZE, Block, Contents
-from zemach.studies.reconstruction.combination import Reconstruction
-from zemach.studies.reconstruction.detector import COLUMNS, Detector
-from zemach.studies.reconstruction.lists import Lists, ParticleList
-from zemach.studies.reconstruction.simulation import Simulation
-from zemach.studies.reconstruction.spec import BeamSpec, EventsSpec
-from zemach.studies.reconstruction.spread import with_spread
-from zemach.studies.sample_spec import SampleSpec
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.scope import Scope
+from zemach.parameters.specs import written
+from zemach.physics import fourvectors
+from zemach.physics.kinematic_fit import Beam
+from zemach.reconstruction import reading as jagged
+from zemach.reconstruction import summary
+from zemach.reconstruction.beam_spread import with_spread
+from zemach.reconstruction.blocks import GENERATED, SIZE, Block, Contents
+from zemach.reconstruction.combination import Reconstruction
+from zemach.reconstruction.detector import COLUMNS, Detector
+from zemach.reconstruction.lists import Lists, ParticleList
+from zemach.reconstruction.simulation import Simulation
+from zemach.reconstruction.spec import BeamSpec, EventsSpec
+from zemach.samples.access import columns_for, numbers
+from zemach.samples.columns import Origin, Placed
+from zemach.samples.spec import SampleSpec
 from zemach.workflow.cache import Shelf
-from zemach.workflow.keys import digest
 
 if TYPE_CHECKING:
     from zemach.workflow.steps import Runtime, Surroundings

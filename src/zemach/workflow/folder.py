@@ -9,20 +9,20 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from zemach.config import yaml
 from zemach.core.errors import InputError, at
-from zemach.core.expressions import is_vector
 from zemach.core.identities import IDENTITY
+from zemach.core.keys import digest
+from zemach.expressions.evaluation import is_vector
+from zemach.fits.event_weights import weights
 from zemach.io import atomic, parquet, root
 from zemach.io.base import shown
 from zemach.io.files import fingerprint
-from zemach.studies.blinding import Blinding
-from zemach.studies.outcome import Outcome
-from zemach.studies.weights import weights
+from zemach.parameters.outcome import Outcome
+from zemach.studies.masks import Blinding
 from zemach.workflow import results
 from zemach.workflow.blinding import blinding_of
 from zemach.workflow.cache import Cache
-from zemach.workflow.drawings import projections, projections_key
-from zemach.workflow.keys import digest
 from zemach.workflow.plan import STUDIES, Plan
+from zemach.workflow.plot_data import projections, projections_key
 from zemach.workflow.redaction import pulls_only, toy_columns
 from zemach.workflow.resolved import resolved_analysis
 from zemach.workflow.runner import CORRELATIONS, Runner

@@ -7,24 +7,24 @@ from collections import Counter
 from importlib import metadata
 from typing import Any
 
+from zemach.amplitudes.dalitz.spec import Dalitz
 from zemach.config.presentation import ReportSpec
 from zemach.core.errors import InputError, at, listed, suggestion
-from zemach.core.parameters import Estimate, stacked, syst_covariance
-from zemach.core.scope import Scope
-from zemach.core.specs import written
-from zemach.core.values import Input
 from zemach.core.version import FORMAT, __version__
-from zemach.models.dalitz.spec import Dalitz
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Estimate, stacked, syst_covariance
+from zemach.parameters.specs import written
+from zemach.parameters.values import Input
 from zemach.physics.particles import particle
-from zemach.studies.blinding import Blinding
-from zemach.studies.budget import with_systematics
-from zemach.studies.outcome import Outcome
+from zemach.studies.masks import Blinding
+from zemach.studies.systematics.budget import with_systematics
 from zemach.workflow import results
 from zemach.workflow.blinding import blinding_of
 from zemach.workflow.plan import Plan
 from zemach.workflow.redaction import redacted
 from zemach.workflow.runner import Runner
-from zemach.workflow.view import Planned, View
+from zemach.workflow.step_context import Planned, View
 
 #: What stands in the record of a step that was skipped.
 _NOT_RUN: dict[str, dict[str, Any]] = {

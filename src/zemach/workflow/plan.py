@@ -16,21 +16,21 @@ from typing import Any
 from zemach.config.analysis import Analysis, understood
 from zemach.config.document import Document
 from zemach.core.errors import InputError, at, dotted, suggestion
-from zemach.core.scope import Scope
-from zemach.core.specs import slots, written
-from zemach.core.values import Input
+from zemach.core.keys import digest
 from zemach.io.base import EventFile
 from zemach.io.files import find, fingerprint, identity_of, open_file
-from zemach.studies.classifiers import Classifier
-from zemach.studies.comparisons import Comparison
-from zemach.studies.optimisation import Optimisation
-from zemach.studies.systematics import AUTOMATIC
+from zemach.parameters.scope import Scope
+from zemach.parameters.specs import slots, written
+from zemach.parameters.values import Input
+from zemach.samples.classifiers import Classifier
+from zemach.samples.comparisons import Comparison
+from zemach.samples.optimisation import Optimisation
+from zemach.studies.systematics.sources import AUTOMATIC
 from zemach.studies.variations import Variation
 from zemach.workflow import steps, study_steps
 from zemach.workflow.alternative_errors import missing_errors
-from zemach.workflow.keys import digest
+from zemach.workflow.step_context import Planned, View
 from zemach.workflow.steps import SampleStep, Step, Surroundings
-from zemach.workflow.view import Planned, View
 
 #: The sections whose entries are steps.
 KINDS: dict[str, Callable[[str, Analysis, Surroundings], Step]] = {

@@ -13,8 +13,8 @@ from dataclasses import replace
 from typing import Any
 
 from zemach.core.errors import InputError
-from zemach.studies.blinding import Blinding
-from zemach.studies.outcome import Outcome
+from zemach.parameters.outcome import Outcome
+from zemach.studies.masks import Blinding
 from zemach.workflow.blinding import COMPARISONS, blinding_of
 from zemach.workflow.runner import Runner
 from zemach.workflow.steps import FitStep, Step

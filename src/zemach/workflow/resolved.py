@@ -8,7 +8,7 @@ from typing import Any
 
 from zemach.config.patches import patched
 from zemach.core.errors import InputError, Place, dotted
-from zemach.core.specs import written
+from zemach.parameters.specs import written
 from zemach.workflow.plan import STUDIES, Plan
 
 

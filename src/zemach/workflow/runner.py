@@ -11,31 +11,31 @@ from typing import Any
 
 import numpy as np
 
+from zemach.core.array_cache import Memory
 from zemach.core.arrays import Array
-from zemach.core.decorrelation import Decorrelation
 from zemach.core.errors import InputError, at
 from zemach.core.identities import IDENTITY, events_of
 from zemach.core.influence import Influence
-from zemach.core.memory import Memory
+from zemach.core.keys import digest
 from zemach.core.messages import Safe
-from zemach.core.parameters import Estimate
 from zemach.core.progress import Progress
 from zemach.core.table import Table
 from zemach.core.workers import Workers
-from zemach.fit.verdict import Verdict
-from zemach.studies.engine import Engine
-from zemach.studies.events import Events
-from zemach.studies.fit_binding import BoundFit
-from zemach.studies.fitting import Refit, at_minimum, carried_over, other_minimum
-from zemach.studies.outcome import Outcome
-from zemach.studies.selection import last_cut
+from zemach.fits.bound import BoundFit
+from zemach.fits.problem import Engine
+from zemach.fits.run import Refit, at_minimum, carried_over, other_minimum
+from zemach.inference.covariance import Verdict
+from zemach.parameters.decorrelation import Decorrelation
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.space import Estimate
+from zemach.samples.access import Events
+from zemach.samples.selection import last_cut
 from zemach.studies.variations import Variation, Varied
 from zemach.workflow.cache import Cache, Journal, Shelf
 from zemach.workflow.correlations import Correlations
-from zemach.workflow.keys import digest
 from zemach.workflow.plan import Plan
+from zemach.workflow.step_context import Planned, View
 from zemach.workflow.steps import FitStep, SampleStep, Step
-from zemach.workflow.view import Planned, View
 
 #: The journal in which the correlations between sources of error are kept.
 CORRELATIONS = "correlations"

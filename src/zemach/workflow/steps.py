@@ -14,41 +14,41 @@ from zemach.core.arrays import Array
 from zemach.core.errors import at
 from zemach.core.identities import IDENTITY, count_repeated, identities
 from zemach.core.influence import Influence
+from zemach.core.keys import digest
 from zemach.core.messages import Safe
 from zemach.core.progress import Progress
-from zemach.core.scope import Scope
 from zemach.core.seeds import stream
-from zemach.core.specs import written
 from zemach.core.table import Table
 from zemach.core.workers import Workers
-from zemach.fit.verdict import Verdict
+from zemach.fits.bound import BoundFit
+from zemach.fits.data import data_of, repeated_events
+from zemach.fits.influences import fit_influence
+from zemach.fits.model_results import Evaluation
+from zemach.fits.problem import Engine
+from zemach.fits.run import Refit, run_fit
+from zemach.fits.sweights import SWeights
+from zemach.inference.covariance import Verdict
 from zemach.io.base import EventFile
 from zemach.io.files import identity_of
-from zemach.physics.plot import INVARIANTS
-from zemach.studies.classifiers import Classifier, Scorer
-from zemach.studies.comparisons import Comparison
-from zemach.studies.data import data_of, repeated_events
-from zemach.studies.efficiencies import Efficiency
-from zemach.studies.engine import Engine
-from zemach.studies.evaluation import Evaluation
-from zemach.studies.events import Events, columns_for
-from zemach.studies.fit_binding import BoundFit
-from zemach.studies.fitting import Refit, run_fit
-from zemach.studies.generation import Generation
-from zemach.studies.influences import fit_influence
-from zemach.studies.measurements import BoundMeasurement
-from zemach.studies.optimisation import Optimisation
-from zemach.studies.outcome import Outcome
-from zemach.studies.recipes import Origin, Recipe
-from zemach.studies.reconstruction import summary
-from zemach.studies.reconstruction.lists import ParticleList
-from zemach.studies.reweighting import Matching, Unweighting
-from zemach.studies.selection import Lookup, select, with_noise
-from zemach.studies.sweights import SWeights
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.scope import Scope
+from zemach.parameters.specs import written
+from zemach.physics.dalitz import INVARIANTS
+from zemach.reconstruction import summary
+from zemach.reconstruction.lists import ParticleList
+from zemach.samples.access import Events, columns_for
+from zemach.samples.classifiers import Classifier, Scorer
+from zemach.samples.columns import Origin, Recipe
+from zemach.samples.comparisons import Comparison
+from zemach.samples.generation import Generation
+from zemach.samples.optimisation import Optimisation
+from zemach.samples.reweighting import Matching, Unweighting
+from zemach.samples.selection import Lookup, select, with_noise
+from zemach.studies.measurements.efficiencies import Efficiency
+from zemach.studies.measurements.propagation import BoundMeasurement
 from zemach.studies.variations import Bench, Studied, Variation
 from zemach.workflow.cache import Shelf
 from zemach.workflow.event_source import EventSource
-from zemach.workflow.keys import digest
 
 
 class Surroundings(Studied, Protocol):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from zemach.config.analysis import Analysis
-from zemach.core.specs import written
-from zemach.studies.alternatives import Alternative
-from zemach.studies.outcome import Outcome
-from zemach.studies.systematics import AUTOMATIC, Inputs, Source
-from zemach.studies.toy_summary import summarised
-from zemach.studies.toys import Ensemble, Study
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.specs import written
+from zemach.studies.alternatives.refits import Alternative
+from zemach.studies.systematics.sources import AUTOMATIC, Inputs, Source
+from zemach.studies.toys.study import Ensemble, Study
+from zemach.studies.toys.summary import summarised
 from zemach.studies.variations import Variation
 from zemach.workflow.steps import Runtime, Step, Surroundings
 

@@ -1,0 +1,1 @@
+"""Coherent sums of terms, for any decay."""

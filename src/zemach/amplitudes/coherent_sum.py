@@ -1,0 +1,220 @@
+"""An amplitude placed in a region: what does not depend on how its intensity is worked out."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from zemach.amplitudes.lineshapes.base import Pairs, Term
+from zemach.amplitudes.wave_norms import WaveNorm
+from zemach.core.arrays import Array, Columns, Numeric
+from zemach.parameters.space import Point
+from zemach.pdfs.base import Factor
+from zemach.phasespace.breakpoints import Mark, on
+from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.quadrature import Rule, edges_within, gauss, panel_sums, refined
+from zemach.physics.dalitz import INVARIANTS, invariant
+
+if TYPE_CHECKING:
+    from zemach.amplitudes.amplitude import Amplitude
+
+
+def _labels(terms: Sequence[Term]) -> tuple[list[str], list[str]]:
+    """The waves, and the terms that are part of a group."""
+    waves = list(dict.fromkeys(term.wave for term in terms))
+    return waves, list(dict.fromkeys(term.name for term in terms if term.name not in waves))
+
+
+def fraction_names(terms: Sequence[Term]) -> list[str]:
+    waves, members = _labels(terms)
+    return [
+        *(f"{label}.fraction" for label in (*waves, *members)),
+        "fraction_sum",
+        *(f"{a}.{b}.interference" for a, b in combinations(waves, 2)),
+    ]
+
+
+def _ratio(a: Array, b: Array) -> tuple[float, Array]:
+    return a[0] / b[0], (a[1:] - a[0] / b[0] * b[1:]) / b[0]
+
+
+class Isobars(Factor):
+    def __init__(self, amplitude: Amplitude, anchors: Sequence[Point]) -> None:
+        self.amplitude = amplitude
+        #: Those with fixed shapes first.
+        self._terms = sorted(amplitude.terms, key=lambda term: bool(term.free))
+        self._fixed = [term for term in self._terms if not term.free]
+        self._anchors = anchors if len(self._fixed) < len(self._terms) else anchors[:1]
+        self.free = frozenset().union(*(t.free | t.coefficient.whole.free for t in self._terms))
+
+    @abstractmethod
+    def _norms(self, point: Point) -> list[Numeric]:
+        """Each term's integral over the whole plot, without its coefficient."""
+
+    @abstractmethod
+    def _overlaps(self, point: Point) -> tuple[Array, Array]:
+        """Re ∫ (c_i A_i)* c_j A_j over the whole plot, and its gradient along a last axis."""
+
+    @abstractmethod
+    def _contributions(self, columns: Columns, point: Point) -> Array:
+        """c A, as (terms, events)."""
+
+    def _coefficients(self, point: Point) -> list[Numeric]:
+        coefficients = [point[term.coefficient.whole] for term in self._terms]
+        for rows, norm in self._normalised_waves:
+            scale = norm.at(point) ** -0.5
+            for row in rows:
+                coefficients[row] = coefficients[row] * scale
+        if not self.amplitude.normalise:
+            return coefficients
+        each = zip(self._terms, coefficients, self._norms(point), strict=True)
+        return [c / np.sqrt(norm) if term.scalable else c for term, c, norm in each]
+
+    def _members(self, labels: Sequence[str]) -> Array:
+        return np.array(
+            [[label in (t.name, t.wave) for t in self._terms] for label in labels], float
+        )
+
+    def marks(self, point: Point) -> list[Mark]:
+        found = []
+        for name in INVARIANTS:
+            terms = [t for t in self._terms if any(invariant(*p) == name for p in t.assignments)]
+
+            def integrate(low: Array, high: Array, terms: list[Term] = terms) -> Array:
+                s, weights = gauss(low, high)
+                shapes = np.array([term.radial(s, point)[-1] for term in terms])
+                return panel_sums(np.vstack([np.abs(shapes) ** 2, shapes]), weights)
+
+            if terms:
+                seeds = [term.landmarks(point) for term in terms]
+                edges = edges_within(*self.amplitude.plot.limits(name), *seeds)
+                found.append(on(name, refined(edges, integrate)))
+            if steps := {step for term in terms for step in term.line.steps}:
+                found.append(on(name, steps, hard=True))
+        return found
+
+    def probe(self, columns: Columns, point: Point) -> Array:
+        pairs = Pairs(self.amplitude.plot, columns)
+        # Between its marks a wave is a polynomial, so a constant can stand in for all its knots.
+        firsts = [self._terms[rows[0]] for rows in self._knots]
+        flat = [replace(t, line=replace(t.line, function=lambda s, *_: s**0)) for t in firsts]
+        terms = [*(term for term in self._terms if term.scalable), *flat]
+        values = np.array([term.values(pairs, point) for term in terms])
+        return values.real**2 + values.imag**2
+
+    def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
+        waves, _ = _labels(self.amplitude.terms)
+        sizes = np.abs(self._members(waves) @ self._contributions(columns, point)) ** 2
+        return dict(zip(waves, sizes, strict=True))
+
+    def amplitudes(self, columns: Columns, point: Point) -> dict[str, Array]:
+        names = list(dict.fromkeys(term.name for term in self.amplitude.terms))
+        return dict(
+            zip(names, self._members(names) @ self._contributions(columns, point), strict=True)
+        )
+
+    def whole_rule(self) -> Rule:
+        """Over the whole plot, without acceptance or vetoes."""
+        grid = PlotSheet.whole(self.amplitude.plot).grid(
+            [mark for point in self._anchors for mark in self.marks(point)],
+            lambda columns: np.vstack([self.probe(columns, point) for point in self._anchors]),
+            {},
+        )
+        return grid.rule()
+
+    @cached_property
+    def _sums(self) -> Array:
+        """For each fraction, the overlaps that add up to it."""
+        waves, members = _labels(self.amplitude.terms)
+        rows = self._members([*waves, *members])
+        own = [np.outer(row, row) for row in rows]
+        pairs = [2 * np.outer(a, b) for a, b in combinations(rows[: len(waves)], 2)]
+        return np.array([*own, sum(own[: len(waves)]), *pairs]).reshape(-1, len(self._terms) ** 2)
+
+    def _rates(self, point: Point) -> Array:
+        """The integrals behind the fractions, and last the whole; each followed by its gradient."""
+        values, gradients = self._overlaps(point)
+        flat = np.column_stack([values.ravel(), gradients.reshape(values.size, point.size)])
+        return np.vstack([self._sums @ flat, flat.sum(axis=0)])
+
+    def fractions(self, point: Point) -> dict[str, tuple[float, Array]]:
+        """Fit and interference fractions, with their gradients, under `result_names`."""
+        *rates, whole = self._rates(point)
+        return dict(
+            zip(self.amplitude.result_names(), (_ratio(r, whole) for r in rates), strict=True)
+        )
+
+    def with_conjugate(self, other: Isobars, point: Point) -> dict[str, tuple[float, Array]]:
+        """The fractions of both charges together, and the asymmetries, under `cp_names`."""
+        own, turned = self._rates(point), other._rates(point)
+        both, names = own + turned, fraction_names(self.amplitude.terms)
+        rows = [*(names.index(f"{label}.fraction") for label in self.amplitude.violating), -1]
+        found = [_ratio(rate, both[-1]) for rate in both[:-1]]
+        found += [_ratio(turned[row] - own[row], both[row]) for row in rows]
+        return dict(zip(self.amplitude.cp_names(), found, strict=True))
+
+    @cached_property
+    def _knots(self) -> list[list[int]]:
+        """For each model-independent wave, its places among the terms."""
+        names = dict.fromkeys(term.name for term in self._terms if not term.scalable)
+        return [[i for i, term in enumerate(self._terms) if term.name == n] for n in names]
+
+    @cached_property
+    def _normalised_waves(self) -> list[tuple[list[int], WaveNorm]]:
+        """Those waves that are scaled to unit integral: their places, and their integrals."""
+        waves = [rows for rows in self._knots if self._terms[rows[0]].knot]
+        if not waves:
+            return []
+        rule, start = self.whole_rule(), self._anchors[0]
+        return [(rows, WaveNorm([self._terms[i] for i in rows], rule, start)) for rows in waves]
+
+    def curves(self) -> list[Array]:
+        """For each such wave, the parameters that are its knots' real and imaginary parts."""
+        found = []
+        for rows in self._knots:
+            own = [self._terms[row].coefficient for row in rows]
+            indices = [[part.index for part in c.parts] for c in own if not c.polar]
+            if len(free := [pair for pair in indices if None not in pair]) > 2:
+                found.append(np.array(free).T)
+        return found
+
+    def scatter(self, values: Array, rng: np.random.Generator) -> None:
+        """Give the free coefficients in `values` random phases, and sizes that make the terms'
+        shares random. Terms differ in scale by orders of magnitude, so sizes alone would not do."""
+        start = self._anchors[0]
+        scaled = [self.amplitude.normalise and term.scalable for term in self._terms]
+        norms = np.ones(len(scaled)) if all(scaled) else np.where(scaled, 1, self._norms(start))
+        sizes = norms * [abs(start[term.coefficient.whole]) ** 2 for term in self._terms]
+        held = [not term.coefficient.parts[0].free for term in self._terms]
+        for rows, _ in self._normalised_waves:
+            knot = self._terms[rows[0]].knot
+            overall = knot and knot.overall
+            sizes[rows] = abs(start[overall.whole]) ** 2 if overall else 1
+            for row in rows:
+                held[row] = not (overall and overall.parts[0].free)
+        reference = sizes[held].max(initial=0) or sizes.max()
+        # Together the terms get between a quarter and eight times the reference's intensity.
+        count = sum(term.scalable for term in self._terms) + len(self._knots)
+        each = reference * 2 ** rng.uniform(-2, 3) / count
+        for term, norm in zip(self._terms, norms, strict=True):
+            if term.scalable:
+                size = np.sqrt(each * rng.exponential() / norm)
+                term.coefficient.move(values, size * np.exp(1j * rng.uniform(-np.pi, np.pi)))
+        # Knots drawn one by one would wind about zero in ways that no fit can undo.
+        for rows in self._knots:
+            share = each * rng.exponential()
+            size = np.sqrt(share / norms[rows].sum())
+            # A normalised wave has its size in its coefficient. A fixed value sets the others'.
+            if knots := [knot for row in rows if (knot := self._terms[row].knot)]:
+                size = np.mean([abs(start[knot.value]) for knot in knots])
+                if overall := knots[0].overall:
+                    overall.move(values, np.sqrt(share) * np.exp(1j * rng.uniform(-np.pi, np.pi)))
+            turn = rng.uniform(-np.pi, np.pi) + np.linspace(0, rng.uniform(-1, 5), len(rows))
+            for row, phase in zip(rows, turn, strict=True):
+                self._terms[row].coefficient.move(values, size * np.exp(1j * phase))

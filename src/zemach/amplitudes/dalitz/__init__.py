@@ -1,0 +1,1 @@
+"""The decay of a spinless particle to three spinless ones."""

@@ -1,0 +1,86 @@
+"""A decay as the file writes it, and the rules for what can happen in it."""
+
+import re
+from dataclasses import dataclass
+
+from zemach.core.errors import InputError
+from zemach.physics.dalitz import Plot
+from zemach.physics.particles import Species, particle
+
+
+@dataclass(frozen=True)
+class Decay:
+    particles: tuple[Species, ...]  # parent, 1, 2, 3
+
+    @classmethod
+    def read(cls, text: str) -> "Decay":
+        sides = [side.split() for side in re.split(r"\s-+>|->|→", text)]
+        if [len(side) for side in sides] != [1, 3]:
+            raise InputError(
+                f"cannot read '{text}'. Write a parent and three daughters, with spaces between "
+                "them: 'D+ -> K- pi+ pi+'."
+            )
+        parent, *daughters = particles = tuple(particle(name) for side in sides for name in side)
+        for each in particles:
+            if each.spin != 0:
+                raise InputError(
+                    f"'{each.name}' has spin {each.spin:g}. A Dalitz model needs a spinless parent "
+                    "and spinless daughters."
+                    if each.spin
+                    else f"the particle table gives no spin for '{each.name}'."
+                )
+        charge = sum(each.charge for each in daughters)
+        if charge != parent.charge:
+            raise InputError(
+                f"charge is not conserved: {parent.name} has {parent.charge:+g}, and the daughters "
+                f"{charge:+g}."
+            )
+        return cls(particles)
+
+    @property
+    def kinds(self) -> tuple[int, ...]:
+        codes = [each.code for each in self.particles[1:]]
+        return tuple(codes.index(code) + 1 for code in codes)
+
+    def describe(self, a: int, b: int) -> str:
+        return f"{self.particles[a].name} {self.particles[b].name}"
+
+    def pairs(self) -> list[tuple[int, int]]:
+        """One of each set of pairs that identical daughters make equivalent."""
+        plot = Plot((), self.kinds)
+        first = {min(tuple(sorted(p)) for p in plot.assignments(a, b)) for a, b in _PAIRS}
+        return [pair for pair in _PAIRS if pair in first]
+
+    def objection(self, a: int, b: int, spin: int, resonance: Species | None) -> str | None:
+        """Why a state of that spin cannot decay to daughters a and b; None if it can."""
+        one, two, pair = self.particles[a], self.particles[b], self.describe(a, b)
+        if resonance is not None and resonance.charge != one.charge + two.charge:
+            return f"its charge, {resonance.charge:+g}, is not that of {pair}"
+        if one.code == two.code and spin % 2:
+            return f"two identical bosons, {pair}, cannot be in a state of odd spin"
+        if resonance is None:
+            return None
+        if not _flavour_fits(resonance, one, two):
+            return f"its strangeness, charm or beauty is not that of {pair}"
+        known = resonance.parity and one.parity and two.parity
+        if known and resonance.parity != (one.parity or 0) * (two.parity or 0) * (-1) ** spin:
+            return f"its parity is not that of {pair} with angular momentum {spin}"
+        if resonance.c_parity:
+            if one.c_parity and two.c_parity and resonance.c_parity != one.c_parity * two.c_parity:
+                return f"its C parity is not that of {pair}"
+            if one.code == -two.code and resonance.c_parity != (-1) ** spin:
+                return f"its C parity is not that of {pair}"
+        return None
+
+
+_PAIRS = ((1, 2), (1, 3), (2, 3))
+
+
+def _flavour_fits(resonance: Species, one: Species, two: Species) -> bool:
+    def options(each: Species) -> list[tuple[int, ...]]:
+        return [each.flavour] if each.flavour else [(1, 0, 0), (-1, 0, 0)]  # K(S)0, K(L)0
+
+    sums = {tuple(map(sum, zip(x, y, strict=True))) for x in options(one) for y in options(two)}
+    # People write K*(892)0 for K- pi+, so a neutral name stands for its conjugate too.
+    signs = (1, -1) if resonance.charge == 0 else (1,)
+    return any(tuple(sign * n for n in own) in sums for own in options(resonance) for sign in signs)

@@ -1,0 +1,229 @@
+"""Self-crossfeed as a migration between bins of the plot:
+
+    I(x) = ε(x) (1 − f(x)) |A(x)|² + Σ_i R(bin of x | i) f_i ∫_i ε |A|² / (the area of x's bin)
+
+f and R come from simulated events that know both where they were made and where they were found.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.amplitudes.dalitz.smearing import AtEvents, Mapped
+from zemach.autodiff.perevent import Added, PerEvent, Weighted
+from zemach.core.arrays import Array, Columns, length
+from zemach.core.errors import InputError, Place, at
+from zemach.expressions.parsing import Node
+from zemach.parameters.space import Point
+from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Shape, Site
+from zemach.pdfs.templates.histogram import Coordinates, areas, images
+from zemach.phasespace.binning import Binning, BinsForEach, bound_axis, for_each
+from zemach.phasespace.breakpoints import Mark
+from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.quadrature import Rule
+from zemach.physics.dalitz import INVARIANTS, Plot
+
+_MOST_BINS = 2500
+
+
+class Migration(ModelSpec):
+    """A Dalitz model, some of whose events are found in another place."""
+
+    type: Literal["migration"]
+    model: str
+    sample: str
+    """Selected simulation, flat over the plot, with its s12 and s13 as they were measured."""
+    truth: Annotated[list[str], Field(min_length=2, max_length=2)]
+    """Its columns with the true s12 and s13."""
+    crossfeed: str
+    """Its column that is not 0 for an event that was put together wrongly."""
+    of: Coordinates
+    """What the bins are in."""
+    bins: BinsForEach
+    efficiency: str | None = None
+    """A fixed model: of all selected events, as a function of their true place."""
+
+    def bind(self, binder: Binder, name: str) -> Shape:
+        place = ("models", name)
+        amplitude = binder.model(self.model, (*place, "model"))
+        if not isinstance(amplitude, Amplitude):
+            raise InputError(f"'{self.model}' is not a Dalitz model.", (*place, "model"))
+        seen = binder.model(self.efficiency, (*place, "efficiency")) if self.efficiency else None
+        if seen is not None and not isinstance(seen, Shape):
+            raise InputError("a sum cannot be an efficiency.", (*place, "efficiency"))
+        nodes = [binder.coordinate(of, (*place, "of")) for of in self.of]
+        where = (*place, "bins")
+        axes = [bound_axis(a, binder.scope, where) for a in for_each(self.bins, len(nodes), where)]
+        table = self.sample, ["s12", "s13", *self.truth, self.crossfeed]
+        coordinates = (*Amplitude.coordinates, *nodes)
+        return _BoundMigration(
+            name, place, amplitude.plot, coordinates, table, amplitude, seen, axes
+        )
+
+
+@dataclass(eq=False)
+class _BoundMigration(Shape):
+    name: str
+    place: Place
+    plot: Plot = field()
+    coordinates: tuple[Node, ...]
+    table: tuple[str, list[str]] = field()
+    amplitude: Amplitude
+    efficiency: Shape | None
+    axes: list[int | Array]
+
+    def shapes(self) -> list[Shape]:
+        return [self, self.amplitude, *(self.efficiency.shapes() if self.efficiency else ())]
+
+    def placed(self, site: Site) -> Factor:
+        whole = PlotSheet.whole(self.plot)  # events also come in from under a veto
+        nodes = [site.expressed(node) for node in self.coordinates[len(INVARIANTS) :]]
+        if not {name for node in nodes for name in node.names} <= set(INVARIANTS):
+            raise InputError("these must be functions of s12, s13 and s23.", (*self.place, "of"))
+        edges = [
+            np.linspace(*whole.extent(node), axis + 1) if isinstance(axis, int) else axis
+            for node, axis in zip(nodes, self.axes, strict=True)
+        ]
+        binning = Binning(images(nodes, whole), edges, [False] * len(nodes))
+        if binning.size > _MOST_BINS:
+            raise InputError(f"there may be {_MOST_BINS} bins in all.", (*self.place, "bins"))
+        unvetoed = replace(site, domain=whole, accepted=None)
+        efficiency = self.efficiency.placed(unvetoed) if self.efficiency else None
+        if efficiency and efficiency.free:
+            raise InputError("this cannot float. Use FIT.MODEL.", (*self.place, "efficiency"))
+        with at(*self.place, "sample"):
+            moves = self._moves(site, binning, areas(whole, binning, exact=True))
+        return _Migrated(
+            self.amplitude.placed(site), efficiency, binning, *moves, whole, site.anchors
+        )
+
+    def _moves(self, site: Site, binning: Binning, sizes: Array) -> tuple[Array, Array]:
+        """f for each true bin, and f R over the area, as (measured, true)."""
+        (columns, weights), size = site.sources.rows(*self.table), binning.size
+        true12, true13, flag = (columns[name] for name in self.table[1][2:])
+        true, seen = (
+            self.plot.completed({"s12": a, "s13": b})
+            for a, b in ((true12, true13), (columns["s12"], columns["s13"]))
+        )
+        if (
+            not len(weights)
+            or max(self.plot.overshoot(x).max() for x in (true, seen)) > 1e-3 * self.plot.total
+        ):
+            raise InputError("its true and its measured invariants must all be on the plot.")
+        moved, wrong = np.zeros((size, size)), weights * (flag != 0) / len(binning.images)
+        for before, after in zip(binning.bins(true), binning.bins(seen), strict=True):
+            np.add.at(moved, (after, before), wrong)
+        made = binning.filled(Rule(true, weights))
+        shares = np.divide(moved, made, out=np.zeros_like(moved), where=made > 0)
+        if (shares < 0).any() or (shares.sum(axis=0) > 1 + 1e-9).any():
+            raise InputError("its weights add up to less than zero in some bins.")
+        return shares.sum(axis=0), shares / np.where(sizes > 0, sizes, np.inf)[:, None]
+
+
+class _Migrated(Factor):
+    edged = True
+
+    def __init__(
+        self,
+        inner: Factor,
+        efficiency: Factor | None,
+        binning: Binning,
+        lost: Array,
+        moves: Array,
+        whole: PlotSheet,
+        anchors: Any,
+    ) -> None:
+        self._inner, self._efficiency, self._binning, self.free = (
+            inner,
+            efficiency,
+            binning,
+            inner.free,
+        )
+        self._kept, self._moves, self._anchor = np.append(1 - lost, 0), moves, anchors[0]
+        grid = whole.grid(
+            [mark for point in anchors for mark in inner.marks(point)],
+            lambda columns: np.vstack([inner.probe(columns, point) for point in anchors]),
+            {},
+        )
+        self._nodes, weights = grid.rule(3, self.marks(anchors[0]))
+        self._gather = (
+            self._members(self._nodes).T.multiply(weights * self._seen(self._nodes)).tocsr()
+        )
+
+    @property
+    def inner(self) -> Factor:
+        return self._inner
+
+    def _members(self, columns: Columns) -> Any:
+        """Sparse, (events, bins). An event is shared among its mirror images."""
+        from scipy import sparse
+
+        bins, count = np.transpose(self._binning.bins(columns)), length(columns)
+        entries = (
+            np.full(bins.size, 1 / bins.shape[1]),
+            bins.ravel(),
+            np.arange(count + 1) * bins.shape[1],
+        )
+        return sparse.csr_array(entries, (count, self._binning.size))
+
+    def _seen(self, columns: Columns) -> Array:
+        if self._efficiency is None:
+            return np.ones(length(columns))
+        return self._efficiency.values(columns, self._anchor)
+
+    def _staying(self, columns: Columns) -> Array:
+        return self._seen(columns) * self._binning.looked_up(self._kept, columns)
+
+    def forward(self, rows: Array) -> Array:
+        return self._moves @ (self._gather @ rows.T)
+
+    def backward(self, weights: Array) -> Array:
+        return self._gather.T @ (self._moves.T @ weights)
+
+    @cached_property
+    def _prepared(self) -> Any:
+        return self._inner.prepare(self._nodes)
+
+    def prepare(self, columns: Columns) -> Any:
+        return self._inner.prepare(columns), self._staying(columns), self._members(columns)
+
+    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+        direct = self._inner.at(point)
+        moved = point.cached(self, lambda: Mapped(self, direct(self._prepared), point.size))
+        return lambda own: Added([Weighted(direct(own[0]), own[1]), AtEvents(moved, own[2])])
+
+    def integral(self, rule: Rule) -> Integral:
+        weights = [rule.weights * self._staying(rule.columns)]
+        weights.append(self.backward(self._members(rule.columns).T @ rule.weights))
+        columns = {s: np.concatenate([rule.columns[s], self._nodes[s]]) for s in INVARIANTS}
+        return self._inner.integral(Rule(columns, np.concatenate(weights)))
+
+    def marks(self, point: Point) -> list[Mark]:
+        own = self._efficiency.marks(point) if self._efficiency else []
+        return [*self._inner.marks(point), *self._binning.marks, *own]
+
+    def probe(self, columns: Columns, point: Point) -> Array:
+        steps = self._binning.looked_up(np.append(self._moves.sum(axis=1), 0), columns)
+        return np.vstack(
+            [self._inner.probe(columns, point) * self._staying(columns), steps + 1e-300]
+        )
+
+    def error(self, point: Point) -> float:
+        return self._inner.error(point)
+
+    def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
+        staying = self._staying(columns)
+        found = {name: each * staying for name, each in self._inner.parts(columns, point).items()}
+        return found | {
+            "crossfeed": self.values(columns, point) - staying * self._inner.values(columns, point)
+        }
+
+    def remarks(self, data: Columns) -> list[str]:
+        return self._inner.remarks(data)

@@ -1,0 +1,174 @@
+"""A Dalitz model seen with a resolution in one pair's squared mass, as the file writes it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.amplitudes.dalitz.resolution_function import Kernel, Share, Slice
+from zemach.amplitudes.dalitz.smearing import Smeared
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place, at, listed
+from zemach.expressions.parsing import apply, name, number
+from zemach.parameters.specs import Bounds, Name, Setting, Spec, invalid
+from zemach.pdfs.assembly import assemble
+from zemach.pdfs.base import Binder, Factor, ModelSpec, Shape, Site
+from zemach.pdfs.factorisation import Region, check_layout
+from zemach.pdfs.mixture import Mix, Observed, bind_single
+from zemach.phasespace.base import Line
+from zemach.physics.dalitz import Plot
+
+
+class KernelSpec(Spec):
+    model: str | None = None
+    """A model of the shift, or of the shift and the cosine. FIT.MODEL from a fit in slices of the
+    cosine is each slice's own."""
+    slices: Annotated[list[str], Field(min_length=1)] | None = None
+    """In its place, a model for each of so many equal bins of the cosine, from -1 to 1."""
+    fraction: Setting | None = None
+    """Its share of the events. One kernel has none, and takes the rest."""
+    profile: str | None = None
+    """A shape of the cosine, by whose formula the fraction is multiplied."""
+
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if (self.model is None) == (self.slices is None):
+            raise invalid("give either 'model' or 'slices'.")
+        if self.profile and self.fraction is None:
+            raise invalid("a 'profile' multiplies a 'fraction'.", "profile")
+        return self
+
+
+class Resolution(ModelSpec):
+    """A Dalitz model convolved in a pair's squared mass, at a fixed helicity angle."""
+
+    type: Literal["resolution"]
+    model: str
+    pair: Annotated[list[int], Field(min_length=2, max_length=2)]
+    """The angle lies between its first daughter and the bachelor. With identical daughters, it is
+    the lightest of the equivalent pairs."""
+    of: str
+    """The column that the kernels are functions of: the measured less the true s, in GeV²."""
+    range: Bounds
+    """Of that shift. Each kernel is normalised over it."""
+    cos: str | None = None
+    """The column that stands for the cosine, where a kernel or a profile depends on it."""
+    kernels: Annotated[dict[Name, KernelSpec], Field(min_length=1)]
+
+    def bind(self, binder: Binder, model: str) -> Shape:
+        place, scope = ("models", model), binder.scope
+        amplitude = binder.model(self.model, (*place, "model"))
+        if not isinstance(amplitude, Amplitude):
+            raise InputError(f"'{self.model}' is not a Dalitz model.", (*place, "model"))
+        if len(set(self.pair) & {1, 2, 3}) != 2:
+            raise InputError("a pair is two different daughters out of 1, 2, 3.", (*place, "pair"))
+        low, high = (scope.number(end, (*place, "range")) for end in self.range)
+        if low >= 0 or high <= 0:
+            raise InputError("this must go from below zero to above it.", (*place, "range"))
+        if sum(spec.fraction is None for spec in self.kernels.values()) != 1:
+            raise InputError("give all kernels but one a 'fraction'.", (*place, "kernels"))
+        before = len(scope.space.free)
+        parts = [self._part(binder, s, (*place, "kernels", n)) for n, s in self.kernels.items()]
+        if floating := [parameter.name for parameter in scope.space.free[before:]]:
+            raise InputError(
+                f"a resolution cannot float, and {listed(floating, 3)} would. Fit it by itself, "
+                "and use FIT.MODEL here.",
+                (*place, "kernels"),
+            )
+        return _Resolved(model, place, amplitude.plot, amplitude, self, (low, high), parts)
+
+    def _part(self, binder: Binder, spec: KernelSpec, place: Place) -> _Part:
+        models = spec.slices or [str(spec.model)]
+        edges = np.linspace(-1, 1, len(models) + 1)
+        fit, _, rest = models[0].partition(".")
+        if spec.model and rest and "." not in rest and (sliced := binder.library.slices(fit)):
+            column, edges = sliced
+            if column != self.cos or edges[0] > -1 or edges[-1] < 1:
+                raise InputError(f"the slices of '{fit}' must be in 'cos', from -1 to 1.", place)
+            models = [f"{fit}.slice{index}.{rest}" for index in range(1, len(edges))]
+        mixes = [bind_single(binder, [each], Observed(), place) for each in models]
+        for mix in mixes:
+            used = Region(()).covered(mix)
+            if self.of not in used or used - {self.of, self.cos}:
+                raise InputError(
+                    "a kernel is a function of 'of' and perhaps 'cos', not "
+                    f"{listed(sorted(used))}.",
+                    place,
+                )
+            check_layout(mix, Region(tuple(sorted(used))))
+        profile = binder.model(spec.profile, (*place, "profile")) if spec.profile else None
+        if profile and not (
+            isinstance(profile, Shape) and Region(()).covered(profile) == {self.cos}
+        ):
+            raise InputError("this must be one shape, of the column in 'cos'.", (*place, "profile"))
+        fraction = (
+            binder.scope.number(spec.fraction, (*place, "fraction")) if spec.fraction else None
+        )
+        return _Part(place, mixes, edges, fraction, profile)  # type: ignore[arg-type]
+
+
+@dataclass
+class _Part:
+    place: Place
+    mixes: list[Mix]
+    edges: Array
+    fraction: float | None
+    profile: Shape | None
+
+
+@dataclass(eq=False)
+class _Resolved(Shape):
+    name: str
+    place: Place
+    plot: Plot = field()
+    amplitude: Amplitude
+    spec: Resolution
+    span: tuple[float, float]
+    parts: list[_Part]
+
+    coordinates = Amplitude.coordinates
+
+    def shapes(self) -> list[Shape]:
+        return [self, self.amplitude]
+
+    def aside(self) -> list[Shape]:
+        bound = [m for part in self.parts for m in (*part.mixes, part.profile) if m]
+        return [shape for model in bound for shape in model.shapes()]
+
+    def placed(self, site: Site) -> Factor:
+        shift, cos, point = self.spec.of, self.spec.cos or "", site.anchors[0]
+        spans = {shift: self.span, cos: (-1.0, 1.0)}
+
+        def region(names: set[str]) -> Region:
+            ends = [
+                (n, op, end)
+                for n in sorted(names)
+                for op, end in zip((">=", "<="), spans[n], strict=True)
+            ]
+            limits = tuple(apply(op, name(n), number(end)) for n, op, end in ends)
+            return Region(tuple(sorted(names)), conditions=limits)
+
+        shares = []
+        for part in self.parts:
+            with at(*part.place):
+                densities = [
+                    assemble(m, region(Region(()).covered(m)), site.sources, [point])
+                    for m in part.mixes
+                ]
+                line = Line((cos,), region({cos}).conditions)
+                profile = (
+                    part.profile.placed(Site(line, [point], site.sources)) if part.profile else None
+                )
+            if any(d.free for d in densities) or (profile and profile.free):
+                raise InputError("a resolution cannot float.", part.place)
+            slices = [
+                Slice(*each) for each in zip(part.edges, part.edges[1:], densities, strict=False)
+            ]
+            shares.append(Share(slices, part.fraction, profile))
+        with at(*self.place, "kernels"):
+            kernel = Kernel(shares, shift, cos, self.span, point)
+            return Smeared(self.amplitude.placed(site), self.spec.pair, kernel, site)

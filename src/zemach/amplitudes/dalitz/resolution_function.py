@@ -1,0 +1,101 @@
+"""A resolution function R(shift, cos θ), put together from fixed models."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError
+from zemach.parameters.space import Point
+from zemach.pdfs.base import Factor
+from zemach.pdfs.composite import Blend
+from zemach.phasespace.base import positions
+from zemach.phasespace.chebyshev import CHECKS, NODES, POSITIONS, halved, lagrange, spread
+from zemach.phasespace.quadrature import edges_within
+
+#: The share of a kernel's area that interpolating it may misplace in one panel.
+_TOLERANCE = 2e-6
+_MOST_PANELS = 400
+#: The integrals of a panel's polynomials, over a panel of unit width.
+AREAS = (
+    np.polynomial.legendre.leggauss(NODES)[1]
+    @ lagrange(np.polynomial.legendre.leggauss(NODES)[0])
+    / 2
+)
+
+
+class Slice(NamedTuple):
+    low: float
+    high: float
+    density: Blend
+
+
+class Share(NamedTuple):
+    slices: list[Slice]
+    fraction: float | None  # None: the rest
+    profile: Factor | None
+
+
+class Kernel:
+    def __init__(
+        self, shares: Sequence[Share], shift: str, cos: str, span: tuple[float, float], point: Point
+    ) -> None:
+        self._shares, self._shift, self._cos, self._point = shares, shift, cos, point
+        marks = [m for share in shares for each in share.slices for m in each.density.marks(point)]
+        marks += [m for share in shares if share.profile for m in share.profile.marks(point)]
+        hard = positions([m for m in marks if m.hard], cos, np.linspace(-1, 1, 2001))
+        #: The cosines at which it may jump.
+        self.steps = edges_within(-1, 1, hard, np.array([s.low for e in shares for s in e.slices]))
+        across = spread(self.steps, np.array([-0.9, 0, 0.9])).ravel()
+        # Panels that double away from zero cannot miss a peak, which is never far from there.
+        doubling = np.outer(span, 2.0 ** -np.arange(1, 13)).ravel()
+        own = positions([m for m in marks if m.hard], shift, np.linspace(*span, 2001))
+        self.edges = edges_within(*span, doubling, own)
+        for _ in range(30):
+            known, exact = (self._parts(spread(self.edges, x), across) for x in (POSITIONS, CHECKS))
+            lost = np.abs(known @ lagrange(CHECKS).T - exact).mean(axis=3) * np.diff(self.edges)
+            errors = np.einsum("kcp,kc->cp", lost, self._scales(known, across)).max(axis=0)
+            if not (rough := errors > _TOLERANCE).any() or len(self.edges) > _MOST_PANELS:
+                break
+            self.edges = halved(self.edges, rough)
+        if rough.any():
+            raise InputError("the kernels are too rough to be integrated.")
+
+    def _parts(self, shifts: Array, cosines: Array) -> Array:
+        """Unnormalised, as (kernels, cosines, panels, nodes)."""
+        values = np.zeros((len(self._shares), len(cosines), shifts.size))
+        for part, share in zip(values, self._shares, strict=True):
+            for low, high, density in share.slices:
+                chosen = (cosines >= low) & (cosines < high)
+                lines = cosines[chosen] if self._cos in density.observables else np.zeros(1)
+                cos, shift = (each.ravel() for each in np.meshgrid(lines, shifts, indexing="ij"))
+                found = density.density({self._cos: cos, self._shift: shift}, self._point)
+                part[chosen] = found.reshape(len(lines), shifts.size)
+        return values.reshape(*values.shape[:2], *shifts.shape)
+
+    def _scales(self, parts: Array, cosines: Array) -> Array:
+        """Each kernel's fraction over its area, at each cosine."""
+        fractions = np.zeros(parts.shape[:2])
+        for row, (_, fraction, profile) in zip(fractions, self._shares, strict=True):
+            factor = profile.values({self._cos: cosines}, self._point) if profile else 1.0
+            row[:] = (fraction or 0) * factor
+        fractions[[share.fraction is None for share in self._shares]] = 1 - fractions.sum(axis=0)
+        areas = parts @ AREAS @ np.diff(self.edges)
+        if not ((fractions >= 0).all() and (parts >= 0).all() and (areas > 0).all()):
+            raise InputError(
+                "a kernel or a fraction is negative, or the fractions exceed 1, somewhere."
+            )
+        return fractions / areas
+
+    def table(self, cosines: Array) -> Array:
+        """At the nodes of its panels, as (cosines, panels, nodes). Each cosine's has unit area."""
+        parts = self._parts(spread(self.edges, POSITIONS), cosines)
+        return np.einsum("kcpn,kc->cpn", parts, self._scales(parts, cosines))
+
+    @property
+    def core(self) -> float:
+        """The width of its narrowest peak, roughly."""
+        return 0.4 / self.table(spread(self.steps, np.zeros(1)).ravel()).max()

@@ -1,0 +1,302 @@
+"""An intensity convolved in a pair's s at fixed cos θ:
+
+    I(s, θ) = ∫ |A(s′, θ)|² J(s′) R(s - s′, θ) ds′ / J(s),    J = 2 p q
+
+The amplitude is worked out on one grid in s and cos θ, whatever the number of events. A fixed
+linear map takes it to the convolved intensity on a second grid, and the events interpolate that.
+Run backwards, the same map turns any integral into one over the first grid. What the kernel moves
+off the plot is lost, and the density is normalised afterwards.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from operator import iadd
+from typing import Any, Protocol
+
+import numpy as np
+
+from zemach.amplitudes.coherent_sum import Isobars
+from zemach.amplitudes.dalitz.resolution_function import Kernel
+from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.perevent import PerEvent
+from zemach.core.arrays import Array, Columns, Numeric, blocks, length
+from zemach.core.errors import InputError
+from zemach.parameters.space import Point
+from zemach.pdfs.base import Factor, Integral, Site
+from zemach.phasespace.breakpoints import Mark
+from zemach.phasespace.chebyshev import (
+    CHECKS,
+    NODES,
+    POSITIONS,
+    Panels,
+    halved,
+    lagrange,
+    located,
+    spread,
+)
+from zemach.phasespace.quadrature import Rule, edges_within, gauss
+from zemach.physics.dalitz import invariant
+
+#: Of the interpolation of each term's intensity: the share of its integral misplaced in one cell.
+_TOLERANCE = 2e-6
+_MOST_NUMBERS = 6e7  # in the linear map
+
+
+def _interpolated(edges: Array, x: Array, order: int) -> tuple[Array, Array]:
+    """Each x's first node and the weights of its `order` nodes, with Gauss nodes in each panel."""
+    panel = np.searchsorted(edges[1:-1], x, side="right")
+    vander = np.polynomial.legendre.legvander
+    inverse = np.linalg.inv(vander(np.polynomial.legendre.leggauss(order)[0], order - 1))
+    return panel * order, vander(
+        2 * (x - edges[panel]) / np.diff(edges)[panel] - 1, order - 1
+    ) @ inverse
+
+
+class Smeared(Factor):
+    def __init__(self, inner: Isobars, pair: Sequence[int], kernel: Kernel, site: Site) -> None:
+        self._inner, self._plot, self.free = inner, inner.amplitude.plot, inner.free
+        self._pairs = self._plot.assignments(*pair)
+        self._channel = self._plot.channel(*self._pairs[0])
+        self._reach = kernel.edges[[0, -1]]
+        low, high = self._channel.limits
+        seeds = [
+            t.landmarks(p) for t in inner.amplitude.terms if t.assignments for p in site.anchors
+        ]
+        # The convolution rounds off the plot's two ends, over the width of the kernel.
+        steps = kernel.core * 2 * 4.0 ** np.arange(3)
+        ends = [low + steps, high - steps[: len(steps) * (len(self._pairs) == 1)]]
+        cusps = [cusp for term in inner.amplitude.terms for cusp in term.line.cusps]
+        self._s = Panels((low, high), cusps, np.concatenate([*seeds, *ends]))
+        self._cos = np.array([-1.0, 1.0])
+        self._trim()
+        self._refine(site.anchors)
+        nodes, cosines = self._s.points().ravel(), spread(self._cos, POSITIONS).ravel()
+        self._true = self._columns(nodes, cosines)
+        # The second grid has the same s, and lines of cos θ between the kernel's steps.
+        self._lines = edges_within(-1, 1, self._cos, kernel.steps, np.linspace(-1, 1, 5))
+        self._order = (
+            4
+            if np.diff(self._lines).max() < 0.051
+            else 6
+            if np.diff(self._lines).max() < 0.21
+            else NODES
+        )
+        lines = gauss(self._lines[:-1], self._lines[1:], self._order)[0]
+        if len(lines) * len(nodes) ** 2 > _MOST_NUMBERS:
+            raise InputError(
+                "the amplitude has too many narrow peaks, across this pair's angle too, for a "
+                "resolution in this pair alone to be worked out."
+            )
+        panel, weights = located(self._cos, lines)
+        self._across = np.zeros((len(lines), len(cosines)))
+        np.put_along_axis(self._across, panel[:, None] * NODES + np.arange(NODES), weights, 1)
+        table = kernel.table(lines)
+        made_from = ["smearing", self._channel, cusps, self._s.edges, kernel.edges, table]
+        (self._along,) = site.sources.memory.get(
+            made_from, lambda: (self._convolution(kernel.edges, table),)
+        )
+
+    @property
+    def inner(self) -> Factor:
+        return self._inner
+
+    def _columns(self, s: Array, cos: Array) -> dict[str, Array]:
+        """A grid, with s running fastest."""
+        (a, b), (centre, half) = self._pairs[0], self._channel.chord(s)
+        s_ac = (centre - half * cos[:, None]).ravel()
+        return self._plot.completed(
+            {invariant(a, b): np.tile(s, len(cos)), invariant(a, 6 - a - b): s_ac}
+        )
+
+    def _lightest(self, columns: Columns) -> Array:
+        return np.min([columns[invariant(*pair)] for pair in self._pairs], axis=0)
+
+    def _trim(self) -> None:
+        """Drop the panels beyond the fold, except those from which the kernel reaches back."""
+        if len(self._pairs) > 1:
+            edge = self._lightest(self._plot.outline(4000)).max()
+            furthest = max(edge, self._plot.total / 3) * 1.001 - self._reach[0]
+            last = self._s.to_t(np.array([furthest]))[0]
+            self._s.edges = edges_within(0, last, self._s.edges)
+
+    def _errors(self, point: Point) -> tuple[Array, Array]:
+        """For each panel of s, and of cos θ: the most that it misplaces of any term's intensity."""
+
+        def cells(along: Array, across: Array) -> Array:
+            s, slope = (x.ravel() for x in self._s.to_s(spread(self._s.edges, along)))
+            columns = self._columns(s, spread(self._cos, across).ravel())
+            values = self._inner.probe(columns, point)
+            # Only the lightest pair is smeared, and little comes back from far beyond the fold.
+            beyond = columns[invariant(*self._pairs[0])] - self._lightest(columns)
+            size = np.tile(slope * self._channel.chord(s)[1], len(beyond) // len(s))
+            size = size * np.where(beyond > -0.5 * self._reach[0], 1e-4, 1)
+            shape = (-1, len(self._cos) - 1, len(across), len(self._s.edges) - 1, len(along))
+            return np.vstack([values, size]).reshape(shape)
+
+        widths = np.diff(self._cos)[:, None] * np.diff(self._s.edges)
+        known, in_s, in_cos = (
+            cells(POSITIONS, POSITIONS),
+            cells(CHECKS, POSITIONS),
+            cells(POSITIONS, CHECKS),
+        )
+        whole = ((known[:-1] * known[-1]).mean(axis=(2, 4)) * widths).sum(
+            axis=(1, 2), keepdims=True
+        )
+        guesses = (
+            known[:-1] @ lagrange(CHECKS).T,
+            np.einsum("tpisj,ki->tpksj", known[:-1], lagrange(CHECKS)),
+        )
+        lost = [
+            (np.abs(guess - exact[:-1]) * exact[-1]).mean(axis=(2, 4)) * widths / whole
+            for guess, exact in zip(guesses, (in_s, in_cos), strict=True)
+        ]
+        return lost[0].max(axis=(0, 1)), lost[1].max(axis=(0, 2))
+
+    def _refine(self, anchors: Sequence[Point]) -> None:
+        for _ in range(20):
+            found = [self._errors(point) for point in anchors]
+            in_s, in_cos = (np.max(each, axis=0) > _TOLERANCE for each in zip(*found, strict=True))
+            if (
+                not (in_s.any() or in_cos.any())
+                or len(in_cos) * len(in_s) ** 2 * NODES**3 > _MOST_NUMBERS
+            ):
+                break
+            self._s.edges, self._cos = halved(self._s.edges, in_s), halved(self._cos, in_cos)
+
+    def _convolution(self, shifts: Array, table: Array) -> Array:
+        """(lines, measured s, true s): ∫ R(s - s′) J(s′) times each node's polynomial in s′. Both
+        factors are polynomials between the edges of either's panels, so Gauss rules are exact."""
+        nodes, panels = self._s.points().ravel(), self._s
+        found, table = np.zeros((len(table), len(nodes), len(nodes))), table.reshape(len(table), -1)
+        for index, s in enumerate(nodes):
+            cuts = np.minimum(panels.to_t(s - shifts), panels.edges[-1])
+            if cuts[0] <= cuts[-1]:
+                continue
+            edges = edges_within(cuts[-1], cuts[0], cuts, panels.edges)
+            t, weights = gauss(edges[:-1], edges[1:])
+            true, slope = panels.to_s(t)
+            (kernel_panel, kernel_weights), (panel, own) = (
+                located(shifts, s - true),
+                located(panels.edges, t),
+            )
+            own = own * (weights * slope * self._channel.chord(true)[1])[:, None]
+            pieces = kernel_weights.reshape(-1, NODES, NODES).transpose(0, 2, 1) @ own.reshape(
+                -1, NODES, NODES
+            )
+            mixed = np.zeros((len(shifts) - 1, len(panels.edges) - 1, NODES, NODES))
+            np.add.at(mixed, (kernel_panel[::NODES], panel[::NODES]), pieces)
+            found[:, index] = table @ mixed.transpose(0, 2, 1, 3).reshape(-1, len(nodes))
+        return found
+
+    def forward(self, rows: Array) -> Array:
+        """From (functions, first grid) to (second grid, functions)."""
+        lines, count = self._along.shape[:2]
+        spread_out = self._across @ rows.T.reshape(self._across.shape[1], -1)
+        return (self._along @ spread_out.reshape(lines, count, -1)).reshape(lines * count, -1)
+
+    def backward(self, weights: Array) -> Array:
+        """Weights on the first grid that give the same sum as these on the second."""
+        pulled = weights.reshape(len(self._along), 1, -1) @ self._along
+        return (self._across.T @ pulled[:, 0]).ravel()
+
+    def prepare(self, columns: Columns) -> Any:
+        """The sparse matrix from the second grid to these events."""
+        from scipy import sparse
+
+        views = [self._plot.pair(columns, *pair) for pair in self._pairs]
+        lightest = np.argmin([view.s for view in views], axis=0)
+        s, pq_cos = (
+            np.choose(lightest, each)
+            for each in zip(*((v.s, v.pq_cos) for v in views), strict=True)
+        )
+        half = self._channel.chord(s)[1]
+        # An event on the very end of the plot, by rounding, gets the value just inside it.
+        half = np.maximum(half, 1e-4 * self._widest)
+        panel, along = self._s.located(s)
+        first, across = _interpolated(self._lines, np.clip(2 * pq_cos / half, -1, 1), self._order)
+        count = self._along.shape[1]
+        weights = across[:, :, None] * (along / half[:, None])[:, None]
+        offsets = (np.arange(self._order)[:, None] * count + np.arange(NODES)).ravel()
+        where = (first * count + panel * NODES).astype(np.int32)[:, None] + offsets.astype(np.int32)
+        starts = np.arange(length(columns) + 1, dtype=np.int32) * len(offsets)
+        return sparse.csr_array(
+            (weights.ravel(), where.ravel(), starts), (len(s), count * len(self._along))
+        )
+
+    @cached_property
+    def _widest(self) -> float:
+        return float(self._channel.chord(np.linspace(*self._channel.limits, 21))[1].max())
+
+    @cached_property
+    def _prepared(self) -> Any:
+        return self._inner.prepare(self._true)
+
+    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+        grid = point.cached(
+            self, lambda: Mapped(self, self._inner.at(point)(self._prepared), point.size)
+        )
+        return lambda matrix: AtEvents(grid, matrix)
+
+    def integral(self, rule: Rule) -> Integral:
+        parts = map(rule.part, blocks(len(rule.weights)))
+        weights = self.backward(
+            reduce(iadd, (self.prepare(part.columns).T @ part.weights for part in parts))
+        )
+        return self._inner.integral(Rule(self._true, weights))
+
+    def marks(self, point: Point) -> list[Mark]:
+        return self._inner.marks(point)
+
+    def probe(self, columns: Columns, point: Point) -> Array:
+        return self._inner.probe(columns, point)
+
+    def error(self, point: Point) -> float:
+        return float(max(self._inner.error(point), *map(np.max, self._errors(point))))
+
+    def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
+        def smeared() -> tuple[list[str], Array]:
+            parts = self._inner.parts(self._true, point)
+            return list(parts), self.forward(np.array(list(parts.values())))
+
+        names, grid = point.cached((self, "parts"), smeared)
+        return dict(zip(names, (self.prepare(columns) @ grid).T, strict=True))
+
+    def remarks(self, data: Columns) -> list[str]:
+        return self._inner.remarks(data)
+
+
+class LinearMap(Protocol):
+    def forward(self, rows: Array) -> Array: ...
+
+    def backward(self, weights: Array) -> Array: ...
+
+
+class Mapped:
+    """An intensity after a linear map, at one point, which all blocks of events share."""
+
+    def __init__(self, smeared: LinearMap, true: PerEvent, size: int) -> None:
+        self.smeared, self.true = smeared, true
+        # The value and its gradient are fewer functions than the rows that make them.
+        moving = np.flatnonzero(np.abs(true.mixing).sum(axis=1))
+        functions = true.value[None]
+        if len(moving):
+            functions = np.vstack([functions, true.mixing[moving] @ true.rows()])
+        self.rows = smeared.forward(functions)
+        self.combination, self.mixing = np.eye(len(functions))[0], np.zeros((size, len(functions)))
+        self.mixing[moving, 1:] = np.eye(len(moving))
+
+
+class AtEvents(PerEvent):
+    def __init__(self, grid: Mapped, matrix: Any) -> None:
+        self._grid, self._matrix, self._rows = grid, matrix, (matrix @ grid.rows).T
+        # Interpolation may dip a hair below zero where the intensity vanishes.
+        self.value = np.abs(self._rows[0])
+        self.combination, self.mixing = grid.combination, grid.mixing
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        np.multiply(self._rows, scale, out=out)
+
+    def total(self, weights: Array) -> Expansion:
+        return self._grid.true.total(self._grid.smeared.backward(self._matrix.T @ weights))

@@ -1,0 +1,222 @@
+"""A Dalitz model as the file writes it: filled in from the particle table, checked, and bound."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.amplitudes.dalitz.decay import Decay
+from zemach.amplitudes.lineshapes.base import CoefficientSpec, Frame, InGeV, Outside, Term, TermSpec
+from zemach.amplitudes.lineshapes.kinds import TermEntry
+from zemach.amplitudes.lineshapes.model_independent import Wave
+from zemach.amplitudes.lineshapes.nonresonant import Constant
+from zemach.core.errors import InputError, Place, at
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Quantity
+from zemach.parameters.specs import Adjustable, Name, written
+from zemach.parameters.values import read_value
+from zemach.pdfs.base import Binder, ModelSpec
+from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention
+from zemach.physics.barriers import HIGHEST_SPIN
+from zemach.physics.dalitz import Plot, invariant
+from zemach.physics.particles import Species, particle
+
+
+class Dalitz(ModelSpec):
+    """|Σ c A|² over the Dalitz plot of a spinless parent and three spinless daughters."""
+
+    type: Literal["dalitz"]
+    decay: str
+    """As in `D+ -> K- pi+ pi+`. The daughters are 1, 2 and 3 in this order."""
+    masses: Annotated[list[InGeV], Field(min_length=4, max_length=4)] | None = None
+    """Of the parent and the daughters, in place of the particle table's."""
+    angular: Convention = "zemach"
+    radius: Adjustable = read_value(4.0)
+    """Of the resonances' barriers, in 1/GeV. 0 switches them off."""
+    parent_radius: Adjustable = read_value(4.0)
+    """Of the parent's barrier, in 1/GeV. 0 switches it off."""
+    bachelor_frame: Frame = "parent"
+    """The frame of the bachelor's momentum in the parent's barrier. `covariant` is Laura++'s."""
+    pole_outside: Outside = "zero"
+    """What stands for the bachelor's squared momentum at a pole beyond the plot."""
+    normalise: bool = False
+    """Scale each term to unit integral before its coefficient applies. A `spline` or a `binned`
+    wave has a `normalise` of its own."""
+    tabulate: bool = True
+    """With false, floating lineshapes are worked out at every event, which is slow: a check."""
+    terms: Annotated[dict[Name, TermEntry], Field(min_length=1)]
+
+    def resolved(self, place: Place) -> Self:
+        with at(*place, "decay"):
+            decay = Decay.read(self.decay)
+            if unknown := [each.name for each in decay.particles if each.mass is None]:
+                raise InputError(f"the particle table has no mass for '{unknown[0]}'.")
+        table = Plot(tuple(each.mass or 0.0 for each in decay.particles), decay.kinds)
+        terms = {}
+        for name, term in self.terms.items():
+            with at(*place, "terms", name):
+                terms[name] = _resolved(term, decay, table, (*place, "terms", name))
+        masses = self.masses or [read_value(mass) for mass in table.masses]
+        return self.model_copy(update={"masses": masses, "terms": terms})
+
+    def plot(self, scope: Scope, name: str) -> Plot:
+        place = ("models", name, "masses")
+        masses = tuple(scope.number(mass, place) for mass in self.masses or [])
+        decay = Decay.read(self.decay)
+        if min(masses) < 0 or masses[0] <= sum(masses[1:]):
+            raise InputError("the parent must be heavier than its daughters together.", place)
+        if masses[0] > 300:
+            raise InputError(f"masses are in GeV. If in MeV, write '{masses[0]:g} * MeV'.", place)
+        for index, kind in enumerate(decay.kinds, 1):
+            if abs(masses[index] - masses[kind]) > 0:
+                raise InputError(
+                    f"daughters {kind} and {index} are identical, so their masses must be equal.",
+                    place,
+                )
+        return Plot(masses, decay.kinds, tuple(each.name for each in decay.particles[1:]))
+
+    def bind(self, binder: Binder, name: str) -> Amplitude:
+        scope, place = replace(binder.scope, given=[]), ("models", name)
+        plot = self.plot(scope, name)
+        terms, seen = list[Term](), dict[str, str]()
+        for label, spec in self.terms.items():
+            with at(*place, "terms", label):
+                if spec.group in self.terms:
+                    raise InputError(f"'{spec.group}' is a term. Give the group another name.")
+                pieces = self._pieces(scope, name, label, plot)
+                skipped = ("pair", "resonance", "group", *CoefficientSpec.model_fields)
+                shape = {key: v for key, v in written(spec).items() if key not in skipped}
+                pairs = sorted(invariant(*pair) for pair in pieces[0].assignments)
+                flat = isinstance(spec, Constant) and not pieces[0].spin and not _damped(spec)
+                twin = seen.setdefault("flat" if flat else repr((pairs, shape)), label)
+                if twin != label and not pieces[0].free:
+                    summed = " Each term is already summed over identical daughters."
+                    raise InputError(f"this is '{twin}' again.{summed * (len(pairs) > 1)}")
+            terms += pieces
+        if all(scope.space.start()[term.coefficient.whole] == 0 for term in terms):
+            raise InputError("every coefficient is zero.", (*place, "terms"))
+        waves = {
+            label: spec.basis(scope, f"{name}.{label}", plot.channel(*(spec.pair or ())))
+            for label, spec in self.terms.items()
+            if isinstance(spec, Wave)
+        }
+        definition = self._definition(scope)
+        return Amplitude(
+            name, place, plot, terms, self.normalise, self.tabulate, scope.fitted, waves, definition
+        )
+
+    def _definition(self, scope: Scope) -> str:
+        """Return all that decides the shapes of the terms, once `scope` has bound them."""
+        entry = written(self)
+        for term in entry["terms"].values():
+            for key in term.keys() & CoefficientSpec.model_fields:
+                del term[key]
+        return repr((entry, scope.given))
+
+    def _pieces(self, scope: Scope, model: str, label: str, plot: Plot) -> list[Term]:
+        spec, name = self.terms[label], f"{model}.{label}"
+        spin, convention = spec.spin or 0, spec.angular or self.angular
+        if convention == "cleo" and spin > HIGHEST_CLEO_SPIN:
+            raise InputError(f"the 'cleo' convention stops at spin {HIGHEST_CLEO_SPIN}.")
+        if _damped(spec) and not spec.pair:
+            raise InputError("a form factor needs a 'pair'.")
+
+        def radius(key: str, form_factor: str | None) -> Quantity:
+            if not spin and form_factor != "exponential":
+                return Quantity.fixed(0.0)
+            slot = f"{model if getattr(spec, key) is None else name}.{key}"
+            quantity = scope.value(slot)
+            if scope.start(quantity) < 0 and not scope.fitted:
+                raise InputError("a radius cannot be negative.", scope.place(slot))
+            return quantity
+
+        channel, momentum = plot.channel(*(spec.pair or (1, 2))), None
+        pieces = spec.pieces(scope, name, channel)
+        if spec.parent_pole_momentum is not None:
+            if not spin and spec.parent_form_factor != "exponential":
+                raise InputError("'parent_pole_momentum' does nothing to a scalar's barrier.")
+            momentum = scope.value(f"{name}.parent_pole_momentum", above=0)
+        elif spec.parent_form_factor == "exponential" and (
+            scope.start(pieces[0].line.pole) >= channel.parent - channel.c
+        ):
+            raise InputError(
+                "the pole lies beyond the plot, so the bachelor has no momentum there for the "
+                "exponential to start from. Give one as 'parent_pole_momentum'."
+            )
+        return [
+            Term(
+                name=label,
+                wave=spec.group or label,
+                coefficient=piece.coefficient,
+                plot=plot,
+                assignments=plot.assignments(*spec.pair) if spec.pair else [],
+                spin=spin,
+                line=piece.line,
+                convention=convention,
+                radius=radius("radius", spec.form_factor),
+                parent_radius=radius("parent_radius", spec.parent_form_factor),
+                bachelor_frame=spec.bachelor_frame or self.bachelor_frame,
+                pole_outside=spec.pole_outside or self.pole_outside,
+                form_factor=spec.form_factor or "blatt_weisskopf",
+                parent_form_factor=spec.parent_form_factor or "blatt_weisskopf",
+                parent_pole_momentum=momentum,
+                scalable=piece.scalable,
+                knot=piece.knot,
+            )
+            for piece in pieces
+        ]
+
+
+def _damped(spec: TermSpec) -> bool:
+    return "exponential" in (spec.form_factor, spec.parent_form_factor)
+
+
+def _resolved(term: TermSpec, decay: Decay, table: Plot, place: Place) -> TermSpec:
+    with at(*place, "resonance"):
+        species = particle(term.resonance) if term.resonance else None
+    spin = _spin(term, species, place)
+    update: dict[str, Any] = {"spin": spin}
+    pair = tuple(term.pair or ())
+    if pair:
+        if len(set(pair) & {1, 2, 3}) != 2:
+            raise InputError("a pair is two different daughters out of 1, 2, 3.", (*place, "pair"))
+        if objection := decay.objection(pair[0], pair[1], spin, species):
+            subject = f"'{species.name}'" if species else "this term"
+            raise InputError(f"{subject} is forbidden: {objection}.")
+    elif species is not None:
+        pair = _only_pair(decay, spin, species)
+        update["pair"] = list(pair)
+    elif spin or not isinstance(term, Constant):
+        raise InputError("'pair' is missing: name two daughters, as in 'pair: [1, 2]'.")
+    update |= term.from_table(species, table.channel(*(pair or (1, 2))))
+    return term.model_copy(update=update)
+
+
+def _spin(term: TermSpec, species: Species | None, place: Place) -> int:
+    spin: float | None = term.spin
+    if species is not None and species.spin is not None:
+        if spin is not None and spin != species.spin:
+            raise InputError(f"'{species.name}' has spin {species.spin:g}.", (*place, "spin"))
+        spin = species.spin
+    if spin is None:
+        if term.usual_spin is not None:
+            return term.usual_spin
+        raise InputError("'spin' is missing. Give it, or name a 'resonance'.")
+    if spin != int(spin) or spin > HIGHEST_SPIN:
+        raise InputError(f"the spin must be a whole number up to {HIGHEST_SPIN}, not {spin:g}.")
+    return int(spin)
+
+
+def _only_pair(decay: Decay, spin: int, species: Species) -> tuple[int, int]:
+    objections = {pair: decay.objection(*pair, spin, species) for pair in decay.pairs()}
+    allowed = [pair for pair, objection in objections.items() if objection is None]
+    if not allowed:
+        reasons = "; ".join(dict.fromkeys(map(str, objections.values())))
+        raise InputError(f"'{species.name}' fits no pair of daughters: {reasons}.")
+    if len(allowed) > 1:
+        options = " or ".join(f"{list(pair)} ({decay.describe(*pair)})" for pair in allowed)
+        raise InputError(f"'{species.name}' fits more than one pair. Give 'pair': {options}.")
+    return allowed[0]

@@ -1,0 +1,92 @@
+"""The slow path: every floating lineshape, with its derivatives, at every event."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from operator import add
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from zemach.amplitudes.coherent_sum import Isobars
+from zemach.amplitudes.lineshapes.base import Pairs
+from zemach.autodiff.jets import as_jet, linear
+from zemach.autodiff.perevent import Explicit, PerEvent
+from zemach.core.arrays import Array, Columns, Numeric, blocks
+from zemach.core.errors import listed
+from zemach.core.messages import Safe
+from zemach.parameters.space import Point
+
+if TYPE_CHECKING:
+    from zemach.amplitudes.amplitude import Amplitude
+
+
+class _Events(NamedTuple):
+    pairs: Pairs
+    fixed: list[Array]
+
+
+def _size(amplitude: Numeric) -> Numeric:
+    return linear(np.real, amplitude * np.conjugate(amplitude))
+
+
+class Direct(Isobars):
+    def __init__(
+        self, amplitude: Amplitude, anchors: Sequence[Point], untabulated: Sequence[str] = ()
+    ) -> None:
+        super().__init__(amplitude, anchors)
+        self._untabulated = untabulated
+
+    def prepare(self, columns: Columns) -> _Events:
+        pairs = Pairs(self.amplitude.plot, columns)
+        return _Events(pairs, [term.values(pairs, self._anchors[0]) for term in self._fixed])
+
+    def _shapes(self, events: _Events, point: Point) -> list[Numeric]:
+        floating = self._terms[len(self._fixed) :]
+        return [*events.fixed, *(term.values(events.pairs, point) for term in floating)]
+
+    def _scaled(self, events: _Events, point: Point) -> list[Numeric]:
+        coefficients = point.cached(self, lambda: self._coefficients(point))
+        return [c * a for c, a in zip(coefficients, self._shapes(events, point), strict=True)]
+
+    def at(self, point: Point) -> Callable[[_Events], PerEvent]:
+        return lambda events: Explicit(_size(reduce(add, self._scaled(events, point))), point.size)
+
+    def _contributions(self, columns: Columns, point: Point) -> Array:
+        return np.array(self._scaled(self.prepare(columns), point))
+
+    @cached_property
+    def _whole(self) -> list[tuple[_Events, Array]]:
+        rule = self.whole_rule()
+        parts = map(rule.part, blocks(len(rule.weights)))
+        return [(self.prepare(part.columns), part.weights) for part in parts]
+
+    def _norms(self, point: Point) -> list[Numeric]:
+        parts = [
+            [linear(weights.__matmul__, _size(shape)) for shape in self._shapes(events, point)]
+            for events, weights in self._whole
+        ]
+        return [reduce(add, each) for each in zip(*parts, strict=True)]
+
+    def _overlaps(self, point: Point) -> tuple[Array, Array]:
+        count = len(self._terms)
+        values, half = np.zeros((count, count)), np.zeros((count, count, point.size))
+        for events, weights in self._whole:
+            jets = [as_jet(term) for term in self._scaled(events, point)]
+            pulled = np.array([jet.value for jet in jets]).conj() * weights
+            for row, jet in enumerate(jets):
+                values[row] += (pulled @ jet.value).real
+                for parameter, slope in jet.first.items():
+                    half[row, :, parameter] += (pulled @ slope).real
+        return values, half + half.transpose(1, 0, 2)
+
+    def remarks(self, data: Columns) -> list[str]:
+        if not self._untabulated:
+            return []
+        text = (
+            f"The lineshape of {listed(dict.fromkeys(self._untabulated))} cannot be tabulated "
+            f"accurately, so '{self.amplitude.name}' is worked out at every event and at every "
+            "step. The result is the same, but it takes much longer."
+        )
+        return [Safe(text)]

@@ -1,0 +1,55 @@
+"""Finds, before any fitting, changes of the coefficients that no intensity can see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.autodiff.jets import Jet, as_jet
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, listed
+from zemach.parameters.space import Point, Space
+
+
+def refuse_flat_directions(groups: Sequence[Sequence[Amplitude]], space: Space) -> None:
+    """A direction is flat if it only multiplies each amplitude by a complex number, of one size for
+    those of a group, which are normalised together."""
+    loose = space.coefficients_only()
+    if not loose:
+        return
+    # Away from the start, which may be special: a magnitude of zero hides its phase.
+    rng = np.random.default_rng(0)
+    starts = np.array([parameter.start for parameter in space.free])
+    values = starts + np.where(starts == 0, 0.1, starts) * rng.uniform(0.01, 0.03, len(starts))
+    point = Point([Jet.variable(value, i) for i, value in enumerate(values)], len(values))
+    blocks = []
+    for group in groups:
+        changes = [_relative_changes(amplitude, point, loose) for amplitude in group]
+        if not np.isfinite(np.vstack(changes)).all():
+            return  # it waits for another fit's result
+        # Less their mean, which the normalisation removes.
+        size = np.vstack(changes).real.mean(axis=0)
+        blocks += [(each, each - size - 1j * each.imag.mean(axis=0)) for each in changes]
+    if not blocks:
+        return
+    raw, seen = (np.vstack([f(b[k]) for b in blocks for f in (np.real, np.imag)]) for k in (0, 1))
+    seen = seen / np.maximum(np.linalg.norm(raw, axis=0), 1e-300)
+    strengths, directions = np.linalg.eigh(seen.T @ seen)
+    flat = np.abs(directions[:, strengths < 1e-13]).max(axis=1, initial=0) > 1e-5
+    if flat.any():
+        involved = [space.free[loose[i]] for i in np.flatnonzero(flat)]
+        raise InputError(
+            f"the likelihood is flat along a combination of {listed((p.name for p in involved), 6)}"
+            ": an overall size or phase cannot be measured. Fix one term as the reference, with "
+            "'magnitude: 1, phase: 0' (one in each category that has coefficients of its own, "
+            "and with no 'delta_phase').",
+            involved[0].place[:-1],
+        )
+
+
+def _relative_changes(amplitude: Amplitude, point: Point, loose: list[int]) -> Array:
+    with np.errstate(all="ignore"):
+        jets = [as_jet(point[term.coefficient.whole]) for term in amplitude.terms]
+        c = np.array([jet.value for jet in jets], complex)
+        slopes = np.array([[jet.first.get(i, 0) for i in loose] for jet in jets], complex)
+        return slopes[c != 0] / c[c != 0, None]

@@ -1,0 +1,205 @@
+"""|A|² and its derivatives in closed form, for an amplitude that is linear in one long vector.
+
+The vector holds the coefficients of the terms with fixed shapes, then each table times its
+coefficient. Near one point in parameter space, A and its first derivatives are combinations of a
+few functions: the fixed terms, and each tabulated term with its derivatives. That is the *local
+basis*, and all work on events happens in it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.jets import as_jet
+from zemach.autodiff.perevent import PerEvent
+from zemach.core.arrays import Array, Numeric
+from zemach.phasespace.chebyshev import NODES
+
+#: With more second derivatives, as in a normalised wave, a coefficient keeps them in a matrix.
+_MOST_SPARSE = 30
+
+
+class Design(NamedTuple):
+    """What some events make of the long vector."""
+
+    fixed: Array  # (terms, events), complex
+    tables: list[
+        Any
+    ]  # sparse (events, entries), real; each row has the same number of whole panels
+
+    def gram(self, weights: Array) -> Array:
+        """The Hermitian matrix G for which Σ w |A|² = v† G v."""
+        weighted = self.fixed * weights
+        top = weighted.conj() @ self.fixed.T
+        if not self.tables:
+            return top
+        across = np.vstack(
+            [(t.T @ weighted.T.copy().view(float)).view(complex) for t in self.tables]
+        )
+        return np.block([[top, across.conj().T], [across, self._among(weights)]])
+
+    def _among(self, weights: Array) -> Array:
+        """The tables' own part. Events that lie in the same panels have their entries in the same
+        columns, so each such group is one dense product, which beats a sparse one several times."""
+        offsets = np.cumsum([0, *(table.shape[1] for table in self.tables)])
+        size, count = int(offsets[-1]), len(weights)
+        values = np.hstack([table.data.reshape(count, -1) for table in self.tables])
+        firsts = [t.indices.reshape(count, -1)[:, ::NODES] for t in self.tables]
+        panels = np.hstack([first + offset for first, offset in zip(firsts, offsets, strict=False)])
+        order = np.lexsort(panels.T.astype(np.min_scalar_type(size)))
+        values, panels = values[order], panels[order]
+        weighted = values * weights[order, None]
+        bounds = np.flatnonzero(np.diff(panels, axis=0, prepend=-1, append=-1).any(axis=1))
+        summed = np.zeros(size * size)
+        step = max(1, 2**21 // values.shape[1] ** 2)  # groups at a time, to bound the memory
+        for first in range(0, len(bounds) - 1, step):
+            ends = bounds[first : first + step + 1]
+            products = np.array([weighted[a:b].T @ values[a:b] for a, b in pairwise(ends.tolist())])
+            columns = (panels[ends[:-1], :, None] + np.arange(NODES)).reshape(len(products), -1)
+            cells = columns[:, :, None] * size + columns[:, None]
+            summed += np.bincount(cells.ravel(), products.ravel(), size * size)
+        return summed.reshape(size, size)
+
+
+class Local:
+    """The long vector at one point. `coefficients` lists the fixed terms first."""
+
+    def __init__(self, coefficients: list[Numeric], tables: list[Numeric], size: int) -> None:
+        self.size, self.count = size, len(coefficients) - len(tables)
+        self._coefficients = [as_jet(c) for c in coefficients]
+        self._tables = [as_jet(table) for table in tables]
+        #: For each table, its columns of the local basis: (entries, 1 + its parameters).
+        self.frames = [np.column_stack([t.value, *t.first.values()]) for t in self._tables]
+        widths = [1] * self.count + [frame.shape[1] for frame in self.frames]
+        #: The term that each function of the local basis belongs to.
+        self.owners = np.repeat(np.arange(len(widths)), widths)
+        self.vector = np.zeros(len(self.owners), complex)
+        self.jacobian = np.zeros((len(self.owners), size), complex)
+        row = 0
+        for index, c in enumerate(self._coefficients):
+            self.vector[row] = c.value
+            for parameter, slope in c.first.items():
+                self.jacobian[row, parameter] = slope
+            if index >= self.count:
+                for offset, parameter in enumerate(self._tables[index - self.count].first, 1):
+                    self.jacobian[row + offset, parameter] = c.value
+            row += widths[index]
+
+    @cached_property
+    def _curved(self) -> list[dict[tuple[int, int], Numeric]]:
+        """The second derivatives of the long vector, term by term."""
+        scaled = zip(self._coefficients[self.count :], self._tables, strict=True)
+        fixed = enumerate(self._coefficients[: self.count])
+        sparse = ({} if row in self._dense else c.second for row, c in fixed)
+        return [*sparse, *((c * table).second for c, table in scaled)]
+
+    @cached_property
+    def _dense(self) -> dict[int, Array]:
+        """The Hessians of those fixed terms' coefficients that depend on many parameters."""
+        found = {}
+        for row, c in enumerate(self._coefficients[: self.count]):
+            if len(c.second) > _MOST_SPARSE:
+                i, j = np.fromiter(chain.from_iterable(c.second), int).reshape(-1, 2).T
+                found[row] = matrix = np.zeros((self.size, self.size), complex)
+                matrix[i, j] = matrix[j, i] = np.fromiter(c.second.values(), complex)
+        return found
+
+    def reduced(self, gram: Array) -> tuple[Array, list[Array]]:
+        """A Gram matrix in the local basis, and for each table Σ w A* times its weights."""
+        if not self.frames:
+            return gram, []
+        bounds = np.cumsum([self.count, *(len(frame) for frame in self.frames)])
+
+        def narrowed(matrix: Array) -> Array:
+            fixed, *parts, _ = np.split(matrix, bounds, axis=1)
+            return np.hstack([fixed, *(p @ f for p, f in zip(parts, self.frames, strict=True))])
+
+        half = narrowed(gram)
+        return narrowed(half.conj().T), np.split((half @ self.vector).conj(), bounds)[1:-1]
+
+    def expansion(self, gram: Array, adjoints: list[Array]) -> Expansion:
+        """Of Σ w |A|², from the two results of `reduced`, or their like from events."""
+        pulled = (gram @ self.vector).conj()
+        bend = self.jacobian.conj().T @ gram @ self.jacobian
+        return self.chained((pulled @ self.vector).real, pulled, adjoints, bend)
+
+    def chained(self, value: float, pulled: Array, adjoints: list[Array], bend: Array) -> Expansion:
+        """Of a function that changes by 2 Re(pulled · δ) with the local vector, and likewise by
+        `adjoints` with the tables. 2 Re(bend) is its Hessian if the vector were linear."""
+        hessian = 2 * bend.real
+        for row, matrix in self._dense.items():
+            hessian += 2 * (pulled[row] * matrix).real
+        for adjoint, second in zip((*pulled[: self.count], *adjoints), self._curved, strict=True):
+            for (i, j), d in second.items():
+                hessian[i, j] += 2 * np.dot(adjoint, d).real
+                hessian[j, i] = hessian[i, j]
+        return Expansion(value, 2 * (pulled @ self.jacobian).real, hessian)
+
+    def overlaps(self, gram: Array) -> tuple[Array, Array]:
+        """Re Σ w (c_i A_i)* c_j A_j for each two terms, and its gradient along a last axis."""
+        local, _ = self.reduced(gram)
+        member = (self.owners[:, None] == np.arange(len(self._coefficients))).astype(float)
+        terms = member * self.vector[:, None]
+        pulled = local @ terms
+        half = np.einsum("ri,rp,rj->ijp", member, self.jacobian.conj(), pulled, optimize=True).real
+        return (terms.conj().T @ pulled).real, half + half.transpose(1, 0, 2)
+
+    def basis(self, design: Design) -> Array:
+        if not self.frames:
+            return design.fixed
+        # Real and imaginary parts ride side by side through the real sparse matrix.
+        parts = zip(design.tables, self.frames, strict=True)
+        return np.vstack([design.fixed, *((m @ f.view(float)).view(complex).T for m, f in parts)])
+
+
+@dataclass(eq=False)
+class Intensity(PerEvent):
+    """|A|². Its rows are the real and imaginary parts of A* times each function of the basis."""
+
+    local: Local
+    design: Design
+
+    def __post_init__(self) -> None:
+        local = self.local
+        self._basis = local.basis(self.design)
+        self._conjugate = (local.vector @ self._basis).conj()
+        self.value = self._conjugate.real**2 + self._conjugate.imag**2
+        self.combination = np.concatenate([local.vector.real, -local.vector.imag])
+        self.mixing = 2 * np.vstack([local.jacobian.real, -local.jacobian.imag]).T
+
+    def fill(self, out: Array, scale: Numeric) -> None:
+        scaled, count = self._conjugate * scale, len(self._basis)
+        for index, function in enumerate(self._basis):
+            product = function * scaled
+            out[index], out[count + index] = product.real, product.imag
+
+    def total(self, weights: Array) -> Expansion:
+        if not self.local.size:
+            return Expansion.of(weights @ self.value, 0)
+        weighted = self._basis * weights
+        gram = np.conjugate(weighted, out=weighted) @ self._basis.T
+        return self.local.expansion(gram, self._adjoints(self._conjugate * weights))
+
+    def log_total(self, weights: Array, curved: bool) -> Expansion:
+        """log |A|² is 2 Re log A, whose Hessian is one symmetric product over the events."""
+        local, value = self.local, float(weights @ np.log(self.value))
+        if not local.size or not np.isfinite(value):
+            return Expansion.of(value, local.size)
+        share = weights / self.value
+        pull, bend = self._conjugate * share, np.zeros((local.size, local.size))
+        if curved and weights.min() >= 0:
+            ratios = self._basis * (self._conjugate * np.sqrt(share / self.value))
+            bend = -local.jacobian.T @ (ratios @ ratios.T) @ local.jacobian
+        elif curved:
+            return super().log_total(weights, curved)
+        return local.chained(value, self._basis @ pull, self._adjoints(pull), bend)
+
+    def _adjoints(self, pull: Array) -> list[Array]:
+        parts = pull.view(float).reshape(-1, 2)
+        return [(matrix.T @ parts).view(complex).ravel() for matrix in self.design.tables]

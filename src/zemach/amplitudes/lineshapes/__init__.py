@@ -1,0 +1,1 @@
+"""The functions of one mass that the terms of an amplitude are made of."""

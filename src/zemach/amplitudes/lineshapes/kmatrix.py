@@ -1,0 +1,278 @@
+"""A K-matrix term: one piece for each production coupling, as the amplitude is linear in those."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from zemach.amplitudes.lineshapes.base import (
+    CoefficientSpec,
+    Couplings,
+    InGeV,
+    Line,
+    Piece,
+    TermSpec,
+    times,
+)
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import InputError, Place, at, suggestion
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Point, Quantity
+from zemach.parameters.specs import Adjustable, Setting, Spec, invalid
+from zemach.parameters.values import Value, read_value
+from zemach.phasespace.chebyshev import NODES, Panels
+from zemach.physics.kinematics import Channel
+from zemach.physics.kmatrix import Opening, Scattering
+from zemach.physics.particles import Species
+
+PION, KAON = 0.13957039, 0.493677
+#: Solving for each event would take longer than all else, so the solution is interpolated.
+_TOLERANCE, _MOST_PANELS = 1e-10, 500
+
+SOLUTIONS: dict[str, Any] = {
+    # Anisovich and Sarantsev, Eur. Phys. J. A 16 (2003) 229, as in Phys. Rev. D 78 (2008) 034023.
+    "pipi_anisovich_sarantsev": {
+        "channels": [
+            {"masses": [PION, PION]},
+            {"masses": [KAON, KAON]},
+            {
+                "masses": [PION] * 4,
+                "polynomial": [0.00051, -0.01933, 0.13851, -0.2084, -0.29744, 0.13655, 1.07885],
+                "up_to": 1.0,
+            },
+            {"masses": [0.547862, 0.547862]},
+            {"masses": [0.547862, 0.95778]},
+        ],
+        "poles": [
+            {"mass": 0.651, "couplings": [0.22889, -0.55377, 0.0, -0.39899, -0.34639]},
+            {"mass": 1.2036, "couplings": [0.94128, 0.55095, 0.0, 0.39065, 0.31503]},
+            {"mass": 1.55817, "couplings": [0.36856, 0.23888, 0.55639, 0.1834, 0.18681]},
+            {"mass": 1.21, "couplings": [0.3365, 0.40907, 0.85679, 0.19906, -0.00984]},
+            {"mass": 1.82206, "couplings": [0.18171, -0.17558, -0.79658, -0.00355, 0.22358]},
+        ],
+        "f_scatt": [[0.23399, 0.15044, -0.20545, 0.32825, 0.35412]],
+        "s0_scatt": -3.92637,
+        "adler": {"s_a0": -0.15, "s_a": 1.0, "mass": PION},
+    }
+}
+
+
+class ChannelSpec(Spec):
+    masses: Annotated[list[InGeV], Field(min_length=2)]
+    """ρ = √(1 − (their sum)²/s), continued as +i|ρ| below that threshold."""
+    polynomial: list[Setting] = []
+    """In s, lowest power first: ρ for s up to `up_to`."""
+    up_to: Setting | None = None
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if bool(self.polynomial) != (self.up_to is not None):
+            raise invalid("'polynomial' and 'up_to' go together.")
+        return self
+
+
+class PoleSpec(Spec):
+    mass: Setting
+    couplings: list[Setting]
+    """In GeV, one for each channel."""
+
+
+class AdlerSpec(Spec):
+    """K is multiplied by (1 − s_a0) (s − s_a mass²/2) / (s − s_a0)."""
+
+    s_a0: Setting
+    s_a: Setting
+    mass: Setting
+
+
+class SolutionSpec(Spec):
+    channels: Annotated[list[ChannelSpec], Field(min_length=1, max_length=20)]
+    poles: Annotated[list[PoleSpec], Field(max_length=40)] = []
+    f_scatt: list[list[Setting]] = []
+    """The first rows of a symmetric matrix. What they do not determine is zero."""
+    s0_scatt: Setting | None = None
+    adler: AdlerSpec | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        count = len(self.channels)
+        for index, pole in enumerate(self.poles, 1):
+            if len(pole.couplings) != count:
+                raise invalid(
+                    f"give one for each of the {count} channels.", "poles", index, "couplings"
+                )
+        if len(self.f_scatt) > count or any(len(row) != count for row in self.f_scatt):
+            raise invalid(f"give at most {count} rows, of {count} numbers each.", "f_scatt")
+        if bool(self.f_scatt) != (self.s0_scatt is not None):
+            raise invalid("'f_scatt' and 's0_scatt' go together.")
+        return self
+
+    def scattering(self, scope: Scope, place: Place, lowest: float) -> Scattering:
+        """`lowest` is the least s of the pair."""
+
+        def numbers(values: list[Value], *below: str | int) -> tuple[float, ...]:
+            return tuple(scope.number(value, (*place, *below)) for value in values)
+
+        def masses(values: list[Value], *below: str | int) -> tuple[float, ...]:
+            found = numbers(values, *below)
+            if min(found) < 0 or max(found) > 30:
+                raise InputError("masses are in GeV.", (*place, *below))
+            return found
+
+        channels = tuple(
+            Opening(
+                sum(masses(each.masses, "channels", i, "masses")),
+                numbers(each.polynomial, "channels", i),
+                *numbers([each.up_to] if each.up_to else [], "channels", i),
+            )
+            for i, each in enumerate(self.channels, 1)
+        )
+        poles = list(enumerate(self.poles, 1))
+        bare = [masses([pole.mass], "poles", i, "mass")[0] for i, pole in poles]
+        couplings = np.array([numbers(pole.couplings, "poles", i) for i, pole in poles])
+        smooth, rows = np.zeros((len(channels),) * 2), len(self.f_scatt)
+        for i, row in enumerate(self.f_scatt):
+            smooth[i] = numbers(row, "f_scatt")
+        smooth[rows:, :rows] = smooth[:rows, rows:].T
+        if (np.abs(smooth - smooth.T) > 0).any():
+            raise InputError("this matrix must be symmetric.", (*place, "f_scatt"))
+        s0, adler = -1.0, None
+        if self.s0_scatt is not None:
+            s0 = _below(numbers([self.s0_scatt], "s0_scatt")[0], lowest, (*place, "s0_scatt"))
+        if self.adler is not None:
+            s_a0, s_a, mass = numbers([self.adler.s_a0, self.adler.s_a, self.adler.mass], "adler")
+            adler = _below(s_a0, lowest, (*place, "adler", "s_a0")), s_a * mass**2 / 2
+        shape = (len(bare), len(channels))
+        return Scattering(channels, np.array(bare), couplings.reshape(shape), smooth, s0, adler)
+
+
+def _below(s: float, lowest: float, place: Place) -> float:
+    if s >= lowest:
+        raise InputError(f"this must lie below the pair's least s, {lowest:.4g} GeV².", place)
+    return s
+
+
+def _named(given: Any) -> Any:
+    if isinstance(given, str) and given not in SOLUTIONS:
+        raise invalid(f"there is no solution '{given}'.{suggestion(given, SOLUTIONS)}")
+    return SOLUTIONS[given] if isinstance(given, str) else given
+
+
+class KMatrix(TermSpec):
+    """Σ_j (1 − i K ρ)⁻¹_cj P_j, with P_j = Σ β_n g_nj / (m_n² − s) + f_j (1 − s₀) / (s − s₀)"""
+
+    lineshape: Literal["k_matrix"]
+    solution: Annotated[
+        SolutionSpec, BeforeValidator(_named, json_schema_input_type=str | SolutionSpec)
+    ]
+    """The scattering: `pipi_anisovich_sarantsev`, or its constants."""
+    channel: Annotated[int, Field(ge=1)] = 1
+    """The one that the pair is in."""
+    beta: Couplings = {}
+    """The production of each pole, by its number or in a list. The others are zero."""
+    f_prod: Couplings = {}
+    """The smooth production of each channel, likewise."""
+    s0_prod: Adjustable = read_value(-0.07)
+    production_adler: bool = False
+    """Multiply P by the solution's Adler factor too."""
+
+    usual_spin = 0
+
+    @model_validator(mode="after")
+    def _numbers_exist(self) -> Self:
+        channels = len(self.solution.channels)
+        for key, count in (("beta", len(self.solution.poles)), ("f_prod", channels)):
+            for number in getattr(self, key):
+                if number not in map(str, range(1, count + 1)):
+                    raise invalid(f"these go by number, from 1 to {count}.", key, number)
+        if self.channel > channels:
+            raise invalid(f"the solution has {channels} channels.", "channel")
+        if self.production_adler and self.solution.adler is None:
+            raise invalid("the solution has no 'adler' factor.", "production_adler")
+        if not self.beta and not self.f_prod:
+            raise invalid("a K-matrix needs production couplings: 'beta', 'f_prod' or both.")
+        return self
+
+    def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
+        if species is not None or self.spin or self.form_factor or self.parent_form_factor:
+            raise InputError("a K-matrix is an S-wave, with no 'resonance' and no form factors.")
+        return {}
+
+    def pieces(self, scope: Scope, name: str, channel: Channel) -> list[Piece]:
+        place, lowest = scope.place(f"{name}.s0_prod")[:-1], channel.limits[0]
+        scattering = self.solution.scattering(scope, (*place, "solution"), lowest)
+        own = scattering.channels[self.channel - 1].threshold
+        if abs(own - channel.a - channel.b) > 0.03:
+            raise InputError(
+                f"channel {self.channel} of the solution opens at {own:.3f} GeV, and the pair at "
+                f"{channel.a + channel.b:.3f} GeV. Check 'pair' and 'channel'."
+            )
+        rows = _Propagators(scattering, self.channel - 1, channel.limits)
+        s0 = scope.value(f"{name}.s0_prod") if self.f_prod else Quantity.fixed(0.0)
+        _below(scope.start(s0), lowest, (*place, "s0_prod"))
+        overall = self.coefficient(scope, name) if self.given else None
+
+        def piece(key: str, number: str, spec: CoefficientSpec) -> Piece:
+            smooth = key == "f_prod"
+            row = int(number) - 1 + (0 if smooth else len(scattering.channels))
+
+            def function(s: Array, p: Point, _: Numeric) -> Numeric:
+                found = rows(s, row)
+                if self.production_adler and scattering.adler:
+                    pole, zero = scattering.adler
+                    found = found * ((1 - pole) * (s - zero) / (s - pole))
+                return found * ((1 - p[s0]) / (s - p[s0])) if smooth else found
+
+            with at(*place, key, number):
+                coefficient = times(spec.coefficient(scope, f"{name}.{key}.{number}"), overall)
+            free = s0.free if smooth else frozenset()
+            return Piece(
+                coefficient, Line.poleless(channel, function, free, cusps=scattering.cusps)
+            )
+
+        return [
+            piece(key, *each) for key in ("beta", "f_prod") for each in getattr(self, key).items()
+        ]
+
+
+class _Propagators:
+    def __init__(self, scattering: Scattering, channel: int, limits: tuple[float, float]) -> None:
+        self._scattering, self._channel, self._limits = scattering, channel, limits
+        #: The last few arrays of s, with their results: the pieces ask for the same ones in turn.
+        self._recent: list[tuple[Array, Array]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_recent": []}
+
+    def _exact(self, s: Array) -> Array:
+        return self._scattering.propagators(s, self._channel)
+
+    @cached_property
+    def _table(self) -> tuple[Panels, Array, Array]:
+        """With the panels that rounding keeps from the tolerance, as next to a threshold."""
+        panels = Panels(self._limits, self._scattering.cusps, np.empty(0))
+        panels.refine([self._exact], _TOLERANCE, _MOST_PANELS)
+        values = np.ascontiguousarray(self._exact(panels.points().ravel()).T).view(float)
+        return panels, values, panels.errors(self._exact) > _TOLERANCE
+
+    def _interpolated(self, s: Array) -> Array:
+        from scipy import sparse
+
+        panels, values, rough = self._table
+        panel, weights = panels.located(s)
+        where = (panel[:, None] * NODES + np.arange(NODES)).ravel()
+        entries = (weights.ravel(), where, np.arange(len(s) + 1) * NODES)
+        found = (sparse.csr_array(entries, (len(s), len(values))) @ values).view(complex).T
+        if rough.any():
+            found[:, rough[panel]] = self._exact(s[rough[panel]])
+        return found
+
+    def __call__(self, s: Array, row: int) -> Array:
+        found = next((result for asked, result in self._recent if asked is s), None)
+        if found is None:
+            found = self._interpolated(s.ravel())
+            self._recent = [(s, found), *self._recent[:2]]
+        return found[row].reshape(s.shape)

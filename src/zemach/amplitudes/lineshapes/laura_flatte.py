@@ -1,0 +1,89 @@
+"""The Flatté shape as Laura++ has it, for the three resonances that it knows."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from zemach.amplitudes.lineshapes.base import Line
+from zemach.amplitudes.lineshapes.kmatrix import KAON, PION
+from zemach.amplitudes.lineshapes.resonances import Resonant
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import InputError
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Point, Quantity
+from zemach.parameters.specs import Adjustable
+from zemach.parameters.values import read_value
+from zemach.physics import lineshapes
+from zemach.physics.kinematics import Channel
+from zemach.physics.particles import Species, particle
+
+_PI0, _K0, _ETA, _ETA_PRIME = 0.1349768, 0.497611, 0.547862, 0.95778
+#: In GeV. A threshold this close to the pair's is the pair's, with its masses rounded otherwise.
+_SAME_THRESHOLD = 1e-4
+
+
+class _State(NamedTuple):
+    #: In GeV, increasing: the two charge states of the first channel, then those of the second.
+    thresholds: tuple[float, float, float, float]
+    defaults: dict[str, float]
+    #: In GeV². A state with one has its couplings in GeV, and the others in GeV².
+    adler_zero: float | None = None
+
+
+_A0 = {"mass": 0.982, "g1": 0.324**2, "g2": 1.03 * 0.324**2}
+_KAPPA = {"mass": 1.513, "g1": 0.304, "g2": 0.380}
+#: By the size of the PDG code: f0(980), the neutral and the charged a0(980), and K0*(1430).
+_STATES = {
+    9010221: _State(
+        (2 * _PI0, 2 * PION, 2 * KAON, 2 * _K0), {"mass": 0.965, "g1": 0.165, "g2": 4.21 * 0.165}
+    ),
+    9000111: _State((_ETA + _PI0, _ETA + _PI0, 2 * KAON, 2 * _K0), _A0),
+    9000211: _State((_ETA + PION, _ETA + PION, KAON + _K0, KAON + _K0), _A0),
+    10311: _State((_K0 + _PI0, KAON + PION, _K0 + _ETA_PRIME, _K0 + _ETA_PRIME), _KAPPA, 0.234),
+    10321: _State((KAON + _PI0, _K0 + PION, KAON + _ETA_PRIME, KAON + _ETA_PRIME), _KAPPA, 0.234),
+}
+
+
+class LauraFlatte(Resonant):
+    """Laura++'s Flatté shape of the f₀(980), the a₀(980) or the K₀*(1430), with its constants"""
+
+    lineshape: Literal["laura_flatte"]
+    g1: Adjustable | None = None
+    """The coupling to ππ, ηπ or Kπ. In GeV², and for the K₀*(1430) in GeV."""
+    g2: Adjustable | None = None
+    """The coupling to KK, or for the K₀*(1430) to Kη′, in the same unit."""
+
+    def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
+        if species is None or abs(species.code) not in _STATES:
+            raise InputError(
+                "'laura_flatte' needs a 'resonance' that is an f0(980), an a0(980) or a "
+                "K0*(1430). For another state, use 'lineshape: flatte'."
+            )
+        defaults = _STATES[abs(species.code)].defaults
+        return {key: read_value(x) for key, x in defaults.items() if getattr(self, key) is None}
+
+    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+        state, lowest = _STATES[abs(particle(self.resonance or "").code)], channel.a + channel.b
+        thresholds = [lowest if abs(m - lowest) < _SAME_THRESHOLD else m for m in state.thresholds]
+        g1, g2 = (scope.value(f"{name}.{key}") for key in ("g1", "g2"))
+        for key, coupling in (("g1", g1), ("g2", g2)):
+            if not scope.fitted and not 0 <= np.nan_to_num(scope.start(coupling)) < 20:
+                raise InputError(
+                    "a coupling is in GeV or GeV², and is not negative.",
+                    scope.place(f"{name}.{key}"),
+                )
+        if (couplings := scope.start(g1) + scope.start(g2)) == 0:
+            raise InputError("with every coupling zero, the pole has no width.")
+        mass, pole, pole_q2 = self._pole(
+            scope, name, channel, couplings, needs_q0=self.form_factor == "exponential"
+        )
+
+        def function(s: Array, p: Point, _: Numeric) -> Numeric:
+            return lineshapes.laura_flatte(s, p[mass], p[g1], p[g2], thresholds, state.adler_zero)
+
+        def width(p: Point) -> float:
+            return abs(1 / function(np.array([p[mass] ** 2]), p, 1.0)[0]) / p[mass]
+
+        cusps = tuple(m**2 for m in thresholds)
+        free = mass.free | pole_q2.free | g1.free | g2.free
+        return Line(function, pole, pole_q2, free, Quantity(width), cusps, steps=cusps[:2])

@@ -1,0 +1,236 @@
+"""Lineshapes that are no resonance of the particle table: nonresonant terms and broad S-waves."""
+
+from abc import abstractmethod
+from types import SimpleNamespace
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from zemach.amplitudes.lineshapes.base import Line, SingleSpec
+from zemach.amplitudes.lineshapes.kmatrix import KAON, PION
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import InputError
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Point
+from zemach.parameters.specs import Adjustable, Setting
+from zemach.parameters.values import read_value
+from zemach.physics import lineshapes
+from zemach.physics.kinematics import Channel
+from zemach.physics.particles import Species
+
+
+class Poleless(SingleSpec):
+    """With a spin it has an angular factor, and barriers equal to 1 at the pair's threshold."""
+
+    usual_spin = 0
+    #: Keys whose values can float; those that cannot; and whether it is for spin 0 alone.
+    floating: ClassVar[tuple[str, ...]] = ()
+    settings: ClassVar[tuple[str, ...]] = ()
+    scalar: ClassVar[bool] = False
+
+    @abstractmethod
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric: ...
+
+    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
+        """Also the place to refuse starting values that make no sense."""
+        return ()
+
+    def steps(self, v: SimpleNamespace) -> tuple[float, ...]:
+        """The values of s at which the shape jumps."""
+        return ()
+
+    def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
+        if species is not None:
+            raise InputError("this lineshape has no 'resonance'.")
+        if self.scalar and self.spin:
+            raise InputError("this lineshape is for spin 0.")
+        return {}
+
+    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+        values = {key: scope.value(f"{name}.{key}") for key in self.floating}
+        fixed = {
+            k: scope.number(getattr(self, k), scope.place(f"{name}.{k}"))
+            for k in self.settings
+            if getattr(self, k) is not None
+        }
+
+        def at(point: Point) -> SimpleNamespace:
+            return SimpleNamespace(**fixed, **{key: point[each] for key, each in values.items()})
+
+        start = at(scope.space.start())
+        return Line.poleless(
+            channel,
+            lambda s, point, _: self.shape(s, at(point), channel),
+            frozenset().union(*(each.free for each in values.values())),
+            cusps=self.cusps(start, channel),
+            steps=self.steps(start),
+        )
+
+
+class Constant(Poleless):
+    """1"""
+
+    lineshape: Literal["constant"]
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        return np.ones_like(s)
+
+
+class Exponential(Poleless):
+    """exp(−α s)"""
+
+    lineshape: Literal["exponential"]
+    alpha: Adjustable
+    """In 1/GeV²."""
+
+    floating = ("alpha",)
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        return np.exp(-v.alpha * s)
+
+
+class PowerLaw(Poleless):
+    """s^−α"""
+
+    lineshape: Literal["power_law"]
+    alpha: Adjustable
+
+    floating = ("alpha",)
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        return np.exp(-v.alpha * np.log(s))
+
+
+class Polynomial(Poleless):
+    """(√s − Ω)ⁿ. A polynomial is a group of these, each with its own coefficient."""
+
+    lineshape: Literal["polynomial"]
+    power: Annotated[int, Field(ge=0, le=12)]
+    origin: Setting | None = None
+    """Ω. Default: half of the parent's mass plus a sixth of the daughters' together."""
+
+    settings = ("origin",)
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        usual = channel.parent / 2 + (channel.a + channel.b + channel.c) / 6
+        return (np.sqrt(s) - getattr(v, "origin", usual)) ** self.power
+
+
+class BuggSigma(Poleless):
+    """1 / (M² − s − i M Γ), Γ = ρ (s − s_A)/(M² − s_A) (b₁ + b₂ s) exp((M² − s)/A), s_A = m_π²/2"""
+
+    lineshape: Literal["bugg_sigma"]
+    mass: Adjustable = read_value(0.9264)
+    """Where the phase passes 90°, which is far from the pole."""
+    b1: Adjustable = read_value(0.5843)
+    b2: Adjustable = read_value(1.6663)
+    a: Adjustable = read_value(1.082)
+    pion_mass: Setting | None = None
+    """In ρ and in s_A. Default: the mean of the two daughters' masses."""
+
+    floating, settings, scalar = ("mass", "b1", "b2", "a"), ("pion_mass",), True
+
+    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
+        if max(abs(channel.a - PION), abs(channel.b - PION)) > 0.1 * PION:
+            raise InputError("the σ shape is for two pions.")
+        if self.pion_mass is None:
+            return ()
+        if abs(v.pion_mass - PION) > 0.1 * PION:
+            raise InputError(f"'pion_mass' is in GeV, and must be near {PION:.4g}.")
+        return (4 * v.pion_mass**2,)
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        pion = getattr(v, "pion_mass", (channel.a + channel.b) / 2)
+        return lineshapes.bugg(s, v.mass, v.b1, v.b2, v.a, pion, pion)
+
+
+class BuggKappa(Poleless):
+    """As `bugg_sigma`, for Kπ: ρ = √(1 − (m_K + m_π)²/s) and s_A = m_K² − m_π²/2, for K⁺ and π⁺"""
+
+    lineshape: Literal["bugg_kappa"]
+    mass: Adjustable = read_value(3.3)
+    """Where the phase passes 90°, which is far from the pole."""
+    b1: Adjustable = read_value(24.49)
+    b2: Adjustable = read_value(0.0)
+    a: Adjustable = read_value(2.5)
+
+    floating, scalar = ("mass", "b1", "b2", "a"), True
+
+    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
+        light, heavy = sorted((channel.a, channel.b))
+        if max(abs(light - PION), abs(heavy - KAON)) > 0.1 * PION:
+            raise InputError("the κ shape is for a kaon and a pion.")
+        return ((KAON + PION) ** 2,)
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        return lineshapes.bugg(s, v.mass, v.b1, v.b2, v.a, KAON, PION)
+
+
+class LassNonresonant(Poleless):
+    """√s / (q cot δ − i q), with cot δ = 1/(a q) + r q/2: the first part of `lass` alone"""
+
+    lineshape: Literal["lass_nonresonant"]
+    scattering_length: Adjustable = read_value(2.07)
+    """a, in 1/GeV."""
+    effective_range: Adjustable = read_value(3.32)
+    """r, in 1/GeV."""
+    cutoff: Setting = read_value(1.8)
+    """The mass above which it is zero."""
+
+    floating, settings, scalar = ("scattering_length", "effective_range"), ("cutoff",), True
+
+    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
+        if v.cutoff <= channel.a + channel.b:
+            raise InputError("'cutoff' is below the pair's threshold, so this term would be zero.")
+        return ()
+
+    def steps(self, v: SimpleNamespace) -> tuple[float, ...]:
+        return (v.cutoff**2,)
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        q = np.sqrt(np.maximum(channel.q2(s), 0))
+        return lineshapes.lass(s, q, 0.0, v.scattering_length, v.effective_range, v.cutoff)
+
+
+class Dabba(Poleless):
+    """1 / (1 − β x − i b exp(−α x) (s − s_A) ρ), with x = s − s_threshold, s_A = m_D² − m_π²/2"""
+
+    lineshape: Literal["dabba"]
+    b: Adjustable = read_value(24.49)
+    alpha: Adjustable = read_value(0.1)
+    beta: Adjustable = read_value(0.1)
+
+    floating, scalar = ("b", "alpha", "beta"), True
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        light, heavy = sorted((channel.a, channel.b))
+        return lineshapes.dabba(s, v.b, v.alpha, v.beta, heavy, light)
+
+
+class Rescattering(Poleless):
+    """i √(1 − η²) e^(2iδ) / ((1 + s/Λ_ππ²) (1 + s/Λ_KK²)), from the KK threshold up to `end`"""
+
+    lineshape: Literal["rescattering"]
+    lambda_pipi: Adjustable = read_value(1.0)
+    lambda_kk: Adjustable = read_value(2.8)
+    eps1: Adjustable = read_value(2.4)
+    eps2: Adjustable = read_value(-5.5)
+    c0: Adjustable = read_value(1.3)
+    m_s: Adjustable = read_value(0.92)
+    m_f: Adjustable = read_value(1.32)
+    end: Setting = read_value(1.5)
+
+    floating = ("lambda_pipi", "lambda_kk", "eps1", "eps2", "c0", "m_s", "m_f")
+    settings, scalar = ("end",), True
+
+    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
+        """Where other constants take η above 1, the term is zero too."""
+        speed = -v.eps1 / v.eps2 if v.eps2 else 1.0
+        turn = (KAON**2 / (0.25 - speed**2),) if 0 < speed < 0.5 else ()
+        return (4 * KAON**2, v.end**2, *turn)
+
+    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+        eta = lineshapes.inelasticity(s, v.eps1, v.eps2, v.end, KAON)
+        source = (1 + s / v.lambda_pipi**2) * (1 + s / v.lambda_kk**2)
+        return lineshapes.rescattering(s, eta, v.c0, v.m_s, v.m_f, KAON) / source

@@ -1,0 +1,326 @@
+"""The lineshapes of resonances."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from zemach.amplitudes.lineshapes.base import CoefficientSpec, InGeV, Line, SingleSpec
+from zemach.amplitudes.lineshapes.kmatrix import PION
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import InputError
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Point, Quantity
+from zemach.parameters.specs import Adjustable, Setting, Spec
+from zemach.parameters.values import read_value
+from zemach.physics import lineshapes
+from zemach.physics.kinematics import Channel
+from zemach.physics.particles import Species
+
+
+class At(NamedTuple):
+    """What a resonance's propagator is made of."""
+
+    point: Point
+    s: Array
+    mass: Numeric
+    width: Numeric
+    q2: Array
+    pole_q2: Numeric
+    form: Numeric
+    spin: int
+
+    @property
+    def running(self) -> Numeric:
+        return lineshapes.running_width(
+            self.s, self.mass, self.width, self.spin, self.q2, self.pole_q2, self.form
+        )
+
+
+class Propagator(NamedTuple):
+    function: Callable[[At], Numeric]
+    #: Its values beside the mass and the width.
+    others: Sequence[Quantity] = ()
+    steps: tuple[float, ...] = ()
+    peaks: tuple[tuple[Quantity, Quantity], ...] = ()
+
+
+class Resonant(SingleSpec):
+    mass: Adjustable | None = None
+    pole_momentum: Adjustable | None = None
+    """A breakup momentum q₀ in place of the pole's own. A pole below threshold needs it."""
+    effective_mass: bool = False
+    """For a pole outside the plot: take q₀, and the barriers' 1, at a mass brought inside it."""
+
+    def _filled(self, species: Species | None, *keys: str) -> dict[str, Any]:
+        filled = {}
+        for key in keys:
+            if getattr(self, key) is None:
+                if species is None:
+                    raise InputError(f"'{key}' is missing. Give it, or name a 'resonance'.")
+                if not getattr(species, key):
+                    raise InputError(f"the particle table has no {key} for '{species.name}'.")
+                filled[key] = read_value(getattr(species, key))
+        return filled
+
+    def _pole(
+        self, scope: Scope, name: str, channel: Channel, width: float, needs_q0: bool
+    ) -> tuple[Quantity, Quantity, Quantity]:
+        """The mass; that at which the barriers are 1; and the squared breakup momentum there."""
+        key, threshold = f"{name}.mass", channel.a + channel.b
+        start = scope.start(scope.value(key, above=0))
+        if start > 10 * channel.parent:
+            raise InputError(
+                f"{start:g} GeV is far too heavy. If it is in MeV, write '{start:g} * MeV'.",
+                scope.place(key),
+            )
+        if self.pole_momentum is not None and self.effective_mass:
+            raise InputError("give 'pole_momentum' or 'effective_mass', not both.")
+        if self.pole_momentum is not None:
+            q0 = scope.value(f"{name}.pole_momentum", above=0)
+            mass = scope.value(key, reach=width)
+            return mass, mass, Quantity(lambda p: p[q0] * p[q0], q0.free)
+        if self.effective_mass:
+            mass, highest = scope.value(key, reach=width), channel.parent - channel.c
+            if threshold < start < highest:
+                raise InputError(
+                    "'effective_mass' is for a pole outside the plot.", scope.place(key)
+                )
+            inside = Quantity(
+                lambda p: lineshapes.effective_mass(p[mass], threshold, highest), mass.free
+            )
+            return mass, inside, Quantity(lambda p: channel.q2(p[inside] * p[inside]), mass.free)
+        if needs_q0 and start <= threshold:
+            raise InputError(
+                f"the pole, at {start:g} GeV, is not above the pair's threshold of {threshold:g} "
+                "GeV, so it has no breakup momentum. Give one as 'pole_momentum', write "
+                "'effective_mass: true', or, for a "
+                "scalar, use 'lineshape: flatte'.",
+                scope.place(key),
+            )
+        mass = scope.value(key, above=threshold if needs_q0 else 0, reach=width)
+        return mass, mass, Quantity(lambda p: channel.q2(p[mass] * p[mass]), mass.free)
+
+
+class Running(Resonant):
+    width: Adjustable | None = None
+
+    @abstractmethod
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator: ...
+
+    def _needs_q0(self) -> bool:
+        return True
+
+    def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
+        chosen = "lineshape" in self.model_fields_set or self.pole_momentum is not None
+        if species and species.mass and species.width and not chosen and self.mass is None:
+            gap = species.mass - channel.a - channel.b
+            if abs(gap) < species.width / 2:
+                raise InputError(
+                    f"'{species.name}' lies {abs(gap) * 1e3:.0f} MeV from the pair's threshold, "
+                    "within half its width, where a Breit-Wigner describes it badly. Use "
+                    "'lineshape: flatte' with 'channels: [{coupling: G, masses: [A, B]}, ...]', or "
+                    "for a broad state 'pole' or 'lass'. 'lineshape: breit_wigner' insists."
+                )
+        return self._filled(species, "mass", "width")
+
+    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+        width, spin = scope.value(f"{name}.width", above=0), self.spin or 0
+        start = scope.start(width)
+        mass, pole, pole_q2 = self._pole(scope, name, channel, start, self._needs_q0())
+        if start > 3 * scope.start(mass) and not scope.fitted:
+            raise InputError(
+                f"{start:g} GeV is far wider than the mass. If it is in MeV, write "
+                f"'{start:g} * MeV'.",
+                scope.place(f"{name}.width"),
+            )
+
+        propagator = self.propagator(scope, name, channel)
+
+        def function(s: Array, p: Point, form: Numeric) -> Numeric:
+            q2 = np.maximum(channel.q2(s), 0)
+            return propagator.function(At(p, s, p[mass], p[width], q2, p[pole_q2], form, spin))
+
+        free = frozenset().union(*(q.free for q in (mass, width, pole_q2, *propagator.others)))
+        peaks = ((mass, width), *propagator.peaks)
+        return Line(function, pole, pole_q2, free, None, (), propagator.steps, peaks)
+
+
+class BreitWigner(Running):
+    """1 / (m₀² − s − i m₀ Γ(s)), with Γ(s) = Γ₀ (q/q₀)^(2L+1) (m₀/√s) F_L(q)²"""
+
+    lineshape: Literal["breit_wigner"] = "breit_wigner"
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        return Propagator(lambda at: lineshapes.breit_wigner(at.s, at.mass, at.running))
+
+
+class FixedWidth(Running):
+    """1 / (m₀² − s − i m₀ Γ₀)"""
+
+    lineshape: Literal["fixed_width"]
+
+    def _needs_q0(self) -> bool:
+        return bool(self.spin) or self.form_factor == "exponential"
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        return Propagator(lambda at: lineshapes.breit_wigner(at.s, at.mass, at.width))
+
+
+class Pole(FixedWidth):
+    """1 / ((m₀ − i Γ₀/2)² − s)"""
+
+    lineshape: Literal["pole"]  # type: ignore[assignment]
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        return Propagator(lambda at: 1 / ((at.mass - 0.5j * at.width) ** 2 - at.s))
+
+
+class Lass(Running):
+    """√s / (q cot δ − i q) + e^(2iδ) m₀ Γ₀ (m₀/q₀) / (m₀² − s − i m₀ Γ(s))"""
+
+    lineshape: Literal["lass"]
+    scattering_length: Adjustable = read_value(2.07)
+    """a, in 1/GeV."""
+    effective_range: Adjustable = read_value(3.32)
+    """r, in 1/GeV."""
+    cutoff: Setting = read_value(1.8)
+    """The mass above which the first part is dropped. With 0, only the resonance is left."""
+
+    usual_spin = 0
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        if self.spin:
+            raise InputError("the LASS shape is for spin 0.")
+        a, r = (scope.value(f"{name}.{key}") for key in ("scattering_length", "effective_range"))
+        cutoff = scope.number(self.cutoff, scope.place(f"{name}.cutoff"))
+
+        def function(at: At) -> Numeric:
+            size = at.mass * at.mass * at.width / np.sqrt(at.pole_q2)
+            resonance = size * lineshapes.breit_wigner(at.s, at.mass, at.running)
+            return lineshapes.lass(
+                at.s, np.sqrt(at.q2), resonance, at.point[a], at.point[r], cutoff
+            )
+
+        return Propagator(function, (a, r), (cutoff**2,))
+
+
+class GounarisSakurai(Running):
+    """(1 + d Γ₀/m₀) / (m₀² − s + f(s) − i m₀ Γ(s)), for a ρ in two pions"""
+
+    lineshape: Literal["gounaris_sakurai"]
+    pion_mass: Setting = read_value(PION)
+    """In the logarithms and in d. The momenta take the daughters' own masses."""
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        pion = scope.number(self.pion_mass, scope.place(f"{name}.pion_mass"))
+        if self.spin != 1:
+            raise InputError(f"the Gounaris-Sakurai shape is for spin 1, not {self.spin}.")
+        if max(abs(channel.a - pion), abs(channel.b - pion)) > 0.1 * pion:
+            raise InputError(
+                f"the Gounaris-Sakurai shape is for two daughters near its 'pion_mass', {pion:g} "
+                f"GeV, and these have {channel.a:g} and {channel.b:g} GeV."
+            )
+        return Propagator(
+            lambda at: lineshapes.gounaris_sakurai(
+                at.s, at.mass, at.width, at.q2, at.pole_q2, at.running, pion
+            )
+        )
+
+
+class RhoOmega(GounarisSakurai):
+    """A_ρ (1 + Δ B A_ω) / (1 − Δ² A_ρ A_ω), with Δ = δ (m_ρ + m_ω) and a fixed width for the ω"""
+
+    lineshape: Literal["rho_omega"]  # type: ignore[assignment]
+    rho: Literal["gounaris_sakurai", "breit_wigner"] = "gounaris_sakurai"
+    omega: CoefficientSpec
+    """B: how the ω is produced, beside the ρ."""
+    omega_mass: Adjustable = read_value(0.78266)
+    omega_width: Adjustable = read_value(0.00868)
+    mixing: Adjustable = read_value(0.00215)
+    """δ, in GeV."""
+    denominator: bool = True
+    """With false, the denominator 1 − Δ² A_ρ A_ω is replaced by 1."""
+
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        own = super().propagator(scope, name, channel).function
+        width = scope.value(f"{name}.omega_width", above=0)
+        mass = scope.value(f"{name}.omega_mass", above=0, reach=scope.start(width))
+        mixing, b = (
+            scope.value(f"{name}.mixing"),
+            self.omega.coefficient(scope, f"{name}.omega").whole,
+        )
+
+        def function(at: At) -> Numeric:
+            p, plain = at.point, self.rho == "breit_wigner"
+            rho = lineshapes.breit_wigner(at.s, at.mass, at.running) if plain else own(at)
+            delta = p[mixing] * (at.mass + p[mass])
+            omega = delta * lineshapes.breit_wigner(at.s, p[mass], p[width])
+            mixed = rho * (1 + p[b] * omega)
+            return mixed / (1 - delta * rho * omega) if self.denominator else mixed
+
+        scope.space.use(b, "shape")
+        return Propagator(function, (mass, width, mixing, b), (), ((mass, width),))
+
+
+class FlatteChannel(Spec):
+    coupling: Adjustable
+    """In GeV."""
+    masses: Annotated[list[InGeV], Field(min_length=2, max_length=2)]
+
+
+class Flatte(Resonant):
+    """1 / (m₀² − s − i m₀ Σ g ρ), with ρ = 2q/√s continued as +i|ρ| below a threshold"""
+
+    lineshape: Literal["flatte"]
+    channels: Annotated[list[FlatteChannel], Field(min_length=1)]
+    adler_zero: Adjustable | None = None
+    """s_A, in GeV². The sum over the channels is multiplied by (s − s_A)/(m₀² − s_A)."""
+
+    def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
+        return self._filled(species, "mass")
+
+    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+        channels = []
+        for index, each in enumerate(self.channels, 1):
+            place = scope.place(f"{name}.channels.{index}.masses.1")[:-1]
+            a, b = (scope.number(mass, place) for mass in each.masses)
+            if min(a, b) < 0 or a + b > 10 * channel.parent:
+                raise InputError("these must be two masses in GeV.", place)
+            key = f"{name}.channels.{index}.coupling"
+            coupling = scope.value(key)
+            if not scope.fitted and not 0 <= np.nan_to_num(scope.start(coupling)) < 20:
+                raise InputError("a coupling is in GeV, and is not negative.", scope.place(key))
+            channels.append((coupling, a, b))
+        free = frozenset().union(*(g.free for g, _, _ in channels))
+        couplings = sum(scope.start(g) for g, _, _ in channels)
+        if couplings == 0:
+            raise InputError("with every coupling zero, the pole has no width.")
+        mass, pole, pole_q2 = self._pole(
+            scope,
+            name,
+            channel,
+            couplings,
+            needs_q0=bool(self.spin) or self.form_factor == "exponential",
+        )
+
+        zero = None if self.adler_zero is None else scope.value(f"{name}.adler_zero")
+        if zero and not scope.fitted and scope.start(zero) >= scope.start(mass) ** 2:
+            raise InputError(
+                "the Adler zero is in GeV², and must lie below the pole's squared mass.",
+                scope.place(f"{name}.adler_zero"),
+            )
+
+        def width(p: Point) -> float:
+            s = np.array([p[mass] ** 2])
+            return sum(p[g] * abs(lineshapes.phase_space(s, a, b)[0]) for g, a, b in channels)
+
+        def function(s: Array, p: Point, _: Numeric) -> Numeric:
+            own = [(p[g], a, b) for g, a, b in channels]
+            return lineshapes.flatte(s, p[mass], own, p[zero] if zero else None)
+
+        cusps = tuple(m**2 for _, a, b in channels for m in (a + b, a - b))
+        free |= mass.free | pole_q2.free | (zero.free if zero else frozenset())
+        return Line(function, pole, pole_q2, free, Quantity(width), cusps)

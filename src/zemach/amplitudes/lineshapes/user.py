@@ -1,0 +1,136 @@
+"""Lineshapes that the user writes: as a complex expression, or as a Python function."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from zemach.amplitudes.lineshapes.base import Line
+from zemach.amplitudes.lineshapes.resonances import Resonant
+from zemach.autodiff.jets import linear, value_of
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import InputError, Place, at, listed
+from zemach.expressions.evaluation import evaluate
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Point, Quantity
+from zemach.parameters.specs import Adjustable, Formulated, Name, Setting
+from zemach.physics.kinematics import Channel
+from zemach.physics.particles import Species
+
+_GIVEN = ("s", "m", "q", "p", "form", "q0", "mass", "width")
+#: The names that it uses, other values that it needs, and its function of all those.
+_Bound: TypeAlias = tuple[
+    list[str], dict[str, Quantity], Callable[[Mapping[str, Numeric]], Numeric]
+]
+
+
+class _Own(Resonant):
+    """With a `mass`, its barriers are 1 there, and else at the pair's threshold."""
+
+    width: Adjustable | None = None
+    """With `mass`, it tells the integration where a narrow peak is."""
+    parameters: dict[Name, Adjustable] = {}
+    thresholds: list[Setting] = []
+    """Masses at which it has a cusp or a step."""
+
+    @abstractmethod
+    def bound(self, scope: Scope, place: Place) -> _Bound: ...
+
+    def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
+        return self._filled(species, "mass", "width") if species else {}
+
+    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+        place: Place = ("models", name.partition(".")[0], "terms", name.partition(".")[2])
+        if taken := [
+            key
+            for key in self.parameters
+            if key in (*_GIVEN, "i") or key in type(self).model_fields
+        ]:
+            raise InputError(
+                f"{listed(taken)} has a meaning already.", (*place, "parameters", taken[0])
+            )
+        used, values, compute = self.bound(scope, place)
+        values |= {key: scope.value(f"{name}.{key}") for key in self.parameters}
+        for key, needs in (("mass", "mass"), ("q0", "mass"), ("width", "width")):
+            if key in used and getattr(self, needs) is None:
+                raise InputError(f"it uses '{key}', so the term needs a '{needs}'.")
+        cusps = tuple(scope.number(each, (*place, "thresholds")) ** 2 for each in self.thresholds)
+        if self.width is not None:
+            values["width"] = scope.value(f"{name}.width", above=0)
+        pole, pole_q2, peaks = Quantity.fixed(channel.a + channel.b), Quantity.fixed(0.0), []
+        if self.mass is not None:
+            reach = scope.start(values["width"]) if self.width else np.inf
+            needs_q0 = bool(self.spin) or "q0" in used or self.form_factor == "exponential"
+            values["mass"], pole, pole_q2 = self._pole(scope, name, channel, reach, needs_q0)
+            values["q0"] = Quantity(lambda point: np.sqrt(point[pole_q2]), pole_q2.free)
+            peaks = [(values["mass"], values["width"])] if self.width else []
+
+        def function(s: Array, point: Point, form: Numeric) -> Numeric:
+            q, p = (
+                np.sqrt(np.maximum(x, 0)) for x in (channel.q2(s), channel.bachelor2(s, "parent"))
+            )
+            # Flat, as an expression takes an array with two axes for a four-vector.
+            given = {"s": s, "m": np.sqrt(s), "q": q, "p": p, "form": form}
+            given = {
+                key: linear(np.ravel, x) if np.ndim(value_of(x)) else x for key, x in given.items()
+            }
+            with at(*place):
+                found = compute(
+                    {key: given[key] if key in given else point[values[key]] for key in used}
+                )
+            return linear(lambda x: np.broadcast_to(x, s.size).reshape(s.shape), found)
+
+        start, scan = scope.space.start(), np.linspace(*channel.limits, 41)[1:-1]
+        known = np.isfinite(
+            [scan.sum(), *(start[values[key]] for key in used if key in values)]
+        ).all()
+        if known and not np.isfinite(function(scan, start, 1.0)).all():
+            raise InputError(
+                "this lineshape is not finite all over the plot. The root of a negative number "
+                "needs a complex argument, as in sqrt(x + 0 * i)."
+            )
+        free = frozenset().union(*(each.free for each in values.values()))
+        return Line(function, pole, pole_q2, free, None, cusps, (), tuple(peaks))
+
+
+class Written(_Own):
+    """Any complex expression of s, m, q, p, q0, form, mass, width, i and parameters"""
+
+    lineshape: Literal["expression"]
+    formula: Formulated
+
+    def bound(self, scope: Scope, place: Place) -> _Bound:
+        tree = self.formula.tree
+        if idle := [key for key in self.parameters if key not in tree.names]:
+            raise InputError(
+                f"the formula does not use '{idle[0]}'.", (*place, "parameters", idle[0])
+            )
+        own = (*_GIVEN, "i", *self.parameters)
+        with at(*place, "formula"):
+            if both := [key for key in tree.names if key in own and scope.is_known(key)]:
+                raise InputError(f"'{both[0]}' would have two meanings here. Rename yours.")
+            others = {key: scope.named(key) for key in tree.names if key not in own}
+        used = [key for key in tree.names if key != "i"]
+        return (
+            used,
+            others,
+            lambda known: evaluate(tree, {"i": np.complex128(1j), **known}.__getitem__),
+        )
+
+
+class Plugged(_Own):
+    """A Python function of any of s, m, q, p, q0, form, mass and width, and of parameters"""
+
+    lineshape: Literal["plugin"]
+    function: str
+    """Its name, under `@zemach.lineshape` in a file given with `--plugin`."""
+
+    def bound(self, scope: Scope, place: Place) -> _Bound:
+        with at(*place, "function"):
+            plugin = scope.names.plugin(self.function, "lineshape")
+        used = [*(key for key in plugin.arguments if key in _GIVEN), *self.parameters]
+        plugin.check(used)
+        return used, {}, plugin

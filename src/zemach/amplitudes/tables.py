@@ -1,0 +1,66 @@
+"""Lineshapes with free parameters, tabulated so that an amplitude is linear in the table.
+
+Each event then holds only interpolation weights, and a normalisation sample reduces once to a
+matrix: moving a mass costs the same whatever the size of the simulation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from zemach.amplitudes.lineshapes.base import Pairs, Term
+from zemach.autodiff.jets import linear
+from zemach.core.arrays import Array, Numeric, length
+from zemach.parameters.space import Point
+from zemach.phasespace.chebyshev import MOST_PANELS, NODES, Functions, Panels
+
+_TOLERANCE = 2e-7
+
+
+class Table:
+    def __init__(self, term: Term, anchors: Sequence[Point]) -> None:
+        self.term = term
+        seeds = np.concatenate([term.landmarks(point) for point in anchors])
+        self._panels = Panels(term.channel.limits, term.line.cusps, seeds)
+        self.accurate = self._panels.refine(list(map(self._at, anchors)), _TOLERANCE, MOST_PANELS)
+        self.edges = self._panels.edges
+        self._nodes = self._panels.points().ravel()
+        self.size = len(term.radial(self._nodes[:1], anchors[0])) * len(self._nodes)
+
+    def _at(self, point: Point) -> Functions:
+        return lambda s: np.array(self.term.radial(s, point))
+
+    def error(self, point: Point) -> float:
+        return float(self._panels.errors(self._at(point)).max())
+
+    def values(self, point: Point) -> Numeric:
+        count, whole = len(self._nodes), 0j
+
+        for index, piece in enumerate(self.term.radial(self._nodes, point)):
+
+            def padded(part: Numeric, start: int = index * count) -> Array:
+                out = np.zeros(self.size, complex)
+                out[start : start + count] = part
+                return out
+
+            whole = whole + linear(padded, piece)
+        return whole
+
+    def interpolation(self, pairs: Pairs) -> Any:
+        """The sparse real matrix, (events, size), that turns `values` into the term's."""
+        from scipy import sparse
+
+        weights, columns = [], []
+        for pair in map(pairs.__getitem__, self.term.assignments):
+            panel, local = self._panels.located(pair.s)
+            for index, angular in enumerate(self.term.angular(pair)):
+                weights.append(local * np.reshape(angular, (-1, 1)))
+                first = index * len(self._nodes) + panel * NODES
+                columns.append(first[:, None] + np.arange(NODES))
+        events = length(pairs.columns)
+        starts = np.arange(events + 1) * len(weights) * NODES
+        entries = (np.hstack(weights).ravel(), np.hstack(columns).ravel(), starts)
+        return sparse.csr_array(entries, shape=(events, self.size))

@@ -1,0 +1,120 @@
+"""The fast path: an amplitude that is linear in its coefficients and its lineshapes' tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from operator import iadd
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from zemach.amplitudes.coherent_sum import Isobars
+from zemach.amplitudes.linear import Design, Intensity, Local
+from zemach.amplitudes.lineshapes.base import Pairs
+from zemach.amplitudes.tables import Table
+from zemach.autodiff.jets import linear
+from zemach.autodiff.perevent import PerEvent
+from zemach.core.array_cache import Memory
+from zemach.core.arrays import BLOCK, Array, Columns, Numeric, blocks, length
+from zemach.core.errors import InputError
+from zemach.core.workers import Workers
+from zemach.parameters.space import Point
+from zemach.pdfs.base import Integral
+from zemach.phasespace.quadrature import Rule
+
+if TYPE_CHECKING:
+    from zemach.amplitudes.amplitude import Amplitude
+
+#: Events that one worker reduces at a time. It is fixed, so that the sum's rounding is too.
+_SHARE = 8 * BLOCK
+
+
+class Tabulated(Isobars):
+    def __init__(
+        self,
+        amplitude: Amplitude,
+        anchors: Sequence[Point],
+        tables: list[Table],
+        workers: Workers,
+        memory: Memory,
+    ) -> None:
+        super().__init__(amplitude, anchors)
+        self._tables, self._workers, self._memory = tables, workers, memory
+
+    def prepare(self, columns: Columns) -> Design:
+        pairs = Pairs(self.amplitude.plot, columns)
+        fixed = np.empty((len(self._fixed), length(columns)), complex)
+        for row, term in zip(fixed, self._fixed, strict=True):
+            row[:] = term.values(pairs, self._anchors[0])
+        return Design(fixed, [table.interpolation(pairs) for table in self._tables])
+
+    def _values(self, point: Point) -> list[Numeric]:
+        return point.cached((self, "tables"), lambda: [t.values(point) for t in self._tables])
+
+    def _local(self, point: Point) -> Local:
+        return point.cached(
+            self, lambda: Local(self._coefficients(point), self._values(point), point.size)
+        )
+
+    def _norms(self, point: Point) -> list[Numeric]:
+        start = len(self._fixed)
+        norms = list(self._whole.diagonal()[:start].real)
+        for table, values in zip(self._tables, self._values(point), strict=True):
+            block = self._whole[start : start + table.size, start : start + table.size]
+            products = np.conjugate(values) * linear(block.__matmul__, values)
+            norms.append(linear(lambda d: d.sum().real, products))
+            start += table.size
+        return norms
+
+    def at(self, point: Point) -> Callable[[Design], PerEvent]:
+        local = self._local(point)
+        return lambda design: Intensity(local, design)
+
+    def _reduced(self, rule: Rule) -> Array:
+        parts = map(rule.part, blocks(len(rule.weights)))
+        return reduce(iadd, (self.prepare(part.columns).gram(part.weights) for part in parts))
+
+    def gram(self, rule: Rule) -> Array:
+        """No coefficient enters it, so other fits and variations often have the same."""
+        edges = [table.edges for table in self._tables]
+        points = [*rule.columns, *rule.columns.values(), rule.weights]
+        made_from = ["gram", self.amplitude.definition, *edges, *points]
+        return self._memory.get(made_from, lambda: (self._gram(rule),))[0]
+
+    def _gram(self, rule: Rule) -> Array:
+        shares = [rule.part(slice(i, i + _SHARE)) for i in range(0, len(rule.weights), _SHARE)]
+        # In turn, so that few matrices wait to be added however large the sample is.
+        waiting, summed, due = dict[int, Array](), np.zeros(()), 0
+        for index, gram in self._workers.results(self._reduced, shares):
+            waiting[index] = gram
+            while due in waiting:
+                summed, due = summed + waiting.pop(due), due + 1
+        return summed
+
+    def integral(self, rule: Rule) -> Integral:
+        gram = self.gram(rule)
+
+        def integrate(point: Point) -> Numeric:
+            local = self._local(point)
+            return local.expansion(*local.reduced(gram))
+
+        return integrate
+
+    def error(self, point: Point) -> float:
+        return max((table.error(point) for table in self._tables), default=0.0)
+
+    def _contributions(self, columns: Columns, point: Point) -> Array:
+        local = self._local(point)
+        own = np.flatnonzero(np.diff(local.owners, prepend=-1))
+        return local.vector[own, None] * local.basis(self.prepare(columns))[own]
+
+    @cached_property
+    def _whole(self) -> Array:
+        gram = self.gram(self.whole_rule())
+        if not np.isfinite(gram).all():
+            raise InputError("the amplitude is not finite on the plot.", self.amplitude.place)
+        return gram
+
+    def _overlaps(self, point: Point) -> tuple[Array, Array]:
+        return self._local(point).overlaps(self._whole)

@@ -1,0 +1,1 @@
+"""The Python interface: whole analyses, and single fits of arrays."""

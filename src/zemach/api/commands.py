@@ -1,0 +1,215 @@
+"""Running and checking a whole analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from zemach.config import plugins as plugin_files
+from zemach.config.document import Document
+from zemach.core.arrays import join
+from zemach.core.errors import InputError, at, suggestion
+from zemach.core.progress import Progress
+from zemach.core.workers import Workers
+from zemach.io import atomic, parquet
+from zemach.parallel.executors import Executor, cores
+from zemach.parallel.processes import Processes
+from zemach.parameters.outcome import Outcome
+from zemach.studies.toys.study import Ensemble
+from zemach.studies.toys.summary import table_of
+from zemach.workflow import output
+from zemach.workflow.blinding import blinding_of
+from zemach.workflow.cache import Cache
+from zemach.workflow.folder import Folder, refuse_overwriting_inputs
+from zemach.workflow.plan import STUDIES, Plan
+from zemach.workflow.plot_data import check_overlays
+from zemach.workflow.redaction import refusals_redacted, safe_warnings
+from zemach.workflow.results import Results
+from zemach.workflow.runner import Runner
+from zemach.workflow.steps import FitStep
+from zemach.workflow.study_steps import ToyStep
+
+
+def run(
+    analysis: str | PathLike[str] | Mapping[str, Any],
+    out: str | PathLike[str] | None = None,
+    *,
+    patch: Mapping[str, Any] | None = None,
+    only: str | Sequence[str] = (),
+    report: bool = True,
+    workers: int | None = None,
+    scheduler: Any = None,
+    plugins: Sequence[plugin_files.Given] = (),
+) -> Results:
+    """Run what is not already in `out`, and give the results.
+
+    `analysis` is a file's path, or its content as a mapping, whose paths are then relative to the
+    working folder. `out` defaults to `results/` in the same place. `patch` maps dotted paths to new
+    values, as `--set` does. `workers` is the number of this machine's cores to use (default: up to
+    16), and `scheduler`, in its place, a Dask scheduler's address or a client. `plugins` are
+    Python files, or functions with `@zemach.lineshape` or `@zemach.shape`.
+
+    Bad input raises InputError; a fit that is not trustworthy does not, so look at `Results.ok`.
+    """
+    document = (
+        Document.of(analysis) if isinstance(analysis, Mapping) else Document.read(Path(analysis))
+    )
+    document = replace(document, plugins=plugin_files.loaded(plugins))
+    for path, value in (patch or {}).items():
+        document = document.patched(path, value, f"patch '{path}'")
+    steps = [only] if isinstance(only, str) else only
+    return execute(
+        document, folder_for(document, out), steps, report, workers, scheduler, Progress()
+    )
+
+
+def folder_for(document: Document, out: str | PathLike[str] | None) -> Path:
+    return document.folder / "results" if out is None else Path(out).expanduser().resolve()
+
+
+@contextmanager
+def hired(count: int | None, scheduler: Any) -> Iterator[Workers]:
+    if count is not None and scheduler is not None:
+        raise InputError("give a number of workers or a scheduler, not both.")
+    if count is not None and count < 1:
+        raise InputError("the number of workers must be at least 1.")
+    workers, count = Workers(), count or cores()
+    if scheduler is not None:
+        try:
+            from zemach.parallel.cluster import Cluster
+        except ImportError:
+            raise InputError(
+                "a scheduler needs Dask: install zemach with its extra 'cluster'."
+            ) from None
+        workers = Cluster(scheduler)
+    elif count > 1:
+        workers = Processes(count)
+    try:
+        # Threads inside BLAS would fight the workers for cores, and round sums in other ways.
+        with threadpool_limits(1, "blas"):
+            yield workers
+    finally:
+        if isinstance(workers, Executor):
+            workers.close()
+
+
+def planned(document: Document) -> tuple[Plan, list[str]]:
+    try:
+        plan = Plan(document)
+        warnings = plan.complete()
+    except RecursionError:
+        raise InputError(
+            "its definitions form too long a chain, each resting on the next. Up to 40 in a row "
+            "always work: shorten it.",
+            origin=document.source,
+        ) from None
+    check_overlays(plan)
+    output.presentation(plan)
+    blinding_of(plan, {})
+    return plan, warnings
+
+
+def execute(
+    document: Document,
+    out: Path,
+    only: Sequence[str],
+    report: bool,
+    workers: int | None,
+    scheduler: Any,
+    progress: Progress,
+) -> Results:
+    with document.located():
+        plan, warnings = planned(document)
+        selected = plan.selected(only)
+        refuse_overwriting_inputs(plan, out)
+        cache = Cache(out)
+        with hired(workers, scheduler) as crew, cache.locked():
+            runner = Runner(plan, cache, progress, crew)
+            with refusals_redacted(runner):
+                runner.run_all(selected)
+            content = output.content(runner, warnings)
+            Folder(out, cache).fill(runner, content, report)
+    return Results(content)
+
+
+def toy(
+    document: Document, out: Path, study: str, index: int, progress: Progress
+) -> tuple[dict[str, Any], dict[str, float], Path]:
+    """One toy by itself: its row, the true values, and where its events are saved."""
+    with document.located():
+        plan, cache, name = planned(document)[0], Cache(out), f"toys.{study}"
+        if study not in plan.analysis.toys:
+            raise InputError(
+                f"there is no toy study '{study}'.{suggestion(study, plan.analysis.toys)}"
+            )
+        with (
+            hired(None, None) as crew,
+            cache.locked(),
+            at("toys", study),
+            np.errstate(all="ignore"),
+        ):
+            runner = Runner(plan, cache, progress, crew)
+            with refusals_redacted(runner):
+                runner.run_all(plan.selected([name])[:-1])
+            if name in blinding_of(plan, runner.outcomes, runner.correlations).steps:
+                raise InputError("a toy's true values could give a blinded result away.")
+            if runner.skipped:
+                raise InputError(next(iter(runner.skipped.values())))
+            step = runner.bound(name)
+            assert isinstance(step, ToyStep)
+            ensemble, path = Ensemble(step.study, runner), out / "toys" / f"{study}-{index}.parquet"
+            table = table_of(step.study, ensemble, {index: ensemble(index)})
+            parts = [
+                {**data.columns, "category": np.full(len(data.weights), i), "weight": data.weights}
+                for i, data in enumerate(ensemble.events(index), 1)
+            ]
+            names = dict.fromkeys(column for part in parts for column in part)
+            filled = [{c: part.get(c, np.nan * part["weight"]) for c in names} for part in parts]
+            atomic.write(path, parquet.encoded(join(filled)))
+    return {key: column[0].item() for key, column in table.items()}, ensemble.truths, path
+
+
+def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[str]]:
+    """All that can be known without fitting. Writes nothing.
+
+    Gives what results.json would hold so far, and the steps that wait for a fit's results.
+    """
+    with document.located():
+        plan, warnings = planned(document)
+        runner = Runner(plan, None, progress)
+        with refusals_redacted(runner):
+            more, waiting = _checked(runner)
+        return output.content(runner, warnings + more), [n for n in waiting if n in plan.names]
+
+
+def _checked(runner: Runner) -> tuple[list[str], list[str]]:
+    """Run what needs no fit. Return the fits' warnings, and the steps that must wait."""
+    blinding, warnings, waiting = blinding_of(runner.plan, {}), list[str](), []
+    for name, entry in runner.plan.steps.items():
+        ready = all(other in runner.outcomes for other in entry.upstream)
+        if name.startswith(STUDIES):
+            continue  # its patches were checked when it was planned
+        if not isinstance(entry.step, FitStep):
+            if ready:
+                runner.run(name)
+            else:
+                waiting.append(name)
+            continue
+        step = runner.bound(name) if ready else entry.step
+        assert isinstance(step, FitStep)
+        found = list(step.fit.warnings)
+        if step.fit.regions_known and all(f"samples.{s}" in runner.outcomes for s in entry.reads):
+            with at(*step.fit.place), runner.explaining(name):
+                found += step.check(runner, build=ready)
+        else:
+            waiting.append(name)
+        found = safe_warnings(name, entry.step, found, Outcome(warnings=found).safe, blinding)
+        warnings += [f"{name}: {warning}" for warning in dict.fromkeys(found)]
+    return warnings, waiting

@@ -1,0 +1,312 @@
+"""Models, likelihoods and fits on arrays, with no file. Each runs a small analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.api import commands
+from zemach.config import includes
+from zemach.config import plugins as plugin_files
+from zemach.config.document import Document, plain
+from zemach.core.arrays import Array, take
+from zemach.core.errors import InputError, listed, suggestion
+from zemach.core.progress import Progress
+from zemach.core.version import FORMAT
+from zemach.fits.problem import Engine
+from zemach.fits.projections import project
+from zemach.inference.coordinates import Coordinates
+from zemach.io import parquet
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Point
+from zemach.pdfs.assembly import assemble, domain_of
+from zemach.pdfs.base import Binder
+from zemach.pdfs.mixture import Observed, bind_single
+from zemach.samples.context import open_region
+from zemach.samples.cuts import from_ranges
+from zemach.workflow import output
+from zemach.workflow.results import Results
+from zemach.workflow.runner import Runner
+from zemach.workflow.step_context import Planned, View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FIT = "fit"
+
+
+def _arrays(data: Any) -> dict[str, Array]:
+    """The numeric columns of a mapping, a data frame, or a structured or awkward array."""
+    names = getattr(getattr(data, "dtype", None), "names", None) or getattr(data, "fields", None)
+    names = (
+        names or getattr(data, "column_names", None) or (data if hasattr(data, "keys") else None)
+    )
+    if names is None:
+        raise InputError("events are a data frame, or a mapping from columns' names to arrays.")
+    arrays = {str(name): np.atleast_1d(np.asarray(data[name])) for name in names}
+    arrays = {
+        n: a.astype(float) for n, a in arrays.items() if a.dtype.kind in "biuf" and a.ndim == 1
+    }
+    if len({len(each) for each in arrays.values()}) != 1:
+        raise InputError("the columns must be arrays of numbers, all of one length.")
+    return arrays
+
+
+class Model:
+    """A model as an analysis file writes it, or one of the library by its name.
+
+    `models` and `parameters` are those that it refers to, `samples` the events that histograms
+    name, and `ranges` the region that it is normalised in.
+    """
+
+    def __init__(
+        self,
+        model: str | Mapping[str, Any],
+        *,
+        models: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        samples: Mapping[str, Any] | None = None,
+        ranges: Mapping[str, Any] | None = None,
+        plugins: Sequence[plugin_files.Given] = (),
+    ) -> None:
+        self._name, own = "model", {"model": model}
+        if isinstance(model, str):
+            self._name, own = model, Document.read(includes.from_library(model)).data["models"]
+        self._sections = plain(
+            {"models": {**own, **(models or {})}, "parameters": parameters or {}}
+        )
+        self._samples = {name: _arrays(each) for name, each in (samples or {}).items()}
+        self._ranges, self._plugins = plain(ranges or {}), plugin_files.loaded(plugins)
+        self._content = self._evaluated()
+
+    @contextmanager
+    def _running(self, events: Mapping[str, Any], seed: int = 1, **more: Any) -> Iterator[Runner]:
+        """`events` has each sample's columns, and its other keys."""
+        samples = dict(more.pop("samples", {}))
+        with TemporaryDirectory() as folder, commands.hired(1, None) as workers:
+            given: dict[str, Any] = {n: (each, {}) for n, each in self._samples.items()} | dict(
+                events
+            )
+            for name, (arrays, keys) in given.items():
+                (Path(folder) / name).with_suffix(".parquet").write_bytes(parquet.encoded(arrays))
+                samples[name] = {"file": f"{name}.parquet", **keys}
+            data = {"zemach": FORMAT, "seed": seed, **self._sections, "samples": samples, **more}
+            document = replace(Document.of(data), folder=Path(folder), plugins=self._plugins)
+            try:
+                with np.errstate(all="ignore"):
+                    yield Runner(commands.planned(document)[0], None, Progress(), workers)
+            except InputError as error:
+                error.cause = error.cause.replace(f"{folder}/", "").replace(".parquet", "")
+                raise
+
+    def _evaluated(self) -> dict[str, Any]:
+        with self._running({}) as runner:
+            runner.run_all(runner.plan.selected([f"models.{self._name}"]))
+            return _shortened(output.content(runner, []), self._name + ".")
+
+    def __repr__(self) -> str:
+        return f"<Model of type {self._sections['models'][self._name]['type']}>"
+
+    def _repr_html_(self) -> str | None:
+        return self.fractions._repr_html_() if self._content["values"] else None
+
+    @property
+    def fractions(self) -> Results:
+        """Of a Dalitz model as it is written: `model.fractions["rho.fraction"].value`."""
+        return Results(self._content)
+
+    def _generated(self, count: int, **keys: Any) -> dict[str, Any]:
+        return {
+            "made": {
+                "generate": {"model": self._name, "events": count, "ranges": self._ranges, **keys}
+            }
+        }
+
+    def generate(self, events: int, *, seed: int = 1, **keys: Any) -> dict[str, Array]:
+        """Columns by their names. `keys` are those of a sample's `generate`."""
+        with self._running({}, seed, samples=self._generated(events, **keys)) as runner:
+            step: Any = runner.plan.steps["generators.made"].step
+            runner.keep("made", step.generation.columns)
+            runner.run_all(runner.plan.selected(["samples.made"]))
+            return dict(runner.table("made").columns)
+
+    @cached_property
+    def _placed(self) -> tuple[Any, Any, Point]:
+        with self._running({}, samples=self._generated(1)) as runner:
+            runner.run_all(
+                [s for s in runner.plan.selected(["samples.made"]) if s != "samples.made"]
+            )
+            view = View(runner.plan, Planned(""))
+            scope, spec = Scope(view), runner.plan.analysis.samples["made"].generate
+            assert spec is not None
+            mix = bind_single(Binder(view, scope), [self._name], Observed(), ())
+            region = open_region(mix, view, {})
+            region = replace(region, conditions=tuple(from_ranges(spec.ranges, region, scope, ())))
+            point = scope.space.start()
+            return assemble(mix, region, runner.events(), [point], observed=True), region, point
+
+    def _points(self, data: Any) -> tuple[dict[str, Array], Array]:
+        """With those that lie in the region."""
+        columns, region = _arrays(data), self._placed[1]
+        if region.plot and len(columns.keys() & {"s12", "s13", "s23"}) > 1:
+            columns |= region.plot.completed(columns)
+        if missing := [name for name in region.observables if name not in columns]:
+            raise InputError(f"the model needs the columns {listed(missing)}.")
+        inside = domain_of(region, set(region.observables)).inside(columns)
+        if region.plot:
+            inside &= region.plot.overshoot(columns) < 1e-6
+        return take(columns, inside), inside
+
+    def density(self, data: Any) -> Array:
+        """At each event, with the values as written. It has unit integral, and is zero outside."""
+        (columns, inside), (density, _, point) = self._points(data), self._placed
+        values = np.zeros(len(inside))
+        if inside.any():
+            values[inside] = density.density(columns, point) / sum(
+                w.value for w in density.weights(point)
+            )
+        return values
+
+    def amplitudes(self, data: Any) -> dict[str, Array]:
+        """Of a Dalitz model: each term with its coefficient, at each event; NaN off the plot."""
+        (columns, inside), (density, _, point) = self._points(data), self._placed
+        if not isinstance(density.mix.parts[0].models[0], Amplitude) or len(density.children) > 1:
+            raise InputError("only a model of type 'dalitz' has amplitudes.")
+        found = {}
+        for name, own in density.leaves()[0].factors[0].amplitudes(columns, point).items():
+            found[name] = np.full(len(inside), complex(np.nan, np.nan))
+            found[name][inside] = own
+        return found
+
+    @contextmanager
+    def _fitting(
+        self, data: Any, weight: str | None, seed: int, keys: dict[str, Any]
+    ) -> Iterator[Runner]:
+        events = {"data": (_arrays(data), {"weight": weight} if weight else {})}
+        if "accepted" in keys and not isinstance(keys["accepted"], str):
+            arrays = _arrays(keys["accepted"])
+            events["accepted"] = arrays, {"weight": weight} if weight in arrays else {}
+            keys = keys | {"accepted": "accepted"}
+        fit = {"data": "data", "model": self._name, "ranges": self._ranges, **keys}
+        with self._running(events, seed, fits={_FIT: fit}) as runner:
+            yield runner
+
+    def likelihood(self, data: Any, *, weight: str | None = None, **keys: Any) -> Likelihood:
+        """The NLL of these events, as a function of the floating values. See `fit`."""
+        with self._fitting(data, weight, 1, keys) as runner:
+            runner.run_all(runner.plan.selected([f"fits.{_FIT}"])[:-1])
+            return Likelihood(Engine(*runner.ready(_FIT)), f"{self._name}.")
+
+    def fit(self, data: Any, *, weight: str | None = None, seed: int = 1, **keys: Any) -> Fit:
+        """`weight` names a column. `keys` are those of a fit in a file, such as `starts`.
+        `accepted` takes events, which are weighted by that column too if they have it."""
+        with self._fitting(data, weight, seed, keys) as runner:
+            runner.run_all(
+                runner.plan.selected(
+                    ["fits", *["systematics"] * any("systematics." in n for n in runner.plan.names)]
+                )
+            )
+            content = output.content(runner, [])
+            content["values"] = {
+                n: v for n, v in content["values"].items() if n.startswith(f"{_FIT}.")
+            }
+            return Fit(content, runner, f"{self._name}.")
+
+
+def _shortened(content: dict[str, Any], *prefixes: str) -> dict[str, Any]:
+    def short(name: str) -> str:
+        for prefix in prefixes:
+            name = name.removeprefix(prefix)
+        return name
+
+    own = {short(n): entry for n, entry in content["values"].items() if n.startswith(prefixes[0])}
+    fits = {n: fit | {"free": list(map(short, fit["free"]))} for n, fit in content["fits"].items()}
+    return content | {"values": own, "fits": fits, "whole": content}
+
+
+class Likelihood:
+    """For iminuit or scipy: `Minuit(nll, nll.start, grad=nll.gradient, name=nll.names)`."""
+
+    errordef = 0.5
+
+    def __init__(self, engine: Engine, prefix: str) -> None:
+        self._engine, self._box = engine, Coordinates(engine.fit.space, [])
+        #: Of the floating values, in the order of the function's argument.
+        self.names = [each.name.removeprefix(prefix) for each in engine.fit.space.free]
+        self.start: Array = engine.start()
+        lows = np.maximum(self._box.low, np.nextafter(self._box.floor, np.inf))
+        #: Their limits, as (low, high) for each.
+        self.bounds = list(
+            zip(
+                np.where(lows < -1e300, -np.inf, lows).tolist(),
+                self._box.high.tolist(),
+                strict=True,
+            )
+        )
+
+    def _checked(self, values: Any) -> Array:
+        x = np.array(values, dtype=float)
+        if x.shape != self.start.shape:
+            raise InputError(
+                f"it takes one array of {len(self.names)} values: {listed(self.names)}."
+            )
+        return x
+
+    def __call__(self, values: Any) -> float:
+        """It is inf where the density is not positive at every event."""
+        value = float(self._engine.likelihood(self._box.plain_point(self._checked(values))).value)
+        return value if np.isfinite(value) else np.inf
+
+    def gradient(self, values: Any) -> Array:
+        return self._engine.likelihood.sloped(self._box.point(self._checked(values)))[1]
+
+    def hessian(self, values: Any) -> Array:
+        return self._engine.likelihood(self._box.point(self._checked(values))).hessian
+
+    def accuracy(self, values: Any) -> float:
+        """The relative error of its integrals there. They are made for the start, so check it after
+        a narrow peak has moved far. `Model.fit` makes them again by itself."""
+        return self._engine.error(Point(self._checked(values)))
+
+
+class Fit(Results):
+    """The results of `Model.fit`, without the fit's and the model's names in front."""
+
+    def __init__(self, content: dict[str, Any], runner: Runner, prefix: str) -> None:
+        super().__init__(_shortened(content, f"{_FIT}.", prefix))
+        self._fitted = runner.fitted(_FIT)
+
+    @cached_property
+    def _views(self) -> dict[str, Any]:
+        with np.errstate(all="ignore"):
+            (view,) = project(*self._fitted).record["categories"]
+        return {each["variable"]: each for each in (*view["projections"], *view["planes"])}
+
+    @property
+    def plots(self) -> list[str]:
+        """What `plot` can draw."""
+        return list(self._views)
+
+    def plot(self, name: str | None = None) -> Figure:
+        """The data and the fit, with pulls; for a map, the pulls. Default: the first of `plots`."""
+        from zemach.report import figures
+        from zemach.report.style import Look
+
+        name = name or self.plots[0]
+        if name not in self._views:
+            raise InputError(f"there is no plot '{name}'.{suggestion(name, self._views)}")
+        view, look = self._views[name], Look.of(self._content)
+        with look.applied():
+            return (
+                figures.plane(look, view, "pulls")
+                if "labels" in view
+                else figures.projection(look, view)
+            )

@@ -1,0 +1,70 @@
+"""One number with its dense gradient and Hessian: an integral, a yield, the NLL."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zemach.autodiff.jets import Jet, as_jet
+from zemach.core.arrays import Array, Numeric
+
+
+@dataclass(frozen=True, slots=True)
+class Expansion:
+    value: float
+    gradient: Array
+    hessian: Array
+    constant: bool = False  # known to have no derivatives, which saves work
+
+    @classmethod
+    def of(cls, scalar: Numeric, size: int) -> Expansion:
+        """A real number or jet, spread over `size` parameters."""
+        jet, gradient, hessian = as_jet(scalar), np.zeros(size), np.zeros((size, size))
+        for i, d in jet.first.items():
+            gradient[i] = d
+        for (i, j), d in jet.second.items():
+            hessian[i, j] = hessian[j, i] = d
+        return cls(np.float64(jet.value), gradient, hessian, jet is not scalar)
+
+    def jet(self) -> Numeric:
+        """The same as a sparse jet; a plain number if nothing moves it."""
+        first = {int(i): self.gradient[i] for i in np.flatnonzero(self.gradient)}
+        pairs = zip(*np.nonzero(np.triu(self.hessian)), strict=True)
+        second = {(int(i), int(j)): self.hessian[i, j] for i, j in pairs}
+        return Jet(self.value, first, second) if first or second else self.value
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.value + self.gradient.sum() + self.hessian.sum()))
+
+    def __add__(self, other: Expansion) -> Expansion:
+        return Expansion(
+            self.value + other.value, self.gradient + other.gradient, self.hessian + other.hessian
+        )
+
+    def __mul__(self, other: Expansion) -> Expansion:
+        if other.constant:
+            scale = other.value
+            return Expansion(scale * self.value, scale * self.gradient, scale * self.hessian)
+        cross = self.gradient[:, None] * other.gradient
+        return Expansion(
+            self.value * other.value,
+            self.value * other.gradient + other.value * self.gradient,
+            self.value * other.hessian + other.value * self.hessian + cross + cross.T,
+        )
+
+    def reciprocal(self) -> Expansion:
+        inverse = 1 / self.value
+        slope = self.gradient * inverse
+        hessian = inverse * (2 * slope[:, None] * slope - inverse * self.hessian)
+        return Expansion(inverse, -inverse * slope, hessian)
+
+    def log(self, times: float) -> Expansion:
+        slope = self.gradient / self.value
+        hessian = self.hessian / self.value - slope[:, None] * slope
+        return Expansion(times * np.log(self.value), times * slope, times * hessian)
+
+
+def total(terms: list[Expansion]) -> Expansion:
+    return sum(terms[1:], terms[0])

@@ -1,0 +1,49 @@
+"""Every kind of model that a file can name. The schema follows from this list."""
+
+from typing import Annotated
+
+from zemach.amplitudes.dalitz.migration import Migration
+from zemach.amplitudes.dalitz.resolution import Resolution
+from zemach.amplitudes.dalitz.spec import Dalitz
+from zemach.parameters.specs import chosen_by
+from zemach.pdfs.mixture import Sum
+from zemach.pdfs.shapes import backgrounds as slopes
+from zemach.pdfs.shapes import peaks
+from zemach.pdfs.shapes.polynomial2d import Surface
+from zemach.pdfs.shapes.transforms import Convolution, Transformed
+from zemach.pdfs.shapes.user import Custom, Plugged
+from zemach.pdfs.templates.external import Map
+from zemach.pdfs.templates.histogram import Histogram
+from zemach.pdfs.templates.kernel import KernelEstimate
+from zemach.pdfs.templates.learned import Learned
+
+AnyModel = (
+    Dalitz
+    | Sum
+    | peaks.Gaussian
+    | peaks.BifurcatedGaussian
+    | peaks.CrystalBall
+    | peaks.DoubleCrystalBall
+    | peaks.JohnsonSU
+    | peaks.Voigt
+    | peaks.BreitWigner
+    | slopes.Uniform
+    | slopes.Exponential
+    | slopes.Argus
+    | slopes.Polynomial
+    | slopes.Chebyshev
+    | slopes.Legendre
+    | slopes.Bernstein
+    | Surface
+    | Custom
+    | Plugged
+    | Map
+    | Histogram
+    | KernelEstimate
+    | Learned
+    | Transformed
+    | Convolution
+    | Resolution
+    | Migration
+)
+Model = Annotated[AnyModel, chosen_by("type", AnyModel)]

@@ -1,0 +1,91 @@
+"""Evaluating expression trees on numbers, columns, four-vectors and jets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from zemach.core.arrays import Numeric
+from zemach.core.errors import InputError
+from zemach.expressions.functions import FUNCTIONS, OPERATORS
+from zemach.expressions.parsing import Node, chained, name, number, parse
+
+_ALL = OPERATORS | FUNCTIONS
+_VECTOR_ALGEBRA = {"+vv", "-vv", "*nv", "*vn", "/vn", "negativev"}
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A tree, with the text or number that it was written as."""
+
+    written: str | float
+    tree: Node
+
+    @classmethod
+    def read(cls, written: object) -> "Expression":
+        if isinstance(written, str):
+            if written.strip().lstrip("+-.").lower() in ("inf", "infinity"):
+                raise InputError(
+                    "a finite number is needed. For no limit, leave it out, or use a cut."
+                )
+            return cls(written, parse(written))
+        if isinstance(written, bool) or not isinstance(written, int | float):
+            raise InputError(f"expected a number or an expression, not {described(written)}.")
+        if not np.isfinite(written):
+            raise InputError(f"{written} is not a finite number.")
+        return cls(written, number(written))
+
+
+def described(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    return str(value).lower() if isinstance(value, bool) else repr(value)
+
+
+def is_vector(value: Numeric) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim == 2
+
+
+def summed_out(tree: Node, rows: Callable[[str], list[str] | None]) -> Node:
+    """With each sum(...) over TABLE.COLUMN written out in terms of TABLE.ROW.COLUMN."""
+
+    def written_out(node: Node) -> Node | None:
+        if node.op != "sum":
+            return None
+        inner = summed_out(node.args[0], rows)
+        columns = [n.split(".") for n in inner.names if n.count(".") == 1 and rows(n.split(".")[0])]
+        if len(tables := {table for table, _ in columns}) != 1:
+            raise InputError("sum() runs over the rows of one table, as in sum(TABLE.COLUMN).")
+        terms = [
+            inner.substituted({f"{t}.{c}": name(f"{t}.{row}.{c}") for t, c in columns})
+            for row in rows(tables.pop()) or []
+        ]
+        return chained("+", terms)
+
+    return tree.rewritten(written_out)
+
+
+def evaluate(tree: Node, lookup: Callable[[str], Numeric]) -> Numeric:
+    """Undefined operations give NaN quietly: it is for the caller to count or refuse those."""
+    with np.errstate(all="ignore"):
+        return _evaluate(tree, lookup)
+
+
+def _evaluate(node: Node, lookup: Callable[[str], Numeric]) -> Numeric:
+    if node.op == "number":
+        return np.float64(node.leaf)
+    if node.op == "name":
+        return lookup(str(node.leaf))
+    if node.op == "sum":
+        raise InputError("sum() is for tables of inputs. Put it in a parameter.")
+    args = [_evaluate(arg, lookup) for arg in node.args]
+    function = _ALL[node.op]
+    kinds = "".join("v" if is_vector(arg) else "n" for arg in args)
+    if kinds != function.takes and node.op + kinds not in _VECTOR_ALGEBRA:
+        if "v" in function.takes:
+            raise InputError(f"{node.op}() takes four-vectors, as named under 'vectors'.")
+        raise InputError(
+            f"'{node.op}' cannot take a four-vector here. Four-vectors can be added, subtracted, "
+            "scaled, and passed to mass(), pt() and the like."
+        )
+    return function.compute(*args)

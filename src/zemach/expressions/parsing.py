@@ -1,0 +1,216 @@
+"""Text to expression trees. Nothing that a user writes is ever passed to `eval`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, NoReturn
+
+from zemach.core.errors import InputError, suggestion
+from zemach.expressions.functions import ALIASES, FUNCTIONS
+
+
+class Node(NamedTuple):
+    """`op` is "number", "name", an operator or a function."""
+
+    op: str
+    args: tuple[Node, ...] = ()
+    leaf: float | str = 0.0
+
+    def walk(self) -> Iterator[Node]:
+        yield self
+        for arg in self.args:
+            yield from arg.walk()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(str(node.leaf) for node in self.walk() if node.op == "name"))
+
+    def rewritten(self, rule: Callable[[Node], Node | None]) -> Node:
+        """With each outermost subtree for which `rule` gives something replaced by that."""
+        return rule(self) or self._replace(args=tuple(arg.rewritten(rule) for arg in self.args))
+
+    def substituted(self, meanings: dict[str, Node]) -> Node:
+        whole = self.rewritten(lambda n: meanings.get(str(n.leaf)) if n.op == "name" else None)
+        return whole.bounded()
+
+    def bounded(self) -> Node:
+        """Itself, unless it is too large to walk: shared parts multiply when written out."""
+        level, size = [self], 0
+        for _ in range(2 * _DEEPEST):
+            size += len(level)
+            if size > _MOST_NODES or not (level := [a for node in level for a in node.args]):
+                break
+        if level:
+            raise InputError(
+                f"with all that it refers to written out, this has more than {_MOST_NODES:,} terms "
+                f"or {2 * _DEEPEST} levels. Simplify it, or store a part as a column of the file."
+            )
+        return self
+
+
+def number(value: float) -> Node:
+    return Node("number", leaf=float(value))
+
+
+def name(text: str) -> Node:
+    return Node("name", leaf=text)
+
+
+def apply(op: str, *args: Node) -> Node:
+    return Node(op, args)
+
+
+def chained(op: str, nodes: Sequence[Node]) -> Node:
+    """As a balanced tree, so that a long list is not a deep one."""
+    half = len(nodes) // 2
+    return apply(op, chained(op, nodes[:half]), chained(op, nodes[half:])) if half else nodes[0]
+
+
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_BINDING = {"or": 1, "and": 2, "+": 5, "-": 5, "*": 6, "/": 6, "//": 6, "%": 6, "**": 8}
+_BINDING |= dict.fromkeys(COMPARISONS, 4)
+_SPELLINGS = {"&&": "and", "||": "or"}
+_TRUTH = {"true": 1.0, "True": 1.0, "kTRUE": 1.0, "false": 0.0, "False": 0.0, "kFALSE": 0.0}
+_PASTED = str.maketrans({"−": "-", "–": "-", "×": "*", "≤": "<=", "≥": ">=", "±": "+-"})
+_DEEPEST, _MOST_NODES, _MOST_CHARACTERS = 150, 50_000, 20_000
+_TOKEN = re.compile(
+    r"""\s*(?:
+      (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    | (?P<name>[^\W\d]\w*(?:(?:\.|::)\w+)*)
+    | `(?P<quoted>[^`]+)`
+    | (?P<symbol>\+-|\+/-|\*\*|//|&&|\|\||[<>=!]=|\S)
+    )""",
+    re.VERBOSE,
+)
+_UNCERTAINTY = "'+-' stands only as a whole value: 'A +- B' or '(A +- B) * UNIT'."
+_HINTS = {
+    "^": "'^' is a power to ROOT but not to Python. Write '**'.",
+    "&": "write 'and' (or '&&') in place of '&'.",
+    "|": "write 'or' (or '||') in place of '|', and abs(x) for |x|.",
+    "~": "write 'not' in place of '~'.",
+    "=": "write '==' to compare.",
+    "?": "write where(condition, a, b) in place of 'condition ? a : b'.",
+    "if": "write where(condition, a, b) in place of 'a if condition else b'.",
+    "[": "indexing is not supported: a column has one number for each event.",
+    ",": "a comma stands only between a function's arguments. The decimal mark is a point.",
+    "+-": _UNCERTAINTY,
+    "+/-": _UNCERTAINTY,
+}
+
+
+def plain(text: str) -> str:
+    """With the symbols that come along when pasting from a paper in their typed form."""
+    return text.translate(_PASTED)
+
+
+def parse(text: str) -> Node:
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(
+            f"an expression may have {_MOST_CHARACTERS:,} characters, and this has {len(text):,}. "
+            "Give names to its parts."
+        )
+    return _Parser(text).whole().bounded()
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = " ".join(text.split())
+        self.tokens: list[tuple[str, str]] = []
+        for match in _TOKEN.finditer(plain(text)):
+            kind = str(match.lastgroup)
+            word = _SPELLINGS.get(match[kind], match[kind])
+            keyword = kind == "name" and word in ("and", "or", "not")
+            self.tokens.append(("symbol" if keyword else kind, word))
+        self.tokens.append(("end", ""))
+        self.position = self.depth = 0
+
+    def refuse(self, cause: str) -> NoReturn:
+        shown = self.text if len(self.text) < 300 else f"{self.text[:200]}..."
+        raise InputError(f"cannot read '{shown}': {cause}")
+
+    def unexpected(self) -> NoReturn:
+        kind, word = self.tokens[self.position]
+        if kind == "end":
+            if self.text.count("(") > self.text.count(")"):
+                self.refuse(
+                    "a '(' is not closed. Inside {...} or [...], put an expression with a comma "
+                    "in quotes."
+                )
+            self.refuse("it ends too early.")
+        missing = " Is an operator such as '*' missing before it?" if kind != "symbol" else ""
+        self.refuse(_HINTS.get(word, f"unexpected '{word}'.{missing}"))
+
+    def symbol(self) -> str:
+        kind, word = self.tokens[self.position]
+        return word if kind == "symbol" else ""
+
+    def skip(self, symbol: str) -> bool:
+        found = self.symbol() == symbol
+        self.position += found
+        return found
+
+    def whole(self) -> Node:
+        node = self.expression(0)
+        if self.tokens[self.position][0] != "end":
+            self.unexpected()
+        return node
+
+    def expression(self, least: int) -> Node:
+        outer, compared = self.depth, None
+        self.descend()
+        left = self.operand()
+        while _BINDING.get(op := self.symbol(), 0) > least:
+            self.position += 1
+            self.descend()
+            right = self.expression(6 if op == "**" else _BINDING[op])
+            if op in COMPARISONS and compared is not None:
+                left = apply("and", left, apply(op, compared, right))
+            else:
+                left = apply(op, left, right)
+            compared = right if op in COMPARISONS else None
+        self.depth = outer
+        return left
+
+    def descend(self) -> None:
+        self.depth += 1
+        if self.depth > _DEEPEST:
+            self.refuse(f"it has over {_DEEPEST} operations in a row or nested. Name its parts.")
+
+    def operand(self) -> Node:
+        # ROOT's '!' binds as tightly as a sign does; Python's 'not' takes a whole comparison.
+        for symbol, op, binding in (("not", "not", 3), ("!", "not", 7), ("-", "negative", 7)):
+            if self.skip(symbol):
+                return apply(op, self.expression(binding))
+        if self.skip("+"):
+            return self.expression(7)
+        if self.skip("("):
+            return self.closed(self.expression(0))
+        kind, word = self.tokens[self.position]
+        if kind in ("symbol", "end"):
+            self.unexpected()
+        self.position += 1
+        if kind == "number":
+            return number(float(word))
+        if kind == "name" and self.skip("("):
+            return self.call(word)
+        return number(_TRUTH[word]) if kind == "name" and word in _TRUTH else name(word)
+
+    def closed(self, node: Node) -> Node:
+        if not self.skip(")"):
+            self.unexpected()
+        return node
+
+    def call(self, word: str) -> Node:
+        function = ALIASES.get(word, word)
+        if function not in FUNCTIONS:
+            self.refuse(f"there is no function '{word}'.{suggestion(word, [*FUNCTIONS, *ALIASES])}")
+        args = [] if self.symbol() == ")" else [self.expression(0)]
+        while self.skip(","):
+            args.append(self.expression(0))
+        node = self.closed(apply(function, *args))
+        if function in ("min", "max") and len(args) > 2:
+            node = chained(function, args)
+        elif len(args) != (wanted := len(FUNCTIONS[function].takes)):
+            self.refuse(f"{word}() takes {wanted} argument{'s' * (wanted != 1)}, not {len(args)}.")
+        return node

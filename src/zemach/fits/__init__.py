@@ -1,0 +1,1 @@
+"""One entry of `fits`: its data, its likelihood, its results and its projections."""

@@ -1,0 +1,352 @@
+"""A fit bound to the rest of the analysis: its parameters, regions and the names of its results."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import product
+from typing import Any, TypeVar
+
+import numpy as np
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.amplitudes.cp import join_totals
+from zemach.amplitudes.identifiability import refuse_flat_directions
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place, at, suggestion
+from zemach.core.identities import IDENTITY
+from zemach.expressions.parsing import Node, apply, chained
+from zemach.fits.category import Category, Test, View
+from zemach.fits.checks import asymmetry, check_binned, check_window, circular_weights
+from zemach.fits.spec import CategorySpec, FitSpec
+from zemach.fits.stored_errors import stored_columns
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Space
+from zemach.parameters.specs import joined, slots
+from zemach.pdfs.base import Binder
+from zemach.pdfs.factorisation import Region, reference_part
+from zemach.pdfs.mixture import Observed, bind_components, bind_single
+from zemach.pdfs.reference import awaited
+from zemach.phasespace.binning import bound_axis
+from zemach.physics.dalitz import INVARIANTS
+from zemach.samples.access import columns_for
+from zemach.samples.columns import Recipe
+from zemach.samples.context import Context, closed, open_region
+from zemach.samples.cuts import definition, from_cuts, from_ranges
+from zemach.samples.sum_checks import shared_fractions
+
+T = TypeVar("T")
+#: The results of a test of the goodness of fit.
+GOODNESS = ("chi2", "ndf", "cells", "p_value")
+MIXED_SAMPLE = ("mixed_sample.pull", "mixed_sample.p_value")
+
+
+class BoundFit:
+    def __init__(self, name: str, spec: FitSpec, context: Context) -> None:
+        self.name, self.spec, self.place = name, spec, ("fits", name)
+        self.space, self.warnings = Space(), list[str]()
+        self._context = context
+        given = spec.categories or {"": CategorySpec.model_construct(data=spec.data or "")}
+        self.edges: Array | None = None
+        if spec.slices:
+            self.edges = spec.slices.edges(Scope(context), (*self.place, "slices"))
+            given = {f"slice{index}": given[""] for index in range(1, len(self.edges))}
+        self.categories = [self._category(label, each) for label, each in given.items()]
+        self.warnings = list(dict.fromkeys([*self.warnings, *shared_fractions(self.categories)]))
+        named = {category.name: category for category in self.categories}
+        #: Each as the decay as written, and its conjugate.
+        self.pairs = [(named[c.conjugate], c) for c in self.categories if c.conjugate]
+        for pair in self.pairs:
+            join_totals(
+                pair[0].mix, pair[1].mix, self.space, self._of_both(pair[0], "yield"), self.place
+            )
+        groups = dict[tuple[str, str], list[Amplitude]]()
+        for category in self.categories:
+            for amplitude in category.amplitudes:
+                groups.setdefault((category.conjugate or category.name, amplitude.name), []).append(
+                    amplitude
+                )
+        refuse_flat_directions(list(groups.values()), self.space)
+        if not context.varied:  # a variation may well remove what these name
+            self._check_separate()
+        #: The yields and fractions of one charge, by name: each one's category, component and kind.
+        self.of_one_charge: dict[str, tuple[Category, int, str]] = {}
+        if spec.separate and self.pairs and len(self.categories) == 2:
+            self.warnings.append(
+                "'separate' does nothing here, as a category and its conjugate share all their "
+                "parameters. Use an 'asymmetry', deltas, or a component's 'conjugate' model."
+            )
+        for pair in self.pairs:
+            self._separate_charges(*pair)
+        if spec.start_from:
+            self._start_from(spec.start_from)
+        if not context.varied:
+            self._check_profiled()
+        scope = Scope(context)
+        self.scans = {n: s.targets(scope, (*self.place, "scans", n)) for n, s in spec.scans.items()}
+
+    def _of_both(self, category: Category, name: str) -> str:
+        """What a result of a category and its conjugate together is called."""
+        return name if len(self.pairs) == 1 else f"{category.name}.both.{name}"
+
+    def _separate_charges(self, first: Category, second: Category) -> None:
+        """Give each charge's name to its own yields and fractions.
+
+        The values in the file count both charges, so they take the name of the pair.
+        """
+        reported = self.space.reported
+        for category, key in product((first, second), ("yield", "fraction")):
+            for index, part in enumerate(category.mix.parts):
+                name = joined(category.mix.name, part.name, key)
+                own = joined(category.name, name)
+                if (of_both := reported.pop(own, None)) is None:
+                    continue
+                self.of_one_charge[own] = category, index, key
+                if name not in reported or len(self.pairs) > 1:
+                    reported.setdefault(self._of_both(first, name), of_both)
+                for parameter in (each for each in self.space.free if each.name == own):
+                    parameter.name = self._of_both(first, name)
+
+    def cp_names(self, category: Category, amplitude: Amplitude) -> list[str]:
+        return [self._of_both(category, name) for name in amplitude.cp_names()]
+
+    @cached_property
+    def derived_names(self) -> list[str]:
+        """The results that are not values of the models."""
+        both = [n for c, _ in self.pairs for a in c.amplitudes for n in self.cp_names(c, a)]
+        return [*both, *self.of_one_charge] + [
+            joined(category.name, name)
+            for category in self.categories
+            for name in (
+                *(n for amplitude in category.amplitudes for n in amplitude.result_names()),
+                *(n for window in category.windows for n in category.window_names(window)),
+            )
+        ]
+
+    @property
+    def spread_names(self) -> list[str]:
+        own = [
+            joined(c.name, n)
+            for c in self.categories
+            for a in c.amplitudes
+            for n in a.result_names()
+        ]
+        return [f"{name}_spread" for name in own if name.endswith(".fraction") and self.spec.draws]
+
+    @property
+    def varying_names(self) -> list[str]:
+        """Without the fit's name: the free parameters, and the yields and fractions they move."""
+        free = [parameter.name for parameter in self.space.free]
+        counts = [n for n, q in self.space.reported.items() if q.free and n.endswith(".yield")]
+        derived = [n for n in self.derived_names if n.endswith((".yield", ".fraction", ".a_cp"))]
+        derived = [n for n in derived if n not in self.of_one_charge or self._floats(n)]
+        return list(dict.fromkeys([*free, *counts, *derived])) if free else []
+
+    def _floats(self, name: str) -> bool:
+        """Tell whether a free parameter moves this yield or fraction of one charge."""
+        category, index, key = self.of_one_charge[name]
+        for part in category.mix.parts if key == "fraction" else [category.mix.parts[index]]:
+            terms = [
+                t for m in part.models if isinstance(m, Amplitude) and m.violating for t in m.terms
+            ]
+            values = [part.weight, *part.asymmetries, *(term.coefficient.whole for term in terms)]
+            if any(value.free for value in values):
+                return True
+        return False
+
+    @property
+    def result_names(self) -> list[str]:
+        names = Counter([*self.space.reported, *self.derived_names, *self.spread_names])
+        names.update(f"{test}.{key}" for test in self.spec.goodness for key in GOODNESS)
+        names.update(MIXED_SAMPLE if self.spec.mixed_sample else ())
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise InputError(f"two results would be called '{repeated[0]}'. Rename.", self.place)
+        return [f"{self.name}.{name}" for name in names]
+
+    @property
+    def regions_known(self) -> bool:
+        """False while a range or a mass waits for another fit's result."""
+        regions = [category.region for category in self.categories]
+        return not any(
+            awaited(r.conditions) or (r.plot and np.isnan(r.plot.total)) for r in regions
+        )
+
+    @cached_property
+    def models(self) -> list[str]:
+        """What can follow the fit's name where a model is wanted."""
+        found = []
+        for category in self.categories:
+            mix = category.mix
+            bound = [mix, *mix.shapes(), *(m for part in mix.all_parts() for m in part.models)]
+            for model in {each.name for each in bound if each.name}:
+                found.append(joined(category.name, model))
+                own = joined(category.name, model) + "."
+                if not any(p.name.startswith(own) for p in self.space.free):
+                    found.append(model)
+        return sorted(set(found))
+
+    def _category(self, label: str, own: CategorySpec) -> Category:
+        spec, context = self.spec, self._context
+        place = (*self.place, "categories", label) if spec.categories else self.place
+        partner = (spec.categories or {})[own.conjugate] if own.conjugate else own
+        source: FitSpec | CategorySpec = spec
+        origin: Place = self.place
+        if partner.model or partner.components:
+            source, origin = partner, (*self.place, "categories", own.conjugate or label)
+        local = dict(slots(source.components or {}, "", (*origin, "components")))
+        scope = Scope(context, self.space, local, label, tuple(spec.separate), tuple(spec.common))
+        if own.conjugate or label in (each.conjugate for each in (spec.categories or {}).values()):
+            scope = replace(scope, flavour=-1 if own.conjugate else 1, partner=own.conjugate or "")
+            if spec.bins or spec.histogram:
+                raise InputError("a fit of both charges is unbinned.", place)
+        binder = Binder(context, scope)
+        if source.components:
+            mix = bind_components(binder, source.components, "", origin)
+        else:
+            seen = Observed.model_construct(
+                accepted=own.accepted or partner.accepted or spec.accepted,
+                efficiency=own.efficiency or partner.efficiency or spec.efficiency,
+            )
+            mix = bind_single(binder, source.model or [], seen, origin)
+        counts = own.histogram or (None if own.bins else spec.histogram)
+        with at(*place, "data"):
+            recipe = context.recipe(own.data)
+            region = self._with_named_columns(open_region(mix, context, recipe), recipe)
+            wanted = counts.columns if counts else region.observables
+            wanted = [*wanted, *stored_columns(counts, recipe)] if counts else wanted
+            context.keep(own.data, [*columns_for(recipe, wanted, region.plot), IDENTITY])
+        cuts, warnings = ([], []) if counts else from_cuts(recipe, region.observables)
+        shared = {
+            c: r for c, r in self._concerning(spec.ranges, region).items() if c not in own.ranges
+        }
+        ranges = from_ranges(shared, region, scope, (*self.place, "ranges"))
+        ranges += from_ranges(own.ranges, region, scope, (*place, "ranges"))
+        region, more = closed(mix, region, [*ranges, *cuts], context, fitted=True)
+        self.warnings += [*warnings, *more, *asymmetry(region), *circular_weights(recipe, region)]
+
+        def part_of(limits: Mapping[str, Any], *below: str | int) -> list[Node]:
+            return from_ranges(limits, region, scope, (*self.place, *below))
+
+        windows = {}
+        for window, limits in spec.windows.items():
+            if len(self._concerning(limits, region)) == len(limits):
+                windows[window] = part_of(limits, "windows", window)
+                with at(*self.place, "windows", window):
+                    self.warnings += check_window(window, windows[window], region)
+        plots = {
+            key: View.of(plot, region, scope, (*self.place, "plots", key))
+            for key, plot in spec.plots.items()
+            if self._concerning({plot.of[0]: None}, region)
+        }
+        tests = {
+            key: Test.of(test, region, scope, (*self.place, "goodness", key))
+            for key, test in spec.goodness.items()
+            if len(self._concerning(dict.fromkeys(test.of), region)) == len(test.of)
+        }
+        boxes = [
+            chained("and", part_of(box, "exclude", i)) for i, box in enumerate(spec.exclude, 1)
+        ]
+        kept = [apply("not", chained("or", boxes))] if boxes else []
+        given = own.bins or ({} if counts else self._concerning(spec.bins, region))
+        where = (
+            *(place if own.bins or own.histogram else self.place),
+            "histogram" if counts else "bins",
+        )
+        if given or counts:
+            check_binned(list(counts.edges if counts else given), region, where)
+            if kept or tests:
+                raise InputError("'exclude' and 'goodness' are for unbinned fits.", where)
+        bins = {key: bound_axis(axis, scope, (*where, key)) for key, axis in given.items()}
+        coverage = {}
+        if (reference := reference_part(mix)) and reference.accepted:
+            seen_where = from_cuts(context.recipe(reference.accepted), INVARIANTS)[0]
+            coverage[reference.accepted] = seen_where, (*reference.place, "accepted")
+        return Category(
+            *(label, place, own.data, mix, region, windows, bins, counts, coverage, plots, tests),
+            kept=kept,
+            slice=self._slice(label, region, recipe),
+            conjugate=own.conjugate,
+        )
+
+    def _with_named_columns(self, region: Region, recipe: Recipe) -> Region:
+        """Plots, tests and boxes may use functions of the invariants that no model does."""
+        spec = self.spec
+        named = [column for each in (*spec.exclude, *spec.windows.values()) for column in each]
+        named += [column for test in spec.goodness.values() for column in test.of]
+        named += [c for p in spec.plots.values() for c in (*p.of, p.moments, *p.ranges) if c]
+        new = [c for c in named if region.plot and c not in region.observables and recipe.has(c)]
+        found = {column: node for column in new if (node := definition(recipe, column))}
+        return replace(region, derived={**found, **region.derived})
+
+    def _slice(self, label: str, region: Region, recipe: Recipe) -> tuple[str, Array, int] | None:
+        if self.spec.slices is None or self.edges is None:
+            return None
+        column = self.spec.slices.of
+        with at(*self.place, "slices", "of"):
+            recipe.require(column)
+            if column in region.observables or (region.plot and definition(recipe, column)):
+                raise InputError(
+                    f"'{column}' depends on the observables. Use categories with cuts."
+                )
+        self._context.keep(recipe.name, [column])
+        return column, self.edges, int(label.removeprefix("slice")) - 1
+
+    def _concerning(self, by_column: Mapping[str, T], region: Region) -> dict[str, T]:
+        """Without the entries for observables that only other categories have."""
+        usable = {*region.observables, *region.derived}
+        return {c: v for c, v in by_column.items() if c in usable or c not in self._all_columns}
+
+    @cached_property
+    def _all_columns(self) -> set[str]:
+        found: set[str] = set()
+        for each in (self.spec.categories or {}).values():
+            source = each if each.model or each.components else self.spec
+            lists = [source.model or [], *(c.model for c in (source.components or {}).values())]
+            local = dict(slots(source.components or {}, "", self.place))
+            binder = Binder(self._context, Scope(self._context, local=local, flavour=1))
+            bound = [binder.model(model, self.place) for models in lists for model in models]
+            nodes = [node for model in bound for s in model.shapes() for node in s.coordinates]
+            found.update(column for node in nodes for column in node.names)
+        return found
+
+    def _start_from(self, other: str) -> None:
+        with at(*self.place, "start_from"):
+            known, starts = set(self._context.fit(other).result_names), {}
+            for name in (parameter.name for parameter in self.space.free):
+                options = (f"{other}.{own}" for own in (name, self._bare(name)))
+                if found := next((option for option in options if option in known), None):
+                    starts[name] = self._context.result(found).value
+            if not starts:
+                raise InputError(f"'{other}' has none of this fit's parameters.")
+        for parameter, start in zip(self.space.free, self.space.placed(starts), strict=True):
+            parameter.start = float(start)
+
+    def _bare(self, name: str) -> str:
+        """Without its category."""
+        labels = tuple(f"{category.name}." for category in self.categories)
+        return name.partition(".")[2] if name.startswith(labels) else name
+
+    def _check_profiled(self) -> None:
+        known = [*self.space.reported, *self.derived_names]
+        asked: list[tuple[str, Place]] = [
+            *((name, ("intervals", i)) for i, name in enumerate(self.spec.intervals, 1)),
+            *((name, ("scans", name)) for name in self.spec.scans),
+        ]
+        for name, below in asked:
+            if name not in known:
+                cause = f"the fit has no result '{name}'.{suggestion(name, known)}"
+                raise InputError(cause, (*self.place, *below))
+
+    def _check_separate(self) -> None:
+        names = [self._bare(parameter.name) for parameter in self.space.free]
+        starts = [n.rsplit(".", cut)[0] for n in names for cut in range(n.count(".") + 1)]
+        key = "common" if self.spec.common else "separate"
+        for index, prefix in enumerate(getattr(self.spec, key), 1):
+            if prefix not in starts:
+                raise InputError(
+                    f"no floating value of this fit is named '{prefix}'."
+                    + suggestion(prefix, starts),
+                    (*self.place, key, index),
+                )

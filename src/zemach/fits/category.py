@@ -1,0 +1,111 @@
+"""One category of a bound fit, and what the fit's other keys ask of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place, at, suggestion
+from zemach.expressions.parsing import Node, apply, name
+from zemach.fits.spec import CountsSpec, GoodnessSpec, PlotSpec
+from zemach.parameters.scope import Scope
+from zemach.parameters.specs import joined
+from zemach.pdfs.factorisation import Region
+from zemach.pdfs.mixture import Mix
+from zemach.phasespace.binning import bound_axis, for_each
+from zemach.physics.dalitz import INVARIANTS
+from zemach.samples.cuts import from_ranges
+
+_MASSES = {f"m{s[1:]}": s for s in INVARIANTS}
+
+
+def variable(column: str, region: Region) -> Node:
+    known = [*region.observables, *region.derived]
+    if region.plot and column not in known and column in _MASSES:
+        return apply("sqrt", name(_MASSES[column]))
+    if column not in known:
+        raise InputError(
+            f"'{column}' is not an observable, nor a column that the sample defines from s12, s13 "
+            f"and s23.{suggestion(column, known)}"
+        )
+    return region.derived.get(column) or name(column)
+
+
+class Test(NamedTuple):
+    labels: list[str]
+    nodes: list[Node]
+    spans: list[tuple[float, ...]]  # empty where the region's own is meant
+    axes: list[int | Array]
+    cells: int | None
+    least: float
+
+    @classmethod
+    def of(cls, spec: GoodnessSpec, region: Region, scope: Scope, place: Place) -> Test:
+        with at(*place, "of"):
+            nodes = [variable(column, region) for column in spec.of]
+        spans = [
+            tuple(scope.number(end, (*place, "ranges")) for end in spec.ranges.get(c, ()))
+            for c in spec.of
+        ]
+        if any(span[0] >= span[1] for span in spans if span):
+            raise InputError("a range must go from low to high.", (*place, "ranges"))
+        given = for_each(spec.bins, len(nodes), (*place, "bins")) if spec.bins else []
+        axes = [bound_axis(axis, scope, (*place, "bins")) for axis in given]
+        return cls(spec.of, nodes, spans, axes, spec.cells, spec.least)
+
+
+class View(NamedTuple):
+    """An extra projection."""
+
+    spec: PlotSpec
+    nodes: list[Node]
+    conditions: list[Node]
+    cosine: Node | None
+
+    @classmethod
+    def of(cls, spec: PlotSpec, region: Region, scope: Scope, place: Place) -> View:
+        with at(*place, "of"):
+            nodes = [variable(column, region) for column in spec.of]
+            if any(region.reach([each]) != region.reach(nodes) for each in nodes):
+                raise InputError("a map is of two variables of a Dalitz plot.")
+        with at(*place, "moments"):
+            cosine = variable(spec.moments, region) if spec.moments else None
+            if cosine and region.reach([cosine]) != region.reach(nodes):
+                raise InputError("moments are for two variables of a Dalitz plot.")
+        masses = {m: variable(m, region) for m in _MASSES if region.plot}
+        region = replace(region, derived=masses | dict(region.derived))
+        return cls(spec, nodes, from_ranges(spec.ranges, region, scope, (*place, "ranges")), cosine)
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str  # empty where the fit has none
+    place: Place
+    data: str
+    mix: Mix
+    region: Region
+    windows: dict[str, list[Node]]
+    bins: dict[str, int | Array]
+    counts: CountsSpec | None
+    #: The accepted sample's own cuts on the plot, and where it is named.
+    coverage: dict[str, tuple[list[Node], Place]]
+    plots: dict[str, View]
+    tests: dict[str, Test]
+    #: What `exclude` leaves of the region.
+    kept: list[Node]
+    #: In a fit in slices: the column, all the edges, and which slice this is, from 0.
+    slice: tuple[str, Array, int] | None
+    #: The category whose charge conjugate it is.
+    conjugate: str | None
+
+    @property
+    def amplitudes(self) -> list[Amplitude]:
+        """Those whose fractions this fit reports."""
+        own = {m.name: m for m in self.mix.shapes() if isinstance(m, Amplitude) and not m.borrowed}
+        return list(own.values())
+
+    def window_names(self, window: str) -> list[str]:
+        keys = ("yield", "fraction") if self.mix.extended else ("fraction",)
+        return [joined(window, part.name, key) for part in self.mix.parts for key in keys]

@@ -1,0 +1,84 @@
+"""What can be wrong with a fit's region, windows and bins, and be known without events."""
+
+import numpy as np
+
+from zemach.core.errors import InputError, Place, listed
+from zemach.expressions.parsing import Node
+from zemach.pdfs.assembly import domain_of
+from zemach.pdfs.factorisation import Region
+from zemach.pdfs.reference import awaited
+from zemach.phasespace.base import Line, satisfied
+from zemach.physics.dalitz import INVARIANTS
+from zemach.samples.columns import Recipe
+
+
+def check_window(label: str, window: list[Node], region: Region) -> list[str]:
+    """Refuse a window that reaches beyond the region or lies in a gap of it, and warn of one that
+    spans a gap: its yields count only what is in the region."""
+    if awaited([*window, *region.conditions]):
+        return []
+    warnings = []
+    for condition in (each for each in window if len(each.names) == 1):
+        (column,) = condition.names
+        line = Line((column,), ()).narrowed(region.conditions)
+        wanted, seen = Line((column,), (condition,)), line.narrowed([condition])
+        (low, high), (start, stop) = wanted.span, line.span
+        slack = 1e-9 * (high - low)
+        covered = ", ".join(f"[{a:g}, {b:g}]" for a, b in line.intervals)
+        remedy = (
+            "To count the events that the model expects where none are fitted, let 'ranges' and "
+            "the cuts cover that stretch, and leave its events out with 'exclude'."
+        )
+        if low < start - slack or high > stop + slack or _length(seen) <= slack:
+            raise InputError(
+                f"a window must lie inside the fit's ranges and cuts, which leave {covered}. "
+                + remedy
+            )
+        if _length(seen) < _length(wanted) - slack:
+            warnings.append(
+                f"The window '{label}' spans a gap in '{column}', where the ranges and cuts leave "
+                f"{covered}. Its yields and fractions leave the gap out. {remedy} If the gap is "
+                "meant to be left out, give the window as a list of ranges without it."
+            )
+    return warnings
+
+
+def _length(line: Line) -> float:
+    return sum(high - low for low, high in line.intervals)
+
+
+def check_binned(columns: list[str], region: Region, place: Place) -> None:
+    if region.plot is not None or len(region.observables) > 2:
+        raise InputError("a binned fit has one observable or two, and no Dalitz plot.", place)
+    if set(columns) != set(region.observables):
+        raise InputError(
+            f"give bins for the fit's observables: {listed(region.observables)}.", place
+        )
+
+
+def circular_weights(recipe: Recipe, region: Region) -> list[str]:
+    if both := [name for name in region.observables if name in recipe.discriminating]:
+        return [
+            f"The sWeights of '{recipe.name}' were made from {listed(both)}. They hold only in "
+            "variables that are independent of those."
+        ]
+    return []
+
+
+def asymmetry(region: Region) -> list[str]:
+    """Identical daughters have no order, so a veto on one of their pairs is half a veto."""
+    if region.plot is None or len(region.plot.renamings) == 1 or np.isnan(region.plot.total):
+        return []
+    domain = domain_of(region, set(INVARIANTS))
+    if not domain.conditions or awaited(domain.conditions):
+        return []
+    points = domain.grid([], lambda columns: np.ones((1, len(columns["s12"]))), {}).rule(2).columns
+    for renaming in region.plot.renamings[1:]:
+        swapped = {old: points[new] for old, new in renaming.items()}
+        if len(points["s12"]) and not satisfied(domain.conditions, swapped).all():
+            return [
+                "The region changes when identical daughters are exchanged. That is right only if "
+                "their order in the data is random, or is itself one of the cuts. If they are "
+                "ordered in some other way, apply each veto to both pairs."
+            ]
+    return []

@@ -1,0 +1,195 @@
+"""What a fit is fitted to: events, or the counts of a histogram."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns
+from zemach.core.errors import InputError, at, counted
+from zemach.core.identities import IDENTITY, count_repeated, occur_in
+from zemach.core.messages import Safe
+from zemach.expressions.parsing import name
+from zemach.fits.category import Category
+from zemach.fits.spec import CountsSpec
+from zemach.fits.stored_errors import with_stored_errors
+from zemach.pdfs.assembly import domain_of
+from zemach.phasespace.base import Line, satisfied
+from zemach.samples.access import Events, numbers
+
+
+class Data(NamedTuple):
+    """A histogram is held as weighted points at its bins' centres."""
+
+    columns: Columns
+    weights: Array
+    variances: Array
+    #: For each observable, in a binned fit.
+    edges: list[Array] | None
+    #: The events left out, by the reason.
+    left_out: dict[str, int]
+    #: The row of the sample that each entry comes from. It does not hold for a toy's events.
+    rows: Array
+
+    @property
+    def weighted(self) -> bool:
+        return bool((self.weights != self.variances).any())
+
+
+def data_of(category: Category, events: Events) -> Data:
+    region = category.region
+    if category.counts is not None:
+        with at(*category.place, "data"):
+            return _counts(category, category.counts, events)
+    with at(*category.place, "data"):
+        points, left, inside = events.within(
+            category.data,
+            region.observables,
+            region.plot,
+            region.conditions,
+            _in_slice(category, events),
+        )
+        rows = np.flatnonzero(inside)
+        if category.kept:
+            kept = satisfied(category.kept, points.columns)
+            if not kept.any():
+                raise InputError("this leaves no event.", (*category.place[:2], "exclude"))
+            points, rows = points.part(kept), rows[kept]
+            left |= {"excluded": int((~kept).sum())}
+        # These add nothing to the likelihood, even where the density is zero.
+        if (empty := points.weights == 0).any():
+            points, rows = points.part(~empty), rows[~empty]
+            left |= {"zero_weight": int(empty.sum())}
+        if points.weights.sum() <= 0:
+            raise InputError(
+                f"the weights that 'exclude' leaves of '{category.data}' add up to zero or less."
+            )
+    for sample, (conditions, place) in category.coverage.items():
+        if bare := int((~satisfied(conditions, points.columns)).sum()):
+            raise InputError(
+                f"the cuts of '{sample}' remove a part of the plot that holds {bare:,} of the "
+                "data's events, so the efficiency there would be zero. Apply the same cuts to "
+                "the data.",
+                place,
+            )
+    edges = None
+    if category.bins:
+        with at(*category.place[:2], "bins"):
+            edges = [_edges(category, observable) for observable in region.observables]
+    return Data(points.columns, points.weights, points.weights**2, edges, left, rows)
+
+
+def repeated_events(
+    categories: Sequence[Category], data: Sequence[Data], events: Events
+) -> list[str]:
+    """Return a warning for each pair of categories that have rows in common."""
+    ids = [
+        events.table(category.data).columns[IDENTITY][each.rows]
+        for category, each in zip(categories, data, strict=True)
+    ]
+    if len(ids) < 2 or not count_repeated(ids):
+        return []
+    return [
+        Safe(
+            f"Categories '{a.name}' and '{b.name}' have events in common, which are then "
+            "counted twice."
+        )
+        for (a, ours), (b, theirs) in combinations(zip(categories, ids, strict=True), 2)
+        if occur_in(ours, theirs).any()
+    ]
+
+
+def _in_slice(category: Category, events: Events) -> Array | None:
+    if category.slice is None:
+        return None
+    column, edges, index = category.slice
+    x = numbers(events.table(category.data), category.data, [column])[column]
+    place = (*category.place, "slices")
+    if outside := int(((x < edges[0]) | (x > edges[-1])).sum()):
+        raise InputError(
+            f"the slices leave out {counted(outside, 'event')}. Cut on '{column}'.", place
+        )
+    chosen = np.searchsorted(edges[1:-1], x, side="right") == index
+    if not chosen.any():
+        raise InputError(f"{category.name} has no event. Use fewer slices.", place)
+    return chosen
+
+
+def _span(category: Category, observable: str) -> tuple[float, float]:
+    low, high = domain_of(category.region, set(category.region.observables)).extent(
+        name(observable)
+    )
+    if not np.isfinite(high - low):
+        raise InputError(f"a binned fit needs ranges: {{{observable}: [low, high]}}.")
+    return low, high
+
+
+def _edges(category: Category, observable: str) -> Array:
+    axis, (low, high) = category.bins[observable], _span(category, observable)
+    if isinstance(axis, int):
+        return np.linspace(low, high, axis + 1)
+    slack = 1e-9 * (high - low)
+    if axis[0] > low + slack or axis[-1] < high - slack:
+        raise InputError(f"the bins of '{observable}' must cover its range, {low:g} to {high:g}.")
+    return np.concatenate([[min(axis[0], low)], axis[1:-1], [max(axis[-1], high)]])
+
+
+def _counts(category: Category, spec: CountsSpec, events: Events) -> Data:
+    table, region = events.table(category.data), category.region
+    if table.weights is not None:
+        raise InputError("a histogram cannot have a 'weight'. Scale its counts with 'define'.")
+    for column in spec.columns:
+        if table.columns[column].ndim > 1 or not np.isfinite(table.columns[column]).all():
+            raise InputError(f"column '{column}' must hold a finite number for each bin.")
+    spec, table = with_stored_errors(spec, events.recipe(category.data), table, events.warnings)
+    counts = table.columns[spec.counts]
+    variances = table.columns[spec.variances] if spec.variances else counts
+    if spec.variances and (
+        bad := int(((variances < 0) | ((variances == 0) & (counts != 0))).sum())
+    ):
+        raise InputError(
+            f"'{spec.variances}' must be above zero where there are counts; in "
+            f"{counted(bad, 'bin')} it is not."
+        )
+    if not spec.variances and ((counts < 0) | (counts != np.round(counts))).any():
+        raise InputError(
+            "counts must be whole numbers, and not negative. For a histogram of weighted events, "
+            "name the column with their sums of squares as 'variances'."
+        )
+    ends = {key: [table.columns[c] for c in spec.edges[key]] for key in region.observables}
+    centres = {key: (low + high) / 2 for key, (low, high) in ends.items()}
+    if any(len(condition.names) > 1 for condition in region.conditions):
+        raise InputError("the region of a histogram must be a range in each observable.")
+    inside = satisfied(region.conditions, centres)
+    if counts[inside].sum() <= 0:
+        raise InputError("the histogram has no counts in the ranges. Are the units the same?")
+    edges, cells = [], 1
+    for key, (low, high) in ends.items():
+        _span(category, key)
+        bins = np.unique(np.column_stack([low[inside], high[inside]]), axis=0)
+        line = Line((key,), ()).narrowed(region.conditions)
+        edges.append(_tiling(key, bins, np.array(line.intervals)))
+        cells *= len(bins)
+    places = np.column_stack([centre[inside] for centre in centres.values()])
+    if not cells == len(places) == len(np.unique(places, axis=0)):
+        raise InputError("the histogram must have one row for each bin, the empty ones too.")
+    left = {"outside_plot": 0, "outside_ranges": round(float(counts[~inside].sum()))}
+    columns = {key: centre[inside] for key, centre in centres.items()}
+    return Data(columns, counts[inside], variances[inside], edges, left, np.flatnonzero(inside))
+
+
+def _tiling(key: str, bins: Array, intervals: Array) -> Array:
+    """The edges of bins that fill the intervals exactly."""
+    slack = 1e-4 * np.diff(bins).min()
+    apart = np.abs(bins[1:, 0] - bins[:-1, 1]) > slack
+    runs = np.column_stack([bins[np.append(True, apart), 0], bins[np.append(apart, True), 1]])
+    if slack <= 0 or runs.shape != intervals.shape or np.abs(runs - intervals).max() > slack:
+        covered = ", ".join(f"[{low:g}, {high:g}]" for low, high in runs[:4])
+        raise InputError(
+            f"the bins of '{key}' must fill its ranges exactly, the empty ones too, but they cover "
+            f"{covered}. Put the ends of 'ranges' on bin edges."
+        )
+    return np.sort(np.concatenate([intervals.ravel(), bins[1:, 0][~apart]]))

@@ -1,0 +1,1 @@
+"""Checks of a finished fit against its data and its simulation."""

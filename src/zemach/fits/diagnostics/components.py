@@ -1,0 +1,81 @@
+"""What the yields and fractions of a fit say about how well its parts are determined."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from zemach.autodiff.expansion import Expansion
+from zemach.core.errors import listed
+from zemach.core.messages import Safe
+from zemach.fits.problem import Engine
+from zemach.inference.covariance import Verdict
+from zemach.parameters.space import Point
+from zemach.parameters.specs import joined
+
+#: Errors of a fraction, with 1 for the whole, that draw a warning and that spoil a fit.
+POORLY_KNOWN, UNKNOWN = 1.0, 10.0
+#: A component with less than this share of the events is empty.
+_EMPTY = 1e-6
+
+
+class Shares:
+    """The fraction of each component of a sum, and the fit fraction of each wave.
+
+    Two parts of nearly the same shape leave the Hessian positive definite, as the strongly
+    correlated coefficients of a polynomial do. The difference is that a fraction has a natural
+    size, so an error far above the whole shows that the data cannot tell the parts apart.
+    The terms inside a group or a K-matrix may cancel freely.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._functions = dict[str, Callable[[Point], Expansion]]()
+        for category, density in zip(engine.fit.categories, engine.densities, strict=True):
+            labels = [f"{a.name}.{term.wave}" for a in category.amplitudes for term in a.terms]
+            mixes = [blend.mix for blend in density.blends() if len(blend.children) > 1]
+            labels += [joined(mix.name, part.name) for mix in mixes for part in mix.parts]
+            for label in labels:
+                name = joined(category.name, label)
+                if function := engine.results.get(f"{name}.fraction"):
+                    self._functions[name] = function
+
+    def errors(self, verdict: Verdict, point: Point) -> dict[str, float]:
+        """`point` is the verdict's, or a copy of it that holds work already done."""
+        if verdict.root is None or not self._functions:
+            return {}
+        with np.errstate(all="ignore"):
+            slopes = np.array([function(point).gradient for function in self._functions.values()])
+        sizes = np.linalg.norm(slopes @ verdict.root, axis=1)
+        return dict(zip(self._functions, sizes.tolist(), strict=True))
+
+
+def explain_large_errors(errors: Mapping[str, float], limit: float) -> list[str]:
+    """Return a message that names the parts whose fractions have errors above the limit, if any."""
+    if not (names := [name for name, error in errors.items() if error > limit]):
+        return []
+    others = "from each other or " if len(names) > 1 else ""
+    return [
+        Safe(
+            f"The data cannot tell {listed(names, 6)} {others}from the rest of the model: the "
+            f"error of the fraction is above {limit:.0%}. Remove one of the parts that are alike, "
+            "or fix or constrain it."
+        )
+    ]
+
+
+def explain_empty_components(engine: Engine, point: Point) -> list[str]:
+    """Return a message for each component that has no events, but has parameters of its own."""
+    needed, empty = set[int](), dict[str, frozenset[int]]()
+    for density in engine.densities:
+        members = zip(density.mix.parts, density.children, density.fractions(point), strict=True)
+        for part, child, fraction in members:
+            if abs(fraction) < _EMPTY:
+                empty[part.name] = empty.get(part.name, frozenset()) | child.free
+            else:
+                needed |= child.free
+    names = [parameter.name for parameter in engine.fit.space.free]
+    return [
+        f"The fit gives the component '{name}' no events, so nothing determines its shape. Fix "
+        f"{listed(names[index] for index in sorted(free - needed))}, or leave the component out."
+        for name, free in empty.items()
+        if free - needed
+    ]

@@ -1,0 +1,217 @@
+"""χ² of an unbinned fit, in cells of any two variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array, blocks, take
+from zemach.core.errors import InputError, at
+from zemach.expressions.parsing import Node
+from zemach.fits.bound import GOODNESS
+from zemach.fits.category import Category, Test
+from zemach.fits.data import Data
+from zemach.fits.problem import Engine
+from zemach.inference.chi2 import Agreement, agreement, log_tail, merged
+from zemach.parameters.space import Estimate, Point
+from zemach.pdfs.assembly import domain_of
+from zemach.pdfs.composite import Blend
+from zemach.pdfs.normalised import Leaf
+from zemach.phasespace.base import computed
+from zemach.phasespace.binning import Binning
+from zemach.phasespace.quadrature import Rule
+from zemach.physics.dalitz import INVARIANTS, axis_label
+
+_WORST = 8
+_DOUBTFUL = 1e-4  # p-value
+
+
+class _Contents:
+    """The share of one leaf in each cell, along those axes that it is a function of."""
+
+    def __init__(self, leaf: Leaf, cells: Binning, kept: list[Node], anchor: Point) -> None:
+        own = [set(node.names) <= set(leaf.observables) for node in cells.images[0]]
+        self._shape = [size if mine else 1 for size, mine in zip(cells.shape, own, strict=True)]
+        nodes, edges = list(compress(cells.images[0], own)), list(compress(cells.edges, own))
+        binning, window = Binning([nodes], edges, [True] * len(nodes)), leaf.domain.narrowed(kept)
+        self._leaf, self._size = leaf, binning.size
+        columns, self._weights = leaf.nodes(anchor, [*binning.marks, *window.boundaries])
+        self._bins = np.where(window.inside(columns), binning.bins(columns)[0], binning.size)
+        self._prepared = [leaf.prepare(take(columns, block)) for block in blocks(len(self._bins))]
+        self._fixed = None if leaf.free else self._filled(anchor)
+
+    def _filled(self, point: Point) -> Array:
+        on = self._leaf.at(point).on
+        weights = self._weights * np.concatenate([on(each).value for each in self._prepared])
+        sums = np.bincount(self._bins, weights, self._size + 1)
+        noise = np.zeros_like(sums)
+        if self._leaf.accepted is not None:
+            noise = np.sqrt(np.bincount(self._bins, weights**2, self._size + 1))
+        return np.array([sums, sums + noise])[:, :-1].reshape(2, *self._shape) / sums.sum()
+
+    def __call__(self, point: Point) -> Array:
+        """As it is, and raised by the noise of an accepted sample, along a first axis."""
+        return self._filled(point) if self._fixed is None else self._fixed
+
+
+class _Cells:
+    """One test in one category. Its edges come from the real data, and serve for toys too."""
+
+    def __init__(
+        self, test: Test, category: Category, density: Blend, data: Data, anchor: Point
+    ) -> None:
+        self.test, self._density, self._kept = test, density, category.kept
+        positions = [computed(node, data.columns) for node in test.nodes]
+        domain = domain_of(category.region, category.region.reach(test.nodes))
+        spans = []
+        for node, given, x in zip(test.nodes, test.spans, positions, strict=True):
+            low, high = np.where(
+                np.isfinite(ends := given or domain.extent(node)), ends, (x.min(), x.max())
+            )
+            spans.append(
+                (low - 1e-4 * (high - low) * (not given), high + 1e-4 * (high - low) * (not given))
+            )
+        self._boxes = None
+        if test.cells:
+            edges, self._boxes = _adaptive(positions, spans, test.cells)
+        else:
+            edges = [
+                np.linspace(*s, a + 1) if isinstance(a, int) else a
+                for a, s in zip(test.axes, spans, strict=True)
+            ]
+        self.binning = Binning([list(test.nodes)], edges, [True] * len(edges))
+        self._contents = {
+            leaf: _Contents(leaf, self.binning, category.kept, anchor) for leaf in density.leaves()
+        }
+
+    def compared(self, data: Data, point: Point, toy: bool) -> Agreement:
+        density, shape = self._density, self.binning.shape
+        expected, raised = density.combined(lambda leaf: self._contents[leaf](point), point)
+        scale = (
+            1 if density.extended else data.weights.sum() / density.share(point, self._kept).value
+        )
+        expected, noise = scale * expected, scale * (raised - expected) * (not toy)
+        seen = self.binning.filled(Rule(data.columns, data.weights)).reshape(shape)
+        unit = data.variances.sum() / data.weights.sum()
+        groups = self._boxes
+        if groups is None:
+            used = (expected > 1e-9 * expected.max()) | (seen != 0)
+            groups = merged(expected, used, self.test.least * unit)
+        return agreement(groups, seen, expected, unit * expected + noise**2)
+
+
+def _adaptive(
+    positions: list[Array], spans: list[tuple[float, float]], cells: int
+) -> tuple[list[Array], Array]:
+    """Boxes of equal population, split along the variables in turn: the edges that any of them has,
+    and the box that each cell between those belongs to."""
+
+    def split(box: list[tuple[float, float]], points: Array, count: int, axis: int) -> list[Any]:
+        if count == 1:
+            return [box]
+        x, (low, high) = points[axis], box[axis]
+        edge = float(np.quantile(x, (count // 2) / count)) if len(x) > 5 * count else np.nan
+        if not low < edge < high:
+            raise InputError("there are too few different events for so many 'cells'.")
+        halves = (
+            ((low, edge), x < edge, count // 2),
+            ((edge, high), x >= edge, count - count // 2),
+        )
+        return [
+            each
+            for ends, inside, share in halves
+            for each in split(
+                [*box[:axis], ends, *box[axis + 1 :]],
+                points[:, inside],
+                share,
+                (axis + 1) % len(box),
+            )
+        ]
+
+    inside = np.all(
+        [(x >= low) & (x <= high) for x, (low, high) in zip(positions, spans, strict=True)], axis=0
+    )
+    boxes = np.array(split(spans, np.array(positions)[:, inside], cells, 0))
+    edges = [np.unique(boxes[:, axis]) for axis in range(len(spans))]
+    groups = np.zeros([len(each) - 1 for each in edges], int)
+    for index, box in enumerate(boxes):
+        groups[
+            tuple(slice(*np.searchsorted(e, ends)) for e, ends in zip(edges, box, strict=True))
+        ] = index
+    return edges, groups
+
+
+class Score(NamedTuple):
+    chi2: float
+    ndf: int
+    cells: int
+    parts: list[Agreement]
+
+    @property
+    def log_p(self) -> float:
+        return log_tail(self.chi2, self.ndf) if self.ndf > 0 else math.nan
+
+
+class Goodness:
+    """One test, summed over the categories that have its variables."""
+
+    def __init__(self, name: str, engine: Engine, anchor: Point) -> None:
+        self.name, self._fit, space = name, engine.fit, engine.fit.space
+        with at(*engine.fit.place, "goodness", name):
+            self._cells = {
+                index: _Cells(c.tests[name], c, engine.densities[index], engine.data[index], anchor)
+                for index, c in enumerate(engine.fit.categories)
+                if name in c.tests
+            }
+        totals = sum(not engine.densities[index].extended for index in self._cells)
+        self._taken = len(space.free) - len(space.constrained) + totals
+
+    def score(self, data: Sequence[Data], point: Point, toy: bool = False) -> Score:
+        """A toy is drawn from the accepted sample, so that sample's noise is no part of its χ²."""
+        parts = [cells.compared(data[index], point, toy) for index, cells in self._cells.items()]
+        count = sum(len(part.pulls) for part in parts)
+        return Score(sum(part.chi2 for part in parts), count - self._taken, count, parts)
+
+    def written(self, score: Score) -> tuple[dict[str, Estimate], dict[str, Any], list[str]]:
+        """Its results, its record and its warnings."""
+        numbers = dict(zip(GOODNESS, (*score[:3], math.exp(score.log_p)), strict=True))
+        maps = [
+            _map(self._fit.categories[index], cells, part)
+            for (index, cells), part in zip(self._cells.items(), score.parts, strict=True)
+        ]
+        warnings = [
+            f"The model fails the test '{self.name}': χ² is {score.chi2:.0f} for {score.ndf} "
+            "degrees of freedom. Look at its worst cells."
+        ] * (numbers["p_value"] < _DOUBTFUL)
+        values = {f"{self.name}.{key}": Estimate(float(value)) for key, value in numbers.items()}
+        return values, {**numbers, "maps": maps}, warnings
+
+
+def _map(category: Category, cells: _Cells, found: Agreement) -> dict[str, Any]:
+    edges = cells.binning.edges
+    centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij")
+    worst = [
+        {
+            "at": [float(axis[found.groups == group].mean()) for axis in centres],
+            "seen": float(found.seen[group]),
+            "expected": float(found.expected[group]),
+            "chi2": float(found.pulls[group] ** 2),
+        }
+        for group in np.argsort(-np.abs(found.pulls))[:_WORST]
+    ]
+    plot, nodes, drawn = category.region.plot, cells.test.nodes, {}
+    if plot and len(nodes) == 2 and all(label in INVARIANTS for label in cells.test.labels):
+        drawn["outline"] = [computed(node, plot.outline(100)).round(4).tolist() for node in nodes]
+    return {
+        "category": category.name,
+        "labels": [axis_label(label, plot) for label in cells.test.labels],
+        **drawn,
+        "edges": [each.tolist() for each in edges],
+        "groups": found.groups.tolist(),
+        "pulls": found.map.tolist(),
+        "worst": worst,
+    }

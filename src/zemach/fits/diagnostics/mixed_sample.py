@@ -1,0 +1,71 @@
+"""The mixed-sample test (Williams, JINST 5 (2010) P09004): pooled with events drawn from the fit,
+do the data have more of their own kind as nearest neighbours than shuffled labels do?"""
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns, length, take
+from zemach.core.errors import InputError
+from zemach.fits.bound import MIXED_SAMPLE
+from zemach.fits.category import Category
+from zemach.fits.problem import Engine
+from zemach.parameters.space import Estimate, Point
+from zemach.pdfs.composite import Blend
+from zemach.phasespace.base import satisfied
+from zemach.physics.dalitz import INVARIANTS
+
+_DOUBTFUL = 5e-3  # p-value
+
+
+def _drawn(density: Blend, point: Point, count: int, rng: np.random.Generator) -> Columns:
+    """An accepted event can come once at most, or it would be its own neighbour."""
+    accepted = next((leaf.accepted for leaf in density.leaves() if leaf.accepted), None)
+    if accepted is None:
+        return density.generate(point, count, rng, lambda _: None)
+    if density.observables != INVARIANTS or (accepted.weights < 0).any():
+        raise InputError("with 'accepted', this needs a Dalitz plot alone and no negative weight.")
+    odds = accepted.weights * density.density(accepted.columns, point)
+    kept = np.flatnonzero(rng.random(len(odds)) < odds * min(1 / odds.max(), count / odds.sum()))
+    return take(accepted.columns, kept)
+
+
+def _positions(category: Category, columns: Columns) -> Array:
+    """Identical daughters have no order, so their pairs are sorted."""
+    plot, rows = category.region.plot, [columns[name] for name in category.region.off_plot]
+    if plot is not None:
+        orbits = dict.fromkeys(tuple(sorted({r[s] for r in plot.renamings})) for s in INVARIANTS)
+        rows += [row for orbit in orbits for row in np.sort([columns[s] for s in orbit], axis=0)]
+    return np.column_stack(rows)
+
+
+def mixed_sample(
+    engine: Engine, point: Point, rng: np.random.Generator
+) -> tuple[dict[str, Estimate], list[str]]:
+    from scipy.spatial import KDTree
+
+    spec = engine.fit.spec.mixed_sample
+    assert spec is not None
+    counts = np.zeros(1 + spec.permutations)  # the data's, then the shuffles'
+    for category, density, data in zip(
+        engine.fit.categories, engine.densities, engine.data, strict=True
+    ):
+        if data.weighted or data.edges is not None:
+            raise InputError("this test is for unweighted events in an unbinned fit.")
+        size = len(data.weights)
+        drawn = _drawn(density, point, round(spec.ratio * size), rng)
+        drawn = take(drawn, satisfied(category.kept, drawn))
+        if min(length(drawn), size) <= 2 * spec.neighbours or length(drawn) < size / 2:
+            raise InputError(
+                "there are too few events, or too few can be drawn from the accepted sample."
+            )
+        pooled = np.vstack([_positions(category, each) for each in (data.columns, drawn)])
+        pooled /= pooled.std(axis=0)
+        near = KDTree(pooled).query(pooled, spec.neighbours + 1)[1][:, 1:]
+        for index in range(len(counts)):
+            own = rng.choice(len(pooled), size, replace=False) if index else np.arange(size)
+            labels = np.zeros(len(pooled), dtype=bool)
+            labels[own] = True
+            counts[index] += np.count_nonzero(labels[near[own]])
+    pull, p_value = (counts[0] - counts[1:].mean()) / counts[1:].std(), (counts >= counts[0]).mean()
+    values = dict(zip(MIXED_SAMPLE, (Estimate(float(pull)), Estimate(float(p_value))), strict=True))
+    warning = f"The model fails the mixed-sample test, by {pull:.1f} standard deviations."
+    return values, [warning] * bool(p_value < _DOUBTFUL)

@@ -1,0 +1,154 @@
+"""The part of a fit's verdict that concerns the models: integrals, simulation, positivity."""
+
+from typing import Any
+
+import numpy as np
+
+from zemach.core.errors import InputError
+from zemach.core.messages import Safe
+from zemach.fits.data import Data
+from zemach.fits.diagnostics.components import (
+    POORLY_KNOWN,
+    UNKNOWN,
+    Shares,
+    explain_empty_components,
+    explain_large_errors,
+)
+from zemach.fits.problem import TOO_ROUGH, Engine
+from zemach.inference.covariance import Verdict
+from zemach.inference.minima import Search
+from zemach.parameters.space import Point
+from zemach.pdfs.composite import Blend
+
+#: How far, in statistical errors, an accepted sample's own fluctuations may move the results.
+_NOTICEABLE, _DOMINANT = 1 / 3, 2.0
+#: A second minimum closer than this in NLL is within two standard deviations.
+_RIVAL = 2.0
+_PROBES = 5000
+
+
+def review(
+    engine: Engine, found: Search, verdict: Verdict, error: float
+) -> tuple[list[str], list[str], dict[str, Any]]:
+    """Problems, warnings, and figures for the fit's record."""
+    problems = list(verdict.problems)
+    # Along a flat direction every start ends somewhere else, and none of those ends is a rival.
+    warnings = [*map(Safe, _rivals(found)), *_runaways(found)] if verdict.root is not None else []
+    figures: dict[str, Any] = {"integral_error": error}
+    if closures := engine.closures():
+        keys = ("model", "of", "trees", "chi2", "ndf", "p_value")
+        figures["maps"] = [{key: each[key] for key in keys} for each in closures]
+    if not found.best.nll.finite:
+        return problems, warnings, figures
+    if found.ran_away:
+        return problems, warnings, figures  # all else that is wrong follows from that
+    point, errors = Point(found.best.values), Shares(engine).errors(verdict, verdict.point)
+    if unknown := explain_large_errors(errors, UNKNOWN):
+        problems += unknown
+    else:
+        warnings += explain_large_errors(errors, POORLY_KNOWN)
+    if verdict.root is None and (empty := explain_empty_components(engine, point)):
+        # Naming the undetermined parameters tells which component is empty, so it is not safe.
+        problems = [*map(str, problems), *empty]
+    if error > TOO_ROUGH:
+        problems.append(
+            Safe(
+                f"An integral is accurate only to {error:.1g}. A width may be heading for zero: "
+                "give it a 'min', or if the data need no such width, take it out of the model."
+            )
+        )
+    for density, data in zip(engine.densities, engine.data, strict=True):
+        warnings += density.warnings_at(point)
+        if component := _negative_component(density, point):
+            problems.append(
+                f"The component '{component}' is negative, and takes the total density below zero "
+                "in part of the region. Set 'min: 0' on its yield, keep fractions between 0 and 1, "
+                "or leave it out if it is absent."
+            )
+        for leaf in density.leaves():
+            problems += [
+                Safe(
+                    f"The shape '{name}' is negative in part of the region. Use fewer free "
+                    "parameters in it, or a 'bernstein' with coefficients above zero.",
+                    about=[engine.fit.space.free[index].name for index in sorted(leaf.free)],
+                )
+                for name in leaf.negative(point)
+            ]
+            if any(factor.moving_edge for factor in leaf.factors) and len(density.children) > 1:
+                warnings.append(
+                    Safe(
+                        "An end point floats among events of other components. The likelihood has "
+                        "a cusp at each, so the Hessian's error on it is rough: scan it."
+                    )
+                )
+        if shift := _simulation_noise(density, data, point):
+            figures["simulation_noise"] = max(shift, figures.get("simulation_noise", 0))
+    if (shift := figures.get("simulation_noise", 0)) > _NOTICEABLE:
+        # The figure itself stays out of the message, as it holds the number of signal events.
+        messages, size = (problems, "twice") if shift > _DOMINANT else (warnings, "a third of")
+        messages.append(
+            Safe(
+                "The accepted sample is small for these data: its fluctuations move results by "
+                f"more than {size} their statistical errors, which is the systematic error "
+                f"'{engine.fit.name}.accepted'. Use more simulation, or an 'efficiency' model."
+            )
+        )
+    return list(dict.fromkeys(problems)), warnings, figures
+
+
+def _rivals(found: Search) -> list[str]:
+    if len(found.minima) < 2:
+        return []
+    gap = found.minima[1].stop.nll.value - found.minima[0].stop.nll.value
+    if found.minima[0].mirror:
+        return ["The best minimum has a mirror image with the same NLL: the data cannot choose."]
+    if gap < _RIVAL:
+        return [f"Another minimum lies only {gap:.2f} above the best in NLL. The errors ignore it."]
+    if len(found.minima) > 2 and len(found.minima[0].starts) == 1 and found.minima[0].starts != [0]:
+        return [
+            f"Only one of the {len(found.stops)} starts reached the best minimum, so there may be "
+            "a deeper one. Use more 'starts'."
+        ]
+    return []
+
+
+def _runaways(found: Search) -> list[str]:
+    if not found.runaways:
+        return []
+    warning = (
+        f"{len(found.runaways)} of the {len(found.stops)} starts are left out, as their NLL fell "
+        "without end. That happens where weights or components are negative. The result is the "
+        "deepest minimum of the other starts. If most are left out, it may be a false one."
+    )
+    safe = all(isinstance(cause, Safe) for cause in found.runaways.values())
+    return [Safe(warning) if safe else warning]
+
+
+def _simulation_noise(density: Blend, data: Data, point: Point) -> float:
+    """sqrt(data events / effective simulated events), for the components on an accepted sample."""
+    count = data.weights.sum() ** 2 / data.variances.sum()
+    variances = [
+        abs(fraction) * count / leaf.effective_size(point)
+        for child, fraction in zip(density.children, density.fractions(point), strict=True)
+        for leaf in child.leaves()
+        if leaf.accepted is not None and leaf.free
+    ]
+    return float(np.sqrt(max(variances, default=0)))
+
+
+def _negative_component(density: Blend, point: Point) -> str | None:
+    """Name a component that takes the density below zero. The likelihood sees only the events, so
+    this looks where each negative component is large."""
+    for blend in density.blends():
+        members = zip(blend.mix.parts, blend.children, blend.weights(point), strict=True)
+        for part, child, weight in members:
+            if weight.value < 0:
+                try:
+                    probes = child.generate(
+                        point, _PROBES, np.random.default_rng(0), lambda _: None
+                    )
+                except InputError:  # it has shrunk to a spike, as a negative one is free to
+                    return part.name
+                if not (blend.density(probes, point) >= 0).all():
+                    return part.name
+    return None

@@ -1,0 +1,78 @@
+"""What each component and each term of a fit weighs in single events."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns, blocks, join, length, take
+from zemach.fits.bound import BoundFit
+from zemach.fits.problem import Engine
+from zemach.parameters.space import Point
+from zemach.parameters.specs import joined
+from zemach.pdfs.composite import Blend
+from zemach.pdfs.factorisation import reference_part
+from zemach.physics.dalitz import INVARIANTS
+from zemach.samples.access import Events
+
+
+def weights(
+    fit: BoundFit, events: Events, position: Sequence[float]
+) -> dict[str, dict[str, Array]]:
+    """Tables by their names. In the data, the components' shares of each event. In an accepted
+    sample, weights that add up to each component's events, and so draw the fit in any column."""
+    point, found = Point(np.array(position, dtype=float)), {}
+    engine = Engine(fit, events, [point])
+    for category, density, data in zip(fit.categories, engine.densities, engine.data, strict=True):
+        name, region = joined(fit.name, category.name), category.region
+        if category.counts or category.slice:
+            continue
+        shapes = (region.observables, region.plot, [*region.conditions, *category.kept])
+        points, _, kept = events.within(category.data, *shapes)
+        parts = _parts(density, points.columns, point, on_plot=False)
+        whole = sum(parts[f"weight_{label}"] for label in _labels(density))
+        shares = {key: each / whole for key, each in parts.items()}
+        found[f"{name}.data"] = {"entry": np.flatnonzero(kept), **points.columns, **shares}
+        if (reference := reference_part(category.mix)) and reference.accepted:
+            own = [c for c in region.conditions if set(c.names) <= set(INVARIANTS)]
+            points, _, kept = events.within(reference.accepted, INVARIANTS, region.plot, own)
+            scale = (
+                points.weights
+                / points.weights.sum()
+                * (1 if density.extended else data.weights.sum())
+            )
+            parts = {
+                k: each * scale for k, each in _parts(density, points.columns, point, True).items()
+            }
+            found[f"{name}.accepted"] = {"entry": np.flatnonzero(kept), **points.columns, **parts}
+    return found
+
+
+def _labels(density: Blend) -> list[str]:
+    return [part.name.replace(" × ", "_").replace(".", "_") for part in density.mix.parts]
+
+
+def _parts(density: Blend, columns: Columns, point: Point, on_plot: bool) -> dict[str, Array]:
+    """With `on_plot`, the other observables are integrated over."""
+    found = []
+    for some in (take(columns, block) for block in blocks(length(columns))):
+        own = dict[str, Array]()
+        for label, child, size in zip(
+            _labels(density), density.children, density.weights(point), strict=True
+        ):
+            values = size.value * child.combined(
+                lambda leaf, some=some: (  # type: ignore[misc]
+                    np.ones(length(some))
+                    if on_plot and leaf.accepted is None
+                    else leaf.density(some, point)
+                ),
+                point,
+            )
+            own[f"weight_{label}"] = values
+            leaves = [leaf for leaf in child.leaves() if INVARIANTS[0] in leaf.observables]
+            for factor in leaves[0].factors if len(leaves) == 1 else ():
+                for term, piece in factor.parts(some, point).items():
+                    own[f"weight_{label}_{term}"] = (
+                        values * piece / np.maximum(factor.values(some, point), 1e-300)
+                    )
+        found.append(own)
+    return join(found)

@@ -1,0 +1,205 @@
+"""The influence of each event on a fit, and on whatever is weighted by a fit's sWeights.
+
+One more event moves the gradient of the NLL by its score, w ∇log p, and the parameters by H⁻¹
+times that. An event also moves the fit that sWeights come from, and so the weights of all others.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.identities import IDENTITY, events_of, identities, occur_in
+from zemach.core.influence import Influence
+from zemach.fits.bound import BoundFit
+from zemach.fits.problem import Engine, bin_counts
+from zemach.fits.sweights import solve
+from zemach.inference.coordinates import Coordinates
+from zemach.inference.covariance import Verdict
+from zemach.parameters.space import Point
+from zemach.samples.access import Events
+from zemach.samples.cuts import sweight_factors
+
+#: Gives a fit that has run, by its name, set up again at its minimum.
+Minima: TypeAlias = Callable[[str], tuple[Engine, Verdict]]
+#: The events, as `events_of` numbers them, and a row of moves for each.
+Moves: TypeAlias = tuple[Array, Array]
+
+#: The step, in errors of a parameter, of the differences that give the slopes of sWeights.
+_STEP = 1e-3
+
+
+def event_source(samples: list[str], events: Events, **more: Any) -> dict[str, Any]:
+    """Return an entry of `Outcome.sources`, for a result that is made from these samples."""
+    reached = list(dict.fromkeys(samples))
+    for sample in reached:  # It grows by the samples that sWeights were fitted to.
+        for weighted in sweight_factors(events.recipe(sample)):
+            fitted = events.recipe(weighted).fitted_with
+            reached += [other for other in fitted if other not in reached]
+    datasets = {dataset for sample in reached for dataset in events.recipe(sample).datasets}
+    return {"samples": reached, "datasets": sorted(datasets), **more}
+
+
+def fit_source(engine: Engine, verdict: Verdict) -> dict[str, Any]:
+    """Return the entry of `Outcome.sources` for a fit with errors."""
+    assert verdict.root is not None
+    return event_source(
+        [category.data for category in engine.fit.categories],
+        engine.events,
+        position=verdict.stop.values.tolist(),
+        pairs=verdict.stop.coordinates.pairs,
+        directions=verdict.root[:, verdict.sources[""]].tolist(),
+    )
+
+
+def fit_influence(
+    fit: BoundFit, events: Events, source: dict[str, Any], minima: Minima
+) -> Influence:
+    """Return the influence on the fit's independent errors, as `fit_source` has recorded them."""
+    values = np.array(source["position"], dtype=float)
+    coordinates = Coordinates(fit.space, [(i, j) for i, j in source["pairs"]])
+    engine = Engine(fit, events, [Point(values)])
+    found = _scores(engine, coordinates.point(coordinates.inward(values)), minima)
+    found, _ = _without_constraints(found, engine, minima)
+    return replace(found, moves=found.moves @ np.array(source["directions"]))
+
+
+def with_sweight_errors(engine: Engine, verdict: Verdict, minima: Minima) -> Verdict:
+    """Return the verdict with errors that allow for sWeights being fitted, and not known."""
+    recipes = [engine.events.recipe(category.data) for category in engine.fit.categories]
+    if verdict.root is None or not verdict.root.size or not any(map(sweight_factors, recipes)):
+        return verdict
+    stop, inverse = verdict.stop, _inverse_root(verdict.stop.nll.hessian)
+    scores = _scores(engine, stop.coordinates.point(stop.x), minima)
+    scores, inherited = _without_constraints(scores, engine, minima)
+    variances, axes = np.linalg.eigh(inverse.T @ scores.covariance(scores) @ inverse)
+    blocks = {source: verdict.root[:, columns] for source, columns in verdict.sources.items()}
+    blocks[""] = inverse @ axes * np.sqrt(np.maximum(variances, 0))
+    for source, moves in inherited.items():
+        blocks[source] = blocks.get(source, 0) + inverse @ inverse.T @ moves.T
+    ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
+    sources = {source: slice(*ends[i : i + 2]) for i, source in enumerate(blocks)}
+    return replace(verdict, root=np.hstack(list(blocks.values())), sources=sources)
+
+
+def _constraint_ids(source: str, columns: slice) -> Array:
+    """Return the identities under which the errors of a constraint's source count as events."""
+    return events_of(identities(f"constraint {source}", np.arange(columns.stop - columns.start)))
+
+
+def _without_constraints(
+    scores: Influence, engine: Engine, minima: Minima
+) -> tuple[Influence, dict[str, Array]]:
+    """Split off what the constraints of the fits behind the sWeights do, by their sources.
+
+    Those fits have the same sources of error, and so stay correlated with this one.
+    """
+    engines, found = [engine], dict[str, Array]()
+    for each in engines:  # It grows by the fits that sWeights come from.
+        for category in each.fit.categories:
+            for weighted in sweight_factors(each.events.recipe(category.data)):
+                earlier, _ = minima(_fit_of(weighted, each.events)[0])
+                engines += [earlier] * (earlier not in engines)
+    kept = np.ones(len(scores.ids), dtype=bool)
+    for each in engines[1:]:
+        for source, columns in each.likelihood.constraints.sources.items():
+            if (own := occur_in(scores.ids, _constraint_ids(source, columns))).any():
+                found[source], kept = scores.moves[own], kept & ~own
+    return Influence(scores.ids[kept], scores.moves[kept]) if found else scores, found
+
+
+def _fit_of(weighted: str, events: Events) -> tuple[str, str]:
+    """Return the fit and the category that a sample's sWeights come from."""
+    fit, _, label = str(events.recipe(weighted).spec.sweights).partition(".")
+    return fit, label
+
+
+def _inverse_root(hessian: Array) -> Array:
+    """Return R, with R Rᵀ the inverse of the Hessian."""
+    scale = np.sqrt(hessian.diagonal())
+    curvatures, axes = np.linalg.eigh(hessian / np.outer(scale, scale))
+    return axes / np.sqrt(curvatures) / scale[:, None]
+
+
+def _scores(engine: Engine, point: Point, minima: Minima) -> Influence:
+    """Return how each event moves the gradient of the log-likelihood."""
+    parts = []
+    for category, term, binned, data in zip(
+        engine.fit.categories, engine.likelihood.categories, engine.binned, engine.data, strict=True
+    ):
+        with point.scratch() as own:
+            slopes = term.slopes(own)
+        if binned is not None:
+            filled = binned.present[bin_counts(binned, data)[1] > 0]
+            in_bins = np.zeros((binned.binning.size + 1, point.size))
+            in_bins[filled] = slopes
+            slopes = in_bins[binned.binning.bins(data.columns)[0]]
+        # A row of a histogram is many events, which together move by the error of its count.
+        slopes *= (np.sqrt(data.variances) if category.counts else data.weights)[:, None]
+        ids = engine.events.table(category.data).columns[IDENTITY][data.rows]
+        parts += with_weights(category.data, ids, slopes, engine.events, minima)
+    return Influence.summed(parts)
+
+
+def with_weights(
+    sample: str, ids: Array, moves: Array, events: Events, minima: Minima
+) -> list[Moves]:
+    """Return the moves that rows of a sample cause, and those that come by way of its sWeights.
+
+    `moves` has the shape (rows, quantities), and each row is proportional to that row's weight.
+    """
+    parts = [(events_of(ids), moves)]
+    for weighted, components in sweight_factors(events.recipe(sample)).items():
+        fit, label = _fit_of(weighted, events)
+        engine, verdict = minima(fit)
+        if verdict.root is not None:
+            parts += _through_sweights(engine, verdict, label, components, ids, moves, minima)
+    return parts
+
+
+def _through_sweights(
+    engine: Engine,
+    verdict: Verdict,
+    label: str,
+    components: list[str],
+    ids: Array,
+    moves: Array,
+    minima: Minima,
+) -> list[Moves]:
+    """Return the moves that a fit's events cause by changing the sWeights of its category `label`.
+
+    The rows `ids` are weighted by the sum of the sWeights of these components.
+    """
+    index = [category.name for category in engine.fit.categories].index(label)
+    density, data, stop = engine.densities[index], engine.data[index], verdict.stop
+    chosen = np.array([components.count(part.name) for part in density.mix.parts])
+    fitted = engine.events.table(engine.fit.categories[index].data).columns[IDENTITY][data.rows]
+
+    def solved(x: Array) -> Any:
+        with stop.coordinates.plain_point(x).scratch() as point:
+            return solve(density, data.columns, data.weights, point)
+
+    here, order, among = solved(stop.x), np.argsort(fitted, kind="stable"), occur_in(ids, fitted)
+    factors, rows = chosen @ here.sweights, order[np.searchsorted(fitted[order], ids[among])]
+    # These are the slopes of the quantities with respect to each fitted event's sWeight.
+    summed = np.column_stack([np.bincount(rows, each[among], len(fitted)) for each in moves.T])
+    slopes = summed / np.where(factors == 0, np.inf, factors)[:, None]
+
+    # An event enters the matrix that the sWeights are solved with, and their total.
+    direct = -(factors * here.ratios).T @ (here.sweights @ slopes)
+    direct += 0 if density.extended else factors @ slopes
+    parts = [(events_of(fitted), direct * (data.weights / here.total)[:, None])]
+
+    # It moves the fit's parameters too, and so do the centres of that fit's constraints.
+    inverse, constraints = _inverse_root(stop.nll.hessian), engine.likelihood.constraints
+    moved = (chosen @ solved(stop.x + _STEP * axis).sweights for axis in inverse.T)
+    changes = [(each - factors) @ slopes for each in moved]
+    response = inverse @ np.reshape(changes, (-1, slopes.shape[1])) / _STEP
+    scores = _scores(engine, stop.coordinates.point(stop.x), minima)
+    centres = constraints.shifts.T @ constraints.precision @ response[constraints.indices]
+    parts += [(_constraint_ids(s, c), centres[c]) for s, c in constraints.sources.items()]
+    return [*parts, (scores.ids, scores.moves @ response)]

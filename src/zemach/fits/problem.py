@@ -1,0 +1,315 @@
+"""A bound fit made ready to compute: its densities, its likelihood and its results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from zemach.amplitudes.coherent_sum import Isobars
+from zemach.amplitudes.cp import join_charges
+from zemach.autodiff.expansion import Expansion, total
+from zemach.core.arrays import Array, wrap
+from zemach.core.errors import InputError, at
+from zemach.core.progress import Progress
+from zemach.expressions.parsing import name as variable
+from zemach.fits.bound import BoundFit
+from zemach.fits.category import Category
+from zemach.fits.data import Data, data_of
+from zemach.inference.coordinates import Coordinates
+from zemach.inference.covariance import Verdict
+from zemach.inference.likelihood import Likelihood, Term
+from zemach.inference.minima import Search, search
+from zemach.inference.smooth_start import Rough
+from zemach.inference.structure import Structure
+from zemach.parameters.space import Constraints, Estimate, Point, Quantity
+from zemach.parameters.specs import joined
+from zemach.pdfs.assembly import assemble, domain_of
+from zemach.pdfs.base import Factor
+from zemach.pdfs.binned import BIN, Binned
+from zemach.pdfs.composite import Blend
+from zemach.pdfs.restricted import Restricted
+from zemach.pdfs.templates.empty_bins import remarks_on
+from zemach.phasespace.binning import Binning
+from zemach.phasespace.quadrature import Rule
+from zemach.samples.access import Events
+
+#: A relative error of an integral that is worth making the tables and rules again for.
+_REFINE_ABOVE = 1e-5
+_REFINEMENTS = 3
+#: One that spoils a fit.
+TOO_ROUGH = 1e-4
+#: An error below this share of its value is rounding, as that of a lone component's fraction is.
+ROUNDING = 1e-14
+
+
+class Engine:
+    """Its tables and integration rules suit the `anchors`; by default, the start."""
+
+    def __init__(
+        self,
+        fit: BoundFit,
+        events: Events,
+        anchors: Sequence[Point] = (),
+        data: Sequence[Data] = (),
+    ) -> None:
+        self.fit, self.events, self.anchors = fit, events, anchors or [fit.space.start()]
+        self.data = data or [data_of(category, events) for category in fit.categories]
+        fixed = dict[object, Factor]()
+        self.densities = [
+            assemble(c.mix, c.region, events, self.anchors, fixed=fixed) for c in fit.categories
+        ]
+        names = [category.name for category in fit.categories]
+        self.pairs = [[self.densities[names.index(c.name)] for c in pair] for pair in fit.pairs]
+        for pair in self.pairs:
+            join_charges(*pair)
+        self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
+
+    def _binned(self, category: Category, density: Blend, data: Data) -> Binned | None:
+        if data.edges is None:
+            return None
+        names = category.region.observables
+        binning = Binning([list(map(variable, names))], data.edges, [False] * len(names))
+        return Binned(density, domain_of(category.region, set(names)), binning, self.anchors)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return self.likelihood_of(self.data)
+
+    def likelihood_of(
+        self, data: Sequence[Data], constraints: Constraints | None = None
+    ) -> Likelihood:
+        terms = []
+        for category, density, binned, each in zip(
+            self.fit.categories, self.densities, self.binned, data, strict=True
+        ):
+            if binned is None:
+                with at(*self.fit.place, "exclude"):
+                    fitted = Restricted(density, category.kept) if category.kept else None
+                terms.append(Term(fitted or density, each.columns, each.weights, each.variances))
+            else:
+                counts, variances = bin_counts(binned, each)
+                filled = variances > 0
+                bins = {BIN: binned.present[filled]}
+                terms.append(Term(binned, bins, counts[filled], variances[filled]))
+        return Likelihood(terms, self.fit.space, constraints, self._structure)
+
+    @cached_property
+    def _structure(self) -> Structure:
+        mixes = [blend.mix for density in self.densities for blend in density.blends()]
+        sums = [{part.name: part.weight for part in mix.parts} for mix in mixes]
+        amplitudes = [i.amplitude.terms for d in self.densities for i in _isobars(d).values()]
+        terms = [term for each in amplitudes for term in each]
+        inside = {index for term in terms for index in term.coefficient.whole.free}
+        inside -= {index for term in terms for index in term.free}
+        return Structure(
+            [each for each in sums if any(weight.free for weight in each.values())],
+            [[term.coefficient.whole for term in each] for each in amplitudes],
+            frozenset(i for i in inside if "shape" not in self.fit.space.free[i].roles),
+        )
+
+    def remarks(self) -> list[str]:
+        return [
+            remark
+            for density, data in zip(self.densities, self.data, strict=True)
+            for remark in remarks_on(density, data.columns, data.weights)
+        ]
+
+    def closures(self) -> list[dict[str, Any]]:
+        factors = [f for d in self.densities for leaf in d.leaves() for f in leaf.factors]
+        found = [closure for factor in factors for closure in factor.closures()]
+        return list({(each["model"], each["of"], each["chi2"]): each for each in found}.values())
+
+    def error(self, point: Point) -> float:
+        """The largest relative error of any integral or table at this point."""
+        leaves = [leaf for density in self.densities for leaf in density.leaves()]
+        with np.errstate(all="ignore"):
+            errors = [leaf.error(point) for leaf in leaves]
+            errors += [binned.error(point) for binned in self.binned if binned]
+        return float(np.nan_to_num(np.max(errors), nan=1.0, posinf=1.0))
+
+    def start(self) -> Array:
+        """The file's, but with the free yields scaled together so that they add up to the data.
+        That is where the likelihood is best along that line, and from far off it the first steps
+        would bend the shapes instead."""
+        space, box = self.fit.space, Coordinates(self.fit.space, [])
+        values = np.array(space.start().values)
+        for density, data in zip(self.densities, self.data, strict=True):
+            indices = {density.mix.total, *(part.weight.index for part in density.mix.parts)}
+            indices -= {None, *space.constrained}
+            if not density.extended or not indices:
+                continue
+            chosen = np.array([index in indices for index in range(len(values))])
+            # At zero a component's shape has no slope to follow, and its peak would be missed.
+            lifted = np.minimum(0.02 * data.weights.sum(), box.high / 2)
+            values = np.where(chosen & (values == 0), lifted, values)
+            now, without = (
+                sum(weight.value for weight in density.weights(Point(x)))
+                for x in (values, np.where(chosen, 0, values))
+            )
+            if now > without and (factor := (data.weights.sum() - without) / (now - without)) > 0:
+                scaled = np.where(chosen, factor * values, values)
+                values = np.where((box.low < scaled) & (scaled < box.high), scaled, values)
+        return values
+
+    def starts(self, streams: Sequence[np.random.Generator]) -> list[Array | Rough]:
+        """The given start, then one for each stream, with random coefficients. A fit with none
+        has all its parameters moved instead."""
+        given, box = self.start(), Coordinates(self.fit.space, [])
+        low = np.maximum(box.low, (box.floor + given) / 2)
+        found, spread = [given], None
+        for rng in streams:
+            values = given.copy()
+            for density in self.densities:
+                for isobars in _isobars(density).values():
+                    isobars.scatter(values, rng)
+            if (values == given).all():
+                spread = self._spread(box.point(given)) if spread is None else spread
+                values = given + spread * rng.normal(size=len(given))
+            found.append(np.where((values < low) | (values > box.high), given, values))
+        every = [i for density in self.densities for i in _isobars(density).values()]
+        curves = list({c.tobytes(): c for isobars in every for c in isobars.curves()}.values())
+        flat = [curve for curve in curves if not np.ptp(given[curve], axis=1).any()]
+        guessed = zip(found, [flat, *[curves] * len(streams)], strict=True)
+        return [Rough(values, own) if own else values for values, own in guessed]
+
+    def _spread(self, point: Point) -> Array:
+        """For each parameter, a step that changes the density by a good part of itself."""
+        curvature = np.nan_to_num(np.abs(self.likelihood(point).hessian.diagonal()), posinf=0)
+        return 0.4 * np.sqrt(self.likelihood.size / np.where(curvature > 0, curvature, np.inf))
+
+    def minimised(
+        self, starts: Sequence[Array | Rough], progress: Progress
+    ) -> tuple[Engine, Search, float]:
+        """Also gives the error of the integrals at the minimum. If a peak has moved so far that
+        they are not accurate there, they are made again, by the engine that is returned."""
+        engine, before = self, np.inf
+        for attempt in range(_REFINEMENTS + 1):
+            with progress.task(f"fitting {self.fit.name}", len(starts)) as advance:
+                found = search(engine.likelihood, starts, self.events.workers, advance)
+            if not found.best.nll.finite:
+                return engine, found, 0.0
+            point = Point(found.best.values)
+            try:
+                error = engine.error(point)
+                # Not all of an error comes from a peak that has moved.
+                if (
+                    error < _REFINE_ABOVE
+                    or attempt >= (_REFINEMENTS if found.best.converged else 1)
+                    or before / 2 < error < TOO_ROUGH
+                ):
+                    break
+                before = error
+                engine = Engine(self.fit, self.events, [*engine.anchors, point], self.data)
+            except InputError:  # the fit has run off to where the model cannot be integrated
+                return engine, found, 1.0
+            starts = [stop.values for stop in found.stops]
+        return engine, found, error
+
+    @cached_property
+    def results(self) -> dict[str, Callable[[Point], Expansion]]:
+        """Every result as a function of the parameters, without the fit's name in front."""
+        found: dict[str, Callable[[Point], Expansion]] = {
+            name: partial(Point.expand, quantity=quantity)
+            for name, quantity in self.fit.space.reported.items()
+        }
+        for (category, _), pair in zip(self.fit.pairs, self.pairs, strict=True):
+            for amplitude in category.amplitudes:
+                own, other = (_isobars(each).get(amplitude.name) for each in pair)
+                if own is None or other is None:
+                    raise InputError(f"both charges must have '{amplitude.name}'.", category.place)
+                together = Quantity(partial(_fractions, partial(own.with_conjugate, other)))
+                for index, name in enumerate(self.fit.cp_names(category, amplitude)):
+                    found[name] = partial(_picked, together, index)
+        for name, (category, index, key) in self.fit.of_one_charge.items():
+            density = self.densities[[c.name for c in self.fit.categories].index(category.name)]
+            found[name] = partial(_of_one_charge, density, index, key)
+        for category, density in zip(self.fit.categories, self.densities, strict=True):
+            groups = [
+                (a.result_names(), partial(_fractions, _isobars(density)[a.name].fractions))
+                for a in category.amplitudes
+            ]
+            groups += [
+                (category.window_names(window), partial(self._window, category, density, window))
+                for window in category.windows
+            ]
+            for names, compute in groups:
+                together = Quantity(compute)
+                for index, name in enumerate(names):
+                    found[joined(category.name, name)] = partial(_picked, together, index)
+        return found
+
+    def _window(
+        self, category: Category, density: Blend, window: str, point: Point
+    ) -> list[Expansion]:
+        with at(*self.fit.place, "windows", window):
+            contents = density.contents(point, category.windows[window])
+        scale = total(contents).reciprocal()
+        return [form for c in contents for form in ([c] * density.extended + [c * scale])]
+
+    @cached_property
+    def phases(self) -> set[str]:
+        """The results that are angles."""
+        space = self.fit.space
+        own = {free.name for free, turns in zip(space.free, space.periodic(), strict=True) if turns}
+        return own | {
+            n for n in self.results if n.endswith(".phase") and f"{n[:-5]}imag" in self.results
+        }
+
+    def dependence(self, verdict: Verdict) -> dict[str, list[int]]:
+        """The free parameters that each result moves with."""
+        with np.errstate(all="ignore"):
+            slopes = {name: result(verdict.point).gradient for name, result in self.results.items()}
+        return {name: np.flatnonzero(slope).tolist() for name, slope in slopes.items()}
+
+    def estimates(self, verdict: Verdict, simulation: Array | None = None) -> dict[str, Estimate]:
+        """`simulation` is a root of the covariance that the accepted samples cause."""
+        found = {}
+        with np.errstate(all="ignore"):  # a phase has no slope where its magnitude is zero
+            for name, function in self.results.items():
+                result = function(verdict.point)
+                shifts, syst = verdict.estimate(result, f"fits.{self.fit.name}").shifts, {}
+                if 0 < (Estimate(0.0, shifts).stat or 0) < ROUNDING * abs(result.value):
+                    shifts = {
+                        source: [0.0] * len(moves) for source, moves in (shifts or {}).items()
+                    }
+                if shifts and simulation is not None:
+                    syst[f"{self.fit.name}.accepted"] = (result.gradient @ simulation).tolist()
+                value = wrap(result.value) if name in self.phases else result.value
+                found[name] = Estimate(float(value), shifts, syst)
+        return found
+
+
+def bin_counts(binned: Binned, data: Data) -> tuple[Array, Array]:
+    """The counts and their variances, in the bins that reach into the region."""
+    counts, variances = (
+        binned.binning.filled(Rule(data.columns, w))[binned.present]
+        for w in (data.weights, data.variances)
+    )
+    return counts, variances
+
+
+def _isobars(density: Blend) -> dict[str, Isobars]:
+    factors = [factor.inner for leaf in density.leaves() for factor in leaf.factors]
+    own = [f for f in factors if isinstance(f, Isobars) and not f.amplitude.borrowed]
+    return {factor.amplitude.name: factor for factor in own}
+
+
+def _fractions(
+    compute: Callable[[Point], dict[str, tuple[float, Array]]], point: Point
+) -> list[Expansion]:
+    """Their second derivatives are left at zero: only a profile would use them, to step faster."""
+    flat = np.zeros((point.size, point.size))
+    return [Expansion(*linear, flat) for linear in compute(point).values()]
+
+
+def _of_one_charge(density: Blend, index: int, key: str, point: Point) -> Expansion:
+    """Return a component's yield, or its fraction, among the events of one charge."""
+    yields = density.weights(point)
+    return yields[index] if key == "yield" else yields[index] * total(yields).reciprocal()
+
+
+def _picked(together: Quantity, index: int, point: Point) -> Expansion:
+    return point[together][index]

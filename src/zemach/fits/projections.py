@@ -1,0 +1,355 @@
+"""Histograms of the data beside what the fitted model expects, with pulls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns
+from zemach.expressions.parsing import Node, name, parse
+from zemach.fits.bound import BoundFit
+from zemach.fits.category import Category, View
+from zemach.fits.data import Data
+from zemach.fits.problem import Engine
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.space import Point
+from zemach.pdfs.assembly import domain_of
+from zemach.pdfs.composite import Blend
+from zemach.pdfs.normalised import Cloud
+from zemach.phasespace.base import computed, satisfied
+from zemach.phasespace.breakpoints import Mark, along
+from zemach.phasespace.quadrature import subdivided
+from zemach.physics.angular import solid_legendre
+from zemach.physics.dalitz import INVARIANTS, ORDERS, Plot, axis_label
+from zemach.samples.access import Events
+
+_BINS = 40
+_MISFIT = 3  # χ² for each bin, from which on the user is warned
+
+
+class _Axis(NamedTuple):
+    key: str
+    label: str
+    node: Node
+    edges: Array
+
+
+def project(
+    fit: BoundFit, events: Events, position: Sequence[float] | Array, only: Sequence[str] = ()
+) -> Outcome:
+    """With `only`, just those of the fit's `plots`."""
+    point = Point(np.array(position, dtype=float))
+    engine = Engine(fit, events, [point])
+    views = [
+        {"category": category.name, **_Projector(category, density, data, point).all(only)}
+        for category, density, data in zip(
+            fit.categories, engine.densities, engine.data, strict=True
+        )
+    ]
+    named = {view["category"]: view for view in views}
+    views += [_asymmetries(named[own.name], named[other.name]) for own, other in fit.pairs]
+    if fit.spec.slices:
+        views = [_pooled(views, engine.data[0])]
+    return Outcome(record={"categories": views, "closures": engine.closures()})
+
+
+def _pooled(views: list[dict[str, Any]], data: Data) -> dict[str, Any]:
+    """Slices are too many to draw one by one. Their projections are added up."""
+    pooled = []
+    for same in zip(*(view["projections"] for view in views), strict=True):
+        if all(each["edges"] == same[0]["edges"] and "order" not in each for each in same):
+            seen, variance, expected = (
+                np.sum([np.array(each[key]) ** power for each in same], axis=0)
+                for key, power in (("data", 1), ("errors", 2), ("expected", 1))
+            )
+            sums = {
+                key: {n: np.sum([each[key][n] for each in same], 0).tolist() for n in same[0][key]}
+                for key in ("components", "terms")
+            }
+            pulls = _pulls(seen, variance, expected, 0 * seen, data)
+            pooled.append(same[0] | sums | _written(seen, variance, expected, pulls))
+    return {"category": "all slices", "projections": pooled, "planes": []}
+
+
+def _asymmetries(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """(conjugate − as written) / their sum, of all components together."""
+    found = []
+    for a, b in zip(own["projections"], other["projections"], strict=True):
+        if "order" in a or a["edges"] != b["edges"]:
+            continue
+        (seen, count), (expected, _) = (
+            (np.subtract(b[key], a[key]) / (both := np.add(b[key], a[key])), both)
+            for key in ("data", "expected")
+        )
+        variance = (1 - expected**2) * (np.square(a["errors"]) + np.square(b["errors"])) / count**2
+        named = {key: a[key] for key in ("variable", "label", "edges")}
+        numbers = _written(seen, variance, expected, (seen - expected) / np.sqrt(variance))
+        found.append(named | numbers | {"height": "Asymmetry"})
+    return {
+        "category": f"{other['category']} against {own['category']}",
+        "projections": found,
+        "planes": [],
+    }
+
+
+def _written(seen: Array, variance: Array, expected: Array, pulls: Array) -> dict[str, Any]:
+    return {
+        "data": seen.tolist(),
+        "errors": np.sqrt(variance).tolist(),
+        "expected": expected.tolist(),
+        "pulls": pulls.tolist(),
+        "chi2": float(np.nansum(pulls**2)),
+        "bins": int(np.isfinite(pulls).sum()),
+    }
+
+
+def misfits(engine: Engine, point: Point) -> list[str]:
+    """A fit can converge, with small errors, on a false minimum or a wrong shape."""
+    found = []
+    for category, density, data in zip(
+        engine.fit.categories, engine.densities, engine.data, strict=True
+    ):
+        for view in _Projector(category, density, data, point).flat():
+            if view["chi2"] > _MISFIT * max(view["bins"], 10):
+                where = f" in category '{category.name}'" if category.name else ""
+                found.append(
+                    f"The model does not describe '{view['variable']}'{where}: χ² is "
+                    f"{view['chi2']:.0f} in {view['bins']} bins. Look at the report, and try other "
+                    "starting values, 'starts', or another shape."
+                )
+    return found
+
+
+class _Projector:
+    def __init__(self, category: Category, density: Blend, data: Data, point: Point) -> None:
+        self.category, self.density, self.data, self.point = category, density, data, point
+        self.counts = np.array([weight.value for weight in density.weights(point)])
+        if not density.extended:
+            self.counts *= data.weights.sum() / density.share(point, category.kept).value
+
+    def all(self, only: Sequence[str]) -> dict[str, Any]:
+        region, projections, planes = self.category.region, [], []
+        if region.plot is not None and not only:
+            axes, across = self._plot_axes(region.plot)
+            clouds = self._clouds("s12", [*axes, *map(_finer, across)])
+            projections += [self._projection(axis, clouds) for axis in axes]
+            planes.append(self._plane("dalitz", across, clouds))
+        projections += [] if only else self.flat()
+        # A plot takes the place of the usual one if it has its name, or shows all of its variable.
+        replaced = {*self.category.plots} | {
+            view.spec.of[0]
+            for view in self.category.plots.values()
+            if len(view.nodes) == 1 and not view.spec.ranges and not view.cosine
+        }
+        projections = [each for each in projections if each["variable"] not in replaced]
+        for key, view in self.category.plots.items():
+            if only and key not in only:
+                continue
+            if len(view.nodes) > 1:
+                planes.append(self._map(key, view) | {"log": view.spec.log})
+                continue
+            projections += [each | {"log": view.spec.log} for each in self._extra(key, view)]
+        return {"projections": projections, "planes": planes}
+
+    @property
+    def _cells(self) -> int:
+        return int(np.clip(np.sqrt(len(self.data.weights) / 15), 8, 40))
+
+    def _map(self, key: str, view: View) -> dict[str, Any]:
+        bins, each = view.spec.bins or self._cells, zip(view.spec.of, view.nodes, strict=True)
+        axes = [self._axis(label, label, node, bins, view.conditions) for label, node in each]
+        axes = [a._replace(label=axis_label(a.label, self.category.region.plot)) for a in axes]
+        clouds = self._clouds("s12", list(map(_finer, axes)), view.conditions)
+        return self._plane(key, axes, clouds, view.conditions)
+
+    def flat(self) -> list[dict[str, Any]]:
+        axes = [
+            self._axis(each, each, name(each), _BINS, []) for each in self.category.region.off_plot
+        ]
+        return [self._projection(axis, self._clouds(axis.key, [axis])) for axis in axes]
+
+    def _extra(self, key: str, view: View) -> list[dict[str, Any]]:
+        (node,), (label,) = view.nodes, view.spec.of
+        shown = axis_label(label, self.category.region.plot)
+        axis = self._axis(key, label, node, view.spec.bins or _BINS, view.conditions)
+        axis = axis._replace(label=shown)
+        clouds = self._clouds(node.names[0], [axis], view.conditions)
+        if view.cosine is None:
+            return [self._projection(axis, clouds, view.conditions)]
+        return [self._moment(axis, clouds, view, order) for order in range(1, view.spec.orders + 1)]
+
+    def _moment(
+        self, axis: _Axis, clouds: list[list[Cloud]], view: View, order: int
+    ) -> dict[str, Any]:
+        def legendre(columns: Columns) -> Array:
+            assert view.cosine is not None
+            return solid_legendre(order, computed(view.cosine, columns), 1.0)
+
+        data, points = self.data, [cloud for each in clouds for cloud in each]
+        own = legendre(data.columns) * satisfied(view.conditions, data.columns)
+        seen, variance = (
+            _filled([axis], data.columns, w) for w in (own * data.weights, own**2 * data.variances)
+        )
+        expected, squares = (
+            np.sum(
+                [_filled([axis], c.columns, c.weights * legendre(c.columns) ** n) for c in points],
+                0,
+            )
+            for n in (1, 2)
+        )
+        spread = np.sqrt(squares * data.variances.sum() / data.weights.sum())
+        pulls = np.divide(seen - expected, spread, out=np.full_like(seen, np.nan), where=spread > 0)
+        named = {
+            "variable": axis.key,
+            "label": axis.label,
+            "edges": axis.edges.tolist(),
+            "order": order,
+        }
+        return named | _written(seen, variance, expected, pulls) | {"components": {}, "terms": {}}
+
+    def _axis(
+        self, key: str, label: str, node: Node, bins: int, conditions: Sequence[Node]
+    ) -> _Axis:
+        region, x = self.category.region, computed(node, self.data.columns)
+        if self.data.edges is not None:
+            return _Axis(key, label, node, self.data.edges[region.observables.index(label)])
+        ends = domain_of(region, region.reach([node])).narrowed(conditions).extent(node)
+        low, high = np.where(np.isfinite(ends), ends, (x.min(), x.max()))
+        for own in (c for c in conditions if c.op == "and" and c.args[0].args[0] == node):
+            least, most = (float(bound.args[1].leaf) for bound in own.args)
+            low, high = max(low, least), min(high, most)
+        return _Axis(key, label, node, np.linspace(low, high if high > low else low + 1, bins + 1))
+
+    def _plot_axes(self, plot: Plot) -> tuple[list[_Axis], list[_Axis]]:
+        """Three masses, and two squared masses for the plane. Those of identical daughters are
+        sorted, as the order in which the data list them means nothing."""
+        names = plot.names
+        pairs = {s: f"{names[a - 1]} {names[b - 1]}" for s, (a, b, _) in ORDERS.items()}
+        alike = [s for s in INVARIANTS if any(renaming[s] != s for renaming in plot.renamings)]
+        variables = [(s[1:], pairs[s], "", s) for s in INVARIANTS if s not in alike]
+        if alike:
+            listed, pair = ", ".join(alike), pairs[alike[0]]
+            ranks = {"low": f"min({listed})", "high": f"max({listed})"}
+            if len(alike) == 3:
+                ranks["mid"] = "max(min(s12, s13), min(s23, max(s12, s13)))"
+            variables = [(f"_{r}", pair, f" {r}", text) for r, text in ranks.items()] + variables
+        domain = domain_of(self.category.region, set(INVARIANTS))
+        masses, squares = [], []
+        for key, pair, rank, text in variables:
+            low, high = domain.extent(parse(text))
+            edges = np.linspace(np.sqrt(low), np.sqrt(high), _BINS + 1)
+            masses.append(_Axis(f"m{key}", f"m({pair}){rank} [GeV]", parse(f"sqrt({text})"), edges))
+            edges = np.linspace(low, high, self._cells + 1)
+            squares.append(_Axis(f"s{key}", f"m²({pair}){rank} [GeV²]", parse(text), edges))
+        return masses, squares[:2]
+
+    def _clouds(
+        self, observable: str, axes: list[_Axis], conditions: Sequence[Node] = ()
+    ) -> list[list[Cloud]]:
+        """For each component, weighted points that add up to its expected count."""
+        marks: list[Mark] = [mark for a in axes for mark in along(a.node, a.edges[1:-1], True)]
+        return [
+            [
+                cloud.scaled(count)
+                for cloud in child.clouds(
+                    self.point, observable, marks, [*conditions, *self.category.kept]
+                )
+            ]
+            for child, count in zip(self.density.children, self.counts, strict=True)
+        ]
+
+    def _compared(
+        self, axes: list[_Axis], clouds: list[list[Cloud]], conditions: Sequence[Node] = ()
+    ) -> dict[str, Any]:
+        data, shown = self.data, satisfied(conditions, self.data.columns)
+        seen, variance = (
+            _filled(axes, data.columns, w * shown) for w in (data.weights, data.variances)
+        )
+        components = [np.sum([_filled(axes, c.columns, c.weights) for c in e], 0) for e in clouds]
+        expected = np.sum(components, axis=0)
+        simulated = [c for each in clouds for c in each if c.simulated]
+        noise = np.zeros_like(seen)
+        if simulated:  # all are the same accepted events
+            summed = np.sum([cloud.weights for cloud in simulated], axis=0)
+            noise = _filled(axes, simulated[0].columns, summed**2)
+        pulls = _pulls(seen, variance, expected, noise, data)
+        labels = [part.name for part in self.category.mix.parts]
+        shares = {n: c.tolist() for n, c in zip(labels, components, strict=True)}
+        return _written(seen, variance, expected, pulls) | {"components": shares}
+
+    def _projection(
+        self, axis: _Axis, clouds: list[list[Cloud]], conditions: Sequence[Node] = ()
+    ) -> dict[str, Any]:
+        terms: dict[str, Array] = {}
+        for cloud in (cloud for each in clouds for cloud in each):
+            for term, weights in cloud.parts.items():
+                terms[term] = terms.get(term, 0) + _filled([axis], cloud.columns, weights)
+        return {
+            "variable": axis.key,
+            "label": axis.label,
+            "edges": axis.edges.tolist(),
+            **self._compared([axis], clouds, conditions),
+            "terms": {term: counts.tolist() for term, counts in terms.items()},
+        }
+
+    def _plane(
+        self,
+        key: str,
+        axes: list[_Axis],
+        clouds: list[list[Cloud]],
+        conditions: Sequence[Node] = (),
+    ) -> dict[str, Any]:
+        assert self.category.region.plot is not None
+        compared, outline = (
+            self._compared(axes, clouds, conditions),
+            self.category.region.plot.outline(),
+        )
+        fine = self._compared(finer := list(map(_finer, axes)), clouds, conditions)
+        return {
+            "variable": key,
+            "labels": [axis.label for axis in axes],
+            "edges": [axis.edges.tolist() for axis in axes],
+            **{key: compared[key] for key in ("data", "expected", "pulls", "chi2", "bins")},
+            "fine_edges": [axis.edges.tolist() for axis in finer],
+            "fine_data": fine["data"],
+            "fine_expected": fine["expected"],
+            "outline": [computed(axis.node, outline).tolist() for axis in axes],
+        }
+
+
+def _finer(axis: _Axis) -> _Axis:
+    return axis._replace(edges=subdivided(axis.edges, 3))
+
+
+def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:
+    """The axes span the region, so what lies beyond them is rounding, or a far tail."""
+    shape = [len(axis.edges) - 1 for axis in axes]
+    indices, inside = [], np.ones(len(weights), dtype=bool)
+    for axis in axes:
+        x, slack = computed(axis.node, columns), 0.05 * (axis.edges[1] - axis.edges[0])
+        indices.append(np.searchsorted(axis.edges[1:-1], x, side="right"))
+        if axis.node.op == "name" and axis.key not in INVARIANTS:
+            slack = 0
+        inside &= (x >= axis.edges[0] - slack) & (x <= axis.edges[-1] + slack)
+    flat = np.ravel_multi_index(indices, shape)
+    return np.bincount(flat, weights * inside, int(np.prod(shape))).reshape(shape)
+
+
+def deviance(seen: Array, expected: Array) -> Array:
+    """Poisson's, for each bin."""
+    return 2 * (expected - seen + seen * np.log(np.where(seen > 0, seen / expected, 1)))
+
+
+def _pulls(seen: Array, variance: Array, expected: Array, noise: Array, data: Data) -> Array:
+    """Signed roots of the Poisson deviance; Gaussian for weighted events. NaN where nothing is
+    expected. `noise` is the variance of the expectation itself."""
+    with np.errstate(all="ignore"):
+        if not data.weighted:
+            size = np.sqrt(np.maximum(deviance(seen, expected), 0) / (1 + noise / expected))
+            pulls = np.sign(seen - expected) * size
+        else:
+            # A bin with few events, or none, still has the variance of one.
+            pulls = (seen - expected) / np.sqrt(np.maximum(variance, data.variances.mean()) + noise)
+    return np.where(expected > 1e-9 * expected.max(), pulls, np.nan)

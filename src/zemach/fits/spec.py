@@ -1,0 +1,235 @@
+"""A fit's entry in the analysis file."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place
+from zemach.parameters.scope import Scope
+from zemach.parameters.specs import Bounds, Intervals, Name, Spec, Strings, invalid
+from zemach.pdfs.mixture import Components, Observed
+from zemach.phasespace.binning import Bins, BinsForEach, bound_axis
+
+
+class CountsSpec(Spec):
+    """The columns of a sample whose rows are the bins of a histogram."""
+
+    counts: str
+    edges: dict[str, Annotated[list[str], Field(min_length=2, max_length=2)]]
+    """For each observable, the columns with a bin's lower and upper edge."""
+    variances: str | None = None
+    """For weighted events: the sums of the squared weights. Default: the squared errors of a ROOT
+    histogram whose `content` is fitted, and otherwise the counts."""
+
+    @property
+    def columns(self) -> list[str]:
+        ends = [column for pair in self.edges.values() for column in pair]
+        return [self.counts, *ends, *filter(None, [self.variances])]
+
+
+class ScanSpec(Spec):
+    range: Bounds
+    points: Annotated[int, Field(ge=2, le=1000)] = 21
+
+    def targets(self, scope: Scope, place: Place) -> Array:
+        low, high = (scope.number(end, (*place, "range")) for end in self.range)
+        if low >= high:
+            raise InputError("'range' must go from low to high.", (*place, "range"))
+        return np.linspace(low, high, self.points)
+
+
+class PlotSpec(Spec):
+    of: Annotated[Strings, Field(min_length=1, max_length=2)]
+    """An observable; m12, m13 or m23; or a column that the sample defines from s12, s13 and s23.
+    Two make a map. One with no `ranges` on others takes the place of that variable's usual plot."""
+    ranges: dict[str, Intervals] = {}
+    """On any observables, to show only a part of the events, such as where the signal is."""
+    bins: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """Default: 40, or for a map as many as the events can fill."""
+    log: bool = False
+    moments: str | None = None
+    """A column that is a cosine. The events are weighted by its Legendre polynomials."""
+    orders: Annotated[int, Field(ge=1, le=12)] = 4
+    """The highest of those."""
+    overlay: Strings = []
+    """Alternatives whose curves are drawn too."""
+
+    @model_validator(mode="after")
+    def _flat(self) -> Self:
+        if len(self.of) > 1 and (self.moments or self.overlay or self.of[0] == self.of[1]):
+            raise invalid("a map has two different variables, and no 'moments' or 'overlay'.")
+        return self
+
+
+class GoodnessSpec(Spec):
+    of: Annotated[Strings, Field(min_length=1, max_length=2)]
+    """Observables, or columns that the sample defines from s12, s13 and s23."""
+    bins: BinsForEach | None = None
+    """A grid: a number of equal bins, or for each variable a number or a list of edges."""
+    cells: Annotated[int, Field(ge=2, le=1024)] | None = None
+    """In its place, so many boxes of equal population."""
+    ranges: dict[str, Bounds] = {}
+    """Default: all of the region."""
+    least: Annotated[float, Field(gt=0)] = 10
+    """Neighbours in a grid are merged until each cell expects so many events."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.bins is None) == (self.cells is None):
+            raise invalid("give either 'bins' or 'cells'.")
+        if len(set(self.of)) < len(self.of) or not set(self.ranges) <= set(self.of):
+            raise invalid("'of' names different columns, and 'ranges' some of those.")
+        return self
+
+
+class MixedSampleSpec(Spec):
+    neighbours: Annotated[int, Field(ge=1, le=200)] = 10
+    ratio: Annotated[float, Field(ge=1, le=100)] = 10
+    """Events drawn from the fit for each of the data's."""
+    permutations: Annotated[int, Field(ge=20, le=100_000)] = 500
+
+
+class SlicesSpec(Spec):
+    of: str
+    """A column that is not an observable."""
+    bins: Bins
+    """A number of equal slices of `range`, or their edges."""
+    range: Bounds | None = None
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if isinstance(self.bins, int) != (self.range is not None):
+            raise invalid("give a number of 'bins' and a 'range', or a list of edges alone.")
+        return self
+
+    def edges(self, scope: Scope, place: Place) -> Array:
+        ends = bound_axis(self.range or self.bins, scope, place)
+        assert not isinstance(ends, int)
+        return np.linspace(ends[0], ends[1], self.bins + 1) if isinstance(self.bins, int) else ends
+
+
+class _Modelled(Observed):
+    model: Annotated[Strings, Field(min_length=1)] | None = None
+    """One component: a model's name, FIT.MODEL, or a list of them, which is their product."""
+    components: Components | None = None
+    """Short for a model of `type: sum`."""
+    ranges: dict[str, Intervals] = {}
+    """For each observable, [low, high] or a list of such pairs."""
+    bins: dict[str, Bins] = {}
+    """For each observable, a number of bins or their edges. It makes the fit a binned one."""
+    histogram: CountsSpec | None = None
+    """Says that the sample's rows are bins, not events."""
+
+    @model_validator(mode="after")
+    def _model_or_components(self) -> Self:
+        if self.bins and self.histogram:
+            raise invalid("a histogram has its bins already.", "bins")
+        if self.model and self.components:
+            raise invalid("give 'model' or 'components', not both.", "model")
+        for key in ("accepted", "efficiency"):
+            if self.components and getattr(self, key):
+                raise invalid(f"'{key}' belongs inside the component that it applies to.", key)
+        return self
+
+
+class CategorySpec(_Modelled):
+    """What it leaves out comes from the fit."""
+
+    data: str
+    conjugate: str | None = None
+    """Another category, whose charge conjugate this is. They share its model and its yields."""
+
+
+def _category(given: Any) -> Any:
+    return {"data": given} if isinstance(given, str) else given
+
+
+Category = Annotated[
+    CategorySpec, BeforeValidator(_category, json_schema_input_type=str | CategorySpec)
+]
+
+
+class FitSpec(_Modelled):
+    data: str | None = None
+    categories: Annotated[dict[Name, Category], Field(min_length=1)] | None = None
+    """For a simultaneous fit: each is a sample's name, or a mapping with a model of its own."""
+    slices: SlicesSpec | None = None
+    """Makes categories slice1, slice2, … of `data`, by the value of a column."""
+    separate: Strings = []
+    """Values, or the starts of their names, that each category has to itself."""
+    common: Strings = []
+    """In its place: the only ones that the categories share."""
+    exclude: list[Annotated[dict[str, Intervals], Field(min_length=1)]] = []
+    """Boxes whose events are left out. Yields and fractions still refer to the whole region."""
+    goodness: dict[Name, GoodnessSpec] = {}
+    """χ² tests."""
+    mixed_sample: MixedSampleSpec | None = None
+    """An unbinned test, of how often an event's nearest neighbours are data and not simulation."""
+    draws: Annotated[int, Field(ge=0, le=100_000)] = 0
+    """From the covariance, for each fit fraction's `fraction_spread`."""
+    windows: dict[Name, dict[str, Intervals]] = {}
+    """Named ranges in which to report each component's yield and fraction."""
+    starts: Annotated[int, Field(ge=0, le=100_000)] = 0
+    """Random restarts beside the given start."""
+    start_from: str | None = None
+    """Another fit, whose results are the start for the parameters that it has too."""
+    intervals: Strings = []
+    """Results, without the fit's name, that get an asymmetric interval from the profile."""
+    scans: dict[str, ScanSpec] = {}
+    """Results, likewise, along which to scan the profile likelihood."""
+    plots: dict[Name, PlotSpec] = {}
+    """More projections for the report. Changing them refits nothing."""
+    weights: Literal["parquet", "root"] | None = None
+    """Saves what each component and term weighs in each event of the data and of `accepted`."""
+    outside: Literal["refuse", "drop"] = "refuse"
+    """What to do with events outside the Dalitz plot. Dropped ones are counted."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.data is None) == (self.categories is None):
+            raise invalid("a fit needs either 'data' or 'categories'.")
+        if self.slices and (self.categories or self.histogram):
+            raise invalid("'slices' goes with 'data' that are events.", "slices")
+        for key in ("separate", "common"):
+            if getattr(self, key) and not (self.categories or self.slices):
+                raise invalid(f"'{key}' goes with 'categories' or 'slices'.", key)
+        if self.separate and self.common:
+            raise invalid("give 'separate' or 'common', not both.", "common")
+        if 0 < self.draws < 100:
+            raise invalid("a spread needs 100 draws or more.", "draws")
+        partners = [c.conjugate for c in (self.categories or {}).values() if c.conjugate]
+        for name, category in (self.categories or {}).items():
+            other = (self.categories or {}).get(category.conjugate or name)
+            if category.conjugate and (
+                not other or other.conjugate or partners.count(category.conjugate) > 1
+            ):
+                raise invalid(
+                    "this must be a category that is no other's conjugate.",
+                    "categories",
+                    name,
+                    "conjugate",
+                )
+            for key in ("model", "components", "bins", "histogram") if category.conjugate else ():
+                if getattr(category, key):
+                    raise invalid(
+                        "a conjugate has the other's model. What differs goes under a "
+                        "component's 'conjugate'.",
+                        *("categories", name, key),
+                    )
+        own = [
+            bool(c.model or c.components or c.conjugate) for c in (self.categories or {}).values()
+        ]
+        if not (self.model or self.components or (own and all(own))):
+            raise invalid("a fit needs 'model' or 'components'.")
+        for name, category in (self.categories or {}).items():
+            for key in ("accepted", "efficiency"):
+                source = (self.categories or {})[category.conjugate or name]
+                parts = source.components or (not source.model and self.components)
+                if parts and (getattr(category, key) or getattr(self, key)):
+                    raise invalid(
+                        f"category '{name}' has components, so '{key}' belongs inside those.",
+                        *(("categories", name, key) if getattr(category, key) else (key,)),
+                    )
+        return self

@@ -1,0 +1,148 @@
+"""sWeights: weights that leave one component of a fit, in variables that the fit does not use."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns, take
+from zemach.core.errors import InputError, listed, suggestion
+from zemach.core.messages import Safe
+from zemach.core.table import Table
+from zemach.fits.bound import BoundFit
+from zemach.fits.problem import Engine
+from zemach.inference.chi2 import log_tail
+from zemach.parameters.space import Point, Space
+from zemach.parameters.specs import joined
+from zemach.pdfs.composite import Blend
+from zemach.pdfs.mixture import Mix
+from zemach.samples.access import Events
+from zemach.samples.context import Context
+from zemach.samples.spec import SampleSpec
+
+#: The factor by which a component of known size may widen another's errors without a warning.
+_INFLATION = 1.2
+#: The p-value below which the events are said to disagree with the fit's yields.
+_DISAGREEING = 1e-3
+
+
+class Solution(NamedTuple):
+    """The sWeights of some events, and what they are made of."""
+
+    #: Its shape is (components, events). Each row, times the events' weights, adds up to a yield.
+    sweights: Array
+    #: Each component's density over that of the mixture, with the same shape.
+    ratios: Array
+    #: The sum of the yields, or of the events' weights in a fit without yields.
+    total: float
+
+
+def solve(density: Blend, columns: Columns, weights: Array, point: Point) -> Solution:
+    """Return the sWeights of a category's events at this point.
+
+    They are solved from the events. The fit's covariance gives the same only when the shapes are
+    fixed and the yields are free.
+    """
+    shapes = np.array([child.density(columns, point) for child in density.children])
+    mixture = density.fractions(point) @ shapes
+    # The fit has passed over events of weight zero, and its density may be zero at those.
+    ratios = shapes
+    ratios /= np.where(mixture == 0, np.inf, mixture)
+    matrix = (ratios * weights) @ ratios.T
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    if not scale.all():
+        part = density.mix.parts[int(scale.argmin())]
+        raise InputError(f"no event lies where '{part.name}' does, so it has no sWeights.")
+    if not np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] > 1e-9:
+        raise InputError("two components have the same shape, so no weights can part them.")
+    total = sum(w.value for w in density.weights(point)) if density.extended else weights.sum()
+    return Solution((total * np.linalg.inv(matrix)) @ ratios, ratios, float(total))
+
+
+class SWeights:
+    def __init__(self, spec: SampleSpec, context: Context) -> None:
+        assert spec.sweights is not None
+        self.fit = spec.sweights.partition(".")[0]
+        known = {
+            joined(self.fit, c.name): i for i, c in enumerate(context.fit(self.fit).categories)
+        }
+        if spec.sweights not in known:
+            raise InputError(f"name one of the fit's categories.{suggestion(spec.sweights, known)}")
+        self._index = known[spec.sweights]
+        category = context.fit(self.fit).categories[self._index]
+        if category.slice or category.kept:
+            raise InputError("sWeights need a fit without 'slices' or 'exclude'.")
+        if category.counts is not None or len(category.mix.parts) < 2:
+            raise InputError("sWeights need a fit of events with two components or more.")
+        if list(spec.from_ or {}) != [category.data]:
+            raise InputError(
+                f"sWeights belong to the fitted events: write 'from: {category.data}'."
+            )
+        self.samples = [each.data for each in context.fit(self.fit).categories]
+        self.observables = category.region.observables
+        self.columns = [f"sweight_{part.name}" for part in category.mix.parts]
+
+    def added(
+        self, table: Table, fit: BoundFit, events: Events, position: list[float]
+    ) -> tuple[Table, list[str]]:
+        """Return the events of `table` that the fit saw, with their sWeights, and warnings."""
+        category, point = fit.categories[self._index], Point(np.array(position, dtype=float))
+        region, warnings = category.region, []
+        points, _, kept = events.within(
+            category.data, region.observables, region.plot, region.conditions
+        )
+        if left := int((~kept).sum()):
+            warnings.append(
+                f"Events outside the fit's ranges have no sWeight, and are left out: {left:,}."
+            )
+        density = Engine(fit, events, [point]).densities[self._index]
+        solution = solve(density, points.columns, points.weights, point)
+        warnings += _inflations(solution, points.weights, category.mix, fit.space)
+        if _disagrees(solution, points.weights):
+            warnings.append(
+                Safe(
+                    "The sWeights add up to the fit's yields, but these events alone would give "
+                    "other yields, so the weights are biased. Let each yield float, 'separate' for "
+                    "each category, and give each component of two charges an 'asymmetry'."
+                )
+            )
+        columns = take(table.columns, kept)
+        columns |= dict(zip(self.columns, solution.sweights, strict=True))
+        before = None if table.weights is None else table.weights[kept]
+        return replace(table, events=len(points.weights), columns=columns, weights=before), warnings
+
+
+def _inflations(solution: Solution, weights: Array, mix: Mix, space: Space) -> list[str]:
+    """Warn of each component whose size the fit knows, and which resembles another.
+
+    The sWeights take every yield from the events, so they pay for telling the two apart.
+    """
+    matrix = (solution.ratios * weights) @ solution.ratios.T
+    known = [not part.weight.free - set(space.constrained) for part in mix.parts]
+    variances, harmed = np.linalg.inv(matrix).diagonal(), dict[int, dict[str, float]]()
+    for fixed, free in permutations(range(len(known)), 2):
+        if known[fixed] and not known[free] and len(known) > 2:
+            rest = np.delete(np.delete(matrix, fixed, 0), fixed, 1)
+            without = np.linalg.inv(rest).diagonal()[free - (free > fixed)]
+            if (factor := np.sqrt(variances[free] / without)) > _INFLATION:
+                harmed.setdefault(fixed, {})[mix.parts[free].name] = factor
+    return [
+        Safe(
+            f"The yield of '{mix.parts[fixed].name}' is fixed or constrained, but sWeights treat "
+            f"it as free. That makes errors from the weights of {listed(factors)} up to "
+            f"{max(factors.values()):.1f} times larger. To count the two as one, add their "
+            f"weights: 'sweight_{max(factors, key=factors.__getitem__)} + "
+            f"sweight_{mix.parts[fixed].name}'."
+        )
+        for fixed, factors in harmed.items()
+    ]
+
+
+def _disagrees(solution: Solution, weights: Array) -> bool:
+    """Tell whether a fit of these events alone, with free yields, would move away from here."""
+    slopes = solution.ratios @ weights - solution.total
+    scatter = (solution.ratios * weights**2) @ solution.ratios.T
+    return log_tail(slopes @ np.linalg.solve(scatter, slopes), len(slopes)) < np.log(_DISAGREEING)

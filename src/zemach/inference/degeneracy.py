@@ -1,0 +1,60 @@
+"""Finds combinations of the parameters that change the density at no event.
+
+The Hessian cannot show them. Along a curved valley, such as that of a product, its least
+eigenvalue is proportional to the slope that the minimiser has left over, so it can have any small
+value. The events' scores, ∇log p, have no such term: along a valley every one of them is zero, at
+any point. So the test compares the information in the scores with that in the Hessian. For a
+determined model the two are about equal in every direction, however strong the correlations are.
+"""
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.inference.likelihood import Likelihood
+from zemach.inference.newton import Stop, pressed
+
+#: A direction is flat if the scores give less than this share of the Hessian's curvature.
+_FLAT = 1e-5
+#: How far each parameter moves for the second look, in its errors with the others fixed.
+_NEARBY = 0.3
+
+
+def flat_directions(likelihood: Likelihood, stop: Stop, root: Array) -> Array:
+    """Return the flat directions as the columns of a (parameters, directions) array.
+
+    `root` is L, with L Lᵀ the inverse of the Hessian. Parameters that a limit holds take no part.
+    """
+    box, hessian = stop.coordinates, stop.nll.hessian
+    moving = ~pressed(stop, likelihood.unit)
+    if not moving.all():
+        scale = np.sqrt(hessian.diagonal())
+        curvatures, axes = np.linalg.eigh((hessian / np.outer(scale, scale))[moving][:, moving])
+        root = np.zeros((len(moving), len(curvatures)))
+        root[moving] = axes / np.sqrt(curvatures) / scale[moving, None]
+
+    def flat_at(x: Array, every_event: bool = True) -> Array:
+        information = likelihood.information(box.point(x), root, every_event)
+        if not np.isfinite(information).all():
+            return root[:, :0]
+        shares, directions = np.linalg.eigh(information)
+        return root @ directions[:, shares < _FLAT]
+
+    # More events can only add information, so a few are enough to clear most fits.
+    flat = flat_at(stop.x, every_event=False)
+    if flat.size:
+        flat = flat_at(stop.x)
+    # Scores vanish too where a symmetry holds, as for θ² at θ = 0, but only at that very point.
+    if flat.size and not flat_at(_nearby(likelihood, stop, moving)).size:
+        return root[:, :0]
+    return flat
+
+
+def _nearby(likelihood: Likelihood, stop: Stop, moving: Array) -> Array:
+    """Return a point near the stop that is in no special place, and where the NLL is finite."""
+    box, errors = stop.coordinates, np.sqrt(likelihood.unit / stop.nll.hessian.diagonal())
+    step = _NEARBY * errors * moving * np.random.default_rng(0).uniform(0.5, 1, len(errors))
+    for share in (1, -1, 0.1, -0.1):
+        x = np.clip(stop.x + share * step, np.maximum(box.low, (box.floor + stop.x) / 2), box.high)
+        if np.isfinite(likelihood(box.plain_point(x)).value):
+            return x
+    return stop.x

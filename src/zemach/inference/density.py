@@ -1,0 +1,39 @@
+"""What a likelihood needs of a model. The fitter sees nothing else."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.perevent import PerEvent
+from zemach.core.arrays import Columns
+from zemach.parameters.space import Point
+
+#: What was worked out once for a block of events, by the part of the model that needs it.
+Prepared: TypeAlias = dict[object, Any]
+
+
+class Evaluated(NamedTuple):
+    """A density at one point of parameter space."""
+
+    on: Callable[[Prepared], PerEvent]
+    #: The expected number of events, which is then the integral. None: the integral is 1.
+    expected: Expansion | None = None
+
+
+class Density(Protocol):
+    def prepare(self, columns: Columns) -> Prepared:
+        """Do the work on these events that no parameter changes."""
+
+    def at(self, point: Point) -> Evaluated: ...
+
+
+def shared(on: Callable[[Prepared], PerEvent], expected: Expansion | None = None) -> Evaluated:
+    """A density that is worked out once for a block, however many components it is part of."""
+    last: list[Any] = [None, None]
+
+    def remembered(prepared: Prepared) -> PerEvent:
+        if last[0] is not prepared:
+            last[:] = prepared, on(prepared)
+        return last[1]
+
+    return Evaluated(remembered, expected)

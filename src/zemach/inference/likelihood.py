@@ -1,0 +1,131 @@
+"""The negative log-likelihood, with its exact gradient and Hessian."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zemach.autodiff.expansion import Expansion, total
+from zemach.autodiff.jets import value_of
+from zemach.core.arrays import Array, Columns, blocks, take, wrap
+from zemach.inference.density import Density
+from zemach.inference.structure import MOST_CANCELLATION, Structure
+from zemach.parameters.space import Constraints, Point, Space
+
+
+class Term:
+    """-Σ w log p over one category's entries, plus the expected count if it is extended.
+
+    An entry is an event, or a bin with its count as the weight. `variances` are those of the
+    weights over repeated experiments: w² for an event, and the count for a bin.
+    """
+
+    def __init__(
+        self, density: Density, columns: Columns, weights: Array, variances: Array
+    ) -> None:
+        self.density, self.weights, self.variances = density, weights, variances
+        self._blocks = [(density.prepare(take(columns, b)), b) for b in blocks(len(weights))]
+
+    def __call__(self, point: Point, curved: bool = True) -> Expansion:
+        density = self.density.at(point)
+        each = [density.on(p).log_total(self.weights[b], curved) for p, b in self._blocks]
+        logs = total(each or [Expansion.of(0.0, point.size)])
+        if not np.isfinite(logs.value):
+            return Expansion.of(np.inf, point.size)
+        nll = Expansion(-logs.value, -logs.gradient, -logs.hessian)
+        return nll + density.expected if density.expected else nll
+
+    def scatter(self, point: Point) -> Array:
+        """The covariance of the gradient over repeated experiments: Σ w² ∇log p ∇log pᵀ."""
+        density = self.density.at(point)
+        summed = np.zeros((point.size, point.size))
+        for prepared, block in self._blocks:
+            p = density.on(prepared)
+            summed += p.gram(self.variances[block] / p.value**2)
+        return summed
+
+    def slopes(self, point: Point) -> Array:
+        """Return ∇log p at each entry, with the shape (entries, parameters)."""
+        density, found = self.density.at(point), np.empty((len(self.weights), point.size))
+        for prepared, block in self._blocks:
+            p = density.on(prepared)
+            found[block] = (p.mixing @ p.rows(1 / p.value)).T
+        return found
+
+    def information(self, point: Point, directions: Array, every_event: bool) -> Array:
+        """Σ |w| ∇log p ∇log pᵀ along the columns of `directions`, from all entries or one block.
+
+        Each entry's score is projected before it is squared, so a zero survives the rounding.
+        """
+        density, summed = self.density.at(point), np.zeros((directions.shape[1],) * 2)
+        for prepared, block in self._blocks[: None if every_event else 1]:
+            p = density.on(prepared)
+            scores = directions.T @ p.mixing @ p.rows(np.sqrt(abs(self.weights[block])) / p.value)
+            summed += scores @ scores.T
+        return summed
+
+    def values(self, point: Point) -> Array:
+        density = self.density.at(point)
+        return np.concatenate([density.on(prepared).value for prepared, _ in self._blocks])
+
+
+class Likelihood:
+    """The sum over categories, and the constraints."""
+
+    def __init__(
+        self,
+        categories: Sequence[Term],
+        space: Space,
+        constraints: Constraints | None = None,
+        structure: Structure | None = None,
+    ) -> None:
+        self.categories, self.space, self.structure = categories, space, structure or Structure()
+        self.constraints = constraints or space.constraints()
+        self._periodic = space.periodic()[self.constraints.indices]
+        weights = np.concatenate([category.weights for category in categories])
+        variances = np.concatenate([category.variances for category in categories])
+        self.weighted = bool((weights != variances).any())
+        #: The change of the NLL that counts as much as 1 does without weights.
+        self.unit = float(variances.sum() / weights.sum())
+        #: The sum of the weights: the NLL changes by about this much when a shape changes wholly.
+        self.size = float(weights.sum())
+
+    def __call__(self, point: Point) -> Expansion:
+        return self._summed(point, curved=True)
+
+    def sloped(self, point: Point) -> tuple[float, Array]:
+        """The value and the gradient alone, for minimisers that want no more."""
+        nll = self._summed(point, curved=False)
+        return nll.value, nll.gradient
+
+    def _summed(self, point: Point, curved: bool) -> Expansion:
+        # A trial step may leave the model's domain. The minimiser sees that as a value of inf.
+        with np.errstate(all="ignore"), point.scratch() as own:
+            try:
+                if self.structure.cancelling(own, MOST_CANCELLATION):
+                    return Expansion.of(np.inf, point.size)
+                terms = [category(own, curved) for category in self.categories]
+            except ArithmeticError:  # Python's own floats raise where numpy's give inf
+                return Expansion.of(np.inf, point.size)
+            return total([*terms, self._penalty(point)] if self.constraints.sources else terms)
+
+    def _penalty(self, point: Point) -> Expansion:
+        """A constrained parameter is always one of the minimiser's coordinates itself."""
+        indices, precision = self.constraints.indices, self.constraints.precision
+        offsets = np.array([value_of(point.values[i]) for i in indices]) - self.constraints.centres
+        offsets = np.where(self._periodic, wrap(offsets), offsets)
+        gradient, hessian = np.zeros(point.size), np.zeros((point.size, point.size))
+        if point.size and len(indices):
+            gradient[indices], hessian[np.ix_(indices, indices)] = precision @ offsets, precision
+        return Expansion(float(0.5 * offsets @ precision @ offsets), gradient, hessian)
+
+    def scatter(self, point: Point) -> Array:
+        """The filling of the sandwich covariance. A constraint's centre scatters too."""
+        with np.errstate(all="ignore"), point.scratch() as own:
+            parts = [category.scatter(own) for category in self.categories]
+        return sum(parts, self._penalty(point).hessian)
+
+    def information(self, point: Point, directions: Array, every_event: bool = True) -> Array:
+        """Estimate the Hessian along the columns of `directions` from first derivatives alone."""
+        with np.errstate(all="ignore"), point.scratch() as own:
+            parts = [term.information(own, directions, every_event) for term in self.categories]
+        return sum(parts, directions.T @ self._penalty(point).hessian @ directions)

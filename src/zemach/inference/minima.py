@@ -1,0 +1,183 @@
+"""Minimising from several starts, and telling the minima apart."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from zemach.autodiff.jets import as_jet
+from zemach.core.arrays import Array
+from zemach.core.workers import Workers
+from zemach.inference.coordinates import Coordinates
+from zemach.inference.likelihood import Likelihood
+from zemach.inference.newton import GOAL, SINGULAR, Stop, minuit, newton, units_of
+from zemach.inference.runaway import explain_runaway, gain_of_other_events
+from zemach.inference.smooth_start import Rough, eased
+
+#: Two ends are one minimum if their NLL differ by less than this, and their distance is under
+#: a tenth of an error.
+_SAME_NLL = 2e-3
+_SAME_PLACE = 0.1
+#: A minimum is not the answer if the other events prefer a start that ran away by this much in NLL.
+_PREFERRED = 2.0
+
+
+def minimise(
+    likelihood: Likelihood, start: Array, fallback: bool = True, goal: float = GOAL
+) -> Stop:
+    def descend(coordinates: Coordinates, values: Array) -> Stop:
+        return _descend(likelihood, coordinates, values, fallback, goal)
+
+    space = likelihood.space
+    return minimise_within_limits(descend, Coordinates(space, space.polar_pairs()), start)
+
+
+def minimise_within_limits(
+    descend: Callable[[Coordinates, Array], Stop], coordinates: Coordinates, start: Array
+) -> Stop:
+    """Run `descend` from the parameter values `start` until it ends within every limit.
+
+    Limits on a magnitude or a phase are rarely met. Those that are get polar coordinates.
+    """
+    stop = descend(coordinates, start)
+    while (beyond := np.clip(stop.values, *coordinates.limits) != stop.values).any():
+        pairs = [pair for pair in coordinates.pairs if not beyond[list(pair)].any()]
+        if pairs == coordinates.pairs:
+            break
+        coordinates = type(coordinates)(coordinates.space, pairs)
+        stop = descend(coordinates, np.clip(stop.values, *coordinates.limits))
+    return stop
+
+
+def _descend(
+    likelihood: Likelihood, coordinates: Coordinates, start: Array, fallback: bool, goal: float
+) -> Stop:
+    stop = newton(likelihood, coordinates, coordinates.inward(start), goal)
+    if stop.converged or not fallback or not np.isfinite(stop.nll.value):
+        return stop
+    if explain_runaway(likelihood, stop):
+        return stop
+    again = newton(likelihood, coordinates, minuit(likelihood, coordinates, stop.x), goal)
+    better = again.nll.value <= stop.nll.value + _SAME_NLL * likelihood.unit
+    return replace(again, evaluations=stop.evaluations + again.evaluations) if better else stop
+
+
+@dataclass
+class Minimum:
+    stop: Stop
+    #: The starts that led here. 0 is the one given in the file.
+    starts: list[int] = field(default_factory=list)
+    #: Another minimum has the same NLL, so the data cannot choose between them.
+    mirror: bool = False
+
+
+@dataclass(frozen=True)
+class Search:
+    best: Stop
+    minima: list[Minimum]  # deepest first
+    stops: list[Stop]  # one for each start
+    #: For each start at which the NLL fell without end, by its index, the cause.
+    runaways: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def ran_away(self) -> bool:
+        """Whether even the best end is one at which the NLL falls without end."""
+        return any(self.stops[index] is self.best for index in self.runaways)
+
+
+def search(
+    likelihood: Likelihood,
+    starts: Sequence[Array | Rough],
+    workers: Workers,
+    advance: Callable[[int], None],
+) -> Search:
+    def attempt(start: Array | Rough) -> tuple[Any, ...]:
+        """In plain numbers, which can come back from another process."""
+        values = eased(likelihood, start) if isinstance(start, Rough) else start
+        stop = minimise(likelihood, values, fallback=False)
+        cause = explain_runaway(likelihood, stop)
+        return cause, stop.coordinates.pairs, stop.x, stop.nll, stop.converged, stop.evaluations
+
+    ends = workers.map(attempt, starts, advance)
+    stops = [Stop(Coordinates(likelihood.space, pairs), *rest) for _, pairs, *rest in ends]
+    runaways = {index: cause for index, (cause, *_) in enumerate(ends) if cause}
+    same = _SAME_NLL * likelihood.unit
+
+    def deepest() -> int:
+        """A start that ran away counts only if no other has a finite NLL."""
+        finite = [index for index, stop in enumerate(stops) if np.isfinite(stop.nll.value)]
+        regular = [index for index in finite if index not in runaways]
+        return min(regular or finite[:1] or [0], key=lambda index: stops[index].nll.value)
+
+    while True:
+        lowest = deepest()
+        if stops[lowest].converged or lowest in runaways or not stops[lowest].nll.finite:
+            break
+        stops[lowest] = minimise(likelihood, stops[lowest].values)
+        if not (cause := explain_runaway(likelihood, stops[lowest])):
+            break
+        runaways[lowest] = cause
+
+    minima: list[Minimum] = []
+    for index, stop in enumerate(stops):
+        if stop.converged:
+            known = next((m for m in minima if equivalent(likelihood, m.stop, stop)), None)
+            if known is None:
+                minima.append(known := Minimum(stop))
+            known.starts.append(index)
+    for minimum in minima:
+        depth = minimum.stop.nll.value
+        minimum.mirror = len([m for m in minima if abs(m.stop.nll.value - depth) < same]) > 1
+    # Among mirror images, the one that the earliest start found comes first, not rounding's choice.
+    floor = min((m.stop.nll.value for m in minima), default=np.inf)
+    minima.sort(key=lambda m: floor if m.stop.nll.value < floor + same else m.stop.nll.value)
+    # A start that got lower without converging shows that the deepest minimum is not the answer.
+    trusted = minima and not stops[lowest].nll.value < floor - same
+    best = minima[0].stop if trusted else stops[lowest]
+    if trusted and runaways:
+        # One negative weight can swallow the right minimum, and leave only false ones.
+        gains = {i: gain_of_other_events(likelihood, stops[i], best) for i in runaways}
+        if gains[index := max(gains, key=gains.__getitem__)] > _PREFERRED * likelihood.unit:
+            best = stops[index]
+    return Search(best, minima, stops, runaways)
+
+
+def coincide(a: Stop, b: Stop, unit: float) -> bool:
+    if abs(a.nll.value - b.nll.value) > _SAME_NLL * unit:
+        return False
+    offset = a.coordinates.difference(a.coordinates.inward(b.values), a.x)
+    return bool(abs(offset @ a.nll.hessian @ offset) < _SAME_PLACE**2 * unit)
+
+
+def equivalent(likelihood: Likelihood, a: Stop, b: Stop) -> bool:
+    """Whether two ends are one minimum, perhaps written in two ways.
+
+    They are if each amplitude has the same complex coefficients, apart from a common phase, and
+    all other parameters agree. Mirror solutions differ in a coefficient or in another parameter.
+    """
+    structure, unit = likelihood.structure, likelihood.unit
+    if coincide(a, b, unit):
+        return True
+    if not structure.in_coefficients or abs(a.nll.value - b.nll.value) > _SAME_NLL * unit:
+        return False
+    box, scale = a.coordinates, units_of(a.nll.hessian)
+    curvatures, axes = np.linalg.eigh(a.nll.hessian / np.outer(scale, scale))
+    tolerated = _SAME_PLACE * axes * np.sqrt(unit / np.maximum(np.abs(curvatures), SINGULAR))
+    tolerated /= scale[:, None]
+    there = box.inward(b.values)
+    apart = np.abs(box.difference(there, a.x)) > np.linalg.norm(tolerated, axis=1)
+    if not structure.in_coefficients.issuperset(np.flatnonzero(apart).tolist()):
+        return False
+    here, other = box.point(a.x), box.plain_point(there)
+    for coefficients in structure.amplitudes:
+        jets = [as_jet(here[each]) for each in coefficients]
+        ours = np.array([jet.value for jet in jets], complex)
+        theirs = np.array([other[each] for each in coefficients], complex)
+        slopes = np.array([[jet.first.get(i, 0) for i in range(len(a.x))] for jet in jets], complex)
+        margins = np.linalg.norm(slopes @ tolerated, axis=1) + 1e-9 * np.abs(ours).max()
+        # The best known coefficients set the common phase.
+        turn = np.exp(1j * np.angle(np.vdot(theirs / margins, ours / margins)))
+        if (np.abs(ours - turn * theirs) > margins).any():
+            return False
+    return True

@@ -1,1 +1,0 @@
-"""Densities over the columns of a sample: shapes, histograms, amplitudes, mixtures."""

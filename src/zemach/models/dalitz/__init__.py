@@ -1,1 +1,0 @@
-"""Amplitudes for a spinless particle that decays to three spinless ones."""

@@ -1,0 +1,1 @@
+"""Workers that run independent tasks, on this machine or on a cluster."""

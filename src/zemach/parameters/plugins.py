@@ -1,0 +1,102 @@
+"""Users' Python functions as lineshapes and shapes."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from zemach.autodiff.jets import Jet, value_of
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import InputError, listed, suggestion
+
+#: The share by which a step of the differences changes the function. Truncation and rounding then
+#: both leave about 1e-8.
+_CHANGE = 2e-4
+
+
+@dataclass(frozen=True)
+class Plugin:
+    kind: str  # "lineshape" or "shape"
+    function: Callable[..., Any]
+    #: Changes whenever its code may have.
+    fingerprint: str
+
+    @property
+    def arguments(self) -> list[str]:
+        return list(inspect.signature(self.function).parameters)
+
+    def check(self, given: Collection[str]) -> None:
+        known, title = inspect.signature(self.function).parameters, self.function.__name__
+        for name in given:
+            if name not in known:
+                raise InputError(f"{title}() has no argument '{name}'.{suggestion(name, known)}")
+        if missing := [n for n, p in known.items() if n not in given and p.default is p.empty]:
+            raise InputError(f"{title}() needs {listed(missing)}. Give it under 'parameters'.")
+
+    def _plain(self, arguments: Mapping[str, Numeric]) -> Array:
+        title, shape = (
+            self.function.__name__,
+            np.broadcast_shapes(*map(np.shape, arguments.values())),
+        )
+        try:
+            with np.errstate(all="ignore"):
+                # Copies, as a function may well work on its arguments in place.
+                values = self.function(**{k: np.copy(v)[()] for k, v in arguments.items()})
+            values = np.broadcast_to(np.asarray(values) + 0.0, shape)
+        except Exception as error:
+            own = [frame for frame in inspect.trace() if frame.function == title]
+            where = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
+            raise InputError(
+                f"{title}() fails{where}: {type(error).__name__}: {error}. It is called with numpy "
+                "arrays, and must give a number for each of their entries."
+            ) from None
+        if self.kind == "shape" and np.iscomplexobj(values):
+            raise InputError(f"{title}() gives complex numbers, and a shape is real.")
+        return values
+
+    def __call__(self, arguments: Mapping[str, Numeric]) -> Numeric:
+        """With derivatives by central differences, so that the function may use anything."""
+        jets = {name: each for name, each in arguments.items() if isinstance(each, Jet)}
+        centre = {name: value_of(each) for name, each in arguments.items()}
+        value = self._plain(centre)
+        if not jets:
+            return value
+
+        def moved(steps: dict[int, float]) -> Array:
+            return self._plain(centre | {name: _moved(jet, steps) for name, jet in jets.items()})
+
+        first, second, steps, bends = {}, {}, {}, {}
+        for i in dict.fromkeys(i for jet in jets.values() for i in jet.first):
+            trial = 1e-6 * min(1e6, *(_scale(jet, i) for jet in jets.values()))
+            change = np.nanmax(np.abs(moved({i: trial}) - value)) / (
+                np.nanmax(np.abs(value)) + 1e-300
+            )
+            steps[i] = h = trial * float(
+                np.clip(_CHANGE / (np.nan_to_num(change) + 1e-300), 1e-3, 1e3)
+            )
+            up, down = moved({i: h}), moved({i: -h})
+            bends[i] = up + down - 2 * value
+            first[i], second[i, i] = (up - down) / (2 * h), bends[i] / h**2
+        for i, j in combinations(sorted(steps), 2):
+            both = sum(moved({i: side * steps[i], j: side * steps[j]}) for side in (1, -1))
+            second[i, j] = (both - 2 * value - bends[i] - bends[j]) / (2 * steps[i] * steps[j])
+        return Jet(value, first, second)
+
+
+def _scale(jet: Jet, index: int) -> float:
+    """The step in that parameter which changes the argument by about its own size."""
+    slope = float(np.max(np.abs(jet.first.get(index, 0.0))))
+    return (float(np.max(np.abs(jet.value))) + 1e-2) / slope if slope else np.inf
+
+
+def _moved(jet: Jet, steps: dict[int, float]) -> Numeric:
+    value = jet.value + sum(jet.first.get(i, 0.0) * step for i, step in steps.items())
+    for (i, j), d in jet.second.items():
+        if i in steps and j in steps:
+            value = value + d * (steps[i] * steps[j] * (0.5 if i == j else 1))
+    return value

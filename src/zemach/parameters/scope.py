@@ -1,0 +1,336 @@
+"""Gives meaning to the names in values: constants, parameters, other slots, earlier results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from zemach.autodiff.jets import complex_of, linear
+from zemach.core.arrays import Numeric, wrap
+from zemach.core.errors import InputError, Place, at, dotted, suggestion
+from zemach.expressions.evaluation import evaluate, summed_out
+from zemach.expressions.functions import CONSTANTS
+from zemach.expressions.parsing import Node, number
+from zemach.parameters.plugins import Plugin
+from zemach.parameters.space import (
+    Coefficient,
+    Estimate,
+    Free,
+    Point,
+    Quantity,
+    Space,
+    input_source,
+)
+from zemach.parameters.specs import Slot, joined
+from zemach.parameters.values import Floating, Formula, Input, Value
+
+
+class Names(Protocol):
+    """What a step can see of the rest of the analysis.
+
+    A step is bound twice: once to learn what it needs, when every result is still NaN, and once
+    to run. So a check on a number must let NaN pass.
+    """
+
+    def slot(self, name: str) -> Slot | None:
+        """A parameter, or a value inside a model."""
+
+    def result(self, name: str) -> Estimate:
+        """A result of another step. Refuses a name that is not one."""
+
+    def fixed(self, name: str, in_model: bool = False) -> float:
+        """The same as a plain number, which a variation may have moved."""
+
+    def offset(self, value: Input) -> float:
+        """By how many of its errors a variation has moved this input."""
+
+    def claims(self, name: str) -> bool:
+        """Whether the name is a parameter, or starts with a step's name and a dot."""
+
+    def parameter_names(self) -> list[str]: ...
+
+    def plugin(self, name: str, kind: str) -> Plugin:
+        """Refuses a name that no plugin of that kind has."""
+
+    def rows(self, table: str) -> list[str] | None:
+        """The rows of a table of inputs. None: there is no such table."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    names: Names
+    space: Space = field(default_factory=Space)
+    local: Mapping[str, Slot] = field(default_factory=dict)  # a fit's inline components
+    category: str = ""
+    separate: tuple[str, ...] = ()  # prefixes of the slots that each category has to itself
+    common: tuple[str, ...] = ()  # if there are any: prefixes of the only slots that all share
+    fitted: str = ""  # slots are fixed at the results under this prefix
+    pending: tuple[str, ...] = ()
+    #: In a pair of conjugate categories: 1 for the decay as written, and -1 for the other.
+    flavour: int = 0
+    #: The category whose own values it shares, if it is that one's conjugate.
+    partner: str = ""
+    #: Each number that it has given to a shape, with whether that floats. Together with a model's
+    #: entry in the file, they define the model's shapes. Coefficients are not among them.
+    given: list[tuple[float, bool]] = field(default_factory=list)
+
+    def value(self, name: str, above: float = -np.inf, reach: float = np.inf) -> Quantity:
+        """The slot of that name, as a model's shape parameter. It must stay `above` a floor."""
+        quantity = self._slot(name)
+        self.space.use(quantity, "shape")
+        start = self.start(quantity)
+        self.given.append((start, bool(quantity.free)))
+        if start <= above:
+            raise InputError(f"must be above {above:.6g}, but is {start:.6g}.", self.place(name))
+        if quantity.index is not None:
+            free = self.space.free[quantity.index]
+            free.floor, free.reach = max(free.floor, above), min(free.reach, reach)
+        return quantity
+
+    def coefficient(self, name: str, polar: bool, deltas: Sequence[str] = ()) -> Coefficient:
+        """The complex number that the slots under `name` make. It is reported in both forms."""
+        keys = ("magnitude", "phase") if polar else ("real", "imag")
+        a, b = (self._slot(joined(name, key)) for key in keys)
+        pair = None
+        if polar and a.index is not None and b.index is not None and a.index != b.index:
+            pair = (a.index, b.index)
+        if polar and a.index is not None:
+            # A magnitude is reported without its sign, so 'max' must hold on both sides of zero.
+            size = self.space.free[a.index]
+            if size.low == -np.inf and size.high > 0 and size.start >= -size.high:
+                size.low = -size.high
+            # A negative one would turn the phase by pi, out of its own limits.
+            turn = self.space.free[b.index] if b.index is not None else None
+            if turn and turn.high - turn.low < 2 * np.pi - 1e-9 and size.start >= 0:
+                size.low = max(size.low, 0)
+        self.space.use(a, pair or "coefficient")
+        self.space.use(b, pair or ("phase" if polar and b.index is not None else "coefficient"))
+
+        def compute(point: Point) -> Numeric:
+            if pair in point.direct:
+                return point.direct[pair]
+            return point[a] * np.exp(1j * point[b]) if polar else complex_of(point[a], point[b])
+
+        whole = Quantity(compute, a.free | b.free)
+        for key, form in _forms(whole, a, b, polar).items():
+            self.report(joined(name, key), form, replacing=True)
+        # A fit's category reports its coefficients with their deltas applied already.
+        if not deltas or "." in self.fitted:
+            return Coefficient(whole, polar, (a, b))
+        return Coefficient(self._violating(name, a, b, polar, deltas), polar, (a, b), True)
+
+    def _violating(
+        self, name: str, a: Quantity, b: Quantity, polar: bool, deltas: Sequence[str]
+    ) -> Quantity:
+        if not self.flavour:
+            raise InputError(
+                "this violates CP, so it must be known which charge is meant. In a fit, make one "
+                "category the 'conjugate' of another; to generate, write 'both_charges: true'; "
+                "from a fit, take FIT.CATEGORY.MODEL.",
+                self.place(f"{name}.delta_{deltas[0]}"),
+            )
+
+        def shifted(base: Quantity, key: str) -> Quantity:
+            role = "phase" if key == "phase" else "coefficient"
+            self.space.use(base, role)  # so that it stays a coordinate of the minimiser
+            if key not in deltas:
+                return base
+            delta = self._slot(f"{name}.delta_{key}")
+            self.space.use(delta, role if delta.index is not None else "coefficient")
+            if key == "magnitude":  # which is reported without its sign
+                turned = Quantity(
+                    lambda p: p[delta] * np.where(p[base] < 0, -1.0, 1.0)[()], delta.free
+                )
+                self.report(f"{name}.delta_{key}", turned, replacing=True)
+            return Quantity(lambda p: p[base] + self.flavour * p[delta], base.free | delta.free)
+
+        x, y = map(shifted, (a, b), ("magnitude", "phase") if polar else ("real", "imag"))
+        whole = Quantity(
+            lambda p: p[x] * np.exp(1j * p[y]) if polar else p[x] + 1j * p[y], x.free | y.free
+        )
+        for key, form in (
+            _forms(whole, x, y, polar).items() if self.category and not self.fitted else ()
+        ):
+            if any(each.name == joined(self.category, name, key) for each in self.space.free):
+                raise InputError(
+                    "a coefficient with deltas cannot be 'separate'.", self.place(f"{name}.{key}")
+                )
+            self.space.reported[joined(self.category, name, key)] = form
+        return whole
+
+    def number(self, value: Value | Node, place: Place = ()) -> float:
+        """A value that must not float."""
+        # A scope of its own keeps a refused parameter out of the fit.
+        aside = Scope(self.names, pending=self.pending)
+        with at(*place):
+            quantity = aside._formula(value if isinstance(value, Node) else aside._central(value))
+            if quantity.free:
+                name = aside.space.free[min(quantity.free)].name
+                raise InputError(
+                    f"'{name}' floats, and a fixed number is needed here. For its fitted value, "
+                    f"write FIT.{name} with the name of the fit."
+                )
+        self.given.append((aside.start(quantity), False))
+        return self.given[-1][0]
+
+    def is_known(self, name: str) -> bool:
+        """Whether a name stands for a number, so that it cannot be a column."""
+        return name in CONSTANTS or self.names.claims(name)
+
+    def start(self, quantity: Quantity) -> float:
+        return float(self.space.start()[quantity])
+
+    def place(self, name: str) -> Place:
+        slot = self._find(name)
+        return slot.place if slot else ()
+
+    def report(self, name: str, quantity: Quantity, replacing: bool = False) -> None:
+        if self.fitted:
+            return
+        for key in {joined(self.category, name), self._key(name)}:
+            # What all categories share is also reported once without a category.
+            shared = key == name and self.category
+            if self.partner and key == joined(self.partner, name):
+                continue
+            if shared and any(self._is_separate(i) for i in quantity.free):
+                continue
+            if replacing or key not in self.space.reported:
+                self.space.reported[key] = quantity
+
+    def _is_separate(self, index: int) -> bool:
+        return self.space.free[index].name.startswith(f"{self.partner or self.category}.")
+
+    def _find(self, name: str) -> Slot | None:
+        return self.local.get(name) or self.names.slot(name)
+
+    def _key(self, name: str) -> str:
+        slot = self.local.get(name)
+        own = slot is not None and "categories" in slot.place
+        named = any(f"{name}.".startswith(f"{prefix}.") for prefix in self.common or self.separate)
+        separate = named != bool(self.common)
+        return joined(self.partner or self.category, name) if own or separate else name
+
+    def _slot(self, name: str) -> Quantity:
+        if self.fitted:
+            return Quantity.fixed(self.names.fixed(joined(self.fitted, name), in_model=True))
+        slot = self._find(name)
+        assert slot is not None, name
+        if name in self.pending:
+            circle = " -> ".join((*self.pending[self.pending.index(name) :], name))
+            raise InputError(f"this value depends on itself: {circle}.", slot.place)
+        # A formula may mean something else in each category; a free parameter is made once.
+        floats = isinstance(slot.value, Floating)
+        key = self._key(name) if floats else joined(self.category, name)
+        if key not in self.space.bound:
+            inner = replace(self, pending=(*self.pending, name), given=[])
+            with at(*slot.place):
+                self.space.bound[key] = inner._bind(key, slot)
+        self.report(name, self.space.bound[key])
+        return self.space.bound[key]
+
+    def _bind(self, key: str, slot: Slot) -> Quantity:
+        value = slot.value
+        if isinstance(value, Floating):
+            return self._floating(key, slot.place, value)
+        return self._formula(self._central(value))
+
+    def _central(self, value: Value) -> Node:
+        if isinstance(value, Formula):
+            return value.tree
+        assert isinstance(value, Input)
+        centre, error = self.input(value)
+        return number(centre + self.names.offset(value) * error)
+
+    def input(self, value: Input) -> tuple[float, float]:
+        """Its centre and its error."""
+        error = self.number(value.error)
+        if error < 0:
+            raise InputError(f"the error in '{value.written}' is negative.")
+        return self.number(value.centre), error
+
+    def _floating(self, key: str, place: Place, value: Floating) -> Quantity:
+        low = self.number(value.low) if value.low else -np.inf
+        high = self.number(value.high) if value.high else np.inf
+        if low >= high:
+            raise InputError(f"'min' ({low:.6g}) must be below 'max' ({high:.6g}).")
+        start = self.number(value.start) if value.start else None
+        if value.constraint is not None:
+            own = joined(
+                dotted(place), self.category if key.startswith(f"{self.category}.") else ""
+            )
+            estimate = self._constraint(value.constraint, own)
+            self.space.constrained[len(self.space.free)] = estimate
+            start = float(np.clip(estimate.value, low, high)) if start is None else start
+        assert start is not None
+        if start < low or start > high:
+            raise InputError(f"the start, {start:.6g}, is outside [{low:.6g}, {high:.6g}].")
+        return self.space.add(Free(key, place, value.written, start, low, high))
+
+    def _constraint(self, given: Input | str, source: str) -> Estimate:
+        slot = self._find(given) if isinstance(given, str) else None
+        if slot is not None and isinstance(slot.value, Input):
+            given, source = slot.value, input_source(slot.label(str(given)))
+        if isinstance(given, Input):
+            centre, error = self.input(given)
+            estimate = Estimate(centre, {source: (error,)})
+        else:
+            estimate = Estimate(0.0) if slot else self.names.result(given)
+            # A measurement's systematic errors are as much part of what is known of it.
+            lines = {input_source(name): shifts for name, shifts in estimate.syst.items()}
+            estimate = Estimate(estimate.value, {**(estimate.shifts or {}), **lines})
+        if not np.isnan(estimate.value) and not estimate.stat:
+            shown = given if isinstance(given, str) else given.written
+            raise InputError(f"'{shown}' has no error, so it cannot be a constraint.")
+        return estimate
+
+    def named(self, name: str) -> Quantity:
+        """What a name in a model's formula stands for."""
+        quantity = self._name(name)
+        self.space.use(quantity, "shape")
+        self.given.append((self.start(quantity), bool(quantity.free)))
+        return quantity
+
+    def _formula(self, tree: Node) -> Quantity:
+        tree = summed_out(tree, self.names.rows)
+        parts = {name: self._name(name) for name in tree.names}
+        if tree.op == "name":
+            return parts[str(tree.leaf)]
+        quantity = Quantity(
+            lambda point: evaluate(tree, lambda name: point[parts[name]]),
+            frozenset().union(*(part.free for part in parts.values())),
+        )
+        start = self.start(quantity)
+        if not np.isfinite(start) and all(np.isfinite(self.start(p)) for p in parts.values()):
+            raise InputError(f"this comes out as {start}, and a finite number is needed.")
+        return quantity if quantity.free else Quantity.fixed(start)
+
+    def _name(self, name: str) -> Quantity:
+        if name in CONSTANTS and self.names.claims(name):
+            raise InputError(f"'{name}' is both a constant and a name of yours. Rename yours.")
+        if self._find(name):
+            return self._slot(name)
+        if name in CONSTANTS:
+            return Quantity.fixed(CONSTANTS[name])
+        # A misspelt value of one of the fit's own components is better named below.
+        head, dot, _ = name.partition(".")
+        own = any(key.startswith(f"{head}.") for key in self.local)
+        if self.names.claims(name) or (dot and not own):
+            return Quantity.fixed(self.names.fixed(name))
+        known = [*self.names.parameter_names(), *self.local, *CONSTANTS]
+        raise InputError(f"there is no parameter '{name}'.{suggestion(name, known)}")
+
+
+def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, Quantity]:
+    real = Quantity(lambda point: linear(np.real, point[whole]), whole.free)
+    imag = Quantity(lambda point: linear(np.imag, point[whole]), whole.free)
+    forms = {"real": real, "imag": imag}
+    if polar:
+        forms["magnitude"] = Quantity(lambda point: np.abs(point[a]), a.free)
+        forms["phase"] = Quantity(lambda p: wrap(p[b] + np.pi * (p[a] < 0)), b.free)
+    else:
+        forms["magnitude"] = Quantity(lambda p: np.hypot(p[real], p[imag]), whole.free)
+        forms["phase"] = Quantity(lambda p: np.arctan2(p[imag], p[real]), whole.free)
+    return forms

@@ -1,0 +1,241 @@
+"""The free parameters of a fit, and the quantities computed from them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from zemach.autodiff.expansion import Expansion
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import InputError, Place, listed
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A result.
+
+    `shifts` is its response to each independent statistical error, grouped by the fit or input
+    that those come from. The covariance of two results is the dot product of their shifts. Steps
+    and the output get results in that form, even if the sources share events: see `Decorrelation`.
+    """
+
+    value: float
+    shifts: Mapping[str, Sequence[float]] | None = None
+    #: The same for each systematic source, most of which can move in just one way.
+    syst: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    interval: Sequence[float] | None = None
+
+    @property
+    def stat(self) -> float | None:
+        if self.shifts is None:
+            return None
+        return math.hypot(*(shift for group in self.shifts.values() for shift in group))
+
+
+def input_source(name: str) -> str:
+    """Return what an input is called among the sources of a statistical error."""
+    return f"input {name}"
+
+
+def syst_covariance(estimates: Sequence[Estimate]) -> Array:
+    covariance = np.zeros((len(estimates),) * 2)
+    for source in dict.fromkeys(source for estimate in estimates for source in estimate.syst):
+        rows = [estimate.syst.get(source, ()) for estimate in estimates]
+        moves = np.array([[*row, *[0] * (max(map(len, rows)) - len(row))] for row in rows])
+        covariance += moves @ moves.T
+    return covariance
+
+
+def stacked(estimates: Sequence[Estimate]) -> tuple[Array, dict[str, slice]]:
+    """The shifts of several results as the rows of one matrix, and each source's columns."""
+    columns, width = dict[str, slice](), 0
+    for estimate in estimates:
+        for source, group in (estimate.shifts or {}).items():
+            if source not in columns:
+                columns[source], width = slice(width, width + len(group)), width + len(group)
+    matrix = np.zeros((len(estimates), width))
+    for row, estimate in zip(matrix, estimates, strict=True):
+        for source, group in (estimate.shifts or {}).items():
+            row[columns[source]] = group
+    return matrix, columns
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """A number that may depend on free parameters."""
+
+    compute: Callable[[Point], Numeric]
+    free: frozenset[int] = frozenset()
+    index: int | None = None  # set where it is nothing but one free parameter
+
+    @classmethod
+    def fixed(cls, value: complex) -> Quantity:
+        scalar = np.asarray(value + 0.0)[()]
+        return cls(lambda _: scalar)
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    """A complex number, and the magnitude and phase, or real and imaginary part, that make it."""
+
+    whole: Quantity
+    polar: bool
+    parts: tuple[Quantity, Quantity]
+    #: Whether it differs between a decay and its conjugate.
+    violating: bool = False
+
+    def move(self, values: Array, target: complex) -> None:
+        """Set those of its parts that are free parameters, in `values`, to match `target`."""
+        wanted = (abs(target), np.angle(target)) if self.polar else (target.real, target.imag)
+        for part, value in zip(self.parts, wanted, strict=True):
+            if part.index is not None:
+                values[part.index] = value
+
+
+class Point:
+    """Values of the free parameters: plain numbers, or jets in `size` coordinates.
+
+    `direct` holds complex coefficients, by the indices of their magnitude and phase, that are
+    given in Cartesian form. Zero is an ordinary point for those.
+    """
+
+    def __init__(
+        self,
+        values: Sequence[Numeric] | Array,
+        size: int = 0,
+        direct: dict[tuple[int, int], Numeric] | None = None,
+    ) -> None:
+        self.values, self.size, self.direct = values, size, direct or {}
+        self._known: dict[Hashable, Any] = {}
+
+    def __getitem__(self, quantity: Quantity) -> Numeric:
+        if quantity not in self._known:
+            self._known[quantity] = quantity.compute(self)
+        return self._known[quantity]
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Work that several users of this point share."""
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+    @contextmanager
+    def scratch(self) -> Iterator[Point]:
+        """A copy that lets go of its cached work afterwards. That refers back to the point, so
+        arrays of events would otherwise stay until the garbage collector comes round."""
+        own = Point(self.values, self.size, self.direct)
+        try:
+            yield own
+        finally:
+            own._known.clear()
+
+    def expand(self, quantity: Quantity) -> Expansion:
+        return Expansion.of(self[quantity], self.size)
+
+
+@dataclass
+class Free:
+    name: str
+    place: Place
+    written: object
+    start: float
+    low: float = -np.inf  # limits from the file; the fit may end on one
+    high: float = np.inf
+    floor: float = -np.inf  # where the model stops making sense; only ever approached
+    reach: float = np.inf  # the longest step over which the likelihood keeps its shape
+    #: What it is used as: "shape", "phase", "coefficient", or a polar pair of indices.
+    roles: set[object] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """All of a fit's Gaussian constraints. Those with a source in common are correlated."""
+
+    indices: Array
+    centres: Array
+    shifts: Array  # as from `stacked`, with `sources`
+    sources: dict[str, slice]
+    precision: Array
+
+    def redrawn(self, around: Array, rng: np.random.Generator) -> Constraints:
+        """As another experiment might have found them, if the parameters were `around`."""
+        noise = self.shifts @ rng.normal(size=self.shifts.shape[1])
+        return replace(self, centres=around[self.indices] + noise)
+
+
+class Space:
+    """Collects the parameters, constraints and named quantities while models are bound."""
+
+    def __init__(self) -> None:
+        self.free: list[Free] = []
+        self.constrained: dict[int, Estimate] = {}
+        self.bound: dict[str, Quantity] = {}
+        self.reported: dict[str, Quantity] = {}
+
+    def add(self, parameter: Free) -> Quantity:
+        index = len(self.free)
+        self.free.append(parameter)
+        return Quantity(lambda point: point.values[index], frozenset({index}), index)
+
+    def start(self) -> Point:
+        return Point(np.array([parameter.start for parameter in self.free]))
+
+    def placed(self, values: Mapping[str, float]) -> Array:
+        """These values, by name, where they are allowed, and else the start."""
+        given = [values.get(p.name, np.nan) for p in self.free]
+        pairs = zip(self.free, given, strict=True)
+        return np.array([x if p.low <= x <= p.high and x > p.floor else p.start for p, x in pairs])
+
+    def use(self, quantity: Quantity, role: object) -> None:
+        for index in quantity.free:
+            self.free[index].roles.add(role)
+
+    def _unconstrained(self) -> set[int]:
+        return set(range(len(self.free))) - set(self.constrained)
+
+    def polar_pairs(self) -> list[tuple[int, int]]:
+        """Magnitudes and phases that matter only through the complex number they make."""
+        loose = self._unconstrained()
+        pairs = {role for p in self.free for role in p.roles if isinstance(role, tuple)}
+        return sorted(
+            pair for pair in pairs if all(i in loose and self.free[i].roles == {pair} for i in pair)
+        )
+
+    def periodic(self) -> Array:
+        """For each parameter, whether it is a phase and nothing else."""
+        return np.array(
+            [
+                bool(p.roles)
+                and all(r == "phase" or (isinstance(r, tuple) and r[1] == i) for r in p.roles)
+                for i, p in enumerate(self.free)
+            ],
+            dtype=bool,
+        )
+
+    def coefficients_only(self) -> list[int]:
+        """The unconstrained parameters that enter through complex coefficients alone."""
+        return sorted(i for i in self._unconstrained() if "shape" not in self.free[i].roles)
+
+    def constraints(self) -> Constraints:
+        indices, estimates = list(self.constrained), list(self.constrained.values())
+        shifts, sources = stacked(estimates)
+        scale = np.linalg.norm(shifts, axis=1)
+        correlation = shifts @ shifts.T / np.outer(scale, scale)
+        strengths, directions = np.linalg.eigh(correlation)
+        if (strengths < 1e-10).any():
+            involved = [self.free[i] for i in np.array(indices)[np.abs(directions[:, 0]) > 1e-3]]
+            raise InputError(
+                f"the constraints on {listed(p.name for p in involved)} are fully correlated, so "
+                "they say the same thing twice. Constrain fewer, and express the rest by those.",
+                involved[-1].place,
+            )
+        centres = np.array([estimate.value for estimate in estimates])
+        precision = np.linalg.inv(correlation) / np.outer(scale, scale)
+        return Constraints(np.array(indices, dtype=int), centres, shifts, sources, precision)

@@ -1,0 +1,214 @@
+"""The base of every section of an analysis file, and the types of their fields."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any, ClassVar, NamedTuple, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    TypeAdapter,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError, core_schema
+
+from zemach.core.errors import InputError, Place, dotted, suggestion
+from zemach.expressions.evaluation import Expression
+from zemach.parameters.values import Floating, Value, read_value
+
+
+def invalid(cause: str, *below: str | int) -> PydanticCustomError:
+    """What a validator raises. `below` leads from the value in hand down to the fault."""
+    return PydanticCustomError("zemach", "{cause}", {"cause": cause, "below": below})
+
+
+class Spec(BaseModel):
+    """An immutable piece of the file that refuses keys it does not know."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+    #: Fields whose entries are named without the field: `amplitude.rho.mass` has no `terms`.
+    transparent: ClassVar[tuple[str, ...]] = ("terms", "components", "parameters")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            keys = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in given:
+                if key not in keys:
+                    raise invalid(f"unknown key '{key}'.{suggestion(str(key), keys)}", key)
+        return given
+
+    def entries(self) -> Iterator[tuple[str, Any]]:
+        """The keys that hold something, as the file spells them."""
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            if value is not None and value != {} and value != []:
+                yield field.alias or name, value
+
+
+def written(piece: Any) -> Any:
+    """Back to plain mappings, lists and scalars, defaults included."""
+    if isinstance(piece, Spec):
+        return {key: written(value) for key, value in piece.entries()}
+    if isinstance(piece, Value | Expression):
+        return piece.written
+    if isinstance(piece, Mapping):
+        return {key: written(value) for key, value in piece.items()}
+    return [written(item) for item in piece] if isinstance(piece, list | tuple) else piece
+
+
+class Slot(NamedTuple):
+    """A value of the file, and where it stands."""
+
+    place: Place
+    value: Value
+
+    def label(self, name: str) -> str:
+        """Of its line in a table of errors: a parameter's name, or else its path."""
+        return (
+            name
+            if self.place[0] in ("parameters", "tables", "measurements")
+            else dotted(self.place)
+        )
+
+
+def slots(piece: Any, name: str, place: Place) -> Iterator[tuple[str, Slot]]:
+    """Every value in `piece`, under the name that expressions and results give it."""
+    if isinstance(piece, Value):
+        yield name, Slot(place, piece)
+    elif isinstance(piece, Spec):
+        for key, value in piece.entries():
+            inner = name if key in piece.transparent else joined(name, key)
+            yield from slots(value, inner, (*place, key))
+    elif isinstance(piece, dict | list):
+        for label, value in piece.items() if isinstance(piece, dict) else enumerate(piece, 1):
+            yield from slots(value, joined(name, label), (*place, label))
+
+
+def joined(*parts: str | int) -> str:
+    return ".".join(str(part) for part in parts if part != "")
+
+
+def reader(read: Callable[[Any], Any], schema: dict[str, Any]) -> tuple[Any, Any]:
+    """The annotations of a field that `read` parses, raising InputError where it cannot."""
+
+    def validate(given: Any) -> Any:
+        try:
+            return read(given)
+        except InputError as error:
+            raise invalid(error.cause) from None
+
+    return PlainValidator(validate), WithJsonSchema(schema)
+
+
+def by_tag(key: str, union: Any) -> dict[str, type[Spec]]:
+    """The members of a union of specs, by the literal value of their `key`."""
+    return {get_args(kind.model_fields[key].annotation)[0]: kind for kind in get_args(union)}
+
+
+def chosen_by(key: str, union: Any, default: str = "") -> GetPydanticSchema:
+    """Validates a mapping as the member of the union that its `key` names. Only the members that
+    a file uses get their validators built."""
+    kinds = by_tag(key, union)
+
+    def validate(given: Any) -> Spec:
+        if not isinstance(given, dict):
+            raise invalid("expected a mapping of keys to values.")
+        if key not in given and not default:
+            for near in difflib.get_close_matches(key, map(str, given), n=1):
+                raise invalid(f"unknown key '{near}'. Did you mean '{key}'?", near)
+            raise invalid(f"'{key}' is missing.{suggestion('', kinds)}")
+        kind = given.get(key, default)
+        if not isinstance(kind, str) or kind not in kinds:
+            raise invalid(f"unknown {key} '{kind}'.{suggestion(str(kind), kinds)}", key)
+        return kinds[kind].model_validate(given)
+
+    return GetPydanticSchema(
+        lambda *_: core_schema.no_info_plain_validator_function(validate),
+        lambda _, handler: handler(TypeAdapter(union).core_schema),
+    )
+
+
+def _setting(given: Any) -> Value:
+    value = read_value(given)
+    if isinstance(value, Floating):
+        raise InputError("this number cannot float. Write a number or an expression.")
+    return value
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[^\W\d]\w*", text) or text in ("and", "or", "not"):
+        raise invalid(
+            f"'{text}' cannot be a name, as expressions must be able to use it. Take letters, "
+            "digits and '_', and do not start with a digit."
+        )
+    return text
+
+
+def _intervals(given: Any) -> Any:
+    nested = isinstance(given, list) and bool(given) and isinstance(given[0], list)
+    pairs = given if nested else [given]
+    if not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
+        raise invalid("a range is [low, high], or a list of such pairs.")
+    return pairs
+
+
+SCALAR: dict[str, Any] = {"type": ["number", "string"]}
+_FLOATING = {
+    "type": "object",
+    "properties": dict.fromkeys(("start", "min", "max", "constraint", "stat"), SCALAR),
+    "additionalProperties": False,
+    "anyOf": [{"required": [key]} for key in ("start", "constraint", "stat")],
+}
+_STATISTICAL = {**_FLOATING, "properties": {"stat": SCALAR}, "anyOf": [{"required": ["stat"]}]}
+
+Name = Annotated[str, AfterValidator(_name)]
+Formulated = Annotated[Expression, *reader(Expression.read, SCALAR)]
+#: One expression, or a list of them.
+Formulas = Annotated[
+    list[Formulated],
+    BeforeValidator(
+        lambda given: given if isinstance(given, list) else [given],
+        json_schema_input_type=str | list[str],
+    ),
+]
+#: Any of the five forms of value.
+Adjustable = Annotated[Value, *reader(read_value, {"anyOf": [SCALAR, _FLOATING]})]
+#: A number that shapes the calculation, and so cannot float.
+Setting = Annotated[Value, *reader(_setting, {"anyOf": [SCALAR, _STATISTICAL]})]
+Intervals = Annotated[
+    list[list[Setting]],
+    BeforeValidator(_intervals, json_schema_input_type=list[Setting] | list[list[Setting]]),
+]
+#: One string, or a list of them.
+Strings = Annotated[
+    list[str],
+    BeforeValidator(
+        lambda given: given if isinstance(given, list) else [given],
+        json_schema_input_type=str | list[str],
+    ),
+]
+
+
+def one_or_each(kind: Any) -> Any:
+    """The annotations of a field that has one value, or a list with one for each variable."""
+    single, several = TypeAdapter(kind), TypeAdapter(list[kind])
+
+    def validate(given: Any) -> Any:
+        return (several if isinstance(given, list) else single).validate_python(given)
+
+    schema = {"anyOf": [single.json_schema(), several.json_schema()]}
+    return PlainValidator(validate), WithJsonSchema(schema)
+
+
+Adjustables = Annotated[Value | list[Value], *one_or_each(Adjustable)]
+Settings = Annotated[Value | list[Value], *one_or_each(Setting)]
+Bounds = Annotated[list[Setting], Field(min_length=2, max_length=2)]

@@ -1,0 +1,106 @@
+"""The forms in which an analysis file can write a number."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from zemach.core.errors import InputError, suggestion
+from zemach.expressions.evaluation import Expression
+from zemach.expressions.parsing import Node, apply, parse, plain
+
+
+@dataclass(frozen=True)
+class Value:
+    written: Any
+
+
+@dataclass(frozen=True)
+class Formula(Value):
+    """A fixed number, or an expression of parameters and results."""
+
+    tree: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Value):
+    """`A +- B`: known from outside, and fixed in a fit."""
+
+    centre: Node
+    error: Node
+    #: Written `{stat: A +- B}`: in a measurement its error is statistical, not systematic.
+    statistical: bool = False
+
+    # Two inputs with the same numbers are still two sources of error.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
+@dataclass(frozen=True)
+class Floating(Value):
+    """Free in a fit. A `constraint` is an input, or the name of an input or of a fit's result."""
+
+    start: Node | None
+    low: Node | None
+    high: Node | None
+    constraint: Input | str | None
+
+
+_KEYS = ("start", "min", "max", "constraint")
+_PLUS_MINUS = re.compile(r"\+/?-")
+_WITH_UNIT = re.compile(r"\s*\((?P<inside>.*\+/?-.*)\)\s*\*(?P<unit>[^()]+)", re.DOTALL)
+
+
+def read_value(written: object) -> Value:
+    if isinstance(written, dict) and "stat" in written:
+        inner = read_value(written["stat"])
+        if len(written) > 1 or not isinstance(inner, Input):
+            raise InputError("an input with a statistical error is written {stat: A +- B}.")
+        return Input(written, inner.centre, inner.error, statistical=True)
+    if isinstance(written, dict):
+        return _floating(written)
+    if isinstance(written, str) and _PLUS_MINUS.search(plain(written)):
+        return _input(written)
+    return Formula(written, Expression.read(written).tree)
+
+
+def _input(written: str) -> Input:
+    scaled = _WITH_UNIT.fullmatch(plain(written))
+    parts = _PLUS_MINUS.split(scaled["inside"] if scaled else plain(written))
+    if len(parts) != 2 or any(part.count("(") != part.count(")") for part in parts):
+        parse(written)  # refuses, and says where '+-' may stand
+    centre, error = map(parse, parts)
+    unit = parse(scaled["unit"]) if scaled else None
+    summed = any(node and node.op in ("+", "-") for node in (centre, error, unit))
+    # In '775 +- 1 * MeV' the unit would reach the error alone.
+    one_unit = {"MeV", "deg"} & set(error.names) and not centre.names
+    if summed or one_unit or (centre.op == "number" and _scaled_number(error)):
+        raise InputError(
+            f"'{written}' could be read in two ways. Write 'A +- B' or '(A +- B) * UNIT'."
+        )
+    if unit:
+        centre, error = apply("*", centre, unit), apply("*", error, unit)
+    return Input(written, centre, error)
+
+
+def _scaled_number(node: Node) -> bool:
+    return node.op in ("*", "/") and node.args[0].op == "number"
+
+
+def _floating(written: dict[str, Any]) -> Floating:
+    for key in written:
+        if key not in _KEYS:
+            raise InputError(f"unknown key '{key}' in a value.{suggestion(str(key), _KEYS)}")
+    if "start" not in written and "constraint" not in written:
+        raise InputError("a floating value needs 'start' or 'constraint'.")
+    start, low, high = (
+        Expression.read(written[key]).tree if key in written else None for key in _KEYS[:3]
+    )
+    constraint: Input | str | None = None
+    if "constraint" in written:
+        match read_value(written["constraint"]):
+            case Input() as given:
+                constraint = given
+            case Formula(tree=Node(op="name", leaf=name)):
+                constraint = str(name)
+            case _:
+                raise InputError("a constraint is 'A +- B', or the name of a fit's result.")
+    return Floating(written, start, low, high, constraint)

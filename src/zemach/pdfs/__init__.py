@@ -1,0 +1,1 @@
+"""Normalised densities, and their sums and products."""

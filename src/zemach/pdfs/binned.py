@@ -1,0 +1,79 @@
+"""A density's content in bins, for Poisson fits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zemach.autodiff.perevent import Gathered
+from zemach.core.arrays import Array, Columns
+from zemach.inference.density import Evaluated, Prepared
+from zemach.parameters.space import Point
+from zemach.pdfs.composite import Blend
+from zemach.pdfs.normalised import refuse_moving_edges
+from zemach.phasespace.base import Domain, Line
+from zemach.phasespace.binning import Binning
+from zemach.phasespace.junctions import misplacement
+from zemach.phasespace.quadrature import Rule
+
+#: The one column of a binned fit's entries.
+BIN = "bin"
+
+
+class Binned:
+    """Each bin's content is the density's integral over it, not its value at the centre."""
+
+    def __init__(
+        self, density: Blend, domain: Domain, binning: Binning, anchors: Sequence[Point]
+    ) -> None:
+        refuse_moving_edges([factor for leaf in density.leaves() for factor in leaf.factors])
+        self._density, self.binning, self._anchors = density, binning, anchors
+        marks = [m for p in anchors for m in (*density.marks(p), *density.junctions(p))]
+        self._grid = domain.grid(
+            [*binning.marks, *marks], lambda c: np.abs([density.density(c, p) for p in anchors]), {}
+        )
+        moving = any(leaf.moving_junctions for leaf in density.leaves())
+        #: Whether the nodes follow the junctions of the shapes.
+        self._following = moving and isinstance(domain, Line)
+        self._rule, self._bins = self._by_bin(self._grid.rule())
+        #: The bins that reach into the region.
+        self.present: Array = np.unique(self._bins[self._bins < binning.size])
+
+    def _by_bin(self, rule: Rule) -> tuple[Rule, Array]:
+        """The nodes in the order of their bins, and those bins."""
+        (bins,) = self.binning.bins(rule.columns)
+        order = np.argsort(bins, kind="stable")
+        return rule.part(order), bins[order]
+
+    def prepare(self, columns: Columns) -> Prepared:
+        """The bins must be among `present`, and in order."""
+        return self._prepare(self._rule, self._bins, columns[BIN]) | {BIN: columns[BIN]}
+
+    def _prepare(self, rule: Rule, bins: Array, wanted: Array) -> Prepared:
+        chosen = np.isin(bins, wanted)
+        nodes, starts = rule.part(chosen), np.searchsorted(bins[chosen], wanted)
+        return self._density.prepare(nodes.columns) | {self: (nodes.weights, starts)}
+
+    def at(self, point: Point) -> Evaluated:
+        inner = self._density.at(point)
+        junctions = self._density.junctions(point) if self._following else []
+
+        def gathered(found: Prepared) -> Gathered:
+            if junctions:
+                found = self._prepare(*self._by_bin(self._grid.rule(more=junctions)), found[BIN])
+            return Gathered(inner.on(found), *found[self])
+
+        return Evaluated(gathered, inner.expected)
+
+    def contents(self, point: Point) -> Array:
+        """Of the bins that are `present`."""
+        return self.at(point).on(self.prepare({BIN: self.present})).value
+
+    def error(self, point: Point) -> float:
+        expected = self._density.at(point).expected
+        error = abs(self.contents(point).sum() / (expected.value if expected else 1) - 1)
+        if self._following or not (now := self._density.junctions(point)):
+            return error
+        before = [mark for anchor in self._anchors for mark in self._density.junctions(anchor)]
+        rule = self._grid.rule(more=now)
+        values = self._density.density(rule.columns, point)
+        return max(error, misplacement(now, before, rule, values))

@@ -1,0 +1,273 @@
+"""Normalised densities combined: products over different observables, and weighted sums."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from operator import add, mul
+from typing import TypeAlias
+
+import numpy as np
+
+from zemach.autodiff.expansion import Expansion, total
+from zemach.autodiff.perevent import Added, Scaled, multiplied
+from zemach.core.arrays import Array, Columns, Numeric, join, length, take
+from zemach.core.errors import InputError
+from zemach.expressions.parsing import Node
+from zemach.inference.density import Evaluated, Prepared, shared
+from zemach.parameters.space import Point
+from zemach.pdfs.mixture import Mix
+from zemach.pdfs.normalised import Cloud, Leaf
+from zemach.phasespace.breakpoints import Mark
+
+#: The column of a generated sample that tells each event's component, counted from 1.
+COMPONENT = "component"
+
+
+class _Branch(ABC):
+    def __init__(self, children: Sequence[Tree]) -> None:
+        self.children = children
+        self.anchor: Point = children[0].anchor
+        self.free: frozenset[int] = frozenset().union(*(child.free for child in children))
+
+    @property
+    def observables(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for child in self.children for name in child.observables))
+
+    @abstractmethod
+    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array: ...
+
+    def density(self, columns: Columns, point: Point) -> Array:
+        return self.combined(lambda leaf: leaf.density(columns, point), point)
+
+    def leaves(self) -> list[Leaf]:
+        return list(dict.fromkeys(leaf for child in self.children for leaf in child.leaves()))
+
+    def marks(self, point: Point) -> list[Mark]:
+        return [mark for leaf in self.leaves() for mark in leaf.marks(point)]
+
+    def junctions(self, point: Point) -> list[Mark]:
+        """Those that floating values move."""
+        return [mark for leaf in self.leaves() for mark in leaf.junctions(point)]
+
+    def warnings_at(self, point: Point) -> list[str]:
+        """Why it may not be the density that the user means, at these values."""
+        factors = [factor for leaf in self.leaves() for factor in leaf.factors]
+        return list(dict.fromkeys(text for factor in factors for text in factor.warnings_at(point)))
+
+
+class Product(_Branch):
+    def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
+        """Those factors that no parameter moves become one number for each event."""
+        found = {} if into is None else into
+        if self in found:
+            return found
+        for child in self.children:
+            if child.free:
+                child.prepare(columns, found)
+            elif (child, "values") not in found:
+                found[child, "values"] = child.density(columns, self.anchor)
+        fixed = [found[child, "values"] for child in self.children if not child.free]
+        found[self] = reduce(mul, fixed) if fixed else None
+        return found
+
+    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array:
+        return reduce(mul, [child.combined(of_leaf, point) for child in self.children])
+
+    def at(self, point: Point) -> Evaluated:
+        parts, size = [child.at(point).on for child in self.children if child.free], point.size
+        return Evaluated(lambda found: multiplied([on(found) for on in parts], found[self], size))
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        return reduce(mul, [child.formula(columns, point) for child in self.children])
+
+    def share(self, point: Point, conditions: Sequence[Node]) -> Expansion:
+        return reduce(mul, [child.share(point, conditions) for child in self.children])
+
+    def clouds(
+        self, point: Point, observable: str, marks: Sequence[Mark], conditions: Sequence[Node]
+    ) -> list[Cloud]:
+        (own,) = [child for child in self.children if observable in child.observables]
+        rest = np.prod([c.share(point, conditions).value for c in self.children if c is not own])
+        return [c.scaled(float(rest)) for c in own.clouds(point, observable, marks, conditions)]
+
+    def generate(
+        self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]
+    ) -> dict[str, Array]:
+        columns: dict[str, Array] = {}
+        for child in self.children:
+            tell = advance if child is self.children[-1] else lambda _: None
+            columns |= child.generate(point, count, rng, tell)
+        return columns
+
+
+class RegionChange:
+    """Carries the yields of a sum's components from one region to another.
+
+    The `components` are normalised in a region that holds both.
+    """
+
+    def __init__(
+        self, components: Sequence[Tree], before: Sequence[Node], after: Sequence[Node]
+    ) -> None:
+        self.components, self._before, self._after = components, before, after
+        with np.errstate(all="ignore"):
+            self._at_anchor = [self._ratio(each, each.anchor).value for each in components]
+        if not all(0 < ratio < np.inf for ratio in self._at_anchor):
+            raise InputError("the integral of a component is not above zero there.")
+
+    def _ratio(self, component: Tree, point: Point) -> Expansion:
+        before, after = (component.share(point, each) for each in (self._before, self._after))
+        return after * before.reciprocal()
+
+    def factors(self, point: Point) -> list[Expansion]:
+        """For each component, its integral over the new region divided by that over the old."""
+        return point.cached(
+            self,
+            lambda: [
+                self._ratio(each, point) if each.free else Expansion.of(ratio, point.size)
+                for each, ratio in zip(self.components, self._at_anchor, strict=True)
+            ],
+        )
+
+
+class Blend(_Branch):
+    """A sum. Only the outermost can be extended: inside a product, yields are relative."""
+
+    def __init__(
+        self,
+        children: Sequence[Tree],
+        mix: Mix,
+        extended: bool = False,
+        change: RegionChange | None = None,
+    ) -> None:
+        """`change` is needed where the mixture's fractions or yields refer to another region."""
+        super().__init__(children)
+        self.mix, self.extended, self.change = mix, extended, change
+        self.free = self.free.union(*(part.weight.free for part in mix.parts))
+        #: With both charges: for each component, the share of it that has this one.
+        self.charge_shares: list[Callable[[Point], Expansion]] = []
+
+    def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
+        found = {} if into is None else into
+        for child in self.children:
+            child.prepare(columns, found)
+        return found
+
+    def weights(self, point: Point) -> list[Expansion]:
+        """The yields in its own region if it is extended, and else the fractions."""
+        weights = [point.expand(part.weight) for part in self.mix.parts]
+        if self.change:
+            moved = [w * f for w, f in zip(weights, self.change.factors(point), strict=True)]
+            if not self.mix.extended or self.mix.total is not None:  # fractions keep their sum
+                scale = total(weights) * total(moved).reciprocal()
+                moved = [weight * scale for weight in moved]
+            weights = moved
+        if self.charge_shares:
+            return [w * share(point) for w, share in zip(weights, self.charge_shares, strict=True)]
+        if self.mix.extended and not self.extended:
+            scale = total(weights).reciprocal()
+            return [weight * scale for weight in weights]
+        return weights
+
+    def fractions(self, point: Point) -> Array:
+        weights = np.array([weight.value for weight in self.weights(point)])
+        return weights / weights.sum()
+
+    def at(self, point: Point) -> Evaluated:
+        if len(self.children) == 1 and not self.extended:
+            return self.children[0].at(point)
+
+        def evaluated() -> Evaluated:
+            parts, weights = [child.at(point).on for child in self.children], self.weights(point)
+            return shared(
+                lambda found: Added(
+                    [Scaled(on(found), w) for on, w in zip(parts, weights, strict=True)]
+                ),
+                total(weights) if self.extended else None,
+            )
+
+        return point.cached(self, evaluated)
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        terms = zip(self.weights(point), self.children, strict=True)
+        return reduce(
+            add, [weight.jet() * child.formula(columns, point) for weight, child in terms]
+        )
+
+    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array:
+        """Something of each leaf, multiplied and added up as the leaves are."""
+        terms = zip(self.weights(point), self.children, strict=True)
+        return reduce(
+            add, [weight.value * child.combined(of_leaf, point) for weight, child in terms]
+        )
+
+    def contents(self, point: Point, conditions: Sequence[Node]) -> list[Expansion]:
+        """Each component's weight, times the part of it that meets the conditions."""
+        shares = [child.share(point, conditions) for child in self.children]
+        return [w * share for w, share in zip(self.weights(point), shares, strict=True)]
+
+    def share(self, point: Point, conditions: Sequence[Node]) -> Expansion:
+        return total(self.contents(point, conditions))
+
+    def clouds(
+        self, point: Point, observable: str, marks: Sequence[Mark], conditions: Sequence[Node]
+    ) -> list[Cloud]:
+        return [
+            cloud.scaled(fraction)
+            for child, fraction in zip(self.children, self.fractions(point), strict=True)
+            for cloud in child.clouds(point, observable, marks, conditions)
+        ]
+
+    def blends(self) -> list[Blend]:
+        inner = [c.children if isinstance(c, Product) else [c] for c in self.children]
+        nested = [child for group in inner for child in group if isinstance(child, Blend)]
+        return [self, *(blend for child in nested for blend in child.blends())]
+
+    def generate(
+        self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]
+    ) -> dict[str, Array]:
+        fractions = point.cached((self, "fractions"), lambda: self.fractions(point))
+        if (fractions < 0).any():
+            events = self._thinned(point, fractions, count, rng)
+            advance(count)
+            return events
+        return self._drawn(point, fractions, count, rng, advance)
+
+    def _drawn(
+        self,
+        point: Point,
+        fractions: Array,
+        count: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
+    ) -> dict[str, Array]:
+        counts = rng.multinomial(count, fractions)
+        parts = [
+            child.generate(point, int(n), rng, advance) | {COMPONENT: np.full(n, index + 1.0)}
+            for index, (child, n) in enumerate(zip(self.children, counts, strict=True))
+            if n or not count
+        ]
+        return take(join(parts), rng.permutation(count)) if len(parts) > 1 else parts[0]
+
+    def _thinned(
+        self, point: Point, fractions: Array, count: int, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        """A negative component takes away from the events that the others make."""
+        positive, kept = np.maximum(fractions, 0), list[dict[str, Array]]()
+        place = self.mix.parts[int(np.argmin(fractions))].place
+        if len({leaf.accepted is None for leaf in self.leaves() if len(leaf.observables) > 2}) > 1:
+            raise InputError("beside 'accepted', a negative share cannot be generated.", place)
+        while not kept or sum(map(length, kept)) < count:
+            size = int(1.1 * count * positive.sum()) + 10
+            events = self._drawn(point, positive / positive.sum(), size, rng, lambda _: None)
+            parts = np.array([child.density(events, point) for child in self.children])
+            odds = (fractions @ parts) / (positive @ parts)
+            if (odds < 0).any():
+                raise InputError("events cannot be generated: the sum goes below zero.", place)
+            kept.append(take(events, rng.random(size) < odds))
+        return take(join(kept), slice(count))
+
+
+Tree: TypeAlias = Leaf | Product | Blend

@@ -1,0 +1,195 @@
+"""How a mixture's shapes fall into independent domains. No numbers are needed to tell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from zemach.core.errors import InputError, Place, listed
+from zemach.expressions.parsing import Node
+from zemach.pdfs.base import Bound, Shape
+from zemach.pdfs.mixture import Mix, Part
+from zemach.physics.dalitz import INVARIANTS, Plot
+
+
+@dataclass(frozen=True)
+class Region:
+    """The observables of a fit, and the part of their space that it covers."""
+
+    observables: tuple[str, ...]
+    plot: Plot | None = None
+    #: Columns that the models use and that are functions of the plot's invariants.
+    derived: Mapping[str, Node] = field(default_factory=dict)
+    conditions: tuple[Node, ...] = ()
+
+    @property
+    def off_plot(self) -> list[str]:
+        """The observables that are not part of a Dalitz plot."""
+        return [name for name in self.observables if self.plot is None or name not in INVARIANTS]
+
+    def reach(self, nodes: Sequence[Node]) -> set[str]:
+        """The observables that these expressions tie together."""
+        names = {name for node in nodes for name in node.substituted(dict(self.derived)).names}
+        return names | set(INVARIANTS) if self.plot and names & set(INVARIANTS) else names
+
+    def tied(self, names: set[str]) -> list[str]:
+        """These observables, and any that a condition ties to them, in the region's order."""
+        ties = [tie for c in self.conditions if (tie := self.reach([c])) & names]
+        return [name for name in self.observables if name in names.union(*ties)]
+
+    def covered(self, model: Bound) -> set[str]:
+        return self.reach([node for shape in model.shapes() for node in shape.coordinates])
+
+
+def observables_of(
+    mix: Mix,
+    definition: Callable[[str, Shape], Node | None],
+    file_plot: Callable[[Place], Plot],
+) -> Region:
+    """The region without its conditions.
+
+    `definition` gives a column in terms of the invariants, if it is a function of those alone.
+    `file_plot` is asked when shapes span a Dalitz plot and none of them says which.
+    """
+    shapes = mix.shapes()
+    used = {n: shape for shape in shapes for node in shape.coordinates for n in node.names}
+    derived = {
+        name: node
+        for name, shape in used.items()
+        if name not in INVARIANTS and (node := definition(name, shape))
+    }
+    plots = [shape for shape in shapes if shape.plot]
+    for shape in plots[1:]:
+        if repr(shape.plot) != repr(plots[0].plot):  # by text, as NaN may stand for a mass
+            raise InputError(
+                f"'{shape.name}' and '{plots[0].name}' differ in their masses or identical "
+                "daughters, so they do not share a Dalitz plot.",
+                shape.place,
+            )
+    spanned = {n for name in used for n in (derived[name].names if name in derived else [name])}
+    if plots:
+        plot = plots[0].plot
+    elif len(spanned & set(INVARIANTS)) > 1 and len(set(used) & {*INVARIANTS, *derived}) > 1:
+        plot = file_plot(mix.place)
+    else:
+        return Region(tuple(used))
+    others = [name for name in used if name not in INVARIANTS and name not in derived]
+    return Region((*INVARIANTS, *others), plot, derived)
+
+
+@dataclass
+class Group:
+    """Models of one component that share observables, and so have one integral."""
+
+    observables: set[str]
+    models: list[Bound] = field(default_factory=list)
+    efficiency: list[Shape] = field(default_factory=list)
+
+
+def groups(part: Part, region: Region, efficiency: Sequence[Shape]) -> list[Group]:
+    found = [Group(region.covered(model), [model]) for model in part.models]
+    covered = {name for group in found for name in group.observables}
+    for shape in efficiency:
+        if extra := region.covered(shape) - covered:
+            raise InputError(
+                f"the efficiency '{shape.name}' depends on {listed(sorted(extra))}, and the model "
+                "does not.",
+                part.place,
+            )
+        found.append(Group(region.covered(shape), [], [shape]))
+    ties = [region.reach([condition]) for condition in region.conditions]
+    for tie in ties:
+        if tie & covered and not tie <= covered:
+            raise InputError(
+                f"a cut ties {listed(sorted(tie))} together, so they need one model or a list of "
+                "shapes. Move this sum to the outside.",
+                part.place,
+            )
+    merged: list[Group] = []
+    for group in (*found, *(Group(tie) for tie in ties if tie & covered)):
+        touching = [other for other in merged if other.observables & group.observables]
+        merged = [other for other in merged if not other.observables & group.observables]
+        both = [*touching, group]
+        merged.append(
+            Group(
+                {name for each in both for name in each.observables},
+                [model for each in both for model in each.models],
+                [shape for each in both for shape in each.efficiency],
+            )
+        )
+    for group in merged:
+        _check(group, region, part)
+    return sorted(merged, key=lambda group: part.models.index(group.models[0]))
+
+
+def _check(group: Group, region: Region, part: Part) -> None:
+    names = listed(sorted(group.observables))
+    on_plot = region.plot is not None and INVARIANTS[0] in group.observables
+    if len(group.observables) > (3 if on_plot else 2):
+        raise InputError(
+            f"the models and cuts tie {names} together, and at most two observables, or one "
+            "Dalitz plot, can be integrated at once.",
+            part.place,
+        )
+    if len(group.models) > 1 and any(isinstance(model, Mix) for model in group.models):
+        raise InputError(
+            f"a sum cannot be multiplied by another model of the same observables ({names}). "
+            "Put the product inside each component of the sum.",
+            part.place,
+        )
+
+
+def check_layout(mix: Mix, region: Region, efficiency: Sequence[Shape] = ()) -> None:
+    wanted = region.covered(mix)
+    for part in mix.parts:
+        found = groups(part, region, [*efficiency, *part.efficiency])
+        if missing := wanted - {name for group in found for name in group.observables}:
+            raise InputError(
+                f"this component has no model for {listed(sorted(missing))}, and another has. "
+                "Give 'model' a list, with a model for each observable.",
+                part.place,
+            )
+        if part.accepted and not (region.plot and INVARIANTS[0] in wanted):
+            raise InputError("'accepted' is for Dalitz plots.", (*part.place, "accepted"))
+        for group in found:
+            if isinstance(inner := group.models[0], Mix):
+                check_layout(inner, region, group.efficiency)
+
+
+def reference_part(mix: Mix) -> Part | None:
+    """The component whose accepted sample, and efficiency if given, all others refer to."""
+    parts = [part for part in mix.all_parts() if part.accepted]
+    for part in parts[1:]:
+        if part.accepted != parts[0].accepted:
+            raise InputError(
+                f"'{part.accepted}' differs from '{parts[0].accepted}'. A sample gives no "
+                "efficiency at a data event, so the components of one fit share one accepted "
+                "sample. Use 'efficiency' where they differ.",
+                (*part.place, "accepted"),
+            )
+    return next((part for part in parts if part.efficiency), parts[0]) if parts else None
+
+
+def check_backgrounds(mix: Mix, region: Region, reference: Part) -> None:
+    """Beside an accepted sample, each other component must be divisible by the efficiency."""
+    for part in mix.parts:
+        for group in groups(part, region, part.efficiency) if not part.accepted else []:
+            if isinstance(inner := group.models[0], Mix):
+                check_backgrounds(inner, region, reference)
+            elif INVARIANTS[0] in group.observables and not (
+                has_like(group) or reference.efficiency
+            ):
+                raise InputError(
+                    f"beside 'accepted', this component must be divided by the efficiency at "
+                    f"each event, which a sample does not give. Add 'efficiency' to "
+                    f"'{reference.name}', use a histogram here, or, if this model is before "
+                    f"acceptance, add 'accepted: {reference.accepted}' here.",
+                    part.place,
+                )
+
+
+def has_like(group: Group) -> bool:
+    """Whether it is one shape made from a sample, as a histogram is."""
+    model = group.models[0]
+    alone = len(group.models) == 1 and not group.efficiency
+    return alone and isinstance(model, Shape) and model.sample is not None

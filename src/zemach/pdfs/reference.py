@@ -1,0 +1,128 @@
+"""The region that a sum's fractions or yields refer to, which need not be where it is used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+
+from zemach.expressions.parsing import Node, apply, chained, name, number
+from zemach.pdfs.base import Bound, Shape
+from zemach.phasespace.base import Line
+
+if TYPE_CHECKING:
+    from zemach.pdfs.factorisation import Region
+    from zemach.pdfs.mixture import Mix
+
+
+def awaited(conditions: Sequence[Node]) -> bool:
+    """Whether a number in them is a result that is not known yet."""
+    return any(n.op == "number" and np.isnan(n.leaf) for c in conditions for n in c.walk())
+
+
+def between(column: str, low: float, high: float) -> list[Node]:
+    """The conditions of a range. An infinite end has none."""
+    ends = ((">=", low), ("<=", high))
+    return [apply(op, name(column), number(end)) for op, end in ends if np.isfinite(end)]
+
+
+@lru_cache(maxsize=256)
+def _line(column: str, conditions: tuple[Node, ...]) -> Line:
+    """A line finds its intervals by a scan, and keeps them."""
+    return Line((column,), ()).narrowed(conditions)
+
+
+@dataclass(frozen=True)
+class ReferenceRanges:
+    """Conditions that take the place of a region's own, in some of its columns."""
+
+    columns: tuple[str, ...]
+    conditions: tuple[Node, ...]
+
+    def applied_to(self, region: Region) -> Region:
+        names = region.reach([name(column) for column in self.columns])
+        kept = [c for c in region.conditions if not region.reach([c]) <= names]
+        own = [c.substituted(dict(region.derived)) for c in self.conditions]
+        return replace(region, conditions=(*kept, *own))
+
+
+class SumUse(NamedTuple):
+    """A sum at one place in a model, and the region that its fractions refer to there."""
+
+    mix: Mix
+    region: Region
+    #: The efficiencies around it. Its fractions are shares of the events that pass those.
+    efficiency: frozenset[str] = frozenset()
+
+    @property
+    def observables(self) -> set[str]:
+        return self.region.covered(self.mix)
+
+
+def reference_region(mix: Mix, outer: Region) -> Region:
+    """`outer` is that of the sum around this one, or else the region where it is used."""
+    return mix.ranges.applied_to(outer) if mix.ranges else outer
+
+
+def sums_in(model: Bound, outer: Region, efficiency: Sequence[Shape] = ()) -> Iterator[SumUse]:
+    """Every sum with fractions or yields, those inside convolutions and shifts too."""
+    if isinstance(model, Shape):
+        for inner in model.wrapped():
+            columns = sorted(outer.covered(inner))
+            box = replace(outer, conditions=without_gaps(outer.conditions, columns))
+            yield from sums_in(inner, box)
+        return
+    mix = cast("Mix", model)
+    region = reference_region(mix, outer)
+    if len(mix.parts) > 1 or mix.extended:
+        own = region.covered(mix)
+        names = frozenset(shape.name for shape in efficiency if region.covered(shape) & own)
+        yield SumUse(mix, region, names)
+    for part in mix.parts:
+        for each in (*part.models, *part.efficiency):
+            yield from sums_in(each, region, (*efficiency, *part.efficiency))
+
+
+def without_gaps(conditions: Sequence[Node], columns: Sequence[str]) -> tuple[Node, ...]:
+    """The conditions of the smallest box in these columns that holds the region."""
+    if awaited(conditions):
+        return tuple(conditions)
+    spans = {column: _line(column, tuple(conditions)).span for column in columns}
+    return tuple(end for column, span in spans.items() for end in between(column, *span))
+
+
+def conditions_on(region: Region, names: set[str]) -> list[Node]:
+    return [condition for condition in region.conditions if region.reach([condition]) & names]
+
+
+def agree(a: Region, b: Region, names: set[str]) -> bool:
+    """Whether two regions are the same in these observables. They count as the same while a
+    number in either is not known yet."""
+    ours, theirs = conditions_on(a, names), conditions_on(b, names)
+    if set(ours) == set(theirs) or awaited([*ours, *theirs]):
+        return True
+    if {c for c in ours if len(c.names) > 1} != {c for c in theirs if len(c.names) > 1}:
+        return False
+    for column in {column for condition in (*ours, *theirs) for column in condition.names}:
+        x, y = (np.ravel(_line(column, tuple(each)).intervals) for each in (ours, theirs))
+        if x.shape != y.shape or not np.allclose(x, y, 1e-9, 1e-15):
+            return False
+    return True
+
+
+def spanning(a: Region, b: Region, names: set[str]) -> Region:
+    """A region that holds both in these observables, and ties together what either does."""
+    ours, theirs = conditions_on(a, names), conditions_on(b, names)
+    conditions = [c for c in ours if c in theirs]
+    ours, theirs = ([c for c in each if c not in conditions] for each in (ours, theirs))
+    for column in sorted(names):
+        options = [[c for c in each if c.names == (column,)] for each in (ours, theirs)]
+        if all(options):
+            conditions.append(chained("or", [chained("and", each) for each in options]))
+    ties = [c for c in (*ours, *theirs) if len(set(c.names) & set(a.off_plot)) > 1]
+    # These hold everywhere. They only make one integral of the observables in them.
+    conditions += [apply("or", tie, apply("not", tie)) for tie in ties]
+    return replace(a, conditions=tuple(conditions))

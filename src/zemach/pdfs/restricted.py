@@ -1,0 +1,32 @@
+"""A density fitted with some of its region left out."""
+
+from collections.abc import Sequence
+
+from zemach.autodiff.perevent import Scaled
+from zemach.core.arrays import Columns
+from zemach.core.errors import InputError, listed
+from zemach.expressions.parsing import Node
+from zemach.inference.density import Evaluated, Prepared
+from zemach.parameters.space import Point
+from zemach.pdfs.composite import Blend
+
+
+class Restricted:
+    """Yields and fractions still refer to the whole region, so a purity from elsewhere holds."""
+
+    def __init__(self, density: Blend, kept: Sequence[Node]) -> None:
+        self._density, self._kept = density, kept
+        names = {name for condition in kept for name in condition.names}
+        for leaf in density.leaves():
+            if names & set(leaf.observables) and not names <= set(leaf.observables):
+                raise InputError(f"no one model is a function of all of {listed(sorted(names))}.")
+
+    def prepare(self, columns: Columns) -> Prepared:
+        return self._density.prepare(columns)
+
+    def at(self, point: Point) -> Evaluated:
+        whole, share = self._density.at(point), self._density.share(point, self._kept)
+        if self._density.extended:
+            return Evaluated(whole.on, share)
+        scale = share.reciprocal()
+        return Evaluated(lambda prepared: Scaled(whole.on(prepared), scale))

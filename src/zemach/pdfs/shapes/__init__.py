@@ -1,0 +1,1 @@
+"""Shapes that have a formula."""

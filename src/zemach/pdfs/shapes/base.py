@@ -1,0 +1,147 @@
+"""What all shapes of one variable with a formula have in common."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.jets import value_of
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import Place
+from zemach.expressions.evaluation import evaluate
+from zemach.expressions.parsing import Node
+from zemach.parameters.space import Point, Quantity
+from zemach.parameters.specs import Formulated
+from zemach.parameters.values import Value
+from zemach.pdfs.base import Binder, Factor, Formula, Integral, ModelSpec, Shape, Site
+from zemach.phasespace.base import Domain, Line, Support
+from zemach.phasespace.breakpoints import Mark, along
+
+#: A shape's values by their keys, and `span`: the range of its variable in the fit.
+Values: TypeAlias = SimpleNamespace
+
+
+class CurveSpec(ModelSpec):
+    of: Formulated
+    """The column that the shape is a function of, or an expression of one column or two."""
+
+    #: Keys whose values must stay above zero, and keys whose values cannot float.
+    positive: ClassVar[tuple[str, ...]] = ()
+    settings: ClassVar[tuple[str, ...]] = ()
+    #: Whether the shape has an edge, and the key that moves it, if one does.
+    edged: ClassVar[bool] = False
+    edge_key: ClassVar[str | None] = None
+    signed: ClassVar[bool] = False
+    #: Whether it has `junctions`.
+    piecewise: ClassVar[bool] = False
+
+    @abstractmethod
+    def density(self, x: Numeric, p: Values) -> Numeric:
+        """Up to a constant."""
+
+    def integral(self, low: float, high: float, p: Values) -> Numeric | None:
+        """Of `density`, where there is a closed form. The limits may be infinite."""
+        return None
+
+    def features(self, p: Values) -> Array:
+        """Positions that frame the peak, so that no integration rule can step over it."""
+        return np.empty(0)
+
+    def junctions(self, p: Values) -> list[Numeric]:
+        """Positions where its pieces meet, and its curvature jumps."""
+        return []
+
+    def support(self, p: Values) -> tuple[float, float]:
+        """Outside this the shape is negligible."""
+        return -np.inf, np.inf
+
+    def check(self, p: Values) -> None:
+        """Refuse starting values that make no sense. Some may be NaN: not known yet."""
+
+    def bind(self, binder: Binder, name: str) -> Shape:
+        scope, place = binder.scope, ("models", name)
+
+        def bound(key: str, value: Value, *index: int) -> Quantity:
+            if key in self.settings:
+                return Quantity.fixed(scope.number(value, (*place, key)))
+            slot = ".".join(map(str, (name, key, *index)))
+            return scope.value(slot, 0 if key in self.positive else -np.inf)
+
+        quantities: dict[str, Quantity] = {}
+        for key, value in self.entries():
+            if isinstance(value, Value):
+                quantities[key] = bound(key, value)
+            elif isinstance(value, list):
+                quantities[key] = _listed([bound(key, v, i) for i, v in enumerate(value, 1)])
+        start = scope.space.start()
+        self.check(Values(**{key: start[q] for key, q in quantities.items()}))
+        node = binder.coordinate(self.of, (*place, "of"))
+        return _BoundCurve(name, place, (node,), self, quantities)
+
+
+def _listed(items: list[Quantity]) -> Quantity:
+    free = frozenset().union(*(item.free for item in items))
+    return Quantity(lambda point: [point[item] for item in items], free)
+
+
+@dataclass(eq=False)
+class _BoundCurve(Shape):
+    name: str
+    place: Place
+    coordinates: tuple[Node, ...]
+    spec: CurveSpec
+    quantities: dict[str, Quantity]
+
+    def placed(self, site: Site) -> Factor:
+        node = site.expressed(self.coordinates[0])
+        return _Curve(self, node, site.domain.extent(node))
+
+
+class _Curve(Formula):
+    def __init__(self, shape: _BoundCurve, node: Node, span: tuple[float, float]) -> None:
+        self._shape, self._spec, self._node, self._span = shape, shape.spec, node, span
+        self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
+        self.edged, self.signed = self._spec.edged, shape.name if self._spec.signed else None
+        self.piecewise = self._spec.piecewise
+        self.moving_junctions = self.piecewise and bool(self.free)
+        edge = self._spec.edge_key
+        self.moving_edge = (*shape.place, edge) if edge and shape.quantities[edge].free else None
+
+    def _values(self, point: Point) -> Values:
+        quantities = self._shape.quantities
+        return Values(span=self._span, **{key: point[q] for key, q in quantities.items()})
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        node = self._node
+        x = columns[str(node.leaf)] if node.op == "name" else evaluate(node, columns.__getitem__)
+        return self._spec.density(x, self._values(point))
+
+    def marks(self, point: Point) -> list[Mark]:
+        return along(self._node, self._spec.features(self._values(point)), self.edged)
+
+    def junctions(self, point: Point) -> list[Mark]:
+        found = self._spec.junctions(self._values(point))
+        return along(self._node, map(value_of, found)) if found else []
+
+    def support(self, point: Point) -> Support:
+        if self._node.op != "name":
+            return {}
+        return {str(self._node.leaf): self._spec.support(self._values(point))}
+
+    def exact_integral(self, domain: Domain) -> Integral | None:
+        known = type(self._spec).integral is not CurveSpec.integral
+        if not (known and isinstance(domain, Line) and self._node.op == "name"):
+            return None
+
+        def integrate(point: Point) -> Expansion:
+            p = self._values(point)
+            parts: list[Any] = [self._spec.integral(a, b, p) for a, b in domain.intervals]
+            return Expansion.of(sum(parts[1:], parts[0]), point.size)
+
+        return integrate

@@ -1,0 +1,123 @@
+"""A model that is convolved with a Gaussian in each variable."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from operator import matmul
+
+import numpy as np
+
+from zemach.autodiff.jets import erfc, linear, product, value_of, where
+from zemach.core.arrays import Array, Numeric
+from zemach.parameters.space import Point
+from zemach.pdfs.base import Site
+from zemach.pdfs.shapes.peaks import bell
+from zemach.pdfs.shapes.wrapper import Corrected, Wrapper
+from zemach.phasespace import splines
+from zemach.phasespace.base import positions
+from zemach.phasespace.breakpoints import Mark, on
+from zemach.phasespace.quadrature import edges_within, gauss
+
+_STEPS_PER_SIGMA = 6
+_MOST_STEPS = {1: 3000, 2: 900}
+_REACH = 8  # sigmas beyond the range that the inner model is taken from
+
+
+class Convolved(Wrapper):
+    """The convolution is summed, by Gauss rules that follow the inner model, at the nodes of a
+    regular grid, and a spline runs through those. Only the spline meets the events."""
+
+    def __init__(self, shape: Corrected, site: Site) -> None:
+        super().__init__(shape, site)
+        self._grids, self._edges = [], []
+        marks = [mark for point in site.anchors for mark in self._inner.marks(point)]
+        for key, span, outer, margin, (_, sigma) in zip(
+            self._names, self._spans, self._outer, self._margins, self._values, strict=True
+        ):
+            low, high = span[0] - outer, span[1] + outer
+            least = min(point[sigma] for point in site.anchors)
+            most = _MOST_STEPS[len(self._names)] * min((high - low) / (span[1] - span[0]), 2)
+            steps = np.clip(_STEPS_PER_SIGMA * (high - low) / least, 30, most)
+            step = (high - low) / int(steps)
+            self._grids.append(low + step * np.arange(-2, int(steps) + 3))
+            start, stop = low - margin, high + margin
+            even = np.arange(start, stop, 2 * max(least, _STEPS_PER_SIGMA * step))
+            found = positions(marks, key, np.linspace(start, stop, 2001))
+            self._edges.append(edges_within(start, stop, even, found, np.array(span)))
+        self._fixed = None if self._inner.free else self._contents(site.anchors[0])
+
+    def _margin(self, axis: int, point: Point) -> float:
+        mean, sigma = self._values[axis]
+        return _REACH * point[sigma] + abs(point[mean])
+
+    def _chance_below(self, axis: int, x: Array, end: float, point: Point) -> Array:
+        mean, sigma = self._values[axis]
+        return erfc((x + point[mean] - end) / (np.sqrt(2) * point[sigma])) / 2
+
+    def _rules(self, point: Point) -> list[tuple[Array, Array]]:
+        """For each variable, nodes and weights whose panels end at the inner model's junctions."""
+
+        def rule(key: str, edges: Array) -> tuple[Array, Array]:
+            if marks := self._inner.junctions(point):
+                found = positions(marks, key, np.linspace(edges[0], edges[-1], 2001))
+                edges = edges_within(edges[0], edges[-1], edges, found)
+            return gauss(edges[:-1], edges[1:], 8 if len(self._names) == 1 else 6)
+
+        return point.cached((self, "rules"), lambda: list(map(rule, self._names, self._edges)))
+
+    def _contents(self, point: Point) -> Numeric:
+        """The inner model at the rules' nodes, times their weights."""
+        nodes, weights = (
+            np.meshgrid(*each, indexing="ij") for each in zip(*self._rules(point), strict=True)
+        )
+        columns = {key: x.ravel() for key, x in zip(self._names, nodes, strict=True)}
+        size = np.prod(weights, axis=0)
+        values = self._inner.formula(columns, point)
+        if any(self._outer):  # a formula need not be defined so far beyond the range
+            values = where(np.isfinite(values), values, 0.0)
+        return linear(lambda d: np.broadcast_to(d, size.size).reshape(size.shape) * size, values)
+
+    def _table(self, point: Point) -> Numeric:
+        table = self._contents(point) if self._fixed is None else self._fixed
+        for grid, (nodes, _), (mean, sigma) in zip(
+            self._grids, self._rules(point), self._values, strict=True
+        ):
+            # The spline adds a little smearing of its own.
+            width = np.sqrt(
+                point[sigma] * point[sigma] - splines.VARIANCE * (grid[1] - grid[0]) ** 2
+            )
+            kernel = bell(grid[:, None] - nodes - point[mean], width)
+            table = linear(np.transpose, product(kernel, table, matmul)) / width
+        return table
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        table = point.cached(self, lambda: self._table(point))
+        steps = [
+            (columns[key] - g[0]) / (g[1] - g[0])
+            for key, g in zip(self._names, self._grids, strict=True)
+        ]
+        return splines.spline(table, steps)
+
+    def marks(self, point: Point) -> list[Mark]:
+        return [
+            on(key, g[:: 3 * _STEPS_PER_SIGMA])
+            for key, g in zip(self._names, self._grids, strict=True)
+        ]
+
+    def error(self, point: Point) -> float:
+        errors = [super().error(point)]
+        for grid, margin, (mean, sigma) in zip(
+            self._grids, self._margins, self._values, strict=True
+        ):
+            errors.append(0.004 * ((grid[1] - grid[0]) / point[sigma]) ** 4)  # the spline's
+            errors.append(np.exp(-0.5 * (max(margin - abs(point[mean]), 0) / point[sigma]) ** 2))
+        if self._inner.free:  # a peak of the inner model may have moved off its panels
+            errors.append(abs(self._inside(point) - 1))
+        return float(max(errors))
+
+    def _inside(self, point: Point) -> float:
+        """The rules' integral of the inner model over the range, which should be 1."""
+        contents = value_of(self._contents(point))
+        for (nodes, _), (low, high) in zip(self._rules(point), self._spans, strict=True):
+            contents = ((nodes > low) & (nodes < high)) @ contents
+        return float(contents)

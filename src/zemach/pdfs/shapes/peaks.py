@@ -1,0 +1,294 @@
+"""Peaked shapes of one variable."""
+
+import math
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from zemach.autodiff.jets import Jet, chain, chain2, exprel, linear, value_of, where
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import InputError
+from zemach.parameters.specs import Adjustable, Bounds
+from zemach.parameters.values import read_value
+from zemach.pdfs.shapes.base import CurveSpec, Values
+from zemach.physics import lineshapes
+from zemach.physics.barriers import HIGHEST_SPIN, barrier
+from zemach.physics.kinematics import breakup_momentum2
+
+_SIGMAS = np.array([-8, -5, -3, -1.5, 0, 1.5, 3, 5, 8])
+#: For tails that fall as a power: each step is four times the last.
+_FAR = np.concatenate([-(4.0 ** np.arange(12, -1, -1)), [0], 4.0 ** np.arange(13)])
+_ROOT_HALF_PI = math.sqrt(math.pi / 2)
+
+
+def bell(offset: Numeric, sigma: Numeric) -> Numeric:
+    """exp(-offset² / 2σ²). It is in most fits, so its derivatives are written out."""
+    inverse = 1 / value_of(sigma)
+    z = value_of(offset) * inverse
+    z2 = z * z
+    value = np.exp(-0.5 * z2)
+    if not isinstance(sigma, Jet):
+        if not isinstance(offset, Jet):
+            return value
+        return chain(offset, value, -inverse * z * value, (inverse * inverse * value) * (z2 - 1))
+    once, twice = inverse * value, inverse * inverse * value
+    curvatures = ((z2 - 1) * twice, z * (2 - z2) * twice, z2 * (z2 - 3) * twice)
+    return chain2(offset, sigma, value, (-z * once, z2 * once), curvatures)
+
+
+def _tail(z: Numeric) -> Numeric:
+    """The integral of exp(-t²/2) from z up."""
+    v = float(value_of(z))
+    area = _ROOT_HALF_PI * math.erfc(v / math.sqrt(2))
+    if not isinstance(z, Jet):
+        return area
+    height = math.exp(-0.5 * v * v)
+    return chain(z, area, -height, v * height)
+
+
+def _bell_area(low: Numeric, high: Numeric) -> Numeric:
+    """Of exp(-z²/2). Taken from the nearer tail, so that it is accurate far out."""
+    return (
+        _tail(-high) - _tail(-low) if value_of(high) < -value_of(low) else _tail(low) - _tail(high)
+    )
+
+
+def _standard(x: float, mean: Numeric, sigma: Numeric) -> Numeric:
+    return x if math.isinf(x) else (x - mean) / sigma
+
+
+def _around(p: Values, below: float, above: float) -> tuple[float, float]:
+    nearest = np.clip(p.mean, *p.span)
+    return nearest - 9 * below, nearest + 9 * above
+
+
+class Gaussian(CurveSpec):
+    """exp(−(x − mean)² / (2 sigma²))"""
+
+    type: Literal["gaussian"]
+    mean: Adjustable
+    sigma: Adjustable
+
+    positive: ClassVar = ("sigma",)
+
+    def density(self, x: Numeric, p: Values) -> Numeric:
+        return bell(x - p.mean, p.sigma)
+
+    def integral(self, low: float, high: float, p: Values) -> Numeric:
+        mean, sigma = value_of(p.mean), value_of(p.sigma)
+        ends = [(x - mean) / sigma for x in (low, high)]
+        area = _bell_area(*ends)
+        if not isinstance(p.mean, Jet) and not isinstance(p.sigma, Jet):
+            return sigma * area
+        # z^k exp(-z²/2) at the upper end less that at the lower, for k = 0 to 3.
+        a, b = (min(max(z, -50.0), 50.0) for z in ends)
+        at_a, at_b = math.exp(-0.5 * a * a), math.exp(-0.5 * b * b)
+        edge = [b**k * at_b - a**k * at_a for k in range(4)]
+        curvatures = [-each / sigma for each in edge[1:]]
+        return chain2(p.mean, p.sigma, sigma * area, (-edge[0], area - edge[1]), curvatures)
+
+    def features(self, p: Values) -> Array:
+        return p.mean + p.sigma * _SIGMAS
+
+    def support(self, p: Values) -> tuple[float, float]:
+        return _around(p, p.sigma, p.sigma)
+
+
+class BifurcatedGaussian(CurveSpec):
+    """A Gaussian with one width below the mean and another above it"""
+
+    type: Literal["bifurcated_gaussian"]
+    mean: Adjustable
+    sigma_low: Adjustable
+    sigma_high: Adjustable
+
+    positive: ClassVar = ("sigma_low", "sigma_high")
+    piecewise: ClassVar = True
+
+    def density(self, x: Numeric, p: Values) -> Numeric:
+        offset = x - p.mean
+        return bell(offset, where(offset < 0, p.sigma_low, p.sigma_high))
+
+    def integral(self, low: float, high: float, p: Values) -> Numeric:
+        area = 0.0
+        if low < p.mean:
+            top = _standard(high, p.mean, p.sigma_low) if high < p.mean else 0.0
+            area += p.sigma_low * _bell_area(_standard(low, p.mean, p.sigma_low), top)
+        if high > p.mean:
+            bottom = _standard(low, p.mean, p.sigma_high) if low >= p.mean else 0.0
+            area += p.sigma_high * _bell_area(bottom, _standard(high, p.mean, p.sigma_high))
+        return area
+
+    def features(self, p: Values) -> Array:
+        return p.mean + np.where(_SIGMAS < 0, p.sigma_low, p.sigma_high) * _SIGMAS
+
+    def junctions(self, p: Values) -> list[Numeric]:
+        return [p.mean]
+
+    def support(self, p: Values) -> tuple[float, float]:
+        return _around(p, p.sigma_low, p.sigma_high)
+
+
+class _TailedGaussian(CurveSpec):
+    mean: Adjustable
+    sigma: Adjustable
+
+    piecewise: ClassVar = True
+
+    def tails(self, p: Values) -> dict[int, tuple[Numeric, Numeric]]:
+        """alpha and n, by the side that the tail is on: -1 or +1."""
+        raise NotImplementedError
+
+    def density(self, x: Numeric, p: Values) -> Numeric:
+        z = (x - p.mean) / p.sigma
+        exponent = -0.5 * z * z
+        for side, (alpha, n) in self.tails(p).items():
+            beyond = side * z - alpha
+            tail = -0.5 * alpha * alpha - n * np.log(1 + np.maximum(beyond, 0.0) * (alpha / n))
+            exponent = where(beyond > 0, tail, exponent)
+        return np.exp(exponent)
+
+    def integral(self, low: float, high: float, p: Values) -> Numeric:
+        ends = {-1: _standard(low, p.mean, p.sigma), 1: _standard(high, p.mean, p.sigma)}
+        core, area = dict(ends), 0.0
+        for side, (alpha, n) in self.tails(p).items():
+            near, far = side * ends[-side], side * ends[side]
+            if far > alpha:
+                core[side] = side * alpha
+                area += _power_area(near if near > alpha else alpha, far, alpha, n)
+        if core[-1] < core[1]:
+            area += _bell_area(core[-1], core[1])
+        return p.sigma * area
+
+    def features(self, p: Values) -> Array:
+        joins = [side * alpha for side, (alpha, _) in self.tails(p).items()]
+        return p.mean + p.sigma * np.concatenate([_SIGMAS, joins, _FAR[np.abs(_FAR) > 8]])
+
+    def junctions(self, p: Values) -> list[Numeric]:
+        mean, sigma = value_of(p.mean), value_of(p.sigma)
+        return [mean + side * value_of(a) * sigma for side, (a, _) in self.tails(p).items()]
+
+
+def _power_area(near: Numeric, far: Numeric, alpha: Numeric, n: Numeric) -> Numeric:
+    """Of a Crystal Ball's tail between two distances from the mean, in sigmas. Smooth at n = 1."""
+    start = np.log(1 + (near - alpha) * alpha / n)
+    scale = n / alpha * np.exp((1 - n) * start - 0.5 * alpha * alpha)
+    if math.isinf(value_of(far)):
+        return scale / (n - 1) if n > 1 else np.inf
+    stretch = np.log(1 + (far - alpha) * alpha / n) - start
+    return scale * stretch * exprel((1 - n) * stretch)
+
+
+class CrystalBall(_TailedGaussian):
+    """A Gaussian that turns, `alpha` sigmas from the mean, into a tail of power −`n`"""
+
+    type: Literal["crystal_ball"]
+    alpha: Adjustable
+    n: Adjustable
+    side: Literal["low", "high"] = "low"
+    """The side that the tail is on."""
+
+    positive: ClassVar = ("sigma", "alpha", "n")
+
+    def tails(self, p: Values) -> dict[int, tuple[Numeric, Numeric]]:
+        return {-1 if self.side == "low" else 1: (p.alpha, p.n)}
+
+
+class DoubleCrystalBall(_TailedGaussian):
+    """A Crystal Ball with a tail on each side"""
+
+    type: Literal["double_crystal_ball"]
+    alpha_low: Adjustable
+    n_low: Adjustable
+    alpha_high: Adjustable
+    n_high: Adjustable
+
+    positive: ClassVar = ("sigma", "alpha_low", "n_low", "alpha_high", "n_high")
+
+    def tails(self, p: Values) -> dict[int, tuple[Numeric, Numeric]]:
+        return {-1: (p.alpha_low, p.n_low), 1: (p.alpha_high, p.n_high)}
+
+
+class JohnsonSU(CurveSpec):
+    """exp(−(gamma + delta asinh u)² / 2) / √(1 + u²), with u = (x − location) / scale"""
+
+    type: Literal["johnson_su"]
+    location: Adjustable
+    scale: Adjustable
+    gamma: Adjustable
+    delta: Adjustable
+
+    positive: ClassVar = ("scale", "delta")
+
+    def density(self, x: Numeric, p: Values) -> Numeric:
+        u = (x - p.location) / p.scale
+        return bell(p.gamma + p.delta * np.arcsinh(u), 1.0) / np.sqrt(1 + u * u)
+
+    def integral(self, low: float, high: float, p: Values) -> Numeric:
+        ends = [
+            x if math.isinf(x) else p.gamma + p.delta * np.arcsinh((x - p.location) / p.scale)
+            for x in (low, high)
+        ]
+        return p.scale / p.delta * _bell_area(*ends)
+
+    def features(self, p: Values) -> Array:
+        return p.location + p.scale * np.sinh(np.clip((_SIGMAS - p.gamma) / p.delta, -40, 40))
+
+
+class Voigt(CurveSpec):
+    """A non-relativistic Breit-Wigner of full width `width`, convolved with a Gaussian"""
+
+    type: Literal["voigt"]
+    mean: Adjustable
+    sigma: Adjustable
+    width: Adjustable
+
+    positive: ClassVar = ("sigma", "width")
+
+    def density(self, x: Numeric, p: Values) -> Numeric:
+        from scipy.special import wofz
+
+        z = (x - p.mean + 0.5j * p.width) / (math.sqrt(2) * p.sigma)
+        v = value_of(z)
+        w = wofz(v)
+        if isinstance(z, Jet):
+            slope = 2j / math.sqrt(math.pi) - 2 * v * w
+            w = chain(z, w, slope, -2 * (w + v * slope))
+        return linear(np.real, w)
+
+    def features(self, p: Values) -> Array:
+        return p.mean + (p.sigma + p.width / 2) * _FAR
+
+
+class BreitWigner(CurveSpec):
+    """x Γ(x) / ((mass² − x²)² + mass² Γ(x)²), with the running width of a Dalitz term"""
+
+    type: Literal["breit_wigner"]
+    mass: Adjustable
+    width: Adjustable
+    spin: Annotated[int, Field(ge=0, le=HIGHEST_SPIN)]
+    masses: Bounds
+    """Of the two particles that it decays to. Like all its values, in GeV."""
+    radius: Adjustable = read_value(4.0)
+
+    positive: ClassVar = ("mass", "width")
+    settings: ClassVar = ("masses",)
+
+    def check(self, p: Values) -> None:
+        if min(p.masses) < 0 or p.mass <= sum(p.masses):
+            raise InputError("'mass' must lie above the sum of the two 'masses'.")
+        if p.mass > 300:
+            raise InputError("its values and its column must be in GeV, as 'radius' is in 1/GeV.")
+
+    def density(self, x: Numeric, p: Values) -> Numeric:
+        above = x > sum(p.masses)
+        m = where(above, x, value_of(p.mass))
+        s = m * m
+        q2, pole_q2 = (breakup_momentum2(each, *p.masses) for each in (s, p.mass * p.mass))
+        form = barrier(self.spin, q2, pole_q2, p.radius)
+        width = lineshapes.running_width(s, p.mass, p.width, self.spin, q2, pole_q2, form)
+        return where(above, m * width / ((p.mass * p.mass - s) ** 2 + (p.mass * width) ** 2), 0.0)
+
+    def features(self, p: Values) -> Array:
+        return np.append(p.mass + p.width / 2 * _FAR, sum(p.masses))

@@ -1,0 +1,341 @@
+"""A shape that the file writes as an expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from zemach.autodiff.jets import Jet, as_jet, value_of
+from zemach.core.arrays import Array, Columns, Numeric
+from zemach.core.errors import InputError, Place, at
+from zemach.core.messages import Safe
+from zemach.expressions.evaluation import evaluate
+from zemach.expressions.parsing import Node, apply, name, number
+from zemach.parameters.space import Point, Quantity, Space
+from zemach.parameters.specs import Adjustable, Formulated, Name, Strings
+from zemach.pdfs.base import (
+    Binder,
+    Bound,
+    Coverage,
+    EmptyBins,
+    Factor,
+    Formula,
+    ModelSpec,
+    Shape,
+    Site,
+)
+from zemach.phasespace import junctions
+from zemach.phasespace.base import Line, positions
+from zemach.phasespace.breakpoints import Mark, along, kinks, on
+
+
+class Custom(ModelSpec):
+    """Any expression of columns and parameters, normalised numerically."""
+
+    type: Literal["expression"]
+    of: Strings = []
+    """The columns that the formula uses."""
+    models: dict[Name, str] = {}
+    """Shapes that it knows by these names. Each stands for its own formula, not normalised."""
+    formula: Formulated
+    parameters: dict[Name, Adjustable] = {}
+    """Values that the formula knows by these names. It may use the file's parameters too."""
+
+    def bind(self, binder: Binder, model: str) -> Shape:
+        scope, place, quantities = binder.scope, ("models", model), {}
+        names = self.formula.tree.names
+        if not self.of and not self.models:
+            raise InputError("'of' is missing: name the columns that the formula uses.")
+        own = [*self.of, *self.parameters, *self.models]
+        for key in own:
+            section = "parameters" if key in self.parameters else "models"
+            where = (*place, "of") if key in self.of else (*place, section, key)
+            if key not in names:
+                raise InputError(f"the formula does not use '{key}'.", where)
+            if scope.is_known(key) or own.count(key) > 1:
+                raise InputError(f"'{key}' would have two meanings here. Rename one.", where)
+        with at(*place, "formula"):
+            for key in names:
+                if key in self.parameters:
+                    quantities[key] = scope.value(f"{model}.{key}")
+                elif key not in own:
+                    quantities[key] = scope.named(key)
+            kinks(self.formula.tree)  # refuses what cannot be integrated
+        parts = {key: _part(binder, m, (*place, "models", key)) for key, m in self.models.items()}
+        nodes = [*map(name, self.of), *(n for part in parts.values() for n in part.coordinates)]
+        distinct, tree = tuple(dict.fromkeys(nodes)), self.formula.tree
+        return _BoundCustom(model, place, distinct, self.of, tree, quantities, parts, scope.space)
+
+
+class Plugged(ModelSpec):
+    """A Python function of columns and parameters, normalised numerically."""
+
+    type: Literal["plugin"]
+    function: str
+    """Its name, under `@zemach.shape` in a file given with `--plugin`."""
+    of: Annotated[Strings, Field(min_length=1, max_length=2)]
+    """The columns that are its first arguments."""
+    parameters: dict[Name, Adjustable] = {}
+    """Its other arguments."""
+
+    def bind(self, binder: Binder, model: str) -> Shape:
+        place = ("models", model)
+        with at(*place, "function"):
+            plugin = binder.library.plugin(self.function, "shape")
+        positions = dict(zip(plugin.arguments, self.of, strict=False))
+        with at(*place, "parameters"):
+            plugin.check([*positions, *self.parameters])
+        if len(positions) < len(self.of) or {*self.of, *positions} & set(self.parameters):
+            raise InputError(
+                "its first arguments are the columns, and the others parameters.", place
+            )
+        quantities = {key: binder.scope.value(f"{model}.{key}") for key in self.parameters}
+        nodes, given = tuple(map(name, self.of)), positions | {key: key for key in quantities}
+
+        def function(lookup: Callable[[str], Numeric]) -> Numeric:
+            with at(*place):
+                return plugin({argument: lookup(key) for argument, key in given.items()})
+
+        # The tree only tells which numbers to look for peaks around.
+        tree = apply("*", *nodes, *map(name, quantities))
+        space = binder.scope.space
+        return _BoundCustom(model, place, nodes, self.of, tree, quantities, {}, space, function)
+
+
+def _part(binder: Binder, reference: str, place: Place) -> Shape:
+    model = binder.model(reference, place)
+    if not isinstance(model, Shape) or model.plot is not None:
+        raise InputError("a sum or a Dalitz model cannot be part of a formula.", place)
+    return model
+
+
+@dataclass(eq=False)
+class _BoundCustom(Shape):
+    name: str
+    place: Place
+    coordinates: tuple[Node, ...]
+    columns: list[str]
+    tree: Node
+    quantities: dict[str, Quantity]
+    parts: dict[str, Shape]
+    space: Space
+    function: Callable[[Callable[[str], Numeric]], Numeric] | None = None
+
+    def shapes(self) -> list[Shape]:
+        return [self, *(shape for part in self.parts.values() for shape in part.shapes())]
+
+    def wrapped(self) -> list[Bound]:
+        return [model for part in self.parts.values() for model in part.wrapped()]
+
+    def placed(self, site: Site) -> Factor:
+        return _Plugged(self, site) if self.function else _Custom(self, site)
+
+
+class _Custom(Formula):
+    def __init__(self, shape: _BoundCustom, site: Site) -> None:
+        self._quantities, self.signed = shape.quantities, shape.name
+        self._tree, self._domain = site.expressed(shape.tree), site.domain
+        self._name, self._margins = shape.name, site.margins
+        self._axes = [
+            (n, site.domain.extent(n)) for n in map(site.expressed, map(name, shape.columns))
+        ]
+        self._parts = {
+            key: part.placed(replace(site, accepted=None)) for key, part in shape.parts.items()
+        }
+        self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
+        self.free = self.free.union(*(part.free for part in self._parts.values()))
+        self._free_names = [shape.space.free[index].name for index in sorted(self.free)]
+        self.edged = any(part.edged for part in self._parts.values())
+        self.moving_edge = next(
+            (p.moving_edge for p in self._parts.values() if p.moving_edge), None
+        )
+        joins = kinks(self._tree)
+        if any(set(join.node.names) & set(self._parts) for join in joins):
+            raise InputError(
+                "a step or a kink cannot depend on another model's value.", shape.place
+            )
+        floating = {key for key, quantity in shape.quantities.items() if quantity.free}
+
+        def moving(marks: list[Mark]) -> list[Mark]:
+            return [m for m in marks if set(m.node.names) & floating and self._placed(m.node)]
+
+        self._moving = moving(joins)
+        if joins and not self._joins_smoothly(site.anchors[0], joins):
+            self.edged = True
+        if self._moving and not self._joins_smoothly(site.anchors[0], self._moving):
+            self.moving_edge = (*shape.place, "formula")
+        peaks = [n.args[0] for n in self._tree.walk() if n.op == "bifurcated_gaussian"]
+        joins += [m for n in peaks if not set(n.names) & set(self._parts) for m in along(n, [0])]
+        distinct = {(join.node, *join.values): join for join in joins}
+        self._joins = [join for join in distinct.values() if self._placed(join.node)]
+        self.piecewise = bool(self._joins) or any(p.piecewise for p in self._parts.values())
+        self.moving_junctions = bool(moving(self._joins)) or any(
+            part.moving_junctions for part in self._parts.values()
+        )
+
+    def _placed(self, node: Node) -> bool:
+        return any(name not in self._quantities for name in node.names)
+
+    def _numbers(self, point: Point) -> dict[str, Node]:
+        return {key: number(value_of(point[q])) for key, q in self._quantities.items()}
+
+    def _joins_smoothly(self, point: Point, joins: list[Mark]) -> bool:
+        """Whether value and slope are the same on both sides, as at a Crystal Ball's join."""
+        line = self._domain
+        if not isinstance(line, Line) or not np.isfinite(line.span).all():
+            return False
+        scan, numbers = np.linspace(*line.span, 2001), self._numbers(point)
+        x = positions(
+            [j._replace(node=j.node.substituted(numbers)) for j in joins], line.name, scan
+        )
+        step = 1e-10 * (scan[-1] - scan[0])
+        sides = [
+            as_jet(self.formula({line.name: Jet(at, {0: 1.0}, {})}, point))
+            for at in (x - step, x + step, scan)
+        ]
+        for part in (lambda side: side.value, lambda side: side.first.get(0, 0.0)):
+            left, right, everywhere = map(part, sides)
+            if not np.all(np.abs(left - right) <= 1e-4 * np.nanmax(np.abs(everywhere))):
+                return False
+        return True
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        known = {key: point[quantity] for key, quantity in self._quantities.items()}
+        known |= {key: part.formula(columns, point) for key, part in self._parts.items()}
+        return evaluate(self._tree, lambda key: known[key] if key in known else columns[key])
+
+    def error(self, point: Point) -> float:
+        return max((part.error(point) for part in self._parts.values()), default=0.0)
+
+    def remarks(self, data: Columns) -> list[str]:
+        return [remark for part in self._parts.values() for remark in part.remarks(data)]
+
+    def empty_bins(self, data: Columns) -> list[EmptyBins]:
+        return [each for part in self._parts.values() for each in part.empty_bins(data)]
+
+    def coverage(self) -> list[Coverage]:
+        return [each for part in self._parts.values() for each in part.coverage()]
+
+    def warnings_at(self, point: Point) -> list[str]:
+        found = [text for part in self._parts.values() for text in part.warnings_at(point)]
+        if self._moves_a_kink(point):
+            text = (
+                f"At these values the shape '{self._name}' has a step or a kink that a floating "
+                "value moves. The Hessian cannot follow that, so a fit's errors are not reliable. "
+                "Let the pieces meet with the same value and slope, or fix where they meet."
+            )
+            found.append(Safe(text, self._free_names))
+        return found
+
+    def _moves_a_kink(self, point: Point) -> bool:
+        """Pieces that join smoothly at the start need not do so at other values."""
+        return bool(self._moving) and not self._joins_smoothly(point, self._moving)
+
+    def _needed(self, column: str) -> tuple[float, float]:
+        """The stretch of a column where the shape is evaluated."""
+        (low, high), margin = self._domain.extent(name(column)), self._margins.get(column, 0.0)
+        return low - margin, high + margin
+
+    def junctions(self, point: Point) -> list[Mark]:
+        found = [mark for part in self._parts.values() for mark in part.junctions(point)]
+        numbers = self._numbers(point)
+        own = [join._replace(node=join.node.substituted(numbers)) for join in self._joins]
+        line = self._domain
+        if not own or not isinstance(line, Line) or not np.isfinite(line.span).all():
+            return found + own
+        low, high = self._needed(line.name)
+        x = junctions.located(own, line.name, low, high)
+        hard = any(join.hard for join in own)  # else they are the peaks of bifurcated Gaussians
+        return [*found, on(line.name, junctions.graded(x, high - low) if hard else x)]
+
+    def closures(self) -> list[dict[str, Any]]:
+        return [closure for part in self._parts.values() for closure in part.closures()]
+
+    def marks(self, point: Point) -> list[Mark]:
+        tree = self._tree.substituted(self._numbers(point))
+        found = [mark for mark in kinks(tree) if mark.node.names]
+        found += [mark for part in self._parts.values() for mark in part.marks(point)]
+        axes = [(node, span) for node, span in self._axes if np.isfinite(span).all()]
+        if len(self._axes) == 1 and isinstance(self._domain, Line):
+            return found + [mark for axis in axes for mark in _near_numbers(tree, *axis)]
+        found += [mark for node, span in axes for mark in along(node, np.linspace(*span, 7))]
+        return found + self._near_zeros(tree)
+
+    def _near_zeros(self, tree: Node) -> list[Mark]:
+        """In two dimensions marks are dear. A peak lies where a column, or something like
+        x - 0.77, passes through zero."""
+        suspects = [node for node, _ in self._axes] + [
+            node
+            for node in tree.walk()
+            if node.op in ("+", "-") and sum(bool(arg.names) for arg in node.args) == 1
+        ]
+        found = []
+        for node in dict.fromkeys(n for n in suspects if not set(n.names) & set(self._parts)):
+            low, high = self._domain.extent(node)
+            steps = (high - low) * 12.0 ** -np.arange(1, 4)
+            if np.isfinite(high - low) and low <= steps[-1] and high >= -steps[-1]:
+                found += along(node, [*-steps, 0, *steps])
+        return found
+
+
+class _Plugged(_Custom):
+    """A plugin's code cannot be read, so in one column its junctions are found from its values."""
+
+    def __init__(self, shape: _BoundCustom, site: Site) -> None:
+        super().__init__(shape, site)
+        assert shape.function is not None
+        self._function, self._derived = shape.function, site.derived or {}
+        (axis, span), self._column = self._axes[0], shape.columns[0]
+        if len(self._axes) == 1 and axis == name(self._column) and np.isfinite(span).all():
+            self.piecewise, self.moving_junctions = True, bool(self.free)
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        known = {key: point[quantity] for key, quantity in self._quantities.items()}
+        known |= {key: evaluate(node, columns.__getitem__) for key, node in self._derived.items()}
+        return self._function(lambda key: known[key] if key in known else columns[key])
+
+    def _curve(self, point: Point) -> Callable[[Array], Array]:
+        known = {key: value_of(point[quantity]) for key, quantity in self._quantities.items()}
+        return lambda x: self._function(lambda key: known.get(key, x))
+
+    def _positions(self, point: Point) -> Array:
+        if not self.piecewise:
+            return np.empty(0)
+        try:
+            return junctions.search(self._curve(point), *self._needed(self._column))
+        except InputError:  # the function need not be defined wherever it might be needed
+            return np.empty(0)
+
+    def junctions(self, point: Point) -> list[Mark]:
+        return [on(self._column, x)] if len(x := self._positions(point)) else []
+
+    def _moves_a_kink(self, point: Point) -> bool:
+        if not self.moving_junctions or not len(x := self._positions(point)):
+            return False
+        low, high = self._needed(self._column)
+        x = x[junctions.kinked(self._curve(point), x, low, high)]
+        for index in self.free if len(x) else ():
+            values = np.array(point.values, dtype=float)
+            values[index] += 1e-3 * max(abs(values[index]), 1e-2 * (high - low))
+            after = self._positions(Point(values))
+            moved = np.abs(x[:, None] - after).min(axis=1, initial=np.inf)
+            if (moved > junctions.PRECISION * (high - low)).any():
+                return True
+        return False
+
+
+def _near_numbers(tree: Node, node: Node, span: tuple[float, float]) -> list[Mark]:
+    """Nothing tells where a narrow peak is, but its position is nearly always a number in the
+    formula, or the square of one. So look closely around each."""
+    (low, high), constants = span, [each for each in tree.walk() if not each.names]
+    numbers = np.unique([0.0, *(evaluate(each, lambda _: np.nan) for each in constants)])
+    numbers = np.concatenate([numbers, -numbers, numbers**2])
+    steps = (high - low) * 6.0 ** -np.arange(2, 8)
+    near = np.add.outer(
+        np.unique(numbers[(numbers > low) & (numbers < high)]), [*-steps, 0, *steps]
+    )
+    return along(node, np.append(near, np.linspace(low, high, 17)))

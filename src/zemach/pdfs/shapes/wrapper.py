@@ -1,0 +1,138 @@
+"""What shifted and convolved shapes have in common: a model that is needed beyond the range."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place, listed
+from zemach.core.messages import Safe
+from zemach.expressions.parsing import Node
+from zemach.parameters.space import Point, Quantity, Space
+from zemach.pdfs.assembly import assemble
+from zemach.pdfs.base import Bound, Coverage, Factor, Formula, Shape, Site
+from zemach.pdfs.composite import Blend
+from zemach.pdfs.factorisation import Region
+from zemach.pdfs.mixture import Mix
+from zemach.pdfs.normalised import Leaf, refuse_moving_edges
+from zemach.pdfs.reference import without_gaps
+from zemach.phasespace.base import Line, satisfied
+from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.quadrature import gauss
+
+
+@dataclass(eq=False)
+class Corrected(Shape):
+    name: str
+    place: Place
+    coordinates: tuple[Node, ...]
+    inner: Mix
+    values: Sequence[tuple[Quantity, ...]]  # for each variable
+    kind: Callable[[Corrected, Site], Factor]
+    space: Space
+
+    def shapes(self) -> list[Shape]:
+        return [self, *self.inner.shapes()]
+
+    def wrapped(self) -> list[Bound]:
+        return [self.inner]
+
+    def placed(self, site: Site) -> Factor:
+        if isinstance(site.domain, PlotSheet):
+            raise InputError("this kind of model is not for a Dalitz plot.", self.place)
+        return self.kind(self, site)
+
+
+#: The share of a shape that may come from where its template is not known.
+_MOST_GUESSED = 0.005
+
+
+class Wrapper(Formula):
+    """The inner model is normalised across the range, uncorrected: a sum's fractions refer to
+    that. Beyond the range formulas go on, and templates do as far as their samples reach."""
+
+    def __init__(self, shape: Corrected, site: Site) -> None:
+        self._values, self._names = shape.values, [str(node.leaf) for node in shape.coordinates]
+        self._name, self._conditions = shape.name, site.domain.conditions
+        #: For each variable, how far beyond the range this shape itself is needed.
+        self._outer = [site.margins.get(key, 0.0) for key in self._names]
+        self._spans = [site.domain.extent(node) for node in shape.coordinates]
+        if not np.isfinite(self._spans).all():
+            raise InputError(f"'{shape.name}' needs 'ranges' for {listed(self._names)}.")
+        #: For each variable, how much further than that the inner model is taken from.
+        self._margins = [
+            max(self._margin(axis, point) for point in site.anchors)
+            for axis in range(len(self._names))
+        ]
+        box = without_gaps(site.domain.conditions, self._names)
+        reference = None if site.reference is None else without_gaps(site.reference, self._names)
+        self._inner: Blend = assemble(
+            shape.inner,
+            Region(tuple(self._names), conditions=box),
+            site.sources,
+            site.anchors,
+            reference=reference,
+            margins=dict(zip(self._names, np.add(self._outer, self._margins), strict=True)),
+        )
+        self._factors = [factor for leaf in self._inner.leaves() for factor in leaf.factors]
+        refuse_moving_edges(self._factors)
+        self._own = frozenset().union(*(q.free for each in shape.values for q in each))
+        self.free = self._inner.free | self._own
+        self._free_names = [shape.space.free[index].name for index in sorted(self.free)]
+        self.signed = shape.name if any(factor.signed for factor in self._factors) else None
+
+    @abstractmethod
+    def _margin(self, axis: int, point: Point) -> float:
+        """How far from where the shape is needed the inner model matters, with some to spare."""
+
+    @abstractmethod
+    def _chance_below(self, axis: int, x: Array, end: float, point: Point) -> Array:
+        """The probability that an event of the inner model at x comes to lie below `end`."""
+
+    def error(self, point: Point) -> float:
+        return max(leaf.error(point) for leaf in self._inner.leaves())
+
+    def coverage(self) -> list[Coverage]:
+        return [each for factor in self._factors for each in factor.coverage()]
+
+    def warnings_at(self, point: Point) -> list[str]:
+        found = self._inner.warnings_at(point)
+        for leaf in self._inner.leaves():
+            for known in (each for factor in leaf.factors for each in factor.coverage()):
+                if self._guessed(leaf, known, point) > _MOST_GUESSED:
+                    text = (
+                        f"'{self._name}' needs the template '{known.model}' beyond the range of "
+                        f"'{known.column}' or in a gap, where it is not known, so the shape near "
+                        f"there is a guess. {known.remedy}, or fit in a range further inside."
+                    )
+                    found.append(Safe(text, self._free_names))
+        return found
+
+    def _guessed(self, leaf: Leaf, known: Coverage, point: Point) -> float:
+        """The share of the shape that would come from where a template is not known, if the
+        template went on there with its nearest known value."""
+        key, axis = known.column, self._names.index(known.column)
+        (low, high), margin = self._spans[axis], self._margin(axis, point)
+        x, step = np.linspace(low - margin, high + margin, 4001, retstep=True)
+        inside = (x > min(known.span[0], low)) & (x < max(known.span[1], high))
+        inside &= satisfied(known.cuts, {key: x})
+        if inside.all() or not inside.any():
+            return 0.0
+        good, x = x[inside], x[~inside]
+        nearest = np.searchsorted((good[1:] + good[:-1]) / 2, x)
+        ends, which = np.unique(good[nearest], return_inverse=True)
+        columns, weights = {key: ends}, np.ones(1)
+        for other in set(leaf.observables) - {key}:
+            edges = np.linspace(*self._spans[self._names.index(other)], 65)
+            y, weights = gauss(edges[:-1], edges[1:])
+            columns = {key: np.repeat(ends, len(y)), other: np.tile(y, len(ends))}
+        heights = leaf.density(columns, point).reshape(len(ends), -1) @ weights
+        chances = sum(
+            self._chance_below(axis, x, stop, point) - self._chance_below(axis, x, start, point)
+            for start, stop in Line((key,), ()).narrowed(self._conditions).intervals
+        )
+        return float(step * heights[which] @ chances)

@@ -1,0 +1,1 @@
+"""Shapes that are made from a sample or from a stored histogram."""

@@ -1,0 +1,47 @@
+"""What a fit should say about how its templates meet the data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns, length, take
+from zemach.pdfs.composite import Blend, Product, Tree
+from zemach.pdfs.normalised import Leaf
+
+#: A shape below this share of its highest value does not cover an event. For a Gaussian that is
+#: beyond 5.3 standard deviations.
+_NEGLIGIBLE = 1e-6
+_TYPICAL = 2000  # events that show how high a shape gets
+
+
+def remarks_on(density: Blend, data: Columns, weights: Array) -> list[str]:
+    """The remarks of all factors, and a warning for the events that lie in empty bins of a
+    template and that no other component covers."""
+    factors = [factor for leaf in density.leaves() for factor in leaf.factors]
+    data = data if weights.all() else take(data, weights != 0)
+    remarks = [remark for factor in factors for remark in factor.remarks(data)]
+    found = []
+    for model, sample, empty in (each for factor in factors for each in factor.empty_bins(data)):
+        typical = take(data, slice(None, None, max(1, length(data) // _TYPICAL)))
+        if count := int((~_covers(density, take(data, empty), typical)).sum()):
+            found.append(
+                f"Data events in empty bins of histogram '{model}': {count:,}. It says that they "
+                f"cannot occur, and no other component covers them; use fewer bins, or more "
+                f"events in '{sample}'."
+            )
+    return [*found, *remarks]
+
+
+def _covers(tree: Tree, events: Columns, typical: Columns) -> Array:
+    """For each event, whether the density there is more than negligible at the start."""
+    if isinstance(tree, Leaf):
+        values = tree.values(events, tree.anchor)
+        return values > _NEGLIGIBLE * np.nanmax(tree.values(typical, tree.anchor), initial=0)
+    if isinstance(tree, Product):
+        return np.all([_covers(child, events, typical) for child in tree.children], axis=0)
+    present: Sequence[Tree] = [
+        child
+        for child, part in zip(tree.children, tree.mix.parts, strict=True)
+        if part.weight.free or tree.anchor[part.weight] > 0
+    ]
+    return np.any([_covers(child, events, typical) for child in present], axis=0)

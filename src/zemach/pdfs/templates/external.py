@@ -1,0 +1,101 @@
+"""A map that is binned already, as a ROOT histogram is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place, at
+from zemach.expressions.parsing import Node
+from zemach.pdfs.base import Binder, Factor, Shape, Site
+from zemach.pdfs.templates.histogram import (
+    FromSample,
+    Noise,
+    Template,
+    areas,
+    images,
+    noise_for,
+    varied,
+)
+from zemach.phasespace import splines
+from zemach.phasespace.binning import Binning
+from zemach.phasespace.plane import PlotSheet
+
+#: The share of a variable's range by which the bins may fall short of it.
+_SLACK = 1e-3
+
+
+class Map(FromSample):
+    """The rows of `sample` are bins: x_low, x_high, y_low, y_high, content and error."""
+
+    type: Literal["map"]
+    holds: Literal["values", "counts"]
+    """Values, such as efficiencies, stand as they are. Counts are divided by each bin's area."""
+    smooth: bool = False
+    """Replace the steps by a spline that keeps each bin's mean."""
+    variation: Annotated[int, Field(ge=0)] = 0
+    """If not 0, each bin is moved at random by its error, in the way that this number seeds."""
+    outside: Literal["refuse", "zero"] = "refuse"
+    """If the bins do not cover the region."""
+
+    def bind(self, binder: Binder, name: str) -> Shape:
+        place = ("models", name)
+        columns = [f"{axis}_{end}" for axis in "xy"[: len(self.of)] for end in ("low", "high")]
+        table = self.sample, [*columns, "content", *["error"] * bool(self.variation)]
+        noise = noise_for(binder, name, self.variation)
+        return _BoundMap(name, place, self.nodes(binder, place), table, self, noise)
+
+
+@dataclass(eq=False)
+class _BoundMap(Shape):
+    name: str
+    place: Place
+    coordinates: tuple[Node, ...]
+    table: tuple[str, list[str]] = field()
+    spec: Map
+    noise: Noise
+
+    def _read(self, site: Site) -> tuple[list[Array], Array]:
+        columns, axes = site.sources.rows(*self.table).columns, "xy"[: len(self.coordinates)]
+        edges = [np.unique([columns[f"{a}_low"], columns[f"{a}_high"]]) for a in axes]
+        cells = [np.searchsorted(e, columns[f"{a}_low"]) for e, a in zip(edges, axes, strict=True)]
+        shape, count = [len(each) - 1 for each in edges], len(columns["content"])
+        if not count or count != np.prod(shape) or np.unique(cells, axis=1).shape[1] != count:
+            raise InputError(f"it needs one row for each bin of a grid in {len(axes)} variables.")
+        if (columns["content"] < 0).any() or not columns["content"].any():
+            raise InputError("its contents must not be negative, nor all zero.")
+        order = np.argsort(np.ravel_multi_index(cells, shape))
+        errors = columns.get("error", columns["content"])[order]
+        return edges, varied(columns["content"][order], errors, self.noise)
+
+    def placed(self, site: Site) -> Factor:
+        with at(*self.place, "sample"):
+            edges, heights = self._read(site)
+        nodes, bounded = [site.expressed(node) for node in self.coordinates], []
+        for node, own, of in zip(nodes, edges, self.spec.of, strict=True):
+            low, high = site.domain.extent(node)
+            bounded.append(bool(max(own[0] - low, high - own[-1]) > _SLACK * np.ptp(own)))
+            if bounded[-1] and self.spec.outside == "refuse":
+                raise InputError(
+                    f"'{of.written}' runs from {low:.6g} to {high:.6g}, and the bins from "
+                    f"{own[0]:.6g} to {own[-1]:.6g}. Check the order of 'of' and the units. Fold "
+                    "a variable for a folded map, or write 'outside: zero'.",
+                    (*self.place, "of"),
+                )
+        binning = Binning(images(nodes, site.domain), edges, bounded)
+        known = np.ones(binning.size, dtype=bool)
+        if self.spec.holds == "counts" or self.spec.smooth:
+            # The bins know of no range or veto, so only the plot's edge cuts into them.
+            sizes = np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0).ravel()
+            if isinstance(site.domain, PlotSheet):
+                sizes = areas(PlotSheet.whole(site.domain.plot), binning, exact=True)
+            known = sizes > 0
+            if self.spec.holds == "counts":
+                heights = np.divide(heights, sizes, out=np.zeros_like(heights), where=known)
+        if self.spec.smooth:
+            heights = splines.through_means(*(a.reshape(binning.shape) for a in (heights, known)))
+        return Template(self, binning, heights, np.zeros(binning.size), 0, int(self.spec.smooth))

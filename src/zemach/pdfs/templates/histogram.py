@@ -1,0 +1,307 @@
+"""Shapes made from a sample: what they have in common, and histograms, smoothed or not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from zemach.autodiff.jets import value_of, where
+from zemach.core.arrays import Array, Columns, Numeric
+from zemach.core.errors import InputError, Place, counted
+from zemach.core.messages import Safe
+from zemach.core.seeds import stream
+from zemach.expressions.evaluation import evaluate
+from zemach.expressions.parsing import Node, name
+from zemach.parameters.space import Point
+from zemach.parameters.specs import Formulas
+from zemach.pdfs.base import Binder, Coverage, EmptyBins, Factor, Formula, ModelSpec, Shape, Site
+from zemach.pdfs.templates.extension import extend
+from zemach.phasespace import splines
+from zemach.phasespace.base import Domain, Line, Support, computed
+from zemach.phasespace.binning import Binning, BinsForEach, bin_of, bound_axis, equal, for_each
+from zemach.phasespace.breakpoints import Mark, along
+from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.quadrature import Rule
+
+Coordinates = Annotated[Formulas, Field(min_length=1, max_length=2)]
+#: How much smoothing may change a bin, beyond its noise, as a share of the fullest bin.
+_SMOOTHING_LOSS = 0.02
+
+
+Noise: TypeAlias = tuple[int, str, str, int] | None
+
+
+def noise_for(binder: Binder, model: str, variation: int) -> Noise:
+    return (binder.library.seed(), "models", model, variation) if variation else None
+
+
+def varied(contents: Array, errors: Array, noise: Noise) -> Array:
+    """From a gamma distribution of that mean and width, which cannot go below zero."""
+    if noise is None:
+        return contents
+    moving = (contents > 0) & (errors > 0)
+    shape = np.where(moving, contents / np.where(moving, errors, 1), 1) ** 2
+    return np.where(moving, contents * stream(*noise).gamma(shape) / shape, contents)
+
+
+def images(nodes: list[Node], domain: Domain) -> list[list[Node]]:
+    return [
+        [node.substituted({old: name(new) for old, new in renaming.items()}) for node in nodes]
+        for renaming in domain.renamings
+    ]
+
+
+def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
+    """The size of each bin's part in the domain."""
+    columns = [str(node.leaf) for node in binning.images[0] if node.op == "name"]
+    separable = not isinstance(seen, PlotSheet) and all(len(c.names) == 1 for c in seen.conditions)
+    if separable and len(columns) == len(binning.edges) == len(seen.names):
+        lengths = []
+        for column, edges in zip(columns, binning.edges, strict=True):
+            intervals = Line((column,), ()).narrowed(seen.conditions).intervals
+            inside = sum((np.diff(np.clip(edges, *each)) for each in intervals), 0 * edges[1:])
+            lengths.append(np.where(inside > 1e-9 * np.diff(edges), inside, 0))
+        return np.prod(np.meshgrid(*lengths, indexing="ij"), axis=0).ravel()
+    steps = np.random.default_rng(0).uniform(1, 1 + exact, binning.size + 1)
+    grid = seen.grid(
+        binning.marks if exact else [],
+        lambda columns: binning.looked_up(steps, columns)[None],
+        binning.support,
+    )
+    return binning.filled(grid.rule() if exact else grid.rule(2, binning.marks))
+
+
+class FromSample(ModelSpec):
+    of: Coordinates
+    """One column or two."""
+    sample: str
+
+    def nodes(self, binder: Binder, place: Place) -> tuple[Node, ...]:
+        nodes = tuple(binder.coordinate(of, (*place, "of")) for of in self.of)
+        if len(set(nodes)) < len(nodes):
+            raise InputError("'of' must name different columns.", (*place, "of"))
+        return nodes
+
+
+class Histogram(FromSample):
+    """The weighted count in each bin, over the bin's size inside the region."""
+
+    type: Literal["histogram"]
+    bins: BinsForEach
+    """A number of equal bins, or for each variable a number or a list of edges."""
+    smooth: bool = False
+    """Replace the steps by a spline that keeps each bin's content."""
+    variation: Annotated[int, Field(ge=0)] = 0
+    """If not 0, each bin is moved at random by its error, in the way that this number seeds."""
+
+    def bind(self, binder: Binder, name: str) -> Shape:
+        place = ("models", name, "bins")
+        axes = [
+            bound_axis(axis, binder.scope, place)
+            for axis in for_each(self.bins, len(self.of), place)
+        ]
+        nodes = self.nodes(binder, place[:2])
+        return _BoundHistogram(
+            name,
+            place[:2],
+            nodes,
+            self.sample,
+            axes,
+            self.smooth,
+            noise_for(binder, name, self.variation),
+        )
+
+
+@dataclass(eq=False)
+class Empirical(Shape):
+    name: str
+    place: Place
+    coordinates: tuple[Node, ...]
+    sample: str = field()  # without the default that other shapes have
+
+    def events(self, site: Site) -> tuple[list[Node], Rule]:
+        nodes = [site.expressed(node) for node in self.coordinates]
+        domain = site.domain.around({name for node in nodes for name in node.names})
+        return nodes, site.sources.points(self.sample, domain, (*self.place, "sample"))
+
+    def extent(self, site: Site, node: Node, events: Rule) -> tuple[float, float, bool]:
+        """The region's, or where that is open the sample's; and whether it is."""
+        low, high = site.domain.extent(node)
+        x, is_open = computed(node, events.columns), not np.isfinite(high - low)
+        low, high = low if low > -np.inf else x.min(), high if high < np.inf else x.max()
+        if not low < high:
+            raise InputError(f"'{self.sample}' has no spread to bin.", self.place)
+        return low, high, is_open
+
+    def binning(
+        self, site: Site, nodes: list[Node], axes: list[int | Array], events: Rule
+    ) -> Binning:
+        edges, bounded = [], []
+        for node, axis in zip(nodes, axes, strict=True):
+            is_open = True
+            if isinstance(axis, int):
+                low, high, is_open = self.extent(site, node, events)
+                axis = np.linspace(low, high, axis + 1)
+            edges.append(axis)
+            bounded.append(is_open)
+        return Binning(images(nodes, site.domain), edges, bounded)
+
+    def seen(self, site: Site, binning: Binning) -> Domain:
+        """Where the sample's own cuts leave a hole, the rest of the bin speaks for it."""
+        domain = site.domain.around({name for node in binning.images[0] for name in node.names})
+        return domain.narrowed(site.sources.conditions(self.sample, domain))
+
+    def sizes(self, site: Site, binning: Binning, exact: bool) -> Array:
+        """Of each bin: its area, or its share of the accepted sample."""
+        seen = self.seen(site, binning)
+        if site.accepted is not None:
+            return binning.filled(site.accepted.part(seen.inside(site.accepted.columns)))
+        return areas(seen, binning, exact)
+
+    def ratio(self, counts: Array, sizes: Array, remedy: str, in_range: Array) -> Array:
+        """Beyond the range, a bin whose weights add up to less than zero counts as empty."""
+        if (negative := in_range & (counts < -1e-9 * counts.max())).any():
+            raise InputError(
+                f"the weights of '{self.sample}' add up to less than zero in "
+                f"{counted(int(negative.sum()), 'bin')}. Use {remedy}.",
+                self.place,
+            )
+        if not counts[in_range].any():
+            raise InputError(f"no event of '{self.sample}' falls in the bins.", self.place)
+        return np.divide(np.maximum(counts, 0), sizes, out=np.zeros_like(counts), where=sizes > 0)
+
+
+@dataclass(eq=False)
+class _BoundHistogram(Empirical):
+    axes: list[int | Array]
+    smooth: bool
+    noise: Noise
+
+    def placed(self, site: Site) -> Factor:
+        nodes, events = self.events(site)
+        binning = self.binning(site, nodes, self.axes, events)
+        missed = int((binning.bins(events.columns)[0] == binning.size).sum())
+        site, events, binning, filling, in_range, coverage = extend(
+            self.name, self.sample, self.place, site, events, binning
+        )
+        counts, sizes = filling.filled(events), self.sizes(site, filling, exact=True)
+        errors = np.sqrt(filling.filled(Rule(events.columns, events.weights**2)))
+        counts = varied(counts, errors, self.noise)
+        heights = self.ratio(counts, sizes, "fewer bins", in_range)
+        unknown = (counts > 0) & (sizes <= 0) & (site.accepted is not None)
+        if not self.smooth:
+            return Template(self, binning, heights, unknown, missed, known=coverage)
+
+        def smoothed(used: Array) -> tuple[Array, float]:
+            """Return the spline through these bins, and by how much it changes one in the range,
+            as a share of the fullest. That is 0 if no change matters."""
+            found = splines.through_means(*(a.reshape(binning.shape) for a in (heights, used)))
+            lost = np.abs(splines.cell_means(found).ravel() * sizes - counts) * in_range
+            fullest = counts[in_range].max()
+            matters = (lost > _SMOOTHING_LOSS * fullest) & (lost > 3 * errors)
+            return found, lost.max() / fullest if matters.any() else 0.0
+
+        coefficients, loss = smoothed(sizes > 0)
+        if loss and (in_range.all() or smoothed((sizes > 0) & in_range)[1]):
+            raise InputError(
+                f"a peak or an edge is too sharp for these bins: smoothing would change one by "
+                f"{loss:.0%} of the fullest. Use more bins, or no 'smooth'.",
+                (*self.place, "bins"),
+            )
+        if loss:
+            site.sources.warnings.append(
+                Safe(
+                    f"Histogram '{self.name}' has a peak or an edge at an end of the range that is "
+                    "too sharp for its bins, so smoothing widens it. Use more bins, or no 'smooth'."
+                )
+            )
+        return Template(self, binning, coefficients, unknown, missed, 1, known=coverage)
+
+
+@dataclass(eq=False)
+class Template(Formula):
+    shape: Shape
+    binning: Binning
+    heights: Array
+    unknown: Array  # bins with events, but none of the accepted sample to divide by
+    missed: int
+    #: If not 0, `heights` are a spline's coefficients, and it is smooth over this many bins.
+    smoothness: int = 0
+    #: The number of a spline's coefficients beyond each end of the bins.
+    padding: int = field(default=0, kw_only=True)
+    #: Where its sample tells the shape. None: as far as the bins go.
+    known: list[Coverage] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        even = all(map(equal, self.binning.edges))
+        self.edged = not (self.smoothness and even) or any(self.binning.bounded)
+
+    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+        return self._evaluated(columns)
+
+    def _evaluated(self, columns: Mapping[str, Numeric]) -> Numeric:
+        binning = self.binning
+        if not self.smoothness:
+            return binning.looked_up(np.append(self.heights, 0), columns)
+        total = 0.0
+        for image in binning.images:
+            positions, inside = [], np.True_
+            for node, edges, bounded in zip(image, binning.edges, binning.bounded, strict=True):
+                x = evaluate(node, columns.__getitem__)
+                cell = bin_of(edges, value_of(x))
+                start = cell + (self.padding - 0.5)
+                positions.append((x - edges[cell]) / np.diff(edges)[cell] + start)
+                inside = inside & ((x >= edges[0]) & (x <= edges[-1]) if bounded else np.True_)
+            total = total + where(inside, splines.spline(self.heights, positions), 0.0)
+        return total / len(binning.images)
+
+    def marks(self, point: Point) -> list[Mark]:
+        binning = self.binning
+        if not self.smoothness:
+            return binning.marks
+        found = []
+        for image in binning.images:
+            for node, edges, bounded in zip(image, binning.edges, binning.bounded, strict=True):
+                found += along(node, ((edges[1:] + edges[:-1]) / 2)[:: self.smoothness])
+                found += along(node, edges[[0, -1]], hard=True) if bounded else []
+        return found
+
+    def support(self, point: Point) -> Support:
+        return self.binning.support
+
+    @property
+    def _source(self) -> str:
+        return self.shape.sample or (self.shape.table or "?")[0]
+
+    def coverage(self) -> list[Coverage]:
+        if self.known is not None:
+            return self.known
+        remedy = "Use a histogram or a kernel estimate, which take the events beyond the range"
+        if self.shape.table:
+            remedy = f"Give '{self._source}' bins there"
+        spans = self.binning.support.items()
+        return [Coverage(self.shape.name, column, span, (), remedy) for column, span in spans]
+
+    def empty_bins(self, data: Columns) -> list[EmptyBins]:
+        empty = self._evaluated(data) == 0
+        return [EmptyBins(self.shape.name, self._source, empty)] if empty.any() else []
+
+    def remarks(self, data: Columns) -> list[str]:
+        stranded = self.binning.looked_up(np.append(self.unknown, 0), data)
+        if count := int(np.count_nonzero(stranded)):
+            raise InputError(
+                f"the accepted sample has no event in the bins that hold "
+                f"{counted(count, 'data event')}, so the efficiency there is unknown. "
+                "Use fewer bins, or more simulation.",
+                (*self.shape.place, "bins"),
+            )
+        if not self.missed:
+            return []
+        return [
+            f"Events of '{self._source}' outside the bins of histogram '{self.shape.name}': "
+            f"{self.missed:,}."
+        ]

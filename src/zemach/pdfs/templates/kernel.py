@@ -1,0 +1,142 @@
+"""Kernel estimates of a sample's density, with the correction at the edges of the region."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError
+from zemach.parameters.specs import Settings
+from zemach.pdfs.base import Binder, Factor, Shape, Site
+from zemach.pdfs.templates.extension import extend
+from zemach.pdfs.templates.histogram import Empirical, FromSample, Template
+from zemach.phasespace import splines
+from zemach.phasespace.base import computed
+from zemach.phasespace.binning import for_each
+from zemach.phasespace.quadrature import Rule
+
+_CELLS_PER_BANDWIDTH = 3
+_MOST_CELLS = {1: 2000, 2: 200}
+#: Cells beyond each end, so that the spline keeps its slope up to the edge.
+_PADDING = 2
+#: The squared distance from the cells that a kernel sees, in units of their spread, at which a
+#: slope is only half trusted. It is 1.75 on an edge, 3.5 in a corner, and more only outside.
+_FAR = 16.0
+
+
+class KernelEstimate(FromSample):
+    """A Gaussian around each event. At the edges of the region it follows the events' slope."""
+
+    type: Literal["kernel"]
+    bandwidth: Settings | None = None
+    """The Gaussian's width, or one for each variable. Default: Silverman's rule."""
+
+    def bind(self, binder: Binder, name: str) -> Shape:
+        place, widths = ("models", name, "bandwidth"), None
+        if self.bandwidth is not None:
+            widths = [
+                binder.scope.number(w, place) for w in for_each(self.bandwidth, len(self.of), place)
+            ]
+            if min(widths) <= 0:
+                raise InputError("a bandwidth must be above zero.", place)
+        return _BoundKernel(name, place[:2], self.nodes(binder, place[:2]), self.sample, widths)
+
+
+@dataclass(eq=False)
+class _BoundKernel(Empirical):
+    widths: list[float] | None
+
+    def placed(self, site: Site) -> Factor:
+        nodes, events = self.events(site)
+        widths = self.widths or [
+            _silverman(computed(n, events.columns), events, len(nodes)) for n in nodes
+        ]
+        axes: list[int | Array] = []
+        variances = []
+        for node, width in zip(nodes, widths, strict=True):
+            low, high, _ = self.extent(site, node, events)
+            most = _MOST_CELLS[len(nodes)]
+            if not width > (high - low) / most:
+                raise InputError(
+                    f"the bandwidth, {width:.3g}, is under 1/{most} of the range. Give a wider "
+                    "'bandwidth', or use a histogram.",
+                    self.place,
+                )
+            axes.append(
+                cells := int(np.clip(_CELLS_PER_BANDWIDTH * (high - low) / width, 30, most))
+            )
+            # Binning and the spline smooth a little already.
+            variances.append((width * cells / (high - low)) ** 2 - 1 / 12 - splines.VARIANCE)
+        binning = self.binning(site, nodes, axes, events)
+        whole = extend(self.name, self.sample, self.place, site, events, binning)
+        binning = whole.binning
+
+        def padded(cells: Array) -> Array:
+            return np.pad(cells.reshape(binning.shape), _PADDING)
+
+        counts = padded(whole.filling.filled(whole.events))
+        sizes = padded(self.sizes(whole.site, whole.filling, exact=False))
+        kernel = _Kernel(variances, counts.shape)
+        summed, seen = kernel.moment(counts), kernel.moment(sizes)
+        level = self.ratio(summed, seen, "a wider 'bandwidth'", padded(whole.in_range))
+        heights = level * _slope_correction(kernel, counts, sizes)
+        return Template(
+            *(self, binning, heights, np.zeros(binning.size), 0, 2 * _CELLS_PER_BANDWIDTH),
+            padding=_PADDING,
+            known=whole.coverage,
+        )
+
+
+class _Kernel:
+    """A Gaussian on a grid. Its `variances` are in squared cells."""
+
+    def __init__(self, variances: Sequence[float], shape: Sequence[int]) -> None:
+        self._offsets = []
+        for variance, cells in zip(variances, shape, strict=True):
+            reach = min(int(8 * np.sqrt(variance)) + 1, cells)
+            self._offsets.append(np.arange(-reach, reach + 1) / np.sqrt(variance))
+
+    def moment(self, cells: Array, *axes: int) -> Array:
+        """Around each cell, the sum of the cells times the kernel and the offsets along `axes`."""
+        kernels = [np.exp(-0.5 * u * u) * u ** axes.count(i) for i, u in enumerate(self._offsets)]
+        return splines.filtered(cells, kernels, "constant")
+
+
+def _slope_correction(kernel: _Kernel, counts: Array, sizes: Array) -> Array:
+    """The factor from the kernel's mean density to the density at its centre, for each cell.
+
+    Near an edge a kernel sees one side only, so its mean is the density further inside. A plane
+    fitted with the kernel as the weight gives the density at the centre (a local linear estimate).
+    Away from the edges the factor is 1.
+    """
+    axes = range(counts.ndim)
+    summed, seen = kernel.moment(counts), kernel.moment(sizes)
+    usable = (summed > 0) & (seen > 0)
+
+    def mean(cells: Array, total: Array, *along: int) -> Array:
+        return kernel.moment(cells, *along)[usable] / total[usable]
+
+    centre = np.stack([mean(sizes, seen, i) for i in axes], axis=-1)
+    of_events = np.stack([mean(counts, summed, i) for i in axes], axis=-1)
+    squares = np.stack([mean(sizes, seen, i, j) for i in axes for j in axes], axis=-1)
+    spread = squares.reshape(-1, counts.ndim, counts.ndim) - centre[:, :, None] * centre[:, None]
+    lever = np.linalg.solve(spread + 1e-9 * np.eye(counts.ndim), centre[..., None])[..., 0]
+    trust = 1 / (1 + (np.sum(lever * centre, axis=-1) / _FAR) ** 4)
+    linear = 1 - trust * np.sum(lever * (of_events - centre), axis=-1)
+    factor = np.ones(counts.shape)
+    # A plane can go below zero. Under 1/2 the factor goes on as an exponential of the same slope.
+    factor[usable] = np.where(linear > 0.5, linear, 0.5 * np.exp(2 * np.minimum(linear, 0.5) - 1))
+    return factor
+
+
+def _silverman(x: Array, events: Rule, dimensions: int) -> float:
+    weights, order = events.weights, np.argsort(x)
+    variance = np.average((x - np.average(x, weights=weights)) ** 2, weights=weights)
+    shares = np.maximum.accumulate(np.cumsum(weights[order])) / weights.sum()
+    quartiles = np.interp([0.25, 0.75], shares, x[order])
+    spread = min(np.sqrt(max(variance, 0)), (quartiles[1] - quartiles[0]) / 1.349 or np.inf)
+    return 0.9 * spread * (weights.sum() ** 2 / (weights @ weights)) ** (-1 / (4 + dimensions))

@@ -1,0 +1,214 @@
+"""A density learned from a sample by boosted trees.
+
+The trees are a Poisson regression of the counts in fine cells, with each cell's area as its
+exposure. That is what classifying the sample against a flat one estimates, without the flat
+sample's noise. A spline through the cells then makes the map smooth enough to integrate.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from zemach.core.arrays import Array, Columns, length
+from zemach.core.errors import InputError
+from zemach.core.messages import Safe
+from zemach.core.seeds import stream
+from zemach.expressions.parsing import Node, name
+from zemach.inference.chi2 import agreement, log_tail, merged, units
+from zemach.pdfs.base import Binder, Factor, Shape, Site
+from zemach.pdfs.templates.histogram import Empirical, FromSample, Template, areas
+from zemach.phasespace import splines
+from zemach.phasespace.binning import Binning
+from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.quadrature import Rule
+from zemach.physics.dalitz import INVARIANTS
+
+_LEAST_EVENTS = 200
+_COARSE = 4  # cells of the map along each side of a cell of the closure test
+_DOUBTFUL = 1e-3  # p-value
+
+
+class Learned(FromSample):
+    """Boosted trees (XGBoost), trained on part of a sample and checked on the rest."""
+
+    type: Literal["learned"]
+    trees: Annotated[int, Field(ge=1, le=10_000)] = 400
+    """At most. Training stops when the held-out events no longer gain."""
+    depth: Annotated[int, Field(ge=1, le=12)] = 3
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.1
+    held_out: Annotated[float, Field(ge=0.05, le=0.5)] = 0.25
+    """The share of the events that the trees do not see."""
+    cells: Annotated[int, Field(ge=8, le=400, multiple_of=_COARSE)] = 48
+    """Along each variable. Nothing narrower than two of them can be learned."""
+
+    def bind(self, binder: Binder, name: str) -> Shape:
+        place = ("models", name)
+        return _BoundLearned(
+            name, place, self.nodes(binder, place), self.sample, self, binder.library.seed()
+        )
+
+
+@dataclass(eq=False)
+class _BoundLearned(Empirical):
+    spec: Learned
+    seed: int
+
+    def placed(self, site: Site) -> Factor:
+        nodes, events = self.events(site)
+        binning = self.binning(site, nodes, [self.spec.cells] * len(nodes), events)
+        seen = self.seen(site, binning)
+        sizes = areas(seen, binning, exact=False)
+        heights, closure = self._learn(site, nodes, binning, events, sizes, f"'{self.sample}'")
+        closures = [closure]
+        if site.accepted is not None:
+            accepted = site.accepted.part(seen.inside(site.accepted.columns))
+            efficiency, closure = self._learn(
+                site, nodes, binning, accepted, sizes, "the accepted sample"
+            )
+            heights, closures = heights / efficiency, [*closures, closure]
+        return _Map(self, binning, heights, np.zeros(binning.size), 0, 2, closures)
+
+    def _learn(
+        self, site: Site, nodes: list[Node], binning: Binning, events: Rule, areas: Array, of: str
+    ) -> tuple[Array, dict[str, Any]]:
+        spec, weights = self.spec, events.weights
+        if len(weights) < _LEAST_EVENTS:
+            raise InputError(f"{of} has {len(weights)} events: too few to learn from.", self.place)
+        held = stream(self.seed, "models", self.name).random(len(weights)) < spec.held_out
+        unit = weights @ weights / weights.sum()  # the weight that counts as one event
+        trained, tested = (binning.filled(events.part(part)) / unit for part in (~held, held))
+        if min(trained.min(), tested.min()) < 0:
+            raise InputError(
+                f"the weights of {of} add up to less than zero in some cells, which trees cannot "
+                "learn. Use a histogram or a kernel estimate.",
+                self.place,
+            )
+        # An event is shared among its mirror images, so each of those cells counts that much more.
+        table = [
+            _features(site, nodes, binning),
+            areas,
+            *(c * len(binning.images) for c in (trained, tested)),
+        ]
+        settings = (spec.trees, spec.depth, spec.learning_rate)
+        heights, trees = site.sources.memory.get(
+            ["learned", settings, *table], lambda: _boosted(table, *settings)
+        )
+        heights = heights.reshape(binning.shape)
+        closure = _closure(
+            binning, splines.cell_means(heights).ravel() * areas, events.part(held), spec
+        )
+        labels = [str(each.written) for each in spec.of]
+        return heights, {
+            "model": self.name,
+            "of": of,
+            "trees": int(trees),
+            "labels": labels,
+            **closure,
+        }
+
+
+def _features(site: Site, nodes: list[Node], binning: Binning) -> Array:
+    """Of each cell's centre. On a Dalitz plot the trees get all three invariants, sorted where
+    daughters are identical, so that a band in any pair is one cut."""
+    centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in binning.edges), indexing="ij")
+    features = [each.ravel() for each in centres]
+    if isinstance(site.domain, PlotSheet) and len(set(nodes) & set(map(name, INVARIANTS))) == 2:
+        plot = site.domain.plot
+        s = plot.completed({str(node.leaf): x for node, x in zip(nodes, features, strict=True)})
+        orbits = dict.fromkeys(tuple(sorted({r[n] for r in plot.renamings})) for n in INVARIANTS)
+        features = [row for orbit in orbits for row in np.sort([s[n] for n in orbit], axis=0)]
+    return np.column_stack(features)
+
+
+def _boosted(table: list[Array], trees: int, depth: int, rate: float) -> tuple[Array, Array]:
+    """The density in every cell, those outside the region too, and the number of trees."""
+    import xgboost
+
+    features, areas, trained, tested = table
+    inside = areas > 0
+
+    def matrix(counts: Array) -> Any:
+        flat = np.log(areas[inside] * counts.sum() / areas.sum())
+        return xgboost.DMatrix(features[inside], counts[inside], base_margin=flat, nthread=1)
+
+    options = {"objective": "count:poisson", "max_depth": depth, "eta": rate, "nthread": 1}
+    booster = xgboost.train(
+        options | {"min_child_weight": 40, "tree_method": "exact"},
+        matrix(trained),
+        trees,
+        evals=[(matrix(tested), "held")],
+        early_stopping_rounds=30,
+        verbose_eval=False,
+    )
+    everywhere = xgboost.DMatrix(features, base_margin=np.zeros(len(features)), nthread=1)
+    used = booster.best_iteration + 1
+    return booster.predict(everywhere, iteration_range=(0, used)).astype(float), np.array(used)
+
+
+def _closure(binning: Binning, shares: Array, held: Rule, spec: Learned) -> dict[str, Any]:
+    """The held-out events against the map, in coarser cells."""
+    blocked = [n for size in binning.shape for n in (size // _COARSE, _COARSE)]
+
+    def coarse(fine: Array) -> Array:
+        return fine.reshape(blocked).sum(axis=tuple(range(1, len(blocked), 2)))
+
+    # Each event counts once, as one of its mirror images at random, so the cells are independent.
+    images = np.array(binning.bins(held.columns))
+    count, weights = length(held.columns), held.weights
+    bins = images[np.random.default_rng(0).integers(len(images), size=count), np.arange(count)]
+    seen, squares = (np.bincount(bins, w, binning.size + 1)[:-1] for w in (weights, weights**2))
+    expected = shares * seen.sum() / shares.sum()
+    unit = squares.sum() / seen.sum()
+    groups = merged(coarse(expected), coarse(expected + seen) > 0, 10 * unit)
+    # The map's own noise is at most that of a histogram of the other events.
+    variances = (
+        coarse(expected) * units(groups, coarse(seen), coarse(squares)) / (1 - spec.held_out)
+    )
+    found = agreement(groups, coarse(seen), coarse(expected), variances)
+    degrees = max(len(found.pulls) - 1, 1)
+    projections = []
+    for axis, edges in enumerate(binning.edges):
+        others = tuple(i for i in range(len(binning.shape)) if i != axis)
+        data, model, noise = (
+            a.reshape(binning.shape).sum(others) for a in (seen, expected, squares)
+        )
+        projections.append(
+            {
+                "edges": edges.tolist(),
+                "data": data.tolist(),
+                "errors": np.sqrt(noise).tolist(),
+                "expected": model.tolist(),
+            }
+        )
+    return {
+        "chi2": found.chi2,
+        "ndf": degrees,
+        "p_value": math.exp(log_tail(found.chi2, degrees)),
+        "edges": [edges[::_COARSE].tolist() for edges in binning.edges],
+        "pulls": found.map.tolist(),
+        "projections": projections,
+    }
+
+
+@dataclass(eq=False)
+class _Map(Template):
+    checks: list[dict[str, Any]] = field(default_factory=list)
+
+    def closures(self) -> list[dict[str, Any]]:
+        return self.checks
+
+    def remarks(self, data: Columns) -> list[str]:
+        return [
+            Safe(
+                f"The map '{each['model']}' does not describe the held-out events of {each['of']}: "
+                f"χ² is {each['chi2']:.0f} for {each['ndf']} degrees of freedom. Look at its "
+                "closure plot, and try more 'cells', 'trees' or 'depth'."
+            )
+            for each in self.checks
+            if each["p_value"] < _DOUBTFUL
+        ]

@@ -1,0 +1,1 @@
+"""The domains of densities, with their integration rules and their generators."""

@@ -1,0 +1,135 @@
+"""Bins as a file gives them, and sorting events into them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns, length
+from zemach.core.errors import InputError, Place
+from zemach.expressions.parsing import Node
+from zemach.parameters.scope import Scope
+from zemach.parameters.specs import SCALAR, reader
+from zemach.parameters.values import Formula, Value, read_value
+from zemach.phasespace.base import Support, computed
+from zemach.phasespace.breakpoints import Mark, along
+from zemach.phasespace.quadrature import Rule
+
+_MOST_BINS = 1000
+#: A number of equal bins, or their edges.
+Axis: TypeAlias = int | list[Value]
+
+
+def _read_axis(given: Any) -> Axis:
+    if isinstance(given, list) and len(given) > 1:
+        edges = [read_value(edge) for edge in given]
+        if all(isinstance(edge, Formula) for edge in edges):
+            return edges
+    elif isinstance(given, int) and not isinstance(given, bool) and 0 < given <= _MOST_BINS:
+        return given
+    raise InputError(
+        f"each variable takes a number of bins from 1 to {_MOST_BINS}, or a list of edges. In a "
+        "histogram's 'bins', that list goes inside another, as in [[0, 0.5, 1]]."
+    )
+
+
+def _read_axes(given: Any) -> Any:
+    return [_read_axis(item) for item in given] if isinstance(given, list) else _read_axis(given)
+
+
+_COUNT = {"type": "integer", "minimum": 1}
+_AXIS = {"anyOf": [_COUNT, {"type": "array", "items": SCALAR}]}
+Bins = Annotated[Axis, *reader(_read_axis, _AXIS)]
+BinsForEach = Annotated[
+    int | list[Axis], *reader(_read_axes, {"anyOf": [_COUNT, {"type": "array", "items": _AXIS}]})
+]
+
+
+def for_each(given: Any, count: int, place: Place) -> list[Any]:
+    """From one entry for all the variables in 'of', or a list with one for each."""
+    each = given if isinstance(given, list) else [given] * count
+    if len(each) != count:
+        edges = " Edges go in a list of their own, as in [[0, 0.5, 1]]." * ("bins" in place)
+        raise InputError(
+            f"this needs one entry for each variable in 'of': {count}, not {len(each)}.{edges}",
+            place,
+        )
+    return each
+
+
+def equal(edges: Array) -> bool:
+    return bool(np.allclose(np.diff(edges), edges[1] - edges[0], 1e-6, 0))
+
+
+def bin_of(edges: Array, x: Array) -> Array:
+    """The first and the last bin reach outwards. For equal bins, arithmetic beats a search."""
+    last = len(edges) - 2
+    if last < 4 or not equal(edges):
+        return np.searchsorted(edges[1:-1], x, side="right")
+    steps = (x - edges[0]) * ((last + 1) / (edges[-1] - edges[0]))
+    guess = np.fmax(np.fmin(steps, last), 0).astype(np.intp)
+    return np.clip(guess - (x < edges[guess]) + (x >= edges[guess + 1]), 0, last)
+
+
+def bound_axis(axis: Axis, scope: Scope, place: Place) -> int | Array:
+    if isinstance(axis, int):
+        return axis
+    edges = np.array([scope.number(edge, place) for edge in axis])
+    if (np.diff(edges) <= 0).any():
+        raise InputError("bin edges must increase.", place)
+    return edges
+
+
+@dataclass(frozen=True)
+class Binning:
+    """Bins in some coordinates, seen once under each exchange of identical daughters."""
+
+    images: list[list[Node]]
+    edges: list[Array]
+    #: Whether an axis can be overflown. If not, it spans the domain, and overflow is rounding.
+    bounded: list[bool]
+
+    @property
+    def shape(self) -> list[int]:
+        return [len(edges) - 1 for edges in self.edges]
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    @property
+    def marks(self) -> list[Mark]:
+        axes = dict.fromkeys((node, i) for image in self.images for i, node in enumerate(image))
+        return [
+            mark
+            for node, i in axes
+            for mark in along(node, self.edges[i] if self.bounded[i] else self.edges[i][1:-1], True)
+        ]
+
+    @property
+    def support(self) -> Support:
+        axes = zip(self.images[0], self.edges, strict=True)
+        return {str(node.leaf): (e[0], e[-1]) for node, e in axes if node.op == "name"}
+
+    def bins(self, columns: Columns) -> list[Array]:
+        """For each image, each event's bin; `size` where it is in none."""
+        found = []
+        for image in self.images:
+            index = np.zeros(length(columns), dtype=np.intp)
+            outside = np.zeros(len(index), dtype=bool)
+            for node, edges, bounded in zip(image, self.edges, self.bounded, strict=True):
+                x = computed(node, columns)
+                index = index * (len(edges) - 1) + bin_of(edges, x)
+                outside |= ~((x >= edges[0]) & (x <= edges[-1])) if bounded else np.isnan(x)
+            found.append(np.where(outside, self.size, index))
+        return found
+
+    def filled(self, points: Rule) -> Array:
+        counts = [np.bincount(b, points.weights, self.size + 1) for b in self.bins(points.columns)]
+        return np.mean(counts, axis=0)[:-1]
+
+    def looked_up(self, contents: Array, columns: Columns) -> Array:
+        first, *others = (contents[bins] for bins in self.bins(columns))
+        return sum(others, first) / len(self.images)

@@ -1,0 +1,122 @@
+"""Where a function or a region changes quickly, so that an integration rule can follow it."""
+
+from collections.abc import Callable, Iterable
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError
+from zemach.expressions.parsing import COMPARISONS, Node, apply, name, number
+
+_MOST_BRANCHES = 256
+_JUMPY = ("%", "//", "floor", "ceil")
+
+
+class Mark(NamedTuple):
+    """The curves on which `node` takes one of `values`. On a hard one, the integrand jumps."""
+
+    node: Node
+    values: Array
+    hard: bool = False
+
+
+def on(variable: str, values: Iterable[float], hard: bool = False) -> Mark:
+    return Mark(name(variable), np.array(list(values), dtype=float), hard)
+
+
+def along(node: Node, values: Iterable[float], hard: bool = False) -> list[Mark]:
+    """Marks on smooth functions only, for a node that may have `abs`, `min` and the like."""
+    levels = np.array(list(values), dtype=float)
+    return [*(Mark(branch, levels, hard) for branch in _branches(node)), *kinks(node)]
+
+
+def boundaries(condition: Node) -> list[Mark]:
+    """Every curve on which a condition can turn from true to false."""
+    if condition.op in ("and", "or", "not"):
+        return [mark for arg in condition.args for mark in boundaries(arg)]
+    if condition.op not in COMPARISONS:
+        return along(condition, [0.0], hard=True)
+    left, right = condition.args
+    if left.op == "number":
+        left, right = right, left
+    if right.op == "number":
+        return along(left, [float(right.leaf)], hard=True)
+    return along(apply("-", left, right), [0.0], hard=True)
+
+
+def kinks(node: Node) -> list[Mark]:
+    """Where a node is not smooth."""
+    if node.op in _JUMPY:
+        raise InputError(f"an expression with '{node.op}' cannot be integrated.")
+    if node.op in (*COMPARISONS, "and", "or", "not"):
+        return boundaries(node)
+    found = [mark for arg in node.args for mark in kinks(arg)]
+    if node.op in ("abs", "sign", "min", "max", "where"):
+        inner = apply("-", *node.args) if node.op in ("min", "max") else node.args[0]
+        found += [Mark(branch, np.zeros(1), True) for branch in _branches(inner)]
+    return found
+
+
+def _branches(node: Node) -> list[Node]:
+    """Smooth expressions, one of which equals the node at any point.
+
+    abs(m - 1.865) crosses a level twice in quick succession, which a scan can miss. Each of its
+    branches crosses once.
+    """
+    if node.op in (*COMPARISONS, "and", "or", "not"):
+        return [number(0), number(1)]
+    if node.op == "sign":
+        return [number(-1), number(1)]
+    options = [_branches(arg) for arg in node.args]
+    if node.op == "abs":
+        return [*options[0], *(apply("negative", branch) for branch in options[0])]
+    if node.op in ("min", "max", "where"):
+        return [*options[-2], *options[-1]]
+    if np.prod([len(option) for option in options]) > _MOST_BRANCHES:
+        raise InputError("this expression has too many cases to be integrated. Split it up.")
+    return [node._replace(args=args) for args in product(*options)]
+
+
+def crossings(
+    function: Callable[[Array, Array], Array], scan: Array, levels: Array
+) -> tuple[Array, Array]:
+    """Where `function(line, x)` meets a level, or stops being defined, along each row of `scan`.
+
+    Gives the row and the position of each crossing.
+    """
+    lines = np.broadcast_to(np.arange(len(scan))[:, None], scan.shape)
+    values = function(lines.ravel(), scan.ravel()).reshape(scan.shape)
+    scan, values = _with_extrema(function, scan, values)
+
+    def side(value: Array, level: Array) -> Array:
+        return np.where(np.isnan(value), 2, value > level)
+
+    sides = side(values, levels[:, None, None])
+    which, line, step = np.nonzero(sides[..., 1:] != sides[..., :-1])
+    low, high, start = scan[line, step], scan[line, step + 1], sides[which, line, step]
+    for _ in range(48 if len(line) else 0):
+        middle = (low + high) / 2
+        same = side(function(line, middle), levels[which]) == start
+        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    return line, (low + high) / 2
+
+
+def _with_extrema(
+    function: Callable[[Array, Array], Array], scan: Array, values: Array
+) -> tuple[Array, Array]:
+    """Move the scan points next to a turning point onto it: (m - m0)**2 may dip only briefly."""
+    with np.errstate(invalid="ignore"):
+        slopes = np.sign(np.diff(values, axis=1))
+    line, step = np.nonzero(slopes[:, :-1] * slopes[:, 1:] < 0)
+    if not len(line):
+        return scan, values
+    low, high, sign = scan[line, step], scan[line, step + 2], slopes[line, step]
+    for _ in range(40):
+        left, right = 0.55 * low + 0.45 * high, 0.45 * low + 0.55 * high
+        rising = sign * function(line, left) < sign * function(line, right)
+        low, high = np.where(rising, left, low), np.where(rising, high, right)
+    scan, values = scan.copy(), values.copy()
+    scan[line, step + 1], values[line, step + 1] = low, function(line, low)
+    return scan, values

@@ -1,0 +1,107 @@
+"""Junctions: where two pieces of a shape meet with the same value and slope.
+
+The second derivatives jump there. A sum over fixed nodes gives the shape's integral well, but its
+Hessian only if a panel ends at the junction. So in one variable the panels follow the junctions at
+every evaluation. In two that is too slow, and they are made again at the fit's minimum.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.expressions.parsing import Node
+from zemach.phasespace.base import computed, positions
+from zemach.phasespace.breakpoints import Mark
+from zemach.phasespace.quadrature import Rule
+
+Function: TypeAlias = Callable[[Array], Array]
+
+_SCAN, _ZOOM, _ZOOMS = 4097, 65, 3
+#: The share of the range to which `search` finds a position.
+PRECISION = 1e-6
+_MOST_FOUND = 16
+_GRADES = 4.0 ** -np.arange(3, 9)
+#: An error that has the rules made again, and does not spoil a fit.
+_WORTH_REFINING = 5e-5
+
+
+def located(marks: Sequence[Mark], column: str, low: float, high: float) -> Array:
+    """Where the marks lie along one column. Most are linear in it, and need no scan."""
+    found = [np.empty(0)]
+    for mark in marks:
+        if not _is_linear(mark.node):
+            found.append(positions([mark], column, np.linspace(low, high, 2001)))
+            continue
+        start, stop = computed(mark.node, {column: np.array([low, high])})
+        crossed = mark.values[(mark.values - start) * (mark.values - stop) < 0]
+        found.append(low + (high - low) * (crossed - start) / (stop - start))
+    return np.concatenate(found)
+
+
+def _is_linear(node: Node) -> bool:
+    varying = [arg for arg in node.args if arg.names]
+    allowed = (
+        node.op in ("+", "-", "negative")
+        or (node.op == "*" and len(varying) == 1)
+        or (node.op == "/" and not node.args[1].names)
+    )
+    return not varying or (allowed and all(map(_is_linear, varying)))
+
+
+def graded(points: Array, length: float) -> Array:
+    """With panel edges that crowd towards each, as a power of the distance may not be smooth."""
+    return np.add.outer(points, length * np.concatenate([-_GRADES, [0], _GRADES])).ravel()
+
+
+def search(function: Function, low: float, high: float) -> Array:
+    """Find where a function, its slope or its curvature jumps, from its values alone.
+
+    Such a place is a spike in the fourth differences along a fine scan.
+    """
+    x = np.linspace(low, high, _SCAN)
+    values = np.nan_to_num(function(x), posinf=0, neginf=0)
+    fourth = np.pad(np.abs(np.diff(values, 4)), 2, "edge")
+    near = np.pad(fourth, 5, "edge")
+    around = np.maximum.reduce([near[:-10], near[1:-9], near[9:-1], near[10:]])
+    highest = (fourth >= near[4:-6]) & (fourth > near[6:-4])
+    rounding = 1e-11 * np.abs(values).max()
+    (spikes,) = np.nonzero(highest & (fourth > 2 * around) & (fourth > rounding))
+    if not len(spikes):
+        return np.empty(0)
+    found, step = x[spikes[np.argsort(-fourth[spikes])[:_MOST_FOUND]]], x[1] - x[0]
+    for _ in range(_ZOOMS):
+        scan = np.clip(found[:, None] + np.linspace(-3 * step, 3 * step, _ZOOM), low, high)
+        values = np.nan_to_num(function(scan.ravel())).reshape(scan.shape)
+        best = np.argmax(np.abs(np.diff(values, 4)), axis=1) + 2
+        found, step = scan[np.arange(len(scan)), best], 6 * step / (_ZOOM - 1)
+    return np.sort(found)
+
+
+def kinked(function: Function, points: Array, low: float, high: float) -> Array:
+    """For each position from `search`, whether the value or the slope jumps there."""
+    x, step = np.linspace(low, high, _SCAN), PRECISION * (high - low)
+    steepest = np.nanmax(np.abs(np.diff(function(x)))) / (x[1] - x[0])
+
+    def bend(distance: float) -> Array:
+        scan = points[:, None] + distance * np.array([-2, -1, 1, 2])
+        return np.ptp(np.diff(function(scan.ravel()).reshape(scan.shape)) / np.diff(scan), axis=1)
+
+    # Across a smooth peak, however narrow, the slope changes less over a shorter distance.
+    return bend(step) > np.maximum(0.05 * steepest, 0.6 * bend(4 * step))
+
+
+def misplacement(now: Sequence[Mark], before: Sequence[Mark], rule: Rule, values: Array) -> float:
+    """An error for the Hessian of an integral whose panels end at the junctions `before`.
+
+    It follows from the share of the integral that has changed sides since. `rule` has edges at both
+    sets of junctions, and `values` is the integrand at its nodes.
+    """
+
+    def sides(marks: Sequence[Mark]) -> list[Array]:
+        return [computed(m.node, rule.columns) > level for m in marks for level in m.values]
+
+    shares, old = np.abs(rule.weights * values), sides(before)
+    moved = [min((shares @ (a != b) for b in old), default=np.inf) for a in sides(now)]
+    return min(0.1 * max(moved, default=0.0) / shares.sum(), _WORTH_REFINING)

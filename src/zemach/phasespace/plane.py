@@ -1,0 +1,271 @@
+"""Two-dimensional domains: a Dalitz plot, or a rectangle, with any cuts.
+
+The integral is iterated. Each node of the outer variable has inner panels of its own, with edges
+where that line crosses a peak, a bin edge or a veto, so no panel straddles one of those whichever
+way it runs. The outer panels are then halved until the inner integrals are smooth across them.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from zemach.core.arrays import Array, Columns, blocks, take
+from zemach.expressions.parsing import Node
+from zemach.phasespace.base import (
+    Chart,
+    Domain,
+    Grid,
+    Line,
+    Support,
+    box_chart,
+    computed,
+    positions,
+)
+from zemach.phasespace.breakpoints import Mark, crossings
+from zemach.phasespace.quadrature import (
+    ORDER,
+    Probe,
+    Rule,
+    edges_within,
+    gauss,
+    refined,
+    subdivided,
+)
+from zemach.physics.dalitz import INVARIANTS, Plot
+
+_SCAN = 2001  # points along one variable when looking for crossings
+_SCAN_ACROSS = 33  # the same, on each inner line
+
+
+@dataclass(frozen=True)
+class _Marked:
+    """Marks, sorted into positions along one variable and curves that involve several."""
+
+    soft: dict[str, Array]
+    hard: dict[str, Array]
+    curves: list[Mark]
+
+    def all(self, name: str) -> Array:
+        return np.concatenate([self.soft[name], self.hard[name]])
+
+
+@dataclass(frozen=True)
+class Sheet(Domain):
+    """The first name is the outer variable, and the second the inner."""
+
+    @abstractmethod
+    def spans(self, support: Support) -> Support: ...
+
+    @abstractmethod
+    def point(self, x: Array, y: Array) -> dict[str, Array]: ...
+
+    @abstractmethod
+    def inner(self, x: Array, spans: Support, marked: _Marked) -> tuple[Array, Array, Array]:
+        """The ends of the line at each x, and where straight marks cross it, as (lines, marks)."""
+
+    @abstractmethod
+    def corners(self, marked: _Marked) -> Array:
+        """Values of the outer variable at which hard marks meet the edge, or each other."""
+
+    @abstractmethod
+    def charts(self, spans: Support, marked: _Marked) -> list[Chart]: ...
+
+    def marked(self, marks: Sequence[Mark], spans: Support) -> _Marked:
+        soft, hard = (
+            {
+                name: np.unique(
+                    positions(
+                        [m for m in marks if m.hard == kind], name, np.linspace(*spans[name], _SCAN)
+                    )
+                )
+                for name in self.names
+            }
+            for kind in (False, True)
+        )
+        levels: dict[Node, list[Array]] = {}
+        for mark in marks:
+            if len(mark.node.names) > 1:
+                levels.setdefault(mark.node, []).append(mark.values)
+        curves = [Mark(node, np.unique(np.concatenate(found))) for node, found in levels.items()]
+        return _Marked(soft, hard, curves)
+
+    def grid(self, marks: Sequence[Mark], probe: Probe, support: Support) -> Grid:
+        spans = self.spans(support)
+        marks = [*marks, *self.boundaries]
+        marked = self.marked(marks, spans)
+
+        def integrate(low: Array, high: Array) -> Array:
+            rule, panel = self.points(low, high, ORDER, spans, marked)
+            sums = np.zeros((1, len(low)))
+            for block in blocks(len(panel)):
+                values = probe(take(rule.columns, block)) * rule.weights[block]
+                sums = sums + [np.bincount(panel[block], row, len(low)) for row in values]
+            return sums
+
+        seeds = self.to_angle(np.append(marked.all(self.names[0]), self.corners(marked)), spans)
+        start = edges_within(0, np.pi, seeds, np.linspace(0, np.pi, 7))
+        return _SheetGrid(self, spans, marks, refined(start, integrate))
+
+    def to_angle(self, x: Array, spans: Support) -> Array:
+        """The outer variable is low + (high - low) sin²(u/2), which smooths roots at the ends."""
+        low, high = spans[self.names[0]]
+        return 2 * np.arcsin(np.sqrt(np.clip((x - low) / (high - low), 0, 1)))
+
+    def points(
+        self, left: Array, right: Array, order: int, spans: Support, marked: _Marked
+    ) -> tuple[Rule, Array]:
+        """The rule for these outer panels, and the panel that each of its points belongs to."""
+        low, high = spans[self.names[0]]
+        u, du = gauss(left, right, order)
+        x, dx = low + (high - low) * np.sin(u / 2) ** 2, du * (high - low) / 2 * np.sin(u)
+        bottom, top, straight = self.inner(x, spans, marked)
+        lines = np.arange(len(x))
+        row, edge = np.nonzero((straight > bottom[:, None]) & (straight < top[:, None]))
+        found = [(lines, bottom), (lines, (bottom + top) / 2), (lines, top)]
+        found.append((row, straight[row, edge]))
+        for curve in marked.curves:
+
+            def function(line: Array, y: Array, node: Node = curve.node) -> Array:
+                return computed(node, self.point(x[line], y))
+
+            scan = np.linspace(bottom, top, _SCAN_ACROSS, axis=1)
+            found.append(crossings(function, scan, curve.values))
+        line, y = (np.concatenate(part) for part in zip(*found, strict=True))
+        ranked = np.lexsort((y, line))
+        line, y = line[ranked], y[ranked]
+        real = (line[1:] == line[:-1]) & (np.diff(y) > 1e-13 * np.abs(y[1:]))
+        line, start, stop = line[1:][real], y[:-1][real], y[1:][real]
+        kept = self.inside(self.point(x[line], (start + stop) / 2))
+        y, dy = gauss(start[kept], stop[kept], order)
+        line = np.repeat(line[kept], order)
+        return Rule(self.point(x[line], y), dx[line] * dy), line // order
+
+
+@dataclass(frozen=True)
+class _SheetGrid(Grid):
+    sheet: Sheet
+    spans: Support
+    marks: list[Mark]
+    angles: Array
+
+    def rule(self, order: int = ORDER, more: Sequence[Mark] = ()) -> Rule:
+        marked = self.sheet.marked([*self.marks, *more], self.spans)
+        added = self.sheet.to_angle(marked.all(self.sheet.names[0]), self.spans)
+        angles = edges_within(0, np.pi, self.angles, added)
+        return self.sheet.points(angles[:-1], angles[1:], order, self.spans, marked)[0]
+
+    def charts(self) -> list[Chart]:
+        return self.sheet.charts(self.spans, self.sheet.marked(self.marks, self.spans))
+
+
+def _cells(span: tuple[float, float], marks: Array, least: int) -> Array:
+    edges = edges_within(*span, marks)
+    return edges_within(*span, subdivided(edges, 3), np.linspace(*span, least + 1))
+
+
+@dataclass(frozen=True)
+class Rectangle(Sheet):
+    def line(self, name: str) -> Line:
+        return Line((name,), ()).narrowed(self.conditions)
+
+    def around(self, names: set[str]) -> Domain:
+        separable = all(len(condition.names) == 1 for condition in self.conditions)
+        return self.line(*names) if separable and len(names) == 1 else self
+
+    def spans(self, support: Support) -> Support:
+        return {name: self.line(name).finite_span(support) for name in self.names}
+
+    def point(self, x: Array, y: Array) -> dict[str, Array]:
+        return dict(zip(self.names, (x, y), strict=True))
+
+    def inner(self, x: Array, spans: Support, marked: _Marked) -> tuple[Array, Array, Array]:
+        low, high = spans[self.names[1]]
+        edges = np.append(marked.all(self.names[1]), np.linspace(low, high, 5))
+        return np.full_like(x, low), np.full_like(x, high), np.tile(edges, (len(x), 1))
+
+    def corners(self, marked: _Marked) -> Array:
+        return np.empty(0)
+
+    def charts(self, spans: Support, marked: _Marked) -> list[Chart]:
+        return [box_chart({n: _cells(spans[n], marked.all(n), 48) for n in self.names})]
+
+    def extent(self, node: Node) -> tuple[float, float]:
+        if len(node.names) == 1:
+            return self.line(node.names[0]).extent(node)
+        axes = np.meshgrid(*(np.linspace(*span, 201) for span in self.spans({}).values()))
+        values = computed(node, self.point(axes[0].ravel(), axes[1].ravel()))
+        return float(np.nanmin(values)), float(np.nanmax(values))
+
+
+@dataclass(frozen=True)
+class PlotSheet(Sheet):
+    plot: Plot
+
+    @classmethod
+    def whole(cls, plot: Plot) -> PlotSheet:
+        return cls(INVARIANTS, (), plot)
+
+    @property
+    def area(self) -> float:
+        return float(self.grid([], lambda c: np.ones((1, len(c["s12"]))), {}).rule().weights.sum())
+
+    @property
+    def renamings(self) -> list[dict[str, str]]:
+        return self.plot.renamings
+
+    def spans(self, support: Support) -> Support:
+        return {name: self.plot.limits(name) for name in INVARIANTS}
+
+    def point(self, x: Array, y: Array) -> dict[str, Array]:
+        return self.plot.completed({"s12": x, "s13": y})
+
+    def inner(self, x: Array, spans: Support, marked: _Marked) -> tuple[Array, Array, Array]:
+        _, centre, half = self.plot.chord("s12", x)
+        level = np.tile(marked.all("s13"), (len(x), 1))
+        diagonal = self.plot.total - x[:, None] - marked.all("s23")
+        return centre - half, centre + half, np.hstack([level, diagonal])
+
+    def corners(self, marked: _Marked) -> Array:
+        found = []
+        for name in ("s13", "s23"):
+            s = edges_within(*self.plot.limits(name), marked.hard[name])[1:-1]
+            _, centre, half = self.plot.chord(name, s)  # both chords run along s12
+            found += [centre - half, centre + half]
+        meetings = self.plot.total - np.add.outer(marked.hard["s13"], marked.hard["s23"]).ravel()
+        return np.concatenate([*found, meetings])
+
+    def charts(self, spans: Support, marked: _Marked) -> list[Chart]:
+        """One for each pair: its squared mass, and the cosine of its helicity angle."""
+
+        def to_columns(name: str, coordinates: list[Array]) -> dict[str, Array]:
+            s, cos = coordinates
+            other, centre, half = self.plot.chord(name, s)
+            return self.plot.completed({name: s, other: centre + half * cos})
+
+        def from_columns(name: str, columns: Columns) -> tuple[list[Array], Array]:
+            other, centre, half = self.plot.chord(name, columns[name])
+            half = np.maximum(half, 1e-100)
+            return [columns[name], (columns[other] - centre) / half], half
+
+        return [
+            Chart(
+                [_cells(spans[name], marked.all(name), 24), np.linspace(-1, 1, 13)],
+                partial(to_columns, name),
+                partial(from_columns, name),
+            )
+            for name in INVARIANTS
+        ]
+
+    def extent(self, node: Node) -> tuple[float, float]:
+        if node.op == "name":
+            return self.plot.limits(str(node.leaf))
+        edge = self.plot.outline(2000)
+        shrink = np.linspace(1 - 1e-9, 0, 100)[:, None]
+        spokes = {n: (s.mean() + shrink * (s - s.mean())).ravel() for n, s in edge.items()}
+        values = computed(node, spokes)
+        return float(np.nanmin(values)), float(np.nanmax(values))

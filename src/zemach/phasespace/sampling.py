@@ -1,0 +1,146 @@
+"""Exact generation of events by accept-reject under an envelope that follows narrow peaks."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from zemach.core.arrays import BLOCK, Array, Columns, join, length, take
+from zemach.core.errors import InputError
+from zemach.phasespace.base import Chart, Domain, Grid
+
+_MARGIN = 1.2
+_FLOOR = 1e-4  # no cell is left without proposals, so a peak that the pilot missed shows up
+_PILOT = 6  # points in each cell
+
+
+#: Each point's cell on a chart, and the domain's measure there.
+_Located: TypeAlias = tuple[Array, Array | float]
+
+
+class _Steps(NamedTuple):
+    heights: list[Array]  # for each chart
+    shares: Array  # of the proposals, for the cells of all charts in a row
+    mass: float
+
+
+class Envelope:
+    """A sum of step functions, one on each chart, that lies above a function.
+
+    If a proposal ever shows that it does not, it is raised there and generation starts again, so
+    events are never drawn from a flattened peak.
+    """
+
+    def __init__(self, function: Callable[[Columns], Array], domain: Domain, grid: Grid) -> None:
+        self._function, self._domain, self._charts = function, domain, grid.charts()
+        self._volumes = [
+            np.prod(np.meshgrid(*map(np.diff, chart.edges), indexing="ij"), axis=0).ravel()
+            for chart in self._charts
+        ]
+        rng = np.random.default_rng(0)  # the envelope does not shape the events, only their cost
+        rule = grid.rule(order=3)
+        pilot = [dict(rule.columns)]
+        for chart, volumes in zip(self._charts, self._volumes, strict=True):
+            cells = np.repeat(np.arange(len(volumes)), _PILOT)
+            # A beta distribution favours the cells' edges, where a slope has its maximum.
+            pilot.append(_placed(chart, cells, lambda size: rng.beta(0.4, 0.4, size)))
+        self._steps = self._stepped(self._fitted(join(pilot)))
+        self._area = max(rule.weights @ function(rule.columns), 1e-3 * self._steps.mass)
+
+    def _target(self, columns: Columns) -> Array:
+        values = self._function(columns)
+        if not self._charts[0].within:
+            values = np.where(self._domain.inside(columns), values, 0)
+        if not 0 <= values.min() <= values.max() < np.inf:
+            raise InputError("events cannot be generated: the model is negative or not finite.")
+        return values
+
+    def _fitted(self, pilot: Columns) -> list[Array]:
+        values = self._target(pilot)
+        located = [_located(chart, pilot) for chart in self._charts]
+        heights = [
+            np.bincount(cell, values * measure, len(volumes))
+            / np.maximum(np.bincount(cell, minlength=len(volumes)), 1)
+            for (cell, measure), volumes in zip(located, self._volumes, strict=True)
+        ]
+        for _ in range(4):
+            ratios = values / np.maximum(_summed(heights, located), 1e-300)
+            for height, (cell, _) in zip(heights, located, strict=True):
+                worst = np.zeros(len(height))
+                np.maximum.at(worst, cell, ratios)
+                height *= worst
+        if not any(height.any() for height in heights):
+            raise InputError("events cannot be generated: the model is zero everywhere.")
+        pairs = list(zip(heights, self._volumes, strict=True))
+        return [_MARGIN * h + _FLOOR * (h @ v) / v.sum() for h, v in pairs]
+
+    def draw(
+        self, count: int, rng: np.random.Generator, advance: Callable[[int], None]
+    ) -> dict[str, Array]:
+        steps = self._steps
+        kept: list[dict[str, Array]] = []
+        have = 0
+        while have < count or not kept:
+            wanted = count - have
+            size = min(int((wanted + 2 * wanted**0.5) * steps.mass / self._area) + 10, 2 * BLOCK)
+            proposal, located = self._proposed(steps, size, rng)
+            ratios = self._target(proposal) / _summed(steps.heights, located)
+            if ratios.max() > 1:
+                over, heights = ratios > 1, []
+                for height, (cell, _) in zip(steps.heights, located, strict=True):
+                    raised = np.ones(len(height))
+                    np.maximum.at(raised, cell[over], 2 * ratios[over])
+                    heights.append(height * raised)
+                advance(-have)
+                steps, kept, have = self._stepped(heights), [], 0
+                continue
+            accepted = np.flatnonzero(rng.random(size) < ratios)
+            # Proposals come cell by cell; an event's place in the sample must not tell which.
+            rng.shuffle(accepted)
+            kept.append(take(proposal, accepted[:wanted]))
+            have += length(kept[-1])
+            advance(length(kept[-1]))
+        return join(kept) if len(kept) > 1 else kept[0]
+
+    def _stepped(self, heights: list[Array]) -> _Steps:
+        masses = np.concatenate([h * v for h, v in zip(heights, self._volumes, strict=True)])
+        return _Steps(heights, masses / masses.sum(), masses.sum())
+
+    def _proposed(
+        self, steps: _Steps, size: int, rng: np.random.Generator
+    ) -> tuple[Columns, list[_Located]]:
+        counts, parts = rng.multinomial(size, steps.shares), []
+        for chart, volumes in zip(self._charts, self._volumes, strict=True):
+            cells, counts = (
+                np.repeat(np.arange(len(volumes)), counts[: len(volumes)]),
+                counts[len(volumes) :],
+            )
+            parts.append(_placed(chart, cells, rng.random))
+        if len(parts) == 1:
+            return parts[0], [(cells, self._charts[0].from_columns(parts[0])[1])]
+        proposal = join(parts)
+        return proposal, [_located(chart, proposal) for chart in self._charts]
+
+
+def _placed(chart: Chart, cells: Array, offsets: Callable[[int], Array]) -> dict[str, Array]:
+    shape = [len(edges) - 1 for edges in chart.edges]
+    indices = np.unravel_index(cells, shape) if len(shape) > 1 else (cells,)
+    return chart.to_columns(
+        [
+            edges[i] + (edges[i + 1] - edges[i]) * offsets(len(i))
+            for edges, i in zip(chart.edges, indices, strict=True)
+        ]
+    )
+
+
+def _located(chart: Chart, columns: Columns) -> _Located:
+    coordinates, measure = chart.from_columns(columns)
+    cell = np.zeros(length(columns), dtype=np.intp)
+    for edges, x in zip(chart.edges, coordinates, strict=True):
+        cell = cell * (len(edges) - 1) + np.searchsorted(edges[1:-1], x, side="right")
+    return cell, measure
+
+
+def _summed(heights: list[Array], located: list[_Located]) -> Array:
+    parts = [h[cell] / measure for h, (cell, measure) in zip(heights, located, strict=True)]
+    return sum(parts[1:], parts[0])

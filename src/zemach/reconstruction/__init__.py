@@ -1,0 +1,1 @@
+"""Tables of candidates, made from whole events."""

@@ -1,0 +1,229 @@
+"""The candidates of a block of events. Each variable is worked out when it is first asked for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from operator import add
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from zemach.core.arrays import Array, take
+from zemach.core.errors import InputError, at
+from zemach.core.grouping import runs, scrambled
+from zemach.expressions.evaluation import evaluate, is_vector
+from zemach.physics import fourvectors
+from zemach.reconstruction import variables as vocabulary
+from zemach.reconstruction.blocks import direction
+from zemach.reconstruction.kinematic_fits import fit_results
+from zemach.reconstruction.lists import Mode
+from zemach.reconstruction.rest_of_event import of_rest
+from zemach.samples.columns import Placed
+
+if TYPE_CHECKING:
+    from zemach.reconstruction.combination import Reconstruction
+
+# Variables for the package's own use. No expression can spell them.
+#: The four-momentum that other lists see; the row of the true particle; a number that two
+#: candidates share only if they are made of the same tracks and showers in the same way.
+PASSED, TRUE, SIGNATURE = " passed", " true", " signature"
+#: Rows of "track" as even numbers and of "shower" as odd ones, as (finals, candidates); -1 pads.
+FINALS = " finals"
+
+
+def computed(expression: Placed, of: Candidates | Listed, vector_allowed: bool = False) -> Array:
+    with at(*expression.place):
+        value = evaluate(expression.tree, of.__getitem__)
+        if is_vector(value) and not vector_allowed:
+            raise InputError("this is a four-vector. Take its mass(), pt() or the like.")
+    return value if is_vector(value) else np.broadcast_to(value, len(of.event))
+
+
+@dataclass(eq=False)
+class Candidates:
+    """Of one mode, in the order of their events."""
+
+    mode: Mode
+    whole: Reconstruction
+    event: Array
+    #: 1 for the decay as written, -1 for its conjugate, and 0 for a particle that has none.
+    flavour: Array
+    #: (daughters, candidates), in the daughters' lists. For a track or a shower, its own row.
+    rows: Array
+    known: dict[str, Array] = field(default_factory=dict)
+
+    def part(self, which: Array) -> Candidates:
+        event, flavour, rows = self.event[which], self.flavour[which], self.rows[:, which]
+        return replace(self, event=event, flavour=flavour, rows=rows, known=take(self.known, which))
+
+    @property
+    def code(self) -> Array:
+        return self.mode.species.code * np.where(self.flavour < 0, -1, 1)
+
+    def daughters(self, name: str) -> list[Array]:
+        return [
+            self.whole[each.source][name][..., rows]
+            for each, rows in zip(self.mode.daughters, self.rows, strict=True)
+        ]
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.known:
+            self.known |= self._made(name)
+        return self.known[name]
+
+    def _made(self, name: str) -> dict[str, Array]:
+        """With any others that come of the same work."""
+        mode, (head, _, below) = self.mode, name.partition(".")
+        if name in mode.defines:
+            return {name: computed(mode.defines[name], self, vector_allowed=True)}
+        if head in mode.fits:
+            return fit_results(self, head, name.endswith(vocabulary.UNCERTAIN))
+        for daughter, rows in zip(mode.daughters, self.rows, strict=False):
+            if daughter.label == head:
+                return {name: self.whole[daughter.source][below or PASSED][..., rows]}
+        if mode.rest and name in vocabulary.OF_REST:
+            return of_rest(self, name)
+        if name in (*vocabulary.TRUTH, TRUE):
+            return {name: self._true(name)}
+        return {name: self._common(name)}
+
+    def _common(self, name: str) -> Array:
+        mode, block, beam = self.mode, self.whole.block, self.whole.beam.p4[:, None]
+        if name in vocabulary.KINEMATIC:
+            return vocabulary.KINEMATIC[name](self["p4"], beam)
+        if name.startswith("event."):
+            return block["event"][name.removeprefix("event.")][self.event]
+        match name:
+            case "event":
+                return self.event + float(block.first)
+            case "beam":
+                return np.broadcast_to(beam, (4, len(self.event)))
+            case "flavour":
+                return self.flavour + 0.0
+            case "charge":
+                return self.flavour * mode.species.charge + 0.0
+            case "mode" if mode.varied:
+                return self[f"{mode.varied.label}.mode"]
+            case "mode":
+                return np.full(len(self.event), mode.index or 1.0, dtype=float)
+            case _ if name == PASSED:
+                updated = mode.updated_by and not self.whole.generated
+                return self[f"{mode.updated_by}.p4" if updated else "p4"]
+        return self._of_parent(name) if mode.daughters else self._of_final(name)
+
+    def _of_parent(self, name: str) -> Array:
+        if name == FINALS:
+            return np.vstack(self.daughters(FINALS))
+        if name == SIGNATURE:
+            return scrambled(reduce(add, self.daughters(SIGNATURE)), self.code)
+        return reduce(add, self.daughters(PASSED))
+
+    def _of_final(self, name: str) -> Array:
+        kind, (rows,) = self.mode.kind, self.rows
+        own = self.whole.block[kind]
+        if name == FINALS:
+            return (2 * self.rows + (kind == "shower")).astype(np.int32)
+        if name == SIGNATURE:
+            return scrambled(rows, self.code)
+        if name == "p4" and kind == "track":
+            return fourvectors.with_mass(
+                np.array([own[axis][rows] for axis in ("px", "px", "py", "pz")]), self.mode.mass
+            )
+        if name == "p4":
+            heading = direction(own["theta"][rows], own["phi"][rows])
+            return own["energy"][rows] * np.vstack([np.ones(len(rows)), heading])
+        if name in own:
+            return own[name][rows]
+        if name == "track_angle":
+            return self._track_angle()
+        x, y, z, px, py, pz = (self[key] for key in ("x", "y", "z", "px", "py", "pz"))
+        if name == "dr":
+            return np.abs(x * py - y * px) / self["pt"]
+        return z - pz * (x * px + y * py) / self["pt"] ** 2
+
+    def _track_angle(self) -> Array:
+        tracks, nearest = self.whole.block.columns.get("track"), np.full(len(self.event), np.pi)
+        if tracks:
+            first, last = (
+                np.searchsorted(tracks["event"], self.event, s) for s in ("left", "right")
+            )
+            rows, owners = runs(first, last - first)
+            momenta = np.array([tracks[axis][rows] for axis in ("px", "px", "py", "pz")])
+            np.minimum.at(
+                nearest, owners, fourvectors.opening_angle(momenta, self["p4"][:, owners])
+            )
+        return nearest
+
+    def _true(self, name: str) -> Array:
+        truth, mode = self.whole.truth, self.mode
+        if name == TRUE and mode.daughters:
+            return truth.parent(self.daughters(TRUE), self.code, mode.symmetric)
+        if name == "matched":
+            return (self[TRUE] >= 0) + 0.0
+        if name == "crossfeed":
+            return (self[TRUE] < 0) * np.isin(self.event, self.whole.true_events(mode)) + 0.0
+        # A track or a shower has a true particle even where it is taken for another.
+        rows = self[TRUE] if mode.daughters else self.whole.block[mode.kind]["truth"][self.rows[0]]
+        if name == TRUE:
+            return np.where(truth.pdg[rows] == self.code, rows, -1)
+        values = {"truth": truth.p4, "truth_pdg": truth.pdg}.get(name)
+        return (truth.radiated if values is None else values)[..., rows] + 0.0
+
+
+@dataclass(eq=False)
+class Listed:
+    """The candidates of all of a list's modes, in the order of their events."""
+
+    parts: list[Candidates]
+    _known: dict[str, Array] = field(default_factory=dict)
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(np.concatenate([part.event for part in self.parts]), kind="stable")
+
+    def _merged(self, arrays: list[Array]) -> Array:
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, -1)[..., self._order]
+
+    @cached_property
+    def event(self) -> Array:
+        return self._merged([part.event for part in self.parts])
+
+    @cached_property
+    def flavour(self) -> Array:
+        return self._merged([part.flavour for part in self.parts])
+
+    @cached_property
+    def origin(self) -> Array:
+        """Each candidate's part, and its row there."""
+        sizes = [len(part.event) for part in self.parts]
+        return self._merged([np.array([np.full(n, i), np.arange(n)]) for i, n in enumerate(sizes)])
+
+    def part(self, which: Array) -> Listed:
+        owners, rows = self.origin[:, which]
+        return Listed([part.part(rows[owners == i]) for i, part in enumerate(self.parts)])
+
+    def __getitem__(self, name: str) -> Array:
+        """NaN in the modes that lack it."""
+        if name not in self._known:
+            everywhere = name.startswith(" ") or len(self.parts) == 1
+            found = {
+                part: part[name]
+                for part in self.parts
+                if everywhere or name in part.mode.defines or name in part.mode.built_in
+            }
+            if name == FINALS:
+                most = max(map(len, found.values()))
+                found = {
+                    part: np.pad(rows, ((0, most - len(rows)), (0, 0)), constant_values=-1)
+                    for part, rows in found.items()
+                }
+            if len(shapes := {values.shape[:-1] for values in found.values()}) > 1:
+                raise InputError(
+                    f"'{name}' is a four-vector in some modes, and a number in others."
+                )
+            shape = shapes.pop()
+            self._known[name] = self._merged(
+                [found.get(part, np.full((*shape, len(part.event)), np.nan)) for part in self.parts]
+            )
+        return self._known[name]

@@ -1,0 +1,103 @@
+"""What Pythia makes for a simulation: the continuum, and every decay that is not the signal's."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from zemach.core.arrays import Array, take
+from zemach.core.errors import InputError
+from zemach.physics import fourvectors
+
+_QUIET = ("Print:quiet = on", "Next:numberCount = 0", "Random:setSeed = on", "Check:event = off")
+_CONTINUUM = (
+    *("Beams:idA = 11", "Beams:idB = -11", "PDF:lepton = off"),
+    *("WeakSingleBoson:ffbar2gmZ = on", "23:onMode = off", "23:onIfAny = 1 2 3 4"),
+)
+#: Pythia's least energy for a collision, in GeV.
+LEAST_ENERGY = 10.0
+_TRIES = 100
+
+
+def require() -> None:
+    if find_spec("pythia8mc") is None:
+        raise InputError(
+            "this needs Pythia: install zemach with its extra 'simulation', or give a 'file'."
+        )
+
+
+class Pythia:
+    """Made anew for each block, so that no event depends on what a worker did before."""
+
+    def __init__(self, rng: np.random.Generator, energy: float | None) -> None:
+        """With an energy it collides, and without it only decays."""
+        import pythia8mc
+
+        self._pythia, self._rng = pythia8mc.Pythia("", False), rng
+        own = (*_CONTINUUM, f"Beams:eCM = {energy}") if energy else ("ProcessLevel:all = off",)
+        for line in (*_QUIET, f"Random:seed = {rng.integers(1, 900_000_000)}", *own):
+            self._pythia.readString(line)
+        if not self._pythia.init():
+            raise InputError("Pythia cannot start with these settings.")
+
+    def charges(self, codes: Array) -> Array:
+        return self._each(codes, self._pythia.particleData.charge)
+
+    def unstable(self, codes: Array) -> Array:
+        table = self._pythia.particleData
+        return self._each(codes, lambda code: table.canDecay(code) and table.mayDecay(code))
+
+    def _each(self, codes: Array, function: Any) -> Array:
+        distinct, inverse = np.unique(codes, return_inverse=True)
+        return np.array([function(code) for code in distinct.tolist()])[inverse]
+
+    def collisions(self, count: int) -> dict[str, Array]:
+        return self._made([None] * count)
+
+    def decays(self, codes: Array, p4: Array) -> dict[str, Array]:
+        """What each decays to, with places that count from where it starts."""
+        lives = self._each(codes, self._pythia.particleData.tau0) * self._rng.exponential(
+            size=len(codes)
+        )
+        mass = fourvectors.mass(p4)
+        return self._made(np.column_stack([codes, *p4[1:], p4[0], mass, lives]).tolist())
+
+    def _made(self, starts: list[Any]) -> dict[str, Array]:
+        """`source` is the start that a particle comes from. A `mother` of -1 is that start."""
+        event, rows, sizes = self._pythia.event, [], []
+        for start in starts:
+            for _ in range(_TRIES):
+                if start:
+                    event.reset()
+                    event.append(int(start[0]), 1, 0, 0, *start[1:6])
+                    event[1].tau(start[6])
+                if self._pythia.next():
+                    break
+            else:
+                raise InputError("Pythia fails to make these events.")
+            made = [
+                (p.id(), p.mother1(), p.status(), p.e(), p.px(), p.py(), p.pz())
+                + ((p.tProd(), p.xProd(), p.yProd(), p.zProd()) if p.hasVertex() else (0,) * 4)
+                for p in event.particles()
+            ]
+            rows += made
+            sizes.append(len(made))
+        table = np.array(rows, dtype=float).reshape(-1, 11).T
+        return _without_partons(table, np.array(sizes, dtype=np.intp))
+
+
+def _without_partons(table: Array, sizes: Array) -> dict[str, Array]:
+    pdg, mother, status = table[:3].astype(np.int64)
+    source, size = np.repeat(np.arange(len(sizes)), sizes), np.abs(pdg)
+    first = (np.cumsum(sizes) - sizes)[source]
+    hadron = (size > 100) & ((size < 1000) | (size // 10 % 10 != 0))  # not a diquark
+    # Of leptons only the τ decays. Any other that is not final is a beam, or a copy.
+    kept = (np.arange(len(pdg)) > first + 1) & (hadron | (status > 0) | (size == 15))
+    mother = np.where(mother > 1, mother + first, -1)
+    while (skipped := (mother >= 0) & ~kept[mother]).any():
+        mother = np.where(skipped, mother[mother], mother)
+    mother = np.where(mother < 0, -1, (np.cumsum(kept) - 1)[mother])
+    columns = {"source": source, "pdg": pdg, "mother": mother, "decayed": status < 0}
+    return take(columns | {"p4": table[3:7], "place": table[7:]}, kept)

@@ -1,0 +1,1 @@
+"""Tables of events: their columns, cuts and weights, and generated ones."""

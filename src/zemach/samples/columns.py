@@ -1,0 +1,253 @@
+"""What each name in a sample means, worked out before any event is read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from zemach.core.errors import InputError, Place, at, suggestion
+from zemach.expressions.evaluation import Expression
+from zemach.expressions.functions import CONSTANTS
+from zemach.expressions.parsing import Node, number
+from zemach.parameters.scope import Scope
+from zemach.physics.dalitz import INVARIANTS
+from zemach.samples.lookups import Lookup
+from zemach.samples.spec import SampleSpec, VectorSpec
+
+
+class Origin(NamedTuple):
+    """Where some of a sample's events come from: a file, another sample or a generator."""
+
+    label: str
+    columns: Sequence[str]
+
+
+class Placed(NamedTuple):
+    """An expression of columns and numbers alone, and where it was written."""
+
+    tree: Node
+    place: Place
+
+
+@dataclass(frozen=True)
+class Vector:
+    components: tuple[Placed, ...]  # px, py, pz, then the energy if it is a column
+    mass: float | None
+    unit: float
+    place: Place
+
+
+@dataclass
+class Recipe:
+    name: str
+    spec: SampleSpec
+    scope: Scope
+    origins: Sequence[Origin]
+    parents: Mapping[str, Recipe] = field(default_factory=dict)
+    #: What its events have passed already: the ranges of a generator, or the cuts of lists.
+    bounds: Sequence[Placed] = ()
+    #: Columns of sWeights that come with the events, and the observables that they are made from.
+    sweights: Sequence[str] = ()
+    separated_by: Sequence[str] = ()
+    #: The samples of all categories of the fit that those sWeights come from.
+    fitted_with: Sequence[str] = ()
+    #: The keys of the files, generated samples and whole events that its rows come from.
+    datasets: frozenset[str] = frozenset()
+    #: Columns of classifiers' scores, and those that each is made from.
+    scores: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        spec, place = self.spec, self.place
+        self.own = self._own_names()
+        self.defines = {n: self._read(e, "define", n) for n, e in spec.define.items()}
+        self.vectors = {n: self._vector(n, vector) for n, vector in spec.vectors.items()}
+        self.lookups = {n: Lookup(s, self.scope, self.own[n]) for n, s in spec.lookups.items()}
+        self.positions = {
+            n: [self._read(e, "lookups", n, "of") for e in s.of] for n, s in spec.lookups.items()
+        }
+        for column, inputs in self.scores.items():
+            self.positions[column] = [
+                self._read(Expression(each, Node("name", leaf=each)), "classifiers")
+                for each in inputs
+            ]
+        self.ranks, self.groups = (
+            [self._read(e, "best", key) for e in getattr(spec.best, key, ())]
+            for key in ("by", "per")
+        )
+        self.smears = {column: self._smear(column, width) for column, width in spec.smear.items()}
+        self.cuts = {label: self._read(e, "cuts", label) for label, e in spec.cuts.items()}
+        self.weight = self._read(spec.weight, "weight") if spec.weight else None
+        self.shares = {
+            parent: self.scope.number(share.tree, (*place, "from", parent))
+            for parent, share in (spec.from_ or {}).items()
+        }
+        self.daughters = spec.dalitz.daughters if spec.dalitz else []
+        self.parent_mass = 0.0
+        if spec.dalitz:
+            self.parent_mass = self.scope.number(spec.dalitz.parent, (*place, "dalitz", "parent"))
+            with at(*place, "dalitz", "daughters"):
+                if len(set(self.daughters)) < 3:
+                    raise InputError("the daughters must be three different vectors.")
+                for daughter in self.daughters:
+                    self.require(daughter)
+        self.inputs(self.own)  # refuses definitions that go round in a circle
+
+    @property
+    def place(self) -> Place:
+        return ("samples", self.name)
+
+    @property
+    def columns(self) -> list[str]:
+        """Every name that the sample offers, whether or not all its origins have it."""
+        return list(dict.fromkeys([*self.own, *(c for o in self.origins for c in o.columns)]))
+
+    @property
+    def given(self) -> list[str]:
+        """Those of its own columns that are added to the events as they come in."""
+        return [*self.sweights, *self.spec.random]
+
+    @property
+    def reweighted(self) -> bool:
+        return bool(self.weight or self.spec.generated_with or self.spec.reweight)
+
+    @property
+    def discriminating(self) -> set[str]:
+        """The observables behind any sWeights that the sample is weighted by."""
+        found = {name for parent in self.parents.values() for name in parent.discriminating}
+        if self.weight and any(name.startswith("sweight_") for name in self.weight.tree.names):
+            found.update(self._separated_by())
+        return found
+
+    def _separated_by(self) -> list[str]:
+        return [*self.separated_by, *(n for p in self.parents.values() for n in p._separated_by())]
+
+    def overlaps(self, other: Recipe) -> bool:
+        """Whether one is the other, or is selected from it."""
+        return any(
+            a.name == b.name for a, c in ((self, other), (other, self)) for b in c.ancestors()
+        )
+
+    def ancestors(self) -> list[Recipe]:
+        """Return this sample, and all that it is selected from."""
+        above = {each.name: each for p in self.parents.values() for each in p.ancestors()}
+        return [self, *above.values()]
+
+    def has(self, name: str) -> bool:
+        return name in self.own or all(name in origin.columns for origin in self.origins)
+
+    def require(self, name: str) -> None:
+        lacking = [origin for origin in self.origins if name not in origin.columns]
+        if name in self.own:
+            # The invariants are often remade, with a mass constraint, over a file's own.
+            if len(lacking) < len(self.origins) and name not in INVARIANTS:
+                origin = next(origin for origin in self.origins if origin not in lacking)
+                raise InputError(
+                    f"'{name}' is both a column of {origin.label} and made in sample "
+                    f"'{self.name}'. Give yours another name."
+                )
+        elif lacking:
+            if len(lacking) < len(self.origins):
+                raise InputError(
+                    f"no column '{name}' in {lacking[0].label}, though others have it."
+                )
+            hint = suggestion(name, [*self.columns, *self.scope.names.parameter_names()])
+            if name in INVARIANTS:
+                hint = f" Add 'dalitz' to sample '{self.name}' to make it from four-vectors."
+            raise InputError(f"no column '{name}' in {lacking[0].label}.{hint}")
+        else:
+            for parent in self.parents.values():
+                parent.require(name)
+
+    def sources(self, name: str) -> tuple[str, ...]:
+        """The names that one of its own is made from."""
+        if name in self.defines:
+            return self.defines[name].tree.names
+        if name in self.vectors:
+            return tuple(n for part in self.vectors[name].components for n in part.tree.names)
+        if name in self.positions:
+            return tuple(n for position in self.positions[name] for n in position.tree.names)
+        return () if name in self.given else tuple(self.daughters)
+
+    def inputs(self, wanted: Iterable[str]) -> list[str]:
+        """The columns to read from the origins, for these names, the cuts and the weight."""
+        found: dict[str, None] = {}
+        done: set[str] = set()
+
+        def visit(name: str, path: tuple[str, ...]) -> None:
+            if name in path:
+                circle = " -> ".join((*path[path.index(name) :], name))
+                raise InputError(f"this is made from itself: {circle}.", self.own[name])
+            if name not in self.own:
+                found[name] = None
+            elif name not in done:
+                for source in self.sources(name):
+                    visit(source, (*path, name))
+                done.add(name)
+
+        always = [
+            *self.cuts.values(),
+            *self.smears.values(),
+            *self.ranks,
+            *self.groups,
+            *([self.weight] if self.weight else []),
+        ]
+        checked = [*self.vectors, *self.defines, *self.daughters, *self.lookups, *self.smears]
+        for name in (*wanted, *checked, *(n for each in always for n in each.tree.names)):
+            visit(name, ())
+        return list(found)
+
+    def _own_names(self) -> dict[str, Place]:
+        spec, own = self.spec, dict[str, Place]()
+        entries = [
+            *((name, (*self.place, "sweights")) for name in self.sweights),
+            *((name, (*self.place, "dalitz")) for name in (INVARIANTS if spec.dalitz else ())),
+            *((name, (*self.place, "vectors", name)) for name in spec.vectors),
+            *((name, (*self.place, "define", name)) for name in spec.define),
+            *((name, (*self.place, "random", name)) for name in spec.random),
+            *((name, (*self.place, "lookups", name)) for name in spec.lookups),
+            *((name, (*self.place, "classifiers")) for name in self.scores),
+        ]
+        for name, place in entries:
+            if name in own:
+                raise InputError(f"'{name}' is made under '{own[name][2]}' already.", place)
+            own[name] = place
+        return own
+
+    def _read(self, expression: Expression, *below: str) -> Placed:
+        place, numbers = (*self.place, *below), {}
+        with at(*place):
+            for name in expression.tree.names:
+                column = name in self.own or any(name in o.columns for o in self.origins)
+                if not self.scope.is_known(name):
+                    self.require(name)
+                elif column:
+                    other = "a constant" if name in CONSTANTS else "a parameter or a result"
+                    raise InputError(f"'{name}' is both a column and {other}. Rename one.")
+                else:
+                    numbers[name] = number(self.scope.number(Node("name", leaf=name)))
+        return Placed(expression.tree.substituted(numbers), place)
+
+    def _smear(self, column: str, width: Expression) -> Placed:
+        placed = self._read(width, "smear", column)
+        with at(*placed.place):
+            if made := [name for name in (column, *placed.tree.names) if name in self.own]:
+                raise InputError(
+                    f"smearing comes first, and '{made[0]}' is made in this sample. Smear in one "
+                    "that is 'from' it."
+                )
+            self.require(column)
+        return placed
+
+    def _vector(self, name: str, spec: VectorSpec) -> Vector:
+        place = (*self.place, "vectors", name)
+        keys = ("px", "py", "pz", "e") if spec.e else ("px", "py", "pz")
+        parts = tuple(self._read(getattr(spec, key), "vectors", name, key) for key in keys)
+        mass = self.scope.number(spec.mass, (*place, "mass")) if spec.mass else None
+        if mass is not None and (mass < 0 or mass > 100):
+            raise InputError(
+                f"a mass is in GeV whatever the 'unit', and this is {mass:g}. If it is in MeV, "
+                f"write '{abs(mass):g} * MeV'.",
+                (*place, "mass"),
+            )
+        return Vector(parts, mass, CONSTANTS[spec.unit], place)

@@ -1,0 +1,151 @@
+"""Two samples side by side in chosen variables, with a χ² test of their shapes."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, at
+from zemach.core.identities import IDENTITY, occur_in
+from zemach.inference.chi2 import agreement, log_tail, merged, units
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Estimate
+from zemach.parameters.specs import Bounds, Spec, Strings
+from zemach.pdfs.assembly import assemble
+from zemach.pdfs.base import Binder
+from zemach.pdfs.mixture import Observed, bind_single
+from zemach.samples.access import Events, columns_for, numbers
+from zemach.samples.context import Context, closed, open_region
+from zemach.samples.cuts import from_cuts
+
+_KEYS = ("chi2", "ndf", "p_value")
+_LEAST = 10  # events that a cell must expect of the smaller sample
+_DOUBTFUL = 1e-3  # p-value
+
+
+class ComparisonSpec(Spec):
+    samples: Annotated[list[str], Field(min_length=2, max_length=2)]
+    """The second is scaled to the size of the first."""
+    of: Annotated[list[Annotated[Strings, Field(min_length=1, max_length=2)]], Field(min_length=1)]
+    """Columns, or pairs of them."""
+    bins: Annotated[int, Field(ge=2, le=200)] = 30
+    ranges: dict[str, Bounds] = {}
+    """Default: all that the samples span."""
+    efficiency: Strings | None = None
+    """A model to weight the second by. The plots then show the ratio, with that model's curve."""
+
+
+class Comparison:
+    def __init__(self, name: str, spec: ComparisonSpec, context: Context) -> None:
+        self.name, self._spec, self._scope = name, spec, Scope(context)
+        place, self._columns = ("comparisons", name), sorted({c for each in spec.of for c in each})
+        if spec.samples[0] == spec.samples[1]:
+            raise InputError("name two different samples.", (*place, "samples"))
+        with at(*place, "samples"):
+            recipes = [context.recipe(sample) for sample in spec.samples]
+        self._nested = recipes[0].overlaps(recipes[1])
+        for recipe in recipes:
+            with at(*place, "of"):
+                context.keep(recipe.name, [*columns_for(recipe, self._columns, None), IDENTITY])
+        self._spans = {
+            c: [self._scope.number(end, (*place, "ranges", c)) for end in ends]
+            for c, ends in spec.ranges.items()
+        }
+        for column, (low, high) in self._spans.items():
+            if low >= high or column not in self._columns:
+                raise InputError(
+                    "this must be a column of 'of', from low to high.", (*place, "ranges", column)
+                )
+        if spec.efficiency:
+            with at(*place, "efficiency"):
+                self._mix = bind_single(
+                    Binder(context, self._scope), spec.efficiency, Observed(), place
+                )
+                region = open_region(self._mix, context, recipes[1])
+                context.keep(
+                    recipes[1].name, columns_for(recipes[1], region.observables, region.plot)
+                )
+                cuts = from_cuts(recipes[1], region.observables)[0]
+                self._region, _ = closed(self._mix, region, cuts, context, fitted=False)
+        self.result_names = [f"{name}.{'.'.join(each)}.{key}" for each in spec.of for key in _KEYS]
+
+    def _modelled(self, events: Events) -> Array:
+        region, point = self._region, self._scope.space.start()
+        points, _, kept = events.within(self._spec.samples[1], region.observables, region.plot, ())
+        values = np.zeros(len(kept))
+        values[kept] = assemble(self._mix, region, events, [point]).density(points.columns, point)
+        return values
+
+    def run(self, events: Events) -> Outcome:
+        spec, values, views, warnings = self._spec, dict[str, Estimate](), [], []
+        tables = [events.table(sample) for sample in spec.samples]
+        if empty := [s for s, table in zip(spec.samples, tables, strict=True) if not table.events]:
+            raise InputError(f"sample '{empty[0]}' has no events.")
+        columns = [numbers(t, s, self._columns) for t, s in zip(tables, spec.samples, strict=True)]
+        first, raw = (table.weights_or_ones() for table in tables)
+        second = raw * self._modelled(events) if spec.efficiency else raw
+        for names in spec.of:
+            spans = [self._span(c, columns) for c in names]
+            edges = [np.linspace(low, high, spec.bins + 1) for low, high in spans]
+            a, a2, b, b2, before = (
+                np.histogramdd([columns[index][c] for c in names], edges, weights=w)[0]
+                for index, w in ((0, first), (0, first**2), (1, second), (1, second**2), (1, raw))
+            )
+            if min(a.sum(), b.sum()) <= 0:
+                raise InputError(f"a sample has nothing in the range of '{names[0]}'.")
+            view = _tested(a, a2, b, b2)
+            if spec.efficiency:
+                per = np.divide(1, before, out=np.full_like(before, np.nan), where=before > 0)
+                shrink = np.sqrt(np.clip(1 - a * per, 0, 1)) if self._nested else 1
+                view |= {
+                    "data": a * per,
+                    "errors": view["errors"] * per * shrink,
+                    "expected": view["expected"] * per,
+                }
+            values |= {
+                f"{self.name}.{'.'.join(names)}.{k}": Estimate(float(view[k])) for k in _KEYS
+            }
+            plain = {key: np.asarray(value).tolist() for key, value in view.items()}
+            views.append({"labels": names, "edges": [each.tolist() for each in edges], **plain})
+            if view["p_value"] < _DOUBTFUL:
+                warnings.append(
+                    f"The samples differ in {' and '.join(map(repr, names))}: χ² is "
+                    f"{view['chi2']:.0f} for {view['ndf']} degrees of freedom."
+                )
+        if (
+            not spec.efficiency
+            and occur_in(tables[0].columns[IDENTITY], tables[1].columns[IDENTITY]).any()
+        ):
+            warnings.append("The samples have events in common, so the test is too lenient.")
+        tests = [{key: view[key] for key in ("labels", *_KEYS)} for view in views]
+        record = {"samples": spec.samples, "efficiency": spec.efficiency, "tests": tests}
+        return Outcome(values, record, warnings, {"views": views})
+
+    def _span(self, column: str, samples: list[dict[str, Array]]) -> list[float]:
+        both = np.concatenate([each[column] for each in samples])
+        return self._spans.get(column) or [both.min(), both.max() + (both.min() == both.max())]
+
+
+def _tested(a: Array, a2: Array, b: Array, b2: Array) -> dict[str, Any]:
+    """From each sample's sums of weights and of their squares. The variances are those that the
+    two together expect, as a sample's own are too small where it has fluctuated down."""
+    sizes = [x.sum() ** 2 / x2.sum() for x, x2 in ((a, a2), (b, b2))]
+    shares = (sizes[0] * a / a.sum() + sizes[1] * b / b.sum()) / sum(sizes)
+    groups, scale = merged(shares * min(sizes), a2 + b2 > 0, _LEAST), a.sum() / b.sum()
+    variances = a.sum() * shares * (units(groups, a, a2) + scale * units(groups, b, b2))
+    found = agreement(groups, a, scale * b, variances)
+    degrees = max(len(found.pulls) - 1, 1)
+    return {
+        "chi2": found.chi2,
+        "ndf": degrees,
+        "p_value": math.exp(log_tail(found.chi2, degrees)),
+        "data": a,
+        "errors": np.sqrt(a2),
+        "expected": scale * b,
+        "pulls": found.map,
+    }

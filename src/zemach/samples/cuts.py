@@ -1,0 +1,262 @@
+"""Finds, among a sample's cuts, those that shape the region of a fit's observables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from zemach.core.errors import InputError, Place, at, dotted, listed, suggestion
+from zemach.expressions.evaluation import evaluate
+from zemach.expressions.functions import FUNCTIONS
+from zemach.expressions.parsing import Node, apply, chained, name, number
+from zemach.parameters.scope import Scope
+from zemach.parameters.values import Value
+from zemach.pdfs.factorisation import Region
+from zemach.phasespace.base import Line
+from zemach.phasespace.breakpoints import boundaries
+from zemach.physics.dalitz import INVARIANTS
+from zemach.samples.columns import Placed, Recipe
+
+_RAW = "@"  # starts the name of whatever is not defined in terms of other columns
+
+
+@dataclass
+class _Lineage:
+    """One way from an origin to the sample, with every definition written out in raw columns."""
+
+    meanings: dict[str, Node] = field(default_factory=dict)
+    cuts: list[Placed] = field(default_factory=list)
+    daughters: list[Node] = field(default_factory=list)
+    weights: list[Node] = field(default_factory=list)
+    random: set[str] = field(default_factory=set)
+
+    def meaning(self, column: str) -> Node:
+        return self.meanings.get(column) or name(_RAW + column)
+
+    def expressed(self, tree: Node, observables: Sequence[str]) -> Node:
+        """In terms of the observables, as far as it can be."""
+        patterns = {self.meaning(each): name(each) for each in observables}
+        for each in observables:
+            patterns = _inverted(self.meaning(each), name(each)) | patterns
+        return _folded(tree.rewritten(patterns.get))
+
+
+def _lineages(recipe: Recipe) -> list[_Lineage]:
+    found = []
+    for parent, share in recipe.shares.items():
+        for lineage in _lineages(recipe.parents[parent]):
+            lineage.weights += [number(share)] * (share != 1)
+            found.append(lineage)
+    for lineage in (found := found or [_Lineage()]):
+
+        def expanded(tree: Node, lineage: _Lineage = lineage) -> Node:
+            meanings = {n: meaning(n, lineage) for n in tree.names}
+            return _spelled(_folded(tree.substituted(meanings)))
+
+        def meaning(column: str, lineage: _Lineage) -> Node:
+            if column in recipe.defines:
+                return expanded(recipe.defines[column].tree, lineage)
+            own = column in recipe.own
+            return name(f"{_RAW}{recipe.name}:{column}") if own else lineage.meaning(column)
+
+        for tree, place in recipe.bounds:
+            raw = tree.substituted({n: name(_RAW + n) for n in tree.names})
+            lineage.cuts.append(Placed(_spelled(_folded(raw)), place))
+        lineage.meanings |= {c: name(f"{_RAW}{recipe.name}:{c}") for c in recipe.smears}
+        lineage.meanings |= {column: meaning(column, lineage) for column in recipe.own}
+        lineage.random |= {str(lineage.meaning(column).leaf) for column in recipe.spec.random}
+        lineage.cuts += [Placed(expanded(cut.tree), cut.place) for cut in recipe.cuts.values()]
+        lineage.weights += [expanded(recipe.weight.tree)] if recipe.weight else []
+        lineage.weights += [name(recipe.name)] * (recipe.reweighted and not recipe.weight)
+        lineage.daughters = [lineage.meaning(d) for d in recipe.daughters] or lineage.daughters
+    return found
+
+
+def _folded(tree: Node) -> Node:
+    def fold(node: Node) -> Node | None:
+        return None if node.names else number(evaluate(node, lambda _: np.nan))
+
+    return tree.rewritten(fold)
+
+
+def _operands(op: str, tree: Node) -> list[Node]:
+    """The inverse of `chained`, however the chain is bracketed."""
+    return [part for arg in tree.args for part in _operands(op, arg)] if tree.op == op else [tree]
+
+
+def _spelled(tree: Node) -> Node:
+    """One spelling for one quantity: a mass is of its vectors in sorted order, and never mass2."""
+
+    def respell(node: Node) -> Node | None:
+        if node.op == "pow":
+            return _spelled(node._replace(op="**"))
+        if node.op not in ("mass", "mass2"):
+            return None
+        mass = apply("mass", chained("+", sorted(_operands("+", node.args[0]), key=repr)))
+        return mass if node.op == "mass" else apply("**", mass, number(2))
+
+    return tree.rewritten(respell)
+
+
+def _inverted(meaning: Node, known: Node) -> dict[Node, Node]:
+    """If m is B_M * MeV, a cut on B_M is one on m. This peels the definition from the outside, for
+    as long as each step can be undone, and gives every layer in terms of the observable."""
+    variable = [arg for arg in meaning.args if arg.names]
+    if len(variable) != 1:
+        return {}
+    (inner,), op = variable, meaning.op
+    first = meaning.args[0] is inner
+    other = meaning.args[1 if first else 0] if len(meaning.args) == 2 else number(1)
+    undone = {
+        "+": apply("-", known, other),
+        "-": apply("+", known, other) if first else apply("-", other, known),
+        "*": apply("/", known, other),
+        "/": apply("*", known, other) if first else apply("/", other, known),
+        "negative": apply("negative", known),
+        "sqrt": apply("**", known, number(2)),
+        "log": apply("exp", known),
+        "log10": apply("**", number(10), known),
+        "exp": apply("log", known),
+    }
+    if inner.op == "mass" and other == number(2):
+        undone["**"] = apply("sqrt", known)
+    if op not in undone or (other == number(0) and op in "*/"):
+        return {}
+    return {inner: undone[op]} | _inverted(inner, undone[op])
+
+
+def _atoms(tree: Node) -> set[Node]:
+    """The plain columns, and functions of four-vectors, that a tree is made of."""
+    if tree.op == "name" or (tree.op in FUNCTIONS and "v" in FUNCTIONS[tree.op].takes):
+        return {tree}
+    return {atom for arg in tree.args for atom in _atoms(arg)}
+
+
+def _present(recipe: Recipe, observables: Sequence[str]) -> list[str]:
+    return [each for each in observables if recipe.has(each)]
+
+
+def definition(recipe: Recipe, column: str) -> Node | None:
+    """The column as a function of s12, s13 and s23 alone, if it is one."""
+    known = _present(recipe, INVARIANTS)
+    trees = {line.expressed(line.meaning(column), known) for line in _lineages(recipe)}
+    tree = trees.pop()
+    return tree if not trees and tree.names and set(tree.names) <= set(INVARIANTS) else None
+
+
+def sweight_factors(recipe: Recipe) -> dict[str, list[str]]:
+    """Return the sWeights that the sample's weight is proportional to.
+
+    Each entry has the name of a sample with `sweights`, and the components whose weights are added.
+    """
+
+    def factors(tree: Node) -> list[Node]:
+        if tree.op == "*":
+            return [factor for arg in tree.args for factor in factors(arg)]
+        return factors(tree.args[0]) if tree.op in ("/", "negative") else [tree]
+
+    made = {
+        name(f"{_RAW}{each.name}:{column}"): (each.name, column.removeprefix("sweight_"))
+        for each in recipe.ancestors()
+        for column in each.sweights
+    }
+    found = {}
+    for lineage in _lineages(recipe) if made else ():
+        for factor in (each for weight in lineage.weights for each in factors(weight)):
+            terms = [made.get(term, ("", "")) for term in _operands("+", factor)]
+            if len(samples := {sample for sample, _ in terms}) == 1 and "" not in samples:
+                found[samples.pop()] = [component for _, component in terms]
+    return found
+
+
+def from_cuts(recipe: Recipe, observables: Sequence[str]) -> tuple[list[Node], list[str]]:
+    """The conditions that the sample's cuts put on the observables, and warnings about cuts that
+    shape them in a way that no region can follow."""
+    known, lineages = _present(recipe, observables), _lineages(recipe)
+    found, others, warnings = [], set(), []
+    for lineage in lineages:
+        conditions, rest = [], set()
+        for cut in lineage.cuts:
+            for part in _operands("and", cut.tree):
+                tree = lineage.expressed(part, known)
+                if tree.names and set(tree.names) <= set(known):
+                    with at(*cut.place):
+                        boundaries(tree)  # refuses what cannot be integrated
+                    conditions.append(tree)
+                    continue
+                rest.add(repr(tree))
+                if warning := _bypass(lineage, part, tree, known):
+                    warnings.append(f"The cut {dotted(cut.place)} {warning}")
+        found.append(list(dict.fromkeys(conditions)))
+        others.add((frozenset(rest), repr(lineage.weights)))
+    common = [c for c in found[0] if all(c in each for each in found)]
+    rests = [[c for c in conditions if c not in common] for conditions in found]
+    if any(rests):
+        common.append(_union(rests, len(others) == 1, recipe))
+    return common, list(dict.fromkeys(warnings))
+
+
+def _union(rests: list[list[Node]], alike: bool, recipe: Recipe) -> Node:
+    """The same stretch of one observable in other words, or sidebands put together: each covers a
+    stretch that no other does, and they are `alike` in their weights and other cuts."""
+    names = tuple({n for rest in rests for condition in rest for n in condition.names})
+    if len(names) == 1 and all(rests):
+        if len({repr(Line(names, tuple(rest)).intervals) for rest in rests}) == 1:
+            return chained("and", rests[0])
+        if alike and not any(Line(names, (*a, *b)).intervals for a, b in combinations(rests, 2)):
+            return chained("or", [chained("and", rest) for rest in rests])
+    raise InputError(
+        f"the samples joined here have different cuts on {listed(sorted(names))}, and overlap or "
+        "differ in their weights or other cuts, so together they have no one region. Cut and "
+        "weight after joining them.",
+        (*recipe.place, "from"),
+    )
+
+
+def _bypass(lineage: _Lineage, raw: Node, tree: Node, observables: Sequence[str]) -> str | None:
+    ignored = "It is not part of the fit's region, so the model does not know of it."
+    if set(tree.names) & lineage.random:
+        return None  # it stands in for an efficiency
+    if invariants := [s for s in INVARIANTS if s in observables]:
+        masses = [a for s in invariants for a in _atoms(lineage.meaning(s)) if a.op == "mass"]
+        daughters = {
+            *lineage.daughters,
+            *(v for mass in masses for v in _operands("+", mass.args[0])),
+        }
+        for atom in _atoms(tree):
+            vectors = set(_operands("+", atom.args[0])) if atom.op == "mass" else set()
+            if len(vectors) == 2 and vectors <= daughters:
+                return f"is on a pair's mass, but bypasses s12, s13 and s23. {ignored} Use those."
+    if mixed := [n for n in tree.names if n in observables]:
+        return f"mixes {listed(mixed)} with other columns. {ignored}"
+    for each in observables:
+        if _atoms(raw) == _atoms(lineage.meaning(each)):
+            return f"is on what '{each}' is made from. {ignored} Cut on '{each}'."
+    return None
+
+
+def from_ranges(
+    ranges: Mapping[str, list[list[Value]]], region: Region, scope: Scope, place: Place
+) -> list[Node]:
+    conditions = []
+    for column, pairs in ranges.items():
+        with at(*place, column):
+            valid = [*region.observables, *region.derived]
+            if column not in valid:
+                raise InputError(
+                    f"'{column}' is not an observable of the models.{suggestion(column, valid)} "
+                    "To select on another column, use a cut."
+                )
+            x, options = region.derived.get(column) or name(column), []
+            for pair in pairs:
+                low, high = (scope.number(value) for value in pair)
+                if low >= high:
+                    raise InputError(f"[{low:g}, {high:g}] must go from low to high.")
+                options.append(
+                    apply("and", apply(">=", x, number(low)), apply("<=", x, number(high)))
+                )
+            conditions.append(chained("or", options))
+    return conditions

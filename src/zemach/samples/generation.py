@@ -1,0 +1,124 @@
+"""Pseudo-data from any model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from zemach.amplitudes.cp import join_charges
+from zemach.core.arrays import join, take
+from zemach.core.errors import InputError, Place, at
+from zemach.core.progress import Progress
+from zemach.core.table import Table
+from zemach.expressions.evaluation import Expression
+from zemach.expressions.parsing import Node
+from zemach.parameters.scope import Scope
+from zemach.parameters.values import Value
+from zemach.pdfs.assembly import assemble
+from zemach.pdfs.base import Binder
+from zemach.pdfs.composite import COMPONENT
+from zemach.pdfs.mixture import bind_single
+from zemach.physics.dalitz import INVARIANTS
+from zemach.physics.kinematics import decay_momenta
+from zemach.samples.access import Events
+from zemach.samples.columns import Origin, Placed, Recipe
+from zemach.samples.context import Context, closed, open_region
+from zemach.samples.cuts import definition, from_ranges
+from zemach.samples.spec import SampleSpec
+
+MOMENTA = tuple(f"p{i}_{part}" for i in (1, 2, 3) for part in ("e", "px", "py", "pz"))
+#: With both charges: 1 for the decay as written, and -1 for its conjugate.
+FLAVOUR = "flavour"
+MOST_EVENTS = 10**8
+
+
+class Generation:
+    def __init__(self, name: str, sample: SampleSpec, context: Context) -> None:
+        assert sample.generate is not None
+        self.name, self.place = name, ("samples", name, "generate")
+        spec, self._scope = sample.generate, Scope(context)
+        self._mixes = [
+            bind_single(
+                Binder(context, replace(self._scope, flavour=sign)), spec.model, spec, self.place
+            )
+            for sign in ((1, -1) if spec.both_charges else (0,))
+        ]
+        self._mix = self._mixes[0]
+        region = open_region(self._mix, context, _definitions(name, sample, context))
+        ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
+        self.bounds = [Placed(each, (*self.place, "ranges")) for each in ranges]
+        self._region, self.warnings = closed(self._mix, region, ranges, context, fitted=False)
+        for mix in self._mixes[1:]:
+            closed(mix, region, ranges, context, fitted=False)
+        self._count = self._fixed_count(spec.events, (*self.place, "events"))
+        momenta = MOMENTA if region.plot else ()
+        self.columns = list(dict.fromkeys([*region.observables, *momenta, COMPONENT]))
+        self.columns += [FLAVOUR] * spec.both_charges
+
+    def _fixed_count(self, events: Value | None, place: Place) -> float | None:
+        if events is None:
+            if not self._mix.extended:
+                raise InputError("'events' is missing, and the model has no yields.", self.place)
+            return None
+        count = self._scope.number(events, place)
+        if count < 0.5 or count > MOST_EVENTS:
+            raise InputError(
+                f"cannot generate {count:g} events: from 1 to {MOST_EVENTS:,} work.", place
+            )
+        return count
+
+    def run(
+        self, events: Events, rng: np.random.Generator, progress: Progress
+    ) -> tuple[Table, list[str]]:
+        point, plot = self._scope.space.start(), self._region.plot
+        densities = [assemble(m, self._region, events, [point], observed=True) for m in self._mixes]
+        if len(densities) > 1:
+            join_charges(*densities)
+        sizes = np.array(
+            [sum(weight.value for weight in each.weights(point)) for each in densities]
+        )
+        if self._count is None and not 0 <= sizes.sum() <= MOST_EVENTS:
+            raise InputError(
+                f"the yields add up to {sizes.sum():g}, and up to {MOST_EVENTS:,} events work.",
+                self.place,
+            )
+        count = int(rng.poisson(sizes.sum())) if self._count is None else round(self._count)
+        with progress.task(f"generating {self.name}", count) as advance, at(*self.place):
+            if len(densities) == 1:
+                columns = densities[0].generate(point, count, rng, advance)
+            else:
+                counts = rng.multinomial(count, sizes / sizes.sum()).tolist()
+                parts = [
+                    each.generate(point, n, rng, advance) | {FLAVOUR: np.full(n, sign)}
+                    for each, n, sign in zip(densities, counts, (1.0, -1.0), strict=True)
+                ]
+                columns = take(join(parts), rng.permutation(count))
+        if plot is not None:
+            s12, s13, s23 = (columns[name] for name in INVARIANTS)
+            momenta = np.concatenate(decay_momenta(plot.masses, (s12, s13, s23), rng))
+            columns |= dict(zip(MOMENTA, momenta, strict=True))
+        warnings = [*self.warnings, *events.warnings, *densities[0].warnings_at(point)]
+        for leaf in densities[0].leaves():
+            if leaf.accepted is not None and count > 0.1 * (size := leaf.effective_size(point)):
+                warnings.append(
+                    f"Events are drawn from the accepted sample, which for this model is worth "
+                    f"{size:,.0f} events, so many come up more than once."
+                )
+        ordered = {name: columns[name] for name in self.columns}
+        return Table(count, ordered, None, (plot.masses,) if plot else ()), warnings
+
+
+def _definitions(name: str, sample: SampleSpec, context: Context) -> dict[str, Node]:
+    """Those of the sample's own columns that are functions of the invariants alone."""
+    usable: dict[str, Expression] = {}
+    scope = Scope(context)
+
+    def known(column: str) -> bool:
+        return column in usable or column in INVARIANTS or scope.is_known(column)
+
+    for _ in sample.define:
+        usable |= {n: e for n, e in sample.define.items() if all(map(known, e.tree.names))}
+    alone = SampleSpec.model_construct(define=usable)
+    recipe = Recipe(name, alone, scope, [Origin("the generator", INVARIANTS)])
+    return {column: tree for column in usable if (tree := definition(recipe, column))}

@@ -1,0 +1,96 @@
+"""Weights that take the generator's model out of a sample, or make it resemble another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place, at, counted, listed
+from zemach.core.table import Table
+from zemach.parameters.scope import Scope
+from zemach.pdfs.base import Binder, Site
+from zemach.pdfs.normalised import Leaf
+from zemach.phasespace.binning import bound_axis, for_each
+from zemach.phasespace.plane import PlotSheet
+from zemach.physics.dalitz import INVARIANTS
+from zemach.samples.access import Events, numbers
+from zemach.samples.context import Context
+from zemach.samples.spec import ReweightSpec
+
+
+class Unweighting:
+    """The mean of |M|² over the plot, divided by |M|² at each event. The sample then stands for as
+    many events of phase space as were generated."""
+
+    def __init__(self, model: str, place: Place, context: Context) -> None:
+        self._scope, self._place = Scope(context), place
+        amplitude = Binder(context, self._scope).model(model, place)
+        if not isinstance(amplitude, Amplitude):
+            raise InputError(f"'{model}' is not a Dalitz model.", place)
+        self._amplitude, self.plot = amplitude, amplitude.plot
+
+    def factors(self, sample: str, events: Events) -> Array:
+        point, whole = self._scope.space.start(), PlotSheet.whole(self.plot)
+        with at(*self._place):
+            if not events.table(sample).events:
+                return np.empty(0)
+            columns = events.within(sample, INVARIANTS, self.plot, ())[0].columns
+            factor = self._amplitude.placed(Site(whole, [point], events))
+            density = Leaf([factor], whole, [point], self._place).density(columns, point)
+            if zeros := int((density <= 0).sum()):
+                raise InputError(
+                    f"it is zero at {counted(zeros, 'event')}, so it did not make them."
+                )
+        return 1 / (density * whole.area)
+
+
+class Matching:
+    """The ratio of two histograms, scaled so that the sum of the weights stays as it is."""
+
+    def __init__(self, spec: ReweightSpec, place: Place, context: Context) -> None:
+        self._spec, self._place, scope = spec, place, Scope(context)
+        with at(*place, "to"):
+            for column in spec.of:
+                context.recipe(spec.to).require(column)
+        context.keep(spec.to, spec.of)
+        given = for_each(spec.bins, len(spec.of), (*place, "bins"))
+        self._axes = [bound_axis(axis, scope, (*place, "bins")) for axis in given]
+
+    def factors(self, sample: str, table: Callable[[str], Table]) -> tuple[Array, list[str]]:
+        spec = self._spec
+        with at(*self._place):
+            own, other = (numbers(table(name), name, spec.of) for name in (sample, spec.to))
+            if not table(sample).events:
+                return np.empty(0), []
+            edges = [
+                np.linspace(x.min(), x.max(), axis + 1) if isinstance(axis, int) else axis
+                for x, axis in zip(own.values(), self._axes, strict=True)
+            ]
+            if any(
+                x.min() < e[0] or x.max() > e[-1] for x, e in zip(own.values(), edges, strict=True)
+            ):
+                raise InputError(f"the bins must cover all the events, in {listed(spec.of)}.")
+            has, wants = (
+                np.histogramdd(list(columns.values()), edges, weights=table(name).weights)[0]
+                for columns, name in ((own, sample), (other, spec.to))
+            )
+            reached = wants[has > 0].sum()
+            if (has < 0).any() or reached <= 0:
+                raise InputError(
+                    f"the weights add up to less than zero in some bins, or '{spec.to}' has "
+                    "nothing where this sample has events. Use fewer bins, and check the units."
+                )
+        ratios = np.divide(wants, has, out=np.zeros_like(has), where=has > 0) * has.sum() / reached
+        cells = [
+            np.searchsorted(e[1:-1], x, side="right")
+            for e, x in zip(edges, own.values(), strict=True)
+        ]
+        missed = 1 - reached / table(spec.to).weights_or_ones().sum()
+        warnings = [
+            f"{missed:.1%} of '{spec.to}' lies where this sample has no event, so no weight can "
+            "match it there."
+        ]
+        return ratios[tuple(cells)], warnings * bool(missed > 0.005)

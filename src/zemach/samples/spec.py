@@ -1,0 +1,239 @@
+"""A sample's entry in the analysis file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from zemach.core.errors import InputError, Place, at, listed, suggestion
+from zemach.expressions.evaluation import Expression
+from zemach.parameters.specs import (
+    Formulated,
+    Intervals,
+    Name,
+    Setting,
+    Spec,
+    Strings,
+    invalid,
+    reader,
+)
+from zemach.parameters.values import Floating, Formula, Value, read_value
+from zemach.pdfs.mixture import Observed
+from zemach.phasespace.binning import BinsForEach
+from zemach.physics import particles
+from zemach.physics.dalitz import invariant
+from zemach.reconstruction.spec import BestSpec
+from zemach.samples.lookups import LookupSpec
+
+
+def _read_mass(given: Any) -> Value:
+    # A particle's name, such as K-, need not parse as an expression.
+    if isinstance(given, str) and " " not in given.strip():
+        return _Named(given.strip())
+    value = read_value(given)
+    if isinstance(value, Floating):
+        raise InputError("this mass cannot float.")
+    return value
+
+
+class _Named(Value):
+    """One word, which may be a particle's name."""
+
+
+Mass = Annotated[Value, *reader(_read_mass, {"type": ["number", "string"]})]
+
+
+def _resolved_mass(mass: Value, parameters: list[str]) -> Value:
+    if not isinstance(mass, _Named):
+        return mass
+    species = particles.find(mass.written)
+    if species is not None:
+        if mass.written in parameters:
+            raise InputError(f"'{mass.written}' is both a particle and a parameter. Rename yours.")
+        if species.mass is None:
+            raise InputError(f"the particle table has no mass for '{species.name}'.")
+        return read_value(species.mass)
+    try:
+        value = read_value(mass.written)
+    except InputError:
+        value = mass
+    word = isinstance(value, Formula) and value.tree.op == "name" and "." not in mass.written
+    if value is mass or (word and mass.written not in parameters):
+        raise InputError(
+            f"'{mass.written}' is neither a particle nor a parameter."
+            + particles.nearest(mass.written)
+        )
+    return value
+
+
+class VectorSpec(Spec):
+    px: Formulated
+    py: Formulated
+    pz: Formulated
+    e: Formulated | None = None
+    """The energy's column. Give this or `mass`."""
+    mass: Mass | None = None
+    """A particle's name, or a mass in GeV whatever the `unit`."""
+    unit: Literal["GeV", "MeV"] = "GeV"
+    """Of the columns."""
+
+    @model_validator(mode="after")
+    def _energy_or_mass(self) -> Self:
+        if (self.e is None) == (self.mass is None):
+            raise invalid("give either 'e' (a column) or 'mass' (a particle or a value).")
+        columns = [part.tree for part in (self.px, self.py, self.pz, self.e) if part]
+        named = [tree for tree in columns if tree.names]
+        if len(set(named)) < len(named):
+            raise invalid("two components of this vector read the same column.")
+        return self
+
+
+class InvariantsSpec(Spec):
+    daughters: Annotated[list[str], Field(min_length=3, max_length=3)]
+    """Three vectors, in the order of the model's decay."""
+    parent: Mass
+    """A particle's name or a mass, to which each candidate is constrained."""
+
+
+class SquareSpec(Spec):
+    model: str
+    """The Dalitz model whose masses it takes."""
+    pair: Annotated[list[int], Field(min_length=2, max_length=2)]
+    """m′ is made of its mass, and θ′ lies between its first daughter and the bachelor."""
+
+    def definitions(self) -> dict[str, Expression]:
+        if len(set(self.pair) & {1, 2, 3}) != 2:
+            raise InputError("a pair is two different daughters out of 1, 2, 3.")
+        (a, b), c = self.pair, 6 - sum(self.pair)
+        parent, m_a, m_b, m_c = (f"{self.model}.masses.{i + 1}" for i in (0, a, b, c))
+        s, span = invariant(a, b), f"({parent} - {m_c} - {m_a} - {m_b})"
+        cos = f"dalitz_cos({s}, {invariant(a, c)}, {parent}, {m_a}, {m_b}, {m_c})"
+        factors = [
+            f"({s} - ({m_a} {sign} {m_b})**2) * (({parent} {sign} {m_c})**2 - {s})" for sign in "+-"
+        ]
+        texts = {
+            "m_prime": f"square_angle(2 * (sqrt({s}) - {m_a} - {m_b}) / {span} - 1)",
+            "theta_prime": f"square_angle({cos})",
+            "jacobian": f"pi**2 / 2 * {span} * sin(pi * m_prime) * sin(pi * theta_prime)"
+            f" * sqrt(abs({' * '.join(factors)}) / {s})",
+        }
+        return {name: Expression.read(text) for name, text in texts.items()}
+
+
+class ReweightSpec(Spec):
+    to: str
+    """The sample to match."""
+    of: Annotated[Strings, Field(min_length=1, max_length=3)]
+    """Columns that both samples have."""
+    bins: BinsForEach = 20
+    """A number of equal bins, or for each column a number or a list of edges."""
+
+
+class GenerateSpec(Observed):
+    model: Annotated[Strings, Field(min_length=1)]
+    events: Setting | None = None
+    """How many, before any cuts. Without it, a model with yields draws a Poisson number."""
+    ranges: dict[str, Intervals] = {}
+    both_charges: bool = False
+    """Draw the decay and its conjugate, in the model's proportion. Adds the column `flavour`."""
+
+
+def _parents(given: Any) -> Any:
+    names = [given] if isinstance(given, str) else given
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        if len(set(names)) < len(names):
+            raise invalid("a sample is listed twice.")
+        return dict.fromkeys(names, 1)
+    return given
+
+
+class SampleSpec(Spec):
+    file: Annotated[Strings, Field(min_length=1)] | None = None
+    """A path, a glob or a list of them, relative to the analysis file: ROOT, Parquet or CSV."""
+    tree: str | None = None
+    """May be left out when the ROOT file has one TTree or RNTuple."""
+    from_: (
+        Annotated[
+            dict[str, Formulated],
+            Field(min_length=1),
+            BeforeValidator(
+                _parents, json_schema_input_type=str | list[str] | dict[str, str | float]
+            ),
+        ]
+        | None
+    ) = Field(None, alias="from")
+    """Another sample, a list of them, or a mapping from each to its weight."""
+    generate: GenerateSpec | None = None
+    events: str | None = None
+    """An entry of `events`, in which to find the `candidates`."""
+    candidates: str | None = None
+    """An entry of `particles`. Each candidate is a row, and its variables are the columns."""
+    generated: bool = False
+    """Take the true decays that the list looks for, with no detector and none of its cuts."""
+    sweights: str | None = None
+    """A fit of the sample that this one is `from`. Adds a column sweight_COMPONENT for each."""
+    smear: dict[str, Formulated] = {}
+    """Columns that the events come with, and the width of a Gaussian to add to each."""
+    random: dict[Name, Literal["uniform", "normal"]] = {}
+    """New columns of random numbers."""
+    vectors: dict[Name, VectorSpec] = {}
+    dalitz: InvariantsSpec | None = None
+    """Adds the columns s12, s13 and s23."""
+    square: SquareSpec | None = None
+    """Defines the square Dalitz plot's `m_prime`, `theta_prime` and `jacobian`."""
+    define: dict[Name, Formulated] = {}
+    """New columns, in any order."""
+    lookups: dict[Name, LookupSpec] = {}
+    """New columns, from binned tables."""
+    classifiers: Strings = []
+    """Each adds its score as a column NAME, from 0 to 1, and NAME_flat."""
+    cuts: dict[str, Formulated] = {}
+    """Applied in this order, which is that of the cut flow."""
+    best: BestSpec | None = None
+    """Keeps one row of each group, after the cuts."""
+    weight: Formulated | None = None
+    """Multiplies any weight that the events have already."""
+    generated_with: str | None = None
+    """The Dalitz model that the events follow. Each is weighted by one over it."""
+    reweight: ReweightSpec | None = None
+    """Weights the events so that they are distributed as another sample is."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        given = [key for key, _ in self.entries() if key in ("file", "from", "generate", "events")]
+        if len(given) != 1:
+            both = f", not {listed(given)} together" if given else ""
+            raise invalid(f"a sample needs one of 'file', 'from', 'generate' and 'events'{both}.")
+        if (self.events is None) != (self.candidates is None) or (
+            self.generated and not self.events
+        ):
+            raise invalid("'events' and 'candidates' go together, and 'generated' goes with them.")
+        if self.best and not self.best.per:
+            raise invalid("'per' is missing: name the columns that tell the events apart.", "best")
+        if self.tree and not self.file:
+            raise invalid("'tree' goes with 'file'.", "tree")
+        return self
+
+    def resolved(self, place: Place, parameters: list[str], amplitudes: list[str]) -> Self:
+        """With particles' names replaced by their masses."""
+        vectors, dalitz = dict(self.vectors), self.dalitz
+        for name, vector in vectors.items():
+            if vector.mass is not None:
+                with at(*place, "vectors", name, "mass"):
+                    mass = _resolved_mass(vector.mass, parameters)
+                vectors[name] = vector.model_copy(update={"mass": mass})
+        if dalitz is not None:
+            with at(*place, "dalitz", "parent"):
+                parent = _resolved_mass(dalitz.parent, parameters)
+            dalitz = dalitz.model_copy(update={"parent": parent})
+        define = self.define
+        if self.square is not None:
+            with at(*place, "square"):
+                if self.square.model not in amplitudes:
+                    hint = suggestion(self.square.model, amplitudes)
+                    raise InputError(f"there is no Dalitz model '{self.square.model}'.{hint}")
+                made = self.square.definitions()
+                if both := made.keys() & define:
+                    raise InputError(f"{listed(sorted(both))} is under 'define' too.")
+            define = made | define
+        update = {"vectors": vectors, "dalitz": dalitz, "define": define, "square": None}
+        return self.model_copy(update=update)

@@ -1,0 +1,181 @@
+"""Warnings about fractions that are used in a region that they do not refer to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.core.errors import listed
+from zemach.parameters.specs import joined
+from zemach.parameters.values import Floating, Formula, Value
+from zemach.pdfs.factorisation import Region
+from zemach.pdfs.mixture import Mix
+from zemach.pdfs.reference import SumUse, agree, conditions_on, sums_in
+from zemach.phasespace.base import Line
+
+if TYPE_CHECKING:
+    from zemach.fits.category import Category
+    from zemach.samples.context import Context
+
+
+def fractions_from_elsewhere(mix: Mix, region: Region, context: Context) -> list[str]:
+    """Warn of each sum whose fractions come from a fit in another region, and cannot be
+    converted to this one."""
+    warnings = []
+    for use in sums_in(mix, region):
+        if use.mix.fitted:
+            warnings += [*_fitted_in_several(use), *_under_another_efficiency(use)]
+        else:
+            # The yields of the outermost sum are counts. Those of an inner one set its shape.
+            keys = (".fraction",) if use.mix is mix else (".fraction", ".yield")
+            warnings += _taken_by_name(use, keys, context)
+    return list(dict.fromkeys([*warnings, *_violating_cp(mix, region)]))
+
+
+def _fitted_in_several(use: SumUse) -> list[str]:
+    mix = use.mix
+    if not mix.in_fit or any(agree(use.region, u.region, use.observables) for u in mix.in_fit):
+        return []
+    return [
+        f"The fractions of '{mix.fitted}.{mix.name}' were fitted in several regions at once, and "
+        "this is another region. They are used here as they are, so the sum does not keep its "
+        f"shape. Give the sum '{mix.name}' its own 'ranges', or take it from one category, as "
+        "FIT.CATEGORY.MODEL."
+    ]
+
+
+def _under_another_efficiency(use: SumUse) -> list[str]:
+    mix = use.mix
+    if not mix.in_fit or any(use.efficiency == each.efficiency for each in mix.in_fit):
+        return []
+    return [
+        f"The sum '{mix.fitted}.{mix.name}' has another 'efficiency' here than in its fit. Its "
+        "fractions are shares of the events after the efficiency, so it is not the fitted shape "
+        "times this efficiency. Use the same efficiency in both places, or let the fractions float."
+    ]
+
+
+def _taken_by_name(use: SumUse, keys: tuple[str, ...], context: Context) -> list[str]:
+    warnings = []
+    written = [part.written for part in use.mix.parts if part.written]
+    for result in (name for value in written for name in _results_in(value, context)):
+        fit, *rest = result.split(".")
+        # COMPONENT.fraction, with no fit's name in front, is a value of this fit itself.
+        if not result.endswith(keys) or len(rest) < 2 or context.fitted_models(fit) is None:
+            continue
+        sources = list(_sources(result, context))
+        common = [use.observables & source.observables for source in sources]
+        pairs = zip(sources, common, strict=True)
+        if sources and not any(agree(use.region, s.region, names) for s, names in pairs):
+            remedies = [_ranges_remedy(use.mix, sources[0].region, common[0])]
+            model = ".".join(rest[:-2])
+            if model in (context.fitted_models(fit) or ()):
+                remedies.append(f"use the model '{fit}.{model}' as a whole")
+            elif not sources[0].mix.name:
+                remedies.append("take the value from a window of that fit that is this region")
+            warnings.append(
+                f"'{result}' refers to another region of {listed(sorted(common[0]))} than "
+                f"{_title(use.mix)} do, so the same number makes another shape here. To keep the "
+                f"shape, {', or '.join(remedies)}."
+            )
+    return warnings
+
+
+def _results_in(value: Value, context: Context, seen: tuple[str, ...] = ()) -> Iterator[str]:
+    """The names that fix or constrain a value, also by way of parameters and measurements."""
+    names: Sequence[str] = value.tree.names if isinstance(value, Formula) else ()
+    if isinstance(value, Floating) and isinstance(value.constraint, str):
+        names = [value.constraint]
+    for name in (name for name in names if name not in seen):
+        if slot := context.slot(name):
+            yield from _results_in(slot.value, context, (*seen, name))
+        elif name in context.parameter_names():  # it is not a parameter, so it is a measurement
+            spec = context.entry("measurements", name)
+            yield from _results_in(spec.value, context, (*seen, name))
+        else:
+            yield name
+
+
+def _sources(result: str, context: Context) -> Iterator[SumUse]:
+    """The sums of which this result is a fraction or a yield, each with the region of that."""
+    fit, _, rest = result.partition(".")
+    component = rest.rpartition(".")[0]
+    for category in context.fit(fit).categories:
+        region = category.region
+        uses = [(use.mix.name, use) for use in sums_in(category.mix, region)]
+        for label, window in category.windows.items():
+            inside = replace(region, conditions=(*region.conditions, *window))
+            uses.append((label, SumUse(category.mix, inside)))
+        for label, use in uses:
+            names = [joined(label, part.name) for part in use.mix.parts]
+            if component in (*names, *(joined(category.name, name) for name in names)):
+                yield use
+
+
+def _violating_cp(mix: Mix, region: Region) -> list[str]:
+    """The charges of a component are shared out by its rates in the region where it is used."""
+    violating = any(isinstance(shape, Amplitude) and shape.violating for shape in mix.shapes())
+    if not violating or not mix.ranges:
+        return []
+    if agree(mix.ranges.applied_to(region), region, region.covered(mix)):
+        return []
+    return [
+        f"The fractions or yields of '{mix.name}' refer to another region. They are converted for "
+        "each charge by itself, which is not exact for a model that violates CP. Use the same "
+        "ranges and cuts in both places."
+    ]
+
+
+def shared_fractions(categories: Sequence[Category]) -> list[str]:
+    """Warn of fractions that several categories share, though their regions differ."""
+    if len({category.region.conditions for category in categories}) == 1:
+        return []
+    uses = [[u for u in sums_in(c.mix, c.region) if not u.mix.fitted] for c in categories]
+    warnings = {}
+    for (a, ours), (b, theirs) in combinations(zip(categories, uses, strict=True), 2):
+        for one, other in product(ours, theirs):
+            if one.mix.place in warnings or not _share_proportions(one.mix, other.mix):
+                continue
+            if not agree(one.region, other.region, names := one.observables & other.observables):
+                warnings[one.mix.place] = (
+                    f"The categories '{a.name}' and '{b.name}' share {_title(one.mix)}, but have "
+                    f"different regions of {listed(sorted(names))}, so the sum has another shape "
+                    f"in each. For one shape, {_ranges_remedy(one.mix, one.region, names)}. For "
+                    "fractions or yields of their own, use 'separate'."
+                )
+    return list(warnings.values())
+
+
+def _share_proportions(a: Mix, b: Mix) -> bool:
+    """Whether they have a fraction in common, or two yields."""
+    shared = {
+        p
+        for p, q in product(a.parts, b.parts)
+        if p.written and q.written and p.weight.free == q.weight.free
+        if p.weight.free or p.place == q.place
+    }
+    return a.extended == b.extended and len(shared) >= (2 if a.extended else 1)
+
+
+def _title(mix: Mix) -> str:
+    owner = f"'{mix.name}'" if mix.name else "the components"
+    return f"the {'yields' if mix.extended else 'fractions'} of {owner}"
+
+
+def _ranges_remedy(mix: Mix, region: Region, names: set[str]) -> str:
+    """How to make the sum refer to this region, with its ranges where those can be written."""
+    conditions, ranges = conditions_on(region, names), []
+    for column in sorted(names):
+        intervals = Line((column,), ()).narrowed(conditions).intervals
+        if np.isfinite(intervals).all():
+            pairs = ", ".join(f"[{low:.9g}, {high:.9g}]" for low, high in intervals)
+            ranges.append(f"{column}: {pairs if len(intervals) == 1 else f'[{pairs}]'}")
+    key = f"'ranges: {{{', '.join(ranges)}}}'" if ranges else "'ranges' that its values refer to"
+    if mix.name:
+        return f"give the sum '{mix.name}' {key}"
+    return f"write the components as a model of 'type: sum' with {key}"

@@ -1,0 +1,1 @@
+"""Refits with something changed, compared with the nominal fit."""

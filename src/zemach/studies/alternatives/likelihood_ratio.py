@@ -1,0 +1,78 @@
+"""What the difference between two fits' minima says."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from zemach.core.errors import listed
+from zemach.core.messages import Safe
+from zemach.inference.chi2 import log_tail, significance
+from zemach.parameters.outcome import Outcome
+
+KEYS = ("delta_nll", "delta_dof", "significance", "delta_aic", "delta_bic")
+_LINEAR = (".magnitude", ".phase", ".real", ".imag", ".yield", ".fraction")
+
+
+def compared(
+    base: Outcome, other: Outcome, nested: bool, whole_parts: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """A row with the `KEYS` that make sense, each as `other` less `base`, and warnings.
+    `whole_parts` says that terms or components were added or dropped."""
+    record = other.record
+    row: dict[str, Any] = {
+        "ok": record["ok"],
+        "problems": list(record["problems"]),
+        "nll": record.get("nll"),
+    }
+    row["goodness"] = {
+        n: {k: v for k, v in t.items() if k != "maps"}
+        for n, t in record.get("goodness", {}).items()
+    }
+    if not other.state or not math.isfinite(record["nll"]):
+        return row, []
+    extra = row["delta_dof"] = other.state["dof"] - base.state["dof"]
+    if not _alike(base.state["basis"], other.state["basis"]):
+        return row, [Safe("Its events or its acceptance differ, so its NLL cannot be compared.")]
+    unit, warnings = base.state["unit"], list[str]()
+    change = row["delta_nll"] = record["nll"] - base.record["nll"]
+    row["delta_aic"] = 2 * change / unit + 2 * extra
+    row["delta_bic"] = 2 * change / unit + extra * math.log(base.state["size"] / unit)
+    if unit != 1:
+        warnings.append(
+            Safe("With weights, the change in NLL is scaled by Σw/Σw², which is only rough.")
+        )
+    if not nested or not extra:
+        return row, warnings
+    gain = -math.copysign(2, extra) * change / unit
+    if gain < -0.01:
+        row["ok"] = False
+        row["problems"].append(
+            Safe(
+                f"The model with fewer parameters fits better, by {abs(change):.2f} in NLL, so the "
+                "other has not found its deepest minimum. Use more 'starts'."
+            )
+        )
+    else:
+        row["significance"] = significance(log_tail(gain, abs(extra)))
+    apart = set(record["free"]) ^ set(base.record["free"])
+    if whole_parts and (shapes := sorted(name for name in apart if not name.endswith(_LINEAR))):
+        warnings.append(
+            Safe(
+                f"Without their term {listed(shapes, 4)} mean nothing, so Wilks's theorem does not "
+                "hold and the significance is too high. Toys with 'alternative' give the p-value."
+            )
+        )
+    return row, warnings
+
+
+def _alike(a: Any, b: Any) -> bool:
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_alike(a[key], b[key]) for key in a)
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(_alike, a, b))
+    return bool(
+        isinstance(a, float | int)
+        and isinstance(b, float | int)
+        and math.isclose(a, b, rel_tol=1e-12)
+    )

@@ -1,0 +1,441 @@
+"""Refits with something changed, and how they compare with the nominal fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from zemach.amplitudes.lineshapes.base import CARTESIAN, POLAR
+from zemach.core.arrays import wrap
+from zemach.core.errors import InputError, at, suggestion
+from zemach.core.messages import Safe
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.space import Estimate
+from zemach.parameters.specs import joined
+from zemach.studies.alternatives.deepest import BEATEN, DeepestFits, depth
+from zemach.studies.alternatives.likelihood_ratio import KEYS, compared
+from zemach.studies.alternatives.spec import AlternativeSpec, LeaveOutSpec, SearchSpec
+from zemach.studies.variations import Bench, Studied, Variation, described
+
+#: Without its reference term a fit starts far off, so it gets at least so many random starts.
+_WITHOUT_REFERENCE = 8
+#: From this significance on, a gain is checked for being that of another minimum.
+_NOTABLE = 3
+#: How often a search may start again after it has found a deeper minimum of one of its models.
+_MOST_PASSES = 10
+
+
+@dataclass
+class _Tally:
+    values: dict[str, Estimate] = field(default_factory=dict)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    #: For a systematic that takes these refits up: each one's label, patch and result.
+    refits: list[dict[str, Any]] = field(default_factory=list)
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: The names of the free parameters that each of the refit's own results moves with.
+    depends: dict[str, list[str]] = field(default_factory=dict)
+
+
+class Alternative:
+    def __init__(self, name: str, spec: AlternativeSpec, context: Studied) -> None:
+        self.name, self.spec, self.place = name, spec, ("alternatives", name)
+        self._context, self._step = context, f"fits.{spec.fit}"
+        with at(*self.place, "fit"):
+            self._fit = context.fit(spec.fit)
+        context.seed()  # of the random starts
+        self._starts = self._fit.spec.starts if spec.starts is None else spec.starts
+        #: What is known before the nominal fit has run, by the name that its results get.
+        self.planned: dict[str, Variation] = {}
+        if spec.drop_each:
+            self.planned = self._dropping(spec.drop_each)
+        elif spec.search:
+            self._check_candidates(spec.search)
+            self.planned = {
+                each: self._adding(spec.search, [each]) for each in spec.search.candidates
+            }
+        elif spec.leave_out:
+            self._check_test(spec.leave_out)
+            self.planned = {"": self._variation(name, {}, "leave_out")}
+        else:
+            self.planned = {"": self._variation(name, spec.set or {}, "set")}
+        for variation in self.planned.values():
+            idle = variation.patch and not context.affected(replace(variation, searched={}))
+            if idle and not context.varied:
+                raise unchanged(variation, f"fit '{spec.fit}'")
+            context.affected(variation)
+        keys = (*KEYS, "added") if spec.search else KEYS
+        self.result_names = [joined(name, label, key) for label in self.planned for key in keys]
+        if "" in self.planned:
+            own = context.fit_under(self.planned[""], spec.fit).result_names
+            self.result_names += [self._renamed(each) for each in own]
+
+    def _renamed(self, result: str) -> str:
+        return f"{self.name}.{result.partition('.')[2]}"
+
+    def _variation(
+        self, label: str, patch: Mapping[str, Any], *below: str, least: int = 0
+    ) -> Variation:
+        searched = {self.spec.fit: max(self._starts, least)}
+        return Variation(
+            label, (*self.place, *below), patch, targets=(self._step,), searched=searched
+        )
+
+    def _terms(self, model: str, *below: str) -> dict[str, Any]:
+        known = [a.name for category in self._fit.categories for a in category.amplitudes]
+        if model not in known:
+            cause = (
+                f"fit '{self.spec.fit}' has no Dalitz model '{model}'.{suggestion(model, known)}"
+            )
+            raise InputError(cause, (*self.place, *below))
+        return self._context.written_at(f"models.{model}.terms")
+
+    def _dropping(self, model: str) -> dict[str, Variation]:
+        terms, found = self._terms(model, "drop_each"), {}
+        waves = {label: [label] for label in terms}
+        for label, term in terms.items():
+            if "group" in term:
+                waves.setdefault(term["group"], []).append(label)
+        for label, dropped in waves.items():
+            rest = {f"models.{model}.terms.{n}": t for n, t in terms.items() if n not in dropped}
+            if rest:
+                reference = _reference(rest)
+                patch = {f"models.{model}.terms.{each}": None for each in dropped} | reference
+                least = _WITHOUT_REFERENCE * bool(reference)
+                found[label] = self._variation(f"without {label}", patch, "drop_each", least=least)
+        if not found:
+            raise InputError("the model has only one term.", (*self.place, "drop_each"))
+        return found
+
+    def _check_candidates(self, search: SearchSpec) -> None:
+        for label in search.candidates.keys() & self._terms(search.model, "search", "model"):
+            raise InputError(
+                "the model has this term already.", (*self.place, "search", "candidates", label)
+            )
+
+    def _adding(self, search: SearchSpec, labels: list[str]) -> Variation:
+        patch = {}
+        for label in labels:
+            term = search.candidates[label]
+            given = term.keys() & {*POLAR, *CARTESIAN, "beta", "f_prod"}
+            coefficient = {} if given else {key: {"start": 0} for key in CARTESIAN}
+            patch[f"models.{search.model}.terms.{label}"] = term | coefficient
+        return self._variation(
+            f"with {' and '.join(labels)}", patch, "search", "candidates", labels[-1]
+        )
+
+    def _check_test(self, spec: LeaveOutSpec) -> None:
+        tests = self._fit.spec.goodness
+        with at(*self.place, "leave_out"):
+            if spec.goodness not in tests:
+                raise InputError(
+                    f"the fit has no test '{spec.goodness}'.{suggestion(spec.goodness, tests)}"
+                )
+            if len(self._fit.categories) > 1:
+                raise InputError("cells can be left out only of a fit without categories.")
+            if any(len(point) != len(tests[spec.goodness].of) for point in spec.at):
+                raise InputError("each point needs a number for each variable of the test.")
+
+    def _boxes(self, spec: LeaveOutSpec, nominal: Outcome) -> list[dict[str, list[float]]]:
+        if "goodness" not in nominal.record:
+            raise InputError("the fit has no result to choose cells by.")
+        (view,) = nominal.record["goodness"][spec.goodness]["maps"]
+        groups, edges = np.array(view["groups"]), view["edges"]
+        chosen = np.array(view["pulls"], dtype=float) ** 2 > (spec.above or np.inf)
+        for point in spec.at:
+            cell = tuple(
+                int(np.searchsorted(e, x, side="right")) - 1
+                for e, x in zip(edges, point, strict=True)
+            )
+            if (
+                not all(0 <= i < n for i, n in zip(cell, groups.shape, strict=True))
+                or groups[cell] < 0
+            ):
+                raise InputError(f"no cell holds {point}.", (*self.place, "leave_out", "at"))
+            chosen |= groups == groups[cell]
+        return [
+            {label: e[i : i + 2] for label, e, i in zip(view["labels"], edges, cell, strict=True)}
+            for cell in np.argwhere(chosen).tolist()
+        ]
+
+    def variations(self, bench: Bench) -> list[Variation]:
+        if self._context.varied:  # It follows its own minimum, as a fit does under a variation.
+            (refit,) = bench.unvaried(f"alternatives.{self.name}").state["refits"]
+            fit = self.spec.fit
+            return [replace(self.planned[""], searched={fit: 0}, origins={fit: refit["position"]})]
+        if self.spec.leave_out and (
+            boxes := self._boxes(self.spec.leave_out, bench.outcome(self._step))
+        ):
+            path = f"{self._step}.exclude"
+            return [
+                replace(
+                    self.planned[""], patch={path: (self._context.written_at(path) or []) + boxes}
+                )
+            ]
+        return list(self.planned.values())
+
+    def _kind(self, variation: Variation, base: Outcome, other: Outcome) -> tuple[bool, bool]:
+        """Whether the models are nested, and whether by whole terms or components."""
+        if self.spec.set is None:
+            return self.spec.leave_out is None, True
+        changes = [(self._context.written_at(path), new) for path, new in variation.patch.items()]
+        whole = [
+            None in pair and any(isinstance(each, dict) and not _floats(each) for each in pair)
+            for pair in changes
+        ]
+        freed = [None not in pair and _floats(pair[0]) != _floats(pair[1]) for pair in changes]
+        one, two = set(base.record["free"]), set(other.record.get("free", ()))
+        plain = all(a or b for a, b in zip(whole, freed, strict=True)) and (
+            one <= two or two <= one
+        )
+        return plain if self.spec.nested is None else self.spec.nested, any(whole)
+
+    def _noted(
+        self, tally: _Tally, label: str, variation: Variation, base: Outcome, other: Outcome
+    ) -> dict[str, Any]:
+        row, warnings = compared(base, other, *self._kind(variation, base, other))
+        row["problems"] = [_marked(each, other) for each in row["problems"]]
+        prefix = f"{variation.label}: " if label else ""
+        if not self.spec.leave_out:
+            tally.warnings += [_prefixed(prefix, warning) for warning in warnings]
+        row = {"label": variation.label, "patch": described(variation.patch), **row}
+        tally.rows.append(row)
+        for key in KEYS:
+            tally.values.pop(joined(self.name, label, key), None)
+            if key in row and (row["ok"] or key != "significance"):
+                tally.values[joined(self.name, label, key)] = Estimate(float(row[key]))
+        return row
+
+    def _check_nominal(self, tally: _Tally, bench: Bench, others: list[Outcome]) -> None:
+        """Withhold every significance against the nominal fit if a refit shows a deeper minimum.
+
+        A smaller model shows that by fitting better. A larger one can open the way to a valley
+        that the nominal fit has too, and missed. The gain is then not that of its parameters.
+        """
+        fit, nominal = self.spec.fit, bench.outcome(self._step)
+        margin, least = BEATEN * nominal.state["unit"], self._notable
+        rows, beaten = tally.rows[: len(others)], False
+        for variation, row, other in zip(self.planned.values(), rows, others, strict=True):
+            if row.get("significance", 0) >= least and row["delta_dof"] > 0:
+                origins = {fit: _position(other)}
+                back = replace(self._variation("back", {}), searched={fit: 0}, origins=origins)
+                again = bench.varied(f"alternatives.{self.name}", [back])[0][self._step]
+                if (missed := depth(nominal) - depth(again)) > margin:
+                    beaten = True
+                    row["problems"].append(
+                        Safe(
+                            f"From where this refit ends, '{fit}' itself falls by {missed:.2f} in "
+                            "NLL, so it had not found its deepest minimum. Give it more 'starts'."
+                        )
+                    )
+            elif row.get("delta_dof", 0) < 0 and row.get("delta_nll", 0) < -margin:
+                beaten |= other.trusted and self._kind(variation, nominal, other)[0]
+        for label, row in zip(self.planned, rows, strict=True):
+            if beaten and row.pop("significance", None) is not None:
+                tally.values.pop(joined(self.name, label, "significance"), None)
+                row["ok"] = False
+                row["problems"] = row["problems"] or [
+                    Safe(f"It is compared with a minimum of '{fit}' that is not the deepest.")
+                ]
+
+    @property
+    def _notable(self) -> float:
+        return min(_NOTABLE, self.spec.search.threshold) if self.spec.search else _NOTABLE
+
+    def _against_nominal(
+        self, bench: Bench, variations: list[Variation], others: list[Outcome]
+    ) -> _Tally:
+        nominal, tally = bench.outcome(self._step), _Tally()
+        for label, variation, other in zip(self.planned, variations, others, strict=True):
+            self._noted(tally, label, variation, nominal, other)
+            tally.refits.append(
+                {"label": variation.label, "patch": variation.patch, "position": _position(other)}
+            )
+        self._check_nominal(tally, bench, others)
+        return tally
+
+    def _adopted(self, tally: _Tally, other: Outcome, patch: Mapping[str, Any]) -> None:
+        """Take the results of the refit with this patch, under the alternative's name."""
+        # Whatever ran again is a source of error of its own, beside its nominal twin.
+        names = {source: f"{source} in {self.name}" for source in other.sources}
+        for source, entry in other.sources.items():
+            tally.sources[names[source]] = entry | {"fit": self.spec.fit, "patch": dict(patch)}
+        free = list(_position(other))
+        for name, indices in other.state.get("depends", {}).items():
+            tally.depends[name] = [free[index] for index in indices]
+        for key, estimate in other.values.items():
+            value = float(wrap(estimate.value)) if key in other.state["phases"] else estimate.value
+            shifts = estimate.shifts and {names.get(s, s): v for s, v in estimate.shifts.items()}
+            tally.values[self._renamed(key)] = Estimate(value, shifts)
+
+    def run(self, bench: Bench) -> Outcome:
+        step, nominal = f"alternatives.{self.name}", bench.outcome(self._step)
+        if not np.isfinite(depth(nominal)):
+            raise InputError("the fit has no minimum to compare with.")
+        variations, record = self.variations(bench), dict[str, Any]()
+        others = [each[self._step] for each in bench.varied(step, variations)]
+        if self.spec.search:
+            tally, record["added"] = self._searched(self.spec.search, bench, others)
+        else:
+            tally = self._against_nominal(bench, variations, others)
+        if "" in self.planned:
+            self._adopted(tally, others[0], variations[0].patch)
+            record["free"] = list(map(self._renamed, others[0].record.get("free", ())))
+            record |= {
+                key: others[0].record[key]
+                for key in ("data", "covariance")
+                if key in others[0].record
+            }
+            tally.warnings += [
+                _marked(w, others[0])
+                for w in others[0].warnings
+                if w not in nominal.warnings and "fails the test" not in w
+            ]
+        if self.spec.leave_out and not variations[0].patch:
+            tally.warnings.append(Safe("No cell is that bad, so none is left out."))
+        prefixed = len(tally.rows) > 1
+        problems = [
+            _prefixed(f"{row['label']}: " * prefixed, p)
+            for row in tally.rows
+            for p in row["problems"]
+        ]
+        record = {
+            "fit": self.spec.fit,
+            "ok": not problems,
+            "problems": problems,
+            "rows": tally.rows,
+            **record,
+        }
+        return Outcome(
+            tally.values,
+            record,
+            tally.warnings,
+            {"refits": tally.refits, "depends": tally.depends},
+            tally.sources,
+        )
+
+    def _searched(
+        self, search: SearchSpec, bench: Bench, first: list[Outcome]
+    ) -> tuple[_Tally, list[str]]:
+        """Run the search from its first fits, again and again until it beats none of its own."""
+
+        def refit(wanted: list[tuple[list[str], Outcome]]) -> list[Outcome]:
+            variations = [
+                replace(self._adding(search, added), origins={self.spec.fit: _position(near)})
+                for added, near in wanted
+            ]
+            results = bench.varied(f"alternatives.{self.name}", variations)
+            return [each[self._step] for each in results]
+
+        fits = DeepestFits(refit, bench.outcome(self._step).state["unit"])
+        for label, outcome in zip(search.candidates, first, strict=True):
+            fits.offer([label], outcome)
+        for _ in range(_MOST_PASSES):
+            before, singles = fits.replaced, [fits[[label]] for label in search.candidates]
+            tally = self._against_nominal(bench, list(self.planned.values()), singles)
+            added = self._continued(search, tally, fits)
+            if fits.replaced == before:
+                return tally, added
+        tally.rows[-1]["ok"] = False
+        tally.rows[-1]["problems"].append(
+            Safe(
+                "The search keeps finding deeper minima of models that it has fitted before, so "
+                "its significances are not final. Use more 'starts'."
+            )
+        )
+        return tally, added
+
+    def _continued(self, search: SearchSpec, tally: _Tally, fits: DeepestFits) -> list[str]:
+        """From the first round on: keep the best candidate, and try the rest beside it.
+
+        A model is fitted from the one that it is compared with, or a gain could be that of another
+        minimum. Where the gain is notable, or is a loss, the fit is also made the other way round.
+        """
+        added, left = list[str](), list(search.candidates)
+
+        def scores(count: int, unknown: float) -> list[float]:
+            rows, done = tally.rows[-count:], max(row.get("round", 0) for row in tally.rows)
+            for row in rows:
+                row["round"] = done + 1
+            return [row.get("significance", unknown) if row["ok"] else unknown for row in rows]
+
+        while left and max(found := scores(len(left), 0)) >= search.threshold:
+            best = int(np.argmax(found))
+            tally.rows[best - len(left)]["decision"] = "added"
+            added.append(left.pop(best))
+            larger = {label: [*added, label] for label in left}
+            fits.fit([(terms, added) for terms in larger.values()])
+            notable = []
+            for label, terms in larger.items():
+                variation = self._adding(search, terms)
+                row = self._noted(tally, label, variation, fits[added], fits[terms])
+                if row.get("significance", 0) >= self._notable:
+                    notable.append(terms)
+            fits.fit([(added, terms) for terms in notable])
+        # An early term may only have stood in for later ones.
+        while len(added) > 1:
+            smaller = {label: [each for each in added if each != label] for label in added}
+            fits.fit([(terms, added) for terms in smaller.values()])
+            for label, terms in smaller.items():
+                variation = replace(self._adding(search, terms), label=f"without {label} again")
+                self._noted(tally, label, variation, fits[added], fits[terms])
+            fits.fit([(added, t) for t in smaller.values() if depth(fits[t]) < depth(fits[added])])
+            if min(found := scores(len(added), np.inf)) >= search.threshold:
+                break
+            worst = int(np.argmin(found))
+            tally.rows[worst - len(added)]["decision"] = "removed"
+            del added[worst]
+        for label in search.candidates:
+            tally.values[f"{self.name}.{label}.added"] = Estimate(float(label in added))
+        if added:
+            self._adopted(tally, fits[added], self._adding(search, added).patch)
+        return added
+
+
+def unchanged(variation: Variation, what: str) -> InputError:
+    return InputError(
+        f"'{described(variation.patch)}' changes nothing in {what}. Generated samples stay as they "
+        "are in a study, unless the patch sets their 'generate'.",
+        variation.place,
+    )
+
+
+def _marked(message: str, refit: Outcome) -> str:
+    """Mark a refit's message as safe again, unless it is about one of the refit's results."""
+    return Safe(message) if refit.safe.get(message) == [] else message
+
+
+def _prefixed(prefix: str, message: str) -> str:
+    return Safe(prefix + message) if isinstance(message, Safe) else prefix + message
+
+
+def _position(outcome: Outcome) -> dict[str, float]:
+    names = [name.partition(".")[2] for name in outcome.record.get("free", ())]
+    return dict(zip(names, outcome.state.get("position", ()), strict=True))
+
+
+def _floats(value: Any) -> bool:
+    return isinstance(value, dict) and bool({"start", "constraint"} & value.keys())
+
+
+def _reference(terms: Mapping[str, Any]) -> dict[str, Any]:
+    """A patch that fixes the first coefficient at its start, if these terms have no fixed one."""
+    coefficients = dict(terms)
+    for path, term in terms.items():
+        coefficients |= {
+            f"{path}.{k}.{n}": c for k in ("beta", "f_prod") for n, c in term.get(k, {}).items()
+        }
+    parts = {
+        path: {k: c[k] for k in (*POLAR, *CARTESIAN) if k in c} for path, c in coefficients.items()
+    }
+    parts = {path: each for path, each in parts.items() if each}
+    if not all(all(map(_floats, each.values())) for each in parts.values()):
+        return {}
+    path, first = next(iter(parts.items()))
+    starts = [value.get("start", 0) for value in first.values()]
+    if starts[0] == 0 and (starts[1] == 0 or "phase" in first):
+        starts[0] = 1
+    return {f"{path}.{key}": start for key, start in zip(first, starts, strict=True)}

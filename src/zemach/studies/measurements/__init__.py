@@ -1,0 +1,1 @@
+"""Quantities that are computed from results and inputs, with their errors."""

@@ -1,0 +1,210 @@
+"""The efficiency of a selection, from the sizes of two samples."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zemach.amplitudes.amplitude import Amplitude
+from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.expansion import total as added
+from zemach.autodiff.jets import Jet
+from zemach.autodiff.perevent import PerEvent
+from zemach.core.arrays import Array, Numeric, blocks
+from zemach.core.errors import InputError, Place, at
+from zemach.core.identities import IDENTITY, events_of, occur_in
+from zemach.core.influence import Influence
+from zemach.fits.influences import Minima, event_source, with_weights
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.scope import Scope
+from zemach.parameters.space import Estimate, Point, input_source, stacked
+from zemach.parameters.values import Formula
+from zemach.pdfs.base import Binder, Factor, Site
+from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.quadrature import Rule
+from zemach.physics.dalitz import INVARIANTS
+from zemach.samples.access import Events, columns_for
+from zemach.samples.context import Context
+from zemach.studies.measurements.spec import MeasurementSpec
+
+
+class _Counts(NamedTuple):
+    """The weights of the events that passed and of those before, each times any model's."""
+
+    passed: Array
+    before: Array | None  # None where the total is a number.
+    total: float
+    #: The model's own factor in `passed`, and the systematic lines that it brings.
+    factors: Numeric
+    lines: dict[str, list[float]]
+
+    @property
+    def value(self) -> float:
+        return float(self.passed.sum() / self.total)
+
+
+class Efficiency:
+    """Its error is that of a finite simulation, and so a systematic line under its own name."""
+
+    def __init__(self, name: str, spec: MeasurementSpec, context: Context) -> None:
+        assert spec.passed is not None and spec.total is not None
+        self.name, self.place, self._passed = name, ("measurements", name), spec.passed
+        with at(*self.place, "passed"):
+            passed = context.recipe(spec.passed)
+        context.keep(spec.passed, [IDENTITY])
+        #: Whether the total is a sample in which the events that passed can be found.
+        self._related = False
+        self._model = (
+            _Weighting(spec.model, (*self.place, "model"), context) if spec.model else None
+        )
+        tree = spec.total.tree
+        self._total: str | float = str(tree.leaf)
+        with at(*self.place, "total"):
+            if tree.op == "name" and not context.claims(self._total):
+                self._related = bool(passed.datasets & context.recipe(self._total).datasets)
+                context.keep(self._total, [IDENTITY] * self._related)
+            else:
+                self._total = Scope(context).number(tree)
+                slots = [context.slot(each) for each in tree.names if context.claims(each)]
+                if not all(
+                    slot and isinstance(slot.value, Formula) and not slot.value.tree.names
+                    for slot in slots
+                ):
+                    raise InputError(
+                        "the total must be an exact number. Put a factor with an error in a "
+                        "measurement that uses this one."
+                    )
+        for sample in (self._passed, self._total):
+            if self._model and isinstance(sample, str):
+                with at(*self.place, "model"):
+                    context.keep(
+                        sample, columns_for(context.recipe(sample), INVARIANTS, self._model.plot)
+                    )
+
+    def _counts(self, events: Events) -> _Counts:
+        sizes: list[Numeric] = [1.0, 1.0]
+        lines = dict[str, list[float]]()
+        if self._model:
+            with at(*self.place):
+                sizes, lines = self._model.sizes(self._passed, self._total, events)
+        weights = events.table(self._passed).weights_or_ones() * sizes[0]
+        if isinstance(self._total, float):
+            return _Counts(weights, None, self._total, sizes[0], lines)
+        if events.table(self._total).weights is not None and not self._related:
+            raise InputError(
+                f"'{self._total}' is weighted, so '{self._passed}' must be selected from the same "
+                "events for the error to be known.",
+                self.place,
+            )
+        before = events.table(self._total).weights_or_ones() * sizes[1]
+        return _Counts(weights, before, float(before.sum()), sizes[0], lines)
+
+    def influence(self, events: Events, minima: Minima) -> Influence:
+        """Return each event's influence: (w if it passed − ε × its w before) / total."""
+        return self._influence(self._counts(events), events, minima)
+
+    def _influence(self, counts: _Counts, events: Events, minima: Minima) -> Influence:
+        def moves(sample: str, weights: Array) -> Any:
+            ids = events.table(sample).columns[IDENTITY]
+            return with_weights(sample, ids, weights[:, None] / counts.total, events, minima)
+
+        passed = moves(self._passed, counts.passed)
+        if counts.before is not None and self._related:
+            return Influence.summed(passed + moves(str(self._total), -counts.value * counts.before))
+        baseline = -counts.value / counts.total
+        return replace(Influence.summed(passed), generated=counts.total, baseline=baseline)
+
+    def _variance(self, counts: _Counts, events: Events, minima: Minima) -> float:
+        passed, before, total, factors, _ = counts
+        if before is None or self._related:
+            influence = self._influence(counts, events, minima)
+            return float(influence.covariance(influence)[0, 0])
+        # The events that passed are among the others, but in another file.
+        shared, value = (passed * factors).sum(), counts.value
+        return (passed @ passed - 2 * value * shared + value**2 * before @ before) / total**2
+
+    def run(self, events: Events, minima: Minima) -> Outcome:
+        counts, warnings = self._counts(events), []
+        passing, count = (
+            len(counts.passed),
+            counts.total if counts.before is None else len(counts.before),
+        )
+        if passing > count or counts.total <= 0:
+            raise InputError(f"{passing:,} events cannot pass out of {count:,.0f}.", self.place)
+        samples = [self._passed, *[str(self._total)] * self._related]
+        if self._related:
+            ours, theirs = (events_of(events.table(s).columns[IDENTITY]) for s in samples)
+            if foreign := int((~occur_in(ours, theirs)).sum()):
+                warnings.append(
+                    f"{foreign:,} of the {passing:,} events of '{self._passed}' are not in "
+                    f"'{self._total}', so this is a ratio of two counts, and not an efficiency. "
+                    f"Make '{self._passed}' with 'from: {self._total}'."
+                )
+        if min(passing, count - passing) < 5:
+            warnings.append(
+                f"{passing:,} of {count:,.0f} events pass, and so close to none or all the "
+                "binomial error is too small."
+            )
+        if not 0 <= counts.value <= 1:
+            warnings.append(
+                f"The efficiency is {counts.value:.3g}. Is the total weighted as "
+                f"'{self._passed}' is?"
+            )
+        error = float(np.sqrt(max(self._variance(counts, events, minima), 0)))
+        estimate = Estimate(counts.value, None, {self.name: (error,), **counts.lines})
+        sources = {input_source(self.name): event_source(samples, events)}
+        return Outcome({self.name: estimate}, {}, warnings, {}, sources)
+
+
+class _Weighting:
+    """A model bound with its parameters free, at a fit's result, so that it has derivatives."""
+
+    def __init__(self, reference: str, place: Place, context: Context) -> None:
+        prefix, _, name = reference.rpartition(".")
+        Binder(context, Scope(context)).model(reference, place)
+        scope = Scope(context)
+        model = Binder(context, scope).model(name, place)
+        if not isinstance(model, Amplitude):
+            raise InputError(f"'{reference}' is not a Dalitz model.", place)
+        self._amplitude, self.plot, self._fit = model, model.plot, prefix.partition(".")[0]
+        if not prefix:
+            context.warn_of_starts(reference, [free.name for free in scope.space.free])
+        self._estimates = [
+            context.result(f"{prefix}.{free.name}") if prefix else Estimate(free.start)
+            for free in scope.space.free
+        ]
+
+    def sizes(
+        self, passed: str, total: str | float, events: Events
+    ) -> tuple[list[Array], dict[str, list[float]]]:
+        """|A|² over its mean, at the events of each sample; and what the fit's errors do."""
+        values = np.array([estimate.value for estimate in self._estimates])
+        point, domain = Point(values), PlotSheet.whole(self.plot)
+        moving = Point([Jet.variable(x, i) for i, x in enumerate(values)], len(values))
+        factor = self._amplitude.placed(Site(domain, [point], events))
+        rules = [
+            events.within(s, INVARIANTS, self.plot, ())[0]
+            for s in (passed, total)
+            if isinstance(s, str)
+        ]
+        if len(rules) == 1:
+            rules.append(factor.whole_rule())
+        (sizes, above), (others, below) = (_summed(factor.at(moving), factor, r) for r in rules)
+        mean = below.value / rules[1].weights.sum()
+        before = rules[1].weights.sum() if isinstance(total, str) else total
+        slopes = (above * below.reciprocal()).gradient * rules[1].weights.sum() / before
+        shifts = (slopes @ stacked(self._estimates)[0]).tolist()
+        return [sizes / mean, others / mean], {f"{self._fit}.covariance": shifts} if shifts else {}
+
+
+def _summed(
+    function: Callable[[Any], PerEvent], factor: Factor, rule: Rule
+) -> tuple[Array, Expansion]:
+    """Its values at the events, and their weighted sum."""
+    values, sums = [np.empty(0)], []
+    for part in map(rule.part, blocks(len(rule.weights))):
+        found = function(factor.prepare(part.columns))
+        values.append(found.value)
+        sums.append(found.total(part.weights))
+    return np.concatenate(values), added(sums)

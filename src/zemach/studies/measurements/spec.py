@@ -1,0 +1,47 @@
+"""A measurement's entry in the analysis file."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from zemach.fits.spec import ScanSpec
+from zemach.parameters.specs import Formulated, Setting, Spec, invalid
+
+
+class MeasurementSpec(Spec):
+    value: Setting | None = None
+    """An expression of results, inputs and other measurements."""
+    interval: bool = False
+    """Also find the asymmetric interval, from the profile likelihood of the fit that it uses."""
+    scan: ScanSpec | None = None
+    systematic: bool = False
+    """Count its statistical error as a systematic one, as for a ratio from a control channel."""
+    passed: str | None = None
+    """For an efficiency: the sample of selected events."""
+    total: Formulated | None = None
+    """The sample that those were selected from, or the number of events generated."""
+    model: str | None = None
+    """A Dalitz model, usually FIT.MODEL, by which both are weighted. They must be phase space."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        efficiency = self.passed is not None, self.total is not None
+        if efficiency != (self.value is None,) * 2:
+            raise invalid("give 'value', or for an efficiency both 'passed' and 'total'.")
+        if self.value is None and (self.interval or self.scan):
+            raise invalid("an efficiency has no likelihood to profile.")
+        if self.value is not None and self.model:
+            raise invalid("'model' weights an efficiency, so it goes with 'passed'.", "model")
+        if self.systematic and (self.value is None or self.interval):
+            raise invalid("this is for a 'value' without an 'interval'.", "systematic")
+        return self
+
+
+def _long_form(given: Any) -> Any:
+    short = not isinstance(given, dict) or bool({"stat", "start", "constraint"} & set(given))
+    return {"value": given} if short else given
+
+
+Measurement = Annotated[
+    MeasurementSpec, BeforeValidator(_long_form, json_schema_input_type=Setting | MeasurementSpec)
+]

@@ -1,1 +1,0 @@
-"""From whole events to flat tables of candidates."""

@@ -1,0 +1,1 @@
+"""Sources of systematic uncertainty, and the budget that they add up to."""

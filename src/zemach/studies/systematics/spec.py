@@ -1,0 +1,74 @@
+"""A source of systematic error, as the analysis file writes it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from zemach.core.errors import listed
+from zemach.parameters.specs import Name, Setting, Spec, Strings, invalid
+from zemach.studies.variations import Patch
+
+Combination = Literal["max", "envelope", "rms", "quadrature"]
+_KINDS = ("vary", "alternatives", "covariance", "bins", "bias", "difference", "quoted", "inputs")
+
+
+class SourceSpec(Spec):
+    vary: Annotated[list[Patch], Field(min_length=1)] | None = None
+    """Patches, each of which is one variation."""
+    alternatives: Annotated[Strings, Field(min_length=1)] | None = None
+    """Each refit of these is one variation."""
+    covariance: str | list[list[float]] | None = None
+    """A fit, whose results are drawn anew for the other fits that use them; or a matrix."""
+    of: Strings = []
+    """With a matrix: the paths of the values that it belongs to."""
+    bins: Annotated[Strings, Field(min_length=1)] | None = None
+    """Histograms or maps, whose bins are drawn anew within their errors."""
+    draws: Annotated[int, Field(ge=2, le=100_000)] | None = None
+    """Default: 100."""
+    bias: str | None = None
+    """A toy study."""
+    difference: Annotated[list[str], Field(min_length=2)] | None = None
+    """Toy studies. The bias of each, less that of the first, is one variation."""
+    quoted: Annotated[dict[str, Setting], Field(min_length=1)] | None = None
+    """Results, each with a number from elsewhere."""
+    unit: Literal["absolute", "percent", "stat"] | None = None
+    """Of the quoted numbers. Default: absolute."""
+    inputs: Annotated[Strings, Field(min_length=1)] | None = None
+    """Automatic lines, to be shown as this one."""
+    combine: Combination | None = None
+    """Default: `rms` for draws, and else `max`."""
+    group: Name = "syst"
+    """Each group has an error of its own in a result."""
+    only: Strings = []
+    """Fits. Only their shifts count, and measurements move only by way of those."""
+    keep_jumps: bool = False
+    """Count a variation even if its fit has gone to another minimum."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = [key for key in _KINDS if getattr(self, key) is not None]
+        if len(given) != 1:
+            raise invalid(f"a source needs exactly one of {listed(_KINDS)}.")
+        if self.combine and given[0] in ("bias", "quoted", "inputs"):
+            raise invalid(f"with '{given[0]}' there is nothing to choose.", "combine")
+        if self.group == "stat":
+            raise invalid("'stat' is the statistical error. Take another name.", "group")
+        for key, owner in (
+            ("draws", ["covariance", "bins"]),
+            ("unit", ["quoted"]),
+            ("only", ["vary"]),
+        ):
+            if getattr(self, key) and given[0] not in owner:
+                raise invalid(f"'{key}' goes with {listed(owner)}.", key)
+        rows = self.covariance if isinstance(self.covariance, list) else []
+        if (
+            len(rows) != len(self.of)
+            or any(len(row) != len(rows) for row in rows)
+            or self.covariance == []
+        ):
+            raise invalid("a matrix in 'covariance' has a row and a column for each path in 'of'.")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(key for key in _KINDS if getattr(self, key) is not None)

@@ -1,0 +1,1 @@
+"""Pseudo-experiments, and the pulls and biases that they show."""

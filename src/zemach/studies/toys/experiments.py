@@ -1,0 +1,203 @@
+"""Drawing and fitting one pseudo-experiment. All that toys share is made once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from zemach.core.arrays import Array, join, take
+from zemach.core.errors import InputError
+from zemach.core.workers import Workers
+from zemach.fits.category import Category
+from zemach.fits.data import Data
+from zemach.fits.problem import Engine
+from zemach.inference.covariance import Verdict, judge
+from zemach.inference.density import Prepared
+from zemach.inference.minima import minimise, search
+from zemach.parameters.space import Point
+from zemach.pdfs.composite import Blend
+from zemach.phasespace.base import satisfied
+from zemach.phasespace.quadrature import Rule
+from zemach.samples.generation import MOST_EVENTS
+
+#: How far above its minimum in NLL a toy may stop: 0.03σ, which widens pulls by under 0.05%.
+_GOAL = 5e-4
+_PROBES = 1000
+
+
+class Dealer:
+    """Draws events from the models at the engine's first anchor."""
+
+    def __init__(self, engine: Engine, poisson: bool | None, embed: Mapping[str, str]) -> None:
+        self.engine, self.truth, self._poisson = engine, engine.anchors[0], poisson
+        if any(data.weighted for data in engine.data):
+            raise InputError(
+                "the fit's events are weighted, and no model says how to draw weights. Use "
+                "'bootstrap: true'."
+            )
+        if poisson is False and engine.pairs:
+            raise InputError("the counts of the two charges must fluctuate. Leave out 'events'.")
+        self._sizes = list(
+            map(self._expected, engine.fit.categories, engine.densities, engine.data)
+        )
+        if not (min(self._sizes) >= 0 and sum(self._sizes) <= MOST_EVENTS):
+            size = min(self._sizes) if min(self._sizes) < 0 else sum(self._sizes)
+            raise InputError(
+                f"a toy would have {size:g} events, and from 0 to {MOST_EVENTS:,} work. Check the "
+                "yields that the toys are generated with."
+            )
+        # Beside an accepted sample, a background too is drawn from that, by B/ε, as it is fitted.
+        self._densities, self._embedded = engine.densities, []
+        for category in engine.fit.categories:
+            region, parts = category.region, category.mix.parts
+            samples = {i: embed[part.name] for i, part in enumerate(parts) if part.name in embed}
+            self._embedded.append(
+                {
+                    i: engine.events.within(s, region.observables, region.plot, region.conditions)[
+                        0
+                    ]
+                    for i, s in samples.items()
+                }
+            )
+
+    def _expected(self, category: Category, density: Blend, data: Data) -> float:
+        """The mean number of events of a toy, those in excluded boxes too."""
+        if density.extended:
+            return float(sum(weight.value for weight in density.weights(self.truth)))
+        return float(data.weights.sum() / density.share(self.truth, category.kept).value)
+
+    def draw(self, rng: np.random.Generator) -> list[Data]:
+        drawn = []
+        for index, (density, data, size) in enumerate(
+            zip(self._densities, self.engine.data, self._sizes, strict=True)
+        ):
+            poisson = density.extended if self._poisson is None else self._poisson
+            count = int(rng.poisson(size)) if poisson else round(size)
+            columns, ones = self._events(density, self._embedded[index], count, rng), np.ones(count)
+            drawn.append(data._replace(columns=columns, weights=ones, variances=ones))
+        return drawn
+
+    def _events(
+        self, density: Blend, embedded: dict[int, Rule], count: int, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        if not embedded:
+            return density.generate(self.truth, count, rng, lambda _: None)
+        fractions, parts = density.fractions(self.truth), []
+        if (fractions < 0).any() or any((each.weights < 0).any() for each in embedded.values()):
+            raise InputError("events cannot be embedded beside negative yields or weights.")
+        for index, number in enumerate(rng.multinomial(count, fractions).tolist()):
+            if index in embedded:
+                columns, weights = embedded[index]
+                # Without replacement, weights would no longer be the odds.
+                again = number > len(weights) or bool(np.ptp(weights))
+                events = take(
+                    columns, rng.choice(len(weights), number, again, weights / weights.sum())
+                )
+            else:
+                events = density.children[index].generate(self.truth, number, rng, lambda _: None)
+            parts.append({name: events[name] for name in density.observables})
+        return join(parts)
+
+
+class Resampler:
+    """Draws events from the data."""
+
+    def __init__(self, engine: Engine, poisson: bool | None) -> None:
+        self.engine, self.truth, self._poisson = engine, engine.anchors[0], poisson
+        if any(category.counts for category in engine.fit.categories):
+            raise InputError("a histogram has no events to draw from.")
+
+    def draw(self, rng: np.random.Generator) -> list[Data]:
+        drawn = []
+        for density, data in zip(self.engine.densities, self.engine.data, strict=True):
+            size = len(data.weights)
+            poisson = density.extended if self._poisson is None else self._poisson
+            which = rng.integers(size, size=rng.poisson(size) if poisson else size)
+            drawn.append(
+                data._replace(
+                    columns=take(data.columns, which),
+                    weights=data.weights[which],
+                    variances=data.variances[which],
+                )
+            )
+        return drawn
+
+
+class Fitter:
+    """Fits toys, from the engine's first anchor."""
+
+    def __init__(self, engine: Engine, source: Engine) -> None:
+        self.engine, self._start = engine, np.array(engine.anchors[0].values)
+        self._constraints = engine.fit.space.constraints()
+        self._determined = False
+        ours, theirs = engine.fit.categories, source.fit.categories
+        if len(ours) != len(theirs) or not all(
+            set(a.region.observables) <= set(b.region.observables)
+            and satisfied(
+                [c for c in b.region.conditions if set(c.names) <= set(a.region.observables)],
+                data.columns,
+            ).all()
+            for a, b, data in zip(ours, theirs, engine.data, strict=True)
+        ):
+            raise InputError(
+                "the fit needs categories, observables or a region that are not generated."
+            )
+        self._conditions = [
+            [*(c for c in a.region.conditions if c not in b.region.conditions), *a.kept]
+            for a, b in zip(ours, theirs, strict=True)
+        ]
+
+    def selected(self, drawn: list[Data]) -> list[Data]:
+        found = []
+        for data, own, conditions in zip(drawn, self.engine.data, self._conditions, strict=True):
+            kept = satisfied(conditions, data.columns) if conditions else slice(None)
+            found.append(
+                own._replace(
+                    columns=take(data.columns, kept),
+                    weights=data.weights[kept],
+                    variances=data.variances[kept],
+                )
+            )
+        return found
+
+    def test_model(self, drawn: list[Data], rng: np.random.Generator) -> None:
+        """Fit one toy with the test for flat directions. Those belong to the model and not to the
+        events, so if this toy has none, the others are spared the test."""
+        verdict = self.fitted(self.selected(drawn), rng)
+        self._determined = verdict is not None and verdict.root is not None and not verdict.problems
+
+    def fitted(self, data: list[Data], rng: np.random.Generator, starts: int = 0) -> Verdict | None:
+        """Return None if there is nothing to fit: the weights do not add up to above zero."""
+        if not sum(each.weights.sum() for each in data) > 0:
+            return None
+        likelihood = self.engine.likelihood_of(data, self._constraints.redrawn(self._start, rng))
+        if starts:
+            more = self.engine.starts([rng] * starts)
+            stop = search(likelihood, [self._start, *more], Workers(), lambda _: None).best
+        else:
+            stop = minimise(likelihood, self._start, goal=_GOAL)
+        return judge(likelihood, stop, self._determined)
+
+    @cached_property
+    def _probes(self) -> list[Prepared]:
+        """Events from every component at the start, drawn once for all toys."""
+        rng, start, found = np.random.default_rng(0), self.engine.anchors[0], []
+        for density in self.engine.densities:
+            drawn = [c.generate(start, _PROBES, rng, lambda _: None) for c in density.children]
+            found.append(
+                density.prepare(join([{o: d[o] for o in density.observables} for d in drawn]))
+            )
+        return found
+
+    def goes_negative(self, point: Point) -> bool:
+        densities = self.engine.densities
+        parts = [part for d in densities for blend in d.blends() for part in blend.mix.parts]
+        if all(point[part.weight] >= 0 for part in parts):
+            return False
+        with point.scratch() as own:
+            return any(
+                (d.at(own).on(p).value < 0).any()
+                for d, p in zip(densities, self._probes, strict=True)
+            )

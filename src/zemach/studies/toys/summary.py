@@ -1,0 +1,190 @@
+"""What the rows of a toy study add up to."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from zemach.core.arrays import Array, wrap
+from zemach.core.errors import listed
+from zemach.core.messages import Safe
+from zemach.fits.problem import ROUNDING, TOO_ROUGH
+from zemach.inference.chi2 import log_tail, significance
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.space import Estimate, Point
+from zemach.studies.toys.study import CALIBRATED, SUMMARIES, Ensemble, Study
+from zemach.studies.variations import Bench
+
+#: How far a mean or a width of pulls may be off, beyond its own error, without a warning.
+_TOLERATED = 0.2
+
+
+def table_of(study: Study, ensemble: Ensemble, rows: dict[int, dict[str, Any]]) -> dict[str, Array]:
+    """The columns of toys/NAME.parquet."""
+
+    def column(key: str, missing: Any) -> Array:
+        return np.array([row.get(key, missing) for row in rows.values()])
+
+    table = {
+        "toy": np.array(list(rows)),
+        "ok": column("problems", "") == "",
+        "nll": column("nll", np.nan),
+    }
+    table |= {
+        key: column(key, missing)
+        for key, missing in (("problems", ""), ("negative", False), ("events", 0))
+    }
+    values, errors = (column(key, [np.nan] * len(study.names)).T for key in ("values", "errors"))
+    for name, value, error in zip(study.names, values, errors, strict=True):
+        table |= {name: value, f"{name}.stat": error}
+        if name in study.followed:
+            table[f"{name}.pull"] = _offsets(ensemble, name, value) / error
+    scores = column("tests", [[np.nan] * 3] * len(study.tests))
+    for index, test in enumerate(study.tests):
+        chi2, cells, log_p = scores[:, index].T
+        table |= {f"{test}.chi2": chi2, f"{test}.cells": cells, f"{test}.log_p": log_p}
+    return table | ({"gain": column("gain", np.nan)} if study.rival else {})
+
+
+def _offsets(ensemble: Ensemble, name: str, values: Array) -> Array:
+    offsets = values - ensemble.truths[name]
+    return wrap(offsets) if name in ensemble.fitter.engine.phases else offsets
+
+
+def summarised(
+    study: Study, ensemble: Ensemble, rows: list[dict[str, Any]], bench: Bench
+) -> Outcome:
+    table, spec = table_of(study, ensemble, dict(enumerate(rows))), study.spec
+    ok, count, found = table["ok"], len(rows), dict[str, tuple[float, float]]()
+    for name in study.followed:
+        summary = _pulls(_offsets(ensemble, name, table[name])[ok], table[f"{name}.stat"][ok])
+        found |= {f"{name}.{key}": each for key, each in zip(SUMMARIES, summary, strict=True)}
+        moving = table[f"{name}.stat"] > ROUNDING * np.abs(table[name])
+        if ok.any() and not moving[ok].any():  # What cannot move has no pull.
+            del found[f"{name}.pull_mean"], found[f"{name}.pull_width"]
+    for test in study.tests:
+        seen = bench.outcome(f"fits.{spec.fit}").record["goodness"][test]
+        beyond = table[f"{test}.log_p"][ok] <= log_tail(seen["chi2"], max(seen["ndf"], 1))
+        summary = [_tail(beyond), *(_mean(table[f"{test}.{key}"][ok]) for key in ("chi2", "cells"))]
+        found |= {f"{test}.{key}": each for key, each in zip(CALIBRATED, summary, strict=True)}
+    record = {
+        "fit": spec.fit,
+        "count": count,
+        "failed": int((~ok).sum()),
+        "negative": int(table["negative"].sum()),
+    }
+    warnings = _warnings(table, record, {row["problems"] for row in rows if row.get("safe")})
+    if not (spec.generate or spec.set or spec.bootstrap or study.rival):  # those may mean to differ
+        warnings += _odd_pulls(study, found, int(ok.sum()))
+    if study.rival:
+        change = (
+            bench.outcome(f"alternatives.{spec.alternative}")
+            .values[f"{spec.alternative}.delta_nll"]
+            .value
+        )
+        record |= {
+            "alternative": spec.alternative,
+            "gain": change if study.alternative_is_null else -change,
+        }
+        # A larger model often has no errors under the null. Its NLL counts all the same.
+        beyond = table["gain"][np.isfinite(table["gain"])] >= record["gain"]
+        found["p_value"] = _tail(beyond)
+        found["significance"] = significance(math.log(found["p_value"][0])), math.nan
+        if not beyond.any():
+            warnings.append(
+                Safe("No toy gains as much as the data do, so the p-value is an upper limit.")
+            )
+    positions = np.array([row["position"] for row in rows if not row["problems"]])
+    if positions.size and (error := _error_at_extreme(ensemble, positions)) > TOO_ROUGH:
+        warnings.append(
+            Safe(f"In the most extreme toy an integral is accurate only to {error:.1g}.")
+        )
+    values = {
+        f"{study.name}.{key}": Estimate(
+            float(value), {f"toys.{study.name}.{key}": (float(error),)} if error >= 0 else None
+        )
+        for key, (value, error) in found.items()
+    }
+    record["truths"] = ensemble.truths
+    state = {
+        "table": {key: column.tolist() for key, column in table.items()},
+        "followed": study.followed,
+    }
+    return Outcome(values, record, warnings, state)
+
+
+def _warnings(table: dict[str, Array], record: dict[str, Any], safe: set[str]) -> list[str]:
+    """`safe` has those problems of the toys that tell nothing of any value."""
+    warnings, count = list[str](), record["count"]
+    if record["failed"]:
+        commonest = Counter(table["problems"][~table["ok"]].tolist()).most_common(1)[0][0]
+        first = ", ".join(map(str, table["toy"][~table["ok"]][:5]))
+        warning = (
+            f"{record['failed']:,} of {count:,} fits failed (first: toy {first}), and are left out "
+            f"of the pulls, which that can bias. Most often: {commonest}"
+        )
+        warnings.append(Safe(warning) if commonest in safe else warning)
+    if record["negative"]:
+        warnings.append(
+            f"In {record['negative']:,} of {count:,} toys a negative yield takes the density below "
+            "zero between the events. They stay in the pulls, as leaving them out would bias those."
+        )
+    return warnings
+
+
+def _odd_pulls(study: Study, found: dict[str, tuple[float, float]], count: int) -> list[str]:
+    def off(key: str, ideal: float) -> bool:
+        value, error = found.get(key, (ideal, 0.0))
+        # A few toys that happen to lie close together would claim too small an error.
+        least = 1 / math.sqrt(max(count, 1) * (1 + ideal))
+        return abs(value - ideal) > _TOLERATED + 3 * max(error, least)
+
+    odd = [n for n in study.followed if off(f"{n}.pull_mean", 0) or off(f"{n}.pull_width", 1)]
+    if not odd:
+        return []
+    return [
+        Safe(
+            f"The pulls of {listed(odd, 4)} are far from a unit Gaussian, so the fit's errors do "
+            "not describe those results. Use 'intervals', or a 'bias' source.",
+            about=[f"{name}.{key}" for name in odd for key in ("pull_mean", "pull_width")],
+        )
+    ]
+
+
+def _mean(values: Array) -> tuple[float, float]:
+    return (
+        (values.mean(), values.std(ddof=1) / math.sqrt(len(values)))
+        if len(values) > 1
+        else (math.nan,) * 2
+    )
+
+
+def _share(share: float, count: int) -> tuple[float, float]:
+    return share, math.sqrt(share * (1 - share) / max(count, 1))
+
+
+def _tail(beyond: Array) -> tuple[float, float]:
+    """The data count as one more toy, which makes the p-value exact and never zero."""
+    return _share((beyond.sum() + 1) / (len(beyond) + 1), len(beyond))
+
+
+def _pulls(offsets: Array, errors: Array) -> list[tuple[float, float]]:
+    if (count := len(offsets)) < 2:
+        return [(math.nan,) * 2] * len(SUMMARIES)
+    pulls = offsets / errors
+    width = pulls.std(ddof=1)
+    return [
+        _mean(offsets),
+        _mean(pulls),
+        (width, width / math.sqrt(2 * count - 2)),
+        _share((np.abs(pulls) < 1).mean(), count),
+    ]
+
+
+def _error_at_extreme(ensemble: Ensemble, positions: Array) -> float:
+    """The integrals are made for the true values. Check them where a toy strayed furthest."""
+    distances = ((positions - positions.mean(axis=0)) / (positions.std(axis=0) + 1e-300)) ** 2
+    return ensemble.fitter.engine.error(Point(positions[np.argmax(distances.sum(axis=1))]))

@@ -1,0 +1,92 @@
+"""The numbers behind the report's plots. They are cached apart from the steps that they show."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from zemach.core.errors import InputError, at, suggestion
+from zemach.core.keys import digest
+from zemach.fits.projections import project
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.specs import written
+from zemach.workflow.plan import Plan
+from zemach.workflow.runner import Runner
+
+
+def check_overlays(plan: Plan) -> None:
+    for fit, spec in plan.analysis.fits.items():
+        valid = [name for name, a in plan.analysis.alternatives.items() if a.fit == fit and a.set]
+        for key, name in ((key, name) for key, plot in spec.plots.items() for name in plot.overlay):
+            if name not in valid:
+                cause = (
+                    f"this fit has no alternative '{name}' with a 'set'.{suggestion(name, valid)}"
+                )
+                raise InputError(cause, ("fits", fit, "plots", key, "overlay"))
+
+
+def _overlays(runner: Runner, fit: str) -> dict[str, list[str]]:
+    """For each alternative that has run, the plots that show it."""
+    found: dict[str, list[str]] = {}
+    for key, plot in runner.plan.analysis.fits[fit].plots.items():
+        for name in plot.overlay:
+            if f"alternatives.{name}" in runner.outcomes:
+                found.setdefault(name, []).append(key)
+    return found
+
+
+def projections_key(runner: Runner, fit: str) -> str:
+    steps = [f"fits.{fit}", *(f"alternatives.{name}" for name in _overlays(runner, fit))]
+    return digest(
+        [
+            [runner.plan.steps[step].key for step in steps],
+            written(runner.plan.analysis.fits[fit].plots),
+        ]
+    )
+
+
+def _projected(runner: Runner, fit: str) -> Outcome:
+    outcome = project(*runner.fitted(fit))
+    for name, plots in _overlays(runner, fit).items():
+        step: Any = runner.plan.steps[f"alternatives.{name}"].step
+        if position := runner.outcomes[f"alternatives.{name}"].state["refits"][0]["position"]:
+            variation = replace(step.study.planned[""], origins={fit: position})
+            other = project(*runner.refit(fit, variation), only=plots)
+            for ours, theirs in zip(
+                outcome.record["categories"], other.record["categories"], strict=False
+            ):
+                curves = {(v["variable"], v.get("order")): v for v in theirs["projections"]}
+                for view in ours["projections"]:
+                    curve = curves.get((view["variable"], view.get("order")))
+                    if curve and curve["edges"] == view["edges"]:
+                        view.setdefault("overlays", {})[name] = curve["expected"]
+    return outcome
+
+
+def _attempted(runner: Runner, fit: str) -> Outcome:
+    try:
+        with at("fits", fit), np.errstate(all="ignore"):
+            return _projected(runner, fit)
+    except InputError:
+        if runner.outcomes[f"fits.{fit}"].trusted:
+            raise
+        return Outcome(record={"categories": [], "closures": []})
+
+
+def projections(runner: Runner, fits: list[str]) -> dict[str, Any]:
+    """Of fits that have run."""
+    assert runner.cache is not None
+    keys = {fit: (f"projections.{fit}", projections_key(runner, fit)) for fit in fits}
+    found = {fit: known for fit in fits if (known := runner.cache.outcome(*keys[fit]))}
+    todo = [fit for fit in fits if fit not in found]
+    for sample in {s for fit in todo for s in runner.plan.steps[f"fits.{fit}"].reads}:
+        runner.table(sample)  # so that no worker has to select it
+    with runner.progress.task("projecting", len(todo)) as advance:
+        for index, outcome in runner.workers.results(partial(_attempted, runner), todo):
+            runner.cache.put(*keys[todo[index]], outcome)
+            found[todo[index]] = outcome
+            advance(1)
+    return {fit: found[fit].record for fit in fits}
