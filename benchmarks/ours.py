@@ -10,8 +10,8 @@ from peers.protocol import timed
 from zemach.api import commands
 from zemach.config.document import Document
 from zemach.core.progress import Progress
-from zemach.fits.problem import Engine
-from zemach.inference.covariance import judge
+from zemach.fits.problem import FitProblem
+from zemach.inference.covariance import estimate_covariance
 from zemach.inference.minima import minimise
 from zemach.workflow.runner import Runner
 
@@ -22,14 +22,14 @@ def median(function, repeats):
 
 def main():
     document = Document.read(Path("workload.json"))
-    with commands.hired(1, None):
+    with commands.open_workers(1, None):
         runner = Runner(commands.planned(document)[0], None, Progress())
         runner.run_all(runner.plan.selected(["fits.nominal"])[:-1])
-        engine = Engine(*runner.ready("nominal"))
+        engine = FitProblem(*runner.ready("nominal"))
         likelihood, start = engine.likelihood, engine.start()
 
         def fit():
-            return judge(likelihood, minimise(likelihood, start))
+            return estimate_covariance(likelihood, minimise(likelihood, start))
 
         verdict = fit()
         assert not verdict.problems, verdict.problems

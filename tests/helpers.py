@@ -11,7 +11,7 @@ import pytest
 
 from zemach.config.document import Document
 from zemach.core.progress import Progress
-from zemach.fits.problem import Engine
+from zemach.fits.problem import FitProblem
 from zemach.inference.coordinates import Coordinates
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
@@ -119,7 +119,7 @@ def engine(fit="fit", **sections):
     for name in plan.selected([f"fits.{fit}"])[:-1]:
         runner.run(name)
     step = runner.bound(f"fits.{fit}")
-    return Engine(step.fit, step.events(runner))
+    return FitProblem(step.fit, step.events(runner))
 
 
 def assert_derivatives(likelihood, cartesian=False, tolerance=1e-6):

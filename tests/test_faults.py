@@ -13,7 +13,7 @@ from helpers import generated, mass_fit
 
 import zemach
 from zemach.config import yaml
-from zemach.core import spill as heap
+from zemach.core import spill
 
 resource = pytest.importorskip("resource")
 PATCH = {"fits.mass.ranges.m": [1.81, 1.95], "seed": 5}
@@ -79,6 +79,6 @@ def test_a_read_only_folder_is_named(analysis):
 
 
 def test_a_full_temporary_folder_is_named(monkeypatch):
-    monkeypatch.setattr(heap, "HELD", 100)
+    monkeypatch.setattr(spill, "HELD", 100)
     with room_for(1000), pytest.raises(zemach.InputError, match="set TMPDIR"):
-        heap.heaped([np.ones(100)] * 30)
+        spill.heaped([np.ones(100)] * 30)

@@ -10,7 +10,7 @@ from zemach.autodiff.jets import Jet
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import parse
 from zemach.inference.coordinates import Coordinates
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 
 RANGE = [-6, 4]
 START = {"mean": free(0.2), "sigma_low": free(1.0), "sigma_high": free(1.0)}
@@ -125,7 +125,7 @@ def test_pieces_that_join_smoothly_only_at_the_start_draw_a_warning():
     likelihood = likelihood_of(formula(text, mean=free(0.1), kink=free(0)))
     density, space = likelihood.categories[0].density, likelihood.space
     assert not density.warnings_at(space.start())
-    (warning,) = density.warnings_at(Point(space.placed({"shape.kink": 0.5})))
+    (warning,) = density.warnings_at(ParameterValues(space.placed({"shape.kink": 0.5})))
     assert "a step or a kink that a floating value moves" in warning
 
 

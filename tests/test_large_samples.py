@@ -7,7 +7,7 @@ import pytest
 from helpers import flat_like, free, generated, kpipi, read, write
 
 import zemach
-from zemach.core import spill as heap
+from zemach.core import spill
 
 
 def mapped(array):
@@ -17,9 +17,9 @@ def mapped(array):
 @pytest.mark.parametrize("shape", [(1000,), (4, 1000)])
 @pytest.mark.parametrize("kind", [float, bool])
 def test_a_heap_gives_back_its_pieces_in_order(monkeypatch, shape, kind):
-    monkeypatch.setattr(heap, "HELD", 300)
+    monkeypatch.setattr(spill, "HELD", 300)
     column = np.random.default_rng(0).integers(3, size=shape).astype(kind)
-    whole = heap.heaped(np.split(column, [0, 2, 500, 500, 999], axis=-1))
+    whole = spill.heaped(np.split(column, [0, 2, 500, 500, 999], axis=-1))
     assert mapped(whole) and whole.dtype == column.dtype
     np.testing.assert_array_equal(whole, column)
 
@@ -52,7 +52,7 @@ def fit(run):
 def test_results_are_the_same_from_memory_from_files_and_from_the_cache(fit, monkeypatch):
     sections, again = fit(1), {"fits.fit.outside": "drop"}
     expected = zemach.run(sections, "held", report=False, workers=1)
-    monkeypatch.setattr(heap, "HELD", 1000)
+    monkeypatch.setattr(spill, "HELD", 1000)
     assert expected.ok
     for patch in (None, again):
         found = zemach.run(sections, "mapped", patch=patch, report=False, workers=1)
@@ -60,7 +60,7 @@ def test_results_are_the_same_from_memory_from_files_and_from_the_cache(fit, mon
 
 
 def test_memory_does_not_grow_with_the_simulation(fit, monkeypatch):
-    monkeypatch.setattr(heap, "HELD", 100_000)
+    monkeypatch.setattr(spill, "HELD", 100_000)
     monkeypatch.setattr("zemach.io.base.CHUNK", 20_000)
     peaks = []
     for copies in (4, 20):

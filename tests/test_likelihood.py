@@ -21,7 +21,7 @@ from helpers import (
     write,
 )
 
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 
 FLOATING = kpipi(scalar=term((1, 2), 0, free(1.43), free(0.2), free(1.5), free(0.9)))
 
@@ -102,7 +102,9 @@ def test_cached_integrals_follow_every_parameter_shared_ones_included(accepted):
             s12, s13, weights = slow.grid(plain["masses"], 500)
             norm = weights @ slow.intensity(plain, s12, s13)
         expected = -np.log(slow.intensity(plain, data["s12"], data["s13"]) / norm).sum()
-        point = Point(np.array([values[parameter.name] for parameter in fit.fit.space.free]))
+        point = ParameterValues(
+            np.array([values[parameter.name] for parameter in fit.fit.space.free])
+        )
         assert fit.likelihood(point).value == pytest.approx(expected, abs=2e-3)
 
 

@@ -24,7 +24,7 @@ import zemach
 from zemach import cli
 from zemach.amplitudes.lineshapes.kinds import AnyTerm, TermEntry
 from zemach.config import yaml
-from zemach.config.analysis import Analysis, understood
+from zemach.config.analysis import Analysis, validate
 from zemach.config.kinds import AnyModel
 from zemach.config.schema import json_schema
 from zemach.parameters.specs import by_tag
@@ -201,7 +201,7 @@ def test_yaml_in_the_manual_has_only_real_keys_and_values(block):
         if "include" in data:
             Analysis.model_validate(data)
         else:
-            understood(data)
+            validate(data)
     else:
         assert not faults_of_fragment(block.text)
 

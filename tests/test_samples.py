@@ -274,9 +274,9 @@ def test_four_vectors_that_make_no_sense_are_noticed_and_named(refusal, ntuple, 
 
 
 def on_the_edge(push, dtype=np.float64):
-    from zemach.physics.dalitz import Plot
+    from zemach.physics.dalitz import DalitzKinematics
 
-    edge = Plot((D, K, K, PI)).outline(2000)
+    edge = DalitzKinematics((D, K, K, PI)).outline(2000)
     columns = {
         n: (edge[n].mean() + (1 + push) * (edge[n] - edge[n].mean())).astype(dtype)
         for n in ("s13", "s23")

@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from zemach.amplitudes.coherent_sum import Isobars, fraction_names
+from zemach.amplitudes.coherent_sum import CoherentSum, fraction_names
 from zemach.amplitudes.direct import Direct
 from zemach.amplitudes.lineshapes.base import Term
 from zemach.amplitudes.lineshapes.model_independent import Basis
-from zemach.amplitudes.tables import Table
+from zemach.amplitudes.tables import LineshapeTable
 from zemach.amplitudes.tabulated import Tabulated
-from zemach.core.array_cache import Memory
+from zemach.core.array_cache import ArrayCache
 from zemach.core.errors import Place
 from zemach.core.workers import Workers
 from zemach.expressions.parsing import name as variable
-from zemach.parameters.space import Point
-from zemach.pdfs.base import Shape, Site
-from zemach.physics.dalitz import INVARIANTS, Plot
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.base import Placement, Shape
+from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
 
 
 @dataclass(eq=False)
 class Amplitude(Shape):
     name: str
     place: Place
-    plot: Plot = field()  # without the default that other shapes have
+    plot: DalitzKinematics = field()  # without the default that other shapes have
     terms: list[Term]
     normalise: bool
     tabulate: bool
@@ -37,13 +37,15 @@ class Amplitude(Shape):
 
     coordinates = tuple(variable(name) for name in INVARIANTS)
 
-    def placed(self, site: Site) -> Isobars:
+    def placed(self, site: Placement) -> CoherentSum:
         return self.isobars(site.anchors, site.sources.workers, site.sources.memory)
 
-    def isobars(self, anchors: Sequence[Point], workers: Workers, memory: Memory) -> Isobars:
+    def isobars(
+        self, anchors: Sequence[ParameterValues], workers: Workers, memory: ArrayCache
+    ) -> CoherentSum:
         if not self.tabulate:
             return Direct(self, anchors)
-        tables = [Table(term, anchors) for term in self.terms if term.free]
+        tables = [LineshapeTable(term, anchors) for term in self.terms if term.free]
         if rough := [table.term.name for table in tables if not table.accurate]:
             return Direct(self, anchors, rough)
         return Tabulated(self, anchors, tables, workers, memory)

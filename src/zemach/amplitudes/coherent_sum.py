@@ -14,10 +14,10 @@ import numpy as np
 from zemach.amplitudes.lineshapes.base import Pairs, Term
 from zemach.amplitudes.wave_norms import WaveNorm
 from zemach.core.arrays import Array, Columns, Numeric
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor
-from zemach.phasespace.breakpoints import Mark, on
-from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.breakpoints import Breakpoint, on
+from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule, edges_within, gauss, panel_sums, refined
 from zemach.physics.dalitz import INVARIANTS, invariant
 
@@ -44,8 +44,8 @@ def _ratio(a: Array, b: Array) -> tuple[float, Array]:
     return a[0] / b[0], (a[1:] - a[0] / b[0] * b[1:]) / b[0]
 
 
-class Isobars(Factor):
-    def __init__(self, amplitude: Amplitude, anchors: Sequence[Point]) -> None:
+class CoherentSum(Factor):
+    def __init__(self, amplitude: Amplitude, anchors: Sequence[ParameterValues]) -> None:
         self.amplitude = amplitude
         #: Those with fixed shapes first.
         self._terms = sorted(amplitude.terms, key=lambda term: bool(term.free))
@@ -54,18 +54,18 @@ class Isobars(Factor):
         self.free = frozenset().union(*(t.free | t.coefficient.whole.free for t in self._terms))
 
     @abstractmethod
-    def _norms(self, point: Point) -> list[Numeric]:
+    def _norms(self, point: ParameterValues) -> list[Numeric]:
         """Each term's integral over the whole plot, without its coefficient."""
 
     @abstractmethod
-    def _overlaps(self, point: Point) -> tuple[Array, Array]:
+    def _overlaps(self, point: ParameterValues) -> tuple[Array, Array]:
         """Re ∫ (c_i A_i)* c_j A_j over the whole plot, and its gradient along a last axis."""
 
     @abstractmethod
-    def _contributions(self, columns: Columns, point: Point) -> Array:
+    def _contributions(self, columns: Columns, point: ParameterValues) -> Array:
         """c A, as (terms, events)."""
 
-    def _coefficients(self, point: Point) -> list[Numeric]:
+    def _coefficients(self, point: ParameterValues) -> list[Numeric]:
         coefficients = [point[term.coefficient.whole] for term in self._terms]
         for rows, norm in self._normalised_waves:
             scale = norm.at(point) ** -0.5
@@ -81,7 +81,7 @@ class Isobars(Factor):
             [[label in (t.name, t.wave) for t in self._terms] for label in labels], float
         )
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         found = []
         for name in INVARIANTS:
             terms = [t for t in self._terms if any(invariant(*p) == name for p in t.assignments)]
@@ -99,7 +99,7 @@ class Isobars(Factor):
                 found.append(on(name, steps, hard=True))
         return found
 
-    def probe(self, columns: Columns, point: Point) -> Array:
+    def probe(self, columns: Columns, point: ParameterValues) -> Array:
         pairs = Pairs(self.amplitude.plot, columns)
         # Between its marks a wave is a polynomial, so a constant can stand in for all its knots.
         firsts = [self._terms[rows[0]] for rows in self._knots]
@@ -108,12 +108,12 @@ class Isobars(Factor):
         values = np.array([term.values(pairs, point) for term in terms])
         return values.real**2 + values.imag**2
 
-    def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
+    def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         waves, _ = _labels(self.amplitude.terms)
         sizes = np.abs(self._members(waves) @ self._contributions(columns, point)) ** 2
         return dict(zip(waves, sizes, strict=True))
 
-    def amplitudes(self, columns: Columns, point: Point) -> dict[str, Array]:
+    def amplitudes(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         names = list(dict.fromkeys(term.name for term in self.amplitude.terms))
         return dict(
             zip(names, self._members(names) @ self._contributions(columns, point), strict=True)
@@ -121,7 +121,7 @@ class Isobars(Factor):
 
     def whole_rule(self) -> Rule:
         """Over the whole plot, without acceptance or vetoes."""
-        grid = PlotSheet.whole(self.amplitude.plot).grid(
+        grid = DalitzDomain.whole(self.amplitude.plot).grid(
             [mark for point in self._anchors for mark in self.marks(point)],
             lambda columns: np.vstack([self.probe(columns, point) for point in self._anchors]),
             {},
@@ -137,20 +137,22 @@ class Isobars(Factor):
         pairs = [2 * np.outer(a, b) for a, b in combinations(rows[: len(waves)], 2)]
         return np.array([*own, sum(own[: len(waves)]), *pairs]).reshape(-1, len(self._terms) ** 2)
 
-    def _rates(self, point: Point) -> Array:
+    def _rates(self, point: ParameterValues) -> Array:
         """The integrals behind the fractions, and last the whole; each followed by its gradient."""
         values, gradients = self._overlaps(point)
         flat = np.column_stack([values.ravel(), gradients.reshape(values.size, point.size)])
         return np.vstack([self._sums @ flat, flat.sum(axis=0)])
 
-    def fractions(self, point: Point) -> dict[str, tuple[float, Array]]:
+    def fractions(self, point: ParameterValues) -> dict[str, tuple[float, Array]]:
         """Fit and interference fractions, with their gradients, under `result_names`."""
         *rates, whole = self._rates(point)
         return dict(
             zip(self.amplitude.result_names(), (_ratio(r, whole) for r in rates), strict=True)
         )
 
-    def with_conjugate(self, other: Isobars, point: Point) -> dict[str, tuple[float, Array]]:
+    def with_conjugate(
+        self, other: CoherentSum, point: ParameterValues
+    ) -> dict[str, tuple[float, Array]]:
         """The fractions of both charges together, and the asymmetries, under `cp_names`."""
         own, turned = self._rates(point), other._rates(point)
         both, names = own + turned, fraction_names(self.amplitude.terms)

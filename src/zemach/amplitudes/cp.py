@@ -3,21 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
-from zemach.amplitudes.coherent_sum import Isobars
+from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.autodiff.expansion import Expansion
 from zemach.core.errors import InputError, Place
-from zemach.parameters.space import Free, Point, Quantity, Space
-from zemach.pdfs.composite import Blend, Product, Tree
-from zemach.pdfs.mixture import Mix, Part
-from zemach.pdfs.normalised import Leaf
+from zemach.parameters.space import Parameter, ParameterSet, ParameterValues, Quantity
+from zemach.pdfs.composite import ProductPdf, SumPdf, Tree
+from zemach.pdfs.mixture import Component, Mixture
+from zemach.pdfs.normalised import NormalisedPdf
 
 
-def join_totals(own: Mix, other: Mix, space: Space, name: str, place: Place) -> None:
+def join_totals(own: Mixture, other: Mixture, space: ParameterSet, name: str, place: Place) -> None:
     """Fractions become yields, of a free total. That changes no other result, and the share of each
     charge is then part of an ordinary extended likelihood."""
     if own.extended:
         return
-    total = space.add(Free(name, place, None, 1000.0, floor=0.0, roles={"shape"}))
+    total = space.add(Parameter(name, place, None, 1000.0, floor=0.0, roles={"shape"}))
     space.reported[name] = total
     for mix in (own, other):
         mix.extended, mix.total = True, total.index
@@ -27,11 +27,11 @@ def join_totals(own: Mix, other: Mix, space: Space, name: str, place: Place) -> 
             )
 
 
-def _times(a: Quantity, b: Quantity, point: Point) -> object:
+def _times(a: Quantity, b: Quantity, point: ParameterValues) -> object:
     return point[a] * point[b]
 
 
-def join_charges(own: Blend, other: Blend) -> None:
+def join_charges(own: SumPdf, other: SumPdf) -> None:
     if [repr(leaf.domain.conditions) for leaf in own.children[0].leaves()] != [
         repr(leaf.domain.conditions) for leaf in other.children[0].leaves()
     ]:
@@ -44,24 +44,24 @@ def join_charges(own: Blend, other: Blend) -> None:
         blend.charge_shares = [partial(_share, *pair) for pair in zip(mine, theirs, strict=True)]
 
 
-def _share(own: Quantity, other: Quantity, point: Point) -> Expansion:
+def _share(own: Quantity, other: Quantity, point: ParameterValues) -> Expansion:
     return point[own] * (point[own] + point[other]).reciprocal()
 
 
-def _rate(tree: Tree, part: Part, sign: int) -> Quantity:
+def _rate(tree: Tree, part: Component, sign: int) -> Quantity:
     """The mean of |A|² under the efficiency, so that an efficiency's scale does not matter."""
-    direct = tree.children if isinstance(tree, Product) else [tree]
-    means: list[Callable[[Point], Expansion]] = []
+    direct = tree.children if isinstance(tree, ProductPdf) else [tree]
+    means: list[Callable[[ParameterValues], Expansion]] = []
     for leaf in tree.leaves():
-        for factor in (each for each in leaf.factors if isinstance(each.inner, Isobars)):
+        for factor in (each for each in leaf.factors if isinstance(each.inner, CoherentSum)):
             if leaf in direct:
                 means.append(partial(_mean, leaf, leaf.without(factor)))
-            elif isinstance(factor.inner, Isobars) and factor.inner.amplitude.violating:
+            elif isinstance(factor.inner, CoherentSum) and factor.inner.amplitude.violating:
                 raise InputError(
                     "a model that violates CP cannot be inside an inner sum.", part.place
                 )
 
-    def rate(point: Point) -> Expansion:
+    def rate(point: ParameterValues) -> Expansion:
         found = Expansion.of(1.0, point.size)
         for asymmetry in part.asymmetries:
             found = found * Expansion.of(1 + sign * point[asymmetry], point.size)
@@ -72,5 +72,5 @@ def _rate(tree: Tree, part: Part, sign: int) -> Quantity:
     return Quantity(rate)
 
 
-def _mean(leaf: Leaf, rest: Leaf, point: Point) -> Expansion:
+def _mean(leaf: NormalisedPdf, rest: NormalisedPdf, point: ParameterValues) -> Expansion:
     return leaf.scale(point).reciprocal() * rest.scale(point)

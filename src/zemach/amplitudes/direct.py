@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from zemach.amplitudes.coherent_sum import Isobars
+from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.amplitudes.lineshapes.base import Pairs
 from zemach.autodiff.jets import as_jet, linear
 from zemach.autodiff.perevent import Explicit, PerEvent
 from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import listed
 from zemach.core.messages import Safe
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 
 if TYPE_CHECKING:
     from zemach.amplitudes.amplitude import Amplitude
@@ -31,9 +31,12 @@ def _size(amplitude: Numeric) -> Numeric:
     return linear(np.real, amplitude * np.conjugate(amplitude))
 
 
-class Direct(Isobars):
+class Direct(CoherentSum):
     def __init__(
-        self, amplitude: Amplitude, anchors: Sequence[Point], untabulated: Sequence[str] = ()
+        self,
+        amplitude: Amplitude,
+        anchors: Sequence[ParameterValues],
+        untabulated: Sequence[str] = (),
     ) -> None:
         super().__init__(amplitude, anchors)
         self._untabulated = untabulated
@@ -42,18 +45,18 @@ class Direct(Isobars):
         pairs = Pairs(self.amplitude.plot, columns)
         return _Events(pairs, [term.values(pairs, self._anchors[0]) for term in self._fixed])
 
-    def _shapes(self, events: _Events, point: Point) -> list[Numeric]:
+    def _shapes(self, events: _Events, point: ParameterValues) -> list[Numeric]:
         floating = self._terms[len(self._fixed) :]
         return [*events.fixed, *(term.values(events.pairs, point) for term in floating)]
 
-    def _scaled(self, events: _Events, point: Point) -> list[Numeric]:
+    def _scaled(self, events: _Events, point: ParameterValues) -> list[Numeric]:
         coefficients = point.cached(self, lambda: self._coefficients(point))
         return [c * a for c, a in zip(coefficients, self._shapes(events, point), strict=True)]
 
-    def at(self, point: Point) -> Callable[[_Events], PerEvent]:
+    def at(self, point: ParameterValues) -> Callable[[_Events], PerEvent]:
         return lambda events: Explicit(_size(reduce(add, self._scaled(events, point))), point.size)
 
-    def _contributions(self, columns: Columns, point: Point) -> Array:
+    def _contributions(self, columns: Columns, point: ParameterValues) -> Array:
         return np.array(self._scaled(self.prepare(columns), point))
 
     @cached_property
@@ -62,14 +65,14 @@ class Direct(Isobars):
         parts = map(rule.part, blocks(len(rule.weights)))
         return [(self.prepare(part.columns), part.weights) for part in parts]
 
-    def _norms(self, point: Point) -> list[Numeric]:
+    def _norms(self, point: ParameterValues) -> list[Numeric]:
         parts = [
             [linear(weights.__matmul__, _size(shape)) for shape in self._shapes(events, point)]
             for events, weights in self._whole
         ]
         return [reduce(add, each) for each in zip(*parts, strict=True)]
 
-    def _overlaps(self, point: Point) -> tuple[Array, Array]:
+    def _overlaps(self, point: ParameterValues) -> tuple[Array, Array]:
         count = len(self._terms)
         values, half = np.zeros((count, count)), np.zeros((count, count, point.size))
         for events, weights in self._whole:

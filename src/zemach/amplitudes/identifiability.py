@@ -8,10 +8,10 @@ from zemach.amplitudes.amplitude import Amplitude
 from zemach.autodiff.jets import Jet, as_jet
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, listed
-from zemach.parameters.space import Point, Space
+from zemach.parameters.space import ParameterSet, ParameterValues
 
 
-def refuse_flat_directions(groups: Sequence[Sequence[Amplitude]], space: Space) -> None:
+def refuse_flat_directions(groups: Sequence[Sequence[Amplitude]], space: ParameterSet) -> None:
     """A direction is flat if it only multiplies each amplitude by a complex number, of one size for
     those of a group, which are normalised together."""
     loose = space.coefficients_only()
@@ -21,7 +21,7 @@ def refuse_flat_directions(groups: Sequence[Sequence[Amplitude]], space: Space) 
     rng = np.random.default_rng(0)
     starts = np.array([parameter.start for parameter in space.free])
     values = starts + np.where(starts == 0, 0.1, starts) * rng.uniform(0.01, 0.03, len(starts))
-    point = Point([Jet.variable(value, i) for i, value in enumerate(values)], len(values))
+    point = ParameterValues([Jet.variable(value, i) for i, value in enumerate(values)], len(values))
     blocks = []
     for group in groups:
         changes = [_relative_changes(amplitude, point, loose) for amplitude in group]
@@ -47,7 +47,7 @@ def refuse_flat_directions(groups: Sequence[Sequence[Amplitude]], space: Space) 
         )
 
 
-def _relative_changes(amplitude: Amplitude, point: Point, loose: list[int]) -> Array:
+def _relative_changes(amplitude: Amplitude, point: ParameterValues, loose: list[int]) -> Array:
     with np.errstate(all="ignore"):
         jets = [as_jet(point[term.coefficient.whole]) for term in amplitude.terms]
         c = np.array([jet.value for jet in jets], complex)

@@ -14,14 +14,14 @@ import numpy as np
 from zemach.amplitudes.lineshapes.base import Pairs, Term
 from zemach.autodiff.jets import linear
 from zemach.core.arrays import Array, Numeric, length
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.phasespace.chebyshev import MOST_PANELS, NODES, Functions, Panels
 
 _TOLERANCE = 2e-7
 
 
-class Table:
-    def __init__(self, term: Term, anchors: Sequence[Point]) -> None:
+class LineshapeTable:
+    def __init__(self, term: Term, anchors: Sequence[ParameterValues]) -> None:
         self.term = term
         seeds = np.concatenate([term.landmarks(point) for point in anchors])
         self._panels = Panels(term.channel.limits, term.line.cusps, seeds)
@@ -30,13 +30,13 @@ class Table:
         self._nodes = self._panels.points().ravel()
         self.size = len(term.radial(self._nodes[:1], anchors[0])) * len(self._nodes)
 
-    def _at(self, point: Point) -> Functions:
+    def _at(self, point: ParameterValues) -> Functions:
         return lambda s: np.array(self.term.radial(s, point))
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         return float(self._panels.errors(self._at(point)).max())
 
-    def values(self, point: Point) -> Numeric:
+    def values(self, point: ParameterValues) -> Numeric:
         count, whole = len(self._nodes), 0j
 
         for index, piece in enumerate(self.term.radial(self._nodes, point)):

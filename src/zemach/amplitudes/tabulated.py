@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zemach.amplitudes.coherent_sum import Isobars
+from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.amplitudes.linear import Design, Intensity, Local
 from zemach.amplitudes.lineshapes.base import Pairs
-from zemach.amplitudes.tables import Table
+from zemach.amplitudes.tables import LineshapeTable
 from zemach.autodiff.jets import linear
 from zemach.autodiff.perevent import PerEvent
-from zemach.core.array_cache import Memory
+from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import BLOCK, Array, Columns, Numeric, blocks, length
 from zemach.core.errors import InputError
 from zemach.core.workers import Workers
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Integral
 from zemach.phasespace.quadrature import Rule
 
@@ -30,14 +30,14 @@ if TYPE_CHECKING:
 _SHARE = 8 * BLOCK
 
 
-class Tabulated(Isobars):
+class Tabulated(CoherentSum):
     def __init__(
         self,
         amplitude: Amplitude,
-        anchors: Sequence[Point],
-        tables: list[Table],
+        anchors: Sequence[ParameterValues],
+        tables: list[LineshapeTable],
         workers: Workers,
-        memory: Memory,
+        memory: ArrayCache,
     ) -> None:
         super().__init__(amplitude, anchors)
         self._tables, self._workers, self._memory = tables, workers, memory
@@ -49,15 +49,15 @@ class Tabulated(Isobars):
             row[:] = term.values(pairs, self._anchors[0])
         return Design(fixed, [table.interpolation(pairs) for table in self._tables])
 
-    def _values(self, point: Point) -> list[Numeric]:
+    def _values(self, point: ParameterValues) -> list[Numeric]:
         return point.cached((self, "tables"), lambda: [t.values(point) for t in self._tables])
 
-    def _local(self, point: Point) -> Local:
+    def _local(self, point: ParameterValues) -> Local:
         return point.cached(
             self, lambda: Local(self._coefficients(point), self._values(point), point.size)
         )
 
-    def _norms(self, point: Point) -> list[Numeric]:
+    def _norms(self, point: ParameterValues) -> list[Numeric]:
         start = len(self._fixed)
         norms = list(self._whole.diagonal()[:start].real)
         for table, values in zip(self._tables, self._values(point), strict=True):
@@ -67,7 +67,7 @@ class Tabulated(Isobars):
             start += table.size
         return norms
 
-    def at(self, point: Point) -> Callable[[Design], PerEvent]:
+    def at(self, point: ParameterValues) -> Callable[[Design], PerEvent]:
         local = self._local(point)
         return lambda design: Intensity(local, design)
 
@@ -95,16 +95,16 @@ class Tabulated(Isobars):
     def integral(self, rule: Rule) -> Integral:
         gram = self.gram(rule)
 
-        def integrate(point: Point) -> Numeric:
+        def integrate(point: ParameterValues) -> Numeric:
             local = self._local(point)
             return local.expansion(*local.reduced(gram))
 
         return integrate
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         return max((table.error(point) for table in self._tables), default=0.0)
 
-    def _contributions(self, columns: Columns, point: Point) -> Array:
+    def _contributions(self, columns: Columns, point: ParameterValues) -> Array:
         local = self._local(point)
         own = np.flatnonzero(np.diff(local.owners, prepend=-1))
         return local.vector[own, None] * local.basis(self.prepare(columns))[own]
@@ -116,5 +116,5 @@ class Tabulated(Isobars):
             raise InputError("the amplitude is not finite on the plot.", self.amplitude.place)
         return gram
 
-    def _overlaps(self, point: Point) -> tuple[Array, Array]:
+    def _overlaps(self, point: ParameterValues) -> tuple[Array, Array]:
         return self._local(point).overlaps(self._whole)

@@ -8,19 +8,19 @@ import numpy as np
 from zemach.amplitudes.lineshapes.base import Pairs, Term
 from zemach.autodiff.jets import Jet, as_jet, linear, product
 from zemach.core.arrays import Array, Numeric, blocks
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.phasespace.quadrature import Rule
 
 
 class WaveNorm:
     """∫|Σ v B|² over the plot, where each knot has a value v and a real function B."""
 
-    def __init__(self, knots: Sequence[Term], rule: Rule, start: Point) -> None:
+    def __init__(self, knots: Sequence[Term], rule: Rule, start: ParameterValues) -> None:
         self._knots, self._rule = knots, rule
         # The functions change only if the wave has a spin and a barrier's radius floats.
         self._fixed = None if knots[0].free else self._overlaps(start)
 
-    def _overlaps(self, point: Point) -> Numeric:
+    def _overlaps(self, point: ParameterValues) -> Numeric:
         """∫ B_i B_j, as (knots, knots)."""
         summed: Numeric = 0.0
         for part in map(self._rule.part, blocks(len(self._rule.weights))):
@@ -29,7 +29,7 @@ class WaveNorm:
             summed = summed + product(rows * part.weights, linear(np.transpose, rows), np.matmul)
         return summed
 
-    def at(self, point: Point) -> Numeric:
+    def at(self, point: ParameterValues) -> Numeric:
         overlaps = self._overlaps(point) if self._fixed is None else self._fixed
         values = _stacked([point[each.knot.value] for each in self._knots if each.knot])
         square = product(linear(np.conjugate, values), product(overlaps, values, np.dot), np.dot)

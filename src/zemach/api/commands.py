@@ -75,7 +75,7 @@ def folder_for(document: Document, out: str | PathLike[str] | None) -> Path:
 
 
 @contextmanager
-def hired(count: int | None, scheduler: Any) -> Iterator[Workers]:
+def open_workers(count: int | None, scheduler: Any) -> Iterator[Workers]:
     if count is not None and scheduler is not None:
         raise InputError("give a number of workers or a scheduler, not both.")
     if count is not None and count < 1:
@@ -130,7 +130,7 @@ def execute(
         selected = plan.selected(only)
         refuse_overwriting_inputs(plan, out)
         cache = Cache(out)
-        with hired(workers, scheduler) as crew, cache.locked():
+        with open_workers(workers, scheduler) as crew, cache.locked():
             runner = Runner(plan, cache, progress, crew)
             with refusals_redacted(runner):
                 runner.run_all(selected)
@@ -150,7 +150,7 @@ def toy(
                 f"there is no toy study '{study}'.{suggestion(study, plan.analysis.toys)}"
             )
         with (
-            hired(None, None) as crew,
+            open_workers(None, None) as crew,
             cache.locked(),
             at("toys", study),
             np.errstate(all="ignore"),

@@ -21,12 +21,12 @@ from zemach.core.arrays import Array, take
 from zemach.core.errors import InputError, listed, suggestion
 from zemach.core.progress import Progress
 from zemach.core.version import FORMAT
-from zemach.fits.problem import Engine
+from zemach.fits.problem import FitProblem
 from zemach.fits.projections import project
 from zemach.inference.coordinates import Coordinates
 from zemach.io import parquet
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import assemble, domain_of
 from zemach.pdfs.base import Binder
 from zemach.pdfs.mixture import Observed, bind_single
@@ -35,7 +35,7 @@ from zemach.samples.cuts import from_ranges
 from zemach.workflow import output
 from zemach.workflow.results import Results
 from zemach.workflow.runner import Runner
-from zemach.workflow.step_context import Planned, View
+from zemach.workflow.step_context import Planned, StepContext
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -91,7 +91,7 @@ class Model:
     def _running(self, events: Mapping[str, Any], seed: int = 1, **more: Any) -> Iterator[Runner]:
         """`events` has each sample's columns, and its other keys."""
         samples = dict(more.pop("samples", {}))
-        with TemporaryDirectory() as folder, commands.hired(1, None) as workers:
+        with TemporaryDirectory() as folder, commands.open_workers(1, None) as workers:
             given: dict[str, Any] = {n: (each, {}) for n, each in self._samples.items()} | dict(
                 events
             )
@@ -139,12 +139,12 @@ class Model:
             return dict(runner.table("made").columns)
 
     @cached_property
-    def _placed(self) -> tuple[Any, Any, Point]:
+    def _placed(self) -> tuple[Any, Any, ParameterValues]:
         with self._running({}, samples=self._generated(1)) as runner:
             runner.run_all(
                 [s for s in runner.plan.selected(["samples.made"]) if s != "samples.made"]
             )
-            view = View(runner.plan, Planned(""))
+            view = StepContext(runner.plan, Planned(""))
             scope, spec = Scope(view), runner.plan.analysis.samples["made"].generate
             assert spec is not None
             mix = bind_single(Binder(view, scope), [self._name], Observed(), ())
@@ -203,7 +203,7 @@ class Model:
         """The NLL of these events, as a function of the floating values. See `fit`."""
         with self._fitting(data, weight, 1, keys) as runner:
             runner.run_all(runner.plan.selected([f"fits.{_FIT}"])[:-1])
-            return Likelihood(Engine(*runner.ready(_FIT)), f"{self._name}.")
+            return Likelihood(FitProblem(*runner.ready(_FIT)), f"{self._name}.")
 
     def fit(self, data: Any, *, weight: str | None = None, seed: int = 1, **keys: Any) -> Fit:
         """`weight` names a column. `keys` are those of a fit in a file, such as `starts`.
@@ -237,7 +237,7 @@ class Likelihood:
 
     errordef = 0.5
 
-    def __init__(self, engine: Engine, prefix: str) -> None:
+    def __init__(self, engine: FitProblem, prefix: str) -> None:
         self._engine, self._box = engine, Coordinates(engine.fit.space, [])
         #: Of the floating values, in the order of the function's argument.
         self.names = [each.name.removeprefix(prefix) for each in engine.fit.space.free]
@@ -274,7 +274,7 @@ class Likelihood:
     def accuracy(self, values: Any) -> float:
         """The relative error of its integrals there. They are made for the start, so check it after
         a narrow peak has moved far. `Model.fit` makes them again by itself."""
-        return self._engine.error(Point(self._checked(values)))
+        return self._engine.error(ParameterValues(self._checked(values)))
 
 
 class Fit(Results):
@@ -298,12 +298,12 @@ class Fit(Results):
     def plot(self, name: str | None = None) -> Figure:
         """The data and the fit, with pulls; for a map, the pulls. Default: the first of `plots`."""
         from zemach.report import figures
-        from zemach.report.style import Look
+        from zemach.report.style import Style
 
         name = name or self.plots[0]
         if name not in self._views:
             raise InputError(f"there is no plot '{name}'.{suggestion(name, self._views)}")
-        view, look = self._views[name], Look.of(self._content)
+        view, look = self._views[name], Style.of(self._content)
         with look.applied():
             return (
                 figures.plane(look, view, "pulls")

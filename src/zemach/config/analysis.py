@@ -76,7 +76,7 @@ class Analysis(Spec):
     )
 
 
-def understood(data: dict[str, Any]) -> Analysis:
+def validate(data: dict[str, Any]) -> Analysis:
     """Validated, and with the particle table's values filled in."""
     _check_version(data)
     if "include" in data:

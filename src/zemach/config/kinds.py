@@ -7,11 +7,10 @@ from zemach.amplitudes.dalitz.resolution import Resolution
 from zemach.amplitudes.dalitz.spec import Dalitz
 from zemach.parameters.specs import chosen_by
 from zemach.pdfs.mixture import Sum
-from zemach.pdfs.shapes import backgrounds as slopes
-from zemach.pdfs.shapes import peaks
+from zemach.pdfs.shapes import backgrounds, peaks
 from zemach.pdfs.shapes.polynomial2d import Surface
 from zemach.pdfs.shapes.transforms import Convolution, Transformed
-from zemach.pdfs.shapes.user import Custom, Plugged
+from zemach.pdfs.shapes.user import Custom, PluginShape
 from zemach.pdfs.templates.external import Map
 from zemach.pdfs.templates.histogram import Histogram
 from zemach.pdfs.templates.kernel import KernelEstimate
@@ -26,17 +25,17 @@ AnyModel = (
     | peaks.DoubleCrystalBall
     | peaks.JohnsonSU
     | peaks.Voigt
-    | peaks.BreitWigner
-    | slopes.Uniform
-    | slopes.Exponential
-    | slopes.Argus
-    | slopes.Polynomial
-    | slopes.Chebyshev
-    | slopes.Legendre
-    | slopes.Bernstein
+    | peaks.BreitWignerPeak
+    | backgrounds.Uniform
+    | backgrounds.Exponential
+    | backgrounds.Argus
+    | backgrounds.Polynomial
+    | backgrounds.Chebyshev
+    | backgrounds.Legendre
+    | backgrounds.Bernstein
     | Surface
     | Custom
-    | Plugged
+    | PluginShape
     | Map
     | Histogram
     | KernelEstimate

@@ -11,7 +11,7 @@ from zemach.core.arrays import Array
 _BUDGET, _SHIPPED = 200e6, 2e6  # bytes: in all, and for one entry that goes to workers
 
 
-class Memory:
+class ArrayCache:
     """Arrays kept under their ingredients, which must be the whole definition of what is kept.
     A few values of a function are no definition: two functions can agree at all of them."""
 

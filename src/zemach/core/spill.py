@@ -13,7 +13,7 @@ from zemach.core.errors import InputError
 HELD = 2**24  # bytes of one column
 
 
-class Heap:
+class SpillBuffer:
     """Collects a column piece by piece. The events lie along the last axis."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class Heap:
 
 
 def heaped(pieces: Iterable[NDArray[Any]]) -> NDArray[Any]:
-    heap = Heap()
+    heap = SpillBuffer()
     for piece in pieces:
         heap.add(piece)
     return heap.whole()

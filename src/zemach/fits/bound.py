@@ -18,12 +18,12 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.core.identities import IDENTITY
 from zemach.expressions.parsing import Node, apply, chained
-from zemach.fits.category import Category, Test, View
+from zemach.fits.category import Category, GoodnessRequest, ProjectionRequest
 from zemach.fits.checks import asymmetry, check_binned, check_window, circular_weights
 from zemach.fits.spec import CategorySpec, FitSpec
 from zemach.fits.stored_errors import stored_columns
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Space
+from zemach.parameters.space import ParameterSet
 from zemach.parameters.specs import joined, slots
 from zemach.pdfs.base import Binder
 from zemach.pdfs.factorisation import Region, reference_part
@@ -32,8 +32,8 @@ from zemach.pdfs.reference import awaited
 from zemach.phasespace.binning import bound_axis
 from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import columns_for
-from zemach.samples.columns import Recipe
-from zemach.samples.context import Context, closed, open_region
+from zemach.samples.columns import SampleDefinition
+from zemach.samples.context import Context, finalise_region, open_region
 from zemach.samples.cuts import definition, from_cuts, from_ranges
 from zemach.samples.sum_checks import shared_fractions
 
@@ -46,7 +46,7 @@ MIXED_SAMPLE = ("mixed_sample.pull", "mixed_sample.p_value")
 class BoundFit:
     def __init__(self, name: str, spec: FitSpec, context: Context) -> None:
         self.name, self.spec, self.place = name, spec, ("fits", name)
-        self.space, self.warnings = Space(), list[str]()
+        self.space, self.warnings = ParameterSet(), list[str]()
         self._context = context
         given = spec.categories or {"": CategorySpec.model_construct(data=spec.data or "")}
         self.edges: Array | None = None
@@ -223,7 +223,7 @@ class BoundFit:
         }
         ranges = from_ranges(shared, region, scope, (*self.place, "ranges"))
         ranges += from_ranges(own.ranges, region, scope, (*place, "ranges"))
-        region, more = closed(mix, region, [*ranges, *cuts], context, fitted=True)
+        region, more = finalise_region(mix, region, [*ranges, *cuts], context, fitted=True)
         self.warnings += [*warnings, *more, *asymmetry(region), *circular_weights(recipe, region)]
 
         def part_of(limits: Mapping[str, Any], *below: str | int) -> list[Node]:
@@ -236,12 +236,12 @@ class BoundFit:
                 with at(*self.place, "windows", window):
                     self.warnings += check_window(window, windows[window], region)
         plots = {
-            key: View.of(plot, region, scope, (*self.place, "plots", key))
+            key: ProjectionRequest.of(plot, region, scope, (*self.place, "plots", key))
             for key, plot in spec.plots.items()
             if self._concerning({plot.of[0]: None}, region)
         }
         tests = {
-            key: Test.of(test, region, scope, (*self.place, "goodness", key))
+            key: GoodnessRequest.of(test, region, scope, (*self.place, "goodness", key))
             for key, test in spec.goodness.items()
             if len(self._concerning(dict.fromkeys(test.of), region)) == len(test.of)
         }
@@ -270,7 +270,7 @@ class BoundFit:
             conjugate=own.conjugate,
         )
 
-    def _with_named_columns(self, region: Region, recipe: Recipe) -> Region:
+    def _with_named_columns(self, region: Region, recipe: SampleDefinition) -> Region:
         """Plots, tests and boxes may use functions of the invariants that no model does."""
         spec = self.spec
         named = [column for each in (*spec.exclude, *spec.windows.values()) for column in each]
@@ -280,7 +280,9 @@ class BoundFit:
         found = {column: node for column in new if (node := definition(recipe, column))}
         return replace(region, derived={**found, **region.derived})
 
-    def _slice(self, label: str, region: Region, recipe: Recipe) -> tuple[str, Array, int] | None:
+    def _slice(
+        self, label: str, region: Region, recipe: SampleDefinition
+    ) -> tuple[str, Array, int] | None:
         if self.spec.slices is None or self.edges is None:
             return None
         column = self.spec.slices.of

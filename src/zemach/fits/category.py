@@ -13,7 +13,7 @@ from zemach.fits.spec import CountsSpec, GoodnessSpec, PlotSpec
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import joined
 from zemach.pdfs.factorisation import Region
-from zemach.pdfs.mixture import Mix
+from zemach.pdfs.mixture import Mixture
 from zemach.phasespace.binning import bound_axis, for_each
 from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.cuts import from_ranges
@@ -33,7 +33,7 @@ def variable(column: str, region: Region) -> Node:
     return region.derived.get(column) or name(column)
 
 
-class Test(NamedTuple):
+class GoodnessRequest(NamedTuple):
     labels: list[str]
     nodes: list[Node]
     spans: list[tuple[float, ...]]  # empty where the region's own is meant
@@ -42,7 +42,7 @@ class Test(NamedTuple):
     least: float
 
     @classmethod
-    def of(cls, spec: GoodnessSpec, region: Region, scope: Scope, place: Place) -> Test:
+    def of(cls, spec: GoodnessSpec, region: Region, scope: Scope, place: Place) -> GoodnessRequest:
         with at(*place, "of"):
             nodes = [variable(column, region) for column in spec.of]
         spans = [
@@ -56,7 +56,7 @@ class Test(NamedTuple):
         return cls(spec.of, nodes, spans, axes, spec.cells, spec.least)
 
 
-class View(NamedTuple):
+class ProjectionRequest(NamedTuple):
     """An extra projection."""
 
     spec: PlotSpec
@@ -65,7 +65,7 @@ class View(NamedTuple):
     cosine: Node | None
 
     @classmethod
-    def of(cls, spec: PlotSpec, region: Region, scope: Scope, place: Place) -> View:
+    def of(cls, spec: PlotSpec, region: Region, scope: Scope, place: Place) -> ProjectionRequest:
         with at(*place, "of"):
             nodes = [variable(column, region) for column in spec.of]
             if any(region.reach([each]) != region.reach(nodes) for each in nodes):
@@ -84,15 +84,15 @@ class Category:
     name: str  # empty where the fit has none
     place: Place
     data: str
-    mix: Mix
+    mix: Mixture
     region: Region
     windows: dict[str, list[Node]]
     bins: dict[str, int | Array]
     counts: CountsSpec | None
     #: The accepted sample's own cuts on the plot, and where it is named.
     coverage: dict[str, tuple[list[Node], Place]]
-    plots: dict[str, View]
-    tests: dict[str, Test]
+    plots: dict[str, ProjectionRequest]
+    tests: dict[str, GoodnessRequest]
     #: What `exclude` leaves of the region.
     kept: list[Node]
     #: In a fit in slices: the column, all the edges, and which slice this is, from 0.

@@ -7,9 +7,9 @@ from zemach.expressions.parsing import Node
 from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.factorisation import Region
 from zemach.pdfs.reference import awaited
-from zemach.phasespace.base import Line, satisfied
+from zemach.phasespace.base import Interval, satisfied
 from zemach.physics.dalitz import INVARIANTS
-from zemach.samples.columns import Recipe
+from zemach.samples.columns import SampleDefinition
 
 
 def check_window(label: str, window: list[Node], region: Region) -> list[str]:
@@ -20,8 +20,8 @@ def check_window(label: str, window: list[Node], region: Region) -> list[str]:
     warnings = []
     for condition in (each for each in window if len(each.names) == 1):
         (column,) = condition.names
-        line = Line((column,), ()).narrowed(region.conditions)
-        wanted, seen = Line((column,), (condition,)), line.narrowed([condition])
+        line = Interval((column,), ()).narrowed(region.conditions)
+        wanted, seen = Interval((column,), (condition,)), line.narrowed([condition])
         (low, high), (start, stop) = wanted.span, line.span
         slack = 1e-9 * (high - low)
         covered = ", ".join(f"[{a:g}, {b:g}]" for a, b in line.intervals)
@@ -43,7 +43,7 @@ def check_window(label: str, window: list[Node], region: Region) -> list[str]:
     return warnings
 
 
-def _length(line: Line) -> float:
+def _length(line: Interval) -> float:
     return sum(high - low for low, high in line.intervals)
 
 
@@ -56,7 +56,7 @@ def check_binned(columns: list[str], region: Region, place: Place) -> None:
         )
 
 
-def circular_weights(recipe: Recipe, region: Region) -> list[str]:
+def circular_weights(recipe: SampleDefinition, region: Region) -> list[str]:
     if both := [name for name in region.observables if name in recipe.discriminating]:
         return [
             f"The sWeights of '{recipe.name}' were made from {listed(both)}. They hold only in "

@@ -17,7 +17,7 @@ from zemach.fits.category import Category
 from zemach.fits.spec import CountsSpec
 from zemach.fits.stored_errors import with_stored_errors
 from zemach.pdfs.assembly import domain_of
-from zemach.phasespace.base import Line, satisfied
+from zemach.phasespace.base import Interval, satisfied
 from zemach.samples.access import Events, numbers
 
 
@@ -170,7 +170,7 @@ def _counts(category: Category, spec: CountsSpec, events: Events) -> Data:
     for key, (low, high) in ends.items():
         _span(category, key)
         bins = np.unique(np.column_stack([low[inside], high[inside]]), axis=0)
-        line = Line((key,), ()).narrowed(region.conditions)
+        line = Interval((key,), ()).narrowed(region.conditions)
         edges.append(_tiling(key, bins, np.array(line.intervals)))
         cells *= len(bins)
     places = np.column_stack([centre[inside] for centre in centres.values()])

@@ -6,10 +6,10 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns, blocks, join, length, take
 from zemach.fits.bound import BoundFit
-from zemach.fits.problem import Engine
-from zemach.parameters.space import Point
+from zemach.fits.problem import FitProblem
+from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import joined
-from zemach.pdfs.composite import Blend
+from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.factorisation import reference_part
 from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import Events
@@ -20,8 +20,8 @@ def weights(
 ) -> dict[str, dict[str, Array]]:
     """Tables by their names. In the data, the components' shares of each event. In an accepted
     sample, weights that add up to each component's events, and so draw the fit in any column."""
-    point, found = Point(np.array(position, dtype=float)), {}
-    engine = Engine(fit, events, [point])
+    point, found = ParameterValues(np.array(position, dtype=float)), {}
+    engine = FitProblem(fit, events, [point])
     for category, density, data in zip(fit.categories, engine.densities, engine.data, strict=True):
         name, region = joined(fit.name, category.name), category.region
         if category.counts or category.slice:
@@ -47,11 +47,13 @@ def weights(
     return found
 
 
-def _labels(density: Blend) -> list[str]:
+def _labels(density: SumPdf) -> list[str]:
     return [part.name.replace(" × ", "_").replace(".", "_") for part in density.mix.parts]
 
 
-def _parts(density: Blend, columns: Columns, point: Point, on_plot: bool) -> dict[str, Array]:
+def _parts(
+    density: SumPdf, columns: Columns, point: ParameterValues, on_plot: bool
+) -> dict[str, Array]:
     """With `on_plot`, the other observables are integrated over."""
     found = []
     for some in (take(columns, block) for block in blocks(length(columns))):

@@ -16,16 +16,16 @@ from zemach.core.arrays import Array
 from zemach.core.identities import IDENTITY, events_of, identities, occur_in
 from zemach.core.influence import Influence
 from zemach.fits.bound import BoundFit
-from zemach.fits.problem import Engine, bin_counts
+from zemach.fits.problem import FitProblem, bin_counts
 from zemach.fits.sweights import solve
 from zemach.inference.coordinates import Coordinates
-from zemach.inference.covariance import Verdict
-from zemach.parameters.space import Point
+from zemach.inference.covariance import FitStatus
+from zemach.parameters.space import ParameterValues
 from zemach.samples.access import Events
 from zemach.samples.cuts import sweight_factors
 
 #: Gives a fit that has run, by its name, set up again at its minimum.
-Minima: TypeAlias = Callable[[str], tuple[Engine, Verdict]]
+Minima: TypeAlias = Callable[[str], tuple[FitProblem, FitStatus]]
 #: The events, as `events_of` numbers them, and a row of moves for each.
 Moves: TypeAlias = tuple[Array, Array]
 
@@ -44,7 +44,7 @@ def event_source(samples: list[str], events: Events, **more: Any) -> dict[str, A
     return {"samples": reached, "datasets": sorted(datasets), **more}
 
 
-def fit_source(engine: Engine, verdict: Verdict) -> dict[str, Any]:
+def fit_source(engine: FitProblem, verdict: FitStatus) -> dict[str, Any]:
     """Return the entry of `Outcome.sources` for a fit with errors."""
     assert verdict.root is not None
     return event_source(
@@ -62,13 +62,13 @@ def fit_influence(
     """Return the influence on the fit's independent errors, as `fit_source` has recorded them."""
     values = np.array(source["position"], dtype=float)
     coordinates = Coordinates(fit.space, [(i, j) for i, j in source["pairs"]])
-    engine = Engine(fit, events, [Point(values)])
+    engine = FitProblem(fit, events, [ParameterValues(values)])
     found = _scores(engine, coordinates.point(coordinates.inward(values)), minima)
     found, _ = _without_constraints(found, engine, minima)
     return replace(found, moves=found.moves @ np.array(source["directions"]))
 
 
-def with_sweight_errors(engine: Engine, verdict: Verdict, minima: Minima) -> Verdict:
+def with_sweight_errors(engine: FitProblem, verdict: FitStatus, minima: Minima) -> FitStatus:
     """Return the verdict with errors that allow for sWeights being fitted, and not known."""
     recipes = [engine.events.recipe(category.data) for category in engine.fit.categories]
     if verdict.root is None or not verdict.root.size or not any(map(sweight_factors, recipes)):
@@ -92,7 +92,7 @@ def _constraint_ids(source: str, columns: slice) -> Array:
 
 
 def _without_constraints(
-    scores: Influence, engine: Engine, minima: Minima
+    scores: Influence, engine: FitProblem, minima: Minima
 ) -> tuple[Influence, dict[str, Array]]:
     """Split off what the constraints of the fits behind the sWeights do, by their sources.
 
@@ -125,7 +125,7 @@ def _inverse_root(hessian: Array) -> Array:
     return axes / np.sqrt(curvatures) / scale[:, None]
 
 
-def _scores(engine: Engine, point: Point, minima: Minima) -> Influence:
+def _scores(engine: FitProblem, point: ParameterValues, minima: Minima) -> Influence:
     """Return how each event moves the gradient of the log-likelihood."""
     parts = []
     for category, term, binned, data in zip(
@@ -162,8 +162,8 @@ def with_weights(
 
 
 def _through_sweights(
-    engine: Engine,
-    verdict: Verdict,
+    engine: FitProblem,
+    verdict: FitStatus,
     label: str,
     components: list[str],
     ids: Array,

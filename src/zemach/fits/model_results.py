@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from zemach.amplitudes.amplitude import Amplitude
-from zemach.core.array_cache import Memory
+from zemach.core.array_cache import ArrayCache
 from zemach.core.workers import Workers
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
@@ -32,9 +32,9 @@ class Evaluation:
         if not isinstance(self._model, Amplitude):
             return Outcome()
         point = self._scope.space.start()
-        isobars = self._model.isobars([point], Workers(), Memory())
+        isobars = self._model.isobars([point], Workers(), ArrayCache())
         if self._model.violating and isinstance(self._conjugate, Amplitude):
-            other = self._conjugate.isobars([point], Workers(), Memory())
+            other = self._conjugate.isobars([point], Workers(), ArrayCache())
             fractions = isobars.with_conjugate(other, point)
         else:
             fractions = isobars.fractions(point)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from zemach.amplitudes.coherent_sum import Isobars
+from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.amplitudes.cp import join_charges
 from zemach.autodiff.expansion import Expansion, total
 from zemach.core.arrays import Array, wrap
@@ -19,18 +19,18 @@ from zemach.fits.bound import BoundFit
 from zemach.fits.category import Category
 from zemach.fits.data import Data, data_of
 from zemach.inference.coordinates import Coordinates
-from zemach.inference.covariance import Verdict
-from zemach.inference.likelihood import Likelihood, Term
+from zemach.inference.covariance import FitStatus
+from zemach.inference.likelihood import CategoryNLL, NegativeLogLikelihood
 from zemach.inference.minima import Search, search
 from zemach.inference.smooth_start import Rough
 from zemach.inference.structure import Structure
-from zemach.parameters.space import Constraints, Estimate, Point, Quantity
+from zemach.parameters.space import Constraints, Estimate, ParameterValues, Quantity
 from zemach.parameters.specs import joined
 from zemach.pdfs.assembly import assemble, domain_of
 from zemach.pdfs.base import Factor
-from zemach.pdfs.binned import BIN, Binned
-from zemach.pdfs.composite import Blend
-from zemach.pdfs.restricted import Restricted
+from zemach.pdfs.binned import BIN, BinnedPdf
+from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.restricted import RestrictedPdf
 from zemach.pdfs.templates.empty_bins import remarks_on
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
@@ -45,14 +45,14 @@ TOO_ROUGH = 1e-4
 ROUNDING = 1e-14
 
 
-class Engine:
+class FitProblem:
     """Its tables and integration rules suit the `anchors`; by default, the start."""
 
     def __init__(
         self,
         fit: BoundFit,
         events: Events,
-        anchors: Sequence[Point] = (),
+        anchors: Sequence[ParameterValues] = (),
         data: Sequence[Data] = (),
     ) -> None:
         self.fit, self.events, self.anchors = fit, events, anchors or [fit.space.start()]
@@ -67,34 +67,36 @@ class Engine:
             join_charges(*pair)
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
 
-    def _binned(self, category: Category, density: Blend, data: Data) -> Binned | None:
+    def _binned(self, category: Category, density: SumPdf, data: Data) -> BinnedPdf | None:
         if data.edges is None:
             return None
         names = category.region.observables
         binning = Binning([list(map(variable, names))], data.edges, [False] * len(names))
-        return Binned(density, domain_of(category.region, set(names)), binning, self.anchors)
+        return BinnedPdf(density, domain_of(category.region, set(names)), binning, self.anchors)
 
     @cached_property
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> NegativeLogLikelihood:
         return self.likelihood_of(self.data)
 
     def likelihood_of(
         self, data: Sequence[Data], constraints: Constraints | None = None
-    ) -> Likelihood:
+    ) -> NegativeLogLikelihood:
         terms = []
         for category, density, binned, each in zip(
             self.fit.categories, self.densities, self.binned, data, strict=True
         ):
             if binned is None:
                 with at(*self.fit.place, "exclude"):
-                    fitted = Restricted(density, category.kept) if category.kept else None
-                terms.append(Term(fitted or density, each.columns, each.weights, each.variances))
+                    fitted = RestrictedPdf(density, category.kept) if category.kept else None
+                terms.append(
+                    CategoryNLL(fitted or density, each.columns, each.weights, each.variances)
+                )
             else:
                 counts, variances = bin_counts(binned, each)
                 filled = variances > 0
                 bins = {BIN: binned.present[filled]}
-                terms.append(Term(binned, bins, counts[filled], variances[filled]))
-        return Likelihood(terms, self.fit.space, constraints, self._structure)
+                terms.append(CategoryNLL(binned, bins, counts[filled], variances[filled]))
+        return NegativeLogLikelihood(terms, self.fit.space, constraints, self._structure)
 
     @cached_property
     def _structure(self) -> Structure:
@@ -122,7 +124,7 @@ class Engine:
         found = [closure for factor in factors for closure in factor.closures()]
         return list({(each["model"], each["of"], each["chi2"]): each for each in found}.values())
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         """The largest relative error of any integral or table at this point."""
         leaves = [leaf for density in self.densities for leaf in density.leaves()]
         with np.errstate(all="ignore"):
@@ -146,7 +148,7 @@ class Engine:
             lifted = np.minimum(0.02 * data.weights.sum(), box.high / 2)
             values = np.where(chosen & (values == 0), lifted, values)
             now, without = (
-                sum(weight.value for weight in density.weights(Point(x)))
+                sum(weight.value for weight in density.weights(ParameterValues(x)))
                 for x in (values, np.where(chosen, 0, values))
             )
             if now > without and (factor := (data.weights.sum() - without) / (now - without)) > 0:
@@ -175,14 +177,14 @@ class Engine:
         guessed = zip(found, [flat, *[curves] * len(streams)], strict=True)
         return [Rough(values, own) if own else values for values, own in guessed]
 
-    def _spread(self, point: Point) -> Array:
+    def _spread(self, point: ParameterValues) -> Array:
         """For each parameter, a step that changes the density by a good part of itself."""
         curvature = np.nan_to_num(np.abs(self.likelihood(point).hessian.diagonal()), posinf=0)
         return 0.4 * np.sqrt(self.likelihood.size / np.where(curvature > 0, curvature, np.inf))
 
     def minimised(
         self, starts: Sequence[Array | Rough], progress: Progress
-    ) -> tuple[Engine, Search, float]:
+    ) -> tuple[FitProblem, Search, float]:
         """Also gives the error of the integrals at the minimum. If a peak has moved so far that
         they are not accurate there, they are made again, by the engine that is returned."""
         engine, before = self, np.inf
@@ -191,7 +193,7 @@ class Engine:
                 found = search(engine.likelihood, starts, self.events.workers, advance)
             if not found.best.nll.finite:
                 return engine, found, 0.0
-            point = Point(found.best.values)
+            point = ParameterValues(found.best.values)
             try:
                 error = engine.error(point)
                 # Not all of an error comes from a peak that has moved.
@@ -202,17 +204,17 @@ class Engine:
                 ):
                     break
                 before = error
-                engine = Engine(self.fit, self.events, [*engine.anchors, point], self.data)
+                engine = FitProblem(self.fit, self.events, [*engine.anchors, point], self.data)
             except InputError:  # the fit has run off to where the model cannot be integrated
                 return engine, found, 1.0
             starts = [stop.values for stop in found.stops]
         return engine, found, error
 
     @cached_property
-    def results(self) -> dict[str, Callable[[Point], Expansion]]:
+    def results(self) -> dict[str, Callable[[ParameterValues], Expansion]]:
         """Every result as a function of the parameters, without the fit's name in front."""
-        found: dict[str, Callable[[Point], Expansion]] = {
-            name: partial(Point.expand, quantity=quantity)
+        found: dict[str, Callable[[ParameterValues], Expansion]] = {
+            name: partial(ParameterValues.expand, quantity=quantity)
             for name, quantity in self.fit.space.reported.items()
         }
         for (category, _), pair in zip(self.fit.pairs, self.pairs, strict=True):
@@ -242,7 +244,7 @@ class Engine:
         return found
 
     def _window(
-        self, category: Category, density: Blend, window: str, point: Point
+        self, category: Category, density: SumPdf, window: str, point: ParameterValues
     ) -> list[Expansion]:
         with at(*self.fit.place, "windows", window):
             contents = density.contents(point, category.windows[window])
@@ -258,13 +260,13 @@ class Engine:
             n for n in self.results if n.endswith(".phase") and f"{n[:-5]}imag" in self.results
         }
 
-    def dependence(self, verdict: Verdict) -> dict[str, list[int]]:
+    def dependence(self, verdict: FitStatus) -> dict[str, list[int]]:
         """The free parameters that each result moves with."""
         with np.errstate(all="ignore"):
             slopes = {name: result(verdict.point).gradient for name, result in self.results.items()}
         return {name: np.flatnonzero(slope).tolist() for name, slope in slopes.items()}
 
-    def estimates(self, verdict: Verdict, simulation: Array | None = None) -> dict[str, Estimate]:
+    def estimates(self, verdict: FitStatus, simulation: Array | None = None) -> dict[str, Estimate]:
         """`simulation` is a root of the covariance that the accepted samples cause."""
         found = {}
         with np.errstate(all="ignore"):  # a phase has no slope where its magnitude is zero
@@ -282,7 +284,7 @@ class Engine:
         return found
 
 
-def bin_counts(binned: Binned, data: Data) -> tuple[Array, Array]:
+def bin_counts(binned: BinnedPdf, data: Data) -> tuple[Array, Array]:
     """The counts and their variances, in the bins that reach into the region."""
     counts, variances = (
         binned.binning.filled(Rule(data.columns, w))[binned.present]
@@ -291,25 +293,25 @@ def bin_counts(binned: Binned, data: Data) -> tuple[Array, Array]:
     return counts, variances
 
 
-def _isobars(density: Blend) -> dict[str, Isobars]:
+def _isobars(density: SumPdf) -> dict[str, CoherentSum]:
     factors = [factor.inner for leaf in density.leaves() for factor in leaf.factors]
-    own = [f for f in factors if isinstance(f, Isobars) and not f.amplitude.borrowed]
+    own = [f for f in factors if isinstance(f, CoherentSum) and not f.amplitude.borrowed]
     return {factor.amplitude.name: factor for factor in own}
 
 
 def _fractions(
-    compute: Callable[[Point], dict[str, tuple[float, Array]]], point: Point
+    compute: Callable[[ParameterValues], dict[str, tuple[float, Array]]], point: ParameterValues
 ) -> list[Expansion]:
     """Their second derivatives are left at zero: only a profile would use them, to step faster."""
     flat = np.zeros((point.size, point.size))
     return [Expansion(*linear, flat) for linear in compute(point).values()]
 
 
-def _of_one_charge(density: Blend, index: int, key: str, point: Point) -> Expansion:
+def _of_one_charge(density: SumPdf, index: int, key: str, point: ParameterValues) -> Expansion:
     """Return a component's yield, or its fraction, among the events of one charge."""
     yields = density.weights(point)
     return yields[index] if key == "yield" else yields[index] * total(yields).reciprocal()
 
 
-def _picked(together: Quantity, index: int, point: Point) -> Expansion:
+def _picked(together: Quantity, index: int, point: ParameterValues) -> Expansion:
     return point[together][index]

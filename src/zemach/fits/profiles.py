@@ -7,22 +7,22 @@ from zemach.autodiff.expansion import Expansion
 from zemach.core.arrays import Array, wrap
 from zemach.core.messages import Safe
 from zemach.core.progress import Progress
-from zemach.fits.problem import Engine
-from zemach.inference.covariance import Verdict
+from zemach.fits.problem import FitProblem
+from zemach.inference.covariance import FitStatus
 from zemach.inference.profile import Profile
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 
 
 class Profiles:
     """Collects, beside its answers, what the user must be told about them."""
 
-    def __init__(self, engine: Engine, verdict: Verdict, progress: Progress) -> None:
+    def __init__(self, engine: FitProblem, verdict: FitStatus, progress: Progress) -> None:
         self._engine, self._verdict, self._progress = engine, verdict, progress
         self.warnings: list[str] = []
         self.problems: list[str] = []
 
     def _profile(
-        self, name: str, function: Callable[[Point], Expansion], turns: bool
+        self, name: str, function: Callable[[ParameterValues], Expansion], turns: bool
     ) -> Profile | None:
         verdict = self._verdict
         here = function(verdict.point)
@@ -31,7 +31,7 @@ class Profiles:
             self.warnings.append(Safe(f"'{name}' has no error from the fit, so it has no profile."))
             return None
 
-        def unwrapped(point: Point) -> Expansion:
+        def unwrapped(point: ParameterValues) -> Expansion:
             angle = function(point)
             near = wrap(here.value) + wrap(angle.value - here.value)
             return Expansion(near, angle.gradient, angle.hessian)
@@ -48,7 +48,7 @@ class Profiles:
             )
 
     def interval(
-        self, name: str, function: Callable[[Point], Expansion], turns: bool = False
+        self, name: str, function: Callable[[ParameterValues], Expansion], turns: bool = False
     ) -> list[float] | None:
         if (profile := self._profile(name, function, turns)) is None:
             return None
@@ -64,7 +64,11 @@ class Profiles:
         return [float(end) for end, _ in ends]
 
     def scan(
-        self, name: str, function: Callable[[Point], Expansion], targets: Array, turns: bool = False
+        self,
+        name: str,
+        function: Callable[[ParameterValues], Expansion],
+        targets: Array,
+        turns: bool = False,
     ) -> dict[str, Any]:
         rests = []
         if (profile := self._profile(name, function, turns)) is not None:

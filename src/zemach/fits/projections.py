@@ -10,19 +10,19 @@ import numpy as np
 from zemach.core.arrays import Array, Columns
 from zemach.expressions.parsing import Node, name, parse
 from zemach.fits.bound import BoundFit
-from zemach.fits.category import Category, View
+from zemach.fits.category import Category, ProjectionRequest
 from zemach.fits.data import Data
-from zemach.fits.problem import Engine
+from zemach.fits.problem import FitProblem
 from zemach.parameters.outcome import Outcome
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import domain_of
-from zemach.pdfs.composite import Blend
-from zemach.pdfs.normalised import Cloud
+from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.normalised import WeightedPoints
 from zemach.phasespace.base import computed, satisfied
-from zemach.phasespace.breakpoints import Mark, along
+from zemach.phasespace.breakpoints import Breakpoint, along
 from zemach.phasespace.quadrature import subdivided
 from zemach.physics.angular import solid_legendre
-from zemach.physics.dalitz import INVARIANTS, ORDERS, Plot, axis_label
+from zemach.physics.dalitz import INVARIANTS, ORDERS, DalitzKinematics, axis_label
 from zemach.samples.access import Events
 
 _BINS = 40
@@ -40,8 +40,8 @@ def project(
     fit: BoundFit, events: Events, position: Sequence[float] | Array, only: Sequence[str] = ()
 ) -> Outcome:
     """With `only`, just those of the fit's `plots`."""
-    point = Point(np.array(position, dtype=float))
-    engine = Engine(fit, events, [point])
+    point = ParameterValues(np.array(position, dtype=float))
+    engine = FitProblem(fit, events, [point])
     views = [
         {"category": category.name, **_Projector(category, density, data, point).all(only)}
         for category, density, data in zip(
@@ -105,7 +105,7 @@ def _written(seen: Array, variance: Array, expected: Array, pulls: Array) -> dic
     }
 
 
-def misfits(engine: Engine, point: Point) -> list[str]:
+def misfits(engine: FitProblem, point: ParameterValues) -> list[str]:
     """A fit can converge, with small errors, on a false minimum or a wrong shape."""
     found = []
     for category, density, data in zip(
@@ -123,7 +123,9 @@ def misfits(engine: Engine, point: Point) -> list[str]:
 
 
 class _Projector:
-    def __init__(self, category: Category, density: Blend, data: Data, point: Point) -> None:
+    def __init__(
+        self, category: Category, density: SumPdf, data: Data, point: ParameterValues
+    ) -> None:
         self.category, self.density, self.data, self.point = category, density, data, point
         self.counts = np.array([weight.value for weight in density.weights(point)])
         if not density.extended:
@@ -157,7 +159,7 @@ class _Projector:
     def _cells(self) -> int:
         return int(np.clip(np.sqrt(len(self.data.weights) / 15), 8, 40))
 
-    def _map(self, key: str, view: View) -> dict[str, Any]:
+    def _map(self, key: str, view: ProjectionRequest) -> dict[str, Any]:
         bins, each = view.spec.bins or self._cells, zip(view.spec.of, view.nodes, strict=True)
         axes = [self._axis(label, label, node, bins, view.conditions) for label, node in each]
         axes = [a._replace(label=axis_label(a.label, self.category.region.plot)) for a in axes]
@@ -170,7 +172,7 @@ class _Projector:
         ]
         return [self._projection(axis, self._clouds(axis.key, [axis])) for axis in axes]
 
-    def _extra(self, key: str, view: View) -> list[dict[str, Any]]:
+    def _extra(self, key: str, view: ProjectionRequest) -> list[dict[str, Any]]:
         (node,), (label,) = view.nodes, view.spec.of
         shown = axis_label(label, self.category.region.plot)
         axis = self._axis(key, label, node, view.spec.bins or _BINS, view.conditions)
@@ -181,7 +183,7 @@ class _Projector:
         return [self._moment(axis, clouds, view, order) for order in range(1, view.spec.orders + 1)]
 
     def _moment(
-        self, axis: _Axis, clouds: list[list[Cloud]], view: View, order: int
+        self, axis: _Axis, clouds: list[list[WeightedPoints]], view: ProjectionRequest, order: int
     ) -> dict[str, Any]:
         def legendre(columns: Columns) -> Array:
             assert view.cosine is not None
@@ -222,7 +224,7 @@ class _Projector:
             low, high = max(low, least), min(high, most)
         return _Axis(key, label, node, np.linspace(low, high if high > low else low + 1, bins + 1))
 
-    def _plot_axes(self, plot: Plot) -> tuple[list[_Axis], list[_Axis]]:
+    def _plot_axes(self, plot: DalitzKinematics) -> tuple[list[_Axis], list[_Axis]]:
         """Three masses, and two squared masses for the plane. Those of identical daughters are
         sorted, as the order in which the data list them means nothing."""
         names = plot.names
@@ -247,9 +249,11 @@ class _Projector:
 
     def _clouds(
         self, observable: str, axes: list[_Axis], conditions: Sequence[Node] = ()
-    ) -> list[list[Cloud]]:
+    ) -> list[list[WeightedPoints]]:
         """For each component, weighted points that add up to its expected count."""
-        marks: list[Mark] = [mark for a in axes for mark in along(a.node, a.edges[1:-1], True)]
+        marks: list[Breakpoint] = [
+            mark for a in axes for mark in along(a.node, a.edges[1:-1], True)
+        ]
         return [
             [
                 cloud.scaled(count)
@@ -261,7 +265,7 @@ class _Projector:
         ]
 
     def _compared(
-        self, axes: list[_Axis], clouds: list[list[Cloud]], conditions: Sequence[Node] = ()
+        self, axes: list[_Axis], clouds: list[list[WeightedPoints]], conditions: Sequence[Node] = ()
     ) -> dict[str, Any]:
         data, shown = self.data, satisfied(conditions, self.data.columns)
         seen, variance = (
@@ -280,7 +284,7 @@ class _Projector:
         return _written(seen, variance, expected, pulls) | {"components": shares}
 
     def _projection(
-        self, axis: _Axis, clouds: list[list[Cloud]], conditions: Sequence[Node] = ()
+        self, axis: _Axis, clouds: list[list[WeightedPoints]], conditions: Sequence[Node] = ()
     ) -> dict[str, Any]:
         terms: dict[str, Array] = {}
         for cloud in (cloud for each in clouds for cloud in each):
@@ -298,7 +302,7 @@ class _Projector:
         self,
         key: str,
         axes: list[_Axis],
-        clouds: list[list[Cloud]],
+        clouds: list[list[WeightedPoints]],
         conditions: Sequence[Node] = (),
     ) -> dict[str, Any]:
         assert self.category.region.plot is not None

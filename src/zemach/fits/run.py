@@ -22,14 +22,14 @@ from zemach.fits.diagnostics.missed_peaks import check_peaks
 from zemach.fits.diagnostics.mixed_sample import mixed_sample
 from zemach.fits.diagnostics.review import review
 from zemach.fits.influences import Minima, fit_source, with_sweight_errors
-from zemach.fits.problem import Engine, bin_counts
+from zemach.fits.problem import FitProblem, bin_counts
 from zemach.fits.profiles import Profiles
 from zemach.fits.projections import deviance, misfits
-from zemach.inference.covariance import Verdict, judge
+from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.minima import Search, equivalent, minimise
 from zemach.inference.smooth_start import Rough
 from zemach.parameters.outcome import Outcome
-from zemach.parameters.space import Estimate, Point, stacked
+from zemach.parameters.space import Estimate, ParameterValues, stacked
 from zemach.samples.access import Events
 
 
@@ -61,16 +61,18 @@ def run_fit(
     refit: Refit | None,
 ) -> Outcome:
     count = fit.spec.starts if refit is None else refit.starts
-    anchors = [Point(refit.start)] if refit else []
+    anchors = [ParameterValues(refit.start)] if refit else []
     with progress.task(f"preparing {fit.name}", None):
-        engine = Engine(fit, events, anchors + [fit.space.start()] * (count is not None))
+        engine = FitProblem(fit, events, anchors + [fit.space.start()] * (count is not None))
         remarks = [*engine.remarks(), *repeated_events(fit.categories, engine.data, events)]
     starts: list[Array | Rough] = [refit.start] if refit else []
     if count is not None:
         starts += engine.starts([stream(seed, "fits", fit.name, i) for i in range(count)])
     engine, found, error = engine.minimised(starts, progress)
-    verdict = with_sweight_errors(engine, judge(engine.likelihood, found.best), minima)
-    point = Point(found.best.values)
+    verdict = with_sweight_errors(
+        engine, estimate_covariance(engine.likelihood, found.best), minima
+    )
+    point = ParameterValues(found.best.values)
     simulation = (
         simulation_root(engine, verdict.stop) if verdict.root is not None and not refit else None
     )
@@ -137,7 +139,9 @@ def run_fit(
     return Outcome(named, record, list(dict.fromkeys(warnings)), state, sources)
 
 
-def _profiled(engine: Engine, profiles: Profiles, values: dict[str, Estimate]) -> dict[str, Any]:
+def _profiled(
+    engine: FitProblem, profiles: Profiles, values: dict[str, Estimate]
+) -> dict[str, Any]:
     """Puts the intervals into `values`, and gives the scans."""
     fit = engine.fit
     for name in fit.spec.intervals:
@@ -152,7 +156,9 @@ def _profiled(engine: Engine, profiles: Profiles, values: dict[str, Estimate]) -
     return {"scans": scans} if scans else {}
 
 
-def _spreads(engine: Engine, verdict: Verdict, rng: np.random.Generator) -> dict[str, Estimate]:
+def _spreads(
+    engine: FitProblem, verdict: FitStatus, rng: np.random.Generator
+) -> dict[str, Estimate]:
     """Half the central 68% of each fit fraction, over draws from the covariance."""
     names, stop = engine.fit.spread_names, verdict.stop
     if verdict.root is None or not names:
@@ -165,7 +171,7 @@ def _spreads(engine: Engine, verdict: Verdict, rng: np.random.Generator) -> dict
     return {name: Estimate(float(half)) for name, half in zip(names, (high - low) / 2, strict=True)}
 
 
-def _basis(engine: Engine) -> list[Any]:
+def _basis(engine: FitProblem) -> list[Any]:
     """What two fits must share for their NLL to be compared."""
     found = []
     for density, data in zip(engine.densities, engine.data, strict=True):
@@ -180,15 +186,17 @@ def _basis(engine: Engine) -> list[Any]:
 
 def at_minimum(
     fit: BoundFit, events: Events, position: list[float], minima: Minima
-) -> tuple[Engine, Verdict]:
+) -> tuple[FitProblem, FitStatus]:
     """A fit that has run, set up again where it ended."""
     values = np.array(position, dtype=float)
-    engine = Engine(fit, events, [Point(values)])
-    verdict = judge(engine.likelihood, minimise(engine.likelihood, values))
+    engine = FitProblem(fit, events, [ParameterValues(values)])
+    verdict = estimate_covariance(engine.likelihood, minimise(engine.likelihood, values))
     return engine, with_sweight_errors(engine, verdict, minima)
 
 
-def other_minimum(engine: Engine, verdict: Verdict, values: Mapping[str, float]) -> float | None:
+def other_minimum(
+    engine: FitProblem, verdict: FitStatus, values: Mapping[str, float]
+) -> float | None:
     """Going down the nominal likelihood from where a variation ended tells whether that is still
     in the same valley. If it is not: how far above the nominal minimum the other lies."""
     space, home = engine.fit.space, verdict.stop
@@ -199,7 +207,7 @@ def other_minimum(engine: Engine, verdict: Verdict, values: Mapping[str, float])
     return float(stop.nll.value - home.nll.value)
 
 
-def _described(engine: Engine, point: Point) -> list[dict[str, Any]]:
+def _described(engine: FitProblem, point: ParameterValues) -> list[dict[str, Any]]:
     found = []
     for category, data, binned in zip(
         engine.fit.categories, engine.data, engine.binned, strict=True

@@ -11,7 +11,7 @@ import numpy as np
 from zemach.core.errors import InputError, counted
 from zemach.core.table import Table
 from zemach.fits.spec import CountsSpec
-from zemach.samples.columns import Recipe
+from zemach.samples.columns import SampleDefinition
 
 #: A squared error this close to the content, relatively, is equal to it. A TH1F has seven digits.
 _ROUNDING = 1e-6
@@ -19,7 +19,7 @@ _ROUNDING = 1e-6
 _VARIANCES = "error²"
 
 
-def stored_columns(spec: CountsSpec, recipe: Recipe) -> list[str]:
+def stored_columns(spec: CountsSpec, recipe: SampleDefinition) -> list[str]:
     """The columns of a ROOT histogram that a fit reads beside those that it names."""
     if spec.variances or not _made_from_content(spec.counts, recipe):
         return []
@@ -27,7 +27,7 @@ def stored_columns(spec: CountsSpec, recipe: Recipe) -> list[str]:
 
 
 def with_stored_errors(
-    spec: CountsSpec, recipe: Recipe, table: Table, warnings: list[str]
+    spec: CountsSpec, recipe: SampleDefinition, table: Table, warnings: list[str]
 ) -> tuple[CountsSpec, Table]:
     """Add a column of variances, if the counts are the contents of a weighted ROOT histogram.
 
@@ -57,7 +57,7 @@ def with_stored_errors(
     return spec.model_copy(update={"variances": _VARIANCES}), replace(table, columns=columns)
 
 
-def _made_from_content(name: str, recipe: Recipe) -> bool:
+def _made_from_content(name: str, recipe: SampleDefinition) -> bool:
     """Whether a column is the content of a ROOT histogram, or is calculated from that."""
     if name in recipe.own:
         return any(_made_from_content(source, recipe) for source in recipe.sources(name))
@@ -66,7 +66,7 @@ def _made_from_content(name: str, recipe: Recipe) -> bool:
     return name == "content" and any(_is_histogram(each.columns) for each in recipe.origins)
 
 
-def _only_histograms(recipe: Recipe) -> bool:
+def _only_histograms(recipe: SampleDefinition) -> bool:
     """Whether `content` and `error` are those of a ROOT histogram in every row."""
     if "content" in recipe.own or "error" in recipe.own:
         return False

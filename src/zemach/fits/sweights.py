@@ -13,12 +13,12 @@ from zemach.core.errors import InputError, listed, suggestion
 from zemach.core.messages import Safe
 from zemach.core.table import Table
 from zemach.fits.bound import BoundFit
-from zemach.fits.problem import Engine
+from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import log_tail
-from zemach.parameters.space import Point, Space
+from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.parameters.specs import joined
-from zemach.pdfs.composite import Blend
-from zemach.pdfs.mixture import Mix
+from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.mixture import Mixture
 from zemach.samples.access import Events
 from zemach.samples.context import Context
 from zemach.samples.spec import SampleSpec
@@ -29,7 +29,7 @@ _INFLATION = 1.2
 _DISAGREEING = 1e-3
 
 
-class Solution(NamedTuple):
+class SWeightSolution(NamedTuple):
     """The sWeights of some events, and what they are made of."""
 
     #: Its shape is (components, events). Each row, times the events' weights, adds up to a yield.
@@ -40,7 +40,9 @@ class Solution(NamedTuple):
     total: float
 
 
-def solve(density: Blend, columns: Columns, weights: Array, point: Point) -> Solution:
+def solve(
+    density: SumPdf, columns: Columns, weights: Array, point: ParameterValues
+) -> SWeightSolution:
     """Return the sWeights of a category's events at this point.
 
     They are solved from the events. The fit's covariance gives the same only when the shapes are
@@ -59,7 +61,7 @@ def solve(density: Blend, columns: Columns, weights: Array, point: Point) -> Sol
     if not np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] > 1e-9:
         raise InputError("two components have the same shape, so no weights can part them.")
     total = sum(w.value for w in density.weights(point)) if density.extended else weights.sum()
-    return Solution((total * np.linalg.inv(matrix)) @ ratios, ratios, float(total))
+    return SWeightSolution((total * np.linalg.inv(matrix)) @ ratios, ratios, float(total))
 
 
 class SWeights:
@@ -89,7 +91,10 @@ class SWeights:
         self, table: Table, fit: BoundFit, events: Events, position: list[float]
     ) -> tuple[Table, list[str]]:
         """Return the events of `table` that the fit saw, with their sWeights, and warnings."""
-        category, point = fit.categories[self._index], Point(np.array(position, dtype=float))
+        category, point = (
+            fit.categories[self._index],
+            ParameterValues(np.array(position, dtype=float)),
+        )
         region, warnings = category.region, []
         points, _, kept = events.within(
             category.data, region.observables, region.plot, region.conditions
@@ -98,7 +103,7 @@ class SWeights:
             warnings.append(
                 f"Events outside the fit's ranges have no sWeight, and are left out: {left:,}."
             )
-        density = Engine(fit, events, [point]).densities[self._index]
+        density = FitProblem(fit, events, [point]).densities[self._index]
         solution = solve(density, points.columns, points.weights, point)
         warnings += _inflations(solution, points.weights, category.mix, fit.space)
         if _disagrees(solution, points.weights):
@@ -115,7 +120,9 @@ class SWeights:
         return replace(table, events=len(points.weights), columns=columns, weights=before), warnings
 
 
-def _inflations(solution: Solution, weights: Array, mix: Mix, space: Space) -> list[str]:
+def _inflations(
+    solution: SWeightSolution, weights: Array, mix: Mixture, space: ParameterSet
+) -> list[str]:
     """Warn of each component whose size the fit knows, and which resembles another.
 
     The sWeights take every yield from the events, so they pay for telling the two apart.
@@ -141,7 +148,7 @@ def _inflations(solution: Solution, weights: Array, mix: Mix, space: Space) -> l
     ]
 
 
-def _disagrees(solution: Solution, weights: Array) -> bool:
+def _disagrees(solution: SWeightSolution, weights: Array) -> bool:
     """Tell whether a fit of these events alone, with free yields, would move away from here."""
     slopes = solution.ratios @ weights - solution.total
     scatter = (solution.ratios * weights**2) @ solution.ratios.T

@@ -6,14 +6,14 @@ import numpy as np
 
 from zemach.autodiff.jets import Jet
 from zemach.core.arrays import Array, wrap
-from zemach.parameters.space import Point, Space
+from zemach.parameters.space import ParameterSet, ParameterValues
 
 
 class Coordinates:
     """The free parameters, but with real and imaginary parts in the places of each magnitude and
     phase in `pairs`. There the likelihood is nearly quadratic, and zero is no obstacle."""
 
-    def __init__(self, space: Space, pairs: Sequence[tuple[int, int]]) -> None:
+    def __init__(self, space: ParameterSet, pairs: Sequence[tuple[int, int]]) -> None:
         self.space, self.pairs = space, list(pairs)
         self._sizes, self._angles = np.array(self.pairs, dtype=int).reshape(-1, 2).T
         self.plain = np.ones(len(space.free), dtype=bool)
@@ -46,12 +46,14 @@ class Coordinates:
             )
         return values
 
-    def point(self, x: Array) -> Point:
+    def point(self, x: Array) -> ParameterValues:
         """With derivatives. The magnitudes and phases of the pairs enter nothing but `direct`."""
         direct = {(i, j): Jet(x[i] + 1j * x[j], {i: 1.0, j: 1j}, {}) for i, j in self.pairs}
-        return Point([Jet.variable(value, i) for i, value in enumerate(x)], len(x), direct)
+        return ParameterValues(
+            [Jet.variable(value, i) for i, value in enumerate(x)], len(x), direct
+        )
 
-    def full_point(self, x: Array) -> Point:
+    def full_point(self, x: Array) -> ParameterValues:
         """The same, with those magnitudes and phases right too, for reporting them."""
         point, outer = Coordinates.point(self, x), self.outward(x)
         values = list(point.values)
@@ -60,10 +62,10 @@ class Coordinates:
                 slope = np.log(point.direct[i, j]).first
             values[i] = Jet(outer[i], {k: outer[i] * d.real for k, d in slope.items()}, {})
             values[j] = Jet(outer[j], {k: d.imag for k, d in slope.items()}, {})
-        return Point(values, len(x), point.direct)
+        return ParameterValues(values, len(x), point.direct)
 
-    def plain_point(self, x: Array) -> Point:
-        return Point(x, 0, {(i, j): x[i] + 1j * x[j] for i, j in self.pairs})
+    def plain_point(self, x: Array) -> ParameterValues:
+        return ParameterValues(x, 0, {(i, j): x[i] + 1j * x[j] for i, j in self.pairs})
 
     def difference(self, x: Array, y: Array) -> Array:
         """x - y, the short way round for phases."""

@@ -9,10 +9,10 @@ from zemach.core.arrays import Array
 from zemach.core.errors import counted, listed
 from zemach.core.messages import Safe
 from zemach.inference.degeneracy import flat_directions
-from zemach.inference.likelihood import Likelihood
-from zemach.inference.newton import SINGULAR, Stop, pressed, units_of
+from zemach.inference.likelihood import NegativeLogLikelihood
+from zemach.inference.newton import SINGULAR, MinimiserResult, pressed, units_of
 from zemach.inference.runaway import explain_runaway
-from zemach.parameters.space import Estimate, Point
+from zemach.parameters.space import Estimate, ParameterValues
 
 #: A parameter this many errors from a limit is at it.
 _AT_LIMIT = 0.02
@@ -25,9 +25,9 @@ _FEW_EVENTS = 10
 
 
 @dataclass(frozen=True)
-class Verdict:
-    stop: Stop
-    point: Point  # with derivatives
+class FitStatus:
+    stop: MinimiserResult
+    point: ParameterValues  # with derivatives
     #: L, with L Lᵀ the covariance of the minimiser's coordinates. None: there are no errors.
     root: Array | None
     problems: list[str]
@@ -48,13 +48,15 @@ class Verdict:
         )
 
 
-def judge(likelihood: Likelihood, stop: Stop, determined: bool = False) -> Verdict:
+def estimate_covariance(
+    likelihood: NegativeLogLikelihood, stop: MinimiserResult, determined: bool = False
+) -> FitStatus:
     """`determined` says that the model is known to have no flat direction, which saves the test."""
     point = stop.coordinates.full_point(stop.x)
     if not stop.nll.finite:
-        return Verdict(stop, point, None, [_undefined(likelihood, stop)])
+        return FitStatus(stop, point, None, [_undefined(likelihood, stop)])
     if cause := explain_runaway(likelihood, stop):
-        return Verdict(stop, point, None, [cause])
+        return FitStatus(stop, point, None, [cause])
     names = np.array([parameter.name for parameter in likelihood.space.free])
     problems = list[str]()
     if not stop.converged:
@@ -84,7 +86,7 @@ def judge(likelihood: Likelihood, stop: Stop, determined: bool = False) -> Verdi
     # Without a curvature there is no error to measure the distance to a limit in.
     errors = np.where(np.abs(stop.nll.hessian.diagonal()) > 0, errors, 0.0)
     problems += _at_limits(stop, errors, names)
-    return Verdict(stop, point, root, problems, sources, pinned)
+    return FitStatus(stop, point, root, problems, sources, pinned)
 
 
 def _inverse_root(hessian: Array) -> tuple[Array | None, Array]:
@@ -96,7 +98,7 @@ def _inverse_root(hessian: Array) -> tuple[Array | None, Array]:
     return None if bad.any() else axes / np.sqrt(curvatures), axes[:, bad]
 
 
-def _pinned(stop: Stop, inverse_root: Array | None, unit: float) -> tuple[int, ...]:
+def _pinned(stop: MinimiserResult, inverse_root: Array | None, unit: float) -> tuple[int, ...]:
     """Find the parameters on a limit from which the NLL rises like a line, not a parabola."""
     found = pressed(stop, unit)
     if inverse_root is not None:
@@ -105,7 +107,9 @@ def _pinned(stop: Stop, inverse_root: Array | None, unit: float) -> tuple[int, .
     return tuple(np.flatnonzero(found).tolist())
 
 
-def _with_slopes_as_curvatures(stop: Stop, pinned: tuple[int, ...], unit: float) -> Stop:
+def _with_slopes_as_curvatures(
+    stop: MinimiserResult, pinned: tuple[int, ...], unit: float
+) -> MinimiserResult:
     """Give each pinned parameter, as its error, the distance over which the NLL rises by ½."""
     hessian, rows = stop.nll.hessian.copy(), list(pinned)
     own = np.maximum(4 * stop.nll.gradient[rows] ** 2 / unit, hessian[rows, rows])
@@ -125,7 +129,9 @@ def _undetermined(names: Array) -> str:
     )
 
 
-def _by_source(likelihood: Likelihood, point: Point, root: Array) -> tuple[Array, dict[str, slice]]:
+def _by_source(
+    likelihood: NegativeLogLikelihood, point: ParameterValues, root: Array
+) -> tuple[Array, dict[str, slice]]:
     """From a root of the inverse Hessian to one of the covariance, with the part that comes from
     the constraints' centres apart: other results may share that."""
     size, constraints = len(root), likelihood.constraints
@@ -139,7 +145,7 @@ def _by_source(likelihood: Likelihood, point: Point, root: Array) -> tuple[Array
     return root @ np.hstack([own, inherited]), {"": slice(0, size), **sources}
 
 
-def _at_limits(stop: Stop, errors: Array, names: Array) -> list[str]:
+def _at_limits(stop: MinimiserResult, errors: Array, names: Array) -> list[str]:
     box, found = stop.coordinates, list[str]()
     for name, x, error, low, high, floor in zip(
         names, stop.x, errors, box.low, box.high, box.floor, strict=True
@@ -159,7 +165,7 @@ def _at_limits(stop: Stop, errors: Array, names: Array) -> list[str]:
     return found
 
 
-def _undefined(likelihood: Likelihood, stop: Stop) -> str:
+def _undefined(likelihood: NegativeLogLikelihood, stop: MinimiserResult) -> str:
     point = stop.coordinates.plain_point(stop.x)
     with np.errstate(all="ignore"):
         values = np.concatenate([category.values(point) for category in likelihood.categories])

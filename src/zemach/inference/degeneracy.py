@@ -10,8 +10,8 @@ determined model the two are about equal in every direction, however strong the 
 import numpy as np
 
 from zemach.core.arrays import Array
-from zemach.inference.likelihood import Likelihood
-from zemach.inference.newton import Stop, pressed
+from zemach.inference.likelihood import NegativeLogLikelihood
+from zemach.inference.newton import MinimiserResult, pressed
 
 #: A direction is flat if the scores give less than this share of the Hessian's curvature.
 _FLAT = 1e-5
@@ -19,7 +19,7 @@ _FLAT = 1e-5
 _NEARBY = 0.3
 
 
-def flat_directions(likelihood: Likelihood, stop: Stop, root: Array) -> Array:
+def flat_directions(likelihood: NegativeLogLikelihood, stop: MinimiserResult, root: Array) -> Array:
     """Return the flat directions as the columns of a (parameters, directions) array.
 
     `root` is L, with L Lᵀ the inverse of the Hessian. Parameters that a limit holds take no part.
@@ -49,7 +49,7 @@ def flat_directions(likelihood: Likelihood, stop: Stop, root: Array) -> Array:
     return flat
 
 
-def _nearby(likelihood: Likelihood, stop: Stop, moving: Array) -> Array:
+def _nearby(likelihood: NegativeLogLikelihood, stop: MinimiserResult, moving: Array) -> Array:
     """Return a point near the stop that is in no special place, and where the NLL is finite."""
     box, errors = stop.coordinates, np.sqrt(likelihood.unit / stop.nll.hessian.diagonal())
     step = _NEARBY * errors * moving * np.random.default_rng(0).uniform(0.5, 1, len(errors))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Columns
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 
 #: What was worked out once for a block of events, by the part of the model that needs it.
 Prepared: TypeAlias = dict[object, Any]
@@ -24,7 +24,7 @@ class Density(Protocol):
     def prepare(self, columns: Columns) -> Prepared:
         """Do the work on these events that no parameter changes."""
 
-    def at(self, point: Point) -> Evaluated: ...
+    def at(self, point: ParameterValues) -> Evaluated: ...
 
 
 def shared(on: Callable[[Prepared], PerEvent], expected: Expansion | None = None) -> Evaluated:

@@ -9,10 +9,10 @@ from zemach.autodiff.jets import value_of
 from zemach.core.arrays import Array, Columns, blocks, take, wrap
 from zemach.inference.density import Density
 from zemach.inference.structure import MOST_CANCELLATION, Structure
-from zemach.parameters.space import Constraints, Point, Space
+from zemach.parameters.space import Constraints, ParameterSet, ParameterValues
 
 
-class Term:
+class CategoryNLL:
     """-Σ w log p over one category's entries, plus the expected count if it is extended.
 
     An entry is an event, or a bin with its count as the weight. `variances` are those of the
@@ -25,7 +25,7 @@ class Term:
         self.density, self.weights, self.variances = density, weights, variances
         self._blocks = [(density.prepare(take(columns, b)), b) for b in blocks(len(weights))]
 
-    def __call__(self, point: Point, curved: bool = True) -> Expansion:
+    def __call__(self, point: ParameterValues, curved: bool = True) -> Expansion:
         density = self.density.at(point)
         each = [density.on(p).log_total(self.weights[b], curved) for p, b in self._blocks]
         logs = total(each or [Expansion.of(0.0, point.size)])
@@ -34,7 +34,7 @@ class Term:
         nll = Expansion(-logs.value, -logs.gradient, -logs.hessian)
         return nll + density.expected if density.expected else nll
 
-    def scatter(self, point: Point) -> Array:
+    def scatter(self, point: ParameterValues) -> Array:
         """The covariance of the gradient over repeated experiments: Σ w² ∇log p ∇log pᵀ."""
         density = self.density.at(point)
         summed = np.zeros((point.size, point.size))
@@ -43,7 +43,7 @@ class Term:
             summed += p.gram(self.variances[block] / p.value**2)
         return summed
 
-    def slopes(self, point: Point) -> Array:
+    def slopes(self, point: ParameterValues) -> Array:
         """Return ∇log p at each entry, with the shape (entries, parameters)."""
         density, found = self.density.at(point), np.empty((len(self.weights), point.size))
         for prepared, block in self._blocks:
@@ -51,7 +51,7 @@ class Term:
             found[block] = (p.mixing @ p.rows(1 / p.value)).T
         return found
 
-    def information(self, point: Point, directions: Array, every_event: bool) -> Array:
+    def information(self, point: ParameterValues, directions: Array, every_event: bool) -> Array:
         """Σ |w| ∇log p ∇log pᵀ along the columns of `directions`, from all entries or one block.
 
         Each entry's score is projected before it is squared, so a zero survives the rounding.
@@ -63,18 +63,18 @@ class Term:
             summed += scores @ scores.T
         return summed
 
-    def values(self, point: Point) -> Array:
+    def values(self, point: ParameterValues) -> Array:
         density = self.density.at(point)
         return np.concatenate([density.on(prepared).value for prepared, _ in self._blocks])
 
 
-class Likelihood:
+class NegativeLogLikelihood:
     """The sum over categories, and the constraints."""
 
     def __init__(
         self,
-        categories: Sequence[Term],
-        space: Space,
+        categories: Sequence[CategoryNLL],
+        space: ParameterSet,
         constraints: Constraints | None = None,
         structure: Structure | None = None,
     ) -> None:
@@ -89,15 +89,15 @@ class Likelihood:
         #: The sum of the weights: the NLL changes by about this much when a shape changes wholly.
         self.size = float(weights.sum())
 
-    def __call__(self, point: Point) -> Expansion:
+    def __call__(self, point: ParameterValues) -> Expansion:
         return self._summed(point, curved=True)
 
-    def sloped(self, point: Point) -> tuple[float, Array]:
+    def sloped(self, point: ParameterValues) -> tuple[float, Array]:
         """The value and the gradient alone, for minimisers that want no more."""
         nll = self._summed(point, curved=False)
         return nll.value, nll.gradient
 
-    def _summed(self, point: Point, curved: bool) -> Expansion:
+    def _summed(self, point: ParameterValues, curved: bool) -> Expansion:
         # A trial step may leave the model's domain. The minimiser sees that as a value of inf.
         with np.errstate(all="ignore"), point.scratch() as own:
             try:
@@ -108,7 +108,7 @@ class Likelihood:
                 return Expansion.of(np.inf, point.size)
             return total([*terms, self._penalty(point)] if self.constraints.sources else terms)
 
-    def _penalty(self, point: Point) -> Expansion:
+    def _penalty(self, point: ParameterValues) -> Expansion:
         """A constrained parameter is always one of the minimiser's coordinates itself."""
         indices, precision = self.constraints.indices, self.constraints.precision
         offsets = np.array([value_of(point.values[i]) for i in indices]) - self.constraints.centres
@@ -118,13 +118,15 @@ class Likelihood:
             gradient[indices], hessian[np.ix_(indices, indices)] = precision @ offsets, precision
         return Expansion(float(0.5 * offsets @ precision @ offsets), gradient, hessian)
 
-    def scatter(self, point: Point) -> Array:
+    def scatter(self, point: ParameterValues) -> Array:
         """The filling of the sandwich covariance. A constraint's centre scatters too."""
         with np.errstate(all="ignore"), point.scratch() as own:
             parts = [category.scatter(own) for category in self.categories]
         return sum(parts, self._penalty(point).hessian)
 
-    def information(self, point: Point, directions: Array, every_event: bool = True) -> Array:
+    def information(
+        self, point: ParameterValues, directions: Array, every_event: bool = True
+    ) -> Array:
         """Estimate the Hessian along the columns of `directions` from first derivatives alone."""
         with np.errstate(all="ignore"), point.scratch() as own:
             parts = [term.information(own, directions, every_event) for term in self.categories]

@@ -10,8 +10,8 @@ from zemach.autodiff.jets import as_jet
 from zemach.core.arrays import Array
 from zemach.core.workers import Workers
 from zemach.inference.coordinates import Coordinates
-from zemach.inference.likelihood import Likelihood
-from zemach.inference.newton import GOAL, SINGULAR, Stop, minuit, newton, units_of
+from zemach.inference.likelihood import NegativeLogLikelihood
+from zemach.inference.newton import GOAL, SINGULAR, MinimiserResult, minuit, newton, units_of
 from zemach.inference.runaway import explain_runaway, gain_of_other_events
 from zemach.inference.smooth_start import Rough, eased
 
@@ -24,9 +24,9 @@ _PREFERRED = 2.0
 
 
 def minimise(
-    likelihood: Likelihood, start: Array, fallback: bool = True, goal: float = GOAL
-) -> Stop:
-    def descend(coordinates: Coordinates, values: Array) -> Stop:
+    likelihood: NegativeLogLikelihood, start: Array, fallback: bool = True, goal: float = GOAL
+) -> MinimiserResult:
+    def descend(coordinates: Coordinates, values: Array) -> MinimiserResult:
         return _descend(likelihood, coordinates, values, fallback, goal)
 
     space = likelihood.space
@@ -34,8 +34,8 @@ def minimise(
 
 
 def minimise_within_limits(
-    descend: Callable[[Coordinates, Array], Stop], coordinates: Coordinates, start: Array
-) -> Stop:
+    descend: Callable[[Coordinates, Array], MinimiserResult], coordinates: Coordinates, start: Array
+) -> MinimiserResult:
     """Run `descend` from the parameter values `start` until it ends within every limit.
 
     Limits on a magnitude or a phase are rarely met. Those that are get polar coordinates.
@@ -51,8 +51,12 @@ def minimise_within_limits(
 
 
 def _descend(
-    likelihood: Likelihood, coordinates: Coordinates, start: Array, fallback: bool, goal: float
-) -> Stop:
+    likelihood: NegativeLogLikelihood,
+    coordinates: Coordinates,
+    start: Array,
+    fallback: bool,
+    goal: float,
+) -> MinimiserResult:
     stop = newton(likelihood, coordinates, coordinates.inward(start), goal)
     if stop.converged or not fallback or not np.isfinite(stop.nll.value):
         return stop
@@ -65,7 +69,7 @@ def _descend(
 
 @dataclass
 class Minimum:
-    stop: Stop
+    stop: MinimiserResult
     #: The starts that led here. 0 is the one given in the file.
     starts: list[int] = field(default_factory=list)
     #: Another minimum has the same NLL, so the data cannot choose between them.
@@ -74,9 +78,9 @@ class Minimum:
 
 @dataclass(frozen=True)
 class Search:
-    best: Stop
+    best: MinimiserResult
     minima: list[Minimum]  # deepest first
-    stops: list[Stop]  # one for each start
+    stops: list[MinimiserResult]  # one for each start
     #: For each start at which the NLL fell without end, by its index, the cause.
     runaways: dict[int, str] = field(default_factory=dict)
 
@@ -87,7 +91,7 @@ class Search:
 
 
 def search(
-    likelihood: Likelihood,
+    likelihood: NegativeLogLikelihood,
     starts: Sequence[Array | Rough],
     workers: Workers,
     advance: Callable[[int], None],
@@ -100,7 +104,9 @@ def search(
         return cause, stop.coordinates.pairs, stop.x, stop.nll, stop.converged, stop.evaluations
 
     ends = workers.map(attempt, starts, advance)
-    stops = [Stop(Coordinates(likelihood.space, pairs), *rest) for _, pairs, *rest in ends]
+    stops = [
+        MinimiserResult(Coordinates(likelihood.space, pairs), *rest) for _, pairs, *rest in ends
+    ]
     runaways = {index: cause for index, (cause, *_) in enumerate(ends) if cause}
     same = _SAME_NLL * likelihood.unit
 
@@ -143,14 +149,14 @@ def search(
     return Search(best, minima, stops, runaways)
 
 
-def coincide(a: Stop, b: Stop, unit: float) -> bool:
+def coincide(a: MinimiserResult, b: MinimiserResult, unit: float) -> bool:
     if abs(a.nll.value - b.nll.value) > _SAME_NLL * unit:
         return False
     offset = a.coordinates.difference(a.coordinates.inward(b.values), a.x)
     return bool(abs(offset @ a.nll.hessian @ offset) < _SAME_PLACE**2 * unit)
 
 
-def equivalent(likelihood: Likelihood, a: Stop, b: Stop) -> bool:
+def equivalent(likelihood: NegativeLogLikelihood, a: MinimiserResult, b: MinimiserResult) -> bool:
     """Whether two ends are one minimum, perhaps written in two ways.
 
     They are if each amplitude has the same complex coefficients, apart from a common phase, and

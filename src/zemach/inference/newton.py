@@ -13,8 +13,8 @@ import numpy as np
 from zemach.autodiff.expansion import Expansion
 from zemach.core.arrays import Array
 from zemach.inference.coordinates import Coordinates
-from zemach.inference.likelihood import Likelihood
-from zemach.parameters.space import Point
+from zemach.inference.likelihood import NegativeLogLikelihood
+from zemach.parameters.space import ParameterValues
 
 #: Stop when the NLL is expected to fall by less than this: within 0.0005σ of the minimum.
 GOAL = 1e-7
@@ -34,11 +34,11 @@ class Objective(Protocol):
     unit: float
     size: float
 
-    def __call__(self, point: Point) -> Expansion: ...
+    def __call__(self, point: ParameterValues) -> Expansion: ...
 
 
 @dataclass(frozen=True)
-class Stop:
+class MinimiserResult:
     """Where a minimisation ended."""
 
     coordinates: Coordinates
@@ -57,7 +57,7 @@ def held(x: Array, gradient: Array, coordinates: Coordinates) -> Array:
     return ((x <= coordinates.low) & (gradient > 0)) | ((x >= coordinates.high) & (gradient < 0))
 
 
-def pressed(stop: Stop, unit: float) -> Array:
+def pressed(stop: MinimiserResult, unit: float) -> Array:
     """Those held parameters whose slope is more than a minimiser leaves over."""
     gradient, curvatures = stop.nll.gradient, np.abs(stop.nll.hessian.diagonal())
     return held(stop.x, gradient, stop.coordinates) & (gradient**2 > _LEFT_OVER * unit * curvatures)
@@ -89,10 +89,12 @@ def settled(nll: Expansion, moving: Array, goal: float) -> bool:
 
 
 @np.errstate(all="ignore")  # a step that overflows is rejected like any other bad one
-def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: float = GOAL) -> Stop:
+def newton(
+    likelihood: Objective, coordinates: Coordinates, x: Array, goal: float = GOAL
+) -> MinimiserResult:
     here = likelihood(coordinates.point(x))
     if not _usable(here):
-        return Stop(coordinates, x, Expansion.of(np.inf, len(x)), False, 1)
+        return MinimiserResult(coordinates, x, Expansion.of(np.inf, len(x)), False, 1)
     radius, scale, evaluations = 0.7 * np.sqrt(likelihood.size), np.zeros(len(x)), 1
     while not (done := settled(here, ~held(x, here.gradient, coordinates), goal * likelihood.unit)):
         if evaluations > _MOST_STEPS or radius < 1e-7 * np.sqrt(likelihood.unit):
@@ -118,7 +120,7 @@ def newton(likelihood: Objective, coordinates: Coordinates, x: Array, goal: floa
             radius = max(radius, 2 * length)
         if ratio > 1e-4:
             x, here = trial, there
-    return Stop(coordinates, x, here, done, evaluations)
+    return MinimiserResult(coordinates, x, here, done, evaluations)
 
 
 def _convex(nll: Expansion, scale: Array, unit: float) -> Expansion:
@@ -179,7 +181,7 @@ def _within_sphere(hessian: Array, gradient: Array, radius: float) -> Array:
     return axes @ step
 
 
-def minuit(likelihood: Likelihood, coordinates: Coordinates, x: Array) -> Array:
+def minuit(likelihood: NegativeLogLikelihood, coordinates: Coordinates, x: Array) -> Array:
     from iminuit import Minuit
 
     def guarded(function: Callable[[Array], float]) -> Callable[[Array], float]:

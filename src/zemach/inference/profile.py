@@ -14,18 +14,18 @@ import numpy as np
 from zemach.autodiff.expansion import Expansion
 from zemach.core.arrays import Array
 from zemach.inference.coordinates import Coordinates
-from zemach.inference.covariance import Verdict
-from zemach.inference.likelihood import Likelihood
+from zemach.inference.covariance import FitStatus
+from zemach.inference.likelihood import NegativeLogLikelihood
 from zemach.inference.minima import minimise_within_limits
-from zemach.inference.newton import Stop, held, newton, units_of
-from zemach.parameters.space import Point
+from zemach.inference.newton import MinimiserResult, held, newton, units_of
+from zemach.parameters.space import ParameterValues
 
 #: The spring's width, in errors of the function. A stiffer one would only slow the minimiser.
 _SLACK = 0.1
 _MOST_TRIES = 30
 
 
-class Rest(NamedTuple):
+class ProfilePoint(NamedTuple):
     value: float
     rise: float  # of the NLL above its minimum
     parameters: Array
@@ -34,15 +34,15 @@ class Rest(NamedTuple):
 
 @dataclass
 class _Pulled:
-    likelihood: Likelihood
-    function: Callable[[Point], Expansion]
+    likelihood: NegativeLogLikelihood
+    function: Callable[[ParameterValues], Expansion]
     target: float
     width: float
 
     def __post_init__(self) -> None:
         self.unit, self.size = self.likelihood.unit, self.likelihood.size
 
-    def __call__(self, point: Point) -> Expansion:
+    def __call__(self, point: ParameterValues) -> Expansion:
         with np.errstate(all="ignore"):
             offset = self.function(point) + Expansion.of(-self.target, point.size)
             return self.likelihood(point) + offset * offset * Expansion.of(
@@ -57,7 +57,7 @@ def _variance(gradient: Array, hessian: Array) -> float:
 
 
 class _Reporting(Coordinates):
-    def point(self, x: Array) -> Point:
+    def point(self, x: Array) -> ParameterValues:
         return self.full_point(x)
 
 
@@ -66,13 +66,16 @@ class Profile:
     for this function, it is."""
 
     def __init__(
-        self, likelihood: Likelihood, verdict: Verdict, function: Callable[[Point], Expansion]
+        self,
+        likelihood: NegativeLogLikelihood,
+        verdict: FitStatus,
+        function: Callable[[ParameterValues], Expansion],
     ) -> None:
         assert verdict.root is not None
         self._likelihood, self._function, stop = likelihood, function, verdict.stop
         self._box = _Reporting(likelihood.space, stop.coordinates.pairs)
         self._least, here = stop.nll.value, function(verdict.point)
-        self.centre = Rest(float(here.value), 0.0, stop.values, True)
+        self.centre = ProfilePoint(float(here.value), 0.0, stop.values, True)
         self._scale = 1 / likelihood.unit
         if not here.gradient[list(verdict.pinned)].any():
             variance = np.sum((here.gradient @ verdict.root) ** 2)
@@ -86,10 +89,10 @@ class Profile:
         #: The lowest NLL met on the way, against the fit's.
         self.lowest = 0.0
 
-    def _rest(self, target: float, start: Rest) -> Rest:
+    def _rest(self, target: float, start: ProfilePoint) -> ProfilePoint:
         pulled = _Pulled(self._likelihood, self._function, target, self._width)
 
-        def descend(box: Coordinates, values: Array) -> Stop:
+        def descend(box: Coordinates, values: Array) -> MinimiserResult:
             return newton(pulled, box, box.inward(values))
 
         stop = minimise_within_limits(descend, self._box, start.parameters)
@@ -99,7 +102,7 @@ class Profile:
         rise = self._scale * (nll - self._least)
         if stop.converged:
             self.lowest = min(self.lowest, rise)
-        return Rest(value, float(rise), stop.values, stop.converged)
+        return ProfilePoint(value, float(rise), stop.values, stop.converged)
 
     def end(self, side: int) -> tuple[float, bool]:
         """Where the NLL has risen by ½, below (-1) or above (+1) the minimum, and whether it has.
@@ -124,7 +127,7 @@ class Profile:
                 reach = (near + far) / 2
         return inner.value, False
 
-    def scan(self, targets: Array) -> list[Rest]:
+    def scan(self, targets: Array) -> list[ProfilePoint]:
         """Outwards from the minimum, each point starting from the last."""
         found = []
         below, above = targets[targets < self.centre.value], targets[targets >= self.centre.value]

@@ -7,15 +7,15 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.messages import Safe
-from zemach.inference.likelihood import Likelihood, Term
-from zemach.inference.newton import Stop
-from zemach.parameters.space import Point
+from zemach.inference.likelihood import CategoryNLL, NegativeLogLikelihood
+from zemach.inference.newton import MinimiserResult
+from zemach.parameters.space import ParameterValues
 
 #: A density below this share of its median over the events has been driven to zero.
 _VANISHED = 1e-6
 
 
-def explain_runaway(likelihood: Likelihood, stop: Stop) -> str | None:
+def explain_runaway(likelihood: NegativeLogLikelihood, stop: MinimiserResult) -> str | None:
     """Return the cause and the fix if the NLL falls without end at this stop, and else None."""
     if stop.converged or not stop.nll.finite:
         return None
@@ -36,7 +36,9 @@ def explain_runaway(likelihood: Likelihood, stop: Stop) -> str | None:
 
 
 @np.errstate(all="ignore")
-def gain_of_other_events(likelihood: Likelihood, runaway: Stop, minimum: Stop) -> float:
+def gain_of_other_events(
+    likelihood: NegativeLogLikelihood, runaway: MinimiserResult, minimum: MinimiserResult
+) -> float:
     """Return how much lower the NLL is at the runaway than at the minimum, without the entries of
     negative weight at which the density has vanished. If there are none, return zero."""
     there, here = (stop.coordinates.plain_point(stop.x) for stop in (runaway, minimum))
@@ -48,7 +50,7 @@ def gain_of_other_events(likelihood: Likelihood, runaway: Stop, minimum: Stop) -
     return float(gain) if found else 0.0
 
 
-def _pits(term: Term, point: Point) -> Array:
+def _pits(term: CategoryNLL, point: ParameterValues) -> Array:
     """Mark the entries of negative weight at which the density has vanished."""
     if not (negative := term.weights < 0).any():
         return negative

@@ -14,9 +14,9 @@ from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import value_of
 from zemach.core.arrays import Array
 from zemach.inference.coordinates import Coordinates
-from zemach.inference.likelihood import Likelihood
+from zemach.inference.likelihood import NegativeLogLikelihood
 from zemach.inference.newton import newton
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 
 #: The curve is smooth over about a sixth of its length, and then over a twentieth.
 _SMOOTH_OVER = (0.15, 0.047)
@@ -32,18 +32,18 @@ class Rough(NamedTuple):
 
 @dataclass
 class _Stiffened:
-    likelihood: Likelihood
+    likelihood: NegativeLogLikelihood
     springs: Array
     unit: float
     size: float
 
-    def __call__(self, point: Point) -> Expansion:
+    def __call__(self, point: ParameterValues) -> Expansion:
         x = np.array([value_of(each) for each in point.values])
         pull = self.springs @ x
         return self.likelihood(point) + Expansion(0.5 * float(pull @ x), pull, self.springs)
 
 
-def eased(likelihood: Likelihood, start: Rough) -> Array:
+def eased(likelihood: NegativeLogLikelihood, start: Rough) -> Array:
     x, identity = start.values, np.eye(len(start.values))
     box = Coordinates(likelihood.space, [])
     moving = np.isin(np.arange(len(x)), np.hstack(start.curves))

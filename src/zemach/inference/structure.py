@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from zemach.autodiff.jets import value_of
-from zemach.parameters.space import Point, Quantity
+from zemach.parameters.space import ParameterValues, Quantity
 
 #: The model ends where the negative components of a sum are this many times its total. A
 #: likelihood that falls without end therefore stops at numbers of an ordinary size.
@@ -20,7 +20,7 @@ class Structure:
     #: The free parameters that enter the model through those coefficients alone.
     in_coefficients: frozenset[int] = frozenset()
 
-    def cancelling(self, point: Point, ratio: float) -> str | None:
+    def cancelling(self, point: ParameterValues, ratio: float) -> str | None:
         """Name the most negative component of a sum in which the negative ones together exceed
         `ratio` times the total. Return None if there is no such sum."""
         for components in self.sums:

@@ -18,10 +18,10 @@ from zemach.parameters.plugins import Plugin
 from zemach.parameters.space import (
     Coefficient,
     Estimate,
-    Free,
-    Point,
+    Parameter,
+    ParameterSet,
+    ParameterValues,
     Quantity,
-    Space,
     input_source,
 )
 from zemach.parameters.specs import Slot, joined
@@ -62,7 +62,7 @@ class Names(Protocol):
 @dataclass(frozen=True)
 class Scope:
     names: Names
-    space: Space = field(default_factory=Space)
+    space: ParameterSet = field(default_factory=ParameterSet)
     local: Mapping[str, Slot] = field(default_factory=dict)  # a fit's inline components
     category: str = ""
     separate: tuple[str, ...] = ()  # prefixes of the slots that each category has to itself
@@ -109,7 +109,7 @@ class Scope:
         self.space.use(a, pair or "coefficient")
         self.space.use(b, pair or ("phase" if polar and b.index is not None else "coefficient"))
 
-        def compute(point: Point) -> Numeric:
+        def compute(point: ParameterValues) -> Numeric:
             if pair in point.direct:
                 return point.direct[pair]
             return point[a] * np.exp(1j * point[b]) if polar else complex_of(point[a], point[b])
@@ -267,7 +267,7 @@ class Scope:
         assert start is not None
         if start < low or start > high:
             raise InputError(f"the start, {start:.6g}, is outside [{low:.6g}, {high:.6g}].")
-        return self.space.add(Free(key, place, value.written, start, low, high))
+        return self.space.add(Parameter(key, place, value.written, start, low, high))
 
     def _constraint(self, given: Input | str, source: str) -> Estimate:
         slot = self._find(given) if isinstance(given, str) else None

@@ -71,7 +71,7 @@ def stacked(estimates: Sequence[Estimate]) -> tuple[Array, dict[str, slice]]:
 class Quantity:
     """A number that may depend on free parameters."""
 
-    compute: Callable[[Point], Numeric]
+    compute: Callable[[ParameterValues], Numeric]
     free: frozenset[int] = frozenset()
     index: int | None = None  # set where it is nothing but one free parameter
 
@@ -99,7 +99,7 @@ class Coefficient:
                 values[part.index] = value
 
 
-class Point:
+class ParameterValues:
     """Values of the free parameters: plain numbers, or jets in `size` coordinates.
 
     `direct` holds complex coefficients, by the indices of their magnitude and phase, that are
@@ -127,10 +127,10 @@ class Point:
         return self._known[key]
 
     @contextmanager
-    def scratch(self) -> Iterator[Point]:
+    def scratch(self) -> Iterator[ParameterValues]:
         """A copy that lets go of its cached work afterwards. That refers back to the point, so
         arrays of events would otherwise stay until the garbage collector comes round."""
-        own = Point(self.values, self.size, self.direct)
+        own = ParameterValues(self.values, self.size, self.direct)
         try:
             yield own
         finally:
@@ -141,7 +141,7 @@ class Point:
 
 
 @dataclass
-class Free:
+class Parameter:
     name: str
     place: Place
     written: object
@@ -170,22 +170,22 @@ class Constraints:
         return replace(self, centres=around[self.indices] + noise)
 
 
-class Space:
+class ParameterSet:
     """Collects the parameters, constraints and named quantities while models are bound."""
 
     def __init__(self) -> None:
-        self.free: list[Free] = []
+        self.free: list[Parameter] = []
         self.constrained: dict[int, Estimate] = {}
         self.bound: dict[str, Quantity] = {}
         self.reported: dict[str, Quantity] = {}
 
-    def add(self, parameter: Free) -> Quantity:
+    def add(self, parameter: Parameter) -> Quantity:
         index = len(self.free)
         self.free.append(parameter)
         return Quantity(lambda point: point.values[index], frozenset({index}), index)
 
-    def start(self) -> Point:
-        return Point(np.array([parameter.start for parameter in self.free]))
+    def start(self) -> ParameterValues:
+        return ParameterValues(np.array([parameter.start for parameter in self.free]))
 
     def placed(self, values: Mapping[str, float]) -> Array:
         """These values, by name, where they are allowed, and else the start."""

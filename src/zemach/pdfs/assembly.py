@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 from zemach.core.errors import InputError, at
 from zemach.core.messages import Safe
 from zemach.expressions.parsing import Node
-from zemach.parameters.space import Point
-from zemach.pdfs.base import Factor, Shape, Site, Sources
-from zemach.pdfs.composite import Blend, Product, RegionChange, Tree
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.base import Factor, Placement, SampleAccess, Shape
+from zemach.pdfs.composite import ProductPdf, RegionChange, SumPdf, Tree
 from zemach.pdfs.factorisation import Group, Region, groups, has_like, reference_part
-from zemach.pdfs.mixture import Mix, Part
-from zemach.pdfs.normalised import Inverse, Leaf
+from zemach.pdfs.mixture import Component, Mixture
+from zemach.pdfs.normalised import Inverse, NormalisedPdf
 from zemach.pdfs.reference import agree, conditions_on, reference_region, spanning
-from zemach.phasespace.base import Domain, Line
-from zemach.phasespace.plane import PlotSheet, Rectangle
+from zemach.phasespace.base import Domain, Interval
+from zemach.phasespace.plane import DalitzDomain, Rectangle
 from zemach.phasespace.quadrature import Rule
 from zemach.physics.dalitz import INVARIANTS
 
@@ -24,38 +24,38 @@ from zemach.physics.dalitz import INVARIANTS
 def domain_of(region: Region, observables: set[str]) -> Domain:
     names = tuple(name for name in region.observables if name in observables)
     if region.plot and names == INVARIANTS:
-        return PlotSheet.whole(region.plot).narrowed(region.conditions)
-    return (Line if len(names) == 1 else Rectangle)(names, ()).narrowed(region.conditions)
+        return DalitzDomain.whole(region.plot).narrowed(region.conditions)
+    return (Interval if len(names) == 1 else Rectangle)(names, ()).narrowed(region.conditions)
 
 
 def assemble(
-    mix: Mix,
+    mix: Mixture,
     region: Region,
-    sources: Sources,
-    anchors: Sequence[Point],
+    sources: SampleAccess,
+    anchors: Sequence[ParameterValues],
     observed: bool = False,
     fixed: dict[object, Factor] | None = None,
     reference: tuple[Node, ...] | None = None,
     margins: Mapping[str, float] | None = None,
-) -> Blend:
+) -> SumPdf:
     """`observed` is for generating: there a background needs no division by the efficiency.
     `fixed` collects the factors without free parameters, for a fit's other categories.
-    `reference` and `margins` are as in a `Site`, for a mixture inside a shape."""
+    `reference` and `margins` are as in a `Placement`, for a mixture inside a shape."""
     fixed = {} if fixed is None else fixed
     assembler = _Assembler(
         region, sources, anchors, reference_part(mix), observed, fixed, margins or {}
     )
     outer = region if reference is None else replace(region, conditions=reference)
     inner = assembler.blend(mix, [], False, outer)
-    return Blend(inner.children, mix, mix.extended, inner.change)
+    return SumPdf(inner.children, mix, mix.extended, inner.change)
 
 
 @dataclass
 class _Assembler:
     region: Region
-    sources: Sources
-    anchors: Sequence[Point]
-    reference: Part | None
+    sources: SampleAccess
+    anchors: Sequence[ParameterValues]
+    reference: Component | None
     observed: bool
     fixed: dict[object, Factor]
     margins: Mapping[str, float]
@@ -69,12 +69,12 @@ class _Assembler:
             place = (*self.reference.place, "accepted")
             self.accepted = self.sources.points(self.reference.accepted, domain, place)
 
-    def blend(self, mix: Mix, efficiency: list[Shape], sampled: bool, outer: Region) -> Blend:
+    def blend(self, mix: Mixture, efficiency: list[Shape], sampled: bool, outer: Region) -> SumPdf:
         """The fractions refer to `outer`, unless the sum has ranges of its own."""
         meant, names = reference_region(mix, outer), self.region.covered(mix)
         children = self.components(mix, efficiency, sampled, meant)
         if (len(children) == 1 and not mix.extended) or agree(meant, self.region, names):
-            return Blend(children, mix)
+            return SumPdf(children, mix)
         try:
             # One function must give both integrals: the scale of a shape depends on its region.
             both = replace(self, region=spanning(self.region, meant, names), margins={})
@@ -96,43 +96,45 @@ class _Assembler:
             # The cause may count events, so a blind analysis must be able to withhold it alone.
             reason = f"Why {title} cannot be integrated: {error.cause}"
             self.sources.warnings.extend([warning, reason])
-            return Blend(children, mix)
+            return SumPdf(children, mix)
         for child, twin in zip(children, change.components, strict=True):
             child.leaves()[0].elsewhere += [leaf for leaf in twin.leaves() if leaf.free]
-        return Blend(children, mix, change=change)
+        return SumPdf(children, mix, change=change)
 
     def components(
-        self, mix: Mix, efficiency: list[Shape], sampled: bool, meant: Region
+        self, mix: Mixture, efficiency: list[Shape], sampled: bool, meant: Region
     ) -> list[Tree]:
         children: list[Tree] = []
         for part in mix.parts:
             found = groups(part, self.region, [*efficiency, *part.efficiency])
             trees = [self.tree(g, part, sampled or bool(part.accepted), meant) for g in found]
-            children.append(trees[0] if len(trees) == 1 else Product(trees))
+            children.append(trees[0] if len(trees) == 1 else ProductPdf(trees))
         return children
 
-    def tree(self, group: Group, part: Part, sampled: bool, meant: Region) -> Tree:
+    def tree(self, group: Group, part: Component, sampled: bool, meant: Region) -> Tree:
         shapes = (*group.models, *group.efficiency)
         if not any(isinstance(each, Shape) and each.wrapped() for each in shapes):
-            meant = meant if isinstance(group.models[0], Mix) else self.region
+            meant = meant if isinstance(group.models[0], Mixture) else self.region
         key = (tuple(group.models), tuple(group.efficiency), sampled, meant.conditions)
         if key not in self.trees:
             self.trees[key] = self._tree(group, part, sampled, meant)
         return self.trees[key]
 
-    def _tree(self, group: Group, part: Part, sampled: bool, meant: Region) -> Tree:
-        if isinstance(inner := group.models[0], Mix):
+    def _tree(self, group: Group, part: Component, sampled: bool, meant: Region) -> Tree:
+        if isinstance(inner := group.models[0], Mixture):
             return self.blend(inner, group.efficiency, sampled, meant)
         key = frozenset(group.observables)
         domain = self.domains.setdefault(key, domain_of(self.region, group.observables))
-        site = Site(domain, self.anchors, self.sources, self.region.derived, margins=self.margins)
+        site = Placement(
+            domain, self.anchors, self.sources, self.region.derived, margins=self.margins
+        )
         if meant is not self.region:
             site = replace(site, reference=meant.conditions)
         models = [model for model in group.models if isinstance(model, Shape)]
-        on_sample = self.accepted is not None and isinstance(domain, PlotSheet)
+        on_sample = self.accepted is not None and isinstance(domain, DalitzDomain)
         if not on_sample or (self.observed and not sampled):
             factors = self.placed([*models, *group.efficiency], site, part)
-            return Leaf(factors, domain, self.anchors, part.place)
+            return NormalisedPdf(factors, domain, self.anchors, part.place)
         if sampled:
             factors = self.placed(models, site, part)
         elif has_like(group):
@@ -145,9 +147,9 @@ class _Assembler:
             factors += [
                 Inverse(f, self.anchors[0], place) for f in self.placed(divisors, site, part)
             ]
-        return Leaf(factors, domain, self.anchors, part.place, self.accepted)
+        return NormalisedPdf(factors, domain, self.anchors, part.place, self.accepted)
 
-    def placed(self, shapes: Sequence[Shape], site: Site, part: Part) -> list[Factor]:
+    def placed(self, shapes: Sequence[Shape], site: Placement, part: Component) -> list[Factor]:
         factors = []
         for shape in shapes:
             where = (site.domain, site.reference, tuple(site.margins.items()))

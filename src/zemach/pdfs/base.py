@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias
 
 from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.perevent import Explicit, PerEvent
-from zemach.core.array_cache import Memory
+from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.core.workers import Workers
@@ -22,17 +22,17 @@ from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node, number
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.scope import Names, Scope
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Spec
 from zemach.phasespace.base import Domain, Support
-from zemach.phasespace.breakpoints import Mark
+from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
-from zemach.physics.dalitz import Plot
+from zemach.physics.dalitz import DalitzKinematics
 
 if TYPE_CHECKING:
     from zemach.pdfs.factorisation import Region
 
-Integral: TypeAlias = Callable[[Point], Expansion]
+Integral: TypeAlias = Callable[[ParameterValues], Expansion]
 
 
 class ModelSpec(Spec):
@@ -57,13 +57,13 @@ class FitCategory(Protocol):
     def region(self) -> Region: ...
 
 
-class Fit(Protocol):
+class FitModels(Protocol):
     @property
     def categories(self) -> Sequence[FitCategory]: ...
 
 
 class Library(Names, Protocol):
-    def fit(self, name: str) -> Fit:
+    def fit(self, name: str) -> FitModels:
         """Refuses a name that is not a fit's."""
 
     def model(self, name: str) -> ModelSpec | None: ...
@@ -139,7 +139,7 @@ class Shape(Bound):
     #: What it is a function of, each an expression of columns.
     coordinates: tuple[Node, ...]
     #: The Dalitz plot that it lives on, if it defines one.
-    plot: Plot | None = None
+    plot: DalitzKinematics | None = None
     #: The sample that it is made from. Such a shape can be divided by its like.
     sample: str | None = None
     #: A sample that it reads as it is, and the columns.
@@ -157,17 +157,17 @@ class Shape(Bound):
         return []
 
     @abstractmethod
-    def placed(self, site: Site) -> Factor: ...
+    def placed(self, site: Placement) -> Factor: ...
 
 
-class Sources(Protocol):
+class SampleAccess(Protocol):
     """The samples, as models need them."""
 
     @property
     def workers(self) -> Workers: ...
 
     @property
-    def memory(self) -> Memory: ...
+    def memory(self) -> ArrayCache: ...
 
     @property
     def warnings(self) -> list[str]:
@@ -184,13 +184,13 @@ class Sources(Protocol):
 
 
 @dataclass(frozen=True)
-class Site:
+class Placement:
     """Where a shape is to be used."""
 
     domain: Domain
     #: Parameter values at which tables and integration rules must be accurate.
-    anchors: Sequence[Point]
-    sources: Sources
+    anchors: Sequence[ParameterValues]
+    sources: SampleAccess
     #: Columns that are functions of the domain's observables.
     derived: Mapping[str, Node] | None = None
     #: The accepted sample, where the shape is to be divided by its like made from that.
@@ -241,28 +241,28 @@ class Factor(ABC):
         """The work on these events that no parameter changes."""
 
     @abstractmethod
-    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
         """The function of prepared events."""
 
     @abstractmethod
-    def marks(self, point: Point) -> list[Mark]: ...
+    def marks(self, point: ParameterValues) -> list[Breakpoint]: ...
 
-    def junctions(self, point: Point) -> list[Mark]:
+    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         """Where its curvature jumps. The point may have derivatives."""
         return []
 
-    def values(self, columns: Columns, point: Point) -> Array:
+    def values(self, columns: Columns, point: ParameterValues) -> Array:
         return self.at(point)(self.prepare(columns)).value
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         """Its values as a jet, at positions that may be jets, for shapes built on other shapes."""
         raise InputError("a Dalitz model cannot be shifted, scaled or convolved.")
 
-    def probe(self, columns: Columns, point: Point) -> Array:
+    def probe(self, columns: Columns, point: ParameterValues) -> Array:
         """Functions, one to a row, whose integrals a rule must get right."""
         return abs(self.values(columns, point))[None]
 
-    def support(self, point: Point) -> Support:
+    def support(self, point: ParameterValues) -> Support:
         return {}
 
     def exact_integral(self, domain: Domain) -> Integral | None:
@@ -272,17 +272,17 @@ class Factor(ABC):
         parts = [rule.part(block) for block in blocks(len(rule.weights))]
         prepared = [(self.prepare(part.columns), part.weights) for part in parts]
 
-        def integrate(point: Point) -> Expansion:
+        def integrate(point: ParameterValues) -> Expansion:
             function = self.at(point)
             return total([function(events).total(weights) for events, weights in prepared])
 
         return integrate
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         """The relative error of any approximation inside the factor, at this point."""
         return 0.0
 
-    def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
+    def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         """Named pieces, on the scale of `values`, to draw beside the whole."""
         return {}
 
@@ -290,7 +290,7 @@ class Factor(ABC):
         """What the user should know about how the factor meets these events."""
         return []
 
-    def warnings_at(self, point: Point) -> list[str]:
+    def warnings_at(self, point: ParameterValues) -> list[str]:
         """Why it may not be the shape that the user means, at these values."""
         return []
 
@@ -312,17 +312,17 @@ class Factor(ABC):
         return self
 
 
-class Formula(Factor):
+class FormulaFactor(Factor):
     """A factor that is evaluated on jets, which is fast enough for all but amplitudes."""
 
     @abstractmethod
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric: ...
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric: ...
 
     def prepare(self, columns: Columns) -> Any:
         return columns
 
-    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
         return lambda columns: Explicit(self.formula(columns, point), point.size)
 
-    def values(self, columns: Columns, point: Point) -> Array:
+    def values(self, columns: Columns, point: ParameterValues) -> Array:
         return self.formula(columns, point)

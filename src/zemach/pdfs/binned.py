@@ -7,10 +7,10 @@ import numpy as np
 from zemach.autodiff.perevent import Gathered
 from zemach.core.arrays import Array, Columns
 from zemach.inference.density import Evaluated, Prepared
-from zemach.parameters.space import Point
-from zemach.pdfs.composite import Blend
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import refuse_moving_edges
-from zemach.phasespace.base import Domain, Line
+from zemach.phasespace.base import Domain, Interval
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.junctions import misplacement
 from zemach.phasespace.quadrature import Rule
@@ -19,11 +19,11 @@ from zemach.phasespace.quadrature import Rule
 BIN = "bin"
 
 
-class Binned:
+class BinnedPdf:
     """Each bin's content is the density's integral over it, not its value at the centre."""
 
     def __init__(
-        self, density: Blend, domain: Domain, binning: Binning, anchors: Sequence[Point]
+        self, density: SumPdf, domain: Domain, binning: Binning, anchors: Sequence[ParameterValues]
     ) -> None:
         refuse_moving_edges([factor for leaf in density.leaves() for factor in leaf.factors])
         self._density, self.binning, self._anchors = density, binning, anchors
@@ -33,7 +33,7 @@ class Binned:
         )
         moving = any(leaf.moving_junctions for leaf in density.leaves())
         #: Whether the nodes follow the junctions of the shapes.
-        self._following = moving and isinstance(domain, Line)
+        self._following = moving and isinstance(domain, Interval)
         self._rule, self._bins = self._by_bin(self._grid.rule())
         #: The bins that reach into the region.
         self.present: Array = np.unique(self._bins[self._bins < binning.size])
@@ -53,7 +53,7 @@ class Binned:
         nodes, starts = rule.part(chosen), np.searchsorted(bins[chosen], wanted)
         return self._density.prepare(nodes.columns) | {self: (nodes.weights, starts)}
 
-    def at(self, point: Point) -> Evaluated:
+    def at(self, point: ParameterValues) -> Evaluated:
         inner = self._density.at(point)
         junctions = self._density.junctions(point) if self._following else []
 
@@ -64,11 +64,11 @@ class Binned:
 
         return Evaluated(gathered, inner.expected)
 
-    def contents(self, point: Point) -> Array:
+    def contents(self, point: ParameterValues) -> Array:
         """Of the bins that are `present`."""
         return self.at(point).on(self.prepare({BIN: self.present})).value
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         expected = self._density.at(point).expected
         error = abs(self.contents(point).sum() / (expected.value if expected else 1) - 1)
         if self._following or not (now := self._density.junctions(point)):

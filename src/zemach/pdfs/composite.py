@@ -16,19 +16,19 @@ from zemach.core.arrays import Array, Columns, Numeric, join, length, take
 from zemach.core.errors import InputError
 from zemach.expressions.parsing import Node
 from zemach.inference.density import Evaluated, Prepared, shared
-from zemach.parameters.space import Point
-from zemach.pdfs.mixture import Mix
-from zemach.pdfs.normalised import Cloud, Leaf
-from zemach.phasespace.breakpoints import Mark
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.mixture import Mixture
+from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
+from zemach.phasespace.breakpoints import Breakpoint
 
 #: The column of a generated sample that tells each event's component, counted from 1.
 COMPONENT = "component"
 
 
-class _Branch(ABC):
+class _CompositePdf(ABC):
     def __init__(self, children: Sequence[Tree]) -> None:
         self.children = children
-        self.anchor: Point = children[0].anchor
+        self.anchor: ParameterValues = children[0].anchor
         self.free: frozenset[int] = frozenset().union(*(child.free for child in children))
 
     @property
@@ -36,28 +36,30 @@ class _Branch(ABC):
         return tuple(dict.fromkeys(name for child in self.children for name in child.observables))
 
     @abstractmethod
-    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array: ...
+    def combined(
+        self, of_leaf: Callable[[NormalisedPdf], Array], point: ParameterValues
+    ) -> Array: ...
 
-    def density(self, columns: Columns, point: Point) -> Array:
+    def density(self, columns: Columns, point: ParameterValues) -> Array:
         return self.combined(lambda leaf: leaf.density(columns, point), point)
 
-    def leaves(self) -> list[Leaf]:
+    def leaves(self) -> list[NormalisedPdf]:
         return list(dict.fromkeys(leaf for child in self.children for leaf in child.leaves()))
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         return [mark for leaf in self.leaves() for mark in leaf.marks(point)]
 
-    def junctions(self, point: Point) -> list[Mark]:
+    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         """Those that floating values move."""
         return [mark for leaf in self.leaves() for mark in leaf.junctions(point)]
 
-    def warnings_at(self, point: Point) -> list[str]:
+    def warnings_at(self, point: ParameterValues) -> list[str]:
         """Why it may not be the density that the user means, at these values."""
         factors = [factor for leaf in self.leaves() for factor in leaf.factors]
         return list(dict.fromkeys(text for factor in factors for text in factor.warnings_at(point)))
 
 
-class Product(_Branch):
+class ProductPdf(_CompositePdf):
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
         """Those factors that no parameter moves become one number for each event."""
         found = {} if into is None else into
@@ -72,28 +74,36 @@ class Product(_Branch):
         found[self] = reduce(mul, fixed) if fixed else None
         return found
 
-    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array:
+    def combined(self, of_leaf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
         return reduce(mul, [child.combined(of_leaf, point) for child in self.children])
 
-    def at(self, point: Point) -> Evaluated:
+    def at(self, point: ParameterValues) -> Evaluated:
         parts, size = [child.at(point).on for child in self.children if child.free], point.size
         return Evaluated(lambda found: multiplied([on(found) for on in parts], found[self], size))
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         return reduce(mul, [child.formula(columns, point) for child in self.children])
 
-    def share(self, point: Point, conditions: Sequence[Node]) -> Expansion:
+    def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
         return reduce(mul, [child.share(point, conditions) for child in self.children])
 
     def clouds(
-        self, point: Point, observable: str, marks: Sequence[Mark], conditions: Sequence[Node]
-    ) -> list[Cloud]:
+        self,
+        point: ParameterValues,
+        observable: str,
+        marks: Sequence[Breakpoint],
+        conditions: Sequence[Node],
+    ) -> list[WeightedPoints]:
         (own,) = [child for child in self.children if observable in child.observables]
         rest = np.prod([c.share(point, conditions).value for c in self.children if c is not own])
         return [c.scaled(float(rest)) for c in own.clouds(point, observable, marks, conditions)]
 
     def generate(
-        self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]
+        self,
+        point: ParameterValues,
+        count: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
     ) -> dict[str, Array]:
         columns: dict[str, Array] = {}
         for child in self.children:
@@ -117,11 +127,11 @@ class RegionChange:
         if not all(0 < ratio < np.inf for ratio in self._at_anchor):
             raise InputError("the integral of a component is not above zero there.")
 
-    def _ratio(self, component: Tree, point: Point) -> Expansion:
+    def _ratio(self, component: Tree, point: ParameterValues) -> Expansion:
         before, after = (component.share(point, each) for each in (self._before, self._after))
         return after * before.reciprocal()
 
-    def factors(self, point: Point) -> list[Expansion]:
+    def factors(self, point: ParameterValues) -> list[Expansion]:
         """For each component, its integral over the new region divided by that over the old."""
         return point.cached(
             self,
@@ -132,13 +142,13 @@ class RegionChange:
         )
 
 
-class Blend(_Branch):
+class SumPdf(_CompositePdf):
     """A sum. Only the outermost can be extended: inside a product, yields are relative."""
 
     def __init__(
         self,
         children: Sequence[Tree],
-        mix: Mix,
+        mix: Mixture,
         extended: bool = False,
         change: RegionChange | None = None,
     ) -> None:
@@ -147,7 +157,7 @@ class Blend(_Branch):
         self.mix, self.extended, self.change = mix, extended, change
         self.free = self.free.union(*(part.weight.free for part in mix.parts))
         #: With both charges: for each component, the share of it that has this one.
-        self.charge_shares: list[Callable[[Point], Expansion]] = []
+        self.charge_shares: list[Callable[[ParameterValues], Expansion]] = []
 
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
         found = {} if into is None else into
@@ -155,7 +165,7 @@ class Blend(_Branch):
             child.prepare(columns, found)
         return found
 
-    def weights(self, point: Point) -> list[Expansion]:
+    def weights(self, point: ParameterValues) -> list[Expansion]:
         """The yields in its own region if it is extended, and else the fractions."""
         weights = [point.expand(part.weight) for part in self.mix.parts]
         if self.change:
@@ -171,11 +181,11 @@ class Blend(_Branch):
             return [weight * scale for weight in weights]
         return weights
 
-    def fractions(self, point: Point) -> Array:
+    def fractions(self, point: ParameterValues) -> Array:
         weights = np.array([weight.value for weight in self.weights(point)])
         return weights / weights.sum()
 
-    def at(self, point: Point) -> Evaluated:
+    def at(self, point: ParameterValues) -> Evaluated:
         if len(self.children) == 1 and not self.extended:
             return self.children[0].at(point)
 
@@ -190,43 +200,51 @@ class Blend(_Branch):
 
         return point.cached(self, evaluated)
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         terms = zip(self.weights(point), self.children, strict=True)
         return reduce(
             add, [weight.jet() * child.formula(columns, point) for weight, child in terms]
         )
 
-    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array:
+    def combined(self, of_leaf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
         """Something of each leaf, multiplied and added up as the leaves are."""
         terms = zip(self.weights(point), self.children, strict=True)
         return reduce(
             add, [weight.value * child.combined(of_leaf, point) for weight, child in terms]
         )
 
-    def contents(self, point: Point, conditions: Sequence[Node]) -> list[Expansion]:
+    def contents(self, point: ParameterValues, conditions: Sequence[Node]) -> list[Expansion]:
         """Each component's weight, times the part of it that meets the conditions."""
         shares = [child.share(point, conditions) for child in self.children]
         return [w * share for w, share in zip(self.weights(point), shares, strict=True)]
 
-    def share(self, point: Point, conditions: Sequence[Node]) -> Expansion:
+    def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
         return total(self.contents(point, conditions))
 
     def clouds(
-        self, point: Point, observable: str, marks: Sequence[Mark], conditions: Sequence[Node]
-    ) -> list[Cloud]:
+        self,
+        point: ParameterValues,
+        observable: str,
+        marks: Sequence[Breakpoint],
+        conditions: Sequence[Node],
+    ) -> list[WeightedPoints]:
         return [
             cloud.scaled(fraction)
             for child, fraction in zip(self.children, self.fractions(point), strict=True)
             for cloud in child.clouds(point, observable, marks, conditions)
         ]
 
-    def blends(self) -> list[Blend]:
-        inner = [c.children if isinstance(c, Product) else [c] for c in self.children]
-        nested = [child for group in inner for child in group if isinstance(child, Blend)]
+    def blends(self) -> list[SumPdf]:
+        inner = [c.children if isinstance(c, ProductPdf) else [c] for c in self.children]
+        nested = [child for group in inner for child in group if isinstance(child, SumPdf)]
         return [self, *(blend for child in nested for blend in child.blends())]
 
     def generate(
-        self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]
+        self,
+        point: ParameterValues,
+        count: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
     ) -> dict[str, Array]:
         fractions = point.cached((self, "fractions"), lambda: self.fractions(point))
         if (fractions < 0).any():
@@ -237,7 +255,7 @@ class Blend(_Branch):
 
     def _drawn(
         self,
-        point: Point,
+        point: ParameterValues,
         fractions: Array,
         count: int,
         rng: np.random.Generator,
@@ -252,7 +270,7 @@ class Blend(_Branch):
         return take(join(parts), rng.permutation(count)) if len(parts) > 1 else parts[0]
 
     def _thinned(
-        self, point: Point, fractions: Array, count: int, rng: np.random.Generator
+        self, point: ParameterValues, fractions: Array, count: int, rng: np.random.Generator
     ) -> dict[str, Array]:
         """A negative component takes away from the events that the others make."""
         positive, kept = np.maximum(fractions, 0), list[dict[str, Array]]()
@@ -270,4 +288,4 @@ class Blend(_Branch):
         return take(join(kept), slice(count))
 
 
-Tree: TypeAlias = Leaf | Product | Blend
+Tree: TypeAlias = NormalisedPdf | ProductPdf | SumPdf

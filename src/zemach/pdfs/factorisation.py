@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from zemach.core.errors import InputError, Place, listed
 from zemach.expressions.parsing import Node
 from zemach.pdfs.base import Bound, Shape
-from zemach.pdfs.mixture import Mix, Part
-from zemach.physics.dalitz import INVARIANTS, Plot
+from zemach.pdfs.mixture import Component, Mixture
+from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Region:
     """The observables of a fit, and the part of their space that it covers."""
 
     observables: tuple[str, ...]
-    plot: Plot | None = None
+    plot: DalitzKinematics | None = None
     #: Columns that the models use and that are functions of the plot's invariants.
     derived: Mapping[str, Node] = field(default_factory=dict)
     conditions: tuple[Node, ...] = ()
@@ -42,9 +42,9 @@ class Region:
 
 
 def observables_of(
-    mix: Mix,
+    mix: Mixture,
     definition: Callable[[str, Shape], Node | None],
-    file_plot: Callable[[Place], Plot],
+    file_plot: Callable[[Place], DalitzKinematics],
 ) -> Region:
     """The region without its conditions.
 
@@ -86,7 +86,7 @@ class Group:
     efficiency: list[Shape] = field(default_factory=list)
 
 
-def groups(part: Part, region: Region, efficiency: Sequence[Shape]) -> list[Group]:
+def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list[Group]:
     found = [Group(region.covered(model), [model]) for model in part.models]
     covered = {name for group in found for name in group.observables}
     for shape in efficiency:
@@ -122,7 +122,7 @@ def groups(part: Part, region: Region, efficiency: Sequence[Shape]) -> list[Grou
     return sorted(merged, key=lambda group: part.models.index(group.models[0]))
 
 
-def _check(group: Group, region: Region, part: Part) -> None:
+def _check(group: Group, region: Region, part: Component) -> None:
     names = listed(sorted(group.observables))
     on_plot = region.plot is not None and INVARIANTS[0] in group.observables
     if len(group.observables) > (3 if on_plot else 2):
@@ -131,7 +131,7 @@ def _check(group: Group, region: Region, part: Part) -> None:
             "Dalitz plot, can be integrated at once.",
             part.place,
         )
-    if len(group.models) > 1 and any(isinstance(model, Mix) for model in group.models):
+    if len(group.models) > 1 and any(isinstance(model, Mixture) for model in group.models):
         raise InputError(
             f"a sum cannot be multiplied by another model of the same observables ({names}). "
             "Put the product inside each component of the sum.",
@@ -139,7 +139,7 @@ def _check(group: Group, region: Region, part: Part) -> None:
         )
 
 
-def check_layout(mix: Mix, region: Region, efficiency: Sequence[Shape] = ()) -> None:
+def check_layout(mix: Mixture, region: Region, efficiency: Sequence[Shape] = ()) -> None:
     wanted = region.covered(mix)
     for part in mix.parts:
         found = groups(part, region, [*efficiency, *part.efficiency])
@@ -152,11 +152,11 @@ def check_layout(mix: Mix, region: Region, efficiency: Sequence[Shape] = ()) -> 
         if part.accepted and not (region.plot and INVARIANTS[0] in wanted):
             raise InputError("'accepted' is for Dalitz plots.", (*part.place, "accepted"))
         for group in found:
-            if isinstance(inner := group.models[0], Mix):
+            if isinstance(inner := group.models[0], Mixture):
                 check_layout(inner, region, group.efficiency)
 
 
-def reference_part(mix: Mix) -> Part | None:
+def reference_part(mix: Mixture) -> Component | None:
     """The component whose accepted sample, and efficiency if given, all others refer to."""
     parts = [part for part in mix.all_parts() if part.accepted]
     for part in parts[1:]:
@@ -170,11 +170,11 @@ def reference_part(mix: Mix) -> Part | None:
     return next((part for part in parts if part.efficiency), parts[0]) if parts else None
 
 
-def check_backgrounds(mix: Mix, region: Region, reference: Part) -> None:
+def check_backgrounds(mix: Mixture, region: Region, reference: Component) -> None:
     """Beside an accepted sample, each other component must be divisible by the efficiency."""
     for part in mix.parts:
         for group in groups(part, region, part.efficiency) if not part.accepted else []:
-            if isinstance(inner := group.models[0], Mix):
+            if isinstance(inner := group.models[0], Mixture):
                 check_backgrounds(inner, region, reference)
             elif INVARIANTS[0] in group.observables and not (
                 has_like(group) or reference.efficiency

@@ -66,7 +66,7 @@ class Sum(ModelSpec):
     """The ranges that the fractions or yields refer to. The sum then has the same shape in every
     region. Default: the region where it is used."""
 
-    def bind(self, binder: Binder, name: str) -> Mix:
+    def bind(self, binder: Binder, name: str) -> Mixture:
         mix = bind_components(binder, self.components, name, ("models", name))
         if self.ranges:
             conditions = [self._condition(binder, mix, column) for column in self.ranges]
@@ -75,7 +75,7 @@ class Sum(ModelSpec):
             _refer_to_fit(binder, mix)
         return mix
 
-    def _condition(self, binder: Binder, mix: Mix, column: str) -> Node:
+    def _condition(self, binder: Binder, mix: Mixture, column: str) -> Node:
         used = {n for shape in mix.shapes() for node in shape.coordinates for n in node.names}
         x, options = variable(column), []
         with at(*mix.place, "ranges", column):
@@ -90,7 +90,7 @@ class Sum(ModelSpec):
         return chained("or", options)
 
 
-def _refer_to_fit(binder: Binder, mix: Mix) -> None:
+def _refer_to_fit(binder: Binder, mix: Mixture) -> None:
     """Let the fractions of FIT.MODEL refer to the region that they did in the fit, if only one."""
     fit, _, label = mix.fitted.partition(".")
     mix.in_fit = [
@@ -107,7 +107,7 @@ def _refer_to_fit(binder: Binder, mix: Mix) -> None:
 
 
 @dataclass(eq=False)
-class Part:
+class Component:
     name: str
     place: Place
     models: list[Bound]
@@ -121,10 +121,10 @@ class Part:
 
 
 @dataclass(eq=False)
-class Mix(Bound):
+class Mixture(Bound):
     name: str
     place: Place
-    parts: list[Part]
+    parts: list[Component]
     extended: bool = False
     #: FIT or FIT.CATEGORY, if it is fixed at that result.
     fitted: str = ""
@@ -135,8 +135,8 @@ class Mix(Bound):
     #: If it is fixed at a fit's result: how that fit used it.
     in_fit: list[SumUse] = field(default_factory=list)
 
-    def all_parts(self) -> list[Part]:
-        inner = [m for part in self.parts for m in part.models if isinstance(m, Mix)]
+    def all_parts(self) -> list[Component]:
+        inner = [m for part in self.parts for m in part.models if isinstance(m, Mixture)]
         return [*self.parts, *(part for mix in inner for part in mix.all_parts())]
 
     def shapes(self) -> list[Shape]:
@@ -144,7 +144,9 @@ class Mix(Bound):
         return [shape for model in bound for shape in model.shapes()]
 
 
-def bind_part(binder: Binder, models: list[str], seen: Observed, name: str, place: Place) -> Part:
+def bind_part(
+    binder: Binder, models: list[str], seen: Observed, name: str, place: Place
+) -> Component:
     efficiency = []
     for reference in seen.efficiency or []:
         model = binder.model(reference, (*place, "efficiency"))
@@ -152,22 +154,22 @@ def bind_part(binder: Binder, models: list[str], seen: Observed, name: str, plac
             raise InputError("a sum cannot be an efficiency.", (*place, "efficiency"))
         efficiency.append(model)
     bound = [binder.model(reference, (*place, "model")) for reference in models]
-    return Part(name, place, bound, efficiency, seen.accepted)
+    return Component(name, place, bound, efficiency, seen.accepted)
 
 
-def bind_single(binder: Binder, models: list[str], seen: Observed, place: Place) -> Mix:
+def bind_single(binder: Binder, models: list[str], seen: Observed, place: Place) -> Mixture:
     """A `model` that stands without `components`."""
     part = bind_part(binder, models, seen, " × ".join(models), place)
-    if len(part.models) == 1 and isinstance(mix := part.models[0], Mix):
+    if len(part.models) == 1 and isinstance(mix := part.models[0], Mixture):
         if part.efficiency or part.accepted:
             raise InputError("give a sum's acceptance in its components.", place)
         return mix
-    return Mix("", place, [part])
+    return Mixture("", place, [part])
 
 
 def bind_components(
     binder: Binder, components: dict[str, ComponentSpec], name: str, place: Place
-) -> Mix:
+) -> Mixture:
     scope, extended = binder.scope, _is_extended(components, (*place, "components"))
     parts, rest = [], None
     for label, spec in components.items():
@@ -208,7 +210,7 @@ def bind_components(
             raise InputError("the yields must add up to more than zero.", (*place, "components"))
         for part in parts:
             scope.report(joined(name, part.name, "fraction"), _ratio(part.weight, summed))
-    return Mix(name, place, parts, extended, scope.fitted)
+    return Mixture(name, place, parts, extended, scope.fitted)
 
 
 def _ratio(a: Quantity, b: Quantity) -> Quantity:

@@ -15,10 +15,10 @@ from zemach.core.arrays import Array, Columns, Numeric, blocks, length, take
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
 from zemach.inference.density import Evaluated, Prepared, shared
-from zemach.parameters.space import Point
-from zemach.pdfs.base import Factor, Formula, Integral
-from zemach.phasespace.base import Domain, Grid, Line, Support
-from zemach.phasespace.breakpoints import Mark
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.base import Factor, FormulaFactor, Integral
+from zemach.phasespace.base import Domain, Grid, Interval, Support
+from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.junctions import misplacement
 from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.sampling import Envelope
@@ -30,7 +30,7 @@ _DRAWN = (
 )
 
 
-class Cloud(NamedTuple):
+class WeightedPoints(NamedTuple):
     """Weighted points distributed as a density is, with the weights of its named parts."""
 
     columns: Columns
@@ -38,15 +38,15 @@ class Cloud(NamedTuple):
     parts: dict[str, Array]
     simulated: bool  # its points are random, so sums over it fluctuate
 
-    def scaled(self, factor: float) -> Cloud:
+    def scaled(self, factor: float) -> WeightedPoints:
         parts = {name: factor * weights for name, weights in self.parts.items()}
-        return Cloud(self.columns, factor * self.weights, parts, self.simulated)
+        return WeightedPoints(self.columns, factor * self.weights, parts, self.simulated)
 
 
 class Inverse(Factor):
     """One over a fixed efficiency."""
 
-    def __init__(self, factor: Factor, anchor: Point, place: Place) -> None:
+    def __init__(self, factor: Factor, anchor: ParameterValues, place: Place) -> None:
         self._factor, self._anchor, self._place = factor, anchor, place
         if factor.free:
             raise InputError(
@@ -61,28 +61,28 @@ class Inverse(Factor):
             raise InputError("the efficiency is not positive at every event.", self._place)
         return 1 / efficiency
 
-    def at(self, point: Point) -> Callable[[Array], PerEvent]:
+    def at(self, point: ParameterValues) -> Callable[[Array], PerEvent]:
         return lambda values: Explicit(values, point.size)
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         return self._factor.marks(point)
 
     def closures(self) -> list[dict[str, Any]]:
         return self._factor.closures()
 
 
-class _One(Formula):
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+class _One(FormulaFactor):
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         return np.ones(length(columns))
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         return []
 
 
 class _Joint(Factor):
     """Factors multiplied. Those without free parameters are worked out once for any events."""
 
-    def __init__(self, factors: Sequence[Factor], anchor: Point) -> None:
+    def __init__(self, factors: Sequence[Factor], anchor: ParameterValues) -> None:
         self._floating = [factor for factor in factors if factor.free]
         self._fixed = [factor for factor in factors if not factor.free]
         self._factors, self._anchor = factors, anchor
@@ -91,14 +91,14 @@ class _Joint(Factor):
     def _constant(self, columns: Columns) -> Array:
         return _product(self._fixed, columns, self._anchor)
 
-    def values(self, columns: Columns, point: Point) -> Array:
+    def values(self, columns: Columns, point: ParameterValues) -> Array:
         return _product(self._factors, columns, point)
 
     def prepare(self, columns: Columns) -> tuple[list[Any], Array | None]:
         constant = self._constant(columns) if self._fixed else None
         return [factor.prepare(columns) for factor in self._floating], constant
 
-    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
         functions = [factor.at(point) for factor in self._floating]
 
         def evaluate(prepared: tuple[list[Any], Array | None]) -> PerEvent:
@@ -108,14 +108,14 @@ class _Joint(Factor):
 
         return evaluate
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         return [mark for factor in self._factors for mark in factor.marks(point)]
 
-    def probe(self, columns: Columns, point: Point) -> Array:
+    def probe(self, columns: Columns, point: ParameterValues) -> Array:
         rows = [factor.probe(columns, point) for factor in self._factors]
         return reduce(lambda a, b: (a[:, None] * b).reshape(-1, a.shape[1]), rows)
 
-    def support(self, point: Point) -> Support:
+    def support(self, point: ParameterValues) -> Support:
         # The hull, not the overlap: a product of two tails peaks between them.
         return _hull([factor.support(point) for factor in self._factors], finite=True)
 
@@ -134,7 +134,7 @@ class _Joint(Factor):
         return lambda point: Expansion.of(value, point.size)
 
 
-def _product(factors: Sequence[Factor], columns: Columns, point: Point) -> Array:
+def _product(factors: Sequence[Factor], columns: Columns, point: ParameterValues) -> Array:
     values = np.ones(length(columns))
     for block in blocks(len(values)):
         for factor in factors:
@@ -163,7 +163,7 @@ def refuse_moving_edges(factors: Sequence[Factor]) -> None:
             )
 
 
-class Leaf:
+class NormalisedPdf:
     """Normalised in closed form, by quadrature, or on an `accepted` sample.
 
     In the last case the efficiency itself is left out of the density: it is the same for every
@@ -174,7 +174,7 @@ class Leaf:
         self,
         factors: Sequence[Factor],
         domain: Domain,
-        anchors: Sequence[Point],
+        anchors: Sequence[ParameterValues],
         place: Place,
         accepted: Rule | None = None,
     ) -> None:
@@ -184,7 +184,7 @@ class Leaf:
         self.moving_junctions = any(factor.moving_junctions for factor in factors)
         self._windows: dict[Domain, Integral] = {}
         #: Leaves in other regions whose integrals set this one's share of a sum.
-        self.elsewhere: list[Leaf] = []
+        self.elsewhere: list[NormalisedPdf] = []
         self._exact = accepted is None and self._joint.exact_integral(domain) is not None
         with at(*place):
             self._integral = self._integral_over(domain)
@@ -201,7 +201,7 @@ class Leaf:
     def observables(self) -> tuple[str, ...]:
         return self.domain.names
 
-    def leaves(self) -> list[Leaf]:
+    def leaves(self) -> list[NormalisedPdf]:
         return [self]
 
     def _grid_over(self, domain: Domain) -> Grid:
@@ -230,10 +230,12 @@ class Leaf:
         if not len(rule.weights):
             raise InputError("the ranges and cuts leave nothing to integrate.")
         fixed = self._joint.integral(rule)
-        if self.accepted is not None or not (isinstance(domain, Line) and self.moving_junctions):
+        if self.accepted is not None or not (
+            isinstance(domain, Interval) and self.moving_junctions
+        ):
             return fixed
 
-        def following(point: Point) -> Expansion:
+        def following(point: ParameterValues) -> Expansion:
             marks = self.junctions(point)
             return (self._joint.integral(grid.rule(more=marks)) if marks else fixed)(point)
 
@@ -245,56 +247,56 @@ class Leaf:
             found[self] = self._joint.prepare(columns)
         return found
 
-    def scale(self, point: Point) -> Expansion:
+    def scale(self, point: ParameterValues) -> Expansion:
         """One over the integral."""
         return point.cached((self, "scale"), lambda: self._integral(point).reciprocal())
 
-    def inflate(self, point: Point, factor: float) -> None:
+    def inflate(self, point: ParameterValues, factor: float) -> None:
         """At this point, which must be fresh, take the integral as larger by that factor."""
         point.cached(
             (self, "scale"),
             lambda: (self._integral(point) * Expansion.of(factor, point.size)).reciprocal(),
         )
 
-    def combined(self, of_leaf: Callable[[Leaf], Array], point: Point) -> Array:
+    def combined(self, of_leaf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
         return of_leaf(self)
 
-    def at(self, point: Point) -> Evaluated:
+    def at(self, point: ParameterValues) -> Evaluated:
         def evaluated() -> Evaluated:
             function, scale = self._joint.at(point), self.scale(point)
             return shared(lambda prepared: Scaled(function(prepared[self]), scale))
 
         return point.cached(self, evaluated)
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         """Normalised in its domain, but defined beyond it too."""
         values = [factor.formula(columns, point) for factor in self.factors]
         return reduce(mul, values, self.scale(point).jet())
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         return self._joint.marks(point)
 
-    def junctions(self, point: Point) -> list[Mark]:
+    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         """Those that floating values move."""
         moving = [factor for factor in self.factors if factor.moving_junctions]
         return point.cached(
             (self, "junctions"), lambda: [mark for f in moving for mark in f.junctions(point)]
         )
 
-    def negative(self, point: Point) -> list[str]:
+    def negative(self, point: ParameterValues) -> list[str]:
         """The names of the factors that fall below zero somewhere in the domain."""
         signed = [factor for factor in self.factors if factor.signed]
         columns = self._grid.rule().columns if signed else {}
         return [str(f.signed) for f in signed if (f.values(columns, point) < 0).any()]
 
-    def values(self, columns: Columns, point: Point) -> Array:
+    def values(self, columns: Columns, point: ParameterValues) -> Array:
         """Unnormalised."""
         return self._joint.values(columns, point)
 
-    def density(self, columns: Columns, point: Point) -> Array:
+    def density(self, columns: Columns, point: ParameterValues) -> Array:
         return self.values(columns, point) * self.scale(point).value
 
-    def share(self, point: Point, conditions: Sequence[Node]) -> Expansion:
+    def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
         """The part of the density that meets the conditions."""
         window = self.domain.narrowed(conditions)
         if window == self.domain:
@@ -303,7 +305,7 @@ class Leaf:
             self._windows[window] = self._integral_over(window)
         return self._windows[window](point) * self.scale(point)
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         """The relative error of the integral, or of a table inside, whichever is larger."""
         others = [leaf.error(point) for leaf in self.elsewhere]
         tables = max([factor.error(point) for factor in self.factors] + others)
@@ -316,7 +318,7 @@ class Leaf:
             rule = self.anchored(point)._grid.rule(_FINER_ORDER)
         values = self.values(rule.columns, point)
         errors = [tables, abs(self._integral(point).value / (rule.weights @ values) - 1)]
-        if junctions and not isinstance(self.domain, Line):
+        if junctions and not isinstance(self.domain, Interval):
             before = [mark for anchor in self._anchors for mark in self.junctions(anchor)]
             errors.append(misplacement(junctions, before, rule, values))
         return max(errors)
@@ -324,18 +326,18 @@ class Leaf:
     def _axes(self) -> list[Node]:
         return [Node("name", leaf=name) for name in self.observables]
 
-    def without(self, factor: Factor) -> Leaf:
+    def without(self, factor: Factor) -> NormalisedPdf:
         """With a constant in that factor's place."""
         others = [each for each in self.factors if each is not factor] or [_One()]
-        return Leaf(others, self.domain, self._anchors, self.place, self.accepted)
+        return NormalisedPdf(others, self.domain, self._anchors, self.place, self.accepted)
 
-    def anchored(self, point: Point) -> Leaf:
+    def anchored(self, point: ParameterValues) -> NormalisedPdf:
         """The same, with panels that suit this point."""
         if not self._joint.free or any(point is anchor for anchor in self._anchors):
             return self
-        return Leaf(self.factors, self.domain, [point], self.place, self.accepted)
+        return NormalisedPdf(self.factors, self.domain, [point], self.place, self.accepted)
 
-    def effective_size(self, point: Point) -> float:
+    def effective_size(self, point: ParameterValues) -> float:
         """Of the accepted sample, once it is weighted by this density."""
         assert self.accepted is not None
         count = len(self.accepted.weights)
@@ -343,7 +345,7 @@ class Leaf:
         weights = some.weights * self.values(some.columns, point)
         return weights.sum() ** 2 / (weights @ weights) * count / len(weights)
 
-    def nodes(self, point: Point, marks: Sequence[Mark]) -> Rule:
+    def nodes(self, point: ParameterValues, marks: Sequence[Breakpoint]) -> Rule:
         """Points that fill histograms with these edges."""
         if self.accepted is not None:
             return self.accepted
@@ -351,8 +353,12 @@ class Leaf:
         return leaf._grid.rule(4 if len(self.observables) > 1 else 8, marks)
 
     def clouds(
-        self, point: Point, observable: str, marks: Sequence[Mark], conditions: Sequence[Node]
-    ) -> list[Cloud]:
+        self,
+        point: ParameterValues,
+        observable: str,
+        marks: Sequence[Breakpoint],
+        conditions: Sequence[Node],
+    ) -> list[WeightedPoints]:
         """Of the part that meets the conditions. `marks` are the bin edges of the histograms that
         will be filled from it."""
         window = self.domain.narrowed(conditions)
@@ -370,10 +376,14 @@ class Leaf:
                     for name, piece in pieces.items():
                         parts.setdefault(name, []).append(piece * scale)
         whole = {name: np.concatenate(pieces) for name, pieces in parts.items()}
-        return [Cloud(rule.columns, weights, whole, self.accepted is not None)]
+        return [WeightedPoints(rule.columns, weights, whole, self.accepted is not None)]
 
     def generate(
-        self, point: Point, count: int, rng: np.random.Generator, advance: Callable[[int], None]
+        self,
+        point: ParameterValues,
+        count: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
     ) -> dict[str, Array]:
         def envelope() -> Envelope:
             return Envelope(

@@ -11,11 +11,11 @@ import numpy as np
 
 from zemach.expressions.parsing import Node, apply, chained, name, number
 from zemach.pdfs.base import Bound, Shape
-from zemach.phasespace.base import Line
+from zemach.phasespace.base import Interval
 
 if TYPE_CHECKING:
     from zemach.pdfs.factorisation import Region
-    from zemach.pdfs.mixture import Mix
+    from zemach.pdfs.mixture import Mixture
 
 
 def awaited(conditions: Sequence[Node]) -> bool:
@@ -30,9 +30,9 @@ def between(column: str, low: float, high: float) -> list[Node]:
 
 
 @lru_cache(maxsize=256)
-def _line(column: str, conditions: tuple[Node, ...]) -> Line:
+def _line(column: str, conditions: tuple[Node, ...]) -> Interval:
     """A line finds its intervals by a scan, and keeps them."""
-    return Line((column,), ()).narrowed(conditions)
+    return Interval((column,), ()).narrowed(conditions)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class ReferenceRanges:
 class SumUse(NamedTuple):
     """A sum at one place in a model, and the region that its fractions refer to there."""
 
-    mix: Mix
+    mix: Mixture
     region: Region
     #: The efficiencies around it. Its fractions are shares of the events that pass those.
     efficiency: frozenset[str] = frozenset()
@@ -62,7 +62,7 @@ class SumUse(NamedTuple):
         return self.region.covered(self.mix)
 
 
-def reference_region(mix: Mix, outer: Region) -> Region:
+def reference_region(mix: Mixture, outer: Region) -> Region:
     """`outer` is that of the sum around this one, or else the region where it is used."""
     return mix.ranges.applied_to(outer) if mix.ranges else outer
 
@@ -75,7 +75,7 @@ def sums_in(model: Bound, outer: Region, efficiency: Sequence[Shape] = ()) -> It
             box = replace(outer, conditions=without_gaps(outer.conditions, columns))
             yield from sums_in(inner, box)
         return
-    mix = cast("Mix", model)
+    mix = cast("Mixture", model)
     region = reference_region(mix, outer)
     if len(mix.parts) > 1 or mix.extended:
         own = region.covered(mix)

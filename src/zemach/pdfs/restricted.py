@@ -7,14 +7,14 @@ from zemach.core.arrays import Columns
 from zemach.core.errors import InputError, listed
 from zemach.expressions.parsing import Node
 from zemach.inference.density import Evaluated, Prepared
-from zemach.parameters.space import Point
-from zemach.pdfs.composite import Blend
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.composite import SumPdf
 
 
-class Restricted:
+class RestrictedPdf:
     """Yields and fractions still refer to the whole region, so a purity from elsewhere holds."""
 
-    def __init__(self, density: Blend, kept: Sequence[Node]) -> None:
+    def __init__(self, density: SumPdf, kept: Sequence[Node]) -> None:
         self._density, self._kept = density, kept
         names = {name for condition in kept for name in condition.names}
         for leaf in density.leaves():
@@ -24,7 +24,7 @@ class Restricted:
     def prepare(self, columns: Columns) -> Prepared:
         return self._density.prepare(columns)
 
-    def at(self, point: Point) -> Evaluated:
+    def at(self, point: ParameterValues) -> Evaluated:
         whole, share = self._density.at(point), self._density.share(point, self._kept)
         if self._density.extended:
             return Evaluated(whole.on, share)

@@ -14,7 +14,7 @@ from zemach.core.arrays import Array, Columns, length
 from zemach.core.errors import InputError
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
-from zemach.phasespace.breakpoints import Mark, boundaries, crossings
+from zemach.phasespace.breakpoints import Breakpoint, boundaries, crossings
 from zemach.phasespace.quadrature import (
     ORDER,
     Probe,
@@ -53,7 +53,7 @@ class Grid(ABC):
     """Panels that suit one integrand."""
 
     @abstractmethod
-    def rule(self, order: int = ORDER, more: Sequence[Mark] = ()) -> Rule:
+    def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
         """`more` adds edges, such as those of a histogram to be filled."""
 
     @abstractmethod
@@ -91,7 +91,7 @@ class Domain(ABC):
         return self
 
     @property
-    def boundaries(self) -> list[Mark]:
+    def boundaries(self) -> list[Breakpoint]:
         return [mark for condition in self.conditions for mark in boundaries(condition)]
 
     @property
@@ -100,14 +100,14 @@ class Domain(ABC):
         return [{name: name for name in self.names}]
 
     @abstractmethod
-    def grid(self, marks: Sequence[Mark], probe: Probe, support: Support) -> Grid: ...
+    def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid: ...
 
     @abstractmethod
     def extent(self, node: Node) -> tuple[float, float]:
         """The least and greatest value of an expression of the observables; may be infinite."""
 
 
-def positions(marks: Sequence[Mark], name: str, scan: Array) -> Array:
+def positions(marks: Sequence[Breakpoint], name: str, scan: Array) -> Array:
     """Where the marks that depend on `name` alone lie along it."""
     found = [np.empty(0)]
     for mark in marks:
@@ -123,7 +123,7 @@ def positions(marks: Sequence[Mark], name: str, scan: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Line(Domain):
+class Interval(Domain):
     """One observable, over one or several intervals."""
 
     @property
@@ -170,7 +170,7 @@ class Line(Domain):
         values = computed(node, {self.name: np.linspace(*self.span, 2001)})
         return float(np.nanmin(values)), float(np.nanmax(values))
 
-    def grid(self, marks: Sequence[Mark], probe: Probe, support: Support) -> Grid:
+    def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
         low, high = self.finite_span(support)
         seeds = positions(marks, self.name, np.linspace(low, high, 2001))
 
@@ -180,15 +180,15 @@ class Line(Domain):
             return panel_sums(np.where(inside, probe({self.name: x}), 0), weights)
 
         start = edges_within(low, high, seeds, np.ravel(self.intervals), np.linspace(low, high, 5))
-        return _LineGrid(self, refined(start, integrate))
+        return _IntervalGrid(self, refined(start, integrate))
 
 
 @dataclass(frozen=True)
-class _LineGrid(Grid):
-    line: Line
+class _IntervalGrid(Grid):
+    line: Interval
     edges: Array
 
-    def rule(self, order: int = ORDER, more: Sequence[Mark] = ()) -> Rule:
+    def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
         low, high = self.edges[[0, -1]]
         added = positions(more, self.line.name, np.linspace(low, high, 2001))
         edges = edges_within(low, high, self.edges, added)

@@ -14,7 +14,7 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.specs import SCALAR, reader
 from zemach.parameters.values import Formula, Value, read_value
 from zemach.phasespace.base import Support, computed
-from zemach.phasespace.breakpoints import Mark, along
+from zemach.phasespace.breakpoints import Breakpoint, along
 from zemach.phasespace.quadrature import Rule
 
 _MOST_BINS = 1000
@@ -100,7 +100,7 @@ class Binning:
         return int(np.prod(self.shape))
 
     @property
-    def marks(self) -> list[Mark]:
+    def marks(self) -> list[Breakpoint]:
         axes = dict.fromkeys((node, i) for image in self.images for i, node in enumerate(image))
         return [
             mark

@@ -14,7 +14,7 @@ _MOST_BRANCHES = 256
 _JUMPY = ("%", "//", "floor", "ceil")
 
 
-class Mark(NamedTuple):
+class Breakpoint(NamedTuple):
     """The curves on which `node` takes one of `values`. On a hard one, the integrand jumps."""
 
     node: Node
@@ -22,17 +22,17 @@ class Mark(NamedTuple):
     hard: bool = False
 
 
-def on(variable: str, values: Iterable[float], hard: bool = False) -> Mark:
-    return Mark(name(variable), np.array(list(values), dtype=float), hard)
+def on(variable: str, values: Iterable[float], hard: bool = False) -> Breakpoint:
+    return Breakpoint(name(variable), np.array(list(values), dtype=float), hard)
 
 
-def along(node: Node, values: Iterable[float], hard: bool = False) -> list[Mark]:
+def along(node: Node, values: Iterable[float], hard: bool = False) -> list[Breakpoint]:
     """Marks on smooth functions only, for a node that may have `abs`, `min` and the like."""
     levels = np.array(list(values), dtype=float)
-    return [*(Mark(branch, levels, hard) for branch in _branches(node)), *kinks(node)]
+    return [*(Breakpoint(branch, levels, hard) for branch in _branches(node)), *kinks(node)]
 
 
-def boundaries(condition: Node) -> list[Mark]:
+def boundaries(condition: Node) -> list[Breakpoint]:
     """Every curve on which a condition can turn from true to false."""
     if condition.op in ("and", "or", "not"):
         return [mark for arg in condition.args for mark in boundaries(arg)]
@@ -46,7 +46,7 @@ def boundaries(condition: Node) -> list[Mark]:
     return along(apply("-", left, right), [0.0], hard=True)
 
 
-def kinks(node: Node) -> list[Mark]:
+def kinks(node: Node) -> list[Breakpoint]:
     """Where a node is not smooth."""
     if node.op in _JUMPY:
         raise InputError(f"an expression with '{node.op}' cannot be integrated.")
@@ -55,7 +55,7 @@ def kinks(node: Node) -> list[Mark]:
     found = [mark for arg in node.args for mark in kinks(arg)]
     if node.op in ("abs", "sign", "min", "max", "where"):
         inner = apply("-", *node.args) if node.op in ("min", "max") else node.args[0]
-        found += [Mark(branch, np.zeros(1), True) for branch in _branches(inner)]
+        found += [Breakpoint(branch, np.zeros(1), True) for branch in _branches(inner)]
     return found
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.expressions.parsing import Node
 from zemach.phasespace.base import computed, positions
-from zemach.phasespace.breakpoints import Mark
+from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
 
 Function: TypeAlias = Callable[[Array], Array]
@@ -27,7 +27,7 @@ _GRADES = 4.0 ** -np.arange(3, 9)
 _WORTH_REFINING = 5e-5
 
 
-def located(marks: Sequence[Mark], column: str, low: float, high: float) -> Array:
+def located(marks: Sequence[Breakpoint], column: str, low: float, high: float) -> Array:
     """Where the marks lie along one column. Most are linear in it, and need no scan."""
     found = [np.empty(0)]
     for mark in marks:
@@ -92,14 +92,16 @@ def kinked(function: Function, points: Array, low: float, high: float) -> Array:
     return bend(step) > np.maximum(0.05 * steepest, 0.6 * bend(4 * step))
 
 
-def misplacement(now: Sequence[Mark], before: Sequence[Mark], rule: Rule, values: Array) -> float:
+def misplacement(
+    now: Sequence[Breakpoint], before: Sequence[Breakpoint], rule: Rule, values: Array
+) -> float:
     """An error for the Hessian of an integral whose panels end at the junctions `before`.
 
     It follows from the share of the integral that has changed sides since. `rule` has edges at both
     sets of junctions, and `values` is the integrand at its nodes.
     """
 
-    def sides(marks: Sequence[Mark]) -> list[Array]:
+    def sides(marks: Sequence[Breakpoint]) -> list[Array]:
         return [computed(m.node, rule.columns) > level for m in marks for level in m.values]
 
     shares, old = np.abs(rule.weights * values), sides(before)

@@ -20,13 +20,13 @@ from zemach.phasespace.base import (
     Chart,
     Domain,
     Grid,
-    Line,
+    Interval,
     Support,
     box_chart,
     computed,
     positions,
 )
-from zemach.phasespace.breakpoints import Mark, crossings
+from zemach.phasespace.breakpoints import Breakpoint, crossings
 from zemach.phasespace.quadrature import (
     ORDER,
     Probe,
@@ -36,7 +36,7 @@ from zemach.phasespace.quadrature import (
     refined,
     subdivided,
 )
-from zemach.physics.dalitz import INVARIANTS, Plot
+from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
 
 _SCAN = 2001  # points along one variable when looking for crossings
 _SCAN_ACROSS = 33  # the same, on each inner line
@@ -48,14 +48,14 @@ class _Marked:
 
     soft: dict[str, Array]
     hard: dict[str, Array]
-    curves: list[Mark]
+    curves: list[Breakpoint]
 
     def all(self, name: str) -> Array:
         return np.concatenate([self.soft[name], self.hard[name]])
 
 
 @dataclass(frozen=True)
-class Sheet(Domain):
+class Domain2D(Domain):
     """The first name is the outer variable, and the second the inner."""
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Sheet(Domain):
     @abstractmethod
     def charts(self, spans: Support, marked: _Marked) -> list[Chart]: ...
 
-    def marked(self, marks: Sequence[Mark], spans: Support) -> _Marked:
+    def marked(self, marks: Sequence[Breakpoint], spans: Support) -> _Marked:
         soft, hard = (
             {
                 name: np.unique(
@@ -91,10 +91,12 @@ class Sheet(Domain):
         for mark in marks:
             if len(mark.node.names) > 1:
                 levels.setdefault(mark.node, []).append(mark.values)
-        curves = [Mark(node, np.unique(np.concatenate(found))) for node, found in levels.items()]
+        curves = [
+            Breakpoint(node, np.unique(np.concatenate(found))) for node, found in levels.items()
+        ]
         return _Marked(soft, hard, curves)
 
-    def grid(self, marks: Sequence[Mark], probe: Probe, support: Support) -> Grid:
+    def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
         spans = self.spans(support)
         marks = [*marks, *self.boundaries]
         marked = self.marked(marks, spans)
@@ -109,7 +111,7 @@ class Sheet(Domain):
 
         seeds = self.to_angle(np.append(marked.all(self.names[0]), self.corners(marked)), spans)
         start = edges_within(0, np.pi, seeds, np.linspace(0, np.pi, 7))
-        return _SheetGrid(self, spans, marks, refined(start, integrate))
+        return _Grid2D(self, spans, marks, refined(start, integrate))
 
     def to_angle(self, x: Array, spans: Support) -> Array:
         """The outer variable is low + (high - low) sin²(u/2), which smooths roots at the ends."""
@@ -147,13 +149,13 @@ class Sheet(Domain):
 
 
 @dataclass(frozen=True)
-class _SheetGrid(Grid):
-    sheet: Sheet
+class _Grid2D(Grid):
+    sheet: Domain2D
     spans: Support
-    marks: list[Mark]
+    marks: list[Breakpoint]
     angles: Array
 
-    def rule(self, order: int = ORDER, more: Sequence[Mark] = ()) -> Rule:
+    def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
         marked = self.sheet.marked([*self.marks, *more], self.spans)
         added = self.sheet.to_angle(marked.all(self.sheet.names[0]), self.spans)
         angles = edges_within(0, np.pi, self.angles, added)
@@ -169,9 +171,9 @@ def _cells(span: tuple[float, float], marks: Array, least: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Rectangle(Sheet):
-    def line(self, name: str) -> Line:
-        return Line((name,), ()).narrowed(self.conditions)
+class Rectangle(Domain2D):
+    def line(self, name: str) -> Interval:
+        return Interval((name,), ()).narrowed(self.conditions)
 
     def around(self, names: set[str]) -> Domain:
         separable = all(len(condition.names) == 1 for condition in self.conditions)
@@ -203,11 +205,11 @@ class Rectangle(Sheet):
 
 
 @dataclass(frozen=True)
-class PlotSheet(Sheet):
-    plot: Plot
+class DalitzDomain(Domain2D):
+    plot: DalitzKinematics
 
     @classmethod
-    def whole(cls, plot: Plot) -> PlotSheet:
+    def whole(cls, plot: DalitzKinematics) -> DalitzDomain:
         return cls(INVARIANTS, (), plot)
 
     @property

@@ -17,7 +17,7 @@ def invariant(a: int, b: int) -> str:
 
 
 @dataclass(frozen=True)
-class Plot:
+class DalitzKinematics:
     masses: tuple[float, ...]  # parent, 1, 2, 3
     #: Equal numbers mark identical daughters.
     kinds: tuple[int, ...] = (1, 2, 3)
@@ -103,7 +103,7 @@ class Plot:
         return self.completed({"s12": s12, "s13": centre + np.where(turn < np.pi, half, -half)})
 
 
-def axis_label(variable: str, plot: Plot | None) -> str:
+def axis_label(variable: str, plot: DalitzKinematics | None) -> str:
     """`s12` and `m12` by their daughters, and anything else as it is."""
     if plot is None or variable[:1] not in "sm" or (s := f"s{variable[1:]}") not in ORDERS:
         return variable

@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from zemach.core.arrays import Array
-from zemach.physics.least_squares import Solution, constrained, solved
+from zemach.physics.least_squares import ConstrainedSolution, constrained, solved
 
 _METRIC = np.array([1.0, -1, -1, -1])
 
@@ -139,14 +139,14 @@ class Chain:
             covariance[:, where, where] = block
         return values, covariance
 
-    def fitted(self, errors: bool) -> Solution:
+    def fitted(self, errors: bool) -> ConstrainedSolution:
         found = constrained(self._constraints, *self.measurement(), 3 * len(self.vertices), errors)
         for member in (each for each in self.finals if each.shower):
             negative = found.values[:, self._start[member]] <= 0
             found.values[negative], found.chi2[negative] = np.nan, np.inf
         return found
 
-    def pulls(self, member: Member, found: Solution) -> Array:
+    def pulls(self, member: Member, found: ConstrainedSolution) -> Array:
         """Of a final particle's first three parameters, as (3, n)."""
         assert member.measured is not None and found.covariance is not None
         (values, covariance), own = member.measured, self._own(member)

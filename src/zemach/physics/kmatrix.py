@@ -8,7 +8,7 @@ from zemach.core.arrays import Array
 
 
 @dataclass(frozen=True)
-class Opening:
+class KMatrixChannel:
     """A channel. Up to s = `joint` its phase space may be a polynomial, lowest power first."""
 
     threshold: float
@@ -25,7 +25,7 @@ class Opening:
 
 @dataclass(frozen=True)
 class Scattering:
-    channels: tuple[Opening, ...]
+    channels: tuple[KMatrixChannel, ...]
     poles: Array  # bare masses
     couplings: Array  # (poles, channels)
     f_scatt: Array  # (channels, channels), symmetric

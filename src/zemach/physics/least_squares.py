@@ -12,7 +12,7 @@ _MOST_STEPS = 25
 _SATISFIED = 1e-5
 
 
-class Solution(NamedTuple):
+class ConstrainedSolution(NamedTuple):
     """Along a first axis of problems. Where a fit has not converged, χ² is inf and all else NaN."""
 
     values: Array  # the measured parameters, then the unknown ones
@@ -39,7 +39,7 @@ def constrained(
     covariance: Array,
     unknowns: int,
     errors: bool,
-) -> Solution:
+) -> ConstrainedSolution:
     """`constraints` gives what must vanish, and its Jacobian. The covariance is never inverted, so
     it may be singular, as that of a track is along itself."""
     count, known = measured.shape
@@ -79,4 +79,4 @@ def constrained(
         if not len(active):
             break
         before = value
-    return Solution(values, chi2, size - unknowns, fitted)
+    return ConstrainedSolution(values, chi2, size - unknowns, fitted)

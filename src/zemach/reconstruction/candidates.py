@@ -14,12 +14,12 @@ from zemach.core.errors import InputError, at
 from zemach.core.grouping import runs, scrambled
 from zemach.expressions.evaluation import evaluate, is_vector
 from zemach.physics import fourvectors
-from zemach.reconstruction import variables as vocabulary
+from zemach.reconstruction import variables
 from zemach.reconstruction.blocks import direction
 from zemach.reconstruction.kinematic_fits import fit_results
 from zemach.reconstruction.lists import Mode
 from zemach.reconstruction.rest_of_event import of_rest
-from zemach.samples.columns import Placed
+from zemach.samples.columns import LocatedExpression
 
 if TYPE_CHECKING:
     from zemach.reconstruction.combination import Reconstruction
@@ -32,7 +32,9 @@ PASSED, TRUE, SIGNATURE = " passed", " true", " signature"
 FINALS = " finals"
 
 
-def computed(expression: Placed, of: Candidates | Listed, vector_allowed: bool = False) -> Array:
+def computed(
+    expression: LocatedExpression, of: Candidates | Listed, vector_allowed: bool = False
+) -> Array:
     with at(*expression.place):
         value = evaluate(expression.tree, of.__getitem__)
         if is_vector(value) and not vector_allowed:
@@ -78,20 +80,20 @@ class Candidates:
         if name in mode.defines:
             return {name: computed(mode.defines[name], self, vector_allowed=True)}
         if head in mode.fits:
-            return fit_results(self, head, name.endswith(vocabulary.UNCERTAIN))
+            return fit_results(self, head, name.endswith(variables.UNCERTAIN))
         for daughter, rows in zip(mode.daughters, self.rows, strict=False):
             if daughter.label == head:
                 return {name: self.whole[daughter.source][below or PASSED][..., rows]}
-        if mode.rest and name in vocabulary.OF_REST:
+        if mode.rest and name in variables.OF_REST:
             return of_rest(self, name)
-        if name in (*vocabulary.TRUTH, TRUE):
+        if name in (*variables.TRUTH, TRUE):
             return {name: self._true(name)}
         return {name: self._common(name)}
 
     def _common(self, name: str) -> Array:
         mode, block, beam = self.mode, self.whole.block, self.whole.beam.p4[:, None]
-        if name in vocabulary.KINEMATIC:
-            return vocabulary.KINEMATIC[name](self["p4"], beam)
+        if name in variables.KINEMATIC:
+            return variables.KINEMATIC[name](self["p4"], beam)
         if name.startswith("event."):
             return block["event"][name.removeprefix("event.")][self.event]
         match name:

@@ -11,7 +11,7 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.physics import fourvectors
 from zemach.physics.kinematic_fit import Chain, Member
-from zemach.reconstruction import variables as vocabulary
+from zemach.reconstruction import variables
 from zemach.reconstruction.spec import KinematicFitSpec
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _members(layout: Layout, batch: slice, spec: KinematicFitSpec) -> dict[str, 
 def fit_results(found: Candidates, name: str, errors: bool) -> dict[str, Array]:
     spec, count, results = found.mode.fits[name], len(found.event), dict[str, Array]()
     for key in (key for key in found.mode.built_in if key.startswith(f"{name}.")):
-        if errors or not key.endswith(vocabulary.UNCERTAIN):
+        if errors or not key.endswith(variables.UNCERTAIN):
             results[key.removeprefix(f"{name}.")] = np.full(count, np.nan)
     results |= {path[:-1] or "p4": np.full((4, count), np.nan) for path, _ in found.mode.members()}
     for places, layout in layouts(found, np.arange(count)):
@@ -84,7 +84,7 @@ def _fitted(chain: Chain, members: dict[str, Member], errors: bool) -> Iterator[
     solution = chain.fitted(errors)
     values, chi2, ndf, covariance = solution
     verdict = chi2, np.array(ndf), special.chdtrc(ndf, chi2), np.isfinite(chi2)
-    yield from zip(vocabulary.VERDICT, verdict, strict=True)
+    yield from zip(variables.VERDICT, verdict, strict=True)
     momenta = chain.momenta(values)
     for path, member in members.items():
         p4, slopes = momenta[member]
@@ -109,6 +109,6 @@ def _fitted(chain: Chain, members: dict[str, Member], errors: bool) -> Iterator[
             if member.vertex:
                 own["flight_significance"] = own["flight"] / own["flight_error"]
             if member.measured:
-                keys = vocabulary.fitted("shower" if member.shower else "track", False)[-3:]
+                keys = variables.fitted("shower" if member.shower else "track", False)[-3:]
                 own |= dict(zip(keys, chain.pulls(member, solution), strict=True))
         yield from ((path + key, each) for key, each in own.items())

@@ -15,10 +15,10 @@ from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
 from zemach.parameters.scope import Scope
 from zemach.physics.particles import Species, long_lived, particle, self_conjugate
-from zemach.reconstruction import variables as vocabulary
+from zemach.reconstruction import variables
 from zemach.reconstruction.blocks import SHOWER_ERRORS, TRACK, Contents, covariances
 from zemach.reconstruction.spec import KinematicFitSpec, ListSpec, ModeSpec
-from zemach.samples.columns import Placed
+from zemach.samples.columns import LocatedExpression
 
 _DAUGHTER = re.compile(r"(?:(?P<label>[^\W\d]\w*):)?(?P<list>[^\W\d]\w*)(?P<mark>[-+~]?)")
 _MOST_DAUGHTERS = 10
@@ -45,8 +45,8 @@ class Mode:
     index: int = 0
     rest: list[ParticleList] = field(default_factory=list)
     fits: dict[str, KinematicFitSpec] = field(default_factory=dict)
-    defines: dict[str, Placed] = field(default_factory=dict)
-    cuts: list[tuple[str, Placed]] = field(default_factory=list)
+    defines: dict[str, LocatedExpression] = field(default_factory=dict)
+    cuts: list[tuple[str, LocatedExpression]] = field(default_factory=list)
     updated_by: str | None = None
     most: int = 0
 
@@ -75,15 +75,15 @@ class Mode:
 
     @cached_property
     def built_in(self) -> list[str]:
-        own = vocabulary.own(self.kind, self.contents, bool(self.rest))
+        own = variables.own(self.kind, self.contents, bool(self.rest))
         for daughter in self.daughters:
             own += [daughter.label, *(f"{daughter.label}.{n}" for n in daughter.source.names)]
         for name, fit in self.fits.items():
-            own += [f"{name}.{key}" for key in vocabulary.VERDICT]
+            own += [f"{name}.{key}" for key in variables.VERDICT]
             for path, member in self.members():
                 vertex = (path[:-1] or "self") in fit.vertex
                 own.append(f"{name}.{path[:-1] or 'p4'}")
-                own += [f"{name}.{path}{key}" for key in vocabulary.fitted(member.kind, vertex)]
+                own += [f"{name}.{path}{key}" for key in variables.fitted(member.kind, vertex)]
         return own
 
 
@@ -92,7 +92,7 @@ class ParticleList:
     name: str
     modes: list[Mode]
     #: What `best` ranks by, and groups by.
-    best: tuple[list[Placed], list[Placed]] | None = None
+    best: tuple[list[LocatedExpression], list[LocatedExpression]] | None = None
 
     @property
     def species(self) -> Species:
@@ -115,7 +115,7 @@ class ParticleList:
         sources = [s for m in self.modes for s in (*(d.source for d in m.daughters), *m.rest)]
         return list(dict.fromkeys([*(each for s in sources for each in s.family()), self]))
 
-    def expressions(self) -> Iterator[Placed]:
+    def expressions(self) -> Iterator[LocatedExpression]:
         for mode in self.modes:
             yield from (*mode.defines.values(), *(cut for _, cut in mode.cuts))
         yield from (each for group in self.best or () for each in group)
@@ -214,7 +214,9 @@ class Lists:
                 (n, self._read(e, names, (*where, "cuts", n))) for n, e in spec.cuts.items()
             ]
 
-    def _read(self, expression: Expression, names: dict[str, None], place: Place) -> Placed:
+    def _read(
+        self, expression: Expression, names: dict[str, None], place: Place
+    ) -> LocatedExpression:
         numbers = {}
         with at(*place):
             for name in expression.tree.names:
@@ -224,9 +226,9 @@ class Lists:
                 if self.scope.is_known(name):
                     numbers[name] = number(self.scope.number(Node("name", leaf=name)))
                 elif name not in names:
-                    hint = vocabulary.why_not(name, self.contents) or suggestion(name, names)
+                    hint = variables.why_not(name, self.contents) or suggestion(name, names)
                     raise InputError(f"these candidates have no '{name}'.{hint}")
-        return Placed(expression.tree.substituted(numbers), place)
+        return LocatedExpression(expression.tree.substituted(numbers), place)
 
     def _final(self, name: str) -> tuple[Species, list[Daughter]]:
         species = particle(name)
@@ -250,7 +252,7 @@ class Lists:
             raise InputError(f"a decay has at most {_MOST_DAUGHTERS} daughters.")
         parent, daughters = particle(sides[0][0]), []
         bare, seen = Counter(w["list"] for w in found if not w["label"]), Counter[str]()
-        taken = {*vocabulary.own("parent", self.contents, True), "self", "rest"}
+        taken = {*variables.own("parent", self.contents, True), "self", "rest"}
         for word in found:
             source, name = self(word["list"]), word["list"]
             seen[name] += not word["label"]

@@ -10,7 +10,7 @@ from zemach.core.arrays import Array
 from zemach.core.grouping import firsts, runs
 from zemach.physics import eventshapes, fourvectors
 from zemach.physics.kinematic_fit import common_vertex
-from zemach.reconstruction import variables as vocabulary
+from zemach.reconstruction import variables
 from zemach.reconstruction.kinematic_fits import layouts
 
 if TYPE_CHECKING:
@@ -64,15 +64,15 @@ def _split(found: Candidates, rows: Array) -> tuple[_Particles, _Particles]:
 def of_rest(found: Candidates, name: str) -> dict[str, Array]:
     """That variable, and those that come of the same work."""
     count = len(found.event)
-    groups = (vocabulary.SUMS, vocabulary.REST_VERTEX, vocabulary.MOMENTS, vocabulary.KSFW)
-    names = next((g for g in groups if name in g), (*vocabulary.THRUST, *vocabulary.CLEO))
+    groups = (variables.SUMS, variables.REST_VERTEX, variables.MOMENTS, variables.KSFW)
+    names = next((g for g in groups if name in g), (*variables.THRUST, *variables.CLEO))
     results = {key: np.full((4, count) if key == "rest" else count, np.nan) for key in names}
     for start in range(0, count, _BATCH):
         rows = np.arange(start, min(start + _BATCH, count))
         own, rest = _split(found, rows)
-        if name in vocabulary.SUMS:
+        if name in variables.SUMS:
             values = _sums(rest, len(rows))
-        elif name in vocabulary.REST_VERTEX:
+        elif name in variables.REST_VERTEX:
             values = _vertex(found, rest, len(rows))
         else:
             values = _shapes(found, rows, own, rest, names)
@@ -112,10 +112,10 @@ def _shapes(
             for side, place in zip(sides, places, strict=True)
         )
         both = np.concatenate([a, b], axis=1)
-        if names == vocabulary.MOMENTS:
+        if names == variables.MOMENTS:
             momenta = both[..., 1:]
             results[:, which] = *eventshapes.fox_wolfram(momenta), *eventshapes.sphericity(momenta)
-        elif names == vocabulary.KSFW:
+        elif names == variables.KSFW:
             whole = fourvectors.mass(beam)
             missing = whole * [1, 0, 0, 0] - both.sum(axis=1)
             energy = whole - a[..., 0].sum(axis=1)

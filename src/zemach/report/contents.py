@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from zemach.report import figure_list as pictures
-from zemach.report import selection, studies, tables
+from zemach.report import figure_list, selection, studies, tables
 from zemach.report.figure_list import Picture
-from zemach.report.style import Look
+from zemach.report.style import Style
 from zemach.report.tables import TextTable
 
 
@@ -34,7 +33,7 @@ class Section:
 
 
 def sections(content: Mapping[str, Any], extras: Extras) -> list[Section]:
-    look, headline = Look.of(content), tables.headline(content)
+    look, headline = Style.of(content), tables.headline(content)
     others = tables.measurements(content) if headline != content["measurements"]["names"] else []
     found = [
         Section(
@@ -43,7 +42,7 @@ def sections(content: Mapping[str, Any], extras: Extras) -> list[Section]:
                 *tables.listing("", headline, content["values"], "headline"),
                 *studies.published(content),
             ],
-            pictures.scans(content["measurements"]["scans"]),
+            figure_list.scans(content["measurements"]["scans"]),
             others,
         ),
         _samples(content),
@@ -53,12 +52,12 @@ def sections(content: Mapping[str, Any], extras: Extras) -> list[Section]:
             [
                 p
                 for name, drawn in extras.classifiers.items()
-                for p in pictures.classifier(name, drawn)
+                for p in figure_list.classifier(name, drawn)
             ]
             + [
                 p
                 for name, each in content["optimisations"].items()
-                for p in pictures.optimisation(name, each)
+                for p in figure_list.optimisation(name, each)
             ],
             [
                 t
@@ -73,17 +72,23 @@ def sections(content: Mapping[str, Any], extras: Extras) -> list[Section]:
             [
                 picture
                 for name, views in extras.comparisons.items()
-                for picture in pictures.comparison(name, content["comparisons"][name], views)
+                for picture in figure_list.comparison(name, content["comparisons"][name], views)
             ],
         ),
         Section("Alternatives", studies.alternatives(content) + studies.side_by_side(content)),
         Section(
             "Toys",
             studies.toys(content),
-            [p for name, table in extras.toys.items() for p in pictures.toys(name, content, table)],
+            [
+                p
+                for name, table in extras.toys.items()
+                for p in figure_list.toys(name, content, table)
+            ],
         ),
         Section(
-            "Systematic errors", studies.systematics(content), pictures.rankings(content, headline)
+            "Systematic errors",
+            studies.systematics(content),
+            figure_list.rankings(content, headline),
         ),
         Section("Models as written", tables.as_written(content)),
     ]
@@ -116,7 +121,7 @@ def _samples(content: Mapping[str, Any]) -> Section:
     )
 
 
-def _fit(name: str, content: Mapping[str, Any], extras: Extras, look: Look) -> Section:
+def _fit(name: str, content: Mapping[str, Any], extras: Extras, look: Style) -> Section:
     fit, values = content["fits"][name], content["values"]
     models = [model for model in tables.amplitudes(values) if model.startswith(f"{name}.")]
     matrices = [
@@ -133,12 +138,12 @@ def _fit(name: str, content: Mapping[str, Any], extras: Extras, look: Look) -> S
         [
             p
             for view in extras.projections.get(name, [])
-            for p in pictures.projections(name, view, look)
+            for p in figure_list.projections(name, view, look)
         ]
-        + pictures.waves(name, fit)
-        + pictures.tests(name, fit, extras.closures.get(name, []))
-        + pictures.scans(fit.get("scans", {}))
-        + pictures.correlations(name, fit),
+        + figure_list.waves(name, fit)
+        + figure_list.tests(name, fit, extras.closures.get(name, []))
+        + figure_list.scans(fit.get("scans", {}))
+        + figure_list.correlations(name, fit),
         [
             table._replace(name=f"{model} interference")
             for model, table in zip(models, matrices, strict=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from zemach.report import figures
-from zemach.report.style import Look
+from zemach.report.style import Style
 
 _MOST_SOURCES, _MOST_RANKINGS = 12, 8
 
@@ -40,7 +40,7 @@ def _map(
     return Picture(name, caption, figures.plane, numbers)
 
 
-def projections(fit: str, view: Mapping[str, Any], look: Look) -> list[Picture]:
+def projections(fit: str, view: Mapping[str, Any], look: Style) -> list[Picture]:
     prefix, stem = f"{view['category']}: " if view["category"] else "", f"{fit} {view['category']}"
     pictures = []
     for plane in view["planes"]:

@@ -1,4 +1,4 @@
-"""Figures from plain numbers. Each is drawn while its `Look` is applied."""
+"""Figures from plain numbers. Each is drawn while its `Style` is applied."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, NullLocator
 
 from zemach.core.arrays import Array
-from zemach.report.style import Look
+from zemach.report.style import Style
 from zemach.report.typography import LOWERED, RAISED
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; and dashes, for print.
@@ -60,7 +60,7 @@ def settle(figure: mpl_figure.Figure) -> None:
         axis.set_minor_locator(NullLocator())
 
 
-def _frame(look: Look, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
+def _frame(look: Style, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
     figure = Figure(figsize=(5.2, 4.6))
     axes = figure.subplots(len(panels), sharex=True, height_ratios=panels, squeeze=False)[:, 0]
     figure.subplots_adjust(left, 0.115, 0.965, 0.94 if look.experiment else 0.97, hspace=0.05)
@@ -87,7 +87,7 @@ def _pull_strip(axes: Axes, pulls: Array, edges: Array) -> None:
 
 
 def projection(
-    look: Look, view: Mapping[str, Any], names: Sequence[str] = ("Data", "Fit")
+    look: Style, view: Mapping[str, Any], names: Sequence[str] = ("Data", "Fit")
 ) -> Figure:
     """`names` are those of the points and of the curve. A view with no data shows its pulls."""
     edges, label = _numbers(view, "edges"), look.label(view["label"])
@@ -144,7 +144,7 @@ def _per_bin(view: Mapping[str, Any], edges: Array, label: str) -> str:
     return f"{counted} / ({size} {unit})" if unit else f"{counted} / {size}"
 
 
-def plane(look: Look, view: Mapping[str, Any], key: str, label: str = "Events") -> Figure:
+def plane(look: Style, view: Mapping[str, Any], key: str, label: str = "Events") -> Figure:
     """A map of the numbers under `key`, which may be pulls, in one variable or two."""
     values, edges = _numbers(view, key), view["fine_edges" if key.startswith("fine") else "edges"]
     figure, (axes,) = _frame(look)
@@ -174,7 +174,7 @@ def plane(look: Look, view: Mapping[str, Any], key: str, label: str = "Events") 
     return figure
 
 
-def pulls(look: Look, by_name: Mapping[str, Any]) -> Figure:
+def pulls(look: Style, by_name: Mapping[str, Any]) -> Figure:
     """Histograms of toys' pulls, each with a unit Gaussian. Those beyond 5 are in the end bins."""
     edges, x, rows = np.linspace(-5, 5, 31), np.linspace(-5, 5, 101), -(-len(by_name) // 5)
     figure = Figure(figsize=(12, 0.3 + 1.9 * rows))
@@ -192,7 +192,7 @@ def _short(text: str, most: int) -> str:
     return text if len(text) < most else f"…{text[2 - most :]}"
 
 
-def statistic(look: Look, values: Any, observed: float, label: str) -> Figure:
+def statistic(look: Style, values: Any, observed: float, label: str) -> Figure:
     """What toys give for a test statistic, and what the data do."""
     figure, (axes,) = _frame(look)
     axes.hist(values, 30, color=_PALE, label="Toys")
@@ -203,7 +203,7 @@ def statistic(look: Look, values: Any, observed: float, label: str) -> Figure:
 
 
 def curve(
-    look: Look, x: Any, y: Any, labels: Sequence[str], levels: Sequence[float] = ()
+    look: Style, x: Any, y: Any, labels: Sequence[str], levels: Sequence[float] = ()
 ) -> Figure:
     figure, (axes,) = _frame(look)
     axes.plot(np.array(x, dtype=float), np.array(y, dtype=float), ".-", color=_TOTAL)
@@ -213,7 +213,7 @@ def curve(
     return figure
 
 
-def scores(look: Look, shapes: Mapping[str, Any], name: str) -> Figure:
+def scores(look: Style, shapes: Mapping[str, Any], name: str) -> Figure:
     figure, (axes,) = _frame(look)
     for index, (label, heights) in enumerate(shapes.items()):
         edges, colour = np.linspace(0, 1, len(heights) + 1), (_TOTAL, _COLOURS[4])[index // 2]
@@ -235,7 +235,7 @@ def scores(look: Look, shapes: Mapping[str, Any], name: str) -> Figure:
     return figure
 
 
-def correlations(look: Look, names: Sequence[str], matrix: Any) -> Figure:
+def correlations(look: Style, names: Sequence[str], matrix: Any) -> Figure:
     count, size = len(names), float(np.clip(150 / len(names), 4, 8))
     figure = Figure(figsize=(6.4, 5.6))
     axes = figure.add_axes((0.33, 0.36, 0.56, 0.62))
@@ -261,7 +261,7 @@ def correlations(look: Look, names: Sequence[str], matrix: Any) -> Figure:
     return figure
 
 
-def ranking(look: Look, name: str, sizes: Mapping[str, float], stat: float | None) -> Figure:
+def ranking(look: Style, name: str, sizes: Mapping[str, float], stat: float | None) -> Figure:
     """A result's largest systematic errors, beside its statistical one."""
     figure, (axes,) = _frame(look, left=0.36)
     places = np.arange(len(sizes))
@@ -280,7 +280,7 @@ def ranking(look: Look, name: str, sizes: Mapping[str, float], stat: float | Non
     return figure
 
 
-def argand(look: Look, wave: Mapping[str, Any]) -> Figure:
+def argand(look: Style, wave: Mapping[str, Any]) -> Figure:
     """The band is made of the 1σ ellipse at each mass."""
     figure, (axes,) = _frame(look)
     real, imag, (masses, *knots) = _numbers(wave, "real"), _numbers(wave, "imag"), wave["knots"]
@@ -306,7 +306,7 @@ def argand(look: Look, wave: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def wave_motion(look: Look, wave: Mapping[str, Any]) -> Figure:
+def wave_motion(look: Style, wave: Mapping[str, Any]) -> Figure:
     """Its magnitude and its phase against the pair's mass, with their 1σ bands."""
     figure, axes = _frame(look, (1, 1))
     z, covariance = (

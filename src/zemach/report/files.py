@@ -14,10 +14,10 @@ from zemach.core.workers import Workers
 from zemach.report import figures, hepdata, html, paper
 from zemach.report.contents import Extras, sections
 from zemach.report.figure_list import Picture
-from zemach.report.style import Look
+from zemach.report.style import Style
 
 
-def _drawn(look: Look, picture: Picture) -> tuple[bytes, bytes]:
+def _drawn(look: Style, picture: Picture) -> tuple[bytes, bytes]:
     with look.applied(), np.errstate(all="ignore"):
         figure = picture.figure(look, **picture.numbers)
         figures.settle(figure)
@@ -32,7 +32,7 @@ def _stem(name: str, taken: Counter[str]) -> str:
 
 
 def report_files(content: Mapping[str, Any], extras: Extras, workers: Workers) -> dict[str, bytes]:
-    look, files = Look.of(content), dict[str, bytes]()
+    look, files = Style.of(content), dict[str, bytes]()
     with np.errstate(all="ignore"):
         parts = sections(content, extras)
     pictures, taken = [picture for section in parts for picture in section.pictures], Counter[str]()

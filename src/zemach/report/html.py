@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from zemach.report import studies, tables
-from zemach.report.style import Look
+from zemach.report.style import Style
 from zemach.report.tables import TextTable
 from zemach.report.typography import typeset
 
@@ -66,5 +66,5 @@ def fragment(content: Mapping[str, Any]) -> str:
     found += tables.measurements(content)
     notes = [tables.blind_notice(content), *studies.problems(content), *content["warnings"]]
     return _template("fragment.html.jinja").render(
-        tables=map(Look.of(content).table, found), notes=filter(None, notes)
+        tables=map(Style.of(content).table, found), notes=filter(None, notes)
     )

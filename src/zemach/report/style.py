@@ -76,13 +76,13 @@ def _from_mplhep(name: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Look:
+class Style:
     style: str | None
     experiment: str
     labels: Mapping[str, str]
 
     @classmethod
-    def of(cls, content: Mapping[str, Any]) -> Look:
+    def of(cls, content: Mapping[str, Any]) -> Style:
         report = content.get("report", {})
         return cls(report.get("style"), report.get("experiment", ""), report.get("labels", {}))
 

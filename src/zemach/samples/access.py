@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from zemach.core.array_cache import Memory
+from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, counted
 from zemach.core.table import Table
@@ -15,10 +15,10 @@ from zemach.core.workers import Workers
 from zemach.expressions.evaluation import is_vector
 from zemach.expressions.parsing import Node
 from zemach.phasespace.base import Domain, satisfied
-from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule
-from zemach.physics.dalitz import INVARIANTS, Plot
-from zemach.samples.columns import Recipe
+from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
+from zemach.samples.columns import SampleDefinition
 from zemach.samples.cuts import from_cuts
 
 #: Points this far outside the plot, as a share of the parent's squared mass, are rounding.
@@ -27,7 +27,9 @@ _MASS_TOLERANCE = 0.005  # GeV
 _TYPICAL = 10_000  # events that show a wrong unit
 
 
-def columns_for(recipe: Recipe, observables: Sequence[str], plot: Plot | None) -> list[str]:
+def columns_for(
+    recipe: SampleDefinition, observables: Sequence[str], plot: DalitzKinematics | None
+) -> list[str]:
     """What to keep of the sample. Any two invariants do for a Dalitz plot."""
     wanted = list(observables)
     if plot is not None and sum(map(recipe.has, INVARIANTS)) >= 2:
@@ -52,11 +54,11 @@ def numbers(table: Table, sample: str, names: Sequence[str]) -> dict[str, Array]
 
 @dataclass
 class Events:
-    recipe: Callable[[str], Recipe]
+    recipe: Callable[[str], SampleDefinition]
     table: Callable[[str], Table]
     drop_outside: bool = False
     workers: Workers = field(default_factory=Workers)
-    memory: Memory = field(default_factory=Memory)
+    memory: ArrayCache = field(default_factory=ArrayCache)
     warnings: list[str] = field(default_factory=list)
     _points: dict[tuple[str, Domain], Rule] = field(default_factory=dict, init=False)
 
@@ -64,7 +66,7 @@ class Events:
         self,
         sample: str,
         observables: Sequence[str],
-        plot: Plot | None,
+        plot: DalitzKinematics | None,
         conditions: Sequence[Node],
         among: Array | None = None,
     ) -> tuple[Rule, dict[str, int], Array]:
@@ -97,7 +99,7 @@ class Events:
         return points, left, kept
 
     def points(self, sample: str, domain: Domain, place: Place) -> Rule:
-        plot = domain.plot if isinstance(domain, PlotSheet) else None
+        plot = domain.plot if isinstance(domain, DalitzDomain) else None
         if (sample, domain) not in self._points:
             with at(*place):
                 found = self.within(sample, domain.names, plot, domain.conditions)
@@ -111,7 +113,7 @@ class Events:
     def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
         return from_cuts(self.recipe(sample), domain.names)[0]
 
-    def _on_plot(self, sample: str, points: Rule, plot: Plot) -> Array:
+    def _on_plot(self, sample: str, points: Rule, plot: DalitzKinematics) -> Array:
         overshoot = points.each(lambda some: plot.overshoot(some.columns))
         inside = overshoot <= _EDGE * plot.masses[0] ** 2
         if outside := int((~inside).sum()):
@@ -137,7 +139,7 @@ class Events:
         return f"no event of '{sample}' lies in the region. It has {spans}; are the units the same?"
 
 
-def _check_masses(sample: str, table: Table, points: Rule, plot: Plot) -> None:
+def _check_masses(sample: str, table: Table, points: Rule, plot: DalitzKinematics) -> None:
     for masses in table.masses:
         for index, (seen, expected) in enumerate(zip(masses, plot.masses, strict=True)):
             if abs(seen - expected) > _MASS_TOLERANCE / (1 if index == 0 else 2):

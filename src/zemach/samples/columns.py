@@ -23,7 +23,7 @@ class Origin(NamedTuple):
     columns: Sequence[str]
 
 
-class Placed(NamedTuple):
+class LocatedExpression(NamedTuple):
     """An expression of columns and numbers alone, and where it was written."""
 
     tree: Node
@@ -32,21 +32,21 @@ class Placed(NamedTuple):
 
 @dataclass(frozen=True)
 class Vector:
-    components: tuple[Placed, ...]  # px, py, pz, then the energy if it is a column
+    components: tuple[LocatedExpression, ...]  # px, py, pz, then the energy if it is a column
     mass: float | None
     unit: float
     place: Place
 
 
 @dataclass
-class Recipe:
+class SampleDefinition:
     name: str
     spec: SampleSpec
     scope: Scope
     origins: Sequence[Origin]
-    parents: Mapping[str, Recipe] = field(default_factory=dict)
+    parents: Mapping[str, SampleDefinition] = field(default_factory=dict)
     #: What its events have passed already: the ranges of a generator, or the cuts of lists.
-    bounds: Sequence[Placed] = ()
+    bounds: Sequence[LocatedExpression] = ()
     #: Columns of sWeights that come with the events, and the observables that they are made from.
     sweights: Sequence[str] = ()
     separated_by: Sequence[str] = ()
@@ -122,13 +122,13 @@ class Recipe:
     def _separated_by(self) -> list[str]:
         return [*self.separated_by, *(n for p in self.parents.values() for n in p._separated_by())]
 
-    def overlaps(self, other: Recipe) -> bool:
+    def overlaps(self, other: SampleDefinition) -> bool:
         """Whether one is the other, or is selected from it."""
         return any(
             a.name == b.name for a, c in ((self, other), (other, self)) for b in c.ancestors()
         )
 
-    def ancestors(self) -> list[Recipe]:
+    def ancestors(self) -> list[SampleDefinition]:
         """Return this sample, and all that it is selected from."""
         above = {each.name: each for p in self.parents.values() for each in p.ancestors()}
         return [self, *above.values()]
@@ -214,7 +214,7 @@ class Recipe:
             own[name] = place
         return own
 
-    def _read(self, expression: Expression, *below: str) -> Placed:
+    def _read(self, expression: Expression, *below: str) -> LocatedExpression:
         place, numbers = (*self.place, *below), {}
         with at(*place):
             for name in expression.tree.names:
@@ -226,9 +226,9 @@ class Recipe:
                     raise InputError(f"'{name}' is both a column and {other}. Rename one.")
                 else:
                     numbers[name] = number(self.scope.number(Node("name", leaf=name)))
-        return Placed(expression.tree.substituted(numbers), place)
+        return LocatedExpression(expression.tree.substituted(numbers), place)
 
-    def _smear(self, column: str, width: Expression) -> Placed:
+    def _smear(self, column: str, width: Expression) -> LocatedExpression:
         placed = self._read(width, "smear", column)
         with at(*placed.place):
             if made := [name for name in (column, *placed.tree.names) if name in self.own]:

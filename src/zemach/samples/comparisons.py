@@ -20,7 +20,7 @@ from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder
 from zemach.pdfs.mixture import Observed, bind_single
 from zemach.samples.access import Events, columns_for, numbers
-from zemach.samples.context import Context, closed, open_region
+from zemach.samples.context import Context, finalise_region, open_region
 from zemach.samples.cuts import from_cuts
 
 _KEYS = ("chi2", "ndf", "p_value")
@@ -71,7 +71,7 @@ class Comparison:
                     recipes[1].name, columns_for(recipes[1], region.observables, region.plot)
                 )
                 cuts = from_cuts(recipes[1], region.observables)[0]
-                self._region, _ = closed(self._mix, region, cuts, context, fitted=False)
+                self._region, _ = finalise_region(self._mix, region, cuts, context, fitted=False)
         self.result_names = [f"{name}.{'.'.join(each)}.{key}" for each in spec.of for key in _KEYS]
 
     def _modelled(self, events: Events) -> Array:

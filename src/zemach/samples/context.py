@@ -16,11 +16,11 @@ from zemach.pdfs.factorisation import (
     observables_of,
     reference_part,
 )
-from zemach.pdfs.mixture import Mix
+from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import sums_in
-from zemach.physics.dalitz import INVARIANTS, Plot
+from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
 from zemach.samples.access import columns_for
-from zemach.samples.columns import Recipe
+from zemach.samples.columns import SampleDefinition
 from zemach.samples.cuts import definition, from_cuts
 from zemach.samples.sum_checks import fractions_from_elsewhere
 
@@ -41,7 +41,7 @@ class Context(Library, Protocol):
     def entry(self, section: str, name: str) -> Any:
         """Return an entry of the file as it is written, without running it."""
 
-    def recipe(self, sample: str) -> Recipe:
+    def recipe(self, sample: str) -> SampleDefinition:
         """Refuses a name that is not a sample's."""
 
     def known_sample(self, sample: str, place: Place) -> None:
@@ -56,16 +56,18 @@ class Context(Library, Protocol):
     def fit(self, name: str) -> BoundFit:
         """Refuses a name that is not a fit's."""
 
-    def plot(self, place: Place) -> Plot:
+    def plot(self, place: Place) -> DalitzKinematics:
         """The Dalitz plot of the file's models, if they agree on one."""
 
 
-def open_region(mix: Mix, context: Context, definitions: Mapping[str, Node] | Recipe) -> Region:
+def open_region(
+    mix: Mixture, context: Context, definitions: Mapping[str, Node] | SampleDefinition
+) -> Region:
     """The observables of the models. A column that the data define, or else a histogram's sample
     does, as a function of the invariants is not an observable of its own."""
 
     def lookup(column: str, shape: Shape) -> Node | None:
-        if not isinstance(definitions, Recipe):
+        if not isinstance(definitions, SampleDefinition):
             if column in definitions:
                 return definitions[column]
         elif definitions.has(column):
@@ -76,8 +78,8 @@ def open_region(mix: Mix, context: Context, definitions: Mapping[str, Node] | Re
     return observables_of(mix, lookup, context.plot)
 
 
-def closed(
-    mix: Mix, region: Region, conditions: list[Node], context: Context, fitted: bool
+def finalise_region(
+    mix: Mixture, region: Region, conditions: list[Node], context: Context, fitted: bool
 ) -> tuple[Region, list[str]]:
     """The region with its conditions, once the models and their samples are known to suit it."""
     region = replace(region, conditions=tuple(dict.fromkeys(conditions)))

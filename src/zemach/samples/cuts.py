@@ -15,10 +15,10 @@ from zemach.expressions.parsing import Node, apply, chained, name, number
 from zemach.parameters.scope import Scope
 from zemach.parameters.values import Value
 from zemach.pdfs.factorisation import Region
-from zemach.phasespace.base import Line
+from zemach.phasespace.base import Interval
 from zemach.phasespace.breakpoints import boundaries
 from zemach.physics.dalitz import INVARIANTS
-from zemach.samples.columns import Placed, Recipe
+from zemach.samples.columns import LocatedExpression, SampleDefinition
 
 _RAW = "@"  # starts the name of whatever is not defined in terms of other columns
 
@@ -28,7 +28,7 @@ class _Lineage:
     """One way from an origin to the sample, with every definition written out in raw columns."""
 
     meanings: dict[str, Node] = field(default_factory=dict)
-    cuts: list[Placed] = field(default_factory=list)
+    cuts: list[LocatedExpression] = field(default_factory=list)
     daughters: list[Node] = field(default_factory=list)
     weights: list[Node] = field(default_factory=list)
     random: set[str] = field(default_factory=set)
@@ -44,7 +44,7 @@ class _Lineage:
         return _folded(tree.rewritten(patterns.get))
 
 
-def _lineages(recipe: Recipe) -> list[_Lineage]:
+def _lineages(recipe: SampleDefinition) -> list[_Lineage]:
     found = []
     for parent, share in recipe.shares.items():
         for lineage in _lineages(recipe.parents[parent]):
@@ -64,11 +64,13 @@ def _lineages(recipe: Recipe) -> list[_Lineage]:
 
         for tree, place in recipe.bounds:
             raw = tree.substituted({n: name(_RAW + n) for n in tree.names})
-            lineage.cuts.append(Placed(_spelled(_folded(raw)), place))
+            lineage.cuts.append(LocatedExpression(_spelled(_folded(raw)), place))
         lineage.meanings |= {c: name(f"{_RAW}{recipe.name}:{c}") for c in recipe.smears}
         lineage.meanings |= {column: meaning(column, lineage) for column in recipe.own}
         lineage.random |= {str(lineage.meaning(column).leaf) for column in recipe.spec.random}
-        lineage.cuts += [Placed(expanded(cut.tree), cut.place) for cut in recipe.cuts.values()]
+        lineage.cuts += [
+            LocatedExpression(expanded(cut.tree), cut.place) for cut in recipe.cuts.values()
+        ]
         lineage.weights += [expanded(recipe.weight.tree)] if recipe.weight else []
         lineage.weights += [name(recipe.name)] * (recipe.reweighted and not recipe.weight)
         lineage.daughters = [lineage.meaning(d) for d in recipe.daughters] or lineage.daughters
@@ -135,11 +137,11 @@ def _atoms(tree: Node) -> set[Node]:
     return {atom for arg in tree.args for atom in _atoms(arg)}
 
 
-def _present(recipe: Recipe, observables: Sequence[str]) -> list[str]:
+def _present(recipe: SampleDefinition, observables: Sequence[str]) -> list[str]:
     return [each for each in observables if recipe.has(each)]
 
 
-def definition(recipe: Recipe, column: str) -> Node | None:
+def definition(recipe: SampleDefinition, column: str) -> Node | None:
     """The column as a function of s12, s13 and s23 alone, if it is one."""
     known = _present(recipe, INVARIANTS)
     trees = {line.expressed(line.meaning(column), known) for line in _lineages(recipe)}
@@ -147,7 +149,7 @@ def definition(recipe: Recipe, column: str) -> Node | None:
     return tree if not trees and tree.names and set(tree.names) <= set(INVARIANTS) else None
 
 
-def sweight_factors(recipe: Recipe) -> dict[str, list[str]]:
+def sweight_factors(recipe: SampleDefinition) -> dict[str, list[str]]:
     """Return the sWeights that the sample's weight is proportional to.
 
     Each entry has the name of a sample with `sweights`, and the components whose weights are added.
@@ -172,7 +174,7 @@ def sweight_factors(recipe: Recipe) -> dict[str, list[str]]:
     return found
 
 
-def from_cuts(recipe: Recipe, observables: Sequence[str]) -> tuple[list[Node], list[str]]:
+def from_cuts(recipe: SampleDefinition, observables: Sequence[str]) -> tuple[list[Node], list[str]]:
     """The conditions that the sample's cuts put on the observables, and warnings about cuts that
     shape them in a way that no region can follow."""
     known, lineages = _present(recipe, observables), _lineages(recipe)
@@ -199,14 +201,16 @@ def from_cuts(recipe: Recipe, observables: Sequence[str]) -> tuple[list[Node], l
     return common, list(dict.fromkeys(warnings))
 
 
-def _union(rests: list[list[Node]], alike: bool, recipe: Recipe) -> Node:
+def _union(rests: list[list[Node]], alike: bool, recipe: SampleDefinition) -> Node:
     """The same stretch of one observable in other words, or sidebands put together: each covers a
     stretch that no other does, and they are `alike` in their weights and other cuts."""
     names = tuple({n for rest in rests for condition in rest for n in condition.names})
     if len(names) == 1 and all(rests):
-        if len({repr(Line(names, tuple(rest)).intervals) for rest in rests}) == 1:
+        if len({repr(Interval(names, tuple(rest)).intervals) for rest in rests}) == 1:
             return chained("and", rests[0])
-        if alike and not any(Line(names, (*a, *b)).intervals for a, b in combinations(rests, 2)):
+        if alike and not any(
+            Interval(names, (*a, *b)).intervals for a, b in combinations(rests, 2)
+        ):
             return chained("or", [chained("and", rest) for rest in rests])
     raise InputError(
         f"the samples joined here have different cuts on {listed(sorted(names))}, and overlap or "

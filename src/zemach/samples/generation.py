@@ -22,8 +22,8 @@ from zemach.pdfs.mixture import bind_single
 from zemach.physics.dalitz import INVARIANTS
 from zemach.physics.kinematics import decay_momenta
 from zemach.samples.access import Events
-from zemach.samples.columns import Origin, Placed, Recipe
-from zemach.samples.context import Context, closed, open_region
+from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
+from zemach.samples.context import Context, finalise_region, open_region
 from zemach.samples.cuts import definition, from_ranges
 from zemach.samples.spec import SampleSpec
 
@@ -47,10 +47,12 @@ class Generation:
         self._mix = self._mixes[0]
         region = open_region(self._mix, context, _definitions(name, sample, context))
         ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
-        self.bounds = [Placed(each, (*self.place, "ranges")) for each in ranges]
-        self._region, self.warnings = closed(self._mix, region, ranges, context, fitted=False)
+        self.bounds = [LocatedExpression(each, (*self.place, "ranges")) for each in ranges]
+        self._region, self.warnings = finalise_region(
+            self._mix, region, ranges, context, fitted=False
+        )
         for mix in self._mixes[1:]:
-            closed(mix, region, ranges, context, fitted=False)
+            finalise_region(mix, region, ranges, context, fitted=False)
         self._count = self._fixed_count(spec.events, (*self.place, "events"))
         momenta = MOMENTA if region.plot else ()
         self.columns = list(dict.fromkeys([*region.observables, *momenta, COMPONENT]))
@@ -120,5 +122,5 @@ def _definitions(name: str, sample: SampleSpec, context: Context) -> dict[str, N
     for _ in sample.define:
         usable |= {n: e for n, e in sample.define.items() if all(map(known, e.tree.names))}
     alone = SampleSpec.model_construct(define=usable)
-    recipe = Recipe(name, alone, scope, [Origin("the generator", INVARIANTS)])
+    recipe = SampleDefinition(name, alone, scope, [Origin("the generator", INVARIANTS)])
     return {column: tree for column in usable if (tree := definition(recipe, column))}

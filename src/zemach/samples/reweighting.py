@@ -11,10 +11,10 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, counted, listed
 from zemach.core.table import Table
 from zemach.parameters.scope import Scope
-from zemach.pdfs.base import Binder, Site
-from zemach.pdfs.normalised import Leaf
+from zemach.pdfs.base import Binder, Placement
+from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.binning import bound_axis, for_each
-from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.plane import DalitzDomain
 from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import Events, numbers
 from zemach.samples.context import Context
@@ -33,13 +33,13 @@ class Unweighting:
         self._amplitude, self.plot = amplitude, amplitude.plot
 
     def factors(self, sample: str, events: Events) -> Array:
-        point, whole = self._scope.space.start(), PlotSheet.whole(self.plot)
+        point, whole = self._scope.space.start(), DalitzDomain.whole(self.plot)
         with at(*self._place):
             if not events.table(sample).events:
                 return np.empty(0)
             columns = events.within(sample, INVARIANTS, self.plot, ())[0].columns
-            factor = self._amplitude.placed(Site(whole, [point], events))
-            density = Leaf([factor], whole, [point], self._place).density(columns, point)
+            factor = self._amplitude.placed(Placement(whole, [point], events))
+            density = NormalisedPdf([factor], whole, [point], self._place).density(columns, point)
             if zeros := int((density <= 0).sum()):
                 raise InputError(
                     f"it is zero at {counted(zeros, 'event')}, so it did not make them."

@@ -13,14 +13,14 @@ from zemach.core.arrays import Array, Numeric, take
 from zemach.core.errors import InputError, at, counted
 from zemach.core.grouping import firsts, scrambled
 from zemach.core.seeds import stream
-from zemach.core.spill import Heap
+from zemach.core.spill import SpillBuffer
 from zemach.core.table import Table
 from zemach.expressions.evaluation import evaluate, is_vector
 from zemach.parameters.outcome import Outcome
 from zemach.physics import fourvectors
 from zemach.physics.dalitz import INVARIANTS
 from zemach.physics.kinematics import constrained_invariants
-from zemach.samples.columns import Placed, Recipe, Vector
+from zemach.samples.columns import LocatedExpression, SampleDefinition, Vector
 
 _PROBE = 2000  # events looked at for wrong units and the like
 #: How far a candidate's energy release may be from the parent's before the user is told.
@@ -33,7 +33,7 @@ Lookup = Callable[[Sequence[Array]], Array]
 class _Frame:
     """Some events, with each column made when it is first asked for."""
 
-    recipe: Recipe
+    recipe: SampleDefinition
     lookups: Mapping[str, Lookup]
     events: int
     known: dict[str, Array]
@@ -59,7 +59,7 @@ class _Frame:
                 self.made |= dict(zip(INVARIANTS, invariants, strict=True))
         return self.made[name]
 
-    def computed(self, expression: Placed, vector_allowed: bool = False) -> Array:
+    def computed(self, expression: LocatedExpression, vector_allowed: bool = False) -> Array:
         with at(*expression.place):
             value: Numeric = evaluate(expression.tree, self.__getitem__)
             if not is_vector(value):
@@ -95,7 +95,7 @@ class _Frame:
         return _Frame(self.recipe, self.lookups, len(which), known, made, weights)
 
 
-def with_noise(recipe: Recipe, chunks: Iterable[Table], seed: int) -> Iterator[Table]:
+def with_noise(recipe: SampleDefinition, chunks: Iterable[Table], seed: int) -> Iterator[Table]:
     """Each column has a stream of its own, drawn before any cut, so that an event's numbers depend
     on nothing but its place among the events read."""
     kinds = recipe.spec.random | dict.fromkeys(recipe.smears, "normal")
@@ -113,7 +113,7 @@ def with_noise(recipe: Recipe, chunks: Iterable[Table], seed: int) -> Iterator[T
 
 
 def select(
-    recipe: Recipe,
+    recipe: SampleDefinition,
     chunks: Iterable[Table],
     lookups: Mapping[str, Lookup],
     wanted: Sequence[str],
@@ -122,9 +122,9 @@ def select(
 ) -> tuple[Table, Outcome]:
     passed, undecided = Counter[str](), Counter[str]()
     read, far, probed = 0, 0, False
-    kept = {name: Heap() for name in wanted}
+    kept = {name: SpillBuffer() for name in wanted}
     keys: list[list[Array]] = []
-    weights, weighted, events = Heap(), False, 0
+    weights, weighted, events = SpillBuffer(), False, 0
     masses: dict[tuple[float, ...], None] = {}
     for chunk in (part for whole in chunks for part in whole.in_blocks()):
         frame = _Frame(recipe, lookups, chunk.events, dict(chunk.columns), {}, chunk.weights)
@@ -195,7 +195,7 @@ def last_cut(record: Mapping[str, Any]) -> str | None:
     return next(emptying, None) if record["read"] else None
 
 
-def _best(recipe: Recipe, keys: Array, seed: int) -> Array:
+def _best(recipe: SampleDefinition, keys: Array, seed: int) -> Array:
     groups, ranks = np.split(keys, [len(recipe.groups)])
     if np.isnan(groups).any():
         raise InputError("these must be numbers in every row.", (*recipe.place, "best", "per"))

@@ -14,16 +14,16 @@ from zemach.core.errors import listed
 from zemach.parameters.specs import joined
 from zemach.parameters.values import Floating, Formula, Value
 from zemach.pdfs.factorisation import Region
-from zemach.pdfs.mixture import Mix
+from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import SumUse, agree, conditions_on, sums_in
-from zemach.phasespace.base import Line
+from zemach.phasespace.base import Interval
 
 if TYPE_CHECKING:
     from zemach.fits.category import Category
     from zemach.samples.context import Context
 
 
-def fractions_from_elsewhere(mix: Mix, region: Region, context: Context) -> list[str]:
+def fractions_from_elsewhere(mix: Mixture, region: Region, context: Context) -> list[str]:
     """Warn of each sum whose fractions come from a fit in another region, and cannot be
     converted to this one."""
     warnings = []
@@ -117,7 +117,7 @@ def _sources(result: str, context: Context) -> Iterator[SumUse]:
                 yield use
 
 
-def _violating_cp(mix: Mix, region: Region) -> list[str]:
+def _violating_cp(mix: Mixture, region: Region) -> list[str]:
     """The charges of a component are shared out by its rates in the region where it is used."""
     violating = any(isinstance(shape, Amplitude) and shape.violating for shape in mix.shapes())
     if not violating or not mix.ranges:
@@ -151,7 +151,7 @@ def shared_fractions(categories: Sequence[Category]) -> list[str]:
     return list(warnings.values())
 
 
-def _share_proportions(a: Mix, b: Mix) -> bool:
+def _share_proportions(a: Mixture, b: Mixture) -> bool:
     """Whether they have a fraction in common, or two yields."""
     shared = {
         p
@@ -162,16 +162,16 @@ def _share_proportions(a: Mix, b: Mix) -> bool:
     return a.extended == b.extended and len(shared) >= (2 if a.extended else 1)
 
 
-def _title(mix: Mix) -> str:
+def _title(mix: Mixture) -> str:
     owner = f"'{mix.name}'" if mix.name else "the components"
     return f"the {'yields' if mix.extended else 'fractions'} of {owner}"
 
 
-def _ranges_remedy(mix: Mix, region: Region, names: set[str]) -> str:
+def _ranges_remedy(mix: Mixture, region: Region, names: set[str]) -> str:
     """How to make the sum refer to this region, with its ranges where those can be written."""
     conditions, ranges = conditions_on(region, names), []
     for column in sorted(names):
-        intervals = Line((column,), ()).narrowed(conditions).intervals
+        intervals = Interval((column,), ()).narrowed(conditions).intervals
         if np.isfinite(intervals).all():
             pairs = ", ".join(f"[{low:.9g}, {high:.9g}]" for low, high in intervals)
             ranges.append(f"{column}: {pairs if len(intervals) == 1 else f'[{pairs}]'}")

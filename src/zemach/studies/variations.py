@@ -72,7 +72,7 @@ class Studied(Context, Protocol):
         """The path of every `+-` input, by the name of its line."""
 
 
-class Bench(Protocol):
+class VariationRunner(Protocol):
     """What runs a study's variations."""
 
     def outcome(self, step: str) -> Outcome: ...

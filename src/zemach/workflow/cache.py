@@ -76,14 +76,14 @@ class Journal:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class EventCache:
     """Blocks of simulated events, which take long to make and which several samples read. A
     worker that cannot see the folder makes the same ones again."""
 
     folder: Path | None
     writable: bool = True
 
-    def of(self, events: str, key: str) -> Shelf:
+    def of(self, events: str, key: str) -> EventCache:
         """Those of any other key are cleared away."""
         if self.folder is None:
             return self
@@ -114,7 +114,7 @@ class Cache:
 
     def __init__(self, out: Path) -> None:
         self._out, self._folder = out, out / ".cache"
-        self.shelf = Shelf(self._folder / "events")
+        self.shelf = EventCache(self._folder / "events")
 
     def _path(self, step: str, key: str, suffix: str) -> Path:
         return self._folder / f"{step}-{key}.{suffix}"

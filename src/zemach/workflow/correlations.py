@@ -31,7 +31,7 @@ _ROUNDING = 1e-9
 _NOTICEABLE = 0.05
 
 
-class Sources(Protocol):
+class ErrorSources(Protocol):
     """What the run knows of each source of error that consists of events."""
 
     def event_sources(self) -> dict[str, dict[str, Any]]:
@@ -46,7 +46,7 @@ class Sources(Protocol):
 class Correlations:
     """Each pair of sources is worked out when it is first needed, and then kept in the journal."""
 
-    def __init__(self, run: Sources, journal: Journal) -> None:
+    def __init__(self, run: ErrorSources, journal: Journal) -> None:
         self._run, self._journal = run, journal
 
     def among(self, estimates: Iterable[Estimate]) -> Decorrelation:

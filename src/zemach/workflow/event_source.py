@@ -24,8 +24,7 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.specs import written
 from zemach.physics import fourvectors
 from zemach.physics.kinematic_fit import Beam
-from zemach.reconstruction import reading as jagged
-from zemach.reconstruction import summary
+from zemach.reconstruction import reading, summary
 from zemach.reconstruction.beam_spread import with_spread
 from zemach.reconstruction.blocks import GENERATED, SIZE, Block, Contents
 from zemach.reconstruction.combination import Reconstruction
@@ -34,9 +33,9 @@ from zemach.reconstruction.lists import Lists, ParticleList
 from zemach.reconstruction.simulation import Simulation
 from zemach.reconstruction.spec import BeamSpec, EventsSpec
 from zemach.samples.access import columns_for, numbers
-from zemach.samples.columns import Origin, Placed
+from zemach.samples.columns import LocatedExpression, Origin
 from zemach.samples.spec import SampleSpec
-from zemach.workflow.cache import Shelf
+from zemach.workflow.cache import EventCache
 
 if TYPE_CHECKING:
     from zemach.workflow.steps import Runtime, Surroundings
@@ -84,7 +83,7 @@ class EventSource:
         )
         if self._files:
             with at(*place, "file"):
-                self._stored = jagged.contents(self._files)
+                self._stored = reading.contents(self._files)
             self.count = sum(file.events or 0 for file in self._files)
         else:
             assert events.simulate is not None
@@ -117,7 +116,7 @@ class EventSource:
         return Origin(f"the list '{self.list.name}'", list(self.list.names))
 
     @property
-    def bounds(self) -> list[Placed]:
+    def bounds(self) -> list[LocatedExpression]:
         """The lists' cuts, in the sample's names, so that a fit's region knows of them."""
         return [] if self._generated else list(_cuts(self.list, ""))
 
@@ -163,7 +162,7 @@ class EventSource:
         return [take(columns, slice(*ends[index : index + 2])) for index in range(blocks)]
 
     def _block(
-        self, index: int, kinematics: Columns, columns: Sequence[str], shelf: Shelf
+        self, index: int, kinematics: Columns, columns: Sequence[str], shelf: EventCache
     ) -> Block:
         if self._simulation:
             if (particles := shelf.get(index)) is None:
@@ -171,7 +170,7 @@ class EventSource:
             count = min(SIZE, self.count - index * SIZE)
             block = Block(index * SIZE, count, {"particle": particles, "event": {}})
         else:
-            block = jagged.read_block(self._files, index, self._wanted(columns))
+            block = reading.read_block(self._files, index, self._wanted(columns))
             self._check_beam(block)
             if self._detector and self._beam.spread:
                 block = with_spread(
@@ -206,7 +205,7 @@ class EventSource:
                 )
 
     def _selected(
-        self, columns: list[str], shelf: Shelf, item: tuple[int, Columns]
+        self, columns: list[str], shelf: EventCache, item: tuple[int, Columns]
     ) -> tuple[int, dict[str, Array], _Counts]:
         with at(*self.place):
             whole = Reconstruction(self._block(*item, columns, shelf), self._beam, self._seed)
@@ -236,14 +235,14 @@ class EventSource:
         )
 
 
-def _cuts(source: ParticleList, path: str) -> Iterator[Placed]:
+def _cuts(source: ParticleList, path: str) -> Iterator[LocatedExpression]:
     every = [[cut for _, cut in mode.cuts] for mode in source.modes]
     for mode, cuts in zip(source.modes, every, strict=True):
         for cut in cuts:
             tree = cut.tree.substituted({each: name(path + each) for each in cut.tree.names})
             if not all(cut in others for others in every):
                 tree = apply("or", apply("!=", name(f"{path}mode"), number(mode.index)), tree)
-            yield Placed(tree, cut.place)
+            yield LocatedExpression(tree, cut.place)
     if len(source.modes) == 1:
         for daughter in source.modes[0].daughters:
             yield from _cuts(daughter.source, f"{path}{daughter.label}.")

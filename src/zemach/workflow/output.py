@@ -24,7 +24,7 @@ from zemach.workflow.blinding import blinding_of
 from zemach.workflow.plan import Plan
 from zemach.workflow.redaction import redacted
 from zemach.workflow.runner import Runner
-from zemach.workflow.step_context import Planned, View
+from zemach.workflow.step_context import Planned, StepContext
 
 #: What stands in the record of a step that was skipped.
 _NOT_RUN: dict[str, dict[str, Any]] = {
@@ -142,7 +142,11 @@ def _entry(estimate: Estimate, groups: dict[str, str]) -> dict[str, Any]:
 
 def presentation(plan: Plan) -> dict[str, Any]:
     """The `report` section in numbers. Refuses a name that is not a result's."""
-    spec, view, published = plan.analysis.report or ReportSpec(), View(plan, Planned("report")), {}
+    spec, view, published = (
+        plan.analysis.report or ReportSpec(),
+        StepContext(plan, Planned("report")),
+        {},
+    )
     for title, rows in spec.published.items():
         published[title] = table = dict[str, Any]()
         for name, given in rows.items():

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from zemach.config.analysis import Analysis, understood
+from zemach.config.analysis import Analysis, validate
 from zemach.config.document import Document
 from zemach.core.errors import InputError, at, dotted, suggestion
 from zemach.core.keys import digest
@@ -29,7 +29,7 @@ from zemach.studies.systematics.sources import AUTOMATIC
 from zemach.studies.variations import Variation
 from zemach.workflow import steps, study_steps
 from zemach.workflow.alternative_errors import missing_errors
-from zemach.workflow.step_context import Planned, View
+from zemach.workflow.step_context import Planned, StepContext
 from zemach.workflow.steps import SampleStep, Step, Surroundings
 
 #: The sections whose entries are steps.
@@ -55,7 +55,7 @@ class Plan:
         self.document, self.nominal, self.variation = document, nominal, variation
         unpatched = nominal is not None and nominal.document is document
         self.analysis: Analysis = (
-            nominal.analysis if nominal and unpatched else understood(document.data)
+            nominal.analysis if nominal and unpatched else validate(document.data)
         )
         analysis = self.analysis
         self.written: dict[str, Any] = (
@@ -129,7 +129,7 @@ class Plan:
 
     def _made(self, name: str) -> Planned:
         planned = Planned(name)
-        view = View(self, planned)
+        view = StepContext(self, planned)
         planned.step = self.bound(planned, view)
         keys = {other: self.steps[other].key for other in planned.upstream}
         planned.stem = digest([name, planned.step.identity(), planned.definitions, keys])
@@ -191,10 +191,12 @@ class Plan:
         if kind == "rows":
             return list(self.written.get("tables", {}).get(name, {}).get("rows", ()))
         if kind == "plots":
-            return [[repr(plot), list(plot.names)] for plot in View(self, Planned("")).plots()]
+            return [
+                [repr(plot), list(plot.names)] for plot in StepContext(self, Planned("")).plots()
+            ]
         return self.analysis.seed if kind == "seed" else self.written.get(kind, {}).get(name)
 
-    def bound(self, planned: Planned, view: View) -> Step:
+    def bound(self, planned: Planned, view: StepContext) -> Step:
         section, _, name = planned.name.partition(".")
         if section == "generators":
             with at("samples", name):
@@ -262,7 +264,7 @@ class Plan:
         for name in self.names:
             self.planned(name)
         warnings = [f"{n}: {w}" for n, planned in self.steps.items() for w in planned.warnings]
-        if any(View(self, Planned("")).fixed_in_fits()):
+        if any(StepContext(self, Planned("")).fixed_in_fits()):
             self.names.append(f"systematics.{AUTOMATIC}")
             self.planned(self.names[-1])
         warnings += missing_errors(self)
@@ -270,7 +272,7 @@ class Plan:
         used = {key for plan in plans for step in plan.steps.values() for key in step.definitions}
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]
         for name in unused:
-            Scope(View(self, Planned(name))).value(name)  # refuses a broken one all the same
+            Scope(StepContext(self, Planned(name))).value(name)  # refuses a broken one all the same
         idle = [f"parameters.{name}" for name in unused]
         for section in ("events", "particles"):
             idle += [

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from zemach.core.array_cache import Memory
+from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, at
 from zemach.core.identities import IDENTITY, events_of
@@ -22,19 +22,19 @@ from zemach.core.progress import Progress
 from zemach.core.table import Table
 from zemach.core.workers import Workers
 from zemach.fits.bound import BoundFit
-from zemach.fits.problem import Engine
+from zemach.fits.problem import FitProblem
 from zemach.fits.run import Refit, at_minimum, carried_over, other_minimum
-from zemach.inference.covariance import Verdict
+from zemach.inference.covariance import FitStatus
 from zemach.parameters.decorrelation import Decorrelation
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate
 from zemach.samples.access import Events
 from zemach.samples.selection import last_cut
 from zemach.studies.variations import Variation, Varied
-from zemach.workflow.cache import Cache, Journal, Shelf
+from zemach.workflow.cache import Cache, EventCache, Journal
 from zemach.workflow.correlations import Correlations
 from zemach.workflow.plan import Plan
-from zemach.workflow.step_context import Planned, View
+from zemach.workflow.step_context import Planned, StepContext
 from zemach.workflow.steps import FitStep, SampleStep, Step
 
 #: The journal in which the correlations between sources of error are kept.
@@ -46,8 +46,8 @@ class Runner:
         self, plan: Plan, cache: Cache | None, progress: Progress, workers: Workers | None = None
     ) -> None:
         self.plan, self.cache, self.progress = plan, cache, progress
-        self.workers, self.memory = workers or Workers(), Memory()
-        self.shelf = cache.shelf if cache else Shelf(None)
+        self.workers, self.memory = workers or Workers(), ArrayCache()
+        self.shelf = cache.shelf if cache else EventCache(None)
         self.outcomes: dict[str, Outcome] = {}
         #: Steps that could not run for want of a trustworthy input, and why.
         self.skipped: dict[str, str] = {}
@@ -59,7 +59,7 @@ class Runner:
         self._columns = plan.columns()
         self._tables: dict[str, Table] = {}
         self._bound: dict[str, Step] = {}
-        self._minima: dict[str, tuple[Engine, Verdict]] = {}
+        self._minima: dict[str, tuple[FitProblem, FitStatus]] = {}
         self._journals: dict[str, Journal] = {}
         self._influences: dict[str, Influence] = {}
         self._bases: dict[str, Decorrelation] = {}
@@ -92,7 +92,7 @@ class Runner:
             return owner.bound(name)
         if name not in self._bound:
             planned = Planned(name)
-            view = View(
+            view = StepContext(
                 self.plan, planned, self._estimate, self.bound, partial(self._decorrelate, name)
             )
             self._bound[name] = self.plan.bound(planned, view)
@@ -173,7 +173,7 @@ class Runner:
     def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
         return *self.ready(fit), self.outcome(f"fits.{fit}").state["position"]
 
-    def minimum(self, fit: str) -> tuple[Engine, Verdict]:
+    def minimum(self, fit: str) -> tuple[FitProblem, FitStatus]:
         if (owner := self.owner(f"fits.{fit}")) is not self:
             return owner.minimum(fit)
         if fit not in self._minima:

@@ -21,11 +21,11 @@ from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Slot
 from zemach.parameters.values import Formula, Input
 from zemach.pdfs.base import ModelSpec
-from zemach.physics.dalitz import Plot
+from zemach.physics.dalitz import DalitzKinematics
 from zemach.reconstruction.lists import ParticleList
 from zemach.reconstruction.summary import RESULTS
 from zemach.samples.classifiers import Classifier
-from zemach.samples.columns import Recipe
+from zemach.samples.columns import SampleDefinition
 from zemach.studies.measurements.propagation import BoundMeasurement
 from zemach.studies.variations import Variation
 from zemach.workflow.steps import GeneratorStep, ModelStep, Step
@@ -67,7 +67,7 @@ class Planned:
 
 
 @dataclass
-class View:
+class StepContext:
     """It notes what the step asks for."""
 
     plan: Plan
@@ -224,7 +224,7 @@ class View:
         if sample not in (samples := self.plan.analysis.samples):
             raise InputError(f"there is no sample '{sample}'.{suggestion(sample, samples)}", place)
 
-    def recipe(self, sample: str) -> Recipe:
+    def recipe(self, sample: str) -> SampleDefinition:
         return self._entry("samples", sample, "sample").recipe
 
     def generator(self, sample: str) -> GeneratorStep:
@@ -250,11 +250,11 @@ class View:
     def classifier(self, name: str) -> Classifier:
         return self._entry("classifiers", name, "classifier").study
 
-    def plots(self) -> list[Plot]:
+    def plots(self) -> list[DalitzKinematics]:
         models = self.plan.analysis.models
         return [m.plot(Scope(self), name) for name, m in models.items() if isinstance(m, Dalitz)]
 
-    def plot(self, place: Place) -> Plot:
+    def plot(self, place: Place) -> DalitzKinematics:
         if len(set(map(repr, plots := self.plots()))) != 1:
             raise InputError(
                 "these models span a Dalitz plot, but none says of which decay, and the file has "
@@ -286,7 +286,7 @@ class View:
         return plan.changed
 
     def fit_under(self, variation: Variation, fit: str) -> BoundFit:
-        return View(self.plan.variant(variation), Planned("")).fit(fit)
+        return StepContext(self.plan.variant(variation), Planned("")).fit(fit)
 
     def written_at(self, path: str) -> Any:
         return value_at(self.plan.written, path)

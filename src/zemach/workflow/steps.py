@@ -24,10 +24,10 @@ from zemach.fits.bound import BoundFit
 from zemach.fits.data import data_of, repeated_events
 from zemach.fits.influences import fit_influence
 from zemach.fits.model_results import Evaluation
-from zemach.fits.problem import Engine
+from zemach.fits.problem import FitProblem
 from zemach.fits.run import Refit, run_fit
 from zemach.fits.sweights import SWeights
-from zemach.inference.covariance import Verdict
+from zemach.inference.covariance import FitStatus
 from zemach.io.base import EventFile
 from zemach.io.files import identity_of
 from zemach.parameters.outcome import Outcome
@@ -38,7 +38,7 @@ from zemach.reconstruction import summary
 from zemach.reconstruction.lists import ParticleList
 from zemach.samples.access import Events, columns_for
 from zemach.samples.classifiers import Classifier, Scorer
-from zemach.samples.columns import Origin, Recipe
+from zemach.samples.columns import Origin, SampleDefinition
 from zemach.samples.comparisons import Comparison
 from zemach.samples.generation import Generation
 from zemach.samples.optimisation import Optimisation
@@ -46,8 +46,8 @@ from zemach.samples.reweighting import Matching, Unweighting
 from zemach.samples.selection import Lookup, select, with_noise
 from zemach.studies.measurements.efficiencies import Efficiency
 from zemach.studies.measurements.propagation import BoundMeasurement
-from zemach.studies.variations import Bench, Studied, Variation
-from zemach.workflow.cache import Shelf
+from zemach.studies.variations import Studied, Variation, VariationRunner
+from zemach.workflow.cache import EventCache
 from zemach.workflow.event_source import EventSource
 
 
@@ -67,10 +67,10 @@ class Surroundings(Studied, Protocol):
         """Return the number of random starts that a variation gives this fit."""
 
 
-class Runtime(Bench, Protocol):
+class Runtime(VariationRunner, Protocol):
     progress: Progress
     workers: Workers
-    shelf: Shelf
+    shelf: EventCache
 
     def table(self, sample: str) -> Table: ...
 
@@ -87,7 +87,7 @@ class Runtime(Bench, Protocol):
     def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
         """A fit that has run: bound, with its samples, and where it ended."""
 
-    def minimum(self, fit: str) -> tuple[Engine, Verdict]: ...
+    def minimum(self, fit: str) -> tuple[FitProblem, FitStatus]: ...
 
     def following(self, fit: BoundFit) -> Refit | None:
         """How a variation wants it run."""
@@ -172,7 +172,7 @@ class SampleStep(Step):
         self._may_repeat = len(set(inherited)) < len(inherited)
         if self._may_repeat:
             context.keep(name, [IDENTITY])
-        self.recipe = recipe = Recipe(
+        self.recipe = recipe = SampleDefinition(
             *(name, spec, Scope(context), origins, parents),
             bounds=generation.bounds if generation else source.bounds if source else (),
             scores={
@@ -333,7 +333,7 @@ class FitStep(Step):
         that needs no other fit's results."""
         events = self.events(runtime)
         data = [data_of(category, events) for category in self.fit.categories]
-        remarks = Engine(self.fit, events, data=data).remarks() if build else []
+        remarks = FitProblem(self.fit, events, data=data).remarks() if build else []
         return [*events.warnings, *remarks, *repeated_events(self.fit.categories, data, events)]
 
 

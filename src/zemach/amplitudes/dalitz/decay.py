@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from zemach.core.errors import InputError
-from zemach.physics.dalitz import Plot
+from zemach.physics.dalitz import DalitzKinematics
 from zemach.physics.particles import Species, particle
 
 
@@ -47,7 +47,7 @@ class Decay:
 
     def pairs(self) -> list[tuple[int, int]]:
         """One of each set of pairs that identical daughters make equivalent."""
-        plot = Plot((), self.kinds)
+        plot = DalitzKinematics((), self.kinds)
         first = {min(tuple(sorted(p)) for p in plot.assignments(a, b)) for a, b in _PAIRS}
         return [pair for pair in _PAIRS if pair in first]
 

@@ -21,14 +21,14 @@ from zemach.autodiff.perevent import Added, PerEvent, Weighted
 from zemach.core.arrays import Array, Columns, length
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
-from zemach.parameters.space import Point
-from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Shape, Site
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Placement, Shape
 from zemach.pdfs.templates.histogram import Coordinates, areas, images
 from zemach.phasespace.binning import Binning, BinsForEach, bound_axis, for_each
-from zemach.phasespace.breakpoints import Mark
-from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.breakpoints import Breakpoint
+from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule
-from zemach.physics.dalitz import INVARIANTS, Plot
+from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
 
 _MOST_BINS = 2500
 
@@ -72,7 +72,7 @@ class Migration(ModelSpec):
 class _BoundMigration(Shape):
     name: str
     place: Place
-    plot: Plot = field()
+    plot: DalitzKinematics = field()
     coordinates: tuple[Node, ...]
     table: tuple[str, list[str]] = field()
     amplitude: Amplitude
@@ -82,8 +82,8 @@ class _BoundMigration(Shape):
     def shapes(self) -> list[Shape]:
         return [self, self.amplitude, *(self.efficiency.shapes() if self.efficiency else ())]
 
-    def placed(self, site: Site) -> Factor:
-        whole = PlotSheet.whole(self.plot)  # events also come in from under a veto
+    def placed(self, site: Placement) -> Factor:
+        whole = DalitzDomain.whole(self.plot)  # events also come in from under a veto
         nodes = [site.expressed(node) for node in self.coordinates[len(INVARIANTS) :]]
         if not {name for node in nodes for name in node.names} <= set(INVARIANTS):
             raise InputError("these must be functions of s12, s13 and s23.", (*self.place, "of"))
@@ -104,7 +104,7 @@ class _BoundMigration(Shape):
             self.amplitude.placed(site), efficiency, binning, *moves, whole, site.anchors
         )
 
-    def _moves(self, site: Site, binning: Binning, sizes: Array) -> tuple[Array, Array]:
+    def _moves(self, site: Placement, binning: Binning, sizes: Array) -> tuple[Array, Array]:
         """f for each true bin, and f R over the area, as (measured, true)."""
         (columns, weights), size = site.sources.rows(*self.table), binning.size
         true12, true13, flag = (columns[name] for name in self.table[1][2:])
@@ -137,7 +137,7 @@ class _Migrated(Factor):
         binning: Binning,
         lost: Array,
         moves: Array,
-        whole: PlotSheet,
+        whole: DalitzDomain,
         anchors: Any,
     ) -> None:
         self._inner, self._efficiency, self._binning, self.free = (
@@ -194,7 +194,7 @@ class _Migrated(Factor):
     def prepare(self, columns: Columns) -> Any:
         return self._inner.prepare(columns), self._staying(columns), self._members(columns)
 
-    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
         direct = self._inner.at(point)
         moved = point.cached(self, lambda: Mapped(self, direct(self._prepared), point.size))
         return lambda own: Added([Weighted(direct(own[0]), own[1]), AtEvents(moved, own[2])])
@@ -205,20 +205,20 @@ class _Migrated(Factor):
         columns = {s: np.concatenate([rule.columns[s], self._nodes[s]]) for s in INVARIANTS}
         return self._inner.integral(Rule(columns, np.concatenate(weights)))
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         own = self._efficiency.marks(point) if self._efficiency else []
         return [*self._inner.marks(point), *self._binning.marks, *own]
 
-    def probe(self, columns: Columns, point: Point) -> Array:
+    def probe(self, columns: Columns, point: ParameterValues) -> Array:
         steps = self._binning.looked_up(np.append(self._moves.sum(axis=1), 0), columns)
         return np.vstack(
             [self._inner.probe(columns, point) * self._staying(columns), steps + 1e-300]
         )
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         return self._inner.error(point)
 
-    def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
+    def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         staying = self._staying(columns)
         found = {name: each * staying for name, each in self._inner.parts(columns, point).items()}
         return found | {

@@ -16,11 +16,11 @@ from zemach.core.errors import InputError, Place, at, listed
 from zemach.expressions.parsing import apply, name, number
 from zemach.parameters.specs import Bounds, Name, Setting, Spec, invalid
 from zemach.pdfs.assembly import assemble
-from zemach.pdfs.base import Binder, Factor, ModelSpec, Shape, Site
+from zemach.pdfs.base import Binder, Factor, ModelSpec, Placement, Shape
 from zemach.pdfs.factorisation import Region, check_layout
-from zemach.pdfs.mixture import Mix, Observed, bind_single
-from zemach.phasespace.base import Line
-from zemach.physics.dalitz import Plot
+from zemach.pdfs.mixture import Mixture, Observed, bind_single
+from zemach.phasespace.base import Interval
+from zemach.physics.dalitz import DalitzKinematics
 
 
 class KernelSpec(Spec):
@@ -114,7 +114,7 @@ class Resolution(ModelSpec):
 @dataclass
 class _Part:
     place: Place
-    mixes: list[Mix]
+    mixes: list[Mixture]
     edges: Array
     fraction: float | None
     profile: Shape | None
@@ -124,7 +124,7 @@ class _Part:
 class _Resolved(Shape):
     name: str
     place: Place
-    plot: Plot = field()
+    plot: DalitzKinematics = field()
     amplitude: Amplitude
     spec: Resolution
     span: tuple[float, float]
@@ -139,7 +139,7 @@ class _Resolved(Shape):
         bound = [m for part in self.parts for m in (*part.mixes, part.profile) if m]
         return [shape for model in bound for shape in model.shapes()]
 
-    def placed(self, site: Site) -> Factor:
+    def placed(self, site: Placement) -> Factor:
         shift, cos, point = self.spec.of, self.spec.cos or "", site.anchors[0]
         spans = {shift: self.span, cos: (-1.0, 1.0)}
 
@@ -159,9 +159,11 @@ class _Resolved(Shape):
                     assemble(m, region(Region(()).covered(m)), site.sources, [point])
                     for m in part.mixes
                 ]
-                line = Line((cos,), region({cos}).conditions)
+                line = Interval((cos,), region({cos}).conditions)
                 profile = (
-                    part.profile.placed(Site(line, [point], site.sources)) if part.profile else None
+                    part.profile.placed(Placement(line, [point], site.sources))
+                    if part.profile
+                    else None
                 )
             if any(d.free for d in densities) or (profile and profile.free):
                 raise InputError("a resolution cannot float.", part.place)

@@ -9,9 +9,9 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor
-from zemach.pdfs.composite import Blend
+from zemach.pdfs.composite import SumPdf
 from zemach.phasespace.base import positions
 from zemach.phasespace.chebyshev import CHECKS, NODES, POSITIONS, halved, lagrange, spread
 from zemach.phasespace.quadrature import edges_within
@@ -30,7 +30,7 @@ AREAS = (
 class Slice(NamedTuple):
     low: float
     high: float
-    density: Blend
+    density: SumPdf
 
 
 class Share(NamedTuple):
@@ -41,7 +41,12 @@ class Share(NamedTuple):
 
 class Kernel:
     def __init__(
-        self, shares: Sequence[Share], shift: str, cos: str, span: tuple[float, float], point: Point
+        self,
+        shares: Sequence[Share],
+        shift: str,
+        cos: str,
+        span: tuple[float, float],
+        point: ParameterValues,
     ) -> None:
         self._shares, self._shift, self._cos, self._point = shares, shift, cos, point
         marks = [m for share in shares for each in share.slices for m in each.density.marks(point)]

@@ -17,15 +17,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from zemach.amplitudes.coherent_sum import Isobars
+from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.amplitudes.dalitz.resolution_function import Kernel
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Columns, Numeric, blocks, length
 from zemach.core.errors import InputError
-from zemach.parameters.space import Point
-from zemach.pdfs.base import Factor, Integral, Site
-from zemach.phasespace.breakpoints import Mark
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.base import Factor, Integral, Placement
+from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.chebyshev import (
     CHECKS,
     NODES,
@@ -55,7 +55,9 @@ def _interpolated(edges: Array, x: Array, order: int) -> tuple[Array, Array]:
 
 
 class Smeared(Factor):
-    def __init__(self, inner: Isobars, pair: Sequence[int], kernel: Kernel, site: Site) -> None:
+    def __init__(
+        self, inner: CoherentSum, pair: Sequence[int], kernel: Kernel, site: Placement
+    ) -> None:
         self._inner, self._plot, self.free = inner, inner.amplitude.plot, inner.free
         self._pairs = self._plot.assignments(*pair)
         self._channel = self._plot.channel(*self._pairs[0])
@@ -121,7 +123,7 @@ class Smeared(Factor):
             last = self._s.to_t(np.array([furthest]))[0]
             self._s.edges = edges_within(0, last, self._s.edges)
 
-    def _errors(self, point: Point) -> tuple[Array, Array]:
+    def _errors(self, point: ParameterValues) -> tuple[Array, Array]:
         """For each panel of s, and of cos θ: the most that it misplaces of any term's intensity."""
 
         def cells(along: Array, across: Array) -> Array:
@@ -154,7 +156,7 @@ class Smeared(Factor):
         ]
         return lost[0].max(axis=(0, 1)), lost[1].max(axis=(0, 2))
 
-    def _refine(self, anchors: Sequence[Point]) -> None:
+    def _refine(self, anchors: Sequence[ParameterValues]) -> None:
         for _ in range(20):
             found = [self._errors(point) for point in anchors]
             in_s, in_cos = (np.max(each, axis=0) > _TOLERANCE for each in zip(*found, strict=True))
@@ -233,7 +235,7 @@ class Smeared(Factor):
     def _prepared(self) -> Any:
         return self._inner.prepare(self._true)
 
-    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
         grid = point.cached(
             self, lambda: Mapped(self, self._inner.at(point)(self._prepared), point.size)
         )
@@ -246,16 +248,16 @@ class Smeared(Factor):
         )
         return self._inner.integral(Rule(self._true, weights))
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         return self._inner.marks(point)
 
-    def probe(self, columns: Columns, point: Point) -> Array:
+    def probe(self, columns: Columns, point: ParameterValues) -> Array:
         return self._inner.probe(columns, point)
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         return float(max(self._inner.error(point), *map(np.max, self._errors(point))))
 
-    def parts(self, columns: Columns, point: Point) -> dict[str, Array]:
+    def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         def smeared() -> tuple[list[str], Array]:
             parts = self._inner.parts(self._true, point)
             return list(parts), self.forward(np.array(list(parts.values())))

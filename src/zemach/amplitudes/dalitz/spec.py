@@ -21,7 +21,7 @@ from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, ModelSpec
 from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention
 from zemach.physics.barriers import HIGHEST_SPIN
-from zemach.physics.dalitz import Plot, invariant
+from zemach.physics.dalitz import DalitzKinematics, invariant
 from zemach.physics.particles import Species, particle
 
 
@@ -54,7 +54,7 @@ class Dalitz(ModelSpec):
             decay = Decay.read(self.decay)
             if unknown := [each.name for each in decay.particles if each.mass is None]:
                 raise InputError(f"the particle table has no mass for '{unknown[0]}'.")
-        table = Plot(tuple(each.mass or 0.0 for each in decay.particles), decay.kinds)
+        table = DalitzKinematics(tuple(each.mass or 0.0 for each in decay.particles), decay.kinds)
         terms = {}
         for name, term in self.terms.items():
             with at(*place, "terms", name):
@@ -62,7 +62,7 @@ class Dalitz(ModelSpec):
         masses = self.masses or [read_value(mass) for mass in table.masses]
         return self.model_copy(update={"masses": masses, "terms": terms})
 
-    def plot(self, scope: Scope, name: str) -> Plot:
+    def plot(self, scope: Scope, name: str) -> DalitzKinematics:
         place = ("models", name, "masses")
         masses = tuple(scope.number(mass, place) for mass in self.masses or [])
         decay = Decay.read(self.decay)
@@ -76,7 +76,9 @@ class Dalitz(ModelSpec):
                     f"daughters {kind} and {index} are identical, so their masses must be equal.",
                     place,
                 )
-        return Plot(masses, decay.kinds, tuple(each.name for each in decay.particles[1:]))
+        return DalitzKinematics(
+            masses, decay.kinds, tuple(each.name for each in decay.particles[1:])
+        )
 
     def bind(self, binder: Binder, name: str) -> Amplitude:
         scope, place = replace(binder.scope, given=[]), ("models", name)
@@ -116,7 +118,7 @@ class Dalitz(ModelSpec):
                 del term[key]
         return repr((entry, scope.given))
 
-    def _pieces(self, scope: Scope, model: str, label: str, plot: Plot) -> list[Term]:
+    def _pieces(self, scope: Scope, model: str, label: str, plot: DalitzKinematics) -> list[Term]:
         spec, name = self.terms[label], f"{model}.{label}"
         spin, convention = spec.spin or 0, spec.angular or self.angular
         if convention == "cleo" and spin > HIGHEST_CLEO_SPIN:
@@ -174,7 +176,7 @@ def _damped(spec: TermSpec) -> bool:
     return "exponential" in (spec.form_factor, spec.parent_form_factor)
 
 
-def _resolved(term: TermSpec, decay: Decay, table: Plot, place: Place) -> TermSpec:
+def _resolved(term: TermSpec, decay: Decay, table: DalitzKinematics, place: Place) -> TermSpec:
     with at(*place, "resonance"):
         species = particle(term.resonance) if term.resonance else None
     spin = _spin(term, species, place)

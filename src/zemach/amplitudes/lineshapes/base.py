@@ -14,11 +14,11 @@ from zemach.autodiff.jets import where
 from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Coefficient, Point, Quantity
+from zemach.parameters.space import Coefficient, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Name, Setting, Spec, invalid
 from zemach.physics.angular import Convention, angular_factor, cleo_polynomial
 from zemach.physics.barriers import FORM_FACTORS, FormFactor, covariant_scale
-from zemach.physics.dalitz import Plot
+from zemach.physics.dalitz import DalitzKinematics
 from zemach.physics.kinematics import Channel, Pair
 from zemach.physics.particles import Species, find
 
@@ -28,11 +28,11 @@ POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")
 
 
 @dataclass(frozen=True)
-class Line:
+class Lineshape:
     """A lineshape bound to its parameters."""
 
     #: Of s, the point, and the form factor of the pair's decay.
-    function: Callable[[Array, Point, Numeric], Numeric]
+    function: Callable[[Array, ParameterValues, Numeric], Numeric]
     #: The mass at which the barriers are 1, and the pair's squared breakup momentum there.
     pole: Quantity
     pole_q2: Quantity
@@ -49,7 +49,7 @@ class Line:
     @classmethod
     def poleless(
         cls, channel: Channel, function: Callable[..., Numeric], free: frozenset[int], **more: Any
-    ) -> Line:
+    ) -> Lineshape:
         """Its barriers are 1 at the pair's threshold."""
         threshold, zero = Quantity.fixed(channel.a + channel.b), Quantity.fixed(0.0)
         return cls(function, threshold, zero, free, **more)
@@ -66,7 +66,7 @@ class Piece(NamedTuple):
     """A lineshape with a coefficient of its own. Most terms in a file are one such."""
 
     coefficient: Coefficient
-    line: Line
+    line: Lineshape
     #: Whether `normalise` applies to it. It does not to a knot, whose value is the wave's.
     scalable: bool = True
     knot: Knot | None = None
@@ -176,7 +176,7 @@ class SingleSpec(TermSpec):
         return [Piece(self.coefficient(scope, name), self.line(scope, name, channel))]
 
     @abstractmethod
-    def line(self, scope: Scope, name: str, channel: Channel) -> Line: ...
+    def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,10 +190,10 @@ class Term:
     name: str  # in the file; the pieces of a K-matrix share theirs
     wave: str  # its group, or else its name
     coefficient: Coefficient
-    plot: Plot
+    plot: DalitzKinematics
     assignments: list[tuple[int, int]]  # empty for a constant over the whole plot
     spin: int
-    line: Line
+    line: Lineshape
     convention: Convention
     radius: Quantity
     parent_radius: Quantity
@@ -220,7 +220,7 @@ class Term:
             return [(pair.s_ac - pair.s_bc) ** power for power in range(self.spin + 1)]
         return [angular_factor(self.convention, self.spin, pair)]
 
-    def radial(self, s: Array, point: Point) -> list[Numeric]:
+    def radial(self, s: Array, point: ParameterValues) -> list[Numeric]:
         channel, pole = self.channel, point[self.line.pole]
         if not self.spin and "exponential" not in (self.form_factor, self.parent_form_factor):
             return [self.line.function(s, point, 1.0)]
@@ -244,7 +244,7 @@ class Term:
         gamma = (k.parent**2 + s - k.c**2) / (2 * k.parent * np.sqrt(s))
         return k.bachelor2(s, "parent") * covariant_scale(self.spin, gamma)
 
-    def _pole_p2(self, point: Point) -> Numeric:
+    def _pole_p2(self, point: ParameterValues) -> Numeric:
         if self.parent_pole_momentum is not None:
             return point[self.parent_pole_momentum] * point[self.parent_pole_momentum]
         pole2 = point[self.line.pole] * point[self.line.pole]
@@ -252,7 +252,7 @@ class Term:
         beyond = abs(own) if self.pole_outside == "abs" else 0.0
         return where(pole2 > self.channel.limits[1], beyond, own)
 
-    def values(self, pairs: Pairs, point: Point) -> Numeric:
+    def values(self, pairs: Pairs, point: ParameterValues) -> Numeric:
         """Without the coefficient, straight from the formulas."""
         summed = np.full(length(pairs.columns), 0j if self.assignments else 1 + 0j)
         for pair in map(pairs.__getitem__, self.assignments):
@@ -260,7 +260,7 @@ class Term:
                 summed = radial * angular + summed
         return summed
 
-    def landmarks(self, point: Point) -> Array:
+    def landmarks(self, point: ParameterValues) -> Array:
         """Values of s that frame a narrow peak, at distances that grow by fours."""
         low, high = self.channel.limits
         found = [*self.line.cusps, *self.line.steps]
@@ -277,7 +277,7 @@ class Term:
 class Pairs(dict[tuple[int, int], Pair]):
     """The kinematics of some events, worked out once for each pair that a term asks for."""
 
-    def __init__(self, plot: Plot, columns: Columns) -> None:
+    def __init__(self, plot: DalitzKinematics, columns: Columns) -> None:
         self.plot, self.columns = plot, columns
 
     def __missing__(self, daughters: tuple[int, int]) -> Pair:

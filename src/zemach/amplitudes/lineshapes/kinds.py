@@ -2,37 +2,34 @@
 
 from typing import Annotated
 
-from zemach.amplitudes.lineshapes import model_independent as waves
-from zemach.amplitudes.lineshapes import nonresonant as broad
-from zemach.amplitudes.lineshapes import resonances as lineshapes
-from zemach.amplitudes.lineshapes import user as own
+from zemach.amplitudes.lineshapes import model_independent, nonresonant, resonances, user
 from zemach.amplitudes.lineshapes.kmatrix import KMatrix
 from zemach.amplitudes.lineshapes.laura_flatte import LauraFlatte
 from zemach.parameters.specs import chosen_by
 
 AnyTerm = (
-    lineshapes.BreitWigner
-    | lineshapes.FixedWidth
-    | lineshapes.Pole
-    | lineshapes.GounarisSakurai
-    | lineshapes.RhoOmega
-    | lineshapes.Flatte
+    resonances.BreitWigner
+    | resonances.FixedWidth
+    | resonances.Pole
+    | resonances.GounarisSakurai
+    | resonances.RhoOmega
+    | resonances.Flatte
     | LauraFlatte
-    | lineshapes.Lass
-    | broad.LassNonresonant
+    | resonances.Lass
+    | nonresonant.LassNonresonant
     | KMatrix
-    | broad.BuggSigma
-    | broad.BuggKappa
-    | broad.Dabba
-    | broad.Rescattering
-    | broad.Constant
-    | broad.Exponential
-    | broad.PowerLaw
-    | broad.Polynomial
-    | waves.Spline
-    | waves.PolarSpline
-    | waves.Binned
-    | own.Written
-    | own.Plugged
+    | nonresonant.BuggSigma
+    | nonresonant.BuggKappa
+    | nonresonant.Dabba
+    | nonresonant.Rescattering
+    | nonresonant.Constant
+    | nonresonant.ExponentialNonresonant
+    | nonresonant.PowerLaw
+    | nonresonant.PolynomialNonresonant
+    | model_independent.Spline
+    | model_independent.PolarSpline
+    | model_independent.BinnedWave
+    | user.ExpressionLineshape
+    | user.PluginLineshape
 )
 TermEntry = Annotated[AnyTerm, chosen_by("lineshape", AnyTerm, default="breit_wigner")]

@@ -12,7 +12,7 @@ from zemach.amplitudes.lineshapes.base import (
     CoefficientSpec,
     Couplings,
     InGeV,
-    Line,
+    Lineshape,
     Piece,
     TermSpec,
     times,
@@ -20,12 +20,12 @@ from zemach.amplitudes.lineshapes.base import (
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Point, Quantity
+from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Setting, Spec, invalid
 from zemach.parameters.values import Value, read_value
 from zemach.phasespace.chebyshev import NODES, Panels
 from zemach.physics.kinematics import Channel
-from zemach.physics.kmatrix import Opening, Scattering
+from zemach.physics.kmatrix import KMatrixChannel, Scattering
 from zemach.physics.particles import Species
 
 PION, KAON = 0.13957039, 0.493677
@@ -123,7 +123,7 @@ class SolutionSpec(Spec):
             return found
 
         channels = tuple(
-            Opening(
+            KMatrixChannel(
                 sum(masses(each.masses, "channels", i, "masses")),
                 numbers(each.polynomial, "channels", i),
                 *numbers([each.up_to] if each.up_to else [], "channels", i),
@@ -219,7 +219,7 @@ class KMatrix(TermSpec):
             smooth = key == "f_prod"
             row = int(number) - 1 + (0 if smooth else len(scattering.channels))
 
-            def function(s: Array, p: Point, _: Numeric) -> Numeric:
+            def function(s: Array, p: ParameterValues, _: Numeric) -> Numeric:
                 found = rows(s, row)
                 if self.production_adler and scattering.adler:
                     pole, zero = scattering.adler
@@ -230,7 +230,7 @@ class KMatrix(TermSpec):
                 coefficient = times(spec.coefficient(scope, f"{name}.{key}.{number}"), overall)
             free = s0.free if smooth else frozenset()
             return Piece(
-                coefficient, Line.poleless(channel, function, free, cusps=scattering.cusps)
+                coefficient, Lineshape.poleless(channel, function, free, cusps=scattering.cusps)
             )
 
         return [

@@ -4,13 +4,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from zemach.amplitudes.lineshapes.base import Line
+from zemach.amplitudes.lineshapes.base import Lineshape
 from zemach.amplitudes.lineshapes.kmatrix import KAON, PION
 from zemach.amplitudes.lineshapes.resonances import Resonant
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Point, Quantity
+from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable
 from zemach.parameters.values import read_value
 from zemach.physics import lineshapes
@@ -62,7 +62,7 @@ class LauraFlatte(Resonant):
         defaults = _STATES[abs(species.code)].defaults
         return {key: read_value(x) for key, x in defaults.items() if getattr(self, key) is None}
 
-    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+    def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
         state, lowest = _STATES[abs(particle(self.resonance or "").code)], channel.a + channel.b
         thresholds = [lowest if abs(m - lowest) < _SAME_THRESHOLD else m for m in state.thresholds]
         g1, g2 = (scope.value(f"{name}.{key}") for key in ("g1", "g2"))
@@ -78,12 +78,12 @@ class LauraFlatte(Resonant):
             scope, name, channel, couplings, needs_q0=self.form_factor == "exponential"
         )
 
-        def function(s: Array, p: Point, _: Numeric) -> Numeric:
+        def function(s: Array, p: ParameterValues, _: Numeric) -> Numeric:
             return lineshapes.laura_flatte(s, p[mass], p[g1], p[g2], thresholds, state.adler_zero)
 
-        def width(p: Point) -> float:
+        def width(p: ParameterValues) -> float:
             return abs(1 / function(np.array([p[mass] ** 2]), p, 1.0)[0]) / p[mass]
 
         cusps = tuple(m**2 for m in thresholds)
         free = mass.free | pole_q2.free | g1.free | g2.free
-        return Line(function, pole, pole_q2, free, Quantity(width), cusps, steps=cusps[:2])
+        return Lineshape(function, pole, pole_q2, free, Quantity(width), cusps, steps=cusps[:2])

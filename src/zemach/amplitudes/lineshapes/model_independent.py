@@ -15,7 +15,7 @@ from zemach.amplitudes.lineshapes.base import (
     CoefficientSpec,
     Couplings,
     Knot,
-    Line,
+    Lineshape,
     Piece,
     SingleSpec,
     TermSpec,
@@ -24,7 +24,7 @@ from zemach.amplitudes.lineshapes.base import (
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Coefficient, Point, Quantity
+from zemach.parameters.space import Coefficient, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Setting
 from zemach.parameters.values import read_value
 from zemach.phasespace.binning import Bins, bound_axis
@@ -146,7 +146,9 @@ class Wave(TermSpec):
 
         def piece(row: int, value: Coefficient) -> Piece:
             steps = tuple((basis.masses**2).tolist()) if row == 0 else ()
-            line = Line.poleless(channel, lambda s, *_: basis(s, row), frozenset(), steps=steps)
+            line = Lineshape.poleless(
+                channel, lambda s, *_: basis(s, row), frozenset(), steps=steps
+            )
             knot = Knot(value.whole, overall) if self.normalise else None
             return Piece(times(value, overall), line, scalable=False, knot=knot)
 
@@ -165,7 +167,7 @@ class Spline(Wave):
     smooth = True
 
 
-class Binned(Wave):
+class BinnedWave(Wave):
     """A complex constant in each bin of the pair's mass"""
 
     lineshape: Literal["binned"]
@@ -200,7 +202,7 @@ class PolarSpline(SingleSpec):
             raise InputError(f"give {count} 'magnitudes' and {count} 'phases', one for each knot.")
         return {}
 
-    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+    def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
         place = (*scope.place(f"{name}.phases.1")[:-2], "knots")
         basis = _basis(
             bound_axis(self.knots, scope, place), self.ends, self.outside, channel, place
@@ -216,7 +218,7 @@ class PolarSpline(SingleSpec):
                 "knots cannot be measured. Fix one of the 'phases'."
             )
 
-        def function(s: Array, point: Point, _: Numeric) -> Numeric:
+        def function(s: Array, point: ParameterValues, _: Numeric) -> Numeric:
             size, angle = (
                 sum(point[value] * basis(s, row) for row, value in enumerate(values))
                 for values in (magnitudes, phases)
@@ -224,4 +226,4 @@ class PolarSpline(SingleSpec):
             return size * np.exp(1j * angle)
 
         free = frozenset().union(*(each.free for each in (*magnitudes, *phases)))
-        return Line.poleless(channel, function, free, steps=tuple((basis.masses**2).tolist()))
+        return Lineshape.poleless(channel, function, free, steps=tuple((basis.masses**2).tolist()))

@@ -7,12 +7,12 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from zemach.amplitudes.lineshapes.base import Line, SingleSpec
+from zemach.amplitudes.lineshapes.base import Lineshape, SingleSpec
 from zemach.amplitudes.lineshapes.kmatrix import KAON, PION
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Adjustable, Setting
 from zemach.parameters.values import read_value
 from zemach.physics import lineshapes
@@ -47,7 +47,7 @@ class Poleless(SingleSpec):
             raise InputError("this lineshape is for spin 0.")
         return {}
 
-    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+    def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
         values = {key: scope.value(f"{name}.{key}") for key in self.floating}
         fixed = {
             k: scope.number(getattr(self, k), scope.place(f"{name}.{k}"))
@@ -55,11 +55,11 @@ class Poleless(SingleSpec):
             if getattr(self, k) is not None
         }
 
-        def at(point: Point) -> SimpleNamespace:
+        def at(point: ParameterValues) -> SimpleNamespace:
             return SimpleNamespace(**fixed, **{key: point[each] for key, each in values.items()})
 
         start = at(scope.space.start())
-        return Line.poleless(
+        return Lineshape.poleless(
             channel,
             lambda s, point, _: self.shape(s, at(point), channel),
             frozenset().union(*(each.free for each in values.values())),
@@ -77,7 +77,7 @@ class Constant(Poleless):
         return np.ones_like(s)
 
 
-class Exponential(Poleless):
+class ExponentialNonresonant(Poleless):
     """exp(−α s)"""
 
     lineshape: Literal["exponential"]
@@ -102,7 +102,7 @@ class PowerLaw(Poleless):
         return np.exp(-v.alpha * np.log(s))
 
 
-class Polynomial(Poleless):
+class PolynomialNonresonant(Poleless):
     """(√s − Ω)ⁿ. A polynomial is a group of these, each with its own coefficient."""
 
     lineshape: Literal["polynomial"]

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from zemach.amplitudes.lineshapes.base import CoefficientSpec, InGeV, Line, SingleSpec
+from zemach.amplitudes.lineshapes.base import CoefficientSpec, InGeV, Lineshape, SingleSpec
 from zemach.amplitudes.lineshapes.kmatrix import PION
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Point, Quantity
+from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Setting, Spec
 from zemach.parameters.values import read_value
 from zemach.physics import lineshapes
@@ -20,10 +20,10 @@ from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
 
 
-class At(NamedTuple):
+class PropagatorInputs(NamedTuple):
     """What a resonance's propagator is made of."""
 
-    point: Point
+    point: ParameterValues
     s: Array
     mass: Numeric
     width: Numeric
@@ -40,7 +40,7 @@ class At(NamedTuple):
 
 
 class Propagator(NamedTuple):
-    function: Callable[[At], Numeric]
+    function: Callable[[PropagatorInputs], Numeric]
     #: Its values beside the mass and the width.
     others: Sequence[Quantity] = ()
     steps: tuple[float, ...] = ()
@@ -126,7 +126,7 @@ class Running(Resonant):
                 )
         return self._filled(species, "mass", "width")
 
-    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+    def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
         width, spin = scope.value(f"{name}.width", above=0), self.spin or 0
         start = scope.start(width)
         mass, pole, pole_q2 = self._pole(scope, name, channel, start, self._needs_q0())
@@ -139,13 +139,15 @@ class Running(Resonant):
 
         propagator = self.propagator(scope, name, channel)
 
-        def function(s: Array, p: Point, form: Numeric) -> Numeric:
+        def function(s: Array, p: ParameterValues, form: Numeric) -> Numeric:
             q2 = np.maximum(channel.q2(s), 0)
-            return propagator.function(At(p, s, p[mass], p[width], q2, p[pole_q2], form, spin))
+            return propagator.function(
+                PropagatorInputs(p, s, p[mass], p[width], q2, p[pole_q2], form, spin)
+            )
 
         free = frozenset().union(*(q.free for q in (mass, width, pole_q2, *propagator.others)))
         peaks = ((mass, width), *propagator.peaks)
-        return Line(function, pole, pole_q2, free, None, (), propagator.steps, peaks)
+        return Lineshape(function, pole, pole_q2, free, None, (), propagator.steps, peaks)
 
 
 class BreitWigner(Running):
@@ -197,7 +199,7 @@ class Lass(Running):
         a, r = (scope.value(f"{name}.{key}") for key in ("scattering_length", "effective_range"))
         cutoff = scope.number(self.cutoff, scope.place(f"{name}.cutoff"))
 
-        def function(at: At) -> Numeric:
+        def function(at: PropagatorInputs) -> Numeric:
             size = at.mass * at.mass * at.width / np.sqrt(at.pole_q2)
             resonance = size * lineshapes.breit_wigner(at.s, at.mass, at.running)
             return lineshapes.lass(
@@ -253,7 +255,7 @@ class RhoOmega(GounarisSakurai):
             self.omega.coefficient(scope, f"{name}.omega").whole,
         )
 
-        def function(at: At) -> Numeric:
+        def function(at: PropagatorInputs) -> Numeric:
             p, plain = at.point, self.rho == "breit_wigner"
             rho = lineshapes.breit_wigner(at.s, at.mass, at.running) if plain else own(at)
             delta = p[mixing] * (at.mass + p[mass])
@@ -282,7 +284,7 @@ class Flatte(Resonant):
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         return self._filled(species, "mass")
 
-    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+    def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
         channels = []
         for index, each in enumerate(self.channels, 1):
             place = scope.place(f"{name}.channels.{index}.masses.1")[:-1]
@@ -313,14 +315,14 @@ class Flatte(Resonant):
                 scope.place(f"{name}.adler_zero"),
             )
 
-        def width(p: Point) -> float:
+        def width(p: ParameterValues) -> float:
             s = np.array([p[mass] ** 2])
             return sum(p[g] * abs(lineshapes.phase_space(s, a, b)[0]) for g, a, b in channels)
 
-        def function(s: Array, p: Point, _: Numeric) -> Numeric:
+        def function(s: Array, p: ParameterValues, _: Numeric) -> Numeric:
             own = [(p[g], a, b) for g, a, b in channels]
             return lineshapes.flatte(s, p[mass], own, p[zero] if zero else None)
 
         cusps = tuple(m**2 for _, a, b in channels for m in (a + b, a - b))
         free |= mass.free | pole_q2.free | (zero.free if zero else frozenset())
-        return Line(function, pole, pole_q2, free, Quantity(width), cusps)
+        return Lineshape(function, pole, pole_q2, free, Quantity(width), cusps)

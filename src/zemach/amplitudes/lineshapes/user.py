@@ -8,14 +8,14 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from zemach.amplitudes.lineshapes.base import Line
+from zemach.amplitudes.lineshapes.base import Lineshape
 from zemach.amplitudes.lineshapes.resonances import Resonant
 from zemach.autodiff.jets import linear, value_of
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.expressions.evaluation import evaluate
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Point, Quantity
+from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Formulated, Name, Setting
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
@@ -27,7 +27,7 @@ _Bound: TypeAlias = tuple[
 ]
 
 
-class _Own(Resonant):
+class _UserLineshape(Resonant):
     """With a `mass`, its barriers are 1 there, and else at the pair's threshold."""
 
     width: Adjustable | None = None
@@ -42,7 +42,7 @@ class _Own(Resonant):
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         return self._filled(species, "mass", "width") if species else {}
 
-    def line(self, scope: Scope, name: str, channel: Channel) -> Line:
+    def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
         place: Place = ("models", name.partition(".")[0], "terms", name.partition(".")[2])
         if taken := [
             key
@@ -68,7 +68,7 @@ class _Own(Resonant):
             values["q0"] = Quantity(lambda point: np.sqrt(point[pole_q2]), pole_q2.free)
             peaks = [(values["mass"], values["width"])] if self.width else []
 
-        def function(s: Array, point: Point, form: Numeric) -> Numeric:
+        def function(s: Array, point: ParameterValues, form: Numeric) -> Numeric:
             q, p = (
                 np.sqrt(np.maximum(x, 0)) for x in (channel.q2(s), channel.bachelor2(s, "parent"))
             )
@@ -93,10 +93,10 @@ class _Own(Resonant):
                 "needs a complex argument, as in sqrt(x + 0 * i)."
             )
         free = frozenset().union(*(each.free for each in values.values()))
-        return Line(function, pole, pole_q2, free, None, cusps, (), tuple(peaks))
+        return Lineshape(function, pole, pole_q2, free, None, cusps, (), tuple(peaks))
 
 
-class Written(_Own):
+class ExpressionLineshape(_UserLineshape):
     """Any complex expression of s, m, q, p, q0, form, mass, width, i and parameters"""
 
     lineshape: Literal["expression"]
@@ -121,7 +121,7 @@ class Written(_Own):
         )
 
 
-class Plugged(_Own):
+class PluginLineshape(_UserLineshape):
     """A Python function of any of s, m, q, p, q0, form, mass and width, and of parameters"""
 
     lineshape: Literal["plugin"]

@@ -7,9 +7,9 @@ import numpy as np
 from zemach.autodiff.expansion import Expansion
 from zemach.core.errors import listed
 from zemach.core.messages import Safe
-from zemach.fits.problem import Engine
-from zemach.inference.covariance import Verdict
-from zemach.parameters.space import Point
+from zemach.fits.problem import FitProblem
+from zemach.inference.covariance import FitStatus
+from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import joined
 
 #: Errors of a fraction, with 1 for the whole, that draw a warning and that spoil a fit.
@@ -27,8 +27,8 @@ class Shares:
     The terms inside a group or a K-matrix may cancel freely.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self._functions = dict[str, Callable[[Point], Expansion]]()
+    def __init__(self, engine: FitProblem) -> None:
+        self._functions = dict[str, Callable[[ParameterValues], Expansion]]()
         for category, density in zip(engine.fit.categories, engine.densities, strict=True):
             labels = [f"{a.name}.{term.wave}" for a in category.amplitudes for term in a.terms]
             mixes = [blend.mix for blend in density.blends() if len(blend.children) > 1]
@@ -38,7 +38,7 @@ class Shares:
                 if function := engine.results.get(f"{name}.fraction"):
                     self._functions[name] = function
 
-    def errors(self, verdict: Verdict, point: Point) -> dict[str, float]:
+    def errors(self, verdict: FitStatus, point: ParameterValues) -> dict[str, float]:
         """`point` is the verdict's, or a copy of it that holds work already done."""
         if verdict.root is None or not self._functions:
             return {}
@@ -62,7 +62,7 @@ def explain_large_errors(errors: Mapping[str, float], limit: float) -> list[str]
     ]
 
 
-def explain_empty_components(engine: Engine, point: Point) -> list[str]:
+def explain_empty_components(engine: FitProblem, point: ParameterValues) -> list[str]:
     """Return a message for each component that has no events, but has parameters of its own."""
     needed, empty = set[int](), dict[str, frozenset[int]]()
     for density in engine.densities:

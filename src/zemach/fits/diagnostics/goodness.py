@@ -13,14 +13,14 @@ from zemach.core.arrays import Array, blocks, take
 from zemach.core.errors import InputError, at
 from zemach.expressions.parsing import Node
 from zemach.fits.bound import GOODNESS
-from zemach.fits.category import Category, Test
+from zemach.fits.category import Category, GoodnessRequest
 from zemach.fits.data import Data
-from zemach.fits.problem import Engine
+from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import Agreement, agreement, log_tail, merged
-from zemach.parameters.space import Estimate, Point
+from zemach.parameters.space import Estimate, ParameterValues
 from zemach.pdfs.assembly import domain_of
-from zemach.pdfs.composite import Blend
-from zemach.pdfs.normalised import Leaf
+from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import computed
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
@@ -33,7 +33,9 @@ _DOUBTFUL = 1e-4  # p-value
 class _Contents:
     """The share of one leaf in each cell, along those axes that it is a function of."""
 
-    def __init__(self, leaf: Leaf, cells: Binning, kept: list[Node], anchor: Point) -> None:
+    def __init__(
+        self, leaf: NormalisedPdf, cells: Binning, kept: list[Node], anchor: ParameterValues
+    ) -> None:
         own = [set(node.names) <= set(leaf.observables) for node in cells.images[0]]
         self._shape = [size if mine else 1 for size, mine in zip(cells.shape, own, strict=True)]
         nodes, edges = list(compress(cells.images[0], own)), list(compress(cells.edges, own))
@@ -44,7 +46,7 @@ class _Contents:
         self._prepared = [leaf.prepare(take(columns, block)) for block in blocks(len(self._bins))]
         self._fixed = None if leaf.free else self._filled(anchor)
 
-    def _filled(self, point: Point) -> Array:
+    def _filled(self, point: ParameterValues) -> Array:
         on = self._leaf.at(point).on
         weights = self._weights * np.concatenate([on(each).value for each in self._prepared])
         sums = np.bincount(self._bins, weights, self._size + 1)
@@ -53,7 +55,7 @@ class _Contents:
             noise = np.sqrt(np.bincount(self._bins, weights**2, self._size + 1))
         return np.array([sums, sums + noise])[:, :-1].reshape(2, *self._shape) / sums.sum()
 
-    def __call__(self, point: Point) -> Array:
+    def __call__(self, point: ParameterValues) -> Array:
         """As it is, and raised by the noise of an accepted sample, along a first axis."""
         return self._filled(point) if self._fixed is None else self._fixed
 
@@ -62,7 +64,12 @@ class _Cells:
     """One test in one category. Its edges come from the real data, and serve for toys too."""
 
     def __init__(
-        self, test: Test, category: Category, density: Blend, data: Data, anchor: Point
+        self,
+        test: GoodnessRequest,
+        category: Category,
+        density: SumPdf,
+        data: Data,
+        anchor: ParameterValues,
     ) -> None:
         self.test, self._density, self._kept = test, density, category.kept
         positions = [computed(node, data.columns) for node in test.nodes]
@@ -88,7 +95,7 @@ class _Cells:
             leaf: _Contents(leaf, self.binning, category.kept, anchor) for leaf in density.leaves()
         }
 
-    def compared(self, data: Data, point: Point, toy: bool) -> Agreement:
+    def compared(self, data: Data, point: ParameterValues, toy: bool) -> Agreement:
         density, shape = self._density, self.binning.shape
         expected, raised = density.combined(lambda leaf: self._contents[leaf](point), point)
         scale = (
@@ -159,7 +166,7 @@ class Score(NamedTuple):
 class Goodness:
     """One test, summed over the categories that have its variables."""
 
-    def __init__(self, name: str, engine: Engine, anchor: Point) -> None:
+    def __init__(self, name: str, engine: FitProblem, anchor: ParameterValues) -> None:
         self.name, self._fit, space = name, engine.fit, engine.fit.space
         with at(*engine.fit.place, "goodness", name):
             self._cells = {
@@ -170,7 +177,7 @@ class Goodness:
         totals = sum(not engine.densities[index].extended for index in self._cells)
         self._taken = len(space.free) - len(space.constrained) + totals
 
-    def score(self, data: Sequence[Data], point: Point, toy: bool = False) -> Score:
+    def score(self, data: Sequence[Data], point: ParameterValues, toy: bool = False) -> Score:
         """A toy is drawn from the accepted sample, so that sample's noise is no part of its χ²."""
         parts = [cells.compared(data[index], point, toy) for index, cells in self._cells.items()]
         count = sum(len(part.pulls) for part in parts)

@@ -11,19 +11,19 @@ import numpy as np
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import Added, Scaled
 from zemach.core.arrays import Array, blocks
-from zemach.fits.problem import Engine
-from zemach.inference.likelihood import Term
-from zemach.inference.newton import Stop
-from zemach.parameters.space import Point
-from zemach.pdfs.normalised import Leaf
+from zemach.fits.problem import FitProblem
+from zemach.inference.likelihood import CategoryNLL
+from zemach.inference.newton import MinimiserResult
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.normalised import NormalisedPdf
 
 _ENOUGH = 30_000  # events: the variance is then known to a few per cent
 _NUDGE = 1e-4
 
 
-def simulation_root(engine: Engine, stop: Stop) -> Array | None:
+def simulation_root(engine: FitProblem, stop: MinimiserResult) -> Array | None:
     """L, with L Lᵀ the covariance that the samples cause in the minimiser's coordinates."""
-    by_sample: dict[object, list[tuple[Leaf, Expansion]]] = {}
+    by_sample: dict[object, list[tuple[NormalisedPdf, Expansion]]] = {}
     for category, density, term in zip(
         engine.fit.categories, engine.densities, engine.likelihood.categories, strict=True
     ):
@@ -43,7 +43,7 @@ def simulation_root(engine: Engine, stop: Stop) -> Array | None:
     return np.linalg.solve(stop.nll.hessian / np.outer(scale, scale), root) / scale[:, None]
 
 
-def _accounted_for(leaf: Leaf, term: Term, stop: Stop) -> Expansion:
+def _accounted_for(leaf: NormalisedPdf, term: CategoryNLL, stop: MinimiserResult) -> Expansion:
     """The change of the NLL with the logarithm of the leaf's integral."""
     sides = []
     for side in (1, -1):
@@ -53,7 +53,7 @@ def _accounted_for(leaf: Leaf, term: Term, stop: Stop) -> Expansion:
     return sides[0] + sides[1]
 
 
-def _scatter(leaves: list[tuple[Leaf, Expansion]], point: Point) -> Array:
+def _scatter(leaves: list[tuple[NormalisedPdf, Expansion]], point: ParameterValues) -> Array:
     whole = leaves[0][0].accepted
     assert whole is not None
     some = whole.thinned(_ENOUGH)

@@ -16,12 +16,12 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.core.messages import Safe
 from zemach.fits.diagnostics.peak_positions import PeakPosition, find_position
-from zemach.fits.problem import TOO_ROUGH, Engine
+from zemach.fits.problem import TOO_ROUGH, FitProblem
 from zemach.inference.coordinates import Coordinates
-from zemach.inference.covariance import Verdict, judge
+from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.minima import minimise
-from zemach.parameters.space import Point, Quantity
-from zemach.phasespace.base import Line
+from zemach.parameters.space import ParameterValues, Quantity
+from zemach.phasespace.base import Interval
 from zemach.phasespace.breakpoints import on
 
 #: The histogram that is searched has bins of half the peak's starting width, within these numbers.
@@ -43,7 +43,7 @@ _NARROW = 0.1
 class _Peak:
     component: str
     weight: Quantity  # its yield or fraction
-    line: Line
+    line: Interval
     position: PeakPosition
     categories: list[int]
 
@@ -56,7 +56,7 @@ class _Peak:
         low, high = self.line.span
         return low <= self.position.centre(values) <= high
 
-    def significance(self, verdict: Verdict) -> float:
+    def significance(self, verdict: FitStatus) -> float:
         """Its yield or fraction over the error; 0 if the fit or the peak is not sound."""
         if verdict.problems or not self.is_inside(verdict.stop.values):
             return 0.0
@@ -71,7 +71,7 @@ class _Excess(NamedTuple):
     peak: _Peak
 
 
-def check_peaks(engine: Engine, verdict: Verdict) -> list[str]:
+def check_peaks(engine: FitProblem, verdict: FitStatus) -> list[str]:
     """Return warnings about peaks that have missed a larger excess, or are peaks no more."""
     if not verdict.stop.nll.finite:
         return []
@@ -109,26 +109,29 @@ def check_peaks(engine: Engine, verdict: Verdict) -> list[str]:
     ]
 
 
-def _describe_loss(peak: _Peak, start: Array, verdict: Verdict) -> str | None:
+def _describe_loss(peak: _Peak, start: Array, verdict: FitStatus) -> str | None:
     """Say how what started as a peak in the range has stopped being one, if it has."""
     end, narrow = verdict.stop.values, peak.position.width < _NARROW * np.ptp(peak.line.span)
     if narrow and peak.is_inside(start) and not peak.is_inside(end):
         return f"moved out of the range of '{peak.line.name}'"
-    if not verdict.problems and Point(end)[peak.weight] < 0 <= Point(start)[peak.weight]:
+    if (
+        not verdict.problems
+        and ParameterValues(end)[peak.weight] < 0 <= ParameterValues(start)[peak.weight]
+    ):
         return "turned into a dip with a free position"
     return None
 
 
-def _find_peaks(engine: Engine, start: Array) -> list[_Peak]:
+def _find_peaks(engine: FitProblem, start: Array) -> list[_Peak]:
     """Where one parameter moves several components, the largest at the start stands for them."""
-    found, point = dict[tuple[int, Line], _Peak](), Point(start)
+    found, point = dict[tuple[int, Interval], _Peak](), ParameterValues(start)
     for number, density in enumerate(engine.densities):
         for blend in (each for each in density.blends() if len(each.children) > 1):
             members = zip(blend.mix.parts, blend.children, strict=True)
             for part, child in sorted(members, key=lambda pair: -point[pair[0].weight]):
                 for leaf in child.leaves():
                     position = find_position(leaf, engine.fit.space, start)
-                    if position is not None and isinstance(leaf.domain, Line):
+                    if position is not None and isinstance(leaf.domain, Interval):
                         new = _Peak(part.name, part.weight, leaf.domain, position, [])
                         peak = found.setdefault((position.parameter, leaf.domain), new)
                         if number not in peak.categories:
@@ -136,12 +139,14 @@ def _find_peaks(engine: Engine, start: Array) -> list[_Peak]:
     return list(found.values())
 
 
-def _find_excesses(engine: Engine, verdict: Verdict, peak: _Peak, start: Array) -> list[_Excess]:
+def _find_excesses(
+    engine: FitProblem, verdict: FitStatus, peak: _Peak, start: Array
+) -> list[_Excess]:
     """List the places, within the parameter's limits, where the peak might fit better."""
-    edges, seen, expected, unit = _histograms(engine, Point(verdict.stop.values), peak)
+    edges, seen, expected, unit = _histograms(engine, ParameterValues(verdict.stop.values), peak)
     if not np.isfinite(expected).all() or (expected < 0).any():
         # The fit is of no use as a reference, so the data are compared with the start.
-        edges, seen, expected, unit = _histograms(engine, Point(start), peak)
+        edges, seen, expected, unit = _histograms(engine, ParameterValues(start), peak)
     windows = [(i, i + n) for n in _WINDOWS for i in range(len(seen) - n + 1)]
     first, last = np.array(windows, dtype=int).reshape(-1, 2).T
     n, mu = (np.append(0, np.cumsum(counts)) / unit for counts in (seen, expected))
@@ -163,7 +168,9 @@ def _find_excesses(engine: Engine, verdict: Verdict, peak: _Peak, start: Array) 
 
 
 @np.errstate(all="ignore")
-def _histograms(engine: Engine, point: Point, peak: _Peak) -> tuple[Array, Array, Array, float]:
+def _histograms(
+    engine: FitProblem, point: ParameterValues, peak: _Peak
+) -> tuple[Array, Array, Array, float]:
     """Return the edges, the sums of weights seen and expected, and the weight of one event."""
     name, (low, high) = peak.line.name, peak.line.span
     count = np.clip(2 * (high - low) / peak.position.width, _FEWEST_BINS, _MOST_BINS)
@@ -185,9 +192,9 @@ def _histograms(engine: Engine, point: Point, peak: _Peak) -> tuple[Array, Array
     return edges, seen, expected, engine.likelihood.unit
 
 
-def _moved_start(engine: Engine, start: Array, excess: _Excess) -> Array:
+def _moved_start(engine: FitProblem, start: Array, excess: _Excess) -> Array:
     """Return the file's start, with the peak on the excess and of about its size."""
-    peak, moved, point = excess.peak, start.copy(), Point(start)
+    peak, moved, point = excess.peak, start.copy(), ParameterValues(start)
     moved[peak.position.parameter] = peak.position.parameter_for(excess.centre)
     weights = [part.weight for part in engine.densities[peak.categories[0]].mix.parts]
     total = sum(point[weight] for weight in weights)
@@ -199,17 +206,17 @@ def _moved_start(engine: Engine, start: Array, excess: _Excess) -> Array:
     return np.where((box.low < moved) & (moved < box.high), moved, start)
 
 
-def _refit(engine: Engine, moved: Array) -> Verdict | None:
+def _refit(engine: FitProblem, moved: Array) -> FitStatus | None:
     try:
-        if engine.error(Point(moved)) > TOO_ROUGH:
-            engine = Engine(engine.fit, engine.events, [Point(moved)], engine.data)
+        if engine.error(ParameterValues(moved)) > TOO_ROUGH:
+            engine = FitProblem(engine.fit, engine.events, [ParameterValues(moved)], engine.data)
         stop = minimise(engine.likelihood, moved, fallback=False)
     except InputError:  # the model cannot be integrated there
         return None
-    return judge(engine.likelihood, stop) if stop.converged else None
+    return estimate_covariance(engine.likelihood, stop) if stop.converged else None
 
 
-def _is_better(other: Verdict, verdict: Verdict, peak: _Peak, unit: float) -> bool:
+def _is_better(other: FitStatus, verdict: FitStatus, peak: _Peak, unit: float) -> bool:
     if peak.significance(other) < _REAL_PEAK:
         return False
     if other.stop.nll.value < verdict.stop.nll.value - _DEEPER * unit:

@@ -7,16 +7,18 @@ from zemach.core.arrays import Array, Columns, length, take
 from zemach.core.errors import InputError
 from zemach.fits.bound import MIXED_SAMPLE
 from zemach.fits.category import Category
-from zemach.fits.problem import Engine
-from zemach.parameters.space import Estimate, Point
-from zemach.pdfs.composite import Blend
+from zemach.fits.problem import FitProblem
+from zemach.parameters.space import Estimate, ParameterValues
+from zemach.pdfs.composite import SumPdf
 from zemach.phasespace.base import satisfied
 from zemach.physics.dalitz import INVARIANTS
 
 _DOUBTFUL = 5e-3  # p-value
 
 
-def _drawn(density: Blend, point: Point, count: int, rng: np.random.Generator) -> Columns:
+def _drawn(
+    density: SumPdf, point: ParameterValues, count: int, rng: np.random.Generator
+) -> Columns:
     """An accepted event can come once at most, or it would be its own neighbour."""
     accepted = next((leaf.accepted for leaf in density.leaves() if leaf.accepted), None)
     if accepted is None:
@@ -38,7 +40,7 @@ def _positions(category: Category, columns: Columns) -> Array:
 
 
 def mixed_sample(
-    engine: Engine, point: Point, rng: np.random.Generator
+    engine: FitProblem, point: ParameterValues, rng: np.random.Generator
 ) -> tuple[dict[str, Estimate], list[str]]:
     from scipy.spatial import KDTree
 

@@ -13,9 +13,9 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.inference.coordinates import Coordinates
-from zemach.parameters.space import Point, Space
-from zemach.pdfs.normalised import Leaf
-from zemach.phasespace.base import Line
+from zemach.parameters.space import ParameterSet, ParameterValues
+from zemach.pdfs.normalised import NormalisedPdf
+from zemach.phasespace.base import Interval
 
 #: A peak's standard deviation is below this share of the range. A flat shape has 0.29.
 _WIDEST = 0.2
@@ -39,10 +39,14 @@ class PeakPosition(NamedTuple):
         return (centre - self.offset) / self.rate
 
 
-def find_position(leaf: Leaf, space: Space, start: Array) -> PeakPosition | None:
+def find_position(leaf: NormalisedPdf, space: ParameterSet, start: Array) -> PeakPosition | None:
     """Return what moves this shape, if it is a peak at `start` and a parameter is free to."""
     movable = sorted(leaf.free - space.constrained.keys())
-    if not movable or not isinstance(leaf.domain, Line) or not np.isfinite(leaf.domain.span).all():
+    if (
+        not movable
+        or not isinstance(leaf.domain, Interval)
+        or not np.isfinite(leaf.domain.span).all()
+    ):
         return None
     low, high = leaf.domain.span
     found = _measure(leaf, space, start, movable)
@@ -55,9 +59,11 @@ def find_position(leaf: Leaf, space: Space, start: Array) -> PeakPosition | None
 
 
 @np.errstate(all="ignore")
-def _measure(leaf: Leaf, space: Space, values: Array, movable: list[int]) -> PeakPosition | None:
-    assert isinstance(leaf.domain, Line)
-    name, (low, high), point = leaf.domain.name, leaf.domain.span, Point(values)
+def _measure(
+    leaf: NormalisedPdf, space: ParameterSet, values: Array, movable: list[int]
+) -> PeakPosition | None:
+    assert isinstance(leaf.domain, Interval)
+    name, (low, high), point = leaf.domain.name, leaf.domain.span, ParameterValues(values)
     try:
         columns, weights = leaf.nodes(point, [])
     except InputError:  # the shape cannot be integrated there

@@ -14,11 +14,11 @@ from zemach.fits.diagnostics.components import (
     explain_empty_components,
     explain_large_errors,
 )
-from zemach.fits.problem import TOO_ROUGH, Engine
-from zemach.inference.covariance import Verdict
+from zemach.fits.problem import TOO_ROUGH, FitProblem
+from zemach.inference.covariance import FitStatus
 from zemach.inference.minima import Search
-from zemach.parameters.space import Point
-from zemach.pdfs.composite import Blend
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.composite import SumPdf
 
 #: How far, in statistical errors, an accepted sample's own fluctuations may move the results.
 _NOTICEABLE, _DOMINANT = 1 / 3, 2.0
@@ -28,7 +28,7 @@ _PROBES = 5000
 
 
 def review(
-    engine: Engine, found: Search, verdict: Verdict, error: float
+    engine: FitProblem, found: Search, verdict: FitStatus, error: float
 ) -> tuple[list[str], list[str], dict[str, Any]]:
     """Problems, warnings, and figures for the fit's record."""
     problems = list(verdict.problems)
@@ -42,7 +42,10 @@ def review(
         return problems, warnings, figures
     if found.ran_away:
         return problems, warnings, figures  # all else that is wrong follows from that
-    point, errors = Point(found.best.values), Shares(engine).errors(verdict, verdict.point)
+    point, errors = (
+        ParameterValues(found.best.values),
+        Shares(engine).errors(verdict, verdict.point),
+    )
     if unknown := explain_large_errors(errors, UNKNOWN):
         problems += unknown
     else:
@@ -124,7 +127,7 @@ def _runaways(found: Search) -> list[str]:
     return [Safe(warning) if safe else warning]
 
 
-def _simulation_noise(density: Blend, data: Data, point: Point) -> float:
+def _simulation_noise(density: SumPdf, data: Data, point: ParameterValues) -> float:
     """sqrt(data events / effective simulated events), for the components on an accepted sample."""
     count = data.weights.sum() ** 2 / data.variances.sum()
     variances = [
@@ -136,7 +139,7 @@ def _simulation_noise(density: Blend, data: Data, point: Point) -> float:
     return float(np.sqrt(max(variances, default=0)))
 
 
-def _negative_component(density: Blend, point: Point) -> str | None:
+def _negative_component(density: SumPdf, point: ParameterValues) -> str | None:
     """Name a component that takes the density below zero. The likelihood sees only the events, so
     this looks where each negative component is large."""
     for blend in density.blends():

@@ -16,12 +16,12 @@ from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import Place
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
-from zemach.parameters.space import Point, Quantity
+from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Formulated
 from zemach.parameters.values import Value
-from zemach.pdfs.base import Binder, Factor, Formula, Integral, ModelSpec, Shape, Site
-from zemach.phasespace.base import Domain, Line, Support
-from zemach.phasespace.breakpoints import Mark, along
+from zemach.pdfs.base import Binder, Factor, FormulaFactor, Integral, ModelSpec, Placement, Shape
+from zemach.phasespace.base import Domain, Interval, Support
+from zemach.phasespace.breakpoints import Breakpoint, along
 
 #: A shape's values by their keys, and `span`: the range of its variable in the fit.
 Values: TypeAlias = SimpleNamespace
@@ -98,12 +98,12 @@ class _BoundCurve(Shape):
     spec: CurveSpec
     quantities: dict[str, Quantity]
 
-    def placed(self, site: Site) -> Factor:
+    def placed(self, site: Placement) -> Factor:
         node = site.expressed(self.coordinates[0])
         return _Curve(self, node, site.domain.extent(node))
 
 
-class _Curve(Formula):
+class _Curve(FormulaFactor):
     def __init__(self, shape: _BoundCurve, node: Node, span: tuple[float, float]) -> None:
         self._shape, self._spec, self._node, self._span = shape, shape.spec, node, span
         self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
@@ -113,33 +113,33 @@ class _Curve(Formula):
         edge = self._spec.edge_key
         self.moving_edge = (*shape.place, edge) if edge and shape.quantities[edge].free else None
 
-    def _values(self, point: Point) -> Values:
+    def _values(self, point: ParameterValues) -> Values:
         quantities = self._shape.quantities
         return Values(span=self._span, **{key: point[q] for key, q in quantities.items()})
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         node = self._node
         x = columns[str(node.leaf)] if node.op == "name" else evaluate(node, columns.__getitem__)
         return self._spec.density(x, self._values(point))
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         return along(self._node, self._spec.features(self._values(point)), self.edged)
 
-    def junctions(self, point: Point) -> list[Mark]:
+    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         found = self._spec.junctions(self._values(point))
         return along(self._node, map(value_of, found)) if found else []
 
-    def support(self, point: Point) -> Support:
+    def support(self, point: ParameterValues) -> Support:
         if self._node.op != "name":
             return {}
         return {str(self._node.leaf): self._spec.support(self._values(point))}
 
     def exact_integral(self, domain: Domain) -> Integral | None:
         known = type(self._spec).integral is not CurveSpec.integral
-        if not (known and isinstance(domain, Line) and self._node.op == "name"):
+        if not (known and isinstance(domain, Interval) and self._node.op == "name"):
             return None
 
-        def integrate(point: Point) -> Expansion:
+        def integrate(point: ParameterValues) -> Expansion:
             p = self._values(point)
             parts: list[Any] = [self._spec.integral(a, b, p) for a, b in domain.intervals]
             return Expansion.of(sum(parts[1:], parts[0]), point.size)

@@ -9,13 +9,13 @@ import numpy as np
 
 from zemach.autodiff.jets import erfc, linear, product, value_of, where
 from zemach.core.arrays import Array, Numeric
-from zemach.parameters.space import Point
-from zemach.pdfs.base import Site
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.base import Placement
 from zemach.pdfs.shapes.peaks import bell
 from zemach.pdfs.shapes.wrapper import Corrected, Wrapper
 from zemach.phasespace import splines
 from zemach.phasespace.base import positions
-from zemach.phasespace.breakpoints import Mark, on
+from zemach.phasespace.breakpoints import Breakpoint, on
 from zemach.phasespace.quadrature import edges_within, gauss
 
 _STEPS_PER_SIGMA = 6
@@ -27,7 +27,7 @@ class Convolved(Wrapper):
     """The convolution is summed, by Gauss rules that follow the inner model, at the nodes of a
     regular grid, and a spline runs through those. Only the spline meets the events."""
 
-    def __init__(self, shape: Corrected, site: Site) -> None:
+    def __init__(self, shape: Corrected, site: Placement) -> None:
         super().__init__(shape, site)
         self._grids, self._edges = [], []
         marks = [mark for point in site.anchors for mark in self._inner.marks(point)]
@@ -46,15 +46,15 @@ class Convolved(Wrapper):
             self._edges.append(edges_within(start, stop, even, found, np.array(span)))
         self._fixed = None if self._inner.free else self._contents(site.anchors[0])
 
-    def _margin(self, axis: int, point: Point) -> float:
+    def _margin(self, axis: int, point: ParameterValues) -> float:
         mean, sigma = self._values[axis]
         return _REACH * point[sigma] + abs(point[mean])
 
-    def _chance_below(self, axis: int, x: Array, end: float, point: Point) -> Array:
+    def _chance_below(self, axis: int, x: Array, end: float, point: ParameterValues) -> Array:
         mean, sigma = self._values[axis]
         return erfc((x + point[mean] - end) / (np.sqrt(2) * point[sigma])) / 2
 
-    def _rules(self, point: Point) -> list[tuple[Array, Array]]:
+    def _rules(self, point: ParameterValues) -> list[tuple[Array, Array]]:
         """For each variable, nodes and weights whose panels end at the inner model's junctions."""
 
         def rule(key: str, edges: Array) -> tuple[Array, Array]:
@@ -65,7 +65,7 @@ class Convolved(Wrapper):
 
         return point.cached((self, "rules"), lambda: list(map(rule, self._names, self._edges)))
 
-    def _contents(self, point: Point) -> Numeric:
+    def _contents(self, point: ParameterValues) -> Numeric:
         """The inner model at the rules' nodes, times their weights."""
         nodes, weights = (
             np.meshgrid(*each, indexing="ij") for each in zip(*self._rules(point), strict=True)
@@ -77,7 +77,7 @@ class Convolved(Wrapper):
             values = where(np.isfinite(values), values, 0.0)
         return linear(lambda d: np.broadcast_to(d, size.size).reshape(size.shape) * size, values)
 
-    def _table(self, point: Point) -> Numeric:
+    def _table(self, point: ParameterValues) -> Numeric:
         table = self._contents(point) if self._fixed is None else self._fixed
         for grid, (nodes, _), (mean, sigma) in zip(
             self._grids, self._rules(point), self._values, strict=True
@@ -90,7 +90,7 @@ class Convolved(Wrapper):
             table = linear(np.transpose, product(kernel, table, matmul)) / width
         return table
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         table = point.cached(self, lambda: self._table(point))
         steps = [
             (columns[key] - g[0]) / (g[1] - g[0])
@@ -98,13 +98,13 @@ class Convolved(Wrapper):
         ]
         return splines.spline(table, steps)
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         return [
             on(key, g[:: 3 * _STEPS_PER_SIGMA])
             for key, g in zip(self._names, self._grids, strict=True)
         ]
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         errors = [super().error(point)]
         for grid, margin, (mean, sigma) in zip(
             self._grids, self._margins, self._values, strict=True
@@ -115,7 +115,7 @@ class Convolved(Wrapper):
             errors.append(abs(self._inside(point) - 1))
         return float(max(errors))
 
-    def _inside(self, point: Point) -> float:
+    def _inside(self, point: ParameterValues) -> float:
         """The rules' integral of the inner model over the range, which should be 1."""
         contents = value_of(self._contents(point))
         for (nodes, _), (low, high) in zip(self._rules(point), self._spans, strict=True):

@@ -261,7 +261,7 @@ class Voigt(CurveSpec):
         return p.mean + (p.sigma + p.width / 2) * _FAR
 
 
-class BreitWigner(CurveSpec):
+class BreitWignerPeak(CurveSpec):
     """x Γ(x) / ((mass² − x²)² + mass² Γ(x)²), with the running width of a Dalitz term"""
 
     type: Literal["breit_wigner"]

@@ -16,13 +16,13 @@ from zemach.core.arrays import Array, Columns, Numeric, blocks, length
 from zemach.core.errors import InputError, Place
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
-from zemach.parameters.space import Point, Quantity
+from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Bounds, Formulas
 from zemach.parameters.values import read_value
-from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Shape, Site
+from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Placement, Shape
 from zemach.phasespace.base import computed
-from zemach.phasespace.breakpoints import Mark, along, kinks
-from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.breakpoints import Breakpoint, along, kinks
+from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule, gauss
 
 
@@ -76,15 +76,15 @@ class _BoundSurface(Shape):
     box: list[list[float]]
     coefficients: list[Quantity]
 
-    def placed(self, site: Site) -> Factor:
+    def placed(self, site: Placement) -> Factor:
         nodes, order = [site.expressed(node) for node in self.coordinates], self.spec.order
         if self.box:
             rules = [gauss(np.array([low]), np.array([high]), order + 1) for low, high in self.box]
             x, y = (each.ravel() for each in np.meshgrid(rules[0][0], rules[1][0], indexing="ij"))
             weights = np.outer(rules[0][1], rules[1][1]).ravel()
-        elif isinstance(site.domain, PlotSheet):
+        elif isinstance(site.domain, DalitzDomain):
             marks = [mark for node in nodes for mark in kinks(node)]
-            grid = PlotSheet.whole(site.domain.plot).grid(
+            grid = DalitzDomain.whole(site.domain.plot).grid(
                 marks, lambda c: np.ones((1, length(c))), {}
             )
             columns, weights = grid.rule(order + 8)
@@ -163,16 +163,16 @@ class _Surface(Factor):
         self._shape, self._nodes, self._basis, self.signed = shape, nodes, basis, shape.name
         self.free = frozenset().union(*(each.free for each in shape.coefficients))
 
-    def _weights(self, point: Point) -> list[Numeric]:
+    def _weights(self, point: ParameterValues) -> list[Numeric]:
         return [1.0, *(point[each] for each in self._shape.coefficients)]
 
     def prepare(self, columns: Columns) -> Array:
         return self._basis(*(computed(node, columns) for node in self._nodes))
 
-    def at(self, point: Point) -> Callable[[Any], PerEvent]:
+    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
         return lambda rows: _Linear(self._weights(point), rows, point.size)
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         x, y = (evaluate(node, columns.__getitem__) for node in self._nodes)
         if isinstance(x, Jet) or isinstance(y, Jet):
             raise InputError(
@@ -185,14 +185,14 @@ class _Surface(Factor):
         sums = np.sum([self.prepare(part.columns) @ part.weights for part in parts], axis=0)
         return lambda point: Expansion.of(_combined(self._weights(point), sums), point.size)
 
-    def probe(self, columns: Columns, point: Point) -> Array:
+    def probe(self, columns: Columns, point: ParameterValues) -> Array:
         """Its highest polynomial too, as the coefficients may start from zero."""
         rows = self.prepare(columns)
         return np.array([np.abs(self._weights(point) @ rows), 1 + rows[-1] ** 2])[
             : 1 + bool(self.free)
         ]
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         parts = self._shape.spec.order // 4 + 1
         edges = [np.linspace(*ends, parts + 1) for ends in self._spans]
         return [

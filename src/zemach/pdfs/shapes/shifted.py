@@ -10,17 +10,17 @@ from zemach.autodiff.jets import value_of
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.expressions.parsing import apply, name, number
-from zemach.parameters.space import Point
-from zemach.pdfs.base import Site
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.base import Placement
 from zemach.pdfs.shapes.wrapper import Corrected, Wrapper
-from zemach.phasespace.breakpoints import Mark
+from zemach.phasespace.breakpoints import Breakpoint
 
 #: The share of the range by which a shift may grow before the inner model is made again.
 _SPARE = 0.25
 
 
 class Moved(Wrapper):
-    def __init__(self, shape: Corrected, site: Site) -> None:
+    def __init__(self, shape: Corrected, site: Placement) -> None:
         super().__init__(shape, site)
         self._nested = any(inner.wrapped() for inner in shape.inner.shapes())
         self.piecewise = any(factor.piecewise for factor in self._factors)
@@ -33,42 +33,42 @@ class Moved(Wrapper):
                 shape.place,
             )
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         before = {
             key: (columns[key] - point[shift] - point[about]) / point[scale] + point[about]
             for key, (shift, scale, about) in zip(self._names, self._values, strict=True)
         }
         return self._inner.formula(before, point)
 
-    def _numbers(self, axis: int, point: Point) -> list[float]:
+    def _numbers(self, axis: int, point: ParameterValues) -> list[float]:
         return [value_of(point[quantity]) for quantity in self._values[axis]]
 
-    def _displacement(self, axis: int, point: Point) -> float:
+    def _displacement(self, axis: int, point: ParameterValues) -> float:
         """The most by which an end of the range is moved."""
         shift, scale, about = self._numbers(axis, point)
         ends = np.add(self._spans[axis], [-self._outer[axis], self._outer[axis]])
         return float(np.abs((ends - shift - about) / scale + about - ends).max())
 
-    def _margin(self, axis: int, point: Point) -> float:
+    def _margin(self, axis: int, point: ParameterValues) -> float:
         low, high = self._spans[axis]
         return self._displacement(axis, point) + _SPARE * (high - low)
 
-    def _chance_below(self, axis: int, x: Array, end: float, point: Point) -> Array:
+    def _chance_below(self, axis: int, x: Array, end: float, point: ParameterValues) -> Array:
         shift, scale, about = self._numbers(axis, point)
         return ((x - about) * scale + about + shift < end) * 1.0
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         # An inner convolution is tabulated only as far as the margins.
         beyond = any(self._displacement(i, point) > m for i, m in enumerate(self._margins))
         return max(super().error(point), 1e-2 if self._nested and beyond else 0.0)
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         return self._move(self._inner.marks(point), point)
 
-    def junctions(self, point: Point) -> list[Mark]:
+    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         return self._move([m for factor in self._factors for m in factor.junctions(point)], point)
 
-    def _move(self, marks: list[Mark], point: Point) -> list[Mark]:
+    def _move(self, marks: list[Breakpoint], point: ParameterValues) -> list[Breakpoint]:
         numbers = {key: self._numbers(axis, point) for axis, key in enumerate(self._names)}
         before = {}
         for key, (shift, scale, about) in numbers.items():

@@ -14,7 +14,7 @@ from zemach.parameters.specs import Adjustables, Settings, Strings
 from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, ModelSpec, Shape
 from zemach.pdfs.factorisation import Region, check_layout
-from zemach.pdfs.mixture import Mix, Observed, bind_single
+from zemach.pdfs.mixture import Mixture, Observed, bind_single
 from zemach.pdfs.shapes.convolved import Convolved
 from zemach.pdfs.shapes.shifted import Moved
 from zemach.pdfs.shapes.wrapper import Corrected
@@ -26,7 +26,7 @@ class _Correction(ModelSpec):
     of: Annotated[Strings, Field(min_length=1, max_length=2)]
     """The one or two columns of that model, in the order that lists of values follow."""
 
-    def _inner(self, binder: Binder, place: Place) -> Mix:
+    def _inner(self, binder: Binder, place: Place) -> Mixture:
         mix = bind_single(binder, self.model, Observed(), place)
         region = Region(tuple(self.of))
         used = region.covered(mix)

@@ -15,7 +15,7 @@ from zemach.core.errors import InputError, Place, at
 from zemach.core.messages import Safe
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node, apply, name, number
-from zemach.parameters.space import Point, Quantity, Space
+from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Formulated, Name, Strings
 from zemach.pdfs.base import (
     Binder,
@@ -23,14 +23,14 @@ from zemach.pdfs.base import (
     Coverage,
     EmptyBins,
     Factor,
-    Formula,
+    FormulaFactor,
     ModelSpec,
+    Placement,
     Shape,
-    Site,
 )
 from zemach.phasespace import junctions
-from zemach.phasespace.base import Line, positions
-from zemach.phasespace.breakpoints import Mark, along, kinks, on
+from zemach.phasespace.base import Interval, positions
+from zemach.phasespace.breakpoints import Breakpoint, along, kinks, on
 
 
 class Custom(ModelSpec):
@@ -71,7 +71,7 @@ class Custom(ModelSpec):
         return _BoundCustom(model, place, distinct, self.of, tree, quantities, parts, scope.space)
 
 
-class Plugged(ModelSpec):
+class PluginShape(ModelSpec):
     """A Python function of columns and parameters, normalised numerically."""
 
     type: Literal["plugin"]
@@ -122,7 +122,7 @@ class _BoundCustom(Shape):
     tree: Node
     quantities: dict[str, Quantity]
     parts: dict[str, Shape]
-    space: Space
+    space: ParameterSet
     function: Callable[[Callable[[str], Numeric]], Numeric] | None = None
 
     def shapes(self) -> list[Shape]:
@@ -131,12 +131,12 @@ class _BoundCustom(Shape):
     def wrapped(self) -> list[Bound]:
         return [model for part in self.parts.values() for model in part.wrapped()]
 
-    def placed(self, site: Site) -> Factor:
-        return _Plugged(self, site) if self.function else _Custom(self, site)
+    def placed(self, site: Placement) -> Factor:
+        return _PluginFactor(self, site) if self.function else _Custom(self, site)
 
 
-class _Custom(Formula):
-    def __init__(self, shape: _BoundCustom, site: Site) -> None:
+class _Custom(FormulaFactor):
+    def __init__(self, shape: _BoundCustom, site: Placement) -> None:
         self._quantities, self.signed = shape.quantities, shape.name
         self._tree, self._domain = site.expressed(shape.tree), site.domain
         self._name, self._margins = shape.name, site.margins
@@ -160,7 +160,7 @@ class _Custom(Formula):
             )
         floating = {key for key, quantity in shape.quantities.items() if quantity.free}
 
-        def moving(marks: list[Mark]) -> list[Mark]:
+        def moving(marks: list[Breakpoint]) -> list[Breakpoint]:
             return [m for m in marks if set(m.node.names) & floating and self._placed(m.node)]
 
         self._moving = moving(joins)
@@ -180,13 +180,13 @@ class _Custom(Formula):
     def _placed(self, node: Node) -> bool:
         return any(name not in self._quantities for name in node.names)
 
-    def _numbers(self, point: Point) -> dict[str, Node]:
+    def _numbers(self, point: ParameterValues) -> dict[str, Node]:
         return {key: number(value_of(point[q])) for key, q in self._quantities.items()}
 
-    def _joins_smoothly(self, point: Point, joins: list[Mark]) -> bool:
+    def _joins_smoothly(self, point: ParameterValues, joins: list[Breakpoint]) -> bool:
         """Whether value and slope are the same on both sides, as at a Crystal Ball's join."""
         line = self._domain
-        if not isinstance(line, Line) or not np.isfinite(line.span).all():
+        if not isinstance(line, Interval) or not np.isfinite(line.span).all():
             return False
         scan, numbers = np.linspace(*line.span, 2001), self._numbers(point)
         x = positions(
@@ -203,12 +203,12 @@ class _Custom(Formula):
                 return False
         return True
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         known = {key: point[quantity] for key, quantity in self._quantities.items()}
         known |= {key: part.formula(columns, point) for key, part in self._parts.items()}
         return evaluate(self._tree, lambda key: known[key] if key in known else columns[key])
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         return max((part.error(point) for part in self._parts.values()), default=0.0)
 
     def remarks(self, data: Columns) -> list[str]:
@@ -220,7 +220,7 @@ class _Custom(Formula):
     def coverage(self) -> list[Coverage]:
         return [each for part in self._parts.values() for each in part.coverage()]
 
-    def warnings_at(self, point: Point) -> list[str]:
+    def warnings_at(self, point: ParameterValues) -> list[str]:
         found = [text for part in self._parts.values() for text in part.warnings_at(point)]
         if self._moves_a_kink(point):
             text = (
@@ -231,7 +231,7 @@ class _Custom(Formula):
             found.append(Safe(text, self._free_names))
         return found
 
-    def _moves_a_kink(self, point: Point) -> bool:
+    def _moves_a_kink(self, point: ParameterValues) -> bool:
         """Pieces that join smoothly at the start need not do so at other values."""
         return bool(self._moving) and not self._joins_smoothly(point, self._moving)
 
@@ -240,12 +240,12 @@ class _Custom(Formula):
         (low, high), margin = self._domain.extent(name(column)), self._margins.get(column, 0.0)
         return low - margin, high + margin
 
-    def junctions(self, point: Point) -> list[Mark]:
+    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         found = [mark for part in self._parts.values() for mark in part.junctions(point)]
         numbers = self._numbers(point)
         own = [join._replace(node=join.node.substituted(numbers)) for join in self._joins]
         line = self._domain
-        if not own or not isinstance(line, Line) or not np.isfinite(line.span).all():
+        if not own or not isinstance(line, Interval) or not np.isfinite(line.span).all():
             return found + own
         low, high = self._needed(line.name)
         x = junctions.located(own, line.name, low, high)
@@ -255,17 +255,17 @@ class _Custom(Formula):
     def closures(self) -> list[dict[str, Any]]:
         return [closure for part in self._parts.values() for closure in part.closures()]
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         tree = self._tree.substituted(self._numbers(point))
         found = [mark for mark in kinks(tree) if mark.node.names]
         found += [mark for part in self._parts.values() for mark in part.marks(point)]
         axes = [(node, span) for node, span in self._axes if np.isfinite(span).all()]
-        if len(self._axes) == 1 and isinstance(self._domain, Line):
+        if len(self._axes) == 1 and isinstance(self._domain, Interval):
             return found + [mark for axis in axes for mark in _near_numbers(tree, *axis)]
         found += [mark for node, span in axes for mark in along(node, np.linspace(*span, 7))]
         return found + self._near_zeros(tree)
 
-    def _near_zeros(self, tree: Node) -> list[Mark]:
+    def _near_zeros(self, tree: Node) -> list[Breakpoint]:
         """In two dimensions marks are dear. A peak lies where a column, or something like
         x - 0.77, passes through zero."""
         suspects = [node for node, _ in self._axes] + [
@@ -282,10 +282,10 @@ class _Custom(Formula):
         return found
 
 
-class _Plugged(_Custom):
+class _PluginFactor(_Custom):
     """A plugin's code cannot be read, so in one column its junctions are found from its values."""
 
-    def __init__(self, shape: _BoundCustom, site: Site) -> None:
+    def __init__(self, shape: _BoundCustom, site: Placement) -> None:
         super().__init__(shape, site)
         assert shape.function is not None
         self._function, self._derived = shape.function, site.derived or {}
@@ -293,16 +293,16 @@ class _Plugged(_Custom):
         if len(self._axes) == 1 and axis == name(self._column) and np.isfinite(span).all():
             self.piecewise, self.moving_junctions = True, bool(self.free)
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         known = {key: point[quantity] for key, quantity in self._quantities.items()}
         known |= {key: evaluate(node, columns.__getitem__) for key, node in self._derived.items()}
         return self._function(lambda key: known[key] if key in known else columns[key])
 
-    def _curve(self, point: Point) -> Callable[[Array], Array]:
+    def _curve(self, point: ParameterValues) -> Callable[[Array], Array]:
         known = {key: value_of(point[quantity]) for key, quantity in self._quantities.items()}
         return lambda x: self._function(lambda key: known.get(key, x))
 
-    def _positions(self, point: Point) -> Array:
+    def _positions(self, point: ParameterValues) -> Array:
         if not self.piecewise:
             return np.empty(0)
         try:
@@ -310,10 +310,10 @@ class _Plugged(_Custom):
         except InputError:  # the function need not be defined wherever it might be needed
             return np.empty(0)
 
-    def junctions(self, point: Point) -> list[Mark]:
+    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         return [on(self._column, x)] if len(x := self._positions(point)) else []
 
-    def _moves_a_kink(self, point: Point) -> bool:
+    def _moves_a_kink(self, point: ParameterValues) -> bool:
         if not self.moving_junctions or not len(x := self._positions(point)):
             return False
         low, high = self._needed(self._column)
@@ -321,14 +321,14 @@ class _Plugged(_Custom):
         for index in self.free if len(x) else ():
             values = np.array(point.values, dtype=float)
             values[index] += 1e-3 * max(abs(values[index]), 1e-2 * (high - low))
-            after = self._positions(Point(values))
+            after = self._positions(ParameterValues(values))
             moved = np.abs(x[:, None] - after).min(axis=1, initial=np.inf)
             if (moved > junctions.PRECISION * (high - low)).any():
                 return True
         return False
 
 
-def _near_numbers(tree: Node, node: Node, span: tuple[float, float]) -> list[Mark]:
+def _near_numbers(tree: Node, node: Node, span: tuple[float, float]) -> list[Breakpoint]:
     """Nothing tells where a narrow peak is, but its position is nearly always a number in the
     formula, or the square of one. So look closely around each."""
     (low, high), constants = span, [each for each in tree.walk() if not each.names]

@@ -12,16 +12,16 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, listed
 from zemach.core.messages import Safe
 from zemach.expressions.parsing import Node
-from zemach.parameters.space import Point, Quantity, Space
+from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.pdfs.assembly import assemble
-from zemach.pdfs.base import Bound, Coverage, Factor, Formula, Shape, Site
-from zemach.pdfs.composite import Blend
+from zemach.pdfs.base import Bound, Coverage, Factor, FormulaFactor, Placement, Shape
+from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.factorisation import Region
-from zemach.pdfs.mixture import Mix
-from zemach.pdfs.normalised import Leaf, refuse_moving_edges
+from zemach.pdfs.mixture import Mixture
+from zemach.pdfs.normalised import NormalisedPdf, refuse_moving_edges
 from zemach.pdfs.reference import without_gaps
-from zemach.phasespace.base import Line, satisfied
-from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.base import Interval, satisfied
+from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import gauss
 
 
@@ -30,10 +30,10 @@ class Corrected(Shape):
     name: str
     place: Place
     coordinates: tuple[Node, ...]
-    inner: Mix
+    inner: Mixture
     values: Sequence[tuple[Quantity, ...]]  # for each variable
-    kind: Callable[[Corrected, Site], Factor]
-    space: Space
+    kind: Callable[[Corrected, Placement], Factor]
+    space: ParameterSet
 
     def shapes(self) -> list[Shape]:
         return [self, *self.inner.shapes()]
@@ -41,8 +41,8 @@ class Corrected(Shape):
     def wrapped(self) -> list[Bound]:
         return [self.inner]
 
-    def placed(self, site: Site) -> Factor:
-        if isinstance(site.domain, PlotSheet):
+    def placed(self, site: Placement) -> Factor:
+        if isinstance(site.domain, DalitzDomain):
             raise InputError("this kind of model is not for a Dalitz plot.", self.place)
         return self.kind(self, site)
 
@@ -51,11 +51,11 @@ class Corrected(Shape):
 _MOST_GUESSED = 0.005
 
 
-class Wrapper(Formula):
+class Wrapper(FormulaFactor):
     """The inner model is normalised across the range, uncorrected: a sum's fractions refer to
     that. Beyond the range formulas go on, and templates do as far as their samples reach."""
 
-    def __init__(self, shape: Corrected, site: Site) -> None:
+    def __init__(self, shape: Corrected, site: Placement) -> None:
         self._values, self._names = shape.values, [str(node.leaf) for node in shape.coordinates]
         self._name, self._conditions = shape.name, site.domain.conditions
         #: For each variable, how far beyond the range this shape itself is needed.
@@ -70,7 +70,7 @@ class Wrapper(Formula):
         ]
         box = without_gaps(site.domain.conditions, self._names)
         reference = None if site.reference is None else without_gaps(site.reference, self._names)
-        self._inner: Blend = assemble(
+        self._inner: SumPdf = assemble(
             shape.inner,
             Region(tuple(self._names), conditions=box),
             site.sources,
@@ -86,20 +86,20 @@ class Wrapper(Formula):
         self.signed = shape.name if any(factor.signed for factor in self._factors) else None
 
     @abstractmethod
-    def _margin(self, axis: int, point: Point) -> float:
+    def _margin(self, axis: int, point: ParameterValues) -> float:
         """How far from where the shape is needed the inner model matters, with some to spare."""
 
     @abstractmethod
-    def _chance_below(self, axis: int, x: Array, end: float, point: Point) -> Array:
+    def _chance_below(self, axis: int, x: Array, end: float, point: ParameterValues) -> Array:
         """The probability that an event of the inner model at x comes to lie below `end`."""
 
-    def error(self, point: Point) -> float:
+    def error(self, point: ParameterValues) -> float:
         return max(leaf.error(point) for leaf in self._inner.leaves())
 
     def coverage(self) -> list[Coverage]:
         return [each for factor in self._factors for each in factor.coverage()]
 
-    def warnings_at(self, point: Point) -> list[str]:
+    def warnings_at(self, point: ParameterValues) -> list[str]:
         found = self._inner.warnings_at(point)
         for leaf in self._inner.leaves():
             for known in (each for factor in leaf.factors for each in factor.coverage()):
@@ -112,7 +112,7 @@ class Wrapper(Formula):
                     found.append(Safe(text, self._free_names))
         return found
 
-    def _guessed(self, leaf: Leaf, known: Coverage, point: Point) -> float:
+    def _guessed(self, leaf: NormalisedPdf, known: Coverage, point: ParameterValues) -> float:
         """The share of the shape that would come from where a template is not known, if the
         template went on there with its nearest known value."""
         key, axis = known.column, self._names.index(known.column)
@@ -133,6 +133,6 @@ class Wrapper(Formula):
         heights = leaf.density(columns, point).reshape(len(ends), -1) @ weights
         chances = sum(
             self._chance_below(axis, x, stop, point) - self._chance_below(axis, x, start, point)
-            for start, stop in Line((key,), ()).narrowed(self._conditions).intervals
+            for start, stop in Interval((key,), ()).narrowed(self._conditions).intervals
         )
         return float(step * heights[which] @ chances)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from zemach.core.arrays import Array, Columns, length, take
-from zemach.pdfs.composite import Blend, Product, Tree
-from zemach.pdfs.normalised import Leaf
+from zemach.pdfs.composite import ProductPdf, SumPdf, Tree
+from zemach.pdfs.normalised import NormalisedPdf
 
 #: A shape below this share of its highest value does not cover an event. For a Gaussian that is
 #: beyond 5.3 standard deviations.
@@ -14,7 +14,7 @@ _NEGLIGIBLE = 1e-6
 _TYPICAL = 2000  # events that show how high a shape gets
 
 
-def remarks_on(density: Blend, data: Columns, weights: Array) -> list[str]:
+def remarks_on(density: SumPdf, data: Columns, weights: Array) -> list[str]:
     """The remarks of all factors, and a warning for the events that lie in empty bins of a
     template and that no other component covers."""
     factors = [factor for leaf in density.leaves() for factor in leaf.factors]
@@ -34,10 +34,10 @@ def remarks_on(density: Blend, data: Columns, weights: Array) -> list[str]:
 
 def _covers(tree: Tree, events: Columns, typical: Columns) -> Array:
     """For each event, whether the density there is more than negligible at the start."""
-    if isinstance(tree, Leaf):
+    if isinstance(tree, NormalisedPdf):
         values = tree.values(events, tree.anchor)
         return values > _NEGLIGIBLE * np.nanmax(tree.values(typical, tree.anchor), initial=0)
-    if isinstance(tree, Product):
+    if isinstance(tree, ProductPdf):
         return np.all([_covers(child, events, typical) for child in tree.children], axis=0)
     present: Sequence[Tree] = [
         child

@@ -10,7 +10,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.errors import Place
 from zemach.expressions.parsing import name
-from zemach.pdfs.base import Coverage, Site
+from zemach.pdfs.base import Coverage, Placement
 from zemach.pdfs.reference import between
 from zemach.phasespace.base import computed
 from zemach.phasespace.binning import Binning
@@ -26,7 +26,7 @@ _NARROWEST = 0.25
 class Extension(NamedTuple):
     """The bins of a template, with the events that fill them and the site where those lie."""
 
-    site: Site
+    site: Placement
     events: Rule
     binning: Binning
     #: The same bins for filling: what lies beyond them is left out.
@@ -37,7 +37,7 @@ class Extension(NamedTuple):
 
 
 def extend(
-    model: str, sample: str, place: Place, site: Site, events: Rule, binning: Binning
+    model: str, sample: str, place: Place, site: Placement, events: Rule, binning: Binning
 ) -> Extension:
     """Where the shape is needed beyond the range, add bins as wide as the outermost ones, for as
     far as the sample has events. `events` are those in the range."""

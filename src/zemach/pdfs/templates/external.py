@@ -11,7 +11,7 @@ from pydantic import Field
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
-from zemach.pdfs.base import Binder, Factor, Shape, Site
+from zemach.pdfs.base import Binder, Factor, Placement, Shape
 from zemach.pdfs.templates.histogram import (
     FromSample,
     Noise,
@@ -23,7 +23,7 @@ from zemach.pdfs.templates.histogram import (
 )
 from zemach.phasespace import splines
 from zemach.phasespace.binning import Binning
-from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.plane import DalitzDomain
 
 #: The share of a variable's range by which the bins may fall short of it.
 _SLACK = 1e-3
@@ -59,7 +59,7 @@ class _BoundMap(Shape):
     spec: Map
     noise: Noise
 
-    def _read(self, site: Site) -> tuple[list[Array], Array]:
+    def _read(self, site: Placement) -> tuple[list[Array], Array]:
         columns, axes = site.sources.rows(*self.table).columns, "xy"[: len(self.coordinates)]
         edges = [np.unique([columns[f"{a}_low"], columns[f"{a}_high"]]) for a in axes]
         cells = [np.searchsorted(e, columns[f"{a}_low"]) for e, a in zip(edges, axes, strict=True)]
@@ -72,7 +72,7 @@ class _BoundMap(Shape):
         errors = columns.get("error", columns["content"])[order]
         return edges, varied(columns["content"][order], errors, self.noise)
 
-    def placed(self, site: Site) -> Factor:
+    def placed(self, site: Placement) -> Factor:
         with at(*self.place, "sample"):
             edges, heights = self._read(site)
         nodes, bounded = [site.expressed(node) for node in self.coordinates], []
@@ -91,8 +91,8 @@ class _BoundMap(Shape):
         if self.spec.holds == "counts" or self.spec.smooth:
             # The bins know of no range or veto, so only the plot's edge cuts into them.
             sizes = np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0).ravel()
-            if isinstance(site.domain, PlotSheet):
-                sizes = areas(PlotSheet.whole(site.domain.plot), binning, exact=True)
+            if isinstance(site.domain, DalitzDomain):
+                sizes = areas(DalitzDomain.whole(site.domain.plot), binning, exact=True)
             known = sizes > 0
             if self.spec.holds == "counts":
                 heights = np.divide(heights, sizes, out=np.zeros_like(heights), where=known)

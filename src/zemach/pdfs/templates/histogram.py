@@ -16,15 +16,24 @@ from zemach.core.messages import Safe
 from zemach.core.seeds import stream
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node, name
-from zemach.parameters.space import Point
+from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Formulas
-from zemach.pdfs.base import Binder, Coverage, EmptyBins, Factor, Formula, ModelSpec, Shape, Site
+from zemach.pdfs.base import (
+    Binder,
+    Coverage,
+    EmptyBins,
+    Factor,
+    FormulaFactor,
+    ModelSpec,
+    Placement,
+    Shape,
+)
 from zemach.pdfs.templates.extension import extend
 from zemach.phasespace import splines
-from zemach.phasespace.base import Domain, Line, Support, computed
+from zemach.phasespace.base import Domain, Interval, Support, computed
 from zemach.phasespace.binning import Binning, BinsForEach, bin_of, bound_axis, equal, for_each
-from zemach.phasespace.breakpoints import Mark, along
-from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.breakpoints import Breakpoint, along
+from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule
 
 Coordinates = Annotated[Formulas, Field(min_length=1, max_length=2)]
@@ -58,11 +67,13 @@ def images(nodes: list[Node], domain: Domain) -> list[list[Node]]:
 def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
     """The size of each bin's part in the domain."""
     columns = [str(node.leaf) for node in binning.images[0] if node.op == "name"]
-    separable = not isinstance(seen, PlotSheet) and all(len(c.names) == 1 for c in seen.conditions)
+    separable = not isinstance(seen, DalitzDomain) and all(
+        len(c.names) == 1 for c in seen.conditions
+    )
     if separable and len(columns) == len(binning.edges) == len(seen.names):
         lengths = []
         for column, edges in zip(columns, binning.edges, strict=True):
-            intervals = Line((column,), ()).narrowed(seen.conditions).intervals
+            intervals = Interval((column,), ()).narrowed(seen.conditions).intervals
             inside = sum((np.diff(np.clip(edges, *each)) for each in intervals), 0 * edges[1:])
             lengths.append(np.where(inside > 1e-9 * np.diff(edges), inside, 0))
         return np.prod(np.meshgrid(*lengths, indexing="ij"), axis=0).ravel()
@@ -123,12 +134,12 @@ class Empirical(Shape):
     coordinates: tuple[Node, ...]
     sample: str = field()  # without the default that other shapes have
 
-    def events(self, site: Site) -> tuple[list[Node], Rule]:
+    def events(self, site: Placement) -> tuple[list[Node], Rule]:
         nodes = [site.expressed(node) for node in self.coordinates]
         domain = site.domain.around({name for node in nodes for name in node.names})
         return nodes, site.sources.points(self.sample, domain, (*self.place, "sample"))
 
-    def extent(self, site: Site, node: Node, events: Rule) -> tuple[float, float, bool]:
+    def extent(self, site: Placement, node: Node, events: Rule) -> tuple[float, float, bool]:
         """The region's, or where that is open the sample's; and whether it is."""
         low, high = site.domain.extent(node)
         x, is_open = computed(node, events.columns), not np.isfinite(high - low)
@@ -138,7 +149,7 @@ class Empirical(Shape):
         return low, high, is_open
 
     def binning(
-        self, site: Site, nodes: list[Node], axes: list[int | Array], events: Rule
+        self, site: Placement, nodes: list[Node], axes: list[int | Array], events: Rule
     ) -> Binning:
         edges, bounded = [], []
         for node, axis in zip(nodes, axes, strict=True):
@@ -150,12 +161,12 @@ class Empirical(Shape):
             bounded.append(is_open)
         return Binning(images(nodes, site.domain), edges, bounded)
 
-    def seen(self, site: Site, binning: Binning) -> Domain:
+    def seen(self, site: Placement, binning: Binning) -> Domain:
         """Where the sample's own cuts leave a hole, the rest of the bin speaks for it."""
         domain = site.domain.around({name for node in binning.images[0] for name in node.names})
         return domain.narrowed(site.sources.conditions(self.sample, domain))
 
-    def sizes(self, site: Site, binning: Binning, exact: bool) -> Array:
+    def sizes(self, site: Placement, binning: Binning, exact: bool) -> Array:
         """Of each bin: its area, or its share of the accepted sample."""
         seen = self.seen(site, binning)
         if site.accepted is not None:
@@ -181,7 +192,7 @@ class _BoundHistogram(Empirical):
     smooth: bool
     noise: Noise
 
-    def placed(self, site: Site) -> Factor:
+    def placed(self, site: Placement) -> Factor:
         nodes, events = self.events(site)
         binning = self.binning(site, nodes, self.axes, events)
         missed = int((binning.bins(events.columns)[0] == binning.size).sum())
@@ -223,7 +234,7 @@ class _BoundHistogram(Empirical):
 
 
 @dataclass(eq=False)
-class Template(Formula):
+class Template(FormulaFactor):
     shape: Shape
     binning: Binning
     heights: Array
@@ -240,7 +251,7 @@ class Template(Formula):
         even = all(map(equal, self.binning.edges))
         self.edged = not (self.smoothness and even) or any(self.binning.bounded)
 
-    def formula(self, columns: Mapping[str, Numeric], point: Point) -> Numeric:
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         return self._evaluated(columns)
 
     def _evaluated(self, columns: Mapping[str, Numeric]) -> Numeric:
@@ -259,7 +270,7 @@ class Template(Formula):
             total = total + where(inside, splines.spline(self.heights, positions), 0.0)
         return total / len(binning.images)
 
-    def marks(self, point: Point) -> list[Mark]:
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
         binning = self.binning
         if not self.smoothness:
             return binning.marks
@@ -270,7 +281,7 @@ class Template(Formula):
                 found += along(node, edges[[0, -1]], hard=True) if bounded else []
         return found
 
-    def support(self, point: Point) -> Support:
+    def support(self, point: ParameterValues) -> Support:
         return self.binning.support
 
     @property

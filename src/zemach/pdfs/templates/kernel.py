@@ -11,7 +11,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.parameters.specs import Settings
-from zemach.pdfs.base import Binder, Factor, Shape, Site
+from zemach.pdfs.base import Binder, Factor, Placement, Shape
 from zemach.pdfs.templates.extension import extend
 from zemach.pdfs.templates.histogram import Empirical, FromSample, Template
 from zemach.phasespace import splines
@@ -50,7 +50,7 @@ class KernelEstimate(FromSample):
 class _BoundKernel(Empirical):
     widths: list[float] | None
 
-    def placed(self, site: Site) -> Factor:
+    def placed(self, site: Placement) -> Factor:
         nodes, events = self.events(site)
         widths = self.widths or [
             _silverman(computed(n, events.columns), events, len(nodes)) for n in nodes

@@ -20,11 +20,11 @@ from zemach.core.messages import Safe
 from zemach.core.seeds import stream
 from zemach.expressions.parsing import Node, name
 from zemach.inference.chi2 import agreement, log_tail, merged, units
-from zemach.pdfs.base import Binder, Factor, Shape, Site
+from zemach.pdfs.base import Binder, Factor, Placement, Shape
 from zemach.pdfs.templates.histogram import Empirical, FromSample, Template, areas
 from zemach.phasespace import splines
 from zemach.phasespace.binning import Binning
-from zemach.phasespace.plane import PlotSheet
+from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule
 from zemach.physics.dalitz import INVARIANTS
 
@@ -58,7 +58,7 @@ class _BoundLearned(Empirical):
     spec: Learned
     seed: int
 
-    def placed(self, site: Site) -> Factor:
+    def placed(self, site: Placement) -> Factor:
         nodes, events = self.events(site)
         binning = self.binning(site, nodes, [self.spec.cells] * len(nodes), events)
         seen = self.seen(site, binning)
@@ -74,7 +74,13 @@ class _BoundLearned(Empirical):
         return _Map(self, binning, heights, np.zeros(binning.size), 0, 2, closures)
 
     def _learn(
-        self, site: Site, nodes: list[Node], binning: Binning, events: Rule, areas: Array, of: str
+        self,
+        site: Placement,
+        nodes: list[Node],
+        binning: Binning,
+        events: Rule,
+        areas: Array,
+        of: str,
     ) -> tuple[Array, dict[str, Any]]:
         spec, weights = self.spec, events.weights
         if len(weights) < _LEAST_EVENTS:
@@ -112,12 +118,12 @@ class _BoundLearned(Empirical):
         }
 
 
-def _features(site: Site, nodes: list[Node], binning: Binning) -> Array:
+def _features(site: Placement, nodes: list[Node], binning: Binning) -> Array:
     """Of each cell's centre. On a Dalitz plot the trees get all three invariants, sorted where
     daughters are identical, so that a band in any pair is one cut."""
     centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in binning.edges), indexing="ij")
     features = [each.ravel() for each in centres]
-    if isinstance(site.domain, PlotSheet) and len(set(nodes) & set(map(name, INVARIANTS))) == 2:
+    if isinstance(site.domain, DalitzDomain) and len(set(nodes) & set(map(name, INVARIANTS))) == 2:
         plot = site.domain.plot
         s = plot.completed({str(node.leaf): x for node, x in zip(nodes, features, strict=True)})
         orbits = dict.fromkeys(tuple(sorted({r[n] for r in plot.renamings})) for n in INVARIANTS)

@@ -18,7 +18,7 @@ from zemach.parameters.specs import joined
 from zemach.studies.alternatives.deepest import BEATEN, DeepestFits, depth
 from zemach.studies.alternatives.likelihood_ratio import KEYS, compared
 from zemach.studies.alternatives.spec import AlternativeSpec, LeaveOutSpec, SearchSpec
-from zemach.studies.variations import Bench, Studied, Variation, described
+from zemach.studies.variations import Studied, Variation, VariationRunner, described
 
 #: Without its reference term a fit starts far off, so it gets at least so many random starts.
 _WITHOUT_REFERENCE = 8
@@ -161,7 +161,7 @@ class Alternative:
             for cell in np.argwhere(chosen).tolist()
         ]
 
-    def variations(self, bench: Bench) -> list[Variation]:
+    def variations(self, bench: VariationRunner) -> list[Variation]:
         if self._context.varied:  # It follows its own minimum, as a fit does under a variation.
             (refit,) = bench.unvaried(f"alternatives.{self.name}").state["refits"]
             fit = self.spec.fit
@@ -209,7 +209,7 @@ class Alternative:
                 tally.values[joined(self.name, label, key)] = Estimate(float(row[key]))
         return row
 
-    def _check_nominal(self, tally: _Tally, bench: Bench, others: list[Outcome]) -> None:
+    def _check_nominal(self, tally: _Tally, bench: VariationRunner, others: list[Outcome]) -> None:
         """Withhold every significance against the nominal fit if a refit shows a deeper minimum.
 
         A smaller model shows that by fitting better. A larger one can open the way to a valley
@@ -246,7 +246,7 @@ class Alternative:
         return min(_NOTABLE, self.spec.search.threshold) if self.spec.search else _NOTABLE
 
     def _against_nominal(
-        self, bench: Bench, variations: list[Variation], others: list[Outcome]
+        self, bench: VariationRunner, variations: list[Variation], others: list[Outcome]
     ) -> _Tally:
         nominal, tally = bench.outcome(self._step), _Tally()
         for label, variation, other in zip(self.planned, variations, others, strict=True):
@@ -271,7 +271,7 @@ class Alternative:
             shifts = estimate.shifts and {names.get(s, s): v for s, v in estimate.shifts.items()}
             tally.values[self._renamed(key)] = Estimate(value, shifts)
 
-    def run(self, bench: Bench) -> Outcome:
+    def run(self, bench: VariationRunner) -> Outcome:
         step, nominal = f"alternatives.{self.name}", bench.outcome(self._step)
         if not np.isfinite(depth(nominal)):
             raise InputError("the fit has no minimum to compare with.")
@@ -318,7 +318,7 @@ class Alternative:
         )
 
     def _searched(
-        self, search: SearchSpec, bench: Bench, first: list[Outcome]
+        self, search: SearchSpec, bench: VariationRunner, first: list[Outcome]
     ) -> tuple[_Tally, list[str]]:
         """Run the search from its first fits, again and again until it beats none of its own."""
 

@@ -18,10 +18,10 @@ from zemach.core.influence import Influence
 from zemach.fits.influences import Minima, event_source, with_weights
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Estimate, Point, input_source, stacked
+from zemach.parameters.space import Estimate, ParameterValues, input_source, stacked
 from zemach.parameters.values import Formula
-from zemach.pdfs.base import Binder, Factor, Site
-from zemach.phasespace.plane import PlotSheet
+from zemach.pdfs.base import Binder, Factor, Placement
+from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule
 from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import Events, columns_for
@@ -29,7 +29,7 @@ from zemach.samples.context import Context
 from zemach.studies.measurements.spec import MeasurementSpec
 
 
-class _Counts(NamedTuple):
+class _SampleSizes(NamedTuple):
     """The weights of the events that passed and of those before, each times any model's."""
 
     passed: Array
@@ -82,7 +82,7 @@ class Efficiency:
                         sample, columns_for(context.recipe(sample), INVARIANTS, self._model.plot)
                     )
 
-    def _counts(self, events: Events) -> _Counts:
+    def _counts(self, events: Events) -> _SampleSizes:
         sizes: list[Numeric] = [1.0, 1.0]
         lines = dict[str, list[float]]()
         if self._model:
@@ -90,7 +90,7 @@ class Efficiency:
                 sizes, lines = self._model.sizes(self._passed, self._total, events)
         weights = events.table(self._passed).weights_or_ones() * sizes[0]
         if isinstance(self._total, float):
-            return _Counts(weights, None, self._total, sizes[0], lines)
+            return _SampleSizes(weights, None, self._total, sizes[0], lines)
         if events.table(self._total).weights is not None and not self._related:
             raise InputError(
                 f"'{self._total}' is weighted, so '{self._passed}' must be selected from the same "
@@ -98,13 +98,13 @@ class Efficiency:
                 self.place,
             )
         before = events.table(self._total).weights_or_ones() * sizes[1]
-        return _Counts(weights, before, float(before.sum()), sizes[0], lines)
+        return _SampleSizes(weights, before, float(before.sum()), sizes[0], lines)
 
     def influence(self, events: Events, minima: Minima) -> Influence:
         """Return each event's influence: (w if it passed − ε × its w before) / total."""
         return self._influence(self._counts(events), events, minima)
 
-    def _influence(self, counts: _Counts, events: Events, minima: Minima) -> Influence:
+    def _influence(self, counts: _SampleSizes, events: Events, minima: Minima) -> Influence:
         def moves(sample: str, weights: Array) -> Any:
             ids = events.table(sample).columns[IDENTITY]
             return with_weights(sample, ids, weights[:, None] / counts.total, events, minima)
@@ -115,7 +115,7 @@ class Efficiency:
         baseline = -counts.value / counts.total
         return replace(Influence.summed(passed), generated=counts.total, baseline=baseline)
 
-    def _variance(self, counts: _Counts, events: Events, minima: Minima) -> float:
+    def _variance(self, counts: _SampleSizes, events: Events, minima: Minima) -> float:
         passed, before, total, factors, _ = counts
         if before is None or self._related:
             influence = self._influence(counts, events, minima)
@@ -180,9 +180,9 @@ class _Weighting:
     ) -> tuple[list[Array], dict[str, list[float]]]:
         """|A|² over its mean, at the events of each sample; and what the fit's errors do."""
         values = np.array([estimate.value for estimate in self._estimates])
-        point, domain = Point(values), PlotSheet.whole(self.plot)
-        moving = Point([Jet.variable(x, i) for i, x in enumerate(values)], len(values))
-        factor = self._amplitude.placed(Site(domain, [point], events))
+        point, domain = ParameterValues(values), DalitzDomain.whole(self.plot)
+        moving = ParameterValues([Jet.variable(x, i) for i, x in enumerate(values)], len(values))
+        factor = self._amplitude.placed(Placement(domain, [point], events))
         rules = [
             events.within(s, INVARIANTS, self.plot, ())[0]
             for s in (passed, total)

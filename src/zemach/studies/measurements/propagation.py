@@ -16,12 +16,12 @@ from zemach.core.progress import Progress
 from zemach.expressions.evaluation import evaluate, summed_out
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, apply, name, number
-from zemach.fits.problem import Engine
+from zemach.fits.problem import FitProblem
 from zemach.fits.profiles import Profiles
-from zemach.inference.covariance import Verdict
+from zemach.inference.covariance import FitStatus
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Estimate, Point, input_source, stacked
+from zemach.parameters.space import Estimate, ParameterValues, input_source, stacked
 from zemach.parameters.values import Formula, Input, Value
 from zemach.samples.context import Context
 from zemach.studies.measurements.spec import MeasurementSpec
@@ -101,7 +101,9 @@ class BoundMeasurement:
         jets = {key: Jet.variable(self._leaves[key].value, i) for i, key in enumerate(keys)}
         return Expansion.of(self._at(jets), len(keys))
 
-    def run(self, fitted: Callable[[str], tuple[Engine, Verdict]], progress: Progress) -> Outcome:
+    def run(
+        self, fitted: Callable[[str], tuple[FitProblem, FitStatus]], progress: Progress
+    ) -> Outcome:
         value = float(self._at({}))
         noisy = [key for key, leaf in self._leaves.items() if leaf.shifts]
         matrix, sources = stacked([self._leaves[key] for key in noisy])
@@ -122,12 +124,12 @@ class BoundMeasurement:
         """That fit's results, without its name."""
         return [key.removeprefix(f"{fit}.") for key in self._leaves if key.startswith(f"{fit}.")]
 
-    def following(self, engine: Engine) -> Callable[[Point], Expansion]:
+    def following(self, engine: FitProblem) -> Callable[[ParameterValues], Expansion]:
         """As a function of one fit's parameters, with all else at its value."""
         fit = engine.fit.name
         own = [key for key in self.uses(fit) if key in engine.results]
 
-        def function(point: Point) -> Expansion:
+        def function(point: ParameterValues) -> Expansion:
             jets = {}
             for key in own:
                 result = engine.results[key](point)
@@ -139,7 +141,7 @@ class BoundMeasurement:
         return function
 
     def _profiled(
-        self, estimate: Estimate, engine: Engine, verdict: Verdict, progress: Progress
+        self, estimate: Estimate, engine: FitProblem, verdict: FitStatus, progress: Progress
     ) -> tuple[Estimate, dict[str, Any], list[str]]:
         prefix, record = f"{self.fits[0]}.", {}
         own = [key for key, leaf in self._leaves.items() if leaf.shifts and key.startswith(prefix)]

@@ -20,14 +20,14 @@ from zemach.parameters.values import Floating, read_value
 from zemach.studies.alternatives.refits import unchanged
 from zemach.studies.systematics.budget import Line, combined
 from zemach.studies.systematics.spec import SourceSpec
-from zemach.studies.variations import Bench, Studied, Variation, Varied, described
+from zemach.studies.variations import Studied, Variation, VariationRunner, Varied, described
 
 #: The step that shifts every input, which no file has to ask for.
 AUTOMATIC = "automatic"
 
 
 def _shifted(
-    bench: Bench, variations: Sequence[Variation], results: Sequence[Varied]
+    bench: VariationRunner, variations: Sequence[Variation], results: Sequence[Varied]
 ) -> tuple[dict[str, list[float]], list[dict[str, Any]]]:
     """Each result's signed shift under each variation, NaN where that does not count; and each
     variation's record."""
@@ -109,7 +109,7 @@ class Source:
         ]
 
     def _passed_on(
-        self, bench: Bench, shifts: dict[str, list[float]], count: int
+        self, bench: VariationRunner, shifts: dict[str, list[float]], count: int
     ) -> dict[str, list[float]]:
         """What these shifts of fits' results do to the measurements."""
         moves = [
@@ -223,7 +223,7 @@ class Source:
                 "or that error counts twice."
             )
 
-    def variations(self, bench: Bench) -> list[Variation]:
+    def variations(self, bench: VariationRunner) -> list[Variation]:
         found = list(self._variations)
         for name in self.spec.alternatives or []:
             outcome = bench.outcome(f"alternatives.{name}")
@@ -236,7 +236,7 @@ class Source:
                 )
         return found
 
-    def _biases(self, bench: Bench, study: str) -> dict[str, float]:
+    def _biases(self, bench: VariationRunner, study: str) -> dict[str, float]:
         outcome = bench.outcome(f"toys.{study}")
         biases = {
             full: outcome.values.get(f"{study}.{short}.bias")
@@ -246,7 +246,7 @@ class Source:
             raise InputError(f"too few toys of '{study}' were fitted for a bias.", self.place)
         return {name: each.value for name, each in biases.items() if each}
 
-    def run(self, bench: Bench) -> Outcome:
+    def run(self, bench: VariationRunner) -> Outcome:
         spec = self.spec
         how = spec.combine or {"covariance": "rms", "bins": "rms", "quoted": "quadrature"}.get(
             spec.kind, "max"
@@ -324,10 +324,10 @@ class Inputs:
                 for word, side in (("up", 1), ("down", -1))
             ]
 
-    def variations(self, bench: Bench) -> list[Variation]:
+    def variations(self, bench: VariationRunner) -> list[Variation]:
         return [variation for each in self._lines.values() for variation in each]
 
-    def run(self, bench: Bench) -> Outcome:
+    def run(self, bench: VariationRunner) -> Outcome:
         results, lines = iter(bench.varied(f"systematics.{AUTOMATIC}", self.variations(bench))), {}
         for label, variations in self._lines.items():
             shifts, records = _shifted(bench, variations, [next(results) for _ in variations])

@@ -12,12 +12,12 @@ from zemach.core.errors import InputError
 from zemach.core.workers import Workers
 from zemach.fits.category import Category
 from zemach.fits.data import Data
-from zemach.fits.problem import Engine
-from zemach.inference.covariance import Verdict, judge
+from zemach.fits.problem import FitProblem
+from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.density import Prepared
 from zemach.inference.minima import minimise, search
-from zemach.parameters.space import Point
-from zemach.pdfs.composite import Blend
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.composite import SumPdf
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.generation import MOST_EVENTS
@@ -27,10 +27,10 @@ _GOAL = 5e-4
 _PROBES = 1000
 
 
-class Dealer:
+class ToyGenerator:
     """Draws events from the models at the engine's first anchor."""
 
-    def __init__(self, engine: Engine, poisson: bool | None, embed: Mapping[str, str]) -> None:
+    def __init__(self, engine: FitProblem, poisson: bool | None, embed: Mapping[str, str]) -> None:
         self.engine, self.truth, self._poisson = engine, engine.anchors[0], poisson
         if any(data.weighted for data in engine.data):
             raise InputError(
@@ -62,7 +62,7 @@ class Dealer:
                 }
             )
 
-    def _expected(self, category: Category, density: Blend, data: Data) -> float:
+    def _expected(self, category: Category, density: SumPdf, data: Data) -> float:
         """The mean number of events of a toy, those in excluded boxes too."""
         if density.extended:
             return float(sum(weight.value for weight in density.weights(self.truth)))
@@ -80,7 +80,7 @@ class Dealer:
         return drawn
 
     def _events(
-        self, density: Blend, embedded: dict[int, Rule], count: int, rng: np.random.Generator
+        self, density: SumPdf, embedded: dict[int, Rule], count: int, rng: np.random.Generator
     ) -> dict[str, Array]:
         if not embedded:
             return density.generate(self.truth, count, rng, lambda _: None)
@@ -104,7 +104,7 @@ class Dealer:
 class Resampler:
     """Draws events from the data."""
 
-    def __init__(self, engine: Engine, poisson: bool | None) -> None:
+    def __init__(self, engine: FitProblem, poisson: bool | None) -> None:
         self.engine, self.truth, self._poisson = engine, engine.anchors[0], poisson
         if any(category.counts for category in engine.fit.categories):
             raise InputError("a histogram has no events to draw from.")
@@ -125,10 +125,10 @@ class Resampler:
         return drawn
 
 
-class Fitter:
+class ToyFitter:
     """Fits toys, from the engine's first anchor."""
 
-    def __init__(self, engine: Engine, source: Engine) -> None:
+    def __init__(self, engine: FitProblem, source: FitProblem) -> None:
         self.engine, self._start = engine, np.array(engine.anchors[0].values)
         self._constraints = engine.fit.space.constraints()
         self._determined = False
@@ -168,7 +168,9 @@ class Fitter:
         verdict = self.fitted(self.selected(drawn), rng)
         self._determined = verdict is not None and verdict.root is not None and not verdict.problems
 
-    def fitted(self, data: list[Data], rng: np.random.Generator, starts: int = 0) -> Verdict | None:
+    def fitted(
+        self, data: list[Data], rng: np.random.Generator, starts: int = 0
+    ) -> FitStatus | None:
         """Return None if there is nothing to fit: the weights do not add up to above zero."""
         if not sum(each.weights.sum() for each in data) > 0:
             return None
@@ -178,7 +180,7 @@ class Fitter:
             stop = search(likelihood, [self._start, *more], Workers(), lambda _: None).best
         else:
             stop = minimise(likelihood, self._start, goal=_GOAL)
-        return judge(likelihood, stop, self._determined)
+        return estimate_covariance(likelihood, stop, self._determined)
 
     @cached_property
     def _probes(self) -> list[Prepared]:
@@ -191,7 +193,7 @@ class Fitter:
             )
         return found
 
-    def goes_negative(self, point: Point) -> bool:
+    def goes_negative(self, point: ParameterValues) -> bool:
         densities = self.engine.densities
         parts = [part for d in densities for blend in d.blends() for part in blend.mix.parts]
         if all(point[part.weight] >= 0 for part in parts):

@@ -14,13 +14,13 @@ from zemach.core.seeds import stream
 from zemach.fits.data import Data
 from zemach.fits.diagnostics.components import UNKNOWN, Shares, explain_large_errors
 from zemach.fits.diagnostics.goodness import Goodness
-from zemach.fits.problem import Engine
-from zemach.parameters.space import Point
+from zemach.fits.problem import FitProblem
+from zemach.parameters.space import ParameterValues
 from zemach.samples.access import columns_for
 from zemach.studies.alternatives.refits import unchanged
-from zemach.studies.toys.experiments import Dealer, Fitter, Resampler
+from zemach.studies.toys.experiments import Resampler, ToyFitter, ToyGenerator
 from zemach.studies.toys.spec import ToySpec
-from zemach.studies.variations import Bench, Studied, Variation
+from zemach.studies.variations import Studied, Variation, VariationRunner
 
 SUMMARIES = ("bias", "pull_mean", "pull_width", "coverage")
 CALIBRATED = ("p_value", "mean_chi2", "mean_cells")
@@ -105,7 +105,7 @@ class Study:
 class Ensemble:
     """Called with a toy's index, it gives that toy's row. Workers get it as it is."""
 
-    def __init__(self, study: Study, bench: Bench) -> None:
+    def __init__(self, study: Study, bench: VariationRunner) -> None:
         spec = study.spec
         self._purpose = (study.seed, "toys", study.name)
         origins = {}
@@ -115,7 +115,9 @@ class Ensemble:
                 raise InputError("the alternative's NLL cannot be compared with the fit's.")
             origins = {spec.fit: outcome.state["refits"][0]["position"]}
 
-        def engine(variation: Variation | None, given: dict[str, float] | None = None) -> Engine:
+        def engine(
+            variation: Variation | None, given: dict[str, float] | None = None
+        ) -> FitProblem:
             if variation is not None and variation is study.rival:
                 variation = replace(variation, origins=origins)
             fit, events, values = bench.refit(spec.fit, variation)
@@ -128,11 +130,13 @@ class Ensemble:
                 )
             names = [parameter.name for parameter in fit.space.free]
             values = fit.space.placed(dict(zip(names, values, strict=True)) | (given or {}))
-            return Engine(fit, events, [Point(values)])
+            return FitProblem(fit, events, [ParameterValues(values)])
 
         source, poisson = engine(study.generating), spec.events and spec.events == "poisson"
         self.dealer = (
-            Resampler(source, poisson) if spec.bootstrap else Dealer(source, poisson, spec.embed)
+            Resampler(source, poisson)
+            if spec.bootstrap
+            else ToyGenerator(source, poisson, spec.embed)
         )
         truths = {n: float(f(self.dealer.truth).value) for n, f in source.results.items()}
         truths |= {
@@ -141,7 +145,7 @@ class Ensemble:
         }
         self.truths = {name: truths[name] for name in study.followed}
         own = source if study.fitting is study.generating else engine(study.fitting, truths)
-        self.fitter, self._shares = Fitter(own, source), Shares(own)
+        self.fitter, self._shares = ToyFitter(own, source), Shares(own)
         rng = stream(*self._purpose, "model")
         self.fitter.test_model(self.dealer.draw(rng), rng)
         measured = {name: each.following(own) for name, each in study.measurements.items()}
@@ -149,7 +153,9 @@ class Ensemble:
         self._tests = [Goodness(test, own, own.anchors[0]) for test in study.tests]
         self._rival, self._starts = None, 0
         if study.rival:
-            self._rival = Fitter(engine(None if study.alternative_is_null else study.rival), source)
+            self._rival = ToyFitter(
+                engine(None if study.alternative_is_null else study.rival), source
+            )
             nominal = study.alternative_is_null
             self._starts = own.fit.spec.starts if nominal else study.rival.searched[spec.fit]
 
@@ -176,7 +182,7 @@ class Ensemble:
             "problems": " ".join(problems),
             "safe": all(isinstance(each, Safe) and not each.about for each in problems),
             "nll": float(verdict.stop.nll.value),
-            "negative": not problems and self.fitter.goes_negative(Point(position)),
+            "negative": not problems and self.fitter.goes_negative(ParameterValues(position)),
             "values": [float(result.value) for result in results],
             "errors": errors.tolist(),
             "position": position.tolist(),
@@ -190,6 +196,6 @@ class Ensemble:
         return row
 
     def _scores(self, data: list[Data], position: Array) -> list[list[float]]:
-        with Point(position).scratch() as point:
+        with ParameterValues(position).scratch() as point:
             scores = [test.score(data, point, toy=True) for test in self._tests]
         return [[score.chi2, score.cells, score.log_p] for score in scores]

@@ -14,9 +14,9 @@ from zemach.core.messages import Safe
 from zemach.fits.problem import ROUNDING, TOO_ROUGH
 from zemach.inference.chi2 import log_tail, significance
 from zemach.parameters.outcome import Outcome
-from zemach.parameters.space import Estimate, Point
+from zemach.parameters.space import Estimate, ParameterValues
 from zemach.studies.toys.study import CALIBRATED, SUMMARIES, Ensemble, Study
-from zemach.studies.variations import Bench
+from zemach.studies.variations import VariationRunner
 
 #: How far a mean or a width of pulls may be off, beyond its own error, without a warning.
 _TOLERATED = 0.2
@@ -55,7 +55,7 @@ def _offsets(ensemble: Ensemble, name: str, values: Array) -> Array:
 
 
 def summarised(
-    study: Study, ensemble: Ensemble, rows: list[dict[str, Any]], bench: Bench
+    study: Study, ensemble: Ensemble, rows: list[dict[str, Any]], bench: VariationRunner
 ) -> Outcome:
     table, spec = table_of(study, ensemble, dict(enumerate(rows))), study.spec
     ok, count, found = table["ok"], len(rows), dict[str, tuple[float, float]]()
@@ -187,4 +187,6 @@ def _pulls(offsets: Array, errors: Array) -> list[tuple[float, float]]:
 def _error_at_extreme(ensemble: Ensemble, positions: Array) -> float:
     """The integrals are made for the true values. Check them where a toy strayed furthest."""
     distances = ((positions - positions.mean(axis=0)) / (positions.std(axis=0) + 1e-300)) ** 2
-    return ensemble.fitter.engine.error(Point(positions[np.argmax(distances.sum(axis=1))]))
+    return ensemble.fitter.engine.error(
+        ParameterValues(positions[np.argmax(distances.sum(axis=1))])
+    )
