@@ -8,7 +8,7 @@ import numpy as np
 from peers.protocol import timed
 
 from zemach.api import commands
-from zemach.config.document import Document
+from zemach.config.loading import read_document
 from zemach.core.progress import Progress
 from zemach.fits.problem import FitProblem
 from zemach.inference.covariance import estimate_covariance
@@ -21,7 +21,7 @@ def median(function, repeats):
 
 
 def main():
-    document = Document.read(Path("workload.json"))
+    document = read_document(Path("workload.json"))
     with commands.open_workers(1, None):
         runner = Runner(commands.planned(document)[0], None, Progress())
         runner.run_all(runner.plan.selected(["fits.nominal"])[:-1])

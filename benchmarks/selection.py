@@ -14,7 +14,7 @@ from processes import ZEMACH, apart, process
 
 import zemach
 from zemach import examples
-from zemach.config.document import Document
+from zemach.config.loading import read_document
 
 #: The events, every one of them with a signal decay, and the sample that selects them.
 SELECTIONS = {
@@ -28,7 +28,7 @@ MADE = 5000
 def prepare(name, folder, sizes):
     """Files that repeat a few thousand simulated events, which the detector then smears anew."""
     events = SELECTIONS[name][0]
-    analysis = Document.read(examples.write(name, folder)).data
+    analysis = read_document(examples.write(name, folder)).data
     patch = {f"events.{events}.simulate.events": MADE}
     counted = {"events": events, "candidates": "pion"}
     zemach.run(

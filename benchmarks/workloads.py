@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import zemach
-from zemach.config.document import Document
+from zemach.config.loading import read_document
 
 HERE = Path(__file__).parent
 #: The number of events, and each term's share and phase in the truth.
@@ -23,7 +23,7 @@ TRUTHS = {
 
 
 def prepare(workload, folder):
-    analysis = Document.read(HERE / f"{workload}.yaml").data
+    analysis = read_document(HERE / f"{workload}.yaml").data
     if workload in TRUTHS:
         count, shares, phases = TRUTHS[workload]
         dalitz(analysis, folder, {"data": count, "simulation": 500_000}, shares, phases)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from zemach.config.document import Document
+from zemach.config.loading import document_of
 from zemach.core.progress import Progress
 from zemach.fits.problem import FitProblem
 from zemach.inference.coordinates import Coordinates
@@ -113,7 +113,7 @@ def mass_fit(masses=None, **fit):
 
 def engine(fit="fit", **sections):
     """A fit made ready, once all that it needs has run."""
-    plan = Plan(Document.of({"zemach": 1, **sections}))
+    plan = Plan(document_of({"zemach": 1, **sections}))
     plan.complete()
     runner = Runner(plan, None, Progress())
     for name in plan.selected([f"fits.{fit}"])[:-1]:

@@ -8,7 +8,7 @@ from helpers import ROOT, free, mass_fit
 
 import zemach
 from zemach.config import yaml
-from zemach.config.document import Document
+from zemach.config.loading import read_document
 from zemach.config.patches import patched
 from zemach.config.schema import json_schema
 
@@ -166,7 +166,7 @@ def test_a_patch_replaces_adds_or_removes_and_never_merges():
 def test_a_patch_needs_its_parent_to_exist(setting, message):
     Path("analysis.yaml").write_text(FILE)
     with pytest.raises(zemach.InputError, match=message) as caught:
-        Document.read(Path("analysis.yaml")).with_setting(setting)
+        read_document(Path("analysis.yaml")).with_setting(setting)
     assert str(caught.value).startswith(f"--set {setting}: ")
 
 
@@ -199,7 +199,7 @@ def test_a_parameter_that_nothing_uses_draws_a_warning(run):
     ids=lambda p: p.name,
 )
 def test_the_schema_accepts_the_examples(path):
-    jsonschema.validate(Document.read(path).data, json_schema())
+    jsonschema.validate(read_document(path).data, json_schema())
 
 
 def test_the_schema_rejects_a_typo():

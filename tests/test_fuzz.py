@@ -21,7 +21,7 @@ import zemach
 from zemach import examples
 from zemach.api import commands
 from zemach.config import yaml
-from zemach.config.document import Document
+from zemach.config.loading import document_of, read_document
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.functions import FUNCTIONS
 from zemach.expressions.parsing import parse
@@ -128,7 +128,7 @@ def test_any_damage_to_a_files_text_is_survived(edits):
         text = text[:start] + mark + text[start + size :]
     Path("a.yaml").write_bytes(text.encode())
     with guarded():
-        commands.planned(Document.read(Path("a.yaml")))
+        commands.planned(read_document(Path("a.yaml")))
 
 
 @cases(200)
@@ -206,13 +206,13 @@ def changed(data, changes):
 
 @pytest.mark.parametrize("name", examples.titles())
 def test_any_change_to_an_example_is_planned_or_refused(name):
-    data = Document.read(EXAMPLES / f"{name}.yaml").data
+    data = read_document(EXAMPLES / f"{name}.yaml").data
 
     @cases(6)
     @given(CHANGES)
     def planned(changes):
         with guarded():
-            commands.planned(Document.of(changed(data, changes)))
+            commands.planned(document_of(changed(data, changes)))
 
     planned()
 

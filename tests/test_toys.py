@@ -9,7 +9,7 @@ import pytest
 from helpers import command, free, gaussian, generated, kpipi, mass_fit, pull, read, write
 
 import zemach
-from zemach.config.document import Document
+from zemach.config.loading import document_of
 from zemach.core.progress import Progress
 from zemach.studies.toys import study as toys
 from zemach.workflow.plan import Plan
@@ -126,7 +126,7 @@ def test_memory_is_flat_over_2000_toys():
         "fits": {"fit": {"data": "data", "model": "a"}},
     }
     plan = Plan(
-        Document.of({"zemach": 1, **sections, "toys": {"t": {"fit": "fit", "count": 2000}}})
+        document_of({"zemach": 1, **sections, "toys": {"t": {"fit": "fit", "count": 2000}}})
     )
     plan.complete()
     runner = Runner(plan, None, Progress())

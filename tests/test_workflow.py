@@ -22,7 +22,7 @@ from helpers import (
 import zemach
 from zemach.api.commands import execute
 from zemach.config import yaml
-from zemach.config.document import Document
+from zemach.config.loading import read_document
 from zemach.core.progress import Progress
 from zemach.report.tables import rounded
 from zemach.workflow.cache import Cache
@@ -52,7 +52,7 @@ def steps_run(file, *settings, only=(), report=False):
         def step(self, name, outcome):
             self.ran.extend([name] * (outcome != "up to date"))
 
-    document = Document.read(file)
+    document = read_document(file)
     for setting in settings:
         document = document.with_setting(setting)
     execute(document, Path("results").resolve(), only, report, 1, None, Log())
@@ -151,7 +151,7 @@ def test_the_resolved_file_has_the_defaults_and_gives_the_same_numbers(analysis)
         "models.amplitude.terms.kstar": {"resonance": "K*0", "real": 1, "imag": 0},
     }
     results = zemach.run(analysis, patch=patch, report=False)
-    model = Document.read(Path("results/analysis.resolved.yaml")).data["models"]["amplitude"]
+    model = read_document(Path("results/analysis.resolved.yaml")).data["models"]["amplitude"]
     assert (model["radius"], model["angular"], len(model["masses"])) == (4, "zemach", 4)
     assert {"lineshape", "spin", "mass", "width", "pair"} <= set(model["terms"]["kstar"])
     assert zemach.run("results/analysis.resolved.yaml", report=False) == results

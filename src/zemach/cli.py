@@ -86,10 +86,10 @@ def _document(
 ) -> "Document":
     from dataclasses import replace
 
-    from zemach.config.document import Document
+    from zemach.config.loading import read_document
     from zemach.config.plugins import loaded
 
-    document = replace(Document.read(file), plugins=loaded(plugins or []))
+    document = replace(read_document(file), plugins=loaded(plugins or []))
     for setting in settings or []:
         document = document.with_setting(setting)
     return document
@@ -226,14 +226,14 @@ def library(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None
     """List the published models that a file can include, or show one beside its paper."""
     from zemach.api import commands
     from zemach.config import includes
-    from zemach.config.document import Document
+    from zemach.config.loading import read_document
     from zemach.report import studies, terminal
 
     for each, path in includes.library().items() if name is None else ():
-        print(f"{each:<26}{Document.read(path).data['title']}")
+        print(f"{each:<26}{read_document(path).data['title']}")
     if name is not None:
         content, _ = commands.check(
-            Document.read(includes.from_library(name)), terminal.Bars(False)
+            read_document(includes.from_library(name)), terminal.Bars(False)
         )
         print(
             includes.from_library(name)

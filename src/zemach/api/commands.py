@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from zemach.config import plugins as plugin_files
 from zemach.config.document import Document
+from zemach.config.loading import document_of, read_document
 from zemach.core.arrays import join
 from zemach.core.errors import InputError, at, suggestion
 from zemach.core.progress import Progress
@@ -59,7 +60,7 @@ def run(
     Bad input raises InputError; a fit that is not trustworthy does not, so look at `Results.ok`.
     """
     document = (
-        Document.of(analysis) if isinstance(analysis, Mapping) else Document.read(Path(analysis))
+        document_of(analysis) if isinstance(analysis, Mapping) else read_document(Path(analysis))
     )
     document = replace(document, plugins=plugin_files.loaded(plugins))
     for path, value in (patch or {}).items():

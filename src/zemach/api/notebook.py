@@ -16,7 +16,8 @@ from zemach.amplitudes.amplitude import Amplitude
 from zemach.api import commands
 from zemach.config import includes
 from zemach.config import plugins as plugin_files
-from zemach.config.document import Document, plain
+from zemach.config.document import plain
+from zemach.config.loading import document_of, read_document
 from zemach.core.arrays import Array, take
 from zemach.core.errors import InputError, listed, suggestion
 from zemach.core.progress import Progress
@@ -29,9 +30,9 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import assemble, domain_of
 from zemach.pdfs.base import Binder
-from zemach.pdfs.mixture import Observed, bind_single
-from zemach.samples.context import open_region
+from zemach.pdfs.sum_spec import Observed, bind_single
 from zemach.samples.cuts import from_ranges
+from zemach.samples.regions import open_region
 from zemach.workflow import output
 from zemach.workflow.results import Results
 from zemach.workflow.runner import Runner
@@ -79,7 +80,7 @@ class Model:
     ) -> None:
         self._name, own = "model", {"model": model}
         if isinstance(model, str):
-            self._name, own = model, Document.read(includes.from_library(model)).data["models"]
+            self._name, own = model, read_document(includes.from_library(model)).data["models"]
         self._sections = plain(
             {"models": {**own, **(models or {})}, "parameters": parameters or {}}
         )
@@ -99,7 +100,7 @@ class Model:
                 (Path(folder) / name).with_suffix(".parquet").write_bytes(parquet.encoded(arrays))
                 samples[name] = {"file": f"{name}.parquet", **keys}
             data = {"zemach": FORMAT, "seed": seed, **self._sections, "samples": samples, **more}
-            document = replace(Document.of(data), folder=Path(folder), plugins=self._plugins)
+            document = replace(document_of(data), folder=Path(folder), plugins=self._plugins)
             try:
                 with np.errstate(all="ignore"):
                     yield Runner(commands.planned(document)[0], None, Progress(), workers)

@@ -14,7 +14,7 @@ import numpy as np
 from zemach.config import yaml
 from zemach.config.patches import patched
 from zemach.core.encodings import encoding_of
-from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.errors import InputError, Place, did_you_mean
 from zemach.parameters.plugins import Plugin
 
 _MOST_BYTES = 1_000_000
@@ -33,20 +33,13 @@ class Document:
     plugins: Mapping[str, Plugin] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> Document:
-        from zemach.config.includes import with_includes
-
-        return with_includes(cls.alone(path), (path.resolve(),))
-
-    @classmethod
     def alone(cls, path: Path) -> Document:
         """Without what it includes."""
         try:
             with path.open("rb") as file:
                 content = file.read(_MOST_BYTES + 1)
         except OSError as error:
-            near = suggestion(path.name, (p.name for p in path.parent.glob("*.y*ml")))
-            hint = near if "Did you" in near else ""
+            hint = did_you_mean(path.name, (p.name for p in path.parent.glob("*.y*ml")))
             if (path / "analysis.yaml").is_file():
                 hint = f" Did you mean '{path / 'analysis.yaml'}'?"
             raise InputError(f"cannot read {path}: {error.strerror}.{hint}") from None
@@ -62,12 +55,6 @@ class Document:
             cause = "an analysis file is a mapping that starts with 'zemach: 1'."
             raise InputError(cause, origin=f"{path}:1")
         return cls(data, path.resolve().parent, str(path), lines)
-
-    @classmethod
-    def of(cls, data: Mapping[str, Any]) -> Document:
-        from zemach.config.includes import with_includes
-
-        return with_includes(cls(plain(data), Path.cwd()), ())
 
     def patched(self, path: str, value: Any, label: str) -> Document:
         try:

@@ -6,11 +6,11 @@ from zemach.amplitudes.dalitz.migration import Migration
 from zemach.amplitudes.dalitz.resolution import Resolution
 from zemach.amplitudes.dalitz.spec import Dalitz
 from zemach.parameters.specs import chosen_by
-from zemach.pdfs.mixture import Sum
 from zemach.pdfs.shapes import backgrounds, peaks
 from zemach.pdfs.shapes.polynomial2d import Surface
 from zemach.pdfs.shapes.transforms import Convolution, Transformed
 from zemach.pdfs.shapes.user import Custom, PluginShape
+from zemach.pdfs.sum_spec import Sum
 from zemach.pdfs.templates.external import Map
 from zemach.pdfs.templates.histogram import Histogram
 from zemach.pdfs.templates.kernel import KernelEstimate

@@ -43,14 +43,17 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted)
 
 
-def suggestion(name: str, valid: Iterable[str]) -> str:
-    """A sentence, with its leading space, that offers the nearest valid name or lists them."""
-    names = list(dict.fromkeys(valid))
-    by_lower = {known.lower(): known for known in reversed(names)}
+def did_you_mean(name: str, valid: Iterable[str]) -> str:
+    """Return a sentence, with its leading space, that offers a near valid name, if there is one."""
+    by_lower = {known.lower(): known for known in reversed(list(valid))}
     near = difflib.get_close_matches(name.lower(), by_lower, n=1)
-    if near:
-        return f" Did you mean '{by_lower[near[0]]}'?"
-    return f" Valid here: {listed(names)}." if names else ""
+    return f" Did you mean '{by_lower[near[0]]}'?" if near else ""
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """Return a sentence, with its leading space, that offers a near valid name or lists all."""
+    names = list(dict.fromkeys(valid))
+    return did_you_mean(name, names) or (f" Valid here: {listed(names)}." if names else "")
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -26,21 +26,30 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterSet
 from zemach.parameters.specs import joined, slots
 from zemach.pdfs.base import Binder
-from zemach.pdfs.factorisation import Region, reference_part
-from zemach.pdfs.mixture import Observed, bind_components, bind_single
+from zemach.pdfs.factorisation import reference_part
 from zemach.pdfs.reference import awaited
+from zemach.pdfs.sum_spec import Observed, bind_components, bind_single
 from zemach.phasespace.binning import bound_axis
+from zemach.phasespace.region import Region
 from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import columns_for
 from zemach.samples.columns import SampleDefinition
-from zemach.samples.context import Context, finalise_region, open_region
+from zemach.samples.context import Context
 from zemach.samples.cuts import definition, from_cuts, from_ranges
+from zemach.samples.regions import finalise_region, open_region
 from zemach.samples.sum_checks import shared_fractions
 
 T = TypeVar("T")
 #: The results of a test of the goodness of fit.
 GOODNESS = ("chi2", "ndf", "cells", "p_value")
 MIXED_SAMPLE = ("mixed_sample.pull", "mixed_sample.p_value")
+
+
+class FitContext(Context, Protocol):
+    """The rest of the analysis, for a step that needs to know whole fits."""
+
+    def fit(self, name: str) -> BoundFit:
+        """Return the fit of this name, or refuse the name."""
 
 
 class BoundFit:

@@ -12,9 +12,9 @@ from zemach.expressions.parsing import Node, apply, name
 from zemach.fits.spec import CountsSpec, GoodnessSpec, PlotSpec
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import joined
-from zemach.pdfs.factorisation import Region
 from zemach.pdfs.mixture import Mixture
 from zemach.phasespace.binning import bound_axis, for_each
+from zemach.phasespace.region import Region
 from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.cuts import from_ranges
 

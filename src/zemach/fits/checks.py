@@ -5,9 +5,9 @@ import numpy as np
 from zemach.core.errors import InputError, Place, listed
 from zemach.expressions.parsing import Node
 from zemach.pdfs.assembly import domain_of
-from zemach.pdfs.factorisation import Region
 from zemach.pdfs.reference import awaited
 from zemach.phasespace.base import Interval, satisfied
+from zemach.phasespace.region import Region
 from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.columns import SampleDefinition
 

@@ -9,7 +9,7 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import Bounds, Intervals, Name, Spec, Strings, invalid
-from zemach.pdfs.mixture import Components, Observed
+from zemach.pdfs.sum_spec import Components, Observed
 from zemach.phasespace.binning import Bins, BinsForEach, bound_axis
 
 

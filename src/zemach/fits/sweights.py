@@ -12,7 +12,7 @@ from zemach.core.arrays import Array, Columns, take
 from zemach.core.errors import InputError, listed, suggestion
 from zemach.core.messages import Safe
 from zemach.core.table import Table
-from zemach.fits.bound import BoundFit
+from zemach.fits.bound import BoundFit, FitContext
 from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import log_tail
 from zemach.parameters.space import ParameterSet, ParameterValues
@@ -20,7 +20,6 @@ from zemach.parameters.specs import joined
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.mixture import Mixture
 from zemach.samples.access import Events
-from zemach.samples.context import Context
 from zemach.samples.spec import SampleSpec
 
 #: The factor by which a component of known size may widen another's errors without a warning.
@@ -65,7 +64,7 @@ def solve(
 
 
 class SWeights:
-    def __init__(self, spec: SampleSpec, context: Context) -> None:
+    def __init__(self, spec: SampleSpec, context: FitContext) -> None:
         assert spec.sweights is not None
         self.fit = spec.sweights.partition(".")[0]
         known = {

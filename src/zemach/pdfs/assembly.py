@@ -11,13 +11,14 @@ from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor, Placement, SampleAccess, Shape
 from zemach.pdfs.composite import ProductPdf, RegionChange, SumPdf, Tree
-from zemach.pdfs.factorisation import Group, Region, groups, has_like, reference_part
+from zemach.pdfs.factorisation import Group, groups, has_like, reference_part
 from zemach.pdfs.mixture import Component, Mixture
 from zemach.pdfs.normalised import Inverse, NormalisedPdf
 from zemach.pdfs.reference import agree, conditions_on, reference_region, spanning
 from zemach.phasespace.base import Domain, Interval
 from zemach.phasespace.plane import DalitzDomain, Rectangle
 from zemach.phasespace.quadrature import Rule
+from zemach.phasespace.region import Region
 from zemach.physics.dalitz import INVARIANTS
 
 

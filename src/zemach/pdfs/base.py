@@ -10,7 +10,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.perevent import Explicit, PerEvent
@@ -27,10 +27,8 @@ from zemach.parameters.specs import Spec
 from zemach.phasespace.base import Domain, Support
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
+from zemach.phasespace.region import Region
 from zemach.physics.dalitz import DalitzKinematics
-
-if TYPE_CHECKING:
-    from zemach.pdfs.factorisation import Region
 
 Integral: TypeAlias = Callable[[ParameterValues], Expansion]
 
@@ -56,10 +54,16 @@ class FitCategory(Protocol):
     @property
     def region(self) -> Region: ...
 
+    @property
+    def windows(self) -> Mapping[str, list[Node]]: ...
+
 
 class FitModels(Protocol):
     @property
     def categories(self) -> Sequence[FitCategory]: ...
+
+    @property
+    def result_names(self) -> list[str]: ...
 
 
 class Library(Names, Protocol):
@@ -133,6 +137,10 @@ class Bound(ABC):
 
     @abstractmethod
     def shapes(self) -> list[Shape]: ...
+
+    def arguments(self) -> list[Node]:
+        """Return the expressions of columns that its shapes are functions of."""
+        return [node for shape in self.shapes() for node in shape.coordinates]
 
 
 class Shape(Bound):

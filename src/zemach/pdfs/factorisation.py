@@ -2,43 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from zemach.core.errors import InputError, Place, listed
 from zemach.expressions.parsing import Node
 from zemach.pdfs.base import Bound, Shape
 from zemach.pdfs.mixture import Component, Mixture
+from zemach.phasespace.region import Region
 from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
-
-
-@dataclass(frozen=True)
-class Region:
-    """The observables of a fit, and the part of their space that it covers."""
-
-    observables: tuple[str, ...]
-    plot: DalitzKinematics | None = None
-    #: Columns that the models use and that are functions of the plot's invariants.
-    derived: Mapping[str, Node] = field(default_factory=dict)
-    conditions: tuple[Node, ...] = ()
-
-    @property
-    def off_plot(self) -> list[str]:
-        """The observables that are not part of a Dalitz plot."""
-        return [name for name in self.observables if self.plot is None or name not in INVARIANTS]
-
-    def reach(self, nodes: Sequence[Node]) -> set[str]:
-        """The observables that these expressions tie together."""
-        names = {name for node in nodes for name in node.substituted(dict(self.derived)).names}
-        return names | set(INVARIANTS) if self.plot and names & set(INVARIANTS) else names
-
-    def tied(self, names: set[str]) -> list[str]:
-        """These observables, and any that a condition ties to them, in the region's order."""
-        ties = [tie for c in self.conditions if (tie := self.reach([c])) & names]
-        return [name for name in self.observables if name in names.union(*ties)]
-
-    def covered(self, model: Bound) -> set[str]:
-        return self.reach([node for shape in model.shapes() for node in shape.coordinates])
 
 
 def observables_of(

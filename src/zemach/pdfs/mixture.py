@@ -2,108 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from pydantic import Field
-
-from zemach.core.errors import InputError, Place, at, listed
-from zemach.expressions.parsing import Node, apply, chained, number
-from zemach.expressions.parsing import name as variable
+from zemach.core.errors import Place
+from zemach.expressions.parsing import Node, name
 from zemach.parameters.space import Quantity
-from zemach.parameters.specs import (
-    Adjustable,
-    Adjustables,
-    Intervals,
-    Name,
-    Spec,
-    Strings,
-    joined,
-    slots,
-)
 from zemach.parameters.values import Value
-from zemach.pdfs.base import Binder, Bound, ModelSpec, Shape
-from zemach.pdfs.reference import ReferenceRanges, SumUse, agree, conditions_on, sums_in
-
-
-class Observed(Spec):
-    """How a model is seen by the detector."""
-
-    accepted: str | None = None
-    """A sample of selected phase-space simulation, on which a Dalitz model is normalised."""
-    efficiency: Strings | None = None
-    """A model, or a list of them, to multiply by."""
-
-
-class ConjugateSpec(Observed):
-    """What is different in the conjugate category."""
-
-    model: Annotated[Strings, Field(min_length=1)] | None = None
-
-
-class ComponentSpec(Observed):
-    model: Annotated[Strings, Field(min_length=1)]
-    """A model's name, FIT.MODEL, or a list of them, which is their product."""
-    yield_: Adjustable | None = Field(None, alias="yield")
-    """The expected number of events in the region. It makes the fit extended."""
-    fraction: Adjustable | None = None
-    """The share of the events in the region. One component has none, and takes the rest."""
-    asymmetry: Adjustables | None = None
-    """Of production or detection, or a list of both. Each multiplies the conjugate by 1 + A, and
-    the decay as written by 1 − A."""
-    conjugate: ConjugateSpec | None = None
-
-
-Components = Annotated[dict[Name, ComponentSpec], Field(min_length=1)]
-
-
-class Sum(ModelSpec):
-    """A mixture of components, with a fraction or a yield for each."""
-
-    type: Literal["sum"]
-    components: Components
-    ranges: dict[str, Intervals] = {}
-    """The ranges that the fractions or yields refer to. The sum then has the same shape in every
-    region. Default: the region where it is used."""
-
-    def bind(self, binder: Binder, name: str) -> Mixture:
-        mix = bind_components(binder, self.components, name, ("models", name))
-        if self.ranges:
-            conditions = [self._condition(binder, mix, column) for column in self.ranges]
-            mix.ranges = ReferenceRanges(tuple(self.ranges), tuple(conditions))
-        if mix.fitted:
-            _refer_to_fit(binder, mix)
-        return mix
-
-    def _condition(self, binder: Binder, mix: Mixture, column: str) -> Node:
-        used = {n for shape in mix.shapes() for node in shape.coordinates for n in node.names}
-        x, options = variable(column), []
-        with at(*mix.place, "ranges", column):
-            if column not in used:
-                raise InputError(f"the sum is a function of {listed(sorted(used))}.")
-            for pair in self.ranges[column]:
-                low, high = (binder.scope.number(end) for end in pair)
-                if low >= high:
-                    raise InputError(f"[{low:g}, {high:g}] must go from low to high.")
-                ends = apply(">=", x, number(low)), apply("<=", x, number(high))
-                options.append(apply("and", *ends))
-        return chained("or", options)
-
-
-def _refer_to_fit(binder: Binder, mix: Mixture) -> None:
-    """Let the fractions of FIT.MODEL refer to the region that they did in the fit, if only one."""
-    fit, _, label = mix.fitted.partition(".")
-    mix.in_fit = [
-        use
-        for category in binder.library.fit(fit).categories
-        if label in ("", category.name)
-        for use in sums_in(category.mix, category.region)
-        if use.mix.name == mix.name and not use.mix.fitted
-    ]
-    if mix.in_fit:
-        region, names = mix.in_fit[0].region, mix.in_fit[0].observables
-        if all(agree(region, use.region, names) for use in mix.in_fit[1:]):
-            mix.ranges = ReferenceRanges(tuple(sorted(names)), tuple(conditions_on(region, names)))
+from zemach.pdfs.base import Bound, Shape
+from zemach.phasespace.region import Region
 
 
 @dataclass(eq=False)
@@ -144,92 +51,28 @@ class Mixture(Bound):
         return [shape for model in bound for shape in model.shapes()]
 
 
-def bind_part(
-    binder: Binder, models: list[str], seen: Observed, name: str, place: Place
-) -> Component:
-    efficiency = []
-    for reference in seen.efficiency or []:
-        model = binder.model(reference, (*place, "efficiency"))
-        if not isinstance(model, Shape):
-            raise InputError("a sum cannot be an efficiency.", (*place, "efficiency"))
-        efficiency.append(model)
-    bound = [binder.model(reference, (*place, "model")) for reference in models]
-    return Component(name, place, bound, efficiency, seen.accepted)
+@dataclass(frozen=True)
+class ReferenceRanges:
+    """Conditions that take the place of a region's own, in some of its columns."""
+
+    columns: tuple[str, ...]
+    conditions: tuple[Node, ...]
+
+    def applied_to(self, region: Region) -> Region:
+        names = region.reach([name(column) for column in self.columns])
+        kept = [c for c in region.conditions if not region.reach([c]) <= names]
+        own = [c.substituted(dict(region.derived)) for c in self.conditions]
+        return replace(region, conditions=(*kept, *own))
 
 
-def bind_single(binder: Binder, models: list[str], seen: Observed, place: Place) -> Mixture:
-    """A `model` that stands without `components`."""
-    part = bind_part(binder, models, seen, " × ".join(models), place)
-    if len(part.models) == 1 and isinstance(mix := part.models[0], Mixture):
-        if part.efficiency or part.accepted:
-            raise InputError("give a sum's acceptance in its components.", place)
-        return mix
-    return Mixture("", place, [part])
+class SumUse(NamedTuple):
+    """A sum at one place in a model, and the region that its fractions refer to there."""
 
+    mix: Mixture
+    region: Region
+    #: The efficiencies around it. Its fractions are shares of the events that pass those.
+    efficiency: frozenset[str] = frozenset()
 
-def bind_components(
-    binder: Binder, components: dict[str, ComponentSpec], name: str, place: Place
-) -> Mixture:
-    scope, extended = binder.scope, _is_extended(components, (*place, "components"))
-    parts, rest = [], None
-    for label, spec in components.items():
-        where = (*place, "components", label)
-        if (spec.asymmetry or spec.conjugate) and not scope.flavour:
-            key = "asymmetry" if spec.asymmetry else "conjugate"
-            raise InputError(
-                "this needs both charges, as a 'conjugate' category gives.", (*where, key)
-            )
-        if spec.conjugate and scope.flavour < 0:
-            spec = spec.model_copy(update=dict(spec.conjugate.entries()))
-        part = bind_part(binder, spec.model, spec, label, where)
-        for key, _ in slots(spec.asymmetry, joined(name, label, "asymmetry"), ()):
-            part.asymmetries.append(scope.value(key))
-            if abs(scope.start(part.asymmetries[-1])) >= 1:
-                raise InputError("an asymmetry lies between -1 and 1.", scope.place(key))
-        if extended or spec.fraction is not None:
-            key = joined(name, label, "yield" if extended else "fraction")
-            part.weight, part.written = scope.value(key), spec.yield_ or spec.fraction
-            start = scope.start(part.weight)
-            if not extended and not scope.fitted and (start < 0 or start > 1):
-                raise InputError(
-                    f"a fraction lies between 0 and 1, but this is {start:g}.", scope.place(key)
-                )
-        else:
-            rest = part
-        parts.append(part)
-    given = [part.weight for part in parts if part is not rest]
-    free = frozenset().union(*(weight.free for weight in given))
-    summed = Quantity(lambda point: sum(point[weight] for weight in given), free)
-    if rest is not None:
-        if not scope.fitted and scope.start(summed) > 1:
-            raise InputError("the fractions add up to more than 1.", (*place, "components"))
-        rest.weight = Quantity(lambda point: 1.0 - point[summed], free)
-        scope.report(joined(name, rest.name, "fraction"), rest.weight)
-    if extended:
-        if scope.start(summed) <= 0:
-            raise InputError("the yields must add up to more than zero.", (*place, "components"))
-        for part in parts:
-            scope.report(joined(name, part.name, "fraction"), _ratio(part.weight, summed))
-    return Mixture(name, place, parts, extended, scope.fitted)
-
-
-def _ratio(a: Quantity, b: Quantity) -> Quantity:
-    return Quantity(lambda point: point[a] / point[b], a.free | b.free)
-
-
-def _is_extended(components: dict[str, ComponentSpec], place: Place) -> bool:
-    counted = [name for name, spec in components.items() if spec.yield_ is not None]
-    shared = [name for name, spec in components.items() if spec.fraction is not None]
-    bare = [name for name in components if name not in counted + shared]
-    if counted and shared:
-        raise InputError("use 'yield' or 'fraction', not both.", (*place, shared[0], "fraction"))
-    if counted and bare:
-        raise InputError("'yield' is missing, and other components have one.", (*place, bare[0]))
-    if not counted and len(bare) != 1:
-        now = f"Here {listed(bare)} have neither." if bare else "Remove one."
-        raise InputError(
-            "give each component a 'yield', or all but one a 'fraction': that one takes the "
-            f"rest. {now}",
-            place,
-        )
-    return bool(counted)
+    @property
+    def observables(self) -> set[str]:
+        return self.region.covered(self.mix)

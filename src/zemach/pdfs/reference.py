@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
 from zemach.expressions.parsing import Node, apply, chained, name, number
 from zemach.pdfs.base import Bound, Shape
+from zemach.pdfs.mixture import Mixture, SumUse
 from zemach.phasespace.base import Interval
-
-if TYPE_CHECKING:
-    from zemach.pdfs.factorisation import Region
-    from zemach.pdfs.mixture import Mixture
+from zemach.phasespace.region import Region
 
 
 def awaited(conditions: Sequence[Node]) -> bool:
@@ -35,33 +33,6 @@ def _line(column: str, conditions: tuple[Node, ...]) -> Interval:
     return Interval((column,), ()).narrowed(conditions)
 
 
-@dataclass(frozen=True)
-class ReferenceRanges:
-    """Conditions that take the place of a region's own, in some of its columns."""
-
-    columns: tuple[str, ...]
-    conditions: tuple[Node, ...]
-
-    def applied_to(self, region: Region) -> Region:
-        names = region.reach([name(column) for column in self.columns])
-        kept = [c for c in region.conditions if not region.reach([c]) <= names]
-        own = [c.substituted(dict(region.derived)) for c in self.conditions]
-        return replace(region, conditions=(*kept, *own))
-
-
-class SumUse(NamedTuple):
-    """A sum at one place in a model, and the region that its fractions refer to there."""
-
-    mix: Mixture
-    region: Region
-    #: The efficiencies around it. Its fractions are shares of the events that pass those.
-    efficiency: frozenset[str] = frozenset()
-
-    @property
-    def observables(self) -> set[str]:
-        return self.region.covered(self.mix)
-
-
 def reference_region(mix: Mixture, outer: Region) -> Region:
     """`outer` is that of the sum around this one, or else the region where it is used."""
     return mix.ranges.applied_to(outer) if mix.ranges else outer
@@ -75,7 +46,7 @@ def sums_in(model: Bound, outer: Region, efficiency: Sequence[Shape] = ()) -> It
             box = replace(outer, conditions=without_gaps(outer.conditions, columns))
             yield from sums_in(inner, box)
         return
-    mix = cast("Mixture", model)
+    mix = cast(Mixture, model)
     region = reference_region(mix, outer)
     if len(mix.parts) > 1 or mix.extended:
         own = region.covered(mix)

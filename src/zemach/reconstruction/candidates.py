@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -14,15 +14,12 @@ from zemach.core.errors import InputError, at
 from zemach.core.grouping import runs, scrambled
 from zemach.expressions.evaluation import evaluate, is_vector
 from zemach.physics import fourvectors
+from zemach.physics.kinematic_fit import Beam
 from zemach.reconstruction import variables
-from zemach.reconstruction.blocks import direction
-from zemach.reconstruction.kinematic_fits import fit_results
-from zemach.reconstruction.lists import Mode
-from zemach.reconstruction.rest_of_event import of_rest
+from zemach.reconstruction.blocks import Block, direction
+from zemach.reconstruction.lists import Mode, ParticleList
+from zemach.reconstruction.truth import Truth
 from zemach.samples.columns import LocatedExpression
-
-if TYPE_CHECKING:
-    from zemach.reconstruction.combination import Reconstruction
 
 # Variables for the package's own use. No expression can spell them.
 #: The four-momentum that other lists see; the row of the true particle; a number that two
@@ -30,6 +27,29 @@ if TYPE_CHECKING:
 PASSED, TRUE, SIGNATURE = " passed", " true", " signature"
 #: Rows of "track" as even numbers and of "shower" as odd ones, as (finals, candidates); -1 pads.
 FINALS = " finals"
+
+
+class BlockLists(Protocol):
+    """A block of events with all its lists of particles, as the candidates of one list need it."""
+
+    block: Block
+    beam: Beam
+    #: Whether the lists hold the true decays, and not reconstructed ones.
+    generated: bool
+
+    @property
+    def truth(self) -> Truth: ...
+
+    def __getitem__(self, source: ParticleList) -> Listed: ...
+
+    def true_events(self, mode: Mode) -> Array:
+        """Return the events in which this decay took place."""
+
+    def fit_variables(self, found: Candidates, fit: str, errors: bool) -> dict[str, Array]:
+        """Run a kinematic fit of the candidates, and return all the variables that it gives."""
+
+    def rest_variables(self, found: Candidates, name: str) -> dict[str, Array]:
+        """Return a variable of the rest of the event, and those that come of the same work."""
 
 
 def computed(
@@ -47,7 +67,7 @@ class Candidates:
     """Of one mode, in the order of their events."""
 
     mode: Mode
-    whole: Reconstruction
+    whole: BlockLists
     event: Array
     #: 1 for the decay as written, -1 for its conjugate, and 0 for a particle that has none.
     flavour: Array
@@ -80,12 +100,12 @@ class Candidates:
         if name in mode.defines:
             return {name: computed(mode.defines[name], self, vector_allowed=True)}
         if head in mode.fits:
-            return fit_results(self, head, name.endswith(variables.UNCERTAIN))
+            return self.whole.fit_variables(self, head, name.endswith(variables.UNCERTAIN))
         for daughter, rows in zip(mode.daughters, self.rows, strict=False):
             if daughter.label == head:
                 return {name: self.whole[daughter.source][below or PASSED][..., rows]}
         if mode.rest and name in variables.OF_REST:
-            return of_rest(self, name)
+            return self.whole.rest_variables(self, name)
         if name in (*variables.TRUTH, TRUE):
             return {name: self._true(name)}
         return {name: self._common(name)}

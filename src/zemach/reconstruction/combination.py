@@ -24,7 +24,9 @@ from zemach.reconstruction.candidates import (
     Listed,
     computed,
 )
+from zemach.reconstruction.kinematic_fits import fit_results
 from zemach.reconstruction.lists import Mode, ParticleList
+from zemach.reconstruction.rest_of_event import of_rest
 from zemach.reconstruction.truth import Truth
 
 #: Combinations made at a time, which bounds the memory.
@@ -65,6 +67,12 @@ class Reconstruction:
     def true_events(self, mode: Mode) -> Array:
         """Those in which this decay took place."""
         return self.ideal._candidates("", mode).event
+
+    def fit_variables(self, found: Candidates, fit: str, errors: bool) -> dict[str, Array]:
+        return fit_results(found, fit, errors)
+
+    def rest_variables(self, found: Candidates, name: str) -> dict[str, Array]:
+        return of_rest(found, name)
 
     def __getitem__(self, source: ParticleList) -> Listed:
         if source not in self._lists:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,15 +11,13 @@ from zemach.core.errors import InputError
 from zemach.physics import fourvectors
 from zemach.physics.kinematic_fit import Chain, Member
 from zemach.reconstruction import variables
+from zemach.reconstruction.candidates import Candidates
 from zemach.reconstruction.spec import KinematicFitSpec
-
-if TYPE_CHECKING:
-    from zemach.reconstruction.candidates import Candidates
 
 #: Numbers in the covariances of the candidates that are fitted at once.
 _BATCH = 400_000
 #: For each path, with a final dot: the candidates there, and their rows.
-Layout = dict[str, tuple["Candidates", Array]]
+Layout = dict[str, tuple[Candidates, Array]]
 
 
 def layouts(found: Candidates, rows: Array, path: str = "") -> Iterator[tuple[Array, Layout]]:

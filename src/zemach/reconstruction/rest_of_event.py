@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,8 @@ from zemach.core.grouping import firsts, runs
 from zemach.physics import eventshapes, fourvectors
 from zemach.physics.kinematic_fit import common_vertex
 from zemach.reconstruction import variables
+from zemach.reconstruction.candidates import Candidates
 from zemach.reconstruction.kinematic_fits import layouts
-
-if TYPE_CHECKING:
-    from zemach.reconstruction.candidates import Candidates
 
 _BATCH = 4000  # candidates at a time
 

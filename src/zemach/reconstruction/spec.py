@@ -7,9 +7,10 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from zemach.core.errors import listed
-from zemach.parameters.specs import Formulas, Formulated, Name, Setting, Spec, Strings, invalid
+from zemach.parameters.specs import Formulated, Name, Setting, Spec, Strings, invalid
 from zemach.parameters.values import read_value
 from zemach.reconstruction.detector import DetectorEntry
+from zemach.samples.spec import BestSpec
 
 Triple = Annotated[list[Setting], Field(min_length=3, max_length=3)]
 _ZERO = read_value(0.0)
@@ -98,13 +99,6 @@ class KinematicFitSpec(Spec):
         if self.beam_spot and "self" not in self.vertex:
             raise invalid("this needs 'self' in 'vertex'.", "beam_spot")
         return self
-
-
-class BestSpec(Spec):
-    by: Formulas = []
-    """The lowest is kept. A later one decides a tie, and chance decides what is left."""
-    per: Formulas = []
-    """One is kept for each value of these. In a list of particles, that is within each event."""
 
 
 class ModeSpec(Spec):

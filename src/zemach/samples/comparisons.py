@@ -18,10 +18,11 @@ from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Bounds, Spec, Strings
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder
-from zemach.pdfs.mixture import Observed, bind_single
+from zemach.pdfs.sum_spec import Observed, bind_single
 from zemach.samples.access import Events, columns_for, numbers
-from zemach.samples.context import Context, finalise_region, open_region
+from zemach.samples.context import Context
 from zemach.samples.cuts import from_cuts
+from zemach.samples.regions import finalise_region, open_region
 
 _KEYS = ("chi2", "ndf", "p_value")
 _LEAST = 10  # events that a cell must expect of the smaller sample

@@ -14,9 +14,9 @@ from zemach.expressions.functions import FUNCTIONS
 from zemach.expressions.parsing import Node, apply, chained, name, number
 from zemach.parameters.scope import Scope
 from zemach.parameters.values import Value
-from zemach.pdfs.factorisation import Region
 from zemach.phasespace.base import Interval
 from zemach.phasespace.breakpoints import boundaries
+from zemach.phasespace.region import Region
 from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.columns import LocatedExpression, SampleDefinition
 

@@ -18,13 +18,14 @@ from zemach.parameters.values import Value
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder
 from zemach.pdfs.composite import COMPONENT
-from zemach.pdfs.mixture import bind_single
+from zemach.pdfs.sum_spec import bind_single
 from zemach.physics.dalitz import INVARIANTS
 from zemach.physics.kinematics import decay_momenta
 from zemach.samples.access import Events
 from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
-from zemach.samples.context import Context, finalise_region, open_region
+from zemach.samples.context import Context
 from zemach.samples.cuts import definition, from_ranges
+from zemach.samples.regions import finalise_region, open_region
 from zemach.samples.spec import SampleSpec
 
 MOMENTA = tuple(f"p{i}_{part}" for i in (1, 2, 3) for part in ("e", "px", "py", "pz"))

@@ -1,5 +1,7 @@
 """A sample's entry in the analysis file."""
 
+from __future__ import annotations
+
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -7,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from zemach.core.errors import InputError, Place, at, listed, suggestion
 from zemach.expressions.evaluation import Expression
 from zemach.parameters.specs import (
+    Formulas,
     Formulated,
     Intervals,
     Name,
@@ -17,11 +20,10 @@ from zemach.parameters.specs import (
     reader,
 )
 from zemach.parameters.values import Floating, Formula, Value, read_value
-from zemach.pdfs.mixture import Observed
+from zemach.pdfs.sum_spec import Observed
 from zemach.phasespace.binning import BinsForEach
 from zemach.physics import particles
 from zemach.physics.dalitz import invariant
-from zemach.reconstruction.spec import BestSpec
 from zemach.samples.lookups import LookupSpec
 
 
@@ -126,6 +128,13 @@ class ReweightSpec(Spec):
     """Columns that both samples have."""
     bins: BinsForEach = 20
     """A number of equal bins, or for each column a number or a list of edges."""
+
+
+class BestSpec(Spec):
+    by: Formulas = []
+    """The lowest is kept. A later one decides a tie, and chance decides what is left."""
+    per: Formulas = []
+    """One is kept for each value of these. In a list of particles, that is within each event."""
 
 
 class GenerateSpec(Observed):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,14 +12,12 @@ from zemach.amplitudes.amplitude import Amplitude
 from zemach.core.errors import listed
 from zemach.parameters.specs import joined
 from zemach.parameters.values import Floating, Formula, Value
-from zemach.pdfs.factorisation import Region
-from zemach.pdfs.mixture import Mixture
-from zemach.pdfs.reference import SumUse, agree, conditions_on, sums_in
+from zemach.pdfs.base import FitCategory
+from zemach.pdfs.mixture import Mixture, SumUse
+from zemach.pdfs.reference import agree, conditions_on, sums_in
 from zemach.phasespace.base import Interval
-
-if TYPE_CHECKING:
-    from zemach.fits.category import Category
-    from zemach.samples.context import Context
+from zemach.phasespace.region import Region
+from zemach.samples.context import Context
 
 
 def fractions_from_elsewhere(mix: Mixture, region: Region, context: Context) -> list[str]:
@@ -106,11 +103,12 @@ def _sources(result: str, context: Context) -> Iterator[SumUse]:
     fit, _, rest = result.partition(".")
     component = rest.rpartition(".")[0]
     for category in context.fit(fit).categories:
-        region = category.region
-        uses = [(use.mix.name, use) for use in sums_in(category.mix, region)]
+        region, mix = category.region, category.mix
+        assert isinstance(mix, Mixture)
+        uses = [(use.mix.name, use) for use in sums_in(mix, region)]
         for label, window in category.windows.items():
             inside = replace(region, conditions=(*region.conditions, *window))
-            uses.append((label, SumUse(category.mix, inside)))
+            uses.append((label, SumUse(mix, inside)))
         for label, use in uses:
             names = [joined(label, part.name) for part in use.mix.parts]
             if component in (*names, *(joined(category.name, name) for name in names)):
@@ -131,7 +129,7 @@ def _violating_cp(mix: Mixture, region: Region) -> list[str]:
     ]
 
 
-def shared_fractions(categories: Sequence[Category]) -> list[str]:
+def shared_fractions(categories: Sequence[FitCategory]) -> list[str]:
     """Warn of fractions that several categories share, though their regions differ."""
     if len({category.region.conditions for category in categories}) == 1:
         return []

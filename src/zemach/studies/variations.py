@@ -10,10 +10,9 @@ from pydantic import Field
 
 from zemach.core.arrays import Array
 from zemach.core.errors import Place
-from zemach.fits.bound import BoundFit
+from zemach.fits.bound import BoundFit, FitContext
 from zemach.parameters.outcome import Outcome
 from zemach.samples.access import Events
-from zemach.samples.context import Context
 from zemach.studies.measurements.propagation import BoundMeasurement
 
 #: Dotted paths and their new values; null removes.
@@ -45,7 +44,7 @@ class Variation:
     keep_jumps: bool = False
 
 
-class Studied(Context, Protocol):
+class Studied(FitContext, Protocol):
     """The analysis as a study sees it when it is bound."""
 
     def affected(self, variation: Variation) -> list[str]:

@@ -17,9 +17,11 @@ from zemach.expressions.parsing import apply, name, number
 from zemach.parameters.specs import Bounds, Name, Setting, Spec, invalid
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder, Factor, ModelSpec, Placement, Shape
-from zemach.pdfs.factorisation import Region, check_layout
-from zemach.pdfs.mixture import Mixture, Observed, bind_single
+from zemach.pdfs.factorisation import check_layout
+from zemach.pdfs.mixture import Mixture
+from zemach.pdfs.sum_spec import Observed, bind_single
 from zemach.phasespace.base import Interval
+from zemach.phasespace.region import Region
 from zemach.physics.dalitz import DalitzKinematics
 
 

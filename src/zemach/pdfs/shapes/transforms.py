@@ -13,11 +13,13 @@ from zemach.parameters.space import Quantity
 from zemach.parameters.specs import Adjustables, Settings, Strings
 from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, ModelSpec, Shape
-from zemach.pdfs.factorisation import Region, check_layout
-from zemach.pdfs.mixture import Mixture, Observed, bind_single
+from zemach.pdfs.factorisation import check_layout
+from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.shapes.convolved import Convolved
 from zemach.pdfs.shapes.shifted import Moved
 from zemach.pdfs.shapes.wrapper import Corrected
+from zemach.pdfs.sum_spec import Observed, bind_single
+from zemach.phasespace.region import Region
 
 
 class _Correction(ModelSpec):

@@ -16,13 +16,13 @@ from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Bound, Coverage, Factor, FormulaFactor, Placement, Shape
 from zemach.pdfs.composite import SumPdf
-from zemach.pdfs.factorisation import Region
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf, refuse_moving_edges
 from zemach.pdfs.reference import without_gaps
 from zemach.phasespace.base import Interval, satisfied
 from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import gauss
+from zemach.phasespace.region import Region
 
 
 @dataclass(eq=False)
