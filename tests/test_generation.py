@@ -17,8 +17,8 @@ from helpers import (
 from scipy import stats
 
 from zemach.expressions.parsing import parse
-from zemach.phasespace.base import Interval
 from zemach.phasespace.breakpoints import on
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.sampling import Envelope
 
 

@@ -28,8 +28,8 @@ from helpers import (
 from scipy import optimize
 
 from zemach.amplitudes import tables
-from zemach.amplitudes.lineshapes.base import Pairs
 from zemach.amplitudes.lineshapes.kmatrix import SOLUTIONS
+from zemach.amplitudes.term_set import EventKinematics
 from zemach.core.arrays import wrap
 
 
@@ -44,9 +44,9 @@ def fit_of(model, events=5):
 def terms_at(model, s12, s13):
     """Each term of the file, with its coefficient."""
     fit = engine(**fit_of(model))
-    (amplitude,), point, found = fit.fit.categories[0].amplitudes, fit.anchors[0], {}
-    pairs = Pairs(
-        amplitude.plot, amplitude.plot.completed({"s12": np.array(s12), "s13": np.array(s13)})
+    (amplitude,), point, found = fit.fit.categories[0].decay_models, fit.anchors[0], {}
+    pairs = EventKinematics(
+        amplitude.phase_space.completed({"s12": np.array(s12), "s13": np.array(s13)})
     )
     for each in amplitude.terms:
         value = point[each.coefficient.whole] * each.values(pairs, point)
@@ -172,7 +172,7 @@ def test_gounaris_sakurai_has_its_pole_where_a_breit_wigner_has():
         {"r": term((1, 2), 1, 0.775, 0.149, lineshape="gounaris_sakurai")},
     )
     fit = engine(**fit_of(model))
-    (rho,) = fit.fit.categories[0].amplitudes[0].terms
+    (rho,) = fit.fit.categories[0].decay_models[0].terms
     real = lambda m: (1 / rho.radial(np.array([m * m]), fit.anchors[0])[0][0]).real  # noqa: E731
     assert optimize.brentq(real, 0.6, 0.9) == pytest.approx(0.775, abs=1e-9)
 

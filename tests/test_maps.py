@@ -132,7 +132,7 @@ def test_the_ratio_of_two_fitted_polynomials_is_the_efficiency(symmetric):
     )
     s12, s13, weights = slow.grid((D, K, PI, PI), 60)
     density = fit.densities[0].density(
-        fit.fit.categories[0].region.plot.completed({"s12": s12, "s13": s13}), fit.anchors[0]
+        fit.fit.categories[0].region.phase_space.completed({"s12": s12, "s13": s13}), fit.anchors[0]
     )
     assert spread(density / (0.2 + s12 * s13), weights) < 0.015
 

@@ -117,7 +117,7 @@ def with_crossfeed():
 
 def test_the_convolution_with_self_crossfeed_is_the_plain_integral_and_is_normalised():
     fit = engine(**with_crossfeed())
-    plot, point = fit.fit.categories[0].region.plot, fit.anchors[0]
+    plot, point = fit.fit.categories[0].region.phase_space, fit.anchors[0]
 
     def density(x, y):
         return fit.densities[0].density(plot.completed({"s12": x, "s13": y}), point)

@@ -7,48 +7,31 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zemach.amplitudes.lineshapes.base import Pairs, Term
+from zemach.amplitudes.term_set import EventKinematics, Term, TermSet
 from zemach.amplitudes.wave_norms import WaveNorm
 from zemach.core.arrays import Array, Columns, Numeric
+from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor
+from zemach.pdfs.results import ComputesResults, Linearised
 from zemach.phasespace.breakpoints import Breakpoint, on
-from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule, edges_within, gauss, panel_sums, refined
-from zemach.physics.dalitz import INVARIANTS, invariant
-
-if TYPE_CHECKING:
-    from zemach.amplitudes.amplitude import Amplitude
 
 
-def _labels(terms: Sequence[Term]) -> tuple[list[str], list[str]]:
-    """The waves, and the terms that are part of a group."""
-    waves = list(dict.fromkeys(term.wave for term in terms))
-    return waves, list(dict.fromkeys(term.name for term in terms if term.name not in waves))
+def _ratio(a: Array, b: Array) -> Linearised:
+    """Divide two numbers, each of which is followed by its gradient."""
+    return Linearised(a[0] / b[0], (a[1:] - a[0] / b[0] * b[1:]) / b[0])
 
 
-def fraction_names(terms: Sequence[Term]) -> list[str]:
-    waves, members = _labels(terms)
-    return [
-        *(f"{label}.fraction" for label in (*waves, *members)),
-        "fraction_sum",
-        *(f"{a}.{b}.interference" for a, b in combinations(waves, 2)),
-    ]
+class CoherentSum(ComputesResults):
+    model: TermSet
 
-
-def _ratio(a: Array, b: Array) -> tuple[float, Array]:
-    return a[0] / b[0], (a[1:] - a[0] / b[0] * b[1:]) / b[0]
-
-
-class CoherentSum(Factor):
-    def __init__(self, amplitude: Amplitude, anchors: Sequence[ParameterValues]) -> None:
-        self.amplitude = amplitude
+    def __init__(self, model: TermSet, anchors: Sequence[ParameterValues]) -> None:
+        self.model = model
         #: Those with fixed shapes first.
-        self._terms = sorted(amplitude.terms, key=lambda term: bool(term.free))
+        self._terms = sorted(model.terms, key=lambda term: bool(term.free))
         self._fixed = [term for term in self._terms if not term.free]
         self._anchors = anchors if len(self._fixed) < len(self._terms) else anchors[:1]
         self.free = frozenset().union(*(t.free | t.coefficient.whole.free for t in self._terms))
@@ -71,7 +54,7 @@ class CoherentSum(Factor):
             scale = norm.at(point) ** -0.5
             for row in rows:
                 coefficients[row] = coefficients[row] * scale
-        if not self.amplitude.normalise:
+        if not self.model.normalise:
             return coefficients
         each = zip(self._terms, coefficients, self._norms(point), strict=True)
         return [c / np.sqrt(norm) if term.scalable else c for term, c, norm in each]
@@ -83,8 +66,8 @@ class CoherentSum(Factor):
 
     def marks(self, point: ParameterValues) -> list[Breakpoint]:
         found = []
-        for name in INVARIANTS:
-            terms = [t for t in self._terms if any(invariant(*p) == name for p in t.assignments)]
+        for name in self.model.phase_space.columns:
+            terms = [t for t in self._terms if name in t.mass_columns]
 
             def integrate(low: Array, high: Array, terms: list[Term] = terms) -> Array:
                 s, weights = gauss(low, high)
@@ -93,45 +76,42 @@ class CoherentSum(Factor):
 
             if terms:
                 seeds = [term.landmarks(point) for term in terms]
-                edges = edges_within(*self.amplitude.plot.limits(name), *seeds)
+                edges = edges_within(
+                    *self.model.phase_space.domain().extent(variable(name)), *seeds
+                )
                 found.append(on(name, refined(edges, integrate)))
             if steps := {step for term in terms for step in term.line.steps}:
                 found.append(on(name, steps, hard=True))
         return found
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
-        pairs = Pairs(self.amplitude.plot, columns)
+        kinematics = EventKinematics(columns)
         # Between its marks a wave is a polynomial, so a constant can stand in for all its knots.
         firsts = [self._terms[rows[0]] for rows in self._knots]
         flat = [replace(t, line=replace(t.line, function=lambda s, *_: s**0)) for t in firsts]
         terms = [*(term for term in self._terms if term.scalable), *flat]
-        values = np.array([term.values(pairs, point) for term in terms])
+        values = np.array([term.values(kinematics, point) for term in terms])
         return values.real**2 + values.imag**2
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
-        waves, _ = _labels(self.amplitude.terms)
+        waves = self.model.groups
         sizes = np.abs(self._members(waves) @ self._contributions(columns, point)) ** 2
         return dict(zip(waves, sizes, strict=True))
 
     def amplitudes(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
-        names = list(dict.fromkeys(term.name for term in self.amplitude.terms))
+        names = list(dict.fromkeys(term.name for term in self.model.terms))
         return dict(
             zip(names, self._members(names) @ self._contributions(columns, point), strict=True)
         )
 
     def whole_rule(self) -> Rule:
         """Over the whole plot, without acceptance or vetoes."""
-        grid = DalitzDomain.whole(self.amplitude.plot).grid(
-            [mark for point in self._anchors for mark in self.marks(point)],
-            lambda columns: np.vstack([self.probe(columns, point) for point in self._anchors]),
-            {},
-        )
-        return grid.rule()
+        return self.rule_over(self.model.phase_space.domain(), self._anchors)
 
     @cached_property
     def _sums(self) -> Array:
         """For each fraction, the overlaps that add up to it."""
-        waves, members = _labels(self.amplitude.terms)
+        waves, members = self.model.groups, self.model.grouped
         rows = self._members([*waves, *members])
         own = [np.outer(row, row) for row in rows]
         pairs = [2 * np.outer(a, b) for a, b in combinations(rows[: len(waves)], 2)]
@@ -143,23 +123,17 @@ class CoherentSum(Factor):
         flat = np.column_stack([values.ravel(), gradients.reshape(values.size, point.size)])
         return np.vstack([self._sums @ flat, flat.sum(axis=0)])
 
-    def fractions(self, point: ParameterValues) -> dict[str, tuple[float, Array]]:
-        """Fit and interference fractions, with their gradients, under `result_names`."""
+    def results(self, point: ParameterValues) -> dict[str, Linearised]:
         *rates, whole = self._rates(point)
-        return dict(
-            zip(self.amplitude.result_names(), (_ratio(r, whole) for r in rates), strict=True)
-        )
+        return dict(zip(self.model.results(), (_ratio(r, whole) for r in rates), strict=True))
 
-    def with_conjugate(
-        self, other: CoherentSum, point: ParameterValues
-    ) -> dict[str, tuple[float, Array]]:
-        """The fractions of both charges together, and the asymmetries, under `cp_names`."""
-        own, turned = self._rates(point), other._rates(point)
-        both, names = own + turned, fraction_names(self.amplitude.terms)
-        rows = [*(names.index(f"{label}.fraction") for label in self.amplitude.violating), -1]
+    def cp_results(self, conjugate: CoherentSum, point: ParameterValues) -> dict[str, Linearised]:
+        own, turned = self._rates(point), conjugate._rates(point)
+        both, labels = own + turned, [*self.model.groups, *self.model.grouped]
+        rows = [*map(labels.index, self.model.violating), -1]
         found = [_ratio(rate, both[-1]) for rate in both[:-1]]
         found += [_ratio(turned[row] - own[row], both[row]) for row in rows]
-        return dict(zip(self.amplitude.cp_names(), found, strict=True))
+        return dict(zip(self.model.cp_results(), found, strict=True))
 
     @cached_property
     def _knots(self) -> list[list[int]]:
@@ -176,7 +150,7 @@ class CoherentSum(Factor):
         rule, start = self.whole_rule(), self._anchors[0]
         return [(rows, WaveNorm([self._terms[i] for i in rows], rule, start)) for rows in waves]
 
-    def curves(self) -> list[Array]:
+    def wave_parameters(self) -> list[Array]:
         """For each such wave, the parameters that are its knots' real and imaginary parts."""
         found = []
         for rows in self._knots:
@@ -186,11 +160,11 @@ class CoherentSum(Factor):
                 found.append(np.array(free).T)
         return found
 
-    def scatter(self, values: Array, rng: np.random.Generator) -> None:
+    def randomise(self, values: Array, rng: np.random.Generator) -> None:
         """Give the free coefficients in `values` random phases, and sizes that make the terms'
         shares random. Terms differ in scale by orders of magnitude, so sizes alone would not do."""
         start = self._anchors[0]
-        scaled = [self.amplitude.normalise and term.scalable for term in self._terms]
+        scaled = [self.model.normalise and term.scalable for term in self._terms]
         norms = np.ones(len(scaled)) if all(scaled) else np.where(scaled, 1, self._norms(start))
         sizes = norms * [abs(start[term.coefficient.whole]) ** 2 for term in self._terms]
         held = [not term.coefficient.parts[0].free for term in self._terms]

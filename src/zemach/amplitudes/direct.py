@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 from operator import add
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
-from zemach.amplitudes.lineshapes.base import Pairs
+from zemach.amplitudes.term_set import EventKinematics, TermSet
 from zemach.autodiff.jets import as_jet, linear
 from zemach.autodiff.perevent import Explicit, PerEvent
 from zemach.core.arrays import Array, Columns, Numeric, blocks
@@ -18,12 +18,9 @@ from zemach.core.errors import listed
 from zemach.core.messages import Safe
 from zemach.parameters.space import ParameterValues
 
-if TYPE_CHECKING:
-    from zemach.amplitudes.amplitude import Amplitude
-
 
 class _Events(NamedTuple):
-    pairs: Pairs
+    kinematics: EventKinematics
     fixed: list[Array]
 
 
@@ -34,20 +31,22 @@ def _size(amplitude: Numeric) -> Numeric:
 class Direct(CoherentSum):
     def __init__(
         self,
-        amplitude: Amplitude,
+        model: TermSet,
         anchors: Sequence[ParameterValues],
         untabulated: Sequence[str] = (),
     ) -> None:
-        super().__init__(amplitude, anchors)
+        super().__init__(model, anchors)
         self._untabulated = untabulated
 
     def prepare(self, columns: Columns) -> _Events:
-        pairs = Pairs(self.amplitude.plot, columns)
-        return _Events(pairs, [term.values(pairs, self._anchors[0]) for term in self._fixed])
+        kinematics = EventKinematics(columns)
+        return _Events(
+            kinematics, [term.values(kinematics, self._anchors[0]) for term in self._fixed]
+        )
 
     def _shapes(self, events: _Events, point: ParameterValues) -> list[Numeric]:
         floating = self._terms[len(self._fixed) :]
-        return [*events.fixed, *(term.values(events.pairs, point) for term in floating)]
+        return [*events.fixed, *(term.values(events.kinematics, point) for term in floating)]
 
     def _scaled(self, events: _Events, point: ParameterValues) -> list[Numeric]:
         coefficients = point.cached(self, lambda: self._coefficients(point))
@@ -89,7 +88,7 @@ class Direct(CoherentSum):
             return []
         text = (
             f"The lineshape of {listed(dict.fromkeys(self._untabulated))} cannot be tabulated "
-            f"accurately, so '{self.amplitude.name}' is worked out at every event and at every "
+            f"accurately, so '{self.model.name}' is worked out at every event and at every "
             "step. The result is the same, but it takes much longer."
         )
         return [Safe(text)]

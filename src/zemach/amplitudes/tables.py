@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from zemach.amplitudes.lineshapes.base import Pairs, Term
+from zemach.amplitudes.term_set import EventKinematics, Term
 from zemach.autodiff.jets import linear
 from zemach.core.arrays import Array, Numeric, length
 from zemach.parameters.space import ParameterValues
@@ -24,7 +24,7 @@ class LineshapeTable:
     def __init__(self, term: Term, anchors: Sequence[ParameterValues]) -> None:
         self.term = term
         seeds = np.concatenate([term.landmarks(point) for point in anchors])
-        self._panels = Panels(term.channel.limits, term.line.cusps, seeds)
+        self._panels = Panels(term.limits, term.line.cusps, seeds)
         self.accurate = self._panels.refine(list(map(self._at, anchors)), _TOLERANCE, MOST_PANELS)
         self.edges = self._panels.edges
         self._nodes = self._panels.points().ravel()
@@ -49,18 +49,18 @@ class LineshapeTable:
             whole = whole + linear(padded, piece)
         return whole
 
-    def interpolation(self, pairs: Pairs) -> Any:
+    def interpolation(self, kinematics: EventKinematics) -> Any:
         """The sparse real matrix, (events, size), that turns `values` into the term's."""
         from scipy import sparse
 
         weights, columns = [], []
-        for pair in map(pairs.__getitem__, self.term.assignments):
-            panel, local = self._panels.located(pair.s)
-            for index, angular in enumerate(self.term.angular(pair)):
+        for s, factors in self.term.spin_factors(kinematics):
+            panel, local = self._panels.located(s)
+            for index, angular in enumerate(factors):
                 weights.append(local * np.reshape(angular, (-1, 1)))
                 first = index * len(self._nodes) + panel * NODES
                 columns.append(first[:, None] + np.arange(NODES))
-        events = length(pairs.columns)
+        events = length(kinematics.columns)
         starts = np.arange(events + 1) * len(weights) * NODES
         entries = (np.hstack(weights).ravel(), np.hstack(columns).ravel(), starts)
         return sparse.csr_array(entries, shape=(events, self.size))

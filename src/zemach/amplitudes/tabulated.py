@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 from operator import iadd
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.amplitudes.linear import Design, Intensity, Local
-from zemach.amplitudes.lineshapes.base import Pairs
 from zemach.amplitudes.tables import LineshapeTable
+from zemach.amplitudes.term_set import EventKinematics, TermSet
 from zemach.autodiff.jets import linear
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.array_cache import ArrayCache
@@ -23,9 +22,6 @@ from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Integral
 from zemach.phasespace.quadrature import Rule
 
-if TYPE_CHECKING:
-    from zemach.amplitudes.amplitude import Amplitude
-
 #: Events that one worker reduces at a time. It is fixed, so that the sum's rounding is too.
 _SHARE = 8 * BLOCK
 
@@ -33,21 +29,21 @@ _SHARE = 8 * BLOCK
 class Tabulated(CoherentSum):
     def __init__(
         self,
-        amplitude: Amplitude,
+        model: TermSet,
         anchors: Sequence[ParameterValues],
         tables: list[LineshapeTable],
         workers: Workers,
         memory: ArrayCache,
     ) -> None:
-        super().__init__(amplitude, anchors)
+        super().__init__(model, anchors)
         self._tables, self._workers, self._memory = tables, workers, memory
 
     def prepare(self, columns: Columns) -> Design:
-        pairs = Pairs(self.amplitude.plot, columns)
+        kinematics = EventKinematics(columns)
         fixed = np.empty((len(self._fixed), length(columns)), complex)
         for row, term in zip(fixed, self._fixed, strict=True):
-            row[:] = term.values(pairs, self._anchors[0])
-        return Design(fixed, [table.interpolation(pairs) for table in self._tables])
+            row[:] = term.values(kinematics, self._anchors[0])
+        return Design(fixed, [table.interpolation(kinematics) for table in self._tables])
 
     def _values(self, point: ParameterValues) -> list[Numeric]:
         return point.cached((self, "tables"), lambda: [t.values(point) for t in self._tables])
@@ -79,7 +75,7 @@ class Tabulated(CoherentSum):
         """No coefficient enters it, so other fits and variations often have the same."""
         edges = [table.edges for table in self._tables]
         points = [*rule.columns, *rule.columns.values(), rule.weights]
-        made_from = ["gram", self.amplitude.definition, *edges, *points]
+        made_from = ["gram", self.model.definition, *edges, *points]
         return self._memory.get(made_from, lambda: (self._gram(rule),))[0]
 
     def _gram(self, rule: Rule) -> Array:
@@ -113,7 +109,7 @@ class Tabulated(CoherentSum):
     def _whole(self) -> Array:
         gram = self.gram(self.whole_rule())
         if not np.isfinite(gram).all():
-            raise InputError("the amplitude is not finite on the plot.", self.amplitude.place)
+            raise InputError("the amplitude is not finite on the plot.", self.model.place)
         return gram
 
     def _overlaps(self, point: ParameterValues) -> tuple[Array, Array]:

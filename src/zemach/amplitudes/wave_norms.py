@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zemach.amplitudes.lineshapes.base import Pairs, Term
+from zemach.amplitudes.term_set import EventKinematics, Term
 from zemach.autodiff.jets import Jet, as_jet, linear, product
 from zemach.core.arrays import Array, Numeric, blocks
 from zemach.parameters.space import ParameterValues
@@ -24,8 +24,10 @@ class WaveNorm:
         """∫ B_i B_j, as (knots, knots)."""
         summed: Numeric = 0.0
         for part in map(self._rule.part, blocks(len(self._rule.weights))):
-            pairs = Pairs(self._knots[0].plot, part.columns)
-            rows = linear(np.real, _stacked([knot.values(pairs, point) for knot in self._knots]))
+            kinematics = EventKinematics(part.columns)
+            rows = linear(
+                np.real, _stacked([knot.values(kinematics, point) for knot in self._knots])
+            )
             summed = summed + product(rows * part.weights, linear(np.transpose, rows), np.matmul)
         return summed
 

@@ -149,7 +149,7 @@ class Model:
             scope, spec = Scope(view), runner.plan.analysis.samples["made"].generate
             assert spec is not None
             mix = bind_single(Binder(view, scope), [self._name], Observed(), ())
-            region = open_region(mix, view, {})
+            region = open_region(mix, view, lambda _: {})
             region = replace(region, conditions=tuple(from_ranges(spec.ranges, region, scope, ())))
             point = scope.space.start()
             return assemble(mix, region, runner.events(), [point], observed=True), region, point
@@ -157,13 +157,13 @@ class Model:
     def _points(self, data: Any) -> tuple[dict[str, Array], Array]:
         """With those that lie in the region."""
         columns, region = _arrays(data), self._placed[1]
-        if region.plot and len(columns.keys() & {"s12", "s13", "s23"}) > 1:
-            columns |= region.plot.completed(columns)
+        if region.phase_space and region.phase_space.suffice(columns):
+            columns |= region.phase_space.completed(columns)
         if missing := [name for name in region.observables if name not in columns]:
             raise InputError(f"the model needs the columns {listed(missing)}.")
         inside = domain_of(region, set(region.observables)).inside(columns)
-        if region.plot:
-            inside &= region.plot.overshoot(columns) < 1e-6
+        if region.phase_space:
+            inside &= region.phase_space.overshoot(columns) < 1e-6
         return take(columns, inside), inside
 
     def density(self, data: Any) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationError, WithJsonSchema
@@ -13,6 +14,7 @@ from zemach.core.errors import InputError, Place, suggestion
 from zemach.core.version import FORMAT
 from zemach.expressions.evaluation import described
 from zemach.fits.spec import FitSpec
+from zemach.parameters.plugins import MODEL, Plugin
 from zemach.parameters.specs import Adjustable, Name, Spec
 from zemach.reconstruction.spec import EventsSpec, ListSpec
 from zemach.samples.classifiers import ClassifierSpec
@@ -76,16 +78,17 @@ class Analysis(Spec):
     )
 
 
-def validate(data: dict[str, Any]) -> Analysis:
-    """Validated, and with the particle table's values filled in."""
+def validate(data: dict[str, Any], plugins: Iterable[Plugin] = ()) -> Analysis:
+    """Return the analysis that these data describe, with the particle table's values filled in."""
     _check_version(data)
     if "include" in data:
         raise InputError(
             "includes are read before any patch, so a patch cannot add one.", ("include",)
         )
     _refuse_nulls(data, ())
+    kinds = [plugin.function for plugin in plugins if plugin.kind == MODEL]
     try:
-        analysis = Analysis.model_validate(data)
+        analysis = Analysis.model_validate(data, context={"type": kinds})
     except ValidationError as error:
         raise _translated(error) from None
     owners: dict[str, str] = {}

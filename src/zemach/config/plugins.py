@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 from zemach.core.decorators import MARK
 from zemach.core.errors import InputError
-from zemach.parameters.plugins import Plugin
+from zemach.parameters.plugins import MODEL, Plugin
+from zemach.pdfs.base import ModelSpec
 
 Given: TypeAlias = str | PathLike[str] | Callable[..., Any]
 
@@ -21,12 +22,14 @@ def loaded(given: Iterable[Given]) -> dict[str, Plugin]:
     for each in given:
         functions, code = ([each], _code(each)) if callable(each) else _from_file(Path(each))
         for function in functions:
-            if not hasattr(function, MARK):
+            is_model = isinstance(function, type) and issubclass(function, ModelSpec)
+            if not is_model and not hasattr(function, MARK):
                 raise InputError(f"'{function!r}' needs @zemach.lineshape or @zemach.shape.")
             if function.__name__ in found:
                 raise InputError(f"two plugins are called '{function.__name__}'.")
             fingerprint = hashlib.sha256(code).hexdigest()
-            found[function.__name__] = Plugin(getattr(function, MARK), function, fingerprint)
+            kind = MODEL if is_model else getattr(function, MARK)
+            found[function.__name__] = Plugin(kind, function, fingerprint)
     return found
 
 

@@ -39,6 +39,12 @@ def by_block(function: Callable[[slice], Array], count: int) -> Array:
     return function(slice(0, count)) if count <= BLOCK else heaped(map(function, blocks(count)))
 
 
+def finite_median(values: Array) -> float:
+    """Return the median of the finite values, or NaN if there is none."""
+    finite = values[np.isfinite(values)]
+    return float(np.median(finite)) if len(finite) else np.nan
+
+
 def wrap(angle: Numeric) -> Numeric:
     """The same angle in (-pi, pi]."""
     return angle - 2 * np.pi * np.ceil((angle - np.pi) / (2 * np.pi))

@@ -9,29 +9,27 @@ from functools import cached_property
 from itertools import product
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
-
-from zemach.amplitudes.amplitude import Amplitude
-from zemach.amplitudes.cp import join_totals
-from zemach.amplitudes.identifiability import refuse_flat_directions
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.core.identities import IDENTITY
 from zemach.expressions.parsing import Node, apply, chained
 from zemach.fits.category import Category, GoodnessRequest, ProjectionRequest
 from zemach.fits.checks import asymmetry, check_binned, check_window, circular_weights
+from zemach.fits.identifiability import refuse_flat_directions
 from zemach.fits.spec import CategorySpec, FitSpec
 from zemach.fits.stored_errors import stored_columns
+from zemach.parameters.kinds import COMPOSITION, ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterSet
 from zemach.parameters.specs import joined, slots
 from zemach.pdfs.base import Binder
+from zemach.pdfs.conjugates import free_total, with_total
 from zemach.pdfs.factorisation import reference_part
 from zemach.pdfs.reference import awaited
+from zemach.pdfs.results import ReportsResults
 from zemach.pdfs.sum_spec import Observed, bind_components, bind_single
 from zemach.phasespace.binning import bound_axis
 from zemach.phasespace.region import Region
-from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import columns_for
 from zemach.samples.columns import SampleDefinition
 from zemach.samples.context import Context
@@ -64,24 +62,24 @@ class BoundFit:
             given = {f"slice{index}": given[""] for index in range(1, len(self.edges))}
         self.categories = [self._category(label, each) for label, each in given.items()]
         self.warnings = list(dict.fromkeys([*self.warnings, *shared_fractions(self.categories)]))
-        named = {category.name: category for category in self.categories}
-        #: Each as the decay as written, and its conjugate.
-        self.pairs = [(named[c.conjugate], c) for c in self.categories if c.conjugate]
-        for pair in self.pairs:
-            join_totals(
-                pair[0].mix, pair[1].mix, self.space, self._of_both(pair[0], "yield"), self.place
-            )
-        groups = dict[tuple[str, str], list[Amplitude]]()
+        for own, other in self.pairs:
+            if not own.mix.extended:
+                total = free_total(self.space, self.of_both(own, "yield"), self.place)
+                self.categories = [
+                    replace(c, mix=with_total(c.mix, total)) if c is own or c is other else c
+                    for c in self.categories
+                ]
+        groups = dict[tuple[str, str], list[ReportsResults]]()
         for category in self.categories:
-            for amplitude in category.amplitudes:
-                groups.setdefault((category.conjugate or category.name, amplitude.name), []).append(
-                    amplitude
+            for model in (each for each in category.decay_models if each.coefficients):
+                groups.setdefault((category.conjugate or category.name, model.name), []).append(
+                    model
                 )
         refuse_flat_directions(list(groups.values()), self.space)
         if not context.varied:  # a variation may well remove what these name
             self._check_separate()
         #: The yields and fractions of one charge, by name: each one's category, component and kind.
-        self.of_one_charge: dict[str, tuple[Category, int, str]] = {}
+        self.of_one_charge: dict[str, tuple[Category, int, ResultKind]] = {}
         if spec.separate and self.pairs and len(self.categories) == 2:
             self.warnings.append(
                 "'separate' does nothing here, as a category and its conjugate share all their "
@@ -96,8 +94,14 @@ class BoundFit:
         scope = Scope(context)
         self.scans = {n: s.targets(scope, (*self.place, "scans", n)) for n, s in spec.scans.items()}
 
-    def _of_both(self, category: Category, name: str) -> str:
-        """What a result of a category and its conjugate together is called."""
+    @property
+    def pairs(self) -> list[tuple[Category, Category]]:
+        """Each category of a decay as it is written, with the category of its conjugate."""
+        named = {category.name: category for category in self.categories}
+        return [(named[c.conjugate], c) for c in self.categories if c.conjugate]
+
+    def of_both(self, category: Category, name: str) -> str:
+        """Return what a result of a category and its conjugate together is called."""
         return name if len(self.pairs) == 1 else f"{category.name}.both.{name}"
 
     def _separate_charges(self, first: Category, second: Category) -> None:
@@ -106,7 +110,7 @@ class BoundFit:
         The values in the file count both charges, so they take the name of the pair.
         """
         reported = self.space.reported
-        for category, key in product((first, second), ("yield", "fraction")):
+        for category, key in product((first, second), (ResultKind.YIELD, ResultKind.FRACTION)):
             for index, part in enumerate(category.mix.parts):
                 name = joined(category.mix.name, part.name, key)
                 own = joined(category.name, name)
@@ -114,62 +118,81 @@ class BoundFit:
                     continue
                 self.of_one_charge[own] = category, index, key
                 if name not in reported or len(self.pairs) > 1:
-                    reported.setdefault(self._of_both(first, name), of_both)
+                    reported.setdefault(self.of_both(first, name), of_both)
                 for parameter in (each for each in self.space.free if each.name == own):
-                    parameter.name = self._of_both(first, name)
+                    parameter.name = self.of_both(first, name)
 
-    def cp_names(self, category: Category, amplitude: Amplitude) -> list[str]:
-        return [self._of_both(category, name) for name in amplitude.cp_names()]
+    @cached_property
+    def _derived(self) -> list[tuple[str, ResultKind]]:
+        """The results that are not values of the models. A clash of names shows as a repeat."""
+        found = [
+            (self.of_both(category, name), kind)
+            for category, _ in self.pairs
+            for model in category.decay_models
+            for name, kind in model.cp_results().items()
+        ]
+        found += [(name, kind) for name, (_, _, kind) in self.of_one_charge.items()]
+        for c in self.categories:
+            own = [*(m.results() for m in c.decay_models), *map(c.window_results, c.windows)]
+            found += [(joined(c.name, name), kind) for each in own for name, kind in each.items()]
+        return found
 
     @cached_property
     def derived_names(self) -> list[str]:
-        """The results that are not values of the models."""
-        both = [n for c, _ in self.pairs for a in c.amplitudes for n in self.cp_names(c, a)]
-        return [*both, *self.of_one_charge] + [
-            joined(category.name, name)
-            for category in self.categories
-            for name in (
-                *(n for amplitude in category.amplitudes for n in amplitude.result_names()),
-                *(n for window in category.windows for n in category.window_names(window)),
-            )
-        ]
+        """The names of the results that are not values of the models, without the fit's name."""
+        return [name for name, _ in self._derived]
+
+    @cached_property
+    def kinds(self) -> dict[str, ResultKind]:
+        """The kind of each result that is a function of the parameters, without the fit's name."""
+        return {name: kind for name, (_, kind) in self.space.reported.items()} | dict(self._derived)
 
     @property
-    def spread_names(self) -> list[str]:
+    def spreads(self) -> dict[str, str]:
+        """The fit fractions whose spread over draws is asked for, by the name of that spread."""
         own = [
-            joined(c.name, n)
-            for c in self.categories
-            for a in c.amplitudes
-            for n in a.result_names()
+            joined(category.name, name)
+            for category in (self.categories if self.spec.draws else ())
+            for model in category.decay_models
+            for name, kind in model.results().items()
+            if kind == ResultKind.FIT_FRACTION
         ]
-        return [f"{name}_spread" for name in own if name.endswith(".fraction") and self.spec.draws]
+        return {f"{name}_spread": name for name in own}
+
+    @property
+    def test_names(self) -> list[str]:
+        """The results that tell how well the fit describes its events, without the fit's name."""
+        names = [f"{test}.{key}" for test in self.spec.goodness for key in GOODNESS]
+        return [*names, *(MIXED_SAMPLE if self.spec.mixed_sample else ())]
 
     @property
     def varying_names(self) -> list[str]:
         """Without the fit's name: the free parameters, and the yields and fractions they move."""
         free = [parameter.name for parameter in self.space.free]
-        counts = [n for n, q in self.space.reported.items() if q.free and n.endswith(".yield")]
-        derived = [n for n in self.derived_names if n.endswith((".yield", ".fraction", ".a_cp"))]
+        reported = self.space.reported.items()
+        counts = [n for n, (q, kind) in reported if q.free and kind == ResultKind.YIELD]
+        derived = [name for name, kind in self._derived if kind in COMPOSITION]
         derived = [n for n in derived if n not in self.of_one_charge or self._floats(n)]
         return list(dict.fromkeys([*free, *counts, *derived])) if free else []
 
     def _floats(self, name: str) -> bool:
         """Tell whether a free parameter moves this yield or fraction of one charge."""
-        category, index, key = self.of_one_charge[name]
-        for part in category.mix.parts if key == "fraction" else [category.mix.parts[index]]:
-            terms = [
-                t for m in part.models if isinstance(m, Amplitude) and m.violating for t in m.terms
-            ]
-            values = [part.weight, *part.asymmetries, *(term.coefficient.whole for term in terms)]
-            if any(value.free for value in values):
+        category, index, kind = self.of_one_charge[name]
+        parts = category.mix.parts
+        for part in parts if kind == ResultKind.FRACTION else [parts[index]]:
+            violating = [m for m in part.models if isinstance(m, ReportsResults) and m.violates_cp]
+            coefficients = [each for model in violating for each in model.coefficients]
+            if any(
+                value.free for value in (part.weight, *part.coherence.quantities, *coefficients)
+            ):
                 return True
         return False
 
     @property
     def result_names(self) -> list[str]:
-        names = Counter([*self.space.reported, *self.derived_names, *self.spread_names])
-        names.update(f"{test}.{key}" for test in self.spec.goodness for key in GOODNESS)
-        names.update(MIXED_SAMPLE if self.spec.mixed_sample else ())
+        names = Counter(
+            [*self.space.reported, *self.derived_names, *self.spreads, *self.test_names]
+        )
         if repeated := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two results would be called '{repeated[0]}'. Rename.", self.place)
         return [f"{self.name}.{name}" for name in names]
@@ -179,7 +202,7 @@ class BoundFit:
         """False while a range or a mass waits for another fit's result."""
         regions = [category.region for category in self.categories]
         return not any(
-            awaited(r.conditions) or (r.plot and np.isnan(r.plot.total)) for r in regions
+            awaited(r.conditions) or (r.phase_space and not r.phase_space.known) for r in regions
         )
 
     @cached_property
@@ -225,7 +248,7 @@ class BoundFit:
             region = self._with_named_columns(open_region(mix, context, recipe), recipe)
             wanted = counts.columns if counts else region.observables
             wanted = [*wanted, *stored_columns(counts, recipe)] if counts else wanted
-            context.keep(own.data, [*columns_for(recipe, wanted, region.plot), IDENTITY])
+            context.keep(own.data, [*columns_for(recipe, wanted, region.phase_space), IDENTITY])
         cuts, warnings = ([], []) if counts else from_cuts(recipe, region.observables)
         shared = {
             c: r for c, r in self._concerning(spec.ranges, region).items() if c not in own.ranges
@@ -270,7 +293,7 @@ class BoundFit:
         bins = {key: bound_axis(axis, scope, (*where, key)) for key, axis in given.items()}
         coverage = {}
         if (reference := reference_part(mix)) and reference.accepted:
-            seen_where = from_cuts(context.recipe(reference.accepted), INVARIANTS)[0]
+            seen_where = from_cuts(context.recipe(reference.accepted), region.decay_observables)[0]
             coverage[reference.accepted] = seen_where, (*reference.place, "accepted")
         return Category(
             *(label, place, own.data, mix, region, windows, bins, counts, coverage, plots, tests),
@@ -285,8 +308,14 @@ class BoundFit:
         named = [column for each in (*spec.exclude, *spec.windows.values()) for column in each]
         named += [column for test in spec.goodness.values() for column in test.of]
         named += [c for p in spec.plots.values() for c in (*p.of, p.moments, *p.ranges) if c]
-        new = [c for c in named if region.plot and c not in region.observables and recipe.has(c)]
-        found = {column: node for column in new if (node := definition(recipe, column))}
+        new = [
+            c for c in named if region.phase_space and c not in region.observables and recipe.has(c)
+        ]
+        found = {
+            column: node
+            for column in new
+            if (node := definition(recipe, column, region.decay_observables))
+        }
         return replace(region, derived={**found, **region.derived})
 
     def _slice(
@@ -297,7 +326,9 @@ class BoundFit:
         column = self.spec.slices.of
         with at(*self.place, "slices", "of"):
             recipe.require(column)
-            if column in region.observables or (region.plot and definition(recipe, column)):
+            if column in region.observables or (
+                region.phase_space and definition(recipe, column, region.decay_observables)
+            ):
                 raise InputError(
                     f"'{column}' depends on the observables. Use categories with cuts."
                 )

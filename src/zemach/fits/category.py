@@ -5,31 +5,30 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from zemach.amplitudes.amplitude import Amplitude
 from zemach.core.arrays import Array
-from zemach.core.errors import InputError, Place, at, suggestion
-from zemach.expressions.parsing import Node, apply, name
+from zemach.core.errors import InputError, Place, at, listed, suggestion
+from zemach.expressions.parsing import Node, name
 from zemach.fits.spec import CountsSpec, GoodnessSpec, PlotSpec
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import joined
 from zemach.pdfs.mixture import Mixture
+from zemach.pdfs.results import ReportsResults, reporting_in
 from zemach.phasespace.binning import bound_axis, for_each
 from zemach.phasespace.region import Region
-from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.cuts import from_ranges
-
-_MASSES = {f"m{s[1:]}": s for s in INVARIANTS}
 
 
 def variable(column: str, region: Region) -> Node:
     known = [*region.observables, *region.derived]
-    if region.plot and column not in known and column in _MASSES:
-        return apply("sqrt", name(_MASSES[column]))
+    space = region.phase_space
+    if space and column not in known and column in space.variables:
+        return space.variables[column]
     if column not in known:
-        raise InputError(
-            f"'{column}' is not an observable, nor a column that the sample defines from s12, s13 "
-            f"and s23.{suggestion(column, known)}"
+        defined = (
+            f", nor a column that the sample defines from {listed(space.columns)}" if space else ""
         )
+        raise InputError(f"'{column}' is not an observable{defined}.{suggestion(column, known)}")
     return region.derived.get(column) or name(column)
 
 
@@ -74,7 +73,10 @@ class ProjectionRequest(NamedTuple):
             cosine = variable(spec.moments, region) if spec.moments else None
             if cosine and region.reach([cosine]) != region.reach(nodes):
                 raise InputError("moments are for two variables of a Dalitz plot.")
-        masses = {m: variable(m, region) for m in _MASSES if region.plot}
+        masses = {
+            m: variable(m, region)
+            for m in (region.phase_space.variables if region.phase_space else ())
+        }
         region = replace(region, derived=masses | dict(region.derived))
         return cls(spec, nodes, from_ranges(spec.ranges, region, scope, (*place, "ranges")), cosine)
 
@@ -101,11 +103,13 @@ class Category:
     conjugate: str | None
 
     @property
-    def amplitudes(self) -> list[Amplitude]:
-        """Those whose fractions this fit reports."""
-        own = {m.name: m for m in self.mix.shapes() if isinstance(m, Amplitude) and not m.borrowed}
-        return list(own.values())
+    def decay_models(self) -> list[ReportsResults]:
+        """The models whose own results, such as fit fractions, this fit reports."""
+        return reporting_in(self.mix)
 
-    def window_names(self, window: str) -> list[str]:
-        keys = ("yield", "fraction") if self.mix.extended else ("fraction",)
-        return [joined(window, part.name, key) for part in self.mix.parts for key in keys]
+    def window_results(self, window: str) -> dict[str, ResultKind]:
+        """Return the names of the yields and fractions in a window, each with its kind."""
+        kinds = (
+            [ResultKind.YIELD, ResultKind.FRACTION] if self.mix.extended else [ResultKind.FRACTION]
+        )
+        return {joined(window, part.name, kind): kind for part in self.mix.parts for kind in kinds}

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from zemach.core.arrays import length
 from zemach.core.errors import InputError, Place, listed
 from zemach.expressions.parsing import Node
 from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.reference import awaited
-from zemach.phasespace.base import Interval, satisfied
+from zemach.phasespace.base import satisfied
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.region import Region
-from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.columns import SampleDefinition
 
 
@@ -48,7 +49,7 @@ def _length(line: Interval) -> float:
 
 
 def check_binned(columns: list[str], region: Region, place: Place) -> None:
-    if region.plot is not None or len(region.observables) > 2:
+    if region.phase_space is not None or len(region.observables) > 2:
         raise InputError("a binned fit has one observable or two, and no Dalitz plot.", place)
     if set(columns) != set(region.observables):
         raise InputError(
@@ -67,15 +68,19 @@ def circular_weights(recipe: SampleDefinition, region: Region) -> list[str]:
 
 def asymmetry(region: Region) -> list[str]:
     """Identical daughters have no order, so a veto on one of their pairs is half a veto."""
-    if region.plot is None or len(region.plot.renamings) == 1 or np.isnan(region.plot.total):
+    if (
+        region.phase_space is None
+        or len(region.phase_space.renamings) == 1
+        or not region.phase_space.known
+    ):
         return []
-    domain = domain_of(region, set(INVARIANTS))
+    domain = domain_of(region, set(region.decay_observables))
     if not domain.conditions or awaited(domain.conditions):
         return []
-    points = domain.grid([], lambda columns: np.ones((1, len(columns["s12"]))), {}).rule(2).columns
-    for renaming in region.plot.renamings[1:]:
+    points = domain.grid([], lambda columns: np.ones((1, length(columns))), {}).rule(2).columns
+    for renaming in region.phase_space.renamings[1:]:
         swapped = {old: points[new] for old, new in renaming.items()}
-        if len(points["s12"]) and not satisfied(domain.conditions, swapped).all():
+        if length(points) and not satisfied(domain.conditions, swapped).all():
             return [
                 "The region changes when identical daughters are exchanged. That is right only if "
                 "their order in the data is random, or is itself one of the cuts. If they are "

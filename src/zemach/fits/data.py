@@ -17,7 +17,8 @@ from zemach.fits.category import Category
 from zemach.fits.spec import CountsSpec
 from zemach.fits.stored_errors import with_stored_errors
 from zemach.pdfs.assembly import domain_of
-from zemach.phasespace.base import Interval, satisfied
+from zemach.phasespace.base import satisfied
+from zemach.phasespace.interval import Interval
 from zemach.samples.access import Events, numbers
 
 
@@ -48,7 +49,7 @@ def data_of(category: Category, events: Events) -> Data:
         points, left, inside = events.within(
             category.data,
             region.observables,
-            region.plot,
+            region.phase_space,
             region.conditions,
             _in_slice(category, events),
         )

@@ -11,7 +11,6 @@ from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import joined
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.factorisation import reference_part
-from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import Events
 
 
@@ -26,15 +25,17 @@ def weights(
         name, region = joined(fit.name, category.name), category.region
         if category.counts or category.slice:
             continue
-        shapes = (region.observables, region.plot, [*region.conditions, *category.kept])
+        shapes = (region.observables, region.phase_space, [*region.conditions, *category.kept])
         points, _, kept = events.within(category.data, *shapes)
         parts = _parts(density, points.columns, point, on_plot=False)
         whole = sum(parts[f"weight_{label}"] for label in _labels(density))
         shares = {key: each / whole for key, each in parts.items()}
         found[f"{name}.data"] = {"entry": np.flatnonzero(kept), **points.columns, **shares}
         if (reference := reference_part(category.mix)) and reference.accepted:
-            own = [c for c in region.conditions if set(c.names) <= set(INVARIANTS)]
-            points, _, kept = events.within(reference.accepted, INVARIANTS, region.plot, own)
+            own = [c for c in region.conditions if set(c.names) <= set(region.decay_observables)]
+            points, _, kept = events.within(
+                reference.accepted, region.decay_observables, region.phase_space, own
+            )
             scale = (
                 points.weights
                 / points.weights.sum()
@@ -70,7 +71,7 @@ def _parts(
                 point,
             )
             own[f"weight_{label}"] = values
-            leaves = [leaf for leaf in child.leaves() if INVARIANTS[0] in leaf.observables]
+            leaves = [leaf for leaf in child.leaves() if leaf.domain.phase_space]
             for factor in leaves[0].factors if len(leaves) == 1 else ():
                 for term, piece in factor.parts(some, point).items():
                     own[f"weight_{label}_{term}"] = (

@@ -1,41 +1,46 @@
-"""The results of a model as it is written."""
+"""The results of a model as it is written, without a fit."""
 
 from dataclasses import replace
 
-from zemach.amplitudes.amplitude import Amplitude
-from zemach.core.array_cache import ArrayCache
-from zemach.core.workers import Workers
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Estimate
-from zemach.pdfs.base import Binder
+from zemach.pdfs.base import Binder, Placement, SampleAccess
+from zemach.pdfs.conjugates import SIGNS
+from zemach.pdfs.results import ReportsResults
 from zemach.samples.context import Context
 
 
-class Evaluation:
+class ModelResults:
+    """Checks an entry of `models`, and evaluates its own results at the start values."""
+
     def __init__(self, name: str, context: Context) -> None:
-        self._scope = scope = Scope(context, flavour=1)
-        self._model, self._conjugate = (
+        self._scope = scope = Scope(context)
+        model, conjugate = (
             Binder(context, replace(scope, flavour=sign)).model(name, ("models", name))
-            for sign in (1, -1)
+            for sign in SIGNS
         )
-        model, self.result_names = self._model, []
-        if isinstance(model, Amplitude):
-            self.result_names = model.cp_names() if model.violating else model.result_names()
+        #: The model, and its conjugate too where that differs. Other models have no results.
+        self._states: list[ReportsResults] = []
+        self._kinds: dict[str, ResultKind] = {}
+        if isinstance(model, ReportsResults) and isinstance(conjugate, ReportsResults):
+            self._states = [model, conjugate] if model.violates_cp else [model]
+            self._kinds = model.cp_results() if model.violates_cp else model.results()
+        self.result_names = list(self._kinds)
         #: The values that would float in a fit. Here they are at their starts.
         self.floating = [parameter.name for parameter in scope.space.free]
         for shape in model.shapes():
             if sample := shape.sample or (shape.table and shape.table[0]):
                 context.known_sample(sample, (*shape.place, "sample"))
 
-    def run(self) -> Outcome:
-        if not isinstance(self._model, Amplitude):
+    def run(self, samples: SampleAccess) -> Outcome:
+        if not self._states:
             return Outcome()
         point = self._scope.space.start()
-        isobars = self._model.isobars([point], Workers(), ArrayCache())
-        if self._model.violating and isinstance(self._conjugate, Amplitude):
-            other = self._conjugate.isobars([point], Workers(), ArrayCache())
-            fractions = isobars.with_conjugate(other, point)
-        else:
-            fractions = isobars.fractions(point)
-        return Outcome({name: Estimate(float(value)) for name, (value, _) in fractions.items()})
+        own, *others = (
+            state.placed(Placement(state.phase_space.domain(), [point], samples))
+            for state in self._states
+        )
+        found = own.cp_results(others[0], point) if others else own.results(point)
+        return Outcome({n: Estimate(float(r.value), kind=self._kinds[n]) for n, r in found.items()})

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from zemach.amplitudes.coherent_sum import CoherentSum
-from zemach.amplitudes.cp import join_charges
 from zemach.autodiff.expansion import Expansion, total
 from zemach.core.arrays import Array, wrap
 from zemach.core.errors import InputError, at
@@ -24,13 +22,16 @@ from zemach.inference.likelihood import CategoryNLL, NegativeLogLikelihood
 from zemach.inference.minima import Search, search
 from zemach.inference.smooth_start import Rough
 from zemach.inference.structure import Structure
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Constraints, Estimate, ParameterValues, Quantity
 from zemach.parameters.specs import joined
 from zemach.pdfs.assembly import assemble, domain_of
 from zemach.pdfs.base import Factor
 from zemach.pdfs.binned import BIN, BinnedPdf
 from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.conjugates import normalised_together
 from zemach.pdfs.restricted import RestrictedPdf
+from zemach.pdfs.results import ComputesResults, Linearised
 from zemach.pdfs.templates.empty_bins import remarks_on
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
@@ -62,9 +63,12 @@ class FitProblem:
             assemble(c.mix, c.region, events, self.anchors, fixed=fixed) for c in fit.categories
         ]
         names = [category.name for category in fit.categories]
-        self.pairs = [[self.densities[names.index(c.name)] for c in pair] for pair in fit.pairs]
-        for pair in self.pairs:
-            join_charges(*pair)
+        #: For each of the fit's pairs of charges, the two densities.
+        self.pairs = []
+        for own, other in fit.pairs:
+            i, j = names.index(own.name), names.index(other.name)
+            self.pairs.append(normalised_together(self.densities[i], self.densities[j]))
+            self.densities[i], self.densities[j] = self.pairs[-1]
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
 
     def _binned(self, category: Category, density: SumPdf, data: Data) -> BinnedPdf | None:
@@ -102,13 +106,12 @@ class FitProblem:
     def _structure(self) -> Structure:
         mixes = [blend.mix for density in self.densities for blend in density.blends()]
         sums = [{part.name: part.weight for part in mix.parts} for mix in mixes]
-        amplitudes = [i.amplitude.terms for d in self.densities for i in _isobars(d).values()]
-        terms = [term for each in amplitudes for term in each]
-        inside = {index for term in terms for index in term.coefficient.whole.free}
-        inside -= {index for term in terms for index in term.free}
+        models = [factor.model for d in self.densities for factor in _reporting(d).values()]
+        inside = {index for m in models for each in m.coefficients for index in each.free}
+        inside -= {index for model in models for index in model.shape_parameters}
         return Structure(
             [each for each in sums if any(weight.free for weight in each.values())],
-            [[term.coefficient.whole for term in each] for each in amplitudes],
+            [model.coefficients for model in models if model.coefficients],
             frozenset(i for i in inside if "shape" not in self.fit.space.free[i].roles),
         )
 
@@ -165,14 +168,14 @@ class FitProblem:
         for rng in streams:
             values = given.copy()
             for density in self.densities:
-                for isobars in _isobars(density).values():
-                    isobars.scatter(values, rng)
+                for factor in _reporting(density).values():
+                    factor.randomise(values, rng)
             if (values == given).all():
                 spread = self._spread(box.point(given)) if spread is None else spread
                 values = given + spread * rng.normal(size=len(given))
             found.append(np.where((values < low) | (values > box.high), given, values))
-        every = [i for density in self.densities for i in _isobars(density).values()]
-        curves = list({c.tobytes(): c for isobars in every for c in isobars.curves()}.values())
+        every = [factor for density in self.densities for factor in _reporting(density).values()]
+        curves = list({c.tobytes(): c for each in every for c in each.wave_parameters()}.values())
         flat = [curve for curve in curves if not np.ptp(given[curve], axis=1).any()]
         guessed = zip(found, [flat, *[curves] * len(streams)], strict=True)
         return [Rough(values, own) if own else values for values, own in guessed]
@@ -215,26 +218,26 @@ class FitProblem:
         """Every result as a function of the parameters, without the fit's name in front."""
         found: dict[str, Callable[[ParameterValues], Expansion]] = {
             name: partial(ParameterValues.expand, quantity=quantity)
-            for name, quantity in self.fit.space.reported.items()
+            for name, (quantity, _) in self.fit.space.reported.items()
         }
         for (category, _), pair in zip(self.fit.pairs, self.pairs, strict=True):
-            for amplitude in category.amplitudes:
-                own, other = (_isobars(each).get(amplitude.name) for each in pair)
+            for model in category.decay_models:
+                own, other = (_reporting(each).get(model.name) for each in pair)
                 if own is None or other is None:
-                    raise InputError(f"both charges must have '{amplitude.name}'.", category.place)
-                together = Quantity(partial(_fractions, partial(own.with_conjugate, other)))
-                for index, name in enumerate(self.fit.cp_names(category, amplitude)):
-                    found[name] = partial(_picked, together, index)
-        for name, (category, index, key) in self.fit.of_one_charge.items():
+                    raise InputError(f"both charges must have '{model.name}'.", category.place)
+                together = Quantity(partial(_expanded, partial(own.cp_results, other)))
+                for index, name in enumerate(model.cp_results()):
+                    found[self.fit.of_both(category, name)] = partial(_picked, together, index)
+        for name, (category, index, kind) in self.fit.of_one_charge.items():
             density = self.densities[[c.name for c in self.fit.categories].index(category.name)]
-            found[name] = partial(_of_one_charge, density, index, key)
+            found[name] = partial(_of_one_charge, density, index, kind)
         for category, density in zip(self.fit.categories, self.densities, strict=True):
             groups = [
-                (a.result_names(), partial(_fractions, _isobars(density)[a.name].fractions))
-                for a in category.amplitudes
+                (model.results(), partial(_expanded, _reporting(density)[model.name].results))
+                for model in category.decay_models
             ]
             groups += [
-                (category.window_names(window), partial(self._window, category, density, window))
+                (category.window_results(window), partial(self._window, category, density, window))
                 for window in category.windows
             ]
             for names, compute in groups:
@@ -256,9 +259,7 @@ class FitProblem:
         """The results that are angles."""
         space = self.fit.space
         own = {free.name for free, turns in zip(space.free, space.periodic(), strict=True) if turns}
-        return own | {
-            n for n in self.results if n.endswith(".phase") and f"{n[:-5]}imag" in self.results
-        }
+        return own | {name for name, kind in self.fit.kinds.items() if kind == ResultKind.PHASE}
 
     def dependence(self, verdict: FitStatus) -> dict[str, list[int]]:
         """The free parameters that each result moves with."""
@@ -280,7 +281,7 @@ class FitProblem:
                 if shifts and simulation is not None:
                     syst[f"{self.fit.name}.accepted"] = (result.gradient @ simulation).tolist()
                 value = wrap(result.value) if name in self.phases else result.value
-                found[name] = Estimate(float(value), shifts, syst)
+                found[name] = Estimate(float(value), shifts, syst, kind=self.fit.kinds[name])
         return found
 
 
@@ -293,24 +294,27 @@ def bin_counts(binned: BinnedPdf, data: Data) -> tuple[Array, Array]:
     return counts, variances
 
 
-def _isobars(density: SumPdf) -> dict[str, CoherentSum]:
+def _reporting(density: SumPdf) -> dict[str, ComputesResults]:
+    """Return the factors whose own results the fit reports, by the names of their models."""
     factors = [factor.inner for leaf in density.leaves() for factor in leaf.factors]
-    own = [f for f in factors if isinstance(f, CoherentSum) and not f.amplitude.borrowed]
-    return {factor.amplitude.name: factor for factor in own}
+    own = [f for f in factors if isinstance(f, ComputesResults) and not f.model.borrowed]
+    return {factor.model.name: factor for factor in own}
 
 
-def _fractions(
-    compute: Callable[[ParameterValues], dict[str, tuple[float, Array]]], point: ParameterValues
+def _expanded(
+    compute: Callable[[ParameterValues], dict[str, Linearised]], point: ParameterValues
 ) -> list[Expansion]:
     """Their second derivatives are left at zero: only a profile would use them, to step faster."""
     flat = np.zeros((point.size, point.size))
     return [Expansion(*linear, flat) for linear in compute(point).values()]
 
 
-def _of_one_charge(density: SumPdf, index: int, key: str, point: ParameterValues) -> Expansion:
+def _of_one_charge(
+    density: SumPdf, index: int, kind: ResultKind, point: ParameterValues
+) -> Expansion:
     """Return a component's yield, or its fraction, among the events of one charge."""
     yields = density.weights(point)
-    return yields[index] if key == "yield" else yields[index] * total(yields).reciprocal()
+    return yields[index] if kind == ResultKind.YIELD else yields[index] * total(yields).reciprocal()
 
 
 def _picked(together: Quantity, index: int, point: ParameterValues) -> Expansion:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zemach.core.arrays import Array, Columns
-from zemach.expressions.parsing import Node, name, parse
+from zemach.expressions.parsing import Node, name
 from zemach.fits.bound import BoundFit
 from zemach.fits.category import Category, ProjectionRequest
 from zemach.fits.data import Data
@@ -18,11 +18,10 @@ from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import WeightedPoints
-from zemach.phasespace.base import computed, satisfied
+from zemach.phasespace.base import PlotAxis, computed, satisfied
 from zemach.phasespace.breakpoints import Breakpoint, along
 from zemach.phasespace.quadrature import subdivided
 from zemach.physics.angular import solid_legendre
-from zemach.physics.dalitz import INVARIANTS, ORDERS, DalitzKinematics, axis_label
 from zemach.samples.access import Events
 
 _BINS = 40
@@ -34,6 +33,8 @@ class _Axis(NamedTuple):
     label: str
     node: Node
     edges: Array
+    #: Whether an event just beyond the edges is there by rounding, and counts in the outer bin.
+    rounded: bool = True
 
 
 def project(
@@ -133,11 +134,14 @@ class _Projector:
 
     def all(self, only: Sequence[str]) -> dict[str, Any]:
         region, projections, planes = self.category.region, [], []
-        if region.plot is not None and not only:
-            axes, across = self._plot_axes(region.plot)
-            clouds = self._clouds("s12", [*axes, *map(_finer, across)])
+        if region.phase_space is not None and not only:
+            space = region.phase_space
+            usual, plane = space.axes(domain_of(region, set(space.columns)))
+            axes = [_binned(axis, _BINS) for axis in usual]
+            across = [_binned(axis, self._cells) for axis in plane]
+            clouds = self._clouds(space.columns[0], [*axes, *map(_finer, across)])
             projections += [self._projection(axis, clouds) for axis in axes]
-            planes.append(self._plane("dalitz", across, clouds))
+            planes.append(self._plane(space.key, across, clouds))
         projections += [] if only else self.flat()
         # A plot takes the place of the usual one if it has its name, or shows all of its variable.
         replaced = {*self.category.plots} | {
@@ -162,19 +166,20 @@ class _Projector:
     def _map(self, key: str, view: ProjectionRequest) -> dict[str, Any]:
         bins, each = view.spec.bins or self._cells, zip(view.spec.of, view.nodes, strict=True)
         axes = [self._axis(label, label, node, bins, view.conditions) for label, node in each]
-        axes = [a._replace(label=axis_label(a.label, self.category.region.plot)) for a in axes]
-        clouds = self._clouds("s12", list(map(_finer, axes)), view.conditions)
+        axes = [a._replace(label=self.category.region.label(a.label)) for a in axes]
+        clouds = self._clouds(view.nodes[0].names[0], list(map(_finer, axes)), view.conditions)
         return self._plane(key, axes, clouds, view.conditions)
 
     def flat(self) -> list[dict[str, Any]]:
         axes = [
-            self._axis(each, each, name(each), _BINS, []) for each in self.category.region.off_plot
+            self._axis(each, each, name(each), _BINS, [])
+            for each in self.category.region.other_observables
         ]
         return [self._projection(axis, self._clouds(axis.key, [axis])) for axis in axes]
 
     def _extra(self, key: str, view: ProjectionRequest) -> list[dict[str, Any]]:
         (node,), (label,) = view.nodes, view.spec.of
-        shown = axis_label(label, self.category.region.plot)
+        shown = self.category.region.label(label)
         axis = self._axis(key, label, node, view.spec.bins or _BINS, view.conditions)
         axis = axis._replace(label=shown)
         clouds = self._clouds(node.names[0], [axis], view.conditions)
@@ -215,37 +220,19 @@ class _Projector:
         self, key: str, label: str, node: Node, bins: int, conditions: Sequence[Node]
     ) -> _Axis:
         region, x = self.category.region, computed(node, self.data.columns)
+        rounded = node.op != "name" or key in region.decay_observables
         if self.data.edges is not None:
-            return _Axis(key, label, node, self.data.edges[region.observables.index(label)])
+            return _Axis(
+                key, label, node, self.data.edges[region.observables.index(label)], rounded
+            )
         ends = domain_of(region, region.reach([node])).narrowed(conditions).extent(node)
         low, high = np.where(np.isfinite(ends), ends, (x.min(), x.max()))
         for own in (c for c in conditions if c.op == "and" and c.args[0].args[0] == node):
             least, most = (float(bound.args[1].leaf) for bound in own.args)
             low, high = max(low, least), min(high, most)
-        return _Axis(key, label, node, np.linspace(low, high if high > low else low + 1, bins + 1))
-
-    def _plot_axes(self, plot: DalitzKinematics) -> tuple[list[_Axis], list[_Axis]]:
-        """Three masses, and two squared masses for the plane. Those of identical daughters are
-        sorted, as the order in which the data list them means nothing."""
-        names = plot.names
-        pairs = {s: f"{names[a - 1]} {names[b - 1]}" for s, (a, b, _) in ORDERS.items()}
-        alike = [s for s in INVARIANTS if any(renaming[s] != s for renaming in plot.renamings)]
-        variables = [(s[1:], pairs[s], "", s) for s in INVARIANTS if s not in alike]
-        if alike:
-            listed, pair = ", ".join(alike), pairs[alike[0]]
-            ranks = {"low": f"min({listed})", "high": f"max({listed})"}
-            if len(alike) == 3:
-                ranks["mid"] = "max(min(s12, s13), min(s23, max(s12, s13)))"
-            variables = [(f"_{r}", pair, f" {r}", text) for r, text in ranks.items()] + variables
-        domain = domain_of(self.category.region, set(INVARIANTS))
-        masses, squares = [], []
-        for key, pair, rank, text in variables:
-            low, high = domain.extent(parse(text))
-            edges = np.linspace(np.sqrt(low), np.sqrt(high), _BINS + 1)
-            masses.append(_Axis(f"m{key}", f"m({pair}){rank} [GeV]", parse(f"sqrt({text})"), edges))
-            edges = np.linspace(low, high, self._cells + 1)
-            squares.append(_Axis(f"s{key}", f"m²({pair}){rank} [GeV²]", parse(text), edges))
-        return masses, squares[:2]
+        return _Axis(
+            key, label, node, np.linspace(low, high if high > low else low + 1, bins + 1), rounded
+        )
 
     def _clouds(
         self, observable: str, axes: list[_Axis], conditions: Sequence[Node] = ()
@@ -305,11 +292,12 @@ class _Projector:
         clouds: list[list[WeightedPoints]],
         conditions: Sequence[Node] = (),
     ) -> dict[str, Any]:
-        assert self.category.region.plot is not None
+        space = self.category.region.phase_space
         compared, outline = (
             self._compared(axes, clouds, conditions),
-            self.category.region.plot.outline(),
+            space.outline() if space else {},
         )
+        drawn = {"outline": [computed(a.node, outline).tolist() for a in axes]} if outline else {}
         fine = self._compared(finer := list(map(_finer, axes)), clouds, conditions)
         return {
             "variable": key,
@@ -319,8 +307,12 @@ class _Projector:
             "fine_edges": [axis.edges.tolist() for axis in finer],
             "fine_data": fine["data"],
             "fine_expected": fine["expected"],
-            "outline": [computed(axis.node, outline).tolist() for axis in axes],
+            **drawn,
         }
+
+
+def _binned(axis: PlotAxis, bins: int) -> _Axis:
+    return _Axis(axis.key, axis.label, axis.node, np.linspace(*axis.span, bins + 1))
 
 
 def _finer(axis: _Axis) -> _Axis:
@@ -332,10 +324,9 @@ def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:
     shape = [len(axis.edges) - 1 for axis in axes]
     indices, inside = [], np.ones(len(weights), dtype=bool)
     for axis in axes:
-        x, slack = computed(axis.node, columns), 0.05 * (axis.edges[1] - axis.edges[0])
+        x = computed(axis.node, columns)
+        slack = 0.05 * (axis.edges[1] - axis.edges[0]) if axis.rounded else 0
         indices.append(np.searchsorted(axis.edges[1:-1], x, side="right"))
-        if axis.node.op == "name" and axis.key not in INVARIANTS:
-            slack = 0
         inside &= (x >= axis.edges[0] - slack) & (x <= axis.edges[-1] + slack)
     flat = np.ravel_multi_index(indices, shape)
     return np.bincount(flat, weights * inside, int(np.prod(shape))).reshape(shape)

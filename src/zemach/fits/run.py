@@ -13,7 +13,6 @@ from zemach.core.errors import at
 from zemach.core.messages import Safe
 from zemach.core.progress import Progress
 from zemach.core.seeds import stream
-from zemach.fits.argand import argand, lone_start
 from zemach.fits.bound import BoundFit
 from zemach.fits.data import repeated_events
 from zemach.fits.diagnostics.goodness import Goodness
@@ -95,8 +94,8 @@ def run_fit(
             key.partition(".")[2]: each.value for key, each in numbers.items()
         }
     if refit is None:
-        record |= argand(fit, values)
-        warnings += lone_start(fit, values)
+        record |= _wave_curves(fit, values)
+        warnings += _lone_start(fit, values)
         if fit.space.free and not problems:
             warnings += map(Safe, misfits(engine, point))
         values |= _spreads(engine, verdict, stream(seed, "fits", fit.name, "draws"))
@@ -139,6 +138,30 @@ def run_fit(
     return Outcome(named, record, list(dict.fromkeys(warnings)), state, sources)
 
 
+def _wave_curves(fit: BoundFit, values: Mapping[str, Estimate]) -> dict[str, Any]:
+    """Return the entry of the fit's record for its model-independent waves, if it has any."""
+    found = {
+        name: curve
+        for category in fit.categories
+        for model in category.decay_models
+        for name, curve in model.wave_curves(values, category.name).items()
+    }
+    return {"waves": found} if found else {}
+
+
+def _lone_start(fit: BoundFit, values: Mapping[str, Estimate]) -> list[str]:
+    """Warn of a free wave that had one start. Its false minima pass every check of one fit."""
+    free = [w for c in fit.categories for model in c.decay_models for w in model.free_waves(values)]
+    if fit.spec.starts or not free:
+        return []
+    return [
+        Safe(
+            f"The wave '{free[0]}' was fitted from one start. A free wave has several minima, each "
+            "with plausible errors: add 'starts: 10' to the fit."
+        )
+    ]
+
+
 def _profiled(
     engine: FitProblem, profiles: Profiles, values: dict[str, Estimate]
 ) -> dict[str, Any]:
@@ -160,13 +183,13 @@ def _spreads(
     engine: FitProblem, verdict: FitStatus, rng: np.random.Generator
 ) -> dict[str, Estimate]:
     """Half the central 68% of each fit fraction, over draws from the covariance."""
-    names, stop = engine.fit.spread_names, verdict.stop
+    names, stop = engine.fit.spreads, verdict.stop
     if verdict.root is None or not names:
         return dict.fromkeys(names, Estimate(np.nan))
     drawn = []
     for noise in rng.normal(size=(engine.fit.spec.draws, verdict.root.shape[1])):
         with stop.coordinates.plain_point(stop.x + verdict.root @ noise).scratch() as point:
-            drawn.append([engine.results[n.removesuffix("_spread")](point).value for n in names])
+            drawn.append([engine.results[name](point).value for name in names.values()])
     low, high = np.nanquantile(drawn, [0.158655, 0.841345], axis=0)
     return {name: Estimate(float(half)) for name, half in zip(names, (high - low) / 2, strict=True)}
 

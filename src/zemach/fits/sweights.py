@@ -96,7 +96,7 @@ class SWeights:
         )
         region, warnings = category.region, []
         points, _, kept = events.within(
-            category.data, region.observables, region.plot, region.conditions
+            category.data, region.observables, region.phase_space, region.conditions
         )
         if left := int((~kept).sum()):
             warnings.append(

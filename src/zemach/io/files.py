@@ -4,7 +4,7 @@ import glob
 from collections.abc import Sequence
 from pathlib import Path
 
-from zemach.core.errors import InputError, suggestion
+from zemach.core.errors import InputError, did_you_mean
 from zemach.io.base import EventFile, readable, shown
 from zemach.io.parquet import ParquetFile
 from zemach.io.root import RootFile, RootHistogram, histograms, trees
@@ -49,8 +49,10 @@ def _missing(pattern: str, folder: Path) -> str:
         return f"no file matches {shown(path)}."
     if ".root:" in pattern:
         return f"there is no file {shown(path)}. Give the tree's name under 'tree'."
-    near = suggestion(path.name, (p.name for p in path.parent.glob("*") if p.suffix == path.suffix))
-    return f"there is no file {shown(path)}.{near if 'Did you' in near else ''}"
+    near = did_you_mean(
+        path.name, (p.name for p in path.parent.glob("*") if p.suffix == path.suffix)
+    )
+    return f"there is no file {shown(path)}.{near}"
 
 
 def _format(path: Path) -> str:

@@ -19,9 +19,13 @@ from zemach.core.errors import InputError, listed, suggestion
 _CHANGE = 2e-4
 
 
+#: The kind of a plugin that is a whole new `type` of model. Its function is a `ModelSpec` class.
+MODEL = "model"
+
+
 @dataclass(frozen=True)
 class Plugin:
-    kind: str  # "lineshape" or "shape"
+    kind: str  # "lineshape", "shape" or MODEL
     function: Callable[..., Any]
     #: Changes whenever its code may have.
     fingerprint: str

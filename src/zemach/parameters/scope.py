@@ -14,6 +14,7 @@ from zemach.core.errors import InputError, Place, at, dotted, suggestion
 from zemach.expressions.evaluation import evaluate, summed_out
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.plugins import Plugin
 from zemach.parameters.space import (
     Coefficient,
@@ -22,6 +23,7 @@ from zemach.parameters.space import (
     ParameterSet,
     ParameterValues,
     Quantity,
+    Reported,
     input_source,
 )
 from zemach.parameters.specs import Slot, joined
@@ -116,7 +118,7 @@ class Scope:
 
         whole = Quantity(compute, a.free | b.free)
         for key, form in _forms(whole, a, b, polar).items():
-            self.report(joined(name, key), form, replacing=True)
+            self.report(joined(name, key), *form, replacing=True)
         # A fit's category reports its coefficients with their deltas applied already.
         if not deltas or "." in self.fitted:
             return Coefficient(whole, polar, (a, b))
@@ -144,7 +146,7 @@ class Scope:
                 turned = Quantity(
                     lambda p: p[delta] * np.where(p[base] < 0, -1.0, 1.0)[()], delta.free
                 )
-                self.report(f"{name}.delta_{key}", turned, replacing=True)
+                self.report(f"{name}.delta_{key}", turned, ResultKind.VALUE, replacing=True)
             return Quantity(lambda p: p[base] + self.flavour * p[delta], base.free | delta.free)
 
         x, y = map(shifted, (a, b), ("magnitude", "phase") if polar else ("real", "imag"))
@@ -187,7 +189,9 @@ class Scope:
         slot = self._find(name)
         return slot.place if slot else ()
 
-    def report(self, name: str, quantity: Quantity, replacing: bool = False) -> None:
+    def report(
+        self, name: str, quantity: Quantity, kind: ResultKind, replacing: bool = False
+    ) -> None:
         if self.fitted:
             return
         for key in {joined(self.category, name), self._key(name)}:
@@ -198,7 +202,7 @@ class Scope:
             if shared and any(self._is_separate(i) for i in quantity.free):
                 continue
             if replacing or key not in self.space.reported:
-                self.space.reported[key] = quantity
+                self.space.reported[key] = Reported(quantity, kind)
 
     def _is_separate(self, index: int) -> bool:
         return self.space.free[index].name.startswith(f"{self.partner or self.category}.")
@@ -228,7 +232,7 @@ class Scope:
             inner = replace(self, pending=(*self.pending, name), given=[])
             with at(*slot.place):
                 self.space.bound[key] = inner._bind(key, slot)
-        self.report(name, self.space.bound[key])
+        self.report(name, self.space.bound[key], slot.kind)
         return self.space.bound[key]
 
     def _bind(self, key: str, slot: Slot) -> Quantity:
@@ -323,7 +327,7 @@ class Scope:
         raise InputError(f"there is no parameter '{name}'.{suggestion(name, known)}")
 
 
-def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, Quantity]:
+def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, Reported]:
     real = Quantity(lambda point: linear(np.real, point[whole]), whole.free)
     imag = Quantity(lambda point: linear(np.imag, point[whole]), whole.free)
     forms = {"real": real, "imag": imag}
@@ -333,4 +337,7 @@ def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, 
     else:
         forms["magnitude"] = Quantity(lambda p: np.hypot(p[real], p[imag]), whole.free)
         forms["phase"] = Quantity(lambda p: np.arctan2(p[imag], p[real]), whole.free)
-    return forms
+    kinds = {"magnitude": ResultKind.MAGNITUDE, "phase": ResultKind.PHASE}
+    return {
+        key: Reported(form, kinds.get(key, ResultKind.CARTESIAN)) for key, form in forms.items()
+    }

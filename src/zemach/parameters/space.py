@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, listed
+from zemach.parameters.kinds import ResultKind
 
 T = TypeVar("T")
 
@@ -31,6 +32,7 @@ class Estimate:
     #: The same for each systematic source, most of which can move in just one way.
     syst: Mapping[str, Sequence[float]] = field(default_factory=dict)
     interval: Sequence[float] | None = None
+    kind: ResultKind = ResultKind.VALUE
 
     @property
     def stat(self) -> float | None:
@@ -79,6 +81,13 @@ class Quantity:
     def fixed(cls, value: complex) -> Quantity:
         scalar = np.asarray(value + 0.0)[()]
         return cls(lambda _: scalar)
+
+
+class Reported(NamedTuple):
+    """A quantity that a fit gives as one of its results."""
+
+    quantity: Quantity
+    kind: ResultKind
 
 
 @dataclass(frozen=True)
@@ -177,7 +186,7 @@ class ParameterSet:
         self.free: list[Parameter] = []
         self.constrained: dict[int, Estimate] = {}
         self.bound: dict[str, Quantity] = {}
-        self.reported: dict[str, Quantity] = {}
+        self.reported: dict[str, Reported] = {}
 
     def add(self, parameter: Parameter) -> Quantity:
         index = len(self.free)

@@ -14,6 +14,7 @@ from pydantic import (
     GetPydanticSchema,
     PlainValidator,
     TypeAdapter,
+    ValidationInfo,
     WithJsonSchema,
     model_validator,
 )
@@ -21,6 +22,7 @@ from pydantic_core import PydanticCustomError, core_schema
 
 from zemach.core.errors import InputError, Place, dotted, suggestion
 from zemach.expressions.evaluation import Expression
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.values import Floating, Value, read_value
 
 
@@ -35,6 +37,8 @@ class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
     #: Fields whose entries are named without the field: `amplitude.rho.mass` has no `terms`.
     transparent: ClassVar[tuple[str, ...]] = ("terms", "components", "parameters")
+    #: The keys whose values are results of a special kind.
+    kinds: ClassVar[dict[str, ResultKind]] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -70,6 +74,7 @@ class Slot(NamedTuple):
 
     place: Place
     value: Value
+    kind: ResultKind = ResultKind.VALUE
 
     def label(self, name: str) -> str:
         """Of its line in a table of errors: a parameter's name, or else its path."""
@@ -80,14 +85,16 @@ class Slot(NamedTuple):
         )
 
 
-def slots(piece: Any, name: str, place: Place) -> Iterator[tuple[str, Slot]]:
+def slots(
+    piece: Any, name: str, place: Place, kind: ResultKind = ResultKind.VALUE
+) -> Iterator[tuple[str, Slot]]:
     """Every value in `piece`, under the name that expressions and results give it."""
     if isinstance(piece, Value):
-        yield name, Slot(place, piece)
+        yield name, Slot(place, piece, kind)
     elif isinstance(piece, Spec):
         for key, value in piece.entries():
             inner = name if key in piece.transparent else joined(name, key)
-            yield from slots(value, inner, (*place, key))
+            yield from slots(value, inner, (*place, key), piece.kinds.get(key, ResultKind.VALUE))
     elif isinstance(piece, dict | list):
         for label, value in piece.items() if isinstance(piece, dict) else enumerate(piece, 1):
             yield from slots(value, joined(name, label), (*place, label))
@@ -109,17 +116,24 @@ def reader(read: Callable[[Any], Any], schema: dict[str, Any]) -> tuple[Any, Any
     return PlainValidator(validate), WithJsonSchema(schema)
 
 
+def tag_of(key: str, kind: type[Spec]) -> str:
+    """Return the literal value that this spec has for `key`."""
+    return get_args(kind.model_fields[key].annotation)[0]
+
+
 def by_tag(key: str, union: Any) -> dict[str, type[Spec]]:
     """The members of a union of specs, by the literal value of their `key`."""
-    return {get_args(kind.model_fields[key].annotation)[0]: kind for kind in get_args(union)}
+    return {tag_of(key, kind): kind for kind in get_args(union)}
 
 
 def chosen_by(key: str, union: Any, default: str = "") -> GetPydanticSchema:
     """Validates a mapping as the member of the union that its `key` names. Only the members that
-    a file uses get their validators built."""
-    kinds = by_tag(key, union)
+    a file uses get their validators built. The validation's context may hold more members, as a
+    list under the same key."""
+    built_in = by_tag(key, union)
 
-    def validate(given: Any) -> Spec:
+    def validate(given: Any, info: ValidationInfo) -> Spec:
+        kinds = built_in | {tag_of(key, kind): kind for kind in (info.context or {}).get(key, ())}
         if not isinstance(given, dict):
             raise invalid("expected a mapping of keys to values.")
         if key not in given and not default:
@@ -132,7 +146,7 @@ def chosen_by(key: str, union: Any, default: str = "") -> GetPydanticSchema:
         return kinds[kind].model_validate(given)
 
     return GetPydanticSchema(
-        lambda *_: core_schema.no_info_plain_validator_function(validate),
+        lambda *_: core_schema.with_info_plain_validator_function(validate),
         lambda _, handler: handler(TypeAdapter(union).core_schema),
     )
 

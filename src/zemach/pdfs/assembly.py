@@ -15,17 +15,17 @@ from zemach.pdfs.factorisation import Group, groups, has_like, reference_part
 from zemach.pdfs.mixture import Component, Mixture
 from zemach.pdfs.normalised import Inverse, NormalisedPdf
 from zemach.pdfs.reference import agree, conditions_on, reference_region, spanning
-from zemach.phasespace.base import Domain, Interval
-from zemach.phasespace.plane import DalitzDomain, Rectangle
+from zemach.phasespace.base import Domain
+from zemach.phasespace.interval import Interval
+from zemach.phasespace.plane import Rectangle
 from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.region import Region
-from zemach.physics.dalitz import INVARIANTS
 
 
 def domain_of(region: Region, observables: set[str]) -> Domain:
     names = tuple(name for name in region.observables if name in observables)
-    if region.plot and names == INVARIANTS:
-        return DalitzDomain.whole(region.plot).narrowed(region.conditions)
+    if region.phase_space and names == region.decay_observables:
+        return region.phase_space.domain().narrowed(region.conditions)
     return (Interval if len(names) == 1 else Rectangle)(names, ()).narrowed(region.conditions)
 
 
@@ -66,7 +66,7 @@ class _Assembler:
 
     def __post_init__(self) -> None:
         if self.reference is not None and self.reference.accepted is not None:
-            domain = domain_of(self.region, set(INVARIANTS))
+            domain = domain_of(self.region, set(self.region.decay_observables))
             place = (*self.reference.place, "accepted")
             self.accepted = self.sources.points(self.reference.accepted, domain, place)
 
@@ -132,7 +132,7 @@ class _Assembler:
         if meant is not self.region:
             site = replace(site, reference=meant.conditions)
         models = [model for model in group.models if isinstance(model, Shape)]
-        on_sample = self.accepted is not None and isinstance(domain, DalitzDomain)
+        on_sample = self.accepted is not None and domain.phase_space is not None
         if not on_sample or (self.observed and not sampled):
             factors = self.placed([*models, *group.efficiency], site, part)
             return NormalisedPdf(factors, domain, self.anchors, part.place)

@@ -12,6 +12,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
+import numpy as np
+
 from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.perevent import Explicit, PerEvent
 from zemach.core.array_cache import ArrayCache
@@ -21,14 +23,14 @@ from zemach.core.workers import Workers
 from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node, number
 from zemach.expressions.parsing import name as variable
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Names, Scope
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Spec
-from zemach.phasespace.base import Domain, Support
+from zemach.phasespace.base import Domain, PhaseSpace, Support
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.region import Region
-from zemach.physics.dalitz import DalitzKinematics
 
 Integral: TypeAlias = Callable[[ParameterValues], Expansion]
 
@@ -37,6 +39,14 @@ class ModelSpec(Spec):
     def resolved(self, place: Place) -> Self:
         """With everything filled in that would come from the particle table."""
         return self
+
+    def phase_space(self, scope: Scope, name: str) -> PhaseSpace | None:
+        """Return the phase space that this model defines, if it is the model of a decay."""
+        return None
+
+    def particle_names(self) -> dict[str, str | None]:
+        """Return the particle that each of its terms stands for, to label the term with."""
+        return {}
 
     @abstractmethod
     def bind(self, binder: Binder, name: str) -> Bound: ...
@@ -64,6 +74,9 @@ class FitModels(Protocol):
 
     @property
     def result_names(self) -> list[str]: ...
+
+    @property
+    def kinds(self) -> Mapping[str, ResultKind]: ...
 
 
 class Library(Names, Protocol):
@@ -146,8 +159,8 @@ class Bound(ABC):
 class Shape(Bound):
     #: What it is a function of, each an expression of columns.
     coordinates: tuple[Node, ...]
-    #: The Dalitz plot that it lives on, if it defines one.
-    plot: DalitzKinematics | None = None
+    #: The phase space that it is a function on, if it defines one.
+    phase_space: PhaseSpace | None = None
     #: The sample that it is made from. Such a shape can be divided by its like.
     sample: str | None = None
     #: A sample that it reads as it is, and the columns.
@@ -232,6 +245,14 @@ class EmptyBins(NamedTuple):
     events: Array
 
 
+def decay_model(binder: Binder, reference: str, place: Place) -> tuple[Shape, PhaseSpace]:
+    """Bind a model that is a decay's rate on its phase space, with no resolution, or refuse it."""
+    model = binder.model(reference, place)
+    if not (isinstance(model, Shape) and model.phase_space and model.shapes() == [model]):
+        raise InputError(f"'{reference}' is not a Dalitz model.", place)
+    return model, model.phase_space
+
+
 class Factor(ABC):
     free: frozenset[int] = frozenset()
     #: Whether it has a step or an edge, which no derivative can follow when it moves.
@@ -272,6 +293,15 @@ class Factor(ABC):
 
     def support(self, point: ParameterValues) -> Support:
         return {}
+
+    def rule_over(self, domain: Domain, anchors: Sequence[ParameterValues]) -> Rule:
+        """Return an integration rule for this factor alone, accurate at these parameter values."""
+        grid = domain.grid(
+            [mark for point in anchors for mark in self.marks(point)],
+            lambda columns: np.vstack([self.probe(columns, point) for point in anchors]),
+            {},
+        )
+        return grid.rule()
 
     def exact_integral(self, domain: Domain) -> Integral | None:
         return None

@@ -10,8 +10,9 @@ from zemach.inference.density import Evaluated, Prepared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import refuse_moving_edges
-from zemach.phasespace.base import Domain, Interval
+from zemach.phasespace.base import Domain
 from zemach.phasespace.binning import Binning
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.junctions import misplacement
 from zemach.phasespace.quadrature import Rule
 

@@ -151,13 +151,14 @@ class SumPdf(_CompositePdf):
         mix: Mixture,
         extended: bool = False,
         change: RegionChange | None = None,
+        charge_shares: Sequence[Callable[[ParameterValues], Expansion]] = (),
     ) -> None:
         """`change` is needed where the mixture's fractions or yields refer to another region."""
         super().__init__(children)
         self.mix, self.extended, self.change = mix, extended, change
         self.free = self.free.union(*(part.weight.free for part in mix.parts))
         #: With both charges: for each component, the share of it that has this one.
-        self.charge_shares: list[Callable[[ParameterValues], Expansion]] = []
+        self.charge_shares = charge_shares
 
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
         found = {} if into is None else into
@@ -275,7 +276,7 @@ class SumPdf(_CompositePdf):
         """A negative component takes away from the events that the others make."""
         positive, kept = np.maximum(fractions, 0), list[dict[str, Array]]()
         place = self.mix.parts[int(np.argmin(fractions))].place
-        if len({leaf.accepted is None for leaf in self.leaves() if len(leaf.observables) > 2}) > 1:
+        if len({leaf.accepted is None for leaf in self.leaves() if leaf.domain.phase_space}) > 1:
             raise InputError("beside 'accepted', a negative share cannot be generated.", place)
         while not kept or sum(map(length, kept)) < count:
             size = int(1.1 * count * positive.sum()) + 10

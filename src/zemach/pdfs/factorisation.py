@@ -2,51 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from zemach.core.errors import InputError, Place, listed
-from zemach.expressions.parsing import Node
+from zemach.core.errors import InputError, listed
 from zemach.pdfs.base import Bound, Shape
 from zemach.pdfs.mixture import Component, Mixture
 from zemach.phasespace.region import Region
-from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
-
-
-def observables_of(
-    mix: Mixture,
-    definition: Callable[[str, Shape], Node | None],
-    file_plot: Callable[[Place], DalitzKinematics],
-) -> Region:
-    """The region without its conditions.
-
-    `definition` gives a column in terms of the invariants, if it is a function of those alone.
-    `file_plot` is asked when shapes span a Dalitz plot and none of them says which.
-    """
-    shapes = mix.shapes()
-    used = {n: shape for shape in shapes for node in shape.coordinates for n in node.names}
-    derived = {
-        name: node
-        for name, shape in used.items()
-        if name not in INVARIANTS and (node := definition(name, shape))
-    }
-    plots = [shape for shape in shapes if shape.plot]
-    for shape in plots[1:]:
-        if repr(shape.plot) != repr(plots[0].plot):  # by text, as NaN may stand for a mass
-            raise InputError(
-                f"'{shape.name}' and '{plots[0].name}' differ in their masses or identical "
-                "daughters, so they do not share a Dalitz plot.",
-                shape.place,
-            )
-    spanned = {n for name in used for n in (derived[name].names if name in derived else [name])}
-    if plots:
-        plot = plots[0].plot
-    elif len(spanned & set(INVARIANTS)) > 1 and len(set(used) & {*INVARIANTS, *derived}) > 1:
-        plot = file_plot(mix.place)
-    else:
-        return Region(tuple(used))
-    others = [name for name in used if name not in INVARIANTS and name not in derived]
-    return Region((*INVARIANTS, *others), plot, derived)
 
 
 @dataclass
@@ -96,8 +58,8 @@ def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list
 
 def _check(group: Group, region: Region, part: Component) -> None:
     names = listed(sorted(group.observables))
-    on_plot = region.plot is not None and INVARIANTS[0] in group.observables
-    if len(group.observables) > (3 if on_plot else 2):
+    most = len(region.decay_observables) if region.on_phase_space(group.observables) else 2
+    if len(group.observables) > most:
         raise InputError(
             f"the models and cuts tie {names} together, and at most two observables, or one "
             "Dalitz plot, can be integrated at once.",
@@ -121,7 +83,7 @@ def check_layout(mix: Mixture, region: Region, efficiency: Sequence[Shape] = ())
                 "Give 'model' a list, with a model for each observable.",
                 part.place,
             )
-        if part.accepted and not (region.plot and INVARIANTS[0] in wanted):
+        if part.accepted and not region.on_phase_space(wanted):
             raise InputError("'accepted' is for Dalitz plots.", (*part.place, "accepted"))
         for group in found:
             if isinstance(inner := group.models[0], Mixture):
@@ -148,7 +110,7 @@ def check_backgrounds(mix: Mixture, region: Region, reference: Component) -> Non
         for group in groups(part, region, part.efficiency) if not part.accepted else []:
             if isinstance(inner := group.models[0], Mixture):
                 check_backgrounds(inner, region, reference)
-            elif INVARIANTS[0] in group.observables and not (
+            elif region.on_phase_space(group.observables) and not (
                 has_like(group) or reference.efficiency
             ):
                 raise InputError(

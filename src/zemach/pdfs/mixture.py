@@ -10,6 +10,7 @@ from zemach.expressions.parsing import Node, name
 from zemach.parameters.space import Quantity
 from zemach.parameters.values import Value
 from zemach.pdfs.base import Bound, Shape
+from zemach.pdfs.coherence import Coherence, FlavourTag
 from zemach.phasespace.region import Region
 
 
@@ -22,7 +23,7 @@ class Component:
     accepted: str | None = None
     #: A yield or a fraction.
     weight: Quantity = field(default_factory=lambda: Quantity.fixed(1.0))
-    asymmetries: list[Quantity] = field(default_factory=list)
+    coherence: Coherence = field(default_factory=FlavourTag)
     #: The yield or the fraction as the file gives it. The one that takes the rest has none.
     written: Value | None = None
 

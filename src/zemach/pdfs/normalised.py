@@ -17,8 +17,9 @@ from zemach.expressions.parsing import Node
 from zemach.inference.density import Evaluated, Prepared, shared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor, FormulaFactor, Integral
-from zemach.phasespace.base import Domain, Grid, Interval, Support
+from zemach.phasespace.base import Domain, Grid, Support
 from zemach.phasespace.breakpoints import Breakpoint
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.junctions import misplacement
 from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.sampling import Envelope

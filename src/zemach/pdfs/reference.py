@@ -12,7 +12,7 @@ import numpy as np
 from zemach.expressions.parsing import Node, apply, chained, name, number
 from zemach.pdfs.base import Bound, Shape
 from zemach.pdfs.mixture import Mixture, SumUse
-from zemach.phasespace.base import Interval
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.region import Region
 
 
@@ -93,7 +93,7 @@ def spanning(a: Region, b: Region, names: set[str]) -> Region:
         options = [[c for c in each if c.names == (column,)] for each in (ours, theirs)]
         if all(options):
             conditions.append(chained("or", [chained("and", each) for each in options]))
-    ties = [c for c in (*ours, *theirs) if len(set(c.names) & set(a.off_plot)) > 1]
+    ties = [c for c in (*ours, *theirs) if len(set(c.names) & set(a.other_observables)) > 1]
     # These hold everywhere. They only make one integral of the observables in them.
     conditions += [apply("or", tie, apply("not", tie)) for tie in ties]
     return replace(a, conditions=tuple(conditions))

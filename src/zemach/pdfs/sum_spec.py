@@ -9,6 +9,8 @@ from pydantic import Field
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.expressions.parsing import Node, apply, chained, number
 from zemach.expressions.parsing import name as variable
+from zemach.parameters.kinds import ResultKind
+from zemach.parameters.scope import Scope
 from zemach.parameters.space import Quantity
 from zemach.parameters.specs import (
     Adjustable,
@@ -21,6 +23,7 @@ from zemach.parameters.specs import (
     slots,
 )
 from zemach.pdfs.base import Binder, ModelSpec, Shape
+from zemach.pdfs.coherence import FlavourTag
 from zemach.pdfs.mixture import Component, Mixture, ReferenceRanges
 from zemach.pdfs.reference import agree, conditions_on, sums_in
 
@@ -51,6 +54,8 @@ class ComponentSpec(Observed):
     """Of production or detection, or a list of both. Each multiplies the conjugate by 1 + A, and
     the decay as written by 1 − A."""
     conjugate: ConjugateSpec | None = None
+
+    kinds = {"yield": ResultKind.YIELD, "fraction": ResultKind.FRACTION}
 
 
 Components = Annotated[dict[Name, ComponentSpec], Field(min_length=1)]
@@ -143,10 +148,8 @@ def bind_components(
         if spec.conjugate and scope.flavour < 0:
             spec = spec.model_copy(update=dict(spec.conjugate.entries()))
         part = bind_part(binder, spec.model, spec, label, where)
-        for key, _ in slots(spec.asymmetry, joined(name, label, "asymmetry"), ()):
-            part.asymmetries.append(scope.value(key))
-            if abs(scope.start(part.asymmetries[-1])) >= 1:
-                raise InputError("an asymmetry lies between -1 and 1.", scope.place(key))
+        keys = [key for key, _ in slots(spec.asymmetry, joined(name, label, "asymmetry"), ())]
+        part.coherence = FlavourTag(tuple(_asymmetry(scope, key) for key in keys))
         if extended or spec.fraction is not None:
             key = joined(name, label, "yield" if extended else "fraction")
             part.weight, part.written = scope.value(key), spec.yield_ or spec.fraction
@@ -165,13 +168,24 @@ def bind_components(
         if not scope.fitted and scope.start(summed) > 1:
             raise InputError("the fractions add up to more than 1.", (*place, "components"))
         rest.weight = Quantity(lambda point: 1.0 - point[summed], free)
-        scope.report(joined(name, rest.name, "fraction"), rest.weight)
+        scope.report(joined(name, rest.name, "fraction"), rest.weight, ResultKind.FRACTION)
     if extended:
         if scope.start(summed) <= 0:
             raise InputError("the yields must add up to more than zero.", (*place, "components"))
         for part in parts:
-            scope.report(joined(name, part.name, "fraction"), _ratio(part.weight, summed))
+            scope.report(
+                joined(name, part.name, "fraction"),
+                _ratio(part.weight, summed),
+                ResultKind.FRACTION,
+            )
     return Mixture(name, place, parts, extended, scope.fitted)
+
+
+def _asymmetry(scope: Scope, name: str) -> Quantity:
+    asymmetry = scope.value(name)
+    if abs(scope.start(asymmetry)) >= 1:
+        raise InputError("an asymmetry lies between -1 and 1.", scope.place(name))
+    return asymmetry
 
 
 def _ratio(a: Quantity, b: Quantity) -> Quantity:

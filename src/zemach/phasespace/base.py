@@ -1,29 +1,24 @@
-"""What a density is integrated over. Here: the common ground, and a single observable."""
+"""What a density is integrated over: domains, and the phase spaces of decays."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, Self, TypeAlias
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from zemach.core.arrays import Array, Columns, length
-from zemach.core.errors import InputError
+from zemach.core.table import Table
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
+from zemach.expressions.parsing import name as variable
 from zemach.phasespace.breakpoints import Breakpoint, boundaries, crossings
 from zemach.phasespace.quadrature import (
     ORDER,
     Probe,
     Rule,
-    edges_within,
-    gauss,
-    panel_sums,
-    refined,
-    subdivided,
 )
 
 #: For each observable, the stretch outside which a function is negligible.
@@ -78,8 +73,18 @@ class Domain(ABC):
     names: tuple[str, ...]
     conditions: tuple[Node, ...]
 
+    @property
+    def phase_space(self) -> PhaseSpace | None:
+        """The phase space that this domain is a part of. Ordinary observables have none."""
+        return None
+
     def inside(self, columns: Columns) -> Array:
         return satisfied(self.conditions, columns)
+
+    def measure(self) -> float:
+        """Return its length, area or volume."""
+        flat = self.grid([], lambda events: np.ones((1, length(events))), {})
+        return float(flat.rule().weights.sum())
 
     def narrowed(self, conditions: Sequence[Node]) -> Self:
         """With those of the conditions that concern this domain alone."""
@@ -97,7 +102,8 @@ class Domain(ABC):
     @property
     def renamings(self) -> list[dict[str, str]]:
         """The exchanges of observables under which the physics is the same."""
-        return [{name: name for name in self.names}]
+        space = self.phase_space
+        return space.renamings if space else [{name: name for name in self.names}]
 
     @abstractmethod
     def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid: ...
@@ -105,6 +111,121 @@ class Domain(ABC):
     @abstractmethod
     def extent(self, node: Node) -> tuple[float, float]:
         """The least and greatest value of an expression of the observables; may be infinite."""
+
+
+class PlotAxis(NamedTuple):
+    """A variable that fits are projected on by default."""
+
+    #: Its name in the report and in the names of the figures' files.
+    key: str
+    label: str
+    #: Its expression in the columns of the phase space.
+    node: Node
+    span: tuple[float, float]
+
+
+class Outside(NamedTuple):
+    """What to tell the user about events that lie outside a phase space."""
+
+    #: The unit of `PhaseSpace.overshoot`.
+    unit: str = ""
+    remedy: str = "Check the columns and their units."
+    #: Whether all events are wrong, so that it would not help to leave these out.
+    fatal: bool = False
+
+
+class PhaseSpace(ABC):
+    """The kinematically allowed values of a decay's observables, such as a Dalitz plot.
+
+    A subclass is a frozen dataclass. Two models share a phase space if the `repr` of theirs is the
+    same, so that text must hold the whole definition. Events are columns of shape (events,).
+    """
+
+    #: The names of its observables. Some may follow from the others.
+    columns: ClassVar[tuple[str, ...]]
+    #: Its name in the report, and what messages call it.
+    key: ClassVar[str]
+    title: ClassVar[str]
+
+    @abstractmethod
+    def domain(self) -> Domain:
+        """Return all of it as a domain, which gives the integration rules and the generator."""
+
+    @abstractmethod
+    def overshoot(self, events: Columns) -> Array:
+        """Return roughly how far each event lies outside. It is zero inside."""
+
+    @property
+    def rounding(self) -> float:
+        """The largest `overshoot` that is put down to the rounding of stored numbers."""
+        return 0.0
+
+    @property
+    def known(self) -> bool:
+        """False while a number of its definition waits for the result of another step."""
+        return True
+
+    @property
+    def renamings(self) -> list[dict[str, str]]:
+        """What each exchange of identical particles does to the columns, the identity first."""
+        return [{name: name for name in self.columns}]
+
+    def sorted_columns(self, events: Columns) -> list[Array]:
+        """Return its columns, with those that identical particles exchange sorted in each event."""
+        orbits = dict.fromkeys(tuple(sorted({r[n] for r in self.renamings})) for n in self.columns)
+        return [row for orbit in orbits for row in np.sort([events[n] for n in orbit], axis=0)]
+
+    def suffice(self, present: Collection[str]) -> bool:
+        """Tell whether all its columns follow from these."""
+        return set(self.columns) <= set(present)
+
+    def dependent(self, present: Collection[str]) -> list[str]:
+        """Return the columns that `completed` works out when a sample has these."""
+        return []
+
+    def completed(self, events: Columns) -> dict[str, Array]:
+        """Return all its columns, from some that suffice."""
+        return {name: events[name] for name in self.columns}
+
+    def check_sample(self, sample: str, table: Table, events: Columns) -> None:  # noqa: B027
+        """Refuse a sample that is of another decay. `events` are a few of its rows."""
+
+    def explain_outside(self, events: Columns) -> Outside:
+        """Return the likely cause if some events are outside. These are a few of the sample."""
+        return Outside()
+
+    @property
+    def particle_masses(self) -> tuple[float, ...]:
+        """The masses in GeV that generated events are marked with, for `check_sample`."""
+        return ()
+
+    @property
+    def momentum_columns(self) -> list[str]:
+        """The names of the columns that `momenta` gives."""
+        return []
+
+    def momenta(self, events: Columns, rng: np.random.Generator) -> dict[str, Array]:
+        """Return the components of four-momenta in GeV, with random orientations, for events."""
+        return {}
+
+    @property
+    def variables(self) -> dict[str, Node]:
+        """Functions of its columns that plots and tests can name without defining them."""
+        return {}
+
+    def label(self, variable: str) -> str:
+        """Return the title of an axis that shows this column or variable."""
+        return variable
+
+    def axes(self, domain: Domain) -> tuple[list[PlotAxis], list[PlotAxis]]:
+        """Return the default projections of a fit in this domain, and the two axes of its map."""
+        nodes = {column: variable(column) for column in self.columns}
+        axes = [PlotAxis(c, self.label(c), node, domain.extent(node)) for c, node in nodes.items()]
+        return axes, axes[:2]
+
+    def outline(self, points: int = 400) -> dict[str, Array]:
+        """Return a closed curve along its edge, for maps. It is empty if there is none to draw."""
+        return {}
 
 
 def positions(marks: Sequence[Breakpoint], name: str, scan: Array) -> Array:
@@ -120,82 +241,3 @@ def positions(marks: Sequence[Breakpoint], name: str, scan: Array) -> Array:
 
             found.append(crossings(function, scan[None], mark.values)[1])
     return np.concatenate(found)
-
-
-@dataclass(frozen=True)
-class Interval(Domain):
-    """One observable, over one or several intervals."""
-
-    @property
-    def name(self) -> str:
-        return self.names[0]
-
-    @cached_property
-    def intervals(self) -> list[tuple[float, float]]:
-        far = np.geomspace(1e-9, 1e12, 4000)
-        roots = positions(self.boundaries, self.name, np.concatenate([-far[::-1], [0], far]))
-        if len(roots) > 1:  # once more, evenly, now that the scale is known
-            scan = np.linspace(roots.min(), roots.max(), 4000)
-            roots = np.concatenate([roots, positions(self.boundaries, self.name, scan)])
-        roots = np.unique(roots)
-        roots = roots[np.diff(roots, prepend=-np.inf) > 1e-13 * np.abs(roots)]
-        edges = np.concatenate([[-np.inf], roots, [np.inf]])
-        beyond = 1 + 2 * np.abs(roots).max(initial=0)
-        finite = np.clip(edges, -beyond, beyond)
-        kept = satisfied(self.conditions, {self.name: (finite[1:] + finite[:-1]) / 2})
-        change = np.diff(kept.astype(int), prepend=0, append=0)
-        return list(zip(edges[change > 0].tolist(), edges[change < 0].tolist(), strict=True))
-
-    @property
-    def span(self) -> tuple[float, float]:
-        if not self.intervals:
-            raise InputError(f"the ranges and cuts leave nothing of '{self.name}' to integrate.")
-        return self.intervals[0][0], self.intervals[-1][1]
-
-    def finite_span(self, support: Support) -> tuple[float, float]:
-        wanted = support.get(self.name, (-np.inf, np.inf))
-        low, high = (b if np.isinf(a) else a for a, b in zip(self.span, wanted, strict=True))
-        if not -np.inf < low < high < np.inf:
-            raise InputError(
-                f"the model cannot be integrated over '{self.name}' from {self.span[0]:g} to "
-                f"{self.span[1]:g}. Add ranges: {{{self.name}: [low, high]}}."
-            )
-        return low, high
-
-    def extent(self, node: Node) -> tuple[float, float]:
-        if node.op == "name":
-            return self.span
-        if not np.isfinite(self.span).all():
-            return -np.inf, np.inf
-        values = computed(node, {self.name: np.linspace(*self.span, 2001)})
-        return float(np.nanmin(values)), float(np.nanmax(values))
-
-    def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
-        low, high = self.finite_span(support)
-        seeds = positions(marks, self.name, np.linspace(low, high, 2001))
-
-        def integrate(left: Array, right: Array) -> Array:
-            x, weights = gauss(left, right)
-            inside = self.inside({self.name: x})
-            return panel_sums(np.where(inside, probe({self.name: x}), 0), weights)
-
-        start = edges_within(low, high, seeds, np.ravel(self.intervals), np.linspace(low, high, 5))
-        return _IntervalGrid(self, refined(start, integrate))
-
-
-@dataclass(frozen=True)
-class _IntervalGrid(Grid):
-    line: Interval
-    edges: Array
-
-    def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
-        low, high = self.edges[[0, -1]]
-        added = positions(more, self.line.name, np.linspace(low, high, 2001))
-        edges = edges_within(low, high, self.edges, added)
-        x, weights = gauss(edges[:-1], edges[1:], order)
-        columns = {self.line.name: x}
-        return Rule(columns, weights).part(self.line.inside(columns))
-
-    def charts(self) -> list[Chart]:
-        chart = box_chart({self.line.name: subdivided(self.edges, 8)})
-        return [chart._replace(within=len(self.line.intervals) == 1)]

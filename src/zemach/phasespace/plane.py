@@ -1,4 +1,4 @@
-"""Two-dimensional domains: a Dalitz plot, or a rectangle, with any cuts.
+"""Two-dimensional domains: a rectangle or the phase space of a decay, with any cuts.
 
 The integral is iterated. Each node of the outer variable has inner panels of its own, with edges
 where that line crosses a peak, a bin edge or a veto, so no panel straddles one of those whichever
@@ -10,23 +10,14 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns, blocks, take
+from zemach.core.arrays import Array, blocks, take
 from zemach.expressions.parsing import Node
-from zemach.phasespace.base import (
-    Chart,
-    Domain,
-    Grid,
-    Interval,
-    Support,
-    box_chart,
-    computed,
-    positions,
-)
+from zemach.phasespace.base import Chart, Domain, Grid, Support, box_chart, computed, positions
 from zemach.phasespace.breakpoints import Breakpoint, crossings
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.quadrature import (
     ORDER,
     Probe,
@@ -36,14 +27,14 @@ from zemach.phasespace.quadrature import (
     refined,
     subdivided,
 )
-from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
 
 _SCAN = 2001  # points along one variable when looking for crossings
 _SCAN_ACROSS = 33  # the same, on each inner line
+_SCAN_EXTENT = 201  # points along each variable when looking for the range of an expression
 
 
 @dataclass(frozen=True)
-class _Marked:
+class SortedBreakpoints:
     """Marks, sorted into positions along one variable and curves that involve several."""
 
     soft: dict[str, Array]
@@ -59,23 +50,39 @@ class Domain2D(Domain):
     """The first name is the outer variable, and the second the inner."""
 
     @abstractmethod
-    def spans(self, support: Support) -> Support: ...
+    def spans(self, support: Support) -> Support:
+        """Return finite limits for each observable. `support` replaces infinite ones."""
+
+    def point(self, x: Array, y: Array) -> dict[str, Array]:
+        """Return the columns at these values of the outer and the inner variable."""
+        return dict(zip(self.names, (x, y), strict=True))
 
     @abstractmethod
-    def point(self, x: Array, y: Array) -> dict[str, Array]: ...
-
-    @abstractmethod
-    def inner(self, x: Array, spans: Support, marked: _Marked) -> tuple[Array, Array, Array]:
+    def inner(
+        self, x: Array, spans: Support, marked: SortedBreakpoints
+    ) -> tuple[Array, Array, Array]:
         """The ends of the line at each x, and where straight marks cross it, as (lines, marks)."""
 
-    @abstractmethod
-    def corners(self, marked: _Marked) -> Array:
+    def corners(self, marked: SortedBreakpoints) -> Array:
         """Values of the outer variable at which hard marks meet the edge, or each other."""
+        return np.empty(0)
 
     @abstractmethod
-    def charts(self, spans: Support, marked: _Marked) -> list[Chart]: ...
+    def charts(self, spans: Support, marked: SortedBreakpoints) -> list[Chart]:
+        """Return the coordinates in which events are generated. None may reach over the edge."""
 
-    def marked(self, marks: Sequence[Breakpoint], spans: Support) -> _Marked:
+    def extent(self, node: Node) -> tuple[float, float]:
+        """Return the least and the greatest value of an expression, found on a grid of points."""
+        spans = self.spans({})
+        if node.op == "name":
+            return spans[str(node.leaf)]
+        x = np.linspace(*spans[self.names[0]], _SCAN_EXTENT)
+        bottom, top, _ = self.inner(x, spans, self.marked([], spans))
+        y = np.linspace(bottom, top, _SCAN_EXTENT, axis=1)
+        values = computed(node, self.point(np.repeat(x, _SCAN_EXTENT), y.ravel()))
+        return float(np.nanmin(values)), float(np.nanmax(values))
+
+    def marked(self, marks: Sequence[Breakpoint], spans: Support) -> SortedBreakpoints:
         soft, hard = (
             {
                 name: np.unique(
@@ -94,7 +101,7 @@ class Domain2D(Domain):
         curves = [
             Breakpoint(node, np.unique(np.concatenate(found))) for node, found in levels.items()
         ]
-        return _Marked(soft, hard, curves)
+        return SortedBreakpoints(soft, hard, curves)
 
     def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
         spans = self.spans(support)
@@ -119,7 +126,7 @@ class Domain2D(Domain):
         return 2 * np.arcsin(np.sqrt(np.clip((x - low) / (high - low), 0, 1)))
 
     def points(
-        self, left: Array, right: Array, order: int, spans: Support, marked: _Marked
+        self, left: Array, right: Array, order: int, spans: Support, marked: SortedBreakpoints
     ) -> tuple[Rule, Array]:
         """The rule for these outer panels, and the panel that each of its points belongs to."""
         low, high = spans[self.names[0]]
@@ -165,7 +172,7 @@ class _Grid2D(Grid):
         return self.sheet.charts(self.spans, self.sheet.marked(self.marks, self.spans))
 
 
-def _cells(span: tuple[float, float], marks: Array, least: int) -> Array:
+def cell_edges(span: tuple[float, float], marks: Array, least: int) -> Array:
     edges = edges_within(*span, marks)
     return edges_within(*span, subdivided(edges, 3), np.linspace(*span, least + 1))
 
@@ -182,92 +189,17 @@ class Rectangle(Domain2D):
     def spans(self, support: Support) -> Support:
         return {name: self.line(name).finite_span(support) for name in self.names}
 
-    def point(self, x: Array, y: Array) -> dict[str, Array]:
-        return dict(zip(self.names, (x, y), strict=True))
-
-    def inner(self, x: Array, spans: Support, marked: _Marked) -> tuple[Array, Array, Array]:
+    def inner(
+        self, x: Array, spans: Support, marked: SortedBreakpoints
+    ) -> tuple[Array, Array, Array]:
         low, high = spans[self.names[1]]
         edges = np.append(marked.all(self.names[1]), np.linspace(low, high, 5))
         return np.full_like(x, low), np.full_like(x, high), np.tile(edges, (len(x), 1))
 
-    def corners(self, marked: _Marked) -> Array:
-        return np.empty(0)
-
-    def charts(self, spans: Support, marked: _Marked) -> list[Chart]:
-        return [box_chart({n: _cells(spans[n], marked.all(n), 48) for n in self.names})]
+    def charts(self, spans: Support, marked: SortedBreakpoints) -> list[Chart]:
+        return [box_chart({n: cell_edges(spans[n], marked.all(n), 48) for n in self.names})]
 
     def extent(self, node: Node) -> tuple[float, float]:
         if len(node.names) == 1:
             return self.line(node.names[0]).extent(node)
-        axes = np.meshgrid(*(np.linspace(*span, 201) for span in self.spans({}).values()))
-        values = computed(node, self.point(axes[0].ravel(), axes[1].ravel()))
-        return float(np.nanmin(values)), float(np.nanmax(values))
-
-
-@dataclass(frozen=True)
-class DalitzDomain(Domain2D):
-    plot: DalitzKinematics
-
-    @classmethod
-    def whole(cls, plot: DalitzKinematics) -> DalitzDomain:
-        return cls(INVARIANTS, (), plot)
-
-    @property
-    def area(self) -> float:
-        return float(self.grid([], lambda c: np.ones((1, len(c["s12"]))), {}).rule().weights.sum())
-
-    @property
-    def renamings(self) -> list[dict[str, str]]:
-        return self.plot.renamings
-
-    def spans(self, support: Support) -> Support:
-        return {name: self.plot.limits(name) for name in INVARIANTS}
-
-    def point(self, x: Array, y: Array) -> dict[str, Array]:
-        return self.plot.completed({"s12": x, "s13": y})
-
-    def inner(self, x: Array, spans: Support, marked: _Marked) -> tuple[Array, Array, Array]:
-        _, centre, half = self.plot.chord("s12", x)
-        level = np.tile(marked.all("s13"), (len(x), 1))
-        diagonal = self.plot.total - x[:, None] - marked.all("s23")
-        return centre - half, centre + half, np.hstack([level, diagonal])
-
-    def corners(self, marked: _Marked) -> Array:
-        found = []
-        for name in ("s13", "s23"):
-            s = edges_within(*self.plot.limits(name), marked.hard[name])[1:-1]
-            _, centre, half = self.plot.chord(name, s)  # both chords run along s12
-            found += [centre - half, centre + half]
-        meetings = self.plot.total - np.add.outer(marked.hard["s13"], marked.hard["s23"]).ravel()
-        return np.concatenate([*found, meetings])
-
-    def charts(self, spans: Support, marked: _Marked) -> list[Chart]:
-        """One for each pair: its squared mass, and the cosine of its helicity angle."""
-
-        def to_columns(name: str, coordinates: list[Array]) -> dict[str, Array]:
-            s, cos = coordinates
-            other, centre, half = self.plot.chord(name, s)
-            return self.plot.completed({name: s, other: centre + half * cos})
-
-        def from_columns(name: str, columns: Columns) -> tuple[list[Array], Array]:
-            other, centre, half = self.plot.chord(name, columns[name])
-            half = np.maximum(half, 1e-100)
-            return [columns[name], (columns[other] - centre) / half], half
-
-        return [
-            Chart(
-                [_cells(spans[name], marked.all(name), 24), np.linspace(-1, 1, 13)],
-                partial(to_columns, name),
-                partial(from_columns, name),
-            )
-            for name in INVARIANTS
-        ]
-
-    def extent(self, node: Node) -> tuple[float, float]:
-        if node.op == "name":
-            return self.plot.limits(str(node.leaf))
-        edge = self.plot.outline(2000)
-        shrink = np.linspace(1 - 1e-9, 0, 100)[:, None]
-        spokes = {n: (s.mean() + shrink * (s - s.mean())).ravel() for n, s in edge.items()}
-        values = computed(node, spokes)
-        return float(np.nanmin(values)), float(np.nanmax(values))
+        return super().extent(node)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from zemach.expressions.parsing import Node
-from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
+from zemach.phasespace.base import PhaseSpace
 
 
 class FunctionOfColumns(Protocol):
@@ -22,20 +22,33 @@ class Region:
     """The observables of a fit, and the part of their space that it covers."""
 
     observables: tuple[str, ...]
-    plot: DalitzKinematics | None = None
-    #: Columns that the models use and that are functions of the plot's invariants.
+    phase_space: PhaseSpace | None = None
+    #: Columns that the models use and that are functions of those of the phase space.
     derived: Mapping[str, Node] = field(default_factory=dict)
     conditions: tuple[Node, ...] = ()
 
     @property
-    def off_plot(self) -> list[str]:
-        """The observables that are not part of a Dalitz plot."""
-        return [name for name in self.observables if self.plot is None or name not in INVARIANTS]
+    def decay_observables(self) -> tuple[str, ...]:
+        """The columns of the phase space, if there is one."""
+        return self.phase_space.columns if self.phase_space else ()
+
+    @property
+    def other_observables(self) -> list[str]:
+        """The observables that are not part of the phase space."""
+        return [name for name in self.observables if name not in self.decay_observables]
+
+    def on_phase_space(self, names: Collection[str]) -> bool:
+        """Tell whether any of these observables is a column of the phase space."""
+        return any(name in names for name in self.decay_observables)
+
+    def label(self, variable: str) -> str:
+        """Return the title of an axis that shows this column."""
+        return self.phase_space.label(variable) if self.phase_space else variable
 
     def reach(self, nodes: Sequence[Node]) -> set[str]:
         """The observables that these expressions tie together."""
         names = {name for node in nodes for name in node.substituted(dict(self.derived)).names}
-        return names | set(INVARIANTS) if self.plot and names & set(INVARIANTS) else names
+        return names.union(self.decay_observables) if self.on_phase_space(names) else names
 
     def tied(self, names: set[str]) -> list[str]:
         """These observables, and any that a condition ties to them, in the region's order."""

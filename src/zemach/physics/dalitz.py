@@ -1,5 +1,6 @@
 """The geometry of a Dalitz plot. Daughters are numbered 1, 2, 3."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import permutations
 
@@ -65,15 +66,15 @@ class DalitzKinematics:
         return Pair(self.channel(a, b), s_ab, s_ac, s_bc)
 
     @staticmethod
-    def dependent(columns: Columns) -> str:
+    def third(columns: Collection[str]) -> str:
         """The invariant that `completed` works out."""
         return next((name for name in INVARIANTS if name not in columns), INVARIANTS[2])
 
-    def completed(self, columns: Columns) -> dict[str, Array]:
+    def completed(self, events: Columns) -> dict[str, Array]:
         """All three invariants, from the first two that `columns` has."""
-        third = self.dependent(columns)
+        third = self.third(events)
         first, second = (name for name in INVARIANTS if name != third)
-        known = {first: columns[first], second: columns[second]}
+        known = {first: events[first], second: events[second]}
         known[third] = self.total - known[first] - known[second]
         return {name: known[name] for name in INVARIANTS}
 
@@ -82,16 +83,16 @@ class DalitzKinematics:
         a, b, c = ORDERS[name]
         return invariant(a, c), *self.channel(a, b).chord(s)
 
-    def overshoot(self, columns: Columns) -> Array:
+    def overshoot(self, events: Columns) -> Array:
         """Roughly how far each point lies outside the plot, in GeV²; zero inside."""
         distances: list[Array] = []
         for name in INVARIANTS:
             if distances and not distances[0].any():
                 return distances[0]
-            nearest = np.clip(columns[name], *self.limits(name))
+            nearest = np.clip(events[name], *self.limits(name))
             other, centre, half = self.chord(name, nearest)
-            across = np.maximum(np.abs(columns[other] - centre) - half, 0)
-            distances.append(across + np.abs(columns[name] - nearest))
+            across = np.maximum(np.abs(events[other] - centre) - half, 0)
+            distances.append(across + np.abs(events[name] - nearest))
         return np.min(distances, axis=0)
 
     def outline(self, points: int = 400) -> dict[str, Array]:
@@ -101,13 +102,3 @@ class DalitzKinematics:
         s12 = low + (high - low) * np.sin(turn / 2) ** 2
         _, centre, half = self.chord("s12", s12)
         return self.completed({"s12": s12, "s13": centre + np.where(turn < np.pi, half, -half)})
-
-
-def axis_label(variable: str, plot: DalitzKinematics | None) -> str:
-    """`s12` and `m12` by their daughters, and anything else as it is."""
-    if plot is None or variable[:1] not in "sm" or (s := f"s{variable[1:]}") not in ORDERS:
-        return variable
-    pair = " ".join(plot.names[index - 1] for index in ORDERS[s][:2])
-    # Identical daughters make two pairs of one name.
-    pair += f", {s[1:]}" * any(renaming[s] != s for renaming in plot.renamings)
-    return f"m²({pair}) [GeV²]" if variable == s else f"m({pair}) [GeV]"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from zemach.core.errors import InputError, listed, suggestion
+from zemach.core.errors import InputError, did_you_mean, listed
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ def nearest(name: str) -> str:
     charged = [p.name for q in "+0-" for p in loose.get(_loose(name + q), [])]
     if charged:
         return f" Give its charge: {listed(charged)}."
-    hint = suggestion(name, exact)
-    return hint if "Did you" in hint else ""
+    return did_you_mean(name, exact)
 
 
 def _loose(name: str) -> str:

@@ -14,26 +14,21 @@ from zemach.core.table import Table
 from zemach.core.workers import Workers
 from zemach.expressions.evaluation import is_vector
 from zemach.expressions.parsing import Node
-from zemach.phasespace.base import Domain, satisfied
-from zemach.phasespace.plane import DalitzDomain
+from zemach.phasespace.base import Domain, PhaseSpace, satisfied
 from zemach.phasespace.quadrature import Rule
-from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
 from zemach.samples.columns import SampleDefinition
 from zemach.samples.cuts import from_cuts
 
-#: Points this far outside the plot, as a share of the parent's squared mass, are rounding.
-_EDGE = 5e-5
-_MASS_TOLERANCE = 0.005  # GeV
 _TYPICAL = 10_000  # events that show a wrong unit
 
 
 def columns_for(
-    recipe: SampleDefinition, observables: Sequence[str], plot: DalitzKinematics | None
+    recipe: SampleDefinition, observables: Sequence[str], space: PhaseSpace | None
 ) -> list[str]:
-    """What to keep of the sample. Any two invariants do for a Dalitz plot."""
+    """Return the columns to keep of a sample. It may lack some that follow from the others."""
     wanted = list(observables)
-    if plot is not None and sum(map(recipe.has, INVARIANTS)) >= 2:
-        wanted = [name for name in wanted if name not in INVARIANTS or recipe.has(name)]
+    if space is not None and space.suffice(list(filter(recipe.has, space.columns))):
+        wanted = [name for name in wanted if name not in space.columns or recipe.has(name)]
     for name in wanted:
         recipe.require(name)
     return wanted
@@ -66,30 +61,32 @@ class Events:
         self,
         sample: str,
         observables: Sequence[str],
-        plot: DalitzKinematics | None,
+        space: PhaseSpace | None,
         conditions: Sequence[Node],
         among: Array | None = None,
     ) -> tuple[Rule, dict[str, int], Array]:
         """The events in the region, how many are left out for which reason, and which are kept."""
-        table, plot = self.table(sample), plot if INVARIANTS[0] in observables else None
-        names = columns_for(self.recipe(sample), observables, plot)
+        table, space = (
+            self.table(sample),
+            space if space and space.columns[0] in observables else None,
+        )
+        names = columns_for(self.recipe(sample), observables, space)
         columns = numbers(table, sample, names)
         points = Rule(columns, table.weights_or_ones())
-        on_plot = np.ones(table.events, dtype=bool)
-        if plot is not None and table.events:
-            _check_masses(sample, table, points, plot)
-            third = plot.dependent(columns)
-            columns[third] = points.each(lambda some: plot.completed(some.columns)[third])
-            on_plot = self._on_plot(sample, points, plot)
+        allowed = np.ones(table.events, dtype=bool)
+        if space is not None and table.events:
+            space.check_sample(sample, table, points.thinned(_TYPICAL).columns)
+            columns |= {name: _dependent(space, points, name) for name in space.dependent(columns)}
+            allowed = self._inside(sample, points, space)
         among = np.ones(table.events, dtype=bool) if among is None else among
-        kept = among & on_plot
+        kept = among & allowed
         if conditions:
             kept &= points.each(lambda some: satisfied(conditions, some.columns))
         if not kept.any():
             raise InputError(self._why_empty(sample, table, columns))
         left = {
-            "outside_plot": int((among & ~on_plot).sum()),
-            "outside_ranges": int((among & on_plot & ~kept).sum()),
+            "outside_plot": int((among & ~allowed).sum()),
+            "outside_ranges": int((among & allowed & ~kept).sum()),
         }
         points = points.where(kept)
         if points.weights.sum() <= 0:
@@ -99,10 +96,9 @@ class Events:
         return points, left, kept
 
     def points(self, sample: str, domain: Domain, place: Place) -> Rule:
-        plot = domain.plot if isinstance(domain, DalitzDomain) else None
         if (sample, domain) not in self._points:
             with at(*place):
-                found = self.within(sample, domain.names, plot, domain.conditions)
+                found = self.within(sample, domain.names, domain.phase_space, domain.conditions)
             self._points[sample, domain] = found[0]
         return self._points[sample, domain]
 
@@ -113,22 +109,18 @@ class Events:
     def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
         return from_cuts(self.recipe(sample), domain.names)[0]
 
-    def _on_plot(self, sample: str, points: Rule, plot: DalitzKinematics) -> Array:
-        overshoot = points.each(lambda some: plot.overshoot(some.columns))
-        inside = overshoot <= _EDGE * plot.masses[0] ** 2
+    def _inside(self, sample: str, points: Rule, space: PhaseSpace) -> Array:
+        """Return the mask of the events in the phase space. Refuse others, or warn of them."""
+        overshoot = points.each(lambda some: space.overshoot(some.columns))
+        inside = overshoot <= space.rounding
         if outside := int((~inside).sum()):
+            unit, remedy, fatal = space.explain_outside(points.thinned(_TYPICAL).columns)
             what = (
-                f"{outside:,} of the {len(inside):,} events of '{sample}' lie outside the Dalitz "
-                f"plot, by up to {overshoot.max():.2g} GeV²"
+                f"{outside:,} of the {len(inside):,} events of '{sample}' lie outside the "
+                f"{space.title}, by up to {overshoot.max():.2g} {unit}".rstrip()
             )
-            if np.median(points.thinned(_TYPICAL).columns["s12"]) > 100 * plot.masses[0] ** 2:
-                raise InputError(f"{what}. The invariants look like MeV²; they must be in GeV².")
-            if not self.drop_outside:
-                raise InputError(
-                    f"{what}. Check the daughters' order and masses, and that the invariants are "
-                    "squared masses. The sample's 'dalitz' key constrains candidates to the "
-                    "parent's mass; 'outside: drop' in a fit leaves such events out."
-                )
+            if fatal or not self.drop_outside:
+                raise InputError(f"{what}. {remedy}")
             self.warnings.append(f"{what}, and are left out.")
         return inside
 
@@ -139,26 +131,5 @@ class Events:
         return f"no event of '{sample}' lies in the region. It has {spans}; are the units the same?"
 
 
-def _check_masses(sample: str, table: Table, points: Rule, plot: DalitzKinematics) -> None:
-    for masses in table.masses:
-        for index, (seen, expected) in enumerate(zip(masses, plot.masses, strict=True)):
-            if abs(seen - expected) > _MASS_TOLERANCE / (1 if index == 0 else 2):
-                who = f"daughter {index}" if index else "the parent"
-                swapped = np.allclose(sorted(masses), sorted(plot.masses), 0, _MASS_TOLERANCE / 2)
-                raise InputError(
-                    f"{who} has a mass of {seen:.5g} GeV in sample '{sample}', but {expected:.5g} "
-                    "GeV in the model. "
-                    + (
-                        "The sample's daughters must be in the order of the model's decay."
-                        if swapped
-                        else "Check the vectors' columns and masses, and the model's decay."
-                    )
-                )
-    columns = points.thinned(_TYPICAL).columns
-    if all(name in columns for name in INVARIANTS):
-        summed = float(np.median(columns["s12"] + columns["s13"] + columns["s23"]))
-        if 0.01 < abs(summed / plot.total - 1) < 100:
-            raise InputError(
-                f"s12 + s13 + s23 is {summed:.5g} GeV² in '{sample}', but the model's masses "
-                f"give {plot.total:.5g} GeV². The invariants must be squared masses of this decay."
-            )
+def _dependent(space: PhaseSpace, points: Rule, name: str) -> Array:
+    return points.each(lambda some: space.completed(some.columns)[name])

@@ -11,7 +11,7 @@ from zemach.expressions.evaluation import Expression
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
 from zemach.parameters.scope import Scope
-from zemach.physics.dalitz import INVARIANTS
+from zemach.samples.dalitz import DalitzColumns
 from zemach.samples.lookups import Lookup
 from zemach.samples.spec import SampleSpec, VectorSpec
 
@@ -83,9 +83,10 @@ class SampleDefinition:
             for parent, share in (spec.from_ or {}).items()
         }
         self.daughters = spec.dalitz.daughters if spec.dalitz else []
-        self.parent_mass = 0.0
+        self.dalitz: DalitzColumns | None = None
         if spec.dalitz:
-            self.parent_mass = self.scope.number(spec.dalitz.parent, (*place, "dalitz", "parent"))
+            parent_mass = self.scope.number(spec.dalitz.parent, (*place, "dalitz", "parent"))
+            self.dalitz = DalitzColumns(parent_mass, (*place, "dalitz"))
             with at(*place, "dalitz", "daughters"):
                 if len(set(self.daughters)) < 3:
                     raise InputError("the daughters must be three different vectors.")
@@ -140,7 +141,7 @@ class SampleDefinition:
         lacking = [origin for origin in self.origins if name not in origin.columns]
         if name in self.own:
             # The invariants are often remade, with a mass constraint, over a file's own.
-            if len(lacking) < len(self.origins) and name not in INVARIANTS:
+            if len(lacking) < len(self.origins) and name not in DalitzColumns.names:
                 origin = next(origin for origin in self.origins if origin not in lacking)
                 raise InputError(
                     f"'{name}' is both a column of {origin.label} and made in sample "
@@ -152,7 +153,7 @@ class SampleDefinition:
                     f"no column '{name}' in {lacking[0].label}, though others have it."
                 )
             hint = suggestion(name, [*self.columns, *self.scope.names.parameter_names()])
-            if name in INVARIANTS:
+            if name in DalitzColumns.names:
                 hint = f" Add 'dalitz' to sample '{self.name}' to make it from four-vectors."
             raise InputError(f"no column '{name}' in {lacking[0].label}.{hint}")
         else:
@@ -201,7 +202,10 @@ class SampleDefinition:
         spec, own = self.spec, dict[str, Place]()
         entries = [
             *((name, (*self.place, "sweights")) for name in self.sweights),
-            *((name, (*self.place, "dalitz")) for name in (INVARIANTS if spec.dalitz else ())),
+            *(
+                (name, (*self.place, "dalitz"))
+                for name in (DalitzColumns.names if spec.dalitz else ())
+            ),
             *((name, (*self.place, "vectors", name)) for name in spec.vectors),
             *((name, (*self.place, "define", name)) for name in spec.define),
             *((name, (*self.place, "random", name)) for name in spec.random),

@@ -69,7 +69,7 @@ class Comparison:
                 )
                 region = open_region(self._mix, context, recipes[1])
                 context.keep(
-                    recipes[1].name, columns_for(recipes[1], region.observables, region.plot)
+                    recipes[1].name, columns_for(recipes[1], region.observables, region.phase_space)
                 )
                 cuts = from_cuts(recipes[1], region.observables)[0]
                 self._region, _ = finalise_region(self._mix, region, cuts, context, fitted=False)
@@ -77,7 +77,9 @@ class Comparison:
 
     def _modelled(self, events: Events) -> Array:
         region, point = self._region, self._scope.space.start()
-        points, _, kept = events.within(self._spec.samples[1], region.observables, region.plot, ())
+        points, _, kept = events.within(
+            self._spec.samples[1], region.observables, region.phase_space, ()
+        )
         values = np.zeros(len(kept))
         values[kept] = assemble(self._mix, region, events, [point]).density(points.columns, point)
         return values

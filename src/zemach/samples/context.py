@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from zemach.core.errors import Place
 from zemach.pdfs.base import Library
-from zemach.physics.dalitz import DalitzKinematics
+from zemach.phasespace.base import PhaseSpace
 from zemach.samples.columns import SampleDefinition
 
 
@@ -35,5 +35,5 @@ class Context(Library, Protocol):
     def warn_of_starts(self, name: str, floating: list[str]) -> None:
         """Warn that `name` is used with these floating values at their starts, if there are any."""
 
-    def plot(self, place: Place) -> DalitzKinematics:
-        """The Dalitz plot of the file's models, if they agree on one."""
+    def phase_spaces(self) -> list[PhaseSpace]:
+        """Return the phase spaces of all the file's models of decays."""

@@ -14,11 +14,11 @@ from zemach.expressions.functions import FUNCTIONS
 from zemach.expressions.parsing import Node, apply, chained, name, number
 from zemach.parameters.scope import Scope
 from zemach.parameters.values import Value
-from zemach.phasespace.base import Interval
 from zemach.phasespace.breakpoints import boundaries
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.region import Region
-from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.columns import LocatedExpression, SampleDefinition
+from zemach.samples.dalitz import DalitzColumns
 
 _RAW = "@"  # starts the name of whatever is not defined in terms of other columns
 
@@ -141,12 +141,12 @@ def _present(recipe: SampleDefinition, observables: Sequence[str]) -> list[str]:
     return [each for each in observables if recipe.has(each)]
 
 
-def definition(recipe: SampleDefinition, column: str) -> Node | None:
-    """The column as a function of s12, s13 and s23 alone, if it is one."""
-    known = _present(recipe, INVARIANTS)
+def definition(recipe: SampleDefinition, column: str, of: Sequence[str]) -> Node | None:
+    """Return the column as an expression of the columns in `of` alone, or None if it is not one."""
+    known = _present(recipe, of)
     trees = {line.expressed(line.meaning(column), known) for line in _lineages(recipe)}
     tree = trees.pop()
-    return tree if not trees and tree.names and set(tree.names) <= set(INVARIANTS) else None
+    return tree if not trees and tree.names and set(tree.names) <= set(of) else None
 
 
 def sweight_factors(recipe: SampleDefinition) -> dict[str, list[str]]:
@@ -224,7 +224,7 @@ def _bypass(lineage: _Lineage, raw: Node, tree: Node, observables: Sequence[str]
     ignored = "It is not part of the fit's region, so the model does not know of it."
     if set(tree.names) & lineage.random:
         return None  # it stands in for an efficiency
-    if invariants := [s for s in INVARIANTS if s in observables]:
+    if invariants := [s for s in DalitzColumns.names if s in observables]:
         masses = [a for s in invariants for a in _atoms(lineage.meaning(s)) if a.op == "mass"]
         daughters = {
             *lineage.daughters,

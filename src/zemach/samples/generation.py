@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from zemach.amplitudes.cp import join_charges
 from zemach.core.arrays import join, take
 from zemach.core.errors import InputError, Place, at
 from zemach.core.progress import Progress
@@ -18,9 +19,8 @@ from zemach.parameters.values import Value
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder
 from zemach.pdfs.composite import COMPONENT
+from zemach.pdfs.conjugates import SIGNS, normalised_together
 from zemach.pdfs.sum_spec import bind_single
-from zemach.physics.dalitz import INVARIANTS
-from zemach.physics.kinematics import decay_momenta
 from zemach.samples.access import Events
 from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
 from zemach.samples.context import Context
@@ -28,7 +28,6 @@ from zemach.samples.cuts import definition, from_ranges
 from zemach.samples.regions import finalise_region, open_region
 from zemach.samples.spec import SampleSpec
 
-MOMENTA = tuple(f"p{i}_{part}" for i in (1, 2, 3) for part in ("e", "px", "py", "pz"))
 #: With both charges: 1 for the decay as written, and -1 for its conjugate.
 FLAVOUR = "flavour"
 MOST_EVENTS = 10**8
@@ -43,10 +42,10 @@ class Generation:
             bind_single(
                 Binder(context, replace(self._scope, flavour=sign)), spec.model, spec, self.place
             )
-            for sign in ((1, -1) if spec.both_charges else (0,))
+            for sign in (SIGNS if spec.both_charges else (0,))
         ]
         self._mix = self._mixes[0]
-        region = open_region(self._mix, context, _definitions(name, sample, context))
+        region = open_region(self._mix, context, partial(_definitions, name, sample, context))
         ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
         self.bounds = [LocatedExpression(each, (*self.place, "ranges")) for each in ranges]
         self._region, self.warnings = finalise_region(
@@ -55,7 +54,7 @@ class Generation:
         for mix in self._mixes[1:]:
             finalise_region(mix, region, ranges, context, fitted=False)
         self._count = self._fixed_count(spec.events, (*self.place, "events"))
-        momenta = MOMENTA if region.plot else ()
+        momenta = region.phase_space.momentum_columns if region.phase_space else []
         self.columns = list(dict.fromkeys([*region.observables, *momenta, COMPONENT]))
         self.columns += [FLAVOUR] * spec.both_charges
 
@@ -74,10 +73,10 @@ class Generation:
     def run(
         self, events: Events, rng: np.random.Generator, progress: Progress
     ) -> tuple[Table, list[str]]:
-        point, plot = self._scope.space.start(), self._region.plot
+        point, space = self._scope.space.start(), self._region.phase_space
         densities = [assemble(m, self._region, events, [point], observed=True) for m in self._mixes]
         if len(densities) > 1:
-            join_charges(*densities)
+            densities = normalised_together(*densities)
         sizes = np.array(
             [sum(weight.value for weight in each.weights(point)) for each in densities]
         )
@@ -97,10 +96,8 @@ class Generation:
                     for each, n, sign in zip(densities, counts, (1.0, -1.0), strict=True)
                 ]
                 columns = take(join(parts), rng.permutation(count))
-        if plot is not None:
-            s12, s13, s23 = (columns[name] for name in INVARIANTS)
-            momenta = np.concatenate(decay_momenta(plot.masses, (s12, s13, s23), rng))
-            columns |= dict(zip(MOMENTA, momenta, strict=True))
+        if space is not None:
+            columns |= space.momenta(columns, rng)
         warnings = [*self.warnings, *events.warnings, *densities[0].warnings_at(point)]
         for leaf in densities[0].leaves():
             if leaf.accepted is not None and count > 0.1 * (size := leaf.effective_size(point)):
@@ -109,19 +106,22 @@ class Generation:
                     f"{size:,.0f} events, so many come up more than once."
                 )
         ordered = {name: columns[name] for name in self.columns}
-        return Table(count, ordered, None, (plot.masses,) if plot else ()), warnings
+        masses = (space.particle_masses,) if space and space.particle_masses else ()
+        return Table(count, ordered, None, masses), warnings
 
 
-def _definitions(name: str, sample: SampleSpec, context: Context) -> dict[str, Node]:
-    """Those of the sample's own columns that are functions of the invariants alone."""
+def _definitions(
+    name: str, sample: SampleSpec, context: Context, of: Sequence[str]
+) -> dict[str, Node]:
+    """Return those of the sample's own columns that are functions of the columns in `of` alone."""
     usable: dict[str, Expression] = {}
     scope = Scope(context)
 
     def known(column: str) -> bool:
-        return column in usable or column in INVARIANTS or scope.is_known(column)
+        return column in usable or column in of or scope.is_known(column)
 
     for _ in sample.define:
         usable |= {n: e for n, e in sample.define.items() if all(map(known, e.tree.names))}
     alone = SampleSpec.model_construct(define=usable)
-    recipe = SampleDefinition(name, alone, scope, [Origin("the generator", INVARIANTS)])
-    return {column: tree for column in usable if (tree := definition(recipe, column))}
+    recipe = SampleDefinition(name, alone, scope, [Origin("the generator", of)])
+    return {column: tree for column in usable if (tree := definition(recipe, column, of))}

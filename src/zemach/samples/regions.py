@@ -2,45 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
-from zemach.core.errors import at
+from zemach.core.errors import InputError, at
 from zemach.expressions.parsing import Node
 from zemach.pdfs.base import Shape
 from zemach.pdfs.factorisation import (
     check_backgrounds,
     check_layout,
-    observables_of,
     reference_part,
 )
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import sums_in
+from zemach.phasespace.base import PhaseSpace
 from zemach.phasespace.region import Region
-from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import columns_for
 from zemach.samples.columns import SampleDefinition
 from zemach.samples.context import Context
 from zemach.samples.cuts import definition, from_cuts
+from zemach.samples.dalitz import DalitzColumns, implied_phase_space
 from zemach.samples.sum_checks import fractions_from_elsewhere
+
+#: Columns, each with its expression in terms of others.
+Definitions: TypeAlias = Mapping[str, Node]
 
 
 def open_region(
-    mix: Mixture, context: Context, definitions: Mapping[str, Node] | SampleDefinition
+    mix: Mixture, context: Context, data: SampleDefinition | Callable[[Sequence[str]], Definitions]
 ) -> Region:
-    """The observables of the models. A column that the data define, or else a histogram's sample
-    does, as a function of the invariants is not an observable of its own."""
+    """Return the region of the models, as yet without conditions.
 
-    def lookup(column: str, shape: Shape) -> Node | None:
-        if not isinstance(definitions, SampleDefinition):
-            if column in definitions:
-                return definitions[column]
-        elif definitions.has(column):
-            return definition(definitions, column)
+    A column is no observable of its own if it is defined as a function of the phase space, either
+    by `data` or else by the sample of a histogram. Where there are no data, `data` is a function
+    that gives the definitions in terms of some columns.
+    """
+    space = _shared_phase_space(mix)
+    columns = space.columns if space else DalitzColumns.names
+    given = {} if isinstance(data, SampleDefinition) else data(columns)
+
+    def defined(column: str, shape: Shape) -> Node | None:
+        if isinstance(data, SampleDefinition) and data.has(column):
+            return definition(data, column, columns)
+        if column in given or not shape.sample:
+            return given.get(column)
         with at(*shape.place, "sample"):
-            return definition(context.recipe(shape.sample), column) if shape.sample else None
+            return definition(context.recipe(shape.sample), column, columns)
 
-    return observables_of(mix, lookup, context.plot)
+    used = {n: shape for shape in mix.shapes() for node in shape.coordinates for n in node.names}
+    derived = {n: node for n, s in used.items() if n not in columns and (node := defined(n, s))}
+    space = space or implied_phase_space(used, derived, context.phase_spaces, mix.place)
+    if space is None:
+        return Region(tuple(used))
+    others = [name for name in used if name not in columns and name not in derived]
+    return Region((*columns, *others), space, derived)
+
+
+def _shared_phase_space(mix: Mixture) -> PhaseSpace | None:
+    """Return the phase space that the shapes define, if any does. Refuse two different ones."""
+    decays = [(shape, shape.phase_space) for shape in mix.shapes() if shape.phase_space]
+    for shape, space in decays[1:]:
+        if repr(space) != repr(decays[0][1]):
+            raise InputError(
+                f"'{shape.name}' and '{decays[0][0].name}' differ in their masses or identical "
+                f"daughters, so they do not share a {space.title}.",
+                shape.place,
+            )
+    return decays[0][1] if decays else None
 
 
 def finalise_region(
@@ -62,7 +91,7 @@ def finalise_region(
             names = tying.tied(region.covered(shape))
             with at(*shape.place, "sample"):
                 recipe = context.recipe(shape.sample)
-                context.keep(shape.sample, columns_for(recipe, names, region.plot))
+                context.keep(shape.sample, columns_for(recipe, names, region.phase_space))
             warnings += from_cuts(recipe, names)[1]
     for shape in (each for outer in mix.shapes() for each in outer.aside() if each.sample):
         with at(*shape.place, "sample"):
@@ -73,7 +102,10 @@ def finalise_region(
     if (reference := reference_part(mix)) and reference.accepted:
         with at(*reference.place, "accepted"):
             recipe = context.recipe(reference.accepted)
-            context.keep(reference.accepted, columns_for(recipe, INVARIANTS, region.plot))
+            context.keep(
+                reference.accepted,
+                columns_for(recipe, region.decay_observables, region.phase_space),
+            )
         if fitted:
             check_backgrounds(mix, region, reference)
     return region, warnings

@@ -6,16 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from zemach.amplitudes.amplitude import Amplitude
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, counted, listed
 from zemach.core.table import Table
 from zemach.parameters.scope import Scope
-from zemach.pdfs.base import Binder, Placement
+from zemach.pdfs.base import Binder, Placement, decay_model
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.binning import bound_axis, for_each
-from zemach.phasespace.plane import DalitzDomain
-from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import Events, numbers
 from zemach.samples.context import Context
 from zemach.samples.spec import ReweightSpec
@@ -27,24 +24,21 @@ class Unweighting:
 
     def __init__(self, model: str, place: Place, context: Context) -> None:
         self._scope, self._place = Scope(context), place
-        amplitude = Binder(context, self._scope).model(model, place)
-        if not isinstance(amplitude, Amplitude):
-            raise InputError(f"'{model}' is not a Dalitz model.", place)
-        self._amplitude, self.plot = amplitude, amplitude.plot
+        self._model, self.phase_space = decay_model(Binder(context, self._scope), model, place)
 
     def factors(self, sample: str, events: Events) -> Array:
-        point, whole = self._scope.space.start(), DalitzDomain.whole(self.plot)
+        point, whole = self._scope.space.start(), self.phase_space.domain()
         with at(*self._place):
             if not events.table(sample).events:
                 return np.empty(0)
-            columns = events.within(sample, INVARIANTS, self.plot, ())[0].columns
-            factor = self._amplitude.placed(Placement(whole, [point], events))
+            columns = events.within(sample, whole.names, self.phase_space, ())[0].columns
+            factor = self._model.placed(Placement(whole, [point], events))
             density = NormalisedPdf([factor], whole, [point], self._place).density(columns, point)
             if zeros := int((density <= 0).sum()):
                 raise InputError(
                     f"it is zero at {counted(zeros, 'event')}, so it did not make them."
                 )
-        return 1 / (density * whole.area)
+        return 1 / (density * whole.measure())
 
 
 class Matching:

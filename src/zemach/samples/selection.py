@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from zemach.core.arrays import Array, Numeric, take
+from zemach.core.arrays import Array, Numeric, finite_median, take
 from zemach.core.errors import InputError, at, counted
 from zemach.core.grouping import firsts, scrambled
 from zemach.core.seeds import stream
@@ -18,13 +18,10 @@ from zemach.core.table import Table
 from zemach.expressions.evaluation import evaluate, is_vector
 from zemach.parameters.outcome import Outcome
 from zemach.physics import fourvectors
-from zemach.physics.dalitz import INVARIANTS
-from zemach.physics.kinematics import constrained_invariants
 from zemach.samples.columns import LocatedExpression, SampleDefinition, Vector
+from zemach.samples.dalitz import DalitzColumns
 
 _PROBE = 2000  # events looked at for wrong units and the like
-#: How far a candidate's energy release may be from the parent's before the user is told.
-_FAR = 1.5
 #: A table or a classifier: from some columns to a new one.
 Lookup = Callable[[Sequence[Array]], Array]
 
@@ -53,10 +50,8 @@ class _Frame:
                 self.made[name] = self.lookups[name](
                     list(map(self.computed, recipe.positions[name]))
                 )
-            else:
-                with np.errstate(all="ignore"):
-                    invariants = constrained_invariants(self.daughters(), recipe.parent_mass)
-                self.made |= dict(zip(INVARIANTS, invariants, strict=True))
+            elif recipe.dalitz:
+                self.made |= recipe.dalitz.computed(self.daughters())
         return self.made[name]
 
     def computed(self, expression: LocatedExpression, vector_allowed: bool = False) -> Array:
@@ -81,13 +76,6 @@ class _Frame:
                 place = (*self.recipe.place, "dalitz", "daughters")
                 raise InputError(f"'{name}' is not a four-vector.", place)
         return [self[name] for name in self.recipe.daughters]
-
-    def release(self) -> Array:
-        """Each candidate's kinetic energy in its own frame, over what the parent's mass gives."""
-        one, two, three = self.daughters()
-        with np.errstate(all="ignore"):
-            rest = fourvectors.mass(one) + fourvectors.mass(two) + fourvectors.mass(three)
-            return (fourvectors.mass(one + two + three) - rest) / (self.recipe.parent_mass - rest)
 
     def part(self, which: Array) -> _Frame:
         weights = None if self.weights is None else self.weights[which]
@@ -131,16 +119,15 @@ def select(
         if chunk.events and not probed:
             masses |= dict.fromkeys(_probed(frame.part(np.arange(min(chunk.events, _PROBE)))))
             probed = True
-        if not recipe.daughters and not set(INVARIANTS) & set(recipe.own):
+        if not recipe.daughters and not set(DalitzColumns.names) & set(recipe.own):
             masses |= dict.fromkeys(chunk.masses)
         for label, cut in recipe.cuts.items():
             truth = frame.computed(cut)
             undecided[label] += int(np.isnan(truth).sum())
             frame = frame.part(np.flatnonzero(np.abs(truth) > 0))
             passed[label] += frame.events
-        if recipe.daughters:
-            release = frame.release()
-            far += int(((release > _FAR) | (release < 1 / _FAR)).sum())
+        if recipe.dalitz:
+            far += recipe.dalitz.count_far(frame.daughters())
         for name in recipe.lookups:
             _refuse_unlisted(frame, name)
         for name, heap in kept.items():
@@ -176,12 +163,8 @@ def select(
             warnings.append(
                 f"Cut '{entry['name']}' met a NaN in, and removed, {counted(count, 'event')}."
             )
-    if far:
-        warnings.append(
-            f"Candidates far from the parent's mass of {recipe.parent_mass:g} GeV: {far:,} of "
-            f"{events:,}. The constraint moves them a long way. Check the vectors' units and "
-            "masses, or cut on the candidates' mass."
-        )
+    if far and recipe.dalitz:
+        warnings.append(recipe.dalitz.far_warning(far, events))
     if not events:
         warnings.append(
             f"No event is left after cut '{last_cut(record)}'." if read else "There are no events."
@@ -221,11 +204,6 @@ def _weights(frame: _Frame) -> Array | None:
     return own if frame.weights is None else own * frame.weights
 
 
-def _median(values: Array) -> float:
-    finite = values[np.isfinite(values)]
-    return float(np.median(finite)) if len(finite) else np.nan
-
-
 def _probed(frame: _Frame) -> list[tuple[float, ...]]:
     """Look at events before the cuts, as a wrong unit tends to make those remove everything.
 
@@ -237,29 +215,14 @@ def _probed(frame: _Frame) -> list[tuple[float, ...]]:
     for name, vector in recipe.vectors.items():
         v = frame[name]
         with np.errstate(all="ignore"):
-            slower = _median(v[0] / fourvectors.momentum(v))
+            slower = finite_median(v[0] / fourvectors.momentum(v))
         if slower < 0.99:
             raise InputError(
                 f"the energy of '{name}' is below its momentum. Are the components in the wrong "
                 "order, or in different units?",
                 vector.place,
             )
-    if not recipe.daughters:
+    if not recipe.dalitz:
         return []
-    one, two, three = frame.daughters()
-    own = [_median(fourvectors.mass(v)) for v in (one, two, three)]
-    typical, release = _median(fourvectors.mass(one + two + three)), _median(frame.release())
-    if release > 10 or release < 0.1:
-        cause = "Check the vectors' columns and masses, and the parent."
-        if typical > 100 * recipe.parent_mass:
-            cause = "The columns look like MeV: add 'unit: MeV' to the vectors."
-        elif recipe.parent_mass > 100 * typical:
-            cause = "The parent's mass must be in GeV."
-        elif release < 0.1 and any(v.unit < 1 for v in recipe.vectors.values()):
-            cause = "The columns look like GeV: remove 'unit: MeV' from the vectors."
-        raise InputError(
-            f"the candidates' mass is about {typical:.4g} GeV, far from the parent's "
-            f"{recipe.parent_mass:.6g} GeV. {cause}",
-            (*recipe.place, "dalitz"),
-        )
-    return [(recipe.parent_mass, *own)] if np.isfinite(own).all() else []
+    in_mev = any(vector.unit < 1 for vector in recipe.vectors.values())
+    return recipe.dalitz.checked_masses(frame.daughters(), in_mev)

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from zemach.core.errors import InputError, Place, at, listed, suggestion
-from zemach.expressions.evaluation import Expression
 from zemach.parameters.specs import (
     Formulas,
     Formulated,
@@ -17,54 +16,12 @@ from zemach.parameters.specs import (
     Spec,
     Strings,
     invalid,
-    reader,
 )
-from zemach.parameters.values import Floating, Formula, Value, read_value
 from zemach.pdfs.sum_spec import Observed
 from zemach.phasespace.binning import BinsForEach
-from zemach.physics import particles
-from zemach.physics.dalitz import invariant
+from zemach.samples.dalitz import InvariantsSpec, SquareSpec
 from zemach.samples.lookups import LookupSpec
-
-
-def _read_mass(given: Any) -> Value:
-    # A particle's name, such as K-, need not parse as an expression.
-    if isinstance(given, str) and " " not in given.strip():
-        return _Named(given.strip())
-    value = read_value(given)
-    if isinstance(value, Floating):
-        raise InputError("this mass cannot float.")
-    return value
-
-
-class _Named(Value):
-    """One word, which may be a particle's name."""
-
-
-Mass = Annotated[Value, *reader(_read_mass, {"type": ["number", "string"]})]
-
-
-def _resolved_mass(mass: Value, parameters: list[str]) -> Value:
-    if not isinstance(mass, _Named):
-        return mass
-    species = particles.find(mass.written)
-    if species is not None:
-        if mass.written in parameters:
-            raise InputError(f"'{mass.written}' is both a particle and a parameter. Rename yours.")
-        if species.mass is None:
-            raise InputError(f"the particle table has no mass for '{species.name}'.")
-        return read_value(species.mass)
-    try:
-        value = read_value(mass.written)
-    except InputError:
-        value = mass
-    word = isinstance(value, Formula) and value.tree.op == "name" and "." not in mass.written
-    if value is mass or (word and mass.written not in parameters):
-        raise InputError(
-            f"'{mass.written}' is neither a particle nor a parameter."
-            + particles.nearest(mass.written)
-        )
-    return value
+from zemach.samples.masses import Mass, resolved_mass
 
 
 class VectorSpec(Spec):
@@ -87,38 +44,6 @@ class VectorSpec(Spec):
         if len(set(named)) < len(named):
             raise invalid("two components of this vector read the same column.")
         return self
-
-
-class InvariantsSpec(Spec):
-    daughters: Annotated[list[str], Field(min_length=3, max_length=3)]
-    """Three vectors, in the order of the model's decay."""
-    parent: Mass
-    """A particle's name or a mass, to which each candidate is constrained."""
-
-
-class SquareSpec(Spec):
-    model: str
-    """The Dalitz model whose masses it takes."""
-    pair: Annotated[list[int], Field(min_length=2, max_length=2)]
-    """m′ is made of its mass, and θ′ lies between its first daughter and the bachelor."""
-
-    def definitions(self) -> dict[str, Expression]:
-        if len(set(self.pair) & {1, 2, 3}) != 2:
-            raise InputError("a pair is two different daughters out of 1, 2, 3.")
-        (a, b), c = self.pair, 6 - sum(self.pair)
-        parent, m_a, m_b, m_c = (f"{self.model}.masses.{i + 1}" for i in (0, a, b, c))
-        s, span = invariant(a, b), f"({parent} - {m_c} - {m_a} - {m_b})"
-        cos = f"dalitz_cos({s}, {invariant(a, c)}, {parent}, {m_a}, {m_b}, {m_c})"
-        factors = [
-            f"({s} - ({m_a} {sign} {m_b})**2) * (({parent} {sign} {m_c})**2 - {s})" for sign in "+-"
-        ]
-        texts = {
-            "m_prime": f"square_angle(2 * (sqrt({s}) - {m_a} - {m_b}) / {span} - 1)",
-            "theta_prime": f"square_angle({cos})",
-            "jacobian": f"pi**2 / 2 * {span} * sin(pi * m_prime) * sin(pi * theta_prime)"
-            f" * sqrt(abs({' * '.join(factors)}) / {s})",
-        }
-        return {name: Expression.read(text) for name, text in texts.items()}
 
 
 class ReweightSpec(Spec):
@@ -228,11 +153,11 @@ class SampleSpec(Spec):
         for name, vector in vectors.items():
             if vector.mass is not None:
                 with at(*place, "vectors", name, "mass"):
-                    mass = _resolved_mass(vector.mass, parameters)
+                    mass = resolved_mass(vector.mass, parameters)
                 vectors[name] = vector.model_copy(update={"mass": mass})
         if dalitz is not None:
             with at(*place, "dalitz", "parent"):
-                parent = _resolved_mass(dalitz.parent, parameters)
+                parent = resolved_mass(dalitz.parent, parameters)
             dalitz = dalitz.model_copy(update={"parent": parent})
         define = self.define
         if self.square is not None:

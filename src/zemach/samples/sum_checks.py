@@ -8,14 +8,15 @@ from itertools import combinations, product
 
 import numpy as np
 
-from zemach.amplitudes.amplitude import Amplitude
 from zemach.core.errors import listed
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.specs import joined
 from zemach.parameters.values import Floating, Formula, Value
 from zemach.pdfs.base import FitCategory
 from zemach.pdfs.mixture import Mixture, SumUse
 from zemach.pdfs.reference import agree, conditions_on, sums_in
-from zemach.phasespace.base import Interval
+from zemach.pdfs.results import ReportsResults
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.region import Region
 from zemach.samples.context import Context
 
@@ -29,8 +30,8 @@ def fractions_from_elsewhere(mix: Mixture, region: Region, context: Context) -> 
             warnings += [*_fitted_in_several(use), *_under_another_efficiency(use)]
         else:
             # The yields of the outermost sum are counts. Those of an inner one set its shape.
-            keys = (".fraction",) if use.mix is mix else (".fraction", ".yield")
-            warnings += _taken_by_name(use, keys, context)
+            kinds = [ResultKind.FRACTION] + ([] if use.mix is mix else [ResultKind.YIELD])
+            warnings += _taken_by_name(use, kinds, context)
     return list(dict.fromkeys([*warnings, *_violating_cp(mix, region)]))
 
 
@@ -57,13 +58,15 @@ def _under_another_efficiency(use: SumUse) -> list[str]:
     ]
 
 
-def _taken_by_name(use: SumUse, keys: tuple[str, ...], context: Context) -> list[str]:
+def _taken_by_name(use: SumUse, kinds: list[ResultKind], context: Context) -> list[str]:
     warnings = []
     written = [part.written for part in use.mix.parts if part.written]
     for result in (name for value in written for name in _results_in(value, context)):
         fit, *rest = result.split(".")
         # COMPONENT.fraction, with no fit's name in front, is a value of this fit itself.
-        if not result.endswith(keys) or len(rest) < 2 or context.fitted_models(fit) is None:
+        if len(rest) < 2 or context.fitted_models(fit) is None:
+            continue
+        if context.fit(fit).kinds.get(".".join(rest)) not in kinds:
             continue
         sources = list(_sources(result, context))
         common = [use.observables & source.observables for source in sources]
@@ -117,7 +120,9 @@ def _sources(result: str, context: Context) -> Iterator[SumUse]:
 
 def _violating_cp(mix: Mixture, region: Region) -> list[str]:
     """The charges of a component are shared out by its rates in the region where it is used."""
-    violating = any(isinstance(shape, Amplitude) and shape.violating for shape in mix.shapes())
+    violating = any(
+        isinstance(shape, ReportsResults) and shape.violates_cp for shape in mix.shapes()
+    )
     if not violating or not mix.ranges:
         return []
     if agree(mix.ranges.applied_to(region), region, region.covered(mix)):

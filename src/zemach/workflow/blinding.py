@@ -327,9 +327,11 @@ class _Tracer:
 def _counts(fit: BoundFit) -> list[str]:
     """Return the names of a fit's results that its number of events, or a part of it, is in."""
     weights = [part.weight for category in fit.categories for part in category.mix.parts]
-    asymmetries = [a for c in fit.categories for part in c.mix.parts for a in part.asymmetries]
+    asymmetries = [
+        a for c in fit.categories for part in c.mix.parts for a in part.coherence.quantities
+    ]
     moving = frozenset().union(*(each.free for each in (*weights, *asymmetries)))
-    return [name for name, quantity in fit.space.reported.items() if quantity.free & moving]
+    return [name for name, (quantity, _) in fit.space.reported.items() if quantity.free & moving]
 
 
 def _tell_counts(fit: BoundFit, names: Collection[str]) -> bool:
@@ -347,7 +349,9 @@ def _are_apart(one: BoundFit, other: BoundFit) -> bool:
         {name for category in fit.categories for name in category.region.observables}
         for fit in (one, other)
     )
-    plots = [any(category.region.plot for category in fit.categories) for fit in (one, other)]
+    plots = [
+        any(category.region.phase_space for category in fit.categories) for fit in (one, other)
+    ]
     return plots[0] != plots[1] and not ours & theirs
 
 

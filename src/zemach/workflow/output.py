@@ -7,7 +7,6 @@ from collections import Counter
 from importlib import metadata
 from typing import Any
 
-from zemach.amplitudes.dalitz.spec import Dalitz
 from zemach.config.presentation import ReportSpec
 from zemach.core.errors import InputError, at, listed, suggestion
 from zemach.core.version import FORMAT, __version__
@@ -16,7 +15,6 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.space import Estimate, stacked, syst_covariance
 from zemach.parameters.specs import written
 from zemach.parameters.values import Input
-from zemach.physics.particles import particle
 from zemach.studies.masks import Blinding
 from zemach.studies.systematics.budget import with_systematics
 from zemach.workflow import results
@@ -181,14 +179,10 @@ def presentation(plan: Plan) -> dict[str, Any]:
 
 def _resonances(plan: Plan) -> dict[str, str]:
     """Terms go by their particles, unless that would confuse two."""
-    models = [model for model in plan.analysis.models.values() if isinstance(model, Dalitz)]
-    named = {(name, term.resonance) for model in models for name, term in model.terms.items()}
+    models = plan.analysis.models.values()
+    named = {pair for model in models for pair in model.particle_names().items()}
     uses = Counter(each for pair in named for each in enumerate(pair))
-    return {
-        n: particle(r).name
-        for n, r in sorted(named, key=str)
-        if r and uses[0, n] == uses[1, r] == 1
-    }
+    return {n: r for n, r in sorted(named, key=str) if r and uses[0, n] == uses[1, r] == 1}
 
 
 def _measurements(runner: Runner, found: dict[str, Estimate], blinding: Blinding) -> dict[str, Any]:

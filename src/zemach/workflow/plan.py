@@ -55,7 +55,9 @@ class Plan:
         self.document, self.nominal, self.variation = document, nominal, variation
         unpatched = nominal is not None and nominal.document is document
         self.analysis: Analysis = (
-            nominal.analysis if nominal and unpatched else validate(document.data)
+            nominal.analysis
+            if nominal and unpatched
+            else validate(document.data, document.plugins.values())
         )
         analysis = self.analysis
         self.written: dict[str, Any] = (
@@ -190,10 +192,9 @@ class Plan:
             return self.document.plugins[name].fingerprint
         if kind == "rows":
             return list(self.written.get("tables", {}).get(name, {}).get("rows", ()))
-        if kind == "plots":
-            return [
-                [repr(plot), list(plot.names)] for plot in StepContext(self, Planned("")).plots()
-            ]
+        if kind == "phase_spaces":
+            spaces = StepContext(self, Planned("")).all_phase_spaces()
+            return [[repr(space), list(map(space.label, space.columns))] for space in spaces]
         return self.analysis.seed if kind == "seed" else self.written.get(kind, {}).get(name)
 
     def bound(self, planned: Planned, view: StepContext) -> Step:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zemach.amplitudes.dalitz.spec import Dalitz
 from zemach.config.patches import value_at
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, listed, suggestion
@@ -21,7 +20,7 @@ from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Slot
 from zemach.parameters.values import Formula, Input
 from zemach.pdfs.base import ModelSpec
-from zemach.physics.dalitz import DalitzKinematics
+from zemach.phasespace.base import PhaseSpace
 from zemach.reconstruction.lists import ParticleList
 from zemach.reconstruction.summary import RESULTS
 from zemach.samples.classifiers import Classifier
@@ -212,6 +211,8 @@ class StepContext:
     def model(self, name: str) -> ModelSpec | None:
         if (spec := self.plan.analysis.models.get(name)) is not None:
             self._note(f"models {name}")
+            if type(spec).__name__ in self.plan.document.plugins:
+                self._note(f"plugin {type(spec).__name__}")
         return spec
 
     def model_names(self) -> list[str]:
@@ -250,20 +251,13 @@ class StepContext:
     def classifier(self, name: str) -> Classifier:
         return self._entry("classifiers", name, "classifier").study
 
-    def plots(self) -> list[DalitzKinematics]:
-        models = self.plan.analysis.models
-        return [m.plot(Scope(self), name) for name, m in models.items() if isinstance(m, Dalitz)]
+    def phase_spaces(self) -> list[PhaseSpace]:
+        self._note("phase_spaces")
+        return self.all_phase_spaces()
 
-    def plot(self, place: Place) -> DalitzKinematics:
-        if len(set(map(repr, plots := self.plots()))) != 1:
-            raise InputError(
-                "these models span a Dalitz plot, but none says of which decay, and the file has "
-                f"{'Dalitz models of several' if plots else 'no Dalitz model'}. Multiply by one: "
-                "'model: [NAME, flat]', where 'flat' is a Dalitz model with a constant term.",
-                place,
-            )
-        self._note("plots")
-        return plots[0]
+    def all_phase_spaces(self) -> list[PhaseSpace]:
+        found = (m.phase_space(Scope(self), name) for name, m in self.plan.analysis.models.items())
+        return [space for space in found if space]
 
     def study(self, section: str, name: str) -> Any:
         return self._entry(section, name, {"toys": "toy study"}.get(section, "alternative")).study

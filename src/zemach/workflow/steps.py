@@ -23,7 +23,7 @@ from zemach.core.workers import Workers
 from zemach.fits.bound import BoundFit
 from zemach.fits.data import data_of, repeated_events
 from zemach.fits.influences import fit_influence
-from zemach.fits.model_results import Evaluation
+from zemach.fits.model_results import ModelResults
 from zemach.fits.problem import FitProblem
 from zemach.fits.run import Refit, run_fit
 from zemach.fits.sweights import SWeights
@@ -33,7 +33,6 @@ from zemach.io.files import identity_of
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import written
-from zemach.physics.dalitz import INVARIANTS
 from zemach.reconstruction import summary
 from zemach.reconstruction.lists import ParticleList
 from zemach.samples.access import Events, columns_for
@@ -191,9 +190,8 @@ class SampleStep(Step):
                 context.keep(rows.name, columns_for(rows, lookup.spec.columns, None))
         if self._generator and self._generator.unweighting:
             with at(*recipe.place, "generated_with"):
-                context.keep(
-                    name, columns_for(recipe, INVARIANTS, self._generator.unweighting.plot)
-                )
+                space = self._generator.unweighting.phase_space
+                context.keep(name, columns_for(recipe, space.columns, space))
         self._matching = None
         if spec.reweight:
             self._matching = Matching(spec.reweight, (*recipe.place, "reweight"), context)
@@ -295,14 +293,14 @@ def _identified(chunks: Iterable[Table], dataset: str) -> Iterator[Table]:
 
 class ModelStep(Step):
     def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
-        self._evaluation = Evaluation(name, context)
+        self._evaluation = ModelResults(name, context)
         self.result_names, self.floating = self._evaluation.result_names, self._evaluation.floating
 
     def identity(self) -> Any:
         return None  # the model is among the definitions that it asked for
 
     def run(self, runtime: Runtime) -> Outcome:
-        return self._evaluation.run()
+        return self._evaluation.run(runtime.events())
 
 
 class FitStep(Step):

@@ -16,7 +16,9 @@ import numpy as np
 from pydantic import Field
 
 from zemach.amplitudes.amplitude import Amplitude
+from zemach.amplitudes.dalitz.phase_space import DalitzDomain, DalitzPlot
 from zemach.amplitudes.dalitz.smearing import AtEvents, Mapped
+from zemach.amplitudes.dalitz.spec import dalitz_model
 from zemach.autodiff.perevent import Added, PerEvent, Weighted
 from zemach.core.arrays import Array, Columns, length
 from zemach.core.errors import InputError, Place, at
@@ -26,9 +28,8 @@ from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Placement, Sha
 from zemach.pdfs.templates.histogram import Coordinates, areas, images
 from zemach.phasespace.binning import Binning, BinsForEach, bound_axis, for_each
 from zemach.phasespace.breakpoints import Breakpoint
-from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule
-from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
+from zemach.physics.dalitz import INVARIANTS
 
 _MOST_BINS = 2500
 
@@ -52,9 +53,7 @@ class Migration(ModelSpec):
 
     def bind(self, binder: Binder, name: str) -> Shape:
         place = ("models", name)
-        amplitude = binder.model(self.model, (*place, "model"))
-        if not isinstance(amplitude, Amplitude):
-            raise InputError(f"'{self.model}' is not a Dalitz model.", (*place, "model"))
+        amplitude, plot = dalitz_model(binder, self.model, (*place, "model"))
         seen = binder.model(self.efficiency, (*place, "efficiency")) if self.efficiency else None
         if seen is not None and not isinstance(seen, Shape):
             raise InputError("a sum cannot be an efficiency.", (*place, "efficiency"))
@@ -62,17 +61,15 @@ class Migration(ModelSpec):
         where = (*place, "bins")
         axes = [bound_axis(a, binder.scope, where) for a in for_each(self.bins, len(nodes), where)]
         table = self.sample, ["s12", "s13", *self.truth, self.crossfeed]
-        coordinates = (*Amplitude.coordinates, *nodes)
-        return _BoundMigration(
-            name, place, amplitude.plot, coordinates, table, amplitude, seen, axes
-        )
+        coordinates = (*amplitude.coordinates, *nodes)
+        return _BoundMigration(name, place, plot, coordinates, table, amplitude, seen, axes)
 
 
 @dataclass(eq=False)
 class _BoundMigration(Shape):
     name: str
     place: Place
-    plot: DalitzKinematics = field()
+    phase_space: DalitzPlot = field()
     coordinates: tuple[Node, ...]
     table: tuple[str, list[str]] = field()
     amplitude: Amplitude
@@ -83,7 +80,7 @@ class _BoundMigration(Shape):
         return [self, self.amplitude, *(self.efficiency.shapes() if self.efficiency else ())]
 
     def placed(self, site: Placement) -> Factor:
-        whole = DalitzDomain.whole(self.plot)  # events also come in from under a veto
+        whole = self.phase_space.domain()  # events also come in from under a veto
         nodes = [site.expressed(node) for node in self.coordinates[len(INVARIANTS) :]]
         if not {name for node in nodes for name in node.names} <= set(INVARIANTS):
             raise InputError("these must be functions of s12, s13 and s23.", (*self.place, "of"))
@@ -109,12 +106,13 @@ class _BoundMigration(Shape):
         (columns, weights), size = site.sources.rows(*self.table), binning.size
         true12, true13, flag = (columns[name] for name in self.table[1][2:])
         true, seen = (
-            self.plot.completed({"s12": a, "s13": b})
+            self.phase_space.completed({"s12": a, "s13": b})
             for a, b in ((true12, true13), (columns["s12"], columns["s13"]))
         )
         if (
             not len(weights)
-            or max(self.plot.overshoot(x).max() for x in (true, seen)) > 1e-3 * self.plot.total
+            or max(self.phase_space.overshoot(x).max() for x in (true, seen))
+            > 1e-3 * self.phase_space.total
         ):
             raise InputError("its true and its measured invariants must all be on the plot.")
         moved, wrong = np.zeros((size, size)), weights * (flag != 0) / len(binning.images)

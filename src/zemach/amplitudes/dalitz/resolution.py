@@ -9,8 +9,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from zemach.amplitudes.amplitude import Amplitude
+from zemach.amplitudes.dalitz.phase_space import DalitzPlot
 from zemach.amplitudes.dalitz.resolution_function import Kernel, Share, Slice
 from zemach.amplitudes.dalitz.smearing import Smeared
+from zemach.amplitudes.dalitz.spec import dalitz_model
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.expressions.parsing import apply, name, number
@@ -20,9 +22,8 @@ from zemach.pdfs.base import Binder, Factor, ModelSpec, Placement, Shape
 from zemach.pdfs.factorisation import check_layout
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.sum_spec import Observed, bind_single
-from zemach.phasespace.base import Interval
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.region import Region
-from zemach.physics.dalitz import DalitzKinematics
 
 
 class KernelSpec(Spec):
@@ -63,9 +64,7 @@ class Resolution(ModelSpec):
 
     def bind(self, binder: Binder, model: str) -> Shape:
         place, scope = ("models", model), binder.scope
-        amplitude = binder.model(self.model, (*place, "model"))
-        if not isinstance(amplitude, Amplitude):
-            raise InputError(f"'{self.model}' is not a Dalitz model.", (*place, "model"))
+        amplitude, plot = dalitz_model(binder, self.model, (*place, "model"))
         if len(set(self.pair) & {1, 2, 3}) != 2:
             raise InputError("a pair is two different daughters out of 1, 2, 3.", (*place, "pair"))
         low, high = (scope.number(end, (*place, "range")) for end in self.range)
@@ -81,7 +80,7 @@ class Resolution(ModelSpec):
                 "and use FIT.MODEL here.",
                 (*place, "kernels"),
             )
-        return _Resolved(model, place, amplitude.plot, amplitude, self, (low, high), parts)
+        return _Resolved(model, place, plot, amplitude, self, (low, high), parts)
 
     def _part(self, binder: Binder, spec: KernelSpec, place: Place) -> _Part:
         models = spec.slices or [str(spec.model)]
@@ -126,13 +125,14 @@ class _Part:
 class _Resolved(Shape):
     name: str
     place: Place
-    plot: DalitzKinematics = field()
+    phase_space: DalitzPlot = field()
     amplitude: Amplitude
     spec: Resolution
     span: tuple[float, float]
     parts: list[_Part]
 
-    coordinates = Amplitude.coordinates
+    def __post_init__(self) -> None:
+        self.coordinates = self.amplitude.coordinates
 
     def shapes(self) -> list[Shape]:
         return [self, self.amplitude]
@@ -175,4 +175,6 @@ class _Resolved(Shape):
             shares.append(Share(slices, part.fraction, profile))
         with at(*self.place, "kernels"):
             kernel = Kernel(shares, shift, cos, self.span, point)
-            return Smeared(self.amplitude.placed(site), self.spec.pair, kernel, site)
+            return Smeared(
+                self.amplitude.placed(site), self.phase_space, self.spec.pair, kernel, site
+            )

@@ -18,6 +18,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
+from zemach.amplitudes.dalitz.phase_space import DalitzPlot
 from zemach.amplitudes.dalitz.resolution_function import Kernel
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import PerEvent
@@ -56,20 +57,23 @@ def _interpolated(edges: Array, x: Array, order: int) -> tuple[Array, Array]:
 
 class Smeared(Factor):
     def __init__(
-        self, inner: CoherentSum, pair: Sequence[int], kernel: Kernel, site: Placement
+        self,
+        inner: CoherentSum,
+        plot: DalitzPlot,
+        pair: Sequence[int],
+        kernel: Kernel,
+        site: Placement,
     ) -> None:
-        self._inner, self._plot, self.free = inner, inner.amplitude.plot, inner.free
+        self._inner, self._plot, self.free = inner, plot, inner.free
         self._pairs = self._plot.assignments(*pair)
         self._channel = self._plot.channel(*self._pairs[0])
         self._reach = kernel.edges[[0, -1]]
         low, high = self._channel.limits
-        seeds = [
-            t.landmarks(p) for t in inner.amplitude.terms if t.assignments for p in site.anchors
-        ]
+        seeds = [t.landmarks(p) for t in inner.model.terms if t.mass_columns for p in site.anchors]
         # The convolution rounds off the plot's two ends, over the width of the kernel.
         steps = kernel.core * 2 * 4.0 ** np.arange(3)
         ends = [low + steps, high - steps[: len(steps) * (len(self._pairs) == 1)]]
-        cusps = [cusp for term in inner.amplitude.terms for cusp in term.line.cusps]
+        cusps = [cusp for term in inner.model.terms for cusp in term.line.cusps]
         self._s = Panels((low, high), cusps, np.concatenate([*seeds, *ends]))
         self._cos = np.array([-1.0, 1.0])
         self._trim()

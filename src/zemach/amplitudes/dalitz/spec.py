@@ -9,10 +9,13 @@ from pydantic import Field
 
 from zemach.amplitudes.amplitude import Amplitude
 from zemach.amplitudes.dalitz.decay import Decay
-from zemach.amplitudes.lineshapes.base import CoefficientSpec, Frame, InGeV, Outside, Term, TermSpec
+from zemach.amplitudes.dalitz.phase_space import DalitzPlot
+from zemach.amplitudes.dalitz.terms import DalitzTerm
+from zemach.amplitudes.lineshapes.base import CoefficientSpec, Frame, InGeV, PoleOutside, TermSpec
 from zemach.amplitudes.lineshapes.kinds import TermEntry
 from zemach.amplitudes.lineshapes.model_independent import Wave
 from zemach.amplitudes.lineshapes.nonresonant import Constant
+from zemach.amplitudes.term_set import Term
 from zemach.core.errors import InputError, Place, at
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Quantity
@@ -21,7 +24,7 @@ from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, ModelSpec
 from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention
 from zemach.physics.barriers import HIGHEST_SPIN
-from zemach.physics.dalitz import DalitzKinematics, invariant
+from zemach.physics.dalitz import DalitzKinematics
 from zemach.physics.particles import Species, particle
 
 
@@ -40,7 +43,7 @@ class Dalitz(ModelSpec):
     """Of the parent's barrier, in 1/GeV. 0 switches it off."""
     bachelor_frame: Frame = "parent"
     """The frame of the bachelor's momentum in the parent's barrier. `covariant` is Laura++'s."""
-    pole_outside: Outside = "zero"
+    pole_outside: PoleOutside = "zero"
     """What stands for the bachelor's squared momentum at a pole beyond the plot."""
     normalise: bool = False
     """Scale each term to unit integral before its coefficient applies. A `spline` or a `binned`
@@ -62,7 +65,7 @@ class Dalitz(ModelSpec):
         masses = self.masses or [read_value(mass) for mass in table.masses]
         return self.model_copy(update={"masses": masses, "terms": terms})
 
-    def plot(self, scope: Scope, name: str) -> DalitzKinematics:
+    def phase_space(self, scope: Scope, name: str) -> DalitzPlot:
         place = ("models", name, "masses")
         masses = tuple(scope.number(mass, place) for mass in self.masses or [])
         decay = Decay.read(self.decay)
@@ -76,13 +79,14 @@ class Dalitz(ModelSpec):
                     f"daughters {kind} and {index} are identical, so their masses must be equal.",
                     place,
                 )
-        return DalitzKinematics(
-            masses, decay.kinds, tuple(each.name for each in decay.particles[1:])
-        )
+        return DalitzPlot(masses, decay.kinds, tuple(each.name for each in decay.particles[1:]))
+
+    def particle_names(self) -> dict[str, str | None]:
+        return {n: t.resonance and particle(t.resonance).name for n, t in self.terms.items()}
 
     def bind(self, binder: Binder, name: str) -> Amplitude:
         scope, place = replace(binder.scope, given=[]), ("models", name)
-        plot = self.plot(scope, name)
+        plot = self.phase_space(scope, name)
         terms, seen = list[Term](), dict[str, str]()
         for label, spec in self.terms.items():
             with at(*place, "terms", label):
@@ -91,7 +95,7 @@ class Dalitz(ModelSpec):
                 pieces = self._pieces(scope, name, label, plot)
                 skipped = ("pair", "resonance", "group", *CoefficientSpec.model_fields)
                 shape = {key: v for key, v in written(spec).items() if key not in skipped}
-                pairs = sorted(invariant(*pair) for pair in pieces[0].assignments)
+                pairs = sorted(pieces[0].mass_columns)
                 flat = isinstance(spec, Constant) and not pieces[0].spin and not _damped(spec)
                 twin = seen.setdefault("flat" if flat else repr((pairs, shape)), label)
                 if twin != label and not pieces[0].free:
@@ -107,7 +111,7 @@ class Dalitz(ModelSpec):
         }
         definition = self._definition(scope)
         return Amplitude(
-            name, place, plot, terms, self.normalise, self.tabulate, scope.fitted, waves, definition
+            name, place, plot, terms, self.normalise, scope.fitted, waves, definition, self.tabulate
         )
 
     def _definition(self, scope: Scope) -> str:
@@ -118,7 +122,7 @@ class Dalitz(ModelSpec):
                 del term[key]
         return repr((entry, scope.given))
 
-    def _pieces(self, scope: Scope, model: str, label: str, plot: DalitzKinematics) -> list[Term]:
+    def _pieces(self, scope: Scope, model: str, label: str, plot: DalitzPlot) -> list[DalitzTerm]:
         spec, name = self.terms[label], f"{model}.{label}"
         spin, convention = spec.spin or 0, spec.angular or self.angular
         if convention == "cleo" and spin > HIGHEST_CLEO_SPIN:
@@ -149,7 +153,7 @@ class Dalitz(ModelSpec):
                 "exponential to start from. Give one as 'parent_pole_momentum'."
             )
         return [
-            Term(
+            DalitzTerm(
                 name=label,
                 wave=spec.group or label,
                 coefficient=piece.coefficient,
@@ -222,3 +226,11 @@ def _only_pair(decay: Decay, spin: int, species: Species) -> tuple[int, int]:
         options = " or ".join(f"{list(pair)} ({decay.describe(*pair)})" for pair in allowed)
         raise InputError(f"'{species.name}' fits more than one pair. Give 'pair': {options}.")
     return allowed[0]
+
+
+def dalitz_model(binder: Binder, reference: str, place: Place) -> tuple[Amplitude, DalitzPlot]:
+    """Bind the Dalitz model of this name, and return it with its plot. Refuse any other model."""
+    model = binder.model(reference, place)
+    if not (isinstance(model, Amplitude) and isinstance(model.phase_space, DalitzPlot)):
+        raise InputError(f"'{reference}' is not a Dalitz model.", place)
+    return model, model.phase_space

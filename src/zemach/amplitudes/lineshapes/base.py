@@ -10,20 +10,19 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from zemach.autodiff.jets import where
-from zemach.core.arrays import Array, Columns, Numeric, length
+from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Coefficient, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Name, Setting, Spec, invalid
-from zemach.physics.angular import Convention, angular_factor, cleo_polynomial
-from zemach.physics.barriers import FORM_FACTORS, FormFactor, covariant_scale
-from zemach.physics.dalitz import DalitzKinematics
-from zemach.physics.kinematics import Channel, Pair
+from zemach.physics.angular import Convention
+from zemach.physics.barriers import FormFactor
+from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species, find
 
 Frame: TypeAlias = Literal["parent", "resonance", "covariant"]
-Outside: TypeAlias = Literal["zero", "abs"]
+PoleOutside: TypeAlias = Literal["zero", "abs"]
 POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")
 
 
@@ -83,6 +82,8 @@ class CoefficientSpec(Spec):
     delta_phase: Adjustable | None = None
     delta_real: Adjustable | None = None
     delta_imag: Adjustable | None = None
+
+    kinds = {"phase": ResultKind.ANGLE, "delta_phase": ResultKind.ANGLE}
 
     @property
     def given(self) -> tuple[str, ...]:
@@ -158,7 +159,7 @@ class TermSpec(CoefficientSpec):
     radius: Adjustable | None = None
     parent_radius: Adjustable | None = None
     bachelor_frame: Frame | None = None
-    pole_outside: Outside | None = None
+    pole_outside: PoleOutside | None = None
 
     #: The spin of a shape that is for only one, or has no resonance to give it.
     usual_spin: ClassVar[int | None] = None
@@ -177,108 +178,3 @@ class SingleSpec(TermSpec):
 
     @abstractmethod
     def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape: ...
-
-
-@dataclass(frozen=True, eq=False)
-class Term:
-    """The sum, over `assignments`, of angular factors times functions of the pair's mass.
-
-    There is one such product, except in the "cleo" convention, whose angular factor depends on
-    the pole's mass and is split so that the parameters stay in the second half.
-    """
-
-    name: str  # in the file; the pieces of a K-matrix share theirs
-    wave: str  # its group, or else its name
-    coefficient: Coefficient
-    plot: DalitzKinematics
-    assignments: list[tuple[int, int]]  # empty for a constant over the whole plot
-    spin: int
-    line: Lineshape
-    convention: Convention
-    radius: Quantity
-    parent_radius: Quantity
-    bachelor_frame: Frame
-    pole_outside: Outside
-    form_factor: FormFactor
-    parent_form_factor: FormFactor
-    parent_pole_momentum: Quantity | None
-    scalable: bool
-    knot: Knot | None
-
-    @property
-    def channel(self) -> Channel:
-        return self.plot.channel(*self.assignments[0])
-
-    @property
-    def free(self) -> frozenset[int]:
-        """The parameters that change its shape."""
-        given = self.parent_pole_momentum.free if self.parent_pole_momentum else frozenset()
-        return self.line.free | self.radius.free | self.parent_radius.free | given
-
-    def angular(self, pair: Pair) -> list[Numeric]:
-        if self.convention == "cleo":
-            return [(pair.s_ac - pair.s_bc) ** power for power in range(self.spin + 1)]
-        return [angular_factor(self.convention, self.spin, pair)]
-
-    def radial(self, s: Array, point: ParameterValues) -> list[Numeric]:
-        channel, pole = self.channel, point[self.line.pole]
-        if not self.spin and "exponential" not in (self.form_factor, self.parent_form_factor):
-            return [self.line.function(s, point, 1.0)]
-        q2, p2 = (np.maximum(k2, 0) for k2 in (channel.q2(s), self._bachelor2(s)))
-        form = FORM_FACTORS[self.form_factor](
-            self.spin, q2, point[self.line.pole_q2], point[self.radius]
-        )
-        production = FORM_FACTORS[self.parent_form_factor](
-            self.spin, p2, self._pole_p2(point), point[self.parent_radius]
-        )
-        shape = self.line.function(s, point, form) * (form * production)
-        if self.convention == "cleo":
-            return [shape * part for part in cleo_polynomial(self.spin, channel, s, pole)]
-        return [shape]
-
-    def _bachelor2(self, s: Numeric) -> Numeric:
-        """The squared momentum that the parent's barrier takes."""
-        k = self.channel
-        if self.bachelor_frame != "covariant":
-            return k.bachelor2(s, self.bachelor_frame)
-        gamma = (k.parent**2 + s - k.c**2) / (2 * k.parent * np.sqrt(s))
-        return k.bachelor2(s, "parent") * covariant_scale(self.spin, gamma)
-
-    def _pole_p2(self, point: ParameterValues) -> Numeric:
-        if self.parent_pole_momentum is not None:
-            return point[self.parent_pole_momentum] * point[self.parent_pole_momentum]
-        pole2 = point[self.line.pole] * point[self.line.pole]
-        own = self._bachelor2(pole2)
-        beyond = abs(own) if self.pole_outside == "abs" else 0.0
-        return where(pole2 > self.channel.limits[1], beyond, own)
-
-    def values(self, pairs: Pairs, point: ParameterValues) -> Numeric:
-        """Without the coefficient, straight from the formulas."""
-        summed = np.full(length(pairs.columns), 0j if self.assignments else 1 + 0j)
-        for pair in map(pairs.__getitem__, self.assignments):
-            for angular, radial in zip(self.angular(pair), self.radial(pair.s, point), strict=True):
-                summed = radial * angular + summed
-        return summed
-
-    def landmarks(self, point: ParameterValues) -> Array:
-        """Values of s that frame a narrow peak, at distances that grow by fours."""
-        low, high = self.channel.limits
-        found = [*self.line.cusps, *self.line.steps]
-        own = [(self.line.pole, self.line.width)] if self.line.width else []
-        for centre, width in (*own, *self.line.peaks):
-            mass = point[centre]
-            step = max(abs(mass * point[width]), 1e-12)
-            while step < (high - low) / 16:
-                found += [mass * mass - step, mass * mass, mass * mass + step]
-                step *= 4
-        return np.array(found)
-
-
-class Pairs(dict[tuple[int, int], Pair]):
-    """The kinematics of some events, worked out once for each pair that a term asks for."""
-
-    def __init__(self, plot: DalitzKinematics, columns: Columns) -> None:
-        self.plot, self.columns = plot, columns
-
-    def __missing__(self, daughters: tuple[int, int]) -> Pair:
-        return self.setdefault(daughters, self.plot.pair(self.columns, *daughters))

@@ -30,7 +30,7 @@ class Shares:
     def __init__(self, engine: FitProblem) -> None:
         self._functions = dict[str, Callable[[ParameterValues], Expansion]]()
         for category, density in zip(engine.fit.categories, engine.densities, strict=True):
-            labels = [f"{a.name}.{term.wave}" for a in category.amplitudes for term in a.terms]
+            labels = [part for model in category.decay_models for part in model.parts]
             mixes = [blend.mix for blend in density.blends() if len(blend.children) > 1]
             labels += [joined(mix.name, part.name) for mix in mixes for part in mix.parts]
             for label in labels:

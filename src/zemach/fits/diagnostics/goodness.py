@@ -24,7 +24,6 @@ from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import computed
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
-from zemach.physics.dalitz import INVARIANTS, axis_label
 
 _WORST = 8
 _DOUBTFUL = 1e-4  # p-value
@@ -210,12 +209,13 @@ def _map(category: Category, cells: _Cells, found: Agreement) -> dict[str, Any]:
         }
         for group in np.argsort(-np.abs(found.pulls))[:_WORST]
     ]
-    plot, nodes, drawn = category.region.plot, cells.test.nodes, {}
-    if plot and len(nodes) == 2 and all(label in INVARIANTS for label in cells.test.labels):
-        drawn["outline"] = [computed(node, plot.outline(100)).round(4).tolist() for node in nodes]
+    space, nodes, drawn = category.region.phase_space, cells.test.nodes, {}
+    outline = space.outline(100) if space else {}
+    if len(nodes) == 2 and all(label in outline for label in cells.test.labels):
+        drawn["outline"] = [computed(node, outline).round(4).tolist() for node in nodes]
     return {
         "category": category.name,
-        "labels": [axis_label(label, plot) for label in cells.test.labels],
+        "labels": [category.region.label(label) for label in cells.test.labels],
         **drawn,
         "edges": [each.tolist() for each in edges],
         "groups": found.groups.tolist(),

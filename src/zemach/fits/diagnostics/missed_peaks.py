@@ -21,8 +21,8 @@ from zemach.inference.coordinates import Coordinates
 from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.minima import minimise
 from zemach.parameters.space import ParameterValues, Quantity
-from zemach.phasespace.base import Interval
 from zemach.phasespace.breakpoints import on
+from zemach.phasespace.interval import Interval
 
 #: The histogram that is searched has bins of half the peak's starting width, within these numbers.
 _FEWEST_BINS, _MOST_BINS = 40, 400

@@ -11,7 +11,6 @@ from zemach.fits.problem import FitProblem
 from zemach.parameters.space import Estimate, ParameterValues
 from zemach.pdfs.composite import SumPdf
 from zemach.phasespace.base import satisfied
-from zemach.physics.dalitz import INVARIANTS
 
 _DOUBTFUL = 5e-3  # p-value
 
@@ -23,7 +22,7 @@ def _drawn(
     accepted = next((leaf.accepted for leaf in density.leaves() if leaf.accepted), None)
     if accepted is None:
         return density.generate(point, count, rng, lambda _: None)
-    if density.observables != INVARIANTS or (accepted.weights < 0).any():
+    if set(density.observables) != set(accepted.columns) or (accepted.weights < 0).any():
         raise InputError("with 'accepted', this needs a Dalitz plot alone and no negative weight.")
     odds = accepted.weights * density.density(accepted.columns, point)
     kept = np.flatnonzero(rng.random(len(odds)) < odds * min(1 / odds.max(), count / odds.sum()))
@@ -32,11 +31,11 @@ def _drawn(
 
 def _positions(category: Category, columns: Columns) -> Array:
     """Identical daughters have no order, so their pairs are sorted."""
-    plot, rows = category.region.plot, [columns[name] for name in category.region.off_plot]
-    if plot is not None:
-        orbits = dict.fromkeys(tuple(sorted({r[s] for r in plot.renamings})) for s in INVARIANTS)
-        rows += [row for orbit in orbits for row in np.sort([columns[s] for s in orbit], axis=0)]
-    return np.column_stack(rows)
+    space, rows = (
+        category.region.phase_space,
+        [columns[name] for name in category.region.other_observables],
+    )
+    return np.column_stack([*rows, *(space.sorted_columns(columns) if space else ())])
 
 
 def mixed_sample(

@@ -15,7 +15,7 @@ from zemach.core.errors import InputError
 from zemach.inference.coordinates import Coordinates
 from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.pdfs.normalised import NormalisedPdf
-from zemach.phasespace.base import Interval
+from zemach.phasespace.interval import Interval
 
 #: A peak's standard deviation is below this share of the range. A flat shape has 0.29.
 _WIDEST = 0.2

@@ -20,8 +20,9 @@ from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Formulated
 from zemach.parameters.values import Value
 from zemach.pdfs.base import Binder, Factor, FormulaFactor, Integral, ModelSpec, Placement, Shape
-from zemach.phasespace.base import Domain, Interval, Support
+from zemach.phasespace.base import Domain, Support
 from zemach.phasespace.breakpoints import Breakpoint, along
+from zemach.phasespace.interval import Interval
 
 #: A shape's values by their keys, and `span`: the range of its variable in the fit.
 Values: TypeAlias = SimpleNamespace

@@ -22,7 +22,6 @@ from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Placement, Shape
 from zemach.phasespace.base import computed
 from zemach.phasespace.breakpoints import Breakpoint, along, kinks
-from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule, gauss
 
 
@@ -82,11 +81,9 @@ class _BoundSurface(Shape):
             rules = [gauss(np.array([low]), np.array([high]), order + 1) for low, high in self.box]
             x, y = (each.ravel() for each in np.meshgrid(rules[0][0], rules[1][0], indexing="ij"))
             weights = np.outer(rules[0][1], rules[1][1]).ravel()
-        elif isinstance(site.domain, DalitzDomain):
+        elif space := site.domain.phase_space:
             marks = [mark for node in nodes for mark in kinks(node)]
-            grid = DalitzDomain.whole(site.domain.plot).grid(
-                marks, lambda c: np.ones((1, length(c))), {}
-            )
+            grid = space.domain().grid(marks, lambda c: np.ones((1, length(c))), {})
             columns, weights = grid.rule(order + 8)
             x, y = (computed(node, columns) for node in nodes)
         else:

@@ -29,8 +29,9 @@ from zemach.pdfs.base import (
     Shape,
 )
 from zemach.phasespace import junctions
-from zemach.phasespace.base import Interval, positions
+from zemach.phasespace.base import positions
 from zemach.phasespace.breakpoints import Breakpoint, along, kinks, on
+from zemach.phasespace.interval import Interval
 
 
 class Custom(ModelSpec):
@@ -108,7 +109,7 @@ class PluginShape(ModelSpec):
 
 def _part(binder: Binder, reference: str, place: Place) -> Shape:
     model = binder.model(reference, place)
-    if not isinstance(model, Shape) or model.plot is not None:
+    if not isinstance(model, Shape) or model.phase_space is not None:
         raise InputError("a sum or a Dalitz model cannot be part of a formula.", place)
     return model
 

@@ -19,8 +19,8 @@ from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf, refuse_moving_edges
 from zemach.pdfs.reference import without_gaps
-from zemach.phasespace.base import Interval, satisfied
-from zemach.phasespace.plane import DalitzDomain
+from zemach.phasespace.base import satisfied
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.quadrature import gauss
 from zemach.phasespace.region import Region
 
@@ -42,8 +42,8 @@ class Corrected(Shape):
         return [self.inner]
 
     def placed(self, site: Placement) -> Factor:
-        if isinstance(site.domain, DalitzDomain):
-            raise InputError("this kind of model is not for a Dalitz plot.", self.place)
+        if space := site.domain.phase_space:
+            raise InputError(f"this kind of model is not for a {space.title}.", self.place)
         return self.kind(self, site)
 
 

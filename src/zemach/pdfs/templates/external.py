@@ -23,7 +23,6 @@ from zemach.pdfs.templates.histogram import (
 )
 from zemach.phasespace import splines
 from zemach.phasespace.binning import Binning
-from zemach.phasespace.plane import DalitzDomain
 
 #: The share of a variable's range by which the bins may fall short of it.
 _SLACK = 1e-3
@@ -91,8 +90,8 @@ class _BoundMap(Shape):
         if self.spec.holds == "counts" or self.spec.smooth:
             # The bins know of no range or veto, so only the plot's edge cuts into them.
             sizes = np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0).ravel()
-            if isinstance(site.domain, DalitzDomain):
-                sizes = areas(DalitzDomain.whole(site.domain.plot), binning, exact=True)
+            if space := site.domain.phase_space:
+                sizes = areas(space.domain(), binning, exact=True)
             known = sizes > 0
             if self.spec.holds == "counts":
                 heights = np.divide(heights, sizes, out=np.zeros_like(heights), where=known)

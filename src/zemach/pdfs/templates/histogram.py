@@ -30,10 +30,10 @@ from zemach.pdfs.base import (
 )
 from zemach.pdfs.templates.extension import extend
 from zemach.phasespace import splines
-from zemach.phasespace.base import Domain, Interval, Support, computed
+from zemach.phasespace.base import Domain, Support, computed
 from zemach.phasespace.binning import Binning, BinsForEach, bin_of, bound_axis, equal, for_each
 from zemach.phasespace.breakpoints import Breakpoint, along
-from zemach.phasespace.plane import DalitzDomain
+from zemach.phasespace.interval import Interval
 from zemach.phasespace.quadrature import Rule
 
 Coordinates = Annotated[Formulas, Field(min_length=1, max_length=2)]
@@ -67,9 +67,7 @@ def images(nodes: list[Node], domain: Domain) -> list[list[Node]]:
 def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
     """The size of each bin's part in the domain."""
     columns = [str(node.leaf) for node in binning.images[0] if node.op == "name"]
-    separable = not isinstance(seen, DalitzDomain) and all(
-        len(c.names) == 1 for c in seen.conditions
-    )
+    separable = seen.phase_space is None and all(len(c.names) == 1 for c in seen.conditions)
     if separable and len(columns) == len(binning.edges) == len(seen.names):
         lengths = []
         for column, edges in zip(columns, binning.edges, strict=True):

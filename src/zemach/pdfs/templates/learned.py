@@ -18,15 +18,13 @@ from zemach.core.arrays import Array, Columns, length
 from zemach.core.errors import InputError
 from zemach.core.messages import Safe
 from zemach.core.seeds import stream
-from zemach.expressions.parsing import Node, name
+from zemach.expressions.parsing import Node
 from zemach.inference.chi2 import agreement, log_tail, merged, units
 from zemach.pdfs.base import Binder, Factor, Placement, Shape
 from zemach.pdfs.templates.histogram import Empirical, FromSample, Template, areas
 from zemach.phasespace import splines
 from zemach.phasespace.binning import Binning
-from zemach.phasespace.plane import DalitzDomain
 from zemach.phasespace.quadrature import Rule
-from zemach.physics.dalitz import INVARIANTS
 
 _LEAST_EVENTS = 200
 _COARSE = 4  # cells of the map along each side of a cell of the closure test
@@ -123,11 +121,9 @@ def _features(site: Placement, nodes: list[Node], binning: Binning) -> Array:
     daughters are identical, so that a band in any pair is one cut."""
     centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in binning.edges), indexing="ij")
     features = [each.ravel() for each in centres]
-    if isinstance(site.domain, DalitzDomain) and len(set(nodes) & set(map(name, INVARIANTS))) == 2:
-        plot = site.domain.plot
-        s = plot.completed({str(node.leaf): x for node, x in zip(nodes, features, strict=True)})
-        orbits = dict.fromkeys(tuple(sorted({r[n] for r in plot.renamings})) for n in INVARIANTS)
-        features = [row for orbit in orbits for row in np.sort([s[n] for n in orbit], axis=0)]
+    columns = {str(n.leaf): x for n, x in zip(nodes, features, strict=True) if n.op == "name"}
+    if (space := site.domain.phase_space) and space.suffice(columns):
+        features = space.sorted_columns(space.completed(columns))
     return np.column_stack(features)
 
 

@@ -85,7 +85,9 @@ class Alternative:
         )
 
     def _terms(self, model: str, *below: str) -> dict[str, Any]:
-        known = [a.name for category in self._fit.categories for a in category.amplitudes]
+        known = [
+            m.name for category in self._fit.categories for m in category.decay_models if m.parts
+        ]
         if model not in known:
             cause = (
                 f"fit '{self.spec.fit}' has no Dalitz model '{model}'.{suggestion(model, known)}"

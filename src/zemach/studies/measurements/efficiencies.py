@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.amplitudes.amplitude import Amplitude
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.expansion import total as added
 from zemach.autodiff.jets import Jet
@@ -20,10 +19,8 @@ from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Estimate, ParameterValues, input_source, stacked
 from zemach.parameters.values import Formula
-from zemach.pdfs.base import Binder, Factor, Placement
-from zemach.phasespace.plane import DalitzDomain
+from zemach.pdfs.base import Binder, Factor, Placement, decay_model
 from zemach.phasespace.quadrature import Rule
-from zemach.physics.dalitz import INVARIANTS
 from zemach.samples.access import Events, columns_for
 from zemach.samples.context import Context
 from zemach.studies.measurements.spec import MeasurementSpec
@@ -78,9 +75,8 @@ class Efficiency:
         for sample in (self._passed, self._total):
             if self._model and isinstance(sample, str):
                 with at(*self.place, "model"):
-                    context.keep(
-                        sample, columns_for(context.recipe(sample), INVARIANTS, self._model.plot)
-                    )
+                    space = self._model.phase_space
+                    context.keep(sample, columns_for(context.recipe(sample), space.columns, space))
 
     def _counts(self, events: Events) -> _SampleSizes:
         sizes: list[Numeric] = [1.0, 1.0]
@@ -162,12 +158,9 @@ class _Weighting:
 
     def __init__(self, reference: str, place: Place, context: Context) -> None:
         prefix, _, name = reference.rpartition(".")
-        Binder(context, Scope(context)).model(reference, place)
-        scope = Scope(context)
-        model = Binder(context, scope).model(name, place)
-        if not isinstance(model, Amplitude):
-            raise InputError(f"'{reference}' is not a Dalitz model.", place)
-        self._amplitude, self.plot, self._fit = model, model.plot, prefix.partition(".")[0]
+        decay_model(Binder(context, Scope(context)), reference, place)
+        scope, self._fit = Scope(context), prefix.partition(".")[0]
+        self._model, self.phase_space = decay_model(Binder(context, scope), name, place)
         if not prefix:
             context.warn_of_starts(reference, [free.name for free in scope.space.free])
         self._estimates = [
@@ -180,16 +173,16 @@ class _Weighting:
     ) -> tuple[list[Array], dict[str, list[float]]]:
         """|A|² over its mean, at the events of each sample; and what the fit's errors do."""
         values = np.array([estimate.value for estimate in self._estimates])
-        point, domain = ParameterValues(values), DalitzDomain.whole(self.plot)
+        point, domain = ParameterValues(values), self.phase_space.domain()
         moving = ParameterValues([Jet.variable(x, i) for i, x in enumerate(values)], len(values))
-        factor = self._amplitude.placed(Placement(domain, [point], events))
+        factor = self._model.placed(Placement(domain, [point], events))
         rules = [
-            events.within(s, INVARIANTS, self.plot, ())[0]
+            events.within(s, domain.names, self.phase_space, ())[0]
             for s in (passed, total)
             if isinstance(s, str)
         ]
         if len(rules) == 1:
-            rules.append(factor.whole_rule())
+            rules.append(factor.rule_over(domain, [point]))
         (sizes, above), (others, below) = (_summed(factor.at(moving), factor, r) for r in rules)
         mean = below.value / rules[1].weights.sum()
         before = rules[1].weights.sum() if isinstance(total, str) else total

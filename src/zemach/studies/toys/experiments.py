@@ -55,9 +55,9 @@ class ToyGenerator:
             samples = {i: embed[part.name] for i, part in enumerate(parts) if part.name in embed}
             self._embedded.append(
                 {
-                    i: engine.events.within(s, region.observables, region.plot, region.conditions)[
-                        0
-                    ]
+                    i: engine.events.within(
+                        s, region.observables, region.phase_space, region.conditions
+                    )[0]
                     for i, s in samples.items()
                 }
             )

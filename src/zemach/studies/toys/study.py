@@ -98,7 +98,8 @@ class Study:
                     )
                 for region in (category.region for category in users):
                     context.keep(
-                        sample, columns_for(context.recipe(sample), region.observables, region.plot)
+                        sample,
+                        columns_for(context.recipe(sample), region.observables, region.phase_space),
                     )
 
 

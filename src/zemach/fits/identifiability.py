@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zemach.amplitudes.amplitude import Amplitude
 from zemach.autodiff.jets import Jet, as_jet
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, listed
 from zemach.parameters.space import ParameterSet, ParameterValues
+from zemach.pdfs.results import ReportsResults
 
 
-def refuse_flat_directions(groups: Sequence[Sequence[Amplitude]], space: ParameterSet) -> None:
+def refuse_flat_directions(groups: Sequence[Sequence[ReportsResults]], space: ParameterSet) -> None:
     """A direction is flat if it only multiplies each amplitude by a complex number, of one size for
     those of a group, which are normalised together."""
     loose = space.coefficients_only()
@@ -47,9 +47,9 @@ def refuse_flat_directions(groups: Sequence[Sequence[Amplitude]], space: Paramet
         )
 
 
-def _relative_changes(amplitude: Amplitude, point: ParameterValues, loose: list[int]) -> Array:
+def _relative_changes(amplitude: ReportsResults, point: ParameterValues, loose: list[int]) -> Array:
     with np.errstate(all="ignore"):
-        jets = [as_jet(point[term.coefficient.whole]) for term in amplitude.terms]
+        jets = [as_jet(point[coefficient]) for coefficient in amplitude.coefficients]
         c = np.array([jet.value for jet in jets], complex)
         slopes = np.array([[jet.first.get(i, 0) for i in loose] for jet in jets], complex)
         return slopes[c != 0] / c[c != 0, None]

@@ -1,0 +1,33 @@
+"""A fitted model-independent wave as a curve with errors, for its Argand plot."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from zemach.amplitudes.lineshapes.model_independent import Basis
+from zemach.parameters.space import Estimate, stacked
+
+_POINTS = 200
+
+
+def wave_curve(basis: Basis, values: Mapping[str, Estimate], name: str) -> dict[str, Any]:
+    """Return the wave of this name as plain data. Any overall coefficient is left out."""
+    ends = basis.masses
+    knots = ends if basis.smooth else (ends[1:] + ends[:-1]) / 2
+    masses = np.linspace(ends[0], ends[-1], _POINTS) if basis.smooth else knots
+    own = [
+        values[f"{name}.values.{number}.{part}"]
+        for part in ("real", "imag")
+        for number in range(1, len(knots) + 1)
+    ]
+    table = np.column_stack([[each.value for each in own], stacked(own)[0]])
+    curve = basis.at(masses).T @ table.reshape(2, len(knots), -1)
+    return {
+        "masses": masses.tolist(),
+        "real": curve[0, :, 0].tolist(),
+        "imag": curve[1, :, 0].tolist(),
+        "covariance": np.einsum("amk,bmk->mab", curve[..., 1:], curve[..., 1:]).tolist(),
+        "knots": [knots.tolist(), *table[:, 0].reshape(2, -1).tolist()],
+        "smooth": basis.smooth,
+    }

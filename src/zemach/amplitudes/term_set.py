@@ -1,0 +1,175 @@
+"""The terms of an amplitude, for any kind of decay, and the names of the results that they give."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any, TypeVar
+
+import numpy as np
+
+from zemach.amplitudes.argand import wave_curve
+from zemach.amplitudes.lineshapes.base import Knot, Lineshape
+from zemach.amplitudes.lineshapes.model_independent import Basis
+from zemach.core.arrays import Array, Columns, Numeric, length
+from zemach.core.errors import Place
+from zemach.expressions.parsing import name as variable
+from zemach.parameters.kinds import ResultKind
+from zemach.parameters.space import Coefficient, Estimate, ParameterValues, Quantity
+from zemach.parameters.specs import joined
+from zemach.pdfs.results import ReportsResults
+from zemach.phasespace.base import PhaseSpace
+
+T = TypeVar("T")
+
+
+class EventKinematics:
+    """Some events, with the kinematic quantities that several terms need of them."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns, self._known = columns, dict[Hashable, Any]()
+
+    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return what `compute` gives. It is called once for each key."""
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Term(ABC):
+    """A sum of products of spin factors with functions of one resonance's squared mass, s.
+
+    The sum runs over the ways to assign identical particles to the resonance. Free parameters enter
+    only the functions of s, so that those can be tabulated.
+    """
+
+    #: Its label in the file. The pieces of a K-matrix or of a wave share theirs.
+    name: str
+    #: Its group, or else its name.
+    wave: str
+    coefficient: Coefficient
+    line: Lineshape
+    #: Whether `normalise` applies to it.
+    scalable: bool
+    knot: Knot | None
+
+    @property
+    @abstractmethod
+    def free(self) -> frozenset[int]:
+        """The indices of the free parameters that change its shape."""
+
+    @property
+    @abstractmethod
+    def mass_columns(self) -> list[str]:
+        """For each assignment, the column that holds s. A constant term has none."""
+
+    @property
+    @abstractmethod
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest s, in GeV²."""
+
+    @abstractmethod
+    def spin_factors(self, events: EventKinematics) -> list[tuple[Array, list[Numeric]]]:
+        """Return for each assignment its s, and the factor of each function in `radial`."""
+
+    @abstractmethod
+    def radial(self, s: Array, point: ParameterValues) -> list[Numeric]:
+        """Return its functions of s: the lineshape times the form factors. Most terms have one."""
+
+    def values(self, events: EventKinematics, point: ParameterValues) -> Numeric:
+        """Return the term without its coefficient, as (events,), straight from the formulas."""
+        assigned = self.spin_factors(events)
+        summed = np.full(length(events.columns), 0j if assigned else 1 + 0j)
+        for s, factors in assigned:
+            for angular, radial in zip(factors, self.radial(s, point), strict=True):
+                summed = radial * angular + summed
+        return summed
+
+    def landmarks(self, point: ParameterValues) -> Array:
+        """Values of s that frame a narrow peak, at distances that grow by fours."""
+        low, high = self.limits
+        found = [*self.line.cusps, *self.line.steps]
+        own = [(self.line.pole, self.line.width)] if self.line.width else []
+        for centre, width in (*own, *self.line.peaks):
+            mass = point[centre]
+            step = max(abs(mass * point[width]), 1e-12)
+            while step < (high - low) / 16:
+                found += [mass * mass - step, mass * mass, mass * mass + step]
+                step *= 4
+        return np.array(found)
+
+
+@dataclass(eq=False)
+class TermSet(ReportsResults):
+    """The terms of one model, bound to a fit's parameters."""
+
+    name: str
+    place: Place
+    phase_space: PhaseSpace = field()  # This removes the default that other shapes have.
+    terms: list[Term]
+    #: Whether each term is scaled to unit integral before its coefficient applies.
+    normalise: bool
+    borrowed: str = field()
+    #: Its model-independent waves, by their terms.
+    waves: dict[str, Basis]
+    #: All that decides the shapes of its terms, as text. The coefficients are left out.
+    definition: str
+
+    def __post_init__(self) -> None:
+        self.coordinates = tuple(map(variable, self.phase_space.columns))
+
+    @property
+    def groups(self) -> list[str]:
+        """The labels of what interferes: each group, and each term that is in none."""
+        return list(dict.fromkeys(term.wave for term in self.terms))
+
+    @property
+    def grouped(self) -> list[str]:
+        """The labels of the terms that are part of a group."""
+        groups = self.groups
+        return list(dict.fromkeys(term.name for term in self.terms if term.name not in groups))
+
+    @property
+    def violating(self) -> list[str]:
+        """The labels of the groups and terms whose coefficients violate CP."""
+        own = [(t.wave, t.name) for t in self.terms if t.coefficient.violating]
+        return list(dict.fromkeys(label for labels in own for label in labels))
+
+    def results(self) -> dict[str, ResultKind]:
+        labels, pairs = (*self.groups, *self.grouped), combinations(self.groups, 2)
+        return {
+            **{f"{self.name}.{label}.fraction": ResultKind.FIT_FRACTION for label in labels},
+            f"{self.name}.fraction_sum": ResultKind.FRACTION_SUM,
+            **{f"{self.name}.{a}.{b}.interference": ResultKind.INTERFERENCE for a, b in pairs},
+        }
+
+    def cp_results(self) -> dict[str, ResultKind]:
+        names = [joined(self.name, label, "a_cp") for label in (*self.violating, "")]
+        return self.results() | dict.fromkeys(names, ResultKind.CP_ASYMMETRY)
+
+    @property
+    def violates_cp(self) -> bool:
+        return bool(self.violating)
+
+    @property
+    def parts(self) -> list[str]:
+        return [f"{self.name}.{group}" for group in self.groups]
+
+    @property
+    def coefficients(self) -> list[Quantity]:
+        return [term.coefficient.whole for term in self.terms]
+
+    @property
+    def shape_parameters(self) -> frozenset[int]:
+        return frozenset().union(*(term.free for term in self.terms))
+
+    def free_waves(self, values: Mapping[str, Estimate]) -> list[str]:
+        floating = [name for name, each in values.items() if each.shifts]
+        return [w for w in self.waves if any(f"{self.name}.{w}.values." in n for n in floating)]
+
+    def wave_curves(self, values: Mapping[str, Estimate], prefix: str) -> dict[str, Any]:
+        named = {joined(prefix, self.name, label): basis for label, basis in self.waves.items()}
+        return {name: wave_curve(basis, values, name) for name, basis in named.items()}

@@ -1,0 +1,103 @@
+"""Models that have results beyond their parameters, as an amplitude has its fit fractions.
+
+Fits know such a model only through the two classes here. `ReportsResults` is its bound form, which
+names the results, and `ComputesResults` is its placed form, which gives their values.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.parameters.kinds import ResultKind
+from zemach.parameters.space import Estimate, ParameterValues, Quantity
+from zemach.pdfs.base import Bound, Factor, Placement, Shape
+from zemach.phasespace.base import PhaseSpace
+
+
+class Linearised(NamedTuple):
+    """A result's value, and its gradient with the shape (parameters,)."""
+
+    value: float
+    gradient: Array
+
+
+class ReportsResults(Shape):
+    """The rate of a decay on its phase space, with results of its own.
+
+    All names of results and parts start with the model's name.
+    """
+
+    phase_space: PhaseSpace
+    #: FIT or FIT.CATEGORY, if it is fixed at that result. That fit has reported its results.
+    borrowed: str = ""
+
+    @abstractmethod
+    def placed(self, site: Placement) -> ComputesResults: ...
+
+    @abstractmethod
+    def results(self) -> dict[str, ResultKind]:
+        """Return the names of its results, each with its kind."""
+
+    def cp_results(self) -> dict[str, ResultKind]:
+        """Return the same for the results of the decay and its conjugate together."""
+        return {}
+
+    @property
+    def violates_cp(self) -> bool:
+        """Whether it differs from its conjugate."""
+        return False
+
+    @property
+    def parts(self) -> list[str]:
+        """The names of the parts that the data must tell apart. Each has a result PART.fraction."""
+        return []
+
+    @property
+    def coefficients(self) -> list[Quantity]:
+        """Its complex coefficients. A factor that is common to all of them has no effect."""
+        return []
+
+    @property
+    def shape_parameters(self) -> frozenset[int]:
+        """The indices of the free parameters that change the shapes which those multiply."""
+        return frozenset()
+
+    def free_waves(self, values: Mapping[str, Estimate]) -> list[str]:
+        """Return the labels of its model-independent waves that float, given these results."""
+        return []
+
+    def wave_curves(self, values: Mapping[str, Estimate], prefix: str) -> dict[str, Any]:
+        """Return its model-independent waves as curves, from the results under `prefix`."""
+        return {}
+
+
+class ComputesResults(Factor):
+    """The placed form of a `ReportsResults`. Its results refer to the whole phase space."""
+
+    model: ReportsResults
+
+    @abstractmethod
+    def results(self, point: ParameterValues) -> dict[str, Linearised]:
+        """Return the values of the model's `results`, in their order."""
+
+    def cp_results(self, conjugate: Any, point: ParameterValues) -> dict[str, Linearised]:
+        """Return the values of the model's `cp_results`. `conjugate` is of the same class."""
+        return {}
+
+    def randomise(self, values: Array, rng: np.random.Generator) -> None:
+        """Change the parameters in `values`, of shape (parameters,), to make a random start."""
+
+    def wave_parameters(self) -> list[Array]:
+        """Return for each free wave the indices of its real and imaginary parts, as (2, knots)."""
+        return []
+
+
+def reporting_in(model: Bound) -> list[ReportsResults]:
+    """Return the shapes of a model whose results are for the fit in hand to report."""
+    own = {s.name: s for s in model.shapes() if isinstance(s, ReportsResults) and not s.borrowed}
+    return list(own.values())

@@ -1,0 +1,113 @@
+"""The domain of a single observable."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError
+from zemach.expressions.parsing import Node
+from zemach.phasespace.base import (
+    Chart,
+    Domain,
+    Grid,
+    Support,
+    box_chart,
+    computed,
+    positions,
+    satisfied,
+)
+from zemach.phasespace.breakpoints import Breakpoint
+from zemach.phasespace.quadrature import (
+    ORDER,
+    Probe,
+    Rule,
+    edges_within,
+    gauss,
+    panel_sums,
+    refined,
+    subdivided,
+)
+
+
+@dataclass(frozen=True)
+class Interval(Domain):
+    """One observable, over one or several intervals."""
+
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
+    @cached_property
+    def intervals(self) -> list[tuple[float, float]]:
+        far = np.geomspace(1e-9, 1e12, 4000)
+        roots = positions(self.boundaries, self.name, np.concatenate([-far[::-1], [0], far]))
+        if len(roots) > 1:  # once more, evenly, now that the scale is known
+            scan = np.linspace(roots.min(), roots.max(), 4000)
+            roots = np.concatenate([roots, positions(self.boundaries, self.name, scan)])
+        roots = np.unique(roots)
+        roots = roots[np.diff(roots, prepend=-np.inf) > 1e-13 * np.abs(roots)]
+        edges = np.concatenate([[-np.inf], roots, [np.inf]])
+        beyond = 1 + 2 * np.abs(roots).max(initial=0)
+        finite = np.clip(edges, -beyond, beyond)
+        kept = satisfied(self.conditions, {self.name: (finite[1:] + finite[:-1]) / 2})
+        change = np.diff(kept.astype(int), prepend=0, append=0)
+        return list(zip(edges[change > 0].tolist(), edges[change < 0].tolist(), strict=True))
+
+    @property
+    def span(self) -> tuple[float, float]:
+        if not self.intervals:
+            raise InputError(f"the ranges and cuts leave nothing of '{self.name}' to integrate.")
+        return self.intervals[0][0], self.intervals[-1][1]
+
+    def finite_span(self, support: Support) -> tuple[float, float]:
+        wanted = support.get(self.name, (-np.inf, np.inf))
+        low, high = (b if np.isinf(a) else a for a, b in zip(self.span, wanted, strict=True))
+        if not -np.inf < low < high < np.inf:
+            raise InputError(
+                f"the model cannot be integrated over '{self.name}' from {self.span[0]:g} to "
+                f"{self.span[1]:g}. Add ranges: {{{self.name}: [low, high]}}."
+            )
+        return low, high
+
+    def extent(self, node: Node) -> tuple[float, float]:
+        if node.op == "name":
+            return self.span
+        if not np.isfinite(self.span).all():
+            return -np.inf, np.inf
+        values = computed(node, {self.name: np.linspace(*self.span, 2001)})
+        return float(np.nanmin(values)), float(np.nanmax(values))
+
+    def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
+        low, high = self.finite_span(support)
+        seeds = positions(marks, self.name, np.linspace(low, high, 2001))
+
+        def integrate(left: Array, right: Array) -> Array:
+            x, weights = gauss(left, right)
+            inside = self.inside({self.name: x})
+            return panel_sums(np.where(inside, probe({self.name: x}), 0), weights)
+
+        start = edges_within(low, high, seeds, np.ravel(self.intervals), np.linspace(low, high, 5))
+        return _IntervalGrid(self, refined(start, integrate))
+
+
+@dataclass(frozen=True)
+class _IntervalGrid(Grid):
+    line: Interval
+    edges: Array
+
+    def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
+        low, high = self.edges[[0, -1]]
+        added = positions(more, self.line.name, np.linspace(low, high, 2001))
+        edges = edges_within(low, high, self.edges, added)
+        x, weights = gauss(edges[:-1], edges[1:], order)
+        columns = {self.line.name: x}
+        return Rule(columns, weights).part(self.line.inside(columns))
+
+    def charts(self) -> list[Chart]:
+        chart = box_chart({self.line.name: subdivided(self.edges, 8)})
+        return [chart._replace(within=len(self.line.intervals) == 1)]

@@ -1,0 +1,142 @@
+"""The columns of a Dalitz plot that samples can make, with or without a model of the decay."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from zemach.core.arrays import Array, finite_median
+from zemach.core.errors import InputError, Place
+from zemach.expressions.evaluation import Expression
+from zemach.expressions.parsing import Node
+from zemach.parameters.specs import (
+    Spec,
+)
+from zemach.phasespace.base import PhaseSpace
+from zemach.physics import fourvectors
+from zemach.physics.dalitz import INVARIANTS, invariant
+from zemach.physics.kinematics import constrained_invariants
+from zemach.samples.masses import Mass
+
+
+class InvariantsSpec(Spec):
+    daughters: Annotated[list[str], Field(min_length=3, max_length=3)]
+    """Three vectors, in the order of the model's decay."""
+    parent: Mass
+    """A particle's name or a mass, to which each candidate is constrained."""
+
+
+class SquareSpec(Spec):
+    model: str
+    """The Dalitz model whose masses it takes."""
+    pair: Annotated[list[int], Field(min_length=2, max_length=2)]
+    """m′ is made of its mass, and θ′ lies between its first daughter and the bachelor."""
+
+    def definitions(self) -> dict[str, Expression]:
+        if len(set(self.pair) & {1, 2, 3}) != 2:
+            raise InputError("a pair is two different daughters out of 1, 2, 3.")
+        (a, b), c = self.pair, 6 - sum(self.pair)
+        parent, m_a, m_b, m_c = (f"{self.model}.masses.{i + 1}" for i in (0, a, b, c))
+        s, span = invariant(a, b), f"({parent} - {m_c} - {m_a} - {m_b})"
+        cos = f"dalitz_cos({s}, {invariant(a, c)}, {parent}, {m_a}, {m_b}, {m_c})"
+        factors = [
+            f"({s} - ({m_a} {sign} {m_b})**2) * (({parent} {sign} {m_c})**2 - {s})" for sign in "+-"
+        ]
+        texts = {
+            "m_prime": f"square_angle(2 * (sqrt({s}) - {m_a} - {m_b}) / {span} - 1)",
+            "theta_prime": f"square_angle({cos})",
+            "jacobian": f"pi**2 / 2 * {span} * sin(pi * m_prime) * sin(pi * theta_prime)"
+            f" * sqrt(abs({' * '.join(factors)}) / {s})",
+        }
+        return {name: Expression.read(text) for name, text in texts.items()}
+
+
+#: How far a candidate's energy release may be from the parent's before the user is told.
+_FAR = 1.5
+
+
+@dataclass(frozen=True)
+class DalitzColumns:
+    """Makes s12, s13 and s23 in GeV² from three four-vectors, constrained to the parent's mass.
+
+    Its methods take the daughters' vectors, each with the shape (4, events).
+    """
+
+    parent_mass: float
+    place: Place
+    names: ClassVar[tuple[str, ...]] = INVARIANTS
+
+    def computed(self, vectors: list[Array]) -> dict[str, Array]:
+        with np.errstate(all="ignore"):
+            invariants = constrained_invariants(vectors, self.parent_mass)
+        return dict(zip(INVARIANTS, invariants, strict=True))
+
+    def _release(self, vectors: list[Array]) -> Array:
+        """Return each candidate's kinetic energy in its own frame, over that of the parent."""
+        one, two, three = vectors
+        with np.errstate(all="ignore"):
+            rest = fourvectors.mass(one) + fourvectors.mass(two) + fourvectors.mass(three)
+            return (fourvectors.mass(one + two + three) - rest) / (self.parent_mass - rest)
+
+    def count_far(self, vectors: list[Array]) -> int:
+        """Count the candidates that the constraint moves a long way."""
+        release = self._release(vectors)
+        return int(((release > _FAR) | (release < 1 / _FAR)).sum())
+
+    def far_warning(self, far: int, events: int) -> str:
+        return (
+            f"Candidates far from the parent's mass of {self.parent_mass:g} GeV: {far:,} of "
+            f"{events:,}. The constraint moves them a long way. Check the vectors' units and "
+            "masses, or cut on the candidates' mass."
+        )
+
+    def checked_masses(self, vectors: list[Array], in_mev: bool) -> list[tuple[float, ...]]:
+        """Refuse wrong units. Return the masses of the parent and the daughters, if finite."""
+        one, two, three = vectors
+        own = [finite_median(fourvectors.mass(v)) for v in (one, two, three)]
+        typical, release = (
+            finite_median(fourvectors.mass(one + two + three)),
+            finite_median(self._release(vectors)),
+        )
+        if release > 10 or release < 0.1:
+            cause = "Check the vectors' columns and masses, and the parent."
+            if typical > 100 * self.parent_mass:
+                cause = "The columns look like MeV: add 'unit: MeV' to the vectors."
+            elif self.parent_mass > 100 * typical:
+                cause = "The parent's mass must be in GeV."
+            elif release < 0.1 and in_mev:
+                cause = "The columns look like GeV: remove 'unit: MeV' from the vectors."
+            raise InputError(
+                f"the candidates' mass is about {typical:.4g} GeV, far from the parent's "
+                f"{self.parent_mass:.6g} GeV. {cause}",
+                self.place,
+            )
+        return [(self.parent_mass, *own)] if np.isfinite(own).all() else []
+
+
+def implied_phase_space(
+    used: Collection[str],
+    derived: Mapping[str, Node],
+    known: Callable[[], list[PhaseSpace]],
+    place: Place,
+) -> PhaseSpace | None:
+    """Return the file's Dalitz plot if shapes of these columns span it, though none is a decay's.
+
+    `derived` gives those of the columns that are functions of the invariants.
+    """
+    spanned = {n for name in used for n in (derived[name].names if name in derived else [name])}
+    if len(spanned & set(INVARIANTS)) < 2 or len(set(used) & {*INVARIANTS, *derived}) < 2:
+        return None
+    plots = [space for space in known() if space.columns == INVARIANTS]
+    if len(set(map(repr, plots))) != 1:
+        raise InputError(
+            "these models span a Dalitz plot, but none says of which decay, and the file has "
+            f"{'Dalitz models of several' if plots else 'no Dalitz model'}. Multiply by one: "
+            "'model: [NAME, flat]', where 'flat' is a Dalitz model with a constant term.",
+            place,
+        )
+    return plots[0]
