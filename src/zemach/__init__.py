@@ -13,7 +13,7 @@ from zemach.core.version import __version__
 if TYPE_CHECKING:
     from zemach.api.commands import run
     from zemach.api.notebook import Fit, Likelihood, Model
-    from zemach.workflow.results import Result, Results, load
+    from zemach.workflow.output.results import Result, Results, load
 
 __all__ = [
     "Fit",
@@ -32,7 +32,7 @@ __all__ = [
 # Imported on first use, so that `zemach --help` does not wait for numpy.
 _HOMES = {
     "run": "api.commands",
-    **dict.fromkeys(("load", "Result", "Results"), "workflow.results"),
+    **dict.fromkeys(("load", "Result", "Results"), "workflow.output.results"),
     **dict.fromkeys(("Fit", "Likelihood", "Model"), "api.notebook"),
 }
 

@@ -22,20 +22,20 @@ from zemach.core.workers import Workers
 from zemach.io import atomic, parquet
 from zemach.parallel.executors import Executor, cores
 from zemach.parallel.processes import Processes
-from zemach.parameters.outcome import Outcome
 from zemach.studies.toys.study import Ensemble
 from zemach.studies.toys.summary import table_of
-from zemach.workflow import output
-from zemach.workflow.blinding import blinding_of
+from zemach.workflow.alternative_errors import missing_errors
 from zemach.workflow.cache import Cache
-from zemach.workflow.folder import Folder, refuse_overwriting_inputs
+from zemach.workflow.output.blinding import blinding_of
+from zemach.workflow.output.content import presentation, results_content
+from zemach.workflow.output.folder import Folder, refuse_overwriting_inputs
+from zemach.workflow.output.plot_data import check_overlays
+from zemach.workflow.output.redaction import refusals_redacted, safe_warnings
+from zemach.workflow.output.results import Results
 from zemach.workflow.plan import STUDIES, Plan
-from zemach.workflow.plot_data import check_overlays
-from zemach.workflow.redaction import refusals_redacted, safe_warnings
-from zemach.workflow.results import Results
 from zemach.workflow.runner import Runner
-from zemach.workflow.steps import FitStep
-from zemach.workflow.study_steps import ToyStep
+from zemach.workflow.steps.fits import FitStep
+from zemach.workflow.steps.studies import ToyStep
 
 
 def run(
@@ -104,7 +104,7 @@ def open_workers(count: int | None, scheduler: Any) -> Iterator[Workers]:
 def planned(document: Document) -> tuple[Plan, list[str]]:
     try:
         plan = Plan(document)
-        warnings = plan.complete()
+        warnings = [*plan.complete(), *missing_errors(plan)]
     except RecursionError:
         raise InputError(
             "its definitions form too long a chain, each resting on the next. Up to 40 in a row "
@@ -112,7 +112,7 @@ def planned(document: Document) -> tuple[Plan, list[str]]:
             origin=document.source,
         ) from None
     check_overlays(plan)
-    output.presentation(plan)
+    presentation(plan)
     blinding_of(plan, {})
     return plan, warnings
 
@@ -135,7 +135,7 @@ def execute(
             runner = Runner(plan, cache, progress, crew)
             with refusals_redacted(runner):
                 runner.run_all(selected)
-            content = output.content(runner, warnings)
+            content = results_content(runner, warnings)
             Folder(out, cache).fill(runner, content, report)
     return Results(content)
 
@@ -187,7 +187,7 @@ def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[
         runner = Runner(plan, None, progress)
         with refusals_redacted(runner):
             more, waiting = _checked(runner)
-        return output.content(runner, warnings + more), [n for n in waiting if n in plan.names]
+        return results_content(runner, warnings + more), [n for n in waiting if n in plan.names]
 
 
 def _checked(runner: Runner) -> tuple[list[str], list[str]]:
@@ -211,6 +211,6 @@ def _checked(runner: Runner) -> tuple[list[str], list[str]]:
                 found += step.check(runner, build=ready)
         else:
             waiting.append(name)
-        found = safe_warnings(name, entry.step, found, Outcome(warnings=found).safe, blinding)
+        found = safe_warnings(name, entry.step, found, blinding)
         warnings += [f"{name}: {warning}" for warning in dict.fromkeys(found)]
     return warnings, waiting

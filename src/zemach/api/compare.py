@@ -9,8 +9,10 @@ from typing import Any
 from zemach.config.document import Document
 from zemach.core.arrays import wrap
 from zemach.core.errors import counted
+from zemach.parameters.kinds import ANGLES
 from zemach.report.tables import TextTable, rounded
-from zemach.workflow.results import RESOLVED, load
+from zemach.workflow.output.results import RESOLVED, load
+from zemach.workflow.output.stored_kinds import with_kinds
 
 #: A shift below so many errors, or for a result without one below this share, is rounding.
 _STILL, _ROUNDING = 0.005, 1e-9
@@ -59,12 +61,13 @@ def _differences(a: Any, b: Any, path: str) -> Iterator[list[str]]:
 
 
 def _moved(a: dict[str, Any], b: dict[str, Any]) -> list[TextTable]:
+    a, b = with_kinds(a), with_kinds(b)
     rows, exact, still = [], [], 0
     masked = [set(each.get("blind", {}).get("results", ())) for each in (a, b)]
     for name in (name for name in a["values"] if name in b["values"]):
         before, after = a["values"][name], b["values"][name]
         shift = after["value"] - before["value"]
-        shift = float(wrap(shift)) if name.endswith((".phase", "_phase")) else shift
+        shift = float(wrap(shift)) if after["kind"] in ANGLES else shift
         systs = [math.hypot(*each.get("syst", {}).values()) for each in (before, after)]
         error = before.get("stat") or after.get("stat") or systs[0] or systs[1]
         texts = [name, rounded(before), rounded(after)]

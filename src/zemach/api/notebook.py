@@ -33,10 +33,11 @@ from zemach.pdfs.base import Binder
 from zemach.pdfs.sum_spec import Observed, bind_single
 from zemach.samples.cuts import from_ranges
 from zemach.samples.regions import open_region
-from zemach.workflow import output
-from zemach.workflow.results import Results
+from zemach.workflow.context.models import StepContext
+from zemach.workflow.context.planned import Planned
+from zemach.workflow.output.content import results_content
+from zemach.workflow.output.results import Results
 from zemach.workflow.runner import Runner
-from zemach.workflow.step_context import Planned, StepContext
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -111,7 +112,7 @@ class Model:
     def _evaluated(self) -> dict[str, Any]:
         with self._running({}) as runner:
             runner.run_all(runner.plan.selected([f"models.{self._name}"]))
-            return _shortened(output.content(runner, []), self._name + ".")
+            return _shortened(results_content(runner, []), self._name + ".")
 
     def __repr__(self) -> str:
         return f"<Model of type {self._sections['models'][self._name]['type']}>"
@@ -135,9 +136,9 @@ class Model:
         """Columns by their names. `keys` are those of a sample's `generate`."""
         with self._running({}, seed, samples=self._generated(events, **keys)) as runner:
             step: Any = runner.plan.steps["generators.made"].step
-            runner.keep("made", step.generation.columns)
+            runner.samples.keep("made", step.generation.columns)
             runner.run_all(runner.plan.selected(["samples.made"]))
-            return dict(runner.table("made").columns)
+            return dict(runner.samples.table("made").columns)
 
     @cached_property
     def _placed(self) -> tuple[Any, Any, ParameterValues]:
@@ -215,7 +216,7 @@ class Model:
                     ["fits", *["systematics"] * any("systematics." in n for n in runner.plan.names)]
                 )
             )
-            content = output.content(runner, [])
+            content = results_content(runner, [])
             content["values"] = {
                 n: v for n, v in content["values"].items() if n.startswith(f"{_FIT}.")
             }

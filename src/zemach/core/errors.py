@@ -22,6 +22,10 @@ class InputError(Exception):
         return ": ".join(part for part in (self.origin, dotted(self.place), self.cause) if part)
 
 
+class UnknownNameError(InputError):
+    """A reference to a result, a model or another entry that the analysis does not have."""
+
+
 def dotted(place: Place) -> str:
     return ".".join(map(str, place))
 

@@ -1,8 +1,9 @@
-"""The mark on a warning or a problem that a blind analysis may show."""
+"""The types of warnings and problems. Code tells them apart by these, and never by their text."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 
 class Safe(str):
@@ -19,3 +20,24 @@ class Safe(str):
         message = super().__new__(cls, text)
         message.about = tuple(map(str, about))
         return message
+
+
+class FailedTest(Safe):
+    """The warning that a fit fails a test of its goodness."""
+
+
+_TYPES = {kind.__name__: kind for kind in (Safe, FailedTest)}
+
+
+def message_to_json(message: str) -> Any:
+    """Return a message as plain data that keep its type."""
+    if not isinstance(message, Safe):
+        return message
+    return {"type": type(message).__name__, "text": str(message), "about": message.about}
+
+
+def message_from_json(stored: Any) -> str:
+    """Return the message that `message_to_json` has stored."""
+    if isinstance(stored, str):
+        return stored
+    return _TYPES[stored["type"]](stored["text"], stored["about"])

@@ -49,6 +49,9 @@ class FitContext(Context, Protocol):
     def fit(self, name: str) -> BoundFit:
         """Return the fit of this name, or refuse the name."""
 
+    def random_starts(self, fit: str) -> int:
+        """Return the number of random starts that a variation gives this fit."""
+
 
 class BoundFit:
     def __init__(self, name: str, spec: FitSpec, context: Context) -> None:

@@ -6,7 +6,7 @@ times that. An event also moves the fit that sWeights come from, and so the weig
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -20,6 +20,7 @@ from zemach.fits.problem import FitProblem, bin_counts
 from zemach.fits.sweights import solve
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.covariance import FitStatus
+from zemach.parameters.outcome import ErrorSource
 from zemach.parameters.space import ParameterValues
 from zemach.samples.access import Events
 from zemach.samples.cuts import sweight_factors
@@ -33,7 +34,7 @@ Moves: TypeAlias = tuple[Array, Array]
 _STEP = 1e-3
 
 
-def event_source(samples: list[str], events: Events, **more: Any) -> dict[str, Any]:
+def event_source(samples: list[str], events: Events, **details: Any) -> ErrorSource:
     """Return an entry of `Outcome.sources`, for a result that is made from these samples."""
     reached = list(dict.fromkeys(samples))
     for sample in reached:  # It grows by the samples that sWeights were fitted to.
@@ -41,10 +42,10 @@ def event_source(samples: list[str], events: Events, **more: Any) -> dict[str, A
             fitted = events.recipe(weighted).fitted_with
             reached += [other for other in fitted if other not in reached]
     datasets = {dataset for sample in reached for dataset in events.recipe(sample).datasets}
-    return {"samples": reached, "datasets": sorted(datasets), **more}
+    return {"samples": reached, "datasets": sorted(datasets), "details": details}
 
 
-def fit_source(engine: FitProblem, verdict: FitStatus) -> dict[str, Any]:
+def fit_source(engine: FitProblem, verdict: FitStatus) -> ErrorSource:
     """Return the entry of `Outcome.sources` for a fit with errors."""
     assert verdict.root is not None
     return event_source(
@@ -57,15 +58,15 @@ def fit_source(engine: FitProblem, verdict: FitStatus) -> dict[str, Any]:
 
 
 def fit_influence(
-    fit: BoundFit, events: Events, source: dict[str, Any], minima: Minima
+    fit: BoundFit, events: Events, details: Mapping[str, Any], minima: Minima
 ) -> Influence:
     """Return the influence on the fit's independent errors, as `fit_source` has recorded them."""
-    values = np.array(source["position"], dtype=float)
-    coordinates = Coordinates(fit.space, [(i, j) for i, j in source["pairs"]])
+    values = np.array(details["position"], dtype=float)
+    coordinates = Coordinates(fit.space, [(i, j) for i, j in details["pairs"]])
     engine = FitProblem(fit, events, [ParameterValues(values)])
     found = _scores(engine, coordinates.point(coordinates.inward(values)), minima)
     found, _ = _without_constraints(found, engine, minima)
-    return replace(found, moves=found.moves @ np.array(source["directions"]))
+    return replace(found, moves=found.moves @ np.array(details["directions"]))
 
 
 def with_sweight_errors(engine: FitProblem, verdict: FitStatus, minima: Minima) -> FitStatus:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from zemach.fits.influences import Minima, fit_source, with_sweight_errors
 from zemach.fits.problem import FitProblem, bin_counts
 from zemach.fits.profiles import Profiles
 from zemach.fits.projections import deviance, misfits
+from zemach.fits.record import FitFigures, FitOutcome, FitRecord, FitState, MinimumRecord
 from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.minima import Search, equivalent, minimise
 from zemach.inference.smooth_start import Rough
@@ -58,7 +59,7 @@ def run_fit(
     seed: int,
     progress: Progress,
     refit: Refit | None,
-) -> Outcome:
+) -> FitOutcome:
     count = fit.spec.starts if refit is None else refit.starts
     anchors = [ParameterValues(refit.start)] if refit else []
     with progress.task(f"preparing {fit.name}", None):
@@ -77,30 +78,30 @@ def run_fit(
     )
     values = engine.estimates(verdict, simulation)
     varying = [n for n, e in values.items() if e.shifts or n in fit.derived_names]
-    problems, warnings, record = review(engine, found, verdict, error)
+    problems, warnings, figures = review(engine, found, verdict, error)
     if count is not None:
         warnings += check_peaks(engine, verdict)
     for name in fit.spec.goodness if count is not None and found.best.nll.finite else ():
         test = Goodness(name, engine, point)
-        numbers, record.setdefault("goodness", {})[name], doubts = test.written(
+        numbers, figures.setdefault("goodness", {})[name], doubts = test.written(
             test.score(engine.data, point)
         )
-        values, warnings = values | numbers, [*warnings, *map(Safe, doubts)]
+        values, warnings = values | numbers, [*warnings, *doubts]
     if fit.spec.mixed_sample and count is not None and found.best.nll.finite:
         with at(*fit.place, "mixed_sample"):
             numbers, doubts = mixed_sample(engine, point, stream(seed, "fits", fit.name, "mixed"))
         values, warnings = values | numbers, [*warnings, *map(Safe, doubts)]
-        record["mixed_sample"] = {
+        figures["mixed_sample"] = {
             key.partition(".")[2]: each.value for key, each in numbers.items()
         }
     if refit is None:
-        record |= _wave_curves(fit, values)
+        figures |= _wave_curves(fit, values)
         warnings += _lone_start(fit, values)
         if fit.space.free and not problems:
             warnings += map(Safe, misfits(engine, point))
         values |= _spreads(engine, verdict, stream(seed, "fits", fit.name, "draws"))
         profiles = Profiles(engine, verdict, progress)
-        record |= _profiled(engine, profiles, values)
+        figures |= _profiled(engine, profiles, values)
         problems, warnings = problems + profiles.problems, warnings + profiles.warnings
     named = {f"{fit.name}.{name}": value for name, value in values.items()}
     phases = [f"{fit.name}.{name}" for name in sorted(engine.phases)]
@@ -110,7 +111,7 @@ def run_fit(
             named[name] = replace(named[name], value=near + float(wrap(named[name].value - near)))
     free = [f"{fit.name}.{parameter.name}" for parameter in fit.space.free]
     shifts, _ = stacked([named[name] for name in free])
-    record = {
+    record: FitRecord = {
         "ok": not problems,
         "problems": problems,
         "nll": float(found.best.nll.value),
@@ -119,9 +120,9 @@ def run_fit(
         "data": _described(engine, point),
         "minima": _minima(found, free),
         "failed_starts": sum(not stop.converged for stop in found.stops),
-        **record,
+        **figures,
     }
-    state = {
+    state: FitState = {
         "position": found.best.values.tolist(),
         "phases": phases,
         "varying": [f"{fit.name}.{name}" for name in varying],
@@ -138,7 +139,7 @@ def run_fit(
     return Outcome(named, record, list(dict.fromkeys(warnings)), state, sources)
 
 
-def _wave_curves(fit: BoundFit, values: Mapping[str, Estimate]) -> dict[str, Any]:
+def _wave_curves(fit: BoundFit, values: Mapping[str, Estimate]) -> FitFigures:
     """Return the entry of the fit's record for its model-independent waves, if it has any."""
     found = {
         name: curve
@@ -162,9 +163,7 @@ def _lone_start(fit: BoundFit, values: Mapping[str, Estimate]) -> list[str]:
     ]
 
 
-def _profiled(
-    engine: FitProblem, profiles: Profiles, values: dict[str, Estimate]
-) -> dict[str, Any]:
+def _profiled(engine: FitProblem, profiles: Profiles, values: dict[str, Estimate]) -> FitFigures:
     """Puts the intervals into `values`, and gives the scans."""
     fit = engine.fit
     for name in fit.spec.intervals:
@@ -217,7 +216,7 @@ def at_minimum(
     return engine, with_sweight_errors(engine, verdict, minima)
 
 
-def other_minimum(
+def _other_minimum(
     engine: FitProblem, verdict: FitStatus, values: Mapping[str, float]
 ) -> float | None:
     """Going down the nominal likelihood from where a variation ended tells whether that is still
@@ -228,6 +227,30 @@ def other_minimum(
     if not stop.converged or equivalent(engine.likelihood, home, stop):
         return None
     return float(stop.nll.value - home.nll.value)
+
+
+def jump_problem(
+    nominal: FitOutcome, varied: FitOutcome, minimum: Callable[[], tuple[FitProblem, FitStatus]]
+) -> str | None:
+    """Return the problem of a refit that has left the nominal valley, or None if it has not.
+
+    `minimum` sets the nominal fit up again. That is needed only if a parameter has moved far.
+    """
+    both = [name for name in varied.record["free"] if name in nominal.record["free"]]
+    pairs = [(varied.values[name].value, nominal.values[name]) for name in both]
+    if not nominal.trusted or all(
+        abs(x - before.value) < (before.stat or 0) for x, before in pairs
+    ):
+        return None
+    ended = dict(zip(varied.record["free"], varied.state["position"], strict=True))
+    with np.errstate(all="ignore"):
+        above = _other_minimum(*minimum(), {n.partition(".")[2]: ended[n] for n in both})
+    if above is None:
+        return None
+    return (
+        f"It has gone to another minimum, which in the nominal fit lies at {above:+.2f} in "
+        "NLL. If that is meant, write 'keep_jumps: true'."
+    )
 
 
 def _described(engine: FitProblem, point: ParameterValues) -> list[dict[str, Any]]:
@@ -252,7 +275,7 @@ def _described(engine: FitProblem, point: ParameterValues) -> list[dict[str, Any
     return found
 
 
-def _minima(found: Search, names: list[str]) -> list[dict[str, Any]]:
+def _minima(found: Search, names: list[str]) -> list[MinimumRecord]:
     return [
         {
             "nll": float(minimum.stop.nll.value),

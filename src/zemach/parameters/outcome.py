@@ -1,38 +1,83 @@
 """What a step leaves behind."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from __future__ import annotations
 
-from zemach.core.messages import Safe
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Generic, NotRequired, TypedDict, cast
+
+from typing_extensions import TypeVar
+
+from zemach.core.messages import message_from_json, message_to_json
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Estimate
+
+Record = TypeVar("Record", bound=Mapping[str, Any], default=Any)
+State = TypeVar("State", bound=Mapping[str, Any], default=Any)
+
+
+class Judged(TypedDict):
+    """The part of a record that says whether the step's results can be trusted."""
+
+    ok: bool
+    problems: list[str]
+
+
+class ErrorSource(TypedDict):
+    """A source of error that consists of events, and so may be correlated with another."""
+
+    samples: list[str]
+    #: The keys of the files and generated samples that those events come from.
+    datasets: list[str]
+    #: What the step needs to work out each event's influence.
+    details: dict[str, Any]
+    #: The name and the cache key of the step. The run adds them.
+    step: NotRequired[str]
+    key: NotRequired[str]
+    #: For the refit of an alternative: the fit, and the patch.
+    fit: NotRequired[str]
+    patch: NotRequired[dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    #: By their full names. Sources that share events are still correlated here.
+class Outcome(Generic[Record, State]):
+    """The results, record and warnings of a step. Each kind of step has its own type of record."""
+
+    #: The results by their full names. Sources that share events are still correlated here.
     values: dict[str, Estimate] = field(default_factory=dict)
     #: The step's entry in results.json.
-    record: dict[str, Any] = field(default_factory=dict)
+    record: Record = field(default_factory=lambda: cast(Record, {}))
     warnings: list[str] = field(default_factory=list)
-    #: What later steps need and users do not. Plain JSON, like `record`.
-    state: dict[str, Any] = field(default_factory=dict)
-    #: Its sources of error that consist of events, by their names in `sources_of`. Each has the
-    #: `datasets` and the `samples` of those events, and what the step needs for their influence.
-    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
-    #: Those of its warnings and problems that are `Safe`, each with the results that it is about.
-    safe: dict[str, list[str]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        messages = [*self.warnings, *self.record.get("problems", ())]
-        marked = {str(m): list(m.about) for m in messages if isinstance(m, Safe)}
-        object.__setattr__(self, "safe", self.safe | marked)
+    #: What later steps need and users do not. It is plain JSON, like `record`.
+    state: State = field(default_factory=lambda: cast(State, {}))
+    #: Its sources of error that consist of events, by their names in `sources_of`.
+    sources: dict[str, ErrorSource] = field(default_factory=dict)
 
     @property
     def trusted(self) -> bool:
         return bool(self.record.get("ok", True))
 
-    @classmethod
-    def of(cls, stored: dict[str, Any]) -> "Outcome":
-        """The inverse of `asdict`."""
-        values = {name: Estimate(**each) for name, each in stored["values"].items()}
-        return replace(cls(**stored), values=values)
+    def to_json(self) -> dict[str, Any]:
+        """Return it as plain data, for the cache and the journals."""
+        return _with_messages(asdict(self), message_to_json)
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> Outcome:
+        """Return the outcome that `to_json` has stored."""
+        values = {
+            name: replace(Estimate(**each), kind=ResultKind(each["kind"]))
+            for name, each in stored["values"].items()
+        }
+        return replace(Outcome(**_with_messages(stored, message_from_json)), values=values)
+
+
+def failed(problem: str) -> Outcome:
+    """Return the outcome of a step that has no results, for this reason."""
+    return Outcome(record=Judged(ok=False, problems=[problem]))
+
+
+def _with_messages(data: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
+    record = dict(data["record"])
+    if "problems" in record:
+        record["problems"] = list(map(convert, record["problems"]))
+    return data | {"record": record, "warnings": list(map(convert, data["warnings"]))}

@@ -10,7 +10,7 @@ import numpy as np
 
 from zemach.autodiff.jets import complex_of, linear
 from zemach.core.arrays import Numeric, wrap
-from zemach.core.errors import InputError, Place, at, dotted, suggestion
+from zemach.core.errors import InputError, Place, UnknownNameError, at, dotted, suggestion
 from zemach.expressions.evaluation import evaluate, summed_out
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
@@ -324,7 +324,7 @@ class Scope:
         if self.names.claims(name) or (dot and not own):
             return Quantity.fixed(self.names.fixed(name))
         known = [*self.names.parameter_names(), *self.local, *CONSTANTS]
-        raise InputError(f"there is no parameter '{name}'.{suggestion(name, known)}")
+        raise UnknownNameError(f"there is no parameter '{name}'.{suggestion(name, known)}")
 
 
 def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, Reported]:

@@ -18,7 +18,7 @@ from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.perevent import Explicit, PerEvent
 from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array, Columns, Numeric, blocks
-from zemach.core.errors import InputError, Place, at, suggestion
+from zemach.core.errors import InputError, Place, UnknownNameError, at, suggestion
 from zemach.core.workers import Workers
 from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node, number
@@ -112,11 +112,11 @@ class Binder:
             used = self.library.fitted_models(fit)
             if used is None or rest not in used:
                 cause = f"there is no fit '{fit}'." if used is None else f"'{fit}' has no '{rest}'."
-                raise InputError(cause + suggestion(rest, used or []), place)
+                raise UnknownNameError(cause + suggestion(rest, used or []), place)
         spec = self.library.model(name)
         if spec is None:
             hint = suggestion(name, self.library.model_names())
-            raise InputError(f"there is no model '{name}'.{hint}", place)
+            raise UnknownNameError(f"there is no model '{name}'.{hint}", place)
         if reference in self.within:
             circle = " -> ".join((*self.within, reference))
             raise InputError(f"a model cannot contain itself: {circle}.", place)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,8 @@ from zemach.core.arrays import Array, Columns
 from zemach.core.errors import counted
 from zemach.core.identities import IDENTITY, events_of
 from zemach.core.influence import Influence
+from zemach.parameters.kinds import ResultKind
+from zemach.parameters.outcome import ErrorSource
 from zemach.parameters.space import Estimate, input_source
 from zemach.parameters.specs import joined
 from zemach.reconstruction.lists import ParticleList
@@ -50,7 +52,8 @@ def results(
             return Estimate(float(each.sum()), {f"samples.{sample}.{key}": np.sqrt(each).tolist()})
 
         events = len(np.unique(columns["event"][chosen]))
-        own = {"n_candidates": count(chosen, "candidates"), "n_events": Estimate(float(events))}
+        candidates = replace(count(chosen, "candidates"), kind=ResultKind.CANDIDATES)
+        own = {"n_candidates": candidates, "n_events": Estimate(float(events))}
         own["multiplicity"] = Estimate(float(chosen.sum() / events) if events else math.nan)
         if source.modes[0].contents.truth:
             own["n_matched"] = count(chosen & (columns["matched"] > 0), "matched")
@@ -64,26 +67,28 @@ def results(
 
 def sources(
     sample: str, source: ParticleList, datasets: Collection[str], generated: list[int]
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, ErrorSource]:
     """Return the entries of `Outcome.sources` for the counts and the efficiencies."""
     modes, truth = list(range(1, len(generated) + 1)), source.modes[0].contents.truth
-    found: dict[str, dict[str, Any]] = {
-        f"samples.{sample}.{key}": {"datasets": sorted(datasets), "modes": modes, "count": key}
+    found = {
+        f"samples.{sample}.{key}": ErrorSource(
+            samples=[sample], datasets=sorted(datasets), details={"modes": modes, "count": key}
+        )
         for key in ("candidates", *["matched"] * truth)
     }
     labelled = [("", modes), *((label, [i]) for i, label in enumerate(source.mode_labels, 1))]
     for label, own in labelled if truth else ():
         # Only those of the same list and modes are known to be out of the same true decays.
-        found[input_source(joined(sample, label, "efficiency"))] = {
-            "datasets": [f"{dataset} {source.name} {own}" for dataset in sorted(datasets)],
-            "modes": own,
-            "generated": sum(generated[mode - 1] for mode in own),
-        }
-    return {name: entry | {"samples": [sample]} for name, entry in found.items()}
+        found[input_source(joined(sample, label, "efficiency"))] = ErrorSource(
+            samples=[sample],
+            datasets=[f"{dataset} {source.name} {own}" for dataset in sorted(datasets)],
+            details={"modes": own, "generated": sum(generated[mode - 1] for mode in own)},
+        )
+    return found
 
 
-def influence(columns: Columns, source: dict[str, Any]) -> Influence:
-    """Return the influence of each event on one of the `sources`."""
+def influence(columns: Columns, source: Mapping[str, Any]) -> Influence:
+    """Return the influence of each event on one of the `sources`, given its details."""
     moves = (columns["mode"][:, None] == source["modes"]) + 0.0
     if source.get("count") != "candidates":
         moves *= columns["matched"][:, None] > 0

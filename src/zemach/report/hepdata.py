@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from zemach.parameters.kinds import COMPOSITION
 from zemach.report import studies
+from zemach.report.tables import of_kind
 
 _DIGITS = 6
 
@@ -71,11 +73,7 @@ def submission(content: Mapping[str, Any]) -> dict[str, str]:
         "measurements": (own["names"], own["names"], own["stat_covariance"], own["syst_covariance"])
     }
     for name, fit in content["fits"].items():
-        derived = [
-            n
-            for n in values
-            if n.startswith(f"{name}.") and n.endswith((".fraction", ".yield", ".a_cp"))
-        ]
+        derived = of_kind(values, COMPOSITION, name)
         listed = list(dict.fromkeys([*fit["free"], *(n for n in derived if "stat" in values[n])]))
         groups[f"fit {name}"] = listed, fit["free"], fit["covariance"], fit.get("syst_covariance")
     documents: list[Any] = [

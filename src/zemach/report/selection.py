@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from zemach.report.tables import TextTable, rounded
+from zemach.parameters.kinds import ResultKind
+from zemach.report.tables import TextTable, of_kind, owner_of, rounded
 
 
 def lists(name: str, sample: Mapping[str, Any]) -> TextTable:
@@ -31,8 +32,8 @@ def lists(name: str, sample: Mapping[str, Any]) -> TextTable:
 def candidates(content: Mapping[str, Any]) -> list[TextTable]:
     """After all cuts, for each sample and mode."""
     values, rows = content["values"], []
-    for key in (key for key in values if key.endswith(".n_candidates")):
-        prefix = key.removesuffix(".n_candidates")
+    for key in of_kind(values, [ResultKind.CANDIDATES]):
+        prefix = owner_of(key)
         own = {k: values.get(f"{prefix}.{k}") for k in ("multiplicity", "n_matched", "n_generated")}
         cells = [
             ""

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from zemach.report.tables import TextTable, beside, named_row, rounded, unit_of
+from zemach.parameters.kinds import FRACTIONS, ResultKind
+from zemach.report.tables import TextTable, beside, named_row, of_kind, rounded, unit_of
 
 _UNITS = {"absolute": "", "percent": ", in % of each value", "stat": ", in statistical errors"}
 
@@ -70,7 +71,7 @@ def side_by_side(content: Mapping[str, Any]) -> list[TextTable]:
             key.partition(".")[2]
             for key, entry in values.items()
             if key.partition(".")[0] in (fit, *others)
-            and key.endswith(".fraction")
+            and entry["kind"] in FRACTIONS
             and "stat" in entry
         ]
         plain = {name: {**entry, "syst": {}, "groups": {}} for name, entry in values.items()}
@@ -92,11 +93,13 @@ def toys(content: Mapping[str, Any]) -> list[TextTable]:
         rows = []
         for each in study["truths"]:
             bias, *pulls = (values.get(f"{name}.{each}.{key}") for key in keys)
-            rows.append([*named_row(each, [bias]), *(rounded(p) if p else "" for p in pulls)])
+            kind = values.get(f"{study['fit']}.{each}", {}).get("kind", "")
+            rows.append([*named_row(each, [bias], kind), *(rounded(p) if p else "" for p in pulls)])
         title = f"Toys {name}: {study['count']:,} of fit {study['fit']}, {study['failed']:,} failed"
         header = ["result", "bias", "pull mean", "pull width", "within 1σ"]
         found.append(TextTable(title, header, rows, f"toys {name}"))
-        own = [k for k in values if k.startswith(f"{name}.") and k.rpartition(".")[2] not in keys]
+        tabled = {f"{name}.{each}.{key}" for each in study["truths"] for key in keys}
+        own = [key for key in values if key.startswith(f"{name}.") and key not in tabled]
         if own:
             rows = [[key.removeprefix(f"{name}."), rounded(values[key])] for key in own]
             found.append(TextTable(f"Toys {name}: tests", ["result", "value"], rows))
@@ -129,14 +132,14 @@ def _budget(
         by = {"percent": abs(entry["value"]) / 100, "stat": entry.get("stat", 0)}.get(unit, 1)
         if not sizes or not by:
             return "–"
-        size, scale = math.hypot(*sizes), unit_of(name)[0]
+        size, scale = math.hypot(*sizes), unit_of(entry["kind"])[0]
         absolute = beside(size * scale, math.hypot(*own.values()) * scale)
         mark = " (partial)" * (len(among) == 1 and partial(name, among[0]))
         return (absolute if unit == "absolute" else f"{size / by:.2f}") + mark
 
     def heading(name: str) -> str:
         short = name if name in content["report"]["labels"] else name.split(".", len(prefix))[-1]
-        return short + unit_of(name)[1] * (unit == "absolute")
+        return short + unit_of(entries[name]["kind"])[1] * (unit == "absolute")
 
     def largest(source: str) -> float:
         totals = [
@@ -186,9 +189,7 @@ def systematics(content: Mapping[str, Any]) -> list[TextTable]:
             _budget("Systematic errors of the measurements", content, names, (), "percent")
         )
     for fit, record in content["fits"].items():
-        shares = [
-            k for k in values if k.startswith(f"{fit}.") and k.endswith((".fraction", ".yield"))
-        ]
+        shares = of_kind(values, (*FRACTIONS, ResultKind.YIELD), fit)
         names = [
             n for n in dict.fromkeys([*record["free"], *shares]) if "syst" in values.get(n, {})
         ]
@@ -205,9 +206,8 @@ def published(content: Mapping[str, Any]) -> list[TextTable]:
         rows = []
         for name, theirs in table.items():
             if ours := content["values"].get(name):
-                turns = round((theirs["value"] - ours["value"]) / math.tau) * name.endswith(
-                    ".phase"
-                )
+                is_phase = ours["kind"] == ResultKind.PHASE
+                turns = round((theirs["value"] - ours["value"]) / math.tau) if is_phase else 0
                 near = {**ours, "value": ours["value"] + math.tau * turns}
                 rows.append(named_row(name, [near, theirs]))
         found.append(TextTable(title, ["result", "here", "published"], rows))

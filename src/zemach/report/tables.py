@@ -1,12 +1,21 @@
 """The tables that the terminal and the report both show, as text."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from zemach.core.errors import counted, listed
+from zemach.parameters.kinds import ANGLES, FRACTIONS, ResultKind
 
 _MOST_HEADLINES = 16
+_IN_PERCENT = (
+    *FRACTIONS,
+    ResultKind.FRACTION_SUM,
+    ResultKind.INTERFERENCE,
+    ResultKind.CP_ASYMMETRY,
+)
+#: The kinds of a term's results that the table of its amplitude shows.
+_IN_AMPLITUDE_TABLE = (ResultKind.MAGNITUDE, ResultKind.PHASE, ResultKind.FIT_FRACTION)
 
 
 class TextTable(NamedTuple):
@@ -80,17 +89,28 @@ def in_parts(entry: Mapping[str, Any]) -> dict[str, str]:
     return {key: shown(number) + f"e{power}" * bool(power) for key, number in numbers.items()}
 
 
-def unit_of(name: str) -> tuple[float, str]:
-    """As papers print them: the factor, and what to put after the name."""
-    key = name.rpartition(".")[2] if "." in name else ""
-    if key in ("phase", "delta_phase"):
+def unit_of(kind: str) -> tuple[float, str]:
+    """Return the factor that papers print this kind of result with, and the label of that unit."""
+    if kind in ANGLES:
         return 180 / math.pi, " [°]"
-    return (100, " [%]") if key in ("fraction", "fraction_sum", "interference", "a_cp") else (1, "")
+    return (100, " [%]") if kind in _IN_PERCENT else (1, "")
 
 
-def named_row(name: str, entries: Sequence[Mapping[str, Any] | None]) -> list[str]:
-    scale, unit = unit_of(name)
+def named_row(name: str, entries: Sequence[Mapping[str, Any] | None], kind: str = "") -> list[str]:
+    """Return a row of a table. Its unit follows from `kind`, or else from the first entry."""
+    scale, unit = unit_of(kind or next((entry["kind"] for entry in entries if entry), ""))
     return [name + unit, *(rounded(entry, scale) if entry else "" for entry in entries)]
+
+
+def of_kind(values: Mapping[str, Any], kinds: Collection[ResultKind], owner: str = "") -> list[str]:
+    """Return the names of the results of these kinds, or of those that belong to `owner`."""
+    prefix = f"{owner}." if owner else ""
+    return [n for n, entry in values.items() if entry["kind"] in kinds and n.startswith(prefix)]
+
+
+def owner_of(name: str) -> str:
+    """Return the name of what a result belongs to: `fit.model.rho` for `fit.model.rho.phase`."""
+    return name.rpartition(".")[0]
 
 
 def beside(size: float, total: float) -> str:
@@ -121,9 +141,8 @@ def headline(content: Mapping[str, Any]) -> list[str]:
             for n, entry in values.items()
             if "stat" in entry and n.partition(".")[0] in content["fits"]
         ]
-        names = [name for name in own if name.endswith((".yield", ".a_cp"))]
-        models = tuple(f"{model}." for model in amplitudes(values))
-        names += [name for name in own if name.endswith(".fraction") and name.startswith(models)]
+        names = [n for n in own if values[n]["kind"] in (ResultKind.YIELD, ResultKind.CP_ASYMMETRY)]
+        names += [name for name in own if values[name]["kind"] == ResultKind.FIT_FRACTION]
         names = names[:_MOST_HEADLINES] or own[:_MOST_HEADLINES]
     return [name for name in names if name in values]
 
@@ -145,24 +164,24 @@ def cut_flow(samples: Mapping[str, Any]) -> TextTable:
 
 
 def amplitudes(values: Mapping[str, Any]) -> list[str]:
-    """The names under which Dalitz models have results: MODEL, FIT.MODEL, FIT.CATEGORY.MODEL."""
-    return [name.removesuffix(".fraction_sum") for name in values if name.endswith(".fraction_sum")]
+    """Return the names that amplitudes have results under: MODEL or FIT[.CATEGORY].MODEL."""
+    return list(map(owner_of, of_kind(values, [ResultKind.FRACTION_SUM])))
+
+
+def _labels(model: str, values: Mapping[str, Any], kind: ResultKind) -> list[str]:
+    """Return the parts of a model that have a result of this kind, without the model's name."""
+    return [owner_of(name).removeprefix(f"{model}.") for name in of_kind(values, [kind], model)]
 
 
 def terms_of(model: str, values: Mapping[str, Any]) -> list[str]:
-    inner = [
-        name.removeprefix(f"{model}.").split(".") for name in values if name.startswith(f"{model}.")
-    ]
-    order = [parts[0] for parts in inner if parts[1:] == ["fraction"]]
-    # A window may share the model's name; its components interfere with nothing.
-    pairs = {term for parts in inner if parts[2:] == ["interference"] for term in parts[:2]}
-    return [term for term in order if term in pairs or not pairs]
+    """Return the labels of what interferes in a model: its groups, and the terms outside those."""
+    pairs = {t for pair in _labels(model, values, ResultKind.INTERFERENCE) for t in pair.split(".")}
+    return [t for t in _labels(model, values, ResultKind.FIT_FRACTION) if t in pairs or not pairs]
 
 
 def _coefficients(model: str, values: Mapping[str, Any]) -> list[str]:
-    """What has a magnitude and a phase: terms, and the couplings of a K-matrix."""
-    own = [name.removeprefix(f"{model}.") for name in values if name.startswith(f"{model}.")]
-    return [name.removesuffix(".magnitude") for name in own if name.endswith(".magnitude")]
+    """Return what has a magnitude and a phase: terms, and the couplings of a K-matrix."""
+    return _labels(model, values, ResultKind.MAGNITUDE)
 
 
 def fractions(model: str, values: Mapping[str, Any], title: str) -> TextTable:
@@ -231,11 +250,9 @@ def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
     }
     rows = []
     for key, entry in values.items():
-        owner, _, last = key.rpartition(".")
-        tabled = owner in in_terms | shared and last in ("magnitude", "phase", "fraction")
-        derived = (last in ("yield", "fraction") and "stat" in entry) or key in content.get(
-            "blind", {}
-        ).get("results", ())
+        tabled = owner_of(key) in in_terms | shared and entry["kind"] in _IN_AMPLITUDE_TABLE
+        masked = key in content.get("blind", {}).get("results", ())
+        derived = masked or (entry["kind"] in (ResultKind.YIELD, *FRACTIONS) and "stat" in entry)
         label, _, rest = key.removeprefix(f"{name}.").partition(".")
         repeated = label in categories and values.get(f"{name}.{rest}") == entry
         if (

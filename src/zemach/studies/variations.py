@@ -11,6 +11,7 @@ from pydantic import Field
 from zemach.core.arrays import Array
 from zemach.core.errors import Place
 from zemach.fits.bound import BoundFit, FitContext
+from zemach.parameters.kinds import ResultKind
 from zemach.parameters.outcome import Outcome
 from zemach.samples.access import Events
 from zemach.studies.measurements.propagation import BoundMeasurement
@@ -66,6 +67,9 @@ class Studied(FitContext, Protocol):
 
     def sources(self, name: str) -> list[str]:
         """Return the sources of a result's error, without those that only share events with one."""
+
+    def kind(self, name: str) -> ResultKind:
+        """Return the kind of a result of a fit, an alternative or a measurement."""
 
     def input_places(self) -> dict[str, str]:
         """The path of every `+-` input, by the name of its line."""

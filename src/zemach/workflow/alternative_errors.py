@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from zemach.core.errors import listed
-
-if TYPE_CHECKING:
-    from zemach.workflow.plan import Plan
+from zemach.studies.systematics.source import Source
+from zemach.workflow.plan import Plan
+from zemach.workflow.steps.studies import SourceStep
 
 
 def missing_errors(plan: Plan) -> list[str]:
@@ -24,12 +23,13 @@ def missing_errors(plan: Plan) -> list[str]:
 
 def _sources_that_skip(plan: Plan, name: str) -> Iterator[str]:
     """Warn of the sources that move the nominal fit, and leave the alternative where it is."""
-    analysis, spec, skipping = plan.analysis, plan.analysis.alternatives[name], set[str]()
-    for label, source in analysis.systematics.items():
-        studies = [*filter(None, [source.bias]), *(source.difference or [])]
-        fits = [*source.only, *(analysis.toys[study].fit for study in studies)]
-        fits += [result.partition(".")[0] for result in source.quoted or {}]
-        skipping.update([label] if spec.fit in fits else [])
+    spec = plan.analysis.alternatives[name]
+    sources = [
+        each.step.source for each in plan.steps.values() if isinstance(each.step, SourceStep)
+    ]
+    skipping = {
+        s.name for s in sources if isinstance(s, Source) and spec.fit in s.fits_moved_alone()
+    }
     for variant in plan.variants() if not spec.set else ():
         place = variant.variation.place if variant.variation else ()
         if place[:1] == ("systematics",) and f"fits.{spec.fit}" in variant.changed:

@@ -9,7 +9,7 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -121,11 +121,11 @@ class Cache:
 
     def outcome(self, step: str, key: str) -> Outcome | None:
         with suppress(*_DAMAGED):
-            return Outcome.of(_unpacked(self._path(step, key, "step").read_bytes()))
+            return Outcome.from_json(_unpacked(self._path(step, key, "step").read_bytes()))
         return None
 
     def put(self, step: str, key: str, outcome: Outcome) -> None:
-        atomic.write(self._path(step, key, "step"), _packed(asdict(outcome)))
+        atomic.write(self._path(step, key, "step"), _packed(outcome.to_json()))
 
     def journal(self, step: str, key: str) -> Journal:
         return Journal(self._path(f"journal.{step}", key, "lines"))

@@ -10,20 +10,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
-from typing import Any, Protocol
 
 import numpy as np
 
-from zemach.core.arrays import Array
 from zemach.core.errors import listed
 from zemach.core.identities import occur_in
-from zemach.core.influence import Influence
 from zemach.core.keys import digest
 from zemach.core.messages import Safe
+from zemach.fits.record import FitOutcome
 from zemach.parameters.decorrelation import Decorrelation, sources_of
-from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate, stacked
 from zemach.workflow.cache import Journal
+from zemach.workflow.event_sources import EventSources
 
 #: A shift below this share of a result's whole error is rounding.
 _ROUNDING = 1e-9
@@ -31,31 +29,19 @@ _ROUNDING = 1e-9
 _NOTICEABLE = 0.05
 
 
-class ErrorSources(Protocol):
-    """What the run knows of each source of error that consists of events."""
-
-    def event_sources(self) -> dict[str, dict[str, Any]]:
-        """Return the entries of `Outcome.sources` so far, each with the `key` of its step."""
-
-    def event_ids(self, source: dict[str, Any]) -> Array:
-        """Return identities among which are all that have an influence. This is quick."""
-
-    def influence(self, source: dict[str, Any]) -> Influence: ...
-
-
 class Correlations:
     """Each pair of sources is worked out when it is first needed, and then kept in the journal."""
 
-    def __init__(self, run: ErrorSources, journal: Journal) -> None:
-        self._run, self._journal = run, journal
+    def __init__(self, sources: EventSources, journal: Journal) -> None:
+        self._sources, self._journal = sources, journal
 
     def among(self, estimates: Iterable[Estimate]) -> Decorrelation:
         """Return the change of basis that makes the sources of these results independent."""
         moving = {source for each in estimates for source in _moving(each)}
-        known = self._run.event_sources() if len(moving) > 1 else {}
+        known = self._sources.known() if len(moving) > 1 else {}
         names = sorted(moving & known.keys())
-        ids = cache(lambda name: self._run.event_ids(known[name]))
-        influence = cache(lambda name: self._run.influence(known[name]))
+        ids = cache(lambda name: self._sources.event_ids(known[name]))
+        influence = self._sources.influence
         blocks = {}
         for a, b in combinations(names, 2):
             if not set(known[a]["datasets"]) & set(known[b]["datasets"]):
@@ -63,7 +49,9 @@ class Correlations:
             key = digest([a, known[a]["key"], b, known[b]["key"]])
             if key not in self._journal.entries:
                 shared = occur_in(ids(a), ids(b)).any()
-                block = influence(a).correlation(influence(b)) if shared else np.zeros(0)
+                block = (
+                    influence(known[a]).correlation(influence(known[b])) if shared else np.zeros(0)
+                )
                 self._journal.add(key, block.tolist())
             if np.any(self._journal.entries[key]):
                 blocks[a, b] = np.array(self._journal.entries[key])
@@ -79,7 +67,7 @@ class Correlations:
             found[name] = bases[sources].apply(estimate)
         return found
 
-    def completed(self, fit: Outcome) -> Outcome:
+    def completed(self, fit: FitOutcome) -> FitOutcome:
         """Return a fit's outcome with a covariance that allows for its constraints' events."""
         free = {name: fit.values[name] for name in fit.record["free"]}
         basis = self.among(free.values())
@@ -87,7 +75,10 @@ class Correlations:
         if not fit.sources or true == list(free.values()):
             return fit
         shifts, warnings = stacked(true)[0], list(fit.warnings)
-        errors, found = np.linalg.norm(shifts, axis=1), np.sqrt(np.diag(fit.record["covariance"]))
+        errors, found = (
+            np.linalg.norm(shifts, axis=1),
+            np.sqrt(np.diag(fit.record["covariance"] or [])),
+        )
         if off := np.array(list(free))[np.abs(errors / found - 1) > _NOTICEABLE].tolist():
             warnings.append(
                 Safe(

@@ -15,7 +15,7 @@ from typing import Any
 
 from zemach.config.analysis import Analysis, validate
 from zemach.config.document import Document
-from zemach.core.errors import InputError, at, dotted, suggestion
+from zemach.core.errors import InputError, UnknownNameError, at, dotted, suggestion
 from zemach.core.keys import digest
 from zemach.io.base import EventFile
 from zemach.io.files import find, fingerprint, identity_of, open_file
@@ -25,25 +25,27 @@ from zemach.parameters.values import Input
 from zemach.samples.classifiers import Classifier
 from zemach.samples.comparisons import Comparison
 from zemach.samples.optimisation import Optimisation
-from zemach.studies.systematics.sources import AUTOMATIC
+from zemach.studies.systematics.automatic import AUTOMATIC
 from zemach.studies.variations import Variation
-from zemach.workflow import steps, study_steps
-from zemach.workflow.alternative_errors import missing_errors
-from zemach.workflow.step_context import Planned, StepContext
-from zemach.workflow.steps import SampleStep, Step, Surroundings
+from zemach.workflow.context.models import StepContext
+from zemach.workflow.context.planned import KnownResults, Planned
+from zemach.workflow.context.samples import SampleContext
+from zemach.workflow.context.studies import StudyContext
+from zemach.workflow.steps import fits, samples, studies
+from zemach.workflow.steps.base import GeneratorStep, Step
 
-#: The sections whose entries are steps.
-KINDS: dict[str, Callable[[str, Analysis, Surroundings], Step]] = {
-    "samples": SampleStep,
-    "classifiers": partial(steps.SamplesStep, "classifiers", Classifier),
-    "optimisations": partial(steps.SamplesStep, "optimisations", Optimisation),
-    "models": steps.ModelStep,
-    "fits": steps.FitStep,
-    "measurements": steps.MeasurementStep,
-    "comparisons": partial(steps.SamplesStep, "comparisons", Comparison),
-    "alternatives": study_steps.AlternativeStep,
-    "toys": study_steps.ToyStep,
-    "systematics": study_steps.SourceStep,
+#: The sections whose entries are steps, each with the context that those get and their class.
+KINDS: dict[str, tuple[type[StepContext], Callable[[str, Analysis, Any], Step]]] = {
+    "samples": (SampleContext, samples.SampleStep),
+    "classifiers": (StepContext, partial(samples.SampleStudyStep, "classifiers", Classifier)),
+    "optimisations": (StepContext, partial(samples.SampleStudyStep, "optimisations", Optimisation)),
+    "models": (StepContext, fits.ModelStep),
+    "fits": (StepContext, fits.FitStep),
+    "measurements": (StepContext, fits.MeasurementStep),
+    "comparisons": (StepContext, partial(samples.SampleStudyStep, "comparisons", Comparison)),
+    "alternatives": (StudyContext, studies.AlternativeStep),
+    "toys": (StudyContext, studies.ToyStep),
+    "systematics": (StudyContext, studies.SourceStep),
 }
 STUDIES = ("alternatives", "toys", "systematics")
 
@@ -131,8 +133,7 @@ class Plan:
 
     def _made(self, name: str) -> Planned:
         planned = Planned(name)
-        view = StepContext(self, planned)
-        planned.step = self.bound(planned, view)
+        planned.step = self.bound(planned)
         keys = {other: self.steps[other].key for other in planned.upstream}
         planned.stem = digest([name, planned.step.identity(), planned.definitions, keys])
         planned.key = digest([planned.stem, planned.step.extent])
@@ -197,13 +198,15 @@ class Plan:
             return [[repr(space), list(map(space.label, space.columns))] for space in spaces]
         return self.analysis.seed if kind == "seed" else self.written.get(kind, {}).get(name)
 
-    def bound(self, planned: Planned, view: StepContext) -> Step:
+    def bound(self, planned: Planned, run: KnownResults | None = None) -> Step:
+        """Bind a step, with the results of the run if there is one, and note what it asks for."""
         section, _, name = planned.name.partition(".")
         if section == "generators":
             with at("samples", name):
-                return steps.GeneratorStep(name, self.analysis, view)
+                return GeneratorStep(name, self.analysis, StepContext(self, planned, run))
+        context, step = KINDS[section]
         with at(section, name):
-            return KINDS[section](name, self.analysis, view)
+            return step(name, self.analysis, context(self, planned, run))
 
     def variant(self, variation: Variation) -> Plan:
         key = digest(asdict(variation) | {"label": "", "place": ()})
@@ -245,7 +248,7 @@ class Plan:
     def _is_orphan(self, error: InputError, nominal: Plan) -> bool:
         if error.place[:1] == ("alternatives",):  # Its patch no longer applies.
             return True
-        if error.place[:1] != ("measurements",) or not error.cause.startswith("there is no"):
+        if error.place[:1] != ("measurements",) or not isinstance(error, UnknownNameError):
             return False
         label = error.place[1]
         return bool(
@@ -265,11 +268,10 @@ class Plan:
         for name in self.names:
             self.planned(name)
         warnings = [f"{n}: {w}" for n, planned in self.steps.items() for w in planned.warnings]
-        if any(StepContext(self, Planned("")).fixed_in_fits()):
+        if any(StudyContext(self, Planned("")).fixed_in_fits()):
             self.names.append(f"systematics.{AUTOMATIC}")
             self.planned(self.names[-1])
-        warnings += missing_errors(self)
-        plans = [self, *self._variants.values()]
+        plans = [self, *self.variants()]
         used = {key for plan in plans for step in plan.steps.values() for key in step.definitions}
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]
         for name in unused:
@@ -303,7 +305,7 @@ class Plan:
                 continue
             for sample, columns in planned.reads.items():
                 kept[sample].update(columns)
-            if isinstance(planned.step, SampleStep):
+            if isinstance(planned.step, samples.SampleStep):
                 recipe = planned.step.recipe
                 for parent in recipe.parents:
                     kept[parent].update(recipe.inputs(kept[recipe.name]))
@@ -328,7 +330,7 @@ class Plan:
         return self._files[section, name]
 
     def inputs(self) -> dict[str, list[int]]:
-        plans = [self, *self._variants.values()]
+        plans = [self, *self.variants()]
         paths = [file.path for plan in plans for files in plan._files.values() for file in files]
         return {str(path): fingerprint(path) for path in paths}
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, blocks, take
 from zemach.core.errors import InputError, at
+from zemach.core.messages import FailedTest
 from zemach.expressions.parsing import Node
 from zemach.fits.bound import GOODNESS
 from zemach.fits.category import Category, GoodnessRequest
@@ -189,10 +190,14 @@ class Goodness:
             _map(self._fit.categories[index], cells, part)
             for (index, cells), part in zip(self._cells.items(), score.parts, strict=True)
         ]
-        warnings = [
-            f"The model fails the test '{self.name}': χ² is {score.chi2:.0f} for {score.ndf} "
-            "degrees of freedom. Look at its worst cells."
-        ] * (numbers["p_value"] < _DOUBTFUL)
+        warnings: list[str] = []
+        if numbers["p_value"] < _DOUBTFUL:
+            warnings.append(
+                FailedTest(
+                    f"The model fails the test '{self.name}': χ² is {score.chi2:.0f} for "
+                    f"{score.ndf} degrees of freedom. Look at its worst cells."
+                )
+            )
         values = {f"{self.name}.{key}": Estimate(float(value)) for key, value in numbers.items()}
         return values, {**numbers, "maps": maps}, warnings
 

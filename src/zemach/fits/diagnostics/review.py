@@ -1,7 +1,5 @@
 """The part of a fit's verdict that concerns the models: integrals, simulation, positivity."""
 
-from typing import Any
-
 import numpy as np
 
 from zemach.core.errors import InputError
@@ -15,6 +13,7 @@ from zemach.fits.diagnostics.components import (
     explain_large_errors,
 )
 from zemach.fits.problem import TOO_ROUGH, FitProblem
+from zemach.fits.record import FitFigures
 from zemach.inference.covariance import FitStatus
 from zemach.inference.minima import Search
 from zemach.parameters.space import ParameterValues
@@ -29,12 +28,12 @@ _PROBES = 5000
 
 def review(
     engine: FitProblem, found: Search, verdict: FitStatus, error: float
-) -> tuple[list[str], list[str], dict[str, Any]]:
+) -> tuple[list[str], list[str], FitFigures]:
     """Problems, warnings, and figures for the fit's record."""
     problems = list(verdict.problems)
     # Along a flat direction every start ends somewhere else, and none of those ends is a rival.
     warnings = [*map(Safe, _rivals(found)), *_runaways(found)] if verdict.root is not None else []
-    figures: dict[str, Any] = {"integral_error": error}
+    figures = FitFigures(integral_error=error)
     if closures := engine.closures():
         keys = ("model", "of", "trees", "chi2", "ndf", "p_value")
         figures["maps"] = [{key: each[key] for key in keys} for each in closures]

@@ -5,12 +5,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from zemach.parameters.outcome import Outcome
+from zemach.fits.record import FitOutcome
 
 #: A fit beats another of the same model if its NLL is lower by this much.
 BEATEN = 0.01
 #: Fits each set of added terms, starting from the outcome that is given with it.
-Refitter: TypeAlias = Callable[[list[tuple[list[str], Outcome]]], list[Outcome]]
+Refitter: TypeAlias = Callable[[list[tuple[list[str], FitOutcome]]], list[FitOutcome]]
 
 
 class DeepestFits:
@@ -22,15 +22,15 @@ class DeepestFits:
 
     def __init__(self, refit: Refitter, unit: float) -> None:
         self._refit, self._margin = refit, BEATEN * unit
-        self._best = dict[frozenset[str], Outcome]()
+        self._best = dict[frozenset[str], FitOutcome]()
         self._tried = set[tuple[frozenset[str], tuple[float, ...]]]()
         #: How often a fit has been replaced. What was decided before that may no longer hold.
         self.replaced = 0
 
-    def __getitem__(self, added: Sequence[str]) -> Outcome:
+    def __getitem__(self, added: Sequence[str]) -> FitOutcome:
         return self._best[frozenset(added)]
 
-    def offer(self, added: Sequence[str], outcome: Outcome) -> None:
+    def offer(self, added: Sequence[str], outcome: FitOutcome) -> None:
         """Keep this fit if it is the first of its model, or is better than the one before."""
         key = frozenset(added)
         if (known := self._best.setdefault(key, outcome)) is outcome:
@@ -53,7 +53,7 @@ class DeepestFits:
             self.offer(added, outcome)
 
 
-def depth(outcome: Outcome) -> float:
+def depth(outcome: FitOutcome) -> float:
     """Return the fit's NLL, or infinity if it has none or if that was falling without end."""
     nll = None if outcome.state.get("ran_away") else outcome.record.get("nll")
     return float(nll) if nll is not None and np.isfinite(nll) else np.inf

@@ -7,15 +7,25 @@ from typing import Any
 
 from zemach.core.errors import listed
 from zemach.core.messages import Safe
+from zemach.fits.record import FitOutcome
 from zemach.inference.chi2 import log_tail, significance
-from zemach.parameters.outcome import Outcome
+from zemach.parameters.kinds import ResultKind
 
-KEYS = ("delta_nll", "delta_dof", "significance", "delta_aic", "delta_bic")
-_LINEAR = (".magnitude", ".phase", ".real", ".imag", ".yield", ".fraction")
+#: The comparisons that do not hold the number of events, as ΔBIC does.
+COMPARISONS = ("delta_nll", "delta_dof", "significance", "delta_aic")
+KEYS = (*COMPARISONS, "delta_bic")
+#: The parameters that only say how much there is of a term or a component.
+_LINEAR = (
+    ResultKind.MAGNITUDE,
+    ResultKind.PHASE,
+    ResultKind.CARTESIAN,
+    ResultKind.YIELD,
+    ResultKind.FRACTION,
+)
 
 
 def compared(
-    base: Outcome, other: Outcome, nested: bool, whole_parts: bool
+    base: FitOutcome, other: FitOutcome, nested: bool, whole_parts: bool
 ) -> tuple[dict[str, Any], list[str]]:
     """A row with the `KEYS` that make sense, each as `other` less `base`, and warnings.
     `whole_parts` says that terms or components were added or dropped."""
@@ -56,7 +66,8 @@ def compared(
     else:
         row["significance"] = significance(log_tail(gain, abs(extra)))
     apart = set(record["free"]) ^ set(base.record["free"])
-    if whole_parts and (shapes := sorted(name for name in apart if not name.endswith(_LINEAR))):
+    values = base.values | other.values
+    if whole_parts and (shapes := sorted(n for n in apart if values[n].kind not in _LINEAR)):
         warnings.append(
             Safe(
                 f"Without their term {listed(shapes, 4)} mean nothing, so Wilks's theorem does not "

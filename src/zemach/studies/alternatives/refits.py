@@ -11,12 +11,14 @@ import numpy as np
 from zemach.amplitudes.lineshapes.base import CARTESIAN, POLAR
 from zemach.core.arrays import wrap
 from zemach.core.errors import InputError, at, suggestion
-from zemach.core.messages import Safe
-from zemach.parameters.outcome import Outcome
+from zemach.core.messages import FailedTest, Safe
+from zemach.fits.record import FitOutcome
+from zemach.parameters.outcome import ErrorSource, Outcome
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import joined
 from zemach.studies.alternatives.deepest import BEATEN, DeepestFits, depth
-from zemach.studies.alternatives.likelihood_ratio import KEYS, compared
+from zemach.studies.alternatives.likelihood_ratio import COMPARISONS, KEYS, compared
+from zemach.studies.alternatives.record import AlternativeOutcome, AlternativeRecord, RefitState
 from zemach.studies.alternatives.spec import AlternativeSpec, LeaveOutSpec, SearchSpec
 from zemach.studies.variations import Studied, Variation, VariationRunner, described
 
@@ -34,8 +36,8 @@ class _Tally:
     rows: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     #: For a systematic that takes these refits up: each one's label, patch and result.
-    refits: list[dict[str, Any]] = field(default_factory=list)
-    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    refits: list[RefitState] = field(default_factory=list)
+    sources: dict[str, ErrorSource] = field(default_factory=dict)
     #: The names of the free parameters that each of the refit's own results moves with.
     depends: dict[str, list[str]] = field(default_factory=dict)
 
@@ -72,6 +74,14 @@ class Alternative:
         if "" in self.planned:
             own = context.fit_under(self.planned[""], spec.fit).result_names
             self.result_names += [self._renamed(each) for each in own]
+
+    @property
+    def test_names(self) -> list[str]:
+        """The results that tell how well the refits describe the events, and nothing more."""
+        names = [
+            joined(self.name, row, key) for row in self.planned for key in (*COMPARISONS, "added")
+        ]
+        return [*names, *(f"{self.name}.{name}" for name in self._fit.test_names)]
 
     def _renamed(self, result: str) -> str:
         return f"{self.name}.{result.partition('.')[2]}"
@@ -141,7 +151,7 @@ class Alternative:
             if any(len(point) != len(tests[spec.goodness].of) for point in spec.at):
                 raise InputError("each point needs a number for each variable of the test.")
 
-    def _boxes(self, spec: LeaveOutSpec, nominal: Outcome) -> list[dict[str, list[float]]]:
+    def _boxes(self, spec: LeaveOutSpec, nominal: FitOutcome) -> list[dict[str, list[float]]]:
         if "goodness" not in nominal.record:
             raise InputError("the fit has no result to choose cells by.")
         (view,) = nominal.record["goodness"][spec.goodness]["maps"]
@@ -179,7 +189,7 @@ class Alternative:
             ]
         return list(self.planned.values())
 
-    def _kind(self, variation: Variation, base: Outcome, other: Outcome) -> tuple[bool, bool]:
+    def _kind(self, variation: Variation, base: FitOutcome, other: FitOutcome) -> tuple[bool, bool]:
         """Whether the models are nested, and whether by whole terms or components."""
         if self.spec.set is None:
             return self.spec.leave_out is None, True
@@ -196,10 +206,10 @@ class Alternative:
         return plain if self.spec.nested is None else self.spec.nested, any(whole)
 
     def _noted(
-        self, tally: _Tally, label: str, variation: Variation, base: Outcome, other: Outcome
+        self, tally: _Tally, label: str, variation: Variation, base: FitOutcome, other: Outcome
     ) -> dict[str, Any]:
         row, warnings = compared(base, other, *self._kind(variation, base, other))
-        row["problems"] = [_marked(each, other) for each in row["problems"]]
+        row["problems"] = list(map(_passed_on, row["problems"]))
         prefix = f"{variation.label}: " if label else ""
         if not self.spec.leave_out:
             tally.warnings += [_prefixed(prefix, warning) for warning in warnings]
@@ -211,7 +221,9 @@ class Alternative:
                 tally.values[joined(self.name, label, key)] = Estimate(float(row[key]))
         return row
 
-    def _check_nominal(self, tally: _Tally, bench: VariationRunner, others: list[Outcome]) -> None:
+    def _check_nominal(
+        self, tally: _Tally, bench: VariationRunner, others: list[FitOutcome]
+    ) -> None:
         """Withhold every significance against the nominal fit if a refit shows a deeper minimum.
 
         A smaller model shows that by fitting better. A larger one can open the way to a valley
@@ -248,7 +260,7 @@ class Alternative:
         return min(_NOTABLE, self.spec.search.threshold) if self.spec.search else _NOTABLE
 
     def _against_nominal(
-        self, bench: VariationRunner, variations: list[Variation], others: list[Outcome]
+        self, bench: VariationRunner, variations: list[Variation], others: list[FitOutcome]
     ) -> _Tally:
         nominal, tally = bench.outcome(self._step), _Tally()
         for label, variation, other in zip(self.planned, variations, others, strict=True):
@@ -259,7 +271,7 @@ class Alternative:
         self._check_nominal(tally, bench, others)
         return tally
 
-    def _adopted(self, tally: _Tally, other: Outcome, patch: Mapping[str, Any]) -> None:
+    def _adopted(self, tally: _Tally, other: FitOutcome, patch: Mapping[str, Any]) -> None:
         """Take the results of the refit with this patch, under the alternative's name."""
         # Whatever ran again is a source of error of its own, beside its nominal twin.
         names = {source: f"{source} in {self.name}" for source in other.sources}
@@ -271,13 +283,14 @@ class Alternative:
         for key, estimate in other.values.items():
             value = float(wrap(estimate.value)) if key in other.state["phases"] else estimate.value
             shifts = estimate.shifts and {names.get(s, s): v for s, v in estimate.shifts.items()}
-            tally.values[self._renamed(key)] = Estimate(value, shifts)
+            tally.values[self._renamed(key)] = Estimate(value, shifts, kind=estimate.kind)
 
-    def run(self, bench: VariationRunner) -> Outcome:
+    def run(self, bench: VariationRunner) -> AlternativeOutcome:
         step, nominal = f"alternatives.{self.name}", bench.outcome(self._step)
         if not np.isfinite(depth(nominal)):
             raise InputError("the fit has no minimum to compare with.")
-        variations, record = self.variations(bench), dict[str, Any]()
+        variations = self.variations(bench)
+        record = AlternativeRecord(fit=self.spec.fit, ok=True, problems=[], rows=[])
         others = [each[self._step] for each in bench.varied(step, variations)]
         if self.spec.search:
             tally, record["added"] = self._searched(self.spec.search, bench, others)
@@ -286,15 +299,12 @@ class Alternative:
         if "" in self.planned:
             self._adopted(tally, others[0], variations[0].patch)
             record["free"] = list(map(self._renamed, others[0].record.get("free", ())))
-            record |= {
-                key: others[0].record[key]
-                for key in ("data", "covariance")
-                if key in others[0].record
-            }
+            if "data" in (refit := others[0].record):
+                record["data"], record["covariance"] = refit["data"], refit["covariance"]
             tally.warnings += [
-                _marked(w, others[0])
+                _passed_on(w)
                 for w in others[0].warnings
-                if w not in nominal.warnings and "fails the test" not in w
+                if w not in nominal.warnings and not isinstance(w, FailedTest)
             ]
         if self.spec.leave_out and not variations[0].patch:
             tally.warnings.append(Safe("No cell is that bad, so none is left out."))
@@ -304,13 +314,7 @@ class Alternative:
             for row in tally.rows
             for p in row["problems"]
         ]
-        record = {
-            "fit": self.spec.fit,
-            "ok": not problems,
-            "problems": problems,
-            "rows": tally.rows,
-            **record,
-        }
+        record |= {"ok": not problems, "problems": problems, "rows": tally.rows}
         return Outcome(
             tally.values,
             record,
@@ -320,11 +324,11 @@ class Alternative:
         )
 
     def _searched(
-        self, search: SearchSpec, bench: VariationRunner, first: list[Outcome]
+        self, search: SearchSpec, bench: VariationRunner, first: list[FitOutcome]
     ) -> tuple[_Tally, list[str]]:
         """Run the search from its first fits, again and again until it beats none of its own."""
 
-        def refit(wanted: list[tuple[list[str], Outcome]]) -> list[Outcome]:
+        def refit(wanted: list[tuple[list[str], FitOutcome]]) -> list[FitOutcome]:
             variations = [
                 replace(self._adding(search, added), origins={self.spec.fit: _position(near)})
                 for added, near in wanted
@@ -405,16 +409,16 @@ def unchanged(variation: Variation, what: str) -> InputError:
     )
 
 
-def _marked(message: str, refit: Outcome) -> str:
-    """Mark a refit's message as safe again, unless it is about one of the refit's results."""
-    return Safe(message) if refit.safe.get(message) == [] else message
+def _passed_on(message: str) -> str:
+    """Return a refit's message, which is no longer safe if it is about the refit's results."""
+    return str(message) if isinstance(message, Safe) and message.about else message
 
 
 def _prefixed(prefix: str, message: str) -> str:
     return Safe(prefix + message) if isinstance(message, Safe) else prefix + message
 
 
-def _position(outcome: Outcome) -> dict[str, float]:
+def _position(outcome: FitOutcome) -> dict[str, float]:
     names = [name.partition(".")[2] for name in outcome.record.get("free", ())]
     return dict(zip(names, outcome.state.get("position", ()), strict=True))
 

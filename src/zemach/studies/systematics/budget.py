@@ -5,32 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from zemach.core.arrays import Array
-from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate
-
-#: A source's entry in results.json.
-Line: TypeAlias = dict[str, Any]
-
-
-def combined(
-    kind: str,
-    how: str,
-    group: str,
-    variations: list[dict[str, Any]],
-    shifts: Mapping[str, list[float]],
-) -> Line:
-    return {
-        "kind": kind,
-        "combine": how,
-        "group": group,
-        "variations": variations,
-        "shifts": dict(shifts),
-    }
+from zemach.studies.systematics.record import SourceEntry, SourceOutcome
 
 
 def _moves(how: str, shifts: Array) -> Array:
@@ -50,11 +30,11 @@ def _moves(how: str, shifts: Array) -> Array:
 
 
 def with_systematics(
-    values: Mapping[str, Estimate], sources: Sequence[Outcome]
-) -> tuple[dict[str, Estimate], dict[str, Line], list[str]]:
+    values: Mapping[str, Estimate], sources: Sequence[SourceOutcome]
+) -> tuple[dict[str, Estimate], dict[str, SourceEntry], list[str]]:
     """The results with all their lines, every line's record, and warnings."""
     systs = {name: dict(estimate.syst) for name, estimate in values.items()}
-    lines, warnings = dict[str, Line](), []
+    lines, warnings = dict[str, SourceEntry](), []
     for outcome in sources:
         for label, line in outcome.record["lines"].items():
             lines[label] = line

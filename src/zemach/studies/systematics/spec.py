@@ -9,7 +9,8 @@ from zemach.parameters.specs import Name, Setting, Spec, Strings, invalid
 from zemach.studies.variations import Patch
 
 Combination = Literal["max", "envelope", "rms", "quadrature"]
-_KINDS = ("vary", "alternatives", "covariance", "bins", "bias", "difference", "quoted", "inputs")
+#: The keys that each make one kind of source. `kinds.py` has a class for each.
+KIND_KEYS = ("vary", "alternatives", "covariance", "bins", "bias", "difference", "quoted", "inputs")
 
 
 class SourceSpec(Spec):
@@ -46,9 +47,9 @@ class SourceSpec(Spec):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        given = [key for key in _KINDS if getattr(self, key) is not None]
+        given = [key for key in KIND_KEYS if getattr(self, key) is not None]
         if len(given) != 1:
-            raise invalid(f"a source needs exactly one of {listed(_KINDS)}.")
+            raise invalid(f"a source needs exactly one of {listed(KIND_KEYS)}.")
         if self.combine and given[0] in ("bias", "quoted", "inputs"):
             raise invalid(f"with '{given[0]}' there is nothing to choose.", "combine")
         if self.group == "stat":
@@ -71,4 +72,4 @@ class SourceSpec(Spec):
 
     @property
     def kind(self) -> str:
-        return next(key for key in _KINDS if getattr(self, key) is not None)
+        return next(key for key in KIND_KEYS if getattr(self, key) is not None)

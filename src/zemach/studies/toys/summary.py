@@ -15,6 +15,7 @@ from zemach.fits.problem import ROUNDING, TOO_ROUGH
 from zemach.inference.chi2 import log_tail, significance
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate, ParameterValues
+from zemach.studies.toys.record import ToyOutcome, ToyRecord, ToyState
 from zemach.studies.toys.study import CALIBRATED, SUMMARIES, Ensemble, Study
 from zemach.studies.variations import VariationRunner
 
@@ -56,7 +57,7 @@ def _offsets(ensemble: Ensemble, name: str, values: Array) -> Array:
 
 def summarised(
     study: Study, ensemble: Ensemble, rows: list[dict[str, Any]], bench: VariationRunner
-) -> Outcome:
+) -> ToyOutcome:
     table, spec = table_of(study, ensemble, dict(enumerate(rows))), study.spec
     ok, count, found = table["ok"], len(rows), dict[str, tuple[float, float]]()
     for name in study.followed:
@@ -70,7 +71,7 @@ def summarised(
         beyond = table[f"{test}.log_p"][ok] <= log_tail(seen["chi2"], max(seen["ndf"], 1))
         summary = [_tail(beyond), *(_mean(table[f"{test}.{key}"][ok]) for key in ("chi2", "cells"))]
         found |= {f"{test}.{key}": each for key, each in zip(CALIBRATED, summary, strict=True)}
-    record = {
+    record: ToyRecord = {
         "fit": spec.fit,
         "count": count,
         "failed": int((~ok).sum()),
@@ -85,10 +86,8 @@ def summarised(
             .values[f"{spec.alternative}.delta_nll"]
             .value
         )
-        record |= {
-            "alternative": spec.alternative,
-            "gain": change if study.alternative_is_null else -change,
-        }
+        record["alternative"] = str(spec.alternative)
+        record["gain"] = change if study.alternative_is_null else -change
         # A larger model often has no errors under the null. Its NLL counts all the same.
         beyond = table["gain"][np.isfinite(table["gain"])] >= record["gain"]
         found["p_value"] = _tail(beyond)
@@ -109,14 +108,15 @@ def summarised(
         for key, (value, error) in found.items()
     }
     record["truths"] = ensemble.truths
-    state = {
+    state: ToyState = {
         "table": {key: column.tolist() for key, column in table.items()},
         "followed": study.followed,
+        "tests": study.tests,
     }
     return Outcome(values, record, warnings, state)
 
 
-def _warnings(table: dict[str, Array], record: dict[str, Any], safe: set[str]) -> list[str]:
+def _warnings(table: dict[str, Array], record: ToyRecord, safe: set[str]) -> list[str]:
     """`safe` has those problems of the toys that tell nothing of any value."""
     warnings, count = list[str](), record["count"]
     if record["failed"]:

@@ -18,14 +18,15 @@ from zemach.io.base import shown
 from zemach.io.files import fingerprint
 from zemach.parameters.outcome import Outcome
 from zemach.studies.masks import Blinding
-from zemach.workflow import results
-from zemach.workflow.blinding import blinding_of
 from zemach.workflow.cache import Cache
+from zemach.workflow.journals import CORRELATIONS
+from zemach.workflow.output import results
+from zemach.workflow.output.blinding import blinding_of
+from zemach.workflow.output.plot_data import projections, projections_key
+from zemach.workflow.output.redaction import pulls_only, toy_columns
+from zemach.workflow.output.resolved import resolved_analysis
 from zemach.workflow.plan import STUDIES, Plan
-from zemach.workflow.plot_data import projections, projections_key
-from zemach.workflow.redaction import pulls_only, toy_columns
-from zemach.workflow.resolved import resolved_analysis
-from zemach.workflow.runner import CORRELATIONS, Runner
+from zemach.workflow.runner import Runner
 
 _REPORT, _PROJECTIONS = "report.html", "projections.json"
 _FOLDERS = ("samples", "toys", "weights", "figures", "tables", "hepdata")
@@ -104,8 +105,10 @@ class Folder:
             self._pack_outdated(plan)
         keys = {name: planned.key for name, planned in plan.steps.items()}
         keys |= {f"projections.{n}": projections_key(runner, n) for n in plan.analysis.fits}
-        keys |= {f"journal.{s}": runner.journal_key(s) for s in plan.steps if s.startswith(STUDIES)}
-        keys[f"journal.{CORRELATIONS}"] = runner.journal_key(CORRELATIONS)
+        keys |= {
+            f"journal.{s}": runner.journals.key(s) for s in plan.steps if s.startswith(STUDIES)
+        }
+        keys[f"journal.{CORRELATIONS}"] = runner.journals.key(CORRELATIONS)
         self._cache.prune(keys)
 
     def _write(self, plan: Plan, whole: dict[str, Any], resolved: str) -> None:
@@ -166,10 +169,7 @@ def _report(
         projections=views,
         closures={fit: each["closures"] for fit, each in drawn.items()},
         comparisons={name: state["views"] for name, state in states["comparisons"].items()},
-        toys={
-            name: toy_columns(name, state["table"], blinding)
-            for name, state in states["toys"].items()
-        },
+        toys={name: toy_columns(name, state, blinding) for name, state in states["toys"].items()},
         classifiers={
             n: {k: s[k] for k in ("roc", "shapes")} for n, s in states["classifiers"].items()
         },
@@ -182,9 +182,9 @@ def _report(
 
 def _saved(runner: Runner, step: str, blinding: Blinding) -> bytes:
     if step.startswith("toys."):
-        rows = runner.outcomes[step].state["table"]
-        return parquet.encoded(toy_columns(step.removeprefix("toys."), rows, blinding))
-    table = runner.whole(step.removeprefix("samples."))
+        state = runner.outcomes[step].state
+        return parquet.encoded(toy_columns(step.removeprefix("toys."), state, blinding))
+    table = runner.samples.whole(step.removeprefix("samples."))
     columns = {n: c for n, c in table.columns.items() if n != IDENTITY and not is_vector(c)}
     return parquet.encoded(
         columns if table.weights is None else {**columns, "weight": table.weights}

@@ -17,12 +17,13 @@ from zemach.parameters.specs import written
 from zemach.parameters.values import Input
 from zemach.studies.masks import Blinding
 from zemach.studies.systematics.budget import with_systematics
-from zemach.workflow import results
-from zemach.workflow.blinding import blinding_of
+from zemach.workflow.context.planned import Planned
+from zemach.workflow.context.studies import StudyContext
+from zemach.workflow.output import results
+from zemach.workflow.output.blinding import blinding_of
+from zemach.workflow.output.redaction import redacted
 from zemach.workflow.plan import Plan
-from zemach.workflow.redaction import redacted
 from zemach.workflow.runner import Runner
-from zemach.workflow.step_context import Planned, StepContext
 
 #: What stands in the record of a step that was skipped.
 _NOT_RUN: dict[str, dict[str, Any]] = {
@@ -32,7 +33,7 @@ _NOT_RUN: dict[str, dict[str, Any]] = {
 }
 
 
-def content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
+def results_content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
     plan, estimates = runner.plan, dict[str, Estimate]()
     recorded = (
         "fits",
@@ -135,6 +136,7 @@ def _entry(estimate: Estimate, groups: dict[str, str]) -> dict[str, Any]:
         totals[group] = math.hypot(totals.get(group, 0), size)
     entry: dict[str, Any] = {"value": estimate.value, "stat": estimate.stat, "syst": syst or None}
     entry |= {"groups": totals if set(totals) - {"syst"} else None, "interval": estimate.interval}
+    entry["kind"] = estimate.kind.value
     return {key: value for key, value in entry.items() if value is not None}
 
 
@@ -142,7 +144,7 @@ def presentation(plan: Plan) -> dict[str, Any]:
     """The `report` section in numbers. Refuses a name that is not a result's."""
     spec, view, published = (
         plan.analysis.report or ReportSpec(),
-        StepContext(plan, Planned("report")),
+        StudyContext(plan, Planned("report")),
         {},
     )
     for title, rows in spec.published.items():

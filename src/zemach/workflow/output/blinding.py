@@ -14,22 +14,20 @@ from typing import Any
 import numpy as np
 
 from zemach.core.errors import InputError, suggestion
-from zemach.fits.bound import GOODNESS, MIXED_SAMPLE, BoundFit
+from zemach.fits.bound import BoundFit
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate, stacked
 from zemach.parameters.specs import joined
+from zemach.studies.alternatives.likelihood_ratio import COMPARISONS
 from zemach.studies.alternatives.refits import Alternative
 from zemach.studies.masks import Blinding
 from zemach.studies.toys.study import CALIBRATED, SUMMARIES, Study
+from zemach.workflow.context.planned import Planned
 from zemach.workflow.correlations import Correlations
 from zemach.workflow.plan import Plan
-from zemach.workflow.step_context import Planned
-from zemach.workflow.steps import FitStep, SampleStep
+from zemach.workflow.steps.fits import FitStep
+from zemach.workflow.steps.samples import SampleStep
 
-#: How two fits compare. ΔBIC is not among these, as it holds the number of events.
-COMPARISONS = ("delta_nll", "delta_dof", "significance", "delta_aic")
-#: The last words of the results that tell how well a fit describes its events.
-_TESTS = (*COMPARISONS, *GOODNESS, "added", *(name.rpartition(".")[2] for name in MIXED_SAMPLE))
 #: Other fits give a value away if, together, they are correlated with it by more than this.
 _TELLING = 0.7
 #: Those of their results are then withheld whose own correlation with it is above this.
@@ -193,12 +191,8 @@ class _Tracer:
 
     def _of_fit(self, fit: BoundFit, exposure: Exposure) -> set[str]:
         """Return the tests of a fit's quality, and what moves with no parameter of a secret."""
-        step, tests = (
-            f"fits.{fit.name}",
-            [f"{t}.{key}" for t in fit.spec.goodness for key in GOODNESS],
-        )
-        quality = {f"{fit.name}.{name}" for name in (*tests, *MIXED_SAMPLE)}
-        names = set(self._names[step])
+        step = f"fits.{fit.name}"
+        quality, names = self._tests_of(step), set(self._names[step])
         roots = names & (self._secret | self._telling)
         if exposure == Exposure.SWEIGHTS:
             roots |= {f"{fit.name}.{name}" for name in _counts(fit)}
@@ -304,8 +298,15 @@ class _Tracer:
             # Without the errors of both, any result of a fit that is alike may measure the secret.
             for other in (other for other in others if other not in compared):
                 if _tell_counts(own.fit, secrets) or not _are_apart(own.fit, self._fit_of(other)):
-                    found |= {n for n in self._names[other] if n.rpartition(".")[2] not in _TESTS}
+                    found |= set(self._names[other]) - self._tests_of(other)
         return found - self._safe
+
+    def _tests_of(self, name: str) -> set[str]:
+        """Return the results of a fit or an alternative that only tell how well it fits."""
+        step: Any = self._plan.steps[name].step
+        if isinstance(step, FitStep):
+            return {f"{step.fit.name}.{test}" for test in step.fit.test_names}
+        return set(step.study.test_names)
 
     def _has_errors(self, step: str) -> bool:
         """Tell whether a step has run, and has errors for whatever floats in it."""

@@ -8,15 +8,16 @@ from zemach.config.analysis import Analysis
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.specs import written
 from zemach.studies.alternatives.refits import Alternative
-from zemach.studies.systematics.sources import AUTOMATIC, Inputs, Source
+from zemach.studies.systematics.automatic import AUTOMATIC, AutomaticSources
+from zemach.studies.systematics.kinds import KINDS
 from zemach.studies.toys.study import Ensemble, Study
 from zemach.studies.toys.summary import summarised
-from zemach.studies.variations import Variation
-from zemach.workflow.steps import Runtime, Step, Surroundings
+from zemach.studies.variations import Studied, Variation
+from zemach.workflow.steps.base import Runtime, Step
 
 
 class AlternativeStep(Step):
-    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
+    def __init__(self, name: str, analysis: Analysis, context: Studied) -> None:
         self.study = Alternative(name, analysis.alternatives[name], context)
         self.result_names = self.study.result_names
 
@@ -31,7 +32,7 @@ class AlternativeStep(Step):
 
 
 class ToyStep(Step):
-    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
+    def __init__(self, name: str, analysis: Analysis, context: Studied) -> None:
         self.study = Study(name, analysis.toys[name], context)
         self.result_names, self.extent = self.study.result_names, self.study.spec.count
 
@@ -42,27 +43,29 @@ class ToyStep(Step):
         name = self.study.name
         with runtime.progress.task(f"preparing toys {name}", None):
             ensemble = Ensemble(self.study, runtime)
-        rows = runtime.counted(f"toys.{name}", ensemble, self.study.spec.count)
+        rows = runtime.journals.counted(f"toys.{name}", ensemble, self.study.spec.count)
         return summarised(self.study, ensemble, rows, runtime)
 
 
 class SourceStep(Step):
-    def __init__(self, name: str, analysis: Analysis, context: Surroundings) -> None:
+    def __init__(self, name: str, analysis: Analysis, context: Studied) -> None:
         self.result_names, self._spec = [], analysis.systematics.get(name)
         # A fit whose whole covariance is drawn from needs no automatic line as well.
         self._covered = [
             s.covariance for s in analysis.systematics.values() if isinstance(s.covariance, str)
         ]
         assert self._spec or name == AUTOMATIC
-        self._source = (
-            Source(name, self._spec, context) if self._spec else Inputs(context, self._covered)
+        self.source = (
+            KINDS[self._spec.kind](name, self._spec, context)
+            if self._spec
+            else AutomaticSources(context, self._covered)
         )
 
     def identity(self) -> Any:
         return written(self._spec) if self._spec else self._covered
 
     def variations(self, runtime: Runtime) -> list[Variation]:
-        return self._source.variations(runtime)
+        return self.source.variations(runtime)
 
     def run(self, runtime: Runtime) -> Outcome:
-        return self._source.run(runtime)
+        return self.source.run(runtime)

@@ -13,11 +13,15 @@ from dataclasses import replace
 from typing import Any
 
 from zemach.core.errors import InputError
+from zemach.core.messages import Safe
 from zemach.parameters.outcome import Outcome
+from zemach.studies.alternatives.likelihood_ratio import COMPARISONS
 from zemach.studies.masks import Blinding
-from zemach.workflow.blinding import COMPARISONS, blinding_of
+from zemach.studies.toys.record import ToyState
+from zemach.workflow.output.blinding import blinding_of
 from zemach.workflow.runner import Runner
-from zemach.workflow.steps import FitStep, Step
+from zemach.workflow.steps.base import Step
+from zemach.workflow.steps.fits import FitStep
 
 _WITHHELD = "A {} is withheld, as it could give a blinded value away."
 _FIT = ("ok", "problems", "free", "failed_starts", "integral_error", "maps", "mixed_sample")
@@ -37,24 +41,21 @@ def _only(record: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
     return {key: value for key, value in record.items() if key in keys}
 
 
-def safe_warnings(
-    name: str, step: Step, warnings: list[str], safe: Mapping[str, list[str]], blinding: Blinding
-) -> list[str]:
+def safe_warnings(name: str, step: Step, warnings: list[str], blinding: Blinding) -> list[str]:
     """Return a step's warnings, with one line in place of all that are not marked as safe."""
     if isinstance(step, FitStep):  # These were made before any event was read.
-        safe = {**safe, **{warning: [] for warning in step.fit.warnings}}
-    return _messages("warning", name, warnings, safe, blinding)
+        warnings = [Safe(each) if each in step.fit.warnings else each for each in warnings]
+    return _messages("warning", name, warnings, blinding)
 
 
-def _messages(
-    noun: str, step: str, messages: list[str], safe: Mapping[str, list[str]], blinding: Blinding
-) -> list[str]:
+def _messages(noun: str, step: str, messages: list[str], blinding: Blinding) -> list[str]:
     if step not in blinding.steps:
         return messages
 
     def is_safe(message: str) -> bool:
-        names = (f"{step.partition('.')[2]}.{name}" for name in safe.get(message, ()))
-        return message in safe and not any(map(blinding.hides, names))
+        if not isinstance(message, Safe):
+            return False
+        return not any(blinding.hides(f"{step.partition('.')[2]}.{name}") for name in message.about)
 
     return list(dict.fromkeys(m if is_safe(m) else _WITHHELD.format(noun) for m in messages))
 
@@ -68,7 +69,7 @@ def redacted(name: str, step: Step, outcome: Outcome, blinding: Blinding) -> Out
         return outcome
     record, section = dict(outcome.record), name.partition(".")[0]
     if "problems" in record:
-        record["problems"] = _messages("problem", name, record["problems"], outcome.safe, blinding)
+        record["problems"] = _messages("problem", name, record["problems"], blinding)
     if section == "fits":
         record = _fit(record)
     elif section == "alternatives":
@@ -81,7 +82,7 @@ def redacted(name: str, step: Step, outcome: Outcome, blinding: Blinding) -> Out
         record = _only(record, ("ok", "problems")) | {"lines": lines}
     else:
         record = {}
-    warnings = safe_warnings(name, step, outcome.warnings, outcome.safe, blinding)
+    warnings = safe_warnings(name, step, outcome.warnings, blinding)
     return replace(outcome, record=record, warnings=warnings)
 
 
@@ -121,18 +122,17 @@ def pulls_only(views: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def toy_columns(study: str, table: Mapping[str, Any], blinding: Blinding) -> dict[str, Any]:
+def toy_columns(study: str, state: ToyState, blinding: Blinding) -> dict[str, Any]:
     """Return the columns of a toy study that may be saved and drawn."""
+    table = state["table"]
     if f"toys.{study}" not in blinding.steps:
         return dict(table)
     kept = _only(table, ("toy", "ok", "gain"))
     kept["problems"] = ["" if ok else _WITHHELD.format("problem") for ok in table["ok"]]
-    for key, column in table.items():
-        result, _, kind = key.rpartition(".")
-        is_test = kind == "chi2" and f"{result}.log_p" in table
-        if is_test or (kind == "pull" and not blinding.hides(f"{study}.{result}.pull_mean")):
-            kept[key] = column
-    return kept
+    pulls = [name for name in state["followed"] if not blinding.hides(f"{study}.{name}.pull_mean")]
+    return kept | _only(
+        table, [*(f"{n}.pull" for n in pulls), *(f"{t}.chi2" for t in state["tests"])]
+    )
 
 
 @contextmanager

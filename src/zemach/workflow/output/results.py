@@ -60,8 +60,9 @@ class Results:
 
     def _repr_html_(self) -> str:
         from zemach.report.html import fragment
+        from zemach.workflow.output.stored_kinds import with_kinds
 
-        return fragment(self._content)
+        return fragment(with_kinds(self._content))
 
     @property
     def values(self) -> dict[str, Result]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -33,12 +33,11 @@ from zemach.reconstruction.lists import Lists, ParticleList
 from zemach.reconstruction.simulation import Simulation
 from zemach.reconstruction.spec import BeamSpec, EventsSpec
 from zemach.samples.access import columns_for, numbers
-from zemach.samples.columns import LocatedExpression, Origin
+from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
 from zemach.samples.spec import SampleSpec
 from zemach.workflow.cache import EventCache
-
-if TYPE_CHECKING:
-    from zemach.workflow.steps import Runtime, Surroundings
+from zemach.workflow.steps.base import Runtime, SampleSurroundings
+from zemach.workflow.steps.rows import Rows, RowSource
 
 #: Blocks that are handed out together. Their candidates wait in memory for the sample's cuts.
 _WAVE = 64
@@ -66,8 +65,12 @@ class _Counts:
     generated: Counter[int] = field(default_factory=Counter)
 
 
-class EventSource:
-    def __init__(self, sample: str, spec: SampleSpec, context: Surroundings) -> None:
+class CandidateRows(RowSource):
+    """The candidates that a list of particles finds in whole events."""
+
+    shows_progress = True
+
+    def __init__(self, sample: str, spec: SampleSpec, context: SampleSurroundings) -> None:
         self._sample, self._generated, scope = sample, spec.generated, Scope(context)
         with at("samples", sample, "events"):
             events: EventsSpec = context.entry("events", str(spec.events))
@@ -106,19 +109,13 @@ class EventSource:
                 "these events have no generated particles.", ("samples", sample, "generated")
             )
         with at("samples", sample, "candidates"):
-            self.list = Lists(partial(context.entry, "particles"), scope, contents)(
+            self._list = Lists(partial(context.entry, "particles"), scope, contents)(
                 str(spec.candidates)
             )
-        self._truth = contents.truth
-
-    @property
-    def origin(self) -> Origin:
-        return Origin(f"the list '{self.list.name}'", list(self.list.names))
-
-    @property
-    def bounds(self) -> list[LocatedExpression]:
-        """The lists' cuts, in the sample's names, so that a fit's region knows of them."""
-        return [] if self._generated else list(_cuts(self.list, ""))
+        self._truth, self.listed, self.datasets = contents.truth, self._list, [self.dataset]
+        self.origins = [Origin(f"the list '{self._list.name}'", list(self._list.names))]
+        # The lists' cuts are given the sample's names, so that a fit's region knows of them.
+        self.bounds = [] if self._generated else list(_cuts(self._list, ""))
 
     @cached_property
     def dataset(self) -> str:
@@ -130,7 +127,11 @@ class EventSource:
         numbers = self._simulation.numbers
         return digest([self.place, written(self._spec.simulate), beam, numbers, self._seed])
 
-    def chunks(self, columns: list[str], runtime: Runtime) -> Iterator[Table]:
+    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+        wanted = list(dict.fromkeys([*recipe.own, *wanted]))
+        return Rows(self._chunks(recipe.inputs(wanted), runtime), wanted)
+
+    def _chunks(self, columns: list[str], runtime: Runtime) -> Iterator[Table]:
         self._counts, indices = _Counts(), range(-(-self.count // SIZE))
         kinematics, shelf = self._kinematics(runtime, len(indices)), runtime.shelf
         if self._simulation:
@@ -150,7 +151,7 @@ class EventSource:
         sample = self._spec.simulate and self._spec.simulate.kinematics
         if not self._simulation or not sample:
             return [{}] * blocks
-        table = runtime.table(sample)
+        table = runtime.samples.table(sample)
         ends = np.cumsum([0, *(self._simulation.chosen(index).sum() for index in range(blocks))])
         with at(*self._simulation.place, "kinematics"):
             if table.events < ends[-1] or table.weights is not None:
@@ -182,7 +183,7 @@ class EventSource:
 
     def _wanted(self, columns: Sequence[str]) -> dict[str, Any]:
         """Of each event's own columns, only those that something names."""
-        trees = [each.tree for source in self.list.family() for each in source.expressions()]
+        trees = [each.tree for source in self._list.family() for each in source.expressions()]
         named = [*columns, *(name for tree in trees for name in tree.names)]
         stored = self._stored.columns
         flat = [c for c in stored["event"] if any(n.endswith(f"event.{c}") for n in named)]
@@ -209,21 +210,21 @@ class EventSource:
     ) -> tuple[int, dict[str, Array], _Counts]:
         with at(*self.place):
             whole = Reconstruction(self._block(*item, columns, shelf), self._beam, self._seed)
-            found = (whole.ideal if self._generated else whole).table(self.list)
+            found = (whole.ideal if self._generated else whole).table(self._list)
             rows = {column: np.array(found[column], dtype=float) for column in columns}
-            kind = f"{self.list.name} {self._generated}"
+            kind = f"{self._list.name} {self._generated}"
             rows[IDENTITY] = candidate_identities(self.dataset, found.event + item[0] * SIZE, kind)
             counts = _Counts(whole.tally)
             if self._truth:
-                counts.generated.update(whole.ideal.table(self.list)["mode"].astype(int).tolist())
-                for source in self.list.family():
+                counts.generated.update(whole.ideal.table(self._list)["mode"].astype(int).tolist())
+                for source in self._list.family():
                     for part in whole.ideal[source].parts:
                         counts.true[source.name, part.mode.label] = len(part.event)
         whole.forget()
         return len(found.event), rows, counts
 
-    def completed(self, outcome: Outcome) -> Outcome:
-        counts, modes = self._counts, max(len(self.list.mode_labels), 1)
+    def completed(self, outcome: Outcome, runtime: Runtime) -> Outcome:
+        counts, modes = self._counts, max(len(self._list.mode_labels), 1)
         generated = [counts.generated[mode] for mode in range(1, modes + 1)]
         lists, warnings = summary.flows(counts.tally, counts.true, self._truth)
         record = {"whole_events": self.count, "parametrised": bool(self._detector), "lists": lists}

@@ -83,7 +83,7 @@ def projections(runner: Runner, fits: list[str]) -> dict[str, Any]:
     found = {fit: known for fit in fits if (known := runner.cache.outcome(*keys[fit]))}
     todo = [fit for fit in fits if fit not in found]
     for sample in {s for fit in todo for s in runner.plan.steps[f"fits.{fit}"].reads}:
-        runner.table(sample)  # so that no worker has to select it
+        runner.samples.table(sample)  # so that no worker has to select it
     with runner.progress.task("projecting", len(todo)) as advance:
         for index, outcome in runner.workers.results(partial(_attempted, runner), todo):
             runner.cache.put(*keys[todo[index]], outcome)

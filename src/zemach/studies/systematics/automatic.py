@@ -1,0 +1,107 @@
+"""The sources that no file has to ask for: the errors of inputs, and of fixed results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.core.errors import Place
+from zemach.parameters.decorrelation import sources_of
+from zemach.parameters.space import Estimate, stacked
+from zemach.studies.systematics.record import SourceOutcome
+from zemach.studies.systematics.shifts import (
+    shifts_under,
+    source_entry,
+    source_outcome,
+)
+from zemach.studies.variations import Studied, Variation, VariationRunner
+
+#: The step that shifts every input, which no file has to ask for.
+AUTOMATIC = "automatic"
+
+
+class AutomaticSources:
+    """Every `+-` input that reaches a fit, up and down by its error; and likewise other steps'
+    results, along directions in which they are independent."""
+
+    def __init__(self, context: Studied, covered: Sequence[str]) -> None:
+        self._labels, results = context.fixed_in_fits()
+        results = [name for name in results if name.partition(".")[0] not in covered]
+        place: Place = ("systematics",)
+        self._lines = {
+            label: [
+                Variation(f"{label} {word}", place, inputs={label: side})
+                for word, side in (("up", 1), ("down", -1))
+            ]
+            for label in self._labels
+        }
+        for variations in self._lines.values():
+            context.affected(variations[0])
+        if results:
+            context.affected(Variation("", place, in_fits=dict.fromkeys(results, 1.0)))
+        # What comes from an input is that input's line.
+        inputs, estimates, own = context.input_places(), {}, {}
+        for name in results:
+            estimate = context.result(name)
+            lines = {label: moves for label, moves in estimate.syst.items() if label not in inputs}
+            estimates[name] = Estimate(estimate.value, sources_of(replace(estimate, syst=lines)))
+            own[name] = set(context.sources(name)) & set(estimates[name].shifts or {})
+        moving = [name for name in results if estimates[name].stat]
+        shifts, columns = stacked([estimates[name] for name in moving])
+        for sources, names in _correlated({name: own[name] for name in moving}):
+            label = (
+                names[0]
+                if len(names) == 1
+                else "+".join(dict.fromkeys(n.partition(".")[0] for n in names))
+            )
+            # Where fits share events, the errors of one also move the results of the others.
+            part = np.hstack([shifts[:, c] for s, c in columns.items() if s in sources])
+            moved = [
+                *names,
+                *(n for n, row in zip(moving, part, strict=True) if row.any() and n not in names),
+            ]
+            self._lines[label] = [
+                Variation(
+                    f"{label} {word}",
+                    place,
+                    in_fits=dict(zip(moved, (side * direction).tolist(), strict=True)),
+                )
+                for direction in _directions(part[list(map(moving.index, moved))])
+                for word, side in (("up", 1), ("down", -1))
+            ]
+
+    def variations(self, bench: VariationRunner) -> list[Variation]:
+        return [variation for each in self._lines.values() for variation in each]
+
+    def run(self, bench: VariationRunner) -> SourceOutcome:
+        results, lines = iter(bench.varied(f"systematics.{AUTOMATIC}", self.variations(bench))), {}
+        for label, variations in self._lines.items():
+            shifts = shifts_under(bench, variations, [next(results) for _ in variations])
+            lines[label] = source_entry("input", "pairs", "syst", shifts)
+        return source_outcome(lines, [], {"replaces": self._labels})
+
+
+def _correlated(results: Mapping[str, set[str]]) -> list[tuple[set[str], list[str]]]:
+    """Return results in sets that have no source of error in common, each with its sources."""
+    sets: list[tuple[set[str], list[str]]] = []
+    for name, sources in results.items():
+        touching = [each for each in sets if each[0] & sources]
+        sets = [each for each in sets if not each[0] & sources]
+        sets.append(
+            (
+                sources.union(*(s for s, _ in touching)),
+                [*(n for _, ns in touching for n in ns), name],
+            )
+        )
+    return sets
+
+
+def _directions(shifts: Array) -> Array:
+    """Rows whose outer products add up to the covariance."""
+    errors = np.linalg.norm(shifts, axis=1)
+    axes, sizes, _ = np.linalg.svd(shifts / errors[:, None], full_matrices=False)
+    rows = (errors[:, None] * axes * sizes).T[sizes > 1e-6]
+    return rows * np.where(rows[:, :1] < 0, -1, 1)

@@ -1,0 +1,81 @@
+"""The models, samples and fits that a step can name."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, Place, UnknownNameError, suggestion
+from zemach.fits.bound import BoundFit
+from zemach.parameters.scope import Scope
+from zemach.pdfs.base import ModelSpec
+from zemach.phasespace.base import PhaseSpace
+from zemach.samples.columns import SampleDefinition
+from zemach.workflow.context.values import ValueContext
+
+
+class StepContext(ValueContext):
+    """The context of a model, a fit, a measurement or a study of samples."""
+
+    @property
+    def varied(self) -> bool:
+        return self.plan.nominal is not None
+
+    def seed(self) -> int:
+        self._note("seed")
+        return self.plan.analysis.seed
+
+    def random_starts(self, fit: str) -> int:
+        self.move("origin", fit)
+        return (self.move("searched", fit) or [0])[0]
+
+    def moved(self, result: str) -> float:
+        return self.move("measurements", result)
+
+    def fit(self, name: str) -> BoundFit:
+        return self._entry("fits", name, "fit").fit
+
+    def slices(self, fit: str) -> tuple[str, Array] | None:
+        found = self.fit(fit).categories[0].slice if fit in self.plan.analysis.fits else None
+        return found[:2] if found else None
+
+    def fitted_models(self, fit: str) -> list[str] | None:
+        return self.fit(fit).models if fit in self.plan.analysis.fits else None
+
+    def model(self, name: str) -> ModelSpec | None:
+        if (spec := self.plan.analysis.models.get(name)) is not None:
+            self._note(f"models {name}")
+            if type(spec).__name__ in self.plan.document.plugins:
+                self._note(f"plugin {type(spec).__name__}")
+        return spec
+
+    def model_names(self) -> list[str]:
+        return list(self.plan.analysis.models)
+
+    def phase_spaces(self) -> list[PhaseSpace]:
+        self._note("phase_spaces")
+        return self.all_phase_spaces()
+
+    def all_phase_spaces(self) -> list[PhaseSpace]:
+        found = (m.phase_space(Scope(self), name) for name, m in self.plan.analysis.models.items())
+        return [space for space in found if space]
+
+    def known_sample(self, sample: str, place: Place) -> None:
+        if sample not in (samples := self.plan.analysis.samples):
+            raise UnknownNameError(
+                f"there is no sample '{sample}'.{suggestion(sample, samples)}", place
+            )
+
+    def recipe(self, sample: str) -> SampleDefinition:
+        return self._entry("samples", sample, "sample").recipe
+
+    def keep(self, sample: str, columns: list[str]) -> None:
+        self.planned.reads[sample] = list(
+            dict.fromkeys(self.planned.reads.get(sample, []) + columns)
+        )
+
+    def entry(self, section: str, name: str) -> Any:
+        if name not in (known := getattr(self.plan.analysis, section)):
+            raise InputError(f"'{section}' has no '{name}'.{suggestion(name, known)}")
+        self._note(f"{section} {name}")
+        return known[name]

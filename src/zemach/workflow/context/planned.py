@@ -1,0 +1,85 @@
+"""A step's place in the graph, and what its context needs to know of that graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from zemach.config.analysis import Analysis
+from zemach.config.document import Document
+from zemach.io.base import EventFile
+from zemach.parameters.space import Estimate
+from zemach.parameters.specs import Slot
+from zemach.parameters.values import Input
+from zemach.studies.variations import Variation
+from zemach.workflow.steps.base import Step
+
+
+@dataclass
+class Planned:
+    """A step that was bound before any result was known, and all that it depends on."""
+
+    name: str
+    step: Step = field(init=False)
+    definitions: dict[str, Any] = field(default_factory=dict)
+    upstream: dict[str, None] = field(default_factory=dict)
+    #: The columns that it reads, by sample.
+    reads: dict[str, list[str]] = field(default_factory=dict)
+    #: What a variation could move for it: the kind of use, and the name.
+    uses: dict[tuple[str, str], None] = field(default_factory=dict)
+    #: The results of other steps that it uses.
+    results: dict[str, None] = field(default_factory=dict)
+    #: Those of them whose errors it uses too, each with its step.
+    with_errors: dict[str, str] = field(default_factory=dict)
+    warnings: dict[str, None] = field(default_factory=dict)
+    key: str = ""
+    stem: str = ""  # the key without the step's extent
+
+
+class StepGraph(Protocol):
+    """The part of `Plan` that contexts use. Its methods are described there."""
+
+    document: Document
+    analysis: Analysis
+    written: dict[str, Any]
+    slots: dict[str, Slot]
+    steps: dict[str, Planned]
+    changed: list[str]
+    lost: dict[str, str]
+
+    @property
+    def nominal(self) -> StepGraph | None: ...
+
+    @property
+    def labels(self) -> Mapping[Input, tuple[str, str]]: ...
+
+    @property
+    def moves(self) -> Mapping[tuple[str, str], Any]: ...
+
+    def planned(self, name: str) -> Planned: ...
+
+    def definition(self, key: str) -> Any: ...
+
+    def variant(self, variation: Variation) -> StepGraph: ...
+
+    def shares(self, step: str) -> bool: ...
+
+    def needed(self, wanted: Iterable[str]) -> list[str]: ...
+
+    def columns(self) -> dict[str, list[str]]: ...
+
+    def files(self, name: str, section: str) -> list[EventFile]: ...
+
+
+class KnownResults(Protocol):
+    """The run, as a step's context sees it when the step is bound again to be run."""
+
+    def estimate(self, step: str, name: str) -> Estimate:
+        """Return a result of a step that has run."""
+
+    def bound(self, name: str) -> Step:
+        """Return another step, bound with the results that it uses."""
+
+    def decorrelated(self, step: str, estimate: Estimate) -> Estimate:
+        """Return a result in terms of errors that are independent among all that the step uses."""

@@ -1,0 +1,28 @@
+"""What the step of a sample can see in addition."""
+
+from __future__ import annotations
+
+from zemach.io.base import EventFile
+from zemach.reconstruction.lists import ParticleList
+from zemach.samples.classifiers import Classifier
+from zemach.workflow.context.models import StepContext
+from zemach.workflow.steps.base import GeneratorStep
+
+
+class SampleContext(StepContext):
+    """The context of a sample, which also has files, generators and classifiers."""
+
+    def key(self, step: str) -> str:
+        return self.plan.planned(step).key
+
+    def generator(self, sample: str) -> GeneratorStep:
+        return self._needs(f"generators.{sample}")
+
+    def files(self, name: str, section: str = "samples") -> list[EventFile]:
+        return self.plan.files(name, section)
+
+    def listed(self, sample: str) -> ParticleList | None:
+        return self._entry("samples", sample, "sample").listed
+
+    def classifier(self, name: str) -> Classifier:
+        return self._entry("classifiers", name, "classifier").study

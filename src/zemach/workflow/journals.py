@@ -1,0 +1,57 @@
+"""Hands the toys and variations of steps to the workers, and keeps each result as it comes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from zemach.core.keys import digest
+from zemach.core.progress import Progress
+from zemach.core.workers import Workers
+from zemach.workflow.cache import Cache, Journal
+
+#: The journal in which the correlations between sources of error are kept.
+CORRELATIONS = "correlations"
+
+
+@dataclass
+class Journals:
+    """The journals of one run, by the names of their steps."""
+
+    cache: Cache | None
+    #: The key of each toy study. Its toys hold for as long as its definition does.
+    toy_keys: Mapping[str, str]
+    workers: Workers
+    progress: Progress
+    _open: dict[str, Journal] = field(default_factory=dict)
+
+    def key(self, step: str) -> str:
+        """Return the cache key of a journal. A variation's own key says what that is."""
+        return self.toy_keys.get(step) or digest(None)
+
+    def __getitem__(self, step: str) -> Journal:
+        if step not in self._open:
+            cache = self.cache
+            self._open[step] = cache.journal(step, self.key(step)) if cache else Journal(None)
+        return self._open[step]
+
+    def detached(self) -> "Journals":
+        """Return journals for a worker or a variation, which write nothing to the disk."""
+        known = {CORRELATIONS: self[CORRELATIONS].in_memory()}
+        return Journals(None, self.toy_keys, Workers(), Progress(), known)
+
+    def work_off(
+        self, label: str, function: Callable[[Any], Any], items: Mapping[tuple[str, str], Any]
+    ) -> None:
+        """Call the function for each item that is in no journal yet. Items go by step and key."""
+        todo = [(step, key) for step, key in items if key not in self[step].entries]
+        with self.progress.task(label, len(todo)) as advance:
+            for index, result in self.workers.results(function, [items[each] for each in todo]):
+                step, key = todo[index]
+                self[step].add(key, result)
+                advance(1)
+
+    def counted(self, step: str, function: Callable[[int], Any], count: int) -> list[Any]:
+        """Return the function's value at each index below the count."""
+        self.work_off(step, function, {(step, str(index)): index for index in range(count)})
+        entries = self._open.pop(step).entries
+        return [entries[str(index)] for index in range(count)]

@@ -1,0 +1,1 @@
+"""results.json and the other files of the output folder, blinded where they must be."""

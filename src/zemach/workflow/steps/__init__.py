@@ -1,0 +1,1 @@
+"""One class for each section of the analysis file whose entries are steps."""

@@ -1,0 +1,115 @@
+"""What all steps have in common, and what a step is given when it runs."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from zemach.config.analysis import Analysis
+from zemach.core.influence import Influence
+from zemach.core.progress import Progress
+from zemach.core.workers import Workers
+from zemach.fits.bound import BoundFit, FitContext
+from zemach.fits.problem import FitProblem
+from zemach.fits.run import Refit
+from zemach.inference.covariance import FitStatus
+from zemach.io.base import EventFile
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.specs import written
+from zemach.reconstruction.lists import ParticleList
+from zemach.samples.access import Events
+from zemach.samples.classifiers import Classifier
+from zemach.samples.context import Context
+from zemach.samples.generation import Generation
+from zemach.samples.reweighting import Unweighting
+from zemach.studies.variations import Variation, VariationRunner
+from zemach.workflow.cache import EventCache
+from zemach.workflow.journals import Journals
+from zemach.workflow.sample_store import SampleStore
+
+
+class Runtime(VariationRunner, Protocol):
+    """The run, as a step sees it."""
+
+    progress: Progress
+    workers: Workers
+    samples: SampleStore
+    journals: Journals
+    shelf: EventCache
+
+    def events(self, drop_outside: bool = False) -> Events:
+        """Return the samples as models and fits read them."""
+
+    def owner(self, step: str) -> Runtime:
+        """Return the nominal run for a step that a variation leaves as it is, and else this one."""
+
+    def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
+        """Return a fit that has run, its samples, and the parameters at its minimum."""
+
+    def minimum(self, fit: str) -> tuple[FitProblem, FitStatus]:
+        """Return a fit that has run, set up again at its minimum."""
+
+    def following(self, fit: BoundFit) -> Refit | None:
+        """Return how a variation wants this fit to be run. The nominal run has no such wish."""
+
+
+class Step(ABC):
+    """One entry of the analysis file, bound to the rest. Making it checks the entry."""
+
+    result_names: list[str]
+    #: A part of its definition that leaves the work done so far valid: the number of toys.
+    extent: Any = None
+
+    def variations(self, runtime: Runtime) -> list[Variation]:
+        """Those that `run` will ask for first, so that they can run beside other steps'."""
+        return []
+
+    def influence(self, runtime: Runtime, details: Mapping[str, Any]) -> Influence:
+        """Return each event's influence on the entry of `Outcome.sources` with these details."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def identity(self) -> Any:
+        """Its own definition, as plain data, for the cache."""
+
+    @abstractmethod
+    def run(self, runtime: Runtime) -> Outcome: ...
+
+
+class GeneratorStep(Step):
+    """What a sample's events were made with. It is a step apart from their selection because a
+    variation of the models must leave it as it is."""
+
+    def __init__(self, name: str, analysis: Analysis, context: Context) -> None:
+        spec, self.result_names = analysis.samples[name], []
+        self.generation = Generation(name, spec, context) if spec.generate else None
+        self.seed = context.seed() if spec.generate else 0
+        place = ("samples", name, "generated_with")
+        self.unweighting = (
+            Unweighting(spec.generated_with, place, context) if spec.generated_with else None
+        )
+        self._identity = [written(spec.generate), spec.generated_with, written(spec.define)]
+
+    def identity(self) -> Any:
+        return self._identity
+
+    def run(self, runtime: Runtime) -> Outcome:
+        return Outcome()
+
+
+class SampleSurroundings(FitContext, Protocol):
+    """The rest of the analysis, as the step of a sample sees it."""
+
+    def files(self, name: str, section: str = "samples") -> list[EventFile]:
+        """Return the opened files of an entry of `samples` or `events`."""
+
+    def listed(self, sample: str) -> ParticleList | None:
+        """Return the list whose candidates another sample's rows are, if there is one."""
+
+    def classifier(self, name: str) -> Classifier: ...
+
+    def generator(self, sample: str) -> GeneratorStep: ...
+
+    def key(self, step: str) -> str:
+        """Return the cache key of a step that this one has asked for."""

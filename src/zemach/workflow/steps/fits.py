@@ -1,0 +1,87 @@
+"""The steps for the entries of `models`, `fits` and `measurements`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from zemach.config.analysis import Analysis
+from zemach.core.influence import Influence
+from zemach.fits.bound import BoundFit, FitContext
+from zemach.fits.data import data_of, repeated_events
+from zemach.fits.influences import fit_influence
+from zemach.fits.model_results import ModelResults
+from zemach.fits.problem import FitProblem
+from zemach.fits.run import run_fit
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.specs import written
+from zemach.samples.access import Events
+from zemach.studies.measurements.efficiencies import Efficiency
+from zemach.studies.measurements.propagation import BoundMeasurement
+from zemach.workflow.steps.base import Runtime, Step
+
+
+class ModelStep(Step):
+    def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
+        self._evaluation = ModelResults(name, context)
+        self.result_names, self.floating = self._evaluation.result_names, self._evaluation.floating
+
+    def identity(self) -> Any:
+        return None  # the model is among the definitions that it asked for
+
+    def run(self, runtime: Runtime) -> Outcome:
+        return self._evaluation.run(runtime.events())
+
+
+class FitStep(Step):
+    def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
+        self.fit = BoundFit(name, analysis.fits[name], context)
+        self.result_names = self.fit.result_names
+        spec, starts = self.fit.spec, context.random_starts(name)
+        # Only a fit that asks for the seed has it in its key, so no other may see it.
+        random = starts or spec.starts or spec.draws or spec.mixed_sample
+        self._seed = context.seed() if random else 0
+
+    def identity(self) -> Any:
+        return written(self.fit.spec.model_copy(update={"plots": {}, "weights": None}))
+
+    def events(self, runtime: Runtime) -> Events:
+        return runtime.events(self.fit.spec.outside == "drop")
+
+    def run(self, runtime: Runtime) -> Outcome:
+        refit = runtime.following(self.fit)
+        events = self.events(runtime)
+        return run_fit(self.fit, events, runtime.minimum, self._seed, runtime.progress, refit)
+
+    def influence(self, runtime: Runtime, details: Mapping[str, Any]) -> Influence:
+        return fit_influence(self.fit, self.events(runtime), details, runtime.minimum)
+
+    def check(self, runtime: Runtime, build: bool) -> list[str]:
+        """All that `run` would refuse or warn of before minimising. Without `build`, the part
+        that needs no other fit's results."""
+        events = self.events(runtime)
+        data = [data_of(category, events) for category in self.fit.categories]
+        remarks = FitProblem(self.fit, events, data=data).remarks() if build else []
+        return [*events.warnings, *remarks, *repeated_events(self.fit.categories, data, events)]
+
+
+class MeasurementStep(Step):
+    def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
+        self.result_names, self._spec = [name], analysis.measurements[name]
+        self.bound = (
+            Efficiency(name, self._spec, context)
+            if self._spec.value is None
+            else BoundMeasurement(name, analysis.measurements, context)
+        )
+
+    def identity(self) -> Any:
+        return written(self._spec)
+
+    def run(self, runtime: Runtime) -> Outcome:
+        if isinstance(self.bound, Efficiency):
+            return self.bound.run(runtime.events(), runtime.minimum)
+        return self.bound.run(runtime.minimum, runtime.progress)
+
+    def influence(self, runtime: Runtime, details: Mapping[str, Any]) -> Influence:
+        assert isinstance(self.bound, Efficiency)
+        return self.bound.influence(runtime.events(), runtime.minimum)

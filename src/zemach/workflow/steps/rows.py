@@ -1,0 +1,136 @@
+"""Where a sample gets its rows: files, other samples or a generator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from zemach.core.errors import at
+from zemach.core.identities import IDENTITY, identities
+from zemach.core.keys import digest
+from zemach.core.seeds import stream
+from zemach.core.table import Table
+from zemach.io.files import identity_of
+from zemach.parameters.outcome import Outcome
+from zemach.reconstruction.lists import ParticleList
+from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
+from zemach.samples.spec import SampleSpec
+from zemach.workflow.steps.base import Runtime, SampleSurroundings
+
+
+class Rows(NamedTuple):
+    """The rows that come into a sample, before its own columns and cuts."""
+
+    chunks: Iterable[Table]
+    #: The columns that the sample is to keep.
+    wanted: list[str]
+    #: How many there are, if that is known in advance.
+    events: int | None = None
+    warnings: Sequence[str] = ()
+
+
+class RowSource(ABC):
+    """One of the ways in which a sample gets its rows."""
+
+    #: The columns that the rows come with, for each file or sample that they come from.
+    origins: list[Origin]
+    #: The keys of the datasets that it reads or makes itself, in the order of their rows.
+    datasets: Sequence[str] = ()
+    #: The cuts that the rows have passed already.
+    bounds: Sequence[LocatedExpression] = ()
+    #: The list whose candidates the rows are, if they are all from one pass over whole events.
+    listed: ParticleList | None = None
+    shows_progress = False
+
+    @property
+    def parents(self) -> dict[str, SampleDefinition]:
+        """The samples that the rows are taken from."""
+        return {}
+
+    @abstractmethod
+    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+        """Return the rows, with the columns that those in `wanted` are made from."""
+
+    def completed(self, outcome: Outcome, runtime: Runtime) -> Outcome:
+        """Return the outcome of the selection, with what the source has counted on the way."""
+        return outcome
+
+
+class FileRows(RowSource):
+    """The rows of the files under `file`."""
+
+    def __init__(self, name: str, spec: SampleSpec, context: SampleSurroundings) -> None:
+        self._files = context.files(name)
+        self.origins = [Origin(file.label, list(file.columns)) for file in self._files]
+        self.datasets = [digest(identity_of(file)) for file in self._files]
+
+    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+        counts = [file.events for file in self._files]
+        count = None if None in counts else sum(each or 0 for each in counts)
+        return Rows(self._read(recipe, recipe.inputs(wanted)), wanted, count)
+
+    def _read(self, recipe: SampleDefinition, columns: list[str]) -> Iterator[Table]:
+        for file, dataset in zip(self._files, self.datasets, strict=True):
+            with at(*recipe.place, "file"):
+                chunks = file.chunks([column for column in columns if column != IDENTITY])
+                yield from _identified(chunks, dataset) if IDENTITY in columns else chunks
+
+
+class InheritedRows(RowSource):
+    """The rows of the samples under `from`."""
+
+    def __init__(self, name: str, spec: SampleSpec, context: SampleSurroundings) -> None:
+        with at("samples", name, "from"):
+            self._parents = {parent: context.recipe(parent) for parent in spec.from_ or {}}
+        self.origins = [Origin(f"sample '{n}'", each.columns) for n, each in self._parents.items()]
+        if len(self._parents) == 1:
+            self.listed = context.listed(*self._parents)
+
+    @property
+    def parents(self) -> dict[str, SampleDefinition]:
+        return self._parents
+
+    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+        return Rows(self._taken(recipe, recipe.inputs(wanted), runtime), wanted)
+
+    def _taken(
+        self, recipe: SampleDefinition, columns: list[str], runtime: Runtime
+    ) -> Iterator[Table]:
+        for parent, share in recipe.shares.items():
+            table = runtime.samples.table(parent)
+            weights = table.weights if share == 1 else share * table.weights_or_ones()
+            yield replace(table, columns={n: table.columns[n] for n in columns}, weights=weights)
+
+    def completed(self, outcome: Outcome, runtime: Runtime) -> Outcome:
+        if not self.listed:
+            return outcome
+        (parent,) = self._parents
+        return replace(outcome, state=runtime.outcome(f"samples.{parent}").state)
+
+
+class GeneratedRows(RowSource):
+    """The events that `generate` draws from a model. The sample keeps all their columns."""
+
+    def __init__(self, name: str, spec: SampleSpec, context: SampleSurroundings) -> None:
+        generator = context.generator(name)
+        assert generator.generation is not None
+        self._generation, self._seed = generator.generation, generator.seed
+        self.origins = [Origin(f"the generated sample '{name}'", self._generation.columns)]
+        self.datasets, self.bounds = [context.key(f"generators.{name}")], self._generation.bounds
+
+    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+        events = runtime.owner(f"generators.{recipe.name}").events()
+        rng = stream(self._seed, "samples", recipe.name)
+        table, warnings = self._generation.run(events, rng, runtime.progress)
+        wanted = list(dict.fromkeys([*table.columns, *recipe.own, *wanted]))
+        return Rows(_identified([table], self.datasets[0]), wanted, table.events, warnings)
+
+
+def _identified(chunks: Iterable[Table], dataset: str) -> Iterator[Table]:
+    """Yield the chunks of a dataset, each with the identities of its events."""
+    first = 0
+    for chunk in chunks:
+        ids = identities(dataset, np.arange(first, first := first + chunk.events))
+        yield replace(chunk, columns={**chunk.columns, IDENTITY: ids})
