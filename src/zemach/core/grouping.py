@@ -1,6 +1,6 @@
 """Groups of rows: runs of indices, and the best row of each group."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -33,3 +33,13 @@ def firsts(groups: Sequence[Array], ranks: Sequence[Array]) -> Array:
     for key in groups:
         new[1:] |= key[order][1:] != key[order][:-1]
     return np.sort(order[new])
+
+
+def connected(links: Iterable[Collection[str]]) -> list[list[str]]:
+    """Return the names in groups, such that no link has names from two groups."""
+    groups: list[list[str]] = []
+    for link in links:
+        joined = [name for group in groups if set(link) & set(group) for name in group]
+        groups = [group for group in groups if not set(link) & set(group)]
+        groups.append(list(dict.fromkeys([*joined, *link])))
+    return groups

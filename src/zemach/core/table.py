@@ -31,3 +31,8 @@ class Table:
         for block in list(blocks(self.events)) or [slice(0, 0)]:
             weights = None if self.weights is None else self.weights[block]
             yield Table(block.stop - block.start, take(self.columns, block), weights, self.masses)
+
+
+def is_vector(column: Array) -> bool:
+    """Tell whether a column of a table holds four-vectors."""
+    return column.ndim == 2

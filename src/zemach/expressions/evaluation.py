@@ -5,13 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zemach.core.arrays import Numeric
+from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.expressions.functions import FUNCTIONS, OPERATORS
 from zemach.expressions.parsing import Node, chained, name, number, parse
 
 _ALL = OPERATORS | FUNCTIONS
 _VECTOR_ALGEBRA = {"+vv", "-vv", "*nv", "*vn", "/vn", "negativev"}
+
+
+@dataclass(frozen=True)
+class FourVector:
+    """A four-vector as an operand. Any array that is not wrapped in this counts as numbers."""
+
+    #: E, px, py and pz in GeV, with the shape (4, events).
+    components: Array
 
 
 @dataclass(frozen=True)
@@ -40,10 +48,6 @@ def described(value: object) -> str:
     if isinstance(value, dict | list):
         return "a mapping" if isinstance(value, dict) else "a list"
     return str(value).lower() if isinstance(value, bool) else repr(value)
-
-
-def is_vector(value: Numeric) -> bool:
-    return isinstance(value, np.ndarray) and value.ndim == 2
 
 
 def summed_out(tree: Node, rows: Callable[[str], list[str] | None]) -> Node:
@@ -80,12 +84,16 @@ def _evaluate(node: Node, lookup: Callable[[str], Numeric]) -> Numeric:
         raise InputError("sum() is for tables of inputs. Put it in a parameter.")
     args = [_evaluate(arg, lookup) for arg in node.args]
     function = _ALL[node.op]
-    kinds = "".join("v" if is_vector(arg) else "n" for arg in args)
-    if kinds != function.takes and node.op + kinds not in _VECTOR_ALGEBRA:
+    kinds = "".join("v" if isinstance(arg, FourVector) else "n" for arg in args)
+    algebra = node.op + kinds in _VECTOR_ALGEBRA
+    if kinds != function.takes and not algebra:
         if "v" in function.takes:
             raise InputError(f"{node.op}() takes four-vectors, as named under 'vectors'.")
         raise InputError(
             f"'{node.op}' cannot take a four-vector here. Four-vectors can be added, subtracted, "
             "scaled, and passed to mass(), pt() and the like."
         )
-    return function.compute(*args)
+    if "v" not in kinds:
+        return function.compute(*args)
+    found = function.compute(*(x.components if isinstance(x, FourVector) else x for x in args))
+    return FourVector(found) if algebra or function.gives_vector else found

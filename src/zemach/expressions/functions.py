@@ -19,6 +19,7 @@ CONSTANTS = {"GeV": 1.0, "MeV": 1e-3, "pi": np.pi, "deg": np.pi / 180}
 class Function(NamedTuple):
     takes: str  # a letter for each argument: n for a number, v for a four-vector
     compute: Callable[..., Numeric]
+    gives_vector: bool = False
 
 
 def _truth(x: Numeric) -> Numeric:
@@ -103,8 +104,8 @@ FUNCTIONS = {
     "isfinite": Function("n", lambda x: np.isfinite(x) * 1.0),
     "mass": Function("v", fourvectors.mass),
     "mass2": Function("v", fourvectors.mass2),
-    "with_mass": Function("vn", fourvectors.with_mass),
-    "in_frame": Function("vv", fourvectors.in_frame),
+    "with_mass": Function("vn", fourvectors.with_mass, gives_vector=True),
+    "in_frame": Function("vv", fourvectors.in_frame, gives_vector=True),
     "energy": Function("v", lambda v: v[0]),
     "px": Function("v", lambda v: v[1]),
     "py": Function("v", lambda v: v[2]),

@@ -22,6 +22,9 @@ from zemach.parameters.kinds import COMPOSITION, ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterSet
 from zemach.parameters.specs import joined, slots
+from zemach.parameters.unknown import (
+    as_number,
+)
 from zemach.pdfs.base import Binder
 from zemach.pdfs.conjugates import free_total, with_total
 from zemach.pdfs.factorisation import reference_part
@@ -366,7 +369,7 @@ class BoundFit:
             if not starts:
                 raise InputError(f"'{other}' has none of this fit's parameters.")
         for parameter, start in zip(self.space.free, self.space.placed(starts), strict=True):
-            parameter.start = float(start)
+            parameter.start = as_number(start)
 
     def _bare(self, name: str) -> str:
         """Without its category."""

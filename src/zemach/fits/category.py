@@ -12,6 +12,9 @@ from zemach.fits.spec import CountsSpec, GoodnessSpec, PlotSpec
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import joined
+from zemach.parameters.unknown import (
+    require_increasing,
+)
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.results import ReportsResults, reporting_in
 from zemach.phasespace.binning import bound_axis, for_each
@@ -48,8 +51,8 @@ class GoodnessRequest(NamedTuple):
             tuple(scope.number(end, (*place, "ranges")) for end in spec.ranges.get(c, ()))
             for c in spec.of
         ]
-        if any(span[0] >= span[1] for span in spans if span):
-            raise InputError("a range must go from low to high.", (*place, "ranges"))
+        for span in spans:
+            require_increasing(span, "a range must go from low to high.", (*place, "ranges"))
         given = for_each(spec.bins, len(nodes), (*place, "bins")) if spec.bins else []
         axes = [bound_axis(axis, scope, (*place, "bins")) for axis in given]
         return cls(spec.of, nodes, spans, axes, spec.cells, spec.least)

@@ -26,7 +26,7 @@ def refuse_flat_directions(groups: Sequence[Sequence[ReportsResults]], space: Pa
     for group in groups:
         changes = [_relative_changes(amplitude, point, loose) for amplitude in group]
         if not np.isfinite(np.vstack(changes)).all():
-            return  # it waits for another fit's result
+            return  # A coefficient is not known yet.
         # Less their mean, which the normalisation removes.
         size = np.vstack(changes).real.mean(axis=0)
         blocks += [(each, each - size - 1j * each.imag.mean(axis=0)) for each in changes]

@@ -20,8 +20,9 @@ from zemach.fits.problem import FitProblem, bin_counts
 from zemach.fits.sweights import solve
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.covariance import FitStatus
+from zemach.inference.newton import inverse_root
 from zemach.parameters.outcome import ErrorSource
-from zemach.parameters.space import ParameterValues
+from zemach.parameters.space import ParameterValues, column_slices
 from zemach.samples.access import Events
 from zemach.samples.cuts import sweight_factors
 
@@ -74,7 +75,7 @@ def with_sweight_errors(engine: FitProblem, verdict: FitStatus, minima: Minima) 
     recipes = [engine.events.recipe(category.data) for category in engine.fit.categories]
     if verdict.root is None or not verdict.root.size or not any(map(sweight_factors, recipes)):
         return verdict
-    stop, inverse = verdict.stop, _inverse_root(verdict.stop.nll.hessian)
+    stop, inverse = verdict.stop, inverse_root(verdict.stop.nll.hessian)
     scores = _scores(engine, stop.coordinates.point(stop.x), minima)
     scores, inherited = _without_constraints(scores, engine, minima)
     variances, axes = np.linalg.eigh(inverse.T @ scores.covariance(scores) @ inverse)
@@ -82,8 +83,7 @@ def with_sweight_errors(engine: FitProblem, verdict: FitStatus, minima: Minima) 
     blocks[""] = inverse @ axes * np.sqrt(np.maximum(variances, 0))
     for source, moves in inherited.items():
         blocks[source] = blocks.get(source, 0) + inverse @ inverse.T @ moves.T
-    ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
-    sources = {source: slice(*ends[i : i + 2]) for i, source in enumerate(blocks)}
+    sources = column_slices({source: block.shape[1] for source, block in blocks.items()})
     return replace(verdict, root=np.hstack(list(blocks.values())), sources=sources)
 
 
@@ -117,13 +117,6 @@ def _fit_of(weighted: str, events: Events) -> tuple[str, str]:
     """Return the fit and the category that a sample's sWeights come from."""
     fit, _, label = str(events.recipe(weighted).spec.sweights).partition(".")
     return fit, label
-
-
-def _inverse_root(hessian: Array) -> Array:
-    """Return R, with R Rᵀ the inverse of the Hessian."""
-    scale = np.sqrt(hessian.diagonal())
-    curvatures, axes = np.linalg.eigh(hessian / np.outer(scale, scale))
-    return axes / np.sqrt(curvatures) / scale[:, None]
 
 
 def _scores(engine: FitProblem, point: ParameterValues, minima: Minima) -> Influence:
@@ -196,7 +189,7 @@ def _through_sweights(
     parts = [(events_of(fitted), direct * (data.weights / here.total)[:, None])]
 
     # It moves the fit's parameters too, and so do the centres of that fit's constraints.
-    inverse, constraints = _inverse_root(stop.nll.hessian), engine.likelihood.constraints
+    inverse, constraints = inverse_root(stop.nll.hessian), engine.likelihood.constraints
     moved = (chosen @ solved(stop.x + _STEP * axis).sweights for axis in inverse.T)
     changes = [(each - factors) @ slopes for each in moved]
     response = inverse @ np.reshape(changes, (-1, slopes.shape[1])) / _STEP

@@ -119,7 +119,7 @@ class FitProblem:
         return [
             remark
             for density, data in zip(self.densities, self.data, strict=True)
-            for remark in remarks_on(density, data.columns, data.weights)
+            for remark in remarks_on(density, data.columns)
         ]
 
     def closures(self) -> list[dict[str, Any]]:

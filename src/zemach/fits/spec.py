@@ -6,9 +6,12 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from zemach.core.arrays import Array
-from zemach.core.errors import InputError, Place
+from zemach.core.errors import Place
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import Bounds, Intervals, Name, Spec, Strings, invalid
+from zemach.parameters.unknown import (
+    require_increasing,
+)
 from zemach.pdfs.sum_spec import Components, Observed
 from zemach.phasespace.binning import Bins, BinsForEach, bound_axis
 
@@ -35,8 +38,7 @@ class ScanSpec(Spec):
 
     def targets(self, scope: Scope, place: Place) -> Array:
         low, high = (scope.number(end, (*place, "range")) for end in self.range)
-        if low >= high:
-            raise InputError("'range' must go from low to high.", (*place, "range"))
+        require_increasing([low, high], "'range' must go from low to high.", (*place, "range"))
         return np.linspace(low, high, self.points)
 
 

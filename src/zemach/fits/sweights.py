@@ -47,10 +47,9 @@ def solve(
     They are solved from the events. The fit's covariance gives the same only when the shapes are
     fixed and the yields are free.
     """
-    shapes = np.array([child.density(columns, point) for child in density.children])
-    mixture = density.fractions(point) @ shapes
+    ratios = np.array([child.density(columns, point) for child in density.children])
+    mixture = density.fractions(point) @ ratios
     # The fit has passed over events of weight zero, and its density may be zero at those.
-    ratios = shapes
     ratios /= np.where(mixture == 0, np.inf, mixture)
     matrix = (ratios * weights) @ ratios.T
     scale = np.sqrt(np.abs(matrix.diagonal()))

@@ -10,7 +10,7 @@ from zemach.core.errors import counted, listed
 from zemach.core.messages import Safe
 from zemach.inference.degeneracy import flat_directions
 from zemach.inference.likelihood import NegativeLogLikelihood
-from zemach.inference.newton import SINGULAR, MinimiserResult, pressed, units_of
+from zemach.inference.newton import SINGULAR, MinimiserResult, pressed, principal_axes, units_of
 from zemach.inference.runaway import explain_runaway
 from zemach.parameters.space import Estimate, ParameterValues
 
@@ -92,9 +92,8 @@ def estimate_covariance(
 def _inverse_root(hessian: Array) -> tuple[Array | None, Array]:
     """Return L, with L Lᵀ the inverse, and as columns the directions that do not curve upwards.
     If there are any such directions, L is None."""
-    scale = units_of(hessian)
-    curvatures, axes = np.linalg.eigh(hessian / np.outer(scale, scale))
-    bad, axes = curvatures < SINGULAR, axes / scale[:, None]
+    curvatures, axes = principal_axes(hessian)
+    bad = curvatures < SINGULAR
     return None if bad.any() else axes / np.sqrt(curvatures), axes[:, bad]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.inference.likelihood import NegativeLogLikelihood
-from zemach.inference.newton import MinimiserResult, pressed
+from zemach.inference.newton import MinimiserResult, inverse_root, pressed
 
 #: A direction is flat if the scores give less than this share of the Hessian's curvature.
 _FLAT = 1e-5
@@ -27,10 +27,8 @@ def flat_directions(likelihood: NegativeLogLikelihood, stop: MinimiserResult, ro
     box, hessian = stop.coordinates, stop.nll.hessian
     moving = ~pressed(stop, likelihood.unit)
     if not moving.all():
-        scale = np.sqrt(hessian.diagonal())
-        curvatures, axes = np.linalg.eigh((hessian / np.outer(scale, scale))[moving][:, moving])
-        root = np.zeros((len(moving), len(curvatures)))
-        root[moving] = axes / np.sqrt(curvatures) / scale[moving, None]
+        root = np.zeros((len(moving), moving.sum()))
+        root[moving] = inverse_root(hessian[moving][:, moving])
 
     def flat_at(x: Array, every_event: bool = True) -> Array:
         information = likelihood.information(box.point(x), root, every_event)

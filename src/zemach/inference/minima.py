@@ -11,7 +11,14 @@ from zemach.core.arrays import Array
 from zemach.core.workers import Workers
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.likelihood import NegativeLogLikelihood
-from zemach.inference.newton import GOAL, SINGULAR, MinimiserResult, minuit, newton, units_of
+from zemach.inference.newton import (
+    GOAL,
+    SINGULAR,
+    MinimiserResult,
+    minuit,
+    newton,
+    principal_axes,
+)
 from zemach.inference.runaway import explain_runaway, gain_of_other_events
 from zemach.inference.smooth_start import Rough, eased
 
@@ -167,10 +174,8 @@ def equivalent(likelihood: NegativeLogLikelihood, a: MinimiserResult, b: Minimis
         return True
     if not structure.in_coefficients or abs(a.nll.value - b.nll.value) > _SAME_NLL * unit:
         return False
-    box, scale = a.coordinates, units_of(a.nll.hessian)
-    curvatures, axes = np.linalg.eigh(a.nll.hessian / np.outer(scale, scale))
+    box, (curvatures, axes) = a.coordinates, principal_axes(a.nll.hessian)
     tolerated = _SAME_PLACE * axes * np.sqrt(unit / np.maximum(np.abs(curvatures), SINGULAR))
-    tolerated /= scale[:, None]
     there = box.inward(b.values)
     apart = np.abs(box.difference(there, a.x)) > np.linalg.norm(tolerated, axis=1)
     if not structure.in_coefficients.issuperset(np.flatnonzero(apart).tolist()):

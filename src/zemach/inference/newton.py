@@ -63,6 +63,22 @@ def pressed(stop: MinimiserResult, unit: float) -> Array:
     return held(stop.x, gradient, stop.coordinates) & (gradient**2 > _LEFT_OVER * unit * curvatures)
 
 
+def principal_axes(hessian: Array) -> tuple[Array, Array]:
+    """Return the eigenvalues of a Hessian in units of its diagonal, and its axes as columns.
+
+    Where all are positive, R = axes / √eigenvalues has R Rᵀ equal to the inverse of the Hessian.
+    """
+    scale = units_of(hessian)
+    curvatures, axes = np.linalg.eigh(hessian / np.outer(scale, scale))
+    return curvatures, axes / scale[:, None]
+
+
+def inverse_root(hessian: Array) -> Array:
+    """Return R, with R Rᵀ the inverse of a positive definite Hessian."""
+    curvatures, axes = principal_axes(hessian)
+    return axes / np.sqrt(curvatures)
+
+
 def units_of(hessian: Array) -> Array:
     """Return the root of each parameter's curvature, or 1 where it has none."""
     curvatures = np.abs(hessian.diagonal())

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from zemach.core.arrays import Array
+from zemach.core.grouping import connected
 from zemach.core.influence import symmetric_power
-from zemach.parameters.space import Estimate, input_source
+from zemach.parameters.space import Estimate, column_slices, input_source
 
 
 def sources_of(estimate: Estimate) -> dict[str, Sequence[float]]:
@@ -33,14 +34,12 @@ class Decorrelation:
         widths = {
             s: n for pair, c in correlations.items() for s, n in zip(pair, c.shape, strict=True)
         }
-        ends = np.cumsum([0, *widths.values()])
-        self._columns = {source: slice(*ends[i : i + 2]) for i, source in enumerate(widths)}
-        matrix = np.eye(ends[-1])
+        self._columns, matrix = column_slices(widths), np.eye(sum(widths.values()))
         for (a, b), block in correlations.items():
             matrix[self._columns[a], self._columns[b]] = block
             matrix[self._columns[b], self._columns[a]] = block.T
         self._root, self._inverse = symmetric_power(matrix, 0.5), symmetric_power(matrix, -0.5)
-        self._groups = _connected(list(correlations))
+        self._groups = connected(correlations)
 
     def apply(self, estimate: Estimate) -> Estimate:
         """Return the result in terms of the independent sources."""
@@ -66,13 +65,3 @@ class Decorrelation:
             else:
                 syst[line] = row[self._columns[source]].tolist()
         return replace(estimate, shifts=shifts or None, syst=syst)
-
-
-def _connected(pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
-    """Return the names in groups, such that no pair joins two groups."""
-    groups: list[list[str]] = []
-    for pair in pairs:
-        joined = [name for group in groups if set(pair) & set(group) for name in group]
-        groups = [group for group in groups if not set(pair) & set(group)]
-        groups.append(list(dict.fromkeys([*joined, *pair])))
-    return groups

@@ -27,14 +27,21 @@ from zemach.parameters.space import (
     input_source,
 )
 from zemach.parameters.specs import Slot, joined
+from zemach.parameters.unknown import (
+    as_number,
+    certainly,
+    is_known,
+    require_increasing,
+    require_within,
+)
 from zemach.parameters.values import Floating, Formula, Input, Value
 
 
 class Names(Protocol):
     """What a step can see of the rest of the analysis.
 
-    A step is bound twice: once to learn what it needs, when every result is still NaN, and once
-    to run. So a check on a number must let NaN pass.
+    A step is bound twice: once to learn what it needs, when every result is still `Unknown`, and
+    once to run.
     """
 
     def slot(self, name: str) -> Slot | None:
@@ -85,11 +92,14 @@ class Scope:
         self.space.use(quantity, "shape")
         start = self.start(quantity)
         self.given.append((start, bool(quantity.free)))
-        if start <= above:
+        if certainly(lambda: start <= above):
             raise InputError(f"must be above {above:.6g}, but is {start:.6g}.", self.place(name))
         if quantity.index is not None:
             free = self.space.free[quantity.index]
-            free.floor, free.reach = max(free.floor, above), min(free.reach, reach)
+            free.floor, free.reach = (
+                float(np.fmax(free.floor, above)),
+                float(np.fmin(free.reach, reach)),
+            )
         return quantity
 
     def coefficient(self, name: str, polar: bool, deltas: Sequence[str] = ()) -> Coefficient:
@@ -102,12 +112,16 @@ class Scope:
         if polar and a.index is not None:
             # A magnitude is reported without its sign, so 'max' must hold on both sides of zero.
             size = self.space.free[a.index]
-            if size.low == -np.inf and size.high > 0 and size.start >= -size.high:
+            if certainly(
+                lambda: size.low == -np.inf and size.high > 0 and size.start >= -size.high
+            ):
                 size.low = -size.high
             # A negative one would turn the phase by pi, out of its own limits.
             turn = self.space.free[b.index] if b.index is not None else None
-            if turn and turn.high - turn.low < 2 * np.pi - 1e-9 and size.start >= 0:
-                size.low = max(size.low, 0)
+            if turn and certainly(
+                lambda: turn.high - turn.low < 2 * np.pi - 1e-9 and size.start >= 0
+            ):
+                size.low = float(np.maximum(size.low, 0))
         self.space.use(a, pair or "coefficient")
         self.space.use(b, pair or ("phase" if polar and b.index is not None else "coefficient"))
 
@@ -183,7 +197,7 @@ class Scope:
         return name in CONSTANTS or self.names.claims(name)
 
     def start(self, quantity: Quantity) -> float:
-        return float(self.space.start()[quantity])
+        return as_number(self.space.start()[quantity])
 
     def place(self, name: str) -> Place:
         slot = self._find(name)
@@ -251,15 +265,14 @@ class Scope:
     def input(self, value: Input) -> tuple[float, float]:
         """Its centre and its error."""
         error = self.number(value.error)
-        if error < 0:
+        if certainly(lambda: error < 0):
             raise InputError(f"the error in '{value.written}' is negative.")
         return self.number(value.centre), error
 
     def _floating(self, key: str, place: Place, value: Floating) -> Quantity:
         low = self.number(value.low) if value.low else -np.inf
         high = self.number(value.high) if value.high else np.inf
-        if low >= high:
-            raise InputError(f"'min' ({low:.6g}) must be below 'max' ({high:.6g}).")
+        require_increasing([low, high], f"'min' ({low:.6g}) must be below 'max' ({high:.6g}).")
         start = self.number(value.start) if value.start else None
         if value.constraint is not None:
             own = joined(
@@ -267,10 +280,11 @@ class Scope:
             )
             estimate = self._constraint(value.constraint, own)
             self.space.constrained[len(self.space.free)] = estimate
-            start = float(np.clip(estimate.value, low, high)) if start is None else start
+            start = as_number(np.clip(estimate.value, low, high)) if start is None else start
         assert start is not None
-        if start < low or start > high:
-            raise InputError(f"the start, {start:.6g}, is outside [{low:.6g}, {high:.6g}].")
+        require_within(
+            start, low, high, f"the start, {start:.6g}, is outside [{low:.6g}, {high:.6g}]."
+        )
         return self.space.add(Parameter(key, place, value.written, start, low, high))
 
     def _constraint(self, given: Input | str, source: str) -> Estimate:
@@ -285,7 +299,7 @@ class Scope:
             # A measurement's systematic errors are as much part of what is known of it.
             lines = {input_source(name): shifts for name, shifts in estimate.syst.items()}
             estimate = Estimate(estimate.value, {**(estimate.shifts or {}), **lines})
-        if not np.isnan(estimate.value) and not estimate.stat:
+        if is_known(estimate.value) and not estimate.stat:
             shown = given if isinstance(given, str) else given.written
             raise InputError(f"'{shown}' has no error, so it cannot be a constraint.")
         return estimate

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +15,9 @@ from zemach.autodiff.expansion import Expansion
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, listed
 from zemach.parameters.kinds import ResultKind
+from zemach.parameters.unknown import (
+    certainly,
+)
 
 T = TypeVar("T")
 
@@ -55,14 +59,16 @@ def syst_covariance(estimates: Sequence[Estimate]) -> Array:
     return covariance
 
 
+def column_slices(widths: Mapping[str, int]) -> dict[str, slice]:
+    """Return where each source's columns are, when sources of these widths stand side by side."""
+    ends = list(accumulate(widths.values(), initial=0))
+    return {source: slice(*ends[i : i + 2]) for i, source in enumerate(widths)}
+
+
 def stacked(estimates: Sequence[Estimate]) -> tuple[Array, dict[str, slice]]:
     """The shifts of several results as the rows of one matrix, and each source's columns."""
-    columns, width = dict[str, slice](), 0
-    for estimate in estimates:
-        for source, group in (estimate.shifts or {}).items():
-            if source not in columns:
-                columns[source], width = slice(width, width + len(group)), width + len(group)
-    matrix = np.zeros((len(estimates), width))
+    widths = {s: len(group) for each in estimates for s, group in (each.shifts or {}).items()}
+    columns, matrix = column_slices(widths), np.zeros((len(estimates), sum(widths.values())))
     for row, estimate in zip(matrix, estimates, strict=True):
         for source, group in (estimate.shifts or {}).items():
             row[columns[source]] = group
@@ -120,8 +126,11 @@ class ParameterValues:
         values: Sequence[Numeric] | Array,
         size: int = 0,
         direct: dict[tuple[int, int], Numeric] | None = None,
+        integral_factors: Mapping[object, float] | None = None,
     ) -> None:
         self.values, self.size, self.direct = values, size, direct or {}
+        #: Factors by which the integrals of some densities are taken as larger than they are.
+        self.integral_factors: Mapping[object, float] = integral_factors or {}
         self._known: dict[Hashable, Any] = {}
 
     def __getitem__(self, quantity: Quantity) -> Numeric:
@@ -136,10 +145,14 @@ class ParameterValues:
         return self._known[key]
 
     @contextmanager
-    def scratch(self) -> Iterator[ParameterValues]:
+    def scratch(
+        self, integral_factors: Mapping[object, float] | None = None
+    ) -> Iterator[ParameterValues]:
         """A copy that lets go of its cached work afterwards. That refers back to the point, so
         arrays of events would otherwise stay until the garbage collector comes round."""
-        own = ParameterValues(self.values, self.size, self.direct)
+        own = ParameterValues(
+            self.values, self.size, self.direct, integral_factors or self.integral_factors
+        )
         try:
             yield own
         finally:
@@ -161,6 +174,10 @@ class Parameter:
     reach: float = np.inf  # the longest step over which the likelihood keeps its shape
     #: What it is used as: "shape", "phase", "coefficient", or a polar pair of indices.
     roles: set[object] = field(default_factory=set)
+
+    def allows(self, value: float) -> bool:
+        """Tell whether the value is known to be within its limits."""
+        return certainly(lambda: self.low <= value <= self.high and value > self.floor)
 
 
 @dataclass(frozen=True)
@@ -200,7 +217,7 @@ class ParameterSet:
         """These values, by name, where they are allowed, and else the start."""
         given = [values.get(p.name, np.nan) for p in self.free]
         pairs = zip(self.free, given, strict=True)
-        return np.array([x if p.low <= x <= p.high and x > p.floor else p.start for p, x in pairs])
+        return np.array([x if p.allows(x) else p.start for p, x in pairs])
 
     def use(self, quantity: Quantity, role: object) -> None:
         for index in quantity.free:

@@ -2,21 +2,20 @@
 
 Every step is first bound before anything has run, to check the file and to learn what the step
 needs. A check on such a number cannot be decided then, whichever way its comparison is written. So
-comparing an `Unknown` raises, and `once_known` skips the check. It is made when the step is bound
-again to run.
+comparing an `Unknown` raises, and a check is written as `if certainly(lambda: x < 0): raise ...`.
+It is decided when the step is bound again to run.
 """
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from math import inf, isnan
+from math import isnan
 from typing import Any, NoReturn
 
 from zemach.core.errors import InputError, Place
 
 
 class NotKnownYetError(Exception):
-    """Raised where an `Unknown` is compared with a number."""
+    """Raised where an `Unknown` is compared with a number outside `certainly`."""
 
 
 class Unknown(float):
@@ -46,24 +45,22 @@ def is_known(*values: float) -> bool:
     return not any(map(isnan, values))
 
 
-def once_known() -> AbstractContextManager[None]:
-    """Leave the block at the first comparison of a number that is not known yet."""
-    return suppress(NotKnownYetError)
+def certainly(condition: Callable[[], object]) -> bool:
+    """Tell whether a condition holds. It does not while it rests on a number that is not known."""
+    try:
+        return bool(condition())
+    except NotKnownYetError:
+        return False
 
 
-def require_within(
-    value: float, low: float = -inf, high: float = inf, *, cause: str, place: Place = ()
-) -> float:
-    """Return the value, or refuse it outside [low, high]. `{value}` in the cause shows it."""
-    with once_known():
-        if not low <= value <= high:
-            raise InputError(cause.replace("{value}", f"{value:g}"), place)
-    return value
+def require_within(value: float, low: float, high: float, cause: str, place: Place = ()) -> None:
+    """Refuse a value outside [low, high]."""
+    if certainly(lambda: not low <= value <= high):
+        raise InputError(cause, place)
 
 
 def require_increasing(values: Sequence[float], cause: str = "", place: Place = ()) -> None:
     """Refuse the ends of a range, or the edges of bins, unless each is above the one before."""
     for low, high in pairwise(values):
-        with once_known():
-            if low >= high:
-                raise InputError(cause or f"[{low:g}, {high:g}] must go from low to high.", place)
+        if is_known(low, high) and low >= high:
+            raise InputError(cause or f"[{low:g}, {high:g}] must go from low to high.", place)

@@ -12,8 +12,9 @@ from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor, Placement, SampleAccess, Shape
 from zemach.pdfs.composite import ProductPdf, RegionChange, SumPdf, Tree
 from zemach.pdfs.factorisation import Group, groups, has_like, reference_part
+from zemach.pdfs.factors import Inverse
 from zemach.pdfs.mixture import Component, Mixture
-from zemach.pdfs.normalised import Inverse, NormalisedPdf
+from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.reference import agree, conditions_on, reference_region, spanning
 from zemach.phasespace.base import Domain
 from zemach.phasespace.interval import Interval

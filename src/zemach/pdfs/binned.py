@@ -9,7 +9,7 @@ from zemach.core.arrays import Array, Columns
 from zemach.inference.density import Evaluated, Prepared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import SumPdf
-from zemach.pdfs.normalised import refuse_moving_edges
+from zemach.pdfs.factors import refuse_moving_edges
 from zemach.phasespace.base import Domain
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.interval import Interval
@@ -32,7 +32,7 @@ class BinnedPdf:
         self._grid = domain.grid(
             [*binning.marks, *marks], lambda c: np.abs([density.density(c, p) for p in anchors]), {}
         )
-        moving = any(leaf.moving_junctions for leaf in density.leaves())
+        moving = any(leaf.integral.moving_junctions for leaf in density.leaves())
         #: Whether the nodes follow the junctions of the shapes.
         self._following = moving and isinstance(domain, Interval)
         self._rule, self._bins = self._by_bin(self._grid.rule())

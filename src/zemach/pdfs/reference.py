@@ -10,6 +10,9 @@ from typing import cast
 import numpy as np
 
 from zemach.expressions.parsing import Node, apply, chained, name, number
+from zemach.parameters.unknown import (
+    is_known,
+)
 from zemach.pdfs.base import Bound, Shape
 from zemach.pdfs.mixture import Mixture, SumUse
 from zemach.phasespace.interval import Interval
@@ -18,7 +21,9 @@ from zemach.phasespace.region import Region
 
 def awaited(conditions: Sequence[Node]) -> bool:
     """Whether a number in them is a result that is not known yet."""
-    return any(n.op == "number" and np.isnan(n.leaf) for c in conditions for n in c.walk())
+    return any(
+        n.op == "number" and not is_known(float(n.leaf)) for c in conditions for n in c.walk()
+    )
 
 
 def between(column: str, low: float, high: float) -> list[Node]:

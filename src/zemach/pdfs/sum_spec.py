@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from zemach.core.errors import InputError, Place, at, listed
-from zemach.expressions.parsing import Node, apply, chained, number
+from zemach.expressions.parsing import Node
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
@@ -22,10 +22,15 @@ from zemach.parameters.specs import (
     joined,
     slots,
 )
+from zemach.parameters.unknown import (
+    certainly,
+    require_within,
+)
 from zemach.pdfs.base import Binder, ModelSpec, Shape
 from zemach.pdfs.coherence import FlavourTag
 from zemach.pdfs.mixture import Component, Mixture, ReferenceRanges
 from zemach.pdfs.reference import agree, conditions_on, sums_in
+from zemach.phasespace.region import in_ranges
 
 
 class Observed(Spec):
@@ -81,17 +86,10 @@ class Sum(ModelSpec):
 
     def _condition(self, binder: Binder, mix: Mixture, column: str) -> Node:
         used = {n for shape in mix.shapes() for node in shape.coordinates for n in node.names}
-        x, options = variable(column), []
         with at(*mix.place, "ranges", column):
             if column not in used:
                 raise InputError(f"the sum is a function of {listed(sorted(used))}.")
-            for pair in self.ranges[column]:
-                low, high = (binder.scope.number(end) for end in pair)
-                if low >= high:
-                    raise InputError(f"[{low:g}, {high:g}] must go from low to high.")
-                ends = apply(">=", x, number(low)), apply("<=", x, number(high))
-                options.append(apply("and", *ends))
-        return chained("or", options)
+            return in_ranges(variable(column), self.ranges[column], binder.scope)
 
 
 def _refer_to_fit(binder: Binder, mix: Mixture) -> None:
@@ -153,11 +151,10 @@ def bind_components(
         if extended or spec.fraction is not None:
             key = joined(name, label, "yield" if extended else "fraction")
             part.weight, part.written = scope.value(key), spec.yield_ or spec.fraction
-            start = scope.start(part.weight)
-            if not extended and not scope.fitted and (start < 0 or start > 1):
-                raise InputError(
-                    f"a fraction lies between 0 and 1, but this is {start:g}.", scope.place(key)
-                )
+            if not extended and not scope.fitted:
+                start = scope.start(part.weight)
+                cause = f"a fraction lies between 0 and 1, but this is {start:g}."
+                require_within(start, 0, 1, cause, scope.place(key))
         else:
             rest = part
         parts.append(part)
@@ -165,12 +162,12 @@ def bind_components(
     free = frozenset().union(*(weight.free for weight in given))
     summed = Quantity(lambda point: sum(point[weight] for weight in given), free)
     if rest is not None:
-        if not scope.fitted and scope.start(summed) > 1:
+        if not scope.fitted and certainly(lambda: scope.start(summed) > 1):
             raise InputError("the fractions add up to more than 1.", (*place, "components"))
         rest.weight = Quantity(lambda point: 1.0 - point[summed], free)
         scope.report(joined(name, rest.name, "fraction"), rest.weight, ResultKind.FRACTION)
     if extended:
-        if scope.start(summed) <= 0:
+        if certainly(lambda: scope.start(summed) <= 0):
             raise InputError("the yields must add up to more than zero.", (*place, "components"))
         for part in parts:
             scope.report(
@@ -183,7 +180,7 @@ def bind_components(
 
 def _asymmetry(scope: Scope, name: str) -> Quantity:
     asymmetry = scope.value(name)
-    if abs(scope.start(asymmetry)) >= 1:
+    if certainly(lambda: abs(scope.start(asymmetry)) >= 1):
         raise InputError("an asymmetry lies between -1 and 1.", scope.place(name))
     return asymmetry
 

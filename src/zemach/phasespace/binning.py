@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
@@ -12,6 +13,9 @@ from zemach.core.errors import InputError, Place
 from zemach.expressions.parsing import Node
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import SCALAR, reader
+from zemach.parameters.unknown import (
+    require_increasing,
+)
 from zemach.parameters.values import Formula, Value, read_value
 from zemach.phasespace.base import Support, computed
 from zemach.phasespace.breakpoints import Breakpoint, along
@@ -76,10 +80,9 @@ def bin_of(edges: Array, x: Array) -> Array:
 def bound_axis(axis: Axis, scope: Scope, place: Place) -> int | Array:
     if isinstance(axis, int):
         return axis
-    edges = np.array([scope.number(edge, place) for edge in axis])
-    if (np.diff(edges) <= 0).any():
-        raise InputError("bin edges must increase.", place)
-    return edges
+    edges = [scope.number(edge, place) for edge in axis]
+    require_increasing(edges, "bin edges must increase.", place)
+    return np.array(edges)
 
 
 @dataclass(frozen=True)
@@ -133,3 +136,23 @@ class Binning:
     def looked_up(self, contents: Array, columns: Columns) -> Array:
         first, *others = (contents[bins] for bins in self.bins(columns))
         return sum(others, first) / len(self.images)
+
+
+def rows_of_cells(ends: Sequence[tuple[Array, Array]]) -> tuple[list[Array], Array]:
+    """Lay out a table whose rows are bins, given each variable's lower and upper edges as (rows,).
+
+    Return the edges of the grid that all rows make, and the row that covers each cell of that grid,
+    or −1 where none does. Refuse a bin that has no size or overlaps another.
+    """
+    edges = [np.unique(pair) for pair in ends]
+    first, last = (
+        np.array([np.searchsorted(e, pair[side]) for e, pair in zip(edges, ends, strict=True)])
+        for side in (0, 1)
+    )
+    rows = np.full([max(len(each) - 1, 0) for each in edges], -1)
+    for row, (low, high) in enumerate(zip(first.T.tolist(), last.T.tolist(), strict=True)):
+        box = rows[tuple(map(slice, low, high))]
+        if not box.size or box.max() >= 0:
+            raise InputError(f"the bin in row {row + 1} has no size, or overlaps another.")
+        box[...] = row
+    return edges, rows

@@ -6,7 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from zemach.expressions.parsing import Node
+from zemach.expressions.parsing import Node, apply, chained, number
+from zemach.parameters.scope import Scope
+from zemach.parameters.unknown import (
+    require_increasing,
+)
+from zemach.parameters.values import Value
 from zemach.phasespace.base import PhaseSpace
 
 
@@ -57,3 +62,13 @@ class Region:
 
     def covered(self, model: FunctionOfColumns) -> set[str]:
         return self.reach(model.arguments())
+
+
+def in_ranges(x: Node, pairs: Sequence[Sequence[Value]], scope: Scope) -> Node:
+    """Return the condition that x lies in one of these ranges, each given as [low, high]."""
+    options = []
+    for pair in pairs:
+        low, high = (scope.number(end) for end in pair)
+        require_increasing([low, high])
+        options.append(apply("and", apply(">=", x, number(low)), apply("<=", x, number(high))))
+    return chained("or", options)

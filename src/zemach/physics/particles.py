@@ -39,6 +39,12 @@ def particle(name: str) -> Species:
     return found
 
 
+def split_decay(text: str) -> tuple[str, list[str]]:
+    """Return the parent and the daughters that a decay names. Both are empty if it is not one."""
+    sides = [side.split() for side in re.split(r"\s-+>|->|→", text)]
+    return (sides[0][0], sides[1]) if len(sides) == 2 and len(sides[0]) == 1 else ("", [])
+
+
 def nearest(name: str) -> str:
     exact, loose = _index()
     charged = [p.name for q in "+0-" for p in loose.get(_loose(name + q), [])]

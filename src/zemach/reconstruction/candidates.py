@@ -10,9 +10,8 @@ from typing import Protocol
 import numpy as np
 
 from zemach.core.arrays import Array, take
-from zemach.core.errors import InputError, at
+from zemach.core.errors import InputError
 from zemach.core.grouping import runs, scrambled
-from zemach.expressions.evaluation import evaluate, is_vector
 from zemach.physics import fourvectors
 from zemach.physics.kinematic_fit import Beam
 from zemach.reconstruction import variables
@@ -55,11 +54,7 @@ class BlockLists(Protocol):
 def computed(
     expression: LocatedExpression, of: Candidates | Listed, vector_allowed: bool = False
 ) -> Array:
-    with at(*expression.place):
-        value = evaluate(expression.tree, of.__getitem__)
-        if is_vector(value) and not vector_allowed:
-            raise InputError("this is a four-vector. Take its mass(), pt() or the like.")
-    return value if is_vector(value) else np.broadcast_to(value, len(of.event))
+    return expression.computed(of.__getitem__, len(of.event), vector_allowed)
 
 
 @dataclass(eq=False)

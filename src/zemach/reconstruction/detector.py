@@ -13,9 +13,12 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from zemach.core.arrays import Array, join, take
-from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.errors import Place, suggestion
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import Bounds, Intervals, Setting, Spec, invalid
+from zemach.parameters.unknown import (
+    require_within,
+)
 from zemach.parameters.values import read_value
 from zemach.physics.kinematic_fit import across
 from zemach.reconstruction.blocks import (
@@ -182,8 +185,9 @@ class Detector:
                 return np.array([number(each, key) for each in given])
             value = scope.number(given, (*place, key))
             low, high = -float(key in _COSINES), 1 if key in (*_SHARES, *_COSINES) else np.inf
-            if value < low or value > high:
-                raise InputError(f"{value:g} is not between {low:g} and {high:g}.", (*place, key))
+            require_within(
+                value, low, high, f"{value:g} is not between {low:g} and {high:g}.", (*place, key)
+            )
             return value
 
         entries = [(k, v) for k, v in spec.entries() if k not in ("preset", "perfect")]

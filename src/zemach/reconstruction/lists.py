@@ -14,7 +14,10 @@ from zemach.expressions.evaluation import Expression
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
 from zemach.parameters.scope import Scope
-from zemach.physics.particles import Species, long_lived, particle, self_conjugate
+from zemach.parameters.unknown import (
+    require_within,
+)
+from zemach.physics.particles import Species, long_lived, particle, self_conjugate, split_decay
 from zemach.reconstruction import variables
 from zemach.reconstruction.blocks import SHOWER_ERRORS, TRACK, Contents, covariances
 from zemach.reconstruction.spec import KinematicFitSpec, ListSpec, ModeSpec
@@ -181,8 +184,11 @@ class Lists:
         mode = Mode(label, place, species, species.mass or 0.0, daughters, self.contents, index)
         for where, spec in lists:
             mode.mass = self.scope.number(spec.mass, (*where, "mass")) if spec.mass else mode.mass
-            if mode.mass < 0 or mode.mass > 100 or (mode.mass > 0 and mode.kind == "shower"):
-                raise InputError("a mass is in GeV, and a shower has none.", (*where, "mass"))
+            cause, most = (
+                "a mass is in GeV, and a shower has none.",
+                0 if mode.kind == "shower" else 100,
+            )
+            require_within(mode.mass, 0, most, cause, (*where, "mass"))
             mode.updated_by, mode.most = spec.updated_by or mode.updated_by, spec.most_combinations
             with at(*where, "rest"):
                 mode.rest = [self(name) for name in spec.rest] or mode.rest
@@ -240,17 +246,16 @@ class Lists:
         return species, []
 
     def _decay(self, text: str) -> tuple[Species, list[Daughter]]:
-        sides = [side.split() for side in re.split(r"\s-+>|->|→", text)]
-        words = [_DAUGHTER.fullmatch(word) for word in sides[-1]]
-        found = [word for word in words if word]
-        if len(sides) != 2 or len(sides[0]) != 1 or not 2 <= len(found) == len(words):
+        head, words = split_decay(text)
+        found = [match for word in words if (match := _DAUGHTER.fullmatch(word))]
+        if not 2 <= len(found) == len(words):
             raise InputError(
                 f"cannot read '{text}'. Write a particle, then two or more of your lists with "
                 "their charges: 'D+ -> kaon- pion+ pion+'."
             )
         if len(found) > _MOST_DAUGHTERS:
             raise InputError(f"a decay has at most {_MOST_DAUGHTERS} daughters.")
-        parent, daughters = particle(sides[0][0]), []
+        parent, daughters = particle(head), []
         bare, seen = Counter(w["list"] for w in found if not w["label"]), Counter[str]()
         taken = {*variables.own("parent", self.contents, True), "self", "rest"}
         for word in found:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -13,7 +12,7 @@ from zemach.core.errors import InputError, Place, at
 from zemach.physics import fourvectors
 from zemach.physics.kinematic_fit import across
 from zemach.physics.kinematics import Channel, breakup_momentum2, decay_momenta
-from zemach.physics.particles import Species, conjugate, particle
+from zemach.physics.particles import Species, conjugate, particle, split_decay
 from zemach.reconstruction.spec import StageSpec
 
 _HBAR_C = 1.973269804e-13  # GeV mm
@@ -22,11 +21,11 @@ _BROAD, _TAILS = 1e-3, 5
 
 
 def read_decay(text: str, sizes: tuple[int, ...]) -> tuple[Species, list[Species]]:
-    sides = [side.split() for side in re.split(r"\s-+>|->|→", text)]
-    if len(sides) != 2 or len(sides[0]) != 1 or len(sides[1]) not in sizes:
+    head, words = split_decay(text)
+    if len(words) not in sizes:
         counts = " or ".join(map(str, sizes))
         raise InputError(f"cannot read '{text}'. Write a particle, '->' and {counts} daughters.")
-    parent, *daughters = (particle(name) for side in sides for name in side)
+    parent, *daughters = map(particle, (head, *words))
     if sum(each.charge for each in daughters) != parent.charge:
         raise InputError(f"'{text}' does not conserve charge.")
     if unknown := [each.name for each in (parent, *daughters) if each.mass is None]:

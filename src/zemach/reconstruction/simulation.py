@@ -8,6 +8,10 @@ from zemach.core.arrays import Array, Columns, length, take
 from zemach.core.errors import InputError, Place, at
 from zemach.core.seeds import stream
 from zemach.parameters.scope import Scope
+from zemach.parameters.unknown import (
+    is_known,
+    require_within,
+)
 from zemach.physics import fourvectors
 from zemach.physics.kinematic_fit import Beam
 from zemach.physics.particles import conjugate
@@ -35,13 +39,15 @@ class Simulation:
         self._beam, self.place, self._seed = beam, place, seed
         self._energy = float(fourvectors.mass(beam.p4))
         count = scope.number(spec.events, (*place, "events"))
-        if not 0.5 <= count <= _MOST_EVENTS:
-            raise InputError(f"cannot simulate {count:g} events.", (*place, "events"))
-        self.count, self._branching = round(count), None
+        require_within(
+            count, 0.5, _MOST_EVENTS, f"cannot simulate {count:g} events.", (*place, "events")
+        )
+        self.count, self._branching = round(count) if is_known(count) else 0, None
         if spec.branching is not None:
             self._branching = scope.number(spec.branching, (*place, "branching"))
-            if self._branching < 0 or self._branching > 1:
-                raise InputError("this lies between 0 and 1.", (*place, "branching"))
+            require_within(
+                self._branching, 0, 1, "this lies between 0 and 1.", (*place, "branching")
+            )
         self._head = signal_chain(spec.signal, (*place, "signal")) if spec.signal else None
         self.columns = [c for s in spec.signal for c in (*(s.invariants or ()), s.cos, s.mass) if c]
         with at(*place, "process"):

@@ -10,9 +10,8 @@ import numpy as np
 from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, counted
-from zemach.core.table import Table
+from zemach.core.table import Table, is_vector
 from zemach.core.workers import Workers
-from zemach.expressions.evaluation import is_vector
 from zemach.expressions.parsing import Node
 from zemach.phasespace.base import Domain, PhaseSpace, satisfied
 from zemach.phasespace.quadrature import Rule

@@ -18,7 +18,7 @@ from pydantic import Field
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, at, listed
 from zemach.core.grouping import scrambled
-from zemach.expressions.evaluation import is_vector
+from zemach.core.table import is_vector
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Spec, Strings

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
+from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, at, suggestion
-from zemach.expressions.evaluation import Expression
+from zemach.core.table import is_vector
+from zemach.expressions.evaluation import Expression, FourVector, evaluate
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
 from zemach.parameters.scope import Scope
+from zemach.parameters.unknown import (
+    certainly,
+)
 from zemach.samples.dalitz import DalitzColumns
 from zemach.samples.lookups import Lookup
 from zemach.samples.spec import SampleSpec, VectorSpec
@@ -28,6 +35,22 @@ class LocatedExpression(NamedTuple):
 
     tree: Node
     place: Place
+
+    def computed(
+        self, column: Callable[[str], Array], events: int, vector_allowed: bool = False
+    ) -> Array:
+        """Return its value as (events,), or as (4, events) for a four-vector that is allowed."""
+
+        def operand(name: str) -> Numeric:
+            return FourVector(values) if is_vector(values := column(name)) else values
+
+        with at(*self.place):
+            value = evaluate(self.tree, operand)
+            if not isinstance(value, FourVector):
+                return np.broadcast_to(value, events)
+            if not vector_allowed:
+                raise InputError("this is a four-vector. Take its mass(), pt() or the like.")
+        return value.components
 
 
 @dataclass(frozen=True)
@@ -248,7 +271,7 @@ class SampleDefinition:
         keys = ("px", "py", "pz", "e") if spec.e else ("px", "py", "pz")
         parts = tuple(self._read(getattr(spec, key), "vectors", name, key) for key in keys)
         mass = self.scope.number(spec.mass, (*place, "mass")) if spec.mass else None
-        if mass is not None and (mass < 0 or mass > 100):
+        if mass is not None and certainly(lambda: not 0 <= mass <= 100):
             raise InputError(
                 f"a mass is in GeV whatever the 'unit', and this is {mass:g}. If it is in MeV, "
                 f"write '{abs(mass):g} * MeV'.",

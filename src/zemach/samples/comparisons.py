@@ -16,6 +16,9 @@ from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Bounds, Spec, Strings
+from zemach.parameters.unknown import (
+    is_known,
+)
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder
 from zemach.pdfs.sum_spec import Observed, bind_single
@@ -58,7 +61,7 @@ class Comparison:
             for c, ends in spec.ranges.items()
         }
         for column, (low, high) in self._spans.items():
-            if low >= high or column not in self._columns:
+            if (is_known(low, high) and low >= high) or column not in self._columns:
                 raise InputError(
                     "this must be a column of 'of', from low to high.", (*place, "ranges", column)
                 )

@@ -16,7 +16,7 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.values import Value
 from zemach.phasespace.breakpoints import boundaries
 from zemach.phasespace.interval import Interval
-from zemach.phasespace.region import Region
+from zemach.phasespace.region import Region, in_ranges
 from zemach.samples.columns import LocatedExpression, SampleDefinition
 from zemach.samples.dalitz import DalitzColumns
 
@@ -254,13 +254,5 @@ def from_ranges(
                     f"'{column}' is not an observable of the models.{suggestion(column, valid)} "
                     "To select on another column, use a cut."
                 )
-            x, options = region.derived.get(column) or name(column), []
-            for pair in pairs:
-                low, high = (scope.number(value) for value in pair)
-                if low >= high:
-                    raise InputError(f"[{low:g}, {high:g}] must go from low to high.")
-                options.append(
-                    apply("and", apply(">=", x, number(low)), apply("<=", x, number(high)))
-                )
-            conditions.append(chained("or", options))
+            conditions.append(in_ranges(region.derived.get(column) or name(column), pairs, scope))
     return conditions

@@ -15,6 +15,9 @@ from zemach.core.table import Table
 from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node
 from zemach.parameters.scope import Scope
+from zemach.parameters.unknown import (
+    require_within,
+)
 from zemach.parameters.values import Value
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder
@@ -64,10 +67,8 @@ class Generation:
                 raise InputError("'events' is missing, and the model has no yields.", self.place)
             return None
         count = self._scope.number(events, place)
-        if count < 0.5 or count > MOST_EVENTS:
-            raise InputError(
-                f"cannot generate {count:g} events: from 1 to {MOST_EVENTS:,} work.", place
-            )
+        cause = f"cannot generate {count:g} events: from 1 to {MOST_EVENTS:,} work."
+        require_within(count, 0.5, MOST_EVENTS, cause, place)
         return count
 
     def run(

@@ -16,6 +16,7 @@ from zemach.expressions.evaluation import Expression
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import Formulas, Setting, Spec, invalid
 from zemach.parameters.values import read_value
+from zemach.phasespace.binning import rows_of_cells
 
 
 class LookupSpec(Spec):
@@ -107,15 +108,11 @@ class Lookup:
         columns = table.columns
         if not table.events or not all(np.isfinite(columns[c]).all() for c in self.spec.columns):
             raise InputError("every row of the table must hold finite numbers.")
-        edges = [np.unique([columns[low], columns[high]]) for low, high in self.spec.edges]
-        values, errors = np.full((2, *(len(each) - 1 for each in edges)), np.nan)
-        for row in range(table.events):
-            box = tuple(
-                slice(*np.searchsorted(axis, [columns[end][row] for end in ends]))
-                for axis, ends in zip(edges, self.spec.edges, strict=True)
-            )
-            if not values[box].size or not np.isnan(values[box]).all():
-                raise InputError(f"the bin in row {row + 1} has no size, or overlaps another.")
-            values[box] = columns[self.spec.values][row]
-            errors[box] = columns[self.spec.errors][row] if self.spec.errors else 0
+        edges, rows = rows_of_cells(
+            [(columns[low], columns[high]) for low, high in self.spec.edges]
+        )
+        errors = columns[self.spec.errors] if self.spec.errors else np.zeros(table.events)
+        values, errors = (
+            np.where(rows < 0, np.nan, each[rows]) for each in (columns[self.spec.values], errors)
+        )
         return edges, values, errors

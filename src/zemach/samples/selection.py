@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from zemach.core.arrays import Array, Numeric, finite_median, take
-from zemach.core.errors import InputError, at, counted
+from zemach.core.arrays import Array, finite_median, take
+from zemach.core.errors import InputError, counted
 from zemach.core.grouping import firsts, scrambled
 from zemach.core.seeds import stream
 from zemach.core.spill import SpillBuffer
-from zemach.core.table import Table
-from zemach.expressions.evaluation import evaluate, is_vector
+from zemach.core.table import Table, is_vector
 from zemach.parameters.outcome import Outcome
 from zemach.physics import fourvectors
 from zemach.samples.columns import LocatedExpression, SampleDefinition, Vector
@@ -55,13 +54,7 @@ class _Frame:
         return self.made[name]
 
     def computed(self, expression: LocatedExpression, vector_allowed: bool = False) -> Array:
-        with at(*expression.place):
-            value: Numeric = evaluate(expression.tree, self.__getitem__)
-            if not is_vector(value):
-                return np.broadcast_to(value, self.events)
-            if not vector_allowed:
-                raise InputError("this is a four-vector. Take its mass(), pt() or the like.")
-        return value
+        return expression.computed(self.__getitem__, self.events, vector_allowed)
 
     def _vector(self, vector: Vector) -> Array:
         px, py, pz, *energy = (self.computed(part) * vector.unit for part in vector.components)

@@ -21,6 +21,7 @@ from zemach.io.base import EventFile
 from zemach.io.files import find, fingerprint, identity_of, open_file
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import slots, written
+from zemach.parameters.unknown import NotKnownYetError
 from zemach.parameters.values import Input
 from zemach.samples.classifiers import Classifier
 from zemach.samples.comparisons import Comparison
@@ -206,7 +207,13 @@ class Plan:
                 return GeneratorStep(name, self.analysis, StepContext(self, planned, run))
         context, step = KINDS[section]
         with at(section, name):
-            return step(name, self.analysis, context(self, planned, run))
+            try:
+                return step(name, self.analysis, context(self, planned, run))
+            except NotKnownYetError:
+                raise InputError(
+                    "a number here is needed before anything has run, so it cannot be the result "
+                    "of another step. Write the number itself, or a parameter."
+                ) from None
 
     def variant(self, variation: Variation) -> Plan:
         key = digest(asdict(variation) | {"label": "", "place": ()})

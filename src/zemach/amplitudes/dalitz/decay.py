@@ -1,11 +1,10 @@
 """A decay as the file writes it, and the rules for what can happen in it."""
 
-import re
 from dataclasses import dataclass
 
 from zemach.core.errors import InputError
 from zemach.physics.dalitz import DalitzKinematics
-from zemach.physics.particles import Species, particle
+from zemach.physics.particles import Species, particle, split_decay
 
 
 @dataclass(frozen=True)
@@ -14,13 +13,13 @@ class Decay:
 
     @classmethod
     def read(cls, text: str) -> "Decay":
-        sides = [side.split() for side in re.split(r"\s-+>|->|→", text)]
-        if [len(side) for side in sides] != [1, 3]:
+        head, words = split_decay(text)
+        if len(words) != 3:
             raise InputError(
                 f"cannot read '{text}'. Write a parent and three daughters, with spaces between "
                 "them: 'D+ -> K- pi+ pi+'."
             )
-        parent, *daughters = particles = tuple(particle(name) for side in sides for name in side)
+        parent, *daughters = particles = tuple(map(particle, (head, *words)))
         for each in particles:
             if each.spin != 0:
                 raise InputError(

@@ -12,6 +12,9 @@ from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError
 from zemach.core.table import Table
 from zemach.expressions.parsing import Node, parse
+from zemach.parameters.unknown import (
+    is_known,
+)
 from zemach.phasespace.base import (
     Chart,
     Domain,
@@ -50,7 +53,7 @@ class DalitzPlot(DalitzKinematics, PhaseSpace):
 
     @property
     def known(self) -> bool:
-        return not np.isnan(self.total)
+        return is_known(*self.masses)
 
     def suffice(self, present: Collection[str]) -> bool:
         return len(set(present) & set(INVARIANTS)) >= 2

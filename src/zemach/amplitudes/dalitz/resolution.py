@@ -17,6 +17,9 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.expressions.parsing import apply, name, number
 from zemach.parameters.specs import Bounds, Name, Setting, Spec, invalid
+from zemach.parameters.unknown import (
+    certainly,
+)
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder, Factor, ModelSpec, Placement, Shape
 from zemach.pdfs.factorisation import check_layout
@@ -68,7 +71,7 @@ class Resolution(ModelSpec):
         if len(set(self.pair) & {1, 2, 3}) != 2:
             raise InputError("a pair is two different daughters out of 1, 2, 3.", (*place, "pair"))
         low, high = (scope.number(end, (*place, "range")) for end in self.range)
-        if low >= 0 or high <= 0:
+        if certainly(lambda: low >= 0 or high <= 0):
             raise InputError("this must go from below zero to above it.", (*place, "range"))
         if sum(spec.fraction is None for spec in self.kernels.values()) != 1:
             raise InputError("give all kernels but one a 'fraction'.", (*place, "kernels"))

@@ -20,6 +20,10 @@ from zemach.core.errors import InputError, Place, at
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Quantity
 from zemach.parameters.specs import Adjustable, Name, written
+from zemach.parameters.unknown import (
+    certainly,
+    is_known,
+)
 from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, ModelSpec
 from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention
@@ -69,12 +73,12 @@ class Dalitz(ModelSpec):
         place = ("models", name, "masses")
         masses = tuple(scope.number(mass, place) for mass in self.masses or [])
         decay = Decay.read(self.decay)
-        if min(masses) < 0 or masses[0] <= sum(masses[1:]):
+        if certainly(lambda: min(masses) < 0 or masses[0] <= sum(masses[1:])):
             raise InputError("the parent must be heavier than its daughters together.", place)
-        if masses[0] > 300:
+        if certainly(lambda: masses[0] > 300):
             raise InputError(f"masses are in GeV. If in MeV, write '{masses[0]:g} * MeV'.", place)
         for index, kind in enumerate(decay.kinds, 1):
-            if abs(masses[index] - masses[kind]) > 0:
+            if is_known(masses[index], masses[kind]) and masses[index] != masses[kind]:
                 raise InputError(
                     f"daughters {kind} and {index} are identical, so their masses must be equal.",
                     place,
@@ -135,7 +139,7 @@ class Dalitz(ModelSpec):
                 return Quantity.fixed(0.0)
             slot = f"{model if getattr(spec, key) is None else name}.{key}"
             quantity = scope.value(slot)
-            if scope.start(quantity) < 0 and not scope.fitted:
+            if certainly(lambda: scope.start(quantity) < 0 and not scope.fitted):
                 raise InputError("a radius cannot be negative.", scope.place(slot))
             return quantity
 
@@ -145,8 +149,8 @@ class Dalitz(ModelSpec):
             if not spin and spec.parent_form_factor != "exponential":
                 raise InputError("'parent_pole_momentum' does nothing to a scalar's barrier.")
             momentum = scope.value(f"{name}.parent_pole_momentum", above=0)
-        elif spec.parent_form_factor == "exponential" and (
-            scope.start(pieces[0].line.pole) >= channel.parent - channel.c
+        elif spec.parent_form_factor == "exponential" and certainly(
+            lambda: scope.start(pieces[0].line.pole) >= channel.parent - channel.c
         ):
             raise InputError(
                 "the pole lies beyond the plot, so the bachelor has no momentum there for the "

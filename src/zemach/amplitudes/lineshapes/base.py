@@ -16,6 +16,9 @@ from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Coefficient, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Name, Setting, Spec, invalid
+from zemach.parameters.unknown import (
+    certainly,
+)
 from zemach.physics.angular import Convention
 from zemach.physics.barriers import FormFactor
 from zemach.physics.kinematics import Channel
@@ -101,7 +104,7 @@ class CoefficientSpec(Spec):
         coefficient = scope.coefficient(name, self.given == POLAR, deltas)
         if self.phase is not None and "deg" not in str(self.phase.written):
             phase = scope.start(coefficient.parts[1])
-            if abs(phase) > 2.25 * np.pi:
+            if certainly(lambda: abs(phase) > 2.25 * np.pi):
                 raise InputError(
                     f"{phase:g} is more than a turn, and phases are in radians. If it is in "
                     f"degrees, write '{phase:g} * deg'.",

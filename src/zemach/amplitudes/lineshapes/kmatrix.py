@@ -22,6 +22,9 @@ from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Setting, Spec, invalid
+from zemach.parameters.unknown import (
+    certainly,
+)
 from zemach.parameters.values import Value, read_value
 from zemach.phasespace.chebyshev import NODES, Panels
 from zemach.physics.kinematics import Channel
@@ -118,7 +121,7 @@ class SolutionSpec(Spec):
 
         def masses(values: list[Value], *below: str | int) -> tuple[float, ...]:
             found = numbers(values, *below)
-            if min(found) < 0 or max(found) > 30:
+            if certainly(lambda: min(found) < 0 or max(found) > 30):
                 raise InputError("masses are in GeV.", (*place, *below))
             return found
 
@@ -150,7 +153,7 @@ class SolutionSpec(Spec):
 
 
 def _below(s: float, lowest: float, place: Place) -> float:
-    if s >= lowest:
+    if certainly(lambda: s >= lowest):
         raise InputError(f"this must lie below the pair's least s, {lowest:.4g} GeV².", place)
     return s
 
@@ -205,7 +208,7 @@ class KMatrix(TermSpec):
         place, lowest = scope.place(f"{name}.s0_prod")[:-1], channel.limits[0]
         scattering = self.solution.scattering(scope, (*place, "solution"), lowest)
         own = scattering.channels[self.channel - 1].threshold
-        if abs(own - channel.a - channel.b) > 0.03:
+        if certainly(lambda: abs(own - channel.a - channel.b) > 0.03):
             raise InputError(
                 f"channel {self.channel} of the solution opens at {own:.3f} GeV, and the pair at "
                 f"{channel.a + channel.b:.3f} GeV. Check 'pair' and 'channel'."

@@ -6,12 +6,15 @@ import numpy as np
 
 from zemach.amplitudes.lineshapes.base import Lineshape
 from zemach.amplitudes.lineshapes.kmatrix import KAON, PION
-from zemach.amplitudes.lineshapes.resonances import Resonant
+from zemach.amplitudes.lineshapes.resonances import MOST_COUPLING, Resonant
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable
+from zemach.parameters.unknown import (
+    require_within,
+)
 from zemach.parameters.values import read_value
 from zemach.physics import lineshapes
 from zemach.physics.kinematics import Channel
@@ -64,13 +67,15 @@ class LauraFlatte(Resonant):
 
     def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
         state, lowest = _STATES[abs(particle(self.resonance or "").code)], channel.a + channel.b
-        thresholds = [lowest if abs(m - lowest) < _SAME_THRESHOLD else m for m in state.thresholds]
+        thresholds = [
+            lowest if np.abs(m - lowest) < _SAME_THRESHOLD else m for m in state.thresholds
+        ]
         g1, g2 = (scope.value(f"{name}.{key}") for key in ("g1", "g2"))
         for key, coupling in (("g1", g1), ("g2", g2)):
-            if not scope.fitted and not 0 <= np.nan_to_num(scope.start(coupling)) < 20:
-                raise InputError(
-                    "a coupling is in GeV or GeV², and is not negative.",
-                    scope.place(f"{name}.{key}"),
+            if not scope.fitted:
+                cause = "a coupling is in GeV or GeV², and is not negative."
+                require_within(
+                    scope.start(coupling), 0, MOST_COUPLING, cause, scope.place(f"{name}.{key}")
                 )
         if (couplings := scope.start(g1) + scope.start(g2)) == 0:
             raise InputError("with every coupling zero, the pole has no width.")

@@ -1,7 +1,6 @@
 """Lineshapes that are no resonance of the particle table: nonresonant terms and broad S-waves."""
 
 from abc import abstractmethod
-from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -11,32 +10,31 @@ from zemach.amplitudes.lineshapes.base import Lineshape, SingleSpec
 from zemach.amplitudes.lineshapes.kmatrix import KAON, PION
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
+from zemach.parameters.formula_keys import FormulaKeys, Values, start_values, values_at
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Adjustable, Setting
+from zemach.parameters.unknown import certainly, is_known
 from zemach.parameters.values import read_value
 from zemach.physics import lineshapes
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
 
 
-class Poleless(SingleSpec):
+class Poleless(SingleSpec, FormulaKeys):
     """With a spin it has an angular factor, and barriers equal to 1 at the pair's threshold."""
 
     usual_spin = 0
-    #: Keys whose values can float; those that cannot; and whether it is for spin 0 alone.
-    floating: ClassVar[tuple[str, ...]] = ()
-    settings: ClassVar[tuple[str, ...]] = ()
+    #: Whether it is for spin 0 alone.
     scalar: ClassVar[bool] = False
 
     @abstractmethod
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric: ...
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric: ...
 
-    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
+    def cusps(self, v: Values, channel: Channel) -> tuple[float, ...]:
         """Also the place to refuse starting values that make no sense."""
         return ()
 
-    def steps(self, v: SimpleNamespace) -> tuple[float, ...]:
+    def steps(self, v: Values) -> tuple[float, ...]:
         """The values of s at which the shape jumps."""
         return ()
 
@@ -48,20 +46,11 @@ class Poleless(SingleSpec):
         return {}
 
     def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
-        values = {key: scope.value(f"{name}.{key}") for key in self.floating}
-        fixed = {
-            k: scope.number(getattr(self, k), scope.place(f"{name}.{k}"))
-            for k in self.settings
-            if getattr(self, k) is not None
-        }
-
-        def at(point: ParameterValues) -> SimpleNamespace:
-            return SimpleNamespace(**fixed, **{key: point[each] for key, each in values.items()})
-
-        start = at(scope.space.start())
+        values = self.quantities(scope, name, skipped=SingleSpec.model_fields)
+        start = start_values(values, scope)
         return Lineshape.poleless(
             channel,
-            lambda s, point, _: self.shape(s, at(point), channel),
+            lambda s, point, _: self.shape(s, values_at(values, point), channel),
             frozenset().union(*(each.free for each in values.values())),
             cusps=self.cusps(start, channel),
             steps=self.steps(start),
@@ -73,7 +62,7 @@ class Constant(Poleless):
 
     lineshape: Literal["constant"]
 
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         return np.ones_like(s)
 
 
@@ -84,9 +73,7 @@ class ExponentialNonresonant(Poleless):
     alpha: Adjustable
     """In 1/GeV²."""
 
-    floating = ("alpha",)
-
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         return np.exp(-v.alpha * s)
 
 
@@ -96,9 +83,7 @@ class PowerLaw(Poleless):
     lineshape: Literal["power_law"]
     alpha: Adjustable
 
-    floating = ("alpha",)
-
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         return np.exp(-v.alpha * np.log(s))
 
 
@@ -112,7 +97,7 @@ class PolynomialNonresonant(Poleless):
 
     settings = ("origin",)
 
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         usual = channel.parent / 2 + (channel.a + channel.b + channel.c) / 6
         return (np.sqrt(s) - getattr(v, "origin", usual)) ** self.power
 
@@ -129,18 +114,18 @@ class BuggSigma(Poleless):
     pion_mass: Setting | None = None
     """In ρ and in s_A. Default: the mean of the two daughters' masses."""
 
-    floating, settings, scalar = ("mass", "b1", "b2", "a"), ("pion_mass",), True
+    settings, scalar = ("pion_mass",), True
 
-    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
-        if max(abs(channel.a - PION), abs(channel.b - PION)) > 0.1 * PION:
+    def cusps(self, v: Values, channel: Channel) -> tuple[float, ...]:
+        if certainly(lambda: max(abs(channel.a - PION), abs(channel.b - PION)) > 0.1 * PION):
             raise InputError("the σ shape is for two pions.")
         if self.pion_mass is None:
             return ()
-        if abs(v.pion_mass - PION) > 0.1 * PION:
+        if certainly(lambda: abs(v.pion_mass - PION) > 0.1 * PION):
             raise InputError(f"'pion_mass' is in GeV, and must be near {PION:.4g}.")
         return (4 * v.pion_mass**2,)
 
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         pion = getattr(v, "pion_mass", (channel.a + channel.b) / 2)
         return lineshapes.bugg(s, v.mass, v.b1, v.b2, v.a, pion, pion)
 
@@ -155,15 +140,15 @@ class BuggKappa(Poleless):
     b2: Adjustable = read_value(0.0)
     a: Adjustable = read_value(2.5)
 
-    floating, scalar = ("mass", "b1", "b2", "a"), True
+    scalar = True
 
-    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
-        light, heavy = sorted((channel.a, channel.b))
-        if max(abs(light - PION), abs(heavy - KAON)) > 0.1 * PION:
+    def cusps(self, v: Values, channel: Channel) -> tuple[float, ...]:
+        light, heavy = np.sort([channel.a, channel.b])
+        if is_known(light, heavy) and max(abs(light - PION), abs(heavy - KAON)) > 0.1 * PION:
             raise InputError("the κ shape is for a kaon and a pion.")
         return ((KAON + PION) ** 2,)
 
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         return lineshapes.bugg(s, v.mass, v.b1, v.b2, v.a, KAON, PION)
 
 
@@ -178,17 +163,17 @@ class LassNonresonant(Poleless):
     cutoff: Setting = read_value(1.8)
     """The mass above which it is zero."""
 
-    floating, settings, scalar = ("scattering_length", "effective_range"), ("cutoff",), True
+    settings, scalar = ("cutoff",), True
 
-    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
-        if v.cutoff <= channel.a + channel.b:
+    def cusps(self, v: Values, channel: Channel) -> tuple[float, ...]:
+        if certainly(lambda: v.cutoff <= channel.a + channel.b):
             raise InputError("'cutoff' is below the pair's threshold, so this term would be zero.")
         return ()
 
-    def steps(self, v: SimpleNamespace) -> tuple[float, ...]:
+    def steps(self, v: Values) -> tuple[float, ...]:
         return (v.cutoff**2,)
 
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         q = np.sqrt(np.maximum(channel.q2(s), 0))
         return lineshapes.lass(s, q, 0.0, v.scattering_length, v.effective_range, v.cutoff)
 
@@ -201,9 +186,9 @@ class Dabba(Poleless):
     alpha: Adjustable = read_value(0.1)
     beta: Adjustable = read_value(0.1)
 
-    floating, scalar = ("b", "alpha", "beta"), True
+    scalar = True
 
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         light, heavy = sorted((channel.a, channel.b))
         return lineshapes.dabba(s, v.b, v.alpha, v.beta, heavy, light)
 
@@ -221,16 +206,15 @@ class Rescattering(Poleless):
     m_f: Adjustable = read_value(1.32)
     end: Setting = read_value(1.5)
 
-    floating = ("lambda_pipi", "lambda_kk", "eps1", "eps2", "c0", "m_s", "m_f")
     settings, scalar = ("end",), True
 
-    def cusps(self, v: SimpleNamespace, channel: Channel) -> tuple[float, ...]:
+    def cusps(self, v: Values, channel: Channel) -> tuple[float, ...]:
         """Where other constants take η above 1, the term is zero too."""
         speed = -v.eps1 / v.eps2 if v.eps2 else 1.0
-        turn = (KAON**2 / (0.25 - speed**2),) if 0 < speed < 0.5 else ()
+        turn = (KAON**2 / (0.25 - speed**2),) if certainly(lambda: 0 < speed < 0.5) else ()
         return (4 * KAON**2, v.end**2, *turn)
 
-    def shape(self, s: Array, v: SimpleNamespace, channel: Channel) -> Numeric:
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         eta = lineshapes.inelasticity(s, v.eps1, v.eps2, v.end, KAON)
         source = (1 + s / v.lambda_pipi**2) * (1 + s / v.lambda_kk**2)
         return lineshapes.rescattering(s, eta, v.c0, v.m_s, v.m_f, KAON) / source

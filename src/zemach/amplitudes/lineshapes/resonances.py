@@ -14,10 +14,17 @@ from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Setting, Spec
+from zemach.parameters.unknown import (
+    certainly,
+    require_within,
+)
 from zemach.parameters.values import read_value
 from zemach.physics import lineshapes
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
+
+#: A Flatté coupling above this is taken to be in MeV.
+MOST_COUPLING = 20
 
 
 class PropagatorInputs(NamedTuple):
@@ -71,7 +78,7 @@ class Resonant(SingleSpec):
         """The mass; that at which the barriers are 1; and the squared breakup momentum there."""
         key, threshold = f"{name}.mass", channel.a + channel.b
         start = scope.start(scope.value(key, above=0))
-        if start > 10 * channel.parent:
+        if certainly(lambda: start > 10 * channel.parent):
             raise InputError(
                 f"{start:g} GeV is far too heavy. If it is in MeV, write '{start:g} * MeV'.",
                 scope.place(key),
@@ -84,7 +91,7 @@ class Resonant(SingleSpec):
             return mass, mass, Quantity(lambda p: p[q0] * p[q0], q0.free)
         if self.effective_mass:
             mass, highest = scope.value(key, reach=width), channel.parent - channel.c
-            if threshold < start < highest:
+            if certainly(lambda: threshold < start < highest):
                 raise InputError(
                     "'effective_mass' is for a pole outside the plot.", scope.place(key)
                 )
@@ -92,7 +99,7 @@ class Resonant(SingleSpec):
                 lambda p: lineshapes.effective_mass(p[mass], threshold, highest), mass.free
             )
             return mass, inside, Quantity(lambda p: channel.q2(p[inside] * p[inside]), mass.free)
-        if needs_q0 and start <= threshold:
+        if certainly(lambda: needs_q0 and start <= threshold):
             raise InputError(
                 f"the pole, at {start:g} GeV, is not above the pair's threshold of {threshold:g} "
                 "GeV, so it has no breakup momentum. Give one as 'pole_momentum', write "
@@ -130,7 +137,7 @@ class Running(Resonant):
         width, spin = scope.value(f"{name}.width", above=0), self.spin or 0
         start = scope.start(width)
         mass, pole, pole_q2 = self._pole(scope, name, channel, start, self._needs_q0())
-        if start > 3 * scope.start(mass) and not scope.fitted:
+        if certainly(lambda: start > 3 * scope.start(mass) and not scope.fitted):
             raise InputError(
                 f"{start:g} GeV is far wider than the mass. If it is in MeV, write "
                 f"'{start:g} * MeV'.",
@@ -220,7 +227,7 @@ class GounarisSakurai(Running):
         pion = scope.number(self.pion_mass, scope.place(f"{name}.pion_mass"))
         if self.spin != 1:
             raise InputError(f"the Gounaris-Sakurai shape is for spin 1, not {self.spin}.")
-        if max(abs(channel.a - pion), abs(channel.b - pion)) > 0.1 * pion:
+        if certainly(lambda: max(abs(channel.a - pion), abs(channel.b - pion)) > 0.1 * pion):
             raise InputError(
                 f"the Gounaris-Sakurai shape is for two daughters near its 'pion_mass', {pion:g} "
                 f"GeV, and these have {channel.a:g} and {channel.b:g} GeV."
@@ -289,12 +296,15 @@ class Flatte(Resonant):
         for index, each in enumerate(self.channels, 1):
             place = scope.place(f"{name}.channels.{index}.masses.1")[:-1]
             a, b = (scope.number(mass, place) for mass in each.masses)
-            if min(a, b) < 0 or a + b > 10 * channel.parent:
-                raise InputError("these must be two masses in GeV.", place)
+            for each_mass in (a, b, a + b):
+                require_within(
+                    each_mass, 0, 10 * channel.parent, "these must be two masses in GeV.", place
+                )
             key = f"{name}.channels.{index}.coupling"
             coupling = scope.value(key)
-            if not scope.fitted and not 0 <= np.nan_to_num(scope.start(coupling)) < 20:
-                raise InputError("a coupling is in GeV, and is not negative.", scope.place(key))
+            if not scope.fitted:
+                cause = "a coupling is in GeV, and is not negative."
+                require_within(scope.start(coupling), 0, MOST_COUPLING, cause, scope.place(key))
             channels.append((coupling, a, b))
         free = frozenset().union(*(g.free for g, _, _ in channels))
         couplings = sum(scope.start(g) for g, _, _ in channels)
@@ -309,7 +319,11 @@ class Flatte(Resonant):
         )
 
         zero = None if self.adler_zero is None else scope.value(f"{name}.adler_zero")
-        if zero and not scope.fitted and scope.start(zero) >= scope.start(mass) ** 2:
+        if (
+            zero
+            and not scope.fitted
+            and certainly(lambda: scope.start(zero) >= scope.start(mass) ** 2)
+        ):
             raise InputError(
                 "the Adler zero is in GeV², and must lie below the pole's squared mass.",
                 scope.place(f"{name}.adler_zero"),

@@ -17,6 +17,9 @@ from zemach.expressions.evaluation import evaluate
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Formulated, Name, Setting
+from zemach.parameters.unknown import (
+    is_known,
+)
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
 
@@ -72,7 +75,7 @@ class _UserLineshape(Resonant):
             q, p = (
                 np.sqrt(np.maximum(x, 0)) for x in (channel.q2(s), channel.bachelor2(s, "parent"))
             )
-            # Flat, as an expression takes an array with two axes for a four-vector.
+            # A plugin is promised arrays with one axis.
             given = {"s": s, "m": np.sqrt(s), "q": q, "p": p, "form": form}
             given = {
                 key: linear(np.ravel, x) if np.ndim(value_of(x)) else x for key, x in given.items()
@@ -84,9 +87,7 @@ class _UserLineshape(Resonant):
             return linear(lambda x: np.broadcast_to(x, s.size).reshape(s.shape), found)
 
         start, scan = scope.space.start(), np.linspace(*channel.limits, 41)[1:-1]
-        known = np.isfinite(
-            [scan.sum(), *(start[values[key]] for key in used if key in values)]
-        ).all()
+        known = is_known(scan.sum(), *(scope.start(values[key]) for key in used if key in values))
         if known and not np.isfinite(function(scan, start, 1.0)).all():
             raise InputError(
                 "this lineshape is not finite all over the plot. The root of a negative number "

@@ -41,7 +41,7 @@ class _Contents:
         nodes, edges = list(compress(cells.images[0], own)), list(compress(cells.edges, own))
         binning, window = Binning([nodes], edges, [True] * len(nodes)), leaf.domain.narrowed(kept)
         self._leaf, self._size = leaf, binning.size
-        columns, self._weights = leaf.nodes(anchor, [*binning.marks, *window.boundaries])
+        columns, self._weights = leaf.integral.nodes(anchor, [*binning.marks, *window.boundaries])
         self._bins = np.where(window.inside(columns), binning.bins(columns)[0], binning.size)
         self._prepared = [leaf.prepare(take(columns, block)) for block in blocks(len(self._bins))]
         self._fixed = None if leaf.free else self._filled(anchor)

@@ -47,8 +47,7 @@ def _accounted_for(leaf: NormalisedPdf, term: CategoryNLL, stop: MinimiserResult
     """The change of the NLL with the logarithm of the leaf's integral."""
     sides = []
     for side in (1, -1):
-        with stop.coordinates.point(stop.x).scratch() as point:
-            leaf.inflate(point, np.exp(side * _NUDGE))
+        with stop.coordinates.point(stop.x).scratch({leaf: np.exp(side * _NUDGE)}) as point:
             sides.append(term(point) * Expansion.of(side / (2 * _NUDGE), point.size))
     return sides[0] + sides[1]
 

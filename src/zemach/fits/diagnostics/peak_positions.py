@@ -65,7 +65,7 @@ def _measure(
     assert isinstance(leaf.domain, Interval)
     name, (low, high), point = leaf.domain.name, leaf.domain.span, ParameterValues(values)
     try:
-        columns, weights = leaf.nodes(point, [])
+        columns, weights = leaf.integral.nodes(point, [])
     except InputError:  # the shape cannot be integrated there
         return None
     x, density = columns[name], leaf.density(columns, point)

@@ -9,9 +9,13 @@ from pydantic import Field
 from zemach.autodiff.jets import exprel, linear, value_of, where
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
+from zemach.parameters.formula_keys import Values
 from zemach.parameters.specs import Adjustable, Bounds, Setting
+from zemach.parameters.unknown import (
+    require_increasing,
+)
 from zemach.parameters.values import Floating, read_value
-from zemach.pdfs.shapes.base import CurveSpec, Values
+from zemach.pdfs.shapes.base import CurveSpec
 from zemach.phasespace.quadrature import gauss
 from zemach.physics.angular import solid_legendre
 
@@ -151,8 +155,7 @@ class _OnRange(_Series):
     settings: ClassVar = ("range",)
 
     def check(self, p: Values) -> None:
-        if p.range[0] >= p.range[1]:
-            raise InputError("'range' must go from low to high.")
+        require_increasing(p.range, "'range' must go from low to high.")
 
 
 class Chebyshev(_OnRange):

@@ -5,8 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,25 +15,19 @@ from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import Place
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
+from zemach.parameters.formula_keys import FormulaKeys, Values, start_values
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Formulated
-from zemach.parameters.values import Value
 from zemach.pdfs.base import Binder, Factor, FormulaFactor, Integral, ModelSpec, Placement, Shape
 from zemach.phasespace.base import Domain, Support
 from zemach.phasespace.breakpoints import Breakpoint, along
 from zemach.phasespace.interval import Interval
 
-#: A shape's values by their keys, and `span`: the range of its variable in the fit.
-Values: TypeAlias = SimpleNamespace
 
-
-class CurveSpec(ModelSpec):
+class CurveSpec(ModelSpec, FormulaKeys):
     of: Formulated
     """The column that the shape is a function of, or an expression of one column or two."""
 
-    #: Keys whose values must stay above zero, and keys whose values cannot float.
-    positive: ClassVar[tuple[str, ...]] = ()
-    settings: ClassVar[tuple[str, ...]] = ()
     #: Whether the shape has an edge, and the key that moves it, if one does.
     edged: ClassVar[bool] = False
     edge_key: ClassVar[str | None] = None
@@ -44,7 +37,7 @@ class CurveSpec(ModelSpec):
 
     @abstractmethod
     def density(self, x: Numeric, p: Values) -> Numeric:
-        """Up to a constant."""
+        """Return the density up to a constant. `p.span` is the range of x in the fit."""
 
     def integral(self, low: float, high: float, p: Values) -> Numeric | None:
         """Of `density`, where there is a closed form. The limits may be infinite."""
@@ -63,32 +56,14 @@ class CurveSpec(ModelSpec):
         return -np.inf, np.inf
 
     def check(self, p: Values) -> None:
-        """Refuse starting values that make no sense. Some may be NaN: not known yet."""
+        """Refuse starting values that make no sense. Some may be `Unknown`."""
 
     def bind(self, binder: Binder, name: str) -> Shape:
         scope, place = binder.scope, ("models", name)
-
-        def bound(key: str, value: Value, *index: int) -> Quantity:
-            if key in self.settings:
-                return Quantity.fixed(scope.number(value, (*place, key)))
-            slot = ".".join(map(str, (name, key, *index)))
-            return scope.value(slot, 0 if key in self.positive else -np.inf)
-
-        quantities: dict[str, Quantity] = {}
-        for key, value in self.entries():
-            if isinstance(value, Value):
-                quantities[key] = bound(key, value)
-            elif isinstance(value, list):
-                quantities[key] = _listed([bound(key, v, i) for i, v in enumerate(value, 1)])
-        start = scope.space.start()
-        self.check(Values(**{key: start[q] for key, q in quantities.items()}))
+        quantities = self.quantities(scope, name)
+        self.check(start_values(quantities, scope))
         node = binder.coordinate(self.of, (*place, "of"))
         return _BoundCurve(name, place, (node,), self, quantities)
-
-
-def _listed(items: list[Quantity]) -> Quantity:
-    free = frozenset().union(*(item.free for item in items))
-    return Quantity(lambda point: [point[item] for item in items], free)
 
 
 @dataclass(eq=False)

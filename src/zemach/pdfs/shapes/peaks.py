@@ -9,9 +9,13 @@ from pydantic import Field
 from zemach.autodiff.jets import Jet, chain, chain2, exprel, linear, value_of, where
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
+from zemach.parameters.formula_keys import Values
 from zemach.parameters.specs import Adjustable, Bounds
+from zemach.parameters.unknown import (
+    certainly,
+)
 from zemach.parameters.values import read_value
-from zemach.pdfs.shapes.base import CurveSpec, Values
+from zemach.pdfs.shapes.base import CurveSpec
 from zemach.physics import lineshapes
 from zemach.physics.barriers import HIGHEST_SPIN, barrier
 from zemach.physics.kinematics import breakup_momentum2
@@ -276,9 +280,9 @@ class BreitWignerPeak(CurveSpec):
     settings: ClassVar = ("masses",)
 
     def check(self, p: Values) -> None:
-        if min(p.masses) < 0 or p.mass <= sum(p.masses):
+        if certainly(lambda: min(p.masses) < 0 or p.mass <= sum(p.masses)):
             raise InputError("'mass' must lie above the sum of the two 'masses'.")
-        if p.mass > 300:
+        if certainly(lambda: p.mass > 300):
             raise InputError("its values and its column must be in GeV, as 'radius' is in 1/GeV.")
 
     def density(self, x: Numeric, p: Values) -> Numeric:

@@ -18,6 +18,9 @@ from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Bounds, Formulas
+from zemach.parameters.unknown import (
+    require_increasing,
+)
 from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Placement, Shape
 from zemach.phasespace.base import computed
@@ -59,8 +62,8 @@ class Surface(ModelSpec):
         if nodes[0] == nodes[1]:
             raise InputError("'of' must name different columns.", (*place, "of"))
         box = [[scope.number(end, (*place, "range")) for end in ends] for ends in self.range or []]
-        if any(low >= high for low, high in box):
-            raise InputError("each range must go from low to high.", (*place, "range"))
+        for ends in box:
+            require_increasing(ends, "each range must go from low to high.", (*place, "range"))
         count = len(self.coefficients)
         values = [scope.value(f"{name}.coefficients.{i + 1}") for i in range(count)]
         return _BoundSurface(name, place, nodes, self, box, values)

@@ -16,8 +16,9 @@ from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Bound, Coverage, Factor, FormulaFactor, Placement, Shape
 from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.factors import refuse_moving_edges
 from zemach.pdfs.mixture import Mixture
-from zemach.pdfs.normalised import NormalisedPdf, refuse_moving_edges
+from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.reference import without_gaps
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.interval import Interval

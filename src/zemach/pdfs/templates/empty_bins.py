@@ -14,11 +14,10 @@ _NEGLIGIBLE = 1e-6
 _TYPICAL = 2000  # events that show how high a shape gets
 
 
-def remarks_on(density: SumPdf, data: Columns, weights: Array) -> list[str]:
+def remarks_on(density: SumPdf, data: Columns) -> list[str]:
     """The remarks of all factors, and a warning for the events that lie in empty bins of a
     template and that no other component covers."""
     factors = [factor for leaf in density.leaves() for factor in leaf.factors]
-    data = data if weights.all() else take(data, weights != 0)
     remarks = [remark for factor in factors for remark in factor.remarks(data)]
     found = []
     for model, sample, empty in (each for factor in factors for each in factor.empty_bins(data)):

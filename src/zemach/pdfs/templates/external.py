@@ -22,7 +22,7 @@ from zemach.pdfs.templates.histogram import (
     varied,
 )
 from zemach.phasespace import splines
-from zemach.phasespace.binning import Binning
+from zemach.phasespace.binning import Binning, rows_of_cells
 
 #: The share of a variable's range by which the bins may fall short of it.
 _SLACK = 1e-3
@@ -60,14 +60,12 @@ class _BoundMap(Shape):
 
     def _read(self, site: Placement) -> tuple[list[Array], Array]:
         columns, axes = site.sources.rows(*self.table).columns, "xy"[: len(self.coordinates)]
-        edges = [np.unique([columns[f"{a}_low"], columns[f"{a}_high"]]) for a in axes]
-        cells = [np.searchsorted(e, columns[f"{a}_low"]) for e, a in zip(edges, axes, strict=True)]
-        shape, count = [len(each) - 1 for each in edges], len(columns["content"])
-        if not count or count != np.prod(shape) or np.unique(cells, axis=1).shape[1] != count:
+        edges, rows = rows_of_cells([(columns[f"{a}_low"], columns[f"{a}_high"]) for a in axes])
+        order = rows.ravel()
+        if not order.size or order.size != len(columns["content"]) or (order < 0).any():
             raise InputError(f"it needs one row for each bin of a grid in {len(axes)} variables.")
         if (columns["content"] < 0).any() or not columns["content"].any():
             raise InputError("its contents must not be negative, nor all zero.")
-        order = np.argsort(np.ravel_multi_index(cells, shape))
         errors = columns.get("error", columns["content"])[order]
         return edges, varied(columns["content"][order], errors, self.noise)
 

@@ -11,6 +11,9 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.parameters.specs import Settings
+from zemach.parameters.unknown import (
+    certainly,
+)
 from zemach.pdfs.base import Binder, Factor, Placement, Shape
 from zemach.pdfs.templates.extension import extend
 from zemach.pdfs.templates.histogram import Empirical, FromSample, Template
@@ -41,7 +44,7 @@ class KernelEstimate(FromSample):
             widths = [
                 binder.scope.number(w, place) for w in for_each(self.bandwidth, len(self.of), place)
             ]
-            if min(widths) <= 0:
+            if certainly(lambda: min(widths) <= 0):
                 raise InputError("a bandwidth must be above zero.", place)
         return _BoundKernel(name, place[:2], self.nodes(binder, place[:2]), self.sample, widths)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import Place
+from zemach.core.grouping import connected
 from zemach.parameters.decorrelation import sources_of
 from zemach.parameters.space import Estimate, stacked
 from zemach.studies.systematics.record import SourceOutcome
@@ -51,14 +52,16 @@ class AutomaticSources:
             own[name] = set(context.sources(name)) & set(estimates[name].shifts or {})
         moving = [name for name in results if estimates[name].stat]
         shifts, columns = stacked([estimates[name] for name in moving])
-        for sources, names in _correlated({name: own[name] for name in moving}):
+        # A result is linked to its sources, so each group has no source in common with another.
+        for group in connected([f"result {name}", *own[name]] for name in moving):
+            names = [each.removeprefix("result ") for each in group if each.startswith("result ")]
             label = (
                 names[0]
                 if len(names) == 1
                 else "+".join(dict.fromkeys(n.partition(".")[0] for n in names))
             )
             # Where fits share events, the errors of one also move the results of the others.
-            part = np.hstack([shifts[:, c] for s, c in columns.items() if s in sources])
+            part = np.hstack([shifts[:, c] for s, c in columns.items() if s in group])
             moved = [
                 *names,
                 *(n for n, row in zip(moving, part, strict=True) if row.any() and n not in names),
@@ -82,21 +85,6 @@ class AutomaticSources:
             shifts = shifts_under(bench, variations, [next(results) for _ in variations])
             lines[label] = source_entry("input", "pairs", "syst", shifts)
         return source_outcome(lines, [], {"replaces": self._labels})
-
-
-def _correlated(results: Mapping[str, set[str]]) -> list[tuple[set[str], list[str]]]:
-    """Return results in sets that have no source of error in common, each with its sources."""
-    sets: list[tuple[set[str], list[str]]] = []
-    for name, sources in results.items():
-        touching = [each for each in sets if each[0] & sources]
-        sets = [each for each in sets if not each[0] & sources]
-        sets.append(
-            (
-                sources.union(*(s for s, _ in touching)),
-                [*(n for _, ns in touching for n in ns), name],
-            )
-        )
-    return sets
 
 
 def _directions(shifts: Array) -> Array:

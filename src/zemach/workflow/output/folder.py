@@ -11,7 +11,7 @@ from zemach.config import yaml
 from zemach.core.errors import InputError, at
 from zemach.core.identities import IDENTITY
 from zemach.core.keys import digest
-from zemach.expressions.evaluation import is_vector
+from zemach.core.table import is_vector
 from zemach.fits.event_weights import weights
 from zemach.io import atomic, parquet, root
 from zemach.io.base import shown

@@ -22,6 +22,9 @@ from zemach.io.files import identity_of
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import written
+from zemach.parameters.unknown import (
+    certainly,
+)
 from zemach.physics import fourvectors
 from zemach.physics.kinematic_fit import Beam
 from zemach.reconstruction import reading, summary
@@ -50,7 +53,9 @@ def _beam(spec: BeamSpec, scope: Scope, place: Place) -> Beam:
         np.array([scope.number(x, (*place, key)) for x in getattr(spec, key)])
         for key in ("momentum", "spot")
     )
-    if mass <= 0 or mass > 1000 or spread < 0 or spread > 0.05 * mass or (spot < 0).any():
+    if certainly(
+        lambda: mass <= 0 or mass > 1000 or spread < 0 or spread > 0.05 * mass or (spot < 0).any()
+    ):
         raise InputError("'mass' and 'spread' are in GeV, and no width is negative.", place)
     if (np.abs([mass, *momentum]) > 1e6).any():
         raise InputError("no collider has over a million GeV. Check the mass and momentum.", place)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from hard_fits import SIDEBANDS, rare_decay
 from helpers import free, write
 from scipy import optimize, stats
-from test_empty_components import SIDEBANDS, rare_decay
 
 PROFILES = {
     "intervals": ["signal.yield"],

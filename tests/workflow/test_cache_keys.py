@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cached_runs import steps_run
 from helpers import flat_like, free, gaussian, generated, kpipi, mass_fit, write
-from test_workflow import steps_run
 
 import zemach
 from zemach.config import yaml

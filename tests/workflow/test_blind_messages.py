@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
+from hard_fits import product, rare_decay, sideband_subtracted, started
 from helpers import flat_like, free, gaussian, generated, kpipi, mass_fit, peak_on_slope
-from test_empty_components import rare_decay, sideband_subtracted
-from test_missed_peaks import started
-from test_undetermined_fits import product
 
 import zemach
 

@@ -2,29 +2,16 @@
 
 import numpy as np
 import pytest
+from hard_fits import SIDEBANDS, rare_decay, sideband_subtracted
 from helpers import (
     free,
-    gaussian,
-    kpipi,
     mass_fit,
     peak_on_slope,
     pull,
     read,
-    write,
 )
-from slow import grid, intensity
 
-#: Eleven events, none within ten widths of the peak.
-SIDEBANDS = np.append(np.linspace(1.801, 1.83, 5), np.linspace(1.91, 1.949, 6))
 TOYS = {"fit": "mass", "count": 10}
-
-
-def rare_decay(signal, masses=SIDEBANDS, **fit):
-    sections = mass_fit(masses, **fit)
-    sections["models"] = {"peak": gaussian(1.87, 0.004), "slope": {"type": "uniform", "of": "m"}}
-    components = sections["fits"]["mass"]["components"]
-    components["signal"]["yield"], components["background"]["yield"] = signal, free(10)
-    return sections
 
 
 @pytest.mark.parametrize("fit", [{}, {"bins": {"m": 30}}, {"starts": 4}], ids=str)
@@ -87,25 +74,6 @@ def test_a_fit_with_no_background_names_that_component(run, components, cause):
     results = run(**mass_fit(peak_on_slope(1, 500, 0), components=components))
     assert not results.ok and cause in " ".join(results.fits["mass"]["problems"])
     assert max(abs(each.value) for each in results.values.values()) < 1e6
-
-
-def sideband_subtracted(seed):
-    """Of 1,100 events 100 are flat background, and 200 sideband events have a weight of -½."""
-    model, rng = kpipi(), np.random.default_rng(seed)
-    del model["terms"]["flat"]
-    s12, s13, areas = grid(model["masses"], 150)
-    odds = [areas * intensity(model, s12, s13), areas]
-    drawn = [
-        rng.choice(len(areas), n, p=p / p.sum()) for n, p in zip((1000, 300), odds, strict=True)
-    ]
-    rows, weights = np.concatenate(drawn), np.repeat([1, -0.5], [1100, 200])
-    return {
-        "samples": {
-            "data": write("data", s12=s12[rows], s13=s13[rows], w=weights) | {"weight": "w"}
-        },
-        "models": {"a": model},
-        "fits": {"fit": {"data": "data", "model": "a", "starts": 10}},
-    }
 
 
 def assert_right_or_explained(results):

@@ -16,7 +16,7 @@ from zemach.inference.coordinates import Coordinates
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(
     not (SHARED / "data").is_dir(), reason="the reference data in ../shared/ are not here"

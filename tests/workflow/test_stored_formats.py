@@ -10,7 +10,7 @@ from helpers import command, read
 
 import zemach
 
-STORED = Path(__file__).parent / "formats/1"
+STORED = Path(__file__).parents[1] / "formats/1"
 
 
 def test_results_of_format_1_load_whole():

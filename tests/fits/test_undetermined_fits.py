@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from both_charges import CATEGORIES, CHARGES
+from hard_fits import product
 from helpers import (
     constant,
     free,
@@ -14,14 +16,6 @@ from helpers import (
     term,
     write,
 )
-from test_cp import CATEGORIES, CHARGES
-
-
-def product(efficiency, seed=1):
-    sections = mass_fit(peak_on_slope(seed, 600, 400))
-    sections["parameters"] = {"bf": free(1e-3), "eff": efficiency}
-    sections["fits"]["mass"]["components"]["signal"]["yield"] = "1e6 * bf * eff"
-    return sections
 
 
 def test_two_factors_of_one_yield_get_no_errors(run):

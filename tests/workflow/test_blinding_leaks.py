@@ -7,10 +7,10 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
+from both_charges import sections as cp_sections
+from both_charges import violating
 from helpers import command, exponential, free, generated, mass_fit, peak_on_slope
-from test_blinding import assert_absent, numbers_in
-from test_cp import sections as cp_sections
-from test_cp import violating
+from leaks import assert_absent, numbers_in
 
 import zemach
 

@@ -4,17 +4,10 @@ import re
 
 import numpy as np
 import pytest
+from hard_fits import started
 from helpers import free, gaussian, mass_fit, peak_on_slope, pull
 
 MEAN = 1.87
-
-
-def started(masses, mean, sigma=0.005, **fit):
-    sections = mass_fit(masses, **fit)
-    sections["models"]["peak"] = gaussian(
-        mean if isinstance(mean, dict) else free(mean), free(sigma)
-    )
-    return sections
 
 
 def suggested(results):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cached_runs import steps_run
 from helpers import (
     command,
     free,
@@ -20,10 +21,8 @@ from helpers import (
 )
 
 import zemach
-from zemach.api.commands import execute
 from zemach.config import yaml
 from zemach.config.loading import read_document
-from zemach.core.progress import Progress
 from zemach.report.tables import rounded
 from zemach.workflow.cache import Cache
 
@@ -43,20 +42,6 @@ def analysis():
     }
     Path("analysis.yaml").write_text(yaml.dump({"zemach": 1, **sections}))
     return Path("analysis.yaml")
-
-
-def steps_run(file, *settings, only=(), report=False):
-    class Log(Progress):
-        ran = []
-
-        def step(self, name, outcome):
-            self.ran.extend([name] * (outcome != "up to date"))
-
-    document = read_document(file)
-    for setting in settings:
-        document = document.with_setting(setting)
-    execute(document, Path("results").resolve(), only, report, 1, None, Log())
-    return Log.ran
 
 
 def snapshot(folder="results"):

@@ -1,40 +1,14 @@
 """No output of a blind analysis gives a blinded value away."""
 
 import json
-import re
 from pathlib import Path
 
-import numpy as np
 import pytest
-from helpers import command, mass_fit, read
-from test_cp import sections, violating
+from both_charges import sections, violating
+from helpers import command, mass_fit
+from leaks import assert_absent, numbers_in
 
 import zemach
-
-NUMBER = re.compile(rb"(?<![\w.+/])-?\d+\.?\d*(?:e[-+]?\d+)?(?![\w+/])")
-
-
-def numbers_in(folder, *texts):
-    """Every number in any file, the cache's too, or in these texts."""
-    found = []
-    for path in (
-        p
-        for p in Path(folder).rglob("*")
-        if p.is_file() and p.suffix not in (".png", ".pdf", ".npz")
-    ):
-        if path.suffix == ".parquet":
-            found += [
-                float(x)
-                for c in read(path).values()
-                if c.dtype.kind in "fi" and path.parent.name != "samples"
-                for x in c
-            ]
-        else:
-            texts += (path.read_bytes().decode(errors="ignore"),)
-    for text in texts:
-        text = re.sub(r"base64,[^\"]*", "", text).replace("−", "-")
-        found += map(float, NUMBER.findall(text.encode()))
-    return np.abs(found)
 
 
 def run_blind(analysis, results):
@@ -55,10 +29,6 @@ def run_blind(analysis, results):
         zemach.load("open"),
         numbers_in("blind", done.stdout, checked.stdout),
     )
-
-
-def assert_absent(numbers, value, precision=1e-6):
-    assert not np.isclose(numbers, abs(value), precision, 0).any()
 
 
 def test_no_output_of_a_blinded_yield_has_it_or_anything_that_it_follows_from():

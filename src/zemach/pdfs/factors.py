@@ -1,0 +1,139 @@
+"""Factors that are made of other factors: a product, an inverse and a constant."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.perevent import Explicit, PerEvent, multiplied
+from zemach.core.arrays import Array, Columns, Numeric, blocks, length, take
+from zemach.core.errors import InputError, Place
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.base import Factor, FormulaFactor, Integral
+from zemach.phasespace.base import Domain, Support
+from zemach.phasespace.breakpoints import Breakpoint
+from zemach.phasespace.quadrature import Rule
+
+
+class Inverse(Factor):
+    """One over a fixed efficiency."""
+
+    def __init__(self, factor: Factor, anchor: ParameterValues, place: Place) -> None:
+        self._factor, self._anchor, self._place = factor, anchor, place
+        if factor.free:
+            raise InputError(
+                "beside 'accepted' the efficiency cannot float. Fix it, or fit it on its own and "
+                "use FIT.MODEL here.",
+                place,
+            )
+
+    def prepare(self, columns: Columns) -> Array:
+        efficiency = self._factor.values(columns, self._anchor)
+        if not (efficiency > 0).all():
+            raise InputError("the efficiency is not positive at every event.", self._place)
+        return 1 / efficiency
+
+    def at(self, point: ParameterValues) -> Callable[[Array], PerEvent]:
+        return lambda values: Explicit(values, point.size)
+
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
+        return self._factor.marks(point)
+
+    def closures(self) -> list[dict[str, Any]]:
+        return self._factor.closures()
+
+
+class UnitFactor(FormulaFactor):
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
+        return np.ones(length(columns))
+
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
+        return []
+
+
+class FactorProduct(Factor):
+    """Factors multiplied. Those without free parameters are worked out once for any events."""
+
+    def __init__(self, factors: Sequence[Factor], anchor: ParameterValues) -> None:
+        self._floating = [factor for factor in factors if factor.free]
+        self._fixed = [factor for factor in factors if not factor.free]
+        self._factors, self._anchor = factors, anchor
+        self.free = frozenset().union(*(factor.free for factor in factors))
+
+    def _constant(self, columns: Columns) -> Array:
+        return _product(self._fixed, columns, self._anchor)
+
+    def values(self, columns: Columns, point: ParameterValues) -> Array:
+        return _product(self._factors, columns, point)
+
+    def prepare(self, columns: Columns) -> tuple[list[Any], Array | None]:
+        constant = self._constant(columns) if self._fixed else None
+        return [factor.prepare(columns) for factor in self._floating], constant
+
+    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
+        functions = [factor.at(point) for factor in self._floating]
+
+        def evaluate(prepared: tuple[list[Any], Array | None]) -> PerEvent:
+            events, constant = prepared
+            parts = [function(each) for function, each in zip(functions, events, strict=True)]
+            return multiplied(parts, constant, point.size)
+
+        return evaluate
+
+    def marks(self, point: ParameterValues) -> list[Breakpoint]:
+        return [mark for factor in self._factors for mark in factor.marks(point)]
+
+    def probe(self, columns: Columns, point: ParameterValues) -> Array:
+        rows = [factor.probe(columns, point) for factor in self._factors]
+        return reduce(lambda a, b: (a[:, None] * b).reshape(-1, a.shape[1]), rows)
+
+    def support(self, point: ParameterValues) -> Support:
+        # The hull, not the overlap: a product of two tails peaks between them.
+        return support_hull([factor.support(point) for factor in self._factors], finite=True)
+
+    def exact_integral(self, domain: Domain) -> Integral | None:
+        return self._factors[0].exact_integral(domain) if len(self._factors) == 1 else None
+
+    def integral(self, rule: Rule) -> Integral:
+        if len(self._floating) > 1:
+            return super().integral(rule)
+        weights = rule.weights
+        if self._fixed:
+            weights = rule.each(lambda some: some.weights * self._constant(some.columns))
+        if self._floating:
+            return self._floating[0].integral(Rule(rule.columns, weights))
+        value = weights.sum()
+        return lambda point: Expansion.of(value, point.size)
+
+
+def _product(factors: Sequence[Factor], columns: Columns, point: ParameterValues) -> Array:
+    values = np.ones(length(columns))
+    for block in blocks(len(values)):
+        for factor in factors:
+            values[block] *= factor.values(take(columns, block), point)
+    return values
+
+
+def support_hull(supports: Sequence[Support], finite: bool = False) -> Support:
+    hull = {}
+    for name in {name for support in supports for name in support}:
+        ends = np.array([support[name] for support in supports if name in support]).T
+        lows, highs = (e[np.isfinite(e)] if finite and np.isfinite(e).any() else e for e in ends)
+        hull[name] = (lows.min(), highs.max())
+    return hull
+
+
+def refuse_moving_edges(factors: Sequence[Factor]) -> None:
+    """Where an integral is a sum over fixed points, its derivatives would miss the edge."""
+    for factor in factors:
+        if factor.moving_edge:
+            raise InputError(
+                "a floating value moves a step, a kink or an end point of the shape. That can be "
+                "fitted only for an 'argus' of one column that stands alone, in an unbinned fit. "
+                "Fix the value, or make the edge smooth.",
+                factor.moving_edge,
+            )

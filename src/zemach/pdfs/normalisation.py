@@ -1,0 +1,135 @@
+"""The integral of a product of factors: in closed form, by quadrature, or on a sample."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from zemach.autodiff.expansion import Expansion
+from zemach.core.errors import InputError
+from zemach.expressions.parsing import name
+from zemach.parameters.space import ParameterValues
+from zemach.pdfs.base import Factor, Integral
+from zemach.pdfs.factors import (
+    FactorProduct,
+    refuse_moving_edges,
+    support_hull,
+)
+from zemach.phasespace.base import Domain, Grid
+from zemach.phasespace.breakpoints import Breakpoint
+from zemach.phasespace.interval import Interval
+from zemach.phasespace.junctions import misplacement
+from zemach.phasespace.quadrature import Rule
+
+#: The order of the rule that estimates the error of the usual one.
+_FINER_ORDER = 13
+
+
+class Normalisation:
+    """The integral over a domain, and over windows in it, as a function of the parameters.
+
+    Its quadrature is made for the `anchors`. With an `accepted` sample it is a mean over that.
+    """
+
+    def __init__(
+        self,
+        factors: Sequence[Factor],
+        domain: Domain,
+        anchors: Sequence[ParameterValues],
+        accepted: Rule | None,
+    ) -> None:
+        self.factors, self.domain, self.anchors, self.accepted = factors, domain, anchors, accepted
+        self.product = FactorProduct(factors, anchors[0])
+        self.moving_junctions = any(factor.moving_junctions for factor in factors)
+        self.exact = accepted is None and self.product.exact_integral(domain) is not None
+        self.whole = self._integral_over(domain)
+        self._windows: dict[Domain, Integral] = {}
+        size = self.whole(anchors[0]).value
+        if not 0 < size < np.inf:
+            if self.exact:
+                self._grid_over(domain)  # This names a missing range, if that is the cause.
+            raise InputError(
+                f"the model's integral over the region is {size:g} at the starting values. "
+                "Check those, and that they are in the units of the columns."
+            )
+
+    def over(self, window: Domain) -> Integral:
+        """Return the integral over a part of the domain."""
+        if window not in self._windows:
+            self._windows[window] = self._integral_over(window)
+        return self._windows[window]
+
+    def suited_to(self, point: ParameterValues) -> Normalisation:
+        """Return the same integral with panels that are made for this point."""
+        if not self.product.free or any(point is anchor for anchor in self.anchors):
+            return self
+        return Normalisation(self.factors, self.domain, [point], self.accepted)
+
+    def error(self, point: ParameterValues) -> float:
+        """Return the relative error of the quadrature at this point. Other ways have none."""
+        if self.exact or self.accepted is not None:
+            return 0.0
+        # The point's own marks are added in case a peak has moved away from the panels.
+        junctions = self.junctions(point)
+        rule = self.grid.rule(_FINER_ORDER, [*self.product.marks(point), *junctions])
+        if not np.isfinite([self.domain.extent(name(each)) for each in self.domain.names]).all():
+            rule = self.suited_to(point).grid.rule(_FINER_ORDER)
+        values = self.product.values(rule.columns, point)
+        errors = [abs(self.whole(point).value / (rule.weights @ values) - 1)]
+        if junctions and not isinstance(self.domain, Interval):
+            before = [mark for anchor in self.anchors for mark in self.junctions(anchor)]
+            errors.append(misplacement(junctions, before, rule, values))
+        return max(errors)
+
+    def nodes(self, point: ParameterValues, marks: Sequence[Breakpoint]) -> Rule:
+        """Return weighted points with which to fill histograms that have these edges."""
+        if self.accepted is not None:
+            return self.accepted
+        grid = (self.suited_to(point) if self.exact else self).grid
+        return grid.rule(4 if len(self.domain.names) > 1 else 8, marks)
+
+    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
+        """Those that floating values move."""
+        moving = [factor for factor in self.factors if factor.moving_junctions]
+        return point.cached(
+            (self, "junctions"), lambda: [mark for f in moving for mark in f.junctions(point)]
+        )
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self._grid_over(self.domain)
+
+    def _grid_over(self, domain: Domain) -> Grid:
+        product, anchors = self.product, self.anchors if self.product.free else self.anchors[:1]
+        return domain.grid(
+            [mark for point in anchors for mark in (*product.marks(point), *self.junctions(point))],
+            lambda columns: np.vstack([product.probe(columns, point) for point in anchors]),
+            support_hull([product.support(point) for point in anchors]),
+        )
+
+    def _integral_over(self, domain: Domain) -> Integral:
+        if self.accepted is not None:
+            rule = self.accepted.where(self.accepted.each(lambda some: domain.inside(some.columns)))
+            whole = self.accepted.weights.sum()
+            rule = Rule(rule.columns, rule.each(lambda some: some.weights / whole))
+        elif exact := self.product.exact_integral(domain):
+            return exact
+        else:
+            grid = self.grid if domain is self.domain else self._grid_over(domain)
+            rule = grid.rule()
+        refuse_moving_edges(self.factors)
+        if not len(rule.weights):
+            raise InputError("the ranges and cuts leave nothing to integrate.")
+        fixed = self.product.integral(rule)
+        if self.accepted is not None or not (
+            isinstance(domain, Interval) and self.moving_junctions
+        ):
+            return fixed
+
+        def following(point: ParameterValues) -> Expansion:
+            marks = self.junctions(point)
+            return (self.product.integral(grid.rule(more=marks)) if marks else fixed)(point)
+
+        return following
