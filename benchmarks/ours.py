@@ -25,26 +25,28 @@ def main():
     with commands.open_workers(1, None):
         runner = Runner(commands.planned(document)[0], None, Progress())
         runner.run_all(runner.plan.selected(["fits.nominal"])[:-1])
-        engine = FitProblem(*runner.ready("nominal"))
-        likelihood, start = engine.likelihood, engine.start()
+        fit_problem = FitProblem(*runner.ready("nominal"))
+        likelihood, start = fit_problem.likelihood, fit_problem.start()
 
         def fit():
             return estimate_covariance(likelihood, minimise(likelihood, start))
 
-        verdict = fit()
-        assert not verdict.problems, verdict.problems
-        box, x = verdict.stop.coordinates, verdict.stop.x
-        pairs = zip(x, np.linalg.norm(verdict.root, axis=1), strict=True)
+        status = fit()
+        assert not status.problems, status.problems
+        box, x = status.minimisation.coordinates, status.minimisation.x
+        pairs = zip(x, np.linalg.norm(status.root, axis=1), strict=True)
         found = {
-            "nll": verdict.stop.nll.value,
-            "parameters": dict(zip((free.name for free in box.space.free), pairs, strict=True)),
+            "nll": status.minimisation.nll.value,
+            "parameters": dict(
+                zip((free.name for free in box.parameter_set.free), pairs, strict=True)
+            ),
             "warm": median(fit, 101),
             "gradient": median(lambda: likelihood.sloped(box.point(x)), 501),
             "hessian": median(lambda: likelihood(box.point(x)), 501),
         }
         if terms := document.data["models"].get("amplitude", {}).get("terms"):
             # A complex number for each term and event, read once by the fastest reduction.
-            cached = np.ones(2 * len(terms) * len(engine.data[0].weights))
+            cached = np.ones(2 * len(terms) * len(fit_problem.data[0].weights))
             found["floor"] = min(
                 median(read, 501) for read in (cached.sum, lambda: cached @ cached)
             )

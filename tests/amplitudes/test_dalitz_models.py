@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import slow
-from helpers import PI, PI0, D, K, constant, dalitz, engine, free, generated, kkpi, kpipi, term
+from helpers import PI, PI0, D, K, constant, dalitz, fit_problem, free, generated, kkpi, kpipi, term
 from scipy import integrate
 
 from zemach.physics import particles
@@ -39,13 +39,13 @@ TWO_ALIKE = dalitz(
 
 def intensity_of(model, s12, s13):
     """The package's unnormalised |A|², at the starting values."""
-    fit = engine(
+    fit = fit_problem(
         samples={"data": generated("model", 5)},
         models={"model": model},
         fits={"fit": {"data": "data", "model": "model"}},
     )
-    (leaf,) = fit.densities[0].leaves()
-    return leaf.values(leaf.domain.plot.completed({"s12": s12, "s13": s13}), fit.anchors[0])
+    (pdf,) = fit.densities[0].normalised_pdfs()
+    return pdf.values(pdf.domain.plot.completed({"s12": s12, "s13": s13}), fit.reference_points[0])
 
 
 def assert_matches_slow(model, tolerance=1e-9):

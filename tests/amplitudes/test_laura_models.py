@@ -15,7 +15,7 @@ from helpers import (
     assert_derivatives,
     constant,
     dalitz,
-    engine,
+    fit_problem,
     free,
     generated,
     pull,
@@ -289,12 +289,12 @@ def test_new_keys_float_on_the_fast_path_with_the_right_derivatives(name):
     decay, shape = FLOATING[name]
     term = {"pair": [1, 2], "magnitude": 1, "phase": 0} | shape
     model = copied(decay, {"x": term, "flat": constant(0.5, 1.0)})
-    fit = engine(
+    fit = fit_problem(
         models={"a": model},
         samples={"data": generated("a", 200)},
         fits={"fit": {"data": "data", "model": "a"}},
     )
-    assert not fit.remarks() and fit.error(fit.fit.space.start()) < 1e-5
+    assert not fit.remarks() and fit.error(fit.fit.parameter_set.start()) < 1e-5
     assert_derivatives(fit.likelihood, tolerance=1e-5)
 
 

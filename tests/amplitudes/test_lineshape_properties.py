@@ -10,7 +10,7 @@ from helpers import (
     assert_derivatives,
     constant,
     dalitz,
-    engine,
+    fit_problem,
     free,
     generated,
     needs_shared,
@@ -153,14 +153,14 @@ def test_floating_shapes_have_the_right_derivatives_on_the_fast_path_and_agree_w
         },
     )
     fast, slow = (
-        engine(
+        fit_problem(
             models={"a": model | {"tabulate": tabulate}},
             samples={"data": generated("a", 500)},
             fits={"fit": {"data": "data", "model": "a"}},
         )
         for tabulate in (True, False)
     )
-    point = fast.fit.space.start()
+    point = fast.fit.parameter_set.start()
     assert not fast.remarks() and fast.error(point) < 1e-5
     assert fast.likelihood(point).value == pytest.approx(slow.likelihood(point).value, abs=1e-3)
     assert_derivatives(fast.likelihood, tolerance=1e-5)
@@ -169,7 +169,7 @@ def test_floating_shapes_have_the_right_derivatives_on_the_fast_path_and_agree_w
 def test_rescattering_floats_on_the_direct_path_with_the_right_derivatives():
     shape = {"lineshape": "rescattering", "lambda_kk": free(2.5), "c0": free(1.3)}
     own = {"pair": [1, 2], "magnitude": 1, "phase": 0} | shape
-    fit = engine(
+    fit = fit_problem(
         models={"a": dalitz(*DECAYS["kk"], {"x": own, "flat": constant(free(0.1), free(1.0))})},
         samples={"data": generated("a", 500)},
         fits={"fit": {"data": "data", "model": "a"}},

@@ -15,7 +15,7 @@ from helpers import (
     assert_derivatives,
     constant,
     dalitz,
-    engine,
+    fit_problem,
     free,
     generated,
     kkpi,
@@ -43,8 +43,8 @@ def fit_of(model, events=5):
 
 def terms_at(model, s12, s13):
     """Each term of the file, with its coefficient."""
-    fit = engine(**fit_of(model))
-    (amplitude,), point, found = fit.fit.categories[0].decay_models, fit.anchors[0], {}
+    fit = fit_problem(**fit_of(model))
+    (amplitude,), point, found = fit.fit.categories[0].decay_models, fit.reference_points[0], {}
     pairs = EventKinematics(
         amplitude.phase_space.completed({"s12": np.array(s12), "s13": np.array(s13)})
     )
@@ -171,9 +171,9 @@ def test_gounaris_sakurai_has_its_pole_where_a_breit_wigner_has():
         (D, PI, PI0, PI0),
         {"r": term((1, 2), 1, 0.775, 0.149, lineshape="gounaris_sakurai")},
     )
-    fit = engine(**fit_of(model))
+    fit = fit_problem(**fit_of(model))
     (rho,) = fit.fit.categories[0].decay_models[0].terms
-    real = lambda m: (1 / rho.radial(np.array([m * m]), fit.anchors[0])[0][0]).real  # noqa: E731
+    real = lambda m: (1 / rho.radial(np.array([m * m]), fit.reference_points[0])[0][0]).real  # noqa: E731
     assert optimize.brentq(real, 0.6, 0.9) == pytest.approx(0.775, abs=1e-9)
 
 
@@ -238,7 +238,7 @@ def floating_everything():
 def test_derivatives_follow_masses_widths_and_radii(paper, tabulate):
     fit = fit_of(floating_everything()[paper] | {"tabulate": tabulate}, 300)
     fit["samples"]["mc"], fit["fits"]["fit"]["accepted"] = generated("model", 2000), "mc"
-    assert_derivatives(engine(**fit).likelihood, tolerance=1e-5)
+    assert_derivatives(fit_problem(**fit).likelihood, tolerance=1e-5)
 
 
 NARROW = term((1, 2), 1, free(1.0195), free(0.00425), free(1.1), free(0.4))

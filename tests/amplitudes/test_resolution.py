@@ -4,7 +4,17 @@ import numpy as np
 import papers
 import pytest
 import slow
-from helpers import PI, assert_derivatives, engine, free, gaussian, generated, kkpi, pull, write
+from helpers import (
+    PI,
+    assert_derivatives,
+    fit_problem,
+    free,
+    gaussian,
+    generated,
+    kkpi,
+    pull,
+    write,
+)
 from scipy import stats
 
 PARENT, D_MASS = papers.BABAR_MASSES[:2]
@@ -116,8 +126,8 @@ def with_crossfeed():
 
 
 def test_the_convolution_with_self_crossfeed_is_the_plain_integral_and_is_normalised():
-    fit = engine(**with_crossfeed())
-    plot, point = fit.fit.categories[0].region.phase_space, fit.anchors[0]
+    fit = fit_problem(**with_crossfeed())
+    plot, point = fit.fit.categories[0].region.phase_space, fit.reference_points[0]
 
     def density(x, y):
         return fit.densities[0].density(plot.completed({"s12": x, "s13": y}), point)
@@ -159,7 +169,7 @@ def test_derivatives_pass_through_the_convolution(accepted):
     sections = with_crossfeed()
     if accepted:
         sections["samples"]["mc"], sections["fits"]["fit"]["accepted"] = generated("a", 3000), "mc"
-    assert_derivatives(engine(**sections).likelihood, tolerance=1e-5)
+    assert_derivatives(fit_problem(**sections).likelihood, tolerance=1e-5)
 
 
 def test_a_resolution_finds_the_width_of_a_phi_among_different_daughters(run):

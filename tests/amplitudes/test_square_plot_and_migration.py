@@ -6,8 +6,8 @@ import uproot
 from helpers import (
     assert_derivatives,
     constant,
-    engine,
     exponential,
+    fit_problem,
     flat_like,
     free,
     gaussian,
@@ -150,7 +150,7 @@ def test_a_migration_map_undoes_self_crossfeed(run):
 
 
 def test_a_migration_has_the_right_derivatives():
-    assert_derivatives(engine(**migrating(300)).likelihood, tolerance=1e-5)
+    assert_derivatives(fit_problem(**migrating(300)).likelihood, tolerance=1e-5)
 
 
 def test_mass_times_dalitz_with_two_backgrounds_and_categories_with_their_own_maps(run):

@@ -22,7 +22,7 @@ from zemach import examples
 from zemach.api import commands
 from zemach.config import yaml
 from zemach.config.loading import document_of, read_document
-from zemach.expressions.evaluation import evaluate
+from zemach.expressions.evaluation import FourVector, evaluate
 from zemach.expressions.functions import FUNCTIONS
 from zemach.expressions.parsing import parse
 
@@ -102,10 +102,13 @@ WORDS += [
 @given(st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join) | st.text(max_size=20))
 @example("__import__('os').system('true')")
 def test_any_text_is_an_expression_or_is_refused(text):
-    columns = {"v": np.ones((4, 3))}
+    columns = {"v": FourVector(np.ones((4, 3)))}
     with suppress(zemach.InputError):
         value = evaluate(parse(text), lambda name: columns.get(name, np.arange(3.0)))
-        assert np.shape(value) in ((), (3,), (4, 3))
+        if isinstance(value, FourVector):
+            assert value.components.shape == (4, 3)
+        else:
+            assert np.shape(value) in ((), (3,))
 
 
 MARKS = [*"{}[]:,&*!|>'\"#%@`?-\t\n\r \\\0\x85\u2028\ufeff", "<<: ", "--- ", "&a ", "*a", "? "]

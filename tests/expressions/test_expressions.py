@@ -1,3 +1,5 @@
+"""The expression language, and the forms of a value."""
+
 import math
 
 import numpy as np
@@ -9,14 +11,15 @@ from hypothesis import strategies as st
 from zemach import InputError
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import Jet
-from zemach.expressions.evaluation import evaluate
+from zemach.expressions.evaluation import FourVector, evaluate
 from zemach.expressions.functions import CONSTANTS, FUNCTIONS
 from zemach.expressions.parsing import parse
 from zemach.parameters.values import read_value
 
 
 def value(text, **names):
-    known = CONSTANTS | names
+    """A name that is given an array with two axes stands for a four-vector."""
+    known = CONSTANTS | {n: FourVector(x) if np.ndim(x) == 2 else x for n, x in names.items()}
     return evaluate(parse(text), lambda name: known[name])
 
 
@@ -151,3 +154,10 @@ def test_jets_match_finite_differences(text, x, y):
         np.testing.assert_allclose(
             here.hessian[axis], (up.gradient - down.gradient) / 2e-6, 1e-5, 1e-6
         )
+
+
+def test_an_array_with_two_axes_is_numbers_unless_it_is_marked_as_a_four_vector():
+    known = {"a": np.arange(8.0).reshape(4, 2)}
+    np.testing.assert_allclose(evaluate(parse("sqrt(a) * sqrt(a)"), known.get), known["a"])
+    with pytest.raises(InputError, match="takes four-vectors"):
+        evaluate(parse("mass(a)"), known.get)

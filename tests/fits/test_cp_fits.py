@@ -12,7 +12,7 @@ from helpers import (
     assert_derivatives,
     constant,
     dalitz,
-    engine,
+    fit_problem,
     flat_like,
     free,
     kkpi,
@@ -80,7 +80,7 @@ def test_the_joint_likelihood_has_the_right_derivatives(form):
     given = sections(violating(form), 400)
     given["models"]["flat"] = flat_like(given["models"]["a"])
     given["fits"] = {"fit": {"categories": CATEGORIES, "components": components}}
-    assert_derivatives(engine(**given).likelihood, cartesian=True, tolerance=1e-5)
+    assert_derivatives(fit_problem(**given).likelihood, cartesian=True, tolerance=1e-5)
 
 
 def test_both_forms_give_one_fit_and_each_charge_its_own_coefficients(run):

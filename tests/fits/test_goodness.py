@@ -10,8 +10,8 @@ from helpers import (
     D,
     K,
     assert_derivatives,
-    engine,
     exponential,
+    fit_problem,
     free,
     gaussian,
     generated,
@@ -162,7 +162,7 @@ def test_leaving_out_a_box_keeps_yields_and_fractions_meaning_the_whole_region(r
     ]
     assert fraction.value == pytest.approx(results["mass.signal.fraction"].value, abs=1e-4)
     assert_derivatives(
-        engine(**tested(300, exclude=[{"low": [0.7, 0.9], "cos": [0, 1]}])).likelihood
+        fit_problem(**tested(300, exclude=[{"low": [0.7, 0.9], "cos": [0, 1]}])).likelihood
     )
 
 

@@ -5,8 +5,8 @@ import pytest
 from helpers import (
     constant,
     dalitz,
-    engine,
     exponential,
+    fit_problem,
     flat_like,
     free,
     gaussian,
@@ -61,11 +61,14 @@ def test_an_extended_fit_agrees_with_iminuits_own_cost_function(run):
 
 
 def test_newton_and_minuit_find_the_same_dalitz_minimum():
-    likelihood = engine(
+    likelihood = fit_problem(
         **single(kpipi(scalar=term((1, 2), 0, free(1.4), free(0.25), free(1.2), free(1))))
     ).likelihood
-    start = likelihood.space.start().values
-    ours, box = minimise(likelihood, start, fallback=False), Coordinates(likelihood.space, [])
+    start = likelihood.parameter_set.start().values
+    ours, box = (
+        minimise(likelihood, start, fallback=False),
+        Coordinates(likelihood.parameter_set, []),
+    )
     theirs = likelihood(box.plain_point(minuit(likelihood, box, start))).value
     assert ours.converged
     assert ours.evaluations < 10

@@ -8,8 +8,8 @@ import vector
 from helpers import (
     assert_derivatives,
     constant,
-    engine,
     exponential,
+    fit_problem,
     flat_like,
     free,
     gaussian,
@@ -25,7 +25,7 @@ from iminuit import Minuit, cost
 from scipy import optimize, stats
 
 import zemach
-from zemach.expressions.evaluation import evaluate
+from zemach.expressions.evaluation import FourVector, evaluate
 from zemach.expressions.parsing import parse
 
 NAMES = ("signal.yield", "background.yield", "peak.mean", "peak.sigma", "slope.slope")
@@ -105,7 +105,7 @@ def test_fine_bins_of_weighted_events_in_two_dimensions_give_the_unbinned_result
         assert results[f"fit.{name}"].stat == pytest.approx(
             results[f"unbinned.{name}"].stat, rel=0.02
         )
-    assert_derivatives(engine(**sections).likelihood)
+    assert_derivatives(fit_problem(**sections).likelihood)
 
 
 @pytest.mark.parametrize(
@@ -226,7 +226,7 @@ def test_sweights_agree_with_the_sweights_package(run):
     expected = SWeight(
         m, shapes, [signal, background], ((1.8, 1.95),), verbose=False, checks=False
     ).get_weight(0, m)
-    np.testing.assert_allclose(engine(**sections).data[0].weights, expected, atol=1e-4)
+    np.testing.assert_allclose(fit_problem(**sections).data[0].weights, expected, atol=1e-4)
     assert results.samples["weighted"]["sum_of_weights"] == pytest.approx(signal, rel=1e-4)
 
 
@@ -291,7 +291,9 @@ def test_helicity_and_plane_angles_are_those_that_the_decay_was_built_with():
         "plane_angle(a, b, c, d)",
     )
     for text, truth in zip(texts, (cos1, cos2, phi), strict=True):
-        np.testing.assert_allclose(evaluate(parse(text), known.get), truth, atol=1e-9)
+        np.testing.assert_allclose(
+            evaluate(parse(text), lambda name: FourVector(known[name])), truth, atol=1e-9
+        )
 
 
 def test_a_projection_with_cuts_shows_the_part_of_each_component_that_passes(tmp_path):

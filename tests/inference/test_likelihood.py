@@ -8,8 +8,8 @@ import slow
 from helpers import (
     assert_derivatives,
     constant,
-    engine,
     exponential,
+    fit_problem,
     flat_like,
     free,
     gaussian,
@@ -73,7 +73,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("cartesian", [False, True])
 def test_gradient_and_hessian_match_finite_differences(case, cartesian):
-    assert_derivatives(engine(**CASES[case]()).likelihood, cartesian)
+    assert_derivatives(fit_problem(**CASES[case]()).likelihood, cartesian)
 
 
 @pytest.mark.parametrize("accepted", [False, True])
@@ -89,7 +89,7 @@ def test_cached_integrals_follow_every_parameter_shared_ones_included(accepted):
 
     start = {"mass": 1.43, "width": 0.2, "radius": 3.0, "size": 2.0}
     sections = dalitz_fit(model(*start), **({"accepted": "mc"} if accepted else {}))
-    fit = engine(**sections, parameters={name: free(value) for name, value in start.items()})
+    fit = fit_problem(**sections, parameters={name: free(value) for name, value in start.items()})
     data, mc = fit.data[0].columns, fit.events.table("mc") if accepted else None
     for moved in start:
         values = start | {moved: 1.03 * start[moved]}
@@ -103,7 +103,7 @@ def test_cached_integrals_follow_every_parameter_shared_ones_included(accepted):
             norm = weights @ slow.intensity(plain, s12, s13)
         expected = -np.log(slow.intensity(plain, data["s12"], data["s13"]) / norm).sum()
         point = ParameterValues(
-            np.array([values[parameter.name] for parameter in fit.fit.space.free])
+            np.array([values[parameter.name] for parameter in fit.fit.parameter_set.free])
         )
         assert fit.likelihood(point).value == pytest.approx(expected, abs=2e-3)
 
@@ -136,8 +136,8 @@ def histogram_fit(model, of, bins, sample, data, **fit):
 
 
 def densities(**sections):
-    fit = engine(**sections)
-    return fit.likelihood.categories[0].values(fit.anchors[0])
+    fit = fit_problem(**sections)
+    return fit.likelihood.categories[0].values(fit.reference_points[0])
 
 
 def test_a_histogram_is_count_over_width():

@@ -8,7 +8,7 @@ from helpers import (
     D,
     K,
     assert_derivatives,
-    engine,
+    fit_problem,
     flat_like,
     free,
     gaussian,
@@ -51,15 +51,15 @@ def learned(events=60_000, accepted=False, seed=1, **options):
             "accepted",
         )
     models = TRUE | {"map": {"type": "learned", "of": ["s12", "s13"], "sample": "mc", **options}}
-    fit = engine(
+    fit = fit_problem(
         samples=samples,
         models=models,
         fits={"fit": {"data": "data", "components": components}},
         seed=seed,
     )
-    leaf = fit.densities[0].children[1]
-    return fit, lambda x, y: leaf.density(
-        leaf.domain.plot.completed({"s12": x, "s13": y}), fit.anchors[0]
+    pdf = fit.densities[0].children[1]
+    return fit, lambda x, y: pdf.density(
+        pdf.domain.plot.completed({"s12": x, "s13": y}), fit.reference_points[0]
     )
 
 
@@ -127,12 +127,13 @@ def test_the_ratio_of_two_fitted_polynomials_is_the_efficiency(symmetric):
         "kept": {"from": "all", "cuts": {"seen": "luck < (0.2 + s12 * s13) / 4"}},
     }
     fits = {"gen": {"data": "all", "model": "before"}, "acc": {"data": "kept", "model": "after"}}
-    fit = engine(
+    fit = fit_problem(
         samples=samples, models=models, fits=fits | {"fit": {"data": "kept", "model": "ratio"}}
     )
     s12, s13, weights = slow.grid((D, K, PI, PI), 60)
     density = fit.densities[0].density(
-        fit.fit.categories[0].region.phase_space.completed({"s12": s12, "s13": s13}), fit.anchors[0]
+        fit.fit.categories[0].region.phase_space.completed({"s12": s12, "s13": s13}),
+        fit.reference_points[0],
     )
     assert spread(density / (0.2 + s12 * s13), weights) < 0.015
 
@@ -141,7 +142,7 @@ def test_a_polynomial_on_a_rectangle_is_a_sum_of_legendre_products():
     model = {"type": "polynomial_2d", "of": ["x", "y"], "order": 2, "range": [[0, 2], [-1, 1]]}
     model["coefficients"] = [free(c) for c in (0.1, 0.05, 0, 0.08, -0.1)]
     ranges = {"x": [0, 2], "y": [-1, 1]}
-    fit = engine(
+    fit = fit_problem(
         samples={"data": generated("p", 500, ranges=ranges)},
         models={"p": model},
         fits={"fit": {"data": "data", "model": "p"}},
@@ -149,7 +150,7 @@ def test_a_polynomial_on_a_rectangle_is_a_sum_of_legendre_products():
     u, v = np.array([-0.7, 0.2]), np.array([0.4, 0.9])
     expected = 1 + 3**0.5 * (0.1 * u + 0.05 * v) + 0.24 * u * v - 0.1 * 5**0.5 * (1.5 * v * v - 0.5)
     np.testing.assert_allclose(
-        fit.densities[0].density({"x": u + 1, "y": v}, fit.anchors[0]), expected / 4
+        fit.densities[0].density({"x": u + 1, "y": v}, fit.reference_points[0]), expected / 4
     )
     assert_derivatives(fit.likelihood)
 

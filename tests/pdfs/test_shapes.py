@@ -3,7 +3,7 @@ derivatives that the fit assumes."""
 
 import numpy as np
 import pytest
-from helpers import assert_derivatives, engine, free, gaussian, generated, pull, write
+from helpers import assert_derivatives, fit_problem, free, gaussian, generated, pull, write
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
@@ -147,7 +147,7 @@ def model_of(kind, values):
 
 
 def shape_engine(models, events=20, ranges=RANGE, samples=None):
-    return engine(
+    return fit_problem(
         samples={"data": generated("shape", events, ranges=ranges), **(samples or {})},
         models=models,
         fits={"fit": {"data": "data", "model": "shape"}},
@@ -155,7 +155,7 @@ def shape_engine(models, events=20, ranges=RANGE, samples=None):
 
 
 def density(fit, **columns):
-    return fit.densities[0].density(columns, fit.anchors[0])
+    return fit.densities[0].density(columns, fit.reference_points[0])
 
 
 def fine_rule(intervals, panels=4000):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from helpers import (
     assert_derivatives,
-    engine,
     exponential,
+    fit_problem,
     flat_like,
     free,
     gaussian,
@@ -54,10 +54,10 @@ def sections(peak=None, model="sim.peak", ranges=NARROW, fit=None, **models):
 
 def ratios(given, **columns):
     """The density of the second fit over that of the first."""
-    here, there = (engine(fit, **given) for fit in ("fit", "sim"))
-    return here.densities[0].density(columns, here.anchors[0]) / there.densities[0].density(
-        columns, there.anchors[0]
-    )
+    here, there = (fit_problem(fit, **given) for fit in ("fit", "sim"))
+    return here.densities[0].density(columns, here.reference_points[0]) / there.densities[
+        0
+    ].density(columns, there.reference_points[0])
 
 
 def bell(m, sigma, limits=WIDE):
@@ -73,12 +73,14 @@ def test_a_fitted_sum_is_the_same_function_in_any_range(ranges):
     given = sections(added(), ranges=ranges, tail=exponential(-0.2), core=gaussian(0, 5))
     m = np.linspace(*np.ravel(ranges)[-2:], 7)[1:-1]
     given["samples"]["data"] = write("data", m=m)
-    fit = engine(**given)
+    fit = fit_problem(**given)
     slope = 0.2 * np.exp(-0.2 * m) / (2 * np.sinh(2.4))
-    ratio = fit.densities[0].density({"m": m}, fit.anchors[0]) / (0.6 * bell(m, 5) + 0.4 * slope)
+    ratio = fit.densities[0].density({"m": m}, fit.reference_points[0]) / (
+        0.6 * bell(m, 5) + 0.4 * slope
+    )
     np.testing.assert_allclose(ratio, ratio[0], 1e-9)
     assert not fit.fit.warnings and fit.densities[0].share(
-        fit.anchors[0], []
+        fit.reference_points[0], []
     ).value == pytest.approx(1)
 
 
@@ -137,7 +139,7 @@ def test_a_fitted_sum_over_a_dalitz_plot_keeps_its_shape_under_a_veto():
             "fit": {"data": "data", "model": "sim.peak"},
         },
     }
-    ratio = ratios(given, **engine(**given).data[0].columns)
+    ratio = ratios(given, **fit_problem(**given).data[0].columns)
     np.testing.assert_allclose(ratio, ratio[0], 1e-6)
 
 
@@ -157,7 +159,7 @@ def test_a_sum_with_ranges_has_the_right_derivatives(weights, fit):
     peak = added(*weights, ranges={"m": WIDE})
     given = sections(peak, "peak", fit=fit, tail=gaussian(free(0.1), free(3)))
     del given["fits"]["sim"]
-    assert_derivatives(engine(**given).likelihood)
+    assert_derivatives(fit_problem(**given).likelihood)
 
 
 def test_toys_of_a_sum_with_ranges_return_the_fraction_in_those_ranges(run):
@@ -225,8 +227,8 @@ def test_a_sum_fitted_in_several_ranges_is_carried_over_from_one_category(run):
     given["fits"]["fit"] = {"data": "data", "model": "sim.peak", "ranges": {"m": [-1, 1]}}
     assert any("FIT.CATEGORY.MODEL" in warning for warning in run(**given).warnings)
     given["fits"]["fit"]["model"] = "sim.narrow.peak"
-    fit, m = engine(**given), np.array([0.0, 0.9])
-    ratio = fit.densities[0].density({"m": m}, fit.anchors[0])
+    fit, m = fit_problem(**given), np.array([0.0, 0.9])
+    ratio = fit.densities[0].density({"m": m}, fit.reference_points[0])
     ratio /= 0.6 * bell(m, 1, NARROW) + 0.4 * bell(m, 4, NARROW)
     assert not fit.fit.warnings and ratio[0] == pytest.approx(ratio[1])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import engine, free, gaussian, generated, read, write
+from helpers import fit_problem, free, gaussian, generated, read, write
 from scipy import stats
 
 import zemach
@@ -35,10 +35,10 @@ def sections(template, shape=None, source=None, ranges=None, data=None, **models
 
 
 def assert_shape(given, truth, tolerance, **columns):
-    fit = engine(**given)
-    ratio = fit.densities[0].density(columns, fit.anchors[0]) / truth
+    fit = fit_problem(**given)
+    ratio = fit.densities[0].density(columns, fit.reference_points[0]) / truth
     np.testing.assert_allclose(ratio / np.median(ratio), 1, tolerance)
-    assert not fit.densities[0].warnings_at(fit.anchors[0])
+    assert not fit.densities[0].warnings_at(fit.reference_points[0])
 
 
 M = np.linspace(*RANGE, 41)
@@ -132,8 +132,10 @@ def test_a_kernel_estimate_of_a_plane_is_that_plane_on_slanted_edges_and_in_corn
 
 def test_a_kernel_estimate_that_falls_to_zero_at_the_edge_is_not_negative():
     source = write("s", m=np.random.default_rng(1).beta(4, 3, 300))
-    fit = engine(**sections(KERNEL | {"bandwidth": 0.1}, None, source, {"m": [0, 1]}))
-    assert fit.densities[0].density({"m": np.linspace(0, 1, 500)}, fit.anchors[0]).min() > 0
+    fit = fit_problem(**sections(KERNEL | {"bandwidth": 0.1}, None, source, {"m": [0, 1]}))
+    assert (
+        fit.densities[0].density({"m": np.linspace(0, 1, 500)}, fit.reference_points[0]).min() > 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -154,7 +156,9 @@ def test_events_in_empty_bins_are_reported_only_if_no_other_component_covers_the
         "a": {"model": "template", "yield": free(3)},
         "b": {"model": "other", "yield": size},
     }
-    assert any("'template': 1. It says" in text for text in engine(**given).remarks()) == warned
+    assert (
+        any("'template': 1. It says" in text for text in fit_problem(**given).remarks()) == warned
+    )
 
 
 def test_a_sharp_peak_just_beyond_the_range_draws_a_warning_and_one_inside_is_refused(run, refusal):

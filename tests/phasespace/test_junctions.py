@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_derivatives, engine, free, write
+from helpers import assert_derivatives, fit_problem, free, write
 from scipy import special, stats
 
 import zemach
@@ -91,7 +91,7 @@ def likelihood_of(shape, **fit):
         "fits": {"fit": {"data": "data", "model": "shape", "ranges": {"m": RANGE}, **fit}},
     }
     given["models"]["fixed"] = BUILT_IN | {"mean": 0, "sigma_low": 1.5, "sigma_high": 0.5}
-    return engine(**given).likelihood
+    return fit_problem(**given).likelihood
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_the_hessian_away_from_the_start_is_the_curvature_of_the_likelihood(shap
     """With nodes that stay in place, differences over a small step would share the fault. So
     the step is as long as the nodes are apart."""
     likelihood = likelihood_of(shape, **fit)
-    box, x = Coordinates(likelihood.space, []), np.array(values)
+    box, x = Coordinates(likelihood.parameter_set, []), np.array(values)
     steps = np.linspace(-0.1, 0.1, 41)[:, None] * np.eye(len(x))[0]
     along = [likelihood(box.point(x + step)) for step in steps]
     curvatures = np.array([each.hessian[0, 0] for each in along])
@@ -123,9 +123,9 @@ def test_the_hessian_away_from_the_start_is_the_curvature_of_the_likelihood(shap
 def test_pieces_that_join_smoothly_only_at_the_start_draw_a_warning():
     text = "exp(-m**2 / 4 + where(m < mean, 0, kink * (mean - m)))"
     likelihood = likelihood_of(formula(text, mean=free(0.1), kink=free(0)))
-    density, space = likelihood.categories[0].density, likelihood.space
-    assert not density.warnings_at(space.start())
-    (warning,) = density.warnings_at(ParameterValues(space.placed({"shape.kink": 0.5})))
+    density, parameter_set = likelihood.categories[0].density, likelihood.parameter_set
+    assert not density.warnings_at(parameter_set.start())
+    (warning,) = density.warnings_at(ParameterValues(parameter_set.placed({"shape.kink": 0.5})))
     assert "a step or a kink that a floating value moves" in warning
 
 
@@ -178,4 +178,4 @@ def test_a_threshold_and_its_power_float_with_the_errors_of_the_closed_form(run)
     hessian[1][1] = len(m) * special.polygamma(1, a.value + 1)
     assert results.ok
     assert [low.stat, a.stat] == pytest.approx(np.sqrt(np.linalg.inv(hessian).diagonal()), 1e-3)
-    assert_derivatives(engine(**given).likelihood)
+    assert_derivatives(fit_problem(**given).likelihood)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import slow
 from helpers import (
-    engine,
     exponential,
+    fit_problem,
     flat_like,
     free,
     gaussian,
@@ -24,12 +24,12 @@ PARENT, M1, M2, M3 = MODEL["masses"]
 
 
 def area(cut, **sample):
-    fit = engine(
+    fit = fit_problem(
         samples={"data": generated("flat", 200) | {"cuts": {"cut": cut}, **sample}},
         models={"flat": flat_like(MODEL)},
         fits={"fit": {"data": "data", "model": "flat"}},
     )
-    return 1 / fit.likelihood.categories[0].values(fit.anchors[0])[0]
+    return 1 / fit.likelihood.categories[0].values(fit.reference_points[0])[0]
 
 
 def band(low, high, a, b, c):

@@ -1,3 +1,5 @@
+"""Generated events follow their model."""
+
 import numpy as np
 import pytest
 import slow
@@ -17,7 +19,7 @@ from helpers import (
 from scipy import stats
 
 from zemach.expressions.parsing import parse
-from zemach.phasespace.breakpoints import on
+from zemach.phasespace.breakpoints import breakpoints_in
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.sampling import Envelope
 
@@ -54,7 +56,7 @@ def test_generation_does_not_flatten_a_narrow_peak(run, pair):
 
 def test_a_peak_that_the_envelope_misses_at_first_is_still_generated_whole():
     line = Interval(("x",), (parse("0 < x < 1"),))
-    grid = line.grid([on("x", [])], lambda columns: np.ones((1, len(columns["x"]))), {})
+    grid = line.grid([breakpoints_in("x", [])], lambda columns: np.ones((1, len(columns["x"]))), {})
     spike = lambda columns: 1 + 1000.0 * (abs(columns["x"] - 0.4321) < 5e-5)  # noqa: E731
     x = Envelope(spike, line, grid).draw(200_000, np.random.default_rng(1), lambda _: None)["x"]
     assert np.mean(abs(x - 0.4321) < 5e-5) == pytest.approx(0.1001 / 1.1, abs=0.003)

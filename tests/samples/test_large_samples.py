@@ -19,7 +19,7 @@ def mapped(array):
 def test_a_heap_gives_back_its_pieces_in_order(monkeypatch, shape, kind):
     monkeypatch.setattr(spill, "HELD", 300)
     column = np.random.default_rng(0).integers(3, size=shape).astype(kind)
-    whole = spill.heaped(np.split(column, [0, 2, 500, 500, 999], axis=-1))
+    whole = spill.spilled(np.split(column, [0, 2, 500, 500, 999], axis=-1))
     assert mapped(whole) and whole.dtype == column.dtype
     np.testing.assert_array_equal(whole, column)
 

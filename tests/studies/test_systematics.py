@@ -381,7 +381,7 @@ def test_a_result_that_one_variation_removes_is_warned_of_and_marked_in_the_tabl
 def test_a_source_reruns_only_what_lies_downstream_and_only_its_new_variations(
     tmp_path, monkeypatch
 ):
-    from zemach.workflow.steps import base as steps
+    from zemach.workflow.steps import fits as steps
 
     fits, original = [], steps.run_fit
     monkeypatch.setattr(

@@ -11,7 +11,7 @@ from helpers import command, free, gaussian, generated, kpipi, mass_fit, pull, r
 import zemach
 from zemach.config.loading import document_of
 from zemach.core.progress import Progress
-from zemach.studies.toys import study as toys
+from zemach.studies.toys.study import ToyEnsemble
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 
@@ -101,9 +101,9 @@ def test_any_one_toy_can_be_rerun_alone_with_its_events(tmp_path):
 
 
 def test_raising_the_count_runs_only_the_new_toys(tmp_path, monkeypatch):
-    done, original = [], toys.Ensemble.__call__
+    done, original = [], ToyEnsemble.__call__
     monkeypatch.setattr(
-        toys.Ensemble, "__call__", lambda self, i: done.append(i) or original(self, i)
+        ToyEnsemble, "__call__", lambda self, i: done.append(i) or original(self, i)
     )
     analysis = {"zemach": 1, **normal()}
     for count, new in ((7, range(7)), (12, range(7, 12)), (9, [])):
@@ -131,7 +131,7 @@ def test_memory_is_flat_over_2000_toys():
     plan.complete()
     runner = Runner(plan, None, Progress())
     runner.run_all(plan.selected(["fits"]))
-    ensemble, blocks = toys.Ensemble(runner.bound("toys.t").study, runner), []
+    ensemble, blocks = ToyEnsemble(runner.bound("toys.t").study, runner), []
     for index in range(2000):
         if index in (100, 1900):
             gc.collect()

@@ -48,11 +48,11 @@ class DiscDomain(Domain2D):
     def spans(self, support):
         return dict.fromkeys(self.names, (-self.disc.radius, self.disc.radius))
 
-    def inner(self, x, spans, marked):
+    def inner(self, x, spans, sorted_breaks):
         half = np.sqrt(self.disc.radius**2 - x * x)
-        return -half, half, np.tile(marked.all("y"), (len(x), 1))
+        return -half, half, np.tile(sorted_breaks.all("y"), (len(x), 1))
 
-    def charts(self, spans, marked):
+    def charts(self, spans, sorted_breaks):
         def to_columns(polar):
             return {"x": polar[0] * np.cos(polar[1]), "y": polar[0] * np.sin(polar[1])}
 
@@ -93,7 +93,7 @@ class BoundDipole(ReportsResults):
     def results(self):
         return {f"{self.name}.mean_x": ResultKind.VALUE}
 
-    def placed(self, site):
+    def placed(self, placement):
         return DipoleFactor(self)
 
 
@@ -105,7 +105,7 @@ class DipoleFactor(FormulaFactor, ComputesResults):
         x, y = columns["x"], columns["y"]
         return 1 + point[self.model.slope] * x + point[self.model.curvature] * (x * x + y * y)
 
-    def marks(self, point):
+    def breakpoints(self, point):
         return []
 
     def results(self, point):

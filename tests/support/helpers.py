@@ -111,7 +111,7 @@ def mass_fit(masses=None, **fit):
     }
 
 
-def engine(fit="fit", **sections):
+def fit_problem(fit="fit", **sections):
     """A fit made ready, once all that it needs has run."""
     plan = Plan(document_of({"zemach": 1, **sections}))
     plan.complete()
@@ -124,8 +124,8 @@ def engine(fit="fit", **sections):
 
 def assert_derivatives(likelihood, cartesian=False, tolerance=1e-6):
     """The gradient and the Hessian at the start, against finite differences."""
-    box = Coordinates(likelihood.space, likelihood.space.polar_pairs() * cartesian)
-    x = box.inward(likelihood.space.start().values)
+    box = Coordinates(likelihood.parameter_set, likelihood.parameter_set.polar_pairs() * cartesian)
+    x = box.inward(likelihood.parameter_set.start().values)
     here = likelihood(box.point(x))
     assert likelihood(box.plain_point(x)).value == pytest.approx(here.value, abs=1e-8)
     value, gradient = likelihood.sloped(box.point(x))

@@ -81,4 +81,4 @@ def test_a_read_only_folder_is_named(analysis):
 def test_a_full_temporary_folder_is_named(monkeypatch):
     monkeypatch.setattr(spill, "HELD", 100)
     with room_for(1000), pytest.raises(zemach.InputError, match="set TMPDIR"):
-        spill.heaped([np.ones(100)] * 30)
+        spill.spilled([np.ones(100)] * 30)

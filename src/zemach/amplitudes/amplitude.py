@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from zemach.amplitudes.coherent_sum import CoherentSum
-from zemach.amplitudes.direct import Direct
+from zemach.amplitudes.direct import DirectSum
 from zemach.amplitudes.tables import LineshapeTable
-from zemach.amplitudes.tabulated import Tabulated
+from zemach.amplitudes.tabulated import TabulatedSum
 from zemach.amplitudes.term_set import TermSet
 from zemach.pdfs.base import Placement
 
@@ -17,10 +17,18 @@ class Amplitude(TermSet):
     #: With False, floating lineshapes are worked out at every event.
     tabulate: bool
 
-    def placed(self, site: Placement) -> CoherentSum:
+    def placed(self, placement: Placement) -> CoherentSum:
         if not self.tabulate:
-            return Direct(self, site.anchors)
-        tables = [LineshapeTable(term, site.anchors) for term in self.terms if term.free]
+            return DirectSum(self, placement.reference_points)
+        tables = [
+            LineshapeTable(term, placement.reference_points) for term in self.terms if term.free
+        ]
         if rough := [table.term.name for table in tables if not table.accurate]:
-            return Direct(self, site.anchors, rough)
-        return Tabulated(self, site.anchors, tables, site.sources.workers, site.sources.memory)
+            return DirectSum(self, placement.reference_points, rough)
+        return TabulatedSum(
+            self,
+            placement.reference_points,
+            tables,
+            placement.sources.workers,
+            placement.sources.array_cache,
+        )

@@ -16,7 +16,7 @@ from zemach.core.arrays import Array, Columns, Numeric
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.results import ComputesResults, Linearised
-from zemach.phasespace.breakpoints import Breakpoint, on
+from zemach.phasespace.breakpoints import Breakpoint, breakpoints_in
 from zemach.phasespace.quadrature import Rule, edges_within, gauss, panel_sums, refined
 
 
@@ -28,12 +28,14 @@ def _ratio(a: Array, b: Array) -> Linearised:
 class CoherentSum(ComputesResults):
     model: TermSet
 
-    def __init__(self, model: TermSet, anchors: Sequence[ParameterValues]) -> None:
+    def __init__(self, model: TermSet, reference_points: Sequence[ParameterValues]) -> None:
         self.model = model
         #: Those with fixed shapes first.
         self._terms = sorted(model.terms, key=lambda term: bool(term.free))
         self._fixed = [term for term in self._terms if not term.free]
-        self._anchors = anchors if len(self._fixed) < len(self._terms) else anchors[:1]
+        self._reference_points = (
+            reference_points if len(self._fixed) < len(self._terms) else reference_points[:1]
+        )
         self.free = frozenset().union(*(t.free | t.coefficient.whole.free for t in self._terms))
 
     @abstractmethod
@@ -64,7 +66,7 @@ class CoherentSum(ComputesResults):
             [[label in (t.name, t.wave) for t in self._terms] for label in labels], float
         )
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         found = []
         for name in self.model.phase_space.columns:
             terms = [t for t in self._terms if name in t.mass_columns]
@@ -79,9 +81,9 @@ class CoherentSum(ComputesResults):
                 edges = edges_within(
                     *self.model.phase_space.domain().extent(variable(name)), *seeds
                 )
-                found.append(on(name, refined(edges, integrate)))
+                found.append(breakpoints_in(name, refined(edges, integrate)))
             if steps := {step for term in terms for step in term.line.steps}:
-                found.append(on(name, steps, hard=True))
+                found.append(breakpoints_in(name, steps, hard=True))
         return found
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
@@ -106,7 +108,7 @@ class CoherentSum(ComputesResults):
 
     def whole_rule(self) -> Rule:
         """Over the whole plot, without acceptance or vetoes."""
-        return self.rule_over(self.model.phase_space.domain(), self._anchors)
+        return self.rule_over(self.model.phase_space.domain(), self._reference_points)
 
     @cached_property
     def _sums(self) -> Array:
@@ -147,7 +149,7 @@ class CoherentSum(ComputesResults):
         waves = [rows for rows in self._knots if self._terms[rows[0]].knot]
         if not waves:
             return []
-        rule, start = self.whole_rule(), self._anchors[0]
+        rule, start = self.whole_rule(), self._reference_points[0]
         return [(rows, WaveNorm([self._terms[i] for i in rows], rule, start)) for rows in waves]
 
     def wave_parameters(self) -> list[Array]:
@@ -163,7 +165,7 @@ class CoherentSum(ComputesResults):
     def randomise(self, values: Array, rng: np.random.Generator) -> None:
         """Give the free coefficients in `values` random phases, and sizes that make the terms'
         shares random. Terms differ in scale by orders of magnitude, so sizes alone would not do."""
-        start = self._anchors[0]
+        start = self._reference_points[0]
         scaled = [self.model.normalise and term.scalable for term in self._terms]
         norms = np.ones(len(scaled)) if all(scaled) else np.where(scaled, 1, self._norms(start))
         sizes = norms * [abs(start[term.coefficient.whole]) ** 2 for term in self._terms]

@@ -28,20 +28,20 @@ def _size(amplitude: Numeric) -> Numeric:
     return linear(np.real, amplitude * np.conjugate(amplitude))
 
 
-class Direct(CoherentSum):
+class DirectSum(CoherentSum):
     def __init__(
         self,
         model: TermSet,
-        anchors: Sequence[ParameterValues],
+        reference_points: Sequence[ParameterValues],
         untabulated: Sequence[str] = (),
     ) -> None:
-        super().__init__(model, anchors)
+        super().__init__(model, reference_points)
         self._untabulated = untabulated
 
     def prepare(self, columns: Columns) -> _Events:
         kinematics = EventKinematics(columns)
         return _Events(
-            kinematics, [term.values(kinematics, self._anchors[0]) for term in self._fixed]
+            kinematics, [term.values(kinematics, self._reference_points[0]) for term in self._fixed]
         )
 
     def _shapes(self, events: _Events, point: ParameterValues) -> list[Numeric]:

@@ -67,7 +67,7 @@ class Design(NamedTuple):
         return summed.reshape(size, size)
 
 
-class Local:
+class AmplitudeExpansion:
     """The long vector at one point. `coefficients` lists the fixed terms first."""
 
     def __init__(self, coefficients: list[Numeric], tables: list[Numeric], size: int) -> None:
@@ -162,7 +162,7 @@ class Local:
 class Intensity(PerEvent):
     """|A|². Its rows are the real and imaginary parts of A* times each function of the basis."""
 
-    local: Local
+    local: AmplitudeExpansion
     design: Design
 
     def __post_init__(self) -> None:

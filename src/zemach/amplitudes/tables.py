@@ -21,14 +21,16 @@ _TOLERANCE = 2e-7
 
 
 class LineshapeTable:
-    def __init__(self, term: Term, anchors: Sequence[ParameterValues]) -> None:
+    def __init__(self, term: Term, reference_points: Sequence[ParameterValues]) -> None:
         self.term = term
-        seeds = np.concatenate([term.landmarks(point) for point in anchors])
+        seeds = np.concatenate([term.landmarks(point) for point in reference_points])
         self._panels = Panels(term.limits, term.line.cusps, seeds)
-        self.accurate = self._panels.refine(list(map(self._at, anchors)), _TOLERANCE, MOST_PANELS)
+        self.accurate = self._panels.refine(
+            list(map(self._at, reference_points)), _TOLERANCE, MOST_PANELS
+        )
         self.edges = self._panels.edges
         self._nodes = self._panels.points().ravel()
-        self.size = len(term.radial(self._nodes[:1], anchors[0])) * len(self._nodes)
+        self.size = len(term.radial(self._nodes[:1], reference_points[0])) * len(self._nodes)
 
     def _at(self, point: ParameterValues) -> Functions:
         return lambda s: np.array(self.term.radial(s, point))

@@ -9,7 +9,7 @@ from operator import iadd
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
-from zemach.amplitudes.linear import Design, Intensity, Local
+from zemach.amplitudes.linear import AmplitudeExpansion, Design, Intensity
 from zemach.amplitudes.tables import LineshapeTable
 from zemach.amplitudes.term_set import EventKinematics, TermSet
 from zemach.autodiff.jets import linear
@@ -26,31 +26,32 @@ from zemach.phasespace.quadrature import Rule
 _SHARE = 8 * BLOCK
 
 
-class Tabulated(CoherentSum):
+class TabulatedSum(CoherentSum):
     def __init__(
         self,
         model: TermSet,
-        anchors: Sequence[ParameterValues],
+        reference_points: Sequence[ParameterValues],
         tables: list[LineshapeTable],
         workers: Workers,
-        memory: ArrayCache,
+        array_cache: ArrayCache,
     ) -> None:
-        super().__init__(model, anchors)
-        self._tables, self._workers, self._memory = tables, workers, memory
+        super().__init__(model, reference_points)
+        self._tables, self._workers, self._array_cache = tables, workers, array_cache
 
     def prepare(self, columns: Columns) -> Design:
         kinematics = EventKinematics(columns)
         fixed = np.empty((len(self._fixed), length(columns)), complex)
         for row, term in zip(fixed, self._fixed, strict=True):
-            row[:] = term.values(kinematics, self._anchors[0])
+            row[:] = term.values(kinematics, self._reference_points[0])
         return Design(fixed, [table.interpolation(kinematics) for table in self._tables])
 
     def _values(self, point: ParameterValues) -> list[Numeric]:
         return point.cached((self, "tables"), lambda: [t.values(point) for t in self._tables])
 
-    def _local(self, point: ParameterValues) -> Local:
+    def _local(self, point: ParameterValues) -> AmplitudeExpansion:
         return point.cached(
-            self, lambda: Local(self._coefficients(point), self._values(point), point.size)
+            self,
+            lambda: AmplitudeExpansion(self._coefficients(point), self._values(point), point.size),
         )
 
     def _norms(self, point: ParameterValues) -> list[Numeric]:
@@ -76,7 +77,7 @@ class Tabulated(CoherentSum):
         edges = [table.edges for table in self._tables]
         points = [*rule.columns, *rule.columns.values(), rule.weights]
         made_from = ["gram", self.model.definition, *edges, *points]
-        return self._memory.get(made_from, lambda: (self._gram(rule),))[0]
+        return self._array_cache.get(made_from, lambda: (self._gram(rule),))[0]
 
     def _gram(self, rule: Rule) -> Array:
         shares = [rule.part(slice(i, i + _SHARE)) for i in range(0, len(rule.weights), _SHARE)]

@@ -22,7 +22,7 @@ from zemach.core.workers import Workers
 from zemach.io import atomic, parquet
 from zemach.parallel.executors import Executor, cores
 from zemach.parallel.processes import Processes
-from zemach.studies.toys.study import Ensemble
+from zemach.studies.toys.study import ToyEnsemble
 from zemach.studies.toys.summary import table_of
 from zemach.workflow.alternative_errors import missing_errors
 from zemach.workflow.cache import Cache
@@ -131,8 +131,8 @@ def execute(
         selected = plan.selected(only)
         refuse_overwriting_inputs(plan, out)
         cache = Cache(out)
-        with open_workers(workers, scheduler) as crew, cache.locked():
-            runner = Runner(plan, cache, progress, crew)
+        with open_workers(workers, scheduler) as pool, cache.locked():
+            runner = Runner(plan, cache, progress, pool)
             with refusals_redacted(runner):
                 runner.run_all(selected)
             content = results_content(runner, warnings)
@@ -151,12 +151,12 @@ def toy(
                 f"there is no toy study '{study}'.{suggestion(study, plan.analysis.toys)}"
             )
         with (
-            open_workers(None, None) as crew,
+            open_workers(None, None) as pool,
             cache.locked(),
             at("toys", study),
             np.errstate(all="ignore"),
         ):
-            runner = Runner(plan, cache, progress, crew)
+            runner = Runner(plan, cache, progress, pool)
             with refusals_redacted(runner):
                 runner.run_all(plan.selected([name])[:-1])
             if name in blinding_of(plan, runner.outcomes, runner.correlations).steps:
@@ -165,7 +165,10 @@ def toy(
                 raise InputError(next(iter(runner.skipped.values())))
             step = runner.bound(name)
             assert isinstance(step, ToyStep)
-            ensemble, path = Ensemble(step.study, runner), out / "toys" / f"{study}-{index}.parquet"
+            ensemble, path = (
+                ToyEnsemble(step.study, runner),
+                out / "toys" / f"{study}-{index}.parquet",
+            )
             table = table_of(step.study, ensemble, {index: ensemble(index)})
             parts = [
                 {**data.columns, "category": np.full(len(data.weights), i), "weight": data.weights}

@@ -34,7 +34,7 @@ from zemach.pdfs.sum_spec import Observed, bind_single
 from zemach.samples.cuts import from_ranges
 from zemach.samples.regions import open_region
 from zemach.workflow.context.models import StepContext
-from zemach.workflow.context.planned import Planned
+from zemach.workflow.context.planned import PlannedStep
 from zemach.workflow.output.content import results_content
 from zemach.workflow.output.results import Results
 from zemach.workflow.runner import Runner
@@ -146,14 +146,14 @@ class Model:
             runner.run_all(
                 [s for s in runner.plan.selected(["samples.made"]) if s != "samples.made"]
             )
-            view = StepContext(runner.plan, Planned(""))
+            view = StepContext(runner.plan, PlannedStep(""))
             scope, spec = Scope(view), runner.plan.analysis.samples["made"].generate
             assert spec is not None
-            mix = bind_single(Binder(view, scope), [self._name], Observed(), ())
-            region = open_region(mix, view, lambda _: {})
+            mixture = bind_single(Binder(view, scope), [self._name], Observed(), ())
+            region = open_region(mixture, view, lambda _: {})
             region = replace(region, conditions=tuple(from_ranges(spec.ranges, region, scope, ())))
-            point = scope.space.start()
-            return assemble(mix, region, runner.events(), [point], observed=True), region, point
+            point = scope.parameter_set.start()
+            return assemble(mixture, region, runner.events(), [point], observed=True), region, point
 
     def _points(self, data: Any) -> tuple[dict[str, Array], Array]:
         """With those that lie in the region."""
@@ -180,10 +180,13 @@ class Model:
     def amplitudes(self, data: Any) -> dict[str, Array]:
         """Of a Dalitz model: each term with its coefficient, at each event; NaN off the plot."""
         (columns, inside), (density, _, point) = self._points(data), self._placed
-        if not isinstance(density.mix.parts[0].models[0], Amplitude) or len(density.children) > 1:
+        if (
+            not isinstance(density.mixture.components[0].models[0], Amplitude)
+            or len(density.children) > 1
+        ):
             raise InputError("only a model of type 'dalitz' has amplitudes.")
         found = {}
-        for name, own in density.leaves()[0].factors[0].amplitudes(columns, point).items():
+        for name, own in density.normalised_pdfs()[0].factors[0].amplitudes(columns, point).items():
             found[name] = np.full(len(inside), complex(np.nan, np.nan))
             found[name][inside] = own
         return found
@@ -239,12 +242,12 @@ class Likelihood:
 
     errordef = 0.5
 
-    def __init__(self, engine: FitProblem, prefix: str) -> None:
-        self._engine, self._box = engine, Coordinates(engine.fit.space, [])
+    def __init__(self, fit_problem: FitProblem, prefix: str) -> None:
+        self._fit_problem, self._box = fit_problem, Coordinates(fit_problem.fit.parameter_set, [])
         #: Of the floating values, in the order of the function's argument.
-        self.names = [each.name.removeprefix(prefix) for each in engine.fit.space.free]
-        self.start: Array = engine.start()
-        lows = np.maximum(self._box.low, np.nextafter(self._box.floor, np.inf))
+        self.names = [each.name.removeprefix(prefix) for each in fit_problem.fit.parameter_set.free]
+        self.start: Array = fit_problem.start()
+        lows = np.maximum(self._box.low, np.nextafter(self._box.physical_limit, np.inf))
         #: Their limits, as (low, high) for each.
         self.bounds = list(
             zip(
@@ -264,19 +267,21 @@ class Likelihood:
 
     def __call__(self, values: Any) -> float:
         """It is inf where the density is not positive at every event."""
-        value = float(self._engine.likelihood(self._box.plain_point(self._checked(values))).value)
+        value = float(
+            self._fit_problem.likelihood(self._box.plain_point(self._checked(values))).value
+        )
         return value if np.isfinite(value) else np.inf
 
     def gradient(self, values: Any) -> Array:
-        return self._engine.likelihood.sloped(self._box.point(self._checked(values)))[1]
+        return self._fit_problem.likelihood.sloped(self._box.point(self._checked(values)))[1]
 
     def hessian(self, values: Any) -> Array:
-        return self._engine.likelihood(self._box.point(self._checked(values))).hessian
+        return self._fit_problem.likelihood(self._box.point(self._checked(values))).hessian
 
     def accuracy(self, values: Any) -> float:
         """The relative error of its integrals there. They are made for the start, so check it after
         a narrow peak has moved far. `Model.fit` makes them again by itself."""
-        return self._engine.error(ParameterValues(self._checked(values)))
+        return self._fit_problem.error(ParameterValues(self._checked(values)))
 
 
 class Fit(Results):
@@ -305,10 +310,10 @@ class Fit(Results):
         name = name or self.plots[0]
         if name not in self._views:
             raise InputError(f"there is no plot '{name}'.{suggestion(name, self._views)}")
-        view, look = self._views[name], Style.of(self._content)
-        with look.applied():
+        view, style = self._views[name], Style.of(self._content)
+        with style.applied():
             return (
-                figures.plane(look, view, "pulls")
+                figures.plane(style, view, "pulls")
                 if "labels" in view
-                else figures.projection(look, view)
+                else figures.projection(style, view)
             )

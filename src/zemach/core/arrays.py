@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from zemach.core.spill import heaped
+from zemach.core.spill import spilled
 
 Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = Mapping[str, Array]
@@ -36,7 +36,7 @@ def blocks(count: int) -> Iterator[slice]:
 
 def by_block(function: Callable[[slice], Array], count: int) -> Array:
     """A column that is worked out a block at a time, and so may be of any length."""
-    return function(slice(0, count)) if count <= BLOCK else heaped(map(function, blocks(count)))
+    return function(slice(0, count)) if count <= BLOCK else spilled(map(function, blocks(count)))
 
 
 def finite_median(values: Array) -> float:

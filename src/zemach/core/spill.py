@@ -46,8 +46,8 @@ class SpillBuffer:
         return flat.reshape(-1, *self._pieces[0].shape[-2::-1]).T
 
 
-def heaped(pieces: Iterable[NDArray[Any]]) -> NDArray[Any]:
-    heap = SpillBuffer()
+def spilled(pieces: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    buffer = SpillBuffer()
     for piece in pieces:
-        heap.add(piece)
-    return heap.whole()
+        buffer.add(piece)
+    return buffer.whole()

@@ -27,8 +27,8 @@ from zemach.parameters.unknown import (
 )
 from zemach.pdfs.base import Binder
 from zemach.pdfs.conjugates import free_total, with_total
-from zemach.pdfs.factorisation import reference_part
-from zemach.pdfs.reference import awaited
+from zemach.pdfs.factorisation import reference_component
+from zemach.pdfs.reference import waits_for_results
 from zemach.pdfs.results import ReportsResults
 from zemach.pdfs.sum_spec import Observed, bind_components, bind_single
 from zemach.phasespace.binning import bound_axis
@@ -36,7 +36,7 @@ from zemach.phasespace.region import Region
 from zemach.samples.access import columns_for
 from zemach.samples.columns import SampleDefinition
 from zemach.samples.context import Context
-from zemach.samples.cuts import definition, from_cuts, from_ranges
+from zemach.samples.cuts import column_in_terms_of, from_cuts, from_ranges
 from zemach.samples.regions import finalise_region, open_region
 from zemach.samples.sum_checks import shared_fractions
 
@@ -59,7 +59,7 @@ class FitContext(Context, Protocol):
 class BoundFit:
     def __init__(self, name: str, spec: FitSpec, context: Context) -> None:
         self.name, self.spec, self.place = name, spec, ("fits", name)
-        self.space, self.warnings = ParameterSet(), list[str]()
+        self.parameter_set, self.warnings = ParameterSet(), list[str]()
         self._context = context
         given = spec.categories or {"": CategorySpec.model_construct(data=spec.data or "")}
         self.edges: Array | None = None
@@ -69,10 +69,12 @@ class BoundFit:
         self.categories = [self._category(label, each) for label, each in given.items()]
         self.warnings = list(dict.fromkeys([*self.warnings, *shared_fractions(self.categories)]))
         for own, other in self.pairs:
-            if not own.mix.extended:
-                total = free_total(self.space, self.of_both(own, "yield"), self.place)
+            if not own.mixture.extended:
+                total = free_total(self.parameter_set, self.of_both(own, "yield"), self.place)
                 self.categories = [
-                    replace(c, mix=with_total(c.mix, total)) if c is own or c is other else c
+                    replace(c, mixture=with_total(c.mixture, total))
+                    if c is own or c is other
+                    else c
                     for c in self.categories
                 ]
         groups = dict[tuple[str, str], list[ReportsResults]]()
@@ -81,7 +83,7 @@ class BoundFit:
                 groups.setdefault((category.conjugate or category.name, model.name), []).append(
                     model
                 )
-        refuse_flat_directions(list(groups.values()), self.space)
+        refuse_flat_directions(list(groups.values()), self.parameter_set)
         if not context.varied:  # a variation may well remove what these name
             self._check_separate()
         #: The yields and fractions of one charge, by name: each one's category, component and kind.
@@ -115,17 +117,17 @@ class BoundFit:
 
         The values in the file count both charges, so they take the name of the pair.
         """
-        reported = self.space.reported
+        reported = self.parameter_set.reported
         for category, key in product((first, second), (ResultKind.YIELD, ResultKind.FRACTION)):
-            for index, part in enumerate(category.mix.parts):
-                name = joined(category.mix.name, part.name, key)
+            for index, part in enumerate(category.mixture.components):
+                name = joined(category.mixture.name, part.name, key)
                 own = joined(category.name, name)
                 if (of_both := reported.pop(own, None)) is None:
                     continue
                 self.of_one_charge[own] = category, index, key
                 if name not in reported or len(self.pairs) > 1:
                     reported.setdefault(self.of_both(first, name), of_both)
-                for parameter in (each for each in self.space.free if each.name == own):
+                for parameter in (each for each in self.parameter_set.free if each.name == own):
                     parameter.name = self.of_both(first, name)
 
     @cached_property
@@ -151,7 +153,9 @@ class BoundFit:
     @cached_property
     def kinds(self) -> dict[str, ResultKind]:
         """The kind of each result that is a function of the parameters, without the fit's name."""
-        return {name: kind for name, (_, kind) in self.space.reported.items()} | dict(self._derived)
+        return {name: kind for name, (_, kind) in self.parameter_set.reported.items()} | dict(
+            self._derived
+        )
 
     @property
     def spreads(self) -> dict[str, str]:
@@ -174,8 +178,8 @@ class BoundFit:
     @property
     def varying_names(self) -> list[str]:
         """Without the fit's name: the free parameters, and the yields and fractions they move."""
-        free = [parameter.name for parameter in self.space.free]
-        reported = self.space.reported.items()
+        free = [parameter.name for parameter in self.parameter_set.free]
+        reported = self.parameter_set.reported.items()
         counts = [n for n, (q, kind) in reported if q.free and kind == ResultKind.YIELD]
         derived = [name for name, kind in self._derived if kind in COMPOSITION]
         derived = [n for n in derived if n not in self.of_one_charge or self._floats(n)]
@@ -184,7 +188,7 @@ class BoundFit:
     def _floats(self, name: str) -> bool:
         """Tell whether a free parameter moves this yield or fraction of one charge."""
         category, index, kind = self.of_one_charge[name]
-        parts = category.mix.parts
+        parts = category.mixture.components
         for part in parts if kind == ResultKind.FRACTION else [parts[index]]:
             violating = [m for m in part.models if isinstance(m, ReportsResults) and m.violates_cp]
             coefficients = [each for model in violating for each in model.coefficients]
@@ -197,7 +201,7 @@ class BoundFit:
     @property
     def result_names(self) -> list[str]:
         names = Counter(
-            [*self.space.reported, *self.derived_names, *self.spreads, *self.test_names]
+            [*self.parameter_set.reported, *self.derived_names, *self.spreads, *self.test_names]
         )
         if repeated := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two results would be called '{repeated[0]}'. Rename.", self.place)
@@ -208,7 +212,8 @@ class BoundFit:
         """False while a range or a mass waits for another fit's result."""
         regions = [category.region for category in self.categories]
         return not any(
-            awaited(r.conditions) or (r.phase_space and not r.phase_space.known) for r in regions
+            waits_for_results(r.conditions) or (r.phase_space and not r.phase_space.known)
+            for r in regions
         )
 
     @cached_property
@@ -216,12 +221,16 @@ class BoundFit:
         """What can follow the fit's name where a model is wanted."""
         found = []
         for category in self.categories:
-            mix = category.mix
-            bound = [mix, *mix.shapes(), *(m for part in mix.all_parts() for m in part.models)]
+            mixture = category.mixture
+            bound = [
+                mixture,
+                *mixture.shapes(),
+                *(m for part in mixture.all_components() for m in part.models),
+            ]
             for model in {each.name for each in bound if each.name}:
                 found.append(joined(category.name, model))
                 own = joined(category.name, model) + "."
-                if not any(p.name.startswith(own) for p in self.space.free):
+                if not any(p.name.startswith(own) for p in self.parameter_set.free):
                     found.append(model)
         return sorted(set(found))
 
@@ -234,35 +243,42 @@ class BoundFit:
         if partner.model or partner.components:
             source, origin = partner, (*self.place, "categories", own.conjugate or label)
         local = dict(slots(source.components or {}, "", (*origin, "components")))
-        scope = Scope(context, self.space, local, label, tuple(spec.separate), tuple(spec.common))
+        scope = Scope(
+            context, self.parameter_set, local, label, tuple(spec.separate), tuple(spec.common)
+        )
         if own.conjugate or label in (each.conjugate for each in (spec.categories or {}).values()):
-            scope = replace(scope, flavour=-1 if own.conjugate else 1, partner=own.conjugate or "")
+            scope = replace(scope, cp_sign=-1 if own.conjugate else 1, partner=own.conjugate or "")
             if spec.bins or spec.histogram:
                 raise InputError("a fit of both charges is unbinned.", place)
         binder = Binder(context, scope)
         if source.components:
-            mix = bind_components(binder, source.components, "", origin)
+            mixture = bind_components(binder, source.components, "", origin)
         else:
             seen = Observed.model_construct(
                 accepted=own.accepted or partner.accepted or spec.accepted,
                 efficiency=own.efficiency or partner.efficiency or spec.efficiency,
             )
-            mix = bind_single(binder, source.model or [], seen, origin)
+            mixture = bind_single(binder, source.model or [], seen, origin)
         counts = own.histogram or (None if own.bins else spec.histogram)
         with at(*place, "data"):
-            recipe = context.recipe(own.data)
-            region = self._with_named_columns(open_region(mix, context, recipe), recipe)
+            definition = context.definition(own.data)
+            region = self._with_named_columns(open_region(mixture, context, definition), definition)
             wanted = counts.columns if counts else region.observables
-            wanted = [*wanted, *stored_columns(counts, recipe)] if counts else wanted
-            context.keep(own.data, [*columns_for(recipe, wanted, region.phase_space), IDENTITY])
-        cuts, warnings = ([], []) if counts else from_cuts(recipe, region.observables)
+            wanted = [*wanted, *stored_columns(counts, definition)] if counts else wanted
+            context.keep(own.data, [*columns_for(definition, wanted, region.phase_space), IDENTITY])
+        cuts, warnings = ([], []) if counts else from_cuts(definition, region.observables)
         shared = {
             c: r for c, r in self._concerning(spec.ranges, region).items() if c not in own.ranges
         }
         ranges = from_ranges(shared, region, scope, (*self.place, "ranges"))
         ranges += from_ranges(own.ranges, region, scope, (*place, "ranges"))
-        region, more = finalise_region(mix, region, [*ranges, *cuts], context, fitted=True)
-        self.warnings += [*warnings, *more, *asymmetry(region), *circular_weights(recipe, region)]
+        region, more = finalise_region(mixture, region, [*ranges, *cuts], context, fitted=True)
+        self.warnings += [
+            *warnings,
+            *more,
+            *asymmetry(region),
+            *circular_weights(definition, region),
+        ]
 
         def part_of(limits: Mapping[str, Any], *below: str | int) -> list[Node]:
             return from_ranges(limits, region, scope, (*self.place, *below))
@@ -298,47 +314,64 @@ class BoundFit:
                 raise InputError("'exclude' and 'goodness' are for unbinned fits.", where)
         bins = {key: bound_axis(axis, scope, (*where, key)) for key, axis in given.items()}
         coverage = {}
-        if (reference := reference_part(mix)) and reference.accepted:
-            seen_where = from_cuts(context.recipe(reference.accepted), region.decay_observables)[0]
+        if (reference := reference_component(mixture)) and reference.accepted:
+            seen_where = from_cuts(
+                context.definition(reference.accepted), region.decay_observables
+            )[0]
             coverage[reference.accepted] = seen_where, (*reference.place, "accepted")
         return Category(
-            *(label, place, own.data, mix, region, windows, bins, counts, coverage, plots, tests),
+            *(
+                label,
+                place,
+                own.data,
+                mixture,
+                region,
+                windows,
+                bins,
+                counts,
+                coverage,
+                plots,
+                tests,
+            ),
             kept=kept,
-            slice=self._slice(label, region, recipe),
+            slice=self._slice(label, region, definition),
             conjugate=own.conjugate,
         )
 
-    def _with_named_columns(self, region: Region, recipe: SampleDefinition) -> Region:
+    def _with_named_columns(self, region: Region, definition: SampleDefinition) -> Region:
         """Plots, tests and boxes may use functions of the invariants that no model does."""
         spec = self.spec
         named = [column for each in (*spec.exclude, *spec.windows.values()) for column in each]
         named += [column for test in spec.goodness.values() for column in test.of]
         named += [c for p in spec.plots.values() for c in (*p.of, p.moments, *p.ranges) if c]
         new = [
-            c for c in named if region.phase_space and c not in region.observables and recipe.has(c)
+            c
+            for c in named
+            if region.phase_space and c not in region.observables and definition.has(c)
         ]
         found = {
             column: node
             for column in new
-            if (node := definition(recipe, column, region.decay_observables))
+            if (node := column_in_terms_of(definition, column, region.decay_observables))
         }
         return replace(region, derived={**found, **region.derived})
 
     def _slice(
-        self, label: str, region: Region, recipe: SampleDefinition
+        self, label: str, region: Region, definition: SampleDefinition
     ) -> tuple[str, Array, int] | None:
         if self.spec.slices is None or self.edges is None:
             return None
         column = self.spec.slices.of
         with at(*self.place, "slices", "of"):
-            recipe.require(column)
+            definition.require(column)
             if column in region.observables or (
-                region.phase_space and definition(recipe, column, region.decay_observables)
+                region.phase_space
+                and column_in_terms_of(definition, column, region.decay_observables)
             ):
                 raise InputError(
                     f"'{column}' depends on the observables. Use categories with cuts."
                 )
-        self._context.keep(recipe.name, [column])
+        self._context.keep(definition.name, [column])
         return column, self.edges, int(label.removeprefix("slice")) - 1
 
     def _concerning(self, by_column: Mapping[str, T], region: Region) -> dict[str, T]:
@@ -353,7 +386,7 @@ class BoundFit:
             source = each if each.model or each.components else self.spec
             lists = [source.model or [], *(c.model for c in (source.components or {}).values())]
             local = dict(slots(source.components or {}, "", self.place))
-            binder = Binder(self._context, Scope(self._context, local=local, flavour=1))
+            binder = Binder(self._context, Scope(self._context, local=local, cp_sign=1))
             bound = [binder.model(model, self.place) for models in lists for model in models]
             nodes = [node for model in bound for s in model.shapes() for node in s.coordinates]
             found.update(column for node in nodes for column in node.names)
@@ -362,13 +395,15 @@ class BoundFit:
     def _start_from(self, other: str) -> None:
         with at(*self.place, "start_from"):
             known, starts = set(self._context.fit(other).result_names), {}
-            for name in (parameter.name for parameter in self.space.free):
+            for name in (parameter.name for parameter in self.parameter_set.free):
                 options = (f"{other}.{own}" for own in (name, self._bare(name)))
                 if found := next((option for option in options if option in known), None):
                     starts[name] = self._context.result(found).value
             if not starts:
                 raise InputError(f"'{other}' has none of this fit's parameters.")
-        for parameter, start in zip(self.space.free, self.space.placed(starts), strict=True):
+        for parameter, start in zip(
+            self.parameter_set.free, self.parameter_set.placed(starts), strict=True
+        ):
             parameter.start = as_number(start)
 
     def _bare(self, name: str) -> str:
@@ -377,7 +412,7 @@ class BoundFit:
         return name.partition(".")[2] if name.startswith(labels) else name
 
     def _check_profiled(self) -> None:
-        known = [*self.space.reported, *self.derived_names]
+        known = [*self.parameter_set.reported, *self.derived_names]
         asked: list[tuple[str, Place]] = [
             *((name, ("intervals", i)) for i, name in enumerate(self.spec.intervals, 1)),
             *((name, ("scans", name)) for name in self.spec.scans),
@@ -388,7 +423,7 @@ class BoundFit:
                 raise InputError(cause, (*self.place, *below))
 
     def _check_separate(self) -> None:
-        names = [self._bare(parameter.name) for parameter in self.space.free]
+        names = [self._bare(parameter.name) for parameter in self.parameter_set.free]
         starts = [n.rsplit(".", cut)[0] for n in names for cut in range(n.count(".") + 1)]
         key = "common" if self.spec.common else "separate"
         for index, prefix in enumerate(getattr(self.spec, key), 1):

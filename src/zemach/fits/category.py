@@ -89,7 +89,7 @@ class Category:
     name: str  # empty where the fit has none
     place: Place
     data: str
-    mix: Mixture
+    mixture: Mixture
     region: Region
     windows: dict[str, list[Node]]
     bins: dict[str, int | Array]
@@ -108,11 +108,17 @@ class Category:
     @property
     def decay_models(self) -> list[ReportsResults]:
         """The models whose own results, such as fit fractions, this fit reports."""
-        return reporting_in(self.mix)
+        return reporting_in(self.mixture)
 
     def window_results(self, window: str) -> dict[str, ResultKind]:
         """Return the names of the yields and fractions in a window, each with its kind."""
         kinds = (
-            [ResultKind.YIELD, ResultKind.FRACTION] if self.mix.extended else [ResultKind.FRACTION]
+            [ResultKind.YIELD, ResultKind.FRACTION]
+            if self.mixture.extended
+            else [ResultKind.FRACTION]
         )
-        return {joined(window, part.name, kind): kind for part in self.mix.parts for kind in kinds}
+        return {
+            joined(window, part.name, kind): kind
+            for part in self.mixture.components
+            for kind in kinds
+        }

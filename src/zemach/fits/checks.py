@@ -6,7 +6,7 @@ from zemach.core.arrays import length
 from zemach.core.errors import InputError, Place, listed
 from zemach.expressions.parsing import Node
 from zemach.pdfs.assembly import domain_of
-from zemach.pdfs.reference import awaited
+from zemach.pdfs.reference import waits_for_results
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.region import Region
@@ -16,7 +16,7 @@ from zemach.samples.columns import SampleDefinition
 def check_window(label: str, window: list[Node], region: Region) -> list[str]:
     """Refuse a window that reaches beyond the region or lies in a gap of it, and warn of one that
     spans a gap: its yields count only what is in the region."""
-    if awaited([*window, *region.conditions]):
+    if waits_for_results([*window, *region.conditions]):
         return []
     warnings = []
     for condition in (each for each in window if len(each.names) == 1):
@@ -57,10 +57,10 @@ def check_binned(columns: list[str], region: Region, place: Place) -> None:
         )
 
 
-def circular_weights(recipe: SampleDefinition, region: Region) -> list[str]:
-    if both := [name for name in region.observables if name in recipe.discriminating]:
+def circular_weights(definition: SampleDefinition, region: Region) -> list[str]:
+    if both := [name for name in region.observables if name in definition.discriminating]:
         return [
-            f"The sWeights of '{recipe.name}' were made from {listed(both)}. They hold only in "
+            f"The sWeights of '{definition.name}' were made from {listed(both)}. They hold only in "
             "variables that are independent of those."
         ]
     return []
@@ -75,7 +75,7 @@ def asymmetry(region: Region) -> list[str]:
     ):
         return []
     domain = domain_of(region, set(region.decay_observables))
-    if not domain.conditions or awaited(domain.conditions):
+    if not domain.conditions or waits_for_results(domain.conditions):
         return []
     points = domain.grid([], lambda columns: np.ones((1, length(columns))), {}).rule(2).columns
     for renaming in region.phase_space.renamings[1:]:

@@ -19,10 +19,10 @@ from zemach.fits.stored_errors import with_stored_errors
 from zemach.pdfs.assembly import domain_of
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.interval import Interval
-from zemach.samples.access import Events, numbers
+from zemach.samples.access import SampleReader, numbers
 
 
-class Data(NamedTuple):
+class FitData(NamedTuple):
     """A histogram is held as weighted points at its bins' centres."""
 
     columns: Columns
@@ -40,7 +40,7 @@ class Data(NamedTuple):
         return bool((self.weights != self.variances).any())
 
 
-def data_of(category: Category, events: Events) -> Data:
+def data_of(category: Category, events: SampleReader) -> FitData:
     region = category.region
     if category.counts is not None:
         with at(*category.place, "data"):
@@ -80,11 +80,11 @@ def data_of(category: Category, events: Events) -> Data:
     if category.bins:
         with at(*category.place[:2], "bins"):
             edges = [_edges(category, observable) for observable in region.observables]
-    return Data(points.columns, points.weights, points.weights**2, edges, left, rows)
+    return FitData(points.columns, points.weights, points.weights**2, edges, left, rows)
 
 
 def repeated_events(
-    categories: Sequence[Category], data: Sequence[Data], events: Events
+    categories: Sequence[Category], data: Sequence[FitData], events: SampleReader
 ) -> list[str]:
     """Return a warning for each pair of categories that have rows in common."""
     ids = [
@@ -103,7 +103,7 @@ def repeated_events(
     ]
 
 
-def _in_slice(category: Category, events: Events) -> Array | None:
+def _in_slice(category: Category, events: SampleReader) -> Array | None:
     if category.slice is None:
         return None
     column, edges, index = category.slice
@@ -138,14 +138,14 @@ def _edges(category: Category, observable: str) -> Array:
     return np.concatenate([[min(axis[0], low)], axis[1:-1], [max(axis[-1], high)]])
 
 
-def _counts(category: Category, spec: CountsSpec, events: Events) -> Data:
+def _counts(category: Category, spec: CountsSpec, events: SampleReader) -> FitData:
     table, region = events.table(category.data), category.region
     if table.weights is not None:
         raise InputError("a histogram cannot have a 'weight'. Scale its counts with 'define'.")
     for column in spec.columns:
         if table.columns[column].ndim > 1 or not np.isfinite(table.columns[column]).all():
             raise InputError(f"column '{column}' must hold a finite number for each bin.")
-    spec, table = with_stored_errors(spec, events.recipe(category.data), table, events.warnings)
+    spec, table = with_stored_errors(spec, events.definition(category.data), table, events.warnings)
     counts = table.columns[spec.counts]
     variances = table.columns[spec.variances] if spec.variances else counts
     if spec.variances and (
@@ -179,7 +179,7 @@ def _counts(category: Category, spec: CountsSpec, events: Events) -> Data:
         raise InputError("the histogram must have one row for each bin, the empty ones too.")
     left = {"outside_plot": 0, "outside_ranges": round(float(counts[~inside].sum()))}
     columns = {key: centre[inside] for key, centre in centres.items()}
-    return Data(columns, counts[inside], variances[inside], edges, left, np.flatnonzero(inside))
+    return FitData(columns, counts[inside], variances[inside], edges, left, np.flatnonzero(inside))
 
 
 def _tiling(key: str, bins: Array, intervals: Array) -> Array:

@@ -10,18 +10,20 @@ from zemach.fits.problem import FitProblem
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import joined
 from zemach.pdfs.composite import SumPdf
-from zemach.pdfs.factorisation import reference_part
-from zemach.samples.access import Events
+from zemach.pdfs.factorisation import reference_component
+from zemach.samples.access import SampleReader
 
 
 def weights(
-    fit: BoundFit, events: Events, position: Sequence[float]
+    fit: BoundFit, events: SampleReader, position: Sequence[float]
 ) -> dict[str, dict[str, Array]]:
     """Tables by their names. In the data, the components' shares of each event. In an accepted
     sample, weights that add up to each component's events, and so draw the fit in any column."""
     point, found = ParameterValues(np.array(position, dtype=float)), {}
-    engine = FitProblem(fit, events, [point])
-    for category, density, data in zip(fit.categories, engine.densities, engine.data, strict=True):
+    fit_problem = FitProblem(fit, events, [point])
+    for category, density, data in zip(
+        fit.categories, fit_problem.densities, fit_problem.data, strict=True
+    ):
         name, region = joined(fit.name, category.name), category.region
         if category.counts or category.slice:
             continue
@@ -31,7 +33,7 @@ def weights(
         whole = sum(parts[f"weight_{label}"] for label in _labels(density))
         shares = {key: each / whole for key, each in parts.items()}
         found[f"{name}.data"] = {"entry": np.flatnonzero(kept), **points.columns, **shares}
-        if (reference := reference_part(category.mix)) and reference.accepted:
+        if (reference := reference_component(category.mixture)) and reference.accepted:
             own = [c for c in region.conditions if set(c.names) <= set(region.decay_observables)]
             points, _, kept = events.within(
                 reference.accepted, region.decay_observables, region.phase_space, own
@@ -49,7 +51,7 @@ def weights(
 
 
 def _labels(density: SumPdf) -> list[str]:
-    return [part.name.replace(" × ", "_").replace(".", "_") for part in density.mix.parts]
+    return [part.name.replace(" × ", "_").replace(".", "_") for part in density.mixture.components]
 
 
 def _parts(
@@ -63,16 +65,16 @@ def _parts(
             _labels(density), density.children, density.weights(point), strict=True
         ):
             values = size.value * child.combined(
-                lambda leaf, some=some: (  # type: ignore[misc]
+                lambda pdf, some=some: (  # type: ignore[misc]
                     np.ones(length(some))
-                    if on_plot and leaf.accepted is None
-                    else leaf.density(some, point)
+                    if on_plot and pdf.accepted is None
+                    else pdf.density(some, point)
                 ),
                 point,
             )
             own[f"weight_{label}"] = values
-            leaves = [leaf for leaf in child.leaves() if leaf.domain.phase_space]
-            for factor in leaves[0].factors if len(leaves) == 1 else ():
+            normalised_pdfs = [pdf for pdf in child.normalised_pdfs() if pdf.domain.phase_space]
+            for factor in normalised_pdfs[0].factors if len(normalised_pdfs) == 1 else ():
                 for term, piece in factor.parts(some, point).items():
                     own[f"weight_{label}_{term}"] = (
                         values * piece / np.maximum(factor.values(some, point), 1e-300)

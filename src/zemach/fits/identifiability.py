@@ -11,15 +11,17 @@ from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.pdfs.results import ReportsResults
 
 
-def refuse_flat_directions(groups: Sequence[Sequence[ReportsResults]], space: ParameterSet) -> None:
+def refuse_flat_directions(
+    groups: Sequence[Sequence[ReportsResults]], parameter_set: ParameterSet
+) -> None:
     """A direction is flat if it only multiplies each amplitude by a complex number, of one size for
     those of a group, which are normalised together."""
-    loose = space.coefficients_only()
+    loose = parameter_set.coefficients_only()
     if not loose:
         return
     # Away from the start, which may be special: a magnitude of zero hides its phase.
     rng = np.random.default_rng(0)
-    starts = np.array([parameter.start for parameter in space.free])
+    starts = np.array([parameter.start for parameter in parameter_set.free])
     values = starts + np.where(starts == 0, 0.1, starts) * rng.uniform(0.01, 0.03, len(starts))
     point = ParameterValues([Jet.variable(value, i) for i, value in enumerate(values)], len(values))
     blocks = []
@@ -37,7 +39,7 @@ def refuse_flat_directions(groups: Sequence[Sequence[ReportsResults]], space: Pa
     strengths, directions = np.linalg.eigh(seen.T @ seen)
     flat = np.abs(directions[:, strengths < 1e-13]).max(axis=1, initial=0) > 1e-5
     if flat.any():
-        involved = [space.free[loose[i]] for i in np.flatnonzero(flat)]
+        involved = [parameter_set.free[loose[i]] for i in np.flatnonzero(flat)]
         raise InputError(
             f"the likelihood is flat along a combination of {listed((p.name for p in involved), 6)}"
             ": an overall size or phase cannot be measured. Fix one term as the reference, with "

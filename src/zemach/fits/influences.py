@@ -23,7 +23,7 @@ from zemach.inference.covariance import FitStatus
 from zemach.inference.newton import inverse_root
 from zemach.parameters.outcome import ErrorSource
 from zemach.parameters.space import ParameterValues, column_slices
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 from zemach.samples.cuts import sweight_factors
 
 #: Gives a fit that has run, by its name, set up again at its minimum.
@@ -35,56 +35,58 @@ Moves: TypeAlias = tuple[Array, Array]
 _STEP = 1e-3
 
 
-def event_source(samples: list[str], events: Events, **details: Any) -> ErrorSource:
+def event_source(samples: list[str], events: SampleReader, **details: Any) -> ErrorSource:
     """Return an entry of `Outcome.sources`, for a result that is made from these samples."""
     reached = list(dict.fromkeys(samples))
     for sample in reached:  # It grows by the samples that sWeights were fitted to.
-        for weighted in sweight_factors(events.recipe(sample)):
-            fitted = events.recipe(weighted).fitted_with
+        for weighted in sweight_factors(events.definition(sample)):
+            fitted = events.definition(weighted).fitted_with
             reached += [other for other in fitted if other not in reached]
-    datasets = {dataset for sample in reached for dataset in events.recipe(sample).datasets}
+    datasets = {dataset for sample in reached for dataset in events.definition(sample).datasets}
     return {"samples": reached, "datasets": sorted(datasets), "details": details}
 
 
-def fit_source(engine: FitProblem, verdict: FitStatus) -> ErrorSource:
+def fit_source(fit_problem: FitProblem, status: FitStatus) -> ErrorSource:
     """Return the entry of `Outcome.sources` for a fit with errors."""
-    assert verdict.root is not None
+    assert status.root is not None
     return event_source(
-        [category.data for category in engine.fit.categories],
-        engine.events,
-        position=verdict.stop.values.tolist(),
-        pairs=verdict.stop.coordinates.pairs,
-        directions=verdict.root[:, verdict.sources[""]].tolist(),
+        [category.data for category in fit_problem.fit.categories],
+        fit_problem.events,
+        position=status.minimisation.values.tolist(),
+        pairs=status.minimisation.coordinates.pairs,
+        directions=status.root[:, status.sources[""]].tolist(),
     )
 
 
 def fit_influence(
-    fit: BoundFit, events: Events, details: Mapping[str, Any], minima: Minima
+    fit: BoundFit, events: SampleReader, details: Mapping[str, Any], minima: Minima
 ) -> Influence:
     """Return the influence on the fit's independent errors, as `fit_source` has recorded them."""
     values = np.array(details["position"], dtype=float)
-    coordinates = Coordinates(fit.space, [(i, j) for i, j in details["pairs"]])
-    engine = FitProblem(fit, events, [ParameterValues(values)])
-    found = _scores(engine, coordinates.point(coordinates.inward(values)), minima)
-    found, _ = _without_constraints(found, engine, minima)
+    coordinates = Coordinates(fit.parameter_set, [(i, j) for i, j in details["pairs"]])
+    fit_problem = FitProblem(fit, events, [ParameterValues(values)])
+    found = _scores(fit_problem, coordinates.point(coordinates.inward(values)), minima)
+    found, _ = _without_constraints(found, fit_problem, minima)
     return replace(found, moves=found.moves @ np.array(details["directions"]))
 
 
-def with_sweight_errors(engine: FitProblem, verdict: FitStatus, minima: Minima) -> FitStatus:
+def with_sweight_errors(fit_problem: FitProblem, status: FitStatus, minima: Minima) -> FitStatus:
     """Return the verdict with errors that allow for sWeights being fitted, and not known."""
-    recipes = [engine.events.recipe(category.data) for category in engine.fit.categories]
-    if verdict.root is None or not verdict.root.size or not any(map(sweight_factors, recipes)):
-        return verdict
-    stop, inverse = verdict.stop, inverse_root(verdict.stop.nll.hessian)
-    scores = _scores(engine, stop.coordinates.point(stop.x), minima)
-    scores, inherited = _without_constraints(scores, engine, minima)
+    definitions = [
+        fit_problem.events.definition(category.data) for category in fit_problem.fit.categories
+    ]
+    if status.root is None or not status.root.size or not any(map(sweight_factors, definitions)):
+        return status
+    minimisation, inverse = status.minimisation, inverse_root(status.minimisation.nll.hessian)
+    scores = _scores(fit_problem, minimisation.coordinates.point(minimisation.x), minima)
+    scores, inherited = _without_constraints(scores, fit_problem, minima)
     variances, axes = np.linalg.eigh(inverse.T @ scores.covariance(scores) @ inverse)
-    blocks = {source: verdict.root[:, columns] for source, columns in verdict.sources.items()}
+    blocks = {source: status.root[:, columns] for source, columns in status.sources.items()}
     blocks[""] = inverse @ axes * np.sqrt(np.maximum(variances, 0))
     for source, moves in inherited.items():
         blocks[source] = blocks.get(source, 0) + inverse @ inverse.T @ moves.T
     sources = column_slices({source: block.shape[1] for source, block in blocks.items()})
-    return replace(verdict, root=np.hstack(list(blocks.values())), sources=sources)
+    return replace(status, root=np.hstack(list(blocks.values())), sources=sources)
 
 
 def _constraint_ids(source: str, columns: slice) -> Array:
@@ -93,37 +95,41 @@ def _constraint_ids(source: str, columns: slice) -> Array:
 
 
 def _without_constraints(
-    scores: Influence, engine: FitProblem, minima: Minima
+    scores: Influence, fit_problem: FitProblem, minima: Minima
 ) -> tuple[Influence, dict[str, Array]]:
     """Split off what the constraints of the fits behind the sWeights do, by their sources.
 
     Those fits have the same sources of error, and so stay correlated with this one.
     """
-    engines, found = [engine], dict[str, Array]()
-    for each in engines:  # It grows by the fits that sWeights come from.
+    fit_problems, found = [fit_problem], dict[str, Array]()
+    for each in fit_problems:  # It grows by the fits that sWeights come from.
         for category in each.fit.categories:
-            for weighted in sweight_factors(each.events.recipe(category.data)):
+            for weighted in sweight_factors(each.events.definition(category.data)):
                 earlier, _ = minima(_fit_of(weighted, each.events)[0])
-                engines += [earlier] * (earlier not in engines)
+                fit_problems += [earlier] * (earlier not in fit_problems)
     kept = np.ones(len(scores.ids), dtype=bool)
-    for each in engines[1:]:
+    for each in fit_problems[1:]:
         for source, columns in each.likelihood.constraints.sources.items():
             if (own := occur_in(scores.ids, _constraint_ids(source, columns))).any():
                 found[source], kept = scores.moves[own], kept & ~own
     return Influence(scores.ids[kept], scores.moves[kept]) if found else scores, found
 
 
-def _fit_of(weighted: str, events: Events) -> tuple[str, str]:
+def _fit_of(weighted: str, events: SampleReader) -> tuple[str, str]:
     """Return the fit and the category that a sample's sWeights come from."""
-    fit, _, label = str(events.recipe(weighted).spec.sweights).partition(".")
+    fit, _, label = str(events.definition(weighted).spec.sweights).partition(".")
     return fit, label
 
 
-def _scores(engine: FitProblem, point: ParameterValues, minima: Minima) -> Influence:
+def _scores(fit_problem: FitProblem, point: ParameterValues, minima: Minima) -> Influence:
     """Return how each event moves the gradient of the log-likelihood."""
     parts = []
     for category, term, binned, data in zip(
-        engine.fit.categories, engine.likelihood.categories, engine.binned, engine.data, strict=True
+        fit_problem.fit.categories,
+        fit_problem.likelihood.categories,
+        fit_problem.binned,
+        fit_problem.data,
+        strict=True,
     ):
         with point.scratch() as own:
             slopes = term.slopes(own)
@@ -134,30 +140,30 @@ def _scores(engine: FitProblem, point: ParameterValues, minima: Minima) -> Influ
             slopes = in_bins[binned.binning.bins(data.columns)[0]]
         # A row of a histogram is many events, which together move by the error of its count.
         slopes *= (np.sqrt(data.variances) if category.counts else data.weights)[:, None]
-        ids = engine.events.table(category.data).columns[IDENTITY][data.rows]
-        parts += with_weights(category.data, ids, slopes, engine.events, minima)
+        ids = fit_problem.events.table(category.data).columns[IDENTITY][data.rows]
+        parts += with_weights(category.data, ids, slopes, fit_problem.events, minima)
     return Influence.summed(parts)
 
 
 def with_weights(
-    sample: str, ids: Array, moves: Array, events: Events, minima: Minima
+    sample: str, ids: Array, moves: Array, events: SampleReader, minima: Minima
 ) -> list[Moves]:
     """Return the moves that rows of a sample cause, and those that come by way of its sWeights.
 
     `moves` has the shape (rows, quantities), and each row is proportional to that row's weight.
     """
     parts = [(events_of(ids), moves)]
-    for weighted, components in sweight_factors(events.recipe(sample)).items():
+    for weighted, components in sweight_factors(events.definition(sample)).items():
         fit, label = _fit_of(weighted, events)
-        engine, verdict = minima(fit)
-        if verdict.root is not None:
-            parts += _through_sweights(engine, verdict, label, components, ids, moves, minima)
+        fit_problem, status = minima(fit)
+        if status.root is not None:
+            parts += _through_sweights(fit_problem, status, label, components, ids, moves, minima)
     return parts
 
 
 def _through_sweights(
-    engine: FitProblem,
-    verdict: FitStatus,
+    fit_problem: FitProblem,
+    status: FitStatus,
     label: str,
     components: list[str],
     ids: Array,
@@ -168,16 +174,26 @@ def _through_sweights(
 
     The rows `ids` are weighted by the sum of the sWeights of these components.
     """
-    index = [category.name for category in engine.fit.categories].index(label)
-    density, data, stop = engine.densities[index], engine.data[index], verdict.stop
-    chosen = np.array([components.count(part.name) for part in density.mix.parts])
-    fitted = engine.events.table(engine.fit.categories[index].data).columns[IDENTITY][data.rows]
+    index = [category.name for category in fit_problem.fit.categories].index(label)
+    density, data, minimisation = (
+        fit_problem.densities[index],
+        fit_problem.data[index],
+        status.minimisation,
+    )
+    chosen = np.array([components.count(part.name) for part in density.mixture.components])
+    fitted = fit_problem.events.table(fit_problem.fit.categories[index].data).columns[IDENTITY][
+        data.rows
+    ]
 
     def solved(x: Array) -> Any:
-        with stop.coordinates.plain_point(x).scratch() as point:
+        with minimisation.coordinates.plain_point(x).scratch() as point:
             return solve(density, data.columns, data.weights, point)
 
-    here, order, among = solved(stop.x), np.argsort(fitted, kind="stable"), occur_in(ids, fitted)
+    here, order, among = (
+        solved(minimisation.x),
+        np.argsort(fitted, kind="stable"),
+        occur_in(ids, fitted),
+    )
     factors, rows = chosen @ here.sweights, order[np.searchsorted(fitted[order], ids[among])]
     # These are the slopes of the quantities with respect to each fitted event's sWeight.
     summed = np.column_stack([np.bincount(rows, each[among], len(fitted)) for each in moves.T])
@@ -189,11 +205,14 @@ def _through_sweights(
     parts = [(events_of(fitted), direct * (data.weights / here.total)[:, None])]
 
     # It moves the fit's parameters too, and so do the centres of that fit's constraints.
-    inverse, constraints = inverse_root(stop.nll.hessian), engine.likelihood.constraints
-    moved = (chosen @ solved(stop.x + _STEP * axis).sweights for axis in inverse.T)
+    inverse, constraints = (
+        inverse_root(minimisation.nll.hessian),
+        fit_problem.likelihood.constraints,
+    )
+    moved = (chosen @ solved(minimisation.x + _STEP * axis).sweights for axis in inverse.T)
     changes = [(each - factors) @ slopes for each in moved]
     response = inverse @ np.reshape(changes, (-1, slopes.shape[1])) / _STEP
-    scores = _scores(engine, stop.coordinates.point(stop.x), minima)
+    scores = _scores(fit_problem, minimisation.coordinates.point(minimisation.x), minima)
     centres = constraints.shifts.T @ constraints.precision @ response[constraints.indices]
     parts += [(_constraint_ids(s, c), centres[c]) for s, c in constraints.sources.items()]
     return [*parts, (scores.ids, scores.moves @ response)]

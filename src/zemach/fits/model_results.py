@@ -18,7 +18,7 @@ class ModelResults:
     def __init__(self, name: str, context: Context) -> None:
         self._scope = scope = Scope(context)
         model, conjugate = (
-            Binder(context, replace(scope, flavour=sign)).model(name, ("models", name))
+            Binder(context, replace(scope, cp_sign=sign)).model(name, ("models", name))
             for sign in SIGNS
         )
         #: The model, and its conjugate too where that differs. Other models have no results.
@@ -29,7 +29,7 @@ class ModelResults:
             self._kinds = model.cp_results() if model.violates_cp else model.results()
         self.result_names = list(self._kinds)
         #: The values that would float in a fit. Here they are at their starts.
-        self.floating = [parameter.name for parameter in scope.space.free]
+        self.floating = [parameter.name for parameter in scope.parameter_set.free]
         for shape in model.shapes():
             if sample := shape.sample or (shape.table and shape.table[0]):
                 context.known_sample(sample, (*shape.place, "sample"))
@@ -37,7 +37,7 @@ class ModelResults:
     def run(self, samples: SampleAccess) -> Outcome:
         if not self._states:
             return Outcome()
-        point = self._scope.space.start()
+        point = self._scope.parameter_set.start()
         own, *others = (
             state.placed(Placement(state.phase_space.domain(), [point], samples))
             for state in self._states

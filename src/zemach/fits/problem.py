@@ -15,12 +15,12 @@ from zemach.core.progress import Progress
 from zemach.expressions.parsing import name as variable
 from zemach.fits.bound import BoundFit
 from zemach.fits.category import Category
-from zemach.fits.data import Data, data_of
+from zemach.fits.data import FitData, data_of
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import CategoryNLL, NegativeLogLikelihood
 from zemach.inference.minima import Search, search
-from zemach.inference.smooth_start import Rough
+from zemach.inference.smooth_start import GuessedStart
 from zemach.inference.structure import Structure
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Constraints, Estimate, ParameterValues, Quantity
@@ -35,7 +35,7 @@ from zemach.pdfs.results import ComputesResults, Linearised
 from zemach.pdfs.templates.empty_bins import remarks_on
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 
 #: A relative error of an integral that is worth making the tables and rules again for.
 _REFINE_ABOVE = 1e-5
@@ -47,20 +47,25 @@ ROUNDING = 1e-14
 
 
 class FitProblem:
-    """Its tables and integration rules suit the `anchors`; by default, the start."""
+    """Its tables and integration rules suit the `reference_points`; by default, the start."""
 
     def __init__(
         self,
         fit: BoundFit,
-        events: Events,
-        anchors: Sequence[ParameterValues] = (),
-        data: Sequence[Data] = (),
+        events: SampleReader,
+        reference_points: Sequence[ParameterValues] = (),
+        data: Sequence[FitData] = (),
     ) -> None:
-        self.fit, self.events, self.anchors = fit, events, anchors or [fit.space.start()]
+        self.fit, self.events, self.reference_points = (
+            fit,
+            events,
+            reference_points or [fit.parameter_set.start()],
+        )
         self.data = data or [data_of(category, events) for category in fit.categories]
         fixed = dict[object, Factor]()
         self.densities = [
-            assemble(c.mix, c.region, events, self.anchors, fixed=fixed) for c in fit.categories
+            assemble(c.mixture, c.region, events, self.reference_points, fixed=fixed)
+            for c in fit.categories
         ]
         names = [category.name for category in fit.categories]
         #: For each of the fit's pairs of charges, the two densities.
@@ -71,19 +76,21 @@ class FitProblem:
             self.densities[i], self.densities[j] = self.pairs[-1]
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
 
-    def _binned(self, category: Category, density: SumPdf, data: Data) -> BinnedPdf | None:
+    def _binned(self, category: Category, density: SumPdf, data: FitData) -> BinnedPdf | None:
         if data.edges is None:
             return None
         names = category.region.observables
         binning = Binning([list(map(variable, names))], data.edges, [False] * len(names))
-        return BinnedPdf(density, domain_of(category.region, set(names)), binning, self.anchors)
+        return BinnedPdf(
+            density, domain_of(category.region, set(names)), binning, self.reference_points
+        )
 
     @cached_property
     def likelihood(self) -> NegativeLogLikelihood:
         return self.likelihood_of(self.data)
 
     def likelihood_of(
-        self, data: Sequence[Data], constraints: Constraints | None = None
+        self, data: Sequence[FitData], constraints: Constraints | None = None
     ) -> NegativeLogLikelihood:
         terms = []
         for category, density, binned, each in zip(
@@ -100,19 +107,19 @@ class FitProblem:
                 filled = variances > 0
                 bins = {BIN: binned.present[filled]}
                 terms.append(CategoryNLL(binned, bins, counts[filled], variances[filled]))
-        return NegativeLogLikelihood(terms, self.fit.space, constraints, self._structure)
+        return NegativeLogLikelihood(terms, self.fit.parameter_set, constraints, self._structure)
 
     @cached_property
     def _structure(self) -> Structure:
-        mixes = [blend.mix for density in self.densities for blend in density.blends()]
-        sums = [{part.name: part.weight for part in mix.parts} for mix in mixes]
+        mixtures = [sum_pdf.mixture for density in self.densities for sum_pdf in density.sum_pdfs()]
+        sums = [{part.name: part.weight for part in mixture.components} for mixture in mixtures]
         models = [factor.model for d in self.densities for factor in _reporting(d).values()]
         inside = {index for m in models for each in m.coefficients for index in each.free}
         inside -= {index for model in models for index in model.shape_parameters}
         return Structure(
             [each for each in sums if any(weight.free for weight in each.values())],
             [model.coefficients for model in models if model.coefficients],
-            frozenset(i for i in inside if "shape" not in self.fit.space.free[i].roles),
+            frozenset(i for i in inside if "shape" not in self.fit.parameter_set.free[i].roles),
         )
 
     def remarks(self) -> list[str]:
@@ -123,15 +130,15 @@ class FitProblem:
         ]
 
     def closures(self) -> list[dict[str, Any]]:
-        factors = [f for d in self.densities for leaf in d.leaves() for f in leaf.factors]
+        factors = [f for d in self.densities for pdf in d.normalised_pdfs() for f in pdf.factors]
         found = [closure for factor in factors for closure in factor.closures()]
         return list({(each["model"], each["of"], each["chi2"]): each for each in found}.values())
 
     def error(self, point: ParameterValues) -> float:
         """The largest relative error of any integral or table at this point."""
-        leaves = [leaf for density in self.densities for leaf in density.leaves()]
+        normalised_pdfs = [pdf for density in self.densities for pdf in density.normalised_pdfs()]
         with np.errstate(all="ignore"):
-            errors = [leaf.error(point) for leaf in leaves]
+            errors = [pdf.error(point) for pdf in normalised_pdfs]
             errors += [binned.error(point) for binned in self.binned if binned]
         return float(np.nan_to_num(np.max(errors), nan=1.0, posinf=1.0))
 
@@ -139,11 +146,14 @@ class FitProblem:
         """The file's, but with the free yields scaled together so that they add up to the data.
         That is where the likelihood is best along that line, and from far off it the first steps
         would bend the shapes instead."""
-        space, box = self.fit.space, Coordinates(self.fit.space, [])
-        values = np.array(space.start().values)
+        parameter_set, box = self.fit.parameter_set, Coordinates(self.fit.parameter_set, [])
+        values = np.array(parameter_set.start().values)
         for density, data in zip(self.densities, self.data, strict=True):
-            indices = {density.mix.total, *(part.weight.index for part in density.mix.parts)}
-            indices -= {None, *space.constrained}
+            indices = {
+                density.mixture.total,
+                *(part.weight.index for part in density.mixture.components),
+            }
+            indices -= {None, *parameter_set.constrained}
             if not density.extended or not indices:
                 continue
             chosen = np.array([index in indices for index in range(len(values))])
@@ -159,11 +169,11 @@ class FitProblem:
                 values = np.where((box.low < scaled) & (scaled < box.high), scaled, values)
         return values
 
-    def starts(self, streams: Sequence[np.random.Generator]) -> list[Array | Rough]:
+    def starts(self, streams: Sequence[np.random.Generator]) -> list[Array | GuessedStart]:
         """The given start, then one for each stream, with random coefficients. A fit with none
         has all its parameters moved instead."""
-        given, box = self.start(), Coordinates(self.fit.space, [])
-        low = np.maximum(box.low, (box.floor + given) / 2)
+        given, box = self.start(), Coordinates(self.fit.parameter_set, [])
+        low = np.maximum(box.low, (box.physical_limit + given) / 2)
         found, spread = [given], None
         for rng in streams:
             values = given.copy()
@@ -178,7 +188,7 @@ class FitProblem:
         curves = list({c.tobytes(): c for each in every for c in each.wave_parameters()}.values())
         flat = [curve for curve in curves if not np.ptp(given[curve], axis=1).any()]
         guessed = zip(found, [flat, *[curves] * len(streams)], strict=True)
-        return [Rough(values, own) if own else values for values, own in guessed]
+        return [GuessedStart(values, own) if own else values for values, own in guessed]
 
     def _spread(self, point: ParameterValues) -> Array:
         """For each parameter, a step that changes the density by a good part of itself."""
@@ -186,19 +196,19 @@ class FitProblem:
         return 0.4 * np.sqrt(self.likelihood.size / np.where(curvature > 0, curvature, np.inf))
 
     def minimised(
-        self, starts: Sequence[Array | Rough], progress: Progress
+        self, starts: Sequence[Array | GuessedStart], progress: Progress
     ) -> tuple[FitProblem, Search, float]:
         """Also gives the error of the integrals at the minimum. If a peak has moved so far that
         they are not accurate there, they are made again, by the engine that is returned."""
-        engine, before = self, np.inf
+        fit_problem, before = self, np.inf
         for attempt in range(_REFINEMENTS + 1):
             with progress.task(f"fitting {self.fit.name}", len(starts)) as advance:
-                found = search(engine.likelihood, starts, self.events.workers, advance)
+                found = search(fit_problem.likelihood, starts, self.events.workers, advance)
             if not found.best.nll.finite:
-                return engine, found, 0.0
+                return fit_problem, found, 0.0
             point = ParameterValues(found.best.values)
             try:
-                error = engine.error(point)
+                error = fit_problem.error(point)
                 # Not all of an error comes from a peak that has moved.
                 if (
                     error < _REFINE_ABOVE
@@ -207,18 +217,20 @@ class FitProblem:
                 ):
                     break
                 before = error
-                engine = FitProblem(self.fit, self.events, [*engine.anchors, point], self.data)
+                fit_problem = FitProblem(
+                    self.fit, self.events, [*fit_problem.reference_points, point], self.data
+                )
             except InputError:  # the fit has run off to where the model cannot be integrated
-                return engine, found, 1.0
-            starts = [stop.values for stop in found.stops]
-        return engine, found, error
+                return fit_problem, found, 1.0
+            starts = [minimisation.values for minimisation in found.minimisations]
+        return fit_problem, found, error
 
     @cached_property
     def results(self) -> dict[str, Callable[[ParameterValues], Expansion]]:
         """Every result as a function of the parameters, without the fit's name in front."""
         found: dict[str, Callable[[ParameterValues], Expansion]] = {
             name: partial(ParameterValues.expand, quantity=quantity)
-            for name, (quantity, _) in self.fit.space.reported.items()
+            for name, (quantity, _) in self.fit.parameter_set.reported.items()
         }
         for (category, _), pair in zip(self.fit.pairs, self.pairs, strict=True):
             for model in category.decay_models:
@@ -257,23 +269,27 @@ class FitProblem:
     @cached_property
     def phases(self) -> set[str]:
         """The results that are angles."""
-        space = self.fit.space
-        own = {free.name for free, turns in zip(space.free, space.periodic(), strict=True) if turns}
+        parameter_set = self.fit.parameter_set
+        own = {
+            free.name
+            for free, turns in zip(parameter_set.free, parameter_set.periodic(), strict=True)
+            if turns
+        }
         return own | {name for name, kind in self.fit.kinds.items() if kind == ResultKind.PHASE}
 
-    def dependence(self, verdict: FitStatus) -> dict[str, list[int]]:
+    def dependence(self, status: FitStatus) -> dict[str, list[int]]:
         """The free parameters that each result moves with."""
         with np.errstate(all="ignore"):
-            slopes = {name: result(verdict.point).gradient for name, result in self.results.items()}
+            slopes = {name: result(status.point).gradient for name, result in self.results.items()}
         return {name: np.flatnonzero(slope).tolist() for name, slope in slopes.items()}
 
-    def estimates(self, verdict: FitStatus, simulation: Array | None = None) -> dict[str, Estimate]:
+    def estimates(self, status: FitStatus, simulation: Array | None = None) -> dict[str, Estimate]:
         """`simulation` is a root of the covariance that the accepted samples cause."""
         found = {}
         with np.errstate(all="ignore"):  # a phase has no slope where its magnitude is zero
             for name, function in self.results.items():
-                result = function(verdict.point)
-                shifts, syst = verdict.estimate(result, f"fits.{self.fit.name}").shifts, {}
+                result = function(status.point)
+                shifts, syst = status.estimate(result, f"fits.{self.fit.name}").shifts, {}
                 if 0 < (Estimate(0.0, shifts).stat or 0) < ROUNDING * abs(result.value):
                     shifts = {
                         source: [0.0] * len(moves) for source, moves in (shifts or {}).items()
@@ -285,7 +301,7 @@ class FitProblem:
         return found
 
 
-def bin_counts(binned: BinnedPdf, data: Data) -> tuple[Array, Array]:
+def bin_counts(binned: BinnedPdf, data: FitData) -> tuple[Array, Array]:
     """The counts and their variances, in the bins that reach into the region."""
     counts, variances = (
         binned.binning.filled(Rule(data.columns, w))[binned.present]
@@ -296,7 +312,7 @@ def bin_counts(binned: BinnedPdf, data: Data) -> tuple[Array, Array]:
 
 def _reporting(density: SumPdf) -> dict[str, ComputesResults]:
     """Return the factors whose own results the fit reports, by the names of their models."""
-    factors = [factor.inner for leaf in density.leaves() for factor in leaf.factors]
+    factors = [factor.inner for pdf in density.normalised_pdfs() for factor in pdf.factors]
     own = [f for f in factors if isinstance(f, ComputesResults) and not f.model.borrowed]
     return {factor.model.name: factor for factor in own}
 

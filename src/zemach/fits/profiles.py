@@ -16,18 +16,18 @@ from zemach.parameters.space import ParameterValues
 class Profiles:
     """Collects, beside its answers, what the user must be told about them."""
 
-    def __init__(self, engine: FitProblem, verdict: FitStatus, progress: Progress) -> None:
-        self._engine, self._verdict, self._progress = engine, verdict, progress
+    def __init__(self, fit_problem: FitProblem, status: FitStatus, progress: Progress) -> None:
+        self._fit_problem, self._status, self._progress = fit_problem, status, progress
         self.warnings: list[str] = []
         self.problems: list[str] = []
 
     def _profile(
         self, name: str, function: Callable[[ParameterValues], Expansion], turns: bool
     ) -> Profile | None:
-        verdict = self._verdict
-        here = function(verdict.point)
-        pinned = verdict.root is not None and here.gradient[list(verdict.pinned)].any()
-        if not (verdict.estimate(here, "").stat or pinned):
+        status = self._status
+        here = function(status.point)
+        pinned = status.root is not None and here.gradient[list(status.pinned)].any()
+        if not (status.estimate(here, "").stat or pinned):
             self.warnings.append(Safe(f"'{name}' has no error from the fit, so it has no profile."))
             return None
 
@@ -36,7 +36,7 @@ class Profiles:
             near = wrap(here.value) + wrap(angle.value - here.value)
             return Expansion(near, angle.gradient, angle.hessian)
 
-        return Profile(self._engine.likelihood, verdict, unwrapped if turns else function)
+        return Profile(self._fit_problem.likelihood, status, unwrapped if turns else function)
 
     def _note_depth(self, name: str, profile: Profile) -> None:
         if profile.lowest < -0.01:

@@ -11,18 +11,18 @@ from zemach.core.arrays import Array, Columns
 from zemach.expressions.parsing import Node, name
 from zemach.fits.bound import BoundFit
 from zemach.fits.category import Category, ProjectionRequest
-from zemach.fits.data import Data
+from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import WeightedPoints
-from zemach.phasespace.base import PlotAxis, computed, satisfied
-from zemach.phasespace.breakpoints import Breakpoint, along
+from zemach.phasespace.base import PlotAxis, satisfied, values_of
+from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
 from zemach.phasespace.quadrature import subdivided
 from zemach.physics.angular import solid_legendre
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 
 _BINS = 40
 _MISFIT = 3  # χ² for each bin, from which on the user is warned
@@ -38,25 +38,25 @@ class _Axis(NamedTuple):
 
 
 def project(
-    fit: BoundFit, events: Events, position: Sequence[float] | Array, only: Sequence[str] = ()
+    fit: BoundFit, events: SampleReader, position: Sequence[float] | Array, only: Sequence[str] = ()
 ) -> Outcome:
     """With `only`, just those of the fit's `plots`."""
     point = ParameterValues(np.array(position, dtype=float))
-    engine = FitProblem(fit, events, [point])
+    fit_problem = FitProblem(fit, events, [point])
     views = [
         {"category": category.name, **_Projector(category, density, data, point).all(only)}
         for category, density, data in zip(
-            fit.categories, engine.densities, engine.data, strict=True
+            fit.categories, fit_problem.densities, fit_problem.data, strict=True
         )
     ]
     named = {view["category"]: view for view in views}
     views += [_asymmetries(named[own.name], named[other.name]) for own, other in fit.pairs]
     if fit.spec.slices:
-        views = [_pooled(views, engine.data[0])]
-    return Outcome(record={"categories": views, "closures": engine.closures()})
+        views = [_pooled(views, fit_problem.data[0])]
+    return Outcome(record={"categories": views, "closures": fit_problem.closures()})
 
 
-def _pooled(views: list[dict[str, Any]], data: Data) -> dict[str, Any]:
+def _pooled(views: list[dict[str, Any]], data: FitData) -> dict[str, Any]:
     """Slices are too many to draw one by one. Their projections are added up."""
     pooled = []
     for same in zip(*(view["projections"] for view in views), strict=True):
@@ -106,11 +106,11 @@ def _written(seen: Array, variance: Array, expected: Array, pulls: Array) -> dic
     }
 
 
-def misfits(engine: FitProblem, point: ParameterValues) -> list[str]:
+def misfits(fit_problem: FitProblem, point: ParameterValues) -> list[str]:
     """A fit can converge, with small errors, on a false minimum or a wrong shape."""
     found = []
     for category, density, data in zip(
-        engine.fit.categories, engine.densities, engine.data, strict=True
+        fit_problem.fit.categories, fit_problem.densities, fit_problem.data, strict=True
     ):
         for view in _Projector(category, density, data, point).flat():
             if view["chi2"] > _MISFIT * max(view["bins"], 10):
@@ -125,7 +125,7 @@ def misfits(engine: FitProblem, point: ParameterValues) -> list[str]:
 
 class _Projector:
     def __init__(
-        self, category: Category, density: SumPdf, data: Data, point: ParameterValues
+        self, category: Category, density: SumPdf, data: FitData, point: ParameterValues
     ) -> None:
         self.category, self.density, self.data, self.point = category, density, data, point
         self.counts = np.array([weight.value for weight in density.weights(point)])
@@ -139,9 +139,9 @@ class _Projector:
             usual, plane = space.axes(domain_of(region, set(space.columns)))
             axes = [_binned(axis, _BINS) for axis in usual]
             across = [_binned(axis, self._cells) for axis in plane]
-            clouds = self._clouds(space.columns[0], [*axes, *map(_finer, across)])
-            projections += [self._projection(axis, clouds) for axis in axes]
-            planes.append(self._plane(space.key, across, clouds))
+            weighted_points = self._weighted_points(space.columns[0], [*axes, *map(_finer, across)])
+            projections += [self._projection(axis, weighted_points) for axis in axes]
+            planes.append(self._plane(space.key, across, weighted_points))
         projections += [] if only else self.flat()
         # A plot takes the place of the usual one if it has its name, or shows all of its variable.
         replaced = {*self.category.plots} | {
@@ -167,34 +167,43 @@ class _Projector:
         bins, each = view.spec.bins or self._cells, zip(view.spec.of, view.nodes, strict=True)
         axes = [self._axis(label, label, node, bins, view.conditions) for label, node in each]
         axes = [a._replace(label=self.category.region.label(a.label)) for a in axes]
-        clouds = self._clouds(view.nodes[0].names[0], list(map(_finer, axes)), view.conditions)
-        return self._plane(key, axes, clouds, view.conditions)
+        weighted_points = self._weighted_points(
+            view.nodes[0].names[0], list(map(_finer, axes)), view.conditions
+        )
+        return self._plane(key, axes, weighted_points, view.conditions)
 
     def flat(self) -> list[dict[str, Any]]:
         axes = [
             self._axis(each, each, name(each), _BINS, [])
             for each in self.category.region.other_observables
         ]
-        return [self._projection(axis, self._clouds(axis.key, [axis])) for axis in axes]
+        return [self._projection(axis, self._weighted_points(axis.key, [axis])) for axis in axes]
 
     def _extra(self, key: str, view: ProjectionRequest) -> list[dict[str, Any]]:
         (node,), (label,) = view.nodes, view.spec.of
         shown = self.category.region.label(label)
         axis = self._axis(key, label, node, view.spec.bins or _BINS, view.conditions)
         axis = axis._replace(label=shown)
-        clouds = self._clouds(node.names[0], [axis], view.conditions)
+        weighted_points = self._weighted_points(node.names[0], [axis], view.conditions)
         if view.cosine is None:
-            return [self._projection(axis, clouds, view.conditions)]
-        return [self._moment(axis, clouds, view, order) for order in range(1, view.spec.orders + 1)]
+            return [self._projection(axis, weighted_points, view.conditions)]
+        return [
+            self._moment(axis, weighted_points, view, order)
+            for order in range(1, view.spec.orders + 1)
+        ]
 
     def _moment(
-        self, axis: _Axis, clouds: list[list[WeightedPoints]], view: ProjectionRequest, order: int
+        self,
+        axis: _Axis,
+        weighted_points: list[list[WeightedPoints]],
+        view: ProjectionRequest,
+        order: int,
     ) -> dict[str, Any]:
         def legendre(columns: Columns) -> Array:
             assert view.cosine is not None
-            return solid_legendre(order, computed(view.cosine, columns), 1.0)
+            return solid_legendre(order, values_of(view.cosine, columns), 1.0)
 
-        data, points = self.data, [cloud for each in clouds for cloud in each]
+        data, points = self.data, [weighted for each in weighted_points for weighted in each]
         own = legendre(data.columns) * satisfied(view.conditions, data.columns)
         seen, variance = (
             _filled([axis], data.columns, w) for w in (own * data.weights, own**2 * data.variances)
@@ -219,7 +228,7 @@ class _Projector:
     def _axis(
         self, key: str, label: str, node: Node, bins: int, conditions: Sequence[Node]
     ) -> _Axis:
-        region, x = self.category.region, computed(node, self.data.columns)
+        region, x = self.category.region, values_of(node, self.data.columns)
         rounded = node.op != "name" or key in region.decay_observables
         if self.data.edges is not None:
             return _Axis(
@@ -234,54 +243,64 @@ class _Projector:
             key, label, node, np.linspace(low, high if high > low else low + 1, bins + 1), rounded
         )
 
-    def _clouds(
+    def _weighted_points(
         self, observable: str, axes: list[_Axis], conditions: Sequence[Node] = ()
     ) -> list[list[WeightedPoints]]:
         """For each component, weighted points that add up to its expected count."""
-        marks: list[Breakpoint] = [
-            mark for a in axes for mark in along(a.node, a.edges[1:-1], True)
+        breakpoints: list[Breakpoint] = [
+            breakpoint
+            for a in axes
+            for breakpoint in breakpoints_along(a.node, a.edges[1:-1], True)
         ]
         return [
             [
-                cloud.scaled(count)
-                for cloud in child.clouds(
-                    self.point, observable, marks, [*conditions, *self.category.kept]
+                weighted.scaled(count)
+                for weighted in child.weighted_points(
+                    self.point, observable, breakpoints, [*conditions, *self.category.kept]
                 )
             ]
             for child, count in zip(self.density.children, self.counts, strict=True)
         ]
 
     def _compared(
-        self, axes: list[_Axis], clouds: list[list[WeightedPoints]], conditions: Sequence[Node] = ()
+        self,
+        axes: list[_Axis],
+        weighted_points: list[list[WeightedPoints]],
+        conditions: Sequence[Node] = (),
     ) -> dict[str, Any]:
         data, shown = self.data, satisfied(conditions, self.data.columns)
         seen, variance = (
             _filled(axes, data.columns, w * shown) for w in (data.weights, data.variances)
         )
-        components = [np.sum([_filled(axes, c.columns, c.weights) for c in e], 0) for e in clouds]
+        components = [
+            np.sum([_filled(axes, c.columns, c.weights) for c in e], 0) for e in weighted_points
+        ]
         expected = np.sum(components, axis=0)
-        simulated = [c for each in clouds for c in each if c.simulated]
+        simulated = [c for each in weighted_points for c in each if c.simulated]
         noise = np.zeros_like(seen)
         if simulated:  # all are the same accepted events
-            summed = np.sum([cloud.weights for cloud in simulated], axis=0)
+            summed = np.sum([weighted.weights for weighted in simulated], axis=0)
             noise = _filled(axes, simulated[0].columns, summed**2)
         pulls = _pulls(seen, variance, expected, noise, data)
-        labels = [part.name for part in self.category.mix.parts]
+        labels = [part.name for part in self.category.mixture.components]
         shares = {n: c.tolist() for n, c in zip(labels, components, strict=True)}
         return _written(seen, variance, expected, pulls) | {"components": shares}
 
     def _projection(
-        self, axis: _Axis, clouds: list[list[WeightedPoints]], conditions: Sequence[Node] = ()
+        self,
+        axis: _Axis,
+        weighted_points: list[list[WeightedPoints]],
+        conditions: Sequence[Node] = (),
     ) -> dict[str, Any]:
         terms: dict[str, Array] = {}
-        for cloud in (cloud for each in clouds for cloud in each):
-            for term, weights in cloud.parts.items():
-                terms[term] = terms.get(term, 0) + _filled([axis], cloud.columns, weights)
+        for weighted in (weighted for each in weighted_points for weighted in each):
+            for term, weights in weighted.parts.items():
+                terms[term] = terms.get(term, 0) + _filled([axis], weighted.columns, weights)
         return {
             "variable": axis.key,
             "label": axis.label,
             "edges": axis.edges.tolist(),
-            **self._compared([axis], clouds, conditions),
+            **self._compared([axis], weighted_points, conditions),
             "terms": {term: counts.tolist() for term, counts in terms.items()},
         }
 
@@ -289,16 +308,16 @@ class _Projector:
         self,
         key: str,
         axes: list[_Axis],
-        clouds: list[list[WeightedPoints]],
+        weighted_points: list[list[WeightedPoints]],
         conditions: Sequence[Node] = (),
     ) -> dict[str, Any]:
         space = self.category.region.phase_space
         compared, outline = (
-            self._compared(axes, clouds, conditions),
+            self._compared(axes, weighted_points, conditions),
             space.outline() if space else {},
         )
-        drawn = {"outline": [computed(a.node, outline).tolist() for a in axes]} if outline else {}
-        fine = self._compared(finer := list(map(_finer, axes)), clouds, conditions)
+        drawn = {"outline": [values_of(a.node, outline).tolist() for a in axes]} if outline else {}
+        fine = self._compared(finer := list(map(_finer, axes)), weighted_points, conditions)
         return {
             "variable": key,
             "labels": [axis.label for axis in axes],
@@ -324,7 +343,7 @@ def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:
     shape = [len(axis.edges) - 1 for axis in axes]
     indices, inside = [], np.ones(len(weights), dtype=bool)
     for axis in axes:
-        x = computed(axis.node, columns)
+        x = values_of(axis.node, columns)
         slack = 0.05 * (axis.edges[1] - axis.edges[0]) if axis.rounded else 0
         indices.append(np.searchsorted(axis.edges[1:-1], x, side="right"))
         inside &= (x >= axis.edges[0] - slack) & (x <= axis.edges[-1] + slack)
@@ -337,7 +356,7 @@ def deviance(seen: Array, expected: Array) -> Array:
     return 2 * (expected - seen + seen * np.log(np.where(seen > 0, seen / expected, 1)))
 
 
-def _pulls(seen: Array, variance: Array, expected: Array, noise: Array, data: Data) -> Array:
+def _pulls(seen: Array, variance: Array, expected: Array, noise: Array, data: FitData) -> Array:
     """Signed roots of the Poisson deviance; Gaussian for weighted events. NaN where nothing is
     expected. `noise` is the variance of the expectation itself."""
     with np.errstate(all="ignore"):

@@ -27,10 +27,10 @@ from zemach.fits.projections import deviance, misfits
 from zemach.fits.record import FitFigures, FitOutcome, FitRecord, FitState, MinimumRecord
 from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.minima import Search, equivalent, minimise
-from zemach.inference.smooth_start import Rough
+from zemach.inference.smooth_start import GuessedStart
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate, ParameterValues, stacked
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 
 
 class Refit(NamedTuple):
@@ -45,51 +45,64 @@ class Refit(NamedTuple):
 
 def carried_over(fit: BoundFit, nominal: BoundFit, position: list[float]) -> Array:
     """The nominal result, for each parameter that is written as it was there."""
-    known = {p.name: (p.written, x) for p, x in zip(nominal.space.free, position, strict=True)}
-    same = {
-        p.name: known[p.name][1] for p in fit.space.free if known.get(p.name, [0])[0] == p.written
+    known = {
+        p.name: (p.written, x) for p, x in zip(nominal.parameter_set.free, position, strict=True)
     }
-    return fit.space.placed(same)
+    same = {
+        p.name: known[p.name][1]
+        for p in fit.parameter_set.free
+        if known.get(p.name, [0])[0] == p.written
+    }
+    return fit.parameter_set.placed(same)
 
 
 def run_fit(
     fit: BoundFit,
-    events: Events,
+    events: SampleReader,
     minima: Minima,
     seed: int,
     progress: Progress,
     refit: Refit | None,
 ) -> FitOutcome:
     count = fit.spec.starts if refit is None else refit.starts
-    anchors = [ParameterValues(refit.start)] if refit else []
+    reference_points = [ParameterValues(refit.start)] if refit else []
     with progress.task(f"preparing {fit.name}", None):
-        engine = FitProblem(fit, events, anchors + [fit.space.start()] * (count is not None))
-        remarks = [*engine.remarks(), *repeated_events(fit.categories, engine.data, events)]
-    starts: list[Array | Rough] = [refit.start] if refit else []
+        fit_problem = FitProblem(
+            fit, events, reference_points + [fit.parameter_set.start()] * (count is not None)
+        )
+        remarks = [
+            *fit_problem.remarks(),
+            *repeated_events(fit.categories, fit_problem.data, events),
+        ]
+    starts: list[Array | GuessedStart] = [refit.start] if refit else []
     if count is not None:
-        starts += engine.starts([stream(seed, "fits", fit.name, i) for i in range(count)])
-    engine, found, error = engine.minimised(starts, progress)
-    verdict = with_sweight_errors(
-        engine, estimate_covariance(engine.likelihood, found.best), minima
+        starts += fit_problem.starts([stream(seed, "fits", fit.name, i) for i in range(count)])
+    fit_problem, found, error = fit_problem.minimised(starts, progress)
+    status = with_sweight_errors(
+        fit_problem, estimate_covariance(fit_problem.likelihood, found.best), minima
     )
     point = ParameterValues(found.best.values)
     simulation = (
-        simulation_root(engine, verdict.stop) if verdict.root is not None and not refit else None
+        simulation_root(fit_problem, status.minimisation)
+        if status.root is not None and not refit
+        else None
     )
-    values = engine.estimates(verdict, simulation)
+    values = fit_problem.estimates(status, simulation)
     varying = [n for n, e in values.items() if e.shifts or n in fit.derived_names]
-    problems, warnings, figures = review(engine, found, verdict, error)
+    problems, warnings, figures = review(fit_problem, found, status, error)
     if count is not None:
-        warnings += check_peaks(engine, verdict)
+        warnings += check_peaks(fit_problem, status)
     for name in fit.spec.goodness if count is not None and found.best.nll.finite else ():
-        test = Goodness(name, engine, point)
+        test = Goodness(name, fit_problem, point)
         numbers, figures.setdefault("goodness", {})[name], doubts = test.written(
-            test.score(engine.data, point)
+            test.score(fit_problem.data, point)
         )
         values, warnings = values | numbers, [*warnings, *doubts]
     if fit.spec.mixed_sample and count is not None and found.best.nll.finite:
         with at(*fit.place, "mixed_sample"):
-            numbers, doubts = mixed_sample(engine, point, stream(seed, "fits", fit.name, "mixed"))
+            numbers, doubts = mixed_sample(
+                fit_problem, point, stream(seed, "fits", fit.name, "mixed")
+            )
         values, warnings = values | numbers, [*warnings, *map(Safe, doubts)]
         figures["mixed_sample"] = {
             key.partition(".")[2]: each.value for key, each in numbers.items()
@@ -97,45 +110,45 @@ def run_fit(
     if refit is None:
         figures |= _wave_curves(fit, values)
         warnings += _lone_start(fit, values)
-        if fit.space.free and not problems:
-            warnings += map(Safe, misfits(engine, point))
-        values |= _spreads(engine, verdict, stream(seed, "fits", fit.name, "draws"))
-        profiles = Profiles(engine, verdict, progress)
-        figures |= _profiled(engine, profiles, values)
+        if fit.parameter_set.free and not problems:
+            warnings += map(Safe, misfits(fit_problem, point))
+        values |= _spreads(fit_problem, status, stream(seed, "fits", fit.name, "draws"))
+        profiles = Profiles(fit_problem, status, progress)
+        figures |= _profiled(fit_problem, profiles, values)
         problems, warnings = problems + profiles.problems, warnings + profiles.warnings
     named = {f"{fit.name}.{name}": value for name, value in values.items()}
-    phases = [f"{fit.name}.{name}" for name in sorted(engine.phases)]
+    phases = [f"{fit.name}.{name}" for name in sorted(fit_problem.phases)]
     for name in phases if refit else ():
         if refit and name in refit.nominal:
             near = refit.nominal[name].value
             named[name] = replace(named[name], value=near + float(wrap(named[name].value - near)))
-    free = [f"{fit.name}.{parameter.name}" for parameter in fit.space.free]
+    free = [f"{fit.name}.{parameter.name}" for parameter in fit.parameter_set.free]
     shifts, _ = stacked([named[name] for name in free])
     record: FitRecord = {
         "ok": not problems,
         "problems": problems,
         "nll": float(found.best.nll.value),
         "free": free,
-        "covariance": None if verdict.root is None else (shifts @ shifts.T).tolist(),
-        "data": _described(engine, point),
+        "covariance": None if status.root is None else (shifts @ shifts.T).tolist(),
+        "data": _described(fit_problem, point),
         "minima": _minima(found, free),
-        "failed_starts": sum(not stop.converged for stop in found.stops),
+        "failed_starts": sum(not minimisation.converged for minimisation in found.minimisations),
         **figures,
     }
     state: FitState = {
         "position": found.best.values.tolist(),
         "phases": phases,
         "varying": [f"{fit.name}.{name}" for name in varying],
-        "dof": len(free) - len(fit.space.constrained),
-        "unit": engine.likelihood.unit,
-        "size": engine.likelihood.size,
-        "basis": _basis(engine),
+        "dof": len(free) - len(fit.parameter_set.constrained),
+        "unit": fit_problem.likelihood.unit,
+        "size": fit_problem.likelihood.size,
+        "basis": _basis(fit_problem),
         "ran_away": found.ran_away,
-        "depends": engine.dependence(verdict) if count is not None else {},
+        "depends": fit_problem.dependence(status) if count is not None else {},
     }
     warnings = [*fit.warnings, *events.warnings, *remarks, *warnings]
-    has_errors = verdict.root is not None and free
-    sources = {f"fits.{fit.name}": fit_source(engine, verdict)} if has_errors else {}
+    has_errors = status.root is not None and free
+    sources = {f"fits.{fit.name}": fit_source(fit_problem, status)} if has_errors else {}
     return Outcome(named, record, list(dict.fromkeys(warnings)), state, sources)
 
 
@@ -163,15 +176,17 @@ def _lone_start(fit: BoundFit, values: Mapping[str, Estimate]) -> list[str]:
     ]
 
 
-def _profiled(engine: FitProblem, profiles: Profiles, values: dict[str, Estimate]) -> FitFigures:
+def _profiled(
+    fit_problem: FitProblem, profiles: Profiles, values: dict[str, Estimate]
+) -> FitFigures:
     """Puts the intervals into `values`, and gives the scans."""
-    fit = engine.fit
+    fit = fit_problem.fit
     for name in fit.spec.intervals:
-        interval = profiles.interval(name, engine.results[name], name in engine.phases)
+        interval = profiles.interval(name, fit_problem.results[name], name in fit_problem.phases)
         values[name] = replace(values[name], interval=interval)
     scans = {
         f"{fit.name}.{name}": profiles.scan(
-            name, engine.results[name], targets, name in engine.phases
+            name, fit_problem.results[name], targets, name in fit_problem.phases
         )
         for name, targets in fit.scans.items()
     }
@@ -179,25 +194,27 @@ def _profiled(engine: FitProblem, profiles: Profiles, values: dict[str, Estimate
 
 
 def _spreads(
-    engine: FitProblem, verdict: FitStatus, rng: np.random.Generator
+    fit_problem: FitProblem, status: FitStatus, rng: np.random.Generator
 ) -> dict[str, Estimate]:
     """Half the central 68% of each fit fraction, over draws from the covariance."""
-    names, stop = engine.fit.spreads, verdict.stop
-    if verdict.root is None or not names:
+    names, minimisation = fit_problem.fit.spreads, status.minimisation
+    if status.root is None or not names:
         return dict.fromkeys(names, Estimate(np.nan))
     drawn = []
-    for noise in rng.normal(size=(engine.fit.spec.draws, verdict.root.shape[1])):
-        with stop.coordinates.plain_point(stop.x + verdict.root @ noise).scratch() as point:
-            drawn.append([engine.results[name](point).value for name in names.values()])
+    for noise in rng.normal(size=(fit_problem.fit.spec.draws, status.root.shape[1])):
+        with minimisation.coordinates.plain_point(
+            minimisation.x + status.root @ noise
+        ).scratch() as point:
+            drawn.append([fit_problem.results[name](point).value for name in names.values()])
     low, high = np.nanquantile(drawn, [0.158655, 0.841345], axis=0)
     return {name: Estimate(float(half)) for name, half in zip(names, (high - low) / 2, strict=True)}
 
 
-def _basis(engine: FitProblem) -> list[Any]:
+def _basis(fit_problem: FitProblem) -> list[Any]:
     """What two fits must share for their NLL to be compared."""
     found = []
-    for density, data in zip(engine.densities, engine.data, strict=True):
-        accepted = next((leaf.accepted for leaf in density.leaves() if leaf.accepted), None)
+    for density, data in zip(fit_problem.densities, fit_problem.data, strict=True):
+        accepted = next((pdf.accepted for pdf in density.normalised_pdfs() if pdf.accepted), None)
         moments = [
             {name: float(column @ weights) for name, column in columns.items()}
             for columns, weights in ((data.columns, data.weights), *filter(None, [accepted]))
@@ -207,26 +224,26 @@ def _basis(engine: FitProblem) -> list[Any]:
 
 
 def at_minimum(
-    fit: BoundFit, events: Events, position: list[float], minima: Minima
+    fit: BoundFit, events: SampleReader, position: list[float], minima: Minima
 ) -> tuple[FitProblem, FitStatus]:
     """A fit that has run, set up again where it ended."""
     values = np.array(position, dtype=float)
-    engine = FitProblem(fit, events, [ParameterValues(values)])
-    verdict = estimate_covariance(engine.likelihood, minimise(engine.likelihood, values))
-    return engine, with_sweight_errors(engine, verdict, minima)
+    fit_problem = FitProblem(fit, events, [ParameterValues(values)])
+    status = estimate_covariance(fit_problem.likelihood, minimise(fit_problem.likelihood, values))
+    return fit_problem, with_sweight_errors(fit_problem, status, minima)
 
 
 def _other_minimum(
-    engine: FitProblem, verdict: FitStatus, values: Mapping[str, float]
+    fit_problem: FitProblem, status: FitStatus, values: Mapping[str, float]
 ) -> float | None:
     """Going down the nominal likelihood from where a variation ended tells whether that is still
     in the same valley. If it is not: how far above the nominal minimum the other lies."""
-    space, home = engine.fit.space, verdict.stop
-    start = dict(zip((p.name for p in space.free), home.values, strict=True)) | dict(values)
-    stop = minimise(engine.likelihood, space.placed(start), fallback=False)
-    if not stop.converged or equivalent(engine.likelihood, home, stop):
+    parameter_set, home = fit_problem.fit.parameter_set, status.minimisation
+    start = dict(zip((p.name for p in parameter_set.free), home.values, strict=True)) | dict(values)
+    minimisation = minimise(fit_problem.likelihood, parameter_set.placed(start), fallback=False)
+    if not minimisation.converged or equivalent(fit_problem.likelihood, home, minimisation):
         return None
-    return float(stop.nll.value - home.nll.value)
+    return float(minimisation.nll.value - home.nll.value)
 
 
 def jump_problem(
@@ -253,10 +270,10 @@ def jump_problem(
     )
 
 
-def _described(engine: FitProblem, point: ParameterValues) -> list[dict[str, Any]]:
+def _described(fit_problem: FitProblem, point: ParameterValues) -> list[dict[str, Any]]:
     found = []
     for category, data, binned in zip(
-        engine.fit.categories, engine.data, engine.binned, strict=True
+        fit_problem.fit.categories, fit_problem.data, fit_problem.binned, strict=True
     ):
         events = round(float(data.weights.sum())) if category.counts else len(data.weights)
         entry = {
@@ -269,7 +286,7 @@ def _described(engine: FitProblem, point: ParameterValues) -> list[dict[str, Any
             entry["bins"] = len(binned.present)
         if binned is not None and not data.weighted:
             seen, expected = bin_counts(binned, data)[0], binned.contents(point)
-            expected = expected if category.mix.extended else expected * seen.sum()
+            expected = expected if category.mixture.extended else expected * seen.sum()
             entry["deviance"] = float(deviance(seen, expected).sum())
         found.append(entry)
     return found
@@ -278,11 +295,11 @@ def _described(engine: FitProblem, point: ParameterValues) -> list[dict[str, Any
 def _minima(found: Search, names: list[str]) -> list[MinimumRecord]:
     return [
         {
-            "nll": float(minimum.stop.nll.value),
+            "nll": float(minimum.minimisation.nll.value),
             "given_start": 0 in minimum.starts,
             "random_starts": sum(index > 0 for index in minimum.starts),
             "mirror": minimum.mirror,
-            "values": dict(zip(names, minimum.stop.values.tolist(), strict=True)),
+            "values": dict(zip(names, minimum.minimisation.values.tolist(), strict=True)),
         }
         for minimum in found.minima
     ]

@@ -19,29 +19,29 @@ _ROUNDING = 1e-6
 _VARIANCES = "error²"
 
 
-def stored_columns(spec: CountsSpec, recipe: SampleDefinition) -> list[str]:
+def stored_columns(spec: CountsSpec, definition: SampleDefinition) -> list[str]:
     """The columns of a ROOT histogram that a fit reads beside those that it names."""
-    if spec.variances or not _made_from_content(spec.counts, recipe):
+    if spec.variances or not _made_from_content(spec.counts, definition):
         return []
-    return ["content", "error"] if _only_histograms(recipe) else []
+    return ["content", "error"] if _only_histograms(definition) else []
 
 
 def with_stored_errors(
-    spec: CountsSpec, recipe: SampleDefinition, table: Table, warnings: list[str]
+    spec: CountsSpec, definition: SampleDefinition, table: Table, warnings: list[str]
 ) -> tuple[CountsSpec, Table]:
     """Add a column of variances, if the counts are the contents of a weighted ROOT histogram.
 
     Counts that are calculated from the contents have unknown errors. They add to `warnings`.
     """
-    if spec.variances or not _made_from_content(spec.counts, recipe):
+    if spec.variances or not _made_from_content(spec.counts, definition):
         return spec, table
     counts = table.columns[spec.counts]
-    if not _only_histograms(recipe) or not np.array_equal(counts, table.columns["content"]):
+    if not _only_histograms(definition) or not np.array_equal(counts, table.columns["content"]):
         warnings.append(
-            f"'{spec.counts}' of sample '{recipe.name}' comes from a ROOT histogram, whose stored "
-            "errors cannot be carried over to it, so it is fitted as Poisson counts. Define a "
-            "column with its squared errors, and name that as 'variances'. If the counts are "
-            f"unweighted events, write 'variances: {spec.counts}'."
+            f"'{spec.counts}' of sample '{definition.name}' comes from a ROOT histogram, whose "
+            "stored errors cannot be carried over to it, so it is fitted as Poisson counts. "
+            "Define a column with its squared errors, and name that as 'variances'. If the counts "
+            f"are unweighted events, write 'variances: {spec.counts}'."
         )
         return spec, table
     squares = table.columns["error"] ** 2
@@ -57,22 +57,22 @@ def with_stored_errors(
     return spec.model_copy(update={"variances": _VARIANCES}), replace(table, columns=columns)
 
 
-def _made_from_content(name: str, recipe: SampleDefinition) -> bool:
+def _made_from_content(name: str, definition: SampleDefinition) -> bool:
     """Whether a column is the content of a ROOT histogram, or is calculated from that."""
-    if name in recipe.own:
-        return any(_made_from_content(source, recipe) for source in recipe.sources(name))
-    if recipe.parents:
-        return any(_made_from_content(name, parent) for parent in recipe.parents.values())
-    return name == "content" and any(_is_histogram(each.columns) for each in recipe.origins)
+    if name in definition.own:
+        return any(_made_from_content(source, definition) for source in definition.sources(name))
+    if definition.parents:
+        return any(_made_from_content(name, parent) for parent in definition.parents.values())
+    return name == "content" and any(_is_histogram(each.columns) for each in definition.origins)
 
 
-def _only_histograms(recipe: SampleDefinition) -> bool:
+def _only_histograms(definition: SampleDefinition) -> bool:
     """Whether `content` and `error` are those of a ROOT histogram in every row."""
-    if "content" in recipe.own or "error" in recipe.own:
+    if "content" in definition.own or "error" in definition.own:
         return False
-    if recipe.parents:
-        return all(map(_only_histograms, recipe.parents.values()))
-    return all(_is_histogram(each.columns) for each in recipe.origins)
+    if definition.parents:
+        return all(map(_only_histograms, definition.parents.values()))
+    return all(_is_histogram(each.columns) for each in definition.origins)
 
 
 def _is_histogram(columns: Collection[str]) -> bool:

@@ -19,7 +19,7 @@ from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.parameters.specs import joined
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.mixture import Mixture
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 from zemach.samples.spec import SampleSpec
 
 #: The factor by which a component of known size may widen another's errors without a warning.
@@ -48,13 +48,13 @@ def solve(
     fixed and the yields are free.
     """
     ratios = np.array([child.density(columns, point) for child in density.children])
-    mixture = density.fractions(point) @ ratios
+    summed = density.fractions(point) @ ratios
     # The fit has passed over events of weight zero, and its density may be zero at those.
-    ratios /= np.where(mixture == 0, np.inf, mixture)
+    ratios /= np.where(summed == 0, np.inf, summed)
     matrix = (ratios * weights) @ ratios.T
     scale = np.sqrt(np.abs(matrix.diagonal()))
     if not scale.all():
-        part = density.mix.parts[int(scale.argmin())]
+        part = density.mixture.components[int(scale.argmin())]
         raise InputError(f"no event lies where '{part.name}' does, so it has no sWeights.")
     if not np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] > 1e-9:
         raise InputError("two components have the same shape, so no weights can part them.")
@@ -75,7 +75,7 @@ class SWeights:
         category = context.fit(self.fit).categories[self._index]
         if category.slice or category.kept:
             raise InputError("sWeights need a fit without 'slices' or 'exclude'.")
-        if category.counts is not None or len(category.mix.parts) < 2:
+        if category.counts is not None or len(category.mixture.components) < 2:
             raise InputError("sWeights need a fit of events with two components or more.")
         if list(spec.from_ or {}) != [category.data]:
             raise InputError(
@@ -83,10 +83,10 @@ class SWeights:
             )
         self.samples = [each.data for each in context.fit(self.fit).categories]
         self.observables = category.region.observables
-        self.columns = [f"sweight_{part.name}" for part in category.mix.parts]
+        self.columns = [f"sweight_{part.name}" for part in category.mixture.components]
 
     def added(
-        self, table: Table, fit: BoundFit, events: Events, position: list[float]
+        self, table: Table, fit: BoundFit, events: SampleReader, position: list[float]
     ) -> tuple[Table, list[str]]:
         """Return the events of `table` that the fit saw, with their sWeights, and warnings."""
         category, point = (
@@ -103,7 +103,7 @@ class SWeights:
             )
         density = FitProblem(fit, events, [point]).densities[self._index]
         solution = solve(density, points.columns, points.weights, point)
-        warnings += _inflations(solution, points.weights, category.mix, fit.space)
+        warnings += _inflations(solution, points.weights, category.mixture, fit.parameter_set)
         if _disagrees(solution, points.weights):
             warnings.append(
                 Safe(
@@ -119,28 +119,28 @@ class SWeights:
 
 
 def _inflations(
-    solution: SWeightSolution, weights: Array, mix: Mixture, space: ParameterSet
+    solution: SWeightSolution, weights: Array, mixture: Mixture, parameter_set: ParameterSet
 ) -> list[str]:
     """Warn of each component whose size the fit knows, and which resembles another.
 
     The sWeights take every yield from the events, so they pay for telling the two apart.
     """
     matrix = (solution.ratios * weights) @ solution.ratios.T
-    known = [not part.weight.free - set(space.constrained) for part in mix.parts]
+    known = [not part.weight.free - set(parameter_set.constrained) for part in mixture.components]
     variances, harmed = np.linalg.inv(matrix).diagonal(), dict[int, dict[str, float]]()
     for fixed, free in permutations(range(len(known)), 2):
         if known[fixed] and not known[free] and len(known) > 2:
             rest = np.delete(np.delete(matrix, fixed, 0), fixed, 1)
             without = np.linalg.inv(rest).diagonal()[free - (free > fixed)]
             if (factor := np.sqrt(variances[free] / without)) > _INFLATION:
-                harmed.setdefault(fixed, {})[mix.parts[free].name] = factor
+                harmed.setdefault(fixed, {})[mixture.components[free].name] = factor
     return [
         Safe(
-            f"The yield of '{mix.parts[fixed].name}' is fixed or constrained, but sWeights treat "
-            f"it as free. That makes errors from the weights of {listed(factors)} up to "
-            f"{max(factors.values()):.1f} times larger. To count the two as one, add their "
+            f"The yield of '{mixture.components[fixed].name}' is fixed or constrained, but "
+            f"sWeights treat it as free. That makes errors from the weights of {listed(factors)} "
+            f"up to {max(factors.values()):.1f} times larger. To count the two as one, add their "
             f"weights: 'sweight_{max(factors, key=factors.__getitem__)} + "
-            f"sweight_{mix.parts[fixed].name}'."
+            f"sweight_{mixture.components[fixed].name}'."
         )
         for fixed, factors in harmed.items()
     ]

@@ -13,16 +13,16 @@ class Coordinates:
     """The free parameters, but with real and imaginary parts in the places of each magnitude and
     phase in `pairs`. There the likelihood is nearly quadratic, and zero is no obstacle."""
 
-    def __init__(self, space: ParameterSet, pairs: Sequence[tuple[int, int]]) -> None:
-        self.space, self.pairs = space, list(pairs)
+    def __init__(self, parameter_set: ParameterSet, pairs: Sequence[tuple[int, int]]) -> None:
+        self.parameter_set, self.pairs = parameter_set, list(pairs)
         self._sizes, self._angles = np.array(self.pairs, dtype=int).reshape(-1, 2).T
-        self.plain = np.ones(len(space.free), dtype=bool)
+        self.plain = np.ones(len(parameter_set.free), dtype=bool)
         self.plain[self._sizes] = self.plain[self._angles] = False
-        self.limits = np.array([(p.low, p.high) for p in space.free]).reshape(-1, 2).T
+        self.limits = np.array([(p.low, p.high) for p in parameter_set.free]).reshape(-1, 2).T
         self.low = np.where(self.plain, self.limits[0], -np.inf)
         self.high = np.where(self.plain, self.limits[1], np.inf)
-        self.floor = np.array([p.floor for p in space.free])
-        self.reach = np.array([p.reach for p in space.free])
+        self.physical_limit = np.array([p.physical_limit for p in parameter_set.free])
+        self.max_step = np.array([p.max_step for p in parameter_set.free])
 
     def inward(self, values: Array) -> Array:
         x = np.array(values, dtype=float)
@@ -69,4 +69,4 @@ class Coordinates:
 
     def difference(self, x: Array, y: Array) -> Array:
         """x - y, the short way round for phases."""
-        return np.where(self.space.periodic() & self.plain, wrap(x - y), x - y)
+        return np.where(self.parameter_set.periodic() & self.plain, wrap(x - y), x - y)

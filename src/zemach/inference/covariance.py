@@ -26,15 +26,15 @@ _FEW_EVENTS = 10
 
 @dataclass(frozen=True)
 class FitStatus:
-    stop: MinimiserResult
+    minimisation: MinimiserResult
     point: ParameterValues  # with derivatives
     #: L, with L Lᵀ the covariance of the minimiser's coordinates. None: there are no errors.
     root: Array | None
     problems: list[str]
     #: The columns of `root` that each source of error has; "" is the fit's own data.
     sources: dict[str, slice] = field(default_factory=dict)
-    #: The parameters on a limit whose error is set by the NLL's slope. `stop` has the Hessian
-    #: that matches those errors.
+    #: The parameters on a limit whose error is set by the NLL's slope. `minimisation` has the
+    #: Hessian that matches those errors.
     pinned: tuple[int, ...] = ()
 
     def estimate(self, result: Expansion, name: str) -> Estimate:
@@ -49,34 +49,34 @@ class FitStatus:
 
 
 def estimate_covariance(
-    likelihood: NegativeLogLikelihood, stop: MinimiserResult, determined: bool = False
+    likelihood: NegativeLogLikelihood, minimisation: MinimiserResult, determined: bool = False
 ) -> FitStatus:
     """`determined` says that the model is known to have no flat direction, which saves the test."""
-    point = stop.coordinates.full_point(stop.x)
-    if not stop.nll.finite:
-        return FitStatus(stop, point, None, [_undefined(likelihood, stop)])
-    if cause := explain_runaway(likelihood, stop):
-        return FitStatus(stop, point, None, [cause])
-    names = np.array([parameter.name for parameter in likelihood.space.free])
+    point = minimisation.coordinates.full_point(minimisation.x)
+    if not minimisation.nll.finite:
+        return FitStatus(minimisation, point, None, [_undefined(likelihood, minimisation)])
+    if cause := explain_runaway(likelihood, minimisation):
+        return FitStatus(minimisation, point, None, [cause])
+    names = np.array([parameter.name for parameter in likelihood.parameter_set.free])
     problems = list[str]()
-    if not stop.converged:
+    if not minimisation.converged:
         problems.append(
             Safe(
                 "The minimiser did not converge. Try other starting values, more 'starts', or "
                 "fewer free parameters."
             )
         )
-    inverse_root, flat = _inverse_root(stop.nll.hessian)
-    if pinned := _pinned(stop, inverse_root, likelihood.unit):
-        stop = _with_slopes_as_curvatures(stop, pinned, likelihood.unit)
-        inverse_root, flat = _inverse_root(stop.nll.hessian)
+    inverse_root, flat = _inverse_root(minimisation.nll.hessian)
+    if pinned := _pinned(minimisation, inverse_root, likelihood.unit):
+        minimisation = _with_slopes_as_curvatures(minimisation, pinned, likelihood.unit)
+        inverse_root, flat = _inverse_root(minimisation.nll.hessian)
     if inverse_root is not None and len(names) and not determined:
-        flat = flat_directions(likelihood, stop, inverse_root)
-    scale, root, sources = units_of(stop.nll.hessian), None, dict[str, slice]()
+        flat = flat_directions(likelihood, minimisation, inverse_root)
+    scale, root, sources = units_of(minimisation.nll.hessian), None, dict[str, slice]()
     if flat.size:
         axes, _ = np.linalg.qr(flat * scale[:, None])
         problems.append(_undetermined(names[np.linalg.norm(axes, axis=1) > _INVOLVED]))
-    elif stop.converged and inverse_root is not None:
+    elif minimisation.converged and inverse_root is not None:
         root, sources = _by_source(likelihood, point, inverse_root)
         for index in pinned if likelihood.weighted else ():
             # The sandwich measures the scatter about a parabola, which these do not have.
@@ -84,9 +84,9 @@ def estimate_covariance(
             root[index] *= np.sqrt(likelihood.unit) / scale[index] / size
     errors = np.sqrt(likelihood.unit) / scale if root is None else np.linalg.norm(root, axis=1)
     # Without a curvature there is no error to measure the distance to a limit in.
-    errors = np.where(np.abs(stop.nll.hessian.diagonal()) > 0, errors, 0.0)
-    problems += _at_limits(stop, errors, names)
-    return FitStatus(stop, point, root, problems, sources, pinned)
+    errors = np.where(np.abs(minimisation.nll.hessian.diagonal()) > 0, errors, 0.0)
+    problems += _at_limits(minimisation, errors, names)
+    return FitStatus(minimisation, point, root, problems, sources, pinned)
 
 
 def _inverse_root(hessian: Array) -> tuple[Array | None, Array]:
@@ -97,24 +97,30 @@ def _inverse_root(hessian: Array) -> tuple[Array | None, Array]:
     return None if bad.any() else axes / np.sqrt(curvatures), axes[:, bad]
 
 
-def _pinned(stop: MinimiserResult, inverse_root: Array | None, unit: float) -> tuple[int, ...]:
+def _pinned(
+    minimisation: MinimiserResult, inverse_root: Array | None, unit: float
+) -> tuple[int, ...]:
     """Find the parameters on a limit from which the NLL rises like a line, not a parabola."""
-    found = pressed(stop, unit)
+    found = pressed(minimisation, unit)
     if inverse_root is not None:
-        beyond = np.abs(stop.nll.gradient) * np.linalg.norm(inverse_root, axis=1) / np.sqrt(unit)
+        beyond = (
+            np.abs(minimisation.nll.gradient) * np.linalg.norm(inverse_root, axis=1) / np.sqrt(unit)
+        )
         found &= beyond > _FAR_BEYOND
     return tuple(np.flatnonzero(found).tolist())
 
 
 def _with_slopes_as_curvatures(
-    stop: MinimiserResult, pinned: tuple[int, ...], unit: float
+    minimisation: MinimiserResult, pinned: tuple[int, ...], unit: float
 ) -> MinimiserResult:
     """Give each pinned parameter, as its error, the distance over which the NLL rises by ½."""
-    hessian, rows = stop.nll.hessian.copy(), list(pinned)
-    own = np.maximum(4 * stop.nll.gradient[rows] ** 2 / unit, hessian[rows, rows])
+    hessian, rows = minimisation.nll.hessian.copy(), list(pinned)
+    own = np.maximum(4 * minimisation.nll.gradient[rows] ** 2 / unit, hessian[rows, rows])
     hessian[rows, :] = hessian[:, rows] = 0
     hessian[rows, rows] = own
-    return replace(stop, nll=Expansion(stop.nll.value, stop.nll.gradient, hessian))
+    return replace(
+        minimisation, nll=Expansion(minimisation.nll.value, minimisation.nll.gradient, hessian)
+    )
 
 
 def _undetermined(names: Array) -> str:
@@ -144,14 +150,16 @@ def _by_source(
     return root @ np.hstack([own, inherited]), {"": slice(0, size), **sources}
 
 
-def _at_limits(stop: MinimiserResult, errors: Array, names: Array) -> list[str]:
-    box, found = stop.coordinates, list[str]()
-    for name, x, error, low, high, floor in zip(
-        names, stop.x, errors, box.low, box.high, box.floor, strict=True
+def _at_limits(minimisation: MinimiserResult, errors: Array, names: Array) -> list[str]:
+    box, found = minimisation.coordinates, list[str]()
+    for name, x, error, low, high, physical_limit in zip(
+        names, minimisation.x, errors, box.low, box.high, box.physical_limit, strict=True
     ):
         margin = _AT_LIMIT * min(error, high - low)
-        if x - floor <= margin and floor >= low:
-            text = f"has run down to {floor:.6g}, where the model ends. Fix or constrain it."
+        if x - physical_limit <= margin and physical_limit >= low:
+            text = (
+                f"has run down to {physical_limit:.6g}, where the model ends. Fix or constrain it."
+            )
         elif x - low <= margin or high - x <= margin:
             side, limit = ("lower", low) if x - low < high - x else ("upper", high)
             text = (
@@ -164,8 +172,8 @@ def _at_limits(stop: MinimiserResult, errors: Array, names: Array) -> list[str]:
     return found
 
 
-def _undefined(likelihood: NegativeLogLikelihood, stop: MinimiserResult) -> str:
-    point = stop.coordinates.plain_point(stop.x)
+def _undefined(likelihood: NegativeLogLikelihood, minimisation: MinimiserResult) -> str:
+    point = minimisation.coordinates.plain_point(minimisation.x)
     with np.errstate(all="ignore"):
         values = np.concatenate([category.values(point) for category in likelihood.categories])
     if bad := int((~(values > 0) | np.isinf(values)).sum()):

@@ -19,13 +19,15 @@ _FLAT = 1e-5
 _NEARBY = 0.3
 
 
-def flat_directions(likelihood: NegativeLogLikelihood, stop: MinimiserResult, root: Array) -> Array:
+def flat_directions(
+    likelihood: NegativeLogLikelihood, minimisation: MinimiserResult, root: Array
+) -> Array:
     """Return the flat directions as the columns of a (parameters, directions) array.
 
     `root` is L, with L Lᵀ the inverse of the Hessian. Parameters that a limit holds take no part.
     """
-    box, hessian = stop.coordinates, stop.nll.hessian
-    moving = ~pressed(stop, likelihood.unit)
+    box, hessian = minimisation.coordinates, minimisation.nll.hessian
+    moving = ~pressed(minimisation, likelihood.unit)
     if not moving.all():
         root = np.zeros((len(moving), moving.sum()))
         root[moving] = inverse_root(hessian[moving][:, moving])
@@ -38,21 +40,30 @@ def flat_directions(likelihood: NegativeLogLikelihood, stop: MinimiserResult, ro
         return root @ directions[:, shares < _FLAT]
 
     # More events can only add information, so a few are enough to clear most fits.
-    flat = flat_at(stop.x, every_event=False)
+    flat = flat_at(minimisation.x, every_event=False)
     if flat.size:
-        flat = flat_at(stop.x)
+        flat = flat_at(minimisation.x)
     # Scores vanish too where a symmetry holds, as for θ² at θ = 0, but only at that very point.
-    if flat.size and not flat_at(_nearby(likelihood, stop, moving)).size:
+    if flat.size and not flat_at(_nearby(likelihood, minimisation, moving)).size:
         return root[:, :0]
     return flat
 
 
-def _nearby(likelihood: NegativeLogLikelihood, stop: MinimiserResult, moving: Array) -> Array:
+def _nearby(
+    likelihood: NegativeLogLikelihood, minimisation: MinimiserResult, moving: Array
+) -> Array:
     """Return a point near the stop that is in no special place, and where the NLL is finite."""
-    box, errors = stop.coordinates, np.sqrt(likelihood.unit / stop.nll.hessian.diagonal())
+    box, errors = (
+        minimisation.coordinates,
+        np.sqrt(likelihood.unit / minimisation.nll.hessian.diagonal()),
+    )
     step = _NEARBY * errors * moving * np.random.default_rng(0).uniform(0.5, 1, len(errors))
     for share in (1, -1, 0.1, -0.1):
-        x = np.clip(stop.x + share * step, np.maximum(box.low, (box.floor + stop.x) / 2), box.high)
+        x = np.clip(
+            minimisation.x + share * step,
+            np.maximum(box.low, (box.physical_limit + minimisation.x) / 2),
+            box.high,
+        )
         if np.isfinite(likelihood(box.plain_point(x)).value):
             return x
-    return stop.x
+    return minimisation.x

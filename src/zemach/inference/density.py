@@ -12,7 +12,7 @@ from zemach.parameters.space import ParameterValues
 Prepared: TypeAlias = dict[object, Any]
 
 
-class Evaluated(NamedTuple):
+class DensityAtPoint(NamedTuple):
     """A density at one point of parameter space."""
 
     on: Callable[[Prepared], PerEvent]
@@ -24,10 +24,10 @@ class Density(Protocol):
     def prepare(self, columns: Columns) -> Prepared:
         """Do the work on these events that no parameter changes."""
 
-    def at(self, point: ParameterValues) -> Evaluated: ...
+    def at(self, point: ParameterValues) -> DensityAtPoint: ...
 
 
-def shared(on: Callable[[Prepared], PerEvent], expected: Expansion | None = None) -> Evaluated:
+def shared(on: Callable[[Prepared], PerEvent], expected: Expansion | None = None) -> DensityAtPoint:
     """A density that is worked out once for a block, however many components it is part of."""
     last: list[Any] = [None, None]
 
@@ -36,4 +36,4 @@ def shared(on: Callable[[Prepared], PerEvent], expected: Expansion | None = None
             last[:] = prepared, on(prepared)
         return last[1]
 
-    return Evaluated(remembered, expected)
+    return DensityAtPoint(remembered, expected)

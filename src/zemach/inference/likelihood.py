@@ -74,13 +74,17 @@ class NegativeLogLikelihood:
     def __init__(
         self,
         categories: Sequence[CategoryNLL],
-        space: ParameterSet,
+        parameter_set: ParameterSet,
         constraints: Constraints | None = None,
         structure: Structure | None = None,
     ) -> None:
-        self.categories, self.space, self.structure = categories, space, structure or Structure()
-        self.constraints = constraints or space.constraints()
-        self._periodic = space.periodic()[self.constraints.indices]
+        self.categories, self.parameter_set, self.structure = (
+            categories,
+            parameter_set,
+            structure or Structure(),
+        )
+        self.constraints = constraints or parameter_set.constraints()
+        self._periodic = parameter_set.periodic()[self.constraints.indices]
         weights = np.concatenate([category.weights for category in categories])
         variances = np.concatenate([category.variances for category in categories])
         self.weighted = bool((weights != variances).any())

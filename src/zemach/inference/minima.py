@@ -20,7 +20,7 @@ from zemach.inference.newton import (
     principal_axes,
 )
 from zemach.inference.runaway import explain_runaway, gain_of_other_events
-from zemach.inference.smooth_start import Rough, eased
+from zemach.inference.smooth_start import GuessedStart, eased
 
 #: Two ends are one minimum if their NLL differ by less than this, and their distance is under
 #: a tenth of an error.
@@ -36,8 +36,10 @@ def minimise(
     def descend(coordinates: Coordinates, values: Array) -> MinimiserResult:
         return _descend(likelihood, coordinates, values, fallback, goal)
 
-    space = likelihood.space
-    return minimise_within_limits(descend, Coordinates(space, space.polar_pairs()), start)
+    parameter_set = likelihood.parameter_set
+    return minimise_within_limits(
+        descend, Coordinates(parameter_set, parameter_set.polar_pairs()), start
+    )
 
 
 def minimise_within_limits(
@@ -47,14 +49,16 @@ def minimise_within_limits(
 
     Limits on a magnitude or a phase are rarely met. Those that are get polar coordinates.
     """
-    stop = descend(coordinates, start)
-    while (beyond := np.clip(stop.values, *coordinates.limits) != stop.values).any():
+    minimisation = descend(coordinates, start)
+    while (
+        beyond := np.clip(minimisation.values, *coordinates.limits) != minimisation.values
+    ).any():
         pairs = [pair for pair in coordinates.pairs if not beyond[list(pair)].any()]
         if pairs == coordinates.pairs:
             break
-        coordinates = type(coordinates)(coordinates.space, pairs)
-        stop = descend(coordinates, np.clip(stop.values, *coordinates.limits))
-    return stop
+        coordinates = type(coordinates)(coordinates.parameter_set, pairs)
+        minimisation = descend(coordinates, np.clip(minimisation.values, *coordinates.limits))
+    return minimisation
 
 
 def _descend(
@@ -64,19 +68,23 @@ def _descend(
     fallback: bool,
     goal: float,
 ) -> MinimiserResult:
-    stop = newton(likelihood, coordinates, coordinates.inward(start), goal)
-    if stop.converged or not fallback or not np.isfinite(stop.nll.value):
-        return stop
-    if explain_runaway(likelihood, stop):
-        return stop
-    again = newton(likelihood, coordinates, minuit(likelihood, coordinates, stop.x), goal)
-    better = again.nll.value <= stop.nll.value + _SAME_NLL * likelihood.unit
-    return replace(again, evaluations=stop.evaluations + again.evaluations) if better else stop
+    minimisation = newton(likelihood, coordinates, coordinates.inward(start), goal)
+    if minimisation.converged or not fallback or not np.isfinite(minimisation.nll.value):
+        return minimisation
+    if explain_runaway(likelihood, minimisation):
+        return minimisation
+    again = newton(likelihood, coordinates, minuit(likelihood, coordinates, minimisation.x), goal)
+    better = again.nll.value <= minimisation.nll.value + _SAME_NLL * likelihood.unit
+    return (
+        replace(again, evaluations=minimisation.evaluations + again.evaluations)
+        if better
+        else minimisation
+    )
 
 
 @dataclass
 class Minimum:
-    stop: MinimiserResult
+    minimisation: MinimiserResult
     #: The starts that led here. 0 is the one given in the file.
     starts: list[int] = field(default_factory=list)
     #: Another minimum has the same NLL, so the data cannot choose between them.
@@ -87,73 +95,95 @@ class Minimum:
 class Search:
     best: MinimiserResult
     minima: list[Minimum]  # deepest first
-    stops: list[MinimiserResult]  # one for each start
+    minimisations: list[MinimiserResult]  # one for each start
     #: For each start at which the NLL fell without end, by its index, the cause.
     runaways: dict[int, str] = field(default_factory=dict)
 
     @property
     def ran_away(self) -> bool:
         """Whether even the best end is one at which the NLL falls without end."""
-        return any(self.stops[index] is self.best for index in self.runaways)
+        return any(self.minimisations[index] is self.best for index in self.runaways)
 
 
 def search(
     likelihood: NegativeLogLikelihood,
-    starts: Sequence[Array | Rough],
+    starts: Sequence[Array | GuessedStart],
     workers: Workers,
     advance: Callable[[int], None],
 ) -> Search:
-    def attempt(start: Array | Rough) -> tuple[Any, ...]:
+    def attempt(start: Array | GuessedStart) -> tuple[Any, ...]:
         """In plain numbers, which can come back from another process."""
-        values = eased(likelihood, start) if isinstance(start, Rough) else start
-        stop = minimise(likelihood, values, fallback=False)
-        cause = explain_runaway(likelihood, stop)
-        return cause, stop.coordinates.pairs, stop.x, stop.nll, stop.converged, stop.evaluations
+        values = eased(likelihood, start) if isinstance(start, GuessedStart) else start
+        minimisation = minimise(likelihood, values, fallback=False)
+        cause = explain_runaway(likelihood, minimisation)
+        return (
+            cause,
+            minimisation.coordinates.pairs,
+            minimisation.x,
+            minimisation.nll,
+            minimisation.converged,
+            minimisation.evaluations,
+        )
 
     ends = workers.map(attempt, starts, advance)
-    stops = [
-        MinimiserResult(Coordinates(likelihood.space, pairs), *rest) for _, pairs, *rest in ends
+    minimisations = [
+        MinimiserResult(Coordinates(likelihood.parameter_set, pairs), *rest)
+        for _, pairs, *rest in ends
     ]
     runaways = {index: cause for index, (cause, *_) in enumerate(ends) if cause}
     same = _SAME_NLL * likelihood.unit
 
     def deepest() -> int:
         """A start that ran away counts only if no other has a finite NLL."""
-        finite = [index for index, stop in enumerate(stops) if np.isfinite(stop.nll.value)]
+        finite = [
+            index
+            for index, minimisation in enumerate(minimisations)
+            if np.isfinite(minimisation.nll.value)
+        ]
         regular = [index for index in finite if index not in runaways]
-        return min(regular or finite[:1] or [0], key=lambda index: stops[index].nll.value)
+        return min(regular or finite[:1] or [0], key=lambda index: minimisations[index].nll.value)
 
     while True:
         lowest = deepest()
-        if stops[lowest].converged or lowest in runaways or not stops[lowest].nll.finite:
+        if (
+            minimisations[lowest].converged
+            or lowest in runaways
+            or not minimisations[lowest].nll.finite
+        ):
             break
-        stops[lowest] = minimise(likelihood, stops[lowest].values)
-        if not (cause := explain_runaway(likelihood, stops[lowest])):
+        minimisations[lowest] = minimise(likelihood, minimisations[lowest].values)
+        if not (cause := explain_runaway(likelihood, minimisations[lowest])):
             break
         runaways[lowest] = cause
 
     minima: list[Minimum] = []
-    for index, stop in enumerate(stops):
-        if stop.converged:
-            known = next((m for m in minima if equivalent(likelihood, m.stop, stop)), None)
+    for index, minimisation in enumerate(minimisations):
+        if minimisation.converged:
+            known = next(
+                (m for m in minima if equivalent(likelihood, m.minimisation, minimisation)), None
+            )
             if known is None:
-                minima.append(known := Minimum(stop))
+                minima.append(known := Minimum(minimisation))
             known.starts.append(index)
     for minimum in minima:
-        depth = minimum.stop.nll.value
-        minimum.mirror = len([m for m in minima if abs(m.stop.nll.value - depth) < same]) > 1
+        depth = minimum.minimisation.nll.value
+        minimum.mirror = (
+            len([m for m in minima if abs(m.minimisation.nll.value - depth) < same]) > 1
+        )
     # Among mirror images, the one that the earliest start found comes first, not rounding's choice.
-    floor = min((m.stop.nll.value for m in minima), default=np.inf)
-    minima.sort(key=lambda m: floor if m.stop.nll.value < floor + same else m.stop.nll.value)
+    floor = min((m.minimisation.nll.value for m in minima), default=np.inf)
+    minima.sort(
+        key=lambda m: floor if m.minimisation.nll.value < floor + same else m.minimisation.nll.value
+    )
     # A start that got lower without converging shows that the deepest minimum is not the answer.
-    trusted = minima and not stops[lowest].nll.value < floor - same
-    best = minima[0].stop if trusted else stops[lowest]
+    trusted = minima and not minimisations[lowest].nll.value < floor - same
+    best = minima[0].minimisation if trusted else minimisations[lowest]
     if trusted and runaways:
         # One negative weight can swallow the right minimum, and leave only false ones.
-        gains = {i: gain_of_other_events(likelihood, stops[i], best) for i in runaways}
+        gains = {i: gain_of_other_events(likelihood, minimisations[i], best) for i in runaways}
         if gains[index := max(gains, key=gains.__getitem__)] > _PREFERRED * likelihood.unit:
-            best = stops[index]
-    return Search(best, minima, stops, runaways)
+            best = minimisations[index]
+    return Search(best, minima, minimisations, runaways)
 
 
 def coincide(a: MinimiserResult, b: MinimiserResult, unit: float) -> bool:

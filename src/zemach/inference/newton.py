@@ -57,10 +57,12 @@ def held(x: Array, gradient: Array, coordinates: Coordinates) -> Array:
     return ((x <= coordinates.low) & (gradient > 0)) | ((x >= coordinates.high) & (gradient < 0))
 
 
-def pressed(stop: MinimiserResult, unit: float) -> Array:
+def pressed(minimisation: MinimiserResult, unit: float) -> Array:
     """Those held parameters whose slope is more than a minimiser leaves over."""
-    gradient, curvatures = stop.nll.gradient, np.abs(stop.nll.hessian.diagonal())
-    return held(stop.x, gradient, stop.coordinates) & (gradient**2 > _LEFT_OVER * unit * curvatures)
+    gradient, curvatures = minimisation.nll.gradient, np.abs(minimisation.nll.hessian.diagonal())
+    return held(minimisation.x, gradient, minimisation.coordinates) & (
+        gradient**2 > _LEFT_OVER * unit * curvatures
+    )
 
 
 def principal_axes(hessian: Array) -> tuple[Array, Array]:
@@ -154,8 +156,8 @@ def _convex(nll: Expansion, scale: Array, unit: float) -> Expansion:
 
 def _trial(x: Array, nll: Expansion, scale: Array, radius: float, box: Coordinates) -> Array:
     """The next point: each parameter that meets a bound stays there, and the rest go on."""
-    low = np.maximum.reduce([box.low, x - 0.7 * (x - box.floor), x - box.reach])
-    high = np.minimum(box.high, x + box.reach)
+    low = np.maximum.reduce([box.low, x - 0.7 * (x - box.physical_limit), x - box.max_step])
+    high = np.minimum(box.high, x + box.max_step)
     hessian, gradient = nll.hessian / np.outer(scale, scale), nll.gradient / scale
     moving = ~held(x, nll.gradient, box) & (np.abs(hessian).sum(axis=0) + np.abs(gradient) > 0)
     trial = x.copy()
@@ -208,6 +210,6 @@ def minuit(likelihood: NegativeLogLikelihood, coordinates: Coordinates, x: Array
     curvature = np.abs(likelihood(coordinates.point(x)).hessian.diagonal()) / likelihood.unit
     known = np.isfinite(curvature) & (curvature > 0)
     fit.errors = np.where(known, np.where(known, curvature, 1) ** -0.5, 0.01 * np.abs(x) + 1e-6)
-    low = np.maximum(coordinates.low, np.nextafter(coordinates.floor, np.inf))
+    low = np.maximum(coordinates.low, np.nextafter(coordinates.physical_limit, np.inf))
     fit.limits = list(zip(np.where(low < -1e300, -np.inf, low), coordinates.high, strict=True))
     return np.array(fit.migrad(ncall=150 * len(x) + 600).values)

@@ -33,7 +33,7 @@ class ProfilePoint(NamedTuple):
 
 
 @dataclass
-class _Pulled:
+class _ConstrainedNLL:
     likelihood: NegativeLogLikelihood
     function: Callable[[ParameterValues], Expansion]
     target: float
@@ -68,21 +68,25 @@ class Profile:
     def __init__(
         self,
         likelihood: NegativeLogLikelihood,
-        verdict: FitStatus,
+        status: FitStatus,
         function: Callable[[ParameterValues], Expansion],
     ) -> None:
-        assert verdict.root is not None
-        self._likelihood, self._function, stop = likelihood, function, verdict.stop
-        self._box = _Reporting(likelihood.space, stop.coordinates.pairs)
-        self._least, here = stop.nll.value, function(verdict.point)
-        self.centre = ProfilePoint(float(here.value), 0.0, stop.values, True)
+        assert status.root is not None
+        self._likelihood, self._function, minimisation = likelihood, function, status.minimisation
+        self._box = _Reporting(likelihood.parameter_set, minimisation.coordinates.pairs)
+        self._least, here = minimisation.nll.value, function(status.point)
+        self.centre = ProfilePoint(float(here.value), 0.0, minimisation.values, True)
         self._scale = 1 / likelihood.unit
-        if not here.gradient[list(verdict.pinned)].any():
-            variance = np.sum((here.gradient @ verdict.root) ** 2)
-            self._scale = _variance(here.gradient, stop.nll.hessian) / float(variance)
+        if not here.gradient[list(status.pinned)].any():
+            variance = np.sum((here.gradient @ status.root) ** 2)
+            self._scale = _variance(here.gradient, minimisation.nll.hessian) / float(variance)
         # From a limit the NLL rises with a slope too, so it reaches ½ sooner than a parabola.
-        slopes = stop.nll.gradient * held(stop.x, stop.nll.gradient, stop.coordinates)
-        variance = _variance(here.gradient, stop.nll.hessian + np.diag(self._scale * slopes**2))
+        slopes = minimisation.nll.gradient * held(
+            minimisation.x, minimisation.nll.gradient, minimisation.coordinates
+        )
+        variance = _variance(
+            here.gradient, minimisation.nll.hessian + np.diag(self._scale * slopes**2)
+        )
         #: Roughly how far the function moves before the NLL has risen by ½.
         self.error = float(np.sqrt(variance / self._scale))
         self._width = _SLACK * float(np.sqrt(variance))
@@ -90,41 +94,41 @@ class Profile:
         self.lowest = 0.0
 
     def _rest(self, target: float, start: ProfilePoint) -> ProfilePoint:
-        pulled = _Pulled(self._likelihood, self._function, target, self._width)
+        pulled = _ConstrainedNLL(self._likelihood, self._function, target, self._width)
 
         def descend(box: Coordinates, values: Array) -> MinimiserResult:
             return newton(pulled, box, box.inward(values))
 
-        stop = minimise_within_limits(descend, self._box, start.parameters)
+        minimisation = minimise_within_limits(descend, self._box, start.parameters)
         with np.errstate(all="ignore"):
-            value = float(self._function(stop.coordinates.point(stop.x)).value)
-        nll = self._likelihood(stop.coordinates.plain_point(stop.x)).value
+            value = float(self._function(minimisation.coordinates.point(minimisation.x)).value)
+        nll = self._likelihood(minimisation.coordinates.plain_point(minimisation.x)).value
         rise = self._scale * (nll - self._least)
-        if stop.converged:
+        if minimisation.converged:
             self.lowest = min(self.lowest, rise)
-        return ProfilePoint(value, float(rise), stop.values, stop.converged)
+        return ProfilePoint(value, float(rise), minimisation.values, minimisation.converged)
 
     def end(self, side: int) -> tuple[float, bool]:
         """Where the NLL has risen by ½, below (-1) or above (+1) the minimum, and whether it has.
         If a limit or the edge of the model comes first, it is the furthest value reached."""
         centre, inner = self.centre.value, self.centre
-        near, far, reach = 0.0, np.inf, self.error * (1 + _SLACK**2)
+        near, far, max_step = 0.0, np.inf, self.error * (1 + _SLACK**2)
         for _ in range(_MOST_TRIES):
-            rest = self._rest(centre + side * reach, inner)
+            rest = self._rest(centre + side * max_step, inner)
             sigmas = np.sqrt(2 * max(rest.rise, 1e-12))
             if rest.converged and abs(sigmas - 1) < 5e-4:
                 return centre + (rest.value - centre) / sigmas, True
             if rest.converged and sigmas < 1:
                 # Only a limit holds the function still against a spring that is stretched so far.
-                stretched = reach - abs(rest.value - centre) > 0.5 * self.error
+                stretched = max_step - abs(rest.value - centre) > 0.5 * self.error
                 if stretched and abs(rest.value - inner.value) < 1e-7 * self.error:
                     break
-                near, inner = reach, rest
+                near, inner = max_step, rest
             else:
-                far = reach
-            reach *= np.clip(1 / sigmas, 0.3, 3) if rest.converged else 0.5
-            if not near < reach < far:
-                reach = (near + far) / 2
+                far = max_step
+            max_step *= np.clip(1 / sigmas, 0.3, 3) if rest.converged else 0.5
+            if not near < max_step < far:
+                max_step = (near + far) / 2
         return inner.value, False
 
     def scan(self, targets: Array) -> list[ProfilePoint]:

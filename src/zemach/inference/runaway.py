@@ -15,11 +15,14 @@ from zemach.parameters.space import ParameterValues
 _VANISHED = 1e-6
 
 
-def explain_runaway(likelihood: NegativeLogLikelihood, stop: MinimiserResult) -> str | None:
+def explain_runaway(likelihood: NegativeLogLikelihood, minimisation: MinimiserResult) -> str | None:
     """Return the cause and the fix if the NLL falls without end at this stop, and else None."""
-    if stop.converged or not stop.nll.finite:
+    if minimisation.converged or not minimisation.nll.finite:
         return None
-    with np.errstate(all="ignore"), stop.coordinates.plain_point(stop.x).scratch() as point:
+    with (
+        np.errstate(all="ignore"),
+        minimisation.coordinates.plain_point(minimisation.x).scratch() as point,
+    ):
         if any(_pits(term, point).any() for term in likelihood.categories):
             return Safe(
                 "The NLL falls without end as the density goes to zero at an event or a bin of "
@@ -41,7 +44,9 @@ def gain_of_other_events(
 ) -> float:
     """Return how much lower the NLL is at the runaway than at the minimum, without the entries of
     negative weight at which the density has vanished. If there are none, return zero."""
-    there, here = (stop.coordinates.plain_point(stop.x) for stop in (runaway, minimum))
+    there, here = (
+        minimisation.coordinates.plain_point(minimisation.x) for minimisation in (runaway, minimum)
+    )
     gain, found = minimum.nll.value - runaway.nll.value, False
     for term in likelihood.categories:
         if (pits := _pits(term, there)).any():

@@ -22,7 +22,7 @@ from zemach.parameters.space import ParameterValues
 _SMOOTH_OVER = (0.15, 0.047)
 
 
-class Rough(NamedTuple):
+class GuessedStart(NamedTuple):
     """A start in which the curves are only a guess."""
 
     values: Array
@@ -31,7 +31,7 @@ class Rough(NamedTuple):
 
 
 @dataclass
-class _Stiffened:
+class _PenalisedNLL:
     likelihood: NegativeLogLikelihood
     springs: Array
     unit: float
@@ -43,9 +43,9 @@ class _Stiffened:
         return self.likelihood(point) + Expansion(0.5 * float(pull @ x), pull, self.springs)
 
 
-def eased(likelihood: NegativeLogLikelihood, start: Rough) -> Array:
+def eased(likelihood: NegativeLogLikelihood, start: GuessedStart) -> Array:
     x, identity = start.values, np.eye(len(start.values))
-    box = Coordinates(likelihood.space, [])
+    box = Coordinates(likelihood.parameter_set, [])
     moving = np.isin(np.arange(len(x)), np.hstack(start.curves))
     box.low, box.high = np.where(moving, box.low, x), np.where(moving, box.high, x)
     for share in _SMOOTH_OVER:
@@ -55,6 +55,6 @@ def eased(likelihood: NegativeLogLikelihood, start: Rough) -> Array:
             # What the events hold one knot with, roughly.
             grip = likelihood.size / (np.sum(x[curve] ** 2) or 1.0)
             springs += grip * (share * curve.shape[1]) ** 4 * (bends.T @ bends)
-        stiffened = _Stiffened(likelihood, springs, likelihood.unit, likelihood.size)
+        stiffened = _PenalisedNLL(likelihood, springs, likelihood.unit, likelihood.size)
         x = newton(stiffened, box, x, goal=1.0).x
     return x

@@ -61,5 +61,5 @@ def start_values(quantities: Mapping[str, Quantity], scope: Scope) -> Values:
     def plain(value: Any) -> Any:
         return list(map(as_number, value)) if isinstance(value, list) else as_number(value)
 
-    start = scope.space.start()
+    start = scope.parameter_set.start()
     return Values(**{key: plain(start[each]) for key, each in quantities.items()})

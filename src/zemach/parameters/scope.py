@@ -37,7 +37,7 @@ from zemach.parameters.unknown import (
 from zemach.parameters.values import Floating, Formula, Input, Value
 
 
-class Names(Protocol):
+class ValueContext(Protocol):
     """What a step can see of the rest of the analysis.
 
     A step is bound twice: once to learn what it needs, when every result is still `Unknown`, and
@@ -70,8 +70,8 @@ class Names(Protocol):
 
 @dataclass(frozen=True)
 class Scope:
-    names: Names
-    space: ParameterSet = field(default_factory=ParameterSet)
+    names: ValueContext
+    parameter_set: ParameterSet = field(default_factory=ParameterSet)
     local: Mapping[str, Slot] = field(default_factory=dict)  # a fit's inline components
     category: str = ""
     separate: tuple[str, ...] = ()  # prefixes of the slots that each category has to itself
@@ -79,26 +79,26 @@ class Scope:
     fitted: str = ""  # slots are fixed at the results under this prefix
     pending: tuple[str, ...] = ()
     #: In a pair of conjugate categories: 1 for the decay as written, and -1 for the other.
-    flavour: int = 0
+    cp_sign: int = 0
     #: The category whose own values it shares, if it is that one's conjugate.
     partner: str = ""
     #: Each number that it has given to a shape, with whether that floats. Together with a model's
     #: entry in the file, they define the model's shapes. Coefficients are not among them.
     given: list[tuple[float, bool]] = field(default_factory=list)
 
-    def value(self, name: str, above: float = -np.inf, reach: float = np.inf) -> Quantity:
+    def value(self, name: str, above: float = -np.inf, max_step: float = np.inf) -> Quantity:
         """The slot of that name, as a model's shape parameter. It must stay `above` a floor."""
         quantity = self._slot(name)
-        self.space.use(quantity, "shape")
+        self.parameter_set.use(quantity, "shape")
         start = self.start(quantity)
         self.given.append((start, bool(quantity.free)))
         if certainly(lambda: start <= above):
             raise InputError(f"must be above {above:.6g}, but is {start:.6g}.", self.place(name))
         if quantity.index is not None:
-            free = self.space.free[quantity.index]
-            free.floor, free.reach = (
-                float(np.fmax(free.floor, above)),
-                float(np.fmin(free.reach, reach)),
+            free = self.parameter_set.free[quantity.index]
+            free.physical_limit, free.max_step = (
+                float(np.fmax(free.physical_limit, above)),
+                float(np.fmin(free.max_step, max_step)),
             )
         return quantity
 
@@ -111,19 +111,21 @@ class Scope:
             pair = (a.index, b.index)
         if polar and a.index is not None:
             # A magnitude is reported without its sign, so 'max' must hold on both sides of zero.
-            size = self.space.free[a.index]
+            size = self.parameter_set.free[a.index]
             if certainly(
                 lambda: size.low == -np.inf and size.high > 0 and size.start >= -size.high
             ):
                 size.low = -size.high
             # A negative one would turn the phase by pi, out of its own limits.
-            turn = self.space.free[b.index] if b.index is not None else None
+            turn = self.parameter_set.free[b.index] if b.index is not None else None
             if turn and certainly(
                 lambda: turn.high - turn.low < 2 * np.pi - 1e-9 and size.start >= 0
             ):
                 size.low = float(np.maximum(size.low, 0))
-        self.space.use(a, pair or "coefficient")
-        self.space.use(b, pair or ("phase" if polar and b.index is not None else "coefficient"))
+        self.parameter_set.use(a, pair or "coefficient")
+        self.parameter_set.use(
+            b, pair or ("phase" if polar and b.index is not None else "coefficient")
+        )
 
         def compute(point: ParameterValues) -> Numeric:
             if pair in point.direct:
@@ -141,7 +143,7 @@ class Scope:
     def _violating(
         self, name: str, a: Quantity, b: Quantity, polar: bool, deltas: Sequence[str]
     ) -> Quantity:
-        if not self.flavour:
+        if not self.cp_sign:
             raise InputError(
                 "this violates CP, so it must be known which charge is meant. In a fit, make one "
                 "category the 'conjugate' of another; to generate, write 'both_charges: true'; "
@@ -151,17 +153,17 @@ class Scope:
 
         def shifted(base: Quantity, key: str) -> Quantity:
             role = "phase" if key == "phase" else "coefficient"
-            self.space.use(base, role)  # so that it stays a coordinate of the minimiser
+            self.parameter_set.use(base, role)  # so that it stays a coordinate of the minimiser
             if key not in deltas:
                 return base
             delta = self._slot(f"{name}.delta_{key}")
-            self.space.use(delta, role if delta.index is not None else "coefficient")
+            self.parameter_set.use(delta, role if delta.index is not None else "coefficient")
             if key == "magnitude":  # which is reported without its sign
                 turned = Quantity(
                     lambda p: p[delta] * np.where(p[base] < 0, -1.0, 1.0)[()], delta.free
                 )
                 self.report(f"{name}.delta_{key}", turned, ResultKind.VALUE, replacing=True)
-            return Quantity(lambda p: p[base] + self.flavour * p[delta], base.free | delta.free)
+            return Quantity(lambda p: p[base] + self.cp_sign * p[delta], base.free | delta.free)
 
         x, y = map(shifted, (a, b), ("magnitude", "phase") if polar else ("real", "imag"))
         whole = Quantity(
@@ -170,11 +172,13 @@ class Scope:
         for key, form in (
             _forms(whole, x, y, polar).items() if self.category and not self.fitted else ()
         ):
-            if any(each.name == joined(self.category, name, key) for each in self.space.free):
+            if any(
+                each.name == joined(self.category, name, key) for each in self.parameter_set.free
+            ):
                 raise InputError(
                     "a coefficient with deltas cannot be 'separate'.", self.place(f"{name}.{key}")
                 )
-            self.space.reported[joined(self.category, name, key)] = form
+            self.parameter_set.reported[joined(self.category, name, key)] = form
         return whole
 
     def number(self, value: Value | Node, place: Place = ()) -> float:
@@ -184,7 +188,7 @@ class Scope:
         with at(*place):
             quantity = aside._formula(value if isinstance(value, Node) else aside._central(value))
             if quantity.free:
-                name = aside.space.free[min(quantity.free)].name
+                name = aside.parameter_set.free[min(quantity.free)].name
                 raise InputError(
                     f"'{name}' floats, and a fixed number is needed here. For its fitted value, "
                     f"write FIT.{name} with the name of the fit."
@@ -197,7 +201,7 @@ class Scope:
         return name in CONSTANTS or self.names.claims(name)
 
     def start(self, quantity: Quantity) -> float:
-        return as_number(self.space.start()[quantity])
+        return as_number(self.parameter_set.start()[quantity])
 
     def place(self, name: str) -> Place:
         slot = self._find(name)
@@ -215,11 +219,11 @@ class Scope:
                 continue
             if shared and any(self._is_separate(i) for i in quantity.free):
                 continue
-            if replacing or key not in self.space.reported:
-                self.space.reported[key] = Reported(quantity, kind)
+            if replacing or key not in self.parameter_set.reported:
+                self.parameter_set.reported[key] = Reported(quantity, kind)
 
     def _is_separate(self, index: int) -> bool:
-        return self.space.free[index].name.startswith(f"{self.partner or self.category}.")
+        return self.parameter_set.free[index].name.startswith(f"{self.partner or self.category}.")
 
     def _find(self, name: str) -> Slot | None:
         return self.local.get(name) or self.names.slot(name)
@@ -242,12 +246,12 @@ class Scope:
         # A formula may mean something else in each category; a free parameter is made once.
         floats = isinstance(slot.value, Floating)
         key = self._key(name) if floats else joined(self.category, name)
-        if key not in self.space.bound:
+        if key not in self.parameter_set.bound:
             inner = replace(self, pending=(*self.pending, name), given=[])
             with at(*slot.place):
-                self.space.bound[key] = inner._bind(key, slot)
-        self.report(name, self.space.bound[key], slot.kind)
-        return self.space.bound[key]
+                self.parameter_set.bound[key] = inner._bind(key, slot)
+        self.report(name, self.parameter_set.bound[key], slot.kind)
+        return self.parameter_set.bound[key]
 
     def _bind(self, key: str, slot: Slot) -> Quantity:
         value = slot.value
@@ -279,13 +283,13 @@ class Scope:
                 dotted(place), self.category if key.startswith(f"{self.category}.") else ""
             )
             estimate = self._constraint(value.constraint, own)
-            self.space.constrained[len(self.space.free)] = estimate
+            self.parameter_set.constrained[len(self.parameter_set.free)] = estimate
             start = as_number(np.clip(estimate.value, low, high)) if start is None else start
         assert start is not None
         require_within(
             start, low, high, f"the start, {start:.6g}, is outside [{low:.6g}, {high:.6g}]."
         )
-        return self.space.add(Parameter(key, place, value.written, start, low, high))
+        return self.parameter_set.add(Parameter(key, place, value.written, start, low, high))
 
     def _constraint(self, given: Input | str, source: str) -> Estimate:
         slot = self._find(given) if isinstance(given, str) else None
@@ -307,7 +311,7 @@ class Scope:
     def named(self, name: str) -> Quantity:
         """What a name in a model's formula stands for."""
         quantity = self._name(name)
-        self.space.use(quantity, "shape")
+        self.parameter_set.use(quantity, "shape")
         self.given.append((self.start(quantity), bool(quantity.free)))
         return quantity
 

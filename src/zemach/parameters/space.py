@@ -170,14 +170,14 @@ class Parameter:
     start: float
     low: float = -np.inf  # limits from the file; the fit may end on one
     high: float = np.inf
-    floor: float = -np.inf  # where the model stops making sense; only ever approached
-    reach: float = np.inf  # the longest step over which the likelihood keeps its shape
+    physical_limit: float = -np.inf  # where the model stops making sense; only ever approached
+    max_step: float = np.inf  # the longest step over which the likelihood keeps its shape
     #: What it is used as: "shape", "phase", "coefficient", or a polar pair of indices.
     roles: set[object] = field(default_factory=set)
 
     def allows(self, value: float) -> bool:
         """Tell whether the value is known to be within its limits."""
-        return certainly(lambda: self.low <= value <= self.high and value > self.floor)
+        return certainly(lambda: self.low <= value <= self.high and value > self.physical_limit)
 
 
 @dataclass(frozen=True)

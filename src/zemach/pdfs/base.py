@@ -24,7 +24,7 @@ from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node, number
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.kinds import ResultKind
-from zemach.parameters.scope import Names, Scope
+from zemach.parameters.scope import Scope, ValueContext
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Spec
 from zemach.phasespace.base import Domain, PhaseSpace, Support
@@ -49,7 +49,7 @@ class ModelSpec(Spec):
         return {}
 
     @abstractmethod
-    def bind(self, binder: Binder, name: str) -> Bound: ...
+    def bind(self, binder: Binder, name: str) -> BoundModel: ...
 
 
 class FitCategory(Protocol):
@@ -59,7 +59,7 @@ class FitCategory(Protocol):
     def name(self) -> str: ...
 
     @property
-    def mix(self) -> Bound: ...
+    def mixture(self) -> BoundModel: ...
 
     @property
     def region(self) -> Region: ...
@@ -68,7 +68,7 @@ class FitCategory(Protocol):
     def windows(self) -> Mapping[str, list[Node]]: ...
 
 
-class FitModels(Protocol):
+class FitSummary(Protocol):
     @property
     def categories(self) -> Sequence[FitCategory]: ...
 
@@ -79,8 +79,8 @@ class FitModels(Protocol):
     def kinds(self) -> Mapping[str, ResultKind]: ...
 
 
-class Library(Names, Protocol):
-    def fit(self, name: str) -> FitModels:
+class ModelContext(ValueContext, Protocol):
+    def fit(self, name: str) -> FitSummary:
         """Refuses a name that is not a fit's."""
 
     def model(self, name: str) -> ModelSpec | None: ...
@@ -98,13 +98,13 @@ class Library(Names, Protocol):
 
 @dataclass(frozen=True)
 class Binder:
-    library: Library
+    library: ModelContext
     scope: Scope
     within: tuple[str, ...] = ()
     #: A model that several components use is bound, and later evaluated, once.
-    known: dict[tuple[str, str], Bound] = field(default_factory=dict)
+    known: dict[tuple[str, str], BoundModel] = field(default_factory=dict)
 
-    def model(self, reference: str, place: Place) -> Bound:
+    def model(self, reference: str, place: Place) -> BoundModel:
         """`MODEL` as written, or `FIT.MODEL` fixed at that fit's result."""
         fit, _, rest = reference.partition(".")
         prefix, _, name = reference.rpartition(".")
@@ -140,7 +140,7 @@ class Binder:
         return node
 
 
-class Bound(ABC):
+class BoundModel(ABC):
     """A shape, or a mixture of them."""
 
     name: str
@@ -156,7 +156,7 @@ class Bound(ABC):
         return [node for shape in self.shapes() for node in shape.coordinates]
 
 
-class Shape(Bound):
+class Shape(BoundModel):
     #: What it is a function of, each an expression of columns.
     coordinates: tuple[Node, ...]
     #: The phase space that it is a function on, if it defines one.
@@ -173,12 +173,12 @@ class Shape(Bound):
         """Shapes that it uses, and whose columns are not observables."""
         return []
 
-    def wrapped(self) -> list[Bound]:
+    def wrapped(self) -> list[BoundModel]:
         """Models that it moves or smears. They are normalised across the range, gaps included."""
         return []
 
     @abstractmethod
-    def placed(self, site: Placement) -> Factor: ...
+    def placed(self, placement: Placement) -> Factor: ...
 
 
 class SampleAccess(Protocol):
@@ -188,7 +188,7 @@ class SampleAccess(Protocol):
     def workers(self) -> Workers: ...
 
     @property
-    def memory(self) -> ArrayCache: ...
+    def array_cache(self) -> ArrayCache: ...
 
     @property
     def warnings(self) -> list[str]:
@@ -210,7 +210,7 @@ class Placement:
 
     domain: Domain
     #: Parameter values at which tables and integration rules must be accurate.
-    anchors: Sequence[ParameterValues]
+    reference_points: Sequence[ParameterValues]
     sources: SampleAccess
     #: Columns that are functions of the domain's observables.
     derived: Mapping[str, Node] | None = None
@@ -274,7 +274,7 @@ class Factor(ABC):
         """The function of prepared events."""
 
     @abstractmethod
-    def marks(self, point: ParameterValues) -> list[Breakpoint]: ...
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]: ...
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         """Where its curvature jumps. The point may have derivatives."""
@@ -294,11 +294,11 @@ class Factor(ABC):
     def support(self, point: ParameterValues) -> Support:
         return {}
 
-    def rule_over(self, domain: Domain, anchors: Sequence[ParameterValues]) -> Rule:
+    def rule_over(self, domain: Domain, reference_points: Sequence[ParameterValues]) -> Rule:
         """Return an integration rule for this factor alone, accurate at these parameter values."""
         grid = domain.grid(
-            [mark for point in anchors for mark in self.marks(point)],
-            lambda columns: np.vstack([self.probe(columns, point) for point in anchors]),
+            [breakpoint for point in reference_points for breakpoint in self.breakpoints(point)],
+            lambda columns: np.vstack([self.probe(columns, point) for point in reference_points]),
             {},
         )
         return grid.rule()

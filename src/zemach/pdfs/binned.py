@@ -6,7 +6,7 @@ import numpy as np
 
 from zemach.autodiff.perevent import Gathered
 from zemach.core.arrays import Array, Columns
-from zemach.inference.density import Evaluated, Prepared
+from zemach.inference.density import DensityAtPoint, Prepared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.factors import refuse_moving_edges
@@ -24,15 +24,23 @@ class BinnedPdf:
     """Each bin's content is the density's integral over it, not its value at the centre."""
 
     def __init__(
-        self, density: SumPdf, domain: Domain, binning: Binning, anchors: Sequence[ParameterValues]
+        self,
+        density: SumPdf,
+        domain: Domain,
+        binning: Binning,
+        reference_points: Sequence[ParameterValues],
     ) -> None:
-        refuse_moving_edges([factor for leaf in density.leaves() for factor in leaf.factors])
-        self._density, self.binning, self._anchors = density, binning, anchors
-        marks = [m for p in anchors for m in (*density.marks(p), *density.junctions(p))]
+        refuse_moving_edges([factor for pdf in density.normalised_pdfs() for factor in pdf.factors])
+        self._density, self.binning, self._reference_points = density, binning, reference_points
+        breakpoints = [
+            m for p in reference_points for m in (*density.breakpoints(p), *density.junctions(p))
+        ]
         self._grid = domain.grid(
-            [*binning.marks, *marks], lambda c: np.abs([density.density(c, p) for p in anchors]), {}
+            [*binning.breakpoints, *breakpoints],
+            lambda c: np.abs([density.density(c, p) for p in reference_points]),
+            {},
         )
-        moving = any(leaf.integral.moving_junctions for leaf in density.leaves())
+        moving = any(pdf.integral.moving_junctions for pdf in density.normalised_pdfs())
         #: Whether the nodes follow the junctions of the shapes.
         self._following = moving and isinstance(domain, Interval)
         self._rule, self._bins = self._by_bin(self._grid.rule())
@@ -54,7 +62,7 @@ class BinnedPdf:
         nodes, starts = rule.part(chosen), np.searchsorted(bins[chosen], wanted)
         return self._density.prepare(nodes.columns) | {self: (nodes.weights, starts)}
 
-    def at(self, point: ParameterValues) -> Evaluated:
+    def at(self, point: ParameterValues) -> DensityAtPoint:
         inner = self._density.at(point)
         junctions = self._density.junctions(point) if self._following else []
 
@@ -63,7 +71,7 @@ class BinnedPdf:
                 found = self._prepare(*self._by_bin(self._grid.rule(more=junctions)), found[BIN])
             return Gathered(inner.on(found), *found[self])
 
-        return Evaluated(gathered, inner.expected)
+        return DensityAtPoint(gathered, inner.expected)
 
     def contents(self, point: ParameterValues) -> Array:
         """Of the bins that are `present`."""
@@ -74,7 +82,11 @@ class BinnedPdf:
         error = abs(self.contents(point).sum() / (expected.value if expected else 1) - 1)
         if self._following or not (now := self._density.junctions(point)):
             return error
-        before = [mark for anchor in self._anchors for mark in self._density.junctions(anchor)]
+        before = [
+            breakpoint
+            for reference_point in self._reference_points
+            for breakpoint in self._density.junctions(reference_point)
+        ]
         rule = self._grid.rule(more=now)
         values = self._density.density(rule.columns, point)
         return max(error, misplacement(now, before, rule, values))

@@ -15,7 +15,7 @@ from zemach.autodiff.perevent import Added, Scaled, multiplied
 from zemach.core.arrays import Array, Columns, Numeric, join, length, take
 from zemach.core.errors import InputError
 from zemach.expressions.parsing import Node
-from zemach.inference.density import Evaluated, Prepared, shared
+from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
@@ -26,9 +26,9 @@ COMPONENT = "component"
 
 
 class _CompositePdf(ABC):
-    def __init__(self, children: Sequence[Tree]) -> None:
+    def __init__(self, children: Sequence[Pdf]) -> None:
         self.children = children
-        self.anchor: ParameterValues = children[0].anchor
+        self.reference_point: ParameterValues = children[0].reference_point
         self.free: frozenset[int] = frozenset().union(*(child.free for child in children))
 
     @property
@@ -37,25 +37,29 @@ class _CompositePdf(ABC):
 
     @abstractmethod
     def combined(
-        self, of_leaf: Callable[[NormalisedPdf], Array], point: ParameterValues
+        self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues
     ) -> Array: ...
 
     def density(self, columns: Columns, point: ParameterValues) -> Array:
-        return self.combined(lambda leaf: leaf.density(columns, point), point)
+        return self.combined(lambda pdf: pdf.density(columns, point), point)
 
-    def leaves(self) -> list[NormalisedPdf]:
-        return list(dict.fromkeys(leaf for child in self.children for leaf in child.leaves()))
+    def normalised_pdfs(self) -> list[NormalisedPdf]:
+        return list(
+            dict.fromkeys(pdf for child in self.children for pdf in child.normalised_pdfs())
+        )
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
-        return [mark for leaf in self.leaves() for mark in leaf.marks(point)]
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        return [
+            breakpoint for pdf in self.normalised_pdfs() for breakpoint in pdf.breakpoints(point)
+        ]
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         """Those that floating values move."""
-        return [mark for leaf in self.leaves() for mark in leaf.junctions(point)]
+        return [breakpoint for pdf in self.normalised_pdfs() for breakpoint in pdf.junctions(point)]
 
     def warnings_at(self, point: ParameterValues) -> list[str]:
         """Why it may not be the density that the user means, at these values."""
-        factors = [factor for leaf in self.leaves() for factor in leaf.factors]
+        factors = [factor for pdf in self.normalised_pdfs() for factor in pdf.factors]
         return list(dict.fromkeys(text for factor in factors for text in factor.warnings_at(point)))
 
 
@@ -69,17 +73,19 @@ class ProductPdf(_CompositePdf):
             if child.free:
                 child.prepare(columns, found)
             elif (child, "values") not in found:
-                found[child, "values"] = child.density(columns, self.anchor)
+                found[child, "values"] = child.density(columns, self.reference_point)
         fixed = [found[child, "values"] for child in self.children if not child.free]
         found[self] = reduce(mul, fixed) if fixed else None
         return found
 
-    def combined(self, of_leaf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
-        return reduce(mul, [child.combined(of_leaf, point) for child in self.children])
+    def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
+        return reduce(mul, [child.combined(of_pdf, point) for child in self.children])
 
-    def at(self, point: ParameterValues) -> Evaluated:
+    def at(self, point: ParameterValues) -> DensityAtPoint:
         parts, size = [child.at(point).on for child in self.children if child.free], point.size
-        return Evaluated(lambda found: multiplied([on(found) for on in parts], found[self], size))
+        return DensityAtPoint(
+            lambda found: multiplied([on(found) for on in parts], found[self], size)
+        )
 
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         return reduce(mul, [child.formula(columns, point) for child in self.children])
@@ -87,16 +93,19 @@ class ProductPdf(_CompositePdf):
     def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
         return reduce(mul, [child.share(point, conditions) for child in self.children])
 
-    def clouds(
+    def weighted_points(
         self,
         point: ParameterValues,
         observable: str,
-        marks: Sequence[Breakpoint],
+        breakpoints: Sequence[Breakpoint],
         conditions: Sequence[Node],
     ) -> list[WeightedPoints]:
         (own,) = [child for child in self.children if observable in child.observables]
         rest = np.prod([c.share(point, conditions).value for c in self.children if c is not own])
-        return [c.scaled(float(rest)) for c in own.clouds(point, observable, marks, conditions)]
+        return [
+            c.scaled(float(rest))
+            for c in own.weighted_points(point, observable, breakpoints, conditions)
+        ]
 
     def generate(
         self,
@@ -119,15 +128,17 @@ class RegionChange:
     """
 
     def __init__(
-        self, components: Sequence[Tree], before: Sequence[Node], after: Sequence[Node]
+        self, components: Sequence[Pdf], before: Sequence[Node], after: Sequence[Node]
     ) -> None:
         self.components, self._before, self._after = components, before, after
         with np.errstate(all="ignore"):
-            self._at_anchor = [self._ratio(each, each.anchor).value for each in components]
-        if not all(0 < ratio < np.inf for ratio in self._at_anchor):
+            self._at_reference = [
+                self._ratio(each, each.reference_point).value for each in components
+            ]
+        if not all(0 < ratio < np.inf for ratio in self._at_reference):
             raise InputError("the integral of a component is not above zero there.")
 
-    def _ratio(self, component: Tree, point: ParameterValues) -> Expansion:
+    def _ratio(self, component: Pdf, point: ParameterValues) -> Expansion:
         before, after = (component.share(point, each) for each in (self._before, self._after))
         return after * before.reciprocal()
 
@@ -137,7 +148,7 @@ class RegionChange:
             self,
             lambda: [
                 self._ratio(each, point) if each.free else Expansion.of(ratio, point.size)
-                for each, ratio in zip(self.components, self._at_anchor, strict=True)
+                for each, ratio in zip(self.components, self._at_reference, strict=True)
             ],
         )
 
@@ -147,16 +158,16 @@ class SumPdf(_CompositePdf):
 
     def __init__(
         self,
-        children: Sequence[Tree],
-        mix: Mixture,
+        children: Sequence[Pdf],
+        mixture: Mixture,
         extended: bool = False,
         change: RegionChange | None = None,
         charge_shares: Sequence[Callable[[ParameterValues], Expansion]] = (),
     ) -> None:
         """`change` is needed where the mixture's fractions or yields refer to another region."""
         super().__init__(children)
-        self.mix, self.extended, self.change = mix, extended, change
-        self.free = self.free.union(*(part.weight.free for part in mix.parts))
+        self.mixture, self.extended, self.change = mixture, extended, change
+        self.free = self.free.union(*(part.weight.free for part in mixture.components))
         #: With both charges: for each component, the share of it that has this one.
         self.charge_shares = charge_shares
 
@@ -168,16 +179,18 @@ class SumPdf(_CompositePdf):
 
     def weights(self, point: ParameterValues) -> list[Expansion]:
         """The yields in its own region if it is extended, and else the fractions."""
-        weights = [point.expand(part.weight) for part in self.mix.parts]
+        weights = [point.expand(part.weight) for part in self.mixture.components]
         if self.change:
             moved = [w * f for w, f in zip(weights, self.change.factors(point), strict=True)]
-            if not self.mix.extended or self.mix.total is not None:  # fractions keep their sum
+            if (
+                not self.mixture.extended or self.mixture.total is not None
+            ):  # fractions keep their sum
                 scale = total(weights) * total(moved).reciprocal()
                 moved = [weight * scale for weight in moved]
             weights = moved
         if self.charge_shares:
             return [w * share(point) for w, share in zip(weights, self.charge_shares, strict=True)]
-        if self.mix.extended and not self.extended:
+        if self.mixture.extended and not self.extended:
             scale = total(weights).reciprocal()
             return [weight * scale for weight in weights]
         return weights
@@ -186,11 +199,11 @@ class SumPdf(_CompositePdf):
         weights = np.array([weight.value for weight in self.weights(point)])
         return weights / weights.sum()
 
-    def at(self, point: ParameterValues) -> Evaluated:
+    def at(self, point: ParameterValues) -> DensityAtPoint:
         if len(self.children) == 1 and not self.extended:
             return self.children[0].at(point)
 
-        def evaluated() -> Evaluated:
+        def evaluated() -> DensityAtPoint:
             parts, weights = [child.at(point).on for child in self.children], self.weights(point)
             return shared(
                 lambda found: Added(
@@ -207,11 +220,11 @@ class SumPdf(_CompositePdf):
             add, [weight.jet() * child.formula(columns, point) for weight, child in terms]
         )
 
-    def combined(self, of_leaf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
+    def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
         """Something of each leaf, multiplied and added up as the leaves are."""
         terms = zip(self.weights(point), self.children, strict=True)
         return reduce(
-            add, [weight.value * child.combined(of_leaf, point) for weight, child in terms]
+            add, [weight.value * child.combined(of_pdf, point) for weight, child in terms]
         )
 
     def contents(self, point: ParameterValues, conditions: Sequence[Node]) -> list[Expansion]:
@@ -222,23 +235,23 @@ class SumPdf(_CompositePdf):
     def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
         return total(self.contents(point, conditions))
 
-    def clouds(
+    def weighted_points(
         self,
         point: ParameterValues,
         observable: str,
-        marks: Sequence[Breakpoint],
+        breakpoints: Sequence[Breakpoint],
         conditions: Sequence[Node],
     ) -> list[WeightedPoints]:
         return [
-            cloud.scaled(fraction)
+            weighted.scaled(fraction)
             for child, fraction in zip(self.children, self.fractions(point), strict=True)
-            for cloud in child.clouds(point, observable, marks, conditions)
+            for weighted in child.weighted_points(point, observable, breakpoints, conditions)
         ]
 
-    def blends(self) -> list[SumPdf]:
+    def sum_pdfs(self) -> list[SumPdf]:
         inner = [c.children if isinstance(c, ProductPdf) else [c] for c in self.children]
         nested = [child for group in inner for child in group if isinstance(child, SumPdf)]
-        return [self, *(blend for child in nested for blend in child.blends())]
+        return [self, *(sum_pdf for child in nested for sum_pdf in child.sum_pdfs())]
 
     def generate(
         self,
@@ -275,8 +288,11 @@ class SumPdf(_CompositePdf):
     ) -> dict[str, Array]:
         """A negative component takes away from the events that the others make."""
         positive, kept = np.maximum(fractions, 0), list[dict[str, Array]]()
-        place = self.mix.parts[int(np.argmin(fractions))].place
-        if len({leaf.accepted is None for leaf in self.leaves() if leaf.domain.phase_space}) > 1:
+        place = self.mixture.components[int(np.argmin(fractions))].place
+        if (
+            len({pdf.accepted is None for pdf in self.normalised_pdfs() if pdf.domain.phase_space})
+            > 1
+        ):
             raise InputError("beside 'accepted', a negative share cannot be generated.", place)
         while not kept or sum(map(length, kept)) < count:
             size = int(1.1 * count * positive.sum()) + 10
@@ -289,4 +305,4 @@ class SumPdf(_CompositePdf):
         return take(join(kept), slice(count))
 
 
-Tree: TypeAlias = NormalisedPdf | ProductPdf | SumPdf
+Pdf: TypeAlias = NormalisedPdf | ProductPdf | SumPdf

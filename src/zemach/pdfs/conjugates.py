@@ -13,7 +13,7 @@ from zemach.core.errors import InputError, Place
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Parameter, ParameterSet, ParameterValues, Quantity, Reported
 from zemach.pdfs.coherence import Coherence
-from zemach.pdfs.composite import ProductPdf, SumPdf, Tree
+from zemach.pdfs.composite import Pdf, ProductPdf, SumPdf
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.results import ComputesResults
@@ -23,14 +23,16 @@ SIGNS = (1, -1)
 _START = 1000.0  # The fit scales this to the number of events before it begins.
 
 
-def free_total(space: ParameterSet, name: str, place: Place) -> Quantity:
+def free_total(parameter_set: ParameterSet, name: str, place: Place) -> Quantity:
     """Add a free parameter for the number of events of both charges, and return it."""
-    count = space.add(Parameter(name, place, None, _START, floor=0.0, roles={"shape"}))
-    space.reported[name] = Reported(count, ResultKind.YIELD)
+    count = parameter_set.add(
+        Parameter(name, place, None, _START, physical_limit=0.0, roles={"shape"})
+    )
+    parameter_set.reported[name] = Reported(count, ResultKind.YIELD)
     return count
 
 
-def with_total(mix: Mixture, count: Quantity) -> Mixture:
+def with_total(mixture: Mixture, count: Quantity) -> Mixture:
     """Return the mixture with its fractions turned into yields of this total.
 
     That changes no other result, and the share of each charge is then part of an ordinary extended
@@ -38,9 +40,9 @@ def with_total(mix: Mixture, count: Quantity) -> Mixture:
     """
     parts = [
         replace(p, weight=Quantity(partial(_times, count, p.weight), count.free | p.weight.free))
-        for p in mix.parts
+        for p in mixture.components
     ]
-    return replace(mix, parts=parts, extended=True, total=count.index)
+    return replace(mixture, components=parts, extended=True, total=count.index)
 
 
 def _times(a: Quantity, b: Quantity, point: ParameterValues) -> object:
@@ -50,21 +52,23 @@ def _times(a: Quantity, b: Quantity, point: ParameterValues) -> object:
 def normalised_together(own: SumPdf, conjugate: SumPdf) -> list[SumPdf]:
     """Return the densities of the two tags, in which each component has its share of the yield."""
     regions = [
-        [repr(leaf.domain.conditions) for leaf in each.children[0].leaves()]
+        [repr(pdf.domain.conditions) for pdf in each.children[0].normalised_pdfs()]
         for each in (own, conjugate)
     ]
     if regions[0] != regions[1]:
-        raise InputError("both charges must have the same ranges and vetoes.", conjugate.mix.place)
+        raise InputError(
+            "both charges must have the same ranges and vetoes.", conjugate.mixture.place
+        )
     densities = dict(zip(SIGNS, (own, conjugate), strict=True))
     shares: dict[int, list[Callable[[ParameterValues], Expansion]]] = {tag: [] for tag in SIGNS}
     for index in range(len(own.children)):
-        parts = {sign: each.mix.parts[index] for sign, each in densities.items()}
+        parts = {sign: each.mixture.components[index] for sign, each in densities.items()}
         means = {a: _mean_rate(densities[a].children[index], parts[a].place) for a in SIGNS}
         rates = {tag: Quantity(partial(_rate, parts[tag].coherence, tag, means)) for tag in SIGNS}
         for tag in SIGNS:
             shares[tag].append(partial(_share, rates[tag], rates[-tag]))
     return [
-        SumPdf(each.children, each.mix, each.extended, each.change, shares[tag])
+        SumPdf(each.children, each.mixture, each.extended, each.change, shares[tag])
         for tag, each in densities.items()
     ]
 
@@ -81,16 +85,16 @@ def _rate(
     return total([Expansion.of(rho, point.size) * point[means[a]] for a, rho in diagonal.items()])
 
 
-def _mean_rate(tree: Tree, place: Place) -> Quantity:
+def _mean_rate(tree: Pdf, place: Place) -> Quantity:
     """Return the mean of |A|² under the efficiency, so that the scale of that does not matter."""
     direct = tree.children if isinstance(tree, ProductPdf) else [tree]
     ratios: list[tuple[NormalisedPdf, NormalisedPdf]] = []
-    for leaf in tree.leaves():
-        for factor in leaf.factors:
+    for pdf in tree.normalised_pdfs():
+        for factor in pdf.factors:
             if not isinstance(factor.inner, ComputesResults):
                 continue
-            if leaf in direct:
-                ratios.append((leaf, leaf.without(factor)))
+            if pdf in direct:
+                ratios.append((pdf, pdf.without(factor)))
             elif factor.inner.model.violates_cp:
                 raise InputError("a model that violates CP cannot be inside an inner sum.", place)
 

@@ -6,22 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from zemach.core.errors import InputError, listed
-from zemach.pdfs.base import Bound, Shape
+from zemach.pdfs.base import BoundModel, Shape
 from zemach.pdfs.mixture import Component, Mixture
 from zemach.phasespace.region import Region
 
 
 @dataclass
-class Group:
+class ModelGroup:
     """Models of one component that share observables, and so have one integral."""
 
     observables: set[str]
-    models: list[Bound] = field(default_factory=list)
+    models: list[BoundModel] = field(default_factory=list)
     efficiency: list[Shape] = field(default_factory=list)
 
 
-def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list[Group]:
-    found = [Group(region.covered(model), [model]) for model in part.models]
+def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list[ModelGroup]:
+    found = [ModelGroup(region.covered(model), [model]) for model in part.models]
     covered = {name for group in found for name in group.observables}
     for shape in efficiency:
         if extra := region.covered(shape) - covered:
@@ -30,7 +30,7 @@ def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list
                 "does not.",
                 part.place,
             )
-        found.append(Group(region.covered(shape), [], [shape]))
+        found.append(ModelGroup(region.covered(shape), [], [shape]))
     ties = [region.reach([condition]) for condition in region.conditions]
     for tie in ties:
         if tie & covered and not tie <= covered:
@@ -39,13 +39,13 @@ def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list
                 "shapes. Move this sum to the outside.",
                 part.place,
             )
-    merged: list[Group] = []
-    for group in (*found, *(Group(tie) for tie in ties if tie & covered)):
+    merged: list[ModelGroup] = []
+    for group in (*found, *(ModelGroup(tie) for tie in ties if tie & covered)):
         touching = [other for other in merged if other.observables & group.observables]
         merged = [other for other in merged if not other.observables & group.observables]
         both = [*touching, group]
         merged.append(
-            Group(
+            ModelGroup(
                 {name for each in both for name in each.observables},
                 [model for each in both for model in each.models],
                 [shape for each in both for shape in each.efficiency],
@@ -56,7 +56,7 @@ def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list
     return sorted(merged, key=lambda group: part.models.index(group.models[0]))
 
 
-def _check(group: Group, region: Region, part: Component) -> None:
+def _check(group: ModelGroup, region: Region, part: Component) -> None:
     names = listed(sorted(group.observables))
     most = len(region.decay_observables) if region.on_phase_space(group.observables) else 2
     if len(group.observables) > most:
@@ -73,9 +73,9 @@ def _check(group: Group, region: Region, part: Component) -> None:
         )
 
 
-def check_layout(mix: Mixture, region: Region, efficiency: Sequence[Shape] = ()) -> None:
-    wanted = region.covered(mix)
-    for part in mix.parts:
+def check_layout(mixture: Mixture, region: Region, efficiency: Sequence[Shape] = ()) -> None:
+    wanted = region.covered(mixture)
+    for part in mixture.components:
         found = groups(part, region, [*efficiency, *part.efficiency])
         if missing := wanted - {name for group in found for name in group.observables}:
             raise InputError(
@@ -90,9 +90,9 @@ def check_layout(mix: Mixture, region: Region, efficiency: Sequence[Shape] = ())
                 check_layout(inner, region, group.efficiency)
 
 
-def reference_part(mix: Mixture) -> Component | None:
+def reference_component(mixture: Mixture) -> Component | None:
     """The component whose accepted sample, and efficiency if given, all others refer to."""
-    parts = [part for part in mix.all_parts() if part.accepted]
+    parts = [part for part in mixture.all_components() if part.accepted]
     for part in parts[1:]:
         if part.accepted != parts[0].accepted:
             raise InputError(
@@ -104,14 +104,14 @@ def reference_part(mix: Mixture) -> Component | None:
     return next((part for part in parts if part.efficiency), parts[0]) if parts else None
 
 
-def check_backgrounds(mix: Mixture, region: Region, reference: Component) -> None:
+def check_backgrounds(mixture: Mixture, region: Region, reference: Component) -> None:
     """Beside an accepted sample, each other component must be divisible by the efficiency."""
-    for part in mix.parts:
+    for part in mixture.components:
         for group in groups(part, region, part.efficiency) if not part.accepted else []:
             if isinstance(inner := group.models[0], Mixture):
                 check_backgrounds(inner, region, reference)
             elif region.on_phase_space(group.observables) and not (
-                has_like(group) or reference.efficiency
+                is_single_template(group) or reference.efficiency
             ):
                 raise InputError(
                     f"beside 'accepted', this component must be divided by the efficiency at "
@@ -122,7 +122,7 @@ def check_backgrounds(mix: Mixture, region: Region, reference: Component) -> Non
                 )
 
 
-def has_like(group: Group) -> bool:
+def is_single_template(group: ModelGroup) -> bool:
     """Whether it is one shape made from a sample, as a histogram is."""
     model = group.models[0]
     alone = len(group.models) == 1 and not group.efficiency

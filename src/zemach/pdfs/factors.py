@@ -22,8 +22,8 @@ from zemach.phasespace.quadrature import Rule
 class Inverse(Factor):
     """One over a fixed efficiency."""
 
-    def __init__(self, factor: Factor, anchor: ParameterValues, place: Place) -> None:
-        self._factor, self._anchor, self._place = factor, anchor, place
+    def __init__(self, factor: Factor, reference_point: ParameterValues, place: Place) -> None:
+        self._factor, self._reference_point, self._place = factor, reference_point, place
         if factor.free:
             raise InputError(
                 "beside 'accepted' the efficiency cannot float. Fix it, or fit it on its own and "
@@ -32,7 +32,7 @@ class Inverse(Factor):
             )
 
     def prepare(self, columns: Columns) -> Array:
-        efficiency = self._factor.values(columns, self._anchor)
+        efficiency = self._factor.values(columns, self._reference_point)
         if not (efficiency > 0).all():
             raise InputError("the efficiency is not positive at every event.", self._place)
         return 1 / efficiency
@@ -40,8 +40,8 @@ class Inverse(Factor):
     def at(self, point: ParameterValues) -> Callable[[Array], PerEvent]:
         return lambda values: Explicit(values, point.size)
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
-        return self._factor.marks(point)
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        return self._factor.breakpoints(point)
 
     def closures(self) -> list[dict[str, Any]]:
         return self._factor.closures()
@@ -51,21 +51,21 @@ class UnitFactor(FormulaFactor):
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         return np.ones(length(columns))
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         return []
 
 
 class FactorProduct(Factor):
     """Factors multiplied. Those without free parameters are worked out once for any events."""
 
-    def __init__(self, factors: Sequence[Factor], anchor: ParameterValues) -> None:
+    def __init__(self, factors: Sequence[Factor], reference_point: ParameterValues) -> None:
         self._floating = [factor for factor in factors if factor.free]
         self._fixed = [factor for factor in factors if not factor.free]
-        self._factors, self._anchor = factors, anchor
+        self._factors, self._reference_point = factors, reference_point
         self.free = frozenset().union(*(factor.free for factor in factors))
 
     def _constant(self, columns: Columns) -> Array:
-        return _product(self._fixed, columns, self._anchor)
+        return _product(self._fixed, columns, self._reference_point)
 
     def values(self, columns: Columns, point: ParameterValues) -> Array:
         return _product(self._factors, columns, point)
@@ -84,8 +84,8 @@ class FactorProduct(Factor):
 
         return evaluate
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
-        return [mark for factor in self._factors for mark in factor.marks(point)]
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        return [breakpoint for factor in self._factors for breakpoint in factor.breakpoints(point)]
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
         rows = [factor.probe(columns, point) for factor in self._factors]

@@ -9,7 +9,7 @@ from zemach.core.errors import Place
 from zemach.expressions.parsing import Node, name
 from zemach.parameters.space import Quantity
 from zemach.parameters.values import Value
-from zemach.pdfs.base import Bound, Shape
+from zemach.pdfs.base import BoundModel, Shape
 from zemach.pdfs.coherence import Coherence, FlavourTag
 from zemach.phasespace.region import Region
 
@@ -18,7 +18,7 @@ from zemach.phasespace.region import Region
 class Component:
     name: str
     place: Place
-    models: list[Bound]
+    models: list[BoundModel]
     efficiency: list[Shape] = field(default_factory=list)
     accepted: str | None = None
     #: A yield or a fraction.
@@ -29,10 +29,10 @@ class Component:
 
 
 @dataclass(eq=False)
-class Mixture(Bound):
+class Mixture(BoundModel):
     name: str
     place: Place
-    parts: list[Component]
+    components: list[Component]
     extended: bool = False
     #: FIT or FIT.CATEGORY, if it is fixed at that result.
     fitted: str = ""
@@ -43,12 +43,12 @@ class Mixture(Bound):
     #: If it is fixed at a fit's result: how that fit used it.
     in_fit: list[SumUse] = field(default_factory=list)
 
-    def all_parts(self) -> list[Component]:
-        inner = [m for part in self.parts for m in part.models if isinstance(m, Mixture)]
-        return [*self.parts, *(part for mix in inner for part in mix.all_parts())]
+    def all_components(self) -> list[Component]:
+        inner = [m for part in self.components for m in part.models if isinstance(m, Mixture)]
+        return [*self.components, *(part for mixture in inner for part in mixture.all_components())]
 
     def shapes(self) -> list[Shape]:
-        bound = [m for part in self.parts for m in (*part.models, *part.efficiency)]
+        bound = [m for part in self.components for m in (*part.models, *part.efficiency)]
         return [shape for model in bound for shape in model.shapes()]
 
 
@@ -69,11 +69,11 @@ class ReferenceRanges:
 class SumUse(NamedTuple):
     """A sum at one place in a model, and the region that its fractions refer to there."""
 
-    mix: Mixture
+    mixture: Mixture
     region: Region
     #: The efficiencies around it. Its fractions are shares of the events that pass those.
     efficiency: frozenset[str] = frozenset()
 
     @property
     def observables(self) -> set[str]:
-        return self.region.covered(self.mix)
+        return self.region.covered(self.mixture)

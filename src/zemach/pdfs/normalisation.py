@@ -30,23 +30,29 @@ _FINER_ORDER = 13
 class Normalisation:
     """The integral over a domain, and over windows in it, as a function of the parameters.
 
-    Its quadrature is made for the `anchors`. With an `accepted` sample it is a mean over that.
+    Its quadrature is made for the `reference_points`. With an `accepted` sample it is a mean over
+    that.
     """
 
     def __init__(
         self,
         factors: Sequence[Factor],
         domain: Domain,
-        anchors: Sequence[ParameterValues],
+        reference_points: Sequence[ParameterValues],
         accepted: Rule | None,
     ) -> None:
-        self.factors, self.domain, self.anchors, self.accepted = factors, domain, anchors, accepted
-        self.product = FactorProduct(factors, anchors[0])
+        self.factors, self.domain, self.reference_points, self.accepted = (
+            factors,
+            domain,
+            reference_points,
+            accepted,
+        )
+        self.product = FactorProduct(factors, reference_points[0])
         self.moving_junctions = any(factor.moving_junctions for factor in factors)
         self.exact = accepted is None and self.product.exact_integral(domain) is not None
         self.whole = self._integral_over(domain)
         self._windows: dict[Domain, Integral] = {}
-        size = self.whole(anchors[0]).value
+        size = self.whole(reference_points[0]).value
         if not 0 < size < np.inf:
             if self.exact:
                 self._grid_over(domain)  # This names a missing range, if that is the cause.
@@ -63,7 +69,9 @@ class Normalisation:
 
     def suited_to(self, point: ParameterValues) -> Normalisation:
         """Return the same integral with panels that are made for this point."""
-        if not self.product.free or any(point is anchor for anchor in self.anchors):
+        if not self.product.free or any(
+            point is reference_point for reference_point in self.reference_points
+        ):
             return self
         return Normalisation(self.factors, self.domain, [point], self.accepted)
 
@@ -73,28 +81,33 @@ class Normalisation:
             return 0.0
         # The point's own marks are added in case a peak has moved away from the panels.
         junctions = self.junctions(point)
-        rule = self.grid.rule(_FINER_ORDER, [*self.product.marks(point), *junctions])
+        rule = self.grid.rule(_FINER_ORDER, [*self.product.breakpoints(point), *junctions])
         if not np.isfinite([self.domain.extent(name(each)) for each in self.domain.names]).all():
             rule = self.suited_to(point).grid.rule(_FINER_ORDER)
         values = self.product.values(rule.columns, point)
         errors = [abs(self.whole(point).value / (rule.weights @ values) - 1)]
         if junctions and not isinstance(self.domain, Interval):
-            before = [mark for anchor in self.anchors for mark in self.junctions(anchor)]
+            before = [
+                breakpoint
+                for reference_point in self.reference_points
+                for breakpoint in self.junctions(reference_point)
+            ]
             errors.append(misplacement(junctions, before, rule, values))
         return max(errors)
 
-    def nodes(self, point: ParameterValues, marks: Sequence[Breakpoint]) -> Rule:
+    def nodes(self, point: ParameterValues, breakpoints: Sequence[Breakpoint]) -> Rule:
         """Return weighted points with which to fill histograms that have these edges."""
         if self.accepted is not None:
             return self.accepted
         grid = (self.suited_to(point) if self.exact else self).grid
-        return grid.rule(4 if len(self.domain.names) > 1 else 8, marks)
+        return grid.rule(4 if len(self.domain.names) > 1 else 8, breakpoints)
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         """Those that floating values move."""
         moving = [factor for factor in self.factors if factor.moving_junctions]
         return point.cached(
-            (self, "junctions"), lambda: [mark for f in moving for mark in f.junctions(point)]
+            (self, "junctions"),
+            lambda: [breakpoint for f in moving for breakpoint in f.junctions(point)],
         )
 
     @cached_property
@@ -102,11 +115,20 @@ class Normalisation:
         return self._grid_over(self.domain)
 
     def _grid_over(self, domain: Domain) -> Grid:
-        product, anchors = self.product, self.anchors if self.product.free else self.anchors[:1]
+        product, reference_points = (
+            self.product,
+            self.reference_points if self.product.free else self.reference_points[:1],
+        )
         return domain.grid(
-            [mark for point in anchors for mark in (*product.marks(point), *self.junctions(point))],
-            lambda columns: np.vstack([product.probe(columns, point) for point in anchors]),
-            support_hull([product.support(point) for point in anchors]),
+            [
+                breakpoint
+                for point in reference_points
+                for breakpoint in (*product.breakpoints(point), *self.junctions(point))
+            ],
+            lambda columns: np.vstack(
+                [product.probe(columns, point) for point in reference_points]
+            ),
+            support_hull([product.support(point) for point in reference_points]),
         )
 
     def _integral_over(self, domain: Domain) -> Integral:
@@ -129,7 +151,9 @@ class Normalisation:
             return fixed
 
         def following(point: ParameterValues) -> Expansion:
-            marks = self.junctions(point)
-            return (self.product.integral(grid.rule(more=marks)) if marks else fixed)(point)
+            breakpoints = self.junctions(point)
+            return (self.product.integral(grid.rule(more=breakpoints)) if breakpoints else fixed)(
+                point
+            )
 
         return following

@@ -14,7 +14,7 @@ from zemach.autodiff.perevent import Scaled
 from zemach.core.arrays import Array, Columns, Numeric, blocks, take
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
-from zemach.inference.density import Evaluated, Prepared, shared
+from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor
 from zemach.pdfs.factors import (
@@ -56,15 +56,15 @@ class NormalisedPdf:
         self,
         factors: Sequence[Factor],
         domain: Domain,
-        anchors: Sequence[ParameterValues],
+        reference_points: Sequence[ParameterValues],
         place: Place,
         accepted: Rule | None = None,
     ) -> None:
         self.factors, self.domain, self.place, self.accepted = factors, domain, place, accepted
         with at(*place):
-            self.integral = Normalisation(factors, domain, anchors, accepted)
+            self.integral = Normalisation(factors, domain, reference_points, accepted)
         self._joint = self.integral.product
-        self.free, self.anchor = self._joint.free, anchors[0]
+        self.free, self.reference_point = self._joint.free, reference_points[0]
         #: Leaves in other regions whose integrals set this one's share of a sum.
         self.elsewhere: list[NormalisedPdf] = []
 
@@ -72,7 +72,7 @@ class NormalisedPdf:
     def observables(self) -> tuple[str, ...]:
         return self.domain.names
 
-    def leaves(self) -> list[NormalisedPdf]:
+    def normalised_pdfs(self) -> list[NormalisedPdf]:
         return [self]
 
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
@@ -92,11 +92,11 @@ class NormalisedPdf:
 
         return point.cached((self, "scale"), inverse)
 
-    def combined(self, of_leaf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
-        return of_leaf(self)
+    def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
+        return of_pdf(self)
 
-    def at(self, point: ParameterValues) -> Evaluated:
-        def evaluated() -> Evaluated:
+    def at(self, point: ParameterValues) -> DensityAtPoint:
+        def evaluated() -> DensityAtPoint:
             function, scale = self._joint.at(point), self.scale(point)
             return shared(lambda prepared: Scaled(function(prepared[self]), scale))
 
@@ -107,8 +107,8 @@ class NormalisedPdf:
         values = [factor.formula(columns, point) for factor in self.factors]
         return reduce(mul, values, self.scale(point).jet())
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
-        return self._joint.marks(point)
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        return self._joint.breakpoints(point)
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         """Return the junctions that floating values move."""
@@ -136,13 +136,15 @@ class NormalisedPdf:
 
     def error(self, point: ParameterValues) -> float:
         """Return the relative error of the integral, or of a table inside, whichever is larger."""
-        others = [leaf.error(point) for leaf in self.elsewhere]
+        others = [pdf.error(point) for pdf in self.elsewhere]
         return max([*(f.error(point) for f in self.factors), *others, self.integral.error(point)])
 
     def without(self, factor: Factor) -> NormalisedPdf:
         """With a constant in that factor's place."""
         others = [each for each in self.factors if each is not factor] or [UnitFactor()]
-        return NormalisedPdf(others, self.domain, self.integral.anchors, self.place, self.accepted)
+        return NormalisedPdf(
+            others, self.domain, self.integral.reference_points, self.place, self.accepted
+        )
 
     def effective_size(self, point: ParameterValues) -> float:
         """Of the accepted sample, once it is weighted by this density."""
@@ -152,17 +154,17 @@ class NormalisedPdf:
         weights = some.weights * self.values(some.columns, point)
         return weights.sum() ** 2 / (weights @ weights) * count / len(weights)
 
-    def clouds(
+    def weighted_points(
         self,
         point: ParameterValues,
         observable: str,
-        marks: Sequence[Breakpoint],
+        breakpoints: Sequence[Breakpoint],
         conditions: Sequence[Node],
     ) -> list[WeightedPoints]:
-        """Of the part that meets the conditions. `marks` are the bin edges of the histograms that
-        will be filled from it."""
+        """Of the part that meets the conditions. `breakpoints` are the bin edges of the histograms
+        that will be filled from it."""
         window = self.domain.narrowed(conditions)
-        rule = self.integral.nodes(point, [*marks, *window.boundaries])
+        rule = self.integral.nodes(point, [*breakpoints, *window.boundaries])
         rule = rule if self.accepted is None else rule.thinned(_DRAWN)
         values = self.values(rule.columns, point)
         weights = rule.weights * values / (rule.weights @ values) * window.inside(rule.columns)

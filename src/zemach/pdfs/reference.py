@@ -13,13 +13,13 @@ from zemach.expressions.parsing import Node, apply, chained, name, number
 from zemach.parameters.unknown import (
     is_known,
 )
-from zemach.pdfs.base import Bound, Shape
+from zemach.pdfs.base import BoundModel, Shape
 from zemach.pdfs.mixture import Mixture, SumUse
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.region import Region
 
 
-def awaited(conditions: Sequence[Node]) -> bool:
+def waits_for_results(conditions: Sequence[Node]) -> bool:
     """Whether a number in them is a result that is not known yet."""
     return any(
         n.op == "number" and not is_known(float(n.leaf)) for c in conditions for n in c.walk()
@@ -38,12 +38,12 @@ def _line(column: str, conditions: tuple[Node, ...]) -> Interval:
     return Interval((column,), ()).narrowed(conditions)
 
 
-def reference_region(mix: Mixture, outer: Region) -> Region:
+def reference_region(mixture: Mixture, outer: Region) -> Region:
     """`outer` is that of the sum around this one, or else the region where it is used."""
-    return mix.ranges.applied_to(outer) if mix.ranges else outer
+    return mixture.ranges.applied_to(outer) if mixture.ranges else outer
 
 
-def sums_in(model: Bound, outer: Region, efficiency: Sequence[Shape] = ()) -> Iterator[SumUse]:
+def sums_in(model: BoundModel, outer: Region, efficiency: Sequence[Shape] = ()) -> Iterator[SumUse]:
     """Every sum with fractions or yields, those inside convolutions and shifts too."""
     if isinstance(model, Shape):
         for inner in model.wrapped():
@@ -51,20 +51,20 @@ def sums_in(model: Bound, outer: Region, efficiency: Sequence[Shape] = ()) -> It
             box = replace(outer, conditions=without_gaps(outer.conditions, columns))
             yield from sums_in(inner, box)
         return
-    mix = cast(Mixture, model)
-    region = reference_region(mix, outer)
-    if len(mix.parts) > 1 or mix.extended:
-        own = region.covered(mix)
+    mixture = cast(Mixture, model)
+    region = reference_region(mixture, outer)
+    if len(mixture.components) > 1 or mixture.extended:
+        own = region.covered(mixture)
         names = frozenset(shape.name for shape in efficiency if region.covered(shape) & own)
-        yield SumUse(mix, region, names)
-    for part in mix.parts:
+        yield SumUse(mixture, region, names)
+    for part in mixture.components:
         for each in (*part.models, *part.efficiency):
             yield from sums_in(each, region, (*efficiency, *part.efficiency))
 
 
 def without_gaps(conditions: Sequence[Node], columns: Sequence[str]) -> tuple[Node, ...]:
     """The conditions of the smallest box in these columns that holds the region."""
-    if awaited(conditions):
+    if waits_for_results(conditions):
         return tuple(conditions)
     spans = {column: _line(column, tuple(conditions)).span for column in columns}
     return tuple(end for column, span in spans.items() for end in between(column, *span))
@@ -78,7 +78,7 @@ def agree(a: Region, b: Region, names: set[str]) -> bool:
     """Whether two regions are the same in these observables. They count as the same while a
     number in either is not known yet."""
     ours, theirs = conditions_on(a, names), conditions_on(b, names)
-    if set(ours) == set(theirs) or awaited([*ours, *theirs]):
+    if set(ours) == set(theirs) or waits_for_results([*ours, *theirs]):
         return True
     if {c for c in ours if len(c.names) > 1} != {c for c in theirs if len(c.names) > 1}:
         return False

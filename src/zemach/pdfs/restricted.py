@@ -6,7 +6,7 @@ from zemach.autodiff.perevent import Scaled
 from zemach.core.arrays import Columns
 from zemach.core.errors import InputError, listed
 from zemach.expressions.parsing import Node
-from zemach.inference.density import Evaluated, Prepared
+from zemach.inference.density import DensityAtPoint, Prepared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import SumPdf
 
@@ -17,16 +17,16 @@ class RestrictedPdf:
     def __init__(self, density: SumPdf, kept: Sequence[Node]) -> None:
         self._density, self._kept = density, kept
         names = {name for condition in kept for name in condition.names}
-        for leaf in density.leaves():
-            if names & set(leaf.observables) and not names <= set(leaf.observables):
+        for pdf in density.normalised_pdfs():
+            if names & set(pdf.observables) and not names <= set(pdf.observables):
                 raise InputError(f"no one model is a function of all of {listed(sorted(names))}.")
 
     def prepare(self, columns: Columns) -> Prepared:
         return self._density.prepare(columns)
 
-    def at(self, point: ParameterValues) -> Evaluated:
+    def at(self, point: ParameterValues) -> DensityAtPoint:
         whole, share = self._density.at(point), self._density.share(point, self._kept)
         if self._density.extended:
-            return Evaluated(whole.on, share)
+            return DensityAtPoint(whole.on, share)
         scale = share.reciprocal()
-        return Evaluated(lambda prepared: Scaled(whole.on(prepared), scale))
+        return DensityAtPoint(lambda prepared: Scaled(whole.on(prepared), scale))

@@ -15,7 +15,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Estimate, ParameterValues, Quantity
-from zemach.pdfs.base import Bound, Factor, Placement, Shape
+from zemach.pdfs.base import BoundModel, Factor, Placement, Shape
 from zemach.phasespace.base import PhaseSpace
 
 
@@ -37,7 +37,7 @@ class ReportsResults(Shape):
     borrowed: str = ""
 
     @abstractmethod
-    def placed(self, site: Placement) -> ComputesResults: ...
+    def placed(self, placement: Placement) -> ComputesResults: ...
 
     @abstractmethod
     def results(self) -> dict[str, ResultKind]:
@@ -97,7 +97,7 @@ class ComputesResults(Factor):
         return []
 
 
-def reporting_in(model: Bound) -> list[ReportsResults]:
+def reporting_in(model: BoundModel) -> list[ReportsResults]:
     """Return the shapes of a model whose results are for the fit in hand to report."""
     own = {s.name: s for s in model.shapes() if isinstance(s, ReportsResults) and not s.borrowed}
     return list(own.values())

@@ -76,39 +76,41 @@ class Sum(ModelSpec):
     region. Default: the region where it is used."""
 
     def bind(self, binder: Binder, name: str) -> Mixture:
-        mix = bind_components(binder, self.components, name, ("models", name))
+        mixture = bind_components(binder, self.components, name, ("models", name))
         if self.ranges:
-            conditions = [self._condition(binder, mix, column) for column in self.ranges]
-            mix.ranges = ReferenceRanges(tuple(self.ranges), tuple(conditions))
-        if mix.fitted:
-            _refer_to_fit(binder, mix)
-        return mix
+            conditions = [self._condition(binder, mixture, column) for column in self.ranges]
+            mixture.ranges = ReferenceRanges(tuple(self.ranges), tuple(conditions))
+        if mixture.fitted:
+            _refer_to_fit(binder, mixture)
+        return mixture
 
-    def _condition(self, binder: Binder, mix: Mixture, column: str) -> Node:
-        used = {n for shape in mix.shapes() for node in shape.coordinates for n in node.names}
-        with at(*mix.place, "ranges", column):
+    def _condition(self, binder: Binder, mixture: Mixture, column: str) -> Node:
+        used = {n for shape in mixture.shapes() for node in shape.coordinates for n in node.names}
+        with at(*mixture.place, "ranges", column):
             if column not in used:
                 raise InputError(f"the sum is a function of {listed(sorted(used))}.")
             return in_ranges(variable(column), self.ranges[column], binder.scope)
 
 
-def _refer_to_fit(binder: Binder, mix: Mixture) -> None:
+def _refer_to_fit(binder: Binder, mixture: Mixture) -> None:
     """Let the fractions of FIT.MODEL refer to the region that they did in the fit, if only one."""
-    fit, _, label = mix.fitted.partition(".")
-    mix.in_fit = [
+    fit, _, label = mixture.fitted.partition(".")
+    mixture.in_fit = [
         use
         for category in binder.library.fit(fit).categories
         if label in ("", category.name)
-        for use in sums_in(category.mix, category.region)
-        if use.mix.name == mix.name and not use.mix.fitted
+        for use in sums_in(category.mixture, category.region)
+        if use.mixture.name == mixture.name and not use.mixture.fitted
     ]
-    if mix.in_fit:
-        region, names = mix.in_fit[0].region, mix.in_fit[0].observables
-        if all(agree(region, use.region, names) for use in mix.in_fit[1:]):
-            mix.ranges = ReferenceRanges(tuple(sorted(names)), tuple(conditions_on(region, names)))
+    if mixture.in_fit:
+        region, names = mixture.in_fit[0].region, mixture.in_fit[0].observables
+        if all(agree(region, use.region, names) for use in mixture.in_fit[1:]):
+            mixture.ranges = ReferenceRanges(
+                tuple(sorted(names)), tuple(conditions_on(region, names))
+            )
 
 
-def bind_part(
+def bind_component(
     binder: Binder, models: list[str], seen: Observed, name: str, place: Place
 ) -> Component:
     efficiency = []
@@ -123,11 +125,11 @@ def bind_part(
 
 def bind_single(binder: Binder, models: list[str], seen: Observed, place: Place) -> Mixture:
     """A `model` that stands without `components`."""
-    part = bind_part(binder, models, seen, " × ".join(models), place)
-    if len(part.models) == 1 and isinstance(mix := part.models[0], Mixture):
+    part = bind_component(binder, models, seen, " × ".join(models), place)
+    if len(part.models) == 1 and isinstance(mixture := part.models[0], Mixture):
         if part.efficiency or part.accepted:
             raise InputError("give a sum's acceptance in its components.", place)
-        return mix
+        return mixture
     return Mixture("", place, [part])
 
 
@@ -138,14 +140,14 @@ def bind_components(
     parts, rest = [], None
     for label, spec in components.items():
         where = (*place, "components", label)
-        if (spec.asymmetry or spec.conjugate) and not scope.flavour:
+        if (spec.asymmetry or spec.conjugate) and not scope.cp_sign:
             key = "asymmetry" if spec.asymmetry else "conjugate"
             raise InputError(
                 "this needs both charges, as a 'conjugate' category gives.", (*where, key)
             )
-        if spec.conjugate and scope.flavour < 0:
+        if spec.conjugate and scope.cp_sign < 0:
             spec = spec.model_copy(update=dict(spec.conjugate.entries()))
-        part = bind_part(binder, spec.model, spec, label, where)
+        part = bind_component(binder, spec.model, spec, label, where)
         keys = [key for key, _ in slots(spec.asymmetry, joined(name, label, "asymmetry"), ())]
         part.coherence = FlavourTag(tuple(_asymmetry(scope, key) for key in keys))
         if extended or spec.fraction is not None:

@@ -55,7 +55,7 @@ class Grid(ABC):
     def charts(self) -> list[Chart]: ...
 
 
-def computed(node: Node, columns: Columns) -> Array:
+def values_of(node: Node, columns: Columns) -> Array:
     if node.op == "name":
         return columns[str(node.leaf)]
     return np.broadcast_to(evaluate(node, columns.__getitem__), length(columns))
@@ -64,7 +64,7 @@ def computed(node: Node, columns: Columns) -> Array:
 def satisfied(conditions: Sequence[Node], columns: Columns) -> Array:
     mask = np.ones(length(columns), dtype=bool)
     for condition in conditions:
-        mask &= np.abs(computed(condition, columns)) > 0
+        mask &= np.abs(values_of(condition, columns)) > 0
     return mask
 
 
@@ -97,7 +97,7 @@ class Domain(ABC):
 
     @property
     def boundaries(self) -> list[Breakpoint]:
-        return [mark for condition in self.conditions for mark in boundaries(condition)]
+        return [breakpoint for condition in self.conditions for breakpoint in boundaries(condition)]
 
     @property
     def renamings(self) -> list[dict[str, str]]:
@@ -106,7 +106,7 @@ class Domain(ABC):
         return space.renamings if space else [{name: name for name in self.names}]
 
     @abstractmethod
-    def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid: ...
+    def grid(self, breakpoints: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid: ...
 
     @abstractmethod
     def extent(self, node: Node) -> tuple[float, float]:
@@ -228,16 +228,16 @@ class PhaseSpace(ABC):
         return {}
 
 
-def positions(marks: Sequence[Breakpoint], name: str, scan: Array) -> Array:
+def positions(breakpoints: Sequence[Breakpoint], name: str, scan: Array) -> Array:
     """Where the marks that depend on `name` alone lie along it."""
     found = [np.empty(0)]
-    for mark in marks:
-        if mark.node.op == "name" and mark.node.leaf == name:
-            found.append(mark.values)
-        elif mark.node.names == (name,):
+    for breakpoint in breakpoints:
+        if breakpoint.node.op == "name" and breakpoint.node.leaf == name:
+            found.append(breakpoint.values)
+        elif breakpoint.node.names == (name,):
 
-            def function(_: Array, x: Array, node: Node = mark.node) -> Array:
-                return computed(node, {name: x})
+            def function(_: Array, x: Array, node: Node = breakpoint.node) -> Array:
+                return values_of(node, {name: x})
 
-            found.append(crossings(function, scan[None], mark.values)[1])
+            found.append(crossings(function, scan[None], breakpoint.values)[1])
     return np.concatenate(found)

@@ -17,8 +17,8 @@ from zemach.parameters.unknown import (
     require_increasing,
 )
 from zemach.parameters.values import Formula, Value, read_value
-from zemach.phasespace.base import Support, computed
-from zemach.phasespace.breakpoints import Breakpoint, along
+from zemach.phasespace.base import Support, values_of
+from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
 from zemach.phasespace.quadrature import Rule
 
 _MOST_BINS = 1000
@@ -103,12 +103,14 @@ class Binning:
         return int(np.prod(self.shape))
 
     @property
-    def marks(self) -> list[Breakpoint]:
+    def breakpoints(self) -> list[Breakpoint]:
         axes = dict.fromkeys((node, i) for image in self.images for i, node in enumerate(image))
         return [
-            mark
+            breakpoint
             for node, i in axes
-            for mark in along(node, self.edges[i] if self.bounded[i] else self.edges[i][1:-1], True)
+            for breakpoint in breakpoints_along(
+                node, self.edges[i] if self.bounded[i] else self.edges[i][1:-1], True
+            )
         ]
 
     @property
@@ -123,7 +125,7 @@ class Binning:
             index = np.zeros(length(columns), dtype=np.intp)
             outside = np.zeros(len(index), dtype=bool)
             for node, edges, bounded in zip(image, self.edges, self.bounded, strict=True):
-                x = computed(node, columns)
+                x = values_of(node, columns)
                 index = index * (len(edges) - 1) + bin_of(edges, x)
                 outside |= ~((x >= edges[0]) & (x <= edges[-1])) if bounded else np.isnan(x)
             found.append(np.where(outside, self.size, index))

@@ -22,11 +22,11 @@ class Breakpoint(NamedTuple):
     hard: bool = False
 
 
-def on(variable: str, values: Iterable[float], hard: bool = False) -> Breakpoint:
+def breakpoints_in(variable: str, values: Iterable[float], hard: bool = False) -> Breakpoint:
     return Breakpoint(name(variable), np.array(list(values), dtype=float), hard)
 
 
-def along(node: Node, values: Iterable[float], hard: bool = False) -> list[Breakpoint]:
+def breakpoints_along(node: Node, values: Iterable[float], hard: bool = False) -> list[Breakpoint]:
     """Marks on smooth functions only, for a node that may have `abs`, `min` and the like."""
     levels = np.array(list(values), dtype=float)
     return [*(Breakpoint(branch, levels, hard) for branch in _branches(node)), *kinks(node)]
@@ -35,15 +35,15 @@ def along(node: Node, values: Iterable[float], hard: bool = False) -> list[Break
 def boundaries(condition: Node) -> list[Breakpoint]:
     """Every curve on which a condition can turn from true to false."""
     if condition.op in ("and", "or", "not"):
-        return [mark for arg in condition.args for mark in boundaries(arg)]
+        return [breakpoint for arg in condition.args for breakpoint in boundaries(arg)]
     if condition.op not in COMPARISONS:
-        return along(condition, [0.0], hard=True)
+        return breakpoints_along(condition, [0.0], hard=True)
     left, right = condition.args
     if left.op == "number":
         left, right = right, left
     if right.op == "number":
-        return along(left, [float(right.leaf)], hard=True)
-    return along(apply("-", left, right), [0.0], hard=True)
+        return breakpoints_along(left, [float(right.leaf)], hard=True)
+    return breakpoints_along(apply("-", left, right), [0.0], hard=True)
 
 
 def kinks(node: Node) -> list[Breakpoint]:
@@ -52,7 +52,7 @@ def kinks(node: Node) -> list[Breakpoint]:
         raise InputError(f"an expression with '{node.op}' cannot be integrated.")
     if node.op in (*COMPARISONS, "and", "or", "not"):
         return boundaries(node)
-    found = [mark for arg in node.args for mark in kinks(arg)]
+    found = [breakpoint for arg in node.args for breakpoint in kinks(arg)]
     if node.op in ("abs", "sign", "min", "max", "where"):
         inner = apply("-", *node.args) if node.op in ("min", "max") else node.args[0]
         found += [Breakpoint(branch, np.zeros(1), True) for branch in _branches(inner)]

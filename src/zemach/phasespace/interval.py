@@ -17,9 +17,9 @@ from zemach.phasespace.base import (
     Grid,
     Support,
     box_chart,
-    computed,
     positions,
     satisfied,
+    values_of,
 )
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import (
@@ -79,12 +79,12 @@ class Interval(Domain):
             return self.span
         if not np.isfinite(self.span).all():
             return -np.inf, np.inf
-        values = computed(node, {self.name: np.linspace(*self.span, 2001)})
+        values = values_of(node, {self.name: np.linspace(*self.span, 2001)})
         return float(np.nanmin(values)), float(np.nanmax(values))
 
-    def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
+    def grid(self, breakpoints: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
         low, high = self.finite_span(support)
-        seeds = positions(marks, self.name, np.linspace(low, high, 2001))
+        seeds = positions(breakpoints, self.name, np.linspace(low, high, 2001))
 
         def integrate(left: Array, right: Array) -> Array:
             x, weights = gauss(left, right)

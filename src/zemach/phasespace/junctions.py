@@ -12,7 +12,7 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.expressions.parsing import Node
-from zemach.phasespace.base import computed, positions
+from zemach.phasespace.base import positions, values_of
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
 
@@ -27,15 +27,15 @@ _GRADES = 4.0 ** -np.arange(3, 9)
 _WORTH_REFINING = 5e-5
 
 
-def located(marks: Sequence[Breakpoint], column: str, low: float, high: float) -> Array:
+def located(breakpoints: Sequence[Breakpoint], column: str, low: float, high: float) -> Array:
     """Where the marks lie along one column. Most are linear in it, and need no scan."""
     found = [np.empty(0)]
-    for mark in marks:
-        if not _is_linear(mark.node):
-            found.append(positions([mark], column, np.linspace(low, high, 2001)))
+    for breakpoint in breakpoints:
+        if not _is_linear(breakpoint.node):
+            found.append(positions([breakpoint], column, np.linspace(low, high, 2001)))
             continue
-        start, stop = computed(mark.node, {column: np.array([low, high])})
-        crossed = mark.values[(mark.values - start) * (mark.values - stop) < 0]
+        start, stop = values_of(breakpoint.node, {column: np.array([low, high])})
+        crossed = breakpoint.values[(breakpoint.values - start) * (breakpoint.values - stop) < 0]
         found.append(low + (high - low) * (crossed - start) / (stop - start))
     return np.concatenate(found)
 
@@ -101,8 +101,8 @@ def misplacement(
     sets of junctions, and `values` is the integrand at its nodes.
     """
 
-    def sides(marks: Sequence[Breakpoint]) -> list[Array]:
-        return [computed(m.node, rule.columns) > level for m in marks for level in m.values]
+    def sides(breakpoints: Sequence[Breakpoint]) -> list[Array]:
+        return [values_of(m.node, rule.columns) > level for m in breakpoints for level in m.values]
 
     shares, old = np.abs(rule.weights * values), sides(before)
     moved = [min((shares @ (a != b) for b in old), default=np.inf) for a in sides(now)]

@@ -15,7 +15,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, blocks, take
 from zemach.expressions.parsing import Node
-from zemach.phasespace.base import Chart, Domain, Grid, Support, box_chart, computed, positions
+from zemach.phasespace.base import Chart, Domain, Grid, Support, box_chart, positions, values_of
 from zemach.phasespace.breakpoints import Breakpoint, crossings
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.quadrature import (
@@ -59,16 +59,16 @@ class Domain2D(Domain):
 
     @abstractmethod
     def inner(
-        self, x: Array, spans: Support, marked: SortedBreakpoints
+        self, x: Array, spans: Support, sorted_breaks: SortedBreakpoints
     ) -> tuple[Array, Array, Array]:
         """The ends of the line at each x, and where straight marks cross it, as (lines, marks)."""
 
-    def corners(self, marked: SortedBreakpoints) -> Array:
+    def corners(self, sorted_breaks: SortedBreakpoints) -> Array:
         """Values of the outer variable at which hard marks meet the edge, or each other."""
         return np.empty(0)
 
     @abstractmethod
-    def charts(self, spans: Support, marked: SortedBreakpoints) -> list[Chart]:
+    def charts(self, spans: Support, sorted_breaks: SortedBreakpoints) -> list[Chart]:
         """Return the coordinates in which events are generated. None may reach over the edge."""
 
     def extent(self, node: Node) -> tuple[float, float]:
@@ -77,17 +77,19 @@ class Domain2D(Domain):
         if node.op == "name":
             return spans[str(node.leaf)]
         x = np.linspace(*spans[self.names[0]], _SCAN_EXTENT)
-        bottom, top, _ = self.inner(x, spans, self.marked([], spans))
+        bottom, top, _ = self.inner(x, spans, self.sorted_breaks([], spans))
         y = np.linspace(bottom, top, _SCAN_EXTENT, axis=1)
-        values = computed(node, self.point(np.repeat(x, _SCAN_EXTENT), y.ravel()))
+        values = values_of(node, self.point(np.repeat(x, _SCAN_EXTENT), y.ravel()))
         return float(np.nanmin(values)), float(np.nanmax(values))
 
-    def marked(self, marks: Sequence[Breakpoint], spans: Support) -> SortedBreakpoints:
+    def sorted_breaks(self, breakpoints: Sequence[Breakpoint], spans: Support) -> SortedBreakpoints:
         soft, hard = (
             {
                 name: np.unique(
                     positions(
-                        [m for m in marks if m.hard == kind], name, np.linspace(*spans[name], _SCAN)
+                        [m for m in breakpoints if m.hard == kind],
+                        name,
+                        np.linspace(*spans[name], _SCAN),
                     )
                 )
                 for name in self.names
@@ -95,30 +97,32 @@ class Domain2D(Domain):
             for kind in (False, True)
         )
         levels: dict[Node, list[Array]] = {}
-        for mark in marks:
-            if len(mark.node.names) > 1:
-                levels.setdefault(mark.node, []).append(mark.values)
+        for breakpoint in breakpoints:
+            if len(breakpoint.node.names) > 1:
+                levels.setdefault(breakpoint.node, []).append(breakpoint.values)
         curves = [
             Breakpoint(node, np.unique(np.concatenate(found))) for node, found in levels.items()
         ]
         return SortedBreakpoints(soft, hard, curves)
 
-    def grid(self, marks: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
+    def grid(self, breakpoints: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
         spans = self.spans(support)
-        marks = [*marks, *self.boundaries]
-        marked = self.marked(marks, spans)
+        breakpoints = [*breakpoints, *self.boundaries]
+        sorted_breaks = self.sorted_breaks(breakpoints, spans)
 
         def integrate(low: Array, high: Array) -> Array:
-            rule, panel = self.points(low, high, ORDER, spans, marked)
+            rule, panel = self.points(low, high, ORDER, spans, sorted_breaks)
             sums = np.zeros((1, len(low)))
             for block in blocks(len(panel)):
                 values = probe(take(rule.columns, block)) * rule.weights[block]
                 sums = sums + [np.bincount(panel[block], row, len(low)) for row in values]
             return sums
 
-        seeds = self.to_angle(np.append(marked.all(self.names[0]), self.corners(marked)), spans)
+        seeds = self.to_angle(
+            np.append(sorted_breaks.all(self.names[0]), self.corners(sorted_breaks)), spans
+        )
         start = edges_within(0, np.pi, seeds, np.linspace(0, np.pi, 7))
-        return _Grid2D(self, spans, marks, refined(start, integrate))
+        return _Grid2D(self, spans, breakpoints, refined(start, integrate))
 
     def to_angle(self, x: Array, spans: Support) -> Array:
         """The outer variable is low + (high - low) sin²(u/2), which smooths roots at the ends."""
@@ -126,21 +130,26 @@ class Domain2D(Domain):
         return 2 * np.arcsin(np.sqrt(np.clip((x - low) / (high - low), 0, 1)))
 
     def points(
-        self, left: Array, right: Array, order: int, spans: Support, marked: SortedBreakpoints
+        self,
+        left: Array,
+        right: Array,
+        order: int,
+        spans: Support,
+        sorted_breaks: SortedBreakpoints,
     ) -> tuple[Rule, Array]:
         """The rule for these outer panels, and the panel that each of its points belongs to."""
         low, high = spans[self.names[0]]
         u, du = gauss(left, right, order)
         x, dx = low + (high - low) * np.sin(u / 2) ** 2, du * (high - low) / 2 * np.sin(u)
-        bottom, top, straight = self.inner(x, spans, marked)
+        bottom, top, straight = self.inner(x, spans, sorted_breaks)
         lines = np.arange(len(x))
         row, edge = np.nonzero((straight > bottom[:, None]) & (straight < top[:, None]))
         found = [(lines, bottom), (lines, (bottom + top) / 2), (lines, top)]
         found.append((row, straight[row, edge]))
-        for curve in marked.curves:
+        for curve in sorted_breaks.curves:
 
             def function(line: Array, y: Array, node: Node = curve.node) -> Array:
-                return computed(node, self.point(x[line], y))
+                return values_of(node, self.point(x[line], y))
 
             scan = np.linspace(bottom, top, _SCAN_ACROSS, axis=1)
             found.append(crossings(function, scan, curve.values))
@@ -157,23 +166,25 @@ class Domain2D(Domain):
 
 @dataclass(frozen=True)
 class _Grid2D(Grid):
-    sheet: Domain2D
+    domain: Domain2D
     spans: Support
-    marks: list[Breakpoint]
+    breakpoints: list[Breakpoint]
     angles: Array
 
     def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
-        marked = self.sheet.marked([*self.marks, *more], self.spans)
-        added = self.sheet.to_angle(marked.all(self.sheet.names[0]), self.spans)
+        sorted_breaks = self.domain.sorted_breaks([*self.breakpoints, *more], self.spans)
+        added = self.domain.to_angle(sorted_breaks.all(self.domain.names[0]), self.spans)
         angles = edges_within(0, np.pi, self.angles, added)
-        return self.sheet.points(angles[:-1], angles[1:], order, self.spans, marked)[0]
+        return self.domain.points(angles[:-1], angles[1:], order, self.spans, sorted_breaks)[0]
 
     def charts(self) -> list[Chart]:
-        return self.sheet.charts(self.spans, self.sheet.marked(self.marks, self.spans))
+        return self.domain.charts(
+            self.spans, self.domain.sorted_breaks(self.breakpoints, self.spans)
+        )
 
 
-def cell_edges(span: tuple[float, float], marks: Array, least: int) -> Array:
-    edges = edges_within(*span, marks)
+def cell_edges(span: tuple[float, float], breakpoints: Array, least: int) -> Array:
+    edges = edges_within(*span, breakpoints)
     return edges_within(*span, subdivided(edges, 3), np.linspace(*span, least + 1))
 
 
@@ -190,14 +201,14 @@ class Rectangle(Domain2D):
         return {name: self.line(name).finite_span(support) for name in self.names}
 
     def inner(
-        self, x: Array, spans: Support, marked: SortedBreakpoints
+        self, x: Array, spans: Support, sorted_breaks: SortedBreakpoints
     ) -> tuple[Array, Array, Array]:
         low, high = spans[self.names[1]]
-        edges = np.append(marked.all(self.names[1]), np.linspace(low, high, 5))
+        edges = np.append(sorted_breaks.all(self.names[1]), np.linspace(low, high, 5))
         return np.full_like(x, low), np.full_like(x, high), np.tile(edges, (len(x), 1))
 
-    def charts(self, spans: Support, marked: SortedBreakpoints) -> list[Chart]:
-        return [box_chart({n: cell_edges(spans[n], marked.all(n), 48) for n in self.names})]
+    def charts(self, spans: Support, sorted_breaks: SortedBreakpoints) -> list[Chart]:
+        return [box_chart({n: cell_edges(spans[n], sorted_breaks.all(n), 48) for n in self.names})]
 
     def extent(self, node: Node) -> tuple[float, float]:
         if len(node.names) == 1:

@@ -14,8 +14,8 @@ def running_width(
 ) -> Numeric:
     """`form` is the form factor of the pair's decay, equal to 1 at the pole."""
     # Written so that what depends on s and what depends on the parameters meet only once.
-    space = np.sqrt(q2 / s) * q2**spin if spin else np.sqrt(q2 / s)
-    return (width * mass / pole_q2 ** (spin + 0.5)) * space * (form * form)
+    parameter_set = np.sqrt(q2 / s) * q2**spin if spin else np.sqrt(q2 / s)
+    return (width * mass / pole_q2 ** (spin + 0.5)) * parameter_set * (form * form)
 
 
 def breit_wigner(s: Array, mass: Numeric, width: Numeric) -> Numeric:

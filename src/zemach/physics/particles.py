@@ -65,15 +65,15 @@ def _index() -> tuple[dict[str, Any], dict[str, list[Any]]]:
     from particle import Particle, data
     from particle.converters import EvtGenName2PDGIDBiMap
 
-    class Table(Particle):
+    class ParticleTable(Particle):
         """Without the nuclei, which take most of the time. Being a class of our own, it neither
         changes the table of a notebook's `Particle` nor follows changes to that."""
 
     yearly = [f for f in data.basepath.iterdir() if re.fullmatch(r"particle\d{4}\.csv", f.name)]
-    Table.load_table(max(yearly, key=lambda file: file.name, default=None))
+    ParticleTable.load_table(max(yearly, key=lambda file: file.name, default=None))
     exact: dict[str, Any] = {}
     loose = defaultdict(list)
-    for entry in Table.all():
+    for entry in ParticleTable.all():
         if abs(entry.pdgid) < 10 or abs(entry.pdgid) > 10**9:  # quarks, nuclei
             continue
         if entry.name in exact:

@@ -39,7 +39,7 @@ class BlockLists(Protocol):
     @property
     def truth(self) -> Truth: ...
 
-    def __getitem__(self, source: ParticleList) -> Listed: ...
+    def __getitem__(self, source: ParticleList) -> CandidateList: ...
 
     def true_events(self, mode: Mode) -> Array:
         """Return the events in which this decay took place."""
@@ -52,7 +52,7 @@ class BlockLists(Protocol):
 
 
 def computed(
-    expression: LocatedExpression, of: Candidates | Listed, vector_allowed: bool = False
+    expression: LocatedExpression, of: Candidates | CandidateList, vector_allowed: bool = False
 ) -> Array:
     return expression.computed(of.__getitem__, len(of.event), vector_allowed)
 
@@ -189,7 +189,7 @@ class Candidates:
 
 
 @dataclass(eq=False)
-class Listed:
+class CandidateList:
     """The candidates of all of a list's modes, in the order of their events."""
 
     parts: list[Candidates]
@@ -216,9 +216,9 @@ class Listed:
         sizes = [len(part.event) for part in self.parts]
         return self._merged([np.array([np.full(n, i), np.arange(n)]) for i, n in enumerate(sizes)])
 
-    def part(self, which: Array) -> Listed:
+    def part(self, which: Array) -> CandidateList:
         owners, rows = self.origin[:, which]
-        return Listed([part.part(rows[owners == i]) for i, part in enumerate(self.parts)])
+        return CandidateList([part.part(rows[owners == i]) for i, part in enumerate(self.parts)])
 
     def __getitem__(self, name: str) -> Array:
         """NaN in the modes that lack it."""

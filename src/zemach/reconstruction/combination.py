@@ -20,8 +20,8 @@ from zemach.reconstruction.candidates import (
     FINALS,
     SIGNATURE,
     TRUE,
+    CandidateList,
     Candidates,
-    Listed,
     computed,
 )
 from zemach.reconstruction.kinematic_fits import fit_results
@@ -44,7 +44,7 @@ class Reconstruction:
     generated: bool = False
     #: By the list, the mode, the stage's number and label, and one of `COUNTS`.
     tally: Counter[tuple[str, str, int, str, str]] = field(default_factory=Counter)
-    _lists: dict[ParticleList, Listed] = field(default_factory=dict)
+    _lists: dict[ParticleList, CandidateList] = field(default_factory=dict)
 
     @cached_property
     def truth(self) -> Truth:
@@ -74,9 +74,9 @@ class Reconstruction:
     def rest_variables(self, found: Candidates, name: str) -> dict[str, Array]:
         return of_rest(found, name)
 
-    def __getitem__(self, source: ParticleList) -> Listed:
+    def __getitem__(self, source: ParticleList) -> CandidateList:
         if source not in self._lists:
-            listed = Listed([self._candidates(source.name, mode) for mode in source.modes])
+            listed = CandidateList([self._candidates(source.name, mode) for mode in source.modes])
             if len(source.modes) > 1:  # a decay may fit two of them
                 listed = listed.part(_distinct(listed[TRUE if self.generated else SIGNATURE]))
             if source.best and not self.generated:
@@ -88,7 +88,7 @@ class Reconstruction:
             self._lists[source] = listed
         return self._lists[source]
 
-    def table(self, source: ParticleList) -> Listed:
+    def table(self, source: ParticleList) -> CandidateList:
         """Without the second reading of a decay that is its own conjugate, as D0 -> K+ K- is."""
         listed = self[source]
         if not any(mode.symmetric and mode.daughters for mode in source.modes):

@@ -195,21 +195,21 @@ class Detector:
 
     def __call__(self, block: Block, spot: Array, rng: np.random.Generator) -> Block:
         particles = dict(block["particle"])
-        origins = _Luck(rng, self.perfect).noise((3, block.count)) * spot[:, None]
+        origins = _Fluctuations(rng, self.perfect).noise((3, block.count)) * spot[:, None]
         for axis, origin in zip(("vx", "vy", "vz"), origins, strict=True):
             particles[axis] = particles[axis] + origin[particles["event"]]
-        tracks = self._tracks(particles, _Luck(rng, self.perfect))
+        tracks = self._tracks(particles, _Fluctuations(rng, self.perfect))
         parts = [self._photons(particles)]
         if not self.perfect:
             parts.append(self._noise(tracks, block.count, rng))
-        showers = self._showers(join(parts), _Luck(rng, self.perfect))
+        showers = self._showers(join(parts), _Fluctuations(rng, self.perfect))
         found = {"particle": particles, "event": block["event"]}
         for kind, own in (("track", tracks), ("shower", showers)):
             # Their order must not tell where they come from.
             found[kind] = take(own, np.lexsort((rng.random(len(own["event"])), own["event"])))
         return Block(block.first, block.count, found)
 
-    def _tracks(self, particles: dict[str, Array], luck: _Luck) -> dict[str, Array]:
+    def _tracks(self, particles: dict[str, Array], luck: _Fluctuations) -> dict[str, Array]:
         n, rows = (
             self.numbers,
             np.flatnonzero((particles["stable"] != 0) & (particles["charge"] != 0)),
@@ -289,7 +289,7 @@ class Detector:
             "time": n["time"][0] * np.append(4 * rng.random(len(alone)), np.ones(p.shape[1])),
         }
 
-    def _showers(self, hits: dict[str, Array], luck: _Luck) -> dict[str, Array]:
+    def _showers(self, hits: dict[str, Array], luck: _Fluctuations) -> dict[str, Array]:
         n, (x, y, z), energy = self.numbers, hits["heading"], hits["energy"]
         theta, phi = np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
         root = np.sqrt(np.maximum(energy, 1e-12))
@@ -311,7 +311,7 @@ class Detector:
 
 
 @dataclass(frozen=True)
-class _Luck:
+class _Fluctuations:
     rng: np.random.Generator
     perfect: bool
 

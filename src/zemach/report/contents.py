@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from zemach.report import figure_list, selection, studies, tables
-from zemach.report.figure_list import Picture
+from zemach.report.figure_list import FigureEntry
 from zemach.report.style import Style
 from zemach.report.tables import TextTable
 
@@ -25,7 +25,7 @@ class Extras(NamedTuple):
 class Section:
     title: str
     tables: list[TextTable]
-    pictures: list[Picture] = field(default_factory=list)
+    pictures: list[FigureEntry] = field(default_factory=list)
     #: Tables that come after the pictures.
     details: list[TextTable] = field(default_factory=list)
     text: str = ""
@@ -33,7 +33,7 @@ class Section:
 
 
 def sections(content: Mapping[str, Any], extras: Extras) -> list[Section]:
-    look, headline = Style.of(content), tables.headline(content)
+    style, headline = Style.of(content), tables.headline(content)
     others = tables.measurements(content) if headline != content["measurements"]["names"] else []
     found = [
         Section(
@@ -65,7 +65,7 @@ def sections(content: Mapping[str, Any], extras: Extras) -> list[Section]:
                 for t in selection.classifier_details(name, each)
             ],
         ),
-        *(_fit(name, content, extras, look) for name in content["fits"]),
+        *(_fit(name, content, extras, style) for name in content["fits"]),
         Section(
             "Comparisons of samples",
             studies.comparisons(content),
@@ -121,7 +121,7 @@ def _samples(content: Mapping[str, Any]) -> Section:
     )
 
 
-def _fit(name: str, content: Mapping[str, Any], extras: Extras, look: Style) -> Section:
+def _fit(name: str, content: Mapping[str, Any], extras: Extras, style: Style) -> Section:
     fit, values = content["fits"][name], content["values"]
     models = [model for model in tables.amplitudes(values) if model.startswith(f"{name}.")]
     matrices = [
@@ -138,7 +138,7 @@ def _fit(name: str, content: Mapping[str, Any], extras: Extras, look: Style) -> 
         [
             p
             for view in extras.projections.get(name, [])
-            for p in figure_list.projections(name, view, look)
+            for p in figure_list.projections(name, view, style)
         ]
         + figure_list.waves(name, fit)
         + figure_list.tests(name, fit, extras.closures.get(name, []))

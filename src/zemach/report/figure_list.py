@@ -13,7 +13,7 @@ _MOST_SOURCES, _MOST_RANKINGS = 12, 8
 
 
 @dataclass
-class Picture:
+class FigureEntry:
     """It is drawn later, with all the others, so that workers can share them."""
 
     name: str  # of its files
@@ -33,14 +33,14 @@ def _quality(each: Mapping[str, Any]) -> str:
 
 def _map(
     name: str, caption: str, view: Mapping[str, Any], key: str, label: str = "Events"
-) -> Picture:
+) -> FigureEntry:
     edges = "fine_edges" if key.startswith("fine") else "edges"
     own = ("labels", "outline", "log", "span", key, edges)
     numbers = {"view": {k: view[k] for k in own if k in view}, "key": key, "label": label}
-    return Picture(name, caption, figures.plane, numbers)
+    return FigureEntry(name, caption, figures.plane, numbers)
 
 
-def projections(fit: str, view: Mapping[str, Any], look: Style) -> list[Picture]:
+def projections(fit: str, view: Mapping[str, Any], style: Style) -> list[FigureEntry]:
     prefix, stem = f"{view['category']}: " if view["category"] else "", f"{fit} {view['category']}"
     pictures = []
     for plane in view["planes"]:
@@ -61,19 +61,21 @@ def projections(fit: str, view: Mapping[str, Any], look: Style) -> list[Picture]
             _map(f"{name} pulls", f"{prefix}The pulls. {_quality(plane)}", plane, "pulls")
         )
     for each in view["projections"]:
-        label, own = look.label(each["label"]), each["variable"] != each["label"]
+        label, own = style.label(each["label"]), each["variable"] != each["label"]
         title = f"{label}, plot '{each['variable']}'" if own and "[" not in each["label"] else label
         title += f", Legendre moment {each['order']}" if "order" in each else ""
         name = f"{stem} {each['variable']} {each.get('order', '')}"
         pictures.append(
-            Picture(name, f"{prefix}{title}. {_quality(each)}", figures.projection, {"view": each})
+            FigureEntry(
+                name, f"{prefix}{title}. {_quality(each)}", figures.projection, {"view": each}
+            )
         )
     return pictures
 
 
 def tests(
     name: str, fit: Mapping[str, Any], closures: Sequence[Mapping[str, Any]]
-) -> list[Picture]:
+) -> list[FigureEntry]:
     pictures = [
         _map(
             f"{name} {view['category']} test {label}",
@@ -92,11 +94,11 @@ def tests(
         pictures.append(_map(stem, f"{title} {_quality(each)}", each, "pulls"))
         for label, view in zip(each["labels"], each["projections"], strict=True):
             numbers = {"view": view | {"label": label}, "names": ("Held out", "Map")}
-            pictures.append(Picture(f"{stem} {label}", title, figures.projection, numbers))
+            pictures.append(FigureEntry(f"{stem} {label}", title, figures.projection, numbers))
     return pictures
 
 
-def correlations(name: str, fit: Mapping[str, Any]) -> list[Picture]:
+def correlations(name: str, fit: Mapping[str, Any]) -> list[FigureEntry]:
     if fit["covariance"] is None or len(fit["free"]) < 2:
         return []
     covariance = np.array(fit["covariance"], dtype=float)
@@ -104,19 +106,19 @@ def correlations(name: str, fit: Mapping[str, Any]) -> list[Picture]:
     matrix = np.nan_to_num(covariance / np.outer(errors, errors))
     numbers = {"names": [n.partition(".")[2] for n in fit["free"]], "matrix": matrix.tolist()}
     return [
-        Picture(
+        FigureEntry(
             f"{name} correlations", "The statistical correlations.", figures.correlations, numbers
         )
     ]
 
 
-def waves(name: str, fit: Mapping[str, Any]) -> list[Picture]:
+def waves(name: str, fit: Mapping[str, Any]) -> list[FigureEntry]:
     kinds = (
         ("argand", "The wave {}, with its 1σ band. The numbers are masses in GeV.", figures.argand),
         ("motion", "The magnitude and the phase of {}, with their 1σ errors.", figures.wave_motion),
     )
     return [
-        Picture(f"{name} {label} {kind}", caption.format(label), figure, {"wave": wave})
+        FigureEntry(f"{name} {label} {kind}", caption.format(label), figure, {"wave": wave})
         for label, wave in fit.get("waves", {}).items()
         for kind, caption, figure in kinds
     ]
@@ -124,7 +126,7 @@ def waves(name: str, fit: Mapping[str, Any]) -> list[Picture]:
 
 def comparison(
     name: str, record: Mapping[str, Any], views: Sequence[Mapping[str, Any]]
-) -> list[Picture]:
+) -> list[FigureEntry]:
     (first, second), ratio, pictures = record["samples"], record["efficiency"], []
     names = (f"{first} / {second}", " × ".join(ratio)) if ratio else (first, second)
     for view in views:
@@ -138,7 +140,7 @@ def comparison(
                 "height": "Ratio" * bool(ratio),
             }
             pictures.append(
-                Picture(stem, title, figures.projection, {"view": flat, "names": names})
+                FigureEntry(stem, title, figures.projection, {"view": flat, "names": names})
             )
             continue
         for key, label in zip(("data", "expected"), names, strict=True):
@@ -155,7 +157,7 @@ def comparison(
     return pictures
 
 
-def toys(name: str, content: Mapping[str, Any], table: Mapping[str, Any]) -> list[Picture]:
+def toys(name: str, content: Mapping[str, Any], table: Mapping[str, Any]) -> list[FigureEntry]:
     study, ok = content["toys"][name], np.array(table["ok"])
     pulls = {
         each: np.array(table[f"{each}.pull"])[ok]
@@ -166,7 +168,9 @@ def toys(name: str, content: Mapping[str, Any], table: Mapping[str, Any]) -> lis
         "by_name": {each: values[np.isfinite(values)].tolist() for each, values in pulls.items()}
     }
     caption = f"The pulls of {name}, with a unit Gaussian."
-    pictures = [Picture(f"{name} pulls", caption, figures.pulls, numbers, wide=True)] * bool(pulls)
+    pictures = [FigureEntry(f"{name} pulls", caption, figures.pulls, numbers, wide=True)] * bool(
+        pulls
+    )
     known = content["fits"][study["fit"]].get("goodness", {})
     seen = {f"{test}.chi2": each["chi2"] for test, each in known.items()} | {
         "gain": study.get("gain")
@@ -179,7 +183,7 @@ def toys(name: str, content: Mapping[str, Any], table: Mapping[str, Any]) -> lis
             "label": label,
         }
         pictures.append(
-            Picture(
+            FigureEntry(
                 f"{name} {key}",
                 f"{label} in the toys of {name}, and in the data.",
                 figures.statistic,
@@ -189,9 +193,9 @@ def toys(name: str, content: Mapping[str, Any], table: Mapping[str, Any]) -> lis
     return pictures
 
 
-def scans(profiles: Mapping[str, Any]) -> list[Picture]:
+def scans(profiles: Mapping[str, Any]) -> list[FigureEntry]:
     return [
-        Picture(
+        FigureEntry(
             f"scan {name}",
             f"The profile likelihood of {name}. The dashed lines are at 1σ and 2σ.",
             figures.curve,
@@ -206,7 +210,7 @@ def scans(profiles: Mapping[str, Any]) -> list[Picture]:
     ]
 
 
-def classifier(name: str, drawn: Mapping[str, Any]) -> list[Picture]:
+def classifier(name: str, drawn: Mapping[str, Any]) -> list[FigureEntry]:
     roc = {
         "x": drawn["roc"]["signal"],
         "y": [1 - kept for kept in drawn["roc"]["background"]],
@@ -214,19 +218,19 @@ def classifier(name: str, drawn: Mapping[str, Any]) -> list[Picture]:
     }
     caption = f"The scores of one fold of {name}, for the events that it saw and for the others."
     return [
-        Picture(
+        FigureEntry(
             f"{name} roc", f"The ROC curve of {name}, from held-out events.", figures.curve, roc
         ),
-        Picture(
+        FigureEntry(
             f"{name} scores", caption, figures.scores, {"shapes": drawn["shapes"], "name": name}
         ),
     ]
 
 
-def optimisation(name: str, record: Mapping[str, Any]) -> list[Picture]:
+def optimisation(name: str, record: Mapping[str, Any]) -> list[FigureEntry]:
     merit = "S / √(S + B)" if record["figure"] == "significance" else "Punzi's figure"
     return [
-        Picture(
+        FigureEntry(
             f"{name} {label}",
             f"{name}: along the cut {label}, with the others at their best.",
             figures.curve,
@@ -240,7 +244,7 @@ def optimisation(name: str, record: Mapping[str, Any]) -> list[Picture]:
     ]
 
 
-def rankings(content: Mapping[str, Any], names: Sequence[str]) -> list[Picture]:
+def rankings(content: Mapping[str, Any], names: Sequence[str]) -> list[FigureEntry]:
     pictures = []
     for name in names:
         entry = content["values"][name]
@@ -254,5 +258,5 @@ def rankings(content: Mapping[str, Any], names: Sequence[str]) -> list[Picture]:
                 "stat": entry.get("stat"),
             }
             caption = f"The largest systematic errors of {name}."
-            pictures.append(Picture(f"ranking {name}", caption, figures.ranking, numbers))
+            pictures.append(FigureEntry(f"ranking {name}", caption, figures.ranking, numbers))
     return pictures[:_MOST_RANKINGS]

@@ -60,13 +60,13 @@ def settle(figure: mpl_figure.Figure) -> None:
         axis.set_minor_locator(NullLocator())
 
 
-def _frame(look: Style, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
+def _frame(style: Style, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
     figure = Figure(figsize=(5.2, 4.6))
     axes = figure.subplots(len(panels), sharex=True, height_ratios=panels, squeeze=False)[:, 0]
-    figure.subplots_adjust(left, 0.115, 0.965, 0.94 if look.experiment else 0.97, hspace=0.05)
-    if look.experiment:
+    figure.subplots_adjust(left, 0.115, 0.965, 0.94 if style.experiment else 0.97, hspace=0.05)
+    if style.experiment:
         axes[0].set_title(
-            look.label(look.experiment), loc="left", y=1, pad=4, fontsize=10, weight="bold"
+            style.label(style.experiment), loc="left", y=1, pad=4, fontsize=10, weight="bold"
         )
     return figure, axes
 
@@ -87,11 +87,11 @@ def _pull_strip(axes: Axes, pulls: Array, edges: Array) -> None:
 
 
 def projection(
-    look: Style, view: Mapping[str, Any], names: Sequence[str] = ("Data", "Fit")
+    style: Style, view: Mapping[str, Any], names: Sequence[str] = ("Data", "Fit")
 ) -> Figure:
     """`names` are those of the points and of the curve. A view with no data shows its pulls."""
-    edges, label = _numbers(view, "edges"), look.label(view["label"])
-    figure, axes = _frame(look, (4, 1) if "data" in view else (1,))
+    edges, label = _numbers(view, "edges"), style.label(view["label"])
+    figure, axes = _frame(style, (4, 1) if "data" in view else (1,))
     axes[-1].set_xlabel(label)
     if "data" not in view:
         _pull_strip(axes[0], _numbers(view, "pulls"), edges)
@@ -104,18 +104,20 @@ def projection(
     curves = {name: terms[name] for name in terms if name in largest and len(terms) > 1} | overlays
     centres, step = (edges[1:] + edges[:-1]) / 2, {"edges": edges, "baseline": None}
     handles = [
-        main.errorbar(centres, data, errors, fmt="k.", lw=0.8, label=look.label(names[0]), zorder=5)
+        main.errorbar(
+            centres, data, errors, fmt="k.", lw=0.8, label=style.label(names[0]), zorder=5
+        )
     ]
-    handles.append(main.stairs(expected, color=_TOTAL, lw=1.6, label=look.label(names[1]), **step))
+    handles.append(main.stairs(expected, color=_TOTAL, lw=1.6, label=style.label(names[1]), **step))
     shades = zip(cycle(("#444444", "#999999") if curves else _COLOURS), cycle(("--", ":", "-.")))
     for name, counts in components.items() if len(components) > 1 else ():
         colour, dashes = next(shades)
         handles.append(
-            main.stairs(counts, label=look.label(name), color=colour, ls=dashes, lw=1.4, **step)
+            main.stairs(counts, label=style.label(name), color=colour, ls=dashes, lw=1.4, **step)
         )
     for (name, counts), colour, dash in zip(curves.items(), cycle(_COLOURS), cycle(_DASHES)):
         handles.append(
-            main.stairs(counts, color=colour, ls=dash, lw=1.1, label=look.label(name), **step)
+            main.stairs(counts, color=colour, ls=dash, lw=1.1, label=style.label(name), **step)
         )
     columns = 3 if max(len(each.get_label()) for each in handles) < 19 else 2
     main.legend(handles=handles, ncols=columns, fontsize=8, loc="upper center", columnspacing=1)
@@ -144,11 +146,11 @@ def _per_bin(view: Mapping[str, Any], edges: Array, label: str) -> str:
     return f"{counted} / ({size} {unit})" if unit else f"{counted} / {size}"
 
 
-def plane(look: Style, view: Mapping[str, Any], key: str, label: str = "Events") -> Figure:
+def plane(style: Style, view: Mapping[str, Any], key: str, label: str = "Events") -> Figure:
     """A map of the numbers under `key`, which may be pulls, in one variable or two."""
     values, edges = _numbers(view, key), view["fine_edges" if key.startswith("fine") else "edges"]
-    figure, (axes,) = _frame(look)
-    axes.set_xlabel(look.label(view["labels"][0]))
+    figure, (axes,) = _frame(style)
+    axes.set_xlabel(style.label(view["labels"][0]))
     if values.ndim == 1:
         _pull_strip(axes, values, np.array(edges[0]))
         return figure
@@ -170,11 +172,11 @@ def plane(look: Style, view: Mapping[str, Any], key: str, label: str = "Events")
     if "outline" in view:
         axes.plot(*view["outline"], color="black", lw=0.6)
     margins = [(e[0] - 0.03 * (e[-1] - e[0]), e[-1] + 0.03 * (e[-1] - e[0])) for e in edges]
-    axes.set(xlim=margins[0], ylim=margins[1], ylabel=look.label(view["labels"][1]))
+    axes.set(xlim=margins[0], ylim=margins[1], ylabel=style.label(view["labels"][1]))
     return figure
 
 
-def pulls(look: Style, by_name: Mapping[str, Any]) -> Figure:
+def pulls(style: Style, by_name: Mapping[str, Any]) -> Figure:
     """Histograms of toys' pulls, each with a unit Gaussian. Those beyond 5 are in the end bins."""
     edges, x, rows = np.linspace(-5, 5, 31), np.linspace(-5, 5, 101), -(-len(by_name) // 5)
     figure = Figure(figsize=(12, 0.3 + 1.9 * rows))
@@ -184,7 +186,7 @@ def pulls(look: Style, by_name: Mapping[str, Any]) -> Figure:
         axes.minorticks_off()
         axes.stairs(np.histogram(np.clip(values, -5, 5), edges)[0], edges, fill=True, color=_PALE)
         axes.plot(x, len(values) / 3 * np.exp(-x * x / 2) / np.sqrt(2 * np.pi), "k", lw=0.8)
-        axes.set_title(_short(look.label(name), 36), fontsize=8, y=1)
+        axes.set_title(_short(style.label(name), 36), fontsize=8, y=1)
     return figure
 
 
@@ -192,9 +194,9 @@ def _short(text: str, most: int) -> str:
     return text if len(text) < most else f"…{text[2 - most :]}"
 
 
-def statistic(look: Style, values: Any, observed: float, label: str) -> Figure:
+def statistic(style: Style, values: Any, observed: float, label: str) -> Figure:
     """What toys give for a test statistic, and what the data do."""
-    figure, (axes,) = _frame(look)
+    figure, (axes,) = _frame(style)
     axes.hist(values, 30, color=_PALE, label="Toys")
     axes.axvline(observed, color="black", label="Data")
     axes.set(xlabel=label, ylabel="Toys")
@@ -203,18 +205,18 @@ def statistic(look: Style, values: Any, observed: float, label: str) -> Figure:
 
 
 def curve(
-    look: Style, x: Any, y: Any, labels: Sequence[str], levels: Sequence[float] = ()
+    style: Style, x: Any, y: Any, labels: Sequence[str], levels: Sequence[float] = ()
 ) -> Figure:
-    figure, (axes,) = _frame(look)
+    figure, (axes,) = _frame(style)
     axes.plot(np.array(x, dtype=float), np.array(y, dtype=float), ".-", color=_TOTAL)
     for level in levels:
         axes.axhline(level, color="#999999", lw=0.8, ls="--" if level else "-")
-    axes.set(xlabel=look.label(labels[0]), ylabel=labels[1])
+    axes.set(xlabel=style.label(labels[0]), ylabel=labels[1])
     return figure
 
 
-def scores(look: Style, shapes: Mapping[str, Any], name: str) -> Figure:
-    figure, (axes,) = _frame(look)
+def scores(style: Style, shapes: Mapping[str, Any], name: str) -> Figure:
+    figure, (axes,) = _frame(style)
     for index, (label, heights) in enumerate(shapes.items()):
         edges, colour = np.linspace(0, 1, len(heights) + 1), (_TOTAL, _COLOURS[4])[index // 2]
         if index % 2:
@@ -229,20 +231,20 @@ def scores(look: Style, shapes: Mapping[str, Any], name: str) -> Figure:
         else:
             axes.stairs(heights, edges, color=colour, lw=1.3, label=label)
     axes.set(
-        xlabel=look.label(name), ylabel="Density", xlim=(0, 1), ylim=(0, 1.25 * axes.get_ylim()[1])
+        xlabel=style.label(name), ylabel="Density", xlim=(0, 1), ylim=(0, 1.25 * axes.get_ylim()[1])
     )
     axes.legend(ncols=2, fontsize=8, loc="upper center")
     return figure
 
 
-def correlations(look: Style, names: Sequence[str], matrix: Any) -> Figure:
+def correlations(style: Style, names: Sequence[str], matrix: Any) -> Figure:
     count, size = len(names), float(np.clip(150 / len(names), 4, 8))
     figure = Figure(figsize=(6.4, 5.6))
     axes = figure.add_axes((0.33, 0.36, 0.56, 0.62))
     image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
     figure.colorbar(image, label="Correlation", fraction=0.08).minorticks_off()
     shown = range(0, count, -(-count // 45))
-    labels = [_short(look.label(names[i]), 32) for i in shown]
+    labels = [_short(style.label(names[i]), 32) for i in shown]
     axes.set_xticks(shown, labels, rotation=90, fontsize=size)
     axes.set_yticks(shown, labels, fontsize=size)
     axes.minorticks_off()
@@ -261,18 +263,18 @@ def correlations(look: Style, names: Sequence[str], matrix: Any) -> Figure:
     return figure
 
 
-def ranking(look: Style, name: str, sizes: Mapping[str, float], stat: float | None) -> Figure:
+def ranking(style: Style, name: str, sizes: Mapping[str, float], stat: float | None) -> Figure:
     """A result's largest systematic errors, beside its statistical one."""
-    figure, (axes,) = _frame(look, left=0.36)
+    figure, (axes,) = _frame(style, left=0.36)
     places = np.arange(len(sizes))
     axes.barh(places, list(sizes.values()), 0.7, color=_TOTAL)
-    axes.set_yticks(places, [_short(look.label(source), 26) for source in sizes], fontsize=8)
+    axes.set_yticks(places, [_short(style.label(source), 26) for source in sizes], fontsize=8)
     axes.tick_params(axis="y", which="both", left=False, right=False)
     if stat:
         axes.axvline(stat, color="black", ls="--", lw=1, label="statistical")
         axes.legend(loc="lower right", fontsize=8, frameon=True, framealpha=0.9, edgecolor="none")
     axes.set(
-        ylim=(max(len(sizes), 6) - 0.4, -0.6), xlabel=f"Error of {_short(look.label(name), 36)}"
+        ylim=(max(len(sizes), 6) - 0.4, -0.6), xlabel=f"Error of {_short(style.label(name), 36)}"
     )
     axes.xaxis.set(
         major_locator=MaxNLocator(4), major_formatter=FuncFormatter(lambda x, _: f"{x:.3g}")
@@ -280,9 +282,9 @@ def ranking(look: Style, name: str, sizes: Mapping[str, float], stat: float | No
     return figure
 
 
-def argand(look: Style, wave: Mapping[str, Any]) -> Figure:
+def argand(style: Style, wave: Mapping[str, Any]) -> Figure:
     """The band is made of the 1σ ellipse at each mass."""
-    figure, (axes,) = _frame(look)
+    figure, (axes,) = _frame(style)
     real, imag, (masses, *knots) = _numbers(wave, "real"), _numbers(wave, "imag"), wave["knots"]
     sizes, turns = np.linalg.eigh(_numbers(wave, "covariance"))
     heights, widths = 2 * np.sqrt(np.maximum(sizes, 0)).T
@@ -306,9 +308,9 @@ def argand(look: Style, wave: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def wave_motion(look: Style, wave: Mapping[str, Any]) -> Figure:
+def wave_motion(style: Style, wave: Mapping[str, Any]) -> Figure:
     """Its magnitude and its phase against the pair's mass, with their 1σ bands."""
-    figure, axes = _frame(look, (1, 1))
+    figure, axes = _frame(style, (1, 1))
     z, covariance = (
         _numbers(wave, "real") + 1j * _numbers(wave, "imag"),
         _numbers(wave, "covariance"),

@@ -13,13 +13,13 @@ import numpy as np
 from zemach.core.workers import Workers
 from zemach.report import figures, hepdata, html, paper
 from zemach.report.contents import Extras, sections
-from zemach.report.figure_list import Picture
+from zemach.report.figure_list import FigureEntry
 from zemach.report.style import Style
 
 
-def _drawn(look: Style, picture: Picture) -> tuple[bytes, bytes]:
-    with look.applied(), np.errstate(all="ignore"):
-        figure = picture.figure(look, **picture.numbers)
+def _drawn(style: Style, picture: FigureEntry) -> tuple[bytes, bytes]:
+    with style.applied(), np.errstate(all="ignore"):
+        figure = picture.figure(style, **picture.numbers)
         figures.settle(figure)
         return figures.saved(figure, "png"), figures.saved(figure, "pdf")
 
@@ -32,12 +32,12 @@ def _stem(name: str, taken: Counter[str]) -> str:
 
 
 def report_files(content: Mapping[str, Any], extras: Extras, workers: Workers) -> dict[str, bytes]:
-    look, files = Style.of(content), dict[str, bytes]()
+    style, files = Style.of(content), dict[str, bytes]()
     with np.errstate(all="ignore"):
         parts = sections(content, extras)
     pictures, taken = [picture for section in parts for picture in section.pictures], Counter[str]()
     for picture, (png, pdf) in zip(
-        pictures, workers.map(partial(_drawn, look), pictures), strict=True
+        pictures, workers.map(partial(_drawn, style), pictures), strict=True
     ):
         picture.name = _stem(picture.name, taken)
         picture.address = "data:image/png;base64," + base64.b64encode(png).decode()
@@ -53,7 +53,7 @@ def report_files(content: Mapping[str, Any], extras: Extras, workers: Workers) -
         for own in (section.tables, section.details):
             for index, table in enumerate(own):
                 stem = _stem((table.name or table.title).lower(), taken)
-                own[index] = look.table(table)._replace(name=stem)
+                own[index] = style.table(table)._replace(name=stem)
                 texts = {
                     "tex": paper.tabular(own[index]),
                     "md": paper.markdown(own[index]),

@@ -14,10 +14,10 @@ from zemach.report.typography import is_number, latex, number
 
 _PREAMBLE = r"""% \input this file, then write \result{NAME}. An unknown name is an error.
 \makeatletter
-\providecommand\zemach.set[3]{\expandafter\def\csname zemach.#1@\detokenize{#2}\endcsname{#3}}
-\providecommand\zemach.get[2]{\@ifundefined{zemach.#1@\detokenize{#2}}%
+\providecommand\zemach@set[3]{\expandafter\def\csname zemach@#1@\detokenize{#2}\endcsname{#3}}
+\providecommand\zemach@get[2]{\@ifundefined{zemach@#1@\detokenize{#2}}%
   {\PackageError{zemach}{There is no #1 of \detokenize{#2}}{}}%
-  {\mbox{\csname zemach.#1@\detokenize{#2}\endcsname}}}
+  {\mbox{\csname zemach@#1@\detokenize{#2}\endcsname}}}
 """
 _MACROS = {
     "result": "",
@@ -103,7 +103,7 @@ def values(content: Mapping[str, Any]) -> str:
 
 def macros(content: Mapping[str, Any]) -> str:
     lines = [
-        f"\\providecommand\\result{end}[1]{{\\zemach.get{{{key}}}{{#1}}}}"
+        f"\\providecommand\\result{end}[1]{{\\zemach@get{{{key}}}{{#1}}}}"
         for key, end in _MACROS.items()
     ]
     masked = content.get("blind", {}).get("results", ())
@@ -115,7 +115,7 @@ def macros(content: Mapping[str, Any]) -> str:
             texts["degrees"] = rounded(entry, 180 / math.pi)
         mark = " (blind)" * (name in masked)
         lines += [
-            f"\\zemach.set{{{key}}}{{{name}}}{{{_cell(number(text))}{mark}}}"
+            f"\\zemach@set{{{key}}}{{{name}}}{{{_cell(number(text))}{mark}}}"
             for key, text in texts.items()
         ]
     return _PREAMBLE + "\n".join([*lines, r"\makeatother", ""])

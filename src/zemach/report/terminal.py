@@ -96,8 +96,8 @@ def _shortened(table: TextTable, most: int) -> TextTable:
 
 
 def show_toy(row: Mapping[str, Any], truths: Mapping[str, float]) -> None:
-    verdict = "ok" if row["ok"] else f"NOT TRUSTWORTHY. {row['problems']}"
-    print(f"Toy {row['toy']}: {row['events']:,} events, NLL {row['nll']:.3f}: {verdict}")
+    status = "ok" if row["ok"] else f"NOT TRUSTWORTHY. {row['problems']}"
+    print(f"Toy {row['toy']}: {row['events']:,} events, NLL {row['nll']:.3f}: {status}")
     keys = ("", ".stat", ".pull")
     rows = [
         [n, f"{truth:.6g}", *(f"{row[n + key]:.6g}" for key in keys)] for n, truth in truths.items()
@@ -113,8 +113,8 @@ def show_results(content: Mapping[str, Any]) -> None:
     for table in tables.as_written(content) if not content["fits"] else []:
         show(table)
     for name, fit in content["fits"].items():
-        verdict = _styled("ok", "32") if fit["ok"] else _styled("NOT TRUSTWORTHY", "1;31")
-        print(f"\n{_styled(f'Fit {name}', '1')}: {verdict}. {tables.summary(fit)}")
+        status = _styled("ok", "32") if fit["ok"] else _styled("NOT TRUSTWORTHY", "1;31")
+        print(f"\n{_styled(f'Fit {name}', '1')}: {status}. {tables.summary(fit)}")
         for table in (*tables.of_fit(name, content), *studies.tests(fit)):
             show(_shortened(table, _MOST_ROWS))
         if tables.restarted(fit):

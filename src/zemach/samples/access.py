@@ -22,14 +22,14 @@ _TYPICAL = 10_000  # events that show a wrong unit
 
 
 def columns_for(
-    recipe: SampleDefinition, observables: Sequence[str], space: PhaseSpace | None
+    definition: SampleDefinition, observables: Sequence[str], space: PhaseSpace | None
 ) -> list[str]:
     """Return the columns to keep of a sample. It may lack some that follow from the others."""
     wanted = list(observables)
-    if space is not None and space.suffice(list(filter(recipe.has, space.columns))):
-        wanted = [name for name in wanted if name not in space.columns or recipe.has(name)]
+    if space is not None and space.suffice(list(filter(definition.has, space.columns))):
+        wanted = [name for name in wanted if name not in space.columns or definition.has(name)]
     for name in wanted:
-        recipe.require(name)
+        definition.require(name)
     return wanted
 
 
@@ -47,12 +47,12 @@ def numbers(table: Table, sample: str, names: Sequence[str]) -> dict[str, Array]
 
 
 @dataclass
-class Events:
-    recipe: Callable[[str], SampleDefinition]
+class SampleReader:
+    definition: Callable[[str], SampleDefinition]
     table: Callable[[str], Table]
     drop_outside: bool = False
     workers: Workers = field(default_factory=Workers)
-    memory: ArrayCache = field(default_factory=ArrayCache)
+    array_cache: ArrayCache = field(default_factory=ArrayCache)
     warnings: list[str] = field(default_factory=list)
     _points: dict[tuple[str, Domain], Rule] = field(default_factory=dict, init=False)
 
@@ -69,7 +69,7 @@ class Events:
             self.table(sample),
             space if space and space.columns[0] in observables else None,
         )
-        names = columns_for(self.recipe(sample), observables, space)
+        names = columns_for(self.definition(sample), observables, space)
         columns = numbers(table, sample, names)
         points = Rule(columns, table.weights_or_ones())
         allowed = np.ones(table.events, dtype=bool)
@@ -106,7 +106,7 @@ class Events:
         return Rule(numbers(table, sample, columns), table.weights_or_ones())
 
     def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
-        return from_cuts(self.recipe(sample), domain.names)[0]
+        return from_cuts(self.definition(sample), domain.names)[0]
 
     def _inside(self, sample: str, points: Rule, space: PhaseSpace) -> Array:
         """Return the mask of the events in the phase space. Refuse others, or warn of them."""

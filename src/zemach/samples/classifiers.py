@@ -22,7 +22,7 @@ from zemach.core.table import is_vector
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Spec, Strings
-from zemach.samples.access import Events, columns_for, numbers
+from zemach.samples.access import SampleReader, columns_for, numbers
 from zemach.samples.context import Context
 
 SIDES = ("signal", "background")
@@ -138,26 +138,26 @@ def _correlation(x: Array, y: Array, weights: Array) -> float:
 class Classifier:
     def __init__(self, name: str, spec: ClassifierSpec, context: Context) -> None:
         self.name, self.spec, self._seed, place = name, spec, context.seed(), ("classifiers", name)
-        recipes = []
+        definitions = []
         for side in SIDES:
             with at(*place, side):
-                recipes.append(context.recipe(getattr(spec, side)))
-        if recipes[0].overlaps(recipes[1]):
+                definitions.append(context.definition(getattr(spec, side)))
+        if definitions[0].overlaps(definitions[1]):
             raise InputError("the signal and the background have events in common.", place)
         if both := [column for column in spec.inputs if column in spec.observables]:
             raise InputError(f"{listed(both)} is an observable of the fit.", (*place, "inputs"))
-        by_event = ["event"] * all(recipe.has("event") for recipe in recipes)
+        by_event = ["event"] * all(definition.has("event") for definition in definitions)
         self.together = spec.together or by_event or spec.inputs
         for key in ("inputs", "together", "observables"):
-            for recipe in recipes:
+            for definition in definitions:
                 with at(*place, key):
                     wanted = self.together if key == "together" else getattr(spec, key)
-                    context.keep(recipe.name, columns_for(recipe, wanted, None))
+                    context.keep(definition.name, columns_for(definition, wanted, None))
         self.result_names = [
             f"{name}.{key}" for key in ("auc", "training_auc", *(f"{s}.p_value" for s in SIDES))
         ]
 
-    def _training(self, events: Events) -> _Training:
+    def _training(self, events: SampleReader) -> _Training:
         spec, parts = self.spec, []
         for side in SIDES:
             table, sample = events.table(getattr(spec, side)), getattr(spec, side)
@@ -180,7 +180,7 @@ class Classifier:
         # Both count alike, and as the smaller does, so that a leaf needs several of its events.
         return data._replace(weights=data.weights * min(len(part[1]) for part in parts))
 
-    def run(self, events: Events) -> Outcome:
+    def run(self, events: SampleReader) -> Outcome:
         spec, data = self.spec, self._training(events)
         _, signal, weights, folds = data
         trees, every, gains = zip(
@@ -232,7 +232,7 @@ class Classifier:
         return Outcome(values, record, warnings, state)
 
     def _correlations(
-        self, events: Events, data: _Training, scores: Array
+        self, events: SampleReader, data: _Training, scores: Array
     ) -> tuple[list[dict[str, Any]], list[str]]:
         """Of each observable with the score, and with the input that follows it most."""
         found, warnings = [], []

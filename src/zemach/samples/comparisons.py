@@ -22,7 +22,7 @@ from zemach.parameters.unknown import (
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder
 from zemach.pdfs.sum_spec import Observed, bind_single
-from zemach.samples.access import Events, columns_for, numbers
+from zemach.samples.access import SampleReader, columns_for, numbers
 from zemach.samples.context import Context
 from zemach.samples.cuts import from_cuts
 from zemach.samples.regions import finalise_region, open_region
@@ -51,11 +51,13 @@ class Comparison:
         if spec.samples[0] == spec.samples[1]:
             raise InputError("name two different samples.", (*place, "samples"))
         with at(*place, "samples"):
-            recipes = [context.recipe(sample) for sample in spec.samples]
-        self._nested = recipes[0].overlaps(recipes[1])
-        for recipe in recipes:
+            definitions = [context.definition(sample) for sample in spec.samples]
+        self._nested = definitions[0].overlaps(definitions[1])
+        for definition in definitions:
             with at(*place, "of"):
-                context.keep(recipe.name, [*columns_for(recipe, self._columns, None), IDENTITY])
+                context.keep(
+                    definition.name, [*columns_for(definition, self._columns, None), IDENTITY]
+                )
         self._spans = {
             c: [self._scope.number(end, (*place, "ranges", c)) for end in ends]
             for c, ends in spec.ranges.items()
@@ -67,27 +69,32 @@ class Comparison:
                 )
         if spec.efficiency:
             with at(*place, "efficiency"):
-                self._mix = bind_single(
+                self._mixture = bind_single(
                     Binder(context, self._scope), spec.efficiency, Observed(), place
                 )
-                region = open_region(self._mix, context, recipes[1])
+                region = open_region(self._mixture, context, definitions[1])
                 context.keep(
-                    recipes[1].name, columns_for(recipes[1], region.observables, region.phase_space)
+                    definitions[1].name,
+                    columns_for(definitions[1], region.observables, region.phase_space),
                 )
-                cuts = from_cuts(recipes[1], region.observables)[0]
-                self._region, _ = finalise_region(self._mix, region, cuts, context, fitted=False)
+                cuts = from_cuts(definitions[1], region.observables)[0]
+                self._region, _ = finalise_region(
+                    self._mixture, region, cuts, context, fitted=False
+                )
         self.result_names = [f"{name}.{'.'.join(each)}.{key}" for each in spec.of for key in _KEYS]
 
-    def _modelled(self, events: Events) -> Array:
-        region, point = self._region, self._scope.space.start()
+    def _modelled(self, events: SampleReader) -> Array:
+        region, point = self._region, self._scope.parameter_set.start()
         points, _, kept = events.within(
             self._spec.samples[1], region.observables, region.phase_space, ()
         )
         values = np.zeros(len(kept))
-        values[kept] = assemble(self._mix, region, events, [point]).density(points.columns, point)
+        values[kept] = assemble(self._mixture, region, events, [point]).density(
+            points.columns, point
+        )
         return values
 
-    def run(self, events: Events) -> Outcome:
+    def run(self, events: SampleReader) -> Outcome:
         spec, values, views, warnings = self._spec, dict[str, Estimate](), [], []
         tables = [events.table(sample) for sample in spec.samples]
         if empty := [s for s, table in zip(spec.samples, tables, strict=True) if not table.events]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 from zemach.core.errors import Place
-from zemach.pdfs.base import Library
+from zemach.pdfs.base import ModelContext
 from zemach.phasespace.base import PhaseSpace
 from zemach.samples.columns import SampleDefinition
 
 
-class Context(Library, Protocol):
+class Context(ModelContext, Protocol):
     """The rest of the analysis. It notes what is asked for, and so learns the graph of steps."""
 
     @property
@@ -23,7 +23,7 @@ class Context(Library, Protocol):
     def entry(self, section: str, name: str) -> Any:
         """Return an entry of the file as it is written, without running it."""
 
-    def recipe(self, sample: str) -> SampleDefinition:
+    def definition(self, sample: str) -> SampleDefinition:
         """Refuses a name that is not a sample's."""
 
     def known_sample(self, sample: str, place: Place) -> None:

@@ -44,10 +44,10 @@ class _Lineage:
         return _folded(tree.rewritten(patterns.get))
 
 
-def _lineages(recipe: SampleDefinition) -> list[_Lineage]:
+def _lineages(definition: SampleDefinition) -> list[_Lineage]:
     found = []
-    for parent, share in recipe.shares.items():
-        for lineage in _lineages(recipe.parents[parent]):
+    for parent, share in definition.shares.items():
+        for lineage in _lineages(definition.parents[parent]):
             lineage.weights += [number(share)] * (share != 1)
             found.append(lineage)
     for lineage in (found := found or [_Lineage()]):
@@ -57,23 +57,25 @@ def _lineages(recipe: SampleDefinition) -> list[_Lineage]:
             return _spelled(_folded(tree.substituted(meanings)))
 
         def meaning(column: str, lineage: _Lineage) -> Node:
-            if column in recipe.defines:
-                return expanded(recipe.defines[column].tree, lineage)
-            own = column in recipe.own
-            return name(f"{_RAW}{recipe.name}:{column}") if own else lineage.meaning(column)
+            if column in definition.defines:
+                return expanded(definition.defines[column].tree, lineage)
+            own = column in definition.own
+            return name(f"{_RAW}{definition.name}:{column}") if own else lineage.meaning(column)
 
-        for tree, place in recipe.bounds:
+        for tree, place in definition.bounds:
             raw = tree.substituted({n: name(_RAW + n) for n in tree.names})
             lineage.cuts.append(LocatedExpression(_spelled(_folded(raw)), place))
-        lineage.meanings |= {c: name(f"{_RAW}{recipe.name}:{c}") for c in recipe.smears}
-        lineage.meanings |= {column: meaning(column, lineage) for column in recipe.own}
-        lineage.random |= {str(lineage.meaning(column).leaf) for column in recipe.spec.random}
+        lineage.meanings |= {c: name(f"{_RAW}{definition.name}:{c}") for c in definition.smears}
+        lineage.meanings |= {column: meaning(column, lineage) for column in definition.own}
+        lineage.random |= {str(lineage.meaning(column).leaf) for column in definition.spec.random}
         lineage.cuts += [
-            LocatedExpression(expanded(cut.tree), cut.place) for cut in recipe.cuts.values()
+            LocatedExpression(expanded(cut.tree), cut.place) for cut in definition.cuts.values()
         ]
-        lineage.weights += [expanded(recipe.weight.tree)] if recipe.weight else []
-        lineage.weights += [name(recipe.name)] * (recipe.reweighted and not recipe.weight)
-        lineage.daughters = [lineage.meaning(d) for d in recipe.daughters] or lineage.daughters
+        lineage.weights += [expanded(definition.weight.tree)] if definition.weight else []
+        lineage.weights += [name(definition.name)] * (
+            definition.reweighted and not definition.weight
+        )
+        lineage.daughters = [lineage.meaning(d) for d in definition.daughters] or lineage.daughters
     return found
 
 
@@ -137,19 +139,19 @@ def _atoms(tree: Node) -> set[Node]:
     return {atom for arg in tree.args for atom in _atoms(arg)}
 
 
-def _present(recipe: SampleDefinition, observables: Sequence[str]) -> list[str]:
-    return [each for each in observables if recipe.has(each)]
+def _present(definition: SampleDefinition, observables: Sequence[str]) -> list[str]:
+    return [each for each in observables if definition.has(each)]
 
 
-def definition(recipe: SampleDefinition, column: str, of: Sequence[str]) -> Node | None:
+def column_in_terms_of(definition: SampleDefinition, column: str, of: Sequence[str]) -> Node | None:
     """Return the column as an expression of the columns in `of` alone, or None if it is not one."""
-    known = _present(recipe, of)
-    trees = {line.expressed(line.meaning(column), known) for line in _lineages(recipe)}
+    known = _present(definition, of)
+    trees = {line.expressed(line.meaning(column), known) for line in _lineages(definition)}
     tree = trees.pop()
     return tree if not trees and tree.names and set(tree.names) <= set(of) else None
 
 
-def sweight_factors(recipe: SampleDefinition) -> dict[str, list[str]]:
+def sweight_factors(definition: SampleDefinition) -> dict[str, list[str]]:
     """Return the sWeights that the sample's weight is proportional to.
 
     Each entry has the name of a sample with `sweights`, and the components whose weights are added.
@@ -162,11 +164,11 @@ def sweight_factors(recipe: SampleDefinition) -> dict[str, list[str]]:
 
     made = {
         name(f"{_RAW}{each.name}:{column}"): (each.name, column.removeprefix("sweight_"))
-        for each in recipe.ancestors()
+        for each in definition.ancestors()
         for column in each.sweights
     }
     found = {}
-    for lineage in _lineages(recipe) if made else ():
+    for lineage in _lineages(definition) if made else ():
         for factor in (each for weight in lineage.weights for each in factors(weight)):
             terms = [made.get(term, ("", "")) for term in _operands("+", factor)]
             if len(samples := {sample for sample, _ in terms}) == 1 and "" not in samples:
@@ -174,10 +176,12 @@ def sweight_factors(recipe: SampleDefinition) -> dict[str, list[str]]:
     return found
 
 
-def from_cuts(recipe: SampleDefinition, observables: Sequence[str]) -> tuple[list[Node], list[str]]:
+def from_cuts(
+    definition: SampleDefinition, observables: Sequence[str]
+) -> tuple[list[Node], list[str]]:
     """The conditions that the sample's cuts put on the observables, and warnings about cuts that
     shape them in a way that no region can follow."""
-    known, lineages = _present(recipe, observables), _lineages(recipe)
+    known, lineages = _present(definition, observables), _lineages(definition)
     found, others, warnings = [], set(), []
     for lineage in lineages:
         conditions, rest = [], set()
@@ -197,11 +201,11 @@ def from_cuts(recipe: SampleDefinition, observables: Sequence[str]) -> tuple[lis
     common = [c for c in found[0] if all(c in each for each in found)]
     rests = [[c for c in conditions if c not in common] for conditions in found]
     if any(rests):
-        common.append(_union(rests, len(others) == 1, recipe))
+        common.append(_union(rests, len(others) == 1, definition))
     return common, list(dict.fromkeys(warnings))
 
 
-def _union(rests: list[list[Node]], alike: bool, recipe: SampleDefinition) -> Node:
+def _union(rests: list[list[Node]], alike: bool, definition: SampleDefinition) -> Node:
     """The same stretch of one observable in other words, or sidebands put together: each covers a
     stretch that no other does, and they are `alike` in their weights and other cuts."""
     names = tuple({n for rest in rests for condition in rest for n in condition.names})
@@ -216,7 +220,7 @@ def _union(rests: list[list[Node]], alike: bool, recipe: SampleDefinition) -> No
         f"the samples joined here have different cuts on {listed(sorted(names))}, and overlap or "
         "differ in their weights or other cuts, so together they have no one region. Cut and "
         "weight after joining them.",
-        (*recipe.place, "from"),
+        (*definition.place, "from"),
     )
 
 

@@ -132,7 +132,7 @@ def implied_phase_space(
     if len(spanned & set(INVARIANTS)) < 2 or len(set(used) & {*INVARIANTS, *derived}) < 2:
         return None
     plots = [space for space in known() if space.columns == INVARIANTS]
-    if len(set(map(repr, plots))) != 1:
+    if not plots or len({repr(plot) for plot in plots if plot.known}) > 1:
         raise InputError(
             "these models span a Dalitz plot, but none says of which decay, and the file has "
             f"{'Dalitz models of several' if plots else 'no Dalitz model'}. Multiply by one: "

@@ -24,10 +24,10 @@ from zemach.pdfs.base import Binder
 from zemach.pdfs.composite import COMPONENT
 from zemach.pdfs.conjugates import SIGNS, normalised_together
 from zemach.pdfs.sum_spec import bind_single
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
 from zemach.samples.context import Context
-from zemach.samples.cuts import definition, from_ranges
+from zemach.samples.cuts import column_in_terms_of, from_ranges
 from zemach.samples.regions import finalise_region, open_region
 from zemach.samples.spec import SampleSpec
 
@@ -41,21 +41,21 @@ class Generation:
         assert sample.generate is not None
         self.name, self.place = name, ("samples", name, "generate")
         spec, self._scope = sample.generate, Scope(context)
-        self._mixes = [
+        self._mixtures = [
             bind_single(
-                Binder(context, replace(self._scope, flavour=sign)), spec.model, spec, self.place
+                Binder(context, replace(self._scope, cp_sign=sign)), spec.model, spec, self.place
             )
             for sign in (SIGNS if spec.both_charges else (0,))
         ]
-        self._mix = self._mixes[0]
-        region = open_region(self._mix, context, partial(_definitions, name, sample, context))
+        self._mixture = self._mixtures[0]
+        region = open_region(self._mixture, context, partial(_definitions, name, sample, context))
         ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
         self.bounds = [LocatedExpression(each, (*self.place, "ranges")) for each in ranges]
         self._region, self.warnings = finalise_region(
-            self._mix, region, ranges, context, fitted=False
+            self._mixture, region, ranges, context, fitted=False
         )
-        for mix in self._mixes[1:]:
-            finalise_region(mix, region, ranges, context, fitted=False)
+        for mixture in self._mixtures[1:]:
+            finalise_region(mixture, region, ranges, context, fitted=False)
         self._count = self._fixed_count(spec.events, (*self.place, "events"))
         momenta = region.phase_space.momentum_columns if region.phase_space else []
         self.columns = list(dict.fromkeys([*region.observables, *momenta, COMPONENT]))
@@ -63,7 +63,7 @@ class Generation:
 
     def _fixed_count(self, events: Value | None, place: Place) -> float | None:
         if events is None:
-            if not self._mix.extended:
+            if not self._mixture.extended:
                 raise InputError("'events' is missing, and the model has no yields.", self.place)
             return None
         count = self._scope.number(events, place)
@@ -72,10 +72,12 @@ class Generation:
         return count
 
     def run(
-        self, events: Events, rng: np.random.Generator, progress: Progress
+        self, events: SampleReader, rng: np.random.Generator, progress: Progress
     ) -> tuple[Table, list[str]]:
-        point, space = self._scope.space.start(), self._region.phase_space
-        densities = [assemble(m, self._region, events, [point], observed=True) for m in self._mixes]
+        point, space = self._scope.parameter_set.start(), self._region.phase_space
+        densities = [
+            assemble(m, self._region, events, [point], observed=True) for m in self._mixtures
+        ]
         if len(densities) > 1:
             densities = normalised_together(*densities)
         sizes = np.array(
@@ -100,8 +102,8 @@ class Generation:
         if space is not None:
             columns |= space.momenta(columns, rng)
         warnings = [*self.warnings, *events.warnings, *densities[0].warnings_at(point)]
-        for leaf in densities[0].leaves():
-            if leaf.accepted is not None and count > 0.1 * (size := leaf.effective_size(point)):
+        for pdf in densities[0].normalised_pdfs():
+            if pdf.accepted is not None and count > 0.1 * (size := pdf.effective_size(point)):
                 warnings.append(
                     f"Events are drawn from the accepted sample, which for this model is worth "
                     f"{size:,.0f} events, so many come up more than once."
@@ -124,5 +126,7 @@ def _definitions(
     for _ in sample.define:
         usable |= {n: e for n, e in sample.define.items() if all(map(known, e.tree.names))}
     alone = SampleSpec.model_construct(define=usable)
-    recipe = SampleDefinition(name, alone, scope, [Origin("the generator", of)])
-    return {column: tree for column in usable if (tree := definition(recipe, column, of))}
+    definition = SampleDefinition(name, alone, scope, [Origin("the generator", of)])
+    return {
+        column: tree for column in usable if (tree := column_in_terms_of(definition, column, of))
+    }

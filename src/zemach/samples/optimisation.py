@@ -12,7 +12,7 @@ from zemach.core.errors import InputError, at
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Name, Spec, invalid
-from zemach.samples.access import Events, columns_for, numbers
+from zemach.samples.access import SampleReader, columns_for, numbers
 from zemach.samples.classifiers import SIDES
 from zemach.samples.context import Context
 
@@ -60,11 +60,11 @@ class Optimisation:
         self._columns = [str(cut.above or cut.below) for cut in spec.cuts.values()]
         for side in SIDES:
             with at("optimisations", name, side):
-                recipe = context.recipe(getattr(spec, side))
-                context.keep(recipe.name, columns_for(recipe, self._columns, None))
+                definition = context.definition(getattr(spec, side))
+                context.keep(definition.name, columns_for(definition, self._columns, None))
         self.result_names = [f"{name}.{key}" for key in (*spec.cuts, *_FIGURES)]
 
-    def run(self, events: Events) -> Outcome:
+    def run(self, events: SampleReader) -> Outcome:
         spec, rows, weights = self.spec, [], []
         signs = np.array([1 if cut.above else -1 for cut in spec.cuts.values()])
         for sample in (spec.signal, spec.background):

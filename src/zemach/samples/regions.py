@@ -12,7 +12,7 @@ from zemach.pdfs.base import Shape
 from zemach.pdfs.factorisation import (
     check_backgrounds,
     check_layout,
-    reference_part,
+    reference_component,
 )
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import sums_in
@@ -21,7 +21,7 @@ from zemach.phasespace.region import Region
 from zemach.samples.access import columns_for
 from zemach.samples.columns import SampleDefinition
 from zemach.samples.context import Context
-from zemach.samples.cuts import definition, from_cuts
+from zemach.samples.cuts import column_in_terms_of, from_cuts
 from zemach.samples.dalitz import DalitzColumns, implied_phase_space
 from zemach.samples.sum_checks import fractions_from_elsewhere
 
@@ -30,7 +30,9 @@ Definitions: TypeAlias = Mapping[str, Node]
 
 
 def open_region(
-    mix: Mixture, context: Context, data: SampleDefinition | Callable[[Sequence[str]], Definitions]
+    mixture: Mixture,
+    context: Context,
+    data: SampleDefinition | Callable[[Sequence[str]], Definitions],
 ) -> Region:
     """Return the region of the models, as yet without conditions.
 
@@ -38,34 +40,37 @@ def open_region(
     by `data` or else by the sample of a histogram. Where there are no data, `data` is a function
     that gives the definitions in terms of some columns.
     """
-    space = _shared_phase_space(mix)
+    space = _shared_phase_space(mixture)
     columns = space.columns if space else DalitzColumns.names
     given = {} if isinstance(data, SampleDefinition) else data(columns)
 
     def defined(column: str, shape: Shape) -> Node | None:
         if isinstance(data, SampleDefinition) and data.has(column):
-            return definition(data, column, columns)
+            return column_in_terms_of(data, column, columns)
         if column in given or not shape.sample:
             return given.get(column)
         with at(*shape.place, "sample"):
-            return definition(context.recipe(shape.sample), column, columns)
+            return column_in_terms_of(context.definition(shape.sample), column, columns)
 
-    used = {n: shape for shape in mix.shapes() for node in shape.coordinates for n in node.names}
+    used = {
+        n: shape for shape in mixture.shapes() for node in shape.coordinates for n in node.names
+    }
     derived = {n: node for n, s in used.items() if n not in columns and (node := defined(n, s))}
-    space = space or implied_phase_space(used, derived, context.phase_spaces, mix.place)
+    space = space or implied_phase_space(used, derived, context.phase_spaces, mixture.place)
     if space is None:
         return Region(tuple(used))
     others = [name for name in used if name not in columns and name not in derived]
     return Region((*columns, *others), space, derived)
 
 
-def _shared_phase_space(mix: Mixture) -> PhaseSpace | None:
+def _shared_phase_space(mixture: Mixture) -> PhaseSpace | None:
     """Return the phase space that the shapes define, if any does. Refuse two different ones."""
-    decays = [(shape, shape.phase_space) for shape in mix.shapes() if shape.phase_space]
-    for shape, space in decays[1:]:
-        if repr(space) != repr(decays[0][1]):
+    decays = [(shape, shape.phase_space) for shape in mixture.shapes() if shape.phase_space]
+    known = [(shape, space) for shape, space in decays if space.known]
+    for shape, space in known[1:]:
+        if repr(space) != repr(known[0][1]):
             raise InputError(
-                f"'{shape.name}' and '{decays[0][0].name}' differ in their masses or identical "
+                f"'{shape.name}' and '{known[0][0].name}' differ in their masses or identical "
                 f"daughters, so they do not share a {space.title}.",
                 shape.place,
             )
@@ -73,39 +78,39 @@ def _shared_phase_space(mix: Mixture) -> PhaseSpace | None:
 
 
 def finalise_region(
-    mix: Mixture, region: Region, conditions: list[Node], context: Context, fitted: bool
+    mixture: Mixture, region: Region, conditions: list[Node], context: Context, fitted: bool
 ) -> tuple[Region, list[str]]:
     """The region with its conditions, once the models and their samples are known to suit it."""
     region = replace(region, conditions=tuple(dict.fromkeys(conditions)))
-    check_layout(mix, region)
-    warnings = fractions_from_elsewhere(mix, region, context)
+    check_layout(mixture, region)
+    warnings = fractions_from_elsewhere(mixture, region, context)
     # A sum is also integrated in the region that its fractions refer to, whose cuts may tie more.
-    others = [c for use in sums_in(mix, region) for c in use.region.conditions]
+    others = [c for use in sums_in(mixture, region) for c in use.region.conditions]
     tying = replace(region, conditions=(*region.conditions, *others))
-    for shape in mix.shapes():
+    for shape in mixture.shapes():
         if shape.table is not None:
             with at(*shape.place, "sample"):
                 sample, columns = shape.table
-                context.keep(sample, columns_for(context.recipe(sample), columns, None))
+                context.keep(sample, columns_for(context.definition(sample), columns, None))
         if shape.sample is not None:
             names = tying.tied(region.covered(shape))
             with at(*shape.place, "sample"):
-                recipe = context.recipe(shape.sample)
-                context.keep(shape.sample, columns_for(recipe, names, region.phase_space))
-            warnings += from_cuts(recipe, names)[1]
-    for shape in (each for outer in mix.shapes() for each in outer.aside() if each.sample):
+                definition = context.definition(shape.sample)
+                context.keep(shape.sample, columns_for(definition, names, region.phase_space))
+            warnings += from_cuts(definition, names)[1]
+    for shape in (each for outer in mixture.shapes() for each in outer.aside() if each.sample):
         with at(*shape.place, "sample"):
             names = sorted(Region(()).covered(shape))
             context.keep(
-                str(shape.sample), columns_for(context.recipe(str(shape.sample)), names, None)
+                str(shape.sample), columns_for(context.definition(str(shape.sample)), names, None)
             )
-    if (reference := reference_part(mix)) and reference.accepted:
+    if (reference := reference_component(mixture)) and reference.accepted:
         with at(*reference.place, "accepted"):
-            recipe = context.recipe(reference.accepted)
+            definition = context.definition(reference.accepted)
             context.keep(
                 reference.accepted,
-                columns_for(recipe, region.decay_observables, region.phase_space),
+                columns_for(definition, region.decay_observables, region.phase_space),
             )
         if fitted:
-            check_backgrounds(mix, region, reference)
+            check_backgrounds(mixture, region, reference)
     return region, warnings

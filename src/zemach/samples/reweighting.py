@@ -13,7 +13,7 @@ from zemach.parameters.scope import Scope
 from zemach.pdfs.base import Binder, Placement, decay_model
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.binning import bound_axis, for_each
-from zemach.samples.access import Events, numbers
+from zemach.samples.access import SampleReader, numbers
 from zemach.samples.context import Context
 from zemach.samples.spec import ReweightSpec
 
@@ -26,8 +26,8 @@ class Unweighting:
         self._scope, self._place = Scope(context), place
         self._model, self.phase_space = decay_model(Binder(context, self._scope), model, place)
 
-    def factors(self, sample: str, events: Events) -> Array:
-        point, whole = self._scope.space.start(), self.phase_space.domain()
+    def factors(self, sample: str, events: SampleReader) -> Array:
+        point, whole = self._scope.parameter_set.start(), self.phase_space.domain()
         with at(*self._place):
             if not events.table(sample).events:
                 return np.empty(0)
@@ -48,7 +48,7 @@ class Matching:
         self._spec, self._place, scope = spec, place, Scope(context)
         with at(*place, "to"):
             for column in spec.of:
-                context.recipe(spec.to).require(column)
+                context.definition(spec.to).require(column)
         context.keep(spec.to, spec.of)
         given = for_each(spec.bins, len(spec.of), (*place, "bins"))
         self._axes = [bound_axis(axis, scope, (*place, "bins")) for axis in given]

@@ -26,10 +26,10 @@ Lookup = Callable[[Sequence[Array]], Array]
 
 
 @dataclass
-class _Frame:
+class _LazyColumns:
     """Some events, with each column made when it is first asked for."""
 
-    recipe: SampleDefinition
+    definition: SampleDefinition
     lookups: Mapping[str, Lookup]
     events: int
     known: dict[str, Array]
@@ -37,20 +37,20 @@ class _Frame:
     weights: Array | None
 
     def __getitem__(self, name: str) -> Array:
-        recipe = self.recipe
-        if name not in recipe.own or name in recipe.given:
+        definition = self.definition
+        if name not in definition.own or name in definition.given:
             return self.known[name]
         if name not in self.made:
-            if name in recipe.defines:
-                self.made[name] = self.computed(recipe.defines[name], vector_allowed=True)
-            elif name in recipe.vectors:
-                self.made[name] = self._vector(recipe.vectors[name])
+            if name in definition.defines:
+                self.made[name] = self.computed(definition.defines[name], vector_allowed=True)
+            elif name in definition.vectors:
+                self.made[name] = self._vector(definition.vectors[name])
             elif name in self.lookups:
                 self.made[name] = self.lookups[name](
-                    list(map(self.computed, recipe.positions[name]))
+                    list(map(self.computed, definition.positions[name]))
                 )
-            elif recipe.dalitz:
-                self.made |= recipe.dalitz.computed(self.daughters())
+            elif definition.dalitz:
+                self.made |= definition.dalitz.computed(self.daughters())
         return self.made[name]
 
     def computed(self, expression: LocatedExpression, vector_allowed: bool = False) -> Array:
@@ -64,27 +64,27 @@ class _Frame:
         return np.array([*energy, px, py, pz])
 
     def daughters(self) -> list[Array]:
-        for name in self.recipe.daughters:
+        for name in self.definition.daughters:
             if not is_vector(self[name]):
-                place = (*self.recipe.place, "dalitz", "daughters")
+                place = (*self.definition.place, "dalitz", "daughters")
                 raise InputError(f"'{name}' is not a four-vector.", place)
-        return [self[name] for name in self.recipe.daughters]
+        return [self[name] for name in self.definition.daughters]
 
-    def part(self, which: Array) -> _Frame:
+    def part(self, which: Array) -> _LazyColumns:
         weights = None if self.weights is None else self.weights[which]
         known, made = take(self.known, which), take(self.made, which)
-        return _Frame(self.recipe, self.lookups, len(which), known, made, weights)
+        return _LazyColumns(self.definition, self.lookups, len(which), known, made, weights)
 
 
-def with_noise(recipe: SampleDefinition, chunks: Iterable[Table], seed: int) -> Iterator[Table]:
+def with_noise(definition: SampleDefinition, chunks: Iterable[Table], seed: int) -> Iterator[Table]:
     """Each column has a stream of its own, drawn before any cut, so that an event's numbers depend
     on nothing but its place among the events read."""
-    kinds = recipe.spec.random | dict.fromkeys(recipe.smears, "normal")
-    streams = {column: stream(seed, "samples", recipe.name, column) for column in kinds}
+    kinds = definition.spec.random | dict.fromkeys(definition.smears, "normal")
+    streams = {column: stream(seed, "samples", definition.name, column) for column in kinds}
     for chunk in chunks:
-        frame = _Frame(recipe, {}, chunk.events, dict(chunk.columns), {}, None)
+        frame = _LazyColumns(definition, {}, chunk.events, dict(chunk.columns), {}, None)
         drawn = {c: getattr(streams[c], kind)(size=chunk.events) for c, kind in kinds.items()}
-        for column, width in recipe.smears.items():
+        for column, width in definition.smears.items():
             if is_vector(frame[column]) or (frame.computed(width) < 0).any():
                 raise InputError(
                     "smearing takes a number and a width that is not negative.", width.place
@@ -94,7 +94,7 @@ def with_noise(recipe: SampleDefinition, chunks: Iterable[Table], seed: int) -> 
 
 
 def select(
-    recipe: SampleDefinition,
+    definition: SampleDefinition,
     chunks: Iterable[Table],
     lookups: Mapping[str, Lookup],
     wanted: Sequence[str],
@@ -108,24 +108,26 @@ def select(
     weights, weighted, events = SpillBuffer(), False, 0
     masses: dict[tuple[float, ...], None] = {}
     for chunk in (part for whole in chunks for part in whole.in_blocks()):
-        frame = _Frame(recipe, lookups, chunk.events, dict(chunk.columns), {}, chunk.weights)
+        frame = _LazyColumns(
+            definition, lookups, chunk.events, dict(chunk.columns), {}, chunk.weights
+        )
         if chunk.events and not probed:
             masses |= dict.fromkeys(_probed(frame.part(np.arange(min(chunk.events, _PROBE)))))
             probed = True
-        if not recipe.daughters and not set(DalitzColumns.names) & set(recipe.own):
+        if not definition.daughters and not set(DalitzColumns.names) & set(definition.own):
             masses |= dict.fromkeys(chunk.masses)
-        for label, cut in recipe.cuts.items():
+        for label, cut in definition.cuts.items():
             truth = frame.computed(cut)
             undecided[label] += int(np.isnan(truth).sum())
             frame = frame.part(np.flatnonzero(np.abs(truth) > 0))
             passed[label] += frame.events
-        if recipe.dalitz:
-            far += recipe.dalitz.count_far(frame.daughters())
-        for name in recipe.lookups:
+        if definition.dalitz:
+            far += definition.dalitz.count_far(frame.daughters())
+        for name in definition.lookups:
             _refuse_unlisted(frame, name)
-        for name, heap in kept.items():
-            heap.add(frame[name])
-        keys.append([frame.computed(each) for each in (*recipe.groups, *recipe.ranks)])
+        for name, buffer in kept.items():
+            buffer.add(frame[name])
+        keys.append([frame.computed(each) for each in (*definition.groups, *definition.ranks)])
         own = _weights(frame)
         weights.add(np.ones(frame.events) if own is None else own)
         read, events = read + chunk.events, events + frame.events
@@ -139,12 +141,12 @@ def select(
             raise InputError(
                 f"the weight is not a finite number for {counted(bad, 'event')}. Remove those "
                 "with a cut such as 'isfinite(...)'.",
-                (*recipe.place, "weight"),
+                (*definition.place, "weight"),
             )
-    columns = {name: heap.whole() if keys else np.empty(0) for name, heap in kept.items()}
-    flow = [{"name": label, "events": passed[label]} for label in recipe.cuts]
-    if recipe.groups and events:
-        best = _best(recipe, np.hstack(keys), seed)
+    columns = {name: buffer.whole() if keys else np.empty(0) for name, buffer in kept.items()}
+    flow = [{"name": label, "events": passed[label]} for label in definition.cuts]
+    if definition.groups and events:
+        best = _best(definition, np.hstack(keys), seed)
         columns, joined = take(columns, best), None if joined is None else joined[best]
         flow.append({"name": "(best)", "events": len(best), "multiplicity": events / len(best)})
         events = len(best)
@@ -156,8 +158,8 @@ def select(
             warnings.append(
                 f"Cut '{entry['name']}' met a NaN in, and removed, {counted(count, 'event')}."
             )
-    if far and recipe.dalitz:
-        warnings.append(recipe.dalitz.far_warning(far, events))
+    if far and definition.dalitz:
+        warnings.append(definition.dalitz.far_warning(far, events))
     if not events:
         warnings.append(
             f"No event is left after cut '{last_cut(record)}'." if read else "There are no events."
@@ -171,41 +173,41 @@ def last_cut(record: Mapping[str, Any]) -> str | None:
     return next(emptying, None) if record["read"] else None
 
 
-def _best(recipe: SampleDefinition, keys: Array, seed: int) -> Array:
-    groups, ranks = np.split(keys, [len(recipe.groups)])
+def _best(definition: SampleDefinition, keys: Array, seed: int) -> Array:
+    groups, ranks = np.split(keys, [len(definition.groups)])
     if np.isnan(groups).any():
-        raise InputError("these must be numbers in every row.", (*recipe.place, "best", "per"))
+        raise InputError("these must be numbers in every row.", (*definition.place, "best", "per"))
     return firsts(list(groups), [*ranks, scrambled(seed, np.arange(keys.shape[1]))])
 
 
-def _refuse_unlisted(frame: _Frame, lookup: str) -> None:
+def _refuse_unlisted(frame: _LazyColumns, lookup: str) -> None:
     if (missing := np.isnan(frame[lookup])).any():
         where = ", ".join(
-            f"{frame.computed(p)[missing][0]:.6g}" for p in frame.recipe.positions[lookup]
+            f"{frame.computed(p)[missing][0]:.6g}" for p in frame.definition.positions[lookup]
         )
         raise InputError(
             f"the table has no bin for some events, such as one at ({where}). Extend it, cut "
             "those events, or for those beyond its edges write 'outside: nearest'.",
-            frame.recipe.own[lookup],
+            frame.definition.own[lookup],
         )
 
 
-def _weights(frame: _Frame) -> Array | None:
-    if frame.recipe.weight is None:
+def _weights(frame: _LazyColumns) -> Array | None:
+    if frame.definition.weight is None:
         return frame.weights
-    own = frame.computed(frame.recipe.weight)
+    own = frame.computed(frame.definition.weight)
     return own if frame.weights is None else own * frame.weights
 
 
-def _probed(frame: _Frame) -> list[tuple[float, ...]]:
+def _probed(frame: _LazyColumns) -> list[tuple[float, ...]]:
     """Look at events before the cuts, as a wrong unit tends to make those remove everything.
 
     Gives the masses behind the invariants, if the sample makes any.
     """
-    recipe = frame.recipe
-    for name in recipe.defines:
+    definition = frame.definition
+    for name in definition.defines:
         frame[name]  # refuses one that mixes up vectors and numbers, even if nothing uses it
-    for name, vector in recipe.vectors.items():
+    for name, vector in definition.vectors.items():
         v = frame[name]
         with np.errstate(all="ignore"):
             slower = finite_median(v[0] / fourvectors.momentum(v))
@@ -215,7 +217,7 @@ def _probed(frame: _Frame) -> list[tuple[float, ...]]:
                 "order, or in different units?",
                 vector.place,
             )
-    if not recipe.dalitz:
+    if not definition.dalitz:
         return []
-    in_mev = any(vector.unit < 1 for vector in recipe.vectors.values())
-    return recipe.dalitz.checked_masses(frame.daughters(), in_mev)
+    in_mev = any(vector.unit < 1 for vector in definition.vectors.values())
+    return definition.dalitz.checked_masses(frame.daughters(), in_mev)

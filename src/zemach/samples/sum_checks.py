@@ -21,46 +21,49 @@ from zemach.phasespace.region import Region
 from zemach.samples.context import Context
 
 
-def fractions_from_elsewhere(mix: Mixture, region: Region, context: Context) -> list[str]:
+def fractions_from_elsewhere(mixture: Mixture, region: Region, context: Context) -> list[str]:
     """Warn of each sum whose fractions come from a fit in another region, and cannot be
     converted to this one."""
     warnings = []
-    for use in sums_in(mix, region):
-        if use.mix.fitted:
+    for use in sums_in(mixture, region):
+        if use.mixture.fitted:
             warnings += [*_fitted_in_several(use), *_under_another_efficiency(use)]
         else:
             # The yields of the outermost sum are counts. Those of an inner one set its shape.
-            kinds = [ResultKind.FRACTION] + ([] if use.mix is mix else [ResultKind.YIELD])
+            kinds = [ResultKind.FRACTION] + ([] if use.mixture is mixture else [ResultKind.YIELD])
             warnings += _taken_by_name(use, kinds, context)
-    return list(dict.fromkeys([*warnings, *_violating_cp(mix, region)]))
+    return list(dict.fromkeys([*warnings, *_violating_cp(mixture, region)]))
 
 
 def _fitted_in_several(use: SumUse) -> list[str]:
-    mix = use.mix
-    if not mix.in_fit or any(agree(use.region, u.region, use.observables) for u in mix.in_fit):
+    mixture = use.mixture
+    if not mixture.in_fit or any(
+        agree(use.region, u.region, use.observables) for u in mixture.in_fit
+    ):
         return []
     return [
-        f"The fractions of '{mix.fitted}.{mix.name}' were fitted in several regions at once, and "
-        "this is another region. They are used here as they are, so the sum does not keep its "
-        f"shape. Give the sum '{mix.name}' its own 'ranges', or take it from one category, as "
-        "FIT.CATEGORY.MODEL."
+        f"The fractions of '{mixture.fitted}.{mixture.name}' were fitted in several regions at "
+        "once, and this is another region. They are used here as they are, so the sum does not "
+        f"keep its shape. Give the sum '{mixture.name}' its own 'ranges', or take it from one "
+        "category, as FIT.CATEGORY.MODEL."
     ]
 
 
 def _under_another_efficiency(use: SumUse) -> list[str]:
-    mix = use.mix
-    if not mix.in_fit or any(use.efficiency == each.efficiency for each in mix.in_fit):
+    mixture = use.mixture
+    if not mixture.in_fit or any(use.efficiency == each.efficiency for each in mixture.in_fit):
         return []
     return [
-        f"The sum '{mix.fitted}.{mix.name}' has another 'efficiency' here than in its fit. Its "
-        "fractions are shares of the events after the efficiency, so it is not the fitted shape "
-        "times this efficiency. Use the same efficiency in both places, or let the fractions float."
+        f"The sum '{mixture.fitted}.{mixture.name}' has another 'efficiency' here than in its fit. "
+        "Its fractions are shares of the events after the efficiency, so it is not the fitted "
+        "shape times this efficiency. Use the same efficiency in both places, or let the "
+        "fractions float."
     ]
 
 
 def _taken_by_name(use: SumUse, kinds: list[ResultKind], context: Context) -> list[str]:
     warnings = []
-    written = [part.written for part in use.mix.parts if part.written]
+    written = [part.written for part in use.mixture.components if part.written]
     for result in (name for value in written for name in _results_in(value, context)):
         fit, *rest = result.split(".")
         # COMPONENT.fraction, with no fit's name in front, is a value of this fit itself.
@@ -72,16 +75,16 @@ def _taken_by_name(use: SumUse, kinds: list[ResultKind], context: Context) -> li
         common = [use.observables & source.observables for source in sources]
         pairs = zip(sources, common, strict=True)
         if sources and not any(agree(use.region, s.region, names) for s, names in pairs):
-            remedies = [_ranges_remedy(use.mix, sources[0].region, common[0])]
+            remedies = [_ranges_remedy(use.mixture, sources[0].region, common[0])]
             model = ".".join(rest[:-2])
             if model in (context.fitted_models(fit) or ()):
                 remedies.append(f"use the model '{fit}.{model}' as a whole")
-            elif not sources[0].mix.name:
+            elif not sources[0].mixture.name:
                 remedies.append("take the value from a window of that fit that is this region")
             warnings.append(
                 f"'{result}' refers to another region of {listed(sorted(common[0]))} than "
-                f"{_title(use.mix)} do, so the same number makes another shape here. To keep the "
-                f"shape, {', or '.join(remedies)}."
+                f"{_title(use.mixture)} do, so the same number makes another shape here. To keep "
+                f"the shape, {', or '.join(remedies)}."
             )
     return warnings
 
@@ -106,30 +109,30 @@ def _sources(result: str, context: Context) -> Iterator[SumUse]:
     fit, _, rest = result.partition(".")
     component = rest.rpartition(".")[0]
     for category in context.fit(fit).categories:
-        region, mix = category.region, category.mix
-        assert isinstance(mix, Mixture)
-        uses = [(use.mix.name, use) for use in sums_in(mix, region)]
+        region, mixture = category.region, category.mixture
+        assert isinstance(mixture, Mixture)
+        uses = [(use.mixture.name, use) for use in sums_in(mixture, region)]
         for label, window in category.windows.items():
             inside = replace(region, conditions=(*region.conditions, *window))
-            uses.append((label, SumUse(mix, inside)))
+            uses.append((label, SumUse(mixture, inside)))
         for label, use in uses:
-            names = [joined(label, part.name) for part in use.mix.parts]
+            names = [joined(label, part.name) for part in use.mixture.components]
             if component in (*names, *(joined(category.name, name) for name in names)):
                 yield use
 
 
-def _violating_cp(mix: Mixture, region: Region) -> list[str]:
+def _violating_cp(mixture: Mixture, region: Region) -> list[str]:
     """The charges of a component are shared out by its rates in the region where it is used."""
     violating = any(
-        isinstance(shape, ReportsResults) and shape.violates_cp for shape in mix.shapes()
+        isinstance(shape, ReportsResults) and shape.violates_cp for shape in mixture.shapes()
     )
-    if not violating or not mix.ranges:
+    if not violating or not mixture.ranges:
         return []
-    if agree(mix.ranges.applied_to(region), region, region.covered(mix)):
+    if agree(mixture.ranges.applied_to(region), region, region.covered(mixture)):
         return []
     return [
-        f"The fractions or yields of '{mix.name}' refer to another region. They are converted for "
-        "each charge by itself, which is not exact for a model that violates CP. Use the same "
+        f"The fractions or yields of '{mixture.name}' refer to another region. They are converted "
+        "for each charge by itself, which is not exact for a model that violates CP. Use the same "
         "ranges and cuts in both places."
     ]
 
@@ -138,18 +141,19 @@ def shared_fractions(categories: Sequence[FitCategory]) -> list[str]:
     """Warn of fractions that several categories share, though their regions differ."""
     if len({category.region.conditions for category in categories}) == 1:
         return []
-    uses = [[u for u in sums_in(c.mix, c.region) if not u.mix.fitted] for c in categories]
+    uses = [[u for u in sums_in(c.mixture, c.region) if not u.mixture.fitted] for c in categories]
     warnings = {}
     for (a, ours), (b, theirs) in combinations(zip(categories, uses, strict=True), 2):
         for one, other in product(ours, theirs):
-            if one.mix.place in warnings or not _share_proportions(one.mix, other.mix):
+            if one.mixture.place in warnings or not _share_proportions(one.mixture, other.mixture):
                 continue
             if not agree(one.region, other.region, names := one.observables & other.observables):
-                warnings[one.mix.place] = (
-                    f"The categories '{a.name}' and '{b.name}' share {_title(one.mix)}, but have "
-                    f"different regions of {listed(sorted(names))}, so the sum has another shape "
-                    f"in each. For one shape, {_ranges_remedy(one.mix, one.region, names)}. For "
-                    "fractions or yields of their own, use 'separate'."
+                warnings[one.mixture.place] = (
+                    f"The categories '{a.name}' and '{b.name}' share {_title(one.mixture)}, but "
+                    f"have different regions of {listed(sorted(names))}, so the sum has another "
+                    "shape in each. For one shape, "
+                    f"{_ranges_remedy(one.mixture, one.region, names)}. For fractions or yields of "
+                    "their own, use 'separate'."
                 )
     return list(warnings.values())
 
@@ -158,19 +162,19 @@ def _share_proportions(a: Mixture, b: Mixture) -> bool:
     """Whether they have a fraction in common, or two yields."""
     shared = {
         p
-        for p, q in product(a.parts, b.parts)
+        for p, q in product(a.components, b.components)
         if p.written and q.written and p.weight.free == q.weight.free
         if p.weight.free or p.place == q.place
     }
     return a.extended == b.extended and len(shared) >= (2 if a.extended else 1)
 
 
-def _title(mix: Mixture) -> str:
-    owner = f"'{mix.name}'" if mix.name else "the components"
-    return f"the {'yields' if mix.extended else 'fractions'} of {owner}"
+def _title(mixture: Mixture) -> str:
+    owner = f"'{mixture.name}'" if mixture.name else "the components"
+    return f"the {'yields' if mixture.extended else 'fractions'} of {owner}"
 
 
-def _ranges_remedy(mix: Mixture, region: Region, names: set[str]) -> str:
+def _ranges_remedy(mixture: Mixture, region: Region, names: set[str]) -> str:
     """How to make the sum refer to this region, with its ranges where those can be written."""
     conditions, ranges = conditions_on(region, names), []
     for column in sorted(names):
@@ -179,6 +183,6 @@ def _ranges_remedy(mix: Mixture, region: Region, names: set[str]) -> str:
             pairs = ", ".join(f"[{low:.9g}, {high:.9g}]" for low, high in intervals)
             ranges.append(f"{column}: {pairs if len(intervals) == 1 else f'[{pairs}]'}")
     key = f"'ranges: {{{', '.join(ranges)}}}'" if ranges else "'ranges' that its values refer to"
-    if mix.name:
-        return f"give the sum '{mix.name}' {key}"
+    if mixture.name:
+        return f"give the sum '{mixture.name}' {key}"
     return f"write the components as a model of 'type: sum' with {key}"

@@ -13,7 +13,7 @@ from zemach.core.errors import Place
 from zemach.fits.bound import BoundFit, FitContext
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.outcome import Outcome
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 from zemach.studies.measurements.propagation import BoundMeasurement
 
 #: Dotted paths and their new values; null removes.
@@ -45,7 +45,7 @@ class Variation:
     keep_jumps: bool = False
 
 
-class Studied(FitContext, Protocol):
+class StudyContext(FitContext, Protocol):
     """The analysis as a study sees it when it is bound."""
 
     def affected(self, variation: Variation) -> list[str]:
@@ -86,7 +86,7 @@ class VariationRunner(Protocol):
     def varied(self, step: str, variations: Sequence[Variation]) -> list[Varied]:
         """Whatever an earlier run has done of these for this step is not done again."""
 
-    def refit(self, fit: str, variation: Variation | None) -> tuple[BoundFit, Events, Array]:
+    def refit(self, fit: str, variation: Variation | None) -> tuple[BoundFit, SampleReader, Array]:
         """Ready to run, with the nominal result carried over."""
 
 

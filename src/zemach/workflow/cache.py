@@ -20,7 +20,7 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
-from zemach.core.spill import heaped
+from zemach.core.spill import spilled
 from zemach.core.table import Table
 from zemach.io import atomic
 from zemach.io.base import shown
@@ -46,7 +46,7 @@ def _column(archive: ZipFile, name: str) -> Array:
         np.lib.format.read_magic(file)
         shape, fortran, kind = np.lib.format.read_array_header_1_0(file)
         pieces = chain([b""], iter(partial(file.read, 2**22), b""))
-        flat = heaped(np.frombuffer(piece, kind) for piece in pieces)
+        flat = spilled(np.frombuffer(piece, kind) for piece in pieces)
     return flat.reshape(shape, order="F" if fortran else "C")
 
 
@@ -114,7 +114,7 @@ class Cache:
 
     def __init__(self, out: Path) -> None:
         self._out, self._folder = out, out / ".cache"
-        self.shelf = EventCache(self._folder / "events")
+        self.event_cache = EventCache(self._folder / "events")
 
     def _path(self, step: str, key: str, suffix: str) -> Path:
         return self._folder / f"{step}-{key}.{suffix}"

@@ -24,11 +24,11 @@ from zemach.inference.covariance import FitStatus
 from zemach.parameters.decorrelation import Decorrelation
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 from zemach.samples.selection import last_cut
 from zemach.studies.variations import Variation, Varied
 from zemach.workflow.cache import Cache, EventCache
-from zemach.workflow.context.planned import Planned
+from zemach.workflow.context.planned import PlannedStep
 from zemach.workflow.correlations import Correlations
 from zemach.workflow.event_sources import EventSources
 from zemach.workflow.journals import CORRELATIONS, Journals
@@ -46,8 +46,8 @@ class StepExecutor(ABC):
         self, plan: Plan, cache: Cache | None, progress: Progress, workers: Workers | None = None
     ) -> None:
         self.plan, self.cache, self.progress = plan, cache, progress
-        self.workers, self.memory = workers or Workers(), ArrayCache()
-        self.shelf = cache.shelf if cache else EventCache(None)
+        self.workers, self.array_cache = workers or Workers(), ArrayCache()
+        self.event_cache = cache.event_cache if cache else EventCache(None)
         own = {name: step for name, step in plan.steps.items() if not plan.shares(name)}
         keys = {
             n.removeprefix("samples."): s.key for n, s in own.items() if n.startswith("samples.")
@@ -85,7 +85,9 @@ class StepExecutor(ABC):
     def varied(self, step: str, variations: Sequence[Variation]) -> list[Varied]: ...
 
     @abstractmethod
-    def refit(self, fit: str, variation: Variation | None) -> tuple[BoundFit, Events, Array]: ...
+    def refit(
+        self, fit: str, variation: Variation | None
+    ) -> tuple[BoundFit, SampleReader, Array]: ...
 
     def owner(self, step: str) -> StepExecutor:
         return self
@@ -104,7 +106,7 @@ class StepExecutor(ABC):
         if (owner := self.owner(name)) is not self:
             return owner.bound(name)
         if name not in self._bound:
-            self._bound[name] = self.plan.bound(Planned(name), self)
+            self._bound[name] = self.plan.bound(PlannedStep(name), self)
         return self._bound[name]
 
     @property
@@ -125,20 +127,22 @@ class StepExecutor(ABC):
             raise InputError(f"'{name}' has no value: see the warnings of {step}.")
         return estimate
 
-    def events(self, drop_outside: bool = False) -> Events:
-        def recipe(sample: str) -> Any:
+    def events(self, drop_outside: bool = False) -> SampleReader:
+        def definition(sample: str) -> Any:
             step = self.bound(f"samples.{sample}")
             assert isinstance(step, SampleStep)
-            return step.recipe
+            return step.definition
 
-        return Events(recipe, self.samples.table, drop_outside, self.workers, self.memory)
+        return SampleReader(
+            definition, self.samples.table, drop_outside, self.workers, self.array_cache
+        )
 
-    def ready(self, fit: str) -> tuple[BoundFit, Events]:
+    def ready(self, fit: str) -> tuple[BoundFit, SampleReader]:
         step = self.bound(f"fits.{fit}")
         assert isinstance(step, FitStep)
         return step.fit, step.events(self.owner(f"fits.{fit}"))
 
-    def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
+    def fitted(self, fit: str) -> tuple[BoundFit, SampleReader, list[float]]:
         return *self.ready(fit), self.outcome(f"fits.{fit}").state["position"]
 
     def minimum(self, fit: str) -> tuple[FitProblem, FitStatus]:

@@ -29,24 +29,24 @@ from zemach.samples.optimisation import Optimisation
 from zemach.studies.systematics.automatic import AUTOMATIC
 from zemach.studies.variations import Variation
 from zemach.workflow.context.models import StepContext
-from zemach.workflow.context.planned import KnownResults, Planned
-from zemach.workflow.context.samples import SampleContext
-from zemach.workflow.context.studies import StudyContext
+from zemach.workflow.context.planned import KnownResults, PlannedStep
+from zemach.workflow.context.samples import SampleStepContext
+from zemach.workflow.context.studies import StudyStepContext
 from zemach.workflow.steps import fits, samples, studies
 from zemach.workflow.steps.base import GeneratorStep, Step
 
 #: The sections whose entries are steps, each with the context that those get and their class.
 KINDS: dict[str, tuple[type[StepContext], Callable[[str, Analysis, Any], Step]]] = {
-    "samples": (SampleContext, samples.SampleStep),
+    "samples": (SampleStepContext, samples.SampleStep),
     "classifiers": (StepContext, partial(samples.SampleStudyStep, "classifiers", Classifier)),
     "optimisations": (StepContext, partial(samples.SampleStudyStep, "optimisations", Optimisation)),
     "models": (StepContext, fits.ModelStep),
     "fits": (StepContext, fits.FitStep),
     "measurements": (StepContext, fits.MeasurementStep),
     "comparisons": (StepContext, partial(samples.SampleStudyStep, "comparisons", Comparison)),
-    "alternatives": (StudyContext, studies.AlternativeStep),
-    "toys": (StudyContext, studies.ToyStep),
-    "systematics": (StudyContext, studies.SourceStep),
+    "alternatives": (StudyStepContext, studies.AlternativeStep),
+    "toys": (StudyStepContext, studies.ToyStep),
+    "systematics": (StudyStepContext, studies.SourceStep),
 }
 STUDIES = ("alternatives", "toys", "systematics")
 
@@ -74,7 +74,7 @@ class Plan:
             f"{section}.{name}" for section in KINDS for name in getattr(analysis, section)
         ]
         #: In an order in which they can run.
-        self.steps: dict[str, Planned] = {}
+        self.steps: dict[str, PlannedStep] = {}
         #: Of a variation: the fits and measurements that run again, and why others cannot.
         self.changed: list[str] = []
         self.lost: dict[str, str] = {}
@@ -115,7 +115,7 @@ class Plan:
         outer = self.nominal.moves if self.nominal else {}
         return {use: m for use, m in outer.items() if use[0] not in ("searched", "origin")} | own
 
-    def planned(self, name: str) -> Planned:
+    def planned(self, name: str) -> PlannedStep:
         if name in self._binding:
             circle = [
                 s for s in self._binding[self._binding.index(name) :] if "generators." not in s
@@ -132,8 +132,8 @@ class Plan:
             self.steps[name] = planned
         return self.steps[name]
 
-    def _made(self, name: str) -> Planned:
-        planned = Planned(name)
+    def _made(self, name: str) -> PlannedStep:
+        planned = PlannedStep(name)
         planned.step = self.bound(planned)
         keys = {other: self.steps[other].key for other in planned.upstream}
         planned.stem = digest([name, planned.step.identity(), planned.definitions, keys])
@@ -141,7 +141,7 @@ class Plan:
         before = self.nominal.steps.get(name) if self.nominal else None
         return before if before and before.key == planned.key else planned
 
-    def _unchanged(self, name: str) -> Planned | None:
+    def _unchanged(self, name: str) -> PlannedStep | None:
         """The nominal step, if nothing that it asked for differs here."""
         section, _, label = name.partition(".")
         if self.nominal is None:
@@ -195,11 +195,11 @@ class Plan:
         if kind == "rows":
             return list(self.written.get("tables", {}).get(name, {}).get("rows", ()))
         if kind == "phase_spaces":
-            spaces = StepContext(self, Planned("")).all_phase_spaces()
+            spaces = StepContext(self, PlannedStep("")).all_phase_spaces()
             return [[repr(space), list(map(space.label, space.columns))] for space in spaces]
         return self.analysis.seed if kind == "seed" else self.written.get(kind, {}).get(name)
 
-    def bound(self, planned: Planned, run: KnownResults | None = None) -> Step:
+    def bound(self, planned: PlannedStep, run: KnownResults | None = None) -> Step:
         """Bind a step, with the results of the run if there is one, and note what it asks for."""
         section, _, name = planned.name.partition(".")
         if section == "generators":
@@ -275,14 +275,16 @@ class Plan:
         for name in self.names:
             self.planned(name)
         warnings = [f"{n}: {w}" for n, planned in self.steps.items() for w in planned.warnings]
-        if any(StudyContext(self, Planned("")).fixed_in_fits()):
+        if any(StudyStepContext(self, PlannedStep("")).fixed_in_fits()):
             self.names.append(f"systematics.{AUTOMATIC}")
             self.planned(self.names[-1])
         plans = [self, *self.variants()]
         used = {key for plan in plans for step in plan.steps.values() for key in step.definitions}
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]
         for name in unused:
-            Scope(StepContext(self, Planned(name))).value(name)  # refuses a broken one all the same
+            Scope(StepContext(self, PlannedStep(name))).value(
+                name
+            )  # refuses a broken one all the same
         idle = [f"parameters.{name}" for name in unused]
         for section in ("events", "particles"):
             idle += [
@@ -313,9 +315,9 @@ class Plan:
             for sample, columns in planned.reads.items():
                 kept[sample].update(columns)
             if isinstance(planned.step, samples.SampleStep):
-                recipe = planned.step.recipe
-                for parent in recipe.parents:
-                    kept[parent].update(recipe.inputs(kept[recipe.name]))
+                definition = planned.step.definition
+                for parent in definition.parents:
+                    kept[parent].update(definition.inputs(kept[definition.name]))
         return {name: sorted(kept[name]) for name in self.analysis.samples}
 
     def _has_nominal_files(self, name: str, section: str) -> bool:

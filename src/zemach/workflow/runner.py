@@ -18,7 +18,7 @@ from zemach.fits.bound import BoundFit
 from zemach.fits.run import Refit, carried_over, jump_problem
 from zemach.parameters.outcome import Judged, Outcome, failed
 from zemach.parameters.space import Estimate
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 from zemach.studies.variations import Variation, Varied
 from zemach.workflow.execution import StepExecutor
 
@@ -78,7 +78,7 @@ class Runner(StepExecutor):
             for name, each in VariantRunner(self, variation).outcomes_of_changed().items()
         }
 
-    def refit(self, fit: str, variation: Variation | None) -> tuple[BoundFit, Events, Array]:
+    def refit(self, fit: str, variation: Variation | None) -> tuple[BoundFit, SampleReader, Array]:
         if variation is None:
             bound, events, position = self.fitted(fit)
             return bound, events, np.array(position, dtype=float)
@@ -94,8 +94,8 @@ class VariantRunner(Runner):
 
     def __init__(self, nominal: Runner, variation: Variation) -> None:
         super().__init__(nominal.plan.variant(variation), None, Progress())
-        self._nominal, self._variation, self.memory = nominal, variation, nominal.memory
-        self.shelf = replace(nominal.shelf, writable=False)
+        self._nominal, self._variation, self.array_cache = nominal, variation, nominal.array_cache
+        self.event_cache = replace(nominal.event_cache, writable=False)
         needed = self.plan.needed(self.plan.changed)
         self.own_steps = [name for name in needed if not self.plan.shares(name)]
         self.journals = nominal.journals.detached()
@@ -115,10 +115,10 @@ class VariantRunner(Runner):
     def following(self, fit: BoundFit) -> Refit:
         starts, step = self._variation.searched.get(fit.name), f"fits.{fit.name}"
         if step not in self._nominal.owner(step).outcomes:
-            return Refit(np.array(fit.space.start().values), starts or fit.spec.starts, {})
+            return Refit(np.array(fit.parameter_set.start().values), starts or fit.spec.starts, {})
         before, _, position = self._nominal.fitted(fit.name)
         origin = self._variation.origins.get(fit.name)
-        start = fit.space.placed(origin) if origin else carried_over(fit, before, position)
+        start = fit.parameter_set.placed(origin) if origin else carried_over(fit, before, position)
         return Refit(start, starts, self._nominal.outcome(step).values)
 
     def _execute(self, name: str) -> Outcome:
@@ -145,10 +145,8 @@ class VariantRunner(Runner):
             if outcome.trusted and (doubtful := self.doubtful(name, set())):
                 outcome = failed(f"It rests on {doubtful}.")
             if name.partition(".")[2] not in self._variation.searched:
-                verdict = {"ok": outcome.trusted, "problems": outcome.record.get("problems", [])}
-                outcome = Outcome(
-                    {n: Estimate(e.value) for n, e in outcome.values.items()}, verdict
-                )
+                status = {"ok": outcome.trusted, "problems": outcome.record.get("problems", [])}
+                outcome = Outcome({n: Estimate(e.value) for n, e in outcome.values.items()}, status)
             else:
                 outcome = replace(outcome, sources=self.event_sources.own())
             found[name] = outcome

@@ -79,9 +79,9 @@ class _BoundMigration(Shape):
     def shapes(self) -> list[Shape]:
         return [self, self.amplitude, *(self.efficiency.shapes() if self.efficiency else ())]
 
-    def placed(self, site: Placement) -> Factor:
+    def placed(self, placement: Placement) -> Factor:
         whole = self.phase_space.domain()  # events also come in from under a veto
-        nodes = [site.expressed(node) for node in self.coordinates[len(INVARIANTS) :]]
+        nodes = [placement.expressed(node) for node in self.coordinates[len(INVARIANTS) :]]
         if not {name for node in nodes for name in node.names} <= set(INVARIANTS):
             raise InputError("these must be functions of s12, s13 and s23.", (*self.place, "of"))
         edges = [
@@ -91,19 +91,24 @@ class _BoundMigration(Shape):
         binning = Binning(images(nodes, whole), edges, [False] * len(nodes))
         if binning.size > _MOST_BINS:
             raise InputError(f"there may be {_MOST_BINS} bins in all.", (*self.place, "bins"))
-        unvetoed = replace(site, domain=whole, accepted=None)
+        unvetoed = replace(placement, domain=whole, accepted=None)
         efficiency = self.efficiency.placed(unvetoed) if self.efficiency else None
         if efficiency and efficiency.free:
             raise InputError("this cannot float. Use FIT.MODEL.", (*self.place, "efficiency"))
         with at(*self.place, "sample"):
-            moves = self._moves(site, binning, areas(whole, binning, exact=True))
+            moves = self._moves(placement, binning, areas(whole, binning, exact=True))
         return _Migrated(
-            self.amplitude.placed(site), efficiency, binning, *moves, whole, site.anchors
+            self.amplitude.placed(placement),
+            efficiency,
+            binning,
+            *moves,
+            whole,
+            placement.reference_points,
         )
 
-    def _moves(self, site: Placement, binning: Binning, sizes: Array) -> tuple[Array, Array]:
+    def _moves(self, placement: Placement, binning: Binning, sizes: Array) -> tuple[Array, Array]:
         """f for each true bin, and f R over the area, as (measured, true)."""
-        (columns, weights), size = site.sources.rows(*self.table), binning.size
+        (columns, weights), size = placement.sources.rows(*self.table), binning.size
         true12, true13, flag = (columns[name] for name in self.table[1][2:])
         true, seen = (
             self.phase_space.completed({"s12": a, "s13": b})
@@ -136,7 +141,7 @@ class _Migrated(Factor):
         lost: Array,
         moves: Array,
         whole: DalitzDomain,
-        anchors: Any,
+        reference_points: Any,
     ) -> None:
         self._inner, self._efficiency, self._binning, self.free = (
             inner,
@@ -144,13 +149,17 @@ class _Migrated(Factor):
             binning,
             inner.free,
         )
-        self._kept, self._moves, self._anchor = np.append(1 - lost, 0), moves, anchors[0]
+        self._kept, self._moves, self._reference_point = (
+            np.append(1 - lost, 0),
+            moves,
+            reference_points[0],
+        )
         grid = whole.grid(
-            [mark for point in anchors for mark in inner.marks(point)],
-            lambda columns: np.vstack([inner.probe(columns, point) for point in anchors]),
+            [breakpoint for point in reference_points for breakpoint in inner.breakpoints(point)],
+            lambda columns: np.vstack([inner.probe(columns, point) for point in reference_points]),
             {},
         )
-        self._nodes, weights = grid.rule(3, self.marks(anchors[0]))
+        self._nodes, weights = grid.rule(3, self.breakpoints(reference_points[0]))
         self._gather = (
             self._members(self._nodes).T.multiply(weights * self._seen(self._nodes)).tocsr()
         )
@@ -174,7 +183,7 @@ class _Migrated(Factor):
     def _seen(self, columns: Columns) -> Array:
         if self._efficiency is None:
             return np.ones(length(columns))
-        return self._efficiency.values(columns, self._anchor)
+        return self._efficiency.values(columns, self._reference_point)
 
     def _staying(self, columns: Columns) -> Array:
         return self._seen(columns) * self._binning.looked_up(self._kept, columns)
@@ -203,9 +212,9 @@ class _Migrated(Factor):
         columns = {s: np.concatenate([rule.columns[s], self._nodes[s]]) for s in INVARIANTS}
         return self._inner.integral(Rule(columns, np.concatenate(weights)))
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
-        own = self._efficiency.marks(point) if self._efficiency else []
-        return [*self._inner.marks(point), *self._binning.marks, *own]
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        own = self._efficiency.breakpoints(point) if self._efficiency else []
+        return [*self._inner.breakpoints(point), *self._binning.breakpoints, *own]
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
         steps = self._binning.looked_up(np.append(self._moves.sum(axis=1), 0), columns)

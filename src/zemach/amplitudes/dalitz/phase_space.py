@@ -22,7 +22,7 @@ from zemach.phasespace.base import (
     PhaseSpace,
     PlotAxis,
     Support,
-    computed,
+    values_of,
 )
 from zemach.phasespace.plane import Domain2D, SortedBreakpoints, cell_edges
 from zemach.phasespace.quadrature import (
@@ -171,23 +171,26 @@ class DalitzDomain(Domain2D):
         return self.plot.completed({"s12": x, "s13": y})
 
     def inner(
-        self, x: Array, spans: Support, marked: SortedBreakpoints
+        self, x: Array, spans: Support, sorted_breaks: SortedBreakpoints
     ) -> tuple[Array, Array, Array]:
         _, centre, half = self.plot.chord("s12", x)
-        level = np.tile(marked.all("s13"), (len(x), 1))
-        diagonal = self.plot.total - x[:, None] - marked.all("s23")
+        level = np.tile(sorted_breaks.all("s13"), (len(x), 1))
+        diagonal = self.plot.total - x[:, None] - sorted_breaks.all("s23")
         return centre - half, centre + half, np.hstack([level, diagonal])
 
-    def corners(self, marked: SortedBreakpoints) -> Array:
+    def corners(self, sorted_breaks: SortedBreakpoints) -> Array:
         found = []
         for name in ("s13", "s23"):
-            s = edges_within(*self.plot.limits(name), marked.hard[name])[1:-1]
+            s = edges_within(*self.plot.limits(name), sorted_breaks.hard[name])[1:-1]
             _, centre, half = self.plot.chord(name, s)  # both chords run along s12
             found += [centre - half, centre + half]
-        meetings = self.plot.total - np.add.outer(marked.hard["s13"], marked.hard["s23"]).ravel()
+        meetings = (
+            self.plot.total
+            - np.add.outer(sorted_breaks.hard["s13"], sorted_breaks.hard["s23"]).ravel()
+        )
         return np.concatenate([*found, meetings])
 
-    def charts(self, spans: Support, marked: SortedBreakpoints) -> list[Chart]:
+    def charts(self, spans: Support, sorted_breaks: SortedBreakpoints) -> list[Chart]:
         """One for each pair: its squared mass, and the cosine of its helicity angle."""
 
         def to_columns(name: str, coordinates: list[Array]) -> dict[str, Array]:
@@ -202,7 +205,7 @@ class DalitzDomain(Domain2D):
 
         return [
             Chart(
-                [cell_edges(spans[name], marked.all(name), 24), np.linspace(-1, 1, 13)],
+                [cell_edges(spans[name], sorted_breaks.all(name), 24), np.linspace(-1, 1, 13)],
                 partial(to_columns, name),
                 partial(from_columns, name),
             )
@@ -215,5 +218,5 @@ class DalitzDomain(Domain2D):
         edge = self.plot.outline(2000)
         shrink = np.linspace(1 - 1e-9, 0, 100)[:, None]
         spokes = {n: (s.mean() + shrink * (s - s.mean())).ravel() for n, s in edge.items()}
-        values = computed(node, spokes)
+        values = values_of(node, spokes)
         return float(np.nanmin(values)), float(np.nanmax(values))

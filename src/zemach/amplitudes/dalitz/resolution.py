@@ -75,9 +75,9 @@ class Resolution(ModelSpec):
             raise InputError("this must go from below zero to above it.", (*place, "range"))
         if sum(spec.fraction is None for spec in self.kernels.values()) != 1:
             raise InputError("give all kernels but one a 'fraction'.", (*place, "kernels"))
-        before = len(scope.space.free)
+        before = len(scope.parameter_set.free)
         parts = [self._part(binder, s, (*place, "kernels", n)) for n, s in self.kernels.items()]
-        if floating := [parameter.name for parameter in scope.space.free[before:]]:
+        if floating := [parameter.name for parameter in scope.parameter_set.free[before:]]:
             raise InputError(
                 f"a resolution cannot float, and {listed(floating, 3)} would. Fit it by itself, "
                 "and use FIT.MODEL here.",
@@ -94,16 +94,16 @@ class Resolution(ModelSpec):
             if column != self.cos or edges[0] > -1 or edges[-1] < 1:
                 raise InputError(f"the slices of '{fit}' must be in 'cos', from -1 to 1.", place)
             models = [f"{fit}.slice{index}.{rest}" for index in range(1, len(edges))]
-        mixes = [bind_single(binder, [each], Observed(), place) for each in models]
-        for mix in mixes:
-            used = Region(()).covered(mix)
+        mixtures = [bind_single(binder, [each], Observed(), place) for each in models]
+        for mixture in mixtures:
+            used = Region(()).covered(mixture)
             if self.of not in used or used - {self.of, self.cos}:
                 raise InputError(
                     "a kernel is a function of 'of' and perhaps 'cos', not "
                     f"{listed(sorted(used))}.",
                     place,
                 )
-            check_layout(mix, Region(tuple(sorted(used))))
+            check_layout(mixture, Region(tuple(sorted(used))))
         profile = binder.model(spec.profile, (*place, "profile")) if spec.profile else None
         if profile and not (
             isinstance(profile, Shape) and Region(()).covered(profile) == {self.cos}
@@ -112,13 +112,13 @@ class Resolution(ModelSpec):
         fraction = (
             binder.scope.number(spec.fraction, (*place, "fraction")) if spec.fraction else None
         )
-        return _Part(place, mixes, edges, fraction, profile)  # type: ignore[arg-type]
+        return _Part(place, mixtures, edges, fraction, profile)  # type: ignore[arg-type]
 
 
 @dataclass
 class _Part:
     place: Place
-    mixes: list[Mixture]
+    mixtures: list[Mixture]
     edges: Array
     fraction: float | None
     profile: Shape | None
@@ -141,11 +141,11 @@ class _Resolved(Shape):
         return [self, self.amplitude]
 
     def aside(self) -> list[Shape]:
-        bound = [m for part in self.parts for m in (*part.mixes, part.profile) if m]
+        bound = [m for part in self.parts for m in (*part.mixtures, part.profile) if m]
         return [shape for model in bound for shape in model.shapes()]
 
-    def placed(self, site: Placement) -> Factor:
-        shift, cos, point = self.spec.of, self.spec.cos or "", site.anchors[0]
+    def placed(self, placement: Placement) -> Factor:
+        shift, cos, point = self.spec.of, self.spec.cos or "", placement.reference_points[0]
         spans = {shift: self.span, cos: (-1.0, 1.0)}
 
         def region(names: set[str]) -> Region:
@@ -161,12 +161,12 @@ class _Resolved(Shape):
         for part in self.parts:
             with at(*part.place):
                 densities = [
-                    assemble(m, region(Region(()).covered(m)), site.sources, [point])
-                    for m in part.mixes
+                    assemble(m, region(Region(()).covered(m)), placement.sources, [point])
+                    for m in part.mixtures
                 ]
                 line = Interval((cos,), region({cos}).conditions)
                 profile = (
-                    part.profile.placed(Placement(line, [point], site.sources))
+                    part.profile.placed(Placement(line, [point], placement.sources))
                     if part.profile
                     else None
                 )
@@ -179,5 +179,9 @@ class _Resolved(Shape):
         with at(*self.place, "kernels"):
             kernel = Kernel(shares, shift, cos, self.span, point)
             return Smeared(
-                self.amplitude.placed(site), self.phase_space, self.spec.pair, kernel, site
+                self.amplitude.placed(placement),
+                self.phase_space,
+                self.spec.pair,
+                kernel,
+                placement,
             )

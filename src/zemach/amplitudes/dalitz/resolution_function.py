@@ -49,15 +49,19 @@ class Kernel:
         point: ParameterValues,
     ) -> None:
         self._shares, self._shift, self._cos, self._point = shares, shift, cos, point
-        marks = [m for share in shares for each in share.slices for m in each.density.marks(point)]
-        marks += [m for share in shares if share.profile for m in share.profile.marks(point)]
-        hard = positions([m for m in marks if m.hard], cos, np.linspace(-1, 1, 2001))
+        breakpoints = [
+            m for share in shares for each in share.slices for m in each.density.breakpoints(point)
+        ]
+        breakpoints += [
+            m for share in shares if share.profile for m in share.profile.breakpoints(point)
+        ]
+        hard = positions([m for m in breakpoints if m.hard], cos, np.linspace(-1, 1, 2001))
         #: The cosines at which it may jump.
         self.steps = edges_within(-1, 1, hard, np.array([s.low for e in shares for s in e.slices]))
         across = spread(self.steps, np.array([-0.9, 0, 0.9])).ravel()
         # Panels that double away from zero cannot miss a peak, which is never far from there.
         doubling = np.outer(span, 2.0 ** -np.arange(1, 13)).ravel()
-        own = positions([m for m in marks if m.hard], shift, np.linspace(*span, 2001))
+        own = positions([m for m in breakpoints if m.hard], shift, np.linspace(*span, 2001))
         self.edges = edges_within(*span, doubling, own)
         for _ in range(30):
             known, exact = (self._parts(spread(self.edges, x), across) for x in (POSITIONS, CHECKS))

@@ -62,14 +62,19 @@ class Smeared(Factor):
         plot: DalitzPlot,
         pair: Sequence[int],
         kernel: Kernel,
-        site: Placement,
+        placement: Placement,
     ) -> None:
         self._inner, self._plot, self.free = inner, plot, inner.free
         self._pairs = self._plot.assignments(*pair)
         self._channel = self._plot.channel(*self._pairs[0])
         self._reach = kernel.edges[[0, -1]]
         low, high = self._channel.limits
-        seeds = [t.landmarks(p) for t in inner.model.terms if t.mass_columns for p in site.anchors]
+        seeds = [
+            t.landmarks(p)
+            for t in inner.model.terms
+            if t.mass_columns
+            for p in placement.reference_points
+        ]
         # The convolution rounds off the plot's two ends, over the width of the kernel.
         steps = kernel.core * 2 * 4.0 ** np.arange(3)
         ends = [low + steps, high - steps[: len(steps) * (len(self._pairs) == 1)]]
@@ -77,7 +82,7 @@ class Smeared(Factor):
         self._s = Panels((low, high), cusps, np.concatenate([*seeds, *ends]))
         self._cos = np.array([-1.0, 1.0])
         self._trim()
-        self._refine(site.anchors)
+        self._refine(placement.reference_points)
         nodes, cosines = self._s.points().ravel(), spread(self._cos, POSITIONS).ravel()
         self._true = self._columns(nodes, cosines)
         # The second grid has the same s, and lines of cos θ between the kernel's steps.
@@ -100,7 +105,7 @@ class Smeared(Factor):
         np.put_along_axis(self._across, panel[:, None] * NODES + np.arange(NODES), weights, 1)
         table = kernel.table(lines)
         made_from = ["smearing", self._channel, cusps, self._s.edges, kernel.edges, table]
-        (self._along,) = site.sources.memory.get(
+        (self._along,) = placement.sources.array_cache.get(
             made_from, lambda: (self._convolution(kernel.edges, table),)
         )
 
@@ -160,9 +165,9 @@ class Smeared(Factor):
         ]
         return lost[0].max(axis=(0, 1)), lost[1].max(axis=(0, 2))
 
-    def _refine(self, anchors: Sequence[ParameterValues]) -> None:
+    def _refine(self, reference_points: Sequence[ParameterValues]) -> None:
         for _ in range(20):
-            found = [self._errors(point) for point in anchors]
+            found = [self._errors(point) for point in reference_points]
             in_s, in_cos = (np.max(each, axis=0) > _TOLERANCE for each in zip(*found, strict=True))
             if (
                 not (in_s.any() or in_cos.any())
@@ -252,8 +257,8 @@ class Smeared(Factor):
         )
         return self._inner.integral(Rule(self._true, weights))
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
-        return self._inner.marks(point)
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        return self._inner.breakpoints(point)
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
         return self._inner.probe(columns, point)

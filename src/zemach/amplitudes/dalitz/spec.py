@@ -106,7 +106,7 @@ class Dalitz(ModelSpec):
                     summed = " Each term is already summed over identical daughters."
                     raise InputError(f"this is '{twin}' again.{summed * (len(pairs) > 1)}")
             terms += pieces
-        if all(scope.space.start()[term.coefficient.whole] == 0 for term in terms):
+        if all(scope.parameter_set.start()[term.coefficient.whole] == 0 for term in terms):
             raise InputError("every coefficient is zero.", (*place, "terms"))
         waves = {
             label: spec.basis(scope, f"{name}.{label}", plot.channel(*(spec.pair or ())))

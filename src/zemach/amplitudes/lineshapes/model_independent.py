@@ -90,7 +90,7 @@ def _basis(
 
 def _is_loose(quantity: Quantity, scope: Scope) -> bool:
     """Whether it is a free parameter that no constraint holds."""
-    return quantity.index is not None and quantity.index not in scope.space.constrained
+    return quantity.index is not None and quantity.index not in scope.parameter_set.constrained
 
 
 def _refuse_free_scale(sizes: Sequence[Quantity], scope: Scope) -> None:

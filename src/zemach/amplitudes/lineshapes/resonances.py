@@ -87,10 +87,10 @@ class Resonant(SingleSpec):
             raise InputError("give 'pole_momentum' or 'effective_mass', not both.")
         if self.pole_momentum is not None:
             q0 = scope.value(f"{name}.pole_momentum", above=0)
-            mass = scope.value(key, reach=width)
+            mass = scope.value(key, max_step=width)
             return mass, mass, Quantity(lambda p: p[q0] * p[q0], q0.free)
         if self.effective_mass:
-            mass, highest = scope.value(key, reach=width), channel.parent - channel.c
+            mass, highest = scope.value(key, max_step=width), channel.parent - channel.c
             if certainly(lambda: threshold < start < highest):
                 raise InputError(
                     "'effective_mass' is for a pole outside the plot.", scope.place(key)
@@ -107,7 +107,7 @@ class Resonant(SingleSpec):
                 "scalar, use 'lineshape: flatte'.",
                 scope.place(key),
             )
-        mass = scope.value(key, above=threshold if needs_q0 else 0, reach=width)
+        mass = scope.value(key, above=threshold if needs_q0 else 0, max_step=width)
         return mass, mass, Quantity(lambda p: channel.q2(p[mass] * p[mass]), mass.free)
 
 
@@ -256,7 +256,7 @@ class RhoOmega(GounarisSakurai):
     def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
         own = super().propagator(scope, name, channel).function
         width = scope.value(f"{name}.omega_width", above=0)
-        mass = scope.value(f"{name}.omega_mass", above=0, reach=scope.start(width))
+        mass = scope.value(f"{name}.omega_mass", above=0, max_step=scope.start(width))
         mixing, b = (
             scope.value(f"{name}.mixing"),
             self.omega.coefficient(scope, f"{name}.omega").whole,
@@ -270,7 +270,7 @@ class RhoOmega(GounarisSakurai):
             mixed = rho * (1 + p[b] * omega)
             return mixed / (1 - delta * rho * omega) if self.denominator else mixed
 
-        scope.space.use(b, "shape")
+        scope.parameter_set.use(b, "shape")
         return Propagator(function, (mass, width, mixing, b), (), ((mass, width),))
 
 

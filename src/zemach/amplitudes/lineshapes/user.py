@@ -65,9 +65,9 @@ class _UserLineshape(Resonant):
             values["width"] = scope.value(f"{name}.width", above=0)
         pole, pole_q2, peaks = Quantity.fixed(channel.a + channel.b), Quantity.fixed(0.0), []
         if self.mass is not None:
-            reach = scope.start(values["width"]) if self.width else np.inf
+            max_step = scope.start(values["width"]) if self.width else np.inf
             needs_q0 = bool(self.spin) or "q0" in used or self.form_factor == "exponential"
-            values["mass"], pole, pole_q2 = self._pole(scope, name, channel, reach, needs_q0)
+            values["mass"], pole, pole_q2 = self._pole(scope, name, channel, max_step, needs_q0)
             values["q0"] = Quantity(lambda point: np.sqrt(point[pole_q2]), pole_q2.free)
             peaks = [(values["mass"], values["width"])] if self.width else []
 
@@ -86,7 +86,7 @@ class _UserLineshape(Resonant):
                 )
             return linear(lambda x: np.broadcast_to(x, s.size).reshape(s.shape), found)
 
-        start, scan = scope.space.start(), np.linspace(*channel.limits, 41)[1:-1]
+        start, scan = scope.parameter_set.start(), np.linspace(*channel.limits, 41)[1:-1]
         known = is_known(scan.sum(), *(scope.start(values[key]) for key in used if key in values))
         if known and not np.isfinite(function(scan, start, 1.0)).all():
             raise InputError(

@@ -18,7 +18,7 @@ POORLY_KNOWN, UNKNOWN = 1.0, 10.0
 _EMPTY = 1e-6
 
 
-class Shares:
+class FractionErrors:
     """The fraction of each component of a sum, and the fit fraction of each wave.
 
     Two parts of nearly the same shape leave the Hessian positive definite, as the strongly
@@ -27,24 +27,32 @@ class Shares:
     The terms inside a group or a K-matrix may cancel freely.
     """
 
-    def __init__(self, engine: FitProblem) -> None:
+    def __init__(self, fit_problem: FitProblem) -> None:
         self._functions = dict[str, Callable[[ParameterValues], Expansion]]()
-        for category, density in zip(engine.fit.categories, engine.densities, strict=True):
+        for category, density in zip(
+            fit_problem.fit.categories, fit_problem.densities, strict=True
+        ):
             labels = [part for model in category.decay_models for part in model.parts]
-            mixes = [blend.mix for blend in density.blends() if len(blend.children) > 1]
-            labels += [joined(mix.name, part.name) for mix in mixes for part in mix.parts]
+            mixtures = [
+                sum_pdf.mixture for sum_pdf in density.sum_pdfs() if len(sum_pdf.children) > 1
+            ]
+            labels += [
+                joined(mixture.name, part.name)
+                for mixture in mixtures
+                for part in mixture.components
+            ]
             for label in labels:
                 name = joined(category.name, label)
-                if function := engine.results.get(f"{name}.fraction"):
+                if function := fit_problem.results.get(f"{name}.fraction"):
                     self._functions[name] = function
 
-    def errors(self, verdict: FitStatus, point: ParameterValues) -> dict[str, float]:
+    def errors(self, status: FitStatus, point: ParameterValues) -> dict[str, float]:
         """`point` is the verdict's, or a copy of it that holds work already done."""
-        if verdict.root is None or not self._functions:
+        if status.root is None or not self._functions:
             return {}
         with np.errstate(all="ignore"):
             slopes = np.array([function(point).gradient for function in self._functions.values()])
-        sizes = np.linalg.norm(slopes @ verdict.root, axis=1)
+        sizes = np.linalg.norm(slopes @ status.root, axis=1)
         return dict(zip(self._functions, sizes.tolist(), strict=True))
 
 
@@ -62,17 +70,19 @@ def explain_large_errors(errors: Mapping[str, float], limit: float) -> list[str]
     ]
 
 
-def explain_empty_components(engine: FitProblem, point: ParameterValues) -> list[str]:
+def explain_empty_components(fit_problem: FitProblem, point: ParameterValues) -> list[str]:
     """Return a message for each component that has no events, but has parameters of its own."""
     needed, empty = set[int](), dict[str, frozenset[int]]()
-    for density in engine.densities:
-        members = zip(density.mix.parts, density.children, density.fractions(point), strict=True)
+    for density in fit_problem.densities:
+        members = zip(
+            density.mixture.components, density.children, density.fractions(point), strict=True
+        )
         for part, child, fraction in members:
             if abs(fraction) < _EMPTY:
                 empty[part.name] = empty.get(part.name, frozenset()) | child.free
             else:
                 needed |= child.free
-    names = [parameter.name for parameter in engine.fit.space.free]
+    names = [parameter.name for parameter in fit_problem.fit.parameter_set.free]
     return [
         f"The fit gives the component '{name}' no events, so nothing determines its shape. Fix "
         f"{listed(names[index] for index in sorted(free - needed))}, or leave the component out."

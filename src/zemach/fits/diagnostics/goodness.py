@@ -15,14 +15,14 @@ from zemach.core.messages import FailedTest
 from zemach.expressions.parsing import Node
 from zemach.fits.bound import GOODNESS
 from zemach.fits.category import Category, GoodnessRequest
-from zemach.fits.data import Data
+from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import Agreement, agreement, log_tail, merged
 from zemach.parameters.space import Estimate, ParameterValues
 from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
-from zemach.phasespace.base import computed
+from zemach.phasespace.base import values_of
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
 
@@ -34,24 +34,26 @@ class _Contents:
     """The share of one leaf in each cell, along those axes that it is a function of."""
 
     def __init__(
-        self, leaf: NormalisedPdf, cells: Binning, kept: list[Node], anchor: ParameterValues
+        self, pdf: NormalisedPdf, cells: Binning, kept: list[Node], reference_point: ParameterValues
     ) -> None:
-        own = [set(node.names) <= set(leaf.observables) for node in cells.images[0]]
+        own = [set(node.names) <= set(pdf.observables) for node in cells.images[0]]
         self._shape = [size if mine else 1 for size, mine in zip(cells.shape, own, strict=True)]
         nodes, edges = list(compress(cells.images[0], own)), list(compress(cells.edges, own))
-        binning, window = Binning([nodes], edges, [True] * len(nodes)), leaf.domain.narrowed(kept)
-        self._leaf, self._size = leaf, binning.size
-        columns, self._weights = leaf.integral.nodes(anchor, [*binning.marks, *window.boundaries])
+        binning, window = Binning([nodes], edges, [True] * len(nodes)), pdf.domain.narrowed(kept)
+        self._pdf, self._size = pdf, binning.size
+        columns, self._weights = pdf.integral.nodes(
+            reference_point, [*binning.breakpoints, *window.boundaries]
+        )
         self._bins = np.where(window.inside(columns), binning.bins(columns)[0], binning.size)
-        self._prepared = [leaf.prepare(take(columns, block)) for block in blocks(len(self._bins))]
-        self._fixed = None if leaf.free else self._filled(anchor)
+        self._prepared = [pdf.prepare(take(columns, block)) for block in blocks(len(self._bins))]
+        self._fixed = None if pdf.free else self._filled(reference_point)
 
     def _filled(self, point: ParameterValues) -> Array:
-        on = self._leaf.at(point).on
+        on = self._pdf.at(point).on
         weights = self._weights * np.concatenate([on(each).value for each in self._prepared])
         sums = np.bincount(self._bins, weights, self._size + 1)
         noise = np.zeros_like(sums)
-        if self._leaf.accepted is not None:
+        if self._pdf.accepted is not None:
             noise = np.sqrt(np.bincount(self._bins, weights**2, self._size + 1))
         return np.array([sums, sums + noise])[:, :-1].reshape(2, *self._shape) / sums.sum()
 
@@ -68,11 +70,11 @@ class _Cells:
         test: GoodnessRequest,
         category: Category,
         density: SumPdf,
-        data: Data,
-        anchor: ParameterValues,
+        data: FitData,
+        reference_point: ParameterValues,
     ) -> None:
         self.test, self._density, self._kept = test, density, category.kept
-        positions = [computed(node, data.columns) for node in test.nodes]
+        positions = [values_of(node, data.columns) for node in test.nodes]
         domain = domain_of(category.region, category.region.reach(test.nodes))
         spans = []
         for node, given, x in zip(test.nodes, test.spans, positions, strict=True):
@@ -92,12 +94,13 @@ class _Cells:
             ]
         self.binning = Binning([list(test.nodes)], edges, [True] * len(edges))
         self._contents = {
-            leaf: _Contents(leaf, self.binning, category.kept, anchor) for leaf in density.leaves()
+            pdf: _Contents(pdf, self.binning, category.kept, reference_point)
+            for pdf in density.normalised_pdfs()
         }
 
-    def compared(self, data: Data, point: ParameterValues, toy: bool) -> Agreement:
+    def compared(self, data: FitData, point: ParameterValues, toy: bool) -> Agreement:
         density, shape = self._density, self.binning.shape
-        expected, raised = density.combined(lambda leaf: self._contents[leaf](point), point)
+        expected, raised = density.combined(lambda pdf: self._contents[pdf](point), point)
         scale = (
             1 if density.extended else data.weights.sum() / density.share(point, self._kept).value
         )
@@ -166,18 +169,26 @@ class Score(NamedTuple):
 class Goodness:
     """One test, summed over the categories that have its variables."""
 
-    def __init__(self, name: str, engine: FitProblem, anchor: ParameterValues) -> None:
-        self.name, self._fit, space = name, engine.fit, engine.fit.space
-        with at(*engine.fit.place, "goodness", name):
+    def __init__(
+        self, name: str, fit_problem: FitProblem, reference_point: ParameterValues
+    ) -> None:
+        self.name, self._fit, parameter_set = name, fit_problem.fit, fit_problem.fit.parameter_set
+        with at(*fit_problem.fit.place, "goodness", name):
             self._cells = {
-                index: _Cells(c.tests[name], c, engine.densities[index], engine.data[index], anchor)
-                for index, c in enumerate(engine.fit.categories)
+                index: _Cells(
+                    c.tests[name],
+                    c,
+                    fit_problem.densities[index],
+                    fit_problem.data[index],
+                    reference_point,
+                )
+                for index, c in enumerate(fit_problem.fit.categories)
                 if name in c.tests
             }
-        totals = sum(not engine.densities[index].extended for index in self._cells)
-        self._taken = len(space.free) - len(space.constrained) + totals
+        totals = sum(not fit_problem.densities[index].extended for index in self._cells)
+        self._taken = len(parameter_set.free) - len(parameter_set.constrained) + totals
 
-    def score(self, data: Sequence[Data], point: ParameterValues, toy: bool = False) -> Score:
+    def score(self, data: Sequence[FitData], point: ParameterValues, toy: bool = False) -> Score:
         """A toy is drawn from the accepted sample, so that sample's noise is no part of its χ²."""
         parts = [cells.compared(data[index], point, toy) for index, cells in self._cells.items()]
         count = sum(len(part.pulls) for part in parts)
@@ -217,7 +228,7 @@ def _map(category: Category, cells: _Cells, found: Agreement) -> dict[str, Any]:
     space, nodes, drawn = category.region.phase_space, cells.test.nodes, {}
     outline = space.outline(100) if space else {}
     if len(nodes) == 2 and all(label in outline for label in cells.test.labels):
-        drawn["outline"] = [computed(node, outline).round(4).tolist() for node in nodes]
+        drawn["outline"] = [values_of(node, outline).round(4).tolist() for node in nodes]
     return {
         "category": category.name,
         "labels": [category.region.label(label) for label in cells.test.labels],

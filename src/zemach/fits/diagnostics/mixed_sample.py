@@ -19,7 +19,7 @@ def _drawn(
     density: SumPdf, point: ParameterValues, count: int, rng: np.random.Generator
 ) -> Columns:
     """An accepted event can come once at most, or it would be its own neighbour."""
-    accepted = next((leaf.accepted for leaf in density.leaves() if leaf.accepted), None)
+    accepted = next((pdf.accepted for pdf in density.normalised_pdfs() if pdf.accepted), None)
     if accepted is None:
         return density.generate(point, count, rng, lambda _: None)
     if set(density.observables) != set(accepted.columns) or (accepted.weights < 0).any():
@@ -39,15 +39,15 @@ def _positions(category: Category, columns: Columns) -> Array:
 
 
 def mixed_sample(
-    engine: FitProblem, point: ParameterValues, rng: np.random.Generator
+    fit_problem: FitProblem, point: ParameterValues, rng: np.random.Generator
 ) -> tuple[dict[str, Estimate], list[str]]:
     from scipy.spatial import KDTree
 
-    spec = engine.fit.spec.mixed_sample
+    spec = fit_problem.fit.spec.mixed_sample
     assert spec is not None
     counts = np.zeros(1 + spec.permutations)  # the data's, then the shuffles'
     for category, density, data in zip(
-        engine.fit.categories, engine.densities, engine.data, strict=True
+        fit_problem.fit.categories, fit_problem.densities, fit_problem.data, strict=True
     ):
         if data.weighted or data.edges is not None:
             raise InputError("this test is for unweighted events in an unbinned fit.")

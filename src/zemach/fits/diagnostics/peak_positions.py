@@ -39,43 +39,45 @@ class PeakPosition(NamedTuple):
         return (centre - self.offset) / self.rate
 
 
-def find_position(leaf: NormalisedPdf, space: ParameterSet, start: Array) -> PeakPosition | None:
+def find_position(
+    pdf: NormalisedPdf, parameter_set: ParameterSet, start: Array
+) -> PeakPosition | None:
     """Return what moves this shape, if it is a peak at `start` and a parameter is free to."""
-    movable = sorted(leaf.free - space.constrained.keys())
+    movable = sorted(pdf.free - parameter_set.constrained.keys())
     if (
         not movable
-        or not isinstance(leaf.domain, Interval)
-        or not np.isfinite(leaf.domain.span).all()
+        or not isinstance(pdf.domain, Interval)
+        or not np.isfinite(pdf.domain.span).all()
     ):
         return None
-    low, high = leaf.domain.span
-    found = _measure(leaf, space, start, movable)
+    low, high = pdf.domain.span
+    found = _measure(pdf, parameter_set, start, movable)
     if found is not None and not low + found.width < found.centre(start) < high - found.width:
         # The range cuts the peak short, so its maximum and width are measured further in.
         inside = start.copy()
         inside[found.parameter] = found.parameter_for((low + high) / 2)
-        found = _measure(leaf, space, inside, [found.parameter]) or found
+        found = _measure(pdf, parameter_set, inside, [found.parameter]) or found
     return found
 
 
 @np.errstate(all="ignore")
 def _measure(
-    leaf: NormalisedPdf, space: ParameterSet, values: Array, movable: list[int]
+    pdf: NormalisedPdf, parameter_set: ParameterSet, values: Array, movable: list[int]
 ) -> PeakPosition | None:
-    assert isinstance(leaf.domain, Interval)
-    name, (low, high), point = leaf.domain.name, leaf.domain.span, ParameterValues(values)
+    assert isinstance(pdf.domain, Interval)
+    name, (low, high), point = pdf.domain.name, pdf.domain.span, ParameterValues(values)
     try:
-        columns, weights = leaf.integral.nodes(point, [])
+        columns, weights = pdf.integral.nodes(point, [])
     except InputError:  # the shape cannot be integrated there
         return None
-    x, density = columns[name], leaf.density(columns, point)
+    x, density = columns[name], pdf.density(columns, point)
     mean = weights @ (x * density)
     if not np.sqrt(weights @ ((x - mean) ** 2 * density)) < _WIDEST * (high - low):
         return None
     width = 1 / (np.sqrt(2 * np.pi) * density.max())
-    up, down = (leaf.density({name: x + side * _STEP * width}, point) for side in (1, -1))
-    with Coordinates(space, []).point(values).scratch() as jets:
-        evaluated = leaf.at(jets).on(leaf.prepare(columns))
+    up, down = (pdf.density({name: x + side * _STEP * width}, point) for side in (1, -1))
+    with Coordinates(parameter_set, []).point(values).scratch() as jets:
+        evaluated = pdf.at(jets).on(pdf.prepare(columns))
         effects = evaluated.mixing[movable] @ evaluated.rows()
     # A change of height is taken out of both, as the normalisation undoes it.
     rows = np.vstack([(down - up) / (2 * _STEP * width), effects]) * np.sqrt(weights)

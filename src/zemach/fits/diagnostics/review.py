@@ -4,11 +4,11 @@ import numpy as np
 
 from zemach.core.errors import InputError
 from zemach.core.messages import Safe
-from zemach.fits.data import Data
+from zemach.fits.data import FitData
 from zemach.fits.diagnostics.components import (
     POORLY_KNOWN,
     UNKNOWN,
-    Shares,
+    FractionErrors,
     explain_empty_components,
     explain_large_errors,
 )
@@ -27,14 +27,14 @@ _PROBES = 5000
 
 
 def review(
-    engine: FitProblem, found: Search, verdict: FitStatus, error: float
+    fit_problem: FitProblem, found: Search, status: FitStatus, error: float
 ) -> tuple[list[str], list[str], FitFigures]:
     """Problems, warnings, and figures for the fit's record."""
-    problems = list(verdict.problems)
+    problems = list(status.problems)
     # Along a flat direction every start ends somewhere else, and none of those ends is a rival.
-    warnings = [*map(Safe, _rivals(found)), *_runaways(found)] if verdict.root is not None else []
+    warnings = [*map(Safe, _rivals(found)), *_runaways(found)] if status.root is not None else []
     figures = FitFigures(integral_error=error)
-    if closures := engine.closures():
+    if closures := fit_problem.closures():
         keys = ("model", "of", "trees", "chi2", "ndf", "p_value")
         figures["maps"] = [{key: each[key] for key in keys} for each in closures]
     if not found.best.nll.finite:
@@ -43,13 +43,13 @@ def review(
         return problems, warnings, figures  # all else that is wrong follows from that
     point, errors = (
         ParameterValues(found.best.values),
-        Shares(engine).errors(verdict, verdict.point),
+        FractionErrors(fit_problem).errors(status, status.point),
     )
     if unknown := explain_large_errors(errors, UNKNOWN):
         problems += unknown
     else:
         warnings += explain_large_errors(errors, POORLY_KNOWN)
-    if verdict.root is None and (empty := explain_empty_components(engine, point)):
+    if status.root is None and (empty := explain_empty_components(fit_problem, point)):
         # Naming the undetermined parameters tells which component is empty, so it is not safe.
         problems = [*map(str, problems), *empty]
     if error > TOO_ROUGH:
@@ -59,7 +59,7 @@ def review(
                 "give it a 'min', or if the data need no such width, take it out of the model."
             )
         )
-    for density, data in zip(engine.densities, engine.data, strict=True):
+    for density, data in zip(fit_problem.densities, fit_problem.data, strict=True):
         warnings += density.warnings_at(point)
         if component := _negative_component(density, point):
             problems.append(
@@ -67,16 +67,18 @@ def review(
                 "in part of the region. Set 'min: 0' on its yield, keep fractions between 0 and 1, "
                 "or leave it out if it is absent."
             )
-        for leaf in density.leaves():
+        for pdf in density.normalised_pdfs():
             problems += [
                 Safe(
                     f"The shape '{name}' is negative in part of the region. Use fewer free "
                     "parameters in it, or a 'bernstein' with coefficients above zero.",
-                    about=[engine.fit.space.free[index].name for index in sorted(leaf.free)],
+                    about=[
+                        fit_problem.fit.parameter_set.free[index].name for index in sorted(pdf.free)
+                    ],
                 )
-                for name in leaf.negative(point)
+                for name in pdf.negative(point)
             ]
-            if any(factor.moving_edge for factor in leaf.factors) and len(density.children) > 1:
+            if any(factor.moving_edge for factor in pdf.factors) and len(density.children) > 1:
                 warnings.append(
                     Safe(
                         "An end point floats among events of other components. The likelihood has "
@@ -92,7 +94,7 @@ def review(
             Safe(
                 "The accepted sample is small for these data: its fluctuations move results by "
                 f"more than {size} their statistical errors, which is the systematic error "
-                f"'{engine.fit.name}.accepted'. Use more simulation, or an 'efficiency' model."
+                f"'{fit_problem.fit.name}.accepted'. Use more simulation, or an 'efficiency' model."
             )
         )
     return list(dict.fromkeys(problems)), warnings, figures
@@ -101,15 +103,15 @@ def review(
 def _rivals(found: Search) -> list[str]:
     if len(found.minima) < 2:
         return []
-    gap = found.minima[1].stop.nll.value - found.minima[0].stop.nll.value
+    gap = found.minima[1].minimisation.nll.value - found.minima[0].minimisation.nll.value
     if found.minima[0].mirror:
         return ["The best minimum has a mirror image with the same NLL: the data cannot choose."]
     if gap < _RIVAL:
         return [f"Another minimum lies only {gap:.2f} above the best in NLL. The errors ignore it."]
     if len(found.minima) > 2 and len(found.minima[0].starts) == 1 and found.minima[0].starts != [0]:
         return [
-            f"Only one of the {len(found.stops)} starts reached the best minimum, so there may be "
-            "a deeper one. Use more 'starts'."
+            f"Only one of the {len(found.minimisations)} starts reached the best minimum, so there "
+            "may be a deeper one. Use more 'starts'."
         ]
     return []
 
@@ -118,22 +120,22 @@ def _runaways(found: Search) -> list[str]:
     if not found.runaways:
         return []
     warning = (
-        f"{len(found.runaways)} of the {len(found.stops)} starts are left out, as their NLL fell "
-        "without end. That happens where weights or components are negative. The result is the "
-        "deepest minimum of the other starts. If most are left out, it may be a false one."
+        f"{len(found.runaways)} of the {len(found.minimisations)} starts are left out, as their "
+        "NLL fell without end. That happens where weights or components are negative. The result "
+        "is the deepest minimum of the other starts. If most are left out, it may be a false one."
     )
     safe = all(isinstance(cause, Safe) for cause in found.runaways.values())
     return [Safe(warning) if safe else warning]
 
 
-def _simulation_noise(density: SumPdf, data: Data, point: ParameterValues) -> float:
+def _simulation_noise(density: SumPdf, data: FitData, point: ParameterValues) -> float:
     """sqrt(data events / effective simulated events), for the components on an accepted sample."""
     count = data.weights.sum() ** 2 / data.variances.sum()
     variances = [
-        abs(fraction) * count / leaf.effective_size(point)
+        abs(fraction) * count / pdf.effective_size(point)
         for child, fraction in zip(density.children, density.fractions(point), strict=True)
-        for leaf in child.leaves()
-        if leaf.accepted is not None and leaf.free
+        for pdf in child.normalised_pdfs()
+        if pdf.accepted is not None and pdf.free
     ]
     return float(np.sqrt(max(variances, default=0)))
 
@@ -141,8 +143,10 @@ def _simulation_noise(density: SumPdf, data: Data, point: ParameterValues) -> fl
 def _negative_component(density: SumPdf, point: ParameterValues) -> str | None:
     """Name a component that takes the density below zero. The likelihood sees only the events, so
     this looks where each negative component is large."""
-    for blend in density.blends():
-        members = zip(blend.mix.parts, blend.children, blend.weights(point), strict=True)
+    for sum_pdf in density.sum_pdfs():
+        members = zip(
+            sum_pdf.mixture.components, sum_pdf.children, sum_pdf.weights(point), strict=True
+        )
         for part, child, weight in members:
             if weight.value < 0:
                 try:
@@ -151,6 +155,6 @@ def _negative_component(density: SumPdf, point: ParameterValues) -> str | None:
                     )
                 except InputError:  # it has shrunk to a spike, as a negative one is free to
                     return part.name
-                if not (blend.density(probes, point) >= 0).all():
+                if not (sum_pdf.density(probes, point) >= 0).all():
                     return part.name
     return None

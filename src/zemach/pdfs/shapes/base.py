@@ -20,7 +20,7 @@ from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Formulated
 from zemach.pdfs.base import Binder, Factor, FormulaFactor, Integral, ModelSpec, Placement, Shape
 from zemach.phasespace.base import Domain, Support
-from zemach.phasespace.breakpoints import Breakpoint, along
+from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
 from zemach.phasespace.interval import Interval
 
 
@@ -74,9 +74,9 @@ class _BoundCurve(Shape):
     spec: CurveSpec
     quantities: dict[str, Quantity]
 
-    def placed(self, site: Placement) -> Factor:
-        node = site.expressed(self.coordinates[0])
-        return _Curve(self, node, site.domain.extent(node))
+    def placed(self, placement: Placement) -> Factor:
+        node = placement.expressed(self.coordinates[0])
+        return _Curve(self, node, placement.domain.extent(node))
 
 
 class _Curve(FormulaFactor):
@@ -98,12 +98,12 @@ class _Curve(FormulaFactor):
         x = columns[str(node.leaf)] if node.op == "name" else evaluate(node, columns.__getitem__)
         return self._spec.density(x, self._values(point))
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
-        return along(self._node, self._spec.features(self._values(point)), self.edged)
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        return breakpoints_along(self._node, self._spec.features(self._values(point)), self.edged)
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         found = self._spec.junctions(self._values(point))
-        return along(self._node, map(value_of, found)) if found else []
+        return breakpoints_along(self._node, map(value_of, found)) if found else []
 
     def support(self, point: ParameterValues) -> Support:
         if self._node.op != "name":

@@ -15,7 +15,7 @@ from zemach.pdfs.shapes.peaks import bell
 from zemach.pdfs.shapes.wrapper import Corrected, Wrapper
 from zemach.phasespace import splines
 from zemach.phasespace.base import positions
-from zemach.phasespace.breakpoints import Breakpoint, on
+from zemach.phasespace.breakpoints import Breakpoint, breakpoints_in
 from zemach.phasespace.quadrature import edges_within, gauss
 
 _STEPS_PER_SIGMA = 6
@@ -27,24 +27,28 @@ class Convolved(Wrapper):
     """The convolution is summed, by Gauss rules that follow the inner model, at the nodes of a
     regular grid, and a spline runs through those. Only the spline meets the events."""
 
-    def __init__(self, shape: Corrected, site: Placement) -> None:
-        super().__init__(shape, site)
+    def __init__(self, shape: Corrected, placement: Placement) -> None:
+        super().__init__(shape, placement)
         self._grids, self._edges = [], []
-        marks = [mark for point in site.anchors for mark in self._inner.marks(point)]
+        breakpoints = [
+            breakpoint
+            for point in placement.reference_points
+            for breakpoint in self._inner.breakpoints(point)
+        ]
         for key, span, outer, margin, (_, sigma) in zip(
             self._names, self._spans, self._outer, self._margins, self._values, strict=True
         ):
             low, high = span[0] - outer, span[1] + outer
-            least = min(point[sigma] for point in site.anchors)
+            least = min(point[sigma] for point in placement.reference_points)
             most = _MOST_STEPS[len(self._names)] * min((high - low) / (span[1] - span[0]), 2)
             steps = np.clip(_STEPS_PER_SIGMA * (high - low) / least, 30, most)
             step = (high - low) / int(steps)
             self._grids.append(low + step * np.arange(-2, int(steps) + 3))
             start, stop = low - margin, high + margin
             even = np.arange(start, stop, 2 * max(least, _STEPS_PER_SIGMA * step))
-            found = positions(marks, key, np.linspace(start, stop, 2001))
+            found = positions(breakpoints, key, np.linspace(start, stop, 2001))
             self._edges.append(edges_within(start, stop, even, found, np.array(span)))
-        self._fixed = None if self._inner.free else self._contents(site.anchors[0])
+        self._fixed = None if self._inner.free else self._contents(placement.reference_points[0])
 
     def _margin(self, axis: int, point: ParameterValues) -> float:
         mean, sigma = self._values[axis]
@@ -58,8 +62,8 @@ class Convolved(Wrapper):
         """For each variable, nodes and weights whose panels end at the inner model's junctions."""
 
         def rule(key: str, edges: Array) -> tuple[Array, Array]:
-            if marks := self._inner.junctions(point):
-                found = positions(marks, key, np.linspace(edges[0], edges[-1], 2001))
+            if breakpoints := self._inner.junctions(point):
+                found = positions(breakpoints, key, np.linspace(edges[0], edges[-1], 2001))
                 edges = edges_within(edges[0], edges[-1], edges, found)
             return gauss(edges[:-1], edges[1:], 8 if len(self._names) == 1 else 6)
 
@@ -98,9 +102,9 @@ class Convolved(Wrapper):
         ]
         return splines.spline(table, steps)
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         return [
-            on(key, g[:: 3 * _STEPS_PER_SIGMA])
+            breakpoints_in(key, g[:: 3 * _STEPS_PER_SIGMA])
             for key, g in zip(self._names, self._grids, strict=True)
         ]
 

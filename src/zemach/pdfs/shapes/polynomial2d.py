@@ -23,8 +23,8 @@ from zemach.parameters.unknown import (
 )
 from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Placement, Shape
-from zemach.phasespace.base import computed
-from zemach.phasespace.breakpoints import Breakpoint, along, kinks
+from zemach.phasespace.base import values_of
+from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along, kinks
 from zemach.phasespace.quadrature import Rule, gauss
 
 
@@ -78,17 +78,17 @@ class _BoundSurface(Shape):
     box: list[list[float]]
     coefficients: list[Quantity]
 
-    def placed(self, site: Placement) -> Factor:
-        nodes, order = [site.expressed(node) for node in self.coordinates], self.spec.order
+    def placed(self, placement: Placement) -> Factor:
+        nodes, order = [placement.expressed(node) for node in self.coordinates], self.spec.order
         if self.box:
             rules = [gauss(np.array([low]), np.array([high]), order + 1) for low, high in self.box]
             x, y = (each.ravel() for each in np.meshgrid(rules[0][0], rules[1][0], indexing="ij"))
             weights = np.outer(rules[0][1], rules[1][1]).ravel()
-        elif space := site.domain.phase_space:
-            marks = [mark for node in nodes for mark in kinks(node)]
-            grid = space.domain().grid(marks, lambda c: np.ones((1, length(c))), {})
+        elif space := placement.domain.phase_space:
+            breakpoints = [breakpoint for node in nodes for breakpoint in kinks(node)]
+            grid = space.domain().grid(breakpoints, lambda c: np.ones((1, length(c))), {})
             columns, weights = grid.rule(order + 8)
-            x, y = (computed(node, columns) for node in nodes)
+            x, y = (values_of(node, columns) for node in nodes)
         else:
             raise InputError("off a Dalitz plot it needs a 'range' for each variable.", self.place)
         spans = [(each.min(), each.max()) for each in (x, y)]
@@ -167,7 +167,7 @@ class _Surface(Factor):
         return [1.0, *(point[each] for each in self._shape.coefficients)]
 
     def prepare(self, columns: Columns) -> Array:
-        return self._basis(*(computed(node, columns) for node in self._nodes))
+        return self._basis(*(values_of(node, columns) for node in self._nodes))
 
     def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
         return lambda rows: _Linear(self._weights(point), rows, point.size)
@@ -192,11 +192,11 @@ class _Surface(Factor):
             : 1 + bool(self.free)
         ]
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         parts = self._shape.spec.order // 4 + 1
         edges = [np.linspace(*ends, parts + 1) for ends in self._spans]
         return [
-            mark
+            breakpoint
             for node, e in zip(self._nodes, edges, strict=True)
-            for mark in along(node, e[1:-1])
+            for breakpoint in breakpoints_along(node, e[1:-1])
         ]

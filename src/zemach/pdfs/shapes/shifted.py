@@ -19,9 +19,9 @@ from zemach.phasespace.breakpoints import Breakpoint
 _SPARE = 0.25
 
 
-class Moved(Wrapper):
-    def __init__(self, shape: Corrected, site: Placement) -> None:
-        super().__init__(shape, site)
+class ShiftedFactor(Wrapper):
+    def __init__(self, shape: Corrected, placement: Placement) -> None:
+        super().__init__(shape, placement)
         self._nested = any(inner.wrapped() for inner in shape.inner.shapes())
         self.piecewise = any(factor.piecewise for factor in self._factors)
         self.moving_junctions = self.piecewise and bool(self.free)
@@ -62,23 +62,25 @@ class Moved(Wrapper):
         beyond = any(self._displacement(i, point) > m for i, m in enumerate(self._margins))
         return max(super().error(point), 1e-2 if self._nested and beyond else 0.0)
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
-        return self._move(self._inner.marks(point), point)
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        return self._move(self._inner.breakpoints(point), point)
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         return self._move([m for factor in self._factors for m in factor.junctions(point)], point)
 
-    def _move(self, marks: list[Breakpoint], point: ParameterValues) -> list[Breakpoint]:
+    def _move(self, breakpoints: list[Breakpoint], point: ParameterValues) -> list[Breakpoint]:
         numbers = {key: self._numbers(axis, point) for axis, key in enumerate(self._names)}
         before = {}
         for key, (shift, scale, about) in numbers.items():
             stretched = apply("/", apply("-", name(key), number(shift + about)), number(scale))
             before[key] = apply("+", stretched, number(about))
         moved = []
-        for mark in marks:
-            if mark.node.op == "name":
-                shift, scale, about = numbers[str(mark.node.leaf)]
-                moved.append(mark._replace(values=(mark.values - about) * scale + about + shift))
+        for breakpoint in breakpoints:
+            if breakpoint.node.op == "name":
+                shift, scale, about = numbers[str(breakpoint.node.leaf)]
+                moved.append(
+                    breakpoint._replace(values=(breakpoint.values - about) * scale + about + shift)
+                )
             else:
-                moved.append(mark._replace(node=mark.node.substituted(before)))
+                moved.append(breakpoint._replace(node=breakpoint.node.substituted(before)))
         return moved

@@ -16,7 +16,7 @@ from zemach.pdfs.base import Binder, ModelSpec, Shape
 from zemach.pdfs.factorisation import check_layout
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.shapes.convolved import Convolved
-from zemach.pdfs.shapes.shifted import Moved
+from zemach.pdfs.shapes.shifted import ShiftedFactor
 from zemach.pdfs.shapes.wrapper import Corrected
 from zemach.pdfs.sum_spec import Observed, bind_single
 from zemach.phasespace.region import Region
@@ -29,13 +29,13 @@ class _Correction(ModelSpec):
     """The one or two columns of that model, in the order that lists of values follow."""
 
     def _inner(self, binder: Binder, place: Place) -> Mixture:
-        mix = bind_single(binder, self.model, Observed(), place)
+        mixture = bind_single(binder, self.model, Observed(), place)
         region = Region(tuple(self.of))
-        used = region.covered(mix)
+        used = region.covered(mixture)
         if used != set(self.of) or len(used) < len(self.of):
             raise InputError(f"the model is a function of {listed(sorted(used))}.", (*place, "of"))
-        check_layout(mix, region)
-        return mix
+        check_layout(mixture, region)
+        return mixture
 
     def _each(self, binder: Binder, model: str, key: str, above: float = -np.inf) -> list[Quantity]:
         """One value for all variables, or a list with one for each."""
@@ -70,7 +70,9 @@ class Transformed(_Correction):
             )
         values = list(zip(self._each(binder, model, "shift"), scales, abouts, strict=True))
         nodes, inner = tuple(map(name, self.of)), self._inner(binder, place)
-        return Corrected(model, place, nodes, inner, values, Moved, binder.scope.space)
+        return Corrected(
+            model, place, nodes, inner, values, ShiftedFactor, binder.scope.parameter_set
+        )
 
 
 class Convolution(_Correction):
@@ -85,4 +87,4 @@ class Convolution(_Correction):
         means, sigmas = self._each(binder, model, "mean"), self._each(binder, model, "sigma", 0)
         values = list(zip(means, sigmas, strict=True))
         nodes, inner = tuple(map(name, self.of)), self._inner(binder, place)
-        return Corrected(model, place, nodes, inner, values, Convolved, binder.scope.space)
+        return Corrected(model, place, nodes, inner, values, Convolved, binder.scope.parameter_set)

@@ -19,7 +19,7 @@ from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Formulated, Name, Strings
 from zemach.pdfs.base import (
     Binder,
-    Bound,
+    BoundModel,
     Coverage,
     EmptyBins,
     Factor,
@@ -30,7 +30,7 @@ from zemach.pdfs.base import (
 )
 from zemach.phasespace import junctions
 from zemach.phasespace.base import positions
-from zemach.phasespace.breakpoints import Breakpoint, along, kinks, on
+from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along, breakpoints_in, kinks
 from zemach.phasespace.interval import Interval
 
 
@@ -69,7 +69,9 @@ class Custom(ModelSpec):
         parts = {key: _part(binder, m, (*place, "models", key)) for key, m in self.models.items()}
         nodes = [*map(name, self.of), *(n for part in parts.values() for n in part.coordinates)]
         distinct, tree = tuple(dict.fromkeys(nodes)), self.formula.tree
-        return _BoundCustom(model, place, distinct, self.of, tree, quantities, parts, scope.space)
+        return _BoundCustom(
+            model, place, distinct, self.of, tree, quantities, parts, scope.parameter_set
+        )
 
 
 class PluginShape(ModelSpec):
@@ -103,8 +105,10 @@ class PluginShape(ModelSpec):
 
         # The tree only tells which numbers to look for peaks around.
         tree = apply("*", *nodes, *map(name, quantities))
-        space = binder.scope.space
-        return _BoundCustom(model, place, nodes, self.of, tree, quantities, {}, space, function)
+        parameter_set = binder.scope.parameter_set
+        return _BoundCustom(
+            model, place, nodes, self.of, tree, quantities, {}, parameter_set, function
+        )
 
 
 def _part(binder: Binder, reference: str, place: Place) -> Shape:
@@ -123,33 +127,34 @@ class _BoundCustom(Shape):
     tree: Node
     quantities: dict[str, Quantity]
     parts: dict[str, Shape]
-    space: ParameterSet
+    parameter_set: ParameterSet
     function: Callable[[Callable[[str], Numeric]], Numeric] | None = None
 
     def shapes(self) -> list[Shape]:
         return [self, *(shape for part in self.parts.values() for shape in part.shapes())]
 
-    def wrapped(self) -> list[Bound]:
+    def wrapped(self) -> list[BoundModel]:
         return [model for part in self.parts.values() for model in part.wrapped()]
 
-    def placed(self, site: Placement) -> Factor:
-        return _PluginFactor(self, site) if self.function else _Custom(self, site)
+    def placed(self, placement: Placement) -> Factor:
+        return _PluginFactor(self, placement) if self.function else _Custom(self, placement)
 
 
 class _Custom(FormulaFactor):
-    def __init__(self, shape: _BoundCustom, site: Placement) -> None:
+    def __init__(self, shape: _BoundCustom, placement: Placement) -> None:
         self._quantities, self.signed = shape.quantities, shape.name
-        self._tree, self._domain = site.expressed(shape.tree), site.domain
-        self._name, self._margins = shape.name, site.margins
+        self._tree, self._domain = placement.expressed(shape.tree), placement.domain
+        self._name, self._margins = shape.name, placement.margins
         self._axes = [
-            (n, site.domain.extent(n)) for n in map(site.expressed, map(name, shape.columns))
+            (n, placement.domain.extent(n))
+            for n in map(placement.expressed, map(name, shape.columns))
         ]
         self._parts = {
-            key: part.placed(replace(site, accepted=None)) for key, part in shape.parts.items()
+            key: part.placed(replace(placement, accepted=None)) for key, part in shape.parts.items()
         }
         self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
         self.free = self.free.union(*(part.free for part in self._parts.values()))
-        self._free_names = [shape.space.free[index].name for index in sorted(self.free)]
+        self._free_names = [shape.parameter_set.free[index].name for index in sorted(self.free)]
         self.edged = any(part.edged for part in self._parts.values())
         self.moving_edge = next(
             (p.moving_edge for p in self._parts.values() if p.moving_edge), None
@@ -161,16 +166,21 @@ class _Custom(FormulaFactor):
             )
         floating = {key for key, quantity in shape.quantities.items() if quantity.free}
 
-        def moving(marks: list[Breakpoint]) -> list[Breakpoint]:
-            return [m for m in marks if set(m.node.names) & floating and self._placed(m.node)]
+        def moving(breakpoints: list[Breakpoint]) -> list[Breakpoint]:
+            return [m for m in breakpoints if set(m.node.names) & floating and self._placed(m.node)]
 
         self._moving = moving(joins)
-        if joins and not self._joins_smoothly(site.anchors[0], joins):
+        if joins and not self._joins_smoothly(placement.reference_points[0], joins):
             self.edged = True
-        if self._moving and not self._joins_smoothly(site.anchors[0], self._moving):
+        if self._moving and not self._joins_smoothly(placement.reference_points[0], self._moving):
             self.moving_edge = (*shape.place, "formula")
         peaks = [n.args[0] for n in self._tree.walk() if n.op == "bifurcated_gaussian"]
-        joins += [m for n in peaks if not set(n.names) & set(self._parts) for m in along(n, [0])]
+        joins += [
+            m
+            for n in peaks
+            if not set(n.names) & set(self._parts)
+            for m in breakpoints_along(n, [0])
+        ]
         distinct = {(join.node, *join.values): join for join in joins}
         self._joins = [join for join in distinct.values() if self._placed(join.node)]
         self.piecewise = bool(self._joins) or any(p.piecewise for p in self._parts.values())
@@ -242,7 +252,9 @@ class _Custom(FormulaFactor):
         return low - margin, high + margin
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
-        found = [mark for part in self._parts.values() for mark in part.junctions(point)]
+        found = [
+            breakpoint for part in self._parts.values() for breakpoint in part.junctions(point)
+        ]
         numbers = self._numbers(point)
         own = [join._replace(node=join.node.substituted(numbers)) for join in self._joins]
         line = self._domain
@@ -251,19 +263,27 @@ class _Custom(FormulaFactor):
         low, high = self._needed(line.name)
         x = junctions.located(own, line.name, low, high)
         hard = any(join.hard for join in own)  # else they are the peaks of bifurcated Gaussians
-        return [*found, on(line.name, junctions.graded(x, high - low) if hard else x)]
+        return [*found, breakpoints_in(line.name, junctions.graded(x, high - low) if hard else x)]
 
     def closures(self) -> list[dict[str, Any]]:
         return [closure for part in self._parts.values() for closure in part.closures()]
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         tree = self._tree.substituted(self._numbers(point))
-        found = [mark for mark in kinks(tree) if mark.node.names]
-        found += [mark for part in self._parts.values() for mark in part.marks(point)]
+        found = [breakpoint for breakpoint in kinks(tree) if breakpoint.node.names]
+        found += [
+            breakpoint for part in self._parts.values() for breakpoint in part.breakpoints(point)
+        ]
         axes = [(node, span) for node, span in self._axes if np.isfinite(span).all()]
         if len(self._axes) == 1 and isinstance(self._domain, Interval):
-            return found + [mark for axis in axes for mark in _near_numbers(tree, *axis)]
-        found += [mark for node, span in axes for mark in along(node, np.linspace(*span, 7))]
+            return found + [
+                breakpoint for axis in axes for breakpoint in _near_numbers(tree, *axis)
+            ]
+        found += [
+            breakpoint
+            for node, span in axes
+            for breakpoint in breakpoints_along(node, np.linspace(*span, 7))
+        ]
         return found + self._near_zeros(tree)
 
     def _near_zeros(self, tree: Node) -> list[Breakpoint]:
@@ -279,17 +299,17 @@ class _Custom(FormulaFactor):
             low, high = self._domain.extent(node)
             steps = (high - low) * 12.0 ** -np.arange(1, 4)
             if np.isfinite(high - low) and low <= steps[-1] and high >= -steps[-1]:
-                found += along(node, [*-steps, 0, *steps])
+                found += breakpoints_along(node, [*-steps, 0, *steps])
         return found
 
 
 class _PluginFactor(_Custom):
     """A plugin's code cannot be read, so in one column its junctions are found from its values."""
 
-    def __init__(self, shape: _BoundCustom, site: Placement) -> None:
-        super().__init__(shape, site)
+    def __init__(self, shape: _BoundCustom, placement: Placement) -> None:
+        super().__init__(shape, placement)
         assert shape.function is not None
-        self._function, self._derived = shape.function, site.derived or {}
+        self._function, self._derived = shape.function, placement.derived or {}
         (axis, span), self._column = self._axes[0], shape.columns[0]
         if len(self._axes) == 1 and axis == name(self._column) and np.isfinite(span).all():
             self.piecewise, self.moving_junctions = True, bool(self.free)
@@ -312,7 +332,7 @@ class _PluginFactor(_Custom):
             return np.empty(0)
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
-        return [on(self._column, x)] if len(x := self._positions(point)) else []
+        return [breakpoints_in(self._column, x)] if len(x := self._positions(point)) else []
 
     def _moves_a_kink(self, point: ParameterValues) -> bool:
         if not self.moving_junctions or not len(x := self._positions(point)):
@@ -339,4 +359,4 @@ def _near_numbers(tree: Node, node: Node, span: tuple[float, float]) -> list[Bre
     near = np.add.outer(
         np.unique(numbers[(numbers > low) & (numbers < high)]), [*-steps, 0, *steps]
     )
-    return along(node, np.append(near, np.linspace(low, high, 17)))
+    return breakpoints_along(node, np.append(near, np.linspace(low, high, 17)))

@@ -14,7 +14,7 @@ from zemach.core.messages import Safe
 from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.pdfs.assembly import assemble
-from zemach.pdfs.base import Bound, Coverage, Factor, FormulaFactor, Placement, Shape
+from zemach.pdfs.base import BoundModel, Coverage, Factor, FormulaFactor, Placement, Shape
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.factors import refuse_moving_edges
 from zemach.pdfs.mixture import Mixture
@@ -34,18 +34,18 @@ class Corrected(Shape):
     inner: Mixture
     values: Sequence[tuple[Quantity, ...]]  # for each variable
     kind: Callable[[Corrected, Placement], Factor]
-    space: ParameterSet
+    parameter_set: ParameterSet
 
     def shapes(self) -> list[Shape]:
         return [self, *self.inner.shapes()]
 
-    def wrapped(self) -> list[Bound]:
+    def wrapped(self) -> list[BoundModel]:
         return [self.inner]
 
-    def placed(self, site: Placement) -> Factor:
-        if space := site.domain.phase_space:
+    def placed(self, placement: Placement) -> Factor:
+        if space := placement.domain.phase_space:
             raise InputError(f"this kind of model is not for a {space.title}.", self.place)
-        return self.kind(self, site)
+        return self.kind(self, placement)
 
 
 #: The share of a shape that may come from where its template is not known.
@@ -56,34 +56,36 @@ class Wrapper(FormulaFactor):
     """The inner model is normalised across the range, uncorrected: a sum's fractions refer to
     that. Beyond the range formulas go on, and templates do as far as their samples reach."""
 
-    def __init__(self, shape: Corrected, site: Placement) -> None:
+    def __init__(self, shape: Corrected, placement: Placement) -> None:
         self._values, self._names = shape.values, [str(node.leaf) for node in shape.coordinates]
-        self._name, self._conditions = shape.name, site.domain.conditions
+        self._name, self._conditions = shape.name, placement.domain.conditions
         #: For each variable, how far beyond the range this shape itself is needed.
-        self._outer = [site.margins.get(key, 0.0) for key in self._names]
-        self._spans = [site.domain.extent(node) for node in shape.coordinates]
+        self._outer = [placement.margins.get(key, 0.0) for key in self._names]
+        self._spans = [placement.domain.extent(node) for node in shape.coordinates]
         if not np.isfinite(self._spans).all():
             raise InputError(f"'{shape.name}' needs 'ranges' for {listed(self._names)}.")
         #: For each variable, how much further than that the inner model is taken from.
         self._margins = [
-            max(self._margin(axis, point) for point in site.anchors)
+            max(self._margin(axis, point) for point in placement.reference_points)
             for axis in range(len(self._names))
         ]
-        box = without_gaps(site.domain.conditions, self._names)
-        reference = None if site.reference is None else without_gaps(site.reference, self._names)
+        box = without_gaps(placement.domain.conditions, self._names)
+        reference = (
+            None if placement.reference is None else without_gaps(placement.reference, self._names)
+        )
         self._inner: SumPdf = assemble(
             shape.inner,
             Region(tuple(self._names), conditions=box),
-            site.sources,
-            site.anchors,
+            placement.sources,
+            placement.reference_points,
             reference=reference,
             margins=dict(zip(self._names, np.add(self._outer, self._margins), strict=True)),
         )
-        self._factors = [factor for leaf in self._inner.leaves() for factor in leaf.factors]
+        self._factors = [factor for pdf in self._inner.normalised_pdfs() for factor in pdf.factors]
         refuse_moving_edges(self._factors)
         self._own = frozenset().union(*(q.free for each in shape.values for q in each))
         self.free = self._inner.free | self._own
-        self._free_names = [shape.space.free[index].name for index in sorted(self.free)]
+        self._free_names = [shape.parameter_set.free[index].name for index in sorted(self.free)]
         self.signed = shape.name if any(factor.signed for factor in self._factors) else None
 
     @abstractmethod
@@ -95,16 +97,16 @@ class Wrapper(FormulaFactor):
         """The probability that an event of the inner model at x comes to lie below `end`."""
 
     def error(self, point: ParameterValues) -> float:
-        return max(leaf.error(point) for leaf in self._inner.leaves())
+        return max(pdf.error(point) for pdf in self._inner.normalised_pdfs())
 
     def coverage(self) -> list[Coverage]:
         return [each for factor in self._factors for each in factor.coverage()]
 
     def warnings_at(self, point: ParameterValues) -> list[str]:
         found = self._inner.warnings_at(point)
-        for leaf in self._inner.leaves():
-            for known in (each for factor in leaf.factors for each in factor.coverage()):
-                if self._guessed(leaf, known, point) > _MOST_GUESSED:
+        for pdf in self._inner.normalised_pdfs():
+            for known in (each for factor in pdf.factors for each in factor.coverage()):
+                if self._guessed(pdf, known, point) > _MOST_GUESSED:
                     text = (
                         f"'{self._name}' needs the template '{known.model}' beyond the range of "
                         f"'{known.column}' or in a gap, where it is not known, so the shape near "
@@ -113,7 +115,7 @@ class Wrapper(FormulaFactor):
                     found.append(Safe(text, self._free_names))
         return found
 
-    def _guessed(self, leaf: NormalisedPdf, known: Coverage, point: ParameterValues) -> float:
+    def _guessed(self, pdf: NormalisedPdf, known: Coverage, point: ParameterValues) -> float:
         """The share of the shape that would come from where a template is not known, if the
         template went on there with its nearest known value."""
         key, axis = known.column, self._names.index(known.column)
@@ -127,11 +129,11 @@ class Wrapper(FormulaFactor):
         nearest = np.searchsorted((good[1:] + good[:-1]) / 2, x)
         ends, which = np.unique(good[nearest], return_inverse=True)
         columns, weights = {key: ends}, np.ones(1)
-        for other in set(leaf.observables) - {key}:
+        for other in set(pdf.observables) - {key}:
             edges = np.linspace(*self._spans[self._names.index(other)], 65)
             y, weights = gauss(edges[:-1], edges[1:])
             columns = {key: np.repeat(ends, len(y)), other: np.tile(y, len(ends))}
-        heights = leaf.density(columns, point).reshape(len(ends), -1) @ weights
+        heights = pdf.density(columns, point).reshape(len(ends), -1) @ weights
         chances = sum(
             self._chance_below(axis, x, stop, point) - self._chance_below(axis, x, start, point)
             for start, stop in Interval((key,), ()).narrowed(self._conditions).intervals

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zemach.core.arrays import Array, Columns, length, take
-from zemach.pdfs.composite import ProductPdf, SumPdf, Tree
+from zemach.pdfs.composite import Pdf, ProductPdf, SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 
 #: A shape below this share of its highest value does not cover an event. For a Gaussian that is
@@ -17,7 +17,7 @@ _TYPICAL = 2000  # events that show how high a shape gets
 def remarks_on(density: SumPdf, data: Columns) -> list[str]:
     """The remarks of all factors, and a warning for the events that lie in empty bins of a
     template and that no other component covers."""
-    factors = [factor for leaf in density.leaves() for factor in leaf.factors]
+    factors = [factor for pdf in density.normalised_pdfs() for factor in pdf.factors]
     remarks = [remark for factor in factors for remark in factor.remarks(data)]
     found = []
     for model, sample, empty in (each for factor in factors for each in factor.empty_bins(data)):
@@ -31,16 +31,18 @@ def remarks_on(density: SumPdf, data: Columns) -> list[str]:
     return [*found, *remarks]
 
 
-def _covers(tree: Tree, events: Columns, typical: Columns) -> Array:
+def _covers(tree: Pdf, events: Columns, typical: Columns) -> Array:
     """For each event, whether the density there is more than negligible at the start."""
     if isinstance(tree, NormalisedPdf):
-        values = tree.values(events, tree.anchor)
-        return values > _NEGLIGIBLE * np.nanmax(tree.values(typical, tree.anchor), initial=0)
+        values = tree.values(events, tree.reference_point)
+        return values > _NEGLIGIBLE * np.nanmax(
+            tree.values(typical, tree.reference_point), initial=0
+        )
     if isinstance(tree, ProductPdf):
         return np.all([_covers(child, events, typical) for child in tree.children], axis=0)
-    present: Sequence[Tree] = [
+    present: Sequence[Pdf] = [
         child
-        for child, part in zip(tree.children, tree.mix.parts, strict=True)
-        if part.weight.free or tree.anchor[part.weight] > 0
+        for child, part in zip(tree.children, tree.mixture.components, strict=True)
+        if part.weight.free or tree.reference_point[part.weight] > 0
     ]
     return np.any([_covers(child, events, typical) for child in present], axis=0)

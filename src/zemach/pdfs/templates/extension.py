@@ -12,7 +12,7 @@ from zemach.core.errors import Place
 from zemach.expressions.parsing import name
 from zemach.pdfs.base import Coverage, Placement
 from zemach.pdfs.reference import between
-from zemach.phasespace.base import computed
+from zemach.phasespace.base import values_of
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
 
@@ -26,7 +26,7 @@ _NARROWEST = 0.25
 class Extension(NamedTuple):
     """The bins of a template, with the events that fill them and the site where those lie."""
 
-    site: Placement
+    placement: Placement
     events: Rule
     binning: Binning
     #: The same bins for filling: what lies beyond them is left out.
@@ -37,15 +37,15 @@ class Extension(NamedTuple):
 
 
 def extend(
-    model: str, sample: str, place: Place, site: Placement, events: Rule, binning: Binning
+    model: str, sample: str, place: Place, placement: Placement, events: Rule, binning: Binning
 ) -> Extension:
     """Where the shape is needed beyond the range, add bins as wide as the outermost ones, for as
     far as the sample has events. `events` are those in the range."""
-    if not site.margins:
-        return Extension(site, events, binning, binning, np.ones(binning.size, dtype=bool))
+    if not placement.margins:
+        return Extension(placement, events, binning, binning, np.ones(binning.size, dtype=bool))
     nodes = binning.images[0]
     given = dict(zip(nodes, binning.edges, strict=True))
-    inner = site.domain.around({column for node in nodes for column in node.names})
+    inner = placement.domain.around({column for node in nodes for column in node.names})
     conditions = []
     for column in inner.names:
         low, high = inner.extent(name(column))
@@ -53,14 +53,14 @@ def extend(
         ends = [low - reach, high + reach, *given.get(name(column), [])]
         conditions += between(column, min(ends), max(ends))
     outer = replace(inner, conditions=tuple(conditions))
-    events = site.sources.points(sample, outer, (*place, "sample"))
-    cuts = site.sources.conditions(sample, outer)
+    events = placement.sources.points(sample, outer, (*place, "sample"))
+    cuts = placement.sources.conditions(sample, outer)
     edges, bounded, overlaps = [], [], []
     for node, own in given.items():
         low, high = inner.extent(node)
         slack, reach = 1e-9 * (high - low), _REACH[len(nodes)] * (high - low)
         # An expression of the columns may be undefined beyond the range, or grow without end.
-        x = np.clip(computed(node, events.columns), low - reach, high + reach)
+        x = np.clip(values_of(node, events.columns), low - reach, high + reach)
         first, last = np.nanmin(x), np.nanmax(x)
         start, stop = outer.narrowed(cuts).extent(node)
         # Bins that the sample's cuts have emptied say nothing about the shape.
@@ -85,7 +85,7 @@ def extend(
         own_cuts = tuple(cut for cut in cuts if cut.names == (column,))
         coverage.append(Coverage(model, column, span, own_cuts, remedy))
     return Extension(
-        replace(site, domain=outer),
+        replace(placement, domain=outer),
         events,
         Binning(binning.images, edges, bounded),
         filling,

@@ -58,8 +58,8 @@ class _BoundMap(Shape):
     spec: Map
     noise: Noise
 
-    def _read(self, site: Placement) -> tuple[list[Array], Array]:
-        columns, axes = site.sources.rows(*self.table).columns, "xy"[: len(self.coordinates)]
+    def _read(self, placement: Placement) -> tuple[list[Array], Array]:
+        columns, axes = placement.sources.rows(*self.table).columns, "xy"[: len(self.coordinates)]
         edges, rows = rows_of_cells([(columns[f"{a}_low"], columns[f"{a}_high"]) for a in axes])
         order = rows.ravel()
         if not order.size or order.size != len(columns["content"]) or (order < 0).any():
@@ -69,12 +69,12 @@ class _BoundMap(Shape):
         errors = columns.get("error", columns["content"])[order]
         return edges, varied(columns["content"][order], errors, self.noise)
 
-    def placed(self, site: Placement) -> Factor:
+    def placed(self, placement: Placement) -> Factor:
         with at(*self.place, "sample"):
-            edges, heights = self._read(site)
-        nodes, bounded = [site.expressed(node) for node in self.coordinates], []
+            edges, heights = self._read(placement)
+        nodes, bounded = [placement.expressed(node) for node in self.coordinates], []
         for node, own, of in zip(nodes, edges, self.spec.of, strict=True):
-            low, high = site.domain.extent(node)
+            low, high = placement.domain.extent(node)
             bounded.append(bool(max(own[0] - low, high - own[-1]) > _SLACK * np.ptp(own)))
             if bounded[-1] and self.spec.outside == "refuse":
                 raise InputError(
@@ -83,12 +83,12 @@ class _BoundMap(Shape):
                     "a variable for a folded map, or write 'outside: zero'.",
                     (*self.place, "of"),
                 )
-        binning = Binning(images(nodes, site.domain), edges, bounded)
+        binning = Binning(images(nodes, placement.domain), edges, bounded)
         known = np.ones(binning.size, dtype=bool)
         if self.spec.holds == "counts" or self.spec.smooth:
             # The bins know of no range or veto, so only the plot's edge cuts into them.
             sizes = np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0).ravel()
-            if space := site.domain.phase_space:
+            if space := placement.domain.phase_space:
                 sizes = areas(space.domain(), binning, exact=True)
             known = sizes > 0
             if self.spec.holds == "counts":

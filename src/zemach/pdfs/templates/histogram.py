@@ -30,9 +30,9 @@ from zemach.pdfs.base import (
 )
 from zemach.pdfs.templates.extension import extend
 from zemach.phasespace import splines
-from zemach.phasespace.base import Domain, Support, computed
+from zemach.phasespace.base import Domain, Support, values_of
 from zemach.phasespace.binning import Binning, BinsForEach, bin_of, bound_axis, equal, for_each
-from zemach.phasespace.breakpoints import Breakpoint, along
+from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.quadrature import Rule
 
@@ -77,11 +77,11 @@ def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
         return np.prod(np.meshgrid(*lengths, indexing="ij"), axis=0).ravel()
     steps = np.random.default_rng(0).uniform(1, 1 + exact, binning.size + 1)
     grid = seen.grid(
-        binning.marks if exact else [],
+        binning.breakpoints if exact else [],
         lambda columns: binning.looked_up(steps, columns)[None],
         binning.support,
     )
-    return binning.filled(grid.rule() if exact else grid.rule(2, binning.marks))
+    return binning.filled(grid.rule() if exact else grid.rule(2, binning.breakpoints))
 
 
 class FromSample(ModelSpec):
@@ -132,43 +132,45 @@ class Empirical(Shape):
     coordinates: tuple[Node, ...]
     sample: str = field()  # without the default that other shapes have
 
-    def events(self, site: Placement) -> tuple[list[Node], Rule]:
-        nodes = [site.expressed(node) for node in self.coordinates]
-        domain = site.domain.around({name for node in nodes for name in node.names})
-        return nodes, site.sources.points(self.sample, domain, (*self.place, "sample"))
+    def events(self, placement: Placement) -> tuple[list[Node], Rule]:
+        nodes = [placement.expressed(node) for node in self.coordinates]
+        domain = placement.domain.around({name for node in nodes for name in node.names})
+        return nodes, placement.sources.points(self.sample, domain, (*self.place, "sample"))
 
-    def extent(self, site: Placement, node: Node, events: Rule) -> tuple[float, float, bool]:
+    def extent(self, placement: Placement, node: Node, events: Rule) -> tuple[float, float, bool]:
         """The region's, or where that is open the sample's; and whether it is."""
-        low, high = site.domain.extent(node)
-        x, is_open = computed(node, events.columns), not np.isfinite(high - low)
+        low, high = placement.domain.extent(node)
+        x, is_open = values_of(node, events.columns), not np.isfinite(high - low)
         low, high = low if low > -np.inf else x.min(), high if high < np.inf else x.max()
         if not low < high:
             raise InputError(f"'{self.sample}' has no spread to bin.", self.place)
         return low, high, is_open
 
     def binning(
-        self, site: Placement, nodes: list[Node], axes: list[int | Array], events: Rule
+        self, placement: Placement, nodes: list[Node], axes: list[int | Array], events: Rule
     ) -> Binning:
         edges, bounded = [], []
         for node, axis in zip(nodes, axes, strict=True):
             is_open = True
             if isinstance(axis, int):
-                low, high, is_open = self.extent(site, node, events)
+                low, high, is_open = self.extent(placement, node, events)
                 axis = np.linspace(low, high, axis + 1)
             edges.append(axis)
             bounded.append(is_open)
-        return Binning(images(nodes, site.domain), edges, bounded)
+        return Binning(images(nodes, placement.domain), edges, bounded)
 
-    def seen(self, site: Placement, binning: Binning) -> Domain:
+    def seen(self, placement: Placement, binning: Binning) -> Domain:
         """Where the sample's own cuts leave a hole, the rest of the bin speaks for it."""
-        domain = site.domain.around({name for node in binning.images[0] for name in node.names})
-        return domain.narrowed(site.sources.conditions(self.sample, domain))
+        domain = placement.domain.around(
+            {name for node in binning.images[0] for name in node.names}
+        )
+        return domain.narrowed(placement.sources.conditions(self.sample, domain))
 
-    def sizes(self, site: Placement, binning: Binning, exact: bool) -> Array:
+    def sizes(self, placement: Placement, binning: Binning, exact: bool) -> Array:
         """Of each bin: its area, or its share of the accepted sample."""
-        seen = self.seen(site, binning)
-        if site.accepted is not None:
-            return binning.filled(site.accepted.part(seen.inside(site.accepted.columns)))
+        seen = self.seen(placement, binning)
+        if placement.accepted is not None:
+            return binning.filled(placement.accepted.part(seen.inside(placement.accepted.columns)))
         return areas(seen, binning, exact)
 
     def ratio(self, counts: Array, sizes: Array, remedy: str, in_range: Array) -> Array:
@@ -190,18 +192,18 @@ class _BoundHistogram(Empirical):
     smooth: bool
     noise: Noise
 
-    def placed(self, site: Placement) -> Factor:
-        nodes, events = self.events(site)
-        binning = self.binning(site, nodes, self.axes, events)
+    def placed(self, placement: Placement) -> Factor:
+        nodes, events = self.events(placement)
+        binning = self.binning(placement, nodes, self.axes, events)
         missed = int((binning.bins(events.columns)[0] == binning.size).sum())
-        site, events, binning, filling, in_range, coverage = extend(
-            self.name, self.sample, self.place, site, events, binning
+        placement, events, binning, filling, in_range, coverage = extend(
+            self.name, self.sample, self.place, placement, events, binning
         )
-        counts, sizes = filling.filled(events), self.sizes(site, filling, exact=True)
+        counts, sizes = filling.filled(events), self.sizes(placement, filling, exact=True)
         errors = np.sqrt(filling.filled(Rule(events.columns, events.weights**2)))
         counts = varied(counts, errors, self.noise)
         heights = self.ratio(counts, sizes, "fewer bins", in_range)
-        unknown = (counts > 0) & (sizes <= 0) & (site.accepted is not None)
+        unknown = (counts > 0) & (sizes <= 0) & (placement.accepted is not None)
         if not self.smooth:
             return Template(self, binning, heights, unknown, missed, known=coverage)
 
@@ -222,7 +224,7 @@ class _BoundHistogram(Empirical):
                 (*self.place, "bins"),
             )
         if loss:
-            site.sources.warnings.append(
+            placement.sources.warnings.append(
                 Safe(
                     f"Histogram '{self.name}' has a peak or an edge at an end of the range that is "
                     "too sharp for its bins, so smoothing widens it. Use more bins, or no 'smooth'."
@@ -268,15 +270,15 @@ class Template(FormulaFactor):
             total = total + where(inside, splines.spline(self.heights, positions), 0.0)
         return total / len(binning.images)
 
-    def marks(self, point: ParameterValues) -> list[Breakpoint]:
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         binning = self.binning
         if not self.smoothness:
-            return binning.marks
+            return binning.breakpoints
         found = []
         for image in binning.images:
             for node, edges, bounded in zip(image, binning.edges, binning.bounded, strict=True):
-                found += along(node, ((edges[1:] + edges[:-1]) / 2)[:: self.smoothness])
-                found += along(node, edges[[0, -1]], hard=True) if bounded else []
+                found += breakpoints_along(node, ((edges[1:] + edges[:-1]) / 2)[:: self.smoothness])
+                found += breakpoints_along(node, edges[[0, -1]], hard=True) if bounded else []
         return found
 
     def support(self, point: ParameterValues) -> Support:

@@ -18,7 +18,7 @@ from zemach.pdfs.base import Binder, Factor, Placement, Shape
 from zemach.pdfs.templates.extension import extend
 from zemach.pdfs.templates.histogram import Empirical, FromSample, Template
 from zemach.phasespace import splines
-from zemach.phasespace.base import computed
+from zemach.phasespace.base import values_of
 from zemach.phasespace.binning import for_each
 from zemach.phasespace.quadrature import Rule
 
@@ -53,15 +53,15 @@ class KernelEstimate(FromSample):
 class _BoundKernel(Empirical):
     widths: list[float] | None
 
-    def placed(self, site: Placement) -> Factor:
-        nodes, events = self.events(site)
+    def placed(self, placement: Placement) -> Factor:
+        nodes, events = self.events(placement)
         widths = self.widths or [
-            _silverman(computed(n, events.columns), events, len(nodes)) for n in nodes
+            _silverman(values_of(n, events.columns), events, len(nodes)) for n in nodes
         ]
         axes: list[int | Array] = []
         variances = []
         for node, width in zip(nodes, widths, strict=True):
-            low, high, _ = self.extent(site, node, events)
+            low, high, _ = self.extent(placement, node, events)
             most = _MOST_CELLS[len(nodes)]
             if not width > (high - low) / most:
                 raise InputError(
@@ -74,15 +74,15 @@ class _BoundKernel(Empirical):
             )
             # Binning and the spline smooth a little already.
             variances.append((width * cells / (high - low)) ** 2 - 1 / 12 - splines.VARIANCE)
-        binning = self.binning(site, nodes, axes, events)
-        whole = extend(self.name, self.sample, self.place, site, events, binning)
+        binning = self.binning(placement, nodes, axes, events)
+        whole = extend(self.name, self.sample, self.place, placement, events, binning)
         binning = whole.binning
 
         def padded(cells: Array) -> Array:
             return np.pad(cells.reshape(binning.shape), _PADDING)
 
         counts = padded(whole.filling.filled(whole.events))
-        sizes = padded(self.sizes(whole.site, whole.filling, exact=False))
+        sizes = padded(self.sizes(whole.placement, whole.filling, exact=False))
         kernel = _Kernel(variances, counts.shape)
         summed, seen = kernel.moment(counts), kernel.moment(sizes)
         level = self.ratio(summed, seen, "a wider 'bandwidth'", padded(whole.in_range))

@@ -56,24 +56,24 @@ class _BoundLearned(Empirical):
     spec: Learned
     seed: int
 
-    def placed(self, site: Placement) -> Factor:
-        nodes, events = self.events(site)
-        binning = self.binning(site, nodes, [self.spec.cells] * len(nodes), events)
-        seen = self.seen(site, binning)
+    def placed(self, placement: Placement) -> Factor:
+        nodes, events = self.events(placement)
+        binning = self.binning(placement, nodes, [self.spec.cells] * len(nodes), events)
+        seen = self.seen(placement, binning)
         sizes = areas(seen, binning, exact=False)
-        heights, closure = self._learn(site, nodes, binning, events, sizes, f"'{self.sample}'")
+        heights, closure = self._learn(placement, nodes, binning, events, sizes, f"'{self.sample}'")
         closures = [closure]
-        if site.accepted is not None:
-            accepted = site.accepted.part(seen.inside(site.accepted.columns))
+        if placement.accepted is not None:
+            accepted = placement.accepted.part(seen.inside(placement.accepted.columns))
             efficiency, closure = self._learn(
-                site, nodes, binning, accepted, sizes, "the accepted sample"
+                placement, nodes, binning, accepted, sizes, "the accepted sample"
             )
             heights, closures = heights / efficiency, [*closures, closure]
         return _Map(self, binning, heights, np.zeros(binning.size), 0, 2, closures)
 
     def _learn(
         self,
-        site: Placement,
+        placement: Placement,
         nodes: list[Node],
         binning: Binning,
         events: Rule,
@@ -94,12 +94,12 @@ class _BoundLearned(Empirical):
             )
         # An event is shared among its mirror images, so each of those cells counts that much more.
         table = [
-            _features(site, nodes, binning),
+            _features(placement, nodes, binning),
             areas,
             *(c * len(binning.images) for c in (trained, tested)),
         ]
         settings = (spec.trees, spec.depth, spec.learning_rate)
-        heights, trees = site.sources.memory.get(
+        heights, trees = placement.sources.array_cache.get(
             ["learned", settings, *table], lambda: _boosted(table, *settings)
         )
         heights = heights.reshape(binning.shape)
@@ -116,13 +116,13 @@ class _BoundLearned(Empirical):
         }
 
 
-def _features(site: Placement, nodes: list[Node], binning: Binning) -> Array:
+def _features(placement: Placement, nodes: list[Node], binning: Binning) -> Array:
     """Of each cell's centre. On a Dalitz plot the trees get all three invariants, sorted where
     daughters are identical, so that a band in any pair is one cut."""
     centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in binning.edges), indexing="ij")
     features = [each.ravel() for each in centres]
     columns = {str(n.leaf): x for n, x in zip(nodes, features, strict=True) if n.op == "name"}
-    if (space := site.domain.phase_space) and space.suffice(columns):
+    if (space := placement.domain.phase_space) and space.suffice(columns):
         features = space.sorted_columns(space.completed(columns))
     return np.column_stack(features)
 

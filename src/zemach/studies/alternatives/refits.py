@@ -20,7 +20,7 @@ from zemach.studies.alternatives.deepest import BEATEN, DeepestFits, depth
 from zemach.studies.alternatives.likelihood_ratio import COMPARISONS, KEYS, compared
 from zemach.studies.alternatives.record import AlternativeOutcome, AlternativeRecord, RefitState
 from zemach.studies.alternatives.spec import AlternativeSpec, LeaveOutSpec, SearchSpec
-from zemach.studies.variations import Studied, Variation, VariationRunner, described
+from zemach.studies.variations import StudyContext, Variation, VariationRunner, described
 
 #: Without its reference term a fit starts far off, so it gets at least so many random starts.
 _WITHOUT_REFERENCE = 8
@@ -43,7 +43,7 @@ class _Tally:
 
 
 class Alternative:
-    def __init__(self, name: str, spec: AlternativeSpec, context: Studied) -> None:
+    def __init__(self, name: str, spec: AlternativeSpec, context: StudyContext) -> None:
         self.name, self.spec, self.place = name, spec, ("alternatives", name)
         self._context, self._step = context, f"fits.{spec.fit}"
         with at(*self.place, "fit"):
@@ -173,13 +173,13 @@ class Alternative:
             for cell in np.argwhere(chosen).tolist()
         ]
 
-    def variations(self, bench: VariationRunner) -> list[Variation]:
+    def variations(self, runner: VariationRunner) -> list[Variation]:
         if self._context.varied:  # It follows its own minimum, as a fit does under a variation.
-            (refit,) = bench.unvaried(f"alternatives.{self.name}").state["refits"]
+            (refit,) = runner.unvaried(f"alternatives.{self.name}").state["refits"]
             fit = self.spec.fit
             return [replace(self.planned[""], searched={fit: 0}, origins={fit: refit["position"]})]
         if self.spec.leave_out and (
-            boxes := self._boxes(self.spec.leave_out, bench.outcome(self._step))
+            boxes := self._boxes(self.spec.leave_out, runner.outcome(self._step))
         ):
             path = f"{self._step}.exclude"
             return [
@@ -222,21 +222,21 @@ class Alternative:
         return row
 
     def _check_nominal(
-        self, tally: _Tally, bench: VariationRunner, others: list[FitOutcome]
+        self, tally: _Tally, runner: VariationRunner, others: list[FitOutcome]
     ) -> None:
         """Withhold every significance against the nominal fit if a refit shows a deeper minimum.
 
         A smaller model shows that by fitting better. A larger one can open the way to a valley
         that the nominal fit has too, and missed. The gain is then not that of its parameters.
         """
-        fit, nominal = self.spec.fit, bench.outcome(self._step)
+        fit, nominal = self.spec.fit, runner.outcome(self._step)
         margin, least = BEATEN * nominal.state["unit"], self._notable
         rows, beaten = tally.rows[: len(others)], False
         for variation, row, other in zip(self.planned.values(), rows, others, strict=True):
             if row.get("significance", 0) >= least and row["delta_dof"] > 0:
                 origins = {fit: _position(other)}
                 back = replace(self._variation("back", {}), searched={fit: 0}, origins=origins)
-                again = bench.varied(f"alternatives.{self.name}", [back])[0][self._step]
+                again = runner.varied(f"alternatives.{self.name}", [back])[0][self._step]
                 if (missed := depth(nominal) - depth(again)) > margin:
                     beaten = True
                     row["problems"].append(
@@ -260,15 +260,15 @@ class Alternative:
         return min(_NOTABLE, self.spec.search.threshold) if self.spec.search else _NOTABLE
 
     def _against_nominal(
-        self, bench: VariationRunner, variations: list[Variation], others: list[FitOutcome]
+        self, runner: VariationRunner, variations: list[Variation], others: list[FitOutcome]
     ) -> _Tally:
-        nominal, tally = bench.outcome(self._step), _Tally()
+        nominal, tally = runner.outcome(self._step), _Tally()
         for label, variation, other in zip(self.planned, variations, others, strict=True):
             self._noted(tally, label, variation, nominal, other)
             tally.refits.append(
                 {"label": variation.label, "patch": variation.patch, "position": _position(other)}
             )
-        self._check_nominal(tally, bench, others)
+        self._check_nominal(tally, runner, others)
         return tally
 
     def _adopted(self, tally: _Tally, other: FitOutcome, patch: Mapping[str, Any]) -> None:
@@ -285,17 +285,17 @@ class Alternative:
             shifts = estimate.shifts and {names.get(s, s): v for s, v in estimate.shifts.items()}
             tally.values[self._renamed(key)] = Estimate(value, shifts, kind=estimate.kind)
 
-    def run(self, bench: VariationRunner) -> AlternativeOutcome:
-        step, nominal = f"alternatives.{self.name}", bench.outcome(self._step)
+    def run(self, runner: VariationRunner) -> AlternativeOutcome:
+        step, nominal = f"alternatives.{self.name}", runner.outcome(self._step)
         if not np.isfinite(depth(nominal)):
             raise InputError("the fit has no minimum to compare with.")
-        variations = self.variations(bench)
+        variations = self.variations(runner)
         record = AlternativeRecord(fit=self.spec.fit, ok=True, problems=[], rows=[])
-        others = [each[self._step] for each in bench.varied(step, variations)]
+        others = [each[self._step] for each in runner.varied(step, variations)]
         if self.spec.search:
-            tally, record["added"] = self._searched(self.spec.search, bench, others)
+            tally, record["added"] = self._searched(self.spec.search, runner, others)
         else:
-            tally = self._against_nominal(bench, variations, others)
+            tally = self._against_nominal(runner, variations, others)
         if "" in self.planned:
             self._adopted(tally, others[0], variations[0].patch)
             record["free"] = list(map(self._renamed, others[0].record.get("free", ())))
@@ -324,7 +324,7 @@ class Alternative:
         )
 
     def _searched(
-        self, search: SearchSpec, bench: VariationRunner, first: list[FitOutcome]
+        self, search: SearchSpec, runner: VariationRunner, first: list[FitOutcome]
     ) -> tuple[_Tally, list[str]]:
         """Run the search from its first fits, again and again until it beats none of its own."""
 
@@ -333,15 +333,15 @@ class Alternative:
                 replace(self._adding(search, added), origins={self.spec.fit: _position(near)})
                 for added, near in wanted
             ]
-            results = bench.varied(f"alternatives.{self.name}", variations)
+            results = runner.varied(f"alternatives.{self.name}", variations)
             return [each[self._step] for each in results]
 
-        fits = DeepestFits(refit, bench.outcome(self._step).state["unit"])
+        fits = DeepestFits(refit, runner.outcome(self._step).state["unit"])
         for label, outcome in zip(search.candidates, first, strict=True):
             fits.offer([label], outcome)
         for _ in range(_MOST_PASSES):
             before, singles = fits.replaced, [fits[[label]] for label in search.candidates]
-            tally = self._against_nominal(bench, list(self.planned.values()), singles)
+            tally = self._against_nominal(runner, list(self.planned.values()), singles)
             added = self._continued(search, tally, fits)
             if fits.replaced == before:
                 return tally, added

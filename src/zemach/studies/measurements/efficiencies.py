@@ -21,7 +21,7 @@ from zemach.parameters.space import Estimate, ParameterValues, input_source, sta
 from zemach.parameters.values import Formula
 from zemach.pdfs.base import Binder, Factor, Placement, decay_model
 from zemach.phasespace.quadrature import Rule
-from zemach.samples.access import Events, columns_for
+from zemach.samples.access import SampleReader, columns_for
 from zemach.samples.context import Context
 from zemach.studies.measurements.spec import MeasurementSpec
 
@@ -48,7 +48,7 @@ class Efficiency:
         assert spec.passed is not None and spec.total is not None
         self.name, self.place, self._passed = name, ("measurements", name), spec.passed
         with at(*self.place, "passed"):
-            passed = context.recipe(spec.passed)
+            passed = context.definition(spec.passed)
         context.keep(spec.passed, [IDENTITY])
         #: Whether the total is a sample in which the events that passed can be found.
         self._related = False
@@ -59,7 +59,7 @@ class Efficiency:
         self._total: str | float = str(tree.leaf)
         with at(*self.place, "total"):
             if tree.op == "name" and not context.claims(self._total):
-                self._related = bool(passed.datasets & context.recipe(self._total).datasets)
+                self._related = bool(passed.datasets & context.definition(self._total).datasets)
                 context.keep(self._total, [IDENTITY] * self._related)
             else:
                 self._total = Scope(context).number(tree)
@@ -76,9 +76,11 @@ class Efficiency:
             if self._model and isinstance(sample, str):
                 with at(*self.place, "model"):
                     space = self._model.phase_space
-                    context.keep(sample, columns_for(context.recipe(sample), space.columns, space))
+                    context.keep(
+                        sample, columns_for(context.definition(sample), space.columns, space)
+                    )
 
-    def _counts(self, events: Events) -> _SampleSizes:
+    def _counts(self, events: SampleReader) -> _SampleSizes:
         sizes: list[Numeric] = [1.0, 1.0]
         lines = dict[str, list[float]]()
         if self._model:
@@ -96,11 +98,11 @@ class Efficiency:
         before = events.table(self._total).weights_or_ones() * sizes[1]
         return _SampleSizes(weights, before, float(before.sum()), sizes[0], lines)
 
-    def influence(self, events: Events, minima: Minima) -> Influence:
+    def influence(self, events: SampleReader, minima: Minima) -> Influence:
         """Return each event's influence: (w if it passed − ε × its w before) / total."""
         return self._influence(self._counts(events), events, minima)
 
-    def _influence(self, counts: _SampleSizes, events: Events, minima: Minima) -> Influence:
+    def _influence(self, counts: _SampleSizes, events: SampleReader, minima: Minima) -> Influence:
         def moves(sample: str, weights: Array) -> Any:
             ids = events.table(sample).columns[IDENTITY]
             return with_weights(sample, ids, weights[:, None] / counts.total, events, minima)
@@ -111,7 +113,7 @@ class Efficiency:
         baseline = -counts.value / counts.total
         return replace(Influence.summed(passed), generated=counts.total, baseline=baseline)
 
-    def _variance(self, counts: _SampleSizes, events: Events, minima: Minima) -> float:
+    def _variance(self, counts: _SampleSizes, events: SampleReader, minima: Minima) -> float:
         passed, before, total, factors, _ = counts
         if before is None or self._related:
             influence = self._influence(counts, events, minima)
@@ -120,7 +122,7 @@ class Efficiency:
         shared, value = (passed * factors).sum(), counts.value
         return (passed @ passed - 2 * value * shared + value**2 * before @ before) / total**2
 
-    def run(self, events: Events, minima: Minima) -> Outcome:
+    def run(self, events: SampleReader, minima: Minima) -> Outcome:
         counts, warnings = self._counts(events), []
         passing, count = (
             len(counts.passed),
@@ -162,14 +164,14 @@ class _Weighting:
         scope, self._fit = Scope(context), prefix.partition(".")[0]
         self._model, self.phase_space = decay_model(Binder(context, scope), name, place)
         if not prefix:
-            context.warn_of_starts(reference, [free.name for free in scope.space.free])
+            context.warn_of_starts(reference, [free.name for free in scope.parameter_set.free])
         self._estimates = [
             context.result(f"{prefix}.{free.name}") if prefix else Estimate(free.start)
-            for free in scope.space.free
+            for free in scope.parameter_set.free
         ]
 
     def sizes(
-        self, passed: str, total: str | float, events: Events
+        self, passed: str, total: str | float, events: SampleReader
     ) -> tuple[list[Array], dict[str, list[float]]]:
         """|A|² over its mean, at the events of each sample; and what the fit's errors do."""
         values = np.array([estimate.value for estimate in self._estimates])

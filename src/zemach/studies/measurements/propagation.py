@@ -124,24 +124,24 @@ class BoundMeasurement:
         """That fit's results, without its name."""
         return [key.removeprefix(f"{fit}.") for key in self._leaves if key.startswith(f"{fit}.")]
 
-    def following(self, engine: FitProblem) -> Callable[[ParameterValues], Expansion]:
+    def following(self, fit_problem: FitProblem) -> Callable[[ParameterValues], Expansion]:
         """As a function of one fit's parameters, with all else at its value."""
-        fit = engine.fit.name
-        own = [key for key in self.uses(fit) if key in engine.results]
+        fit = fit_problem.fit.name
+        own = [key for key in self.uses(fit) if key in fit_problem.results]
 
         def function(point: ParameterValues) -> Expansion:
             jets = {}
             for key in own:
-                result = engine.results[key](point)
+                result = fit_problem.results[key](point)
                 offset = result.value - self._leaves[f"{fit}.{key}"].value
-                turns = wrap(offset) - offset if key in engine.phases else 0.0
+                turns = wrap(offset) - offset if key in fit_problem.phases else 0.0
                 jets[f"{fit}.{key}"] = result.jet() + turns
             return Expansion.of(self._at(jets), point.size)
 
         return function
 
     def _profiled(
-        self, estimate: Estimate, engine: FitProblem, verdict: FitStatus, progress: Progress
+        self, estimate: Estimate, fit_problem: FitProblem, status: FitStatus, progress: Progress
     ) -> tuple[Estimate, dict[str, Any], list[str]]:
         prefix, record = f"{self.fits[0]}.", {}
         own = [key for key, leaf in self._leaves.items() if leaf.shifts and key.startswith(prefix)]
@@ -157,8 +157,8 @@ class BoundMeasurement:
             )
             return estimate, {}, [remark]
 
-        function = self.following(engine)
-        profiles, value = Profiles(engine, verdict, progress), estimate.value
+        function = self.following(fit_problem)
+        profiles, value = Profiles(fit_problem, status, progress), estimate.value
         if self.spec.interval and (ends := profiles.interval(self.name, function)):
             # Statistical errors from elsewhere are added in quadrature on each side.
             rest = np.sqrt(max(theirs @ theirs + 2 * ours @ theirs, 0))

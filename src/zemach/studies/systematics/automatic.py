@@ -18,7 +18,7 @@ from zemach.studies.systematics.shifts import (
     source_entry,
     source_outcome,
 )
-from zemach.studies.variations import Studied, Variation, VariationRunner
+from zemach.studies.variations import StudyContext, Variation, VariationRunner
 
 #: The step that shifts every input, which no file has to ask for.
 AUTOMATIC = "automatic"
@@ -28,7 +28,7 @@ class AutomaticSources:
     """Every `+-` input that reaches a fit, up and down by its error; and likewise other steps'
     results, along directions in which they are independent."""
 
-    def __init__(self, context: Studied, covered: Sequence[str]) -> None:
+    def __init__(self, context: StudyContext, covered: Sequence[str]) -> None:
         self._labels, results = context.fixed_in_fits()
         results = [name for name in results if name.partition(".")[0] not in covered]
         place: Place = ("systematics",)
@@ -76,13 +76,16 @@ class AutomaticSources:
                 for word, side in (("up", 1), ("down", -1))
             ]
 
-    def variations(self, bench: VariationRunner) -> list[Variation]:
+    def variations(self, runner: VariationRunner) -> list[Variation]:
         return [variation for each in self._lines.values() for variation in each]
 
-    def run(self, bench: VariationRunner) -> SourceOutcome:
-        results, lines = iter(bench.varied(f"systematics.{AUTOMATIC}", self.variations(bench))), {}
+    def run(self, runner: VariationRunner) -> SourceOutcome:
+        results, lines = (
+            iter(runner.varied(f"systematics.{AUTOMATIC}", self.variations(runner))),
+            {},
+        )
         for label, variations in self._lines.items():
-            shifts = shifts_under(bench, variations, [next(results) for _ in variations])
+            shifts = shifts_under(runner, variations, [next(results) for _ in variations])
             lines[label] = source_entry("input", "pairs", "syst", shifts)
         return source_outcome(lines, [], {"replaces": self._labels})
 

@@ -33,15 +33,15 @@ class PatchSource(Source):
             for index, patch in enumerate(self.spec.vary or [], 1)
         ]
 
-    def shifts(self, bench: VariationRunner) -> Shifts:
-        found = super().shifts(bench)
+    def shifts(self, runner: VariationRunner) -> Shifts:
+        found = super().shifts(runner)
         if self.spec.only:  # The measurements move only by way of those fits' results.
             moves = [
                 {name: row[i] for name, row in found.by_result.items() if np.isfinite(row[i])}
                 for i in range(len(found.variations))
             ]
             variations = [self.variation("", in_measurements=each) for each in moves]
-            found.by_result.update(self.shifts_of(bench, variations).by_result)
+            found.by_result.update(self.shifts_of(runner, variations).by_result)
         return found
 
     def fits_moved_alone(self) -> list[str]:
@@ -57,10 +57,10 @@ class AlternativesSource(Source):
                 self.context.affected(replace(planned, targets=()))
         return []
 
-    def variations(self, bench: VariationRunner) -> list[Variation]:
+    def variations(self, runner: VariationRunner) -> list[Variation]:
         found = []
         for name in self.spec.alternatives or []:
-            outcome: AlternativeOutcome = bench.outcome(f"alternatives.{name}")
+            outcome: AlternativeOutcome = runner.outcome(f"alternatives.{name}")
             for refit in outcome.state["refits"]:
                 origins = {outcome.record["fit"]: refit["position"]}
                 found.append(
@@ -148,9 +148,9 @@ class _ToySource(Source):
     def fits_moved_alone(self) -> list[str]:
         return self._fits
 
-    def biases(self, bench: VariationRunner, study: str) -> dict[str, float]:
+    def biases(self, runner: VariationRunner, study: str) -> dict[str, float]:
         """Return the bias of each result that the study follows, by its name in the analysis."""
-        outcome: ToyOutcome = bench.outcome(f"toys.{study}")
+        outcome: ToyOutcome = runner.outcome(f"toys.{study}")
         biases = {
             full: outcome.values.get(f"{study}.{short}.bias")
             for short, full in outcome.state["followed"].items()
@@ -163,18 +163,18 @@ class _ToySource(Source):
 class BiasSource(_ToySource):
     """The one shift is the `bias` of a toy study."""
 
-    def shifts(self, bench: VariationRunner) -> Shifts:
+    def shifts(self, runner: VariationRunner) -> Shifts:
         study = str(self.spec.bias)
-        biases = {name: [bias] for name, bias in self.biases(bench, study).items()}
+        biases = {name: [bias] for name, bias in self.biases(runner, study).items()}
         return Shifts(biases, [{"label": study, "problems": []}])
 
 
 class DifferenceSource(_ToySource):
     """Each shift is the `difference` between the bias of a toy study and that of the first."""
 
-    def shifts(self, bench: VariationRunner) -> Shifts:
+    def shifts(self, runner: VariationRunner) -> Shifts:
         studies = self.spec.difference or []
-        first, *others = (self.biases(bench, study) for study in studies)
+        first, *others = (self.biases(runner, study) for study in studies)
         return Shifts(
             {n: [each.get(n, np.nan) - bias for each in others] for n, bias in first.items()},
             [{"label": study, "problems": []} for study in studies[1:]],
@@ -199,8 +199,8 @@ class QuotedSource(Source):
         self.context.affected(self.variation("", in_measurements=dict.fromkeys(quoted, 1.0)))
         return variations
 
-    def shifts(self, bench: VariationRunner) -> Shifts:
-        found, variations = super().shifts(bench), self.variations(bench)
+    def shifts(self, runner: VariationRunner) -> Shifts:
+        found, variations = super().shifts(runner), self.variations(runner)
         for index, variation in enumerate(variations):
             for name, size in variation.in_measurements.items():
                 found.by_result.setdefault(name, [0.0] * len(variations))[index] += size

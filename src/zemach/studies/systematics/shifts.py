@@ -18,7 +18,7 @@ _MOST_PROBLEMS = 4
 
 
 def shifts_under(
-    bench: VariationRunner, variations: Sequence[Variation], results: Sequence[Varied]
+    runner: VariationRunner, variations: Sequence[Variation], results: Sequence[Varied]
 ) -> Shifts:
     """Return the shifts from the nominal results, given the outcomes of these variations."""
     found = Shifts({}, [])
@@ -29,7 +29,7 @@ def shifts_under(
         problems = [f"{step}: {problem}" for step, each in failed.items() for problem in each]
         found.variations.append({"label": variation.label, "problems": problems[:1]})
         for step, outcome in varied.items():
-            nominal = bench.outcome(step)
+            nominal = runner.outcome(step)
             for name in nominal.state.get("varying", nominal.values):
                 row = found.by_result.setdefault(name, [0.0] * len(variations))
                 there = outcome.values.get(name) if step not in failed else None

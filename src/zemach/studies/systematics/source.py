@@ -14,7 +14,7 @@ from zemach.studies.systematics.automatic import AUTOMATIC
 from zemach.studies.systematics.record import Shifts, SourceOutcome
 from zemach.studies.systematics.shifts import shifts_under, source_entry, source_outcome
 from zemach.studies.systematics.spec import Combination, SourceSpec
-from zemach.studies.variations import Studied, Variation, VariationRunner
+from zemach.studies.variations import StudyContext, Variation, VariationRunner
 
 _MOST_WARNINGS = 5
 
@@ -25,7 +25,7 @@ class Source(ABC):
     #: How its shifts become one error, unless the file says otherwise.
     combine: ClassVar[Combination] = "max"
 
-    def __init__(self, name: str, spec: SourceSpec, context: Studied) -> None:
+    def __init__(self, name: str, spec: SourceSpec, context: StudyContext) -> None:
         self.name, self.spec, self.context = name, spec, context
         self.place: Place = ("systematics", name, spec.kind)
         if name == AUTOMATIC:
@@ -42,13 +42,13 @@ class Source(ABC):
         measurements that it changes.
         """
 
-    def variations(self, bench: VariationRunner) -> list[Variation]:
+    def variations(self, runner: VariationRunner) -> list[Variation]:
         """Return all its variations, once the steps that it needs have run."""
         return self._planned
 
-    def shifts(self, bench: VariationRunner) -> Shifts:
+    def shifts(self, runner: VariationRunner) -> Shifts:
         """Return the shifts of the results. By default they are those of its variations."""
-        return self.shifts_of(bench, self.variations(bench))
+        return self.shifts_of(runner, self.variations(runner))
 
     def fits_moved_alone(self) -> list[str]:
         """Return the fits whose results it shifts without running their alternatives again."""
@@ -64,12 +64,14 @@ class Source(ABC):
             raise unchanged(variation, listed(self.spec.only) or "any fit or measurement")
         return variation
 
-    def shifts_of(self, bench: VariationRunner, variations: Sequence[Variation]) -> Shifts:
+    def shifts_of(self, runner: VariationRunner, variations: Sequence[Variation]) -> Shifts:
         """Run these variations, unless an earlier run has, and return their shifts."""
-        return shifts_under(bench, variations, bench.varied(f"systematics.{self.name}", variations))
+        return shifts_under(
+            runner, variations, runner.varied(f"systematics.{self.name}", variations)
+        )
 
-    def run(self, bench: VariationRunner) -> SourceOutcome:
-        spec, shifts = self.spec, self.shifts(bench)
+    def run(self, runner: VariationRunner) -> SourceOutcome:
+        spec, shifts = self.spec, self.shifts(runner)
         entry = source_entry(spec.kind, spec.combine or self.combine, spec.group, shifts)
         warnings = [Safe(each) for each in (*self._warnings, *self._absences(shifts))]
         return source_outcome({self.name: entry}, warnings, {"gathers": spec.inputs or []})

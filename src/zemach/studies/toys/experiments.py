@@ -11,7 +11,7 @@ from zemach.core.arrays import Array, join, take
 from zemach.core.errors import InputError
 from zemach.core.workers import Workers
 from zemach.fits.category import Category
-from zemach.fits.data import Data
+from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.density import Prepared
@@ -30,17 +30,23 @@ _PROBES = 1000
 class ToyGenerator:
     """Draws events from the models at the engine's first anchor."""
 
-    def __init__(self, engine: FitProblem, poisson: bool | None, embed: Mapping[str, str]) -> None:
-        self.engine, self.truth, self._poisson = engine, engine.anchors[0], poisson
-        if any(data.weighted for data in engine.data):
+    def __init__(
+        self, fit_problem: FitProblem, poisson: bool | None, embed: Mapping[str, str]
+    ) -> None:
+        self.fit_problem, self.truth, self._poisson = (
+            fit_problem,
+            fit_problem.reference_points[0],
+            poisson,
+        )
+        if any(data.weighted for data in fit_problem.data):
             raise InputError(
                 "the fit's events are weighted, and no model says how to draw weights. Use "
                 "'bootstrap: true'."
             )
-        if poisson is False and engine.pairs:
+        if poisson is False and fit_problem.pairs:
             raise InputError("the counts of the two charges must fluctuate. Leave out 'events'.")
         self._sizes = list(
-            map(self._expected, engine.fit.categories, engine.densities, engine.data)
+            map(self._expected, fit_problem.fit.categories, fit_problem.densities, fit_problem.data)
         )
         if not (min(self._sizes) >= 0 and sum(self._sizes) <= MOST_EVENTS):
             size = min(self._sizes) if min(self._sizes) < 0 else sum(self._sizes)
@@ -49,29 +55,29 @@ class ToyGenerator:
                 "yields that the toys are generated with."
             )
         # Beside an accepted sample, a background too is drawn from that, by B/ε, as it is fitted.
-        self._densities, self._embedded = engine.densities, []
-        for category in engine.fit.categories:
-            region, parts = category.region, category.mix.parts
+        self._densities, self._embedded = fit_problem.densities, []
+        for category in fit_problem.fit.categories:
+            region, parts = category.region, category.mixture.components
             samples = {i: embed[part.name] for i, part in enumerate(parts) if part.name in embed}
             self._embedded.append(
                 {
-                    i: engine.events.within(
+                    i: fit_problem.events.within(
                         s, region.observables, region.phase_space, region.conditions
                     )[0]
                     for i, s in samples.items()
                 }
             )
 
-    def _expected(self, category: Category, density: SumPdf, data: Data) -> float:
+    def _expected(self, category: Category, density: SumPdf, data: FitData) -> float:
         """The mean number of events of a toy, those in excluded boxes too."""
         if density.extended:
             return float(sum(weight.value for weight in density.weights(self.truth)))
         return float(data.weights.sum() / density.share(self.truth, category.kept).value)
 
-    def draw(self, rng: np.random.Generator) -> list[Data]:
+    def draw(self, rng: np.random.Generator) -> list[FitData]:
         drawn = []
         for index, (density, data, size) in enumerate(
-            zip(self._densities, self.engine.data, self._sizes, strict=True)
+            zip(self._densities, self.fit_problem.data, self._sizes, strict=True)
         ):
             poisson = density.extended if self._poisson is None else self._poisson
             count = int(rng.poisson(size)) if poisson else round(size)
@@ -104,14 +110,18 @@ class ToyGenerator:
 class Resampler:
     """Draws events from the data."""
 
-    def __init__(self, engine: FitProblem, poisson: bool | None) -> None:
-        self.engine, self.truth, self._poisson = engine, engine.anchors[0], poisson
-        if any(category.counts for category in engine.fit.categories):
+    def __init__(self, fit_problem: FitProblem, poisson: bool | None) -> None:
+        self.fit_problem, self.truth, self._poisson = (
+            fit_problem,
+            fit_problem.reference_points[0],
+            poisson,
+        )
+        if any(category.counts for category in fit_problem.fit.categories):
             raise InputError("a histogram has no events to draw from.")
 
-    def draw(self, rng: np.random.Generator) -> list[Data]:
+    def draw(self, rng: np.random.Generator) -> list[FitData]:
         drawn = []
-        for density, data in zip(self.engine.densities, self.engine.data, strict=True):
+        for density, data in zip(self.fit_problem.densities, self.fit_problem.data, strict=True):
             size = len(data.weights)
             poisson = density.extended if self._poisson is None else self._poisson
             which = rng.integers(size, size=rng.poisson(size) if poisson else size)
@@ -128,18 +138,21 @@ class Resampler:
 class ToyFitter:
     """Fits toys, from the engine's first anchor."""
 
-    def __init__(self, engine: FitProblem, source: FitProblem) -> None:
-        self.engine, self._start = engine, np.array(engine.anchors[0].values)
-        self._constraints = engine.fit.space.constraints()
+    def __init__(self, fit_problem: FitProblem, source: FitProblem) -> None:
+        self.fit_problem, self._start = (
+            fit_problem,
+            np.array(fit_problem.reference_points[0].values),
+        )
+        self._constraints = fit_problem.fit.parameter_set.constraints()
         self._determined = False
-        ours, theirs = engine.fit.categories, source.fit.categories
+        ours, theirs = fit_problem.fit.categories, source.fit.categories
         if len(ours) != len(theirs) or not all(
             set(a.region.observables) <= set(b.region.observables)
             and satisfied(
                 [c for c in b.region.conditions if set(c.names) <= set(a.region.observables)],
                 data.columns,
             ).all()
-            for a, b, data in zip(ours, theirs, engine.data, strict=True)
+            for a, b, data in zip(ours, theirs, fit_problem.data, strict=True)
         ):
             raise InputError(
                 "the fit needs categories, observables or a region that are not generated."
@@ -149,9 +162,11 @@ class ToyFitter:
             for a, b in zip(ours, theirs, strict=True)
         ]
 
-    def selected(self, drawn: list[Data]) -> list[Data]:
+    def selected(self, drawn: list[FitData]) -> list[FitData]:
         found = []
-        for data, own, conditions in zip(drawn, self.engine.data, self._conditions, strict=True):
+        for data, own, conditions in zip(
+            drawn, self.fit_problem.data, self._conditions, strict=True
+        ):
             kept = satisfied(conditions, data.columns) if conditions else slice(None)
             found.append(
                 own._replace(
@@ -162,31 +177,33 @@ class ToyFitter:
             )
         return found
 
-    def test_model(self, drawn: list[Data], rng: np.random.Generator) -> None:
+    def test_model(self, drawn: list[FitData], rng: np.random.Generator) -> None:
         """Fit one toy with the test for flat directions. Those belong to the model and not to the
         events, so if this toy has none, the others are spared the test."""
-        verdict = self.fitted(self.selected(drawn), rng)
-        self._determined = verdict is not None and verdict.root is not None and not verdict.problems
+        status = self.fitted(self.selected(drawn), rng)
+        self._determined = status is not None and status.root is not None and not status.problems
 
     def fitted(
-        self, data: list[Data], rng: np.random.Generator, starts: int = 0
+        self, data: list[FitData], rng: np.random.Generator, starts: int = 0
     ) -> FitStatus | None:
         """Return None if there is nothing to fit: the weights do not add up to above zero."""
         if not sum(each.weights.sum() for each in data) > 0:
             return None
-        likelihood = self.engine.likelihood_of(data, self._constraints.redrawn(self._start, rng))
+        likelihood = self.fit_problem.likelihood_of(
+            data, self._constraints.redrawn(self._start, rng)
+        )
         if starts:
-            more = self.engine.starts([rng] * starts)
-            stop = search(likelihood, [self._start, *more], Workers(), lambda _: None).best
+            more = self.fit_problem.starts([rng] * starts)
+            minimisation = search(likelihood, [self._start, *more], Workers(), lambda _: None).best
         else:
-            stop = minimise(likelihood, self._start, goal=_GOAL)
-        return estimate_covariance(likelihood, stop, self._determined)
+            minimisation = minimise(likelihood, self._start, goal=_GOAL)
+        return estimate_covariance(likelihood, minimisation, self._determined)
 
     @cached_property
     def _probes(self) -> list[Prepared]:
         """Events from every component at the start, drawn once for all toys."""
-        rng, start, found = np.random.default_rng(0), self.engine.anchors[0], []
-        for density in self.engine.densities:
+        rng, start, found = np.random.default_rng(0), self.fit_problem.reference_points[0], []
+        for density in self.fit_problem.densities:
             drawn = [c.generate(start, _PROBES, rng, lambda _: None) for c in density.children]
             found.append(
                 density.prepare(join([{o: d[o] for o in density.observables} for d in drawn]))
@@ -194,8 +211,13 @@ class ToyFitter:
         return found
 
     def goes_negative(self, point: ParameterValues) -> bool:
-        densities = self.engine.densities
-        parts = [part for d in densities for blend in d.blends() for part in blend.mix.parts]
+        densities = self.fit_problem.densities
+        parts = [
+            part
+            for d in densities
+            for sum_pdf in d.sum_pdfs()
+            for part in sum_pdf.mixture.components
+        ]
         if all(point[part.weight] >= 0 for part in parts):
             return False
         with point.scratch() as own:

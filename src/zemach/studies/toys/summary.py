@@ -16,14 +16,16 @@ from zemach.inference.chi2 import log_tail, significance
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate, ParameterValues
 from zemach.studies.toys.record import ToyOutcome, ToyRecord, ToyState
-from zemach.studies.toys.study import CALIBRATED, SUMMARIES, Ensemble, Study
+from zemach.studies.toys.study import CALIBRATED, SUMMARIES, ToyEnsemble, ToyStudy
 from zemach.studies.variations import VariationRunner
 
 #: How far a mean or a width of pulls may be off, beyond its own error, without a warning.
 _TOLERATED = 0.2
 
 
-def table_of(study: Study, ensemble: Ensemble, rows: dict[int, dict[str, Any]]) -> dict[str, Array]:
+def table_of(
+    study: ToyStudy, ensemble: ToyEnsemble, rows: dict[int, dict[str, Any]]
+) -> dict[str, Array]:
     """The columns of toys/NAME.parquet."""
 
     def column(key: str, missing: Any) -> Array:
@@ -50,13 +52,13 @@ def table_of(study: Study, ensemble: Ensemble, rows: dict[int, dict[str, Any]]) 
     return table | ({"gain": column("gain", np.nan)} if study.rival else {})
 
 
-def _offsets(ensemble: Ensemble, name: str, values: Array) -> Array:
+def _offsets(ensemble: ToyEnsemble, name: str, values: Array) -> Array:
     offsets = values - ensemble.truths[name]
-    return wrap(offsets) if name in ensemble.fitter.engine.phases else offsets
+    return wrap(offsets) if name in ensemble.fitter.fit_problem.phases else offsets
 
 
 def summarised(
-    study: Study, ensemble: Ensemble, rows: list[dict[str, Any]], bench: VariationRunner
+    study: ToyStudy, ensemble: ToyEnsemble, rows: list[dict[str, Any]], runner: VariationRunner
 ) -> ToyOutcome:
     table, spec = table_of(study, ensemble, dict(enumerate(rows))), study.spec
     ok, count, found = table["ok"], len(rows), dict[str, tuple[float, float]]()
@@ -67,7 +69,7 @@ def summarised(
         if ok.any() and not moving[ok].any():  # What cannot move has no pull.
             del found[f"{name}.pull_mean"], found[f"{name}.pull_width"]
     for test in study.tests:
-        seen = bench.outcome(f"fits.{spec.fit}").record["goodness"][test]
+        seen = runner.outcome(f"fits.{spec.fit}").record["goodness"][test]
         beyond = table[f"{test}.log_p"][ok] <= log_tail(seen["chi2"], max(seen["ndf"], 1))
         summary = [_tail(beyond), *(_mean(table[f"{test}.{key}"][ok]) for key in ("chi2", "cells"))]
         found |= {f"{test}.{key}": each for key, each in zip(CALIBRATED, summary, strict=True)}
@@ -82,7 +84,7 @@ def summarised(
         warnings += _odd_pulls(study, found, int(ok.sum()))
     if study.rival:
         change = (
-            bench.outcome(f"alternatives.{spec.alternative}")
+            runner.outcome(f"alternatives.{spec.alternative}")
             .values[f"{spec.alternative}.delta_nll"]
             .value
         )
@@ -135,7 +137,7 @@ def _warnings(table: dict[str, Array], record: ToyRecord, safe: set[str]) -> lis
     return warnings
 
 
-def _odd_pulls(study: Study, found: dict[str, tuple[float, float]], count: int) -> list[str]:
+def _odd_pulls(study: ToyStudy, found: dict[str, tuple[float, float]], count: int) -> list[str]:
     def off(key: str, ideal: float) -> bool:
         value, error = found.get(key, (ideal, 0.0))
         # A few toys that happen to lie close together would claim too small an error.
@@ -184,9 +186,9 @@ def _pulls(offsets: Array, errors: Array) -> list[tuple[float, float]]:
     ]
 
 
-def _error_at_extreme(ensemble: Ensemble, positions: Array) -> float:
+def _error_at_extreme(ensemble: ToyEnsemble, positions: Array) -> float:
     """The integrals are made for the true values. Check them where a toy strayed furthest."""
     distances = ((positions - positions.mean(axis=0)) / (positions.std(axis=0) + 1e-300)) ** 2
-    return ensemble.fitter.engine.error(
+    return ensemble.fitter.fit_problem.error(
         ParameterValues(positions[np.argmax(distances.sum(axis=1))])
     )

@@ -11,10 +11,10 @@ from zemach.parameters.scope import Scope
 from zemach.pdfs.base import ModelSpec
 from zemach.phasespace.base import PhaseSpace
 from zemach.samples.columns import SampleDefinition
-from zemach.workflow.context.values import ValueContext
+from zemach.workflow.context.values import BaseStepContext
 
 
-class StepContext(ValueContext):
+class StepContext(BaseStepContext):
     """The context of a model, a fit, a measurement or a study of samples."""
 
     @property
@@ -66,8 +66,8 @@ class StepContext(ValueContext):
                 f"there is no sample '{sample}'.{suggestion(sample, samples)}", place
             )
 
-    def recipe(self, sample: str) -> SampleDefinition:
-        return self._entry("samples", sample, "sample").recipe
+    def definition(self, sample: str) -> SampleDefinition:
+        return self._entry("samples", sample, "sample").definition
 
     def keep(self, sample: str, columns: list[str]) -> None:
         self.planned.reads[sample] = list(

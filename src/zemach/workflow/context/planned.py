@@ -17,7 +17,7 @@ from zemach.workflow.steps.base import Step
 
 
 @dataclass
-class Planned:
+class PlannedStep:
     """A step that was bound before any result was known, and all that it depends on."""
 
     name: str
@@ -44,7 +44,7 @@ class StepGraph(Protocol):
     analysis: Analysis
     written: dict[str, Any]
     slots: dict[str, Slot]
-    steps: dict[str, Planned]
+    steps: dict[str, PlannedStep]
     changed: list[str]
     lost: dict[str, str]
 
@@ -57,7 +57,7 @@ class StepGraph(Protocol):
     @property
     def moves(self) -> Mapping[tuple[str, str], Any]: ...
 
-    def planned(self, name: str) -> Planned: ...
+    def planned(self, name: str) -> PlannedStep: ...
 
     def definition(self, key: str) -> Any: ...
 

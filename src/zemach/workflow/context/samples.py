@@ -9,7 +9,7 @@ from zemach.workflow.context.models import StepContext
 from zemach.workflow.steps.base import GeneratorStep
 
 
-class SampleContext(StepContext):
+class SampleStepContext(StepContext):
     """The context of a sample, which also has files, generators and classifiers."""
 
     def key(self, step: str) -> str:

@@ -12,10 +12,10 @@ from zemach.parameters.values import Formula
 from zemach.studies.measurements.propagation import BoundMeasurement
 from zemach.studies.variations import Variation
 from zemach.workflow.context.models import StepContext
-from zemach.workflow.context.planned import Planned
+from zemach.workflow.context.planned import PlannedStep
 
 
-class StudyContext(StepContext):
+class StudyStepContext(StepContext):
     """The context of a study, which can also plan variations of the analysis."""
 
     def sources(self, name: str) -> list[str]:
@@ -42,7 +42,7 @@ class StudyContext(StepContext):
         return plan.changed
 
     def fit_under(self, variation: Variation, fit: str) -> BoundFit:
-        return StepContext(self.plan.variant(variation), Planned("")).fit(fit)
+        return StepContext(self.plan.variant(variation), PlannedStep("")).fit(fit)
 
     def written_at(self, path: str) -> Any:
         return value_at(self.plan.written, path)

@@ -12,7 +12,7 @@ from zemach.parameters.specs import Slot
 from zemach.parameters.unknown import Unknown
 from zemach.parameters.values import Input
 from zemach.reconstruction.summary import RESULTS
-from zemach.workflow.context.planned import KnownResults, Planned, StepGraph
+from zemach.workflow.context.planned import KnownResults, PlannedStep, StepGraph
 from zemach.workflow.steps.fits import ModelStep
 
 _WITH_RESULTS = (
@@ -28,11 +28,11 @@ _WITH_RESULTS = (
 
 
 @dataclass
-class ValueContext:
+class BaseStepContext:
     """Gives a step parameters and results, and notes in `planned` each that it asks for."""
 
     plan: StepGraph
-    planned: Planned
+    planned: PlannedStep
     #: None while the plan is made. Every result is then `Unknown`.
     run: KnownResults | None = None
 

@@ -21,8 +21,8 @@ from zemach.parameters.specs import joined
 from zemach.studies.alternatives.likelihood_ratio import COMPARISONS
 from zemach.studies.alternatives.refits import Alternative
 from zemach.studies.masks import Blinding
-from zemach.studies.toys.study import CALIBRATED, SUMMARIES, Study
-from zemach.workflow.context.planned import Planned
+from zemach.studies.toys.study import CALIBRATED, SUMMARIES, ToyStudy
+from zemach.workflow.context.planned import PlannedStep
 from zemach.workflow.correlations import Correlations
 from zemach.workflow.plan import Plan
 from zemach.workflow.steps.fits import FitStep
@@ -124,7 +124,7 @@ class _Tracer:
                 self._visit(step, planned)
         return found
 
-    def _visit(self, step: str, planned: Planned) -> None:
+    def _visit(self, step: str, planned: PlannedStep) -> None:
         found, (section, _, label) = self._found, step.partition(".")
         self._exposures[step] = exposure = self._exposure(planned)
         hidden = set(self._names[step]) - self._shown(planned, exposure)
@@ -155,9 +155,9 @@ class _Tracer:
 
     def _datasets_of(self, fit: BoundFit) -> set[str]:
         samples: list[Any] = [self._plan.steps[f"samples.{c.data}"].step for c in fit.categories]
-        return {dataset for sample in samples for dataset in sample.recipe.datasets}
+        return {dataset for sample in samples for dataset in sample.definition.datasets}
 
-    def _exposure(self, planned: Planned) -> Exposure:
+    def _exposure(self, planned: PlannedStep) -> Exposure:
         if any(self._found.hides(name) for name in planned.results):
             return Exposure.VALUES
         # These hand on events or trees. The other steps hand on results, which are checked above.
@@ -166,13 +166,13 @@ class _Tracer:
         if isinstance(step := planned.step, SampleStep):
             # Counts pass with the events themselves, and not through a template or a classifier.
             found = [each for each in found if each > Exposure.COUNTS]
-            if step.recipe.datasets & self._datasets:
+            if step.definition.datasets & self._datasets:
                 found.append(Exposure.COUNTS)
-            if (step.recipe.spec.sweights or "").partition(".")[0] in self._found.fits:
+            if (step.definition.spec.sweights or "").partition(".")[0] in self._found.fits:
                 found.append(Exposure.SWEIGHTS)
         return max(found, default=Exposure.NONE)
 
-    def _shown(self, planned: Planned, exposure: Exposure) -> set[str]:
+    def _shown(self, planned: PlannedStep, exposure: Exposure) -> set[str]:
         """Return the results of a step that are known to be safe."""
         step: Any = planned.step
         (section, _, label), names = planned.name.partition("."), self._names[planned.name]
@@ -204,7 +204,9 @@ class _Tracer:
         depends = {f"{fit.name}.{name}": set(each) for name, each in depends.items()}
         moving = set().union(*(depends.get(name, ()) for name in roots))
         # Yields add up to the number of events, so one of them gives away another.
-        yields = {i for c in fit.categories for part in c.mix.parts for i in part.weight.free}
+        yields = {
+            i for c in fit.categories for part in c.mixture.components for i in part.weight.free
+        }
         moving |= yields if moving & yields else set()
         apart = {name for name, each in depends.items() if not each & moving} - roots
         if step not in self._outcomes:
@@ -254,7 +256,7 @@ class _Tracer:
         scaled = abs(a.value - factor * b.value) < 0.01 * abs(a.value - b.value)
         return 0.5 < factor < 2 and abs(a.value - b.value) < _NEAR * b.stat and not scaled
 
-    def _of_toys(self, study: Study, exposure: Exposure) -> set[str]:
+    def _of_toys(self, study: ToyStudy, exposure: Exposure) -> set[str]:
         """Return its p-values, and the pulls and biases that do not hold a true value.
 
         The ratio of two biases is the slope of one result in the other, which can be a secret.
@@ -327,12 +329,17 @@ class _Tracer:
 
 def _counts(fit: BoundFit) -> list[str]:
     """Return the names of a fit's results that its number of events, or a part of it, is in."""
-    weights = [part.weight for category in fit.categories for part in category.mix.parts]
+    weights = [part.weight for category in fit.categories for part in category.mixture.components]
     asymmetries = [
-        a for c in fit.categories for part in c.mix.parts for a in part.coherence.quantities
+        a
+        for c in fit.categories
+        for part in c.mixture.components
+        for a in part.coherence.quantities
     ]
     moving = frozenset().union(*(each.free for each in (*weights, *asymmetries)))
-    return [name for name, (quantity, _) in fit.space.reported.items() if quantity.free & moving]
+    return [
+        name for name, (quantity, _) in fit.parameter_set.reported.items() if quantity.free & moving
+    ]
 
 
 def _tell_counts(fit: BoundFit, names: Collection[str]) -> bool:

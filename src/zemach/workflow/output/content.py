@@ -17,8 +17,8 @@ from zemach.parameters.specs import written
 from zemach.parameters.values import Input
 from zemach.studies.masks import Blinding
 from zemach.studies.systematics.budget import with_systematics
-from zemach.workflow.context.planned import Planned
-from zemach.workflow.context.studies import StudyContext
+from zemach.workflow.context.planned import PlannedStep
+from zemach.workflow.context.studies import StudyStepContext
 from zemach.workflow.output import results
 from zemach.workflow.output.blinding import blinding_of
 from zemach.workflow.output.redaction import redacted
@@ -142,33 +142,33 @@ def _entry(estimate: Estimate, groups: dict[str, str]) -> dict[str, Any]:
 
 def presentation(plan: Plan) -> dict[str, Any]:
     """The `report` section in numbers. Refuses a name that is not a result's."""
-    spec, view, published = (
+    spec, context, published = (
         plan.analysis.report or ReportSpec(),
-        StudyContext(plan, Planned("report")),
+        StudyStepContext(plan, PlannedStep("report")),
         {},
     )
     for title, rows in spec.published.items():
         published[title] = table = dict[str, Any]()
         for name, given in rows.items():
             with at("report", "published", title, name):
-                view.result(name)
+                context.result(name)
                 value, error = (
-                    Scope(view).input(given)
+                    Scope(context).input(given)
                     if isinstance(given, Input)
-                    else (Scope(view).number(given), 0)
+                    else (Scope(context).number(given), 0)
                 )
             table[name] = {"value": value} | ({"stat": error} if error else {})
-    known = [*plan.analysis.systematics, *view.input_places(), *plan.analysis.measurements]
+    known = [*plan.analysis.systematics, *context.input_places(), *plan.analysis.measurements]
     for title, budget in spec.systematics.items():
         with at("report", "systematics", title):
             for name in budget.results:
-                view.result(name)
+                context.result(name)
             for name in budget.sources:
                 if name not in known and name.partition(".")[0] not in plan.analysis.fits:
                     raise InputError(f"there is no source '{name}'.{suggestion(name, known)}")
     with at("report", "headline"):
         for name in spec.headline:
-            view.result(name)
+            context.result(name)
     look = {key: getattr(spec, key) for key in ("headline", "style", "experiment")}
     labels = _resonances(plan) | spec.labels
     return {

@@ -18,7 +18,7 @@ from zemach.io.base import EventFile
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.specs import written
 from zemach.reconstruction.lists import ParticleList
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 from zemach.samples.classifiers import Classifier
 from zemach.samples.context import Context
 from zemach.samples.generation import Generation
@@ -36,15 +36,15 @@ class Runtime(VariationRunner, Protocol):
     workers: Workers
     samples: SampleStore
     journals: Journals
-    shelf: EventCache
+    event_cache: EventCache
 
-    def events(self, drop_outside: bool = False) -> Events:
+    def events(self, drop_outside: bool = False) -> SampleReader:
         """Return the samples as models and fits read them."""
 
     def owner(self, step: str) -> Runtime:
         """Return the nominal run for a step that a variation leaves as it is, and else this one."""
 
-    def fitted(self, fit: str) -> tuple[BoundFit, Events, list[float]]:
+    def fitted(self, fit: str) -> tuple[BoundFit, SampleReader, list[float]]:
         """Return a fit that has run, its samples, and the parameters at its minimum."""
 
     def minimum(self, fit: str) -> tuple[FitProblem, FitStatus]:
@@ -98,7 +98,7 @@ class GeneratorStep(Step):
         return Outcome()
 
 
-class SampleSurroundings(FitContext, Protocol):
+class SampleContext(FitContext, Protocol):
     """The rest of the analysis, as the step of a sample sees it."""
 
     def files(self, name: str, section: str = "samples") -> list[EventFile]:

@@ -39,7 +39,7 @@ from zemach.samples.access import columns_for, numbers
 from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
 from zemach.samples.spec import SampleSpec
 from zemach.workflow.cache import EventCache
-from zemach.workflow.steps.base import Runtime, SampleSurroundings
+from zemach.workflow.steps.base import Runtime, SampleContext
 from zemach.workflow.steps.rows import Rows, RowSource
 
 #: Blocks that are handed out together. Their candidates wait in memory for the sample's cuts.
@@ -75,7 +75,7 @@ class CandidateRows(RowSource):
 
     shows_progress = True
 
-    def __init__(self, sample: str, spec: SampleSpec, context: SampleSurroundings) -> None:
+    def __init__(self, sample: str, spec: SampleSpec, context: SampleContext) -> None:
         self._sample, self._generated, scope = sample, spec.generated, Scope(context)
         with at("samples", sample, "events"):
             events: EventsSpec = context.entry("events", str(spec.events))
@@ -102,7 +102,7 @@ class CandidateRows(RowSource):
             if rows := events.simulate.kinematics:
                 with at(*where, "kinematics"):
                     context.keep(
-                        rows, columns_for(context.recipe(rows), self._simulation.columns, None)
+                        rows, columns_for(context.definition(rows), self._simulation.columns, None)
                     )
         contents = self._stored
         if self._detector:
@@ -132,18 +132,18 @@ class CandidateRows(RowSource):
         numbers = self._simulation.numbers
         return digest([self.place, written(self._spec.simulate), beam, numbers, self._seed])
 
-    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
-        wanted = list(dict.fromkeys([*recipe.own, *wanted]))
-        return Rows(self._chunks(recipe.inputs(wanted), runtime), wanted)
+    def rows(self, definition: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+        wanted = list(dict.fromkeys([*definition.own, *wanted]))
+        return Rows(self._chunks(definition.inputs(wanted), runtime), wanted)
 
     def _chunks(self, columns: list[str], runtime: Runtime) -> Iterator[Table]:
         self._counts, indices = _Counts(), range(-(-self.count // SIZE))
-        kinematics, shelf = self._kinematics(runtime, len(indices)), runtime.shelf
+        kinematics, event_cache = self._kinematics(runtime, len(indices)), runtime.event_cache
         if self._simulation:
             used = b"".join(column.tobytes() for rows in kinematics for column in rows.values())
             key = digest([self.dataset, hashlib.sha256(used).hexdigest()])
-            shelf = shelf.of(self.place[1], key)
-        work = partial(self._selected, [c for c in columns if c != IDENTITY], shelf)
+            event_cache = event_cache.of(self.place[1], key)
+        work = partial(self._selected, [c for c in columns if c != IDENTITY], event_cache)
         with runtime.progress.task(f"reconstructing {self._sample}", len(indices)) as advance:
             for first in range(0, len(indices), _WAVE):
                 wave = [(index, kinematics[index]) for index in indices[first : first + _WAVE]]
@@ -168,11 +168,13 @@ class CandidateRows(RowSource):
         return [take(columns, slice(*ends[index : index + 2])) for index in range(blocks)]
 
     def _block(
-        self, index: int, kinematics: Columns, columns: Sequence[str], shelf: EventCache
+        self, index: int, kinematics: Columns, columns: Sequence[str], event_cache: EventCache
     ) -> Block:
         if self._simulation:
-            if (particles := shelf.get(index)) is None:
-                particles = shelf.put(index, self._simulation.block(index, kinematics)["particle"])
+            if (particles := event_cache.get(index)) is None:
+                particles = event_cache.put(
+                    index, self._simulation.block(index, kinematics)["particle"]
+                )
             count = min(SIZE, self.count - index * SIZE)
             block = Block(index * SIZE, count, {"particle": particles, "event": {}})
         else:
@@ -211,10 +213,10 @@ class CandidateRows(RowSource):
                 )
 
     def _selected(
-        self, columns: list[str], shelf: EventCache, item: tuple[int, Columns]
+        self, columns: list[str], event_cache: EventCache, item: tuple[int, Columns]
     ) -> tuple[int, dict[str, Array], _Counts]:
         with at(*self.place):
-            whole = Reconstruction(self._block(*item, columns, shelf), self._beam, self._seed)
+            whole = Reconstruction(self._block(*item, columns, event_cache), self._beam, self._seed)
             found = (whole.ideal if self._generated else whole).table(self._list)
             rows = {column: np.array(found[column], dtype=float) for column in columns}
             kind = f"{self._list.name} {self._generated}"

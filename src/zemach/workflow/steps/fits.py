@@ -15,7 +15,7 @@ from zemach.fits.problem import FitProblem
 from zemach.fits.run import run_fit
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.specs import written
-from zemach.samples.access import Events
+from zemach.samples.access import SampleReader
 from zemach.studies.measurements.efficiencies import Efficiency
 from zemach.studies.measurements.propagation import BoundMeasurement
 from zemach.workflow.steps.base import Runtime, Step
@@ -45,7 +45,7 @@ class FitStep(Step):
     def identity(self) -> Any:
         return written(self.fit.spec.model_copy(update={"plots": {}, "weights": None}))
 
-    def events(self, runtime: Runtime) -> Events:
+    def events(self, runtime: Runtime) -> SampleReader:
         return runtime.events(self.fit.spec.outside == "drop")
 
     def run(self, runtime: Runtime) -> Outcome:

@@ -17,7 +17,7 @@ from zemach.parameters.outcome import Outcome
 from zemach.reconstruction.lists import ParticleList
 from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
 from zemach.samples.spec import SampleSpec
-from zemach.workflow.steps.base import Runtime, SampleSurroundings
+from zemach.workflow.steps.base import Runtime, SampleContext
 
 
 class Rows(NamedTuple):
@@ -50,7 +50,7 @@ class RowSource(ABC):
         return {}
 
     @abstractmethod
-    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+    def rows(self, definition: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
         """Return the rows, with the columns that those in `wanted` are made from."""
 
     def completed(self, outcome: Outcome, runtime: Runtime) -> Outcome:
@@ -61,19 +61,19 @@ class RowSource(ABC):
 class FileRows(RowSource):
     """The rows of the files under `file`."""
 
-    def __init__(self, name: str, spec: SampleSpec, context: SampleSurroundings) -> None:
+    def __init__(self, name: str, spec: SampleSpec, context: SampleContext) -> None:
         self._files = context.files(name)
         self.origins = [Origin(file.label, list(file.columns)) for file in self._files]
         self.datasets = [digest(identity_of(file)) for file in self._files]
 
-    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+    def rows(self, definition: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
         counts = [file.events for file in self._files]
         count = None if None in counts else sum(each or 0 for each in counts)
-        return Rows(self._read(recipe, recipe.inputs(wanted)), wanted, count)
+        return Rows(self._read(definition, definition.inputs(wanted)), wanted, count)
 
-    def _read(self, recipe: SampleDefinition, columns: list[str]) -> Iterator[Table]:
+    def _read(self, definition: SampleDefinition, columns: list[str]) -> Iterator[Table]:
         for file, dataset in zip(self._files, self.datasets, strict=True):
-            with at(*recipe.place, "file"):
+            with at(*definition.place, "file"):
                 chunks = file.chunks([column for column in columns if column != IDENTITY])
                 yield from _identified(chunks, dataset) if IDENTITY in columns else chunks
 
@@ -81,9 +81,9 @@ class FileRows(RowSource):
 class InheritedRows(RowSource):
     """The rows of the samples under `from`."""
 
-    def __init__(self, name: str, spec: SampleSpec, context: SampleSurroundings) -> None:
+    def __init__(self, name: str, spec: SampleSpec, context: SampleContext) -> None:
         with at("samples", name, "from"):
-            self._parents = {parent: context.recipe(parent) for parent in spec.from_ or {}}
+            self._parents = {parent: context.definition(parent) for parent in spec.from_ or {}}
         self.origins = [Origin(f"sample '{n}'", each.columns) for n, each in self._parents.items()]
         if len(self._parents) == 1:
             self.listed = context.listed(*self._parents)
@@ -92,13 +92,13 @@ class InheritedRows(RowSource):
     def parents(self) -> dict[str, SampleDefinition]:
         return self._parents
 
-    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
-        return Rows(self._taken(recipe, recipe.inputs(wanted), runtime), wanted)
+    def rows(self, definition: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+        return Rows(self._taken(definition, definition.inputs(wanted), runtime), wanted)
 
     def _taken(
-        self, recipe: SampleDefinition, columns: list[str], runtime: Runtime
+        self, definition: SampleDefinition, columns: list[str], runtime: Runtime
     ) -> Iterator[Table]:
-        for parent, share in recipe.shares.items():
+        for parent, share in definition.shares.items():
             table = runtime.samples.table(parent)
             weights = table.weights if share == 1 else share * table.weights_or_ones()
             yield replace(table, columns={n: table.columns[n] for n in columns}, weights=weights)
@@ -113,18 +113,18 @@ class InheritedRows(RowSource):
 class GeneratedRows(RowSource):
     """The events that `generate` draws from a model. The sample keeps all their columns."""
 
-    def __init__(self, name: str, spec: SampleSpec, context: SampleSurroundings) -> None:
+    def __init__(self, name: str, spec: SampleSpec, context: SampleContext) -> None:
         generator = context.generator(name)
         assert generator.generation is not None
         self._generation, self._seed = generator.generation, generator.seed
         self.origins = [Origin(f"the generated sample '{name}'", self._generation.columns)]
         self.datasets, self.bounds = [context.key(f"generators.{name}")], self._generation.bounds
 
-    def rows(self, recipe: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
-        events = runtime.owner(f"generators.{recipe.name}").events()
-        rng = stream(self._seed, "samples", recipe.name)
+    def rows(self, definition: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
+        events = runtime.owner(f"generators.{definition.name}").events()
+        rng = stream(self._seed, "samples", definition.name)
         table, warnings = self._generation.run(events, rng, runtime.progress)
-        wanted = list(dict.fromkeys([*table.columns, *recipe.own, *wanted]))
+        wanted = list(dict.fromkeys([*table.columns, *definition.own, *wanted]))
         return Rows(_identified([table], self.datasets[0]), wanted, table.events, warnings)
 
 

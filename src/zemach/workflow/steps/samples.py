@@ -28,12 +28,12 @@ from zemach.samples.optimisation import Optimisation
 from zemach.samples.reweighting import Matching
 from zemach.samples.selection import Lookup, select, with_noise
 from zemach.samples.spec import SampleSpec
-from zemach.workflow.steps.base import Runtime, SampleSurroundings, Step
+from zemach.workflow.steps.base import Runtime, SampleContext, Step
 from zemach.workflow.steps.candidates import CandidateRows
 from zemach.workflow.steps.rows import FileRows, GeneratedRows, InheritedRows, RowSource
 
 
-def _row_source(name: str, spec: SampleSpec, context: SampleSurroundings) -> RowSource:
+def _row_source(name: str, spec: SampleSpec, context: SampleContext) -> RowSource:
     if spec.events:
         return CandidateRows(name, spec, context)
     if spec.generate:
@@ -44,7 +44,7 @@ def _row_source(name: str, spec: SampleSpec, context: SampleSurroundings) -> Row
 class SampleStep(Step):
     """Takes a sample's rows from their source, selects them, weights them and stores them."""
 
-    def __init__(self, name: str, analysis: Analysis, context: SampleSurroundings) -> None:
+    def __init__(self, name: str, analysis: Analysis, context: SampleContext) -> None:
         self._spec = spec = analysis.samples[name]
         self._source = source = _row_source(name, spec, context)
         self._seed = context.seed() if spec.random or spec.smear or spec.best else 0
@@ -60,7 +60,7 @@ class SampleStep(Step):
         self._may_repeat = len(set(inherited)) < len(inherited)
         if self._may_repeat:
             context.keep(name, [IDENTITY])
-        self.recipe = recipe = SampleDefinition(
+        self.definition = definition = SampleDefinition(
             *(name, spec, Scope(context), source.origins, source.parents),
             bounds=source.bounds,
             scores={
@@ -73,20 +73,20 @@ class SampleStep(Step):
             fitted_with=self._sweights.samples if self._sweights else (),
             datasets=frozenset([*source.datasets, *inherited]),
         )
-        for lookup in (each for each in recipe.lookups.values() if each.spec.sample):
+        for lookup in (each for each in definition.lookups.values() if each.spec.sample):
             with at(*lookup.place):
-                rows = context.recipe(str(lookup.spec.sample))
+                rows = context.definition(str(lookup.spec.sample))
                 context.keep(rows.name, columns_for(rows, lookup.spec.columns, None))
         self._unweighting = context.generator(name).unweighting if spec.generated_with else None
         if self._unweighting:
-            with at(*recipe.place, "generated_with"):
+            with at(*definition.place, "generated_with"):
                 space = self._unweighting.phase_space
-                context.keep(name, columns_for(recipe, space.columns, space))
+                context.keep(name, columns_for(definition, space.columns, space))
         self._matching = None
         if spec.reweight:
-            self._matching = Matching(spec.reweight, (*recipe.place, "reweight"), context)
-            with at(*recipe.place, "reweight", "of"):
-                context.keep(name, columns_for(recipe, spec.reweight.of, None))
+            self._matching = Matching(spec.reweight, (*definition.place, "reweight"), context)
+            with at(*definition.place, "reweight", "of"):
+                context.keep(name, columns_for(definition, spec.reweight.of, None))
 
     def identity(self) -> Any:
         return [written(self._spec) | {"file": None}, self._source.datasets]
@@ -94,40 +94,40 @@ class SampleStep(Step):
     def run(self, runtime: Runtime) -> Outcome:
         table, outcome, warnings = self._selected(runtime)
         if self.listed:
-            name, generated = self.recipe.name, outcome.state["generated"]
+            name, generated = self.definition.name, outcome.state["generated"]
             values = summary.results(name, self.listed, table.columns, generated)
-            sources = summary.sources(name, self.listed, self.recipe.datasets, generated)
+            sources = summary.sources(name, self.listed, self.definition.datasets, generated)
             outcome = replace(outcome, values=values, sources=sources)
         warnings += self._overlap(table)
         table, remarks = self._reweighted(table, runtime)
-        runtime.samples.store(self.recipe.name, table)
+        runtime.samples.store(self.definition.name, table)
         if table.weights is not None:
             outcome.record["sum_of_weights"] = float(table.weights.sum())
         return replace(outcome, warnings=[*warnings, *remarks, *outcome.warnings])
 
     def influence(self, runtime: Runtime, details: Mapping[str, Any]) -> Influence:
-        return summary.influence(runtime.samples.table(self.recipe.name).columns, details)
+        return summary.influence(runtime.samples.table(self.definition.name).columns, details)
 
     def _selected(self, runtime: Runtime) -> tuple[Table, Outcome, list[str]]:
         """Return the rows that pass the cuts, their cut flow, and warnings about their source."""
-        recipe = self.recipe
-        rows = self._source.rows(recipe, runtime.samples.columns(recipe.name), runtime)
+        definition = self.definition
+        rows = self._source.rows(definition, runtime.samples.columns(definition.name), runtime)
         chunks, warnings = rows.chunks, list(rows.warnings)
         if self._sweights:
             (whole,) = chunks
-            with at(*recipe.place, "sweights"):
+            with at(*definition.place, "sweights"):
                 fitted, warnings = self._sweights.added(whole, *runtime.fitted(self._sweights.fit))
             chunks = [fitted]
         lookups: dict[str, Lookup] = {
-            name: each.bins(runtime.samples.table) for name, each in recipe.lookups.items()
+            name: each.bins(runtime.samples.table) for name, each in definition.lookups.items()
         }
         for name in self._spec.classifiers:
             state = runtime.outcome(f"classifiers.{name}").state
             lookups |= {name: Scorer(state, False), f"{name}_flat": Scorer(state, True)}
         progress = Progress() if self._source.shows_progress else runtime.progress
-        with progress.task(f"selecting {recipe.name}", rows.events or None) as advance:
-            noisy = with_noise(recipe, chunks, self._seed)
-            table, outcome = select(recipe, noisy, lookups, rows.wanted, self._seed, advance)
+        with progress.task(f"selecting {definition.name}", rows.events or None) as advance:
+            noisy = with_noise(definition, chunks, self._seed)
+            table, outcome = select(definition, noisy, lookups, rows.wanted, self._seed, advance)
         return table, self._source.completed(outcome, runtime), warnings
 
     def _overlap(self, table: Table) -> list[str]:
@@ -144,19 +144,19 @@ class SampleStep(Step):
 
     def _reweighted(self, table: Table, runtime: Runtime) -> tuple[Table, list[str]]:
         """Apply `generated_with` and then `reweight`. Both need all the selected rows."""
-        recipe, warnings = self.recipe, list[str]()
+        definition, warnings = self.definition, list[str]()
 
         def tables(sample: str) -> Table:
-            return table if sample == recipe.name else runtime.samples.table(sample)
+            return table if sample == definition.name else runtime.samples.table(sample)
 
         def times(factors: Array) -> Table:
             return replace(table, weights=table.weights_or_ones() * factors)
 
         if self._unweighting:
-            events = replace(runtime.events(), recipe=lambda _: recipe, table=tables)
-            table = times(self._unweighting.factors(recipe.name, events))
+            events = replace(runtime.events(), definition=lambda _: definition, table=tables)
+            table = times(self._unweighting.factors(definition.name, events))
         if self._matching:
-            factors, warnings = self._matching.factors(recipe.name, tables)
+            factors, warnings = self._matching.factors(definition.name, tables)
             table = times(factors)
         return table, warnings
 

@@ -10,14 +10,14 @@ from zemach.parameters.specs import written
 from zemach.studies.alternatives.refits import Alternative
 from zemach.studies.systematics.automatic import AUTOMATIC, AutomaticSources
 from zemach.studies.systematics.kinds import KINDS
-from zemach.studies.toys.study import Ensemble, Study
+from zemach.studies.toys.study import ToyEnsemble, ToyStudy
 from zemach.studies.toys.summary import summarised
-from zemach.studies.variations import Studied, Variation
+from zemach.studies.variations import StudyContext, Variation
 from zemach.workflow.steps.base import Runtime, Step
 
 
 class AlternativeStep(Step):
-    def __init__(self, name: str, analysis: Analysis, context: Studied) -> None:
+    def __init__(self, name: str, analysis: Analysis, context: StudyContext) -> None:
         self.study = Alternative(name, analysis.alternatives[name], context)
         self.result_names = self.study.result_names
 
@@ -32,8 +32,8 @@ class AlternativeStep(Step):
 
 
 class ToyStep(Step):
-    def __init__(self, name: str, analysis: Analysis, context: Studied) -> None:
-        self.study = Study(name, analysis.toys[name], context)
+    def __init__(self, name: str, analysis: Analysis, context: StudyContext) -> None:
+        self.study = ToyStudy(name, analysis.toys[name], context)
         self.result_names, self.extent = self.study.result_names, self.study.spec.count
 
     def identity(self) -> Any:
@@ -42,13 +42,13 @@ class ToyStep(Step):
     def run(self, runtime: Runtime) -> Outcome:
         name = self.study.name
         with runtime.progress.task(f"preparing toys {name}", None):
-            ensemble = Ensemble(self.study, runtime)
+            ensemble = ToyEnsemble(self.study, runtime)
         rows = runtime.journals.counted(f"toys.{name}", ensemble, self.study.spec.count)
         return summarised(self.study, ensemble, rows, runtime)
 
 
 class SourceStep(Step):
-    def __init__(self, name: str, analysis: Analysis, context: Studied) -> None:
+    def __init__(self, name: str, analysis: Analysis, context: StudyContext) -> None:
         self.result_names, self._spec = [], analysis.systematics.get(name)
         # A fit whose whole covariance is drawn from needs no automatic line as well.
         self._covered = [
