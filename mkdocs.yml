@@ -55,3 +55,4 @@ nav:
       - Keys of the file: reference.md
       - Python interface: python.md
       - Architecture: architecture.md
+      - The engine: engine.md

@@ -271,9 +271,9 @@ def test_the_reference_has_every_section_model_lineshape_and_key(hook):
         for key in definition["properties"].keys() - {"type", "lineshape"}:
             assert f"| `{key}` |" in page
     assert "| `scattering_length` | value | `2.07` |" in page
-    reference_points = re.findall(r"\{#([\w-]+)\}", page)
-    assert len(reference_points) == len(set(reference_points))
-    assert set(re.findall(r"\]\(#([\w-]+)\)", page)) <= set(reference_points)
+    anchors = re.findall(r"\{#([\w-]+)\}", page)
+    assert len(anchors) == len(set(anchors))
+    assert set(re.findall(r"\]\(#([\w-]+)\)", page)) <= set(anchors)
 
 
 def test_the_python_reference_has_every_public_name(hook):
