@@ -12,6 +12,11 @@ from zemach.core.arrays import Array, Numeric
 
 @dataclass(frozen=True, slots=True)
 class Expansion:
+    """A real number with its derivatives with respect to the free parameters.
+
+    The gradient has the shape (parameters,), and the Hessian (parameters, parameters).
+    """
+
     value: float
     gradient: Array
     hessian: Array
@@ -19,7 +24,7 @@ class Expansion:
 
     @classmethod
     def of(cls, scalar: Numeric, size: int) -> Expansion:
-        """A real number or jet, spread over `size` parameters."""
+        """Convert a real number or a jet to an expansion in `size` parameters."""
         jet, gradient, hessian = as_jet(scalar), np.zeros(size), np.zeros((size, size))
         for i, d in jet.first.items():
             gradient[i] = d
@@ -28,7 +33,7 @@ class Expansion:
         return cls(np.float64(jet.value), gradient, hessian, jet is not scalar)
 
     def jet(self) -> Numeric:
-        """The same as a sparse jet; a plain number if nothing moves it."""
+        """Return the same number as a sparse jet, or as a plain number if no derivative is left."""
         first = {int(i): self.gradient[i] for i in np.flatnonzero(self.gradient)}
         pairs = zip(*np.nonzero(np.triu(self.hessian)), strict=True)
         second = {(int(i), int(j)): self.hessian[i, j] for i, j in pairs}
@@ -36,6 +41,7 @@ class Expansion:
 
     @property
     def finite(self) -> bool:
+        """Whether the value and all its derivatives are finite."""
         return bool(np.isfinite(self.value + self.gradient.sum() + self.hessian.sum()))
 
     def __add__(self, other: Expansion) -> Expansion:
@@ -55,16 +61,19 @@ class Expansion:
         )
 
     def reciprocal(self) -> Expansion:
+        """Return one divided by this number, with its derivatives."""
         inverse = 1 / self.value
         slope = self.gradient * inverse
         hessian = inverse * (2 * slope[:, None] * slope - inverse * self.hessian)
         return Expansion(inverse, -inverse * slope, hessian)
 
     def log(self, times: float) -> Expansion:
+        """Return the natural logarithm multiplied by `times`, with its derivatives."""
         slope = self.gradient / self.value
         hessian = self.hessian / self.value - slope[:, None] * slope
         return Expansion(times * np.log(self.value), times * slope, times * hessian)
 
 
 def total(terms: list[Expansion]) -> Expansion:
+    """Return the sum of one or more expansions."""
     return sum(terms[1:], terms[0])

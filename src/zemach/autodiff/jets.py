@@ -17,7 +17,10 @@ from zemach.core.arrays import Numeric
 
 
 class Jet(NDArrayOperatorsMixin):
-    """`second[i, j]` is stored for i <= j. A missing entry is zero."""
+    """A number or an array with its first and second derivatives, by parameter index.
+
+    `second[i, j]` is stored for i <= j. A missing entry is zero.
+    """
 
     __slots__ = ("first", "second", "value")
 
@@ -28,6 +31,7 @@ class Jet(NDArrayOperatorsMixin):
 
     @classmethod
     def variable(cls, value: float, index: int) -> Jet:
+        """Return the jet of the parameter with this index, whose only derivative is 1."""
         return cls(np.float64(value), {index: 1.0}, {})
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
@@ -63,15 +67,17 @@ class Jet(NDArrayOperatorsMixin):
 
 
 def value_of(x: Numeric) -> Numeric:
+    """Return a jet's value without its derivatives. Anything else is returned as it is."""
     return x.value if isinstance(x, Jet) else x
 
 
 def as_jet(x: Numeric) -> Jet:
+    """Return a number or an array as a jet without derivatives. A jet is returned as it is."""
     return x if isinstance(x, Jet) else Jet(x, {}, {})
 
 
 def complex_of(real: Numeric, imag: Numeric) -> Numeric:
-    """real + i imag, made at once in the usual case of two separate parameters."""
+    """Return real + i imag. The usual case of two separate parameters takes a short cut."""
     if isinstance(real, Jet) and isinstance(imag, Jet) and not (real.second or imag.second):
         first = {i: 1j * d for i, d in imag.first.items()} | real.first
         if len(first) == len(real.first) + len(imag.first):
@@ -91,7 +97,7 @@ def linear(function: Callable[[Numeric], Numeric], x: Numeric) -> Numeric:
 
 
 def chain(x: Jet, value: Numeric, slope: Numeric, curvature: Numeric) -> Jet:
-    """f(x), given f, f' and f'' at the value of x."""
+    """Return the jet of f(x) by the chain rule, given f, f' and f'' at the value of x."""
     second = {ij: slope * d for ij, d in x.second.items()}
     for i, di in x.first.items():
         bent = curvature * di
@@ -102,7 +108,7 @@ def chain(x: Jet, value: Numeric, slope: Numeric, curvature: Numeric) -> Jet:
 
 
 def chain2(x: Numeric, y: Numeric, value: Numeric, slopes: Any, curvatures: Any) -> Jet:
-    """f(x, y), given f, (f_x, f_y) and (f_xx, f_xy, f_yy) at their values."""
+    """Return the jet of f(x, y), given f, (f_x, f_y) and (f_xx, f_xy, f_yy) at their values."""
     first: dict[int, Numeric] = {}
     second: dict[tuple[int, int], Numeric] = {}
     jets = as_jet(x), as_jet(y)
@@ -123,7 +129,10 @@ def _scaled(values: Numeric, factor: Numeric) -> Numeric:
 
 
 def where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
-    """Like numpy's. A NaN on the side not taken reaches neither value nor derivatives."""
+    """Choose `a` where the condition holds and `b` elsewhere, as numpy does, but also for jets.
+
+    A NaN on the side not taken reaches neither the value nor the derivatives.
+    """
     if not isinstance(a, Jet) and not isinstance(b, Jet):
         return np.asarray(np.where(condition, a, b))[()]
     a, b = as_jet(a), as_jet(b)
@@ -136,6 +145,7 @@ def where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
 
 
 def erfc(x: Numeric) -> Numeric:
+    """Return the complementary error function of a number, an array or a jet."""
     from scipy import special
 
     v = value_of(x)
@@ -146,7 +156,7 @@ def erfc(x: Numeric) -> Numeric:
 
 
 def exprel(x: Numeric) -> Numeric:
-    """(exp(x) - 1) / x for a scalar, smooth through zero."""
+    """Return (exp(x) - 1) / x for a scalar x. It is smooth through zero."""
     if abs(value_of(x)) > 0.05:
         return (np.exp(x) - 1) / x
     total = 1.0
@@ -172,7 +182,10 @@ def _add(a: Numeric, b: Numeric) -> Jet:
 
 
 def product(a: Numeric, b: Numeric, times: Callable[[Any, Any], Numeric] = mul) -> Numeric:
-    """`times` is any product that is linear in both factors, such as that of matrices."""
+    """Return `times(a, b)`, with its derivatives by the product rule.
+
+    `times` is any product that is linear in both factors, such as that of matrices.
+    """
     if not isinstance(a, Jet):
         return linear(lambda d: times(a, d), b)
     if not isinstance(b, Jet):
@@ -204,8 +217,10 @@ def _power(base: Numeric, exponent: Numeric) -> Numeric:
 
 
 def _steep_chain(x: Jet, steep: Numeric, value: Numeric, slope: Numeric, curvature: Numeric) -> Jet:
-    """`chain` for an f whose derivatives may be infinite where `steep` is true. Where x is
-    constant too, as max(x, 0) is below zero, f(x) is constant, and not 0 × ∞."""
+    """Apply `chain` to an f whose derivatives may be infinite where `steep` is true.
+
+    Where x is constant too, as max(x, 0) is below zero, the derivatives are 0, and not 0 × ∞.
+    """
     if np.count_nonzero(steep):
         for derivative in (*x.first.values(), *x.second.values()):
             steep = steep & (derivative == 0)
@@ -216,7 +231,7 @@ def _steep_chain(x: Jet, steep: Numeric, value: Numeric, slope: Numeric, curvatu
 def _exp(x: Jet) -> Jet:
     value = np.exp(x.value)
     found = chain(x, value, value, value)
-    # At x = -∞, as in exp(a log 0), the derivatives of x are not finite, and those of this are 0.
+    # At x = -∞, as in exp(a log 0), the derivatives of x are not finite, and those of exp are 0.
     return where(zero, 0.0, found) if np.count_nonzero(zero := value == 0) else found
 
 

@@ -2,7 +2,7 @@
 
 A likelihood needs two things of a density p: weighted sums of p with their derivatives, and the
 Gram matrix of the gradients of p. Neither needs a Hessian for each event. Value and gradient are
-linear combinations of a few `rows` of per-event numbers, so that normalising and mixing densities
+linear combinations of a few `rows` of per-event numbers, so that normalising and adding densities
 changes small matrices and leaves the events alone.
 """
 
@@ -19,6 +19,11 @@ from zemach.core.arrays import Array, Numeric
 
 
 class PerEvent(ABC):
+    """A function's value at each event of a block, with its gradient in factorised form.
+
+    Value and gradient are both linear combinations of `rows`, which has the shape (rows, events).
+    """
+
     value: Array  # (events,)
     combination: Array  # (rows,): value = combination @ rows
     mixing: Array  # (parameters, rows): gradient = mixing @ rows
@@ -29,15 +34,19 @@ class PerEvent(ABC):
 
     @abstractmethod
     def total(self, weights: Array) -> Expansion:
-        """The weighted sum over events."""
+        """Return the weighted sum of the function over the events, with its derivatives."""
 
     def rows(self, scale: Numeric = 1.0) -> Array:
+        """Return the rows times `scale`, as a new array of shape (rows, events)."""
         out = np.empty((len(self.combination), len(self.value)))
         self.fill(out, scale)
         return out
 
     def gram(self, weights: Array) -> Array:
-        """The weighted sum of the outer products of the events' gradients."""
+        """Return the weighted sum of the outer products of the events' gradients.
+
+        Its shape is (parameters, parameters).
+        """
         if weights.min() >= 0:
             rows = self.rows(np.sqrt(weights))
             inner = rows @ rows.T  # numpy sees the symmetry and halves the work
@@ -47,7 +56,10 @@ class PerEvent(ABC):
         return self.mixing @ inner @ self.mixing.T
 
     def log_total(self, weights: Array, curved: bool) -> Expansion:
-        """The weighted sum of its logarithm. The Hessian means nothing unless `curved`."""
+        """Return the weighted sum of the function's logarithm, with its derivatives.
+
+        The Hessian is valid only if `curved` is true.
+        """
         value, size = float(weights @ np.log(self.value)), len(self.mixing)
         if not size or not np.isfinite(value):
             return Expansion.of(value, size)
@@ -58,7 +70,7 @@ class PerEvent(ABC):
 
 
 class Explicit(PerEvent):
-    """From an array or a jet of arrays."""
+    """A function given as an array or a jet of arrays. Its rows are its value and its slopes."""
 
     def __init__(self, values: Numeric, size: int) -> None:
         self._jet, self._size = as_jet(values), size
@@ -78,7 +90,10 @@ class Explicit(PerEvent):
 
 @lru_cache(maxsize=512)
 def _selection(parameters: tuple[int, ...], size: int) -> tuple[Array, Array]:
-    """For rows that are a value and then its slopes along these parameters."""
+    """Return `combination` and `mixing` for rows that are a value and then its slopes.
+
+    The slopes are those along `parameters`, in that order.
+    """
     identity, mixing = np.eye(1 + len(parameters)), np.zeros((size, 1 + len(parameters)))
     mixing[list(parameters)] = identity[1:]
     identity.flags.writeable = mixing.flags.writeable = False
@@ -107,6 +122,8 @@ class Scaled(PerEvent):
 
 
 class Added(PerEvent):
+    """The sum of several functions of the same events."""
+
     def __init__(self, parts: Sequence[PerEvent]) -> None:
         self._parts = parts
         self.value = reduce(add, [part.value for part in parts])
@@ -185,6 +202,10 @@ class Gathered(PerEvent):
 
 
 def multiplied(parts: Sequence[PerEvent], constant: Array | None, size: int) -> PerEvent:
+    """Return the product of the functions and of `constant`, in `size` parameters.
+
+    `constant` has the shape (events,). It may be None if there is at least one function.
+    """
     if not parts:
         return Explicit(constant, size)
     whole = reduce(Times, parts)

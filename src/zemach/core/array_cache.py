@@ -1,4 +1,4 @@
-"""Costly work that fits and variations of one run have in common."""
+"""A cache for costly arrays that the fits and variations of one run have in common."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -8,12 +8,15 @@ import numpy as np
 
 from zemach.core.arrays import Array
 
-_BUDGET, _SHIPPED = 200e6, 2e6  # bytes: in all, and for one entry that goes to workers
+_BUDGET, _SHIPPED = 200e6, 2e6  # most bytes in all, and in one entry that goes to workers
 
 
 class ArrayCache:
-    """Arrays kept under their ingredients, which must be the whole definition of what is kept.
-    A few values of a function are no definition: two functions can agree at all of them."""
+    """A cache of arrays, in which the key is a hash of the ingredients that define them.
+
+    The ingredients must be the whole definition. A few values of a function do not define it: two
+    functions can agree at all of them.
+    """
 
     def __init__(self) -> None:
         self._known: dict[bytes, tuple[Array, ...]] = {}
@@ -21,6 +24,10 @@ class ArrayCache:
     def get(
         self, ingredients: Sequence[object], compute: Callable[[], tuple[Array, ...]]
     ) -> tuple[Array, ...]:
+        """Return the arrays that these ingredients define, and call `compute` if they are missing.
+
+        When the cache is full, the entries that were used longest ago are dropped.
+        """
         hasher = hashlib.sha1(usedforsecurity=False)
         for each in ingredients:
             if isinstance(each, np.ndarray):

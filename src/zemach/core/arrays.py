@@ -1,4 +1,4 @@
-"""Names for the array types that signatures use."""
+"""Names for the array types in signatures, and functions on columns of events."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
@@ -13,29 +13,33 @@ Columns: TypeAlias = Mapping[str, Array]
 #: A float, an array or a `Jet`. Formulas written for one work for all three.
 Numeric: TypeAlias = Any
 
-#: Events handled at once: small enough for temporaries to stay in the processor's cache.
+#: The number of events handled at once. It lets temporaries stay in the processor's cache.
 BLOCK = 16384
 
 
 def length(columns: Columns) -> int:
+    """Return the number of events, which is the length of the columns' last axis."""
     return next(iter(columns.values())).shape[-1]
 
 
 def take(columns: Columns, which: Array | slice) -> dict[str, Array]:
+    """Return the columns for the events that a mask, indices or a slice select."""
     return {name: column[..., which] for name, column in columns.items()}
 
 
 def join(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    """Concatenate several sets of the same columns along the axis of events."""
     return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
 def blocks(count: int) -> Iterator[slice]:
+    """Yield slices of at most `BLOCK` events that together cover `count` events."""
     for start in range(0, count, BLOCK):
         yield slice(start, min(start + BLOCK, count))
 
 
 def by_block(function: Callable[[slice], Array], count: int) -> Array:
-    """A column that is worked out a block at a time, and so may be of any length."""
+    """Return a column that `function` computes block by block, so it may be of any length."""
     return function(slice(0, count)) if count <= BLOCK else spilled(map(function, blocks(count)))
 
 
@@ -46,5 +50,5 @@ def finite_median(values: Array) -> float:
 
 
 def wrap(angle: Numeric) -> Numeric:
-    """The same angle in (-pi, pi]."""
+    """Return the same angle within (-π, π], in radians."""
     return angle - 2 * np.pi * np.ceil((angle - np.pi) / (2 * np.pi))

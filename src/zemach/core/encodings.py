@@ -1,10 +1,10 @@
-"""Text files as editors and spreadsheets save them."""
+"""Detects the encoding of text files, as editors and spreadsheets save them."""
 
 import codecs
 
 
 def encoding_of(start: bytes, whole: bool = True) -> str:
-    """From a file's bytes, or its first ones."""
+    """Guess a text file's encoding from its bytes, or from its first ones if `whole` is false."""
     if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

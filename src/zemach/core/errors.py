@@ -27,6 +27,7 @@ class UnknownNameError(InputError):
 
 
 def dotted(place: Place) -> str:
+    """Return a place in the analysis file as its keys with dots between them."""
     return ".".join(map(str, place))
 
 
@@ -41,6 +42,7 @@ def at(*place: str | int) -> Iterator[None]:
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:
+    """Return the names in quotes for a message. Those after the first `most` are only counted."""
     quoted = [f"'{name}'" for name in names]
     if len(quoted) > most:
         return f"{', '.join(quoted[:most])} and {len(quoted) - most} more"
@@ -61,4 +63,5 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number and its noun for a message, such as "1 event" or "2,000 events"."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -8,13 +8,16 @@ from zemach.core.arrays import Array
 
 
 def runs(starts: Array, counts: Array) -> tuple[Array, Array]:
-    """The indices from each start, so many of them; and the run that each belongs to."""
+    """Return the indices of several runs, one run after another, and the run of each index.
+
+    Run i has `counts[i]` consecutive indices, from `starts[i]` on.
+    """
     owners = np.repeat(np.arange(len(counts)), counts)
     return np.arange(len(owners)) + (starts - np.cumsum(counts) + counts)[owners], owners
 
 
 def scrambled(*keys: Array | int) -> Array:
-    """Random-looking 64-bit numbers that depend on nothing but the keys (SplitMix64)."""
+    """Return random-looking 64-bit numbers that depend on nothing but the keys (SplitMix64)."""
     x = np.zeros(1, np.uint64)
     for key in map(np.atleast_1d, keys):
         bits = (key + 0.0).astype(float).view(np.uint64) if key.dtype.kind == "f" else key
@@ -26,7 +29,11 @@ def scrambled(*keys: Array | int) -> Array:
 
 
 def firsts(groups: Sequence[Array], ranks: Sequence[Array]) -> Array:
-    """The row with the lowest ranks in each group, by the first rank first. NaN comes last."""
+    """Return the index of the row with the lowest rank in each group, in ascending order.
+
+    Rows that agree in all arrays of `groups` form a group. The first array of `ranks` decides, and
+    later ones break ties. NaN ranks last.
+    """
     order = np.lexsort([*ranks[::-1], *groups[::-1]])
     new = np.zeros(len(order), dtype=bool)
     new[:1] = True

@@ -12,7 +12,7 @@ import numpy as np
 
 from zemach.core.arrays import Array
 
-#: The column of a sample that holds them. No file has it: it is made as the rows are read.
+#: The column of a sample that holds the identities. No file has it: it is made as rows are read.
 IDENTITY = "(identity)"
 _CANDIDATE_BITS = np.uint64(16)
 

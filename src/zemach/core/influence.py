@@ -24,7 +24,7 @@ class Influence:
 
     #: The events, as `events_of` numbers them: sorted, and each once.
     ids: Array
-    #: Its shape is (events, quantities).
+    #: The change of each quantity that each event causes, with the shape (events, quantities).
     moves: Array
     #: For an efficiency out of a given number of events: that number, and the influence that each
     #: of those has beside `moves`, whether or not it is among `ids`.
@@ -33,7 +33,7 @@ class Influence:
 
     @classmethod
     def summed(cls, parts: Sequence[tuple[Array, Array]]) -> Influence:
-        """Add up pairs of events and their moves. An event that is counted twice moves twice."""
+        """Add up influences given as (events, moves). An event that occurs twice moves twice."""
         ids = ascending(np.concatenate([own for own, _ in parts]))
         ids = ids[np.append(True, ids[1:] != ids[:-1])[: len(ids)]]
         if len(parts) == 1 and np.array_equal(ids, parts[0][0]):

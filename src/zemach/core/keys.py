@@ -10,11 +10,12 @@ from typing import Any
 
 from zemach.core.version import __version__
 
-#: Those whose versions can change a number: by their random streams, tables or algorithms.
+#: The libraries whose versions can change a number, by their random streams, tables or algorithms.
 _LIBRARIES = ("numpy", "scipy", "particle", "iminuit", "xgboost", "xgboost-cpu", "pythia8mc")
 
 
 def digest(content: Any) -> str:
+    """Return a cache key for JSON-like content. It also changes with the code and its libraries."""
     return hashlib.sha256(json.dumps([_code(), content]).encode()).hexdigest()[:24]
 
 

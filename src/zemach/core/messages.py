@@ -16,7 +16,7 @@ class Safe(str):
     about: tuple[str, ...]
 
     def __new__(cls, text: str, about: Iterable[str] = ()) -> Safe:
-        """The names in `about` are without the name of their step."""
+        """Make the message. The names in `about` are written without the name of their step."""
         message = super().__new__(cls, text)
         message.about = tuple(map(str, about))
         return message

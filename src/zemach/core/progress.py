@@ -1,16 +1,16 @@
-"""How long work tells whoever is watching."""
+"""The interface through which long work reports its progress."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 class Progress:
-    """Shows nothing. The command replaces it with bars."""
+    """A receiver of progress reports that shows nothing. The command replaces it with bars."""
 
     @contextmanager
     def task(self, label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-        """Gives a function to call with each amount of work done."""
+        """Start a task of `total` units, and yield a function to call with each amount done."""
         yield lambda _: None
 
     def step(self, name: str, outcome: str) -> None:
-        """A step of the analysis has ended."""
+        """Report that a step of the analysis has ended, and how, such as "skipped"."""

@@ -1,5 +1,8 @@
-"""Columns too long to hold. They lie in temporary files, which the system pages in as they are
-read, so memory does not grow with a simulated sample."""
+"""Columns that are too long to hold in memory.
+
+They lie in temporary files, which the system pages in as they are read, so memory does not grow
+with a simulated sample.
+"""
 
 import tempfile
 from collections.abc import Iterable
@@ -10,11 +13,11 @@ from numpy.typing import NDArray
 
 from zemach.core.errors import InputError
 
-HELD = 2**24  # bytes of one column
+HELD = 2**24  # the most bytes of one column that are kept in memory
 
 
 class SpillBuffer:
-    """Collects a column piece by piece. The events lie along the last axis."""
+    """A column that is collected piece by piece, with the events along the last axis."""
 
     def __init__(self) -> None:
         self._pieces: list[NDArray[Any]] = []
@@ -22,6 +25,7 @@ class SpillBuffer:
         self._size = 0
 
     def add(self, piece: NDArray[Any]) -> None:
+        """Append events. A column of more than `HELD` bytes moves to a temporary file."""
         self._pieces.append(piece)
         self._size += piece.nbytes
         if self._size <= HELD:
@@ -39,6 +43,7 @@ class SpillBuffer:
         self._pieces = [self._pieces[0][..., :0].copy()]
 
     def whole(self) -> NDArray[Any]:
+        """Return the whole column, mapped from its file if it has one. Call this only once."""
         if self._file is None:
             return np.concatenate(self._pieces, axis=-1)
         with self._file:
@@ -47,6 +52,7 @@ class SpillBuffer:
 
 
 def spilled(pieces: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    """Join the pieces along their last axis, in a temporary file if the result is large."""
     buffer = SpillBuffer()
     for piece in pieces:
         buffer.add(piece)

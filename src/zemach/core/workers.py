@@ -8,11 +8,16 @@ R = TypeVar("R")
 
 
 class Workers:
-    """Does them here, one after the other. A run replaces it with processes or a cluster."""
+    """A runner of independent tasks, which does them in this process, one after the other.
+
+    A run replaces it with processes or a cluster.
+    """
 
     def results(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[int, R]]:
-        """Each with its item's index, as they come. None may depend on where it was worked out,
-        or on what was worked out there before."""
+        """Yield each item's index and the function's result for it, in the order they finish.
+
+        No result may depend on where it was computed, or on what was computed there before.
+        """
         return ((index, function(item)) for index, item in enumerate(items))
 
     def map(
@@ -21,6 +26,7 @@ class Workers:
         items: Sequence[T],
         advance: Callable[[int], None] = lambda _: None,
     ) -> list[R]:
+        """Return the function's results in the order of the items. Call `advance(1)` for each."""
         found = {}
         for index, result in self.results(function, items):
             found[index] = result
@@ -28,4 +34,4 @@ class Workers:
         return [found[index] for index in range(len(items))]
 
     def __reduce__(self) -> Any:
-        return Workers, ()  # a worker does its own work
+        return Workers, ()  # a copy that is sent to a worker hands out no work itself

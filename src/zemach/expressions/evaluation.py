@@ -24,13 +24,14 @@ class FourVector:
 
 @dataclass(frozen=True)
 class Expression:
-    """A tree, with the text or number that it was written as."""
+    """A parsed expression: its tree, and the text or number that it was written as."""
 
     written: str | float
     tree: Node
 
     @classmethod
     def read(cls, written: object) -> "Expression":
+        """Parse a text or a finite number from the analysis file, and refuse anything else."""
         if isinstance(written, str):
             if written.strip().lstrip("+-.").lower() in ("inf", "infinity"):
                 raise InputError(
@@ -45,13 +46,17 @@ class Expression:
 
 
 def described(value: object) -> str:
+    """Return how a message names a value of the file, such as "a list" or "true"."""
     if isinstance(value, dict | list):
         return "a mapping" if isinstance(value, dict) else "a list"
     return str(value).lower() if isinstance(value, bool) else repr(value)
 
 
 def summed_out(tree: Node, rows: Callable[[str], list[str] | None]) -> Node:
-    """With each sum(...) over TABLE.COLUMN written out in terms of TABLE.ROW.COLUMN."""
+    """Return the tree with each sum(...) over TABLE.COLUMN written out as TABLE.ROW.COLUMN terms.
+
+    `rows` gives the names of a table's rows, or None if there is no such table.
+    """
 
     def written_out(node: Node) -> Node | None:
         if node.op != "sum":
@@ -70,7 +75,10 @@ def summed_out(tree: Node, rows: Callable[[str], list[str] | None]) -> Node:
 
 
 def evaluate(tree: Node, lookup: Callable[[str], Numeric]) -> Numeric:
-    """Undefined operations give NaN quietly: it is for the caller to count or refuse those."""
+    """Return the value of a tree, in which `lookup` gives the value of each name.
+
+    Undefined operations give NaN without a warning. The caller must count or refuse those.
+    """
     with np.errstate(all="ignore"):
         return _evaluate(tree, lookup)
 

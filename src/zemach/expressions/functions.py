@@ -17,6 +17,8 @@ CONSTANTS = {"GeV": 1.0, "MeV": 1e-3, "pi": np.pi, "deg": np.pi / 180}
 
 
 class Function(NamedTuple):
+    """A function or operator of the language: the arguments it takes, and how to compute it."""
+
     takes: str  # a letter for each argument: n for a number, v for a four-vector
     compute: Callable[..., Numeric]
     gives_vector: bool = False
@@ -48,11 +50,14 @@ def _bifurcated_gaussian(x: Numeric, low: Numeric, high: Numeric) -> Numeric:
 
 
 def _dalitz_cos(s: Numeric, s_ac: Numeric, parent: float, a: float, b: float, c: float) -> Numeric:
-    """Between a and c, in the frame of a and b, whose squared mass is s."""
+    """Return the cosine of the angle between a and c in the rest frame of the pair ab.
+
+    `s` and `s_ac` are the squared masses of ab and ac in GeV². The rest are masses in GeV.
+    """
     e_a, e_c = s + a * a - b * b, parent * parent - s - c * c  # each times 2√s
     size = np.maximum(e_a * e_a - 4 * s * a * a, 0.0) * np.maximum(e_c * e_c - 4 * s * c * c, 0.0)
     cos = (e_a * e_c + 2 * s * (a * a + c * c - s_ac)) / np.sqrt(size + 1e-300)
-    return np.minimum(np.maximum(cos, -1.0), 1.0)  # events on the edge are beyond it by rounding
+    return np.minimum(np.maximum(cos, -1.0), 1.0)  # rounding can put an event beyond the edge
 
 
 OPERATORS = {

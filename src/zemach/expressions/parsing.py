@@ -1,4 +1,4 @@
-"""Text to expression trees. Nothing that a user writes is ever passed to `eval`."""
+"""Parses text into expression trees. Nothing that a user writes is ever passed to `eval`."""
 
 from __future__ import annotations
 
@@ -11,31 +11,40 @@ from zemach.expressions.functions import ALIASES, FUNCTIONS
 
 
 class Node(NamedTuple):
-    """`op` is "number", "name", an operator or a function."""
+    """A node of an expression tree.
+
+    `op` is "number", "name", an operator or a function. `leaf` holds the number or the name.
+    """
 
     op: str
     args: tuple[Node, ...] = ()
     leaf: float | str = 0.0
 
     def walk(self) -> Iterator[Node]:
+        """Yield this node and all nodes below it, each before its arguments."""
         yield self
         for arg in self.args:
             yield from arg.walk()
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The names that the tree uses, each once, in the order in which they appear."""
         return tuple(dict.fromkeys(str(node.leaf) for node in self.walk() if node.op == "name"))
 
     def rewritten(self, rule: Callable[[Node], Node | None]) -> Node:
-        """With each outermost subtree for which `rule` gives something replaced by that."""
+        """Return the tree with each outermost subtree replaced for which `rule` gives a node."""
         return rule(self) or self._replace(args=tuple(arg.rewritten(rule) for arg in self.args))
 
     def substituted(self, meanings: dict[str, Node]) -> Node:
+        """Return the tree with these names replaced by their trees. Refuse it if too large."""
         whole = self.rewritten(lambda n: meanings.get(str(n.leaf)) if n.op == "name" else None)
         return whole.bounded()
 
     def bounded(self) -> Node:
-        """Itself, unless it is too large to walk: shared parts multiply when written out."""
+        """Return the tree, or refuse it if it is too large or too deep to walk.
+
+        Shared subtrees multiply when they are written out, so they count once for each use.
+        """
         level, size = [self], 0
         for _ in range(2 * _DEEPEST):
             size += len(level)
@@ -50,19 +59,22 @@ class Node(NamedTuple):
 
 
 def number(value: float) -> Node:
+    """Return the node for a literal number."""
     return Node("number", leaf=float(value))
 
 
 def name(text: str) -> Node:
+    """Return the node that refers to a name, such as that of a column or a parameter."""
     return Node("name", leaf=text)
 
 
 def apply(op: str, *args: Node) -> Node:
+    """Return the node that applies an operator or a function to these arguments."""
     return Node(op, args)
 
 
 def chained(op: str, nodes: Sequence[Node]) -> Node:
-    """As a balanced tree, so that a long list is not a deep one."""
+    """Join the nodes by a binary operator. The tree is balanced, so a long list is not deep."""
     half = len(nodes) // 2
     return apply(op, chained(op, nodes[:half]), chained(op, nodes[half:])) if half else nodes[0]
 
@@ -100,11 +112,12 @@ _HINTS = {
 
 
 def plain(text: str) -> str:
-    """With the symbols that come along when pasting from a paper in their typed form."""
+    """Replace the symbols that come with text pasted from a paper, such as ±, by typed ones."""
     return text.translate(_PASTED)
 
 
 def parse(text: str) -> Node:
+    """Return the tree of an expression. Refuse text that cannot be read, or that is too long."""
     if len(text) > _MOST_CHARACTERS:
         raise InputError(
             f"an expression may have {_MOST_CHARACTERS:,} characters, and this has {len(text):,}. "
@@ -114,6 +127,8 @@ def parse(text: str) -> Node:
 
 
 class _Parser:
+    """A parser for one expression, which works by precedence climbing."""
+
     def __init__(self, text: str) -> None:
         self.text = " ".join(text.split())
         self.tokens: list[tuple[str, str]] = []
@@ -157,6 +172,7 @@ class _Parser:
         return node
 
     def expression(self, least: int) -> Node:
+        """Read an expression, as far as its operators bind more tightly than `least`."""
         outer, compared = self.depth, None
         self.descend()
         left = self.operand()
@@ -197,6 +213,7 @@ class _Parser:
         return number(_TRUTH[word]) if kind == "name" and word in _TRUTH else name(word)
 
     def closed(self, node: Node) -> Node:
+        """Read the ')' that must follow the node, and return the node."""
         if not self.skip(")"):
             self.unexpected()
         return node

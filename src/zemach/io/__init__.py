@@ -1,1 +1,1 @@
-"""Event files in, and files out."""
+"""Reading event files, and writing output files."""

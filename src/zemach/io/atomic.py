@@ -12,6 +12,7 @@ from zemach.io.base import shown
 
 @contextmanager
 def writable(path: Path) -> Iterator[None]:
+    """Turn an OSError from the block into an InputError that says the path cannot be written."""
     try:
         yield
     except OSError as error:
@@ -24,6 +25,7 @@ def _draft(path: Path) -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Yield a temporary binary file, which replaces `path` if the block ends without an error."""
     draft = _draft(path)
     with writable(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,12 +38,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write(path: Path, content: bytes) -> None:
+    """Replace a file's content in one step. A file that would not change is left alone."""
     write_all({path: content})
 
 
 def write_all(files: Mapping[Path, bytes]) -> None:
-    """None is replaced before all are on the disk, so a full one leaves the old set whole. A file
-    that would not change is left alone, with its date."""
+    """Write several files, and replace none of them before all are on the disk.
+
+    A full disk thus leaves the old set whole. A file that would not change is left alone, with its
+    date.
+    """
     drafts = {}
     try:
         for path, content in files.items():

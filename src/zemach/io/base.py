@@ -22,26 +22,27 @@ class EventFile(ABC):
     tree: str | None = None
     #: Each column's type, in the format's own words.
     columns: dict[str, str]
-    events: int | None  # None where it takes reading to know
+    events: int | None  # None if the whole file must be read to count them
 
     @property
     def label(self) -> str:
+        """The table's name in messages: the path, followed by ":TREE" if there is a tree."""
         return shown(self.path) + (f":{self.tree}" if self.tree else "")
 
     @abstractmethod
     def is_flat(self, column: str) -> bool:
-        """Whether the column may hold one number for each event."""
+        """Tell whether the column may hold one number for each event."""
 
     @abstractmethod
-    def _read(
-        self, columns: Sequence[str], size: int
-    ) -> Iterator[tuple[int, dict[str, Array]]]: ...
+    def _read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Array]]]:
+        """Yield the number of events and the arrays of each chunk, in the file's own types."""
 
     def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
-        """Of these events, as awkward arrays, which may hold lists."""
+        """Return columns for the events [start, stop), as awkward arrays that may hold lists."""
         raise NotImplementedError
 
     def check(self, columns: Sequence[str]) -> None:
+        """Refuse any of these columns that does not hold one number for each event."""
         for column in columns:
             if not self.is_flat(column):
                 raise InputError(
@@ -50,7 +51,10 @@ class EventFile(ABC):
                 )
 
     def chunks(self, columns: Sequence[str], exact: bool = True) -> Iterator[Table]:
-        """Only these columns are read, and they come as float64."""
+        """Read only these columns, and yield them in chunks of events, as float64.
+
+        If `exact` is true, integers above 2^53 are refused, because they would lose digits.
+        """
         self.check(columns)
         with readable(self.path):
             for count, arrays in self._read(columns, CHUNK):
@@ -82,13 +86,16 @@ class ArrayFile(EventFile):
 
 
 def shown(path: Path) -> str:
-    """Relative to the working folder, if it lies inside."""
+    """Return a path for a message, relative to the working folder if it lies inside."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 @contextmanager
 def readable(path: Path) -> Iterator[None]:
-    """The readers of damaged files fail in many ways. All are the file's fault."""
+    """Turn an error from the block into an InputError that says the file cannot be read.
+
+    The readers of damaged files fail in many ways, so all but a MemoryError are blamed on the file.
+    """
     try:
         yield
     except (InputError, MemoryError):

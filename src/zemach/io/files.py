@@ -12,7 +12,10 @@ from zemach.io.text import TextFile
 
 
 def matching(pattern: str, folder: Path) -> list[Path]:
-    """Sorted, so that the order of events does not depend on the file system."""
+    """Return the paths that a name or a glob pattern matches, starting from a folder.
+
+    They are sorted, so that the order of events does not depend on the file system.
+    """
     if "://" in pattern:
         raise InputError(f"'{pattern}' is not a local path. Copy the file here first.")
     pattern = str(Path(pattern).expanduser()) if pattern.startswith("~") else pattern
@@ -23,7 +26,10 @@ def matching(pattern: str, folder: Path) -> list[Path]:
 
 
 def find(patterns: Sequence[str], folders: Sequence[Path]) -> list[Path]:
-    """Each pattern must match in one of the folders."""
+    """Return the files that the patterns match. Each pattern must match in one of the folders.
+
+    Refuse a folder, a repeated file, and a pattern that means different files in different folders.
+    """
     paths: list[Path] = []
     for pattern in patterns:
         options = {tuple(found) for folder in folders if (found := matching(pattern, folder))}
@@ -68,6 +74,7 @@ def _format(path: Path) -> str:
 
 
 def open_file(path: Path, tree: str | None = None) -> EventFile:
+    """Open a ROOT, Parquet or text file. `tree` chooses a tree or a histogram in a ROOT file."""
     with readable(path):
         kind = _format(path)
         if kind == "root":
@@ -78,7 +85,7 @@ def open_file(path: Path, tree: str | None = None) -> EventFile:
 
 
 def open_all(path: Path) -> list[EventFile]:
-    """Every table in the file."""
+    """Open every table in a file. A ROOT file may have several trees and histograms."""
     with readable(path):
         names: Sequence[str | None] = (
             [*trees(path), *histograms(path)] if _format(path) == "root" else []
@@ -87,7 +94,7 @@ def open_all(path: Path) -> list[EventFile]:
 
 
 def fingerprint(path: Path) -> list[int]:
-    """Changes whenever the file is written, even by a tool that restores its date."""
+    """Return numbers that change whenever the file is written, even if its date is restored."""
     status = path.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 

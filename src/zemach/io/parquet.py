@@ -12,6 +12,8 @@ from zemach.io.base import EventFile
 
 
 class ParquetFile(EventFile):
+    """A table of events in a Parquet file. Missing values are read as NaN."""
+
     def __init__(self, path: Path) -> None:
         import pyarrow.parquet as pq
         from pyarrow import types
@@ -34,7 +36,7 @@ class ParquetFile(EventFile):
         if not columns:
             yield self.events or 0, {}
             return
-        # Buffered ahead, the whole of these columns would be held at once.
+        # With `pre_buffer`, the whole of these columns would be in memory at once.
         with pq.ParquetFile(self.path, pre_buffer=False) as file:
             for batch in file.iter_batches(size, columns=list(columns)):
                 yield batch.num_rows, {name: _numbers(batch[name]) for name in columns}
@@ -55,7 +57,7 @@ class ParquetFile(EventFile):
 
 
 def _numbers(column: Any) -> Array:
-    """A missing value becomes NaN."""
+    """Convert an Arrow column to a numpy array, in which a missing value becomes NaN."""
     kind = {"double": "f8", "float": "f4"}.get(str(column.type), str(column.type))
     if column.null_count or kind in ("bool", "halffloat") or not len(column):
         return column.to_numpy(zero_copy_only=False)
@@ -64,6 +66,7 @@ def _numbers(column: Any) -> Array:
 
 
 def encoded(columns: Columns) -> bytes:
+    """Return the bytes of a Parquet file that holds these columns."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -1,4 +1,4 @@
-"""TTrees and RNTuples."""
+"""TTrees, RNTuples and histograms in ROOT files."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -16,12 +16,12 @@ from zemach.io.base import ArrayFile, EventFile, shown
 def _opened(path: Path) -> Any:
     import uproot
 
-    # As a mapping, so that a colon in the path is not taken for the start of an object's name.
+    # The path is in a mapping, so that a colon in it is not taken to start an object's name.
     return uproot.open({str(path): None}, handler=uproot.MemmapSource, array_cache=None)
 
 
 def trees(path: Path) -> list[str]:
-    """Each once, however many cycles it has."""
+    """Return the names of a file's TTrees and RNTuples, each once however many cycles it has."""
     with _opened(path) as file:
         kinds = file.classnames(cycle=False)
     return [
@@ -30,6 +30,7 @@ def trees(path: Path) -> list[str]:
 
 
 def histograms(path: Path) -> list[str]:
+    """Return the names of a file's TH1 and TH2 histograms."""
     with _opened(path) as file:
         kinds = file.classnames(cycle=False)
     return [name for name, kind in kinds.items() if re.fullmatch("TH[12][CSILFD]", kind)]
@@ -50,6 +51,8 @@ class RootHistogram(ArrayFile):
 
 
 class RootFile(EventFile):
+    """A table of events in a TTree or an RNTuple."""
+
     def __init__(self, path: Path, tree: str) -> None:
         self.path, self.tree = path, tree
         with _opened(path) as file:
@@ -67,6 +70,10 @@ class RootFile(EventFile):
 
     @staticmethod
     def chosen(path: Path, tree: str | None) -> str:
+        """Return the name of the tree or histogram to read. Refuse one that the file lacks.
+
+        If `tree` is None, the file must have just one tree, or no tree and just one histogram.
+        """
         found = trees(path) or histograms(path)
         if not found:
             raise InputError(f"{shown(path)} has no TTree, RNTuple, TH1 or TH2.")
@@ -90,7 +97,7 @@ class RootFile(EventFile):
             table = file[self.tree]
             for start in range(0, self.events or 0, size):
                 stop = min(start + size, self.events or 0)
-                # Column by column: uproot would evaluate a list of names as expressions.
+                # Read column by column: uproot would evaluate a list of names as expressions.
                 yield stop - start, {n: self._array(table[n], start, stop) for n in columns}
 
     def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
@@ -117,7 +124,7 @@ def _is_number(branch: Any) -> bool:
 
 
 def encoded(columns: Columns) -> bytes:
-    """A file with one TTree, `events`."""
+    """Return the bytes of a ROOT file that holds these columns in one TTree, `events`."""
     import uproot
 
     with TemporaryDirectory() as folder:

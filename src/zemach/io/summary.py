@@ -11,6 +11,8 @@ _COLUMNS_AT_ONCE = 50
 
 @dataclass
 class ColumnSummary:
+    """A column's type, the range of its finite values, and the number of its other values."""
+
     kind: str
     low: float = np.inf
     high: float = -np.inf
@@ -18,6 +20,7 @@ class ColumnSummary:
 
 
 def summarise(file: EventFile) -> tuple[int, dict[str, ColumnSummary]]:
+    """Read a whole table, and return its number of events and a summary of each column."""
     summaries = {name: ColumnSummary(kind) for name, kind in file.columns.items()}
     numeric = [n for n, kind in file.columns.items() if file.is_flat(n) and kind != "text"]
     events = 0

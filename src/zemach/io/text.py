@@ -29,6 +29,8 @@ def _separator(header: str) -> str:
 
 
 class TextFile(EventFile):
+    """A table of events in a text file, such as CSV, which may be compressed with gzip."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.events = path, None
         with self._rows() as rows:
@@ -55,11 +57,14 @@ class TextFile(EventFile):
                 self.columns[name] = "number" if any(numbers) or not numbers else "text"
 
     def is_flat(self, column: str) -> bool:
-        return True  # a cell that is no number is named when it is met
+        return True  # a cell that is not a number is refused when it is read
 
     @contextmanager
     def _rows(self) -> Iterator[Iterator[tuple[int, list[str]]]]:
-        """With their line numbers, without blank rows and comments."""
+        """Open the file, and give its rows with their line numbers, from the row of names on.
+
+        Blank rows and comments are left out.
+        """
         with gzip.open(self.path) if self.path.suffix == ".gz" else self.path.open("rb") as raw:
             encoding = encoding_of(raw.read(65536), whole=False)
             raw.seek(0)
@@ -73,8 +78,11 @@ class TextFile(EventFile):
             yield self._split(chain(header, ((n, s) for n, s in lines if not _COMMENT.match(s))))
 
     def _header(self, head: list[tuple[int, str]]) -> int:
-        """Which line names the columns: the first that fits the rows below it. Those above are a
-        title. numpy writes the names as a comment, right above the numbers."""
+        """Return the index in `head` of the line that names the columns.
+
+        It is the first that fits the rows below it, and the lines above it are a title. numpy
+        writes the names as a comment, right above the numbers.
+        """
         plain = [i for i, (_, text) in enumerate(head) if not _COMMENT.match(text)]
         for index in (*plain[:_TITLES], *(i - 1 for i in plain[:1] if i)):
             text = _HASH.sub("", head[index][1])
@@ -95,7 +103,7 @@ class TextFile(EventFile):
         return next((i for i in plain if not head[i][1].lower().startswith("sep=")), len(head))
 
     def _is_data(self, text: str) -> bool:
-        """No row of numbers may pass for a title."""
+        """Tell whether a line holds only numbers. Such a line must not be taken for a title."""
         cells = [cell for _, row in self._split(iter([(0, text)])) for cell in row if cell.strip()]
         return all(self._number(cell) is not None for cell in cells)
 

@@ -1,5 +1,8 @@
-"""Workers of a Dask cluster. They need the same zemach, and no shared disk unless a variation
-selects from a file anew."""
+"""Workers of a Dask cluster.
+
+They need the same version of zemach. They need no shared disk, unless a variation selects events
+from a file again.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +26,11 @@ _IN_FLIGHT = 4000
 
 
 class _Held(WorkerPlugin):  # type: ignore[misc]
-    """The scheduler gives a plugin to each worker once, and to those that join later too."""
+    """A job or a sample that every worker keeps.
+
+    It is a Dask plugin, which the scheduler gives to each worker once, also to those that join
+    later.
+    """
 
     def __init__(self, content: Any) -> None:
         self.content = content
@@ -44,8 +51,10 @@ def _work(job: str, item: Any) -> Any:
 
 
 class Cluster(Executor):
+    """An executor that hands tasks to the workers of a Dask cluster."""
+
     def __init__(self, scheduler: Any) -> None:
-        """From an address, or a client, which then stays open."""
+        """Connect to a scheduler's address, or use a Dask client, which `close` leaves open."""
         self._own, self._held = isinstance(scheduler, str), set[str]()
         if not self._own and not isinstance(scheduler, Client):
             raise InputError("'scheduler' must be an address or a dask.distributed.Client.")

@@ -17,13 +17,17 @@ from zemach.core.workers import R, T, Workers
 
 
 class Parcel(NamedTuple):
-    """A function with all that it refers to. Samples travel apart, as many jobs need them."""
+    """A pickled function with all that it refers to, for sending to a worker.
+
+    The tables of events are kept apart, because many jobs need the same ones.
+    """
 
     content: bytes
     tables: dict[str, Table]
 
     @classmethod
     def of(cls, function: Callable[[Any], Any]) -> Parcel:
+        """Pickle a function, with each `Table` that it refers to replaced by its identity."""
         from cloudpickle import Pickler
 
         buffer, tables = io.BytesIO(), dict[str, Table]()
@@ -40,6 +44,8 @@ class Parcel(NamedTuple):
 
 
 def unpacked(content: bytes, tables: Mapping[str, Table]) -> Callable[[Any], Any]:
+    """Return the function of a `Parcel`, with its tables put back and numpy's warnings off."""
+
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, identity: str) -> Table:
             return tables[identity]
@@ -54,22 +60,24 @@ def unpacked(content: bytes, tables: Mapping[str, Table]) -> Callable[[Any], Any
 
 
 class Executor(Workers):
-    """A job starts here, and is handed out once it is clear that this will pay."""
+    """A runner of tasks that starts a job in this process, and hands it out once that will pay."""
 
     _busy = False
 
     @property
     @abstractmethod
     def patience(self) -> float:
-        """Seconds of work that are not worth handing out."""
+        """The time in seconds that the remaining work must exceed to be worth handing out."""
 
     @abstractmethod
     def _spread(
         self, function: Callable[[T], R], items: Mapping[int, T]
-    ) -> Iterator[tuple[int, R]]: ...
+    ) -> Iterator[tuple[int, R]]:
+        """Hand out the items, and yield each one's index and result as it arrives."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stop the workers that it has started, or release what it holds on a cluster."""
 
     def results(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[int, R]]:
         started = perf_counter()
@@ -87,6 +95,6 @@ class Executor(Workers):
 
 
 def cores() -> int:
-    """Those that this process may use, up to a number that a shared machine can spare."""
+    """Return the number of cores that this process may use, up to 16 to spare a shared machine."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(allowed or 1, 16)

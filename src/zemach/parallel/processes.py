@@ -23,11 +23,13 @@ from zemach.core.workers import R, T
 from zemach.parallel.executors import Executor, Parcel, unpacked
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_RESTARTS = 2  # of one worker in one job
+_RESTARTS = 2  # how often one worker may be restarted in one job
 
 
 @dataclass
 class _Job:
+    """A function to run, the items that still wait for it, and the results that workers sent."""
+
     parcel: Parcel
     todo: deque[tuple[int, Any]]
     #: An item's index, whether it succeeded, and its result or its exception.
@@ -40,7 +42,10 @@ class _Job:
 
 
 class Processes(Executor):
-    """This process works too, so `count` cores take one worker fewer."""
+    """An executor that hands tasks to subprocesses on this machine.
+
+    This process works too, so `count` cores take one worker fewer.
+    """
 
     def __init__(self, count: int) -> None:
         self._count, self._helpers = count, list[_Helper]()
@@ -63,6 +68,7 @@ class Processes(Executor):
             job.todo.clear()
 
     def _one(self, job: _Job, function: Callable[[T], R]) -> tuple[int, R]:
+        """Return a result from a worker, or compute one here if none is ready."""
         while True:
             try:
                 index, succeeded, result = job.done.get(timeout=0 if job.todo else 0.05)
@@ -98,8 +104,8 @@ class _Helper:
                     self._work(job)
                     break
                 except (OSError, EOFError, pickle.UnpicklingError):
-                    self._bury()
-        self._bury()
+                    self._discard_child()
+        self._discard_child()
 
     def _work(self, job: _Job) -> None:
         with self._lock:
@@ -124,7 +130,7 @@ class _Helper:
         self._child.stdin.flush()
         return pickle.load(self._child.stdout)
 
-    def _bury(self) -> None:
+    def _discard_child(self) -> None:
         with self._lock:
             child, self._child, self._has = self._child, None, set()
         if child:
@@ -151,7 +157,7 @@ def _started() -> subprocess.Popen[bytes]:
 
 
 def serve() -> None:
-    """A worker's whole life. It ends when the run does, however that ends."""
+    """Run a worker: answer the requests on standard input until the run ends, however it ends."""
     replies, tables = os.fdopen(os.dup(1), "wb"), dict[str, Table]()
     os.dup2(2, 1)
     with suppress(EOFError, OSError, pickle.UnpicklingError):

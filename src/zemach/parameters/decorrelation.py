@@ -14,10 +14,13 @@ from zemach.parameters.space import Estimate, column_slices, input_source
 
 
 def sources_of(estimate: Estimate) -> dict[str, Sequence[float]]:
-    """Return its shifts and its systematic lines together, each line named as an input."""
+    """Return a result's statistical and systematic shifts together, by source.
+
+    Each source of systematic uncertainty is named as an input, by `input_source`.
+    """
     found = dict(estimate.shifts or {})
-    for line, moves in estimate.syst.items():
-        source = input_source(line)
+    for name, moves in estimate.syst.items():
+        source = input_source(name)
         found[source] = np.add(found[source], moves).tolist() if source in found else moves
     return found
 
@@ -26,11 +29,11 @@ class Decorrelation:
     """A change of basis after which the covariance of results is the dot product of their shifts.
 
     It multiplies the shifts by the symmetric root of the sources' correlation matrix. Of all such
-    changes, that one moves each source least, so each line of a table of errors keeps its meaning.
+    changes, that one moves each source least, so each row of a table of errors keeps its meaning.
     """
 
     def __init__(self, correlations: Mapping[tuple[str, str], Array]) -> None:
-        """`correlations` has a block for each pair of sources that are correlated."""
+        """Take a block of the correlation matrix for each pair of correlated sources."""
         widths = {
             s: n for pair, c in correlations.items() for s, n in zip(pair, c.shape, strict=True)
         }
@@ -58,10 +61,10 @@ class Decorrelation:
             row[self._columns[source]] = moves
         row, shifts, syst = row @ matrix, dict(estimate.shifts or {}), dict(estimate.syst)
         for source in (s for group in self._groups if given.keys() & group for s in group):
-            line = source.removeprefix(input_source(""))
-            if source in shifts or line == source:
+            name = source.removeprefix(input_source(""))
+            if source in shifts or name == source:
                 shifts[source] = row[self._columns[source]].tolist()
-                syst.pop(line, None)
+                syst.pop(name, None)
             else:
-                syst[line] = row[self._columns[source]].tolist()
+                syst[name] = row[self._columns[source]].tolist()
         return replace(estimate, shifts=shifts or None, syst=syst)

@@ -1,4 +1,4 @@
-"""What a step leaves behind."""
+"""The outcome of a step: its results, its entry in `results.json` and its warnings."""
 
 from __future__ import annotations
 
@@ -55,6 +55,7 @@ class Outcome(Generic[Record, State]):
 
     @property
     def trusted(self) -> bool:
+        """Whether the results can be trusted. They can unless the record has `ok` false."""
         return bool(self.record.get("ok", True))
 
     def to_json(self) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from zemach.autodiff.jets import Jet, value_of
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, listed, suggestion
 
-#: The share by which a step of the differences changes the function. Truncation and rounding then
-#: both leave about 1e-8.
+#: The relative change of the function over one step of the finite differences. The errors from
+#: truncation and from rounding are then both about 1e-8.
 _CHANGE = 2e-4
 
 
@@ -25,16 +25,20 @@ MODEL = "model"
 
 @dataclass(frozen=True)
 class Plugin:
+    """A user's Python function, or class of model, that the analysis file can refer to by name."""
+
     kind: str  # "lineshape", "shape" or MODEL
     function: Callable[..., Any]
-    #: Changes whenever its code may have.
+    #: A hash that changes whenever the function's code may have changed.
     fingerprint: str
 
     @property
     def arguments(self) -> list[str]:
+        """The names of the function's arguments, in order."""
         return list(inspect.signature(self.function).parameters)
 
     def check(self, given: Collection[str]) -> None:
+        """Refuse names that the function does not take, and required arguments that are missing."""
         known, title = inspect.signature(self.function).parameters, self.function.__name__
         for name in given:
             if name not in known:
@@ -43,13 +47,14 @@ class Plugin:
             raise InputError(f"{title}() needs {listed(missing)}. Give it under 'parameters'.")
 
     def _plain(self, arguments: Mapping[str, Numeric]) -> Array:
+        """Call the function on plain numbers and arrays, and turn a failure into an InputError."""
         title, shape = (
             self.function.__name__,
             np.broadcast_shapes(*map(np.shape, arguments.values())),
         )
         try:
             with np.errstate(all="ignore"):
-                # Copies, as a function may well work on its arguments in place.
+                # The function gets copies, because it may change its arguments in place.
                 values = self.function(**{k: np.copy(v)[()] for k, v in arguments.items()})
             values = np.broadcast_to(np.asarray(values) + 0.0, shape)
         except Exception as error:
@@ -64,7 +69,10 @@ class Plugin:
         return values
 
     def __call__(self, arguments: Mapping[str, Numeric]) -> Numeric:
-        """With derivatives by central differences, so that the function may use anything."""
+        """Return the function's value, as a jet if any argument is one.
+
+        The derivatives come from central differences, so that the function may use any library.
+        """
         jets = {name: each for name, each in arguments.items() if isinstance(each, Jet)}
         centre = {name: value_of(each) for name, each in arguments.items()}
         value = self._plain(centre)
@@ -93,12 +101,13 @@ class Plugin:
 
 
 def _scale(jet: Jet, index: int) -> float:
-    """The step in that parameter which changes the argument by about its own size."""
+    """Return the step in one parameter that changes the argument by about its own size."""
     slope = float(np.max(np.abs(jet.first.get(index, 0.0))))
     return (float(np.max(np.abs(jet.value))) + 1e-2) / slope if slope else np.inf
 
 
 def _moved(jet: Jet, steps: dict[int, float]) -> Numeric:
+    """Return the jet's value after these steps in the parameters, to second order."""
     value = jet.value + sum(jet.first.get(i, 0.0) * step for i, step in steps.items())
     for (i, j), d in jet.second.items():
         if i in steps and j in steps:

@@ -45,49 +45,66 @@ class ValueContext(Protocol):
     """
 
     def slot(self, name: str) -> Slot | None:
-        """A parameter, or a value inside a model."""
+        """Return the parameter, or the value inside a model, of this name, or else None."""
 
     def result(self, name: str) -> Estimate:
-        """A result of another step. Refuses a name that is not one."""
+        """Return a result of another step, with its errors. Refuse a name that is not one."""
 
     def fixed(self, name: str, in_model: bool = False) -> float:
-        """The same as a plain number, which a variation may have moved."""
+        """Return a result of another step as a plain number, which a variation may have moved.
+
+        `in_model` says that the number is a value of a model that is taken whole from a fit.
+        """
 
     def offset(self, value: Input) -> float:
-        """By how many of its errors a variation has moved this input."""
+        """Return by how many standard deviations a variation has moved this input."""
 
     def claims(self, name: str) -> bool:
-        """Whether the name is a parameter, or starts with a step's name and a dot."""
+        """Tell whether a name is the user's own, and so cannot be a column or a constant.
 
-    def parameter_names(self) -> list[str]: ...
+        Such a name is a parameter or a measurement, or starts with a step's or table's name and a
+        dot.
+        """
+
+    def parameter_names(self) -> list[str]:
+        """Return the names of the parameters and measurements, to suggest one in a message."""
 
     def plugin(self, name: str, kind: str) -> Plugin:
-        """Refuses a name that no plugin of that kind has."""
+        """Return the plugin of this name and kind. Refuse the name if there is none."""
 
     def rows(self, table: str) -> list[str] | None:
-        """The rows of a table of inputs. None: there is no such table."""
+        """Return the names of the rows of a table of inputs, or None if there is no such table."""
 
 
 @dataclass(frozen=True)
 class Scope:
+    """The setting in which values of the file are bound, that is, turned into quantities.
+
+    It looks up their names, and collects the free parameters and the results in `parameter_set`. A
+    slot is a named value of the file.
+    """
+
     names: ValueContext
     parameter_set: ParameterSet = field(default_factory=ParameterSet)
-    local: Mapping[str, Slot] = field(default_factory=dict)  # a fit's inline components
+    local: Mapping[str, Slot] = field(default_factory=dict)  # slots of a fit's inline components
     category: str = ""
     separate: tuple[str, ...] = ()  # prefixes of the slots that each category has to itself
     common: tuple[str, ...] = ()  # if there are any: prefixes of the only slots that all share
     fitted: str = ""  # slots are fixed at the results under this prefix
-    pending: tuple[str, ...] = ()
+    pending: tuple[str, ...] = ()  # the slots being bound, to find one that depends on itself
     #: In a pair of conjugate categories: 1 for the decay as written, and -1 for the other.
     cp_sign: int = 0
-    #: The category whose own values it shares, if it is that one's conjugate.
+    #: If this category is the conjugate of another: that one, whose separate values it shares.
     partner: str = ""
     #: Each number that it has given to a shape, with whether that floats. Together with a model's
     #: entry in the file, they define the model's shapes. Coefficients are not among them.
     given: list[tuple[float, bool]] = field(default_factory=list)
 
     def value(self, name: str, above: float = -np.inf, max_step: float = np.inf) -> Quantity:
-        """The slot of that name, as a model's shape parameter. It must stay `above` a floor."""
+        """Bind the slot of this name as a shape parameter, which must start above `above`.
+
+        If it is a free parameter itself, `above` and `max_step` also restrict it in the fit.
+        """
         quantity = self._slot(name)
         self.parameter_set.use(quantity, "shape")
         start = self.start(quantity)
@@ -103,7 +120,11 @@ class Scope:
         return quantity
 
     def coefficient(self, name: str, polar: bool, deltas: Sequence[str] = ()) -> Coefficient:
-        """The complex number that the slots under `name` make. It is reported in both forms."""
+        """Bind the complex coefficient that the slots under `name` make.
+
+        It is reported in both polar and Cartesian form. `deltas` names those of its two keys that
+        have a CP-violating difference.
+        """
         keys = ("magnitude", "phase") if polar else ("real", "imag")
         a, b = (self._slot(joined(name, key)) for key in keys)
         pair = None
@@ -116,7 +137,7 @@ class Scope:
                 lambda: size.low == -np.inf and size.high > 0 and size.start >= -size.high
             ):
                 size.low = -size.high
-            # A negative one would turn the phase by pi, out of its own limits.
+            # A negative magnitude would turn the phase by pi, out of its own limits.
             turn = self.parameter_set.free[b.index] if b.index is not None else None
             if turn and certainly(
                 lambda: turn.high - turn.low < 2 * np.pi - 1e-9 and size.start >= 0
@@ -143,6 +164,7 @@ class Scope:
     def _violating(
         self, name: str, a: Quantity, b: Quantity, polar: bool, deltas: Sequence[str]
     ) -> Quantity:
+        """Return the coefficient with its deltas added or subtracted, according to `cp_sign`."""
         if not self.cp_sign:
             raise InputError(
                 "this violates CP, so it must be known which charge is meant. In a fit, make one "
@@ -182,7 +204,7 @@ class Scope:
         return whole
 
     def number(self, value: Value | Node, place: Place = ()) -> float:
-        """A value that must not float."""
+        """Return a value as a plain number, which may be `Unknown`. Refuse one that floats."""
         # A scope of its own keeps a refused parameter out of the fit.
         aside = Scope(self.names, pending=self.pending)
         with at(*place):
@@ -197,19 +219,26 @@ class Scope:
         return self.given[-1][0]
 
     def is_known(self, name: str) -> bool:
-        """Whether a name stands for a number, so that it cannot be a column."""
+        """Tell whether a name stands for a number, so that it cannot be a column."""
         return name in CONSTANTS or self.names.claims(name)
 
     def start(self, quantity: Quantity) -> float:
+        """Return a quantity's value at the start of the fit. It may be `Unknown`."""
         return as_number(self.parameter_set.start()[quantity])
 
     def place(self, name: str) -> Place:
+        """Return where the slot of this name stands in the file, or () if there is none."""
         slot = self._find(name)
         return slot.place if slot else ()
 
     def report(
         self, name: str, quantity: Quantity, kind: ResultKind, replacing: bool = False
     ) -> None:
+        """Make a quantity a result of the fit, under its category and, if shared, also without.
+
+        An earlier result of that name stays unless `replacing` is true. A model that is taken from
+        another fit reports nothing.
+        """
         if self.fitted:
             return
         for key in {joined(self.category, name), self._key(name)}:
@@ -229,6 +258,7 @@ class Scope:
         return self.local.get(name) or self.names.slot(name)
 
     def _key(self, name: str) -> str:
+        """Return a slot's name as a parameter, led by the category if the slot is not shared."""
         slot = self.local.get(name)
         own = slot is not None and "categories" in slot.place
         named = any(f"{name}.".startswith(f"{prefix}.") for prefix in self.common or self.separate)
@@ -260,6 +290,7 @@ class Scope:
         return self._formula(self._central(value))
 
     def _central(self, value: Value) -> Node:
+        """Return the tree of a formula, or the centre of an input as a variation has moved it."""
         if isinstance(value, Formula):
             return value.tree
         assert isinstance(value, Input)
@@ -267,7 +298,7 @@ class Scope:
         return number(centre + self.names.offset(value) * error)
 
     def input(self, value: Input) -> tuple[float, float]:
-        """Its centre and its error."""
+        """Return the central value and the error of an input. Refuse a negative error."""
         error = self.number(value.error)
         if certainly(lambda: error < 0):
             raise InputError(f"the error in '{value.written}' is negative.")
@@ -300,16 +331,16 @@ class Scope:
             estimate = Estimate(centre, {source: (error,)})
         else:
             estimate = Estimate(0.0) if slot else self.names.result(given)
-            # A measurement's systematic errors are as much part of what is known of it.
-            lines = {input_source(name): shifts for name, shifts in estimate.syst.items()}
-            estimate = Estimate(estimate.value, {**(estimate.shifts or {}), **lines})
+            # The width of the constraint includes the result's systematic errors.
+            syst = {input_source(name): shifts for name, shifts in estimate.syst.items()}
+            estimate = Estimate(estimate.value, {**(estimate.shifts or {}), **syst})
         if is_known(estimate.value) and not estimate.stat:
             shown = given if isinstance(given, str) else given.written
             raise InputError(f"'{shown}' has no error, so it cannot be a constraint.")
         return estimate
 
     def named(self, name: str) -> Quantity:
-        """What a name in a model's formula stands for."""
+        """Bind a name in a model's formula, and count what it stands for as a shape parameter."""
         quantity = self._name(name)
         self.parameter_set.use(quantity, "shape")
         self.given.append((self.start(quantity), bool(quantity.free)))
@@ -336,7 +367,7 @@ class Scope:
             return self._slot(name)
         if name in CONSTANTS:
             return Quantity.fixed(CONSTANTS[name])
-        # A misspelt value of one of the fit's own components is better named below.
+        # For a misspelt value of one of the fit's own components, the message below is better.
         head, dot, _ = name.partition(".")
         own = any(key.startswith(f"{head}.") for key in self.local)
         if self.names.claims(name) or (dot and not own):
@@ -346,6 +377,7 @@ class Scope:
 
 
 def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, Reported]:
+    """Return a coefficient's real part, imaginary part, magnitude and phase as results."""
     real = Quantity(lambda point: linear(np.real, point[whole]), whole.free)
     imag = Quantity(lambda point: linear(np.imag, point[whole]), whole.free)
     forms = {"real": real, "imag": imag}

@@ -24,22 +24,23 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Estimate:
-    """A result.
+    """The value of a result, with its statistical and systematic errors by source.
 
-    `shifts` is its response to each independent statistical error, grouped by the fit or input
-    that those come from. The covariance of two results is the dot product of their shifts. Steps
-    and the output get results in that form, even if the sources share events: see `Decorrelation`.
+    `shifts` is its response to each independent statistical error, grouped by the fit or input that
+    those come from. The covariance of two results is the dot product of their shifts. Steps and the
+    output get results in that form, even if the sources share events: see `Decorrelation`.
     """
 
     value: float
     shifts: Mapping[str, Sequence[float]] | None = None
-    #: The same for each systematic source, most of which can move in just one way.
+    #: The shifts from each source of systematic uncertainty. Most sources have just one.
     syst: Mapping[str, Sequence[float]] = field(default_factory=dict)
     interval: Sequence[float] | None = None
     kind: ResultKind = ResultKind.VALUE
 
     @property
     def stat(self) -> float | None:
+        """The statistical error, which is the shifts added in quadrature. None without shifts."""
         if self.shifts is None:
             return None
         return math.hypot(*(shift for group in self.shifts.values() for shift in group))
@@ -51,6 +52,7 @@ def input_source(name: str) -> str:
 
 
 def syst_covariance(estimates: Sequence[Estimate]) -> Array:
+    """Return the systematic covariance matrix of some results, of shape (results, results)."""
     covariance = np.zeros((len(estimates),) * 2)
     for source in dict.fromkeys(source for estimate in estimates for source in estimate.syst):
         rows = [estimate.syst.get(source, ()) for estimate in estimates]
@@ -66,7 +68,7 @@ def column_slices(widths: Mapping[str, int]) -> dict[str, slice]:
 
 
 def stacked(estimates: Sequence[Estimate]) -> tuple[Array, dict[str, slice]]:
-    """The shifts of several results as the rows of one matrix, and each source's columns."""
+    """Return the shifts of several results as the rows of one matrix, and each source's columns."""
     widths = {s: len(group) for each in estimates for s, group in (each.shifts or {}).items()}
     columns, matrix = column_slices(widths), np.zeros((len(estimates), sum(widths.values())))
     for row, estimate in zip(matrix, estimates, strict=True):
@@ -85,6 +87,7 @@ class Quantity:
 
     @classmethod
     def fixed(cls, value: complex) -> Quantity:
+        """Return a quantity that has this value whatever the parameters are."""
         scalar = np.asarray(value + 0.0)[()]
         return cls(lambda _: scalar)
 
@@ -139,7 +142,7 @@ class ParameterValues:
         return self._known[quantity]
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Work that several users of this point share."""
+        """Return what `compute` gives, and keep it under `key` for other users of these values."""
         if key not in self._known:
             self._known[key] = compute()
         return self._known[key]
@@ -148,8 +151,11 @@ class ParameterValues:
     def scratch(
         self, integral_factors: Mapping[object, float] | None = None
     ) -> Iterator[ParameterValues]:
-        """A copy that lets go of its cached work afterwards. That refers back to the point, so
-        arrays of events would otherwise stay until the garbage collector comes round."""
+        """Yield a copy of the values whose cache is emptied when the block ends.
+
+        Cached work refers back to the values, so arrays of events would otherwise stay in memory
+        until the garbage collector runs.
+        """
         own = ParameterValues(
             self.values, self.size, self.direct, integral_factors or self.integral_factors
         )
@@ -159,11 +165,14 @@ class ParameterValues:
             own._known.clear()
 
     def expand(self, quantity: Quantity) -> Expansion:
+        """Return a real quantity's value with its dense gradient and Hessian."""
         return Expansion.of(self[quantity], self.size)
 
 
 @dataclass
 class Parameter:
+    """A free parameter of a fit, with its start, its limits and its place in the file."""
+
     name: str
     place: Place
     written: object
@@ -191,13 +200,16 @@ class Constraints:
     precision: Array
 
     def redrawn(self, around: Array, rng: np.random.Generator) -> Constraints:
-        """As another experiment might have found them, if the parameters were `around`."""
+        """Return the constraints with new centres, as another experiment might have found them.
+
+        `around` has the true values of all free parameters.
+        """
         noise = self.shifts @ rng.normal(size=self.shifts.shape[1])
         return replace(self, centres=around[self.indices] + noise)
 
 
 class ParameterSet:
-    """Collects the parameters, constraints and named quantities while models are bound."""
+    """The parameters, constraints and named quantities that are collected as models are bound."""
 
     def __init__(self) -> None:
         self.free: list[Parameter] = []
@@ -206,20 +218,26 @@ class ParameterSet:
         self.reported: dict[str, Reported] = {}
 
     def add(self, parameter: Parameter) -> Quantity:
+        """Append a free parameter, and return the quantity that stands for its value."""
         index = len(self.free)
         self.free.append(parameter)
         return Quantity(lambda point: point.values[index], frozenset({index}), index)
 
     def start(self) -> ParameterValues:
+        """Return the starting values of the free parameters, without derivatives."""
         return ParameterValues(np.array([parameter.start for parameter in self.free]))
 
     def placed(self, values: Mapping[str, float]) -> Array:
-        """These values, by name, where they are allowed, and else the start."""
+        """Return values given by name as an array of shape (parameters,).
+
+        A parameter whose value is missing or outside its limits gets its start.
+        """
         given = [values.get(p.name, np.nan) for p in self.free]
         pairs = zip(self.free, given, strict=True)
         return np.array([x if p.allows(x) else p.start for p, x in pairs])
 
     def use(self, quantity: Quantity, role: object) -> None:
+        """Record that every free parameter of the quantity has this role: see `Parameter.roles`."""
         for index in quantity.free:
             self.free[index].roles.add(role)
 
@@ -227,7 +245,7 @@ class ParameterSet:
         return set(range(len(self.free))) - set(self.constrained)
 
     def polar_pairs(self) -> list[tuple[int, int]]:
-        """Magnitudes and phases that matter only through the complex number they make."""
+        """Return the indices of magnitudes and phases that matter only as one complex number."""
         loose = self._unconstrained()
         pairs = {role for p in self.free for role in p.roles if isinstance(role, tuple)}
         return sorted(
@@ -235,7 +253,7 @@ class ParameterSet:
         )
 
     def periodic(self) -> Array:
-        """For each parameter, whether it is a phase and nothing else."""
+        """Return for each parameter whether it is a phase and nothing else."""
         return np.array(
             [
                 bool(p.roles)
@@ -246,10 +264,11 @@ class ParameterSet:
         )
 
     def coefficients_only(self) -> list[int]:
-        """The unconstrained parameters that enter through complex coefficients alone."""
+        """Return the indices of unconstrained parameters that enter only complex coefficients."""
         return sorted(i for i in self._unconstrained() if "shape" not in self.free[i].roles)
 
     def constraints(self) -> Constraints:
+        """Return all Gaussian constraints together. Refuse any that are fully correlated."""
         indices, estimates = list(self.constrained), list(self.constrained.values())
         shifts, sources = stacked(estimates)
         scale = np.linalg.norm(shifts, axis=1)

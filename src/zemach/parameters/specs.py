@@ -27,7 +27,10 @@ from zemach.parameters.values import Floating, Value, read_value
 
 
 def invalid(cause: str, *below: str | int) -> PydanticCustomError:
-    """What a validator raises. `below` leads from the value in hand down to the fault."""
+    """Return the error for a validator to raise.
+
+    `below` holds the keys that lead from the value being validated down to the fault.
+    """
     return PydanticCustomError("zemach", "{cause}", {"cause": cause, "below": below})
 
 
@@ -51,7 +54,7 @@ class Spec(BaseModel):
         return given
 
     def entries(self) -> Iterator[tuple[str, Any]]:
-        """The keys that hold something, as the file spells them."""
+        """Yield each key that holds something, as the file spells it, with its value."""
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
             if value is not None and value != {} and value != []:
@@ -59,7 +62,7 @@ class Spec(BaseModel):
 
 
 def written(piece: Any) -> Any:
-    """Back to plain mappings, lists and scalars, defaults included."""
+    """Convert a spec or a value back to plain mappings, lists and scalars, defaults included."""
     if isinstance(piece, Spec):
         return {key: written(value) for key, value in piece.entries()}
     if isinstance(piece, Value | Expression):
@@ -77,7 +80,7 @@ class Slot(NamedTuple):
     kind: ResultKind = ResultKind.VALUE
 
     def label(self, name: str) -> str:
-        """Of its line in a table of errors: a parameter's name, or else its path."""
+        """Return the value's label in a table of errors: a parameter's name, or else its path."""
         return (
             name
             if self.place[0] in ("parameters", "tables", "measurements")
@@ -88,7 +91,7 @@ class Slot(NamedTuple):
 def slots(
     piece: Any, name: str, place: Place, kind: ResultKind = ResultKind.VALUE
 ) -> Iterator[tuple[str, Slot]]:
-    """Every value in `piece`, under the name that expressions and results give it."""
+    """Yield every value in `piece`, under the name that expressions and results give it."""
     if isinstance(piece, Value):
         yield name, Slot(place, piece, kind)
     elif isinstance(piece, Spec):
@@ -101,11 +104,12 @@ def slots(
 
 
 def joined(*parts: str | int) -> str:
+    """Return a dotted name made of these pieces, without the empty ones."""
     return ".".join(str(part) for part in parts if part != "")
 
 
 def reader(read: Callable[[Any], Any], schema: dict[str, Any]) -> tuple[Any, Any]:
-    """The annotations of a field that `read` parses, raising InputError where it cannot."""
+    """Return the annotations of a field that `read` parses. `read` may raise InputError."""
 
     def validate(given: Any) -> Any:
         try:
@@ -122,14 +126,16 @@ def tag_of(key: str, kind: type[Spec]) -> str:
 
 
 def by_tag(key: str, union: Any) -> dict[str, type[Spec]]:
-    """The members of a union of specs, by the literal value of their `key`."""
+    """Return the members of a union of specs, by the literal value of their `key`."""
     return {tag_of(key, kind): kind for kind in get_args(union)}
 
 
 def chosen_by(key: str, union: Any, default: str = "") -> GetPydanticSchema:
-    """Validates a mapping as the member of the union that its `key` names. Only the members that
-    a file uses get their validators built. The validation's context may hold more members, as a
-    list under the same key."""
+    """Return an annotation that validates a mapping as the union's member that its `key` names.
+
+    Only the members that a file uses get their validators built. The validation's context may hold
+    more members, as a list under the same key.
+    """
     built_in = by_tag(key, union)
 
     def validate(given: Any, info: ValidationInfo) -> Spec:
@@ -194,9 +200,9 @@ Formulas = Annotated[
         json_schema_input_type=str | list[str],
     ),
 ]
-#: Any of the five forms of value.
+#: A value in any form: a number, an expression, an input, or floating with or without a constraint.
 Adjustable = Annotated[Value, *reader(read_value, {"anyOf": [SCALAR, _FLOATING]})]
-#: A number that shapes the calculation, and so cannot float.
+#: A number that sets up the calculation, and so cannot float.
 Setting = Annotated[Value, *reader(_setting, {"anyOf": [SCALAR, _STATISTICAL]})]
 Intervals = Annotated[
     list[list[Setting]],
@@ -213,7 +219,7 @@ Strings = Annotated[
 
 
 def one_or_each(kind: Any) -> Any:
-    """The annotations of a field that has one value, or a list with one for each variable."""
+    """Return the annotations of a field with one value, or a list with one for each variable."""
     single, several = TypeAdapter(kind), TypeAdapter(list[kind])
 
     def validate(given: Any) -> Any:

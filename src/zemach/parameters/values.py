@@ -11,6 +11,8 @@ from zemach.expressions.parsing import Node, apply, parse, plain
 
 @dataclass(frozen=True)
 class Value:
+    """A number of the analysis file in any of its forms, with what the user wrote for it."""
+
     written: Any
 
 
@@ -23,7 +25,7 @@ class Formula(Value):
 
 @dataclass(frozen=True, eq=False)
 class Input(Value):
-    """`A +- B`: known from outside, and fixed in a fit."""
+    """A number `A +- B` that is known from outside, and is fixed in a fit."""
 
     centre: Node
     error: Node
@@ -36,7 +38,10 @@ class Input(Value):
 
 @dataclass(frozen=True)
 class Floating(Value):
-    """Free in a fit. A `constraint` is an input, or the name of an input or of a fit's result."""
+    """A value that is free in a fit.
+
+    A `constraint` is an input, or the name of an input or of a fit's result.
+    """
 
     start: Node | None
     low: Node | None
@@ -50,6 +55,7 @@ _WITH_UNIT = re.compile(r"\s*\((?P<inside>.*\+/?-.*)\)\s*\*(?P<unit>[^()]+)", re
 
 
 def read_value(written: object) -> Value:
+    """Parse a value of the file as a `Formula`, an `Input` or a `Floating`, or refuse it."""
     if isinstance(written, dict) and "stat" in written:
         inner = read_value(written["stat"])
         if len(written) > 1 or not isinstance(inner, Input):
