@@ -36,20 +36,20 @@ class Analysis(Spec):
     """The version of the file's format."""
     title: str = ""
     notes: str = ""
-    """Shown at the top of the report: say here what is assumed."""
+    """A text that is shown at the top of the report. Say here what the analysis assumes."""
     seed: Annotated[int, Field(ge=0)] = 1
-    """All randomness derives from it."""
+    """The seed from which all random numbers of the analysis are derived."""
     include: Annotated[Any, WithJsonSchema(INCLUDE_SCHEMA)] = None
     """Other analysis files, or models of the library, whose entries count as this file's."""
     blind: BlindSpec | None = None
     parameters: dict[Name, Adjustable] = {}
-    """Values used in several places."""
+    """Named values that can be used in several places."""
     tables: dict[Name, TableSpec] = {}
-    """Inputs in rows and columns."""
+    """Tables of input values, in rows and columns."""
     events: dict[Name, EventsSpec] = {}
     """Whole events, with their lists of tracks and showers."""
     particles: dict[Name, ListSpec] = {}
-    """Lists of candidates in such events."""
+    """Lists of particle candidates in the whole events of `events`."""
     samples: dict[Name, SampleSpec] = {}
     classifiers: dict[Name, ClassifierSpec] = {}
     optimisations: dict[Name, OptimisationSpec] = {}
@@ -121,7 +121,7 @@ def _check_version(data: dict[str, Any]) -> None:
 
 
 def _in_patch(place: Place) -> bool:
-    """Whether this is the value of a path in a patch."""
+    """Tell whether this place holds the value of a dotted path in a patch."""
     if len(place) == 4 and place[0] in ("alternatives", "toys"):
         return place[2] in ("set", "generate") and "." in str(place[3])
     return len(place) == 5 and place[0::2][:2] == ("systematics", "vary") and "." in str(place[4])
@@ -156,7 +156,7 @@ _EXPECTED = {
 
 
 def _translated(error: ValidationError) -> InputError:
-    """The first fault, in the file's terms."""
+    """Return pydantic's first validation error as an `InputError`, in the terms of the file."""
     fault = error.errors(include_url=False)[0]
     kind, given, details = fault["type"], fault["input"], fault.get("ctx", {})
     place: Place = tuple(k + 1 if isinstance(k, int) else k for k in fault["loc"] if k != "[key]")

@@ -1,4 +1,4 @@
-"""An analysis as written, before it is understood, and where each part of it came from."""
+"""An analysis as it is written, before validation, and where each part of it came from."""
 
 from __future__ import annotations
 
@@ -22,8 +22,10 @@ _MOST_BYTES = 1_000_000
 
 @dataclass(frozen=True)
 class Document:
+    """The plain data of an analysis, with the file and line, or the patch, behind each entry."""
+
     data: dict[str, Any]
-    folder: Path  # what its paths are relative to
+    folder: Path  # the folder that the paths in the analysis are relative to
     source: str = ""
     lines: Mapping[Place, int] = field(default_factory=dict)
     #: The places that were patched, each with a label for messages.
@@ -34,7 +36,7 @@ class Document:
 
     @classmethod
     def alone(cls, path: Path) -> Document:
-        """Without what it includes."""
+        """Read one analysis file, without the files that it includes."""
         try:
             with path.open("rb") as file:
                 content = file.read(_MOST_BYTES + 1)
@@ -57,6 +59,7 @@ class Document:
         return cls(data, path.resolve().parent, str(path), lines)
 
     def patched(self, path: str, value: Any, label: str) -> Document:
+        """Return a copy with `value` at the dotted `path`. `label` names this patch in messages."""
         try:
             data, place = patched(self.data, path, plain(value))
         except InputError as error:
@@ -65,7 +68,7 @@ class Document:
         return replace(self, data=data, patches=(*self.patches, (place, label)))
 
     def with_setting(self, setting: str) -> Document:
-        """Apply `PATH=VALUE`, as typed after `--set`."""
+        """Return a copy that is patched by `PATH=VALUE`, as typed after `--set`."""
         path, equals, text = setting.partition("=")
         label = f"--set {setting}"
         if not equals or not text.strip():
@@ -78,10 +81,11 @@ class Document:
         return self.patched(path.strip(), value, label)
 
     def patch_at(self, place: Place) -> str | None:
-        """The label of the last patch that set this place, or something around it."""
+        """Return the label of the last patch that set this place or an entry that contains it."""
         return next((label for p, label in self.patches[::-1] if place[: len(p)] == p), None)
 
     def origin(self, place: Place) -> str:
+        """Return where a place was written, for messages: a patch's label, or `file:line`."""
         if label := self.patch_at(place):
             return label
         for size in range(len(place), -1, -1):
@@ -104,7 +108,7 @@ class Document:
             raise
 
     def _as_written(self, place: Place) -> Place:
-        """Without the steps that only the long form of a short value has."""
+        """Return the place without the keys that exist only in the long form of a short value."""
         here: Any = self.data
         for size, key in enumerate(place):
             if not isinstance(here, dict | list):
@@ -118,7 +122,7 @@ class Document:
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """What a Python caller passes, as it would have come from a file."""
+    """Return a Python caller's value as the dicts, lists and scalars that a file would give."""
     if depth > yaml.DEEPEST:
         raise InputError(f"the analysis is nested more than {yaml.DEEPEST} deep, or holds itself.")
     if isinstance(value, Mapping):

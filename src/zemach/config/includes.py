@@ -1,4 +1,4 @@
-"""`include`: other files' entries, and the library's models, as part of an analysis."""
+"""The `include` key, which adds other files' entries and the library's models to an analysis."""
 
 from __future__ import annotations
 
@@ -14,17 +14,19 @@ from zemach.core.version import FORMAT
 
 LIBRARY = Path(__file__).parent / "library"
 _DEEPEST, _MOST_FILES = 10, 100
-#: What describes a file as a whole, and so is not taken over.
+#: The keys that describe a file as a whole, and so are not taken from an included file.
 _OWN = ("zemach", "title", "notes", "seed")
 _ENTRY = {"anyOf": [{"type": "string"}, {"type": "object", "required": ["file"]}]}
 INCLUDE_SCHEMA = {"anyOf": [_ENTRY, {"type": "array", "items": _ENTRY}]}
 
 
 def library() -> dict[str, Path]:
+    """Return the file of each model in the library that comes with zemach, by its name."""
     return {path.stem: path for path in sorted(LIBRARY.glob("*.yaml"))}
 
 
 def from_library(name: str) -> Path:
+    """Return the file of the library's model of this name, or refuse the name."""
     if name not in library():
         raise InputError(f"the library has no '{name}'.{suggestion(name, library())}")
     return library()[name]
@@ -33,7 +35,11 @@ def from_library(name: str) -> Path:
 def with_includes(
     document: Document, chain: tuple[Path, ...], count: list[Path] | None = None
 ) -> Document:
-    """`chain` leads from the analysis down to this file, and `count` has all that were read."""
+    """Return the document with the entries of all files that it includes merged into it.
+
+    `chain` lists the files from the analysis down to this one. `count` collects every included
+    file.
+    """
     if "include" not in document.data:
         return document
     given, count = document.data["include"], [] if count is None else count
@@ -96,11 +102,14 @@ def _entries(document: Document) -> Iterator[tuple[Place, Any]]:
                 yield from (((section, name, title), table) for title, table in entry.items())
             else:
                 has_files = section in ("samples", "events") and isinstance(entry, dict)
-                yield (section, name), _anchored(entry, document.folder) if has_files else entry
+                yield (
+                    (section, name),
+                    _with_absolute_paths(entry, document.folder) if has_files else entry,
+                )
 
 
-def _anchored(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Its paths count from its own file."""
+def _with_absolute_paths(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return an included entry with its relative paths joined to the folder of its own file."""
 
     def whole(path: Any) -> Any:
         if not isinstance(path, str) or path.startswith("~") or "://" in path:

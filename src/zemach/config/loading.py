@@ -14,5 +14,5 @@ def read_document(path: Path) -> Document:
 
 
 def document_of(data: Mapping[str, Any]) -> Document:
-    """Return the document of an analysis in Python, with paths from the working folder."""
+    """Return the document of an analysis given in Python. Paths start at the working folder."""
     return with_includes(Document(plain(data), Path.cwd()), ())

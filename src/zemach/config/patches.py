@@ -7,7 +7,10 @@ from zemach.core.errors import InputError, Place, dotted, suggestion
 
 
 def patched(document: dict[str, Any], path: str, value: Any) -> tuple[dict[str, Any], Place]:
-    """A copy with `value` at `path`, and that place. None removes; a mapping never merges."""
+    """Return a copy of the document with `value` at the dotted `path`, and the place of that path.
+
+    A value of None removes the entry. A mapping replaces the old one, and is never merged with it.
+    """
     root = copy.deepcopy(document)
     parent: Any = root
     place: Place = ()
@@ -28,7 +31,7 @@ def patched(document: dict[str, Any], path: str, value: Any) -> tuple[dict[str, 
 
 
 def value_at(document: dict[str, Any], path: str) -> Any:
-    """None where there is nothing."""
+    """Return the value at a dotted path of the document, or None if there is none."""
     here: Any = document
     parts = path.split(".")
     try:
@@ -43,6 +46,7 @@ def value_at(document: dict[str, Any], path: str) -> Any:
 def _step(
     parent: Any, parts: list[str], place: Place, must_exist: bool
 ) -> tuple[str | int, list[str]]:
+    """Return the key or list index that the path names in `parent`, and the rest of the path."""
     where = f"'{dotted(place)}'" if place else "the file"
     if isinstance(parent, list):
         if not parts[0].isdecimal() or not 1 <= int(parts[0]) <= len(parent):

@@ -18,6 +18,7 @@ Given: TypeAlias = str | PathLike[str] | Callable[..., Any]
 
 
 def loaded(given: Iterable[Given]) -> dict[str, Plugin]:
+    """Return the plugins by their names, from Python files, functions or classes of models."""
     found: dict[str, Plugin] = {}
     for each in given:
         functions, code = ([each], _code(each)) if callable(each) else _from_file(Path(each))
@@ -34,7 +35,10 @@ def loaded(given: Iterable[Given]) -> dict[str, Plugin]:
 
 
 def _code(function: Callable[..., Any]) -> bytes:
-    """A function of a module is pickled by its name alone, so the module's text counts too."""
+    """Return the bytes from which a plugin's fingerprint is made.
+
+    A function of a module is pickled by its name alone, so the module's text is added.
+    """
     from cloudpickle import dumps
 
     with suppress(OSError, TypeError):
@@ -43,7 +47,8 @@ def _code(function: Callable[..., Any]) -> bytes:
 
 
 def _from_file(path: Path) -> tuple[list[Callable[..., Any]], bytes]:
-    # Under a name that cannot be imported, so that workers are sent the code itself.
+    """Run a plugin file, and return its decorated functions and its source."""
+    # The module's name cannot be imported, so workers are sent the code itself.
     namespace: dict[str, Any] = {"__name__": "zemach plugin", "__file__": str(path)}
     try:
         code = path.read_bytes()

@@ -1,4 +1,4 @@
-"""The `report` section: what to show, which changes no result."""
+"""The `report` section, which chooses what is shown and changes no result."""
 
 from typing import Annotated, Literal
 
@@ -8,13 +8,17 @@ from zemach.parameters.specs import Setting, Spec, Strings
 
 
 class BudgetSpec(Spec):
+    """A table of the systematic errors of some results, for each source."""
+
     results: Annotated[Strings, Field(min_length=1)]
     sources: Strings = []
-    """Default: all that those have."""
+    """The sources of systematic uncertainty to list. Default: all that these results have."""
     unit: Literal["absolute", "percent", "stat"] = "absolute"
 
 
 class ReportSpec(Spec):
+    """What the report shows, and how it looks. Nothing here changes a result."""
+
     published: dict[str, dict[str, Setting]] = {}
     """Tables, by their titles, that set results beside numbers from elsewhere."""
     systematics: dict[str, BudgetSpec] = {}
@@ -26,6 +30,6 @@ class ReportSpec(Spec):
     labels: dict[str, str] = {}
     """What to print for a column, a term, a component or a result. Particles' names are typeset."""
     style: Literal["LHCb2", "CMS", "ATLAS", "ALICE", "DUNE", "ROOT", "plothist"] | None = None
-    """Of the figures, from mplhep."""
+    """The mplhep style of the figures."""
     experiment: str = ""
-    """Written above each figure, as in `LHCb preliminary`."""
+    """The text that is written above each figure, such as `LHCb preliminary`."""

@@ -14,13 +14,16 @@ from zemach.parameters.specs import Spec
 
 
 def json_schema() -> dict[str, Any]:
+    """Return the JSON Schema of the analysis file, with the descriptions of its keys."""
     schema = Analysis.model_json_schema(schema_generator=_Described)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_without_nulls(schema)}
 
 
 class _Described(GenerateJsonSchema):
-    """A key is described by the string below it in its spec. pydantic can read those itself, but
-    does so on import, which every run would wait for."""
+    """A schema generator that describes each key by the string below it in its spec.
+
+    pydantic can read those strings itself, but does so on import, which would slow every run.
+    """
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
         found, spec = super().model_schema(schema), schema["cls"]
@@ -35,6 +38,7 @@ class _Described(GenerateJsonSchema):
 
 @cache
 def _descriptions(spec: type) -> dict[str, str]:
+    """Return the string below each field of a class, read from its source; empty if it has none."""
     (definition,) = ast.parse(textwrap.dedent(inspect.getsource(spec))).body
     found = {}
     for line, below in pairwise([*getattr(definition, "body", ()), None]):
@@ -47,7 +51,7 @@ def _descriptions(spec: type) -> dict[str, str]:
 
 
 def _without_nulls(schema: Any) -> Any:
-    """A key may be left out, but never be null."""
+    """Return the schema without its nulls, because a key may be left out but never be null."""
     if isinstance(schema, list):
         return [_without_nulls(item) for item in schema if item != {"type": "null"}]
     if isinstance(schema, dict):

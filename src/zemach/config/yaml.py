@@ -1,4 +1,4 @@
-"""YAML to plain data with line numbers, and back.
+"""Converts YAML to plain data with line numbers, and plain data back to YAML.
 
 The data are built here from the parser's events, so that tags, repeated keys and other ways in
 which YAML changes a meaning quietly can be refused.
@@ -18,7 +18,7 @@ from zemach.core.errors import InputError, Place
 _INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]{3})*")
 _REAL = re.compile(r"[-+]?([0-9]+(_[0-9]{3})*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_MOST_VALUES = 200_000  # aliases of aliases multiply
+_MOST_VALUES = 200_000  # nested aliases can expand to a huge number of values
 DEEPEST = 40
 _HINTS = {
     "\\t": "Indent with spaces, not tabs.",
@@ -32,7 +32,10 @@ _HINTS = {
 
 
 def load(text: str, source: str) -> tuple[Any, dict[Place, int]]:
-    """The data, and the line of each place in them."""
+    """Return the data of a YAML text, and the line number of each place in them.
+
+    `source` names the text in messages.
+    """
     # Spaces that a word processor or a web page left would become part of a key.
     text = re.sub("[\u00a0\u202f\u2009]", " ", re.sub("[\u200b\ufeff\x1a]", "", text))
     try:
@@ -45,7 +48,7 @@ def load(text: str, source: str) -> tuple[Any, dict[Place, int]]:
         hint = next((f" {hint}" for sign, hint in _HINTS.items() if sign in whole), "")
         origin = f"{source}:{mark.line + 1}" if mark else source
         raise InputError(f"this is not valid YAML: {problem}.{hint}", origin=origin) from None
-    except (OverflowError, ValueError, AssertionError):  # what the parser lets through
+    except (OverflowError, ValueError, AssertionError):  # the parser does not wrap these
         raise InputError(
             "this is not valid YAML. Check its '%' lines, and any '\\' within double quotes.",
             origin=source,
@@ -53,6 +56,8 @@ def load(text: str, source: str) -> tuple[Any, dict[Place, int]]:
 
 
 class _Builder:
+    """A reader of the YAML parser's events, which builds plain data and notes each place's line."""
+
     def __init__(self, stream: Iterator[Any], source: str) -> None:
         self.stream, self.source = stream, source
         self.lines: dict[Place, int] = {}
@@ -156,6 +161,7 @@ def _scalar(text: str) -> Any:
 
 
 def dump(data: Any) -> str:
+    """Return plain data as YAML text, with the keys in their order and without aliases."""
     writer, stream = YAML(typ="safe", pure=True), io.StringIO()
     writer.default_flow_style, writer.width, writer.allow_unicode = None, 100, True
     writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]

@@ -57,6 +57,11 @@ class FitContext(Context, Protocol):
 
 
 class BoundFit:
+    """One entry of `fits`, checked and with its names resolved, before any event is read.
+
+    It holds the fit's parameters and categories, and knows the names of its results.
+    """
+
     def __init__(self, name: str, spec: FitSpec, context: Context) -> None:
         self.name, self.spec, self.place = name, spec, ("fits", name)
         self.parameter_set, self.warnings = ParameterSet(), list[str]()
@@ -84,7 +89,7 @@ class BoundFit:
                     model
                 )
         refuse_flat_directions(list(groups.values()), self.parameter_set)
-        if not context.varied:  # a variation may well remove what these name
+        if not context.varied:  # a variation may remove the values that these keys name
             self._check_separate()
         #: The yields and fractions of one charge, by name: each one's category, component and kind.
         self.of_one_charge: dict[str, tuple[Category, int, ResultKind]] = {}
@@ -109,11 +114,11 @@ class BoundFit:
         return [(named[c.conjugate], c) for c in self.categories if c.conjugate]
 
     def of_both(self, category: Category, name: str) -> str:
-        """Return what a result of a category and its conjugate together is called."""
+        """Return the name of a result that belongs to a category and its conjugate together."""
         return name if len(self.pairs) == 1 else f"{category.name}.both.{name}"
 
     def _separate_charges(self, first: Category, second: Category) -> None:
-        """Give each charge's name to its own yields and fractions.
+        """Reserve the names under each category for the yields and fractions of that charge.
 
         The values in the file count both charges, so they take the name of the pair.
         """
@@ -132,7 +137,7 @@ class BoundFit:
 
     @cached_property
     def _derived(self) -> list[tuple[str, ResultKind]]:
-        """The results that are not values of the models. A clash of names shows as a repeat."""
+        """The name and kind of each result that is not a model's value. Repeated names are kept."""
         found = [
             (self.of_both(category, name), kind)
             for category, _ in self.pairs
@@ -159,7 +164,7 @@ class BoundFit:
 
     @property
     def spreads(self) -> dict[str, str]:
-        """The fit fractions whose spread over draws is asked for, by the name of that spread."""
+        """For each spread that `draws` asks for, the name of its fit fraction."""
         own = [
             joined(category.name, name)
             for category in (self.categories if self.spec.draws else ())
@@ -171,13 +176,16 @@ class BoundFit:
 
     @property
     def test_names(self) -> list[str]:
-        """The results that tell how well the fit describes its events, without the fit's name."""
+        """The names of the results of the goodness-of-fit tests, without the fit's name."""
         names = [f"{test}.{key}" for test in self.spec.goodness for key in GOODNESS]
         return [*names, *(MIXED_SAMPLE if self.spec.mixed_sample else ())]
 
     @property
     def varying_names(self) -> list[str]:
-        """Without the fit's name: the free parameters, and the yields and fractions they move."""
+        """The names of the free parameters, and of the yields and fractions that they move.
+
+        The names are without the fit's name.
+        """
         free = [parameter.name for parameter in self.parameter_set.free]
         reported = self.parameter_set.reported.items()
         counts = [n for n, (q, kind) in reported if q.free and kind == ResultKind.YIELD]
@@ -200,6 +208,7 @@ class BoundFit:
 
     @property
     def result_names(self) -> list[str]:
+        """The full names of all results of the fit. Two results with one name are refused."""
         names = Counter(
             [*self.parameter_set.reported, *self.derived_names, *self.spreads, *self.test_names]
         )
@@ -209,7 +218,7 @@ class BoundFit:
 
     @property
     def regions_known(self) -> bool:
-        """False while a range or a mass waits for another fit's result."""
+        """Whether all ranges and masses are known, so that none waits for another fit's result."""
         regions = [category.region for category in self.categories]
         return not any(
             waits_for_results(r.conditions) or (r.phase_space and not r.phase_space.known)
@@ -218,7 +227,7 @@ class BoundFit:
 
     @cached_property
     def models(self) -> list[str]:
-        """What can follow the fit's name where a model is wanted."""
+        """The names that can stand for MODEL where the file refers to a model as FIT.MODEL."""
         found = []
         for category in self.categories:
             mixture = category.mixture
@@ -235,6 +244,7 @@ class BoundFit:
         return sorted(set(found))
 
     def _category(self, label: str, own: CategorySpec) -> Category:
+        """Bind one category: its mixture, region, windows, bins, plots and tests."""
         spec, context = self.spec, self._context
         place = (*self.place, "categories", label) if spec.categories else self.place
         partner = (spec.categories or {})[own.conjugate] if own.conjugate else own
@@ -339,7 +349,11 @@ class BoundFit:
         )
 
     def _with_named_columns(self, region: Region, definition: SampleDefinition) -> Region:
-        """Plots, tests and boxes may use functions of the invariants that no model does."""
+        """Return the region with the derived columns that only plots, tests and boxes use.
+
+        These are functions of the phase-space variables that no model needs. The boxes are those of
+        `exclude` and `windows`.
+        """
         spec = self.spec
         named = [column for each in (*spec.exclude, *spec.windows.values()) for column in each]
         named += [column for test in spec.goodness.values() for column in test.of]
@@ -375,7 +389,7 @@ class BoundFit:
         return column, self.edges, int(label.removeprefix("slice")) - 1
 
     def _concerning(self, by_column: Mapping[str, T], region: Region) -> dict[str, T]:
-        """Without the entries for observables that only other categories have."""
+        """Return the mapping without the observables that only other categories have."""
         usable = {*region.observables, *region.derived}
         return {c: v for c, v in by_column.items() if c in usable or c not in self._all_columns}
 
@@ -407,7 +421,7 @@ class BoundFit:
             parameter.start = as_number(start)
 
     def _bare(self, name: str) -> str:
-        """Without its category."""
+        """Return a parameter's name without the name of its category in front."""
         labels = tuple(f"{category.name}." for category in self.categories)
         return name.partition(".")[2] if name.startswith(labels) else name
 

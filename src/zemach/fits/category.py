@@ -1,4 +1,4 @@
-"""One category of a bound fit, and what the fit's other keys ask of it."""
+"""One category of a bound fit, with the plots and the χ² tests that are requested for it."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from zemach.samples.cuts import from_ranges
 
 
 def variable(column: str, region: Region) -> Node:
+    """Return the expression for a column in terms of the observables, or refuse the column."""
     known = [*region.observables, *region.derived]
     space = region.phase_space
     if space and column not in known and column in space.variables:
@@ -36,15 +37,18 @@ def variable(column: str, region: Region) -> Node:
 
 
 class GoodnessRequest(NamedTuple):
+    """The variables and the cells of one χ² test, bound to a category's region."""
+
     labels: list[str]
     nodes: list[Node]
-    spans: list[tuple[float, ...]]  # empty where the region's own is meant
+    spans: list[tuple[float, ...]]  # a span is empty if the region's own range is meant
     axes: list[int | Array]
     cells: int | None
     least: float
 
     @classmethod
     def of(cls, spec: GoodnessSpec, region: Region, scope: Scope, place: Place) -> GoodnessRequest:
+        """Return the request for one entry of `goodness`, with its columns and ranges checked."""
         with at(*place, "of"):
             nodes = [variable(column, region) for column in spec.of]
         spans = [
@@ -59,7 +63,7 @@ class GoodnessRequest(NamedTuple):
 
 
 class ProjectionRequest(NamedTuple):
-    """An extra projection."""
+    """The variables and the selection of one extra projection, bound to a category's region."""
 
     spec: PlotSpec
     nodes: list[Node]
@@ -68,6 +72,7 @@ class ProjectionRequest(NamedTuple):
 
     @classmethod
     def of(cls, spec: PlotSpec, region: Region, scope: Scope, place: Place) -> ProjectionRequest:
+        """Return the request for one entry of `plots`, with its columns and ranges checked."""
         with at(*place, "of"):
             nodes = [variable(column, region) for column in spec.of]
             if any(region.reach([each]) != region.reach(nodes) for each in nodes):
@@ -86,7 +91,9 @@ class ProjectionRequest(NamedTuple):
 
 @dataclass(frozen=True)
 class Category:
-    name: str  # empty where the fit has none
+    """One sample of a fit, with the mixture and the region that it is fitted with."""
+
+    name: str  # empty if the fit has no categories
     place: Place
     data: str
     mixture: Mixture
@@ -94,15 +101,15 @@ class Category:
     windows: dict[str, list[Node]]
     bins: dict[str, int | Array]
     counts: CountsSpec | None
-    #: The accepted sample's own cuts on the plot, and where it is named.
+    #: For the accepted sample, its cuts on the phase space, and the place where the file names it.
     coverage: dict[str, tuple[list[Node], Place]]
     plots: dict[str, ProjectionRequest]
     tests: dict[str, GoodnessRequest]
-    #: What `exclude` leaves of the region.
+    #: The conditions that an event meets if it is outside all boxes of `exclude`.
     kept: list[Node]
     #: In a fit in slices: the column, all the edges, and which slice this is, from 0.
     slice: tuple[str, Array, int] | None
-    #: The category whose charge conjugate it is.
+    #: The name of the category of which this one is the charge conjugate.
     conjugate: str | None
 
     @property

@@ -1,4 +1,4 @@
-"""What can be wrong with a fit's region, windows and bins, and be known without events."""
+"""Checks of a fit's region, windows and bins that need no events."""
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from zemach.samples.columns import SampleDefinition
 
 
 def check_window(label: str, window: list[Node], region: Region) -> list[str]:
-    """Refuse a window that reaches beyond the region or lies in a gap of it, and warn of one that
-    spans a gap: its yields count only what is in the region."""
+    """Refuse a window that reaches beyond the region or lies in a gap of it.
+
+    Return a warning if the window spans a gap, because its yields count only what is in the region.
+    """
     if waits_for_results([*window, *region.conditions]):
         return []
     warnings = []
@@ -49,6 +51,7 @@ def _length(line: Interval) -> float:
 
 
 def check_binned(columns: list[str], region: Region, place: Place) -> None:
+    """Refuse a binned fit unless it bins all its observables: one or two, and no phase space."""
     if region.phase_space is not None or len(region.observables) > 2:
         raise InputError("a binned fit has one observable or two, and no Dalitz plot.", place)
     if set(columns) != set(region.observables):
@@ -58,6 +61,7 @@ def check_binned(columns: list[str], region: Region, place: Place) -> None:
 
 
 def circular_weights(definition: SampleDefinition, region: Region) -> list[str]:
+    """Return a warning if the sample's sWeights were made from an observable of this fit."""
     if both := [name for name in region.observables if name in definition.discriminating]:
         return [
             f"The sWeights of '{definition.name}' were made from {listed(both)}. They hold only in "
@@ -67,7 +71,10 @@ def circular_weights(definition: SampleDefinition, region: Region) -> list[str]:
 
 
 def asymmetry(region: Region) -> list[str]:
-    """Identical daughters have no order, so a veto on one of their pairs is half a veto."""
+    """Return a warning if the region changes when identical daughters are exchanged.
+
+    Identical daughters have no order, so a veto on only one of their pairs is incomplete.
+    """
     if (
         region.phase_space is None
         or len(region.phase_space.renamings) == 1

@@ -1,4 +1,4 @@
-"""What a fit is fitted to: events, or the counts of a histogram."""
+"""The data of a fit: events, or the counts of a histogram."""
 
 from __future__ import annotations
 
@@ -23,24 +23,29 @@ from zemach.samples.access import SampleReader, numbers
 
 
 class FitData(NamedTuple):
-    """A histogram is held as weighted points at its bins' centres."""
+    """The events of one category. A histogram is held as weighted points at its bins' centres.
+
+    The columns, `weights`, `variances` and `rows` have the shape (entries,).
+    """
 
     columns: Columns
     weights: Array
     variances: Array
-    #: For each observable, in a binned fit.
+    #: The bin edges of each observable, or None in an unbinned fit.
     edges: list[Array] | None
-    #: The events left out, by the reason.
+    #: The number of events that are left out, for each reason.
     left_out: dict[str, int]
     #: The row of the sample that each entry comes from. It does not hold for a toy's events.
     rows: Array
 
     @property
     def weighted(self) -> bool:
+        """Whether any entry's variance differs from its weight, so that errors are not Poisson."""
         return bool((self.weights != self.variances).any())
 
 
 def data_of(category: Category, events: SampleReader) -> FitData:
+    """Return a category's events or histogram bins that lie in its region and are not excluded."""
     region = category.region
     if category.counts is not None:
         with at(*category.place, "data"):
@@ -104,6 +109,7 @@ def repeated_events(
 
 
 def _in_slice(category: Category, events: SampleReader) -> Array | None:
+    """Return a mask of the sample's rows in the category's slice, or None without slices."""
     if category.slice is None:
         return None
     column, edges, index = category.slice
@@ -183,7 +189,10 @@ def _counts(category: Category, spec: CountsSpec, events: SampleReader) -> FitDa
 
 
 def _tiling(key: str, bins: Array, intervals: Array) -> Array:
-    """The edges of bins that fill the intervals exactly."""
+    """Return the edges of bins that fill the intervals exactly, and refuse bins that do not.
+
+    `bins` and `intervals` have the shape (count, 2), with the low and the high end in each row.
+    """
     slack = 1e-4 * np.diff(bins).min()
     apart = np.abs(bins[1:, 0] - bins[:-1, 1]) > slack
     runs = np.column_stack([bins[np.append(True, apart), 0], bins[np.append(apart, True), 1]])

@@ -1,4 +1,4 @@
-"""What each component and each term of a fit weighs in single events."""
+"""The weight of each component and each term of a fit in single events."""
 
 from collections.abc import Sequence
 
@@ -17,8 +17,11 @@ from zemach.samples.access import SampleReader
 def weights(
     fit: BoundFit, events: SampleReader, position: Sequence[float]
 ) -> dict[str, dict[str, Array]]:
-    """Tables by their names. In the data, the components' shares of each event. In an accepted
-    sample, weights that add up to each component's events, and so draw the fit in any column."""
+    """Return the tables of weights for each category's data and accepted sample, by their names.
+
+    In the data, the weights are the components' shares of each event. In an accepted sample, they
+    add up to each component's number of events, so they can draw the fit in any column.
+    """
     point, found = ParameterValues(np.array(position, dtype=float)), {}
     fit_problem = FitProblem(fit, events, [point])
     for category, density, data in zip(
@@ -29,7 +32,7 @@ def weights(
             continue
         shapes = (region.observables, region.phase_space, [*region.conditions, *category.kept])
         points, _, kept = events.within(category.data, *shapes)
-        parts = _parts(density, points.columns, point, on_plot=False)
+        parts = _parts(density, points.columns, point, on_phase_space=False)
         whole = sum(parts[f"weight_{label}"] for label in _labels(density))
         shares = {key: each / whole for key, each in parts.items()}
         found[f"{name}.data"] = {"entry": np.flatnonzero(kept), **points.columns, **shares}
@@ -55,9 +58,12 @@ def _labels(density: SumPdf) -> list[str]:
 
 
 def _parts(
-    density: SumPdf, columns: Columns, point: ParameterValues, on_plot: bool
+    density: SumPdf, columns: Columns, point: ParameterValues, on_phase_space: bool
 ) -> dict[str, Array]:
-    """With `on_plot`, the other observables are integrated over."""
+    """Return each component's and each term's contribution to the density, of shape (events,).
+
+    With `on_phase_space`, the observables outside the phase space are integrated over.
+    """
     found = []
     for some in (take(columns, block) for block in blocks(length(columns))):
         own = dict[str, Array]()
@@ -67,7 +73,7 @@ def _parts(
             values = size.value * child.combined(
                 lambda pdf, some=some: (  # type: ignore[misc]
                     np.ones(length(some))
-                    if on_plot and pdf.accepted is None
+                    if on_phase_space and pdf.accepted is None
                     else pdf.density(some, point)
                 ),
                 point,

@@ -1,4 +1,4 @@
-"""Finds, before any fitting, changes of the coefficients that no intensity can see."""
+"""Finds, before any fitting, changes of the coefficients that leave every intensity the same."""
 
 from collections.abc import Sequence
 
@@ -14,12 +14,15 @@ from zemach.pdfs.results import ReportsResults
 def refuse_flat_directions(
     groups: Sequence[Sequence[ReportsResults]], parameter_set: ParameterSet
 ) -> None:
-    """A direction is flat if it only multiplies each amplitude by a complex number, of one size for
-    those of a group, which are normalised together."""
+    """Refuse a fit whose likelihood is flat along some combination of the coefficients.
+
+    A direction is flat if it only multiplies each amplitude by a complex number. The amplitudes of
+    a group are normalised together, so their numbers must have the same magnitude.
+    """
     loose = parameter_set.coefficients_only()
     if not loose:
         return
-    # Away from the start, which may be special: a magnitude of zero hides its phase.
+    # Test away from the start, which may be special: a magnitude of zero hides its phase.
     rng = np.random.default_rng(0)
     starts = np.array([parameter.start for parameter in parameter_set.free])
     values = starts + np.where(starts == 0, 0.1, starts) * rng.uniform(0.01, 0.03, len(starts))
@@ -29,7 +32,7 @@ def refuse_flat_directions(
         changes = [_relative_changes(amplitude, point, loose) for amplitude in group]
         if not np.isfinite(np.vstack(changes)).all():
             return  # A coefficient is not known yet.
-        # Less their mean, which the normalisation removes.
+        # Subtract the mean change of size, which the normalisation removes.
         size = np.vstack(changes).real.mean(axis=0)
         blocks += [(each, each - size - 1j * each.imag.mean(axis=0)) for each in changes]
     if not blocks:
@@ -50,6 +53,7 @@ def refuse_flat_directions(
 
 
 def _relative_changes(amplitude: ReportsResults, point: ParameterValues, loose: list[int]) -> Array:
+    """Return d(log c)/dp for each non-zero coefficient c, of shape (coefficients, parameters)."""
     with np.errstate(all="ignore"):
         jets = [as_jet(point[coefficient]) for coefficient in amplitude.coefficients]
         c = np.array([jet.value for jet in jets], complex)

@@ -26,9 +26,9 @@ from zemach.parameters.space import ParameterValues, column_slices
 from zemach.samples.access import SampleReader
 from zemach.samples.cuts import sweight_factors
 
-#: Gives a fit that has run, by its name, set up again at its minimum.
+#: A function that takes the name of a finished fit, and sets that fit up again at its minimum.
 Minima: TypeAlias = Callable[[str], tuple[FitProblem, FitStatus]]
-#: The events, as `events_of` numbers them, and a row of moves for each.
+#: The events, as `events_of` numbers them, and their moves, of shape (events, quantities).
 Moves: TypeAlias = tuple[Array, Array]
 
 #: The step, in errors of a parameter, of the differences that give the slopes of sWeights.
@@ -38,7 +38,7 @@ _STEP = 1e-3
 def event_source(samples: list[str], events: SampleReader, **details: Any) -> ErrorSource:
     """Return an entry of `Outcome.sources`, for a result that is made from these samples."""
     reached = list(dict.fromkeys(samples))
-    for sample in reached:  # It grows by the samples that sWeights were fitted to.
+    for sample in reached:  # The loop appends the samples that sWeights were fitted to.
         for weighted in sweight_factors(events.definition(sample)):
             fitted = events.definition(weighted).fitted_with
             reached += [other for other in fitted if other not in reached]
@@ -71,7 +71,7 @@ def fit_influence(
 
 
 def with_sweight_errors(fit_problem: FitProblem, status: FitStatus, minima: Minima) -> FitStatus:
-    """Return the verdict with errors that allow for sWeights being fitted, and not known."""
+    """Return the fit's status, with errors that include the uncertainty of the data's sWeights."""
     definitions = [
         fit_problem.events.definition(category.data) for category in fit_problem.fit.categories
     ]
@@ -97,12 +97,13 @@ def _constraint_ids(source: str, columns: slice) -> Array:
 def _without_constraints(
     scores: Influence, fit_problem: FitProblem, minima: Minima
 ) -> tuple[Influence, dict[str, Array]]:
-    """Split off what the constraints of the fits behind the sWeights do, by their sources.
+    """Return the scores of the events alone, and the moves from constraints by their source.
 
-    Those fits have the same sources of error, and so stay correlated with this one.
+    The constraints are those of the fits that the sWeights come from. Those fits have the same
+    sources of error, and so stay correlated with this one.
     """
     fit_problems, found = [fit_problem], dict[str, Array]()
-    for each in fit_problems:  # It grows by the fits that sWeights come from.
+    for each in fit_problems:  # The loop appends the fits that sWeights come from.
         for category in each.fit.categories:
             for weighted in sweight_factors(each.events.definition(category.data)):
                 earlier, _ = minima(_fit_of(weighted, each.events)[0])
@@ -204,7 +205,7 @@ def _through_sweights(
     direct += 0 if density.extended else factors @ slopes
     parts = [(events_of(fitted), direct * (data.weights / here.total)[:, None])]
 
-    # It moves the fit's parameters too, and so do the centres of that fit's constraints.
+    # An event also moves the fit's parameters, and so do the centres of that fit's constraints.
     inverse, constraints = (
         inverse_root(minimisation.nll.hessian),
         fit_problem.likelihood.constraints,

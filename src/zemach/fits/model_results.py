@@ -13,7 +13,7 @@ from zemach.samples.context import Context
 
 
 class ModelResults:
-    """Checks an entry of `models`, and evaluates its own results at the start values."""
+    """An entry of `models`, checked and ready to evaluate its own results at the start values."""
 
     def __init__(self, name: str, context: Context) -> None:
         self._scope = scope = Scope(context)
@@ -28,13 +28,14 @@ class ModelResults:
             self._states = [model, conjugate] if model.violates_cp else [model]
             self._kinds = model.cp_results() if model.violates_cp else model.results()
         self.result_names = list(self._kinds)
-        #: The values that would float in a fit. Here they are at their starts.
+        #: The names of the values that would float in a fit. Here they keep their start values.
         self.floating = [parameter.name for parameter in scope.parameter_set.free]
         for shape in model.shapes():
             if sample := shape.sample or (shape.table and shape.table[0]):
                 context.known_sample(sample, (*shape.place, "sample"))
 
     def run(self, samples: SampleAccess) -> Outcome:
+        """Return the model's own results, such as fit fractions, at the start values."""
         if not self._states:
             return Outcome()
         point = self._scope.parameter_set.start()

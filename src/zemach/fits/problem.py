@@ -37,17 +37,21 @@ from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.access import SampleReader
 
-#: A relative error of an integral that is worth making the tables and rules again for.
+#: Above this relative error of an integral, the tables and integration rules are made again.
 _REFINE_ABOVE = 1e-5
 _REFINEMENTS = 3
-#: One that spoils a fit.
+#: Above this relative error of an integral, the fit has failed.
 TOO_ROUGH = 1e-4
-#: An error below this share of its value is rounding, as that of a lone component's fraction is.
+#: An error below this share of its value is only rounding, as for a single component's fraction.
 ROUNDING = 1e-14
 
 
 class FitProblem:
-    """Its tables and integration rules suit the `reference_points`; by default, the start."""
+    """A fit's data, normalised densities and likelihood, ready to be evaluated.
+
+    Its tables and integration rules are made to be accurate at the `reference_points`. By default
+    the only such point is the start.
+    """
 
     def __init__(
         self,
@@ -87,11 +91,16 @@ class FitProblem:
 
     @cached_property
     def likelihood(self) -> NegativeLogLikelihood:
+        """The NLL of the fit's own data, as a function of the parameters."""
         return self.likelihood_of(self.data)
 
     def likelihood_of(
         self, data: Sequence[FitData], constraints: Constraints | None = None
     ) -> NegativeLogLikelihood:
+        """Return the NLL of these data, such as a toy's, given as one entry for each category.
+
+        If `constraints` are given, they replace the fit's own.
+        """
         terms = []
         for category, density, binned, each in zip(
             self.fit.categories, self.densities, self.binned, data, strict=True
@@ -123,6 +132,7 @@ class FitProblem:
         )
 
     def remarks(self) -> list[str]:
+        """Return the warnings that the models give about the data, such as events in empty bins."""
         return [
             remark
             for density, data in zip(self.densities, self.data, strict=True)
@@ -130,12 +140,13 @@ class FitProblem:
         ]
 
     def closures(self) -> list[dict[str, Any]]:
+        """Return the test of each learned map on the events that were held out of its training."""
         factors = [f for d in self.densities for pdf in d.normalised_pdfs() for f in pdf.factors]
         found = [closure for factor in factors for closure in factor.closures()]
         return list({(each["model"], each["of"], each["chi2"]): each for each in found}.values())
 
     def error(self, point: ParameterValues) -> float:
-        """The largest relative error of any integral or table at this point."""
+        """Return the largest relative error of any integral or table at this point."""
         normalised_pdfs = [pdf for density in self.densities for pdf in density.normalised_pdfs()]
         with np.errstate(all="ignore"):
             errors = [pdf.error(point) for pdf in normalised_pdfs]
@@ -143,9 +154,11 @@ class FitProblem:
         return float(np.nan_to_num(np.max(errors), nan=1.0, posinf=1.0))
 
     def start(self) -> Array:
-        """The file's, but with the free yields scaled together so that they add up to the data.
-        That is where the likelihood is best along that line, and from far off it the first steps
-        would bend the shapes instead."""
+        """Return the file's start values, with the free yields scaled to add up to the data.
+
+        One common factor scales them, and the likelihood is best at that factor. If the total were
+        far off, the first steps would distort the shapes instead. The shape is (parameters,).
+        """
         parameter_set, box = self.fit.parameter_set, Coordinates(self.fit.parameter_set, [])
         values = np.array(parameter_set.start().values)
         for density, data in zip(self.densities, self.data, strict=True):
@@ -157,7 +170,7 @@ class FitProblem:
             if not density.extended or not indices:
                 continue
             chosen = np.array([index in indices for index in range(len(values))])
-            # At zero a component's shape has no slope to follow, and its peak would be missed.
+            # At zero yield the NLL does not depend on the shape, so the peak would be missed.
             lifted = np.minimum(0.02 * data.weights.sum(), box.high / 2)
             values = np.where(chosen & (values == 0), lifted, values)
             now, without = (
@@ -170,8 +183,10 @@ class FitProblem:
         return values
 
     def starts(self, streams: Sequence[np.random.Generator]) -> list[Array | GuessedStart]:
-        """The given start, then one for each stream, with random coefficients. A fit with none
-        has all its parameters moved instead."""
+        """Return the given start, then one start with random coefficients for each stream.
+
+        In a fit without free coefficients, all parameters are moved at random instead.
+        """
         given, box = self.start(), Coordinates(self.fit.parameter_set, [])
         low = np.maximum(box.low, (box.physical_limit + given) / 2)
         found, spread = [given], None
@@ -191,15 +206,19 @@ class FitProblem:
         return [GuessedStart(values, own) if own else values for values, own in guessed]
 
     def _spread(self, point: ParameterValues) -> Array:
-        """For each parameter, a step that changes the density by a good part of itself."""
+        """Return, for each parameter, a step that changes the density by a sizeable fraction."""
         curvature = np.nan_to_num(np.abs(self.likelihood(point).hessian.diagonal()), posinf=0)
         return 0.4 * np.sqrt(self.likelihood.size / np.where(curvature > 0, curvature, np.inf))
 
     def minimised(
         self, starts: Sequence[Array | GuessedStart], progress: Progress
     ) -> tuple[FitProblem, Search, float]:
-        """Also gives the error of the integrals at the minimum. If a peak has moved so far that
-        they are not accurate there, they are made again, by the engine that is returned."""
+        """Minimise the NLL from each start, and return the fit problem, the search and an error.
+
+        The error is the largest relative error of the integrals at the best minimum. If a peak has
+        moved so far that they are not accurate there, a new fit problem is built and minimised, and
+        that one is returned.
+        """
         fit_problem, before = self, np.inf
         for attempt in range(_REFINEMENTS + 1):
             with progress.task(f"fitting {self.fit.name}", len(starts)) as advance:
@@ -209,7 +228,7 @@ class FitProblem:
             point = ParameterValues(found.best.values)
             try:
                 error = fit_problem.error(point)
-                # Not all of an error comes from a peak that has moved.
+                # The error can have other causes than a moved peak, so refining may not reduce it.
                 if (
                     error < _REFINE_ABOVE
                     or attempt >= (_REFINEMENTS if found.best.converged else 1)
@@ -261,6 +280,7 @@ class FitProblem:
     def _window(
         self, category: Category, density: SumPdf, window: str, point: ParameterValues
     ) -> list[Expansion]:
+        """Return each component's yield (in an extended fit) and its fraction in one window."""
         with at(*self.fit.place, "windows", window):
             contents = density.contents(point, category.windows[window])
         scale = total(contents).reciprocal()
@@ -268,7 +288,7 @@ class FitProblem:
 
     @cached_property
     def phases(self) -> set[str]:
-        """The results that are angles."""
+        """The names of the results that are angles, without the fit's name."""
         parameter_set = self.fit.parameter_set
         own = {
             free.name
@@ -278,13 +298,16 @@ class FitProblem:
         return own | {name for name, kind in self.fit.kinds.items() if kind == ResultKind.PHASE}
 
     def dependence(self, status: FitStatus) -> dict[str, list[int]]:
-        """The free parameters that each result moves with."""
+        """Return, for each result, the indices of the free parameters that move it."""
         with np.errstate(all="ignore"):
             slopes = {name: result(status.point).gradient for name, result in self.results.items()}
         return {name: np.flatnonzero(slope).tolist() for name, slope in slopes.items()}
 
     def estimates(self, status: FitStatus, simulation: Array | None = None) -> dict[str, Estimate]:
-        """`simulation` is a root of the covariance that the accepted samples cause."""
+        """Return every result with its errors, by its name without the fit's name.
+
+        `simulation` is a matrix L, where L Lᵀ is the covariance that the accepted samples cause.
+        """
         found = {}
         with np.errstate(all="ignore"):  # a phase has no slope where its magnitude is zero
             for name, function in self.results.items():
@@ -302,7 +325,10 @@ class FitProblem:
 
 
 def bin_counts(binned: BinnedPdf, data: FitData) -> tuple[Array, Array]:
-    """The counts and their variances, in the bins that reach into the region."""
+    """Return the counts and their variances, each of shape (bins,), for the bins in the region.
+
+    A bin that is only partly in the region is included.
+    """
     counts, variances = (
         binned.binning.filled(Rule(data.columns, w))[binned.present]
         for w in (data.weights, data.variances)
@@ -320,7 +346,10 @@ def _reporting(density: SumPdf) -> dict[str, ComputesResults]:
 def _expanded(
     compute: Callable[[ParameterValues], dict[str, Linearised]], point: ParameterValues
 ) -> list[Expansion]:
-    """Their second derivatives are left at zero: only a profile would use them, to step faster."""
+    """Return the results of `compute` as expansions whose second derivatives are zero.
+
+    Only a profile would use the second derivatives, and only to converge faster.
+    """
     flat = np.zeros((point.size, point.size))
     return [Expansion(*linear, flat) for linear in compute(point).values()]
 

@@ -14,7 +14,10 @@ from zemach.parameters.space import ParameterValues
 
 
 class Profiles:
-    """Collects, beside its answers, what the user must be told about them."""
+    """The intervals and scans from the profile likelihood of one fit.
+
+    Whatever the user must be told about them is collected in `warnings` and `problems`.
+    """
 
     def __init__(self, fit_problem: FitProblem, status: FitStatus, progress: Progress) -> None:
         self._fit_problem, self._status, self._progress = fit_problem, status, progress
@@ -50,6 +53,10 @@ class Profiles:
     def interval(
         self, name: str, function: Callable[[ParameterValues], Expansion], turns: bool = False
     ) -> list[float] | None:
+        """Return the lower and upper value of a result at which the profile NLL has risen by ½.
+
+        Return None if the fit gives the result no error. `turns` says that the result is an angle.
+        """
         if (profile := self._profile(name, function, turns)) is None:
             return None
         with self._progress.task(f"profiling {name}", None):
@@ -70,13 +77,20 @@ class Profiles:
         targets: Array,
         turns: bool = False,
     ) -> dict[str, Any]:
-        rests = []
+        """Return the `values` of a result near the targets, and the profile's `delta_nll` at each.
+
+        Targets that cannot be reached are left out. `turns` says that the result is an angle.
+        """
+        profile_points = []
         if (profile := self._profile(name, function, turns)) is not None:
             with self._progress.task(f"scanning {name}", None):
-                rests = profile.scan(targets)
+                profile_points = profile.scan(targets)
             self._note_depth(name, profile)
-            if missed := len(targets) - len(rests):
+            if missed := len(targets) - len(profile_points):
                 self.warnings.append(
                     f"The scan of '{name}' could not reach {missed} of its {len(targets)} points."
                 )
-        return {"values": [r.value for r in rests], "delta_nll": [r.rise for r in rests]}
+        return {
+            "values": [r.value for r in profile_points],
+            "delta_nll": [r.rise for r in profile_points],
+        }

@@ -25,10 +25,12 @@ from zemach.physics.angular import solid_legendre
 from zemach.samples.access import SampleReader
 
 _BINS = 40
-_MISFIT = 3  # χ² for each bin, from which on the user is warned
+_MISFIT = 3  # the χ² per bin above which the user is warned
 
 
 class _Axis(NamedTuple):
+    """One axis of a projection: its name, its label, its expression and its bin edges."""
+
     key: str
     label: str
     node: Node
@@ -40,7 +42,10 @@ class _Axis(NamedTuple):
 def project(
     fit: BoundFit, events: SampleReader, position: Sequence[float] | Array, only: Sequence[str] = ()
 ) -> Outcome:
-    """With `only`, just those of the fit's `plots`."""
+    """Return histograms of the data and of the model at these parameter values, by category.
+
+    If `only` names some of the fit's `plots`, just those are made.
+    """
     point = ParameterValues(np.array(position, dtype=float))
     fit_problem = FitProblem(fit, events, [point])
     views = [
@@ -57,7 +62,7 @@ def project(
 
 
 def _pooled(views: list[dict[str, Any]], data: FitData) -> dict[str, Any]:
-    """Slices are too many to draw one by one. Their projections are added up."""
+    """Return the sum of the projections of all slices, which are too many to draw one by one."""
     pooled = []
     for same in zip(*(view["projections"] for view in views), strict=True):
         if all(each["edges"] == same[0]["edges"] and "order" not in each for each in same):
@@ -75,7 +80,10 @@ def _pooled(views: list[dict[str, Any]], data: FitData) -> dict[str, Any]:
 
 
 def _asymmetries(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    """(conjugate − as written) / their sum, of all components together."""
+    """Return the charge asymmetry in each bin of the projections, for all components together.
+
+    The asymmetry is (conjugate − as written) / (conjugate + as written).
+    """
     found = []
     for a, b in zip(own["projections"], other["projections"], strict=True):
         if "order" in a or a["edges"] != b["edges"]:
@@ -107,7 +115,10 @@ def _written(seen: Array, variance: Array, expected: Array, pulls: Array) -> dic
 
 
 def misfits(fit_problem: FitProblem, point: ParameterValues) -> list[str]:
-    """A fit can converge, with small errors, on a false minimum or a wrong shape."""
+    """Return a warning for each projection, outside the phase space, that the model fits badly.
+
+    A fit can converge, with small errors, on a false minimum or with a wrong shape.
+    """
     found = []
     for category, density, data in zip(
         fit_problem.fit.categories, fit_problem.densities, fit_problem.data, strict=True
@@ -124,6 +135,8 @@ def misfits(fit_problem: FitProblem, point: ParameterValues) -> list[str]:
 
 
 class _Projector:
+    """The projections of one category's data and density at one point in parameter space."""
+
     def __init__(
         self, category: Category, density: SumPdf, data: FitData, point: ParameterValues
     ) -> None:
@@ -133,6 +146,7 @@ class _Projector:
             self.counts *= data.weights.sum() / density.share(point, category.kept).value
 
     def all(self, only: Sequence[str]) -> dict[str, Any]:
+        """Return the usual and the requested projections and maps, or just the plots in `only`."""
         region, projections, planes = self.category.region, [], []
         if region.phase_space is not None and not only:
             space = region.phase_space
@@ -173,6 +187,7 @@ class _Projector:
         return self._plane(key, axes, weighted_points, view.conditions)
 
     def flat(self) -> list[dict[str, Any]]:
+        """Return a projection on each observable that is not a variable of the phase space."""
         axes = [
             self._axis(each, each, name(each), _BINS, [])
             for each in self.category.region.other_observables
@@ -246,7 +261,7 @@ class _Projector:
     def _weighted_points(
         self, observable: str, axes: list[_Axis], conditions: Sequence[Node] = ()
     ) -> list[list[WeightedPoints]]:
-        """For each component, weighted points that add up to its expected count."""
+        """Return, for each component, weighted points that add up to its expected count."""
         breakpoints: list[Breakpoint] = [
             breakpoint
             for a in axes
@@ -278,7 +293,7 @@ class _Projector:
         expected = np.sum(components, axis=0)
         simulated = [c for each in weighted_points for c in each if c.simulated]
         noise = np.zeros_like(seen)
-        if simulated:  # all are the same accepted events
+        if simulated:  # all of these sets hold the same accepted events
             summed = np.sum([weighted.weights for weighted in simulated], axis=0)
             noise = _filled(axes, simulated[0].columns, summed**2)
         pulls = _pulls(seen, variance, expected, noise, data)
@@ -339,7 +354,10 @@ def _finer(axis: _Axis) -> _Axis:
 
 
 def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:
-    """The axes span the region, so what lies beyond them is rounding, or a far tail."""
+    """Return the sum of the weights in each bin, with one dimension for each axis.
+
+    The axes span the region, so a point lies beyond them only by rounding, or in a far tail.
+    """
     shape = [len(axis.edges) - 1 for axis in axes]
     indices, inside = [], np.ones(len(weights), dtype=bool)
     for axis in axes:
@@ -352,13 +370,15 @@ def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:
 
 
 def deviance(seen: Array, expected: Array) -> Array:
-    """Poisson's, for each bin."""
+    """Return the Poisson deviance of each bin, 2 (μ − n + n log(n/μ)) for n seen and μ expected."""
     return 2 * (expected - seen + seen * np.log(np.where(seen > 0, seen / expected, 1)))
 
 
 def _pulls(seen: Array, variance: Array, expected: Array, noise: Array, data: FitData) -> Array:
-    """Signed roots of the Poisson deviance; Gaussian for weighted events. NaN where nothing is
-    expected. `noise` is the variance of the expectation itself."""
+    """Return each bin's pull: the signed root of its Poisson deviance, or Gaussian with weights.
+
+    The pull is NaN where nothing is expected. `noise` is the variance of the expectation itself.
+    """
     with np.errstate(all="ignore"):
         if not data.weighted:
             size = np.sqrt(np.maximum(deviance(seen, expected), 0) / (1 + noise / expected))

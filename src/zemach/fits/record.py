@@ -1,4 +1,7 @@
-"""The types of what a fit leaves behind. One that could not run has only `ok` and `problems`."""
+"""The types of a fit's entry in `results.json`, and of the state that later steps read.
+
+The entry of a fit that could not run has only `ok` and `problems`.
+"""
 
 from typing import Any, TypeAlias, TypedDict
 
@@ -17,7 +20,7 @@ class MinimumRecord(TypedDict):
 
 
 class FitFigures(TypedDict, total=False):
-    """The parts of a fit's record that its checks and its optional keys add."""
+    """The parts of a fit's entry in `results.json` that its checks and its optional keys add."""
 
     #: The largest relative error of an integral at the minimum.
     integral_error: float
@@ -46,7 +49,7 @@ class FitRecord(Judged, FitFigures, total=False):
 
 
 class FitState(TypedDict, total=False):
-    """What later steps need of a fit."""
+    """The facts about a finished fit that later steps need."""
 
     #: The values of the free parameters at the minimum.
     position: list[float]

@@ -1,4 +1,4 @@
-"""Runs a bound fit, and writes down what came of it."""
+"""Runs a bound fit, and collects its results, its warnings and its entry in `results.json`."""
 
 from __future__ import annotations
 
@@ -34,17 +34,20 @@ from zemach.samples.access import SampleReader
 
 
 class Refit(NamedTuple):
-    """A fit under a variation."""
+    """The starting point and the settings for repeating a fit under a variation."""
 
     start: Array
-    #: Random starts of a full search. None: only follow the minimum from `start`.
+    #: The number of random starts of a full search, or None to minimise from `start` alone.
     starts: int | None
-    #: The nominal results. Phases come out on the same turn, so that differences need no care.
+    #: The nominal results. Each phase is put within π of its nominal value, for subtracting.
     nominal: Mapping[str, Estimate]
 
 
 def carried_over(fit: BoundFit, nominal: BoundFit, position: list[float]) -> Array:
-    """The nominal result, for each parameter that is written as it was there."""
+    """Return the start values of a varied fit, of shape (parameters,).
+
+    A parameter starts at its nominal result if the variation leaves its definition unchanged.
+    """
     known = {
         p.name: (p.written, x) for p, x in zip(nominal.parameter_set.free, position, strict=True)
     }
@@ -64,6 +67,11 @@ def run_fit(
     progress: Progress,
     refit: Refit | None,
 ) -> FitOutcome:
+    """Minimise a fit's NLL, check the minimum, and return the results with their errors.
+
+    With `refit`, the fit is repeated under a variation. Then the profiles, the spreads and some of
+    the checks are left out.
+    """
     count = fit.spec.starts if refit is None else refit.starts
     reference_points = [ParameterValues(refit.start)] if refit else []
     with progress.task(f"preparing {fit.name}", None):
@@ -153,7 +161,7 @@ def run_fit(
 
 
 def _wave_curves(fit: BoundFit, values: Mapping[str, Estimate]) -> FitFigures:
-    """Return the entry of the fit's record for its model-independent waves, if it has any."""
+    """Return the curves of the fit's model-independent waves for `results.json`, if it has any."""
     found = {
         name: curve
         for category in fit.categories
@@ -164,7 +172,7 @@ def _wave_curves(fit: BoundFit, values: Mapping[str, Estimate]) -> FitFigures:
 
 
 def _lone_start(fit: BoundFit, values: Mapping[str, Estimate]) -> list[str]:
-    """Warn of a free wave that had one start. Its false minima pass every check of one fit."""
+    """Warn if a free wave had only one start. Its false minima pass every check of a single fit."""
     free = [w for c in fit.categories for model in c.decay_models for w in model.free_waves(values)]
     if fit.spec.starts or not free:
         return []
@@ -179,7 +187,7 @@ def _lone_start(fit: BoundFit, values: Mapping[str, Estimate]) -> list[str]:
 def _profiled(
     fit_problem: FitProblem, profiles: Profiles, values: dict[str, Estimate]
 ) -> FitFigures:
-    """Puts the intervals into `values`, and gives the scans."""
+    """Add the profile intervals to `values`, and return the scans for `results.json`."""
     fit = fit_problem.fit
     for name in fit.spec.intervals:
         interval = profiles.interval(name, fit_problem.results[name], name in fit_problem.phases)
@@ -196,7 +204,7 @@ def _profiled(
 def _spreads(
     fit_problem: FitProblem, status: FitStatus, rng: np.random.Generator
 ) -> dict[str, Estimate]:
-    """Half the central 68% of each fit fraction, over draws from the covariance."""
+    """Return half the central 68% interval of each fit fraction, over draws from the covariance."""
     names, minimisation = fit_problem.fit.spreads, status.minimisation
     if status.root is None or not names:
         return dict.fromkeys(names, Estimate(np.nan))
@@ -211,7 +219,7 @@ def _spreads(
 
 
 def _basis(fit_problem: FitProblem) -> list[Any]:
-    """What two fits must share for their NLL to be compared."""
+    """Return a summary of the data, which two fits must share for their NLL to be comparable."""
     found = []
     for density, data in zip(fit_problem.densities, fit_problem.data, strict=True):
         accepted = next((pdf.accepted for pdf in density.normalised_pdfs() if pdf.accepted), None)
@@ -226,7 +234,7 @@ def _basis(fit_problem: FitProblem) -> list[Any]:
 def at_minimum(
     fit: BoundFit, events: SampleReader, position: list[float], minima: Minima
 ) -> tuple[FitProblem, FitStatus]:
-    """A fit that has run, set up again where it ended."""
+    """Return the fit problem and the status of a finished fit, set up again at its minimum."""
     values = np.array(position, dtype=float)
     fit_problem = FitProblem(fit, events, [ParameterValues(values)])
     status = estimate_covariance(fit_problem.likelihood, minimise(fit_problem.likelihood, values))
@@ -236,8 +244,11 @@ def at_minimum(
 def _other_minimum(
     fit_problem: FitProblem, status: FitStatus, values: Mapping[str, float]
 ) -> float | None:
-    """Going down the nominal likelihood from where a variation ended tells whether that is still
-    in the same valley. If it is not: how far above the nominal minimum the other lies."""
+    """Minimise the nominal NLL from the values where a variation ended, and compare the minima.
+
+    Return the NLL of the new minimum minus that of the nominal one. Return None if they are the
+    same minimum, or if the minimisation does not converge.
+    """
     parameter_set, home = fit_problem.fit.parameter_set, status.minimisation
     start = dict(zip((p.name for p in parameter_set.free), home.values, strict=True)) | dict(values)
     minimisation = minimise(fit_problem.likelihood, parameter_set.placed(start), fallback=False)
@@ -249,7 +260,7 @@ def _other_minimum(
 def jump_problem(
     nominal: FitOutcome, varied: FitOutcome, minimum: Callable[[], tuple[FitProblem, FitStatus]]
 ) -> str | None:
-    """Return the problem of a refit that has left the nominal valley, or None if it has not.
+    """Return a message if a refit has jumped to another minimum than the nominal one, else None.
 
     `minimum` sets the nominal fit up again. That is needed only if a parameter has moved far.
     """
@@ -271,6 +282,7 @@ def jump_problem(
 
 
 def _described(fit_problem: FitProblem, point: ParameterValues) -> list[dict[str, Any]]:
+    """Return each category's sample and numbers of events, for the `data` of `results.json`."""
     found = []
     for category, data, binned in zip(
         fit_problem.fit.categories, fit_problem.data, fit_problem.binned, strict=True

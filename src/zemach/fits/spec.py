@@ -21,40 +21,47 @@ class CountsSpec(Spec):
 
     counts: str
     edges: dict[str, Annotated[list[str], Field(min_length=2, max_length=2)]]
-    """For each observable, the columns with a bin's lower and upper edge."""
+    """For each observable, the two columns that hold a bin's lower and upper edge."""
     variances: str | None = None
-    """For weighted events: the sums of the squared weights. Default: the squared errors of a ROOT
-    histogram whose `content` is fitted, and otherwise the counts."""
+    """For weighted events, the column with the sums of the squared weights. Default: the squared
+    errors of a ROOT histogram whose `content` is fitted, and otherwise the counts."""
 
     @property
     def columns(self) -> list[str]:
+        """The names of all columns that are read: the counts, the edges and any variances."""
         ends = [column for pair in self.edges.values() for column in pair]
         return [self.counts, *ends, *filter(None, [self.variances])]
 
 
 class ScanSpec(Spec):
+    """A scan of the profile likelihood, at evenly spaced values of one result."""
+
     range: Bounds
     points: Annotated[int, Field(ge=2, le=1000)] = 21
 
     def targets(self, scope: Scope, place: Place) -> Array:
+        """Return the values of the result at which the profile is computed, of shape (points,)."""
         low, high = (scope.number(end, (*place, "range")) for end in self.range)
         require_increasing([low, high], "'range' must go from low to high.", (*place, "range"))
         return np.linspace(low, high, self.points)
 
 
 class PlotSpec(Spec):
+    """An extra projection of the data and the fitted model, for the report."""
+
     of: Annotated[Strings, Field(min_length=1, max_length=2)]
-    """An observable; m12, m13 or m23; or a column that the sample defines from s12, s13 and s23.
-    Two make a map. One with no `ranges` on others takes the place of that variable's usual plot."""
+    """The variable to show: an observable; m12, m13 or m23; or a column that the sample defines
+    from s12, s13 and s23. Two variables make a map. A plot of one variable, without `ranges` or
+    `moments`, replaces the usual plot of that variable."""
     ranges: dict[str, Intervals] = {}
-    """On any observables, to show only a part of the events, such as where the signal is."""
+    """Ranges of any observables, to show only some events, such as those in the signal region."""
     bins: Annotated[int, Field(ge=1, le=1000)] | None = None
-    """Default: 40, or for a map as many as the events can fill."""
+    """The number of bins on each axis. Default: 40, or for a map as many as the events can fill."""
     log: bool = False
     moments: str | None = None
     """A column that is a cosine. The events are weighted by its Legendre polynomials."""
     orders: Annotated[int, Field(ge=1, le=12)] = 4
-    """The highest of those."""
+    """The highest order of the Legendre polynomials for `moments`."""
     overlay: Strings = []
     """Alternatives whose curves are drawn too."""
 
@@ -66,16 +73,18 @@ class PlotSpec(Spec):
 
 
 class GoodnessSpec(Spec):
+    """A χ² test of an unbinned fit, in cells of one or two variables."""
+
     of: Annotated[Strings, Field(min_length=1, max_length=2)]
-    """Observables, or columns that the sample defines from s12, s13 and s23."""
+    """The variables: observables, or columns that the sample defines from s12, s13 and s23."""
     bins: BinsForEach | None = None
-    """A grid: a number of equal bins, or for each variable a number or a list of edges."""
+    """A grid of cells: a number of equal bins, or for each variable a number or a list of edges."""
     cells: Annotated[int, Field(ge=2, le=1024)] | None = None
-    """In its place, so many boxes of equal population."""
+    """The number of boxes that hold equally many events. Give this or `bins`."""
     ranges: dict[str, Bounds] = {}
-    """Default: all of the region."""
+    """For each variable, the range [low, high] to test. Default: the whole region."""
     least: Annotated[float, Field(gt=0)] = 10
-    """Neighbours in a grid are merged until each cell expects so many events."""
+    """Neighbouring cells of a grid are merged until each expects at least this many events."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -87,17 +96,21 @@ class GoodnessSpec(Spec):
 
 
 class MixedSampleSpec(Spec):
+    """An unbinned test of the fit, which mixes the data with events drawn from the fitted model."""
+
     neighbours: Annotated[int, Field(ge=1, le=200)] = 10
     ratio: Annotated[float, Field(ge=1, le=100)] = 10
-    """Events drawn from the fit for each of the data's."""
+    """The number of events that are drawn from the fit for each event of the data."""
     permutations: Annotated[int, Field(ge=20, le=100_000)] = 500
 
 
 class SlicesSpec(Spec):
+    """A division of the data into categories, by the value of one column."""
+
     of: str
-    """A column that is not an observable."""
+    """The column to slice in. It must not be an observable."""
     bins: Bins
-    """A number of equal slices of `range`, or their edges."""
+    """The number of equal slices of `range`, or a list of their edges."""
     range: Bounds | None = None
 
     @model_validator(mode="after")
@@ -107,22 +120,25 @@ class SlicesSpec(Spec):
         return self
 
     def edges(self, scope: Scope, place: Place) -> Array:
+        """Return the edges of the slices, of shape (slices + 1,)."""
         ends = bound_axis(self.range or self.bins, scope, place)
         assert not isinstance(ends, int)
         return np.linspace(ends[0], ends[1], self.bins + 1) if isinstance(self.bins, int) else ends
 
 
 class _Modelled(Observed):
+    """The keys that both a fit and a category have: the model, the ranges and the bins."""
+
     model: Annotated[Strings, Field(min_length=1)] | None = None
-    """One component: a model's name, FIT.MODEL, or a list of them, which is their product."""
+    """A model of one component: a model's name, FIT.MODEL, or a list of these to multiply."""
     components: Components | None = None
-    """Short for a model of `type: sum`."""
+    """The components of a sum. This is a short form of a model of `type: sum`."""
     ranges: dict[str, Intervals] = {}
-    """For each observable, [low, high] or a list of such pairs."""
+    """For each observable, the fitted range [low, high], or a list of such ranges."""
     bins: dict[str, Bins] = {}
     """For each observable, a number of bins or their edges. It makes the fit a binned one."""
     histogram: CountsSpec | None = None
-    """Says that the sample's rows are bins, not events."""
+    """The columns to read if the sample's rows are the bins of a histogram, and not events."""
 
     @model_validator(mode="after")
     def _model_or_components(self) -> Self:
@@ -137,11 +153,11 @@ class _Modelled(Observed):
 
 
 class CategorySpec(_Modelled):
-    """What it leaves out comes from the fit."""
+    """One category of a simultaneous fit. Keys that it leaves out are taken from the fit."""
 
     data: str
     conjugate: str | None = None
-    """Another category, whose charge conjugate this is. They share its model and its yields."""
+    """The category of which this is the charge conjugate. Both share its model and its yields."""
 
 
 def _category(given: Any) -> Any:
@@ -154,37 +170,42 @@ Category = Annotated[
 
 
 class FitSpec(_Modelled):
+    """A maximum-likelihood fit of a model to one sample, or to several categories at once."""
+
     data: str | None = None
     categories: Annotated[dict[Name, Category], Field(min_length=1)] | None = None
-    """For a simultaneous fit: each is a sample's name, or a mapping with a model of its own."""
+    """The categories of a simultaneous fit. Each is a sample's name, or a mapping that can give it
+    a model of its own."""
     slices: SlicesSpec | None = None
-    """Makes categories slice1, slice2, … of `data`, by the value of a column."""
+    """Divides `data` into the categories slice1, slice2, … by the value of a column."""
     separate: Strings = []
-    """Values, or the starts of their names, that each category has to itself."""
+    """The values of which each category has its own copy. Give their names, or the first parts of
+    their names."""
     common: Strings = []
-    """In its place: the only ones that the categories share."""
+    """The only values that the categories share. Give this or `separate`."""
     exclude: list[Annotated[dict[str, Intervals], Field(min_length=1)]] = []
     """Boxes whose events are left out. Yields and fractions still refer to the whole region."""
     goodness: dict[Name, GoodnessSpec] = {}
-    """χ² tests."""
+    """The χ² tests of the goodness of fit, by their names."""
     mixed_sample: MixedSampleSpec | None = None
     """An unbinned test, of how often an event's nearest neighbours are data and not simulation."""
     draws: Annotated[int, Field(ge=0, le=100_000)] = 0
-    """From the covariance, for each fit fraction's `fraction_spread`."""
+    """The number of draws from the covariance that give each fit fraction's `fraction_spread`."""
     windows: dict[Name, dict[str, Intervals]] = {}
     """Named ranges in which to report each component's yield and fraction."""
     starts: Annotated[int, Field(ge=0, le=100_000)] = 0
-    """Random restarts beside the given start."""
+    """The number of random starts that are tried in addition to the given start."""
     start_from: str | None = None
-    """Another fit, whose results are the start for the parameters that it has too."""
+    """Another fit, whose results are the starting values of the parameters that both fits have."""
     intervals: Strings = []
     """Results, without the fit's name, that get an asymmetric interval from the profile."""
     scans: dict[str, ScanSpec] = {}
-    """Results, likewise, along which to scan the profile likelihood."""
+    """Results, without the fit's name, along which the profile likelihood is scanned."""
     plots: dict[Name, PlotSpec] = {}
-    """More projections for the report. Changing them refits nothing."""
+    """More projections for the report. Changing them does not repeat the fit."""
     weights: Literal["parquet", "root"] | None = None
-    """Saves what each component and term weighs in each event of the data and of `accepted`."""
+    """Saves, in this format, the weight of each component and term in each event of the data and of
+    `accepted`."""
     outside: Literal["refuse", "drop"] = "refuse"
     """What to do with events outside the Dalitz plot. Dropped ones are counted."""
 

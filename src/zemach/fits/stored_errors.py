@@ -1,6 +1,6 @@
 """The errors that a ROOT histogram stores, as the variances of a fit to its contents.
 
-Whole contents do not show that a histogram is unweighted: a prescale factor is a whole weight.
+Integer contents do not prove that a histogram is unweighted: a prescale is an integer weight.
 """
 
 from collections.abc import Collection
@@ -15,12 +15,12 @@ from zemach.samples.columns import SampleDefinition
 
 #: A squared error this close to the content, relatively, is equal to it. A TH1F has seven digits.
 _ROUNDING = 1e-6
-#: No column of the user's can have this name.
+#: The name of the added column. No column of the user's can have this name.
 _VARIANCES = "error²"
 
 
 def stored_columns(spec: CountsSpec, definition: SampleDefinition) -> list[str]:
-    """The columns of a ROOT histogram that a fit reads beside those that it names."""
+    """Return the columns of a ROOT histogram that a fit reads beside those that it names."""
     if spec.variances or not _made_from_content(spec.counts, definition):
         return []
     return ["content", "error"] if _only_histograms(definition) else []
@@ -31,7 +31,8 @@ def with_stored_errors(
 ) -> tuple[CountsSpec, Table]:
     """Add a column of variances, if the counts are the contents of a weighted ROOT histogram.
 
-    Counts that are calculated from the contents have unknown errors. They add to `warnings`.
+    Counts that are calculated from the contents have unknown errors, so a warning about them is
+    appended to `warnings`.
     """
     if spec.variances or not _made_from_content(spec.counts, definition):
         return spec, table
@@ -58,7 +59,7 @@ def with_stored_errors(
 
 
 def _made_from_content(name: str, definition: SampleDefinition) -> bool:
-    """Whether a column is the content of a ROOT histogram, or is calculated from that."""
+    """Tell whether a column is the content of a ROOT histogram, or is calculated from that."""
     if name in definition.own:
         return any(_made_from_content(source, definition) for source in definition.sources(name))
     if definition.parents:
@@ -67,7 +68,7 @@ def _made_from_content(name: str, definition: SampleDefinition) -> bool:
 
 
 def _only_histograms(definition: SampleDefinition) -> bool:
-    """Whether `content` and `error` are those of a ROOT histogram in every row."""
+    """Tell whether `content` and `error` are those of a ROOT histogram in every row."""
     if "content" in definition.own or "error" in definition.own:
         return False
     if definition.parents:
@@ -76,6 +77,6 @@ def _only_histograms(definition: SampleDefinition) -> bool:
 
 
 def _is_histogram(columns: Collection[str]) -> bool:
-    """Whether these are exactly the columns that a TH1 or a TH2 is read with."""
+    """Tell whether these are exactly the columns that a TH1 or a TH2 is read with."""
     one_axis = {"content", "error", "x_low", "x_high"}
     return set(columns) in (one_axis, one_axis | {"y_low", "y_high"})

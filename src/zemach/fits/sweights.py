@@ -1,4 +1,4 @@
-"""sWeights: weights that leave one component of a fit, in variables that the fit does not use."""
+"""sWeights, which isolate one component of a fit in variables that the fit does not use."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _DISAGREEING = 1e-3
 class SWeightSolution(NamedTuple):
     """The sWeights of some events, and what they are made of."""
 
-    #: Its shape is (components, events). Each row, times the events' weights, adds up to a yield.
+    #: The shape is (components, events). Each row, times the events' weights, adds up to a yield.
     sweights: Array
     #: Each component's density over that of the mixture, with the same shape.
     ratios: Array
@@ -63,6 +63,8 @@ def solve(
 
 
 class SWeights:
+    """The `sweights` key of a sample, checked against the fit and the category that it names."""
+
     def __init__(self, spec: SampleSpec, context: FitContext) -> None:
         assert spec.sweights is not None
         self.fit = spec.sweights.partition(".")[0]
@@ -121,9 +123,9 @@ class SWeights:
 def _inflations(
     solution: SWeightSolution, weights: Array, mixture: Mixture, parameter_set: ParameterSet
 ) -> list[str]:
-    """Warn of each component whose size the fit knows, and which resembles another.
+    """Warn of each component that has a fixed or constrained yield and resembles another.
 
-    The sWeights take every yield from the events, so they pay for telling the two apart.
+    The sWeights take every yield from the events, so telling the two apart enlarges their errors.
     """
     matrix = (solution.ratios * weights) @ solution.ratios.T
     known = [not part.weight.free - set(parameter_set.constrained) for part in mixture.components]
@@ -147,7 +149,7 @@ def _inflations(
 
 
 def _disagrees(solution: SWeightSolution, weights: Array) -> bool:
-    """Tell whether a fit of these events alone, with free yields, would move away from here."""
+    """Tell whether a fit of these events alone, with free yields, would give other yields."""
     slopes = solution.ratios @ weights - solution.total
     scatter = (solution.ratios * weights**2) @ solution.ratios.T
     return log_tail(slopes @ np.linalg.solve(scatter, slopes), len(slopes)) < np.log(_DISAGREEING)

@@ -1,4 +1,4 @@
-"""What the yields and fractions of a fit say about how well its parts are determined."""
+"""Checks, from a fit's yields and fractions, of how well its components are determined."""
 
 from collections.abc import Callable, Mapping
 
@@ -12,19 +12,19 @@ from zemach.inference.covariance import FitStatus
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import joined
 
-#: Errors of a fraction, with 1 for the whole, that draw a warning and that spoil a fit.
+#: The errors of a fraction (1 is 100%) above which the user is warned, and the fit has failed.
 POORLY_KNOWN, UNKNOWN = 1.0, 10.0
 #: A component with less than this share of the events is empty.
 _EMPTY = 1e-6
 
 
 class FractionErrors:
-    """The fraction of each component of a sum, and the fit fraction of each wave.
+    """The errors of the fraction of each component of a sum, and of each wave's fit fraction.
 
-    Two parts of nearly the same shape leave the Hessian positive definite, as the strongly
-    correlated coefficients of a polynomial do. The difference is that a fraction has a natural
-    size, so an error far above the whole shows that the data cannot tell the parts apart.
-    The terms inside a group or a K-matrix may cancel freely.
+    Two components of nearly the same shape leave the Hessian positive definite, as the strongly
+    correlated coefficients of a polynomial do. But a fraction has a natural size, so an error far
+    above 1 shows that the data cannot tell the components apart. The terms inside a group or a
+    K-matrix may cancel freely.
     """
 
     def __init__(self, fit_problem: FitProblem) -> None:
@@ -47,7 +47,10 @@ class FractionErrors:
                     self._functions[name] = function
 
     def errors(self, status: FitStatus, point: ParameterValues) -> dict[str, float]:
-        """`point` is the verdict's, or a copy of it that holds work already done."""
+        """Return the error of each fraction by its name, or nothing if the fit has no errors.
+
+        `point` is `status.point`, or a copy of it that holds work already done.
+        """
         if status.root is None or not self._functions:
             return {}
         with np.errstate(all="ignore"):
@@ -57,7 +60,7 @@ class FractionErrors:
 
 
 def explain_large_errors(errors: Mapping[str, float], limit: float) -> list[str]:
-    """Return a message that names the parts whose fractions have errors above the limit, if any."""
+    """Return a message that names the components whose fraction has an error above the limit."""
     if not (names := [name for name, error in errors.items() if error > limit]):
         return []
     others = "from each other or " if len(names) > 1 else ""

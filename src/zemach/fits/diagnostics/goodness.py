@@ -1,4 +1,4 @@
-"""χ² of an unbinned fit, in cells of any two variables."""
+"""The χ² test of an unbinned fit, in cells of one or two variables."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
 
 _WORST = 8
-_DOUBTFUL = 1e-4  # p-value
+_DOUBTFUL = 1e-4  # the p-value below which the user is warned
 
 
 class _Contents:
-    """The share of one leaf in each cell, along those axes that it is a function of."""
+    """The share of one normalised PDF in each cell, along the axes that the PDF depends on."""
 
     def __init__(
         self, pdf: NormalisedPdf, cells: Binning, kept: list[Node], reference_point: ParameterValues
@@ -58,12 +58,12 @@ class _Contents:
         return np.array([sums, sums + noise])[:, :-1].reshape(2, *self._shape) / sums.sum()
 
     def __call__(self, point: ParameterValues) -> Array:
-        """As it is, and raised by the noise of an accepted sample, along a first axis."""
+        """Return the shares, stacked with the shares plus the accepted sample's error."""
         return self._filled(point) if self._fixed is None else self._fixed
 
 
 class _Cells:
-    """One test in one category. Its edges come from the real data, and serve for toys too."""
+    """The cells of one test in one category. The real data set the edges, also for toys."""
 
     def __init__(
         self,
@@ -117,8 +117,11 @@ class _Cells:
 def _adaptive(
     positions: list[Array], spans: list[tuple[float, float]], cells: int
 ) -> tuple[list[Array], Array]:
-    """Boxes of equal population, split along the variables in turn: the edges that any of them has,
-    and the box that each cell between those belongs to."""
+    """Return boxes of equal population, made by splitting along the variables in turn.
+
+    The result is a grid with the edges of all boxes, and for each of its cells the index of its
+    box.
+    """
 
     def split(box: list[tuple[float, float]], points: Array, count: int, axis: int) -> list[Any]:
         if count == 1:
@@ -156,6 +159,8 @@ def _adaptive(
 
 
 class Score(NamedTuple):
+    """The χ² of one test, its degrees of freedom and cells, and the comparison in each category."""
+
     chi2: float
     ndf: int
     cells: int
@@ -163,11 +168,12 @@ class Score(NamedTuple):
 
     @property
     def log_p(self) -> float:
+        """The natural logarithm of the p-value, or NaN if there is no degree of freedom."""
         return log_tail(self.chi2, self.ndf) if self.ndf > 0 else math.nan
 
 
 class Goodness:
-    """One test, summed over the categories that have its variables."""
+    """One χ² test of a fit, summed over the categories that have its variables."""
 
     def __init__(
         self, name: str, fit_problem: FitProblem, reference_point: ParameterValues
@@ -189,13 +195,16 @@ class Goodness:
         self._taken = len(parameter_set.free) - len(parameter_set.constrained) + totals
 
     def score(self, data: Sequence[FitData], point: ParameterValues, toy: bool = False) -> Score:
-        """A toy is drawn from the accepted sample, so that sample's noise is no part of its χ²."""
+        """Return the χ² of these data against the model at this point.
+
+        A toy is drawn from the accepted sample, so that sample's noise is no part of its χ².
+        """
         parts = [cells.compared(data[index], point, toy) for index, cells in self._cells.items()]
         count = sum(len(part.pulls) for part in parts)
         return Score(sum(part.chi2 for part in parts), count - self._taken, count, parts)
 
     def written(self, score: Score) -> tuple[dict[str, Estimate], dict[str, Any], list[str]]:
-        """Its results, its record and its warnings."""
+        """Return the test's results, its entry in `results.json` and its warnings."""
         numbers = dict(zip(GOODNESS, (*score[:3], math.exp(score.log_p)), strict=True))
         maps = [
             _map(self._fit.categories[index], cells, part)

@@ -1,8 +1,8 @@
 """How far the fluctuations of an accepted sample move a fit's results.
 
-The sample enters the NLL through the integrals of the leaves that it normalises. To first order,
-event j moves the NLL by ω_j Σ n r(x_j), where ω is its share of the weights, r a leaf's normalised
-density, and n the number of data events that the leaf accounts for. The gradient of that, summed in
+The sample enters the NLL through the integrals of the PDFs that it normalises. To first order,
+event j moves the NLL by ω_j Σ n r(x_j), where ω is its share of the weights, r a normalised PDF,
+and n the number of data events that this PDF accounts for. The gradient of that, summed in
 quadrature over the sample, is the scatter of the NLL's gradient.
 """
 
@@ -17,12 +17,16 @@ from zemach.inference.newton import MinimiserResult
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.normalised import NormalisedPdf
 
-_ENOUGH = 30_000  # events: the variance is then known to a few per cent
+_ENOUGH = 30_000  # this many events give the variance to a few per cent
 _NUDGE = 1e-4
 
 
 def simulation_root(fit_problem: FitProblem, minimisation: MinimiserResult) -> Array | None:
-    """L, with L Lᵀ the covariance that the samples cause in the minimiser's coordinates."""
+    """Return a matrix L, where L Lᵀ is the covariance that the accepted samples cause.
+
+    Its shape is (parameters, parameters), in the minimiser's coordinates. It is None for a fit with
+    no accepted sample or no free parameter.
+    """
     by_sample: dict[object, list[tuple[NormalisedPdf, Expansion]]] = {}
     for category, density, term in zip(
         fit_problem.fit.categories,
@@ -51,7 +55,7 @@ def simulation_root(fit_problem: FitProblem, minimisation: MinimiserResult) -> A
 def _accounted_for(
     pdf: NormalisedPdf, term: CategoryNLL, minimisation: MinimiserResult
 ) -> Expansion:
-    """The change of the NLL with the logarithm of the leaf's integral."""
+    """Return the derivative of the NLL with respect to the logarithm of the PDF's integral."""
     sides = []
     for side in (1, -1):
         with minimisation.coordinates.point(minimisation.x).scratch(
@@ -64,6 +68,7 @@ def _accounted_for(
 def _scatter(
     normalised_pdfs: list[tuple[NormalisedPdf, Expansion]], point: ParameterValues
 ) -> Array:
+    """Return the covariance of the NLL's gradient that one accepted sample causes."""
     whole = normalised_pdfs[0][0].accepted
     assert whole is not None
     some = whole.thinned(_ENOUGH)

@@ -33,7 +33,7 @@ _LEAST_EXCESS, _CLEAR_EXCESS = 2.0, 4.0
 _MOST_REFITS = 3
 #: A refit counts as a peak if its yield or fraction is this many errors above zero.
 _REAL_PEAK = 2.5
-#: It must be deeper than the fit by this much in NLL.
+#: A refit is better than the fit if its NLL is lower by this much.
 _DEEPER = 0.5
 #: A shape whose width is below this share of the range is not meant to leave the range.
 _NARROW = 0.1
@@ -41,6 +41,8 @@ _NARROW = 0.1
 
 @dataclass
 class _Peak:
+    """A component with a peak whose position is free, and the categories in which it appears."""
+
     component: str
     weight: Quantity  # its yield or fraction
     line: Interval
@@ -49,7 +51,7 @@ class _Peak:
 
     @property
     def told(self) -> list[int]:
-        """The free parameters that a message about this peak tells of: its position and size."""
+        """The free parameters that a message about this peak reveals: its position and size."""
         return sorted({self.position.parameter, *self.weight.free})
 
     def is_inside(self, values: Array) -> bool:
@@ -57,7 +59,7 @@ class _Peak:
         return low <= self.position.centre(values) <= high
 
     def significance(self, status: FitStatus) -> float:
-        """Its yield or fraction over the error; 0 if the fit or the peak is not sound."""
+        """Return the yield or fraction over its error, or 0 if the fit or the peak is not sound."""
         if status.problems or not self.is_inside(status.minimisation.values):
             return 0.0
         estimate = status.estimate(status.point.expand(self.weight), "")
@@ -65,14 +67,16 @@ class _Peak:
 
 
 class _Excess(NamedTuple):
+    """An excess of the data over the model, at which a peak could be started again."""
+
     significance: float
     centre: float
-    share: float  # of all events
+    share: float  # the excess as a share of all events
     peak: _Peak
 
 
 def check_peaks(fit_problem: FitProblem, status: FitStatus) -> list[str]:
-    """Return warnings about peaks that have missed a larger excess, or are peaks no more."""
+    """Return warnings about peaks that have missed a larger excess, or have stopped being peaks."""
     if not status.minimisation.nll.finite:
         return []
     start = fit_problem.start()
@@ -126,7 +130,10 @@ def _describe_loss(peak: _Peak, start: Array, status: FitStatus) -> str | None:
 
 
 def _find_peaks(fit_problem: FitProblem, start: Array) -> list[_Peak]:
-    """Where one parameter moves several components, the largest at the start stands for them."""
+    """Return the peaks of the model whose position is a free parameter.
+
+    Where one parameter moves several components, the largest at the start stands for them.
+    """
     found, point = dict[tuple[int, Interval], _Peak](), ParameterValues(start)
     for number, density in enumerate(fit_problem.densities):
         for sum_pdf in (each for each in density.sum_pdfs() if len(each.children) > 1):
@@ -235,6 +242,7 @@ def _refit(fit_problem: FitProblem, moved: Array) -> FitStatus | None:
 
 
 def _is_better(other: FitStatus, status: FitStatus, peak: _Peak, unit: float) -> bool:
+    """Tell whether the refit `other` has found a real peak, and a better one than the fit has."""
     if peak.significance(other) < _REAL_PEAK:
         return False
     if other.minimisation.nll.value < status.minimisation.nll.value - _DEEPER * unit:

@@ -1,5 +1,8 @@
-"""The mixed-sample test (Williams, JINST 5 (2010) P09004): pooled with events drawn from the fit,
-do the data have more of their own kind as nearest neighbours than shuffled labels do?"""
+"""The mixed-sample test of the goodness of fit (Williams, JINST 5 (2010) P09004).
+
+The data are pooled with events drawn from the fit. The test asks whether data events have other
+data events as nearest neighbours more often than they do when the labels are shuffled.
+"""
 
 import numpy as np
 
@@ -12,13 +15,16 @@ from zemach.parameters.space import Estimate, ParameterValues
 from zemach.pdfs.composite import SumPdf
 from zemach.phasespace.base import satisfied
 
-_DOUBTFUL = 5e-3  # p-value
+_DOUBTFUL = 5e-3  # the p-value below which the user is warned
 
 
 def _drawn(
     density: SumPdf, point: ParameterValues, count: int, rng: np.random.Generator
 ) -> Columns:
-    """An accepted event can come once at most, or it would be its own neighbour."""
+    """Return about `count` events drawn from the density, or fewer from a small accepted sample.
+
+    An accepted event is drawn at most once, because a copy would be its nearest neighbour.
+    """
     accepted = next((pdf.accepted for pdf in density.normalised_pdfs() if pdf.accepted), None)
     if accepted is None:
         return density.generate(point, count, rng, lambda _: None)
@@ -30,7 +36,10 @@ def _drawn(
 
 
 def _positions(category: Category, columns: Columns) -> Array:
-    """Identical daughters have no order, so their pairs are sorted."""
+    """Return the coordinates in which distances are measured, of shape (events, dimensions).
+
+    Identical daughters have no order, so their pairs are sorted.
+    """
     space, rows = (
         category.region.phase_space,
         [columns[name] for name in category.region.other_observables],
@@ -41,11 +50,12 @@ def _positions(category: Category, columns: Columns) -> Array:
 def mixed_sample(
     fit_problem: FitProblem, point: ParameterValues, rng: np.random.Generator
 ) -> tuple[dict[str, Estimate], list[str]]:
+    """Return the pull and the p-value of the mixed-sample test, and a warning if it fails."""
     from scipy.spatial import KDTree
 
     spec = fit_problem.fit.spec.mixed_sample
     assert spec is not None
-    counts = np.zeros(1 + spec.permutations)  # the data's, then the shuffles'
+    counts = np.zeros(1 + spec.permutations)  # with the true labels, then with each shuffle
     for category, density, data in zip(
         fit_problem.fit.categories, fit_problem.densities, fit_problem.data, strict=True
     ):

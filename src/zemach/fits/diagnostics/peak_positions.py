@@ -26,23 +26,30 @@ _STEP = 1e-4
 
 
 class PeakPosition(NamedTuple):
+    """The linear relation between a free parameter and the position of the peak that it moves."""
+
     parameter: int  # the index of the free parameter
     #: The peak's maximum lies at `offset + rate * parameter`, in the units of the observable.
     offset: float
     rate: float
-    width: float  # the standard deviation of a Gaussian that is as high
+    width: float  # the standard deviation of a Gaussian of the same height
 
     def centre(self, values: Array) -> float:
+        """Return the position of the peak's maximum for these values of the free parameters."""
         return float(self.offset + self.rate * values[self.parameter])
 
     def parameter_for(self, centre: float) -> float:
+        """Return the value of the parameter that puts the peak's maximum at `centre`."""
         return (centre - self.offset) / self.rate
 
 
 def find_position(
     pdf: NormalisedPdf, parameter_set: ParameterSet, start: Array
 ) -> PeakPosition | None:
-    """Return what moves this shape, if it is a peak at `start` and a parameter is free to."""
+    """Return how a free parameter moves this PDF's peak, or None if it has no movable peak.
+
+    The shape is examined at the parameter values `start`.
+    """
     movable = sorted(pdf.free - parameter_set.constrained.keys())
     if (
         not movable

@@ -1,4 +1,4 @@
-"""The part of a fit's verdict that concerns the models: integrals, simulation, positivity."""
+"""The checks of a fit's status that concern the models: integrals, simulation and positivity."""
 
 import numpy as np
 
@@ -29,9 +29,12 @@ _PROBES = 5000
 def review(
     fit_problem: FitProblem, found: Search, status: FitStatus, error: float
 ) -> tuple[list[str], list[str], FitFigures]:
-    """Problems, warnings, and figures for the fit's record."""
+    """Check a finished fit, and return its problems, its warnings and figures for `results.json`.
+
+    `error` is the largest relative error of an integral at the minimum.
+    """
     problems = list(status.problems)
-    # Along a flat direction every start ends somewhere else, and none of those ends is a rival.
+    # Along a flat direction every start ends somewhere else, but those are not separate minima.
     warnings = [*map(Safe, _rivals(found)), *_runaways(found)] if status.root is not None else []
     figures = FitFigures(integral_error=error)
     if closures := fit_problem.closures():
@@ -101,6 +104,7 @@ def review(
 
 
 def _rivals(found: Search) -> list[str]:
+    """Return a warning if another minimum is nearly as deep, or a deeper one may be missed."""
     if len(found.minima) < 2:
         return []
     gap = found.minima[1].minimisation.nll.value - found.minima[0].minimisation.nll.value
@@ -129,7 +133,10 @@ def _runaways(found: Search) -> list[str]:
 
 
 def _simulation_noise(density: SumPdf, data: FitData, point: ParameterValues) -> float:
-    """sqrt(data events / effective simulated events), for the components on an accepted sample."""
+    """Return how far an accepted sample's fluctuations move the results, in statistical errors.
+
+    The estimate is sqrt(data events / effective simulated events), for the worst component.
+    """
     count = data.weights.sum() ** 2 / data.variances.sum()
     variances = [
         abs(fraction) * count / pdf.effective_size(point)
@@ -141,8 +148,10 @@ def _simulation_noise(density: SumPdf, data: FitData, point: ParameterValues) ->
 
 
 def _negative_component(density: SumPdf, point: ParameterValues) -> str | None:
-    """Name a component that takes the density below zero. The likelihood sees only the events, so
-    this looks where each negative component is large."""
+    """Return the name of a component that takes the density below zero, or None.
+
+    The likelihood sees only the events, so this looks where each negative component is large.
+    """
     for sum_pdf in density.sum_pdfs():
         members = zip(
             sum_pdf.mixture.components, sum_pdf.children, sum_pdf.weights(point), strict=True
