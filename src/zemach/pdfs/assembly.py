@@ -1,4 +1,4 @@
-"""From a bound mixture and a region to a density that can be evaluated."""
+"""The assembly of a density that can be evaluated, from a bound mixture and a region."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from zemach.phasespace.region import Region
 
 
 def domain_of(region: Region, observables: set[str]) -> Domain:
+    """Return the region's domain in these observables: a phase space, interval or rectangle."""
     names = tuple(name for name in region.observables if name in observables)
     if region.phase_space and names == region.decay_observables:
         return region.phase_space.domain().narrowed(region.conditions)
@@ -40,9 +41,12 @@ def assemble(
     reference: tuple[Node, ...] | None = None,
     margins: Mapping[str, float] | None = None,
 ) -> SumPdf:
-    """`observed` is for generating: there a background needs no division by the efficiency.
-    `fixed` collects the factors without free parameters, for a fit's other categories.
-    `reference` and `margins` are as in a `Placement`, for a mixture inside a shape."""
+    """Return the density of a mixture in a region, with all of its shapes placed and normalised.
+
+    Set `observed` to generate events: a background then needs no division by the efficiency.
+    `fixed` collects the factors without free parameters, for a fit's other categories. `reference`
+    and `margins` are as in a `Placement`, for a mixture inside a shape.
+    """
     fixed = {} if fixed is None else fixed
     assembler = _Assembler(
         region,
@@ -60,6 +64,12 @@ def assemble(
 
 @dataclass
 class _Assembler:
+    """The builder of the PDFs in one region, which builds a PDF once for all that share it.
+
+    In its methods, `sampled` tells whether a component, or one around it, names the accepted
+    sample. `meant` is the region that the fractions of the nearest sum refer to.
+    """
+
     region: Region
     sources: SampleAccess
     reference_points: Sequence[ParameterValues]
@@ -80,7 +90,7 @@ class _Assembler:
     def sum_pdf(
         self, mixture: Mixture, efficiency: list[Shape], sampled: bool, outer: Region
     ) -> SumPdf:
-        """The fractions refer to `outer`, unless the sum has ranges of its own."""
+        """Return the PDF of a mixture, whose fractions refer to `outer` or to its own ranges."""
         meant, names = reference_region(mixture, outer), self.region.covered(mixture)
         children = self.components(mixture, efficiency, sampled, meant)
         if (len(children) == 1 and not mixture.extended) or agree(meant, self.region, names):

@@ -36,8 +36,10 @@ Integral: TypeAlias = Callable[[ParameterValues], Expansion]
 
 
 class ModelSpec(Spec):
+    """An entry of `models:` in the analysis file."""
+
     def resolved(self, place: Place) -> Self:
-        """With everything filled in that would come from the particle table."""
+        """Return the model with its defaults filled in, such as those from the particle table."""
         return self
 
     def phase_space(self, scope: Scope, name: str) -> PhaseSpace | None:
@@ -49,55 +51,72 @@ class ModelSpec(Spec):
         return {}
 
     @abstractmethod
-    def bind(self, binder: Binder, name: str) -> BoundModel: ...
+    def bind(self, binder: Binder, name: str) -> BoundModel:
+        """Check the model, and return it with its values bound to the fit's parameters."""
 
 
 class FitCategory(Protocol):
     """A category of a fit, as a model that is taken from that fit needs it."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The category's name, which is empty if the fit has no categories."""
 
     @property
-    def mixture(self) -> BoundModel: ...
+    def mixture(self) -> BoundModel:
+        """The model that is fitted to the category's events."""
 
     @property
-    def region(self) -> Region: ...
+    def region(self) -> Region:
+        """The category's observables, with their ranges and cuts."""
 
     @property
-    def windows(self) -> Mapping[str, list[Node]]: ...
+    def windows(self) -> Mapping[str, list[Node]]:
+        """The conditions of each named window, in which the fit reports yields and fractions."""
 
 
 class FitSummary(Protocol):
-    @property
-    def categories(self) -> Sequence[FitCategory]: ...
+    """A fit, as a model that is taken from that fit needs it."""
 
     @property
-    def result_names(self) -> list[str]: ...
+    def categories(self) -> Sequence[FitCategory]:
+        """The categories that are fitted together."""
 
     @property
-    def kinds(self) -> Mapping[str, ResultKind]: ...
+    def result_names(self) -> list[str]:
+        """The names of all results that the fit reports."""
+
+    @property
+    def kinds(self) -> Mapping[str, ResultKind]:
+        """The kind of each result, by the result's name."""
 
 
 class ModelContext(ValueContext, Protocol):
+    """The parts of the analysis that a model may look up while it is bound."""
+
     def fit(self, name: str) -> FitSummary:
-        """Refuses a name that is not a fit's."""
+        """Return the fit of this name, and refuse a name that is not a fit's."""
 
-    def model(self, name: str) -> ModelSpec | None: ...
+    def model(self, name: str) -> ModelSpec | None:
+        """Return the model of this name as the file writes it, or None if there is none."""
 
-    def model_names(self) -> list[str]: ...
+    def model_names(self) -> list[str]:
+        """Return the names of the models, from which to suggest one for a wrong name."""
 
-    def seed(self) -> int: ...
+    def seed(self) -> int:
+        """Return the seed from which the analysis takes its random numbers."""
 
     def slices(self, fit: str) -> tuple[str, Array] | None:
-        """The column and the edges, if it is a fit in slices."""
+        """Return the column and the edges of a fit in slices, and None for any other name."""
 
     def fitted_models(self, fit: str) -> list[str] | None:
-        """The models that a fit uses, as `MODEL` or `CATEGORY.MODEL`. None: no such fit."""
+        """Return a fit's models, as `MODEL` or `CATEGORY.MODEL`, or None if it is not a fit."""
 
 
 @dataclass(frozen=True)
 class Binder:
+    """The object that looks up models by name, and binds them to the parameters of one scope."""
+
     library: ModelContext
     scope: Scope
     within: tuple[str, ...] = ()
@@ -105,7 +124,7 @@ class Binder:
     known: dict[tuple[str, str], BoundModel] = field(default_factory=dict)
 
     def model(self, reference: str, place: Place) -> BoundModel:
-        """`MODEL` as written, or `FIT.MODEL` fixed at that fit's result."""
+        """Return the bound model: `MODEL` as written, or `FIT.MODEL` fixed at that fit's result."""
         fit, _, rest = reference.partition(".")
         prefix, _, name = reference.rpartition(".")
         if prefix:
@@ -129,7 +148,10 @@ class Binder:
         return self.known[key]
 
     def coordinate(self, of: Expression, place: Place) -> Node:
-        """What a shape is a function of, with constants and fixed parameters as numbers."""
+        """Return a shape's variable as an expression of columns.
+
+        Constants and fixed parameters in it are replaced by their numbers.
+        """
         known = [name for name in of.tree.names if self.scope.is_known(name)]
         if of.tree.op == "name" and known:
             raise InputError(f"'{known[0]}' is a parameter or a constant, not a column.", place)
@@ -141,15 +163,16 @@ class Binder:
 
 
 class BoundModel(ABC):
-    """A shape, or a mixture of them."""
+    """A shape or a mixture of shapes, with its values bound to a fit's parameters."""
 
     name: str
     place: Place
-    #: The result that it is fixed at, if any, and its name.
+    #: The fit whose result it is fixed at ("" if there is none), and the model's name.
     reference: tuple[str, str]
 
     @abstractmethod
-    def shapes(self) -> list[Shape]: ...
+    def shapes(self) -> list[Shape]:
+        """Return all shapes that the model is made of, those inside other shapes too."""
 
     def arguments(self) -> list[Node]:
         """Return the expressions of columns that its shapes are functions of."""
@@ -157,56 +180,65 @@ class BoundModel(ABC):
 
 
 class Shape(BoundModel):
-    #: What it is a function of, each an expression of columns.
+    """A bound model that is one function of its coordinates, and not a sum of components."""
+
+    #: The variables that it is a function of. Each is an expression of columns.
     coordinates: tuple[Node, ...]
     #: The phase space that it is a function on, if it defines one.
     phase_space: PhaseSpace | None = None
-    #: The sample that it is made from. Such a shape can be divided by its like.
+    #: The sample that it is made from, if any. Such a shape can be divided by one that is made in
+    #: the same way from the accepted sample.
     sample: str | None = None
-    #: A sample that it reads as it is, and the columns.
+    #: The sample whose rows it reads as a table, if any, and the columns that it needs.
     table: tuple[str, list[str]] | None = None
 
     def shapes(self) -> list[Shape]:
         return [self]
 
     def aside(self) -> list[Shape]:
-        """Shapes that it uses, and whose columns are not observables."""
+        """Return the shapes that it uses, but whose columns are not observables."""
         return []
 
     def wrapped(self) -> list[BoundModel]:
-        """Models that it moves or smears. They are normalised across the range, gaps included."""
+        """Return the models that it moves or smears.
+
+        They are normalised across the whole range, gaps included.
+        """
         return []
 
     @abstractmethod
-    def placed(self, placement: Placement) -> Factor: ...
+    def placed(self, placement: Placement) -> Factor:
+        """Return the shape as a factor that can be evaluated in the placement's domain."""
 
 
 class SampleAccess(Protocol):
     """The samples, as models need them."""
 
     @property
-    def workers(self) -> Workers: ...
+    def workers(self) -> Workers:
+        """The workers that can share long computations."""
 
     @property
-    def array_cache(self) -> ArrayCache: ...
+    def array_cache(self) -> ArrayCache:
+        """The cache for arrays that take long to compute."""
 
     @property
     def warnings(self) -> list[str]:
-        """The step reports whatever is added here."""
+        """The list of warnings that the step reports. Models may add to it."""
 
     def points(self, sample: str, domain: Domain, place: Place) -> Rule:
-        """The sample's events that lie in the domain, with their weights."""
+        """Return the sample's events that lie in the domain, with their weights."""
 
     def rows(self, sample: str, columns: Sequence[str]) -> Rule:
-        """All of them, with their weights."""
+        """Return these columns for all rows of the sample, with the rows' weights."""
 
     def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
-        """Those of the sample's cuts that use only the domain's observables."""
+        """Return those cuts of the sample that use only the domain's observables."""
 
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a shape is to be used."""
+    """The domain in which a shape is to be used, with all that the shape needs to know there."""
 
     domain: Domain
     #: Parameter values at which tables and integration rules must be accurate.
@@ -214,7 +246,7 @@ class Placement:
     sources: SampleAccess
     #: Columns that are functions of the domain's observables.
     derived: Mapping[str, Node] | None = None
-    #: The accepted sample, where the shape is to be divided by its like made from that.
+    #: The accepted sample, if the shape is to be divided by one made in the same way from it.
     accepted: Rule | None = None
     #: The conditions that the fractions of a sum around the shape refer to, if not the domain's.
     reference: tuple[Node, ...] | None = None
@@ -222,18 +254,19 @@ class Placement:
     margins: Mapping[str, float] = field(default_factory=dict)
 
     def expressed(self, node: Node) -> Node:
+        """Return the expression with each derived column written in the domain's observables."""
         return node.substituted(dict(self.derived or {}))
 
 
 class Coverage(NamedTuple):
-    """Where along one column a template is known from its sample."""
+    """The part of one column in which a template is known from its sample."""
 
     model: str
     column: str
     span: tuple[float, float]
     #: The sample's own cuts on that column, which may leave gaps.
     cuts: tuple[Node, ...]
-    #: How to make it known elsewhere.
+    #: The advice to the user on how to make the template known elsewhere.
     remedy: str
 
 
@@ -254,10 +287,16 @@ def decay_model(binder: Binder, reference: str, place: Place) -> tuple[Shape, Ph
 
 
 class Factor(ABC):
+    """An unnormalised function of the observables, which can be evaluated and integrated.
+
+    It is the placed form of a `Shape`. `free` has the indices of the free parameters that change
+    it.
+    """
+
     free: frozenset[int] = frozenset()
     #: Whether it has a step or an edge, which no derivative can follow when it moves.
     edged: bool = False
-    #: The value, if any, that floats and moves such an edge.
+    #: The place in the file of a floating value that moves such an edge, if there is one.
     moving_edge: Place | None = None
     #: Whether it may have `junctions`, and whether a floating value may move one.
     piecewise: bool = False
@@ -267,31 +306,37 @@ class Factor(ABC):
 
     @abstractmethod
     def prepare(self, columns: Columns) -> Any:
-        """The work on these events that no parameter changes."""
+        """Do the work on these events that no parameter changes, and return it for `at`."""
 
     @abstractmethod
     def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
-        """The function of prepared events."""
+        """Return the function that evaluates prepared events at these parameter values."""
 
     @abstractmethod
-    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]: ...
+    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        """Return the positions, such as peaks and edges, where integration panels should end."""
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
-        """Where its curvature jumps. The point may have derivatives."""
+        """Return the positions where its curvature jumps. The point may have derivatives."""
         return []
 
     def values(self, columns: Columns, point: ParameterValues) -> Array:
+        """Return its value at each event, as (events,), without derivatives."""
         return self.at(point)(self.prepare(columns)).value
 
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
-        """Its values as a jet, at positions that may be jets, for shapes built on other shapes."""
+        """Return its values as a jet, for shapes that are built on other shapes.
+
+        The columns may be jets too.
+        """
         raise InputError("a Dalitz model cannot be shifted, scaled or convolved.")
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
-        """Functions, one to a row, whose integrals a rule must get right."""
+        """Return the functions that a rule must integrate accurately, as (functions, events)."""
         return abs(self.values(columns, point))[None]
 
     def support(self, point: ParameterValues) -> Support:
+        """Return the range outside which it is negligible, for each column where that is known."""
         return {}
 
     def rule_over(self, domain: Domain, reference_points: Sequence[ParameterValues]) -> Rule:
@@ -304,9 +349,11 @@ class Factor(ABC):
         return grid.rule()
 
     def exact_integral(self, domain: Domain) -> Integral | None:
+        """Return its integral over the domain in closed form, or None if there is no such form."""
         return None
 
     def integral(self, rule: Rule) -> Integral:
+        """Return its weighted sum over the rule's points, as a function of the parameters."""
         parts = [rule.part(block) for block in blocks(len(rule.weights))]
         prepared = [(self.prepare(part.columns), part.weights) for part in parts]
 
@@ -317,36 +364,36 @@ class Factor(ABC):
         return integrate
 
     def error(self, point: ParameterValues) -> float:
-        """The relative error of any approximation inside the factor, at this point."""
+        """Return the relative error of any approximation inside the factor, at this point."""
         return 0.0
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
-        """Named pieces, on the scale of `values`, to draw beside the whole."""
+        """Return named pieces to draw beside the whole, as (events,) on the scale of `values`."""
         return {}
 
     def remarks(self, data: Columns) -> list[str]:
-        """What the user should know about how the factor meets these events."""
+        """Return warnings for the user about how well the factor suits these data events."""
         return []
 
     def warnings_at(self, point: ParameterValues) -> list[str]:
-        """Why it may not be the shape that the user means, at these values."""
+        """Return the reasons why, at these values, it may not be the shape that the user means."""
         return []
 
     def empty_bins(self, data: Columns) -> list[EmptyBins]:
-        """For each template in it that is zero at some of these events."""
+        """Return an entry for each template in it that is zero at some of these events."""
         return []
 
     def coverage(self) -> list[Coverage]:
-        """For each template in it, and each of its columns."""
+        """Return where each template in it is known, with one entry for each column."""
         return []
 
     def closures(self) -> list[dict[str, Any]]:
-        """For a learned map, how well it describes the events that were held out."""
+        """Return for each learned map in it how well it describes the events that were held out."""
         return []
 
     @property
     def inner(self) -> Factor:
-        """Itself, without any resolution."""
+        """The factor without its resolution, or the factor itself if it has none."""
         return self
 
 

@@ -21,7 +21,7 @@ BIN = "bin"
 
 
 class BinnedPdf:
-    """Each bin's content is the density's integral over it, not its value at the centre."""
+    """The contents of a density in bins: its integral over each, not its value at the centre."""
 
     def __init__(
         self,
@@ -48,13 +48,13 @@ class BinnedPdf:
         self.present: Array = np.unique(self._bins[self._bins < binning.size])
 
     def _by_bin(self, rule: Rule) -> tuple[Rule, Array]:
-        """The nodes in the order of their bins, and those bins."""
+        """Return the rule with its nodes in the order of their bins, and the bin of each node."""
         (bins,) = self.binning.bins(rule.columns)
         order = np.argsort(bins, kind="stable")
         return rule.part(order), bins[order]
 
     def prepare(self, columns: Columns) -> Prepared:
-        """The bins must be among `present`, and in order."""
+        """Prepare the nodes of the bins in column `BIN`, which must be `present` and in order."""
         return self._prepare(self._rule, self._bins, columns[BIN]) | {BIN: columns[BIN]}
 
     def _prepare(self, rule: Rule, bins: Array, wanted: Array) -> Prepared:
@@ -63,6 +63,7 @@ class BinnedPdf:
         return self._density.prepare(nodes.columns) | {self: (nodes.weights, starts)}
 
     def at(self, point: ParameterValues) -> DensityAtPoint:
+        """Return the bins' contents at these parameter values, as a function of prepared bins."""
         inner = self._density.at(point)
         junctions = self._density.junctions(point) if self._following else []
 
@@ -74,10 +75,15 @@ class BinnedPdf:
         return DensityAtPoint(gathered, inner.expected)
 
     def contents(self, point: ParameterValues) -> Array:
-        """Of the bins that are `present`."""
+        """Return the content of each bin that is `present`, without derivatives."""
         return self.at(point).on(self.prepare({BIN: self.present})).value
 
     def error(self, point: ParameterValues) -> float:
+        """Return the relative error of the quadrature at this point.
+
+        The sum of the contents is compared with the density's integral. Junctions that have moved
+        away from the edges of the panels count too.
+        """
         expected = self._density.at(point).expected
         error = abs(self.contents(point).sum() / (expected.value if expected else 1) - 1)
         if self._following or not (now := self._density.junctions(point)):

@@ -26,6 +26,8 @@ COMPONENT = "component"
 
 
 class _CompositePdf(ABC):
+    """The base of products and sums of PDFs, which are its `children`."""
+
     def __init__(self, children: Sequence[Pdf]) -> None:
         self.children = children
         self.reference_point: ParameterValues = children[0].reference_point
@@ -33,39 +35,47 @@ class _CompositePdf(ABC):
 
     @property
     def observables(self) -> tuple[str, ...]:
+        """The names of the observables of all children, each once."""
         return tuple(dict.fromkeys(name for child in self.children for name in child.observables))
 
     @abstractmethod
-    def combined(
-        self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues
-    ) -> Array: ...
+    def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
+        """Return `of_pdf` of each `NormalisedPdf`, multiplied and added up as those PDFs are."""
 
     def density(self, columns: Columns, point: ParameterValues) -> Array:
+        """Return the density at each event, as (events,). An extended sum includes its yields."""
         return self.combined(lambda pdf: pdf.density(columns, point), point)
 
     def normalised_pdfs(self) -> list[NormalisedPdf]:
+        """Return every `NormalisedPdf` in it, at any depth, each once."""
         return list(
             dict.fromkeys(pdf for child in self.children for pdf in child.normalised_pdfs())
         )
 
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        """Return the positions where integration panels should end, for all PDFs in it."""
         return [
             breakpoint for pdf in self.normalised_pdfs() for breakpoint in pdf.breakpoints(point)
         ]
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
-        """Those that floating values move."""
+        """Return the junctions that floating values move."""
         return [breakpoint for pdf in self.normalised_pdfs() for breakpoint in pdf.junctions(point)]
 
     def warnings_at(self, point: ParameterValues) -> list[str]:
-        """Why it may not be the density that the user means, at these values."""
+        """Return the reasons why, at these values, it may not be the density the user means."""
         factors = [factor for pdf in self.normalised_pdfs() for factor in pdf.factors]
         return list(dict.fromkeys(text for factor in factors for text in factor.warnings_at(point)))
 
 
 class ProductPdf(_CompositePdf):
+    """A product of PDFs that have no observable in common."""
+
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
-        """Those factors that no parameter moves become one number for each event."""
+        """Do the work on these events that no parameter changes, and add it to `into` if given.
+
+        The children without free parameters become one number for each event.
+        """
         found = {} if into is None else into
         if self in found:
             return found
@@ -82,15 +92,18 @@ class ProductPdf(_CompositePdf):
         return reduce(mul, [child.combined(of_pdf, point) for child in self.children])
 
     def at(self, point: ParameterValues) -> DensityAtPoint:
+        """Return the product at these parameter values, as a function of prepared events."""
         parts, size = [child.at(point).on for child in self.children if child.free], point.size
         return DensityAtPoint(
             lambda found: multiplied([on(found) for on in parts], found[self], size)
         )
 
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
+        """Return the product as a jet. The columns may be jets too."""
         return reduce(mul, [child.formula(columns, point) for child in self.children])
 
     def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
+        """Return the share of the product's integral that meets the conditions."""
         return reduce(mul, [child.share(point, conditions) for child in self.children])
 
     def weighted_points(
@@ -100,6 +113,10 @@ class ProductPdf(_CompositePdf):
         breakpoints: Sequence[Breakpoint],
         conditions: Sequence[Node],
     ) -> list[WeightedPoints]:
+        """Return the weighted points of the child that is a function of `observable`.
+
+        Their weights are multiplied by the share of each other child that meets the conditions.
+        """
         (own,) = [child for child in self.children if observable in child.observables]
         rest = np.prod([c.share(point, conditions).value for c in self.children if c is not own])
         return [
@@ -114,6 +131,7 @@ class ProductPdf(_CompositePdf):
         rng: np.random.Generator,
         advance: Callable[[int], None],
     ) -> dict[str, Array]:
+        """Draw `count` events, taking the columns of each child independently."""
         columns: dict[str, Array] = {}
         for child in self.children:
             tell = advance if child is self.children[-1] else lambda _: None
@@ -122,7 +140,7 @@ class ProductPdf(_CompositePdf):
 
 
 class RegionChange:
-    """Carries the yields of a sum's components from one region to another.
+    """The factors that carry the yields of a sum's components from one region to another.
 
     The `components` are normalised in a region that holds both.
     """
@@ -143,7 +161,7 @@ class RegionChange:
         return after * before.reciprocal()
 
     def factors(self, point: ParameterValues) -> list[Expansion]:
-        """For each component, its integral over the new region divided by that over the old."""
+        """Return each component's integral over the new region divided by that over the old."""
         return point.cached(
             self,
             lambda: [
@@ -154,7 +172,10 @@ class RegionChange:
 
 
 class SumPdf(_CompositePdf):
-    """A sum. Only the outermost can be extended: inside a product, yields are relative."""
+    """A weighted sum of PDFs, with one child for each component of a mixture.
+
+    Only the outermost sum can be extended: inside a product, yields are relative.
+    """
 
     def __init__(
         self,
@@ -164,21 +185,22 @@ class SumPdf(_CompositePdf):
         change: RegionChange | None = None,
         charge_shares: Sequence[Callable[[ParameterValues], Expansion]] = (),
     ) -> None:
-        """`change` is needed where the mixture's fractions or yields refer to another region."""
+        """Make the sum. It needs `change` if its fractions or yields refer to another region."""
         super().__init__(children)
         self.mixture, self.extended, self.change = mixture, extended, change
         self.free = self.free.union(*(part.weight.free for part in mixture.components))
-        #: With both charges: for each component, the share of it that has this one.
+        #: In a fit of both charges: the share of each component that has this sum's charge.
         self.charge_shares = charge_shares
 
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
+        """Do the work on these events that no parameter changes, and add it to `into` if given."""
         found = {} if into is None else into
         for child in self.children:
             child.prepare(columns, found)
         return found
 
     def weights(self, point: ParameterValues) -> list[Expansion]:
-        """The yields in its own region if it is extended, and else the fractions."""
+        """Return the yields in the sum's own region if it is extended, and else the fractions."""
         weights = [point.expand(part.weight) for part in self.mixture.components]
         if self.change:
             moved = [w * f for w, f in zip(weights, self.change.factors(point), strict=True)]
@@ -196,10 +218,12 @@ class SumPdf(_CompositePdf):
         return weights
 
     def fractions(self, point: ParameterValues) -> Array:
+        """Return each component's share of the sum, as (components,), without derivatives."""
         weights = np.array([weight.value for weight in self.weights(point)])
         return weights / weights.sum()
 
     def at(self, point: ParameterValues) -> DensityAtPoint:
+        """Return the sum at these parameter values, as a function of prepared events."""
         if len(self.children) == 1 and not self.extended:
             return self.children[0].at(point)
 
@@ -215,24 +239,25 @@ class SumPdf(_CompositePdf):
         return point.cached(self, evaluated)
 
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
+        """Return the sum as a jet. The columns may be jets too."""
         terms = zip(self.weights(point), self.children, strict=True)
         return reduce(
             add, [weight.jet() * child.formula(columns, point) for weight, child in terms]
         )
 
     def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
-        """Something of each leaf, multiplied and added up as the leaves are."""
         terms = zip(self.weights(point), self.children, strict=True)
         return reduce(
             add, [weight.value * child.combined(of_pdf, point) for weight, child in terms]
         )
 
     def contents(self, point: ParameterValues, conditions: Sequence[Node]) -> list[Expansion]:
-        """Each component's weight, times the part of it that meets the conditions."""
+        """Return each component's weight, times the share of it that meets the conditions."""
         shares = [child.share(point, conditions) for child in self.children]
         return [w * share for w, share in zip(self.weights(point), shares, strict=True)]
 
     def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
+        """Return the integral where the conditions are met: a yield if the sum is extended."""
         return total(self.contents(point, conditions))
 
     def weighted_points(
@@ -242,6 +267,7 @@ class SumPdf(_CompositePdf):
         breakpoints: Sequence[Breakpoint],
         conditions: Sequence[Node],
     ) -> list[WeightedPoints]:
+        """Return the weighted points of all components, each scaled by its fraction."""
         return [
             weighted.scaled(fraction)
             for child, fraction in zip(self.children, self.fractions(point), strict=True)
@@ -249,6 +275,7 @@ class SumPdf(_CompositePdf):
         ]
 
     def sum_pdfs(self) -> list[SumPdf]:
+        """Return this sum and the sums in its components, but not those inside a shape."""
         inner = [c.children if isinstance(c, ProductPdf) else [c] for c in self.children]
         nested = [child for group in inner for child in group if isinstance(child, SumPdf)]
         return [self, *(sum_pdf for child in nested for sum_pdf in child.sum_pdfs())]
@@ -260,6 +287,7 @@ class SumPdf(_CompositePdf):
         rng: np.random.Generator,
         advance: Callable[[int], None],
     ) -> dict[str, Array]:
+        """Draw `count` events. The column `COMPONENT` tells the component of each."""
         fractions = point.cached((self, "fractions"), lambda: self.fractions(point))
         if (fractions < 0).any():
             events = self._thinned(point, fractions, count, rng)
@@ -286,7 +314,7 @@ class SumPdf(_CompositePdf):
     def _thinned(
         self, point: ParameterValues, fractions: Array, count: int, rng: np.random.Generator
     ) -> dict[str, Array]:
-        """A negative component takes away from the events that the others make."""
+        """Draw from the positive components, and drop the events that negative ones take away."""
         positive, kept = np.maximum(fractions, 0), list[dict[str, Array]]()
         place = self.mixture.components[int(np.argmin(fractions))].place
         if (

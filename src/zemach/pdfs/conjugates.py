@@ -18,7 +18,7 @@ from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.results import ComputesResults
 
-#: The tags and the states: the decay as written, and its conjugate.
+#: The signs of the tags and of the states: +1 for the decay as written, −1 for its conjugate.
 SIGNS = (1, -1)
 _START = 1000.0  # The fit scales this to the number of events before it begins.
 
@@ -86,7 +86,7 @@ def _rate(
 
 
 def _mean_rate(tree: Pdf, place: Place) -> Quantity:
-    """Return the mean of |A|² under the efficiency, so that the scale of that does not matter."""
+    """Return the mean of |A|² under the efficiency, whose scale then does not matter."""
     direct = tree.children if isinstance(tree, ProductPdf) else [tree]
     ratios: list[tuple[NormalisedPdf, NormalisedPdf]] = []
     for pdf in tree.normalised_pdfs():

@@ -1,4 +1,4 @@
-"""How a mixture's shapes fall into independent domains. No numbers are needed to tell."""
+"""The division of a mixture's shapes into independent domains, which needs no numerical work."""
 
 from __future__ import annotations
 
@@ -21,6 +21,11 @@ class ModelGroup:
 
 
 def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list[ModelGroup]:
+    """Divide a component's models and these efficiencies into groups with one integral each.
+
+    Two are in one group if they share an observable, or if a cut ties their observables together. A
+    group that cannot be integrated is refused.
+    """
     found = [ModelGroup(region.covered(model), [model]) for model in part.models]
     covered = {name for group in found for name in group.observables}
     for shape in efficiency:
@@ -74,6 +79,10 @@ def _check(group: ModelGroup, region: Region, part: Component) -> None:
 
 
 def check_layout(mixture: Mixture, region: Region, efficiency: Sequence[Shape] = ()) -> None:
+    """Refuse a mixture that cannot be normalised in the region, and check its inner sums too.
+
+    Every component must have a model for each observable, and `accepted` needs a phase space.
+    """
     wanted = region.covered(mixture)
     for part in mixture.components:
         found = groups(part, region, [*efficiency, *part.efficiency])
@@ -91,7 +100,10 @@ def check_layout(mixture: Mixture, region: Region, efficiency: Sequence[Shape] =
 
 
 def reference_component(mixture: Mixture) -> Component | None:
-    """The component whose accepted sample, and efficiency if given, all others refer to."""
+    """Return the component whose accepted sample, and efficiency if given, all others refer to.
+
+    Return None if no component has an accepted sample. Two different samples are refused.
+    """
     parts = [part for part in mixture.all_components() if part.accepted]
     for part in parts[1:]:
         if part.accepted != parts[0].accepted:
@@ -105,7 +117,7 @@ def reference_component(mixture: Mixture) -> Component | None:
 
 
 def check_backgrounds(mixture: Mixture, region: Region, reference: Component) -> None:
-    """Beside an accepted sample, each other component must be divisible by the efficiency."""
+    """Refuse a component beside an accepted sample that cannot be divided by the efficiency."""
     for part in mixture.components:
         for group in groups(part, region, part.efficiency) if not part.accepted else []:
             if isinstance(inner := group.models[0], Mixture):
@@ -123,7 +135,7 @@ def check_backgrounds(mixture: Mixture, region: Region, reference: Component) ->
 
 
 def is_single_template(group: ModelGroup) -> bool:
-    """Whether it is one shape made from a sample, as a histogram is."""
+    """Tell whether the group is only one shape that is made from a sample, as a histogram is."""
     model = group.models[0]
     alone = len(group.models) == 1 and not group.efficiency
     return alone and isinstance(model, Shape) and model.sample is not None

@@ -20,7 +20,7 @@ from zemach.phasespace.quadrature import Rule
 
 
 class Inverse(Factor):
-    """One over a fixed efficiency."""
+    """A factor that is one over a fixed efficiency."""
 
     def __init__(self, factor: Factor, reference_point: ParameterValues, place: Place) -> None:
         self._factor, self._reference_point, self._place = factor, reference_point, place
@@ -48,6 +48,8 @@ class Inverse(Factor):
 
 
 class UnitFactor(FormulaFactor):
+    """A factor that is 1 everywhere."""
+
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         return np.ones(length(columns))
 
@@ -56,7 +58,7 @@ class UnitFactor(FormulaFactor):
 
 
 class FactorProduct(Factor):
-    """Factors multiplied. Those without free parameters are worked out once for any events."""
+    """A product of factors. Those without free parameters are evaluated once for given events."""
 
     def __init__(self, factors: Sequence[Factor], reference_point: ParameterValues) -> None:
         self._floating = [factor for factor in factors if factor.free]
@@ -119,6 +121,10 @@ def _product(factors: Sequence[Factor], columns: Columns, point: ParameterValues
 
 
 def support_hull(supports: Sequence[Support], finite: bool = False) -> Support:
+    """Return for each column the smallest range that holds the ranges of all these supports.
+
+    With `finite`, an infinite end counts only if no support has a finite end on that side.
+    """
     hull = {}
     for name in {name for support in supports for name in support}:
         ends = np.array([support[name] for support in supports if name in support]).T
@@ -128,7 +134,10 @@ def support_hull(supports: Sequence[Support], finite: bool = False) -> Support:
 
 
 def refuse_moving_edges(factors: Sequence[Factor]) -> None:
-    """Where an integral is a sum over fixed points, its derivatives would miss the edge."""
+    """Refuse a factor with an edge that a floating value moves.
+
+    Where an integral is a sum over fixed points, its derivatives would miss the edge.
+    """
     for factor in factors:
         if factor.moving_edge:
             raise InputError(

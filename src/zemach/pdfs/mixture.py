@@ -16,12 +16,14 @@ from zemach.phasespace.region import Region
 
 @dataclass(eq=False)
 class Component:
+    """One component of a mixture: a product of bound models, with its acceptance and its weight."""
+
     name: str
     place: Place
     models: list[BoundModel]
     efficiency: list[Shape] = field(default_factory=list)
     accepted: str | None = None
-    #: A yield or a fraction.
+    #: The component's yield or fraction.
     weight: Quantity = field(default_factory=lambda: Quantity.fixed(1.0))
     coherence: Coherence = field(default_factory=FlavourTag)
     #: The yield or the fraction as the file gives it. The one that takes the rest has none.
@@ -30,13 +32,15 @@ class Component:
 
 @dataclass(eq=False)
 class Mixture(BoundModel):
+    """A sum of bound components. It is `extended` if their weights are yields, not fractions."""
+
     name: str
     place: Place
     components: list[Component]
     extended: bool = False
     #: FIT or FIT.CATEGORY, if it is fixed at that result.
     fitted: str = ""
-    #: The free parameter that its fractions have been multiplied by, if any.
+    #: The index of the free parameter that its fractions have been multiplied by, if any.
     total: int | None = None
     #: What its fractions or yields refer to, if that is not just the region where it is used.
     ranges: ReferenceRanges | None = None
@@ -44,6 +48,7 @@ class Mixture(BoundModel):
     in_fit: list[SumUse] = field(default_factory=list)
 
     def all_components(self) -> list[Component]:
+        """Return its components, followed by those of the mixtures that they have as models."""
         inner = [m for part in self.components for m in part.models if isinstance(m, Mixture)]
         return [*self.components, *(part for mixture in inner for part in mixture.all_components())]
 
@@ -60,6 +65,7 @@ class ReferenceRanges:
     conditions: tuple[Node, ...]
 
     def applied_to(self, region: Region) -> Region:
+        """Return the region with these conditions in the place of its own in those columns."""
         names = region.reach([name(column) for column in self.columns])
         kept = [c for c in region.conditions if not region.reach([c]) <= names]
         own = [c.substituted(dict(region.derived)) for c in self.conditions]
@@ -76,4 +82,5 @@ class SumUse(NamedTuple):
 
     @property
     def observables(self) -> set[str]:
+        """The names of the observables that the sum is a function of."""
         return self.region.covered(self.mixture)

@@ -30,8 +30,8 @@ _FINER_ORDER = 13
 class Normalisation:
     """The integral over a domain, and over windows in it, as a function of the parameters.
 
-    Its quadrature is made for the `reference_points`. With an `accepted` sample it is a mean over
-    that.
+    Its quadrature is made for the `reference_points`. With an `accepted` sample, the integral is
+    the weighted mean over that sample.
     """
 
     def __init__(
@@ -76,10 +76,10 @@ class Normalisation:
         return Normalisation(self.factors, self.domain, [point], self.accepted)
 
     def error(self, point: ParameterValues) -> float:
-        """Return the relative error of the quadrature at this point. Other ways have none."""
+        """Return the relative error of the quadrature at this point, or 0 if none is used."""
         if self.exact or self.accepted is not None:
             return 0.0
-        # The point's own marks are added in case a peak has moved away from the panels.
+        # The point's own breakpoints are added in case a peak has moved away from the panels.
         junctions = self.junctions(point)
         rule = self.grid.rule(_FINER_ORDER, [*self.product.breakpoints(point), *junctions])
         if not np.isfinite([self.domain.extent(name(each)) for each in self.domain.names]).all():
@@ -103,7 +103,7 @@ class Normalisation:
         return grid.rule(4 if len(self.domain.names) > 1 else 8, breakpoints)
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
-        """Those that floating values move."""
+        """Return the junctions of the factors whose junctions a floating value may move."""
         moving = [factor for factor in self.factors if factor.moving_junctions]
         return point.cached(
             (self, "junctions"),
@@ -112,6 +112,7 @@ class Normalisation:
 
     @cached_property
     def grid(self) -> Grid:
+        """The quadrature panels over the whole domain, made for the reference points."""
         return self._grid_over(self.domain)
 
     def _grid_over(self, domain: Domain) -> Grid:

@@ -27,13 +27,12 @@ from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.sampling import Envelope
 
 _SUBSAMPLE = 30_000
-_DRAWN = (
-    1_000_000  # simulated events that are enough for a plot, whose pulls allow for their number
-)
+#: This many simulated events are enough for a plot, whose pulls allow for their number.
+_DRAWN = 1_000_000
 
 
 class WeightedPoints(NamedTuple):
-    """Weighted points distributed as a density is, with the weights of its named parts."""
+    """Weighted points that follow a density, with the weights of its named parts."""
 
     columns: Columns
     weights: Array
@@ -41,15 +40,17 @@ class WeightedPoints(NamedTuple):
     simulated: bool  # its points are random, so sums over it fluctuate
 
     def scaled(self, factor: float) -> WeightedPoints:
+        """Return the same points with all weights, those of the parts too, times this factor."""
         parts = {name: factor * weights for name, weights in self.parts.items()}
         return WeightedPoints(self.columns, factor * self.weights, parts, self.simulated)
 
 
 class NormalisedPdf:
-    """Normalised in closed form, by quadrature, or on an `accepted` sample.
+    """A product of factors on one domain, divided by its integral there.
 
-    In the last case the efficiency itself is left out of the density: it is the same for every
-    component, and no parameter changes it.
+    The integral is taken in closed form, by quadrature, or on an `accepted` sample. In the last
+    case the efficiency itself is left out of the density: it is the same for every component, and
+    no parameter changes it.
     """
 
     def __init__(
@@ -65,24 +66,27 @@ class NormalisedPdf:
             self.integral = Normalisation(factors, domain, reference_points, accepted)
         self._joint = self.integral.product
         self.free, self.reference_point = self._joint.free, reference_points[0]
-        #: Leaves in other regions whose integrals set this one's share of a sum.
+        #: The PDFs in other regions whose integrals set this one's share of a sum.
         self.elsewhere: list[NormalisedPdf] = []
 
     @property
     def observables(self) -> tuple[str, ...]:
+        """The names of the domain's columns."""
         return self.domain.names
 
     def normalised_pdfs(self) -> list[NormalisedPdf]:
+        """Return a list of only this PDF, as sums and products return the PDFs in them."""
         return [self]
 
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
+        """Do the work on these events that no parameter changes, and add it to `into` if given."""
         found = {} if into is None else into
         if self not in found:
             found[self] = self._joint.prepare(columns)
         return found
 
     def scale(self, point: ParameterValues) -> Expansion:
-        """One over the integral."""
+        """Return one over the integral, with its derivatives."""
 
         def inverse() -> Expansion:
             integral = self.integral.whole(point)
@@ -93,9 +97,12 @@ class NormalisedPdf:
         return point.cached((self, "scale"), inverse)
 
     def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
+        """Return `of_pdf` of this PDF. Sums and products combine these arrays as they do PDFs."""
         return of_pdf(self)
 
     def at(self, point: ParameterValues) -> DensityAtPoint:
+        """Return the density at these parameter values, as a function of prepared events."""
+
         def evaluated() -> DensityAtPoint:
             function, scale = self._joint.at(point), self.scale(point)
             return shared(lambda prepared: Scaled(function(prepared[self]), scale))
@@ -103,11 +110,12 @@ class NormalisedPdf:
         return point.cached(self, evaluated)
 
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
-        """Normalised in its domain, but defined beyond it too."""
+        """Return the density as a jet. It is normalised in its domain, but defined beyond too."""
         values = [factor.formula(columns, point) for factor in self.factors]
         return reduce(mul, values, self.scale(point).jet())
 
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
+        """Return the positions where integration panels should end, for all of its factors."""
         return self._joint.breakpoints(point)
 
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
@@ -115,20 +123,21 @@ class NormalisedPdf:
         return self.integral.junctions(point)
 
     def negative(self, point: ParameterValues) -> list[str]:
-        """The names of the factors that fall below zero somewhere in the domain."""
+        """Return the names of the factors that fall below zero somewhere in the domain."""
         signed = [factor for factor in self.factors if factor.signed]
         columns = self.integral.grid.rule().columns if signed else {}
         return [str(f.signed) for f in signed if (f.values(columns, point) < 0).any()]
 
     def values(self, columns: Columns, point: ParameterValues) -> Array:
-        """Unnormalised."""
+        """Return the product of the factors at each event, as (events,), not normalised."""
         return self._joint.values(columns, point)
 
     def density(self, columns: Columns, point: ParameterValues) -> Array:
+        """Return the normalised density at each event, as (events,), without derivatives."""
         return self.values(columns, point) * self.scale(point).value
 
     def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
-        """The part of the density that meets the conditions."""
+        """Return the share of the density's integral that meets the conditions."""
         window = self.domain.narrowed(conditions)
         if window == self.domain:
             return Expansion.of(1.0, point.size)
@@ -140,14 +149,14 @@ class NormalisedPdf:
         return max([*(f.error(point) for f in self.factors), *others, self.integral.error(point)])
 
     def without(self, factor: Factor) -> NormalisedPdf:
-        """With a constant in that factor's place."""
+        """Return the PDF that has a constant in the place of this factor."""
         others = [each for each in self.factors if each is not factor] or [UnitFactor()]
         return NormalisedPdf(
             others, self.domain, self.integral.reference_points, self.place, self.accepted
         )
 
     def effective_size(self, point: ParameterValues) -> float:
-        """Of the accepted sample, once it is weighted by this density."""
+        """Return the effective number of accepted events, once this density weights them."""
         assert self.accepted is not None
         count = len(self.accepted.weights)
         some = self.accepted.thinned(_SUBSAMPLE)
@@ -161,8 +170,10 @@ class NormalisedPdf:
         breakpoints: Sequence[Breakpoint],
         conditions: Sequence[Node],
     ) -> list[WeightedPoints]:
-        """Of the part that meets the conditions. `breakpoints` are the bin edges of the histograms
-        that will be filled from it."""
+        """Return points that follow the density, with weight 0 where the conditions are not met.
+
+        `breakpoints` are the bin edges of the histograms that will be filled from the points.
+        """
         window = self.domain.narrowed(conditions)
         rule = self.integral.nodes(point, [*breakpoints, *window.boundaries])
         rule = rule if self.accepted is None else rule.thinned(_DRAWN)
@@ -187,6 +198,11 @@ class NormalisedPdf:
         rng: np.random.Generator,
         advance: Callable[[int], None],
     ) -> dict[str, Array]:
+        """Draw `count` events from the density, and tell `advance` the numbers that are done.
+
+        With an accepted sample, the events are drawn from that sample, with replacement.
+        """
+
         def envelope() -> Envelope:
             return Envelope(
                 lambda c: self.values(c, point), self.domain, self.integral.suited_to(point).grid

@@ -12,7 +12,10 @@ from zemach.pdfs.composite import SumPdf
 
 
 class RestrictedPdf:
-    """Yields and fractions still refer to the whole region, so a purity from elsewhere holds."""
+    """A sum that is fitted only in the part of its region that meets the conditions `kept`.
+
+    Yields and fractions still refer to the whole region, so a purity from elsewhere holds.
+    """
 
     def __init__(self, density: SumPdf, kept: Sequence[Node]) -> None:
         self._density, self._kept = density, kept
@@ -22,9 +25,14 @@ class RestrictedPdf:
                 raise InputError(f"no one model is a function of all of {listed(sorted(names))}.")
 
     def prepare(self, columns: Columns) -> Prepared:
+        """Do the work on these events that no parameter changes."""
         return self._density.prepare(columns)
 
     def at(self, point: ParameterValues) -> DensityAtPoint:
+        """Return the density in the part that is kept, at these parameter values.
+
+        An extended sum expects only the events in that part. Any other is normalised there.
+        """
         whole, share = self._density.at(point), self._density.share(point, self._kept)
         if self._density.extended:
             return DensityAtPoint(whole.on, share)

@@ -44,7 +44,7 @@ class ReportsResults(Shape):
         """Return the names of its results, each with its kind."""
 
     def cp_results(self) -> dict[str, ResultKind]:
-        """Return the same for the results of the decay and its conjugate together."""
+        """Return the names and kinds of the results of the decay and its conjugate together."""
         return {}
 
     @property
@@ -64,7 +64,7 @@ class ReportsResults(Shape):
 
     @property
     def shape_parameters(self) -> frozenset[int]:
-        """The indices of the free parameters that change the shapes which those multiply."""
+        """The indices of the free parameters in the shapes that the coefficients multiply."""
         return frozenset()
 
     def free_waves(self, values: Mapping[str, Estimate]) -> list[str]:
@@ -98,6 +98,6 @@ class ComputesResults(Factor):
 
 
 def reporting_in(model: BoundModel) -> list[ReportsResults]:
-    """Return the shapes of a model whose results are for the fit in hand to report."""
+    """Return the shapes of a model whose results this fit reports, as no earlier fit has."""
     own = {s.name: s for s in model.shapes() if isinstance(s, ReportsResults) and not s.borrowed}
     return list(own.values())

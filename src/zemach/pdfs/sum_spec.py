@@ -34,7 +34,7 @@ from zemach.phasespace.region import in_ranges
 
 
 class Observed(Spec):
-    """How a model is seen by the detector."""
+    """The acceptance of a model, which says how the detector sees it."""
 
     accepted: str | None = None
     """A sample of selected phase-space simulation, on which a Dalitz model is normalised."""
@@ -43,12 +43,14 @@ class Observed(Spec):
 
 
 class ConjugateSpec(Observed):
-    """What is different in the conjugate category."""
+    """The keys of a component that are different in the conjugate category."""
 
     model: Annotated[Strings, Field(min_length=1)] | None = None
 
 
 class ComponentSpec(Observed):
+    """One component of a sum: its model, its acceptance, and its yield or its fraction."""
+
     model: Annotated[Strings, Field(min_length=1)]
     """A model's name, FIT.MODEL, or a list of them, which is their product."""
     yield_: Adjustable | None = Field(None, alias="yield")
@@ -56,8 +58,8 @@ class ComponentSpec(Observed):
     fraction: Adjustable | None = None
     """The share of the events in the region. One component has none, and takes the rest."""
     asymmetry: Adjustables | None = None
-    """Of production or detection, or a list of both. Each multiplies the conjugate by 1 + A, and
-    the decay as written by 1 − A."""
+    """An asymmetry A of production or detection, or a list of both. Each multiplies the conjugate
+    by 1 + A, and the decay as written by 1 − A."""
     conjugate: ConjugateSpec | None = None
 
     kinds = {"yield": ResultKind.YIELD, "fraction": ResultKind.FRACTION}
@@ -93,7 +95,10 @@ class Sum(ModelSpec):
 
 
 def _refer_to_fit(binder: Binder, mixture: Mixture) -> None:
-    """Let the fractions of FIT.MODEL refer to the region that they did in the fit, if only one."""
+    """Let the fractions of FIT.MODEL refer to the same region as they did in the fit.
+
+    If the fit used the sum in regions that differ, the sum's ranges stay as they are.
+    """
     fit, _, label = mixture.fitted.partition(".")
     mixture.in_fit = [
         use
@@ -113,6 +118,7 @@ def _refer_to_fit(binder: Binder, mixture: Mixture) -> None:
 def bind_component(
     binder: Binder, models: list[str], seen: Observed, name: str, place: Place
 ) -> Component:
+    """Return the component that is the product of these models, with the acceptance `seen`."""
     efficiency = []
     for reference in seen.efficiency or []:
         model = binder.model(reference, (*place, "efficiency"))
@@ -124,7 +130,10 @@ def bind_component(
 
 
 def bind_single(binder: Binder, models: list[str], seen: Observed, place: Place) -> Mixture:
-    """A `model` that stands without `components`."""
+    """Return the mixture for a `model` that stands without `components`.
+
+    That is the model itself if it is one sum, and else a mixture of one component.
+    """
     part = bind_component(binder, models, seen, " × ".join(models), place)
     if len(part.models) == 1 and isinstance(mixture := part.models[0], Mixture):
         if part.efficiency or part.accepted:
@@ -136,6 +145,10 @@ def bind_single(binder: Binder, models: list[str], seen: Observed, place: Place)
 def bind_components(
     binder: Binder, components: dict[str, ComponentSpec], name: str, place: Place
 ) -> Mixture:
+    """Return the mixture of these components, with their yields or fractions checked.
+
+    The fractions that follow from the given values are added to the scope's results.
+    """
     scope, extended = binder.scope, _is_extended(components, (*place, "components"))
     parts, rest = [], None
     for label, spec in components.items():

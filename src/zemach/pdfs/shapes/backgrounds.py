@@ -62,7 +62,10 @@ class Exponential(CurveSpec):
 
     @staticmethod
     def _top(p: Values) -> float:
-        """Where the shape is highest. Measured from there it cannot overflow."""
+        """Return the end of the range where the shape is highest, or 0 if that is infinite.
+
+        With x measured from that end, the exponential cannot overflow.
+        """
         end = p.span[int(p.slope > 0)]
         return end if np.isfinite(end) else 0.0
 
@@ -91,7 +94,7 @@ class Argus(CurveSpec):
         return where(inside, x * np.exp(p.power * np.log(t) + p.slope * t), 0.0)
 
     def integral(self, low: float, high: float, p: Values) -> Numeric:
-        """In t, by a rule that moves with the end point, so that it is smooth in that too."""
+        """Integrate in t, by a rule that moves with the end point and so is smooth in it."""
         if low >= p.endpoint or high <= 0:
             return 0.0
         start = 1 - (high / p.endpoint) ** 2 if high < p.endpoint else 0.0
@@ -148,8 +151,10 @@ class Polynomial(_Series):
 
 
 class _OnRange(_Series):
+    """A sum of polynomials that are defined on a given range."""
+
     range: Bounds
-    """The stretch that the polynomials are defined on. It is not taken from the fit, so that the
+    """The interval that the polynomials are defined on. It is not taken from the fit, so that the
     coefficients mean the same wherever the shape is used."""
 
     settings: ClassVar = ("range",)

@@ -25,12 +25,18 @@ from zemach.phasespace.interval import Interval
 
 
 class CurveSpec(ModelSpec, FormulaKeys):
+    """A shape of one variable that has a formula.
+
+    A subclass gives `density`. In every method, `p` has the values of the shape's keys by name.
+    """
+
     of: Formulated
     """The column that the shape is a function of, or an expression of one column or two."""
 
     #: Whether the shape has an edge, and the key that moves it, if one does.
     edged: ClassVar[bool] = False
     edge_key: ClassVar[str | None] = None
+    #: Whether it can go below zero.
     signed: ClassVar[bool] = False
     #: Whether it has `junctions`.
     piecewise: ClassVar[bool] = False
@@ -40,19 +46,22 @@ class CurveSpec(ModelSpec, FormulaKeys):
         """Return the density up to a constant. `p.span` is the range of x in the fit."""
 
     def integral(self, low: float, high: float, p: Values) -> Numeric | None:
-        """Of `density`, where there is a closed form. The limits may be infinite."""
+        """Return the integral of `density` between the limits, or None without a closed form.
+
+        The limits may be infinite.
+        """
         return None
 
     def features(self, p: Values) -> Array:
-        """Positions that frame the peak, so that no integration rule can step over it."""
+        """Return positions around the peak, so that no integration rule can step over it."""
         return np.empty(0)
 
     def junctions(self, p: Values) -> list[Numeric]:
-        """Positions where its pieces meet, and its curvature jumps."""
+        """Return the positions where its pieces meet, and its curvature jumps."""
         return []
 
     def support(self, p: Values) -> tuple[float, float]:
-        """Outside this the shape is negligible."""
+        """Return the range outside which the shape is negligible."""
         return -np.inf, np.inf
 
     def check(self, p: Values) -> None:
@@ -68,6 +77,8 @@ class CurveSpec(ModelSpec, FormulaKeys):
 
 @dataclass(eq=False)
 class _BoundCurve(Shape):
+    """A shape of one variable, with a quantity for each of its keys."""
+
     name: str
     place: Place
     coordinates: tuple[Node, ...]
@@ -80,6 +91,8 @@ class _BoundCurve(Shape):
 
 
 class _Curve(FormulaFactor):
+    """A placed shape of one variable, which knows the range of that variable in the domain."""
+
     def __init__(self, shape: _BoundCurve, node: Node, span: tuple[float, float]) -> None:
         self._shape, self._spec, self._node, self._span = shape, shape.spec, node, span
         self.free = frozenset().union(*(q.free for q in shape.quantities.values()))

@@ -20,12 +20,15 @@ from zemach.phasespace.quadrature import edges_within, gauss
 
 _STEPS_PER_SIGMA = 6
 _MOST_STEPS = {1: 3000, 2: 900}
-_REACH = 8  # sigmas beyond the range that the inner model is taken from
+_REACH = 8  # the inner model is needed this many sigmas beyond the range
 
 
 class Convolved(Wrapper):
-    """The convolution is summed, by Gauss rules that follow the inner model, at the nodes of a
-    regular grid, and a spline runs through those. Only the spline meets the events."""
+    """A model that is convolved with a Gaussian, and tabulated on a regular grid.
+
+    At each node of the grid, the convolution is summed by Gauss rules that follow the inner model.
+    A spline runs through the nodes, and only that spline is evaluated at the events.
+    """
 
     def __init__(self, shape: Corrected, placement: Placement) -> None:
         super().__init__(shape, placement)
@@ -59,7 +62,7 @@ class Convolved(Wrapper):
         return erfc((x + point[mean] - end) / (np.sqrt(2) * point[sigma])) / 2
 
     def _rules(self, point: ParameterValues) -> list[tuple[Array, Array]]:
-        """For each variable, nodes and weights whose panels end at the inner model's junctions."""
+        """Return each variable's nodes and weights, with panels that end at the junctions."""
 
         def rule(key: str, edges: Array) -> tuple[Array, Array]:
             if breakpoints := self._inner.junctions(point):
@@ -70,7 +73,7 @@ class Convolved(Wrapper):
         return point.cached((self, "rules"), lambda: list(map(rule, self._names, self._edges)))
 
     def _contents(self, point: ParameterValues) -> Numeric:
-        """The inner model at the rules' nodes, times their weights."""
+        """Return the inner model at the rules' nodes, times their weights."""
         nodes, weights = (
             np.meshgrid(*each, indexing="ij") for each in zip(*self._rules(point), strict=True)
         )
@@ -82,6 +85,7 @@ class Convolved(Wrapper):
         return linear(lambda d: np.broadcast_to(d, size.size).reshape(size.shape) * size, values)
 
     def _table(self, point: ParameterValues) -> Numeric:
+        """Return the coefficients of the spline, with one axis for each variable."""
         table = self._contents(point) if self._fixed is None else self._fixed
         for grid, (nodes, _), (mean, sigma) in zip(
             self._grids, self._rules(point), self._values, strict=True
@@ -113,14 +117,14 @@ class Convolved(Wrapper):
         for grid, margin, (mean, sigma) in zip(
             self._grids, self._margins, self._values, strict=True
         ):
-            errors.append(0.004 * ((grid[1] - grid[0]) / point[sigma]) ** 4)  # the spline's
+            errors.append(0.004 * ((grid[1] - grid[0]) / point[sigma]) ** 4)  # from the spline
             errors.append(np.exp(-0.5 * (max(margin - abs(point[mean]), 0) / point[sigma]) ** 2))
         if self._inner.free:  # a peak of the inner model may have moved off its panels
             errors.append(abs(self._inside(point) - 1))
         return float(max(errors))
 
     def _inside(self, point: ParameterValues) -> float:
-        """The rules' integral of the inner model over the range, which should be 1."""
+        """Return the rules' integral of the inner model over the range, which should be 1."""
         contents = value_of(self._contents(point))
         for (nodes, _), (low, high) in zip(self._rules(point), self._spans, strict=True):
             contents = ((nodes > low) & (nodes < high)) @ contents

@@ -21,13 +21,13 @@ from zemach.physics.barriers import HIGHEST_SPIN, barrier
 from zemach.physics.kinematics import breakup_momentum2
 
 _SIGMAS = np.array([-8, -5, -3, -1.5, 0, 1.5, 3, 5, 8])
-#: For tails that fall as a power: each step is four times the last.
+#: Distances from a peak whose tails fall as a power. Each is four times the last.
 _FAR = np.concatenate([-(4.0 ** np.arange(12, -1, -1)), [0], 4.0 ** np.arange(13)])
 _ROOT_HALF_PI = math.sqrt(math.pi / 2)
 
 
 def bell(offset: Numeric, sigma: Numeric) -> Numeric:
-    """exp(-offset² / 2σ²). It is in most fits, so its derivatives are written out."""
+    """Return exp(-offset² / 2σ²). It is in most fits, so its derivatives are written out."""
     inverse = 1 / value_of(sigma)
     z = value_of(offset) * inverse
     z2 = z * z
@@ -42,7 +42,7 @@ def bell(offset: Numeric, sigma: Numeric) -> Numeric:
 
 
 def _tail(z: Numeric) -> Numeric:
-    """The integral of exp(-t²/2) from z up."""
+    """Return the integral of exp(-t²/2) from z to infinity."""
     v = float(value_of(z))
     area = _ROOT_HALF_PI * math.erfc(v / math.sqrt(2))
     if not isinstance(z, Jet):
@@ -52,7 +52,10 @@ def _tail(z: Numeric) -> Numeric:
 
 
 def _bell_area(low: Numeric, high: Numeric) -> Numeric:
-    """Of exp(-z²/2). Taken from the nearer tail, so that it is accurate far out."""
+    """Return the integral of exp(-z²/2) from `low` to `high`.
+
+    It is taken from the nearer tail, so that it is accurate far from the peak.
+    """
     return (
         _tail(-high) - _tail(-low) if value_of(high) < -value_of(low) else _tail(low) - _tail(high)
     )
@@ -85,7 +88,7 @@ class Gaussian(CurveSpec):
         area = _bell_area(*ends)
         if not isinstance(p.mean, Jet) and not isinstance(p.sigma, Jet):
             return sigma * area
-        # z^k exp(-z²/2) at the upper end less that at the lower, for k = 0 to 3.
+        # z^k exp(-z²/2) at the upper end minus that at the lower, for k = 0 to 3.
         a, b = (min(max(z, -50.0), 50.0) for z in ends)
         at_a, at_b = math.exp(-0.5 * a * a), math.exp(-0.5 * b * b)
         edge = [b**k * at_b - a**k * at_a for k in range(4)]
@@ -135,13 +138,15 @@ class BifurcatedGaussian(CurveSpec):
 
 
 class _TailedGaussian(CurveSpec):
+    """A Gaussian with a tail that falls as a power, on one side or on both."""
+
     mean: Adjustable
     sigma: Adjustable
 
     piecewise: ClassVar = True
 
     def tails(self, p: Values) -> dict[int, tuple[Numeric, Numeric]]:
-        """alpha and n, by the side that the tail is on: -1 or +1."""
+        """Return alpha and n for each side that has a tail: -1 is low, and +1 is high."""
         raise NotImplementedError
 
     def density(self, x: Numeric, p: Values) -> Numeric:
@@ -175,7 +180,10 @@ class _TailedGaussian(CurveSpec):
 
 
 def _power_area(near: Numeric, far: Numeric, alpha: Numeric, n: Numeric) -> Numeric:
-    """Of a Crystal Ball's tail between two distances from the mean, in sigmas. Smooth at n = 1."""
+    """Return the integral of a Crystal Ball's tail between two distances from the mean.
+
+    The distances are in sigmas. The result is smooth at n = 1.
+    """
     start = np.log(1 + (near - alpha) * alpha / n)
     scale = n / alpha * np.exp((1 - n) * start - 0.5 * alpha * alpha)
     if math.isinf(value_of(far)):
@@ -273,7 +281,7 @@ class BreitWignerPeak(CurveSpec):
     width: Adjustable
     spin: Annotated[int, Field(ge=0, le=HIGHEST_SPIN)]
     masses: Bounds
-    """Of the two particles that it decays to. Like all its values, in GeV."""
+    """The masses of the two particles that it decays to, in GeV like `mass` and `width`."""
     radius: Adjustable = read_value(4.0)
 
     positive: ClassVar = ("mass", "width")

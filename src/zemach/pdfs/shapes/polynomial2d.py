@@ -1,4 +1,4 @@
-"""Polynomials in two variables, on a basis that is orthonormal where they live."""
+"""Polynomials in two variables, on a basis that is orthonormal on a rectangle or a phase space."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ from zemach.phasespace.quadrature import Rule, gauss
 
 
 def _powers(order: int, symmetric: bool) -> list[tuple[int, int]]:
-    """Of x and y, or of x + y and (x - y)², by rising degree."""
+    """Return the pairs of powers of x and y by rising degree.
+
+    If `symmetric`, they are the powers of x + y and (x - y)².
+    """
     step = 1 + symmetric
     return [(n - step * j, j) for n in range(order + 1) for j in range(n // step + 1)]
 
@@ -46,7 +49,7 @@ class Surface(ModelSpec):
     range: Annotated[list[Bounds], Field(min_length=2, max_length=2)] | None = None
     """The rectangle that the Q are orthonormal on. Default: the whole Dalitz plot."""
     coefficients: list[Adjustable] = []
-    """By rising degree. Default: all float, from 0."""
+    """The values c₁, c₂, …, by rising degree. Default: all float, and start from 0."""
 
     def resolved(self, place: Place) -> Self:
         count = len(_powers(self.order, self.symmetric)) - 1
@@ -71,6 +74,8 @@ class Surface(ModelSpec):
 
 @dataclass(eq=False)
 class _BoundSurface(Shape):
+    """A polynomial in two variables with bound coefficients. `box` is its `range`, if given."""
+
     name: str
     place: Place
     coordinates: tuple[Node, ...]
@@ -96,8 +101,11 @@ class _BoundSurface(Shape):
 
 
 class _Basis:
-    """Each polynomial is an earlier one times a variable, less its overlap with all before it
-    (Arnoldi's method). Unlike a sum of powers, that stays accurate at any order."""
+    """Polynomials in two variables that are orthonormal on the given weighted points.
+
+    Each is an earlier one times a variable, minus its overlap with all before it (Arnoldi's
+    method). Unlike a sum of powers, that stays accurate at any order.
+    """
 
     def __init__(self, x: Array, y: Array, weights: Array, order: int, symmetric: bool) -> None:
         self._symmetric, weights = symmetric, weights / weights.sum()
@@ -124,6 +132,7 @@ class _Basis:
         return (x + y, (x - y) ** 2) if self._symmetric else (x, y)
 
     def __call__(self, x: Array, y: Array) -> Array:
+        """Return the value of each polynomial at these points, as (polynomials, points)."""
         variables = [v - mean for v, mean in zip(self._variables(x, y), self._means, strict=True)]
         rows = np.ones((len(self._overlaps), len(x)))
         for k, (axis, parent) in enumerate(self._steps, 1):
@@ -133,6 +142,8 @@ class _Basis:
 
 
 class _Linear(PerEvent):
+    """A weighted sum of fixed rows, of shape (rows, events), in which only the weights float."""
+
     def __init__(self, weights: list[Numeric], rows: Array, size: int) -> None:
         self._weights, self._rows, self._size = [as_jet(w) for w in weights], rows, size
         self.combination = np.array([weight.value for weight in self._weights])
@@ -152,6 +163,8 @@ def _combined(weights: list[Numeric], rows: Array) -> Numeric:
 
 
 class _Surface(Factor):
+    """A placed polynomial in two variables. Its basis is evaluated once for given events."""
+
     def __init__(
         self,
         shape: _BoundSurface,
@@ -186,7 +199,10 @@ class _Surface(Factor):
         return lambda point: Expansion.of(_combined(self._weights(point), sums), point.size)
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
-        """Its highest polynomial too, as the coefficients may start from zero."""
+        """Return its size and, if it floats, 1 + the square of its highest polynomial.
+
+        The second row is needed because the coefficients may start from zero.
+        """
         rows = self.prepare(columns)
         return np.array([np.abs(self._weights(point) @ rows), 1 + rows[-1] ** 2])[
             : 1 + bool(self.free)

@@ -20,6 +20,8 @@ _SPARE = 0.25
 
 
 class ShiftedFactor(Wrapper):
+    """A model in which each variable x is moved to (x − about) scale + about + shift."""
+
     def __init__(self, shape: Corrected, placement: Placement) -> None:
         super().__init__(shape, placement)
         self._nested = any(inner.wrapped() for inner in shape.inner.shapes())
@@ -44,7 +46,7 @@ class ShiftedFactor(Wrapper):
         return [value_of(point[quantity]) for quantity in self._values[axis]]
 
     def _displacement(self, axis: int, point: ParameterValues) -> float:
-        """The most by which an end of the range is moved."""
+        """Return the largest distance by which an end of the needed range is moved."""
         shift, scale, about = self._numbers(axis, point)
         ends = np.add(self._spans[axis], [-self._outer[axis], self._outer[axis]])
         return float(np.abs((ends - shift - about) / scale + about - ends).max())

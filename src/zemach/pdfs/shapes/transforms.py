@@ -23,6 +23,8 @@ from zemach.phasespace.region import Region
 
 
 class _Correction(ModelSpec):
+    """The keys that shifts and convolutions share: the model to change, and its columns."""
+
     model: Annotated[Strings, Field(min_length=1)]
     """A model, FIT.MODEL, or a list of them, which is their product."""
     of: Annotated[Strings, Field(min_length=1, max_length=2)]
@@ -38,7 +40,7 @@ class _Correction(ModelSpec):
         return mixture
 
     def _each(self, binder: Binder, model: str, key: str, above: float = -np.inf) -> list[Quantity]:
-        """One value for all variables, or a list with one for each."""
+        """Return a key's quantity for each variable. The file gives one for all, or a list."""
         given = getattr(self, key)
         if not isinstance(given, list):
             return [binder.scope.value(f"{model}.{key}", above)] * len(self.of)

@@ -1,4 +1,4 @@
-"""A shape that the file writes as an expression."""
+"""Shapes that the user writes, as an expression in the file or as a function in a plugin."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Custom(ModelSpec):
     of: Strings = []
     """The columns that the formula uses."""
     models: dict[Name, str] = {}
-    """Shapes that it knows by these names. Each stands for its own formula, not normalised."""
+    """Shapes that the formula knows by these names. Each stands for its unnormalised value."""
     formula: Formulated
     parameters: dict[Name, Adjustable] = {}
     """Values that the formula knows by these names. It may use the file's parameters too."""
@@ -79,11 +79,11 @@ class PluginShape(ModelSpec):
 
     type: Literal["plugin"]
     function: str
-    """Its name, under `@zemach.shape` in a file given with `--plugin`."""
+    """The name of a function marked with `@zemach.shape`, in a file given with `--plugin`."""
     of: Annotated[Strings, Field(min_length=1, max_length=2)]
-    """The columns that are its first arguments."""
+    """The columns that are the function's first arguments."""
     parameters: dict[Name, Adjustable] = {}
-    """Its other arguments."""
+    """The values of the function's other arguments, by name."""
 
     def bind(self, binder: Binder, model: str) -> Shape:
         place = ("models", model)
@@ -120,6 +120,8 @@ def _part(binder: Binder, reference: str, place: Place) -> Shape:
 
 @dataclass(eq=False)
 class _BoundCustom(Shape):
+    """A bound expression or, if `function` is given, a bound function of a plugin."""
+
     name: str
     place: Place
     coordinates: tuple[Node, ...]
@@ -141,6 +143,8 @@ class _BoundCustom(Shape):
 
 
 class _Custom(FormulaFactor):
+    """A placed expression, whose steps, kinks and likely peaks are read from its formula."""
+
     def __init__(self, shape: _BoundCustom, placement: Placement) -> None:
         self._quantities, self.signed = shape.quantities, shape.name
         self._tree, self._domain = placement.expressed(shape.tree), placement.domain
@@ -167,7 +171,11 @@ class _Custom(FormulaFactor):
         floating = {key for key, quantity in shape.quantities.items() if quantity.free}
 
         def moving(breakpoints: list[Breakpoint]) -> list[Breakpoint]:
-            return [m for m in breakpoints if set(m.node.names) & floating and self._placed(m.node)]
+            return [
+                m
+                for m in breakpoints
+                if set(m.node.names) & floating and self._uses_columns(m.node)
+            ]
 
         self._moving = moving(joins)
         if joins and not self._joins_smoothly(placement.reference_points[0], joins):
@@ -182,20 +190,24 @@ class _Custom(FormulaFactor):
             for m in breakpoints_along(n, [0])
         ]
         distinct = {(join.node, *join.values): join for join in joins}
-        self._joins = [join for join in distinct.values() if self._placed(join.node)]
+        self._joins = [join for join in distinct.values() if self._uses_columns(join.node)]
         self.piecewise = bool(self._joins) or any(p.piecewise for p in self._parts.values())
         self.moving_junctions = bool(moving(self._joins)) or any(
             part.moving_junctions for part in self._parts.values()
         )
 
-    def _placed(self, node: Node) -> bool:
+    def _uses_columns(self, node: Node) -> bool:
+        """Tell whether the expression uses any name that is not a parameter, such as a column."""
         return any(name not in self._quantities for name in node.names)
 
     def _numbers(self, point: ParameterValues) -> dict[str, Node]:
         return {key: number(value_of(point[q])) for key, q in self._quantities.items()}
 
     def _joins_smoothly(self, point: ParameterValues, joins: list[Breakpoint]) -> bool:
-        """Whether value and slope are the same on both sides, as at a Crystal Ball's join."""
+        """Tell whether value and slope agree on both sides of each join, as in a Crystal Ball.
+
+        This can be tested only on a finite interval. Elsewhere the answer is False.
+        """
         line = self._domain
         if not isinstance(line, Interval) or not np.isfinite(line.span).all():
             return False
@@ -243,11 +255,14 @@ class _Custom(FormulaFactor):
         return found
 
     def _moves_a_kink(self, point: ParameterValues) -> bool:
-        """Pieces that join smoothly at the start need not do so at other values."""
+        """Tell whether a floating value moves a step or a kink at this point.
+
+        Pieces that join smoothly at the start need not do so at other values.
+        """
         return bool(self._moving) and not self._joins_smoothly(point, self._moving)
 
     def _needed(self, column: str) -> tuple[float, float]:
-        """The stretch of a column where the shape is evaluated."""
+        """Return the range of a column in which the shape is evaluated, margins included."""
         (low, high), margin = self._domain.extent(name(column)), self._margins.get(column, 0.0)
         return low - margin, high + margin
 
@@ -287,8 +302,10 @@ class _Custom(FormulaFactor):
         return found + self._near_zeros(tree)
 
     def _near_zeros(self, tree: Node) -> list[Breakpoint]:
-        """In two dimensions marks are dear. A peak lies where a column, or something like
-        x - 0.77, passes through zero."""
+        """Return breakpoints around the zeros of the columns, and of terms such as x - 0.77.
+
+        Peaks usually lie there. In two dimensions, breakpoints cost too much to put in more places.
+        """
         suspects = [node for node, _ in self._axes] + [
             node
             for node in tree.walk()
@@ -304,7 +321,10 @@ class _Custom(FormulaFactor):
 
 
 class _PluginFactor(_Custom):
-    """A plugin's code cannot be read, so in one column its junctions are found from its values."""
+    """A placed function of a plugin.
+
+    Its code cannot be read, so with one column its junctions are found from its values.
+    """
 
     def __init__(self, shape: _BoundCustom, placement: Placement) -> None:
         super().__init__(shape, placement)
@@ -350,8 +370,11 @@ class _PluginFactor(_Custom):
 
 
 def _near_numbers(tree: Node, node: Node, span: tuple[float, float]) -> list[Breakpoint]:
-    """Nothing tells where a narrow peak is, but its position is nearly always a number in the
-    formula, or the square of one. So look closely around each."""
+    """Return breakpoints across the span, and close around each number in the formula.
+
+    Nothing tells where a narrow peak is, but its position is nearly always a number in the formula,
+    or the square of one.
+    """
     (low, high), constants = span, [each for each in tree.walk() if not each.names]
     numbers = np.unique([0.0, *(evaluate(each, lambda _: np.nan) for each in constants)])
     numbers = np.concatenate([numbers, -numbers, numbers**2])

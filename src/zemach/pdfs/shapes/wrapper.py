@@ -28,11 +28,14 @@ from zemach.phasespace.region import Region
 
 @dataclass(eq=False)
 class Corrected(Shape):
+    """A bound model that shifts or convolves the mixture `inner`. `kind` makes its factor."""
+
     name: str
     place: Place
     coordinates: tuple[Node, ...]
     inner: Mixture
-    values: Sequence[tuple[Quantity, ...]]  # for each variable
+    #: For each variable: (shift, scale, about) of a shift, or (mean, sigma) of a convolution.
+    values: Sequence[tuple[Quantity, ...]]
     kind: Callable[[Corrected, Placement], Factor]
     parameter_set: ParameterSet
 
@@ -53,8 +56,12 @@ _MOST_GUESSED = 0.005
 
 
 class Wrapper(FormulaFactor):
-    """The inner model is normalised across the range, uncorrected: a sum's fractions refer to
-    that. Beyond the range formulas go on, and templates do as far as their samples reach."""
+    """A factor that shifts or convolves an inner model, and so needs it beyond the range.
+
+    The inner model is normalised across the range before it is shifted or convolved, and the
+    fractions of a sum refer to that. Beyond the range, formulas continue, and templates continue as
+    far as their samples reach.
+    """
 
     def __init__(self, shape: Corrected, placement: Placement) -> None:
         self._values, self._names = shape.values, [str(node.leaf) for node in shape.coordinates]
@@ -64,7 +71,7 @@ class Wrapper(FormulaFactor):
         self._spans = [placement.domain.extent(node) for node in shape.coordinates]
         if not np.isfinite(self._spans).all():
             raise InputError(f"'{shape.name}' needs 'ranges' for {listed(self._names)}.")
-        #: For each variable, how much further than that the inner model is taken from.
+        #: For each variable, how much further than that the inner model is needed.
         self._margins = [
             max(self._margin(axis, point) for point in placement.reference_points)
             for axis in range(len(self._names))
@@ -90,11 +97,11 @@ class Wrapper(FormulaFactor):
 
     @abstractmethod
     def _margin(self, axis: int, point: ParameterValues) -> float:
-        """How far from where the shape is needed the inner model matters, with some to spare."""
+        """Return how far beyond the needed range the inner model matters, with some to spare."""
 
     @abstractmethod
     def _chance_below(self, axis: int, x: Array, end: float, point: ParameterValues) -> Array:
-        """The probability that an event of the inner model at x comes to lie below `end`."""
+        """Return the probability that an event of the inner model at x ends up below `end`."""
 
     def error(self, point: ParameterValues) -> float:
         return max(pdf.error(point) for pdf in self._inner.normalised_pdfs())
@@ -116,8 +123,10 @@ class Wrapper(FormulaFactor):
         return found
 
     def _guessed(self, pdf: NormalisedPdf, known: Coverage, point: ParameterValues) -> float:
-        """The share of the shape that would come from where a template is not known, if the
-        template went on there with its nearest known value."""
+        """Return the share of the shape that would come from where a template is not known.
+
+        For this estimate, the template continues there with its nearest known value.
+        """
         key, axis = known.column, self._names.index(known.column)
         (low, high), margin = self._spans[axis], self._margin(axis, point)
         x, step = np.linspace(low - margin, high + margin, 4001, retstep=True)

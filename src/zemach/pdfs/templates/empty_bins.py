@@ -1,4 +1,4 @@
-"""What a fit should say about how its templates meet the data."""
+"""The warnings that a fit gives about how well its templates suit the data."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,14 @@ from zemach.pdfs.normalised import NormalisedPdf
 #: A shape below this share of its highest value does not cover an event. For a Gaussian that is
 #: beyond 5.3 standard deviations.
 _NEGLIGIBLE = 1e-6
-_TYPICAL = 2000  # events that show how high a shape gets
+_TYPICAL = 2000  # this many events are enough to show how high a shape gets
 
 
 def remarks_on(density: SumPdf, data: Columns) -> list[str]:
-    """The remarks of all factors, and a warning for the events that lie in empty bins of a
-    template and that no other component covers."""
+    """Return the remarks of all factors on the data, after any warnings about empty bins.
+
+    Those count the events that lie in empty bins of a template, and that no other component covers.
+    """
     factors = [factor for pdf in density.normalised_pdfs() for factor in pdf.factors]
     remarks = [remark for factor in factors for remark in factor.remarks(data)]
     found = []
@@ -32,7 +34,7 @@ def remarks_on(density: SumPdf, data: Columns) -> list[str]:
 
 
 def _covers(tree: Pdf, events: Columns, typical: Columns) -> Array:
-    """For each event, whether the density there is more than negligible at the start."""
+    """Tell for each event whether the density is more than negligible at the starting values."""
     if isinstance(tree, NormalisedPdf):
         values = tree.values(events, tree.reference_point)
         return values > _NEGLIGIBLE * np.nanmax(

@@ -24,12 +24,12 @@ _NARROWEST = 0.25
 
 
 class Extension(NamedTuple):
-    """The bins of a template, with the events that fill them and the site where those lie."""
+    """The bins of a template, with the events that fill them and the placement where those lie."""
 
     placement: Placement
     events: Rule
     binning: Binning
-    #: The same bins for filling: what lies beyond them is left out.
+    #: The same bins, as they are filled: events beyond them are left out.
     filling: Binning
     #: For each bin, whether it reaches into the range.
     in_range: Array
@@ -39,8 +39,11 @@ class Extension(NamedTuple):
 def extend(
     model: str, sample: str, place: Place, placement: Placement, events: Rule, binning: Binning
 ) -> Extension:
-    """Where the shape is needed beyond the range, add bins as wide as the outermost ones, for as
-    far as the sample has events. `events` are those in the range."""
+    """Return a template's bins, continued where the shape is needed beyond the range.
+
+    The added bins are as wide as the outermost ones, and go as far as the sample has events.
+    `events` are those in the range.
+    """
     if not placement.margins:
         return Extension(placement, events, binning, binning, np.ones(binning.size, dtype=bool))
     nodes = binning.images[0]
@@ -95,6 +98,8 @@ def extend(
 
 
 def _steps(edge: float, step: float, last: float) -> Array:
-    """The further edges of the whole bins up to the last event. The sample may have been cut
-    there, and a bin that it fills only in part would come out too low."""
+    """Return the edges of the whole bins that fit between `edge` and the last event.
+
+    The sample may have been cut there, and a bin that it fills only in part would come out too low.
+    """
     return edge + step * np.arange(1, max(int((last - edge) / step), 0) + 1)

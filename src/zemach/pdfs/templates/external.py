@@ -29,7 +29,7 @@ _SLACK = 1e-3
 
 
 class Map(FromSample):
-    """The rows of `sample` are bins: x_low, x_high, y_low, y_high, content and error."""
+    """A map whose bins are the rows of `sample`: x_low, x_high, y_low, y_high, content, error."""
 
     type: Literal["map"]
     holds: Literal["values", "counts"]
@@ -37,9 +37,9 @@ class Map(FromSample):
     smooth: bool = False
     """Replace the steps by a spline that keeps each bin's mean."""
     variation: Annotated[int, Field(ge=0)] = 0
-    """If not 0, each bin is moved at random by its error, in the way that this number seeds."""
+    """If not 0, each bin is moved at random by its error. Each number gives another variation."""
     outside: Literal["refuse", "zero"] = "refuse"
-    """If the bins do not cover the region."""
+    """What to do if the bins do not cover the region: refuse the map, or take it as zero there."""
 
     def bind(self, binder: Binder, name: str) -> Shape:
         place = ("models", name)
@@ -51,6 +51,8 @@ class Map(FromSample):
 
 @dataclass(eq=False)
 class _BoundMap(Shape):
+    """A bound map. Its bins are read from the rows of the sample when it is placed."""
+
     name: str
     place: Place
     coordinates: tuple[Node, ...]
@@ -59,6 +61,7 @@ class _BoundMap(Shape):
     noise: Noise
 
     def _read(self, placement: Placement) -> tuple[list[Array], Array]:
+        """Return the edges of each variable, and the contents after any variation, as (bins,)."""
         columns, axes = placement.sources.rows(*self.table).columns, "xy"[: len(self.coordinates)]
         edges, rows = rows_of_cells([(columns[f"{a}_low"], columns[f"{a}_high"]) for a in axes])
         order = rows.ravel()
@@ -86,7 +89,7 @@ class _BoundMap(Shape):
         binning = Binning(images(nodes, placement.domain), edges, bounded)
         known = np.ones(binning.size, dtype=bool)
         if self.spec.holds == "counts" or self.spec.smooth:
-            # The bins know of no range or veto, so only the plot's edge cuts into them.
+            # No range or veto applies to these bins. Only the phase space's edge cuts into them.
             sizes = np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0).ravel()
             if space := placement.domain.phase_space:
                 sizes = areas(space.domain(), binning, exact=True)

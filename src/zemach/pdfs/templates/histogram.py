@@ -41,15 +41,20 @@ Coordinates = Annotated[Formulas, Field(min_length=1, max_length=2)]
 _SMOOTHING_LOSS = 0.02
 
 
+#: The arguments of the random stream that varies a template's bins. None: they are not varied.
 Noise: TypeAlias = tuple[int, str, str, int] | None
 
 
 def noise_for(binder: Binder, model: str, variation: int) -> Noise:
+    """Return the arguments of the random stream for a model's `variation`, or None if it is 0."""
     return (binder.library.seed(), "models", model, variation) if variation else None
 
 
 def varied(contents: Array, errors: Array, noise: Noise) -> Array:
-    """From a gamma distribution of that mean and width, which cannot go below zero."""
+    """Return the contents, each moved at random by its error unless `noise` is None.
+
+    Each is drawn from a gamma distribution of that mean and width, which cannot go below zero.
+    """
     if noise is None:
         return contents
     moving = (contents > 0) & (errors > 0)
@@ -58,6 +63,7 @@ def varied(contents: Array, errors: Array, noise: Noise) -> Array:
 
 
 def images(nodes: list[Node], domain: Domain) -> list[list[Node]]:
+    """Return the variables under each exchange of identical particles, the identity first."""
     return [
         [node.substituted({old: name(new) for old, new in renaming.items()}) for node in nodes]
         for renaming in domain.renamings
@@ -65,7 +71,10 @@ def images(nodes: list[Node], domain: Domain) -> list[list[Node]]:
 
 
 def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
-    """The size of each bin's part in the domain."""
+    """Return the size of the part of each bin that lies in the domain, as (bins,).
+
+    Where this needs a quadrature, `exact` chooses one that adapts to the bins over a quick one.
+    """
     columns = [str(node.leaf) for node in binning.images[0] if node.op == "name"]
     separable = seen.phase_space is None and all(len(c.names) == 1 for c in seen.conditions)
     if separable and len(columns) == len(binning.edges) == len(seen.names):
@@ -85,11 +94,14 @@ def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
 
 
 class FromSample(ModelSpec):
+    """A shape of one variable or two that is made from the rows of a sample."""
+
     of: Coordinates
     """One column or two."""
     sample: str
 
     def nodes(self, binder: Binder, place: Place) -> tuple[Node, ...]:
+        """Return the expressions in `of`, and refuse one that is given twice."""
         nodes = tuple(binder.coordinate(of, (*place, "of")) for of in self.of)
         if len(set(nodes)) < len(nodes):
             raise InputError("'of' must name different columns.", (*place, "of"))
@@ -97,7 +109,7 @@ class FromSample(ModelSpec):
 
 
 class Histogram(FromSample):
-    """The weighted count in each bin, over the bin's size inside the region."""
+    """The weighted count in each bin, divided by the bin's size inside the region."""
 
     type: Literal["histogram"]
     bins: BinsForEach
@@ -105,7 +117,7 @@ class Histogram(FromSample):
     smooth: bool = False
     """Replace the steps by a spline that keeps each bin's content."""
     variation: Annotated[int, Field(ge=0)] = 0
-    """If not 0, each bin is moved at random by its error, in the way that this number seeds."""
+    """If not 0, each bin is moved at random by its error. Each number gives another variation."""
 
     def bind(self, binder: Binder, name: str) -> Shape:
         place = ("models", name, "bins")
@@ -127,18 +139,24 @@ class Histogram(FromSample):
 
 @dataclass(eq=False)
 class Empirical(Shape):
+    """A bound shape that estimates the density of a sample's events."""
+
     name: str
     place: Place
     coordinates: tuple[Node, ...]
     sample: str = field()  # without the default that other shapes have
 
     def events(self, placement: Placement) -> tuple[list[Node], Rule]:
+        """Return its variables in the domain's observables, and the sample's events there."""
         nodes = [placement.expressed(node) for node in self.coordinates]
         domain = placement.domain.around({name for node in nodes for name in node.names})
         return nodes, placement.sources.points(self.sample, domain, (*self.place, "sample"))
 
     def extent(self, placement: Placement, node: Node, events: Rule) -> tuple[float, float, bool]:
-        """The region's, or where that is open the sample's; and whether it is."""
+        """Return the two ends of a variable's range, and whether the region leaves one open.
+
+        At an open end, the sample's outermost event is the end.
+        """
         low, high = placement.domain.extent(node)
         x, is_open = values_of(node, events.columns), not np.isfinite(high - low)
         low, high = low if low > -np.inf else x.min(), high if high < np.inf else x.max()
@@ -149,6 +167,7 @@ class Empirical(Shape):
     def binning(
         self, placement: Placement, nodes: list[Node], axes: list[int | Array], events: Rule
     ) -> Binning:
+        """Return the bins for these axes, each a number of equal bins or an array of edges."""
         edges, bounded = [], []
         for node, axis in zip(nodes, axes, strict=True):
             is_open = True
@@ -160,21 +179,27 @@ class Empirical(Shape):
         return Binning(images(nodes, placement.domain), edges, bounded)
 
     def seen(self, placement: Placement, binning: Binning) -> Domain:
-        """Where the sample's own cuts leave a hole, the rest of the bin speaks for it."""
+        """Return the part of the domain that passes the sample's own cuts.
+
+        Where those cuts leave a hole in a bin, the rest of the bin gives the density in the hole.
+        """
         domain = placement.domain.around(
             {name for node in binning.images[0] for name in node.names}
         )
         return domain.narrowed(placement.sources.conditions(self.sample, domain))
 
     def sizes(self, placement: Placement, binning: Binning, exact: bool) -> Array:
-        """Of each bin: its area, or its share of the accepted sample."""
+        """Return each bin's area, or its sum of weights in the accepted sample if there is one."""
         seen = self.seen(placement, binning)
         if placement.accepted is not None:
             return binning.filled(placement.accepted.part(seen.inside(placement.accepted.columns)))
         return areas(seen, binning, exact)
 
     def ratio(self, counts: Array, sizes: Array, remedy: str, in_range: Array) -> Array:
-        """Beyond the range, a bin whose weights add up to less than zero counts as empty."""
+        """Return the counts divided by the sizes, and refuse a negative count in the range.
+
+        Beyond the range, a bin whose weights add up to less than zero counts as empty.
+        """
         if (negative := in_range & (counts < -1e-9 * counts.max())).any():
             raise InputError(
                 f"the weights of '{self.sample}' add up to less than zero in "
@@ -188,6 +213,8 @@ class Empirical(Shape):
 
 @dataclass(eq=False)
 class _BoundHistogram(Empirical):
+    """A bound histogram. Its bins are filled from the sample when it is placed."""
+
     axes: list[int | Array]
     smooth: bool
     noise: Noise
@@ -235,16 +262,18 @@ class _BoundHistogram(Empirical):
 
 @dataclass(eq=False)
 class Template(FormulaFactor):
+    """A fixed function that is given in bins, either as steps or as a spline."""
+
     shape: Shape
     binning: Binning
     heights: Array
     unknown: Array  # bins with events, but none of the accepted sample to divide by
-    missed: int
+    missed: int  # the number of the sample's events that lie outside the bins
     #: If not 0, `heights` are a spline's coefficients, and it is smooth over this many bins.
     smoothness: int = 0
     #: The number of a spline's coefficients beyond each end of the bins.
     padding: int = field(default=0, kw_only=True)
-    #: Where its sample tells the shape. None: as far as the bins go.
+    #: Where the shape is known from its sample. None: as far as the bins go.
     known: list[Coverage] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:

@@ -32,7 +32,7 @@ _FAR = 16.0
 
 
 class KernelEstimate(FromSample):
-    """A Gaussian around each event. At the edges of the region it follows the events' slope."""
+    """A sum of one Gaussian for each event. At the region's edges it follows the events' slope."""
 
     type: Literal["kernel"]
     bandwidth: Settings | None = None
@@ -51,6 +51,8 @@ class KernelEstimate(FromSample):
 
 @dataclass(eq=False)
 class _BoundKernel(Empirical):
+    """A bound kernel estimate, which is computed on a grid of cells when it is placed."""
+
     widths: list[float] | None
 
     def placed(self, placement: Placement) -> Factor:
@@ -104,13 +106,13 @@ class _Kernel:
             self._offsets.append(np.arange(-reach, reach + 1) / np.sqrt(variance))
 
     def moment(self, cells: Array, *axes: int) -> Array:
-        """Around each cell, the sum of the cells times the kernel and the offsets along `axes`."""
+        """Return around each cell the sum of cells × kernel × the offsets along `axes`."""
         kernels = [np.exp(-0.5 * u * u) * u ** axes.count(i) for i, u in enumerate(self._offsets)]
         return splines.filtered(cells, kernels, "constant")
 
 
 def _slope_correction(kernel: _Kernel, counts: Array, sizes: Array) -> Array:
-    """The factor from the kernel's mean density to the density at its centre, for each cell.
+    """Return for each cell the factor from the kernel's mean density to that at its centre.
 
     Near an edge a kernel sees one side only, so its mean is the density further inside. A plane
     fitted with the kernel as the weight gives the density at the centre (a local linear estimate).
@@ -137,6 +139,7 @@ def _slope_correction(kernel: _Kernel, counts: Array, sizes: Array) -> Array:
 
 
 def _silverman(x: Array, events: Rule, dimensions: int) -> float:
+    """Return the bandwidth by Silverman's rule, for the effective number of weighted events."""
     weights, order = events.weights, np.argsort(x)
     variance = np.average((x - np.average(x, weights=weights)) ** 2, weights=weights)
     shares = np.maximum.accumulate(np.cumsum(weights[order])) / weights.sum()

@@ -28,7 +28,7 @@ from zemach.phasespace.quadrature import Rule
 
 _LEAST_EVENTS = 200
 _COARSE = 4  # cells of the map along each side of a cell of the closure test
-_DOUBTFUL = 1e-3  # p-value
+_DOUBTFUL = 1e-3  # a closure test with a lower p-value gives a warning
 
 
 class Learned(FromSample):
@@ -36,13 +36,13 @@ class Learned(FromSample):
 
     type: Literal["learned"]
     trees: Annotated[int, Field(ge=1, le=10_000)] = 400
-    """At most. Training stops when the held-out events no longer gain."""
+    """The largest number of trees. Training stops when the held-out events no longer gain."""
     depth: Annotated[int, Field(ge=1, le=12)] = 3
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.1
     held_out: Annotated[float, Field(ge=0.05, le=0.5)] = 0.25
     """The share of the events that the trees do not see."""
     cells: Annotated[int, Field(ge=8, le=400, multiple_of=_COARSE)] = 48
-    """Along each variable. Nothing narrower than two of them can be learned."""
+    """The number of cells along each variable. Nothing narrower than two cells can be learned."""
 
     def bind(self, binder: Binder, name: str) -> Shape:
         place = ("models", name)
@@ -53,6 +53,8 @@ class Learned(FromSample):
 
 @dataclass(eq=False)
 class _BoundLearned(Empirical):
+    """A bound learned map. Its trees are trained when it is placed."""
+
     spec: Learned
     seed: int
 
@@ -80,6 +82,7 @@ class _BoundLearned(Empirical):
         areas: Array,
         of: str,
     ) -> tuple[Array, dict[str, Any]]:
+        """Return the density that the trees learn in each cell, and its closure test."""
         spec, weights = self.spec, events.weights
         if len(weights) < _LEAST_EVENTS:
             raise InputError(f"{of} has {len(weights)} events: too few to learn from.", self.place)
@@ -117,8 +120,11 @@ class _BoundLearned(Empirical):
 
 
 def _features(placement: Placement, nodes: list[Node], binning: Binning) -> Array:
-    """Of each cell's centre. On a Dalitz plot the trees get all three invariants, sorted where
-    daughters are identical, so that a band in any pair is one cut."""
+    """Return the inputs of the trees at each cell's centre, as (cells, features).
+
+    On a Dalitz plot the trees get all three invariants, sorted where daughters are identical, so
+    that a band in any pair is one cut.
+    """
     centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in binning.edges), indexing="ij")
     features = [each.ravel() for each in centres]
     columns = {str(n.leaf): x for n, x in zip(nodes, features, strict=True) if n.op == "name"}
@@ -128,7 +134,7 @@ def _features(placement: Placement, nodes: list[Node], binning: Binning) -> Arra
 
 
 def _boosted(table: list[Array], trees: int, depth: int, rate: float) -> tuple[Array, Array]:
-    """The density in every cell, those outside the region too, and the number of trees."""
+    """Return the density in every cell, also outside the region, and the number of trees used."""
     import xgboost
 
     features, areas, trained, tested = table
@@ -153,7 +159,10 @@ def _boosted(table: list[Array], trees: int, depth: int, rate: float) -> tuple[A
 
 
 def _closure(binning: Binning, shares: Array, held: Rule, spec: Learned) -> dict[str, Any]:
-    """The held-out events against the map, in coarser cells."""
+    """Return the χ² test of the held-out events against the map, in coarser cells.
+
+    The result also has the pulls and the projections, for the closure plot.
+    """
     blocked = [n for size in binning.shape for n in (size // _COARSE, _COARSE)]
 
     def coarse(fine: Array) -> Array:
@@ -199,6 +208,8 @@ def _closure(binning: Binning, shares: Array, held: Rule, spec: Learned) -> dict
 
 @dataclass(eq=False)
 class _Map(Template):
+    """The template of a learned map, with the results of its closure tests."""
+
     checks: list[dict[str, Any]] = field(default_factory=list)
 
     def closures(self) -> list[dict[str, Any]]:
