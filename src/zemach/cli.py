@@ -70,8 +70,10 @@ def _zemach(
 
 @contextmanager
 def _uncollected() -> Iterator[None]:
-    """Imports make many objects and little garbage. Searching them for it, as they come and again
-    at the exit, would take a fifth of a short run."""
+    """Turn off the garbage collector during imports, which make many objects and little garbage.
+
+    Searching those objects as they come, and again at the exit, would take a fifth of a short run.
+    """
     gc.disable()
     try:
         yield
@@ -84,6 +86,7 @@ def _uncollected() -> Iterator[None]:
 def _document(
     file: Path, settings: list[str] | None, plugins: list[Path] | None = None
 ) -> "Document":
+    """Read the analysis file, load the plugins and apply each `--set`."""
     from dataclasses import replace
 
     from zemach.config.loading import read_document
@@ -267,6 +270,7 @@ def schema() -> None:
 
 
 def main() -> None:
+    """Run the `zemach` command. Bad input or a lack of memory gives a message and exit status 2."""
     for stream in (sys.stdout, sys.stderr):
         # A batch job's locale may have no ± or Greek, and that must not cost it its results.
         if hasattr(stream, "reconfigure"):

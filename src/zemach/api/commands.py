@@ -1,4 +1,4 @@
-"""Running and checking a whole analysis."""
+"""Runs or checks a whole analysis."""
 
 from __future__ import annotations
 
@@ -49,15 +49,16 @@ def run(
     scheduler: Any = None,
     plugins: Sequence[plugin_files.Given] = (),
 ) -> Results:
-    """Run what is not already in `out`, and give the results.
+    """Run the steps of an analysis that are not already in `out`, and return the results.
 
     `analysis` is a file's path, or its content as a mapping, whose paths are then relative to the
-    working folder. `out` defaults to `results/` in the same place. `patch` maps dotted paths to new
-    values, as `--set` does. `workers` is the number of this machine's cores to use (default: up to
-    16), and `scheduler`, in its place, a Dask scheduler's address or a client. `plugins` are
-    Python files, or functions with `@zemach.lineshape` or `@zemach.shape`.
+    working folder. `out` defaults to `results/` beside the file, or in the working folder. `patch`
+    maps dotted paths to new values, as `--set` does. `only` names the steps or sections to run, as
+    `--only` does. `report=False` skips the report. `workers` is the number of this machine's cores
+    to use (default: up to 16). In its place, `scheduler` can give a Dask scheduler's address or a
+    client. `plugins` are Python files, or functions with `@zemach.lineshape` or `@zemach.shape`.
 
-    Bad input raises InputError; a fit that is not trustworthy does not, so look at `Results.ok`.
+    Bad input raises InputError. A fit that is not trustworthy does not, so look at `Results.ok`.
     """
     document = (
         document_of(analysis) if isinstance(analysis, Mapping) else read_document(Path(analysis))
@@ -72,11 +73,16 @@ def run(
 
 
 def folder_for(document: Document, out: str | PathLike[str] | None) -> Path:
+    """Return the output folder: `out` if it is given, or results/ beside the analysis file."""
     return document.folder / "results" if out is None else Path(out).expanduser().resolve()
 
 
 @contextmanager
 def open_workers(count: int | None, scheduler: Any) -> Iterator[Workers]:
+    """Yield the workers of a run, and close them afterwards.
+
+    They are a Dask scheduler's, or `count` local processes. With one, this process does the work.
+    """
     if count is not None and scheduler is not None:
         raise InputError("give a number of workers or a scheduler, not both.")
     if count is not None and count < 1:
@@ -93,7 +99,7 @@ def open_workers(count: int | None, scheduler: Any) -> Iterator[Workers]:
     elif count > 1:
         workers = Processes(count)
     try:
-        # Threads inside BLAS would fight the workers for cores, and round sums in other ways.
+        # Threads inside BLAS would compete with the workers for cores, and round sums differently.
         with threadpool_limits(1, "blas"):
             yield workers
     finally:
@@ -102,6 +108,7 @@ def open_workers(count: int | None, scheduler: Any) -> Iterator[Workers]:
 
 
 def planned(document: Document) -> tuple[Plan, list[str]]:
+    """Return the complete plan of an analysis and its warnings, or refuse it. No step runs."""
     try:
         plan = Plan(document)
         warnings = [*plan.complete(), *missing_errors(plan)]
@@ -126,6 +133,7 @@ def execute(
     scheduler: Any,
     progress: Progress,
 ) -> Results:
+    """Plan an analysis, run the selected steps, fill the output folder and return the results."""
     with document.located():
         plan, warnings = planned(document)
         selected = plan.selected(only)
@@ -143,7 +151,7 @@ def execute(
 def toy(
     document: Document, out: Path, study: str, index: int, progress: Progress
 ) -> tuple[dict[str, Any], dict[str, float], Path]:
-    """One toy by itself: its row, the true values, and where its events are saved."""
+    """Run one toy by itself. Return its row, the true values and the path of its saved events."""
     with document.located():
         plan, cache, name = planned(document)[0], Cache(out), f"toys.{study}"
         if study not in plan.analysis.toys:
@@ -181,9 +189,9 @@ def toy(
 
 
 def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[str]]:
-    """All that can be known without fitting. Writes nothing.
+    """Check all that can be known without fitting, and write nothing.
 
-    Gives what results.json would hold so far, and the steps that wait for a fit's results.
+    Return what results.json would hold so far, and the steps that wait for a fit's results.
     """
     with document.located():
         plan, warnings = planned(document)
@@ -199,7 +207,7 @@ def _checked(runner: Runner) -> tuple[list[str], list[str]]:
     for name, entry in runner.plan.steps.items():
         ready = all(other in runner.outcomes for other in entry.upstream)
         if name.startswith(STUDIES):
-            continue  # its patches were checked when it was planned
+            continue  # A study's patches were checked when it was planned.
         if not isinstance(entry.step, FitStep):
             if ready:
                 runner.run(name)

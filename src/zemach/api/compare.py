@@ -1,4 +1,4 @@
-"""What differs between two output folders."""
+"""Finds what differs between two output folders."""
 
 import json
 import math
@@ -14,12 +14,18 @@ from zemach.report.tables import TextTable, rounded
 from zemach.workflow.output.results import RESOLVED, load
 from zemach.workflow.output.stored_kinds import with_kinds
 
-#: A shift below so many errors, or for a result without one below this share, is rounding.
+#: A shift is rounding if it is below `_STILL` errors or, for a result without an error, below the
+#: share `_ROUNDING` of the value.
 _STILL, _ROUNDING = 0.005, 1e-9
+#: The most characters of a value that a table shows.
 _LONGEST = 60
 
 
 def compared(first: Path, second: Path) -> list[TextTable]:
+    """Return tables of what differs between two runs, in their files and in their results.
+
+    Each path is an output folder, or the results.json in one.
+    """
     a, b = (load(folder).to_dict() for folder in (first, second))
     files = [
         (folder.parent if folder.is_file() else folder) / RESOLVED for folder in (first, second)
@@ -46,6 +52,7 @@ def compared(first: Path, second: Path) -> list[TextTable]:
 
 
 def _differences(a: Any, b: Any, path: str) -> Iterator[list[str]]:
+    """Yield the path and both values, as text, for each place where two documents differ."""
     if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
         a, b = dict(enumerate(a, 1)), dict(enumerate(b, 1))
     if isinstance(a, dict) and isinstance(b, dict):
@@ -61,6 +68,7 @@ def _differences(a: Any, b: Any, path: str) -> Iterator[list[str]]:
 
 
 def _moved(a: dict[str, Any], b: dict[str, Any]) -> list[TextTable]:
+    """Return tables of the results that moved, those in one run only, and untrustworthy fits."""
     a, b = with_kinds(a), with_kinds(b)
     rows, exact, still = [], [], 0
     masked = [set(each.get("blind", {}).get("results", ())) for each in (a, b)]

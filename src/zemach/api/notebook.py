@@ -46,7 +46,7 @@ _FIT = "fit"
 
 
 def _arrays(data: Any) -> dict[str, Array]:
-    """The numeric columns of a mapping, a data frame, or a structured or awkward array."""
+    """Return the numeric columns of a mapping, a data frame, or a structured or awkward array."""
     names = getattr(getattr(data, "dtype", None), "names", None) or getattr(data, "fields", None)
     names = (
         names or getattr(data, "column_names", None) or (data if hasattr(data, "keys") else None)
@@ -63,10 +63,11 @@ def _arrays(data: Any) -> dict[str, Array]:
 
 
 class Model:
-    """A model as an analysis file writes it, or one of the library by its name.
+    """A model that can be evaluated, generated from and fitted to arrays of events.
 
-    `models` and `parameters` are those that it refers to, `samples` the events that histograms
-    name, and `ranges` the region that it is normalised in.
+    `model` is a mapping, as an analysis file writes it, or the name of a model in the library.
+    `models` and `parameters` are those that it refers to, `samples` are the events that its
+    histograms name, and `ranges` give the region that it is normalised in.
     """
 
     def __init__(
@@ -91,7 +92,10 @@ class Model:
 
     @contextmanager
     def _running(self, events: Mapping[str, Any], seed: int = 1, **more: Any) -> Iterator[Runner]:
-        """`events` has each sample's columns, and its other keys."""
+        """Yield the run of a small analysis of this model, whose samples are temporary files.
+
+        `events` gives each sample's columns and its other keys. `more` gives further sections.
+        """
         samples = dict(more.pop("samples", {}))
         with TemporaryDirectory() as folder, commands.open_workers(1, None) as workers:
             given: dict[str, Any] = {n: (each, {}) for n, each in self._samples.items()} | dict(
@@ -122,10 +126,14 @@ class Model:
 
     @property
     def fractions(self) -> Results:
-        """Of a Dalitz model as it is written: `model.fractions["rho.fraction"].value`."""
+        """The fit fractions of a Dalitz model, at the values as written.
+
+        For example, `model.fractions["rho.fraction"].value` is that of the term `rho`.
+        """
         return Results(self._content)
 
     def _generated(self, count: int, **keys: Any) -> dict[str, Any]:
+        """Return a `samples` section with one sample, "made", that is generated from the model."""
         return {
             "made": {
                 "generate": {"model": self._name, "events": count, "ranges": self._ranges, **keys}
@@ -133,7 +141,10 @@ class Model:
         }
 
     def generate(self, events: int, *, seed: int = 1, **keys: Any) -> dict[str, Array]:
-        """Columns by their names. `keys` are those of a sample's `generate`."""
+        """Draw events from the model, and return their columns by name.
+
+        `keys` are those of a sample's `generate` in an analysis file.
+        """
         with self._running({}, seed, samples=self._generated(events, **keys)) as runner:
             step: Any = runner.plan.steps["generators.made"].step
             runner.samples.keep("made", step.generation.columns)
@@ -142,6 +153,7 @@ class Model:
 
     @cached_property
     def _placed(self) -> tuple[Any, Any, ParameterValues]:
+        """The model's normalised density, its region, and the parameter values as written."""
         with self._running({}, samples=self._generated(1)) as runner:
             runner.run_all(
                 [s for s in runner.plan.selected(["samples.made"]) if s != "samples.made"]
@@ -156,7 +168,7 @@ class Model:
             return assemble(mixture, region, runner.events(), [point], observed=True), region, point
 
     def _points(self, data: Any) -> tuple[dict[str, Array], Array]:
-        """With those that lie in the region."""
+        """Return the columns of the events inside the region, and the mask that selects them."""
         columns, region = _arrays(data), self._placed[1]
         if region.phase_space and region.phase_space.suffice(columns):
             columns |= region.phase_space.completed(columns)
@@ -168,7 +180,10 @@ class Model:
         return take(columns, inside), inside
 
     def density(self, data: Any) -> Array:
-        """At each event, with the values as written. It has unit integral, and is zero outside."""
+        """Return the density at each event, with the values as written, in shape (events,).
+
+        Its integral over the region is one, and it is zero outside the region.
+        """
         (columns, inside), (density, _, point) = self._points(data), self._placed
         values = np.zeros(len(inside))
         if inside.any():
@@ -178,7 +193,10 @@ class Model:
         return values
 
     def amplitudes(self, data: Any) -> dict[str, Array]:
-        """Of a Dalitz model: each term with its coefficient, at each event; NaN off the plot."""
+        """Return each term of a Dalitz model, times its coefficient, at each event.
+
+        Each array is complex, has shape (events,), and is NaN outside the Dalitz plot or `ranges`.
+        """
         (columns, inside), (density, _, point) = self._points(data), self._placed
         if (
             not isinstance(density.mixture.components[0].models[0], Amplitude)
@@ -195,6 +213,7 @@ class Model:
     def _fitting(
         self, data: Any, weight: str | None, seed: int, keys: dict[str, Any]
     ) -> Iterator[Runner]:
+        """Yield the run of a small analysis with one fit of the model to these events."""
         events = {"data": (_arrays(data), {"weight": weight} if weight else {})}
         if "accepted" in keys and not isinstance(keys["accepted"], str):
             arrays = _arrays(keys["accepted"])
@@ -205,14 +224,20 @@ class Model:
             yield runner
 
     def likelihood(self, data: Any, *, weight: str | None = None, **keys: Any) -> Likelihood:
-        """The NLL of these events, as a function of the floating values. See `fit`."""
+        """Return the NLL of these events, as a function of the floating values.
+
+        `weight` and `keys` are as in `fit`.
+        """
         with self._fitting(data, weight, 1, keys) as runner:
             runner.run_all(runner.plan.selected([f"fits.{_FIT}"])[:-1])
             return Likelihood(FitProblem(*runner.ready(_FIT)), f"{self._name}.")
 
     def fit(self, data: Any, *, weight: str | None = None, seed: int = 1, **keys: Any) -> Fit:
-        """`weight` names a column. `keys` are those of a fit in a file, such as `starts`.
-        `accepted` takes events, which are weighted by that column too if they have it."""
+        """Fit the model to these events, and return the results.
+
+        `weight` names a column. `keys` are those of a fit in a file, such as `starts`. The key
+        `accepted` takes events, which are weighted by that column too if they have it.
+        """
         with self._fitting(data, weight, seed, keys) as runner:
             runner.run_all(
                 runner.plan.selected(
@@ -227,6 +252,8 @@ class Model:
 
 
 def _shortened(content: dict[str, Any], *prefixes: str) -> dict[str, Any]:
+    """Return the content with only the results under the first prefix, and all prefixes removed."""
+
     def short(name: str) -> str:
         for prefix in prefixes:
             name = name.removeprefix(prefix)
@@ -238,17 +265,21 @@ def _shortened(content: dict[str, Any], *prefixes: str) -> dict[str, Any]:
 
 
 class Likelihood:
-    """For iminuit or scipy: `Minuit(nll, nll.start, grad=nll.gradient, name=nll.names)`."""
+    """The NLL as a function of one array of the floating values, for iminuit or scipy.
+
+    For example: `Minuit(nll, nll.start, grad=nll.gradient, name=nll.names)`.
+    """
 
     errordef = 0.5
 
     def __init__(self, fit_problem: FitProblem, prefix: str) -> None:
         self._fit_problem, self._box = fit_problem, Coordinates(fit_problem.fit.parameter_set, [])
-        #: Of the floating values, in the order of the function's argument.
+        #: The names of the floating values, in the order of the function's argument.
         self.names = [each.name.removeprefix(prefix) for each in fit_problem.fit.parameter_set.free]
+        #: The values to start a minimisation from, in shape (parameters,).
         self.start: Array = fit_problem.start()
         lows = np.maximum(self._box.low, np.nextafter(self._box.physical_limit, np.inf))
-        #: Their limits, as (low, high) for each.
+        #: The limits of the floating values, as (low, high) for each.
         self.bounds = list(
             zip(
                 np.where(lows < -1e300, -np.inf, lows).tolist(),
@@ -266,21 +297,26 @@ class Likelihood:
         return x
 
     def __call__(self, values: Any) -> float:
-        """It is inf where the density is not positive at every event."""
+        """Return the NLL at these values, or inf if the density is not positive at some event."""
         value = float(
             self._fit_problem.likelihood(self._box.plain_point(self._checked(values))).value
         )
         return value if np.isfinite(value) else np.inf
 
     def gradient(self, values: Any) -> Array:
+        """Return the first derivatives of the NLL at these values, in shape (parameters,)."""
         return self._fit_problem.likelihood.sloped(self._box.point(self._checked(values)))[1]
 
     def hessian(self, values: Any) -> Array:
+        """Return the second derivatives of the NLL, in shape (parameters, parameters)."""
         return self._fit_problem.likelihood(self._box.point(self._checked(values))).hessian
 
     def accuracy(self, values: Any) -> float:
-        """The relative error of its integrals there. They are made for the start, so check it after
-        a narrow peak has moved far. `Model.fit` makes them again by itself."""
+        """Return the largest relative error of the normalisation integrals at these values.
+
+        The integrals are laid out for the start values, so check this after a narrow peak has moved
+        far. `Model.fit` lays them out again by itself.
+        """
         return self._fit_problem.error(ParameterValues(self._checked(values)))
 
 
@@ -299,11 +335,14 @@ class Fit(Results):
 
     @property
     def plots(self) -> list[str]:
-        """What `plot` can draw."""
+        """The names of the plots that `plot` can draw."""
         return list(self._views)
 
     def plot(self, name: str | None = None) -> Figure:
-        """The data and the fit, with pulls; for a map, the pulls. Default: the first of `plots`."""
+        """Return a figure of the data and the fit, with pulls. A 2D map shows only the pulls.
+
+        `name` is one of `plots`, by default the first.
+        """
         from zemach.report import figures
         from zemach.report.style import Style
 

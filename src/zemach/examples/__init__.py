@@ -13,10 +13,15 @@ def _texts() -> dict[str, str]:
 
 
 def titles() -> dict[str, str]:
+    """Return the title of each example, by its name."""
     return {name: re.findall(r"^title: (.*)", text, re.M)[0] for name, text in _texts().items()}
 
 
 def write(name: str, folder: Path) -> Path:
+    """Write an example to NAME/analysis.yaml in the folder, and return that path.
+
+    It refuses to replace a file that differs from the example.
+    """
     texts = _texts()
     if name not in texts:
         raise InputError(f"there is no example '{name}'.{suggestion(name, texts)}")

@@ -1,4 +1,4 @@
-"""Warns where a result of an alternative is used, and an error does not follow it."""
+"""Warns where a result of an alternative is used, and lacks a systematic error."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def _sources_that_skip(plan: Plan, name: str) -> Iterator[str]:
 
 
 def _own_inputs(plan: Plan, name: str) -> Iterator[str]:
-    """Warn of fixed numbers with errors that the alternative has, and the nominal fit has not."""
+    """Warn of fixed numbers with errors that only the alternative uses, as none is varied."""
     if not (patch := plan.analysis.alternatives[name].set):
         return
     variant, found = plan.patched_by(patch), dict[str, None]()

@@ -26,13 +26,13 @@ from zemach.io import atomic
 from zemach.io.base import shown
 from zemach.parameters.outcome import Outcome
 
-#: Earlier versions of a step that are kept, so that undoing an edit costs nothing.
+#: The number of earlier versions of a step that are kept, so that undoing an edit costs nothing.
 _SPARE = 2
 _DAMAGED = (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile, zlib.error)
 
 
 def _packed(content: Any) -> bytes:
-    """One line that no eye can read, as a blind analysis has its true values here."""
+    """Encode data as one line that people cannot read, as it may hold blinded true values."""
     return base64.b64encode(zlib.compress(json.dumps(content).encode(), 1))
 
 
@@ -41,7 +41,7 @@ def _unpacked(line: bytes) -> Any:
 
 
 def _column(archive: ZipFile, name: str) -> Array:
-    """As `np.load` would give it, but of any length."""
+    """Read an array as `np.load` would, but keep a long one in a temporary file."""
     with archive.open(f"{name}.npy") as file:
         np.lib.format.read_magic(file)
         shape, fortran, kind = np.lib.format.read_array_header_1_0(file)
@@ -51,13 +51,13 @@ def _column(archive: ZipFile, name: str) -> Array:
 
 
 class Journal:
-    """Results of a step's pieces of work, a line each, so that a killed run loses none of them."""
+    """The results of a step's pieces of work, one on each line, so that a killed run loses none."""
 
     def __init__(self, path: Path | None) -> None:
         self._path, self.entries = path, dict[str, Any]()
         with suppress(OSError):
             for line in path.read_bytes().splitlines() if path else ():
-                with suppress(*_DAMAGED):  # the last may have been cut short
+                with suppress(*_DAMAGED):  # The last line may have been cut short.
                     key, result = _unpacked(line)
                     self.entries[key] = result
 
@@ -68,8 +68,9 @@ class Journal:
         return copy
 
     def add(self, key: str, result: Any) -> None:
+        """Keep a result under this key, and append it to the file if there is one."""
         line = _packed([key, result])
-        self.entries[key] = _unpacked(line)[1]  # as a later run would read it
+        self.entries[key] = _unpacked(line)[1]  # Keep it as a later run would read it.
         if self._path:
             with atomic.writable(self._path), self._path.open("ab") as file:
                 file.write(b"\n" + line)
@@ -77,14 +78,19 @@ class Journal:
 
 @dataclass(frozen=True)
 class EventCache:
-    """Blocks of simulated events, which take long to make and which several samples read. A
-    worker that cannot see the folder makes the same ones again."""
+    """The stored blocks of simulated events, which are slow to make and read by several samples.
+
+    A worker that cannot see the folder simulates the same blocks again.
+    """
 
     folder: Path | None
     writable: bool = True
 
     def of(self, events: str, key: str) -> EventCache:
-        """Those of any other key are cleared away."""
+        """Return the cache for one entry of `events` with this key.
+
+        If the cache is writable, the entry's blocks with any other key are deleted.
+        """
         if self.folder is None:
             return self
         own = self.folder / events / key
@@ -97,12 +103,14 @@ class EventCache:
         return replace(self, folder=own)
 
     def get(self, index: int) -> dict[str, Array] | None:
+        """Return the columns of a block, or None if it is missing or damaged."""
         if self.folder:
             with suppress(*_DAMAGED), np.load(self.folder / f"{index}.npz") as stored:
                 return dict(stored)
         return None
 
     def put(self, index: int, columns: dict[str, Array]) -> dict[str, Array]:
+        """Store the columns of a block if the folder can be written to, and return them."""
         if self.folder and self.writable and self.folder.is_dir():
             with atomic.replacing(self.folder / f"{index}.npz") as file:
                 np.savez(file, **columns)  # type: ignore[arg-type]
@@ -110,7 +118,10 @@ class EventCache:
 
 
 class Cache:
-    """A damaged or missing entry is simply not there, and its step runs again."""
+    """The outcomes, tables and journals in an output folder, by step and cache key.
+
+    A damaged entry counts as missing, so its step runs again.
+    """
 
     def __init__(self, out: Path) -> None:
         self._out, self._folder = out, out / ".cache"
@@ -120,17 +131,21 @@ class Cache:
         return self._folder / f"{step}-{key}.{suffix}"
 
     def outcome(self, step: str, key: str) -> Outcome | None:
+        """Return the stored outcome of a step, or None if there is none with this key."""
         with suppress(*_DAMAGED):
             return Outcome.from_json(_unpacked(self._path(step, key, "step").read_bytes()))
         return None
 
     def put(self, step: str, key: str, outcome: Outcome) -> None:
+        """Store the outcome of a step under its cache key."""
         atomic.write(self._path(step, key, "step"), _packed(outcome.to_json()))
 
     def journal(self, step: str, key: str) -> Journal:
+        """Return the journal of a step, with the entries that earlier runs have written."""
         return Journal(self._path(f"journal.{step}", key, "lines"))
 
     def table(self, step: str, key: str, wanted: Sequence[str] | None = None) -> Table | None:
+        """Return a stored sample with the wanted columns (default: all). None if any is missing."""
         with suppress(*_DAMAGED), np.load(self._path(step, key, "npz")) as stored:
             names = stored["names"].tolist()
             columns = {
@@ -143,6 +158,7 @@ class Cache:
         return None
 
     def put_table(self, step: str, key: str, table: Table) -> None:
+        """Store the selected events of a sample, with all their columns and their weights."""
         arrays = {f"c{i}": column for i, column in enumerate(table.columns.values())}
         arrays |= {
             "names": np.array(list(table.columns), dtype=str),
@@ -155,7 +171,10 @@ class Cache:
             np.savez(file, **arrays)  # type: ignore[arg-type]
 
     def prune(self, current: dict[str, str]) -> None:
-        """`current` gives each step's key."""
+        """Delete old entries, given the current key of each step.
+
+        A step keeps its current entry and the `_SPARE` latest others. One that is gone keeps none.
+        """
         spare: dict[str, list[str]] = {}
         entries = [
             p
@@ -172,7 +191,7 @@ class Cache:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Two runs into one folder would leave a mixture of their results."""
+        """Lock the output folder, or refuse if another run has it, as their results would mix."""
         with atomic.writable(self._out):
             self._folder.mkdir(parents=True, exist_ok=True)
             lock = (self._folder / "lock").open("a")
@@ -187,5 +206,5 @@ class Cache:
                         f"another run is writing to {shown(self._out)}. Wait for it, or use --out."
                     ) from None
                 except OSError:
-                    pass  # some network file systems have no locks
+                    pass  # Some network file systems have no locks.
             yield

@@ -1,7 +1,7 @@
 """Finds the correlations between fits and efficiencies that have events in common.
 
-Each is a source of error of its own, and outcomes keep their results' shifts by those sources.
-A step sees the results that it uses in terms of independent sources, and so does the output.
+Each fit or efficiency is a source of error of its own, and an outcome stores how much each source
+shifts its results. Steps and the output get the results in terms of independent sources.
 """
 
 from __future__ import annotations
@@ -25,12 +25,15 @@ from zemach.workflow.event_sources import EventSources
 
 #: A shift below this share of a result's whole error is rounding.
 _ROUNDING = 1e-9
-#: The change of an error from which on a fit is said to count events twice.
+#: A fit is said to count events twice if the correction changes an error by more than this share.
 _NOTICEABLE = 0.05
 
 
 class Correlations:
-    """Each pair of sources is worked out when it is first needed, and then kept in the journal."""
+    """The correlations between the sources of error of a run.
+
+    Each pair of sources is worked out when it is first needed, and then kept in the journal.
+    """
 
     def __init__(self, sources: EventSources, journal: Journal) -> None:
         self._sources, self._journal = sources, journal
@@ -68,7 +71,7 @@ class Correlations:
         return found
 
     def completed(self, fit: FitOutcome) -> FitOutcome:
-        """Return a fit's outcome with a covariance that allows for its constraints' events."""
+        """Return a fit's outcome, with errors that allow for events shared with constraints."""
         free = {name: fit.values[name] for name in fit.record["free"]}
         basis = self.among(free.values())
         true = [basis.apply(estimate) for estimate in free.values()]

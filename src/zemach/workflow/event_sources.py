@@ -18,7 +18,7 @@ from zemach.workflow.steps.base import Runtime, Step
 
 
 class RunOfSources(Runtime, Protocol):
-    """A run in which sources of error arise."""
+    """The part of a run that `EventSources` uses. `StepExecutor` describes its methods."""
 
     plan: Plan
     outcomes: dict[str, Outcome]
@@ -32,10 +32,10 @@ class RunOfSources(Runtime, Protocol):
 
 @dataclass
 class EventSources:
-    """The sources of error that consist of events, of the steps that have run so far."""
+    """The sources of error that consist of events, for the steps that have run so far."""
 
     run: RunOfSources
-    #: Under a variation, those of the nominal run.
+    #: The sources of the nominal run, if this is the run of a variation.
     nominal: EventSources | None = None
     _influences: dict[str, Influence] = field(default_factory=dict)
 
@@ -51,11 +51,14 @@ class EventSources:
         }
 
     def known(self) -> dict[str, ErrorSource]:
-        """Return those together with the nominal ones."""
+        """Return this run's sources together with those of the nominal run."""
         return (self.nominal.known() if self.nominal else {}) | self.own()
 
     def event_ids(self, source: ErrorSource) -> Array:
-        """Return identities among which are all that have an influence. This is quick."""
+        """Return the identities of the events in a source's samples.
+
+        They include all events that have an influence, and are much quicker to get.
+        """
         tables = map(self._origin(source).samples.table, source["samples"])
         return np.concatenate([events_of(table.columns[IDENTITY]) for table in tables])
 

@@ -40,7 +40,10 @@ from zemach.workflow.steps.samples import SampleStep
 
 
 class StepExecutor(ABC):
-    """Binds and runs steps, and keeps their outcomes. `Runner` adds the variations of studies."""
+    """The part of a run that binds and runs steps, and keeps their outcomes.
+
+    It implements `Runtime` and `KnownResults`. `Runner` adds the variations of studies.
+    """
 
     def __init__(
         self, plan: Plan, cache: Cache | None, progress: Progress, workers: Workers | None = None
@@ -57,12 +60,13 @@ class StepExecutor(ABC):
         self.journals = Journals(cache, toys, self.workers, progress)
         self.event_sources = EventSources(self)
         self.outcomes: dict[str, Outcome] = {}
-        #: Steps that could not run for want of a trustworthy input, and why.
+        #: The steps that could not run because an input is not trustworthy, each with the reason.
         self.skipped: dict[str, str] = {}
-        #: The step that has last raised an InputError.
+        #: The step that raised the latest InputError.
         self.refusing = ""
-        #: The steps that are still to come, and those that have done some work for them.
+        #: The selected steps that are still to come.
         self._ahead: list[str] = []
+        #: The steps that have also run variations of later steps.
         self._worked_ahead: set[str] = set()
         self._bound: dict[str, Step] = {}
         self._minima: dict[str, tuple[FitProblem, FitStatus]] = {}
@@ -79,7 +83,7 @@ class StepExecutor(ABC):
 
     @abstractmethod
     def up_to(self, variation: Variation) -> StepExecutor:
-        """Return the run of a variation, with all done that comes before its one target."""
+        """Return the run of a variation, in which all steps before its one target have run."""
 
     @abstractmethod
     def varied(self, step: str, variations: Sequence[Variation]) -> list[Varied]: ...
@@ -111,6 +115,7 @@ class StepExecutor(ABC):
 
     @property
     def correlations(self) -> Correlations:
+        """The correlations between this run's sources of error."""
         return Correlations(self.event_sources, self.journals[CORRELATIONS])
 
     def decorrelated(self, step: str, estimate: Estimate) -> Estimate:
@@ -122,6 +127,7 @@ class StepExecutor(ABC):
         return self._bases[step].apply(estimate)
 
     def estimate(self, step: str, name: str) -> Estimate:
+        """Return a result of a step that has run. Refuse one that is missing or NaN."""
         estimate = self.outcome(step).values.get(name)
         if estimate is None or np.isnan(estimate.value):
             raise InputError(f"'{name}' has no value: see the warnings of {step}.")
@@ -138,6 +144,7 @@ class StepExecutor(ABC):
         )
 
     def ready(self, fit: str) -> tuple[BoundFit, SampleReader]:
+        """Return a fit that is bound and ready to run, and the reader of its samples."""
         step = self.bound(f"fits.{fit}")
         assert isinstance(step, FitStep)
         return step.fit, step.events(self.owner(f"fits.{fit}"))
@@ -153,7 +160,10 @@ class StepExecutor(ABC):
         return self._minima[fit]
 
     def recall(self, name: str) -> bool:
-        """Take the step's outcome from the cache, if it is there and so are its inputs'."""
+        """Take a step's outcome from the cache, and tell whether that was possible.
+
+        It is not possible while a step that this one needs has no outcome.
+        """
         planned = self.plan.steps[name]
         ready = all(other in self.outcomes for other in planned.upstream)
         outcome = self.cache.outcome(name, planned.key) if self.cache and ready else None
@@ -162,7 +172,7 @@ class StepExecutor(ABC):
         return outcome is not None
 
     def run_all(self, selected: Sequence[str]) -> None:
-        """Of the other steps, those that the cache has are kept."""
+        """Run the selected steps, and take the outcomes of the others from the cache if it can."""
         for name in self.plan.steps:
             self._ahead = list(selected[selected.index(name) + 1 :]) if name in selected else []
             if name in selected:
@@ -171,6 +181,11 @@ class StepExecutor(ABC):
                 self.recall(name)
 
     def run(self, name: str) -> None:
+        """Run a step, unless the cache has its outcome, and keep that outcome.
+
+        If the step rests on an untrustworthy fit, its outcome says so, and a refusal only makes it
+        a skipped step.
+        """
         if self.recall(name):
             self._tell(name, "up to date")
             return
@@ -228,12 +243,13 @@ class StepExecutor(ABC):
         return found
 
     def _tell(self, name: str, how: str) -> None:
-        """A model with nothing to evaluate is not worth a line."""
+        """Report how a step ended, unless it has no results and no record, like many models."""
         if self.outcomes[name].values or self.outcomes[name].record:
             self.progress.step(name, how)
 
     def _execute(self, name: str) -> Outcome:
-        # Whatever is not finite is refused or flagged by name; numpy's own warnings add nothing.
+        """Run a step, and return its results in terms of the original sources of error."""
+        # A number that is not finite is refused or flagged by name. numpy's warnings add nothing.
         with at(*name.split(".")), np.errstate(all="ignore"):
             outcome = self.bound(name).run(self)
         if (basis := self._bases.get(name)) is None:
@@ -241,7 +257,7 @@ class StepExecutor(ABC):
         return replace(outcome, values={n: basis.undo(e) for n, e in outcome.values.items()})
 
     def doubtful(self, name: str, visited: set[str]) -> str | None:
-        """The first fit, anywhere upstream, that is not to be trusted."""
+        """Return the first untrustworthy step that this one rests on, at any depth, or None."""
         if (owner := self.owner(name)) is not self:
             return owner.doubtful(name, visited)
         for other in self.plan.steps[name].upstream:

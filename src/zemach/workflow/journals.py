@@ -18,14 +18,17 @@ class Journals:
     """The journals of one run, by the names of their steps."""
 
     cache: Cache | None
-    #: The key of each toy study. Its toys hold for as long as its definition does.
+    #: The key of each toy study. Its toys stay valid for as long as its definition is unchanged.
     toy_keys: Mapping[str, str]
     workers: Workers
     progress: Progress
     _open: dict[str, Journal] = field(default_factory=dict)
 
     def key(self, step: str) -> str:
-        """Return the cache key of a journal. A variation's own key says what that is."""
+        """Return the cache key of a step's journal.
+
+        Only toy studies have keys of their own. A variation is identified by the key of its entry.
+        """
         return self.toy_keys.get(step) or digest(None)
 
     def __getitem__(self, step: str) -> Journal:
@@ -42,7 +45,10 @@ class Journals:
     def work_off(
         self, label: str, function: Callable[[Any], Any], items: Mapping[tuple[str, str], Any]
     ) -> None:
-        """Call the function for each item that is in no journal yet. Items go by step and key."""
+        """Call the function for each item that is in no journal yet, and add its result.
+
+        Each item is given under the name of its step and its key in that step's journal.
+        """
         todo = [(step, key) for step, key in items if key not in self[step].entries]
         with self.progress.task(label, len(todo)) as advance:
             for index, result in self.workers.results(function, [items[each] for each in todo]):

@@ -1,7 +1,7 @@
-"""The graph of steps: binds each once, without numbers, to learn what it needs.
+"""The graph of steps. Each step is bound once before any result is known, to learn what it needs.
 
 A variation has a plan of its own, which takes every step that it leaves unchanged from the nominal
-one. Only the rest is bound, and later run, again.
+plan. Only the other steps are bound, and later run, again.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ from zemach.workflow.context.studies import StudyStepContext
 from zemach.workflow.steps import fits, samples, studies
 from zemach.workflow.steps.base import GeneratorStep, Step
 
-#: The sections whose entries are steps, each with the context that those get and their class.
+#: The sections whose entries are steps, each with the class of its contexts and of its steps.
 KINDS: dict[str, tuple[type[StepContext], Callable[[str, Analysis, Any], Step]]] = {
     "samples": (SampleStepContext, samples.SampleStep),
     "classifiers": (StepContext, partial(samples.SampleStudyStep, "classifiers", Classifier)),
@@ -52,6 +52,8 @@ STUDIES = ("alternatives", "toys", "systematics")
 
 
 class Plan:
+    """The steps of an analysis, or of one variation of it, and what each depends on."""
+
     def __init__(
         self, document: Document, nominal: Plan | None = None, variation: Variation | None = None
     ) -> None:
@@ -73,10 +75,11 @@ class Plan:
         self.names = [
             f"{section}.{name}" for section in KINDS for name in getattr(analysis, section)
         ]
-        #: In an order in which they can run.
+        #: The steps that are planned so far, in an order in which they can run.
         self.steps: dict[str, PlannedStep] = {}
-        #: Of a variation: the fits and measurements that run again, and why others cannot.
+        #: The fits and measurements that the variation makes run again.
         self.changed: list[str] = []
+        #: The fits and measurements that have no value under the variation, each with the reason.
         self.lost: dict[str, str] = {}
         self._binding: list[str] = []
         self._files: dict[tuple[str, str], list[EventFile]] = {}
@@ -87,7 +90,7 @@ class Plan:
 
     @cached_property
     def labels(self) -> dict[Input, tuple[str, str]]:
-        """For each `+-` input, the name of its line and its path."""
+        """For each `+-` input, the name of its source of systematic uncertainty, and its path."""
         found = list(self.slots.items())
         for section in ("events", "particles", "samples", "fits"):
             found += slots(getattr(self.analysis, section), "", (section,))
@@ -99,7 +102,7 @@ class Plan:
 
     @cached_property
     def moves(self) -> dict[tuple[str, str], Any]:
-        """What its variation does besides patching, by the kind of use and the name."""
+        """The changes that the variation makes besides its patch, by the kind of use and name."""
         if (variation := self.variation) is None:
             return {}
         kinds: dict[str, Any] = {
@@ -111,11 +114,12 @@ class Plan:
             "origin": variation.origins,
         }
         own = {(kind, name): move for kind, each in kinds.items() for name, move in each.items()}
-        # An alternative that is refitted under a variation keeps what that one has moved.
+        # An alternative that is refitted under another variation keeps the moves of that variation.
         outer = self.nominal.moves if self.nominal else {}
         return {use: m for use, m in outer.items() if use[0] not in ("searched", "origin")} | own
 
     def planned(self, name: str) -> PlannedStep:
+        """Return a step, and plan it first if that is not done. Refuse a circle of steps."""
         if name in self._binding:
             circle = [
                 s for s in self._binding[self._binding.index(name) :] if "generators." not in s
@@ -133,6 +137,7 @@ class Plan:
         return self.steps[name]
 
     def _made(self, name: str) -> PlannedStep:
+        """Bind a step and work out its cache key. Return the nominal step if that has this key."""
         planned = PlannedStep(name)
         planned.step = self.bound(planned)
         keys = {other: self.steps[other].key for other in planned.upstream}
@@ -142,7 +147,7 @@ class Plan:
         return before if before and before.key == planned.key else planned
 
     def _unchanged(self, name: str) -> PlannedStep | None:
-        """The nominal step, if nothing that it asked for differs here."""
+        """Return the nominal step if nothing that it asked for differs here, and else None."""
         section, _, label = name.partition(".")
         if self.nominal is None:
             return None
@@ -172,10 +177,11 @@ class Plan:
         return before if same else None
 
     def exists(self, step: str) -> bool:
+        """Tell whether the analysis has this step. Every sample has a generator step too."""
         return step.replace("generators.", "samples.") in self.names
 
     def shares(self, step: str) -> bool:
-        """Whether it is the nominal plan's."""
+        """Tell whether this plan has taken the step unchanged from the nominal plan."""
         return (
             self.nominal is not None
             and step in self.steps
@@ -183,7 +189,10 @@ class Plan:
         )
 
     def definition(self, key: str) -> Any:
-        """One of the things, other than steps, that a step can depend on."""
+        """Return, as plain data, something other than a step that a step can depend on.
+
+        The key is a kind and usually a name, such as "value mass", "models signal" or "seed".
+        """
         kind, _, name = key.partition(" ")
         if kind == "value":
             return self.slots[name].value.written if name in self.slots else None
@@ -216,6 +225,7 @@ class Plan:
                 ) from None
 
     def variant(self, variation: Variation) -> Plan:
+        """Return the plan of a variation. Refuse one that makes the analysis invalid."""
         key = digest(asdict(variation) | {"label": "", "place": ()})
         if key not in self._variants:
             try:
@@ -233,6 +243,7 @@ class Plan:
         return self._variants[key]
 
     def _find_changes(self, nominal: Plan, targets: tuple[str, ...]) -> None:
+        """Fill `changed` and `lost` for the targets, or else for all fits and measurements."""
         for name in targets or [
             n for n in nominal.names if n.startswith(("fits.", "measurements."))
         ]:
@@ -253,6 +264,7 @@ class Plan:
                 self.changed.append(name)
 
     def _is_orphan(self, error: InputError, nominal: Plan) -> bool:
+        """Tell whether a step is refused only because the variation removed what it uses."""
         if error.place[:1] == ("alternatives",):  # Its patch no longer applies.
             return True
         if error.place[:1] != ("measurements",) or not isinstance(error, UnknownNameError):
@@ -263,7 +275,10 @@ class Plan:
         )
 
     def needed(self, wanted: Iterable[str]) -> list[str]:
-        """With all that they need, in order. Of a variation, as far as the nominal steps."""
+        """Return these steps and all that they need, in an order in which they can run.
+
+        A step that is shared with the nominal plan is included, but what it needs is not.
+        """
         found = set(wanted)
         for name in reversed(self.steps):
             if name in found and not self.shares(name):
@@ -271,7 +286,7 @@ class Plan:
         return [name for name in self.steps if name in found]
 
     def complete(self) -> list[str]:
-        """Plan every step. Gives warnings about the file as a whole."""
+        """Plan every step, and return the warnings from planning and about unused entries."""
         for name in self.names:
             self.planned(name)
         warnings = [f"{n}: {w}" for n, planned in self.steps.items() for w in planned.warnings]
@@ -282,9 +297,8 @@ class Plan:
         used = {key for plan in plans for step in plan.steps.values() for key in step.definitions}
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]
         for name in unused:
-            Scope(StepContext(self, PlannedStep(name))).value(
-                name
-            )  # refuses a broken one all the same
+            # An invalid parameter is refused even if nothing uses it.
+            Scope(StepContext(self, PlannedStep(name))).value(name)
         idle = [f"parameters.{name}" for name in unused]
         for section in ("events", "particles"):
             idle += [
@@ -295,7 +309,7 @@ class Plan:
         return [*warnings, *(f"{name}: Nothing uses it." for name in idle)]
 
     def selected(self, only: Iterable[str]) -> list[str]:
-        """The steps named, whole sections too, and all that they need. All, if none is named."""
+        """Return the named steps or sections and all that they need; all steps if none is named."""
         wanted = set()
         for each in only:
             found = [name for name in self.names if each in (name, name.partition(".")[0])]
@@ -307,7 +321,7 @@ class Plan:
         return self.needed(wanted or self.steps)
 
     def columns(self) -> dict[str, list[str]]:
-        """What to keep of each sample: only what some step reads."""
+        """Return the columns to keep of each sample, which are those that some step reads."""
         kept = defaultdict[str, set[str]](set)
         for name, planned in reversed(self.steps.items()):
             if self.shares(name):
@@ -321,16 +335,18 @@ class Plan:
         return {name: sorted(kept[name]) for name in self.analysis.samples}
 
     def _has_nominal_files(self, name: str, section: str) -> bool:
+        """Tell whether an entry names the same files and tree as in the nominal plan."""
         own = getattr(self.analysis, section).get(name)
         before = getattr(self.nominal.analysis, section).get(name) if self.nominal else None
         return bool(own and before and (before.file, before.tree) == (own.file, own.tree))
 
     def files(self, name: str, section: str) -> list[EventFile]:
+        """Return the opened files of an entry of `samples` or `events`."""
         spec, place = getattr(self.analysis, section)[name], (section, name, "file")
         if self.nominal and self._has_nominal_files(name, section):
             return self.nominal.files(name, section)
         if (section, name) not in self._files:
-            # A path typed at the prompt may well be meant from the working folder.
+            # A path from the command line may be relative to the working folder.
             typed = any(self.document.patch_at((*place, i + 1)) for i in range(len(spec.file)))
             with at(*place):
                 paths = find(spec.file, [self.document.folder, *[Path.cwd()] * typed])
@@ -339,6 +355,7 @@ class Plan:
         return self._files[section, name]
 
     def inputs(self) -> dict[str, list[int]]:
+        """Return the fingerprint of each event file of this plan and its variations, by path."""
         plans = [self, *self.variants()]
         paths = [file.path for plan in plans for files in plan._files.values() for file in files]
         return {str(path): fingerprint(path) for path in paths}

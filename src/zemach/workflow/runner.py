@@ -24,10 +24,13 @@ from zemach.workflow.execution import StepExecutor
 
 
 class Runner(StepExecutor):
-    """The run of an analysis. Each variation gets a run of its own, on one of the workers."""
+    """The run of an analysis, which implements `Runtime` and `VariationRunner`.
+
+    Each variation gets a run of its own, on one of the workers.
+    """
 
     def up_to(self, variation: Variation) -> VariantRunner:
-        """Return the run of a variation, with all done that comes before its one target."""
+        """Return the run of a variation, in which all steps before its one target have run."""
         runner = VariantRunner(self, variation)
         for name in runner.own_steps[:-1]:
             runner.run(name)
@@ -49,9 +52,8 @@ class Runner(StepExecutor):
                 plan = self.plan.variant(variation)
                 for name in plan.needed(plan.changed):
                     if name.startswith("samples.") and plan.shares(name):
-                        self.samples.table(
-                            name.partition(".")[2]
-                        )  # so that no worker has to select it
+                        # Load the sample here, so that no worker has to select it.
+                        self.samples.table(name.partition(".")[2])
             self.journals.work_off("variations", self._under, items)
         entries = self.journals[step].entries
         return [
@@ -59,20 +61,24 @@ class Runner(StepExecutor):
         ]
 
     def _coming(self) -> dict[tuple[str, str], Variation]:
-        """Those of later steps that could run now. Most steps have too few to fill the workers."""
+        """Return the variations of later steps that could run now, by step and key.
+
+        They are run early because most steps have too few variations to keep all workers busy.
+        """
         found = dict[tuple[str, str], Variation]()
         for name in self._ahead:
             planned = self.plan.steps[name]
             if all(other in self.outcomes for other in planned.upstream) and not (
                 self.cache and self.cache.outcome(name, planned.key)
             ):
-                with suppress(InputError):  # it is raised again in its turn
+                with suppress(InputError):  # It is raised again when that step runs.
                     found |= {
                         (name, self._variation_key(v)): v for v in self.bound(name).variations(self)
                     }
         return found
 
     def _under(self, variation: Variation) -> dict[str, Any]:
+        """Run a variation, and return the outcomes of the changed steps as plain data."""
         return {
             name: each.to_json()
             for name, each in VariantRunner(self, variation).outcomes_of_changed().items()
@@ -90,7 +96,7 @@ class Runner(StepExecutor):
 
 
 class VariantRunner(Runner):
-    """Runs what a variation changes, from the nominal results."""
+    """The run of one variation. It runs only the changed steps, from the nominal results."""
 
     def __init__(self, nominal: Runner, variation: Variation) -> None:
         super().__init__(nominal.plan.variant(variation), None, Progress())
@@ -122,6 +128,7 @@ class VariantRunner(Runner):
         return Refit(start, starts, self._nominal.outcome(step).values)
 
     def _execute(self, name: str) -> Outcome:
+        """Run a step, and flag a refit that has jumped away from the nominal minimum."""
         outcome, (section, _, fit) = super()._execute(name), name.partition(".")
         nominal, variation = self._nominal, self._variation
         followed = section == "fits" and name in nominal.outcomes and fit not in variation.searched
@@ -133,7 +140,11 @@ class VariantRunner(Runner):
         return replace(outcome, record=outcome.record | Judged(ok=False, problems=[jump]))
 
     def outcomes_of_changed(self) -> Varied:
-        """What cannot run, or rests on a fit that has failed, is flagged."""
+        """Run the variation, and return the outcome of each fit and measurement that it changes.
+
+        A step that cannot run, or that rests on a failed fit, gets a failed outcome. Only a fit
+        that is searched in full keeps its errors and its whole record.
+        """
         for name in self.own_steps:
             try:
                 self.run(name)

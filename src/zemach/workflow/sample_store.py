@@ -12,21 +12,21 @@ from zemach.workflow.cache import Cache
 
 @dataclass
 class SampleStore:
-    """Gives a sample's table from memory or from the cache, or else has it selected again."""
+    """The selected events of a run, taken from memory or the cache, or else selected again."""
 
     #: The columns that some step reads, for each sample.
     wanted: dict[str, list[str]]
     #: The cache key of each sample that this run selects itself.
     keys: Mapping[str, str]
     cache: Cache | None
-    #: Runs the step of this name, which ends by calling `store`.
+    #: The function that runs the step of a given name. That step ends by calling `store`.
     select: Callable[[str], object]
     #: Under a variation, the store that has the other samples.
     nominal: SampleStore | None = None
     _tables: dict[str, Table] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker gets the tables, and no access to the output folder."""
+        """Return what a worker gets: the tables, but no access to the output folder."""
         return self.__dict__ | {"cache": None}
 
     def columns(self, sample: str) -> list[str]:
@@ -49,7 +49,7 @@ class SampleStore:
         return self._tables[sample]
 
     def whole(self, sample: str) -> Table:
-        """Return the sample with the columns that no step reads too, as a generated one has."""
+        """Return the sample with all its stored columns, also those that no step reads."""
         if (stored := self._stored(sample)) is None:
             self.select(f"samples.{sample}")
         return stored or self._stored(sample) or self.table(sample)

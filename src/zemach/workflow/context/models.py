@@ -15,7 +15,10 @@ from zemach.workflow.context.values import BaseStepContext
 
 
 class StepContext(BaseStepContext):
-    """The context of a model, a fit, a measurement or a study of samples."""
+    """The context of a model, a fit, a measurement or a study of samples.
+
+    It implements `ModelContext`, `Context` and `FitContext`.
+    """
 
     @property
     def varied(self) -> bool:
@@ -57,6 +60,7 @@ class StepContext(BaseStepContext):
         return self.all_phase_spaces()
 
     def all_phase_spaces(self) -> list[PhaseSpace]:
+        """Return what `phase_spaces` does, without noting that the step depends on that list."""
         found = (m.phase_space(Scope(self), name) for name, m in self.plan.analysis.models.items())
         return [space for space in found if space]
 

@@ -22,19 +22,23 @@ class PlannedStep:
 
     name: str
     step: Step = field(init=False)
+    #: What it depends on other than steps, as plain data for its cache key.
     definitions: dict[str, Any] = field(default_factory=dict)
+    #: The steps that must run before it.
     upstream: dict[str, None] = field(default_factory=dict)
     #: The columns that it reads, by sample.
     reads: dict[str, list[str]] = field(default_factory=dict)
-    #: What a variation could move for it: the kind of use, and the name.
+    #: The things it uses that a variation could move, each as the kind of use and the name.
     uses: dict[tuple[str, str], None] = field(default_factory=dict)
     #: The results of other steps that it uses.
     results: dict[str, None] = field(default_factory=dict)
-    #: Those of them whose errors it uses too, each with its step.
+    #: The results whose errors it uses too, each with the name of its step.
     with_errors: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
+    #: Its cache key.
     key: str = ""
-    stem: str = ""  # the key without the step's extent
+    #: Its cache key without `Step.extent`.
+    stem: str = ""
 
 
 class StepGraph(Protocol):
@@ -82,4 +86,4 @@ class KnownResults(Protocol):
         """Return another step, bound with the results that it uses."""
 
     def decorrelated(self, step: str, estimate: Estimate) -> Estimate:
-        """Return a result in terms of errors that are independent among all that the step uses."""
+        """Return a result in terms of sources that are independent for all that the step uses."""

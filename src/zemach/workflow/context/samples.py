@@ -1,4 +1,4 @@
-"""What the step of a sample can see in addition."""
+"""The context of a sample's step, which sees more than other steps do."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from zemach.workflow.steps.base import GeneratorStep
 
 
 class SampleStepContext(StepContext):
-    """The context of a sample, which also has files, generators and classifiers."""
+    """The `SampleContext` of a sample, which also gives files, generators and classifiers."""
 
     def key(self, step: str) -> str:
         return self.plan.planned(step).key

@@ -1,4 +1,4 @@
-"""What alternatives, toys and systematics can see in addition."""
+"""The context of alternatives, toys and systematics, which see more than other steps do."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from zemach.workflow.context.planned import PlannedStep
 
 
 class StudyStepContext(StepContext):
-    """The context of a study, which can also plan variations of the analysis."""
+    """The `StudyContext` of a study, which can also plan variations of the analysis."""
 
     def sources(self, name: str) -> list[str]:
         return list(sources_of(self._stored(name)))
@@ -54,7 +54,7 @@ class StudyStepContext(StepContext):
         specs = self.plan.analysis.measurements
 
         def reached(name: str, seen: tuple[str, ...]) -> set[str]:
-            """The steps that it names, also by way of parameters and other measurements."""
+            """Return the steps that a value names, also through parameters and measurements."""
             slot = self.plan.slots.get(name)
             value = slot.value if slot else specs[name].value if name in specs else None
             if name in seen or not isinstance(value, Formula):
@@ -70,7 +70,7 @@ class StudyStepContext(StepContext):
         steps, inputs, results = self.plan.steps, dict[str, None](), dict[str, None]()
         specs = self.plan.analysis.measurements
         todo, seen = [name for name in steps if name.startswith("fits.")], set[str]()
-        # A measurement follows its own inputs, but not those behind an efficiency or a model.
+        # A measurement propagates its own inputs, but not those behind an efficiency or a model.
         todo += [f"measurements.{name}" for name, spec in specs.items() if spec.passed]
         todo += [
             s

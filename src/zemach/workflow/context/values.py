@@ -29,27 +29,31 @@ _WITH_RESULTS = (
 
 @dataclass
 class BaseStepContext:
-    """Gives a step parameters and results, and notes in `planned` each that it asks for."""
+    """The `ValueContext` of a step, which notes in `planned` all that the step asks for."""
 
     plan: StepGraph
     planned: PlannedStep
-    #: None while the plan is made. Every result is then `Unknown`.
+    #: The run, or None while the plan is made. Every result is then `Unknown`.
     run: KnownResults | None = None
 
     def _needs(self, step: str) -> Any:
+        """Return another step, and note that this one depends on it."""
         planned = self.plan.planned(step)
         self.planned.upstream[step] = None
         return self.run.bound(step) if self.run else planned.step
 
     def _note(self, key: str) -> None:
+        """Note that the step depends on the entry of `Plan.definition` with this key."""
         self.planned.definitions[key] = self.plan.definition(key)
 
     def _entry(self, section: str, name: str, noun: str) -> Any:
+        """Return the step of an entry of the file as `_needs` does, or refuse an unknown name."""
         if name not in (known := getattr(self.plan.analysis, section)):
             raise UnknownNameError(f"there is no {noun} '{name}'.{suggestion(name, known)}")
         return self._needs(f"{section}.{name}")
 
     def move(self, kind: str, name: str) -> Any:
+        """Return the entry of `Plan.moves` for this kind and name, or 0, and note the use."""
         self.planned.uses[kind, name] = None
         if move := self.plan.moves.get((kind, name), 0.0):
             self.planned.definitions[f"moved {kind} {name}"] = move
@@ -61,6 +65,7 @@ class BaseStepContext:
         return slot
 
     def offset(self, value: Input) -> float:
+        """Return by how many errors an input is moved. A measurement's statistical one is not."""
         stays = value.statistical and self.planned.name.startswith("measurements.")
         return (
             0.0
@@ -75,8 +80,10 @@ class BaseStepContext:
         return value + self.move("model" if in_model else "fits", name)
 
     def _section(self, name: str) -> str | None:
+        """Return the section of the step that a result's name starts with, or None."""
         head, analysis = name.partition(".")[0], self.plan.analysis
-        # Samples have names of their own, and candidates have columns with dots.
+        # A sample may share its name with another step, and candidates have columns with dots.
+        # So a name is a sample's result only if it ends like one.
         counted = (
             name.rpartition(".")[2] in RESULTS and head in analysis.samples and analysis.events
         )
@@ -101,6 +108,7 @@ class BaseStepContext:
         return self.run.decorrelated(self.planned.name, estimate) if self.run else estimate
 
     def _stored(self, name: str) -> Estimate:
+        """Return a result as its step stored it, with sources that may still be correlated."""
         head, section = name.partition(".")[0], self._section(name)
         if head in self.plan.analysis.tables:
             cells = [key for key in self.plan.slots if key.startswith(f"{head}.")]

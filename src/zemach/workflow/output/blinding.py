@@ -30,14 +30,14 @@ from zemach.workflow.steps.samples import SampleStep
 
 #: Other fits give a value away if, together, they are correlated with it by more than this.
 _TELLING = 0.7
-#: Those of their results are then withheld whose own correlation with it is above this.
+#: Each of their results is then withheld if its own correlation with the value is above this.
 _CONTRIBUTING = 0.3
-#: An alternative's value is shown beside the fit's if it is within so many errors of it.
+#: An alternative's value is shown beside the fit's if it is within this many errors of it.
 _NEAR = 5
 
 
 class Exposure(IntEnum):
-    """How much of a secret has reached a step."""
+    """How much a step could learn about a blinded result, from least to most."""
 
     NONE = 0
     #: It reads events of the datasets that a blinded fit reads, so it can count them.
@@ -53,7 +53,8 @@ def blinding_of(
 ) -> Blinding:
     """Return what the output must hide. Without a `blind` section that is nothing.
 
-    It refuses a name that is not a result's. Where a fit has not run, it errs on the safe side.
+    It refuses a name that is not a result's. Where a fit has not run, it hides too much rather than
+    too little.
     """
     spec = plan.analysis.blind
     if spec is None:
@@ -63,6 +64,11 @@ def blinding_of(
 
 
 class _Tracer:
+    """The search through the steps for all that must be hidden with the blinded results.
+
+    A "secret" is a result of a fit that is blinded, or that a blinded measurement is made from.
+    """
+
     def __init__(
         self, plan: Plan, outcomes: Mapping[str, Outcome], correlations: Correlations | None
     ) -> None:
@@ -117,7 +123,10 @@ class _Tracer:
         return self._plan.analysis.alternatives[alternative].fit + name.removeprefix(alternative)
 
     def traced(self) -> Blinding:
-        """Go through the steps until nothing more is found: a fit exposes its own samples."""
+        """Return what to hide, after going through the steps until nothing more is found.
+
+        One pass is not enough, as a fit exposes its own samples, which come before it.
+        """
         found, before = self._found, None
         while before != (before := (len(found.withheld), len(found.steps), len(self._counted))):
             for step, planned in self._plan.steps.items():
@@ -125,6 +134,7 @@ class _Tracer:
         return found
 
     def _visit(self, step: str, planned: PlannedStep) -> None:
+        """Add what must be hidden of one step to all that has been found so far."""
         found, (section, _, label) = self._found, step.partition(".")
         self._exposures[step] = exposure = self._exposure(planned)
         hidden = set(self._names[step]) - self._shown(planned, exposure)
@@ -147,7 +157,7 @@ class _Tracer:
             found.samples.update([label] if section == "samples" else [])
 
     def _studied(self, step: str) -> str | None:
-        """Return the fit that an alternative or a toy study is of."""
+        """Return the fit that an alternative or a toy study repeats, or None for another step."""
         section, _, label = step.partition(".")
         if section not in ("alternatives", "toys"):
             return None
@@ -158,9 +168,10 @@ class _Tracer:
         return {dataset for sample in samples for dataset in sample.definition.datasets}
 
     def _exposure(self, planned: PlannedStep) -> Exposure:
+        """Return how much a step could learn from the results and the events that it uses."""
         if any(self._found.hides(name) for name in planned.results):
             return Exposure.VALUES
-        # These hand on events or trees. The other steps hand on results, which are checked above.
+        # These steps pass on events or decision trees. The others pass on results, checked above.
         carriers = ("samples.", "generators.", "classifiers.")
         found = [self._exposures[s] for s in planned.upstream if s.startswith(carriers)]
         if isinstance(step := planned.step, SampleStep):
@@ -190,7 +201,7 @@ class _Tracer:
         return set()
 
     def _of_fit(self, fit: BoundFit, exposure: Exposure) -> set[str]:
-        """Return the tests of a fit's quality, and what moves with no parameter of a secret."""
+        """Return a fit's safe results: its tests, and those with no parameter of a secret."""
         step = f"fits.{fit.name}"
         quality, names = self._tests_of(step), set(self._names[step])
         roots = names & (self._secret | self._telling)
@@ -214,7 +225,7 @@ class _Tracer:
         return quality | apart | {f"{name}_spread" for name in apart}
 
     def _of_alternative(self, study: Alternative, exposure: Exposure) -> set[str]:
-        """Return how its fits compare, and each result that is shown of the nominal fit too."""
+        """Return an alternative's safe results: its comparisons, and those shown of the fit."""
         label, found = study.name, self._found
         step = f"alternatives.{label}"
         if self._studied(step) not in found.fits and exposure <= Exposure.COUNTS:
@@ -257,7 +268,7 @@ class _Tracer:
         return 0.5 < factor < 2 and abs(a.value - b.value) < _NEAR * b.stat and not scaled
 
     def _of_toys(self, study: ToyStudy, exposure: Exposure) -> set[str]:
-        """Return its p-values, and the pulls and biases that do not hold a true value.
+        """Return a toy study's safe results: p-values, and pulls and biases without a true value.
 
         The ratio of two biases is the slope of one result in the other, which can be a secret.
         Where one model is generated and another fitted, even a pull's mean holds the true value.
@@ -316,7 +327,7 @@ class _Tracer:
         return bool(outcome.sources) or (step in self._outcomes and not outcome.record.get("free"))
 
     def _fit_of(self, step: str) -> BoundFit:
-        """Return the fit of this step, or the one that this alternative is of."""
+        """Return the fit of this step, or the nominal fit if the step is an alternative."""
         fit: Any = self._plan.steps[f"fits.{self._studied(step) or step[5:]}"].step
         return fit.fit
 
@@ -328,7 +339,7 @@ class _Tracer:
 
 
 def _counts(fit: BoundFit) -> list[str]:
-    """Return the names of a fit's results that its number of events, or a part of it, is in."""
+    """Return the names of a fit's results that depend on its yields, shares or asymmetries."""
     weights = [part.weight for category in fit.categories for part in category.mixture.components]
     asymmetries = [
         a
@@ -352,7 +363,7 @@ def _tell_counts(fit: BoundFit, names: Collection[str]) -> bool:
 
 
 def _are_apart(one: BoundFit, other: BoundFit) -> bool:
-    """Tell whether one fit is of a Dalitz plot, and the other of none of its observables."""
+    """Tell whether just one of two fits has a phase space, and they share no observable."""
     ours, theirs = (
         {name for category in fit.categories for name in category.region.observables}
         for fit in (one, other)

@@ -1,4 +1,4 @@
-"""What results.json holds, once every step has run."""
+"""Builds the content of results.json from the outcomes of the steps."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from zemach.workflow.output.redaction import redacted
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 
-#: What stands in the record of a step that was skipped.
+#: The empty entries in the record of a step that was skipped, by section.
 _NOT_RUN: dict[str, dict[str, Any]] = {
     "fits": {"nll": None, "free": [], "covariance": None, "data": [], "minima": []},
     "alternatives": {"fit": "", "rows": []},
@@ -34,6 +34,10 @@ _NOT_RUN: dict[str, dict[str, Any]] = {
 
 
 def results_content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
+    """Return the content of results.json, with systematic errors added and blinding applied.
+
+    `warnings` are those from before the run. The warnings of the steps are added to them.
+    """
     plan, estimates = runner.plan, dict[str, Estimate]()
     recorded = (
         "fits",
@@ -127,8 +131,10 @@ def results_content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
 
 
 def _entry(estimate: Estimate, groups: dict[str, str]) -> dict[str, Any]:
+    """Return a result's entry under `values`, given the group of each systematic source."""
     syst = {source: math.hypot(*moves) for source, moves in estimate.syst.items()}
-    rounding = 1e-12 * max(abs(estimate.value), estimate.stat or 0)  # of a source that cancels
+    # A source that cancels leaves a rounding error, which is set to zero.
+    rounding = 1e-12 * max(abs(estimate.value), estimate.stat or 0)
     syst = {source: size * (size > rounding) for source, size in syst.items()}
     totals = dict[str, float]()
     for source, size in syst.items():
@@ -141,7 +147,7 @@ def _entry(estimate: Estimate, groups: dict[str, str]) -> dict[str, Any]:
 
 
 def presentation(plan: Plan) -> dict[str, Any]:
-    """The `report` section in numbers. Refuses a name that is not a result's."""
+    """Return the `report` section with its values as numbers. Refuse an unknown name in it."""
     spec, context, published = (
         plan.analysis.report or ReportSpec(),
         StudyStepContext(plan, PlannedStep("report")),
@@ -180,7 +186,7 @@ def presentation(plan: Plan) -> dict[str, Any]:
 
 
 def _resonances(plan: Plan) -> dict[str, str]:
-    """Terms go by their particles, unless that would confuse two."""
+    """Return the particle's name as the label of each term, unless that would be ambiguous."""
     models = plan.analysis.models.values()
     named = {pair for model in models for pair in model.particle_names().items()}
     uses = Counter(each for pair in named for each in enumerate(pair))
@@ -188,7 +194,7 @@ def _resonances(plan: Plan) -> dict[str, str]:
 
 
 def _measurements(runner: Runner, found: dict[str, Estimate], blinding: Blinding) -> dict[str, Any]:
-    """What concerns them together."""
+    """Return the names of the measurements, their covariance matrices and their scans."""
     done = {
         n: runner.outcomes[f"measurements.{n}"]
         for n in runner.plan.analysis.measurements

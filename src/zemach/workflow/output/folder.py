@@ -35,7 +35,7 @@ _MADE = ".files.json"
 
 
 def _tables(plan: Plan) -> dict[str, str]:
-    """The steps that leave a table of their own, by its file."""
+    """Return the steps that save a table of their own, by the path of its file in the folder."""
     samples = plan.analysis.samples
     steps = [f"samples.{name}" for name, spec in samples.items() if spec.generate or spec.events]
     steps += [f"toys.{name}" for name in plan.analysis.toys]
@@ -43,6 +43,7 @@ def _tables(plan: Plan) -> dict[str, str]:
 
 
 def refuse_overwriting_inputs(plan: Plan, out: Path) -> None:
+    """Refuse a run that would save a sample or a table of toys over one of its input files."""
     for file, step in _tables(plan).items():
         if str((out / file).resolve()) in plan.inputs():
             raise InputError(
@@ -53,18 +54,18 @@ def refuse_overwriting_inputs(plan: Plan, out: Path) -> None:
 
 
 class Folder:
-    """A second run writes nothing."""
+    """The output folder. Current files are not made again, so a second run writes nothing."""
 
     def __init__(self, out: Path, cache: Cache) -> None:
         self._out, self._cache = out, cache
-        #: For each file written: what it was made from, and its fingerprint then.
+        #: For each file written: the key of what it was made from, and its size and time then.
         self._made: dict[str, Any] = (cache.outcome("folder", "files") or Outcome()).state
         with suppress(OSError, ValueError):  # Format 1 has this list in its cache.
             self._made = json.loads((out / _MADE).read_bytes())
         self._keep, self._ready = set[str](), dict[str, tuple[str, bytes]]()
 
     def _current(self, key: str) -> bool:
-        """Whether files were made from this, and are all as they were then. If so, they stay."""
+        """Tell whether files were made from this key and are unchanged. If so, they are kept."""
         files = {file: made[1] for file, made in self._made.items() if made[0] == key}
         paths = {self._out / file: stamp for file, stamp in files.items()}
         if not paths or not all(p.is_file() and fingerprint(p)[:2] == s for p, s in paths.items()):
@@ -76,7 +77,10 @@ class Folder:
         self._ready |= {file: (key, content) for file, content in files.items()}
 
     def fill(self, runner: Runner, whole: dict[str, Any], report: bool) -> None:
-        """All that can fail is done before the first file is replaced."""
+        """Write a run's files, given the content of results.json, and prune the cache.
+
+        Everything that can fail is done before the first file is replaced.
+        """
         plan = runner.plan
         blinding = blinding_of(plan, runner.outcomes, runner.correlations)
         for file, step in _tables(plan).items():
@@ -112,6 +116,7 @@ class Folder:
         self._cache.prune(keys)
 
     def _write(self, plan: Plan, whole: dict[str, Any], resolved: str) -> None:
+        """Write the new files, and rename those of earlier runs that are not current."""
         if taken := [f for f in self._ready if str((self._out / f).resolve()) in plan.inputs()]:
             raise InputError(
                 f"{shown(self._out / taken[0])} is an input. Use another output folder."
@@ -151,6 +156,7 @@ class Folder:
 def _report(
     runner: Runner, whole: dict[str, Any], fits: list[str], blinding: Blinding, resolved: str
 ) -> dict[str, bytes]:
+    """Return the files of the report and projections.json, by their paths in the folder."""
     from zemach.report.contents import Extras
     from zemach.report.files import report_files
 
@@ -181,6 +187,7 @@ def _report(
 
 
 def _saved(runner: Runner, step: str, blinding: Blinding) -> bytes:
+    """Return the table of a sample or of a toy study as the bytes of a Parquet file."""
     if step.startswith("toys."):
         state = runner.outcomes[step].state
         return parquet.encoded(toy_columns(step.removeprefix("toys."), state, blinding))

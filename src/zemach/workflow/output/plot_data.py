@@ -18,6 +18,7 @@ from zemach.workflow.runner import Runner
 
 
 def check_overlays(plan: Plan) -> None:
+    """Refuse a plot's `overlay` that is not an alternative of the same fit with a `set`."""
     for fit, spec in plan.analysis.fits.items():
         valid = [name for name, a in plan.analysis.alternatives.items() if a.fit == fit and a.set]
         for key, name in ((key, name) for key, plot in spec.plots.items() for name in plot.overlay):
@@ -29,7 +30,7 @@ def check_overlays(plan: Plan) -> None:
 
 
 def _overlays(runner: Runner, fit: str) -> dict[str, list[str]]:
-    """For each alternative that has run, the plots that show it."""
+    """Return the plots of a fit that show each alternative, for the alternatives that have run."""
     found: dict[str, list[str]] = {}
     for key, plot in runner.plan.analysis.fits[fit].plots.items():
         for name in plot.overlay:
@@ -39,6 +40,7 @@ def _overlays(runner: Runner, fit: str) -> dict[str, list[str]]:
 
 
 def projections_key(runner: Runner, fit: str) -> str:
+    """Return the cache key of a fit's projections, which covers its plots and their overlays."""
     steps = [f"fits.{fit}", *(f"alternatives.{name}" for name in _overlays(runner, fit))]
     return digest(
         [
@@ -49,6 +51,7 @@ def projections_key(runner: Runner, fit: str) -> str:
 
 
 def _projected(runner: Runner, fit: str) -> Outcome:
+    """Return a fit's projections, with the curves of the alternatives that they overlay."""
     outcome = project(*runner.fitted(fit))
     for name, plots in _overlays(runner, fit).items():
         step: Any = runner.plan.steps[f"alternatives.{name}"].step
@@ -67,6 +70,7 @@ def _projected(runner: Runner, fit: str) -> Outcome:
 
 
 def _attempted(runner: Runner, fit: str) -> Outcome:
+    """Return a fit's projections. They are empty if an untrustworthy fit cannot be projected."""
     try:
         with at("fits", fit), np.errstate(all="ignore"):
             return _projected(runner, fit)
@@ -77,13 +81,13 @@ def _attempted(runner: Runner, fit: str) -> Outcome:
 
 
 def projections(runner: Runner, fits: list[str]) -> dict[str, Any]:
-    """Of fits that have run."""
+    """Return the projections of fits that have run, by fit. Those in the cache are reused."""
     assert runner.cache is not None
     keys = {fit: (f"projections.{fit}", projections_key(runner, fit)) for fit in fits}
     found = {fit: known for fit in fits if (known := runner.cache.outcome(*keys[fit]))}
     todo = [fit for fit in fits if fit not in found]
     for sample in {s for fit in todo for s in runner.plan.steps[f"fits.{fit}"].reads}:
-        runner.samples.table(sample)  # so that no worker has to select it
+        runner.samples.table(sample)  # Load it here, so that no worker has to select it.
     with runner.progress.task("projecting", len(todo)) as advance:
         for index, outcome in runner.workers.results(partial(_attempted, runner), todo):
             runner.cache.put(*keys[todo[index]], outcome)

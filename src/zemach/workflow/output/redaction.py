@@ -33,7 +33,7 @@ _ROW = ("label", "patch", "ok", "goodness", "round", "decision", *COMPARISONS)
 _TOYS = ("fit", "count", "failed", "alternative", "gain")
 _LINE = ("kind", "combine", "group", "inputs")
 _PLOT = ("variable", "label", "labels", "edges", "order", "pulls", "chi2", "bins", "outline")
-#: A number, unless it is part of a word or stands in quotes.
+#: This matches a number that is not part of a word. Text in quotes is captured, to be kept.
 _NUMBER = re.compile(r"('[^']*')|(?<![\w.])\d[\d,]*\.?\d*(?:e[-+]?\d+)?")
 
 
@@ -42,7 +42,7 @@ def _only(record: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
 
 
 def safe_warnings(name: str, step: Step, warnings: list[str], blinding: Blinding) -> list[str]:
-    """Return a step's warnings, with one line in place of all that are not marked as safe."""
+    """Return a step's warnings, with one notice in place of all that are not marked as safe."""
     if isinstance(step, FitStep):  # These were made before any event was read.
         warnings = [Safe(each) if each in step.fit.warnings else each for each in warnings]
     return _messages("warning", name, warnings, blinding)
@@ -87,7 +87,10 @@ def redacted(name: str, step: Step, outcome: Outcome, blinding: Blinding) -> Out
 
 
 def _fit(record: Mapping[str, Any]) -> dict[str, Any]:
-    """The NLL goes too: that of an extended fit is set by its number of events."""
+    """Return the safe part of a fit's record.
+
+    The NLL is withheld too, as that of an extended fit is set by its number of events.
+    """
     kept: dict[str, Any] = _only(record, _FIT) | {"nll": None, "covariance": None, "data": []}
     lowest = min((each["nll"] for each in record["minima"]), default=0)
     kept["minima"] = [
@@ -105,16 +108,18 @@ def _problems(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _row(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the safe part of the record of one refit of an alternative."""
     return _only(row, _ROW) | _problems(row) | {"nll": None}
 
 
 def _line(line: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the safe part of the record of one source of systematic uncertainty."""
     variations = [{"label": each["label"]} | _problems(each) for each in line["variations"]]
     return _only(line, _LINE) | {"variations": variations, "shifts": line["shifts"]}
 
 
 def pulls_only(views: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Return a blinded fit's projections. They still show how well it fits."""
+    """Return a blinded fit's projections with pulls but no counts, to show how well it fits."""
     return [
         _only(view, ("category",))
         | {key: [_only(plot, _PLOT) for plot in view[key]] for key in ("projections", "planes")}

@@ -1,4 +1,4 @@
-"""The analysis with nothing left to defaults, which gives the same numbers wherever it is put."""
+"""Writes the analysis with every default filled in, so that it gives the same numbers anywhere."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def resolved_analysis(plan: Plan) -> dict[str, Any]:
 
 
 def _with_files(plan: Plan) -> dict[str, Any]:
-    """Return the validated analysis, with the whole path and the tree of each file it reads."""
+    """Return the validated analysis, with the full path and the tree of each file that it reads."""
     data = written(plan.analysis)
     for (section, name), files in plan.opened().items():
         data[section][name]["file"] = [str(file.path) for file in files]
@@ -39,8 +39,8 @@ def _with_files(plan: Plan) -> dict[str, Any]:
 def _completed(plan: Plan, data: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:
     """Return a patch that means in the resolved file what `patch` means in the file as written.
 
-    Paths of files count from another folder there. And a value that was filled in, such as a
-    resonance's mass, would no longer follow the key that the patch changes.
+    Relative paths start from another folder there. And a value that was filled in, such as a
+    resonance's mass, would not follow the key that the patch changes.
     """
     wanted, kept, places = _with_files(plan.patched_by(patch)), {}, []
     for path, value in patch.items():

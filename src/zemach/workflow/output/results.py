@@ -18,7 +18,7 @@ FILE, RESOLVED = "results.json", "analysis.resolved.yaml"
 
 @dataclass(frozen=True)
 class Result:
-    """One number. `stat` is None where it is fixed, or where the fit gave no errors."""
+    """One result with its errors. `stat` is None if it is fixed, or if the fit gave no errors."""
 
     value: float
     stat: float | None = None
@@ -26,12 +26,15 @@ class Result:
     syst: Mapping[str, float] = field(default_factory=dict)
     #: The ends of the asymmetric interval, where one was asked for.
     interval: tuple[float, float] | None = None
-    #: Those errors in quadrature, for each group of sources; most are in "syst".
+    #: The systematic errors added in quadrature, for each group of sources. Most are in "syst".
     groups: Mapping[str, float] = field(default_factory=dict)
 
 
 class Results:
-    """What `zemach.run` and `zemach.load` give. `results["mass.signal.yield"]` is a `Result`."""
+    """The results of a run, as `zemach.run` and `zemach.load` return them.
+
+    Each is found by its name: `results["mass.signal.yield"]` is a `Result`.
+    """
 
     def __init__(self, content: dict[str, Any]) -> None:
         self._content = content
@@ -66,11 +69,12 @@ class Results:
 
     @property
     def values(self) -> dict[str, Result]:
+        """Every `Result`, by its name."""
         return {name: self[name] for name in self}
 
     @property
     def fits(self) -> dict[str, Any]:
-        """Each fit's verdict, NLL, covariance and minima, as in results.json."""
+        """Each fit's status, NLL, covariance and minima, as in results.json."""
         return self.to_dict()["fits"]
 
     @property
@@ -80,6 +84,7 @@ class Results:
 
     @property
     def warnings(self) -> list[str]:
+        """The warnings about the analysis file and from all steps, as in results.json."""
         return list(self._content["warnings"])
 
     @property
@@ -91,12 +96,12 @@ class Results:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """A copy of the whole of results.json."""
+        """Return a copy of the whole content of results.json."""
         return json.loads(json.dumps({k: v for k, v in self._content.items() if k != "whole"}))
 
 
 def load(folder: str | PathLike[str]) -> Results:
-    """The results in an output folder. The data that they came from are not needed."""
+    """Return the results in an output folder. The data that they came from are not needed."""
     path = Path(folder) if Path(folder).is_file() else Path(folder) / FILE
     try:
         content = json.loads(path.read_bytes())
@@ -113,7 +118,7 @@ def load(folder: str | PathLike[str]) -> Results:
 
 
 def strict(data: Any) -> Any:
-    """JSON has no NaN or infinity; null stands for them."""
+    """Return the data with None in place of each NaN or infinity, which JSON does not have."""
     if isinstance(data, dict):
         return {key: strict(value) for key, value in data.items()}
     if isinstance(data, list | tuple):
@@ -122,4 +127,5 @@ def strict(data: Any) -> Any:
 
 
 def encoded(content: Any, indent: int | None = 1) -> bytes:
+    """Return the content as the UTF-8 bytes of a JSON file. It must hold no NaN or infinity."""
     return (json.dumps(content, indent=indent, allow_nan=False, ensure_ascii=False) + "\n").encode()

@@ -1,4 +1,4 @@
-"""Gives kinds to results that were stored without them, by the names that they had then."""
+"""Gives kinds to results that were stored without them, judging by the ends of their names."""
 
 from typing import Any
 

@@ -51,18 +51,21 @@ class Runtime(VariationRunner, Protocol):
         """Return a fit that has run, set up again at its minimum."""
 
     def following(self, fit: BoundFit) -> Refit | None:
-        """Return how a variation wants this fit to be run. The nominal run has no such wish."""
+        """Return how a variation wants this fit to be run, or None in the nominal run."""
 
 
 class Step(ABC):
-    """One entry of the analysis file, bound to the rest. Making it checks the entry."""
+    """One entry of the analysis file, bound to the other entries. Making it checks the entry."""
 
     result_names: list[str]
-    #: A part of its definition that leaves the work done so far valid: the number of toys.
+    #: A setting that can change and leave the work done so far valid: the number of toys.
     extent: Any = None
 
     def variations(self, runtime: Runtime) -> list[Variation]:
-        """Those that `run` will ask for first, so that they can run beside other steps'."""
+        """Return the variations that `run` asks for first, so that they can be run early.
+
+        They then share the workers with the variations of an earlier step.
+        """
         return []
 
     def influence(self, runtime: Runtime, details: Mapping[str, Any]) -> Influence:
@@ -71,15 +74,18 @@ class Step(ABC):
 
     @abstractmethod
     def identity(self) -> Any:
-        """Its own definition, as plain data, for the cache."""
+        """Return the step's own definition as plain data, for its cache key."""
 
     @abstractmethod
-    def run(self, runtime: Runtime) -> Outcome: ...
+    def run(self, runtime: Runtime) -> Outcome:
+        """Do the step's work, and return its results, record and warnings."""
 
 
 class GeneratorStep(Step):
-    """What a sample's events were made with. It is a step apart from their selection because a
-    variation of the models must leave it as it is."""
+    """The step that holds the models with which a sample's events are, or were, generated.
+
+    It is apart from the sample's selection because a variation of the models must not change it.
+    """
 
     def __init__(self, name: str, analysis: Analysis, context: Context) -> None:
         spec, self.result_names = analysis.samples[name], []
@@ -105,11 +111,13 @@ class SampleContext(FitContext, Protocol):
         """Return the opened files of an entry of `samples` or `events`."""
 
     def listed(self, sample: str) -> ParticleList | None:
-        """Return the list whose candidates another sample's rows are, if there is one."""
+        """Return the particle list whose candidates are a sample's rows, if there is one."""
 
-    def classifier(self, name: str) -> Classifier: ...
+    def classifier(self, name: str) -> Classifier:
+        """Return the classifier of this name, or refuse the name."""
 
-    def generator(self, sample: str) -> GeneratorStep: ...
+    def generator(self, sample: str) -> GeneratorStep:
+        """Return the step that holds the models with which a sample is generated."""
 
     def key(self, step: str) -> str:
         """Return the cache key of a step that this one has asked for."""

@@ -1,4 +1,4 @@
-"""Where a sample of candidates gets its rows: events, a block at a time, through its lists."""
+"""Makes the rows of a sample of candidates, by passing blocks of events through particle lists."""
 
 from __future__ import annotations
 
@@ -42,12 +42,14 @@ from zemach.workflow.cache import EventCache
 from zemach.workflow.steps.base import Runtime, SampleContext
 from zemach.workflow.steps.rows import Rows, RowSource
 
-#: Blocks that are handed out together. Their candidates wait in memory for the sample's cuts.
+#: The number of blocks that go to the workers together. Their candidates wait in memory for the
+#: sample's cuts.
 _WAVE = 64
 _BEAM_TOLERANCE = 0.003  # GeV
 
 
 def _beam(spec: BeamSpec, scope: Scope, place: Place) -> Beam:
+    """Return the beam that an entry of `events` describes. Refuse values that cannot be in GeV."""
     mass, spread = (scope.number(getattr(spec, key), (*place, key)) for key in ("mass", "spread"))
     momentum, spot = (
         np.array([scope.number(x, (*place, key)) for x in getattr(spec, key)])
@@ -64,9 +66,13 @@ def _beam(spec: BeamSpec, scope: Scope, place: Place) -> Beam:
 
 @dataclass
 class _Counts:
+    """The numbers of candidates and of true decays, in one block or summed over the blocks."""
+
+    #: The counts after each cut of each list and mode, as in `Reconstruction.tally`.
     tally: Counter[Any] = field(default_factory=Counter)
-    #: True decays: by list and mode, and in each mode of the sample's own list.
+    #: The number of true decays, by the name of the list and the label of the mode.
     true: Counter[Any] = field(default_factory=Counter)
+    #: The number of true decays of the sample's own list, by the index of the mode.
     generated: Counter[int] = field(default_factory=Counter)
 
 
@@ -119,12 +125,12 @@ class CandidateRows(RowSource):
             )
         self._truth, self.listed, self.datasets = contents.truth, self._list, [self.dataset]
         self.origins = [Origin(f"the list '{self._list.name}'", list(self._list.names))]
-        # The lists' cuts are given the sample's names, so that a fit's region knows of them.
+        # The lists' cuts are written in the sample's columns, so that a fit's region knows them.
         self.bounds = [] if self._generated else list(_cuts(self._list, ""))
 
     @cached_property
     def dataset(self) -> str:
-        """A key of the events, whatever the detector and the lists make of them."""
+        """The key of the events, which does not depend on the detector or on the particle lists."""
         if self._files:
             return digest(list(map(identity_of, self._files)))
         assert self._simulation is not None
@@ -153,6 +159,7 @@ class CandidateRows(RowSource):
                     yield Table(count, rows)
 
     def _kinematics(self, runtime: Runtime, blocks: int) -> list[Columns]:
+        """Return for each block the rows of the sample `kinematics` that its signal decays take."""
         sample = self._spec.simulate and self._spec.simulate.kinematics
         if not self._simulation or not sample:
             return [{}] * blocks
@@ -170,6 +177,7 @@ class CandidateRows(RowSource):
     def _block(
         self, index: int, kinematics: Columns, columns: Sequence[str], event_cache: EventCache
     ) -> Block:
+        """Return one block of events, simulated or read, after the detector if there is one."""
         if self._simulation:
             if (particles := event_cache.get(index)) is None:
                 particles = event_cache.put(
@@ -189,7 +197,7 @@ class CandidateRows(RowSource):
         return self._detector(block, self._beam.spot, stream(self._seed, *self.place, index))
 
     def _wanted(self, columns: Sequence[str]) -> dict[str, Any]:
-        """Of each event's own columns, only those that something names."""
+        """Return the columns to read, by kind. Of the event's own, only those named are read."""
         trees = [each.tree for source in self._list.family() for each in source.expressions()]
         named = [*columns, *(name for tree in trees for name in tree.names)]
         stored = self._stored.columns
@@ -200,7 +208,10 @@ class CandidateRows(RowSource):
         return {kind: names for kind, names in kinds.items() if names} | {"event": flat}
 
     def _check_beam(self, block: Block) -> None:
-        """Against the median of the stable particles' sums, where the file has those."""
+        """Refuse a beam that differs from the median total four-momentum of the stable particles.
+
+        A file without generated particles is not checked.
+        """
         if (own := block.columns.get("particle")) and len(own["event"]):
             stable = own["stable"] != 0
             sums = [np.bincount(own["event"], own[k] * stable) for k in ("e", "px", "py", "pz")]
@@ -215,6 +226,7 @@ class CandidateRows(RowSource):
     def _selected(
         self, columns: list[str], event_cache: EventCache, item: tuple[int, Columns]
     ) -> tuple[int, dict[str, Array], _Counts]:
+        """Reconstruct one block, and return its number of candidates, their columns and counts."""
         with at(*self.place):
             whole = Reconstruction(self._block(*item, columns, event_cache), self._beam, self._seed)
             found = (whole.ideal if self._generated else whole).table(self._list)
@@ -244,6 +256,11 @@ class CandidateRows(RowSource):
 
 
 def _cuts(source: ParticleList, path: str) -> Iterator[LocatedExpression]:
+    """Yield the cuts that a list's candidates have passed, with `path` before each column's name.
+
+    A cut that only some modes have holds for those modes alone. The daughters' cuts are included
+    only if the list has a single mode.
+    """
     every = [[cut for _, cut in mode.cuts] for mode in source.modes]
     for mode, cuts in zip(source.modes, every, strict=True):
         for cut in cuts:

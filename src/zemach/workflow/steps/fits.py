@@ -22,23 +22,27 @@ from zemach.workflow.steps.base import Runtime, Step
 
 
 class ModelStep(Step):
+    """The step for an entry of `models`, which gives fit fractions and the like without a fit."""
+
     def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
         self._evaluation = ModelResults(name, context)
         self.result_names, self.floating = self._evaluation.result_names, self._evaluation.floating
 
     def identity(self) -> Any:
-        return None  # the model is among the definitions that it asked for
+        return None  # The model is already among the definitions that the step asked for.
 
     def run(self, runtime: Runtime) -> Outcome:
         return self._evaluation.run(runtime.events())
 
 
 class FitStep(Step):
+    """The step for an entry of `fits`, which runs the fit, or a refit under a variation."""
+
     def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
         self.fit = BoundFit(name, analysis.fits[name], context)
         self.result_names = self.fit.result_names
         spec, starts = self.fit.spec, context.random_starts(name)
-        # Only a fit that asks for the seed has it in its key, so no other may see it.
+        # The seed enters the cache key only of a fit that asks for it, so no other fit may use it.
         random = starts or spec.starts or spec.draws or spec.mixed_sample
         self._seed = context.seed() if random else 0
 
@@ -46,6 +50,7 @@ class FitStep(Step):
         return written(self.fit.spec.model_copy(update={"plots": {}, "weights": None}))
 
     def events(self, runtime: Runtime) -> SampleReader:
+        """Return the reader of the samples, which drops events as the fit's `outside` says."""
         return runtime.events(self.fit.spec.outside == "drop")
 
     def run(self, runtime: Runtime) -> Outcome:
@@ -57,8 +62,10 @@ class FitStep(Step):
         return fit_influence(self.fit, self.events(runtime), details, runtime.minimum)
 
     def check(self, runtime: Runtime, build: bool) -> list[str]:
-        """All that `run` would refuse or warn of before minimising. Without `build`, the part
-        that needs no other fit's results."""
+        """Refuse what `run` would refuse before it minimises, and return the warnings up to there.
+
+        Without `build`, it checks only what needs no results of another fit.
+        """
         events = self.events(runtime)
         data = [data_of(category, events) for category in self.fit.categories]
         remarks = FitProblem(self.fit, events, data=data).remarks() if build else []
@@ -66,6 +73,8 @@ class FitStep(Step):
 
 
 class MeasurementStep(Step):
+    """The step for an entry of `measurements`, which is a formula of results or an efficiency."""
+
     def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
         self.result_names, self._spec = [name], analysis.measurements[name]
         self.bound = (

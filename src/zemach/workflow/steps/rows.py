@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     chunks: Iterable[Table]
     #: The columns that the sample is to keep.
     wanted: list[str]
-    #: How many there are, if that is known in advance.
+    #: The number of rows, if that is known in advance.
     events: int | None = None
     warnings: Sequence[str] = ()
 
@@ -42,6 +42,7 @@ class RowSource(ABC):
     bounds: Sequence[LocatedExpression] = ()
     #: The list whose candidates the rows are, if they are all from one pass over whole events.
     listed: ParticleList | None = None
+    #: Whether it shows a progress bar of its own, so that the selection needs none.
     shows_progress = False
 
     @property
@@ -54,7 +55,7 @@ class RowSource(ABC):
         """Return the rows, with the columns that those in `wanted` are made from."""
 
     def completed(self, outcome: Outcome, runtime: Runtime) -> Outcome:
-        """Return the outcome of the selection, with what the source has counted on the way."""
+        """Return the outcome of the selection, with the counts that the source has made added."""
         return outcome
 
 

@@ -42,7 +42,7 @@ def _row_source(name: str, spec: SampleSpec, context: SampleContext) -> RowSourc
 
 
 class SampleStep(Step):
-    """Takes a sample's rows from their source, selects them, weights them and stores them."""
+    """The step for an entry of `samples`, which selects, weights and stores the source's rows."""
 
     def __init__(self, name: str, analysis: Analysis, context: SampleContext) -> None:
         self._spec = spec = analysis.samples[name]
@@ -162,7 +162,7 @@ class SampleStep(Step):
 
 
 class SampleStudyStep(Step):
-    """A study of samples alone."""
+    """The step for a study of samples alone: a classifier, an optimisation or a comparison."""
 
     def __init__(
         self, section: str, kind: Any, name: str, analysis: Analysis, context: Context

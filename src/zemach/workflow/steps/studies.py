@@ -1,4 +1,4 @@
-"""The steps that run the analysis again under variations, and summarise what comes of it."""
+"""The steps that run the analysis again under variations, and summarise the results."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from zemach.workflow.steps.base import Runtime, Step
 
 
 class AlternativeStep(Step):
+    """The step for an entry of `alternatives`, which repeats a fit with changes and compares."""
+
     def __init__(self, name: str, analysis: Analysis, context: StudyContext) -> None:
         self.study = Alternative(name, analysis.alternatives[name], context)
         self.result_names = self.study.result_names
@@ -32,6 +34,8 @@ class AlternativeStep(Step):
 
 
 class ToyStep(Step):
+    """The step for an entry of `toys`, which generates and fits the toys and summarises them."""
+
     def __init__(self, name: str, analysis: Analysis, context: StudyContext) -> None:
         self.study = ToyStudy(name, analysis.toys[name], context)
         self.result_names, self.extent = self.study.result_names, self.study.spec.count
@@ -48,9 +52,11 @@ class ToyStep(Step):
 
 
 class SourceStep(Step):
+    """The step for one entry of `systematics`, or for all the automatic sources together."""
+
     def __init__(self, name: str, analysis: Analysis, context: StudyContext) -> None:
         self.result_names, self._spec = [], analysis.systematics.get(name)
-        # A fit whose whole covariance is drawn from needs no automatic line as well.
+        # If a source already uses a fit's whole covariance, that fit needs no automatic source.
         self._covered = [
             s.covariance for s in analysis.systematics.values() if isinstance(s.covariance, str)
         ]
