@@ -23,16 +23,20 @@ class Extras(NamedTuple):
 
 @dataclass
 class Section:
+    """One section of the report, with its tables and figures."""
+
     title: str
     tables: list[TextTable]
     pictures: list[FigureEntry] = field(default_factory=list)
     #: Tables that come after the pictures.
     details: list[TextTable] = field(default_factory=list)
     text: str = ""
+    #: Whether the section is marked as not trustworthy.
     flagged: bool = False
 
 
 def sections(content: Mapping[str, Any], extras: Extras) -> list[Section]:
+    """Return the sections of the report in their order, without those that would be empty."""
     style, headline = Style.of(content), tables.headline(content)
     others = tables.measurements(content) if headline != content["measurements"]["names"] else []
     found = [
@@ -97,7 +101,7 @@ def sections(content: Mapping[str, Any], extras: Extras) -> list[Section]:
 
 
 def _drop_repeats(found: list[Section]) -> None:
-    """Several fits may share a learned map."""
+    """Keep a learned map's figures only in their first section, as fits may share a map."""
     seen: dict[str, Any] = {}
     for section in found:
         section.pictures = [
@@ -109,6 +113,7 @@ def _drop_repeats(found: list[Section]) -> None:
 
 
 def _samples(content: Mapping[str, Any]) -> Section:
+    """Return the section with the cut flows of the samples."""
     samples = content["samples"]
     whole = {name: each for name, each in samples.items() if each.get("lists")}
     simulated = any(each.get("parametrised") for each in samples.values())
@@ -122,6 +127,7 @@ def _samples(content: Mapping[str, Any]) -> Section:
 
 
 def _fit(name: str, content: Mapping[str, Any], extras: Extras, style: Style) -> Section:
+    """Return the section with the results, figures and tests of one fit."""
     fit, values = content["fits"][name], content["values"]
     models = [model for model in tables.amplitudes(values) if model.startswith(f"{name}.")]
     matrices = [

@@ -14,18 +14,20 @@ _MOST_SOURCES, _MOST_RANKINGS = 12, 8
 
 @dataclass
 class FigureEntry:
-    """It is drawn later, with all the others, so that workers can share them."""
+    """A figure that is still to be drawn. All are drawn together, so workers can share them."""
 
-    name: str  # of its files
+    name: str  # Its files are named after this.
     caption: str
     figure: Callable[..., figures.Figure]
-    #: What it is drawn from, by the names of the figure's arguments.
+    #: The keyword arguments of `figure`, which hold all the numbers that it draws.
     numbers: dict[str, Any]
     wide: bool = False
+    #: The PNG image as a data URL, once the figure is drawn.
     address: str = ""
 
 
 def _quality(each: Mapping[str, Any]) -> str:
+    """Return the sentence of a caption that gives the χ²."""
     if "ndf" in each:
         return f"χ² = {each['chi2']:.1f} for {each['ndf']} degrees of freedom."
     return f"χ² = {each['chi2']:.1f} in {each['bins']} bins."
@@ -34,6 +36,7 @@ def _quality(each: Mapping[str, Any]) -> str:
 def _map(
     name: str, caption: str, view: Mapping[str, Any], key: str, label: str = "Events"
 ) -> FigureEntry:
+    """Return the entry for a map of the numbers that the view has under `key`."""
     edges = "fine_edges" if key.startswith("fine") else "edges"
     own = ("labels", "outline", "log", "span", key, edges)
     numbers = {"view": {k: view[k] for k in own if k in view}, "key": key, "label": label}
@@ -41,13 +44,14 @@ def _map(
 
 
 def projections(fit: str, view: Mapping[str, Any], style: Style) -> list[FigureEntry]:
+    """Return the figures of one category of a fit: its maps, then its projections."""
     prefix, stem = f"{view['category']}: " if view["category"] else "", f"{fit} {view['category']}"
     pictures = []
     for plane in view["planes"]:
         name = f"{stem} {plane['variable']}"
         what = "The Dalitz plot" if plane["variable"] == "dalitz" else f"Map {plane['variable']}"
         if "fine_data" in plane:
-            # One colour scale for both, which on a logarithmic one starts at a tenth of an event.
+            # Both maps have one colour scale. A logarithmic one starts at 0.1 events or lower.
             both = np.array([plane["fine_data"], plane["fine_expected"]], dtype=float)
             top = float(np.nanmax(both))
             plane = {**plane, "span": (min(0.1, top / 100), top)}
@@ -76,6 +80,7 @@ def projections(fit: str, view: Mapping[str, Any], style: Style) -> list[FigureE
 def tests(
     name: str, fit: Mapping[str, Any], closures: Sequence[Mapping[str, Any]]
 ) -> list[FigureEntry]:
+    """Return the pulls of a fit's tests, and figures of its maps against held-out events."""
     pictures = [
         _map(
             f"{name} {view['category']} test {label}",
@@ -99,6 +104,7 @@ def tests(
 
 
 def correlations(name: str, fit: Mapping[str, Any]) -> list[FigureEntry]:
+    """Return the figure of a fit's correlation matrix, if it has one of two or more parameters."""
     if fit["covariance"] is None or len(fit["free"]) < 2:
         return []
     covariance = np.array(fit["covariance"], dtype=float)
@@ -113,6 +119,7 @@ def correlations(name: str, fit: Mapping[str, Any]) -> list[FigureEntry]:
 
 
 def waves(name: str, fit: Mapping[str, Any]) -> list[FigureEntry]:
+    """Return an Argand diagram, and a figure of magnitude and phase, for each of a fit's waves."""
     kinds = (
         ("argand", "The wave {}, with its 1σ band. The numbers are masses in GeV.", figures.argand),
         ("motion", "The magnitude and the phase of {}, with their 1σ errors.", figures.wave_motion),
@@ -127,6 +134,7 @@ def waves(name: str, fit: Mapping[str, Any]) -> list[FigureEntry]:
 def comparison(
     name: str, record: Mapping[str, Any], views: Sequence[Mapping[str, Any]]
 ) -> list[FigureEntry]:
+    """Return the figures that compare two samples, or their ratio with an efficiency model."""
     (first, second), ratio, pictures = record["samples"], record["efficiency"], []
     names = (f"{first} / {second}", " × ".join(ratio)) if ratio else (first, second)
     for view in views:
@@ -158,6 +166,7 @@ def comparison(
 
 
 def toys(name: str, content: Mapping[str, Any], table: Mapping[str, Any]) -> list[FigureEntry]:
+    """Return the figures of a toy study: its pulls, and the distributions of test statistics."""
     study, ok = content["toys"][name], np.array(table["ok"])
     pulls = {
         each: np.array(table[f"{each}.pull"])[ok]
@@ -194,6 +203,7 @@ def toys(name: str, content: Mapping[str, Any], table: Mapping[str, Any]) -> lis
 
 
 def scans(profiles: Mapping[str, Any]) -> list[FigureEntry]:
+    """Return a figure of ΔNLL for each scan of a profile likelihood."""
     return [
         FigureEntry(
             f"scan {name}",
@@ -211,6 +221,7 @@ def scans(profiles: Mapping[str, Any]) -> list[FigureEntry]:
 
 
 def classifier(name: str, drawn: Mapping[str, Any]) -> list[FigureEntry]:
+    """Return the figures of a classifier's ROC curve, and of the distributions of its scores."""
     roc = {
         "x": drawn["roc"]["signal"],
         "y": [1 - kept for kept in drawn["roc"]["background"]],
@@ -228,6 +239,7 @@ def classifier(name: str, drawn: Mapping[str, Any]) -> list[FigureEntry]:
 
 
 def optimisation(name: str, record: Mapping[str, Any]) -> list[FigureEntry]:
+    """Return a curve of the figure of merit along each optimised cut."""
     merit = "S / √(S + B)" if record["figure"] == "significance" else "Punzi's figure"
     return [
         FigureEntry(
@@ -245,6 +257,7 @@ def optimisation(name: str, record: Mapping[str, Any]) -> list[FigureEntry]:
 
 
 def rankings(content: Mapping[str, Any], names: Sequence[str]) -> list[FigureEntry]:
+    """Return a chart of the largest systematic errors, for the first results that have several."""
     pictures = []
     for name in names:
         entry = content["values"][name]

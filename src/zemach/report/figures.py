@@ -27,12 +27,15 @@ _POWERS = FuncFormatter(
 
 
 class Figure(mpl_figure.Figure):
+    """A matplotlib figure that a notebook can show without pyplot."""
+
     def _repr_png_(self) -> bytes:
-        """So that a notebook shows it without pyplot."""
+        """Return the PNG image that a notebook shows."""
         return saved(self, "png")
 
 
 def saved(figure: mpl_figure.Figure, form: str) -> bytes:
+    """Return a figure as "png" or "pdf", without the metadata that would differ between runs."""
     buffer = io.BytesIO()
     metadata = {"Software": None} if form == "png" else {"CreationDate": None}
     figure.savefig(buffer, format=form, dpi=130 if form == "png" else 200, metadata=metadata)
@@ -40,8 +43,10 @@ def saved(figure: mpl_figure.Figure, form: str) -> bytes:
 
 
 def settle(figure: mpl_figure.Figure) -> None:
-    """Turns each side's minor ticks into one row of marks, which looks the same and is drawn in a
-    fraction of the time. They no longer follow the limits then."""
+    """Replace the minor ticks on each side by one row of markers, which is much faster to draw.
+
+    The figure looks the same, but the markers do not follow later changes of the axis limits.
+    """
     rows = []
     for axes in figure.axes:
         for axis, across in ((axes.xaxis, False), (axes.yaxis, True)):
@@ -61,6 +66,7 @@ def settle(figure: mpl_figure.Figure) -> None:
 
 
 def _frame(style: Style, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
+    """Return a figure and its axes: panels of these relative heights, with a shared x axis."""
     figure = Figure(figsize=(5.2, 4.6))
     axes = figure.subplots(len(panels), sharex=True, height_ratios=panels, squeeze=False)[:, 0]
     figure.subplots_adjust(left, 0.115, 0.965, 0.94 if style.experiment else 0.97, hspace=0.05)
@@ -89,7 +95,10 @@ def _pull_strip(axes: Axes, pulls: Array, edges: Array) -> None:
 def projection(
     style: Style, view: Mapping[str, Any], names: Sequence[str] = ("Data", "Fit")
 ) -> Figure:
-    """`names` are those of the points and of the curve. A view with no data shows its pulls."""
+    """Draw a histogram of the data with the fit's curves, and the pulls below it.
+
+    `names` label the points and the total curve. A view without data shows only its pulls.
+    """
     edges, label = _numbers(view, "edges"), style.label(view["label"])
     figure, axes = _frame(style, (4, 1) if "data" in view else (1,))
     axes[-1].set_xlabel(label)
@@ -138,6 +147,7 @@ def projection(
 
 
 def _per_bin(view: Mapping[str, Any], edges: Array, label: str) -> str:
+    """Return the label of a histogram's y axis, with the bin width if all bins have the same."""
     counted = f"Σ P{view['order']}".translate(LOWERED) if "order" in view else "Events"
     if np.ptp(np.diff(edges)) > 1e-6 * (edges[1] - edges[0]):
         return f"{counted} / bin"
@@ -147,7 +157,7 @@ def _per_bin(view: Mapping[str, Any], edges: Array, label: str) -> str:
 
 
 def plane(style: Style, view: Mapping[str, Any], key: str, label: str = "Events") -> Figure:
-    """A map of the numbers under `key`, which may be pulls, in one variable or two."""
+    """Draw the numbers under `key` as a map in two variables, or as a strip of pulls in one."""
     values, edges = _numbers(view, key), view["fine_edges" if key.startswith("fine") else "edges"]
     figure, (axes,) = _frame(style)
     axes.set_xlabel(style.label(view["labels"][0]))
@@ -177,7 +187,7 @@ def plane(style: Style, view: Mapping[str, Any], key: str, label: str = "Events"
 
 
 def pulls(style: Style, by_name: Mapping[str, Any]) -> Figure:
-    """Histograms of toys' pulls, each with a unit Gaussian. Those beyond 5 are in the end bins."""
+    """Draw histograms of toys' pulls, each with a unit Gaussian. Pulls beyond ±5 go in end bins."""
     edges, x, rows = np.linspace(-5, 5, 31), np.linspace(-5, 5, 101), -(-len(by_name) // 5)
     figure = Figure(figsize=(12, 0.3 + 1.9 * rows))
     figure.subplots_adjust(0.02, 0.15 / rows, 0.98, 1 - 0.15 / rows, 0.08, 0.42)
@@ -195,7 +205,7 @@ def _short(text: str, most: int) -> str:
 
 
 def statistic(style: Style, values: Any, observed: float, label: str) -> Figure:
-    """What toys give for a test statistic, and what the data do."""
+    """Draw the distribution of a test statistic in toys, with a line at its value in the data."""
     figure, (axes,) = _frame(style)
     axes.hist(values, 30, color=_PALE, label="Toys")
     axes.axvline(observed, color="black", label="Data")
@@ -207,6 +217,7 @@ def statistic(style: Style, values: Any, observed: float, label: str) -> Figure:
 def curve(
     style: Style, x: Any, y: Any, labels: Sequence[str], levels: Sequence[float] = ()
 ) -> Figure:
+    """Draw y against x as joined points, with a horizontal line at each of the `levels`."""
     figure, (axes,) = _frame(style)
     axes.plot(np.array(x, dtype=float), np.array(y, dtype=float), ".-", color=_TOTAL)
     for level in levels:
@@ -216,6 +227,7 @@ def curve(
 
 
 def scores(style: Style, shapes: Mapping[str, Any], name: str) -> Figure:
+    """Draw a classifier's scores for signal and background: training as steps, held out as dots."""
     figure, (axes,) = _frame(style)
     for index, (label, heights) in enumerate(shapes.items()):
         edges, colour = np.linspace(0, 1, len(heights) + 1), (_TOTAL, _COLOURS[4])[index // 2]
@@ -238,6 +250,7 @@ def scores(style: Style, shapes: Mapping[str, Any], name: str) -> Figure:
 
 
 def correlations(style: Style, names: Sequence[str], matrix: Any) -> Figure:
+    """Draw a correlation matrix in colours, with its numbers if it has at most ten rows."""
     count, size = len(names), float(np.clip(150 / len(names), 4, 8))
     figure = Figure(figsize=(6.4, 5.6))
     axes = figure.add_axes((0.33, 0.36, 0.56, 0.62))
@@ -264,7 +277,7 @@ def correlations(style: Style, names: Sequence[str], matrix: Any) -> Figure:
 
 
 def ranking(style: Style, name: str, sizes: Mapping[str, float], stat: float | None) -> Figure:
-    """A result's largest systematic errors, beside its statistical one."""
+    """Draw a result's largest systematic errors as bars, with a line at its statistical error."""
     figure, (axes,) = _frame(style, left=0.36)
     places = np.arange(len(sizes))
     axes.barh(places, list(sizes.values()), 0.7, color=_TOTAL)
@@ -283,7 +296,7 @@ def ranking(style: Style, name: str, sizes: Mapping[str, float], stat: float | N
 
 
 def argand(style: Style, wave: Mapping[str, Any]) -> Figure:
-    """The band is made of the 1σ ellipse at each mass."""
+    """Draw a wave in the complex plane, with a band made of the 1σ ellipse at each mass."""
     figure, (axes,) = _frame(style)
     real, imag, (masses, *knots) = _numbers(wave, "real"), _numbers(wave, "imag"), wave["knots"]
     sizes, turns = np.linalg.eigh(_numbers(wave, "covariance"))
@@ -309,7 +322,7 @@ def argand(style: Style, wave: Mapping[str, Any]) -> Figure:
 
 
 def wave_motion(style: Style, wave: Mapping[str, Any]) -> Figure:
-    """Its magnitude and its phase against the pair's mass, with their 1σ bands."""
+    """Draw a wave's magnitude and phase (degrees) against the pair's mass (GeV), with 1σ errors."""
     figure, axes = _frame(style, (1, 1))
     z, covariance = (
         _numbers(wave, "real") + 1j * _numbers(wave, "imag"),

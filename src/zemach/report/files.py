@@ -18,6 +18,7 @@ from zemach.report.style import Style
 
 
 def _drawn(style: Style, picture: FigureEntry) -> tuple[bytes, bytes]:
+    """Draw a figure, and return it as PNG and as PDF."""
     with style.applied(), np.errstate(all="ignore"):
         figure = picture.figure(style, **picture.numbers)
         figures.settle(figure)
@@ -25,13 +26,17 @@ def _drawn(style: Style, picture: FigureEntry) -> tuple[bytes, bytes]:
 
 
 def _stem(name: str, taken: Counter[str]) -> str:
-    """A file's name that is safe everywhere, and that no other has in any case of letters."""
+    """Return a file name without ending that is safe on every system, and note it in `taken`.
+
+    It differs from all earlier ones, even where the case of letters is ignored.
+    """
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:120] or "table"
     taken[stem.lower()] += 1
     return stem if taken[stem.lower()] == 1 else f"{stem}--{taken[stem.lower()]}"
 
 
 def report_files(content: Mapping[str, Any], extras: Extras, workers: Workers) -> dict[str, bytes]:
+    """Return report.html and its figures, tables and HEPData files, by their relative paths."""
     style, files = Style.of(content), dict[str, bytes]()
     with np.errstate(all="ignore"):
         parts = sections(content, extras)

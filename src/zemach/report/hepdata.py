@@ -19,7 +19,10 @@ def _short(value: float) -> float:
 
 
 def _dumped(document: Any) -> str:
-    """JSON is YAML, except that YAML 1.1 takes 1e-05, with no point, for text."""
+    """Return a document as JSON that is valid YAML too.
+
+    YAML 1.1 takes 1e-05 for text, so such a number gets a decimal point.
+    """
     text = json.dumps(document, indent=1, ensure_ascii=False)
     return re.sub(r'(?m)(": -?\d+)(e[-+]\d+,?)$', r"\1.0\2", text) + "\n"
 
@@ -32,6 +35,7 @@ def _column(name: str, values: Sequence[Any]) -> dict[str, Any]:
 
 
 def _entry(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a result as a HEPData value, with one error for each source."""
     errors: list[dict[str, Any]] = []
     if "interval" in entry:
         minus, plus = (_short(end - entry["value"]) for end in entry["interval"])
@@ -47,6 +51,7 @@ def _entry(entry: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _correlations(names: Sequence[str], covariances: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Return a table of the correlation of each pair of results, or None if there are none."""
     columns = []
     for kind, covariance in covariances.items():
         matrix = np.array(covariance or [], dtype=float)
@@ -65,7 +70,10 @@ def _correlations(names: Sequence[str], covariances: Mapping[str, Any]) -> dict[
 
 
 def submission(content: Mapping[str, Any]) -> dict[str, str]:
-    """Its files. There are none for results that are blind, not trustworthy or incomplete."""
+    """Return the text of each file of a HEPData submission, by the file's name.
+
+    There are no files for results that are blind, not trustworthy or incomplete.
+    """
     if "blind" in content or studies.problems(content) or content["provenance"]["not_run"]:
         return {}
     values, own = content["values"], content["measurements"]

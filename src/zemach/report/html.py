@@ -32,6 +32,7 @@ def _template(name: str) -> jinja2.Template:
 
 
 def page(content: Mapping[str, Any], sections: list["Section"], resolved: str) -> str:
+    """Return the text of report.html. `resolved` is the text of the resolved analysis file."""
     provenance = content["provenance"]
     made = [["zemach", provenance["version"]], *map(list, provenance["libraries"].items())]
     inputs = [
@@ -57,6 +58,7 @@ def page(content: Mapping[str, Any], sections: list["Section"], resolved: str) -
 
 
 def fragment(content: Mapping[str, Any]) -> str:
+    """Return the main tables, the warnings and the problems as HTML for a notebook."""
     content = content.get("whole", content)
     found = [] if content["fits"] else tables.as_written(content)
     for name, fit in content["fits"].items():

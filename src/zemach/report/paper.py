@@ -30,7 +30,7 @@ _MACROS = {
 
 
 def _cell(text: str) -> str:
-    """An interval is stacked."""
+    """Return a cell as LaTeX, with the two errors of an interval stacked."""
     parts = re.split(r" \+(\S+) −([\d.]+)", text) if is_number(text.split(" × ")[0]) else [text]
     if len(parts) != 4:
         return latex(text)
@@ -39,7 +39,7 @@ def _cell(text: str) -> str:
 
 
 def tabular(table: TextTable) -> str:
-    """Just the tabular, to \\input in a table of one's own. It needs no package."""
+    """Return a table as a bare LaTeX `tabular`, to \\input in a paper. It needs no package."""
     columns = "l" * table.text + "r" * (len(table.header) - table.text)
     header, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in (table.header, *table.rows))
     lines = [
@@ -53,6 +53,8 @@ def tabular(table: TextTable) -> str:
 
 
 def markdown(table: TextTable) -> str:
+    """Return a table as Markdown, with its title in bold above it."""
+
     def line(cells: Sequence[str]) -> str:
         return "| " + " | ".join(map(_plain, cells)) + " |"
 
@@ -62,11 +64,12 @@ def markdown(table: TextTable) -> str:
 
 
 def _plain(text: str) -> str:
+    """Return the text on one line, with Markdown's special characters escaped."""
     return re.sub(r"([\\`*|<>\[\]$&~#!]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
 
 
 def _csv(rows: Sequence[Sequence[Any]]) -> str:
-    """Text that a spreadsheet would take for a formula gets a quote in front."""
+    """Return rows as CSV, with a quote before text that a spreadsheet would take for a formula."""
 
     def safe(cell: Any) -> Any:
         risky = (
@@ -82,6 +85,7 @@ def _csv(rows: Sequence[Sequence[Any]]) -> str:
 
 
 def csv(table: TextTable) -> str:
+    """Return a table's header and rows as CSV, rounded as they are shown."""
     rows = [
         [c.replace("-", "−", 1) if is_number(c) and " " in c and c[0] == "-" else c for c in row]
         for row in table.rows
@@ -90,7 +94,7 @@ def csv(table: TextTable) -> str:
 
 
 def values(content: Mapping[str, Any]) -> str:
-    """Every result, unrounded."""
+    """Return every result with its errors and interval as CSV, without rounding."""
     masked, rows = content.get("blind", {}).get("results", ()), []
     for name, entry in content["values"].items():
         syst = math.hypot(*entry["syst"].values()) if "syst" in entry else ""
@@ -102,6 +106,7 @@ def values(content: Mapping[str, Any]) -> str:
 
 
 def macros(content: Mapping[str, Any]) -> str:
+    """Return a LaTeX file with macros that print each result, its value and its errors."""
     lines = [
         f"\\providecommand\\result{end}[1]{{\\zemach@get{{{key}}}{{#1}}}}"
         for key, end in _MACROS.items()

@@ -8,7 +8,10 @@ from zemach.report.tables import TextTable, of_kind, owner_of, rounded
 
 
 def lists(name: str, sample: Mapping[str, Any]) -> TextTable:
-    """Each list's cut flow. The efficiency is that of finding a true decay whole."""
+    """Return the cut flow of each list of candidates in a sample.
+
+    The efficiency is the share of generated decays that are found whole.
+    """
     rows, truth = [], all("generated" in each for each in sample["lists"])
     for each in sample["lists"]:
         for index, stage in enumerate(each["cutflow"]):
@@ -30,7 +33,7 @@ def lists(name: str, sample: Mapping[str, Any]) -> TextTable:
 
 
 def candidates(content: Mapping[str, Any]) -> list[TextTable]:
-    """After all cuts, for each sample and mode."""
+    """Return the table of the candidates that pass all cuts, for each sample and mode."""
     values, rows = content["values"], []
     for key in of_kind(values, [ResultKind.CANDIDATES]):
         prefix = owner_of(key)
@@ -50,6 +53,7 @@ def candidates(content: Mapping[str, Any]) -> list[TextTable]:
 
 
 def classifiers(content: Mapping[str, Any]) -> list[TextTable]:
+    """Return the table of the classifiers' areas under the ROC curve, and overtraining p-values."""
     rows = [
         [name, *(f"{each[key]:.3f}" for key in ("auc", "training_auc"))]
         + [f"{each[f'{side}.p_value']:.2g}" for side in ("signal", "background")]
@@ -60,6 +64,7 @@ def classifiers(content: Mapping[str, Any]) -> list[TextTable]:
 
 
 def classifier_details(name: str, record: Mapping[str, Any]) -> list[TextTable]:
+    """Return tables of a classifier's inputs, and of its correlations with observables."""
     shares = [[column, f"{100 * share:.1f}"] for column, share in record["importances"].items()]
     correlations = [
         [e["observable"], e["sample"], f"{e['score']:+.2f}", e["input"], f"{e['with_input']:+.2f}"]
@@ -73,6 +78,7 @@ def classifier_details(name: str, record: Mapping[str, Any]) -> list[TextTable]:
 
 
 def optimisations(content: Mapping[str, Any]) -> list[TextTable]:
+    """Return a table for each optimisation, with its best cuts and its other results."""
     found, values = [], content["values"]
     for name, record in content["optimisations"].items():
         labels = {cut: f"{cut}: {s['column']} {s['side']}" for cut, s in record["scans"].items()}

@@ -20,7 +20,10 @@ def _tests(tests: Mapping[str, Any]) -> str:
 
 
 def alternatives(content: Mapping[str, Any]) -> list[TextTable]:
-    """One table for the single refits of each fit, and one for each scan of terms or search."""
+    """Return the tables that compare refits with their nominal fits.
+
+    The single refits of a fit share one table. Each `drop_each` and each `search` has its own.
+    """
     grouped = dict[tuple[str, str], list[list[str]]]()
     for name, study in content["alternatives"].items():
         single = [row["label"] for row in study["rows"]] == [name]
@@ -58,7 +61,7 @@ def _without_empty_columns(table: TextTable) -> TextTable:
 
 
 def side_by_side(content: Mapping[str, Any]) -> list[TextTable]:
-    """The free parameters and the fit fractions of each fit, beside those of its alternatives."""
+    """Return tables of each fit's free parameters and fractions, beside its alternatives'."""
     found, values = [], content["values"]
     for fit, record in content["fits"].items():
         others = {
@@ -87,6 +90,7 @@ def side_by_side(content: Mapping[str, Any]) -> list[TextTable]:
 
 
 def toys(content: Mapping[str, Any]) -> list[TextTable]:
+    """Return each toy study's table of biases, pulls and coverage, and one of any tests."""
     found, values = [], content["values"]
     for name, study in content["toys"].items():
         keys = ("bias", "pull_mean", "pull_width", "coverage")
@@ -118,7 +122,11 @@ def _budget(
     unit: str,
     name_of_files: str = "",
 ) -> TextTable:
-    """A row for each source and a column for each result, unless the results are more."""
+    """Return a table of the systematic errors of these results, by source.
+
+    It has a row for each source and a column for each result. It is transposed if it would be wide,
+    and is narrower that way.
+    """
     entries = {name: content["values"][name] for name in results if name in content["values"]}
     known = content["systematics"]["sources"]
 
@@ -176,6 +184,7 @@ def _budget(
 
 
 def systematics(content: Mapping[str, Any]) -> list[TextTable]:
+    """Return the tables of systematic errors that `report` asks for, or else the default ones."""
     if chosen := content["report"]["systematics"]:
         if any(step.startswith("systematics.") for step in content["provenance"]["not_run"]):
             return []
@@ -201,6 +210,7 @@ def systematics(content: Mapping[str, Any]) -> list[TextTable]:
 
 
 def published(content: Mapping[str, Any]) -> list[TextTable]:
+    """Return tables of results beside published values. Phases are put within π of those."""
     found = []
     for title, table in content["report"]["published"].items():
         rows = []
@@ -219,6 +229,7 @@ def _test_row(label: str, test: Mapping[str, Any]) -> list[str]:
 
 
 def tests(fit: Mapping[str, Any]) -> list[TextTable]:
+    """Return the table of a fit's goodness-of-fit tests, with the tests of its learned maps."""
     rows = [_test_row(name, test) for name, test in fit.get("goodness", {}).items()]
     if test := fit.get("mixed_sample"):
         rows.append([f"mixed sample ({test['pull']:+.1f}σ)", "", "", f"{test['p_value']:.2g}"])
@@ -227,6 +238,7 @@ def tests(fit: Mapping[str, Any]) -> list[TextTable]:
 
 
 def worst_cells(fit: Mapping[str, Any]) -> list[TextTable]:
+    """Return a table of the cells with the largest χ², for each test and category of a fit."""
     return [
         TextTable(
             f"The worst cells of {name} {view['category']}".strip(),
@@ -247,6 +259,7 @@ def worst_cells(fit: Mapping[str, Any]) -> list[TextTable]:
 
 
 def comparisons(content: Mapping[str, Any]) -> list[TextTable]:
+    """Return the table of the χ² tests of all comparisons of samples."""
     rows = [
         _test_row(f"{name}: {' × '.join(test['labels'])}", test)
         for name, comparison in content["comparisons"].items()
@@ -256,7 +269,7 @@ def comparisons(content: Mapping[str, Any]) -> list[TextTable]:
 
 
 def problems(content: Mapping[str, Any]) -> list[str]:
-    """Each with its step's name in front."""
+    """Return the problems of fits, alternatives and systematics, each after its step's name."""
     records = [
         (f"{s}.{n}", each) for s in ("fits", "alternatives") for n, each in content[s].items()
     ]

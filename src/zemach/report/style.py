@@ -34,7 +34,7 @@ _ALWAYS: dict[str, Any] = {
 
 
 def _from_mplhep(name: str) -> dict[str, Any]:
-    """Its fonts, ticks and frame, scaled from its own size of figure to ours."""
+    """Return the settings of an mplhep style for fonts, ticks and frame, scaled to our figures."""
     import matplotlib.font_manager as fonts
     import mplhep
 
@@ -66,7 +66,7 @@ def _from_mplhep(name: str) -> dict[str, Any]:
         for n in ([wanted] if isinstance(wanted, str) else wanted)
         if n.lower() in known
     ]
-    # The last has the Greek letters and the small signs that others lack.
+    # DejaVu comes last, for the Greek letters, subscripts and superscripts that other fonts lack.
     return found | {
         "font.family": [
             *own[:1],
@@ -77,17 +77,23 @@ def _from_mplhep(name: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Style:
+    """The look that `report` asks for: an mplhep style, the experiment's name, and labels."""
+
     style: str | None
     experiment: str
     labels: Mapping[str, str]
 
     @classmethod
     def of(cls, content: Mapping[str, Any]) -> Style:
+        """Return the style that is recorded in the content of results.json."""
         report = content.get("report", {})
         return cls(report.get("style"), report.get("experiment", ""), report.get("labels", {}))
 
     def label(self, name: str) -> str:
-        """A name may have its unit after it, and `TERM.KEY` takes its term's label."""
+        """Return the user's label for a name, or else the name itself, typeset.
+
+        A name may have its unit after it, and `TERM.KEY` takes its term's label.
+        """
         bare, bracket, unit = name.partition(" [")
         owner, _, key = bare.partition(".")
         if name not in self.labels and bare in self.labels:
@@ -97,7 +103,7 @@ class Style:
         return typeset(self.labels.get(name, name))
 
     def table(self, table: TextTable) -> TextTable:
-        """With its labels, and typeset."""
+        """Return the table with the user's labels, and with its names and numbers typeset."""
         rows = [
             [
                 self.label(cell) if index < table.text else number(cell)
@@ -111,7 +117,7 @@ class Style:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """Leaves matplotlib's settings as they were."""
+        """Apply the style to matplotlib within a `with` block, and then restore the settings."""
         import matplotlib as mpl
 
         with mpl.rc_context(_OWN | (_from_mplhep(self.style) if self.style else {}) | _ALWAYS):  # type: ignore[arg-type]

@@ -19,23 +19,28 @@ _IN_AMPLITUDE_TABLE = (ResultKind.MAGNITUDE, ResultKind.PHASE, ResultKind.FIT_FR
 
 
 class TextTable(NamedTuple):
+    """A table whose cells are already formatted as text."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
-    #: Of its files. Default: from its title.
+    #: The name of its files. By default it is made from the title.
     name: str = ""
     #: How many columns at its left hold words, not numbers.
     text: int = 1
 
     @property
     def wide(self) -> bool:
-        """Whether a page holds it only in small type."""
+        """Whether the table fits on a page only in small type."""
         columns = zip(self.header, *self.rows, strict=False)
         return sum(max(map(len, column)) + 2 for column in columns) > 120
 
 
 def _last_digit(error: float) -> int:
-    """By the PDG's rule: an error that starts with 355 to 949 keeps one digit, others two."""
+    """Return the power of ten of the last digit to show of an error, by the PDG's rule.
+
+    An error that starts with 355 to 949 keeps one digit, and others keep two.
+    """
     exponent = math.floor(math.log10(error))
     return exponent - (round(error / 10 ** (exponent - 2)) < 355)
 
@@ -45,7 +50,7 @@ def _first_digit(size: float) -> int:
 
 
 def _errors(entry: Mapping[str, Any], scale: float) -> list[tuple[str, float, str]]:
-    """Each with the sign before it and the label after it."""
+    """Return the errors to print, each as the sign before it, its size and the label after it."""
     value, errors = entry["value"] * scale, [(" ± ", entry.get("stat", 0) * scale, "")]
     if "interval" in entry:
         low, high = (end * scale for end in entry["interval"])
@@ -59,7 +64,7 @@ def _errors(entry: Mapping[str, Any], scale: float) -> list[tuple[str, float, st
 
 
 def _digits(value: float, sizes: list[float]) -> tuple[Callable[[float], str], int]:
-    """How to print numbers beside these errors, and the power of ten that is taken out of them."""
+    """Return a function that prints numbers beside these errors, and the power of ten it omits."""
     if not (sizes := [size for size in sizes if size > 0]):
         return lambda number: f"{number:.6g}", 0
     last = min(_last_digit(size) for size in sizes if size > 0.05 * max(sizes))
@@ -74,7 +79,10 @@ def _digits(value: float, sizes: list[float]) -> tuple[Callable[[float], str], i
 
 
 def rounded(entry: Mapping[str, Any], scale: float = 1.0) -> str:
-    """The value, its statistical error or interval, and each group of systematic errors."""
+    """Return a result times `scale` as text, rounded by the PDG's rule.
+
+    The text has the value, its statistical error or interval, and each group of systematic errors.
+    """
     value, errors = entry["value"] * scale, _errors(entry, scale)
     shown, power = _digits(value, [size for _, size, _ in errors])
     text = shown(value) + "".join(f"{sign}{shown(size)}{kind}" for sign, size, kind in errors)
@@ -82,7 +90,7 @@ def rounded(entry: Mapping[str, Any], scale: float = 1.0) -> str:
 
 
 def in_parts(entry: Mapping[str, Any]) -> dict[str, str]:
-    """The value and those errors that it has, each alone, with the digits of `rounded`."""
+    """Return a result's value and errors as separate texts, with the digits of `rounded`."""
     shown, power = _digits(entry["value"], [size for _, size, _ in _errors(entry, 1)])
     errors = {"stat": entry.get("stat"), "syst": math.hypot(*entry.get("syst", {}).values())}
     numbers = {"value": entry["value"]} | {key: size for key, size in errors.items() if size}
@@ -114,7 +122,10 @@ def owner_of(name: str) -> str:
 
 
 def beside(size: float, total: float) -> str:
-    """With the decimals that give the total two digits, so that a column has the same in all."""
+    """Return `size` as text with the decimals that give `total` two digits.
+
+    All errors of one result then have the same number of decimals.
+    """
     power = math.floor(math.log10(total)) if total else 0
     if power < -4 or power > 5:
         return f"{size / 10**power:.1f}e{power}"
@@ -124,15 +135,21 @@ def beside(size: float, total: float) -> str:
 def listing(
     title: str, names: list[str], values: Mapping[str, Any], name: str = ""
 ) -> list[TextTable]:
+    """Return a list with one table of the named results, or an empty list if none has a value."""
     rows = [named_row(each, [values[each]]) for each in names if each in values]
     return [TextTable(title, ["result", "value"], rows, name)] if rows else []
 
 
 def measurements(content: Mapping[str, Any]) -> list[TextTable]:
+    """Return the table of all measurements, in a list that is empty if there are none."""
     return listing("Measurements", content["measurements"]["names"], content["values"])
 
 
 def headline(content: Mapping[str, Any]) -> list[str]:
+    """Return the names of the results that the report shows first.
+
+    They are those in `report.headline`, or else the measurements, or else the fits' main results.
+    """
     values = content["values"]
     names = content["report"]["headline"] or content["measurements"]["names"]
     if not names:
@@ -148,6 +165,7 @@ def headline(content: Mapping[str, Any]) -> list[str]:
 
 
 def cut_flow(samples: Mapping[str, Any]) -> TextTable:
+    """Return the table of the number of events in each sample, as read and after each cut."""
     rows = []
     for name, sample in samples.items():
         before = sample["read"]
@@ -169,7 +187,7 @@ def amplitudes(values: Mapping[str, Any]) -> list[str]:
 
 
 def _labels(model: str, values: Mapping[str, Any], kind: ResultKind) -> list[str]:
-    """Return the parts of a model that have a result of this kind, without the model's name."""
+    """Return the labels in a model that have a result of this kind, without the model's name."""
     return [owner_of(name).removeprefix(f"{model}.") for name in of_kind(values, [kind], model)]
 
 
@@ -185,7 +203,10 @@ def _coefficients(model: str, values: Mapping[str, Any]) -> list[str]:
 
 
 def fractions(model: str, values: Mapping[str, Any], title: str) -> TextTable:
-    """The waves and their sum, then whatever they are made of."""
+    """Return the table of a model's fit fractions, magnitudes and phases.
+
+    The waves that interfere come first, then their sum, then the terms or couplings within them.
+    """
     waves, coefficients = terms_of(model, values), _coefficients(model, values)
     violating = any(f"{model}.{wave}.a_cp" in values for wave in waves)
     spread = any(f"{model}.{wave}.fraction_spread" in values for wave in waves)
@@ -223,11 +244,15 @@ def fractions(model: str, values: Mapping[str, Any], title: str) -> TextTable:
 
 
 def _percent(entry: Mapping[str, Any]) -> str:
-    """An error below the integrals' own, as on the sum of orthogonal waves, is no error."""
+    """Return a result as text in percent, without its errors if the statistical one is tiny.
+
+    An error below that of the integrals, as on the sum of orthogonal waves, has no meaning.
+    """
     return rounded(entry, 100) if entry.get("stat", 0) > 1e-7 else f"{100 * entry['value']:.3f}"
 
 
 def interference(model: str, values: Mapping[str, Any], title: str) -> TextTable:
+    """Return a model's interference fractions in percent, with fit fractions on the diagonal."""
     terms = terms_of(model, values)
 
     def cell(a: str, b: str) -> str:
@@ -238,7 +263,7 @@ def interference(model: str, values: Mapping[str, Any], title: str) -> TextTable
 
 
 def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
-    """Its parameters and yields, then a table for each of its Dalitz models."""
+    """Return a table of a fit's parameters and yields, then one for each amplitude model."""
     values, free = content["values"], content["fits"][name]["free"]
     models = [model for model in amplitudes(values) if model.startswith(f"{name}.")]
     in_terms = {
@@ -268,11 +293,13 @@ def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
 
 
 def as_written(content: Mapping[str, Any]) -> list[TextTable]:
+    """Return a table of fit fractions for each amplitude model with the values in the file."""
     models = [model for model in amplitudes(content["values"]) if "." not in model]
     return [fractions(model, content["values"], f"Model {model}, as written") for model in models]
 
 
 def minima(fit: Mapping[str, Any]) -> TextTable:
+    """Return the table of the minima that a fit has found, and of the starts that led to each."""
     rows = [
         [
             str(rank),
@@ -288,6 +315,7 @@ def minima(fit: Mapping[str, Any]) -> TextTable:
 
 
 def blind_notice(content: Mapping[str, Any]) -> str:
+    """Return the notice of what is blinded and withheld, or "" if the analysis is not blind."""
     if "blind" not in content:
         return ""
     results, withheld = (content["blind"][key] for key in ("results", "withheld"))
@@ -299,11 +327,12 @@ def blind_notice(content: Mapping[str, Any]) -> str:
 
 
 def restarted(fit: Mapping[str, Any]) -> bool:
+    """Tell whether any random start of a fit has reached a minimum."""
     return any(each["random_starts"] for each in fit["minima"])
 
 
 def summary(fit: Mapping[str, Any]) -> str:
-    """One line: what was fitted, and to which NLL."""
+    """Return one line that gives a fit's events, its number of free parameters and its NLL."""
     parts, each = [], fit["data"]
     if len(each) > 4 and len({data["sample"] for data in each}) == 1:
         totals = {

@@ -17,6 +17,8 @@ _QUIET = 30  # seconds between lines of progress in a log
 
 
 class Bars(Progress):
+    """Shows progress as bars in a terminal, or as occasional lines of text in a log."""
+
     def __init__(self, steps: bool = True) -> None:
         self._steps, self._showing = steps, False
 
@@ -49,7 +51,10 @@ class Bars(Progress):
 
 
 def _logged(label: str, total: int) -> Callable[[int], None]:
-    """For a batch job, which has no terminal to draw on. A count could be a blinded yield."""
+    """Return a function that prints progress as lines of text, for a job without a terminal.
+
+    It prints percentages only, because a count could be a blinded yield.
+    """
     started = told = perf_counter()
     done = 0
 
@@ -64,6 +69,7 @@ def _logged(label: str, total: int) -> Callable[[int], None]:
 
 
 def _styled(text: str, code: str) -> str:
+    """Return the text in this ANSI style, if the output is a terminal and NO_COLOR is not set."""
     return (
         f"\033[{code}m{text}\033[0m"
         if sys.stdout.isatty() and "NO_COLOR" not in os.environ
@@ -72,7 +78,7 @@ def _styled(text: str, code: str) -> str:
 
 
 def show(table: TextTable) -> None:
-    """Columns are never cut to fit: a number with digits missing would look fine."""
+    """Print a table. Columns are never cut, as a number with missing digits would look right."""
     print()
     if table.title:
         print(_styled(table.title, "1"))
@@ -89,6 +95,7 @@ def show(table: TextTable) -> None:
 
 
 def _shortened(table: TextTable, most: int) -> TextTable:
+    """Return the first `most` rows and a note of the rest, unless that would save no row."""
     if (more := len(table.rows) - most) < 2:
         return table
     last = ["...", *[""] * (len(table.header) - 2), f"{more} more rows in the report"]
@@ -96,6 +103,7 @@ def _shortened(table: TextTable, most: int) -> TextTable:
 
 
 def show_toy(row: Mapping[str, Any], truths: Mapping[str, float]) -> None:
+    """Print one toy's status, and the true value, fitted value, error and pull of its results."""
     status = "ok" if row["ok"] else f"NOT TRUSTWORTHY. {row['problems']}"
     print(f"Toy {row['toy']}: {row['events']:,} events, NLL {row['nll']:.3f}: {status}")
     keys = ("", ".stat", ".pull")
@@ -106,6 +114,7 @@ def show_toy(row: Mapping[str, Any], truths: Mapping[str, float]) -> None:
 
 
 def show_results(content: Mapping[str, Any]) -> None:
+    """Print the tables, warnings and problems of a run, given the content of results.json."""
     if notice := tables.blind_notice(content):
         print(f"\n{_styled('Blind:', '1;35')} {notice}")
     if content["samples"]:
@@ -141,6 +150,7 @@ def show_results(content: Mapping[str, Any]) -> None:
 
 
 def show_columns(label: str, events: int, columns: Mapping[str, tuple[Any, ...]]) -> None:
+    """Print each column's type, minimum, maximum and number of values that are not finite."""
     rows = [
         [name, kind, *([f"{low:.6g}", f"{high:.6g}"] if low <= high else ["", ""]), f"{bad or ''}"]
         for name, (kind, low, high, bad) in columns.items()

@@ -21,7 +21,10 @@ _PARTICLE = re.compile(
 
 
 def typeset(text: str) -> str:
-    """'D+ -> rho(770)+ pi0' as 'D⁺ → ρ(770)⁺π⁰'. A word with no charge and no mass stays a word."""
+    """Return the text with particles in Unicode: 'D+ -> rho(770)+ pi0' as 'D⁺ → ρ(770)⁺π⁰'.
+
+    A word with no charge and no mass is left as it is.
+    """
 
     def particle(match: re.Match[str]) -> str:
         if not (match["charge"] or match["mass"]):
@@ -35,7 +38,7 @@ def typeset(text: str) -> str:
 
 
 def number(text: str) -> str:
-    """A cell that `rounded` has made, with real minus signs and powers of ten."""
+    """Return a cell from `rounded` with real minus signs and powers of ten. Words are kept."""
     if not is_number(text):
         return text
     text = re.sub(
@@ -45,6 +48,7 @@ def number(text: str) -> str:
 
 
 def is_number(text: str) -> bool:
+    """Tell whether a cell is a number, with or without errors, and not words."""
     return bool(re.fullmatch(r"[-+−(]*\d[-+−±\d.,e() %]*(?:(?<=\()\w+\)[-+−±\d.e() ]*)*", text))
 
 
@@ -63,7 +67,10 @@ _ACCENTS = {"\u0301": "'", "\u0300": "`", "\u0308": '"', "\u0302": "^", "\u0303"
 
 
 def latex(text: str) -> str:
-    """In plain ASCII, which every engine takes. A character that it has no name for is '?'."""
+    """Return the text as LaTeX in plain ASCII, which every TeX program takes.
+
+    A character that has no known LaTeX command becomes '?'.
+    """
 
     def piece(match: re.Match[str]) -> str:
         word = match[0]

@@ -14,10 +14,12 @@ from zemach.parameters.specs import Spec, Strings, invalid
 
 
 class MaskSpec(Spec):
+    """How the value of one blinded result is hidden. A bare number means the `offset`."""
+
     offset: Annotated[float, Field(ge=0)] = 0
     """The width of a Gaussian that the hidden offset comes from. Make it several errors or more."""
     sign: bool = False
-    """Whether the sign is flipped, or not, in secret."""
+    """If true, it is decided at random, and kept secret, whether the sign is flipped."""
 
     @model_validator(mode="after")
     def _hides(self) -> Self:
@@ -36,16 +38,23 @@ Mask = Annotated[
 
 
 class BlindSpec(Spec):
+    """The results to blind. The `phrase` seeds their secret offsets and signs.
+
+    Whatever could give their values away is withheld too. `unblind: true` shows everything.
+    """
+
     phrase: Annotated[str, Field(min_length=1)]
     results: Annotated[dict[str, Mask], Field(min_length=1)]
-    """Results of fits, or measurements. `*` stands for any part of a name."""
+    """The results of fits, or the measurements, to blind. `*` stands for any part of a name."""
     safe: Strings = []
-    """Results to show that would be withheld, as you know that they give nothing away."""
+    """Results that would be withheld, but are shown as you know that they give nothing away."""
     unblind: bool = False
 
 
 @dataclass
 class Blinding:
+    """The results that a blind analysis shows with a mask, and all that it withholds."""
+
     phrase: str
     masks: dict[str, MaskSpec]
     #: Results that could give a masked one away.
@@ -54,13 +63,15 @@ class Blinding:
     steps: set[str] = field(default_factory=set)
     fits: set[str] = field(default_factory=set)
     samples: set[str] = field(default_factory=set)
-    #: For an alternative's result, the fit's that it stands beside, and is masked as.
+    #: For a result of an alternative, the matching result of the nominal fit, whose mask it gets.
     aliases: dict[str, str] = field(default_factory=dict)
 
     def hides(self, name: str) -> bool:
+        """Tell whether this result is masked or withheld."""
         return name in self.withheld or self.aliases.get(name, name) in self.masks
 
     def shown(self, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
+        """Return the results as they may be shown: masked, and without those that are withheld."""
         return {
             name: self._masked(self.aliases.get(name, name), each) if self.hides(name) else each
             for name, each in estimates.items()
@@ -68,8 +79,11 @@ class Blinding:
         }
 
     def _masked(self, name: str, estimate: Estimate) -> Estimate:
-        """An error that is a known share of the value would give that away, so errors are rounded,
-        and lose their signs and correlations."""
+        """Return the result with its secret sign and offset, and without its interval.
+
+        An error that is a known share of the value would give the value away. So errors are
+        rounded, and lose their signs and correlations.
+        """
         rng, mask = stream(0, "blind", self.phrase, name), self.masks[name]
         offset, sign = mask.offset * rng.normal(), -1 if rng.random() < 0.5 and mask.sign else 1
 

@@ -14,10 +14,10 @@ Refitter: TypeAlias = Callable[[list[tuple[list[str], FitOutcome]]], list[FitOut
 
 
 class DeepestFits:
-    """A model is the set of candidates that are added to the nominal one.
+    """The best fit so far of each model in a search. A model is a set of added candidates.
 
-    A search meets a model again, from other starts. Every comparison takes its fits from here, so
-    it never uses a minimum that is known to be beaten.
+    A search fits the same model several times, from different starts. Every comparison takes its
+    fits from here, so it never uses a minimum when a deeper one is known.
     """
 
     def __init__(self, refit: Refitter, unit: float) -> None:

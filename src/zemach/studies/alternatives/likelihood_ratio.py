@@ -1,4 +1,4 @@
-"""What the difference between two fits' minima says."""
+"""Compares the minima of two fits: ΔNLL, ΔAIC, ΔBIC and the likelihood-ratio test."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from zemach.fits.record import FitOutcome
 from zemach.inference.chi2 import log_tail, significance
 from zemach.parameters.kinds import ResultKind
 
-#: The comparisons that do not hold the number of events, as ΔBIC does.
+#: The comparisons that do not reveal the number of events. ΔBIC does reveal it.
 COMPARISONS = ("delta_nll", "delta_dof", "significance", "delta_aic")
 KEYS = (*COMPARISONS, "delta_bic")
 #: The parameters that only say how much there is of a term or a component.
@@ -27,8 +27,11 @@ _LINEAR = (
 def compared(
     base: FitOutcome, other: FitOutcome, nested: bool, whole_parts: bool
 ) -> tuple[dict[str, Any], list[str]]:
-    """A row with the `KEYS` that make sense, each as `other` less `base`, and warnings.
-    `whole_parts` says that terms or components were added or dropped."""
+    """Return a row that compares two fits, and warnings.
+
+    The row has those of the `KEYS` that make sense. Each difference is the value in `other` minus
+    the value in `base`. `whole_parts` says that terms or components were added or dropped.
+    """
     record = other.record
     row: dict[str, Any] = {
         "ok": record["ok"],
@@ -78,6 +81,7 @@ def compared(
 
 
 def _alike(a: Any, b: Any) -> bool:
+    """Tell whether two nested lists or mappings of numbers are equal, up to rounding."""
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(_alike(a[key], b[key]) for key in a)
     if isinstance(a, list) and isinstance(b, list):

@@ -1,4 +1,4 @@
-"""The types of what an alternative leaves behind."""
+"""The types of the record and the state of an alternative."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias, TypedDict

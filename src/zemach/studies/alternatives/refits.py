@@ -22,9 +22,9 @@ from zemach.studies.alternatives.record import AlternativeOutcome, AlternativeRe
 from zemach.studies.alternatives.spec import AlternativeSpec, LeaveOutSpec, SearchSpec
 from zemach.studies.variations import StudyContext, Variation, VariationRunner, described
 
-#: Without its reference term a fit starts far off, so it gets at least so many random starts.
+#: Without its reference term a fit starts far off, so it gets at least this many random starts.
 _WITHOUT_REFERENCE = 8
-#: From this significance on, a gain is checked for being that of another minimum.
+#: A gain of at least this significance is checked: it may only come from another minimum.
 _NOTABLE = 3
 #: How often a search may start again after it has found a deeper minimum of one of its models.
 _MOST_PASSES = 10
@@ -32,10 +32,12 @@ _MOST_PASSES = 10
 
 @dataclass
 class _Tally:
+    """The results, table rows and warnings that an alternative collects from its refits."""
+
     values: dict[str, Estimate] = field(default_factory=dict)
     rows: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    #: For a systematic that takes these refits up: each one's label, patch and result.
+    #: The label, patch and minimum of each refit, for the later steps that use them.
     refits: list[RefitState] = field(default_factory=list)
     sources: dict[str, ErrorSource] = field(default_factory=dict)
     #: The names of the free parameters that each of the refit's own results moves with.
@@ -43,14 +45,17 @@ class _Tally:
 
 
 class Alternative:
+    """One entry of `alternatives`. It plans refits, and compares them with the nominal fit."""
+
     def __init__(self, name: str, spec: AlternativeSpec, context: StudyContext) -> None:
         self.name, self.spec, self.place = name, spec, ("alternatives", name)
         self._context, self._step = context, f"fits.{spec.fit}"
         with at(*self.place, "fit"):
             self._fit = context.fit(spec.fit)
-        context.seed()  # of the random starts
+        context.seed()  # The random starts make this step depend on the seed.
         self._starts = self._fit.spec.starts if spec.starts is None else spec.starts
-        #: What is known before the nominal fit has run, by the name that its results get.
+        #: The refits that are known before the nominal fit has run, by the label that their results
+        #: get. With `set` or `leave_out` there is one refit, whose label is empty.
         self.planned: dict[str, Variation] = {}
         if spec.drop_each:
             self.planned = self._dropping(spec.drop_each)
@@ -84,17 +89,20 @@ class Alternative:
         return [*names, *(f"{self.name}.{name}" for name in self._fit.test_names)]
 
     def _renamed(self, result: str) -> str:
+        """Return the name of a fit's result, with the alternative's name in place of the fit's."""
         return f"{self.name}.{result.partition('.')[2]}"
 
     def _variation(
         self, label: str, patch: Mapping[str, Any], *below: str, least: int = 0
     ) -> Variation:
+        """Return the variation for one refit, which has at least `least` random starts."""
         searched = {self.spec.fit: max(self._starts, least)}
         return Variation(
             label, (*self.place, *below), patch, targets=(self._step,), searched=searched
         )
 
     def _terms(self, model: str, *below: str) -> dict[str, Any]:
+        """Return a model's terms as the file has them, or refuse a model that the fit lacks."""
         known = [
             m.name for category in self._fit.categories for m in category.decay_models if m.parts
         ]
@@ -106,6 +114,7 @@ class Alternative:
         return self._context.written_at(f"models.{model}.terms")
 
     def _dropping(self, model: str) -> dict[str, Variation]:
+        """Return a variation without each term, and without each group of terms, by its label."""
         terms, found = self._terms(model, "drop_each"), {}
         waves = {label: [label] for label in terms}
         for label, term in terms.items():
@@ -129,6 +138,7 @@ class Alternative:
             )
 
     def _adding(self, search: SearchSpec, labels: list[str]) -> Variation:
+        """Return the variation that adds these candidates to the model."""
         patch = {}
         for label in labels:
             term = search.candidates[label]
@@ -152,6 +162,7 @@ class Alternative:
                 raise InputError("each point needs a number for each variable of the test.")
 
     def _boxes(self, spec: LeaveOutSpec, nominal: FitOutcome) -> list[dict[str, list[float]]]:
+        """Return the cells to leave out, each as the lower and upper edge in every variable."""
         if "goodness" not in nominal.record:
             raise InputError("the fit has no result to choose cells by.")
         (view,) = nominal.record["goodness"][spec.goodness]["maps"]
@@ -174,6 +185,7 @@ class Alternative:
         ]
 
     def variations(self, runner: VariationRunner) -> list[Variation]:
+        """Return the variations to run first. A search makes more of them as it goes on."""
         if self._context.varied:  # It follows its own minimum, as a fit does under a variation.
             (refit,) = runner.unvaried(f"alternatives.{self.name}").state["refits"]
             fit = self.spec.fit
@@ -190,7 +202,7 @@ class Alternative:
         return list(self.planned.values())
 
     def _kind(self, variation: Variation, base: FitOutcome, other: FitOutcome) -> tuple[bool, bool]:
-        """Whether the models are nested, and whether by whole terms or components."""
+        """Tell whether the models are nested, and whether whole terms or components differ."""
         if self.spec.set is None:
             return self.spec.leave_out is None, True
         changes = [(self._context.written_at(path), new) for path, new in variation.patch.items()]
@@ -208,6 +220,7 @@ class Alternative:
     def _noted(
         self, tally: _Tally, label: str, variation: Variation, base: FitOutcome, other: Outcome
     ) -> dict[str, Any]:
+        """Compare a refit with `base`, add its row and results to the tally, and return the row."""
         row, warnings = compared(base, other, *self._kind(variation, base, other))
         row["problems"] = list(map(_passed_on, row["problems"]))
         prefix = f"{variation.label}: " if label else ""
@@ -226,8 +239,8 @@ class Alternative:
     ) -> None:
         """Withhold every significance against the nominal fit if a refit shows a deeper minimum.
 
-        A smaller model shows that by fitting better. A larger one can open the way to a valley
-        that the nominal fit has too, and missed. The gain is then not that of its parameters.
+        A smaller model shows that by fitting better. A larger one can lead to a minimum that the
+        nominal model has too, but missed. The gain then does not come from the added parameters.
         """
         fit, nominal = self.spec.fit, runner.outcome(self._step)
         margin, least = BEATEN * nominal.state["unit"], self._notable
@@ -262,6 +275,7 @@ class Alternative:
     def _against_nominal(
         self, runner: VariationRunner, variations: list[Variation], others: list[FitOutcome]
     ) -> _Tally:
+        """Return a new tally that compares each planned refit with the nominal fit."""
         nominal, tally = runner.outcome(self._step), _Tally()
         for label, variation, other in zip(self.planned, variations, others, strict=True):
             self._noted(tally, label, variation, nominal, other)
@@ -273,7 +287,7 @@ class Alternative:
 
     def _adopted(self, tally: _Tally, other: FitOutcome, patch: Mapping[str, Any]) -> None:
         """Take the results of the refit with this patch, under the alternative's name."""
-        # Whatever ran again is a source of error of its own, beside its nominal twin.
+        # Each step that ran again is a source of error of its own, apart from the nominal step.
         names = {source: f"{source} in {self.name}" for source in other.sources}
         for source, entry in other.sources.items():
             tally.sources[names[source]] = entry | {"fit": self.spec.fit, "patch": dict(patch)}
@@ -286,6 +300,7 @@ class Alternative:
             tally.values[self._renamed(key)] = Estimate(value, shifts, kind=estimate.kind)
 
     def run(self, runner: VariationRunner) -> AlternativeOutcome:
+        """Run the refits, and return their results and their comparisons with the nominal fit."""
         step, nominal = f"alternatives.{self.name}", runner.outcome(self._step)
         if not np.isfinite(depth(nominal)):
             raise InputError("the fit has no minimum to compare with.")
@@ -326,7 +341,10 @@ class Alternative:
     def _searched(
         self, search: SearchSpec, runner: VariationRunner, first: list[FitOutcome]
     ) -> tuple[_Tally, list[str]]:
-        """Run the search from its first fits, again and again until it beats none of its own."""
+        """Run the search from its first fits, and return its tally and the terms that it adds.
+
+        The search is repeated until it finds no better fit of a model that it has fitted before.
+        """
 
         def refit(wanted: list[tuple[list[str], FitOutcome]]) -> list[FitOutcome]:
             variations = [
@@ -355,9 +373,9 @@ class Alternative:
         return tally, added
 
     def _continued(self, search: SearchSpec, tally: _Tally, fits: DeepestFits) -> list[str]:
-        """From the first round on: keep the best candidate, and try the rest beside it.
+        """Add the best candidate round by round, drop any that became needless, and return them.
 
-        A model is fitted from the one that it is compared with, or a gain could be that of another
+        A fit starts from the one that it is compared with, or else a gain could come from another
         minimum. Where the gain is notable, or is a loss, the fit is also made the other way round.
         """
         added, left = list[str](), list(search.candidates)
@@ -402,6 +420,7 @@ class Alternative:
 
 
 def unchanged(variation: Variation, what: str) -> InputError:
+    """Return the error to raise for a variation whose patch changes nothing in `what`."""
     return InputError(
         f"'{described(variation.patch)}' changes nothing in {what}. Generated samples stay as they "
         "are in a study, unless the patch sets their 'generate'.",
@@ -410,25 +429,31 @@ def unchanged(variation: Variation, what: str) -> InputError:
 
 
 def _passed_on(message: str) -> str:
-    """Return a refit's message, which is no longer safe if it is about the refit's results."""
+    """Return a refit's message, without the mark `Safe` if it is about the refit's results."""
     return str(message) if isinstance(message, Safe) and message.about else message
 
 
 def _prefixed(prefix: str, message: str) -> str:
+    """Return the message with a prefix. A message that was `Safe` stays so."""
     return Safe(prefix + message) if isinstance(message, Safe) else prefix + message
 
 
 def _position(outcome: FitOutcome) -> dict[str, float]:
+    """Return the free parameters at a fit's minimum, by their names without the fit's."""
     names = [name.partition(".")[2] for name in outcome.record.get("free", ())]
     return dict(zip(names, outcome.state.get("position", ()), strict=True))
 
 
 def _floats(value: Any) -> bool:
+    """Tell whether a value, as the file writes it, is a floating parameter."""
     return isinstance(value, dict) and bool({"start", "constraint"} & value.keys())
 
 
 def _reference(terms: Mapping[str, Any]) -> dict[str, Any]:
-    """A patch that fixes the first coefficient at its start, if these terms have no fixed one."""
+    """Return a patch that fixes the first coefficient, if these terms have no fixed one.
+
+    It is fixed at its start value, or at a size of 1 if it starts at zero.
+    """
     coefficients = dict(terms)
     for path, term in terms.items():
         coefficients |= {

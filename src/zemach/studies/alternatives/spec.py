@@ -9,21 +9,26 @@ from zemach.studies.variations import Patch
 
 
 class SearchSpec(Spec):
+    """A search for more terms of a Dalitz model, which adds the best candidate in each round."""
+
     model: str
     """The Dalitz model to add to."""
     candidates: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
-    """Terms. One without a coefficient gets a floating one."""
+    """The terms to try. One without a coefficient gets a floating one."""
     threshold: Annotated[float, Field(gt=0)] = 5
-    """The significance from which on the best candidate is kept, and the others tried again."""
+    """The significance, in σ, that the best candidate needs to be kept. The others are then tried
+    again beside it."""
 
 
 class LeaveOutSpec(Spec):
+    """A refit without some cells of a goodness-of-fit test. Choose them with `above` or `at`."""
+
     goodness: str
-    """One of the fit's tests."""
+    """The name of the test, one of those in the fit's `goodness`."""
     above: Annotated[float, Field(gt=0)] | None = None
-    """Its cells with a χ² above this."""
+    """Leave out the cells whose χ² is above this."""
     at: list[list[float]] = []
-    """Its cells that hold these points."""
+    """Leave out the cells that hold these points. A point has a number for each variable."""
 
     @model_validator(mode="after")
     def _chosen(self) -> Self:
@@ -33,17 +38,22 @@ class LeaveOutSpec(Spec):
 
 
 class AlternativeSpec(Spec):
+    """One or more refits of `fit` with something changed, which are compared with the nominal fit.
+
+    Give exactly one of `set`, `drop_each`, `search` and `leave_out`.
+    """
+
     fit: str
     set: Patch | None = None
-    """The change to make."""
+    """The patch to apply to the analysis file for the refit."""
     nested: bool | None = None
-    """Whether one model is a special case of the other. Default: told from the patch."""
+    """Whether one model is a special case of the other. Default: inferred from the patch."""
     drop_each: str | None = None
     """A Dalitz model, whose terms and groups are dropped one at a time."""
     search: SearchSpec | None = None
     leave_out: LeaveOutSpec | None = None
     starts: Annotated[int, Field(ge=0, le=100_000)] | None = None
-    """Random restarts of each refit. Default: the fit's."""
+    """The number of random starts of each refit. Default: that of the nominal fit."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

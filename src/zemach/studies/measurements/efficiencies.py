@@ -27,12 +27,15 @@ from zemach.studies.measurements.spec import MeasurementSpec
 
 
 class _SampleSizes(NamedTuple):
-    """The weights of the events that passed and of those before, each times any model's."""
+    """The weights of the events that passed and of those before the selection, each (events,).
+
+    If a model weights the efficiency, they include its factor.
+    """
 
     passed: Array
     before: Array | None  # None where the total is a number.
     total: float
-    #: The model's own factor in `passed`, and the systematic lines that it brings.
+    #: The model's own factor in `passed`, and the systematic shifts from the errors of its fit.
     factors: Numeric
     lines: dict[str, list[float]]
 
@@ -42,7 +45,11 @@ class _SampleSizes(NamedTuple):
 
 
 class Efficiency:
-    """Its error is that of a finite simulation, and so a systematic line under its own name."""
+    """A measurement of the weighted share of events that pass a selection.
+
+    Its error comes from the finite size of the simulation. So it counts as a source of systematic
+    uncertainty, with the name of the measurement.
+    """
 
     def __init__(self, name: str, spec: MeasurementSpec, context: Context) -> None:
         assert spec.passed is not None and spec.total is not None
@@ -114,15 +121,17 @@ class Efficiency:
         return replace(Influence.summed(passed), generated=counts.total, baseline=baseline)
 
     def _variance(self, counts: _SampleSizes, events: SampleReader, minima: Minima) -> float:
+        """Return the variance of the efficiency that comes from the finite number of events."""
         passed, before, total, factors, _ = counts
         if before is None or self._related:
             influence = self._influence(counts, events, minima)
             return float(influence.covariance(influence)[0, 0])
-        # The events that passed are among the others, but in another file.
+        # The events that passed are among those of the total, but are stored in another file.
         shared, value = (passed * factors).sum(), counts.value
         return (passed @ passed - 2 * value * shared + value**2 * before @ before) / total**2
 
     def run(self, events: SampleReader, minima: Minima) -> Outcome:
+        """Return the efficiency with its error, and warnings if either is doubtful."""
         counts, warnings = self._counts(events), []
         passing, count = (
             len(counts.passed),
@@ -156,7 +165,10 @@ class Efficiency:
 
 
 class _Weighting:
-    """A model bound with its parameters free, at a fit's result, so that it has derivatives."""
+    """The amplitude model that weights an efficiency, at a fit's result or at its start values.
+
+    It is bound with its parameters free, so that it has derivatives with respect to them.
+    """
 
     def __init__(self, reference: str, place: Place, context: Context) -> None:
         prefix, _, name = reference.rpartition(".")
@@ -173,7 +185,11 @@ class _Weighting:
     def sizes(
         self, passed: str, total: str | float, events: SampleReader
     ) -> tuple[list[Array], dict[str, list[float]]]:
-        """|A|² over its mean, at the events of each sample; and what the fit's errors do."""
+        """Return |A|² over its mean at the events of both samples, and the efficiency's shifts.
+
+        The shifts come from the errors of the model's fit. If `total` is a number, integration
+        points over the phase space take the place of its events.
+        """
         values = np.array([estimate.value for estimate in self._estimates])
         point, domain = ParameterValues(values), self.phase_space.domain()
         moving = ParameterValues([Jet.variable(x, i) for i, x in enumerate(values)], len(values))
@@ -196,7 +212,7 @@ class _Weighting:
 def _summed(
     function: Callable[[Any], PerEvent], factor: Factor, rule: Rule
 ) -> tuple[Array, Expansion]:
-    """Its values at the events, and their weighted sum."""
+    """Return the function's values at the rule's points, as (points,), and their weighted sum."""
     values, sums = [np.empty(0)], []
     for part in map(rule.part, blocks(len(rule.weights))):
         found = function(factor.prepare(part.columns))

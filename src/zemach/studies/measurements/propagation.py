@@ -26,22 +26,27 @@ from zemach.parameters.values import Formula, Input, Value
 from zemach.samples.context import Context
 from zemach.studies.measurements.spec import MeasurementSpec
 
-#: There is no profile if a correlation with other errors changes the variance by over this share.
+#: No profile is made if the fit's correlation with other errors changes the variance by more than
+#: this share.
 _TIED = 0.05
 
 
 class BoundMeasurement:
-    """Parameters and other measurements are written out, down to inputs and results. So what two
-    factors share is one and the same leaf, and cancels where it should."""
+    """A measurement's expression, ready to be evaluated with its errors.
+
+    Parameters and other measurements in it are replaced by their definitions, down to inputs and
+    results. So what two factors share is one variable, and cancels where it should.
+    """
 
     def __init__(self, label: str, specs: Mapping[str, MeasurementSpec], context: Context) -> None:
         self.name, self.spec, self.place = label, specs[label], ("measurements", label)
         self._specs, self._context, self._scope = specs, context, Scope(context)
-        self._leaves: dict[str, Estimate] = {}
+        #: The inputs and results that the expanded expression depends on, by name.
+        self._estimates: dict[str, Estimate] = {}
         assert self.spec.value is not None
         self._tree = self._value(label, self.spec.value, (*self.place, "value"), ())
         self._join_constraining_inputs()
-        fits = {key.partition(".")[0] for key in self._leaves if "." in key}
+        fits = {key.partition(".")[0] for key in self._estimates if "." in key}
         self.fits = sorted(fit for fit in fits if context.fitted_models(fit) is not None)
         scan = self.spec.scan
         self._targets = scan.targets(self._scope, (*self.place, "scan")) if scan else None
@@ -53,13 +58,14 @@ class BoundMeasurement:
             )
 
     def _value(self, label: str, value: Value, place: Place, path: tuple[str, ...]) -> Node:
+        """Return a value's expanded expression. `path` has the names that are being expanded."""
         with at(*place):
             if label in path:
                 raise InputError(f"this depends on itself: {' -> '.join((*path, label))}.")
             if isinstance(value, Input):
                 centre, error = self._scope.input(value)
                 centre += self._context.offset(value) * error
-                self._leaves[label] = (
+                self._estimates[label] = (
                     Estimate(centre, {input_source(label): (error,)})
                     if value.statistical
                     else Estimate(centre, None, {label: (error,)})
@@ -70,6 +76,7 @@ class BoundMeasurement:
             return tree.substituted({key: self._name(key, (*path, label)) for key in tree.names})
 
     def _name(self, key: str, path: tuple[str, ...]) -> Node:
+        """Return the expanded expression that a name stands for."""
         if slot := self._context.slot(key):
             self._scope.number(name(key))  # refuses one that floats, or has two meanings
             return self._value(slot.label(key), slot.value, slot.place, path)
@@ -80,38 +87,47 @@ class BoundMeasurement:
         if spec and spec.value is not None and not spec.systematic:
             node = self._value(key, spec.value, ("measurements", key, "value"), path)
         else:
-            node, self._leaves[key] = name(key), estimate
+            node, self._estimates[key] = name(key), estimate
         moved = self._context.moved(key)
         return apply("+", node, number(moved)) if moved else node
 
     def _join_constraining_inputs(self) -> None:
-        """An input that constrains a fit is in that fit's statistical error. Where it also stands
-        in the expression, its error goes there too, so that the two can cancel or add."""
-        inside = {source for leaf in self._leaves.values() for source in leaf.shifts or {}}
-        for key, leaf in self._leaves.items():
-            if leaf.syst and all(input_source(source) in inside for source in leaf.syst):
-                shifts = {input_source(source): moves for source, moves in leaf.syst.items()}
-                self._leaves[key] = Estimate(leaf.value, {**(leaf.shifts or {}), **shifts})
+        """Count the error of an input as statistical, if that input also constrains a fit.
+
+        The fit's statistical error includes that input's error. Where the input also stands in the
+        expression, both must be the same source, so that they can cancel or add.
+        """
+        inside = {source for each in self._estimates.values() for source in each.shifts or {}}
+        for key, each in self._estimates.items():
+            if each.syst and all(input_source(source) in inside for source in each.syst):
+                shifts = {input_source(source): moves for source, moves in each.syst.items()}
+                self._estimates[key] = Estimate(each.value, {**(each.shifts or {}), **shifts})
 
     def _at(self, moved: Mapping[str, Numeric]) -> Numeric:
-        centres = {key: np.float64(leaf.value) for key, leaf in self._leaves.items()}
+        """Evaluate the expression with the values in `moved`, and central values for the rest."""
+        centres = {key: np.float64(each.value) for key, each in self._estimates.items()}
         return evaluate(self._tree, (centres | dict(moved)).__getitem__)
 
     def _slopes(self, keys: list[str]) -> Expansion:
-        jets = {key: Jet.variable(self._leaves[key].value, i) for i, key in enumerate(keys)}
+        """Return the value, and its derivatives with respect to these inputs and results."""
+        jets = {key: Jet.variable(self._estimates[key].value, i) for i, key in enumerate(keys)}
         return Expansion.of(self._at(jets), len(keys))
 
     def run(
         self, fitted: Callable[[str], tuple[FitProblem, FitStatus]], progress: Progress
     ) -> Outcome:
+        """Return the value with its errors, and with its interval and scan if they are asked for.
+
+        `fitted` gives the problem and the status of a fit. It is called only for a profile.
+        """
         value = float(self._at({}))
-        noisy = [key for key, leaf in self._leaves.items() if leaf.shifts]
-        matrix, sources = stacked([self._leaves[key] for key in noisy])
+        noisy = [key for key, each in self._estimates.items() if each.shifts]
+        matrix, sources = stacked([self._estimates[key] for key in noisy])
         shifts = self._slopes(noisy).gradient @ matrix
         if not np.isfinite([value, *shifts]).all():
             raise InputError("this has no finite value and error.", self.place)
         by_source = {source: shifts[columns].tolist() for source, columns in sources.items()}
-        estimate = Estimate(value, by_source or None, self._lines(value))
+        estimate = Estimate(value, by_source or None, self._systematic_shifts(value))
         if self.spec.systematic:
             estimate = Estimate(value, None, {**estimate.syst, self.name: (estimate.stat or 0.0,)})
         record, warnings = dict[str, Any](), list[str]()
@@ -121,11 +137,11 @@ class BoundMeasurement:
         return Outcome({self.name: estimate}, record, warnings)
 
     def uses(self, fit: str) -> list[str]:
-        """That fit's results, without its name."""
-        return [key.removeprefix(f"{fit}.") for key in self._leaves if key.startswith(f"{fit}.")]
+        """Return the names of the results of this fit that it uses, without the fit's name."""
+        return [key.removeprefix(f"{fit}.") for key in self._estimates if key.startswith(f"{fit}.")]
 
     def following(self, fit_problem: FitProblem) -> Callable[[ParameterValues], Expansion]:
-        """As a function of one fit's parameters, with all else at its value."""
+        """Return the measurement as a function of one fit's parameters, with all else fixed."""
         fit = fit_problem.fit.name
         own = [key for key in self.uses(fit) if key in fit_problem.results]
 
@@ -133,7 +149,7 @@ class BoundMeasurement:
             jets = {}
             for key in own:
                 result = fit_problem.results[key](point)
-                offset = result.value - self._leaves[f"{fit}.{key}"].value
+                offset = result.value - self._estimates[f"{fit}.{key}"].value
                 turns = wrap(offset) - offset if key in fit_problem.phases else 0.0
                 jets[f"{fit}.{key}"] = result.jet() + turns
             return Expansion.of(self._at(jets), point.size)
@@ -143,10 +159,13 @@ class BoundMeasurement:
     def _profiled(
         self, estimate: Estimate, fit_problem: FitProblem, status: FitStatus, progress: Progress
     ) -> tuple[Estimate, dict[str, Any], list[str]]:
+        """Return the estimate with any profile interval, a record with any scan, and warnings."""
         prefix, record = f"{self.fits[0]}.", {}
-        own = [key for key, leaf in self._leaves.items() if leaf.shifts and key.startswith(prefix)]
-        others = [key for key, leaf in self._leaves.items() if leaf.shifts and key not in own]
-        matrix, _ = stacked([self._leaves[key] for key in (*own, *others)])
+        own = [
+            key for key, each in self._estimates.items() if each.shifts and key.startswith(prefix)
+        ]
+        others = [key for key, each in self._estimates.items() if each.shifts and key not in own]
+        matrix, _ = stacked([self._estimates[key] for key in (*own, *others)])
         moves = self._slopes([*own, *others]).gradient[:, None] * matrix
         ours, theirs = (part.sum(axis=0) for part in np.split(moves, [len(own)]))
         if abs(2 * ours @ theirs) > _TIED * (ours @ ours + theirs @ theirs):
@@ -168,12 +187,15 @@ class BoundMeasurement:
             record["scan"] = profiles.scan(self.name, function, self._targets)
         return estimate, record, [*profiles.warnings, *profiles.problems]
 
-    def _lines(self, value: float) -> dict[str, list[float]]:
-        """For each way in which a source can move, the larger of its two shifts, with the sign that
-        moving it up has."""
+    def _systematic_shifts(self, value: float) -> dict[str, list[float]]:
+        """Return the shifts of the measurement under each source of systematic uncertainty.
+
+        A source is moved up and down in each of its directions. The larger of the two shifts is
+        kept, with the sign for a move upwards.
+        """
         lines = dict[str, list[float]]()
-        for source in dict.fromkeys(s for leaf in self._leaves.values() for s in leaf.syst):
-            moving = {k: leaf for k, leaf in self._leaves.items() if source in leaf.syst}
+        for source in dict.fromkeys(s for each in self._estimates.values() for s in each.syst):
+            moving = {k: each for k, each in self._estimates.items() if source in each.syst}
             up, down = (
                 side
                 * (

@@ -9,6 +9,11 @@ from zemach.parameters.specs import Formulated, Setting, Spec, invalid
 
 
 class MeasurementSpec(Spec):
+    """A quantity that is computed from results and inputs, or the efficiency of a selection.
+
+    Give `value`, or for an efficiency both `passed` and `total`.
+    """
+
     value: Setting | None = None
     """An expression of results, inputs and other measurements."""
     interval: bool = False
@@ -19,9 +24,10 @@ class MeasurementSpec(Spec):
     passed: str | None = None
     """For an efficiency: the sample of selected events."""
     total: Formulated | None = None
-    """The sample that those were selected from, or the number of events generated."""
+    """The sample that `passed` was selected from, or the number of events generated."""
     model: str | None = None
-    """A Dalitz model, usually FIT.MODEL, by which both are weighted. They must be phase space."""
+    """A Dalitz model, usually FIT.MODEL, that weights `passed` and `total`. Their events must have
+    been generated uniformly in phase space."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -38,6 +44,7 @@ class MeasurementSpec(Spec):
 
 
 def _long_form(given: Any) -> Any:
+    """Return a measurement that is written as a bare value as `{value: ...}`."""
     short = not isinstance(given, dict) or bool({"stat", "start", "constraint"} & set(given))
     return {"value": given} if short else given
 

@@ -10,6 +10,8 @@ from zemach.parameters.specs import Name, Setting, Slot, Spec, invalid
 
 
 class TableSpec(Spec):
+    """A table of inputs, such as the yield and the efficiency of each tag mode."""
+
     columns: Annotated[list[Name], Field(min_length=1)]
     rows: Annotated[dict[Name, list[Setting]], Field(min_length=1)]
     """For each row, a value for each column. TABLE.ROW.COLUMN names one, and
@@ -26,6 +28,7 @@ class TableSpec(Spec):
         return self
 
     def slots(self, name: str, place: Place) -> Iterator[tuple[str, Slot]]:
+        """Yield the name TABLE.ROW.COLUMN of each cell, with its value and place in the file."""
         for row, cells in self.rows.items():
             for index, (column, cell) in enumerate(zip(self.columns, cells, strict=True), 1):
                 yield f"{name}.{row}.{column}", Slot((*place, "rows", row, index), cell)

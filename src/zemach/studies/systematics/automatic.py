@@ -1,4 +1,4 @@
-"""The sources that no file has to ask for: the errors of inputs, and of fixed results."""
+"""The sources of uncertainty that need no entry: the errors of inputs, and of fixed results."""
 
 from __future__ import annotations
 
@@ -20,30 +20,33 @@ from zemach.studies.systematics.shifts import (
 )
 from zemach.studies.variations import StudyContext, Variation, VariationRunner
 
-#: The step that shifts every input, which no file has to ask for.
+#: The name of the step that shifts every input. It needs no entry in the analysis file.
 AUTOMATIC = "automatic"
 
 
 class AutomaticSources:
-    """Every `+-` input that reaches a fit, up and down by its error; and likewise other steps'
-    results, along directions in which they are independent."""
+    """The step that moves each `+-` input that reaches a fit up and down by its error.
+
+    It does the same to results of other steps that are used as fixed numbers, along directions in
+    which those are independent. It leaves out the results of the fits in `covered`.
+    """
 
     def __init__(self, context: StudyContext, covered: Sequence[str]) -> None:
         self._labels, results = context.fixed_in_fits()
         results = [name for name in results if name.partition(".")[0] not in covered]
         place: Place = ("systematics",)
-        self._lines = {
+        self._by_source = {
             label: [
                 Variation(f"{label} {word}", place, inputs={label: side})
                 for word, side in (("up", 1), ("down", -1))
             ]
             for label in self._labels
         }
-        for variations in self._lines.values():
+        for variations in self._by_source.values():
             context.affected(variations[0])
         if results:
             context.affected(Variation("", place, in_fits=dict.fromkeys(results, 1.0)))
-        # What comes from an input is that input's line.
+        # The part of a result's error that comes from an input counts under that input's name.
         inputs, estimates, own = context.input_places(), {}, {}
         for name in results:
             estimate = context.result(name)
@@ -66,7 +69,7 @@ class AutomaticSources:
                 *names,
                 *(n for n, row in zip(moving, part, strict=True) if row.any() and n not in names),
             ]
-            self._lines[label] = [
+            self._by_source[label] = [
                 Variation(
                     f"{label} {word}",
                     place,
@@ -77,21 +80,27 @@ class AutomaticSources:
             ]
 
     def variations(self, runner: VariationRunner) -> list[Variation]:
-        return [variation for each in self._lines.values() for variation in each]
+        """Return the variations of all automatic sources, in pairs of up and down."""
+        return [variation for each in self._by_source.values() for variation in each]
 
     def run(self, runner: VariationRunner) -> SourceOutcome:
+        """Run the variations, and return an outcome with one entry for each automatic source."""
         results, lines = (
             iter(runner.varied(f"systematics.{AUTOMATIC}", self.variations(runner))),
             {},
         )
-        for label, variations in self._lines.items():
+        for label, variations in self._by_source.items():
             shifts = shifts_under(runner, variations, [next(results) for _ in variations])
             lines[label] = source_entry("input", "pairs", "syst", shifts)
         return source_outcome(lines, [], {"replaces": self._labels})
 
 
 def _directions(shifts: Array) -> Array:
-    """Rows whose outer products add up to the covariance."""
+    """Return independent shifts of the results, as (directions, results).
+
+    `shifts` has the shape (results, errors). The outer products of the returned rows add up to the
+    covariance of the results.
+    """
     errors = np.linalg.norm(shifts, axis=1)
     axes, sizes, _ = np.linalg.svd(shifts / errors[:, None], full_matrices=False)
     rows = (errors[:, None] * axes * sizes).T[sizes > 1e-6]

@@ -1,4 +1,4 @@
-"""From the shifts of each source to the systematic errors of each result."""
+"""Combines the shifts from each source into the systematic errors of each result."""
 
 from __future__ import annotations
 
@@ -14,8 +14,11 @@ from zemach.studies.systematics.record import SourceEntry, SourceOutcome
 
 
 def _moves(how: str, shifts: Array) -> Array:
-    """As long as the combined error, and pointing as the shifts do, so that the dot product of two
-    results' moves is their covariance. A NaN is a variation that does not count."""
+    """Return one result's shifts, scaled so that their norm is the error combined by `how`.
+
+    The dot product of two results' vectors is then their covariance. A shift that is NaN belongs to
+    a variation that does not count.
+    """
     known = np.nan_to_num(shifts)
     if how == "pairs":  # up and down along each of some independent directions
         return np.concatenate([_moves("max", pair) for pair in known.reshape(-1, 2)])
@@ -32,7 +35,7 @@ def _moves(how: str, shifts: Array) -> Array:
 def with_systematics(
     values: Mapping[str, Estimate], sources: Sequence[SourceOutcome]
 ) -> tuple[dict[str, Estimate], dict[str, SourceEntry], list[str]]:
-    """The results with all their lines, every line's record, and warnings."""
+    """Return the results with all their systematic errors, each source's entry, and warnings."""
     systs = {name: dict(estimate.syst) for name, estimate in values.items()}
     lines, warnings = dict[str, SourceEntry](), []
     for outcome in sources:

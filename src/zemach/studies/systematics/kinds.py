@@ -35,7 +35,7 @@ class PatchSource(Source):
 
     def shifts(self, runner: VariationRunner) -> Shifts:
         found = super().shifts(runner)
-        if self.spec.only:  # The measurements move only by way of those fits' results.
+        if self.spec.only:  # The measurements move only through the results of those fits.
             moves = [
                 {name: row[i] for name, row in found.by_result.items() if np.isfinite(row[i])}
                 for i in range(len(found.variations))
@@ -81,6 +81,7 @@ class CovarianceSource(Source):
         return self._of_fit(given) if isinstance(given, str) else self._of_matrix(np.array(given))
 
     def _of_fit(self, fit: str) -> list[Variation]:
+        """Return variations that draw this fit's results, for the other fits that use them."""
         names = self.context.fit(fit).result_names
         root, _ = stacked([self.context.result(name) for name in names])
         moved = self.variation("", in_fits=dict.fromkeys(names, 1.0), in_models=True)
@@ -93,6 +94,7 @@ class CovarianceSource(Source):
         return [replace(moved, label=f"draw {i}", in_fits=each) for i, each in enumerate(moves, 1)]
 
     def _of_matrix(self, matrix: Array) -> list[Variation]:
+        """Return variations that draw the values at the paths in `of`, with this covariance."""
         centres = np.array([self._centre(path) for path in self.spec.of])
         scale = np.sqrt(np.abs(matrix.diagonal())) + 1e-300
         spreads, axes = np.linalg.eigh(matrix / np.outer(scale, scale))
@@ -107,7 +109,7 @@ class CovarianceSource(Source):
     def _drawn(self, root: Array) -> Array:
         """Return offsets with the covariance root · rootᵀ, as (draws, values).
 
-        Each draw has a stream of its own, so that more of them leave the first as they were.
+        Each draw has its own random stream, so that adding draws does not change the first ones.
         """
         seed, count = self.context.seed(), self.spec.draws or _DRAWS
         streams = (stream(seed, "systematics", self.name, i) for i in range(count))
@@ -211,7 +213,7 @@ class QuotedSource(Source):
 
 
 class InputsSource(Source):
-    """It has no variation. The automatic sources of its `inputs` are shown under its name."""
+    """A source without variations, which shows the automatic sources in `inputs` as one."""
 
     def plan(self) -> list[Variation]:
         known = [*self.context.input_places(), *self.context.parameter_names()]

@@ -1,4 +1,4 @@
-"""The types of what a source of systematic uncertainty leaves behind."""
+"""The types of the record and the state of a step in `systematics`."""
 
 from typing import NamedTuple, TypeAlias, TypedDict
 
@@ -23,7 +23,7 @@ class Shifts(NamedTuple):
 class SourceEntry(TypedDict, total=False):
     """A source's entry in results.json."""
 
-    #: Its key in the file, and how its shifts are combined into one error.
+    #: The key that gives its kind, such as `vary`, and how its shifts are combined into one error.
     kind: str
     combine: str
     group: str
@@ -40,11 +40,11 @@ class SourceRecord(Judged):
 
 
 class SourceState(TypedDict, total=False):
-    """What the budget of errors needs of such a step."""
+    """What `with_systematics` needs of a step in `systematics`, besides its record."""
 
-    #: The automatic sources that it is to be shown in place of.
+    #: The automatic sources that are merged and shown under this source's name.
     gathers: list[str]
-    #: The inputs whose effect on the measurements its refits hold already.
+    #: The inputs whose effect on the measurements is already included in this step's shifts.
     replaces: list[str]
 
 

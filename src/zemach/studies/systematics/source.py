@@ -71,12 +71,14 @@ class Source(ABC):
         )
 
     def run(self, runner: VariationRunner) -> SourceOutcome:
+        """Find the shifts, and return the step's outcome with this source's entry and warnings."""
         spec, shifts = self.spec, self.shifts(runner)
         entry = source_entry(spec.kind, spec.combine or self.combine, spec.group, shifts)
         warnings = [Safe(each) for each in (*self._warnings, *self._absences(shifts))]
         return source_outcome({self.name: entry}, warnings, {"gathers": spec.inputs or []})
 
     def _varied_twice(self) -> list[str]:
+        """Return a warning if a patch changes a `+-` input, whose error would count twice."""
         paths = {path for variation in self._planned[:20] for path in variation.patch}
         twice = [name for name, path in self.context.input_places().items() if path in paths]
         if not twice:

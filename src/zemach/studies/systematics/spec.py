@@ -14,10 +14,16 @@ KIND_KEYS = ("vary", "alternatives", "covariance", "bins", "bias", "difference",
 
 
 class SourceSpec(Spec):
+    """One source of systematic uncertainty.
+
+    Give exactly one of `vary`, `alternatives`, `covariance`, `bins`, `bias`, `difference`, `quoted`
+    and `inputs`.
+    """
+
     vary: Annotated[list[Patch], Field(min_length=1)] | None = None
     """Patches, each of which is one variation."""
     alternatives: Annotated[Strings, Field(min_length=1)] | None = None
-    """Each refit of these is one variation."""
+    """Entries of `alternatives`. Each of their refits is one variation."""
     covariance: str | list[list[float]] | None = None
     """A fit, whose results are drawn anew for the other fits that use them; or a matrix."""
     of: Strings = []
@@ -25,23 +31,23 @@ class SourceSpec(Spec):
     bins: Annotated[Strings, Field(min_length=1)] | None = None
     """Histograms or maps, whose bins are drawn anew within their errors."""
     draws: Annotated[int, Field(ge=2, le=100_000)] | None = None
-    """Default: 100."""
+    """With `covariance` or `bins`: the number of random draws. Default: 100."""
     bias: str | None = None
-    """A toy study."""
+    """A toy study. The bias that it finds in each result is taken as the error."""
     difference: Annotated[list[str], Field(min_length=2)] | None = None
-    """Toy studies. The bias of each, less that of the first, is one variation."""
+    """Toy studies. The bias of each, minus that of the first, is one variation."""
     quoted: Annotated[dict[str, Setting], Field(min_length=1)] | None = None
-    """Results, each with a number from elsewhere."""
+    """Results, each with the size of an error that was estimated elsewhere."""
     unit: Literal["absolute", "percent", "stat"] | None = None
-    """Of the quoted numbers. Default: absolute."""
+    """The unit of the `quoted` numbers; `stat` is the statistical error. Default: absolute."""
     inputs: Annotated[Strings, Field(min_length=1)] | None = None
-    """Automatic lines, to be shown as this one."""
+    """Automatic sources, which are added in quadrature and shown as this one source."""
     combine: Combination | None = None
-    """Default: `rms` for draws, and else `max`."""
+    """How the shifts are combined into one error. Default: `rms` for draws, and else `max`."""
     group: Name = "syst"
-    """Each group has an error of its own in a result."""
+    """The group that this source belongs to. A result has one systematic error for each group."""
     only: Strings = []
-    """Fits. Only their shifts count, and measurements move only by way of those."""
+    """With `vary`: the only fits whose shifts count. Measurements move only through these fits."""
     keep_jumps: bool = False
     """Count a variation even if its fit has gone to another minimum."""
 
@@ -72,4 +78,5 @@ class SourceSpec(Spec):
 
     @property
     def kind(self) -> str:
+        """The one of the `KIND_KEYS` that this entry gives."""
         return next(key for key in KIND_KEYS if getattr(self, key) is not None)

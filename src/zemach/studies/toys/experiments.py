@@ -28,7 +28,7 @@ _PROBES = 1000
 
 
 class ToyGenerator:
-    """Draws events from the models at the engine's first anchor."""
+    """Draws the events of toys from the models, at the fit problem's first reference point."""
 
     def __init__(
         self, fit_problem: FitProblem, poisson: bool | None, embed: Mapping[str, str]
@@ -54,7 +54,8 @@ class ToyGenerator:
                 f"a toy would have {size:g} events, and from 0 to {MOST_EVENTS:,} work. Check the "
                 "yields that the toys are generated with."
             )
-        # Beside an accepted sample, a background too is drawn from that, by B/ε, as it is fitted.
+        # With an accepted sample, a background is drawn from that sample too, with the weights B/ε
+        # that it has in the fit.
         self._densities, self._embedded = fit_problem.densities, []
         for category in fit_problem.fit.categories:
             region, parts = category.region, category.mixture.components
@@ -69,12 +70,13 @@ class ToyGenerator:
             )
 
     def _expected(self, category: Category, density: SumPdf, data: FitData) -> float:
-        """The mean number of events of a toy, those in excluded boxes too."""
+        """Return the mean number of events in a toy's category, those in excluded boxes too."""
         if density.extended:
             return float(sum(weight.value for weight in density.weights(self.truth)))
         return float(data.weights.sum() / density.share(self.truth, category.kept).value)
 
     def draw(self, rng: np.random.Generator) -> list[FitData]:
+        """Return the events of one toy for each category, all with a weight of one."""
         drawn = []
         for index, (density, data, size) in enumerate(
             zip(self._densities, self.fit_problem.data, self._sizes, strict=True)
@@ -88,6 +90,7 @@ class ToyGenerator:
     def _events(
         self, density: SumPdf, embedded: dict[int, Rule], count: int, rng: np.random.Generator
     ) -> dict[str, Array]:
+        """Draw `count` events. The components in `embedded` take theirs from a sample."""
         if not embedded:
             return density.generate(self.truth, count, rng, lambda _: None)
         fractions, parts = density.fractions(self.truth), []
@@ -96,7 +99,7 @@ class ToyGenerator:
         for index, number in enumerate(rng.multinomial(count, fractions).tolist()):
             if index in embedded:
                 columns, weights = embedded[index]
-                # Without replacement, weights would no longer be the odds.
+                # Without replacement, the probabilities would not be proportional to the weights.
                 again = number > len(weights) or bool(np.ptp(weights))
                 events = take(
                     columns, rng.choice(len(weights), number, again, weights / weights.sum())
@@ -108,7 +111,7 @@ class ToyGenerator:
 
 
 class Resampler:
-    """Draws events from the data."""
+    """Draws the events of bootstrap toys from the data, with replacement."""
 
     def __init__(self, fit_problem: FitProblem, poisson: bool | None) -> None:
         self.fit_problem, self.truth, self._poisson = (
@@ -120,6 +123,7 @@ class Resampler:
             raise InputError("a histogram has no events to draw from.")
 
     def draw(self, rng: np.random.Generator) -> list[FitData]:
+        """Return the events of one toy for each category, with the weights that the data have."""
         drawn = []
         for density, data in zip(self.fit_problem.densities, self.fit_problem.data, strict=True):
             size = len(data.weights)
@@ -136,7 +140,10 @@ class Resampler:
 
 
 class ToyFitter:
-    """Fits toys, from the engine's first anchor."""
+    """Fits toys, starting from the fit problem's first reference point.
+
+    `source` is the fit problem that the toys are drawn from.
+    """
 
     def __init__(self, fit_problem: FitProblem, source: FitProblem) -> None:
         self.fit_problem, self._start = (
@@ -163,6 +170,7 @@ class ToyFitter:
         ]
 
     def selected(self, drawn: list[FitData]) -> list[FitData]:
+        """Return those events of a toy that are in the fit's region, and in no excluded box."""
         found = []
         for data, own, conditions in zip(
             drawn, self.fit_problem.data, self._conditions, strict=True
@@ -178,15 +186,21 @@ class ToyFitter:
         return found
 
     def test_model(self, drawn: list[FitData], rng: np.random.Generator) -> None:
-        """Fit one toy with the test for flat directions. Those belong to the model and not to the
-        events, so if this toy has none, the others are spared the test."""
+        """Fit one toy with the test for flat directions, to learn whether the others need it.
+
+        Flat directions belong to the model and not to the events. So if this toy has none, the
+        other toys skip the test.
+        """
         status = self.fitted(self.selected(drawn), rng)
         self._determined = status is not None and status.root is not None and not status.problems
 
     def fitted(
         self, data: list[FitData], rng: np.random.Generator, starts: int = 0
     ) -> FitStatus | None:
-        """Return None if there is nothing to fit: the weights do not add up to above zero."""
+        """Fit one toy and return the fit's status, or None if its sum of weights is not positive.
+
+        The centres of the constraints are drawn anew. `starts` is the number of random starts.
+        """
         if not sum(each.weights.sum() for each in data) > 0:
             return None
         likelihood = self.fit_problem.likelihood_of(
@@ -201,7 +215,10 @@ class ToyFitter:
 
     @cached_property
     def _probes(self) -> list[Prepared]:
-        """Events from every component at the start, drawn once for all toys."""
+        """Points at which to test the sign of each category's density, drawn once for all toys.
+
+        They are drawn from every component, at the start values.
+        """
         rng, start, found = np.random.default_rng(0), self.fit_problem.reference_points[0], []
         for density in self.fit_problem.densities:
             drawn = [c.generate(start, _PROBES, rng, lambda _: None) for c in density.children]
@@ -211,6 +228,7 @@ class ToyFitter:
         return found
 
     def goes_negative(self, point: ParameterValues) -> bool:
+        """Tell whether a negative yield or fraction takes a density below zero at a test point."""
         densities = self.fit_problem.densities
         parts = [
             part

@@ -1,4 +1,4 @@
-"""The types of what a toy study leaves behind."""
+"""The types of the record and the state of a toy study."""
 
 from typing import Any, NotRequired, TypeAlias, TypedDict
 

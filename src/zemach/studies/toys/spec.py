@@ -9,22 +9,26 @@ from zemach.studies.variations import Patch
 
 
 class ToySpec(Spec):
+    """A study of `count` pseudo-experiments of `fit`, which gives biases, pulls and coverage."""
+
     fit: str
     count: Annotated[int, Field(ge=2, le=1_000_000)]
     truth: Literal["fitted", "written"] = "fitted"
     """Generate from the fit's result, or from its models as they are written."""
     generate: Patch | None = None
-    """A change to what is generated."""
+    """A patch that applies only when the toys are generated."""
     set: Patch | None = None
-    """A change to what is fitted."""
+    """A patch that applies only when the toys are fitted."""
     events: Literal["poisson", "fixed"] | None = None
-    """Default: Poisson in an extended fit, and else as many as the data have."""
+    """Whether the number of events in a toy fluctuates. Default: Poisson in an extended fit, and
+    else as many as the data have."""
     bootstrap: bool = False
     """Draw the events from the data, with replacement."""
     embed: dict[str, str] = {}
     """Components whose events are drawn from a sample, not from their model."""
     alternative: str | None = None
-    """Find its p-value: generate from the simpler of the two fits, and fit with both."""
+    """An alternative to find the p-value of. Toys come from the simpler of the two models, and are
+    fitted with both."""
 
     @model_validator(mode="after")
     def _compatible(self) -> Self:

@@ -27,6 +27,8 @@ CALIBRATED = ("p_value", "mean_chi2", "mean_cells")
 
 
 class ToyStudy:
+    """One entry of `toys`: the variations to generate and to fit with, and the results' names."""
+
     def __init__(self, name: str, spec: ToySpec, context: StudyContext) -> None:
         self.name, self.spec, self.place, self.seed = name, spec, ("toys", name), context.seed()
         with at(*self.place, "fit"):
@@ -55,7 +57,7 @@ class ToyStudy:
             if set(m.uses(spec.fit)) <= known and fitted.parameter_set.free
         }
         self.names = [*fitted.varying_names, *self.measurements]
-        #: Those that have a true value, and their names in the analysis.
+        #: The results that have a true value, each with its name in the analysis.
         self.followed = {
             n: n if n in self.measurements else f"{spec.fit}.{n}"
             for n in self.names
@@ -68,6 +70,7 @@ class ToyStudy:
         self.result_names += [f"{name}.{key}" for key in ("p_value", "significance") if self.rival]
 
     def _patched(self, key: str, context: StudyContext) -> Variation | None:
+        """Return the variation for the patch in `generate` or `set`, or None if there is none."""
         if (patch := getattr(self.spec, key)) is None:
             return None
         variation = Variation(key, (*self.place, key), patch, targets=(f"fits.{self.spec.fit}",))
@@ -76,6 +79,7 @@ class ToyStudy:
         return variation
 
     def _rival(self, name: str, context: StudyContext) -> Variation:
+        """Return the variation of the alternative whose p-value is wanted."""
         with at(*self.place, "alternative"):
             alternative = context.study("alternatives", name)
             if alternative.spec.set is None or alternative.spec.fit != self.spec.fit:
@@ -86,6 +90,7 @@ class ToyStudy:
         return alternative.planned[""]
 
     def _check_embedded(self, fit: Any, context: StudyContext) -> None:
+        """Check the components in `embed`, and ask for the columns that their samples need."""
         for component, sample in self.spec.embed.items():
             with at(*self.place, "embed", component):
                 users = [
@@ -108,7 +113,10 @@ class ToyStudy:
 
 
 class ToyEnsemble:
-    """Called with a toy's index, it gives that toy's row. Workers get it as it is."""
+    """All that is needed to draw and fit the toys of a study. Workers get it as it is.
+
+    Called with a toy's index, it draws and fits that toy, and returns its row of results.
+    """
 
     def __init__(self, study: ToyStudy, runner: VariationRunner) -> None:
         spec = study.spec
@@ -129,7 +137,7 @@ class ToyEnsemble:
             if spec.truth == "written":
                 totals = [
                     c.mixture.total for c in fit.categories if c.mixture.total is not None
-                ]  # no file writes these
+                ]  # The analysis file has no value for these totals.
                 values = np.where(
                     np.isin(np.arange(len(values)), totals),
                     values,
@@ -167,6 +175,7 @@ class ToyEnsemble:
             self._starts = own.fit.spec.starts if nominal else study.rival.searched[spec.fit]
 
     def events(self, index: int) -> list[FitData]:
+        """Return the events that the toy with this index is fitted to, for each category."""
         return self.fitter.selected(self.generator.draw(stream(*self._purpose, index)))
 
     def __call__(self, index: int) -> dict[str, Any]:
@@ -197,12 +206,13 @@ class ToyEnsemble:
         if self._tests and not problems:
             row["tests"] = self._scores(data, position)
         if self._rival:
-            rng.bit_generator.state = centres  # so that constraints in common are drawn alike
+            rng.bit_generator.state = centres  # Shared constraints get the same centres again.
             other = self._rival.fitted(self._rival.selected(drawn), rng, self._starts)
             row["gain"] = row["nll"] - float(other.minimisation.nll.value) if other else np.nan
         return row
 
     def _scores(self, data: list[FitData], position: Array) -> list[list[float]]:
+        """Return the χ², the number of cells and the log of the p-value of each test of a toy."""
         with ParameterValues(position).scratch() as point:
             scores = [test.score(data, point, toy=True) for test in self._tests]
         return [[score.chi2, score.cells, score.log_p] for score in scores]

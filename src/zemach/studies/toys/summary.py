@@ -1,4 +1,4 @@
-"""What the rows of a toy study add up to."""
+"""Summarises the rows of a toy study as biases, pulls, coverage and p-values."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TOLERATED = 0.2
 def table_of(
     study: ToyStudy, ensemble: ToyEnsemble, rows: dict[int, dict[str, Any]]
 ) -> dict[str, Array]:
-    """The columns of toys/NAME.parquet."""
+    """Return the columns of toys/NAME.parquet, each (toys,), from the rows by toy index."""
 
     def column(key: str, missing: Any) -> Array:
         return np.array([row.get(key, missing) for row in rows.values()])
@@ -53,6 +53,7 @@ def table_of(
 
 
 def _offsets(ensemble: ToyEnsemble, name: str, values: Array) -> Array:
+    """Return the fitted values minus the true one. Differences of phases are wrapped to ±π."""
     offsets = values - ensemble.truths[name]
     return wrap(offsets) if name in ensemble.fitter.fit_problem.phases else offsets
 
@@ -60,13 +61,14 @@ def _offsets(ensemble: ToyEnsemble, name: str, values: Array) -> Array:
 def summarised(
     study: ToyStudy, ensemble: ToyEnsemble, rows: list[dict[str, Any]], runner: VariationRunner
 ) -> ToyOutcome:
+    """Return a toy study's outcome from its rows: biases, pulls, p-values and warnings."""
     table, spec = table_of(study, ensemble, dict(enumerate(rows))), study.spec
     ok, count, found = table["ok"], len(rows), dict[str, tuple[float, float]]()
     for name in study.followed:
         summary = _pulls(_offsets(ensemble, name, table[name])[ok], table[f"{name}.stat"][ok])
         found |= {f"{name}.{key}": each for key, each in zip(SUMMARIES, summary, strict=True)}
         moving = table[f"{name}.stat"] > ROUNDING * np.abs(table[name])
-        if ok.any() and not moving[ok].any():  # What cannot move has no pull.
+        if ok.any() and not moving[ok].any():  # A result without an error has no pull.
             del found[f"{name}.pull_mean"], found[f"{name}.pull_width"]
     for test in study.tests:
         seen = runner.outcome(f"fits.{spec.fit}").record["goodness"][test]
@@ -80,7 +82,8 @@ def summarised(
         "negative": int(table["negative"].sum()),
     }
     warnings = _warnings(table, record, {row["problems"] for row in rows if row.get("safe")})
-    if not (spec.generate or spec.set or spec.bootstrap or study.rival):  # those may mean to differ
+    # With any of these keys, the pulls need not follow a unit Gaussian.
+    if not (spec.generate or spec.set or spec.bootstrap or study.rival):
         warnings += _odd_pulls(study, found, int(ok.sum()))
     if study.rival:
         change = (
@@ -119,7 +122,10 @@ def summarised(
 
 
 def _warnings(table: dict[str, Array], record: ToyRecord, safe: set[str]) -> list[str]:
-    """`safe` has those problems of the toys that tell nothing of any value."""
+    """Return warnings about failed fits and negative densities.
+
+    `safe` has those problems of the toys that tell nothing of any value.
+    """
     warnings, count = list[str](), record["count"]
     if record["failed"]:
         commonest = Counter(table["problems"][~table["ok"]].tolist()).most_common(1)[0][0]
@@ -138,6 +144,8 @@ def _warnings(table: dict[str, Array], record: ToyRecord, safe: set[str]) -> lis
 
 
 def _odd_pulls(study: ToyStudy, found: dict[str, tuple[float, float]], count: int) -> list[str]:
+    """Return a warning if the pulls of some results are far from a unit Gaussian."""
+
     def off(key: str, ideal: float) -> bool:
         value, error = found.get(key, (ideal, 0.0))
         # A few toys that happen to lie close together would claim too small an error.
@@ -157,6 +165,7 @@ def _odd_pulls(study: ToyStudy, found: dict[str, tuple[float, float]], count: in
 
 
 def _mean(values: Array) -> tuple[float, float]:
+    """Return the mean and its standard error, or NaN for fewer than two values."""
     return (
         (values.mean(), values.std(ddof=1) / math.sqrt(len(values)))
         if len(values) > 1
@@ -165,15 +174,20 @@ def _mean(values: Array) -> tuple[float, float]:
 
 
 def _share(share: float, count: int) -> tuple[float, float]:
+    """Return a share of `count` toys, with its binomial error."""
     return share, math.sqrt(share * (1 - share) / max(count, 1))
 
 
 def _tail(beyond: Array) -> tuple[float, float]:
-    """The data count as one more toy, which makes the p-value exact and never zero."""
+    """Return a p-value and its error, from whether each toy is at least as extreme as the data.
+
+    The data count as one more toy, which makes the p-value exact and never zero.
+    """
     return _share((beyond.sum() + 1) / (len(beyond) + 1), len(beyond))
 
 
 def _pulls(offsets: Array, errors: Array) -> list[tuple[float, float]]:
+    """Return the value and the error of each of the `SUMMARIES`, for one result."""
     if (count := len(offsets)) < 2:
         return [(math.nan,) * 2] * len(SUMMARIES)
     pulls = offsets / errors
@@ -187,7 +201,10 @@ def _pulls(offsets: Array, errors: Array) -> list[tuple[float, float]]:
 
 
 def _error_at_extreme(ensemble: ToyEnsemble, positions: Array) -> float:
-    """The integrals are made for the true values. Check them where a toy strayed furthest."""
+    """Return the largest relative error of an integral, in the toy furthest from the mean.
+
+    The integrals are set up for the true values, so they may be less accurate far from them.
+    """
     distances = ((positions - positions.mean(axis=0)) / (positions.std(axis=0) + 1e-300)) ** 2
     return ensemble.fitter.fit_problem.error(
         ParameterValues(positions[np.argmax(distances.sum(axis=1))])
