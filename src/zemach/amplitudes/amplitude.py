@@ -12,9 +12,9 @@ from zemach.pdfs.base import Placement
 
 @dataclass(eq=False)
 class Amplitude(TermSet):
-    """The shape |Σ c A|². It takes the fast path wherever its lineshapes can be tabulated."""
+    """The shape |Σ c A|², which is evaluated from tables if its lineshapes can be tabulated."""
 
-    #: With False, floating lineshapes are worked out at every event.
+    #: If this is False, floating lineshapes are evaluated at every event.
     tabulate: bool
 
     def placed(self, placement: Placement) -> CoherentSum:

@@ -12,7 +12,10 @@ _POINTS = 200
 
 
 def wave_curve(basis: Basis, values: Mapping[str, Estimate], name: str) -> dict[str, Any]:
-    """Return the wave of this name as plain data. Any overall coefficient is left out."""
+    """Return the fitted wave of this name as plain data, without any overall coefficient.
+
+    Masses are in GeV. The covariance of the real and imaginary parts has the shape (masses, 2, 2).
+    """
     ends = basis.masses
     knots = ends if basis.smooth else (ends[1:] + ends[:-1]) / 2
     masses = np.linspace(ends[0], ends[-1], _POINTS) if basis.smooth else knots

@@ -1,4 +1,4 @@
-"""An amplitude placed in a region: what does not depend on how its intensity is worked out."""
+"""The base of amplitudes that are placed in a region, however their intensity is evaluated."""
 
 from __future__ import annotations
 
@@ -26,11 +26,16 @@ def _ratio(a: Array, b: Array) -> Linearised:
 
 
 class CoherentSum(ComputesResults):
+    """The intensity |Σ c A|² of a model in a region, with its fit fractions and random starts.
+
+    Subclasses evaluate the terms and their integrals, from tables or straight from the formulas.
+    """
+
     model: TermSet
 
     def __init__(self, model: TermSet, reference_points: Sequence[ParameterValues]) -> None:
         self.model = model
-        #: Those with fixed shapes first.
+        #: The terms, with those of fixed shape first.
         self._terms = sorted(model.terms, key=lambda term: bool(term.free))
         self._fixed = [term for term in self._terms if not term.free]
         self._reference_points = (
@@ -40,17 +45,21 @@ class CoherentSum(ComputesResults):
 
     @abstractmethod
     def _norms(self, point: ParameterValues) -> list[Numeric]:
-        """Each term's integral over the whole plot, without its coefficient."""
+        """Return ∫|A|² over the whole phase space for each term, without its coefficient."""
 
     @abstractmethod
     def _overlaps(self, point: ParameterValues) -> tuple[Array, Array]:
-        """Re ∫ (c_i A_i)* c_j A_j over the whole plot, and its gradient along a last axis."""
+        """Return Re ∫ (c_i A_i)* c_j A_j over the whole phase space, and its gradient.
+
+        Their shapes are (terms, terms) and (terms, terms, parameters).
+        """
 
     @abstractmethod
     def _contributions(self, columns: Columns, point: ParameterValues) -> Array:
-        """c A, as (terms, events)."""
+        """Return each term times its coefficient, c A, as (terms, events)."""
 
     def _coefficients(self, point: ParameterValues) -> list[Numeric]:
+        """Return each term's coefficient, with any scaling to unit integral applied."""
         coefficients = [point[term.coefficient.whole] for term in self._terms]
         for rows, norm in self._normalised_waves:
             scale = norm.at(point) ** -0.5
@@ -62,6 +71,7 @@ class CoherentSum(ComputesResults):
         return [c / np.sqrt(norm) if term.scalable else c for term, c, norm in each]
 
     def _members(self, labels: Sequence[str]) -> Array:
+        """Return 1 where a term has a label as its name or its group, as (labels, terms)."""
         return np.array(
             [[label in (t.name, t.wave) for t in self._terms] for label in labels], float
         )
@@ -88,7 +98,7 @@ class CoherentSum(ComputesResults):
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
         kinematics = EventKinematics(columns)
-        # Between its marks a wave is a polynomial, so a constant can stand in for all its knots.
+        # A wave is a polynomial between its breakpoints, so one constant can replace all its knots.
         firsts = [self._terms[rows[0]] for rows in self._knots]
         flat = [replace(t, line=replace(t.line, function=lambda s, *_: s**0)) for t in firsts]
         terms = [*(term for term in self._terms if term.scalable), *flat]
@@ -101,18 +111,19 @@ class CoherentSum(ComputesResults):
         return dict(zip(waves, sizes, strict=True))
 
     def amplitudes(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
+        """Return the complex c A of each term of the file, as (events,), by the term's label."""
         names = list(dict.fromkeys(term.name for term in self.model.terms))
         return dict(
             zip(names, self._members(names) @ self._contributions(columns, point), strict=True)
         )
 
     def whole_rule(self) -> Rule:
-        """Over the whole plot, without acceptance or vetoes."""
+        """Return an integration rule over the whole phase space, without acceptance or vetoes."""
         return self.rule_over(self.model.phase_space.domain(), self._reference_points)
 
     @cached_property
     def _sums(self) -> Array:
-        """For each fraction, the overlaps that add up to it."""
+        """The weights with which the overlaps add up to each result, as (results, terms²)."""
         waves, members = self.model.groups, self.model.grouped
         rows = self._members([*waves, *members])
         own = [np.outer(row, row) for row in rows]
@@ -120,7 +131,10 @@ class CoherentSum(ComputesResults):
         return np.array([*own, sum(own[: len(waves)]), *pairs]).reshape(-1, len(self._terms) ** 2)
 
     def _rates(self, point: ParameterValues) -> Array:
-        """The integrals behind the fractions, and last the whole; each followed by its gradient."""
+        """Return the numerator of each fraction, and last the integral of the whole intensity.
+
+        Each row is a value followed by its gradient: the shape is (results + 1, 1 + parameters).
+        """
         values, gradients = self._overlaps(point)
         flat = np.column_stack([values.ravel(), gradients.reshape(values.size, point.size)])
         return np.vstack([self._sums @ flat, flat.sum(axis=0)])
@@ -139,13 +153,13 @@ class CoherentSum(ComputesResults):
 
     @cached_property
     def _knots(self) -> list[list[int]]:
-        """For each model-independent wave, its places among the terms."""
+        """The indices in `_terms` of each model-independent wave's knots."""
         names = dict.fromkeys(term.name for term in self._terms if not term.scalable)
         return [[i for i, term in enumerate(self._terms) if term.name == n] for n in names]
 
     @cached_property
     def _normalised_waves(self) -> list[tuple[list[int], WaveNorm]]:
-        """Those waves that are scaled to unit integral: their places, and their integrals."""
+        """The knots' indices and the integral of each wave that is scaled to unit integral."""
         waves = [rows for rows in self._knots if self._terms[rows[0]].knot]
         if not waves:
             return []
@@ -153,7 +167,10 @@ class CoherentSum(ComputesResults):
         return [(rows, WaveNorm([self._terms[i] for i in rows], rule, start)) for rows in waves]
 
     def wave_parameters(self) -> list[Array]:
-        """For each such wave, the parameters that are its knots' real and imaginary parts."""
+        """Return the indices of the knots' real and imaginary parts, as (2, knots) for each wave.
+
+        Only knots with both parts free count, and only waves with more than two such knots.
+        """
         found = []
         for rows in self._knots:
             own = [self._terms[row].coefficient for row in rows]
@@ -163,8 +180,11 @@ class CoherentSum(ComputesResults):
         return found
 
     def randomise(self, values: Array, rng: np.random.Generator) -> None:
-        """Give the free coefficients in `values` random phases, and sizes that make the terms'
-        shares random. Terms differ in scale by orders of magnitude, so sizes alone would not do."""
+        """Give the free coefficients in `values` random phases, and the terms random shares.
+
+        Terms differ in scale by orders of magnitude, so drawing the magnitudes themselves would not
+        do.
+        """
         start = self._reference_points[0]
         scaled = [self.model.normalise and term.scalable for term in self._terms]
         norms = np.ones(len(scaled)) if all(scaled) else np.where(scaled, 1, self._norms(start))
@@ -188,7 +208,8 @@ class CoherentSum(ComputesResults):
         for rows in self._knots:
             share = each * rng.exponential()
             size = np.sqrt(share / norms[rows].sum())
-            # A normalised wave has its size in its coefficient. A fixed value sets the others'.
+            # The size of a normalised wave is in its overall coefficient. One of its values is
+            # fixed, and sets the scale of the others.
             if knots := [knot for row in rows if (knot := self._terms[row].knot)]:
                 size = np.mean([abs(start[knot.value]) for knot in knots])
                 if overall := knots[0].overall:

@@ -1,4 +1,4 @@
-"""The slow path: every floating lineshape, with its derivatives, at every event."""
+"""The slow path, which evaluates each floating lineshape and its derivatives at every event."""
 
 from __future__ import annotations
 
@@ -20,15 +20,23 @@ from zemach.parameters.space import ParameterValues
 
 
 class _Events(NamedTuple):
+    """Prepared events: their kinematics, and the values of each term with a fixed shape."""
+
     kinematics: EventKinematics
     fixed: list[Array]
 
 
 def _size(amplitude: Numeric) -> Numeric:
+    """Return the squared magnitude of an amplitude."""
     return linear(np.real, amplitude * np.conjugate(amplitude))
 
 
 class DirectSum(CoherentSum):
+    """A coherent sum that is evaluated straight from the formulas, without tables.
+
+    `untabulated` names the terms whose tables were not accurate enough, for a remark to the user.
+    """
+
     def __init__(
         self,
         model: TermSet,
@@ -45,10 +53,12 @@ class DirectSum(CoherentSum):
         )
 
     def _shapes(self, events: _Events, point: ParameterValues) -> list[Numeric]:
+        """Return each term at these events, without its coefficient."""
         floating = self._terms[len(self._fixed) :]
         return [*events.fixed, *(term.values(events.kinematics, point) for term in floating)]
 
     def _scaled(self, events: _Events, point: ParameterValues) -> list[Numeric]:
+        """Return each term at these events, times its coefficient."""
         coefficients = point.cached(self, lambda: self._coefficients(point))
         return [c * a for c, a in zip(coefficients, self._shapes(events, point), strict=True)]
 
@@ -60,6 +70,7 @@ class DirectSum(CoherentSum):
 
     @cached_property
     def _whole(self) -> list[tuple[_Events, Array]]:
+        """The prepared points and the weights of an integral over the phase space, in blocks."""
         rule = self.whole_rule()
         parts = map(rule.part, blocks(len(rule.weights)))
         return [(self.prepare(part.columns), part.weights) for part in parts]

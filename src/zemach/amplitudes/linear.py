@@ -21,20 +21,21 @@ from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Numeric
 from zemach.phasespace.chebyshev import NODES
 
-#: With more second derivatives, as in a normalised wave, a coefficient keeps them in a matrix.
+#: A coefficient with more second derivatives than this, as in a normalised wave, gets a matrix.
 _MOST_SPARSE = 30
 
 
 class Design(NamedTuple):
-    """What some events make of the long vector."""
+    """The linear map from the long vector to the amplitude at some events."""
 
-    fixed: Array  # (terms, events), complex
-    tables: list[
-        Any
-    ]  # sparse (events, entries), real; each row has the same number of whole panels
+    #: The complex values of the terms with fixed shapes, as (terms, events).
+    fixed: Array
+    #: The sparse real matrix of each table, as (events, entries). Each of its rows has the same
+    #: number of whole panels.
+    tables: list[Any]
 
     def gram(self, weights: Array) -> Array:
-        """The Hermitian matrix G for which Σ w |A|² = v† G v."""
+        """Return the Hermitian matrix G for which Σ w |A|² = v† G v, with v the long vector."""
         weighted = self.fixed * weights
         top = weighted.conj() @ self.fixed.T
         if not self.tables:
@@ -45,8 +46,11 @@ class Design(NamedTuple):
         return np.block([[top, across.conj().T], [across, self._among(weights)]])
 
     def _among(self, weights: Array) -> Array:
-        """The tables' own part. Events that lie in the same panels have their entries in the same
-        columns, so each such group is one dense product, which beats a sparse one several times."""
+        """Return the block of the Gram matrix whose rows and columns both belong to tables.
+
+        Events that lie in the same panels have their entries in the same columns. Each such group
+        is therefore one dense product, which is several times faster than a sparse one.
+        """
         offsets = np.cumsum([0, *(table.shape[1] for table in self.tables)])
         size, count = int(offsets[-1]), len(weights)
         values = np.hstack([table.data.reshape(count, -1) for table in self.tables])
@@ -68,7 +72,11 @@ class Design(NamedTuple):
 
 
 class AmplitudeExpansion:
-    """The long vector at one point. `coefficients` lists the fixed terms first."""
+    """The long vector and its derivatives at one point of parameter space, in the local basis.
+
+    `coefficients` lists the fixed terms first, and `size` is the number of parameters. `vector` has
+    the shape (basis,), and `jacobian` has (basis, parameters).
+    """
 
     def __init__(self, coefficients: list[Numeric], tables: list[Numeric], size: int) -> None:
         self.size, self.count = size, len(coefficients) - len(tables)
@@ -111,7 +119,10 @@ class AmplitudeExpansion:
         return found
 
     def reduced(self, gram: Array) -> tuple[Array, list[Array]]:
-        """A Gram matrix in the local basis, and for each table Σ w A* times its weights."""
+        """Return a Gram matrix in the local basis, and the adjoint of each table.
+
+        An adjoint is Σ w A* times the table's interpolation weights, with the shape (entries,).
+        """
         if not self.frames:
             return gram, []
         bounds = np.cumsum([self.count, *(len(frame) for frame in self.frames)])
@@ -124,14 +135,21 @@ class AmplitudeExpansion:
         return narrowed(half.conj().T), np.split((half @ self.vector).conj(), bounds)[1:-1]
 
     def expansion(self, gram: Array, adjoints: list[Array]) -> Expansion:
-        """Of Σ w |A|², from the two results of `reduced`, or their like from events."""
+        """Return Σ w |A|² with its gradient and its Hessian.
+
+        The arguments are the two results of `reduced`, or the same sums taken directly over events.
+        """
         pulled = (gram @ self.vector).conj()
         bend = self.jacobian.conj().T @ gram @ self.jacobian
         return self.chained((pulled @ self.vector).real, pulled, adjoints, bend)
 
     def chained(self, value: float, pulled: Array, adjoints: list[Array], bend: Array) -> Expansion:
-        """Of a function that changes by 2 Re(pulled · δ) with the local vector, and likewise by
-        `adjoints` with the tables. 2 Re(bend) is its Hessian if the vector were linear."""
+        """Return a real function of A with its gradient and its Hessian, by the chain rule.
+
+        A change δ of the local vector changes the function by 2 Re(pulled · δ), and `adjoints` do
+        the same for the tables. 2 Re(bend) would be its Hessian if the vector were linear in the
+        parameters.
+        """
         hessian = 2 * bend.real
         for row, matrix in self._dense.items():
             hessian += 2 * (pulled[row] * matrix).real
@@ -142,7 +160,10 @@ class AmplitudeExpansion:
         return Expansion(value, 2 * (pulled @ self.jacobian).real, hessian)
 
     def overlaps(self, gram: Array) -> tuple[Array, Array]:
-        """Re Σ w (c_i A_i)* c_j A_j for each two terms, and its gradient along a last axis."""
+        """Return Re Σ w (c_i A_i)* c_j A_j for each two terms, and its gradient.
+
+        Their shapes are (terms, terms) and (terms, terms, parameters).
+        """
         local, _ = self.reduced(gram)
         member = (self.owners[:, None] == np.arange(len(self._coefficients))).astype(float)
         terms = member * self.vector[:, None]
@@ -151,16 +172,20 @@ class AmplitudeExpansion:
         return (terms.conj().T @ pulled).real, half + half.transpose(1, 0, 2)
 
     def basis(self, design: Design) -> Array:
+        """Return the complex functions of the local basis at some events, as (basis, events)."""
         if not self.frames:
             return design.fixed
-        # Real and imaginary parts ride side by side through the real sparse matrix.
+        # Real and imaginary parts are multiplied by the real sparse matrix as separate columns.
         parts = zip(design.tables, self.frames, strict=True)
         return np.vstack([design.fixed, *((m @ f.view(float)).view(complex).T for m, f in parts)])
 
 
 @dataclass(eq=False)
 class Intensity(PerEvent):
-    """|A|². Its rows are the real and imaginary parts of A* times each function of the basis."""
+    """The intensity |A|² at some events, with its derivatives.
+
+    Its rows are the real and imaginary parts of A* times each function of the local basis.
+    """
 
     local: AmplitudeExpansion
     design: Design
@@ -187,7 +212,10 @@ class Intensity(PerEvent):
         return self.local.expansion(gram, self._adjoints(self._conjugate * weights))
 
     def log_total(self, weights: Array, curved: bool) -> Expansion:
-        """log |A|² is 2 Re log A, whose Hessian is one symmetric product over the events."""
+        """Return Σ w log |A|² with its derivatives.
+
+        log |A|² is 2 Re log A, whose Hessian is one symmetric product over the events.
+        """
         local, value = self.local, float(weights @ np.log(self.value))
         if not local.size or not np.isfinite(value):
             return Expansion.of(value, local.size)
@@ -201,5 +229,6 @@ class Intensity(PerEvent):
         return local.chained(value, self._basis @ pull, self._adjoints(pull), bend)
 
     def _adjoints(self, pull: Array) -> list[Array]:
+        """Return for each table the sum over events of `pull` times the interpolation weights."""
         parts = pull.view(float).reshape(-1, 2)
         return [(matrix.T @ parts).view(complex).ravel() for matrix in self.design.tables]

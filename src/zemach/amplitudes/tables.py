@@ -21,6 +21,12 @@ _TOLERANCE = 2e-7
 
 
 class LineshapeTable:
+    """One term's functions of s, at the nodes of piecewise Chebyshev polynomials.
+
+    The panels are halved until the interpolation is accurate at the reference points. `accurate`
+    tells whether that succeeded, and `size` is the number of entries in the table.
+    """
+
     def __init__(self, term: Term, reference_points: Sequence[ParameterValues]) -> None:
         self.term = term
         seeds = np.concatenate([term.landmarks(point) for point in reference_points])
@@ -36,9 +42,11 @@ class LineshapeTable:
         return lambda s: np.array(self.term.radial(s, point))
 
     def error(self, point: ParameterValues) -> float:
+        """Return the largest relative error of the interpolation, at these parameter values."""
         return float(self._panels.errors(self._at(point)).max())
 
     def values(self, point: ParameterValues) -> Numeric:
+        """Return the table's complex entries, as (size,), one function of s after another."""
         count, whole = len(self._nodes), 0j
 
         for index, piece in enumerate(self.term.radial(self._nodes, point)):
@@ -52,7 +60,10 @@ class LineshapeTable:
         return whole
 
     def interpolation(self, kinematics: EventKinematics) -> Any:
-        """The sparse real matrix, (events, size), that turns `values` into the term's."""
+        """Return the sparse real matrix, (events, size), from `values` to the term at each event.
+
+        It includes the spin factors and the sum over identical particles.
+        """
         from scipy import sparse
 
         weights, columns = [], []

@@ -22,11 +22,18 @@ from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Integral
 from zemach.phasespace.quadrature import Rule
 
-#: Events that one worker reduces at a time. It is fixed, so that the sum's rounding is too.
+#: The number of events that a worker reduces at a time. It is fixed, so that the rounding of the
+#: sum does not depend on the number of workers.
 _SHARE = 8 * BLOCK
 
 
 class TabulatedSum(CoherentSum):
+    """A coherent sum whose floating lineshapes are interpolated from tables.
+
+    The points of an integral are reduced once, to a Gram matrix, so that the time of each later
+    evaluation does not depend on their number.
+    """
+
     def __init__(
         self,
         model: TermSet,
@@ -49,6 +56,7 @@ class TabulatedSum(CoherentSum):
         return point.cached((self, "tables"), lambda: [t.values(point) for t in self._tables])
 
     def _local(self, point: ParameterValues) -> AmplitudeExpansion:
+        """Return the amplitude in its local basis, which is computed once for each point."""
         return point.cached(
             self,
             lambda: AmplitudeExpansion(self._coefficients(point), self._values(point), point.size),
@@ -69,11 +77,16 @@ class TabulatedSum(CoherentSum):
         return lambda design: Intensity(local, design)
 
     def _reduced(self, rule: Rule) -> Array:
+        """Return the Gram matrix of one worker's share of the points."""
         parts = map(rule.part, blocks(len(rule.weights)))
         return reduce(iadd, (self.prepare(part.columns).gram(part.weights) for part in parts))
 
     def gram(self, rule: Rule) -> Array:
-        """No coefficient enters it, so other fits and variations often have the same."""
+        """Return the matrix G for which Σ w |A|² = v† G v over the rule's points.
+
+        No coefficient enters it, so other fits and variations often need the same matrix, and it is
+        cached.
+        """
         edges = [table.edges for table in self._tables]
         points = [*rule.columns, *rule.columns.values(), rule.weights]
         made_from = ["gram", self.model.definition, *edges, *points]
@@ -81,7 +94,7 @@ class TabulatedSum(CoherentSum):
 
     def _gram(self, rule: Rule) -> Array:
         shares = [rule.part(slice(i, i + _SHARE)) for i in range(0, len(rule.weights), _SHARE)]
-        # In turn, so that few matrices wait to be added however large the sample is.
+        # Each matrix is added as soon as its turn comes, so few wait however large the sample is.
         waiting, summed, due = dict[int, Array](), np.zeros(()), 0
         for index, gram in self._workers.results(self._reduced, shares):
             waiting[index] = gram
@@ -108,6 +121,7 @@ class TabulatedSum(CoherentSum):
 
     @cached_property
     def _whole(self) -> Array:
+        """The Gram matrix over the whole phase space."""
         gram = self.gram(self.whole_rule())
         if not np.isfinite(gram).all():
             raise InputError("the amplitude is not finite on the plot.", self.model.place)

@@ -46,25 +46,26 @@ class Term(ABC):
     only the functions of s, so that those can be tabulated.
     """
 
-    #: Its label in the file. The pieces of a K-matrix or of a wave share theirs.
+    #: Its label in the file. All pieces of one K-matrix or of one wave have the same label.
     name: str
-    #: Its group, or else its name.
+    #: The label of its group, or its own name if it is in no group.
     wave: str
     coefficient: Coefficient
     line: Lineshape
     #: Whether `normalise` applies to it.
     scalable: bool
+    #: The factors of its coefficient, if it is a knot of a wave that is scaled to unit integral.
     knot: Knot | None
 
     @property
     @abstractmethod
     def free(self) -> frozenset[int]:
-        """The indices of the free parameters that change its shape."""
+        """The indices of the free parameters that change the term's shape."""
 
     @property
     @abstractmethod
     def mass_columns(self) -> list[str]:
-        """For each assignment, the column that holds s. A constant term has none."""
+        """The name of the column that holds s, for each assignment. A constant term has none."""
 
     @property
     @abstractmethod
@@ -73,11 +74,17 @@ class Term(ABC):
 
     @abstractmethod
     def spin_factors(self, events: EventKinematics) -> list[tuple[Array, list[Numeric]]]:
-        """Return for each assignment its s, and the factor of each function in `radial`."""
+        """Return for each assignment its s, and the spin factor of each function in `radial`.
+
+        The arrays have the shape (events,), and s is in GeV².
+        """
 
     @abstractmethod
     def radial(self, s: Array, point: ParameterValues) -> list[Numeric]:
-        """Return its functions of s: the lineshape times the form factors. Most terms have one."""
+        """Return the term's functions of s (in GeV²): the lineshape times the form factors.
+
+        Most terms have one such function.
+        """
 
     def values(self, events: EventKinematics, point: ParameterValues) -> Numeric:
         """Return the term without its coefficient, as (events,), straight from the formulas."""
@@ -89,7 +96,11 @@ class Term(ABC):
         return summed
 
     def landmarks(self, point: ParameterValues) -> Array:
-        """Values of s that frame a narrow peak, at distances that grow by fours."""
+        """Return the values of s, in GeV², at which a table or an integral should be divided.
+
+        They are the cusps, the steps, and points on both sides of each narrow peak, at distances
+        that grow by factors of four.
+        """
         low, high = self.limits
         found = [*self.line.cusps, *self.line.steps]
         own = [(self.line.pole, self.line.width)] if self.line.width else []
@@ -113,9 +124,9 @@ class TermSet(ReportsResults):
     #: Whether each term is scaled to unit integral before its coefficient applies.
     normalise: bool
     borrowed: str = field()
-    #: Its model-independent waves, by their terms.
+    #: The basis functions of each model-independent wave, by the label of its term.
     waves: dict[str, Basis]
-    #: All that decides the shapes of its terms, as text. The coefficients are left out.
+    #: Everything that decides the shapes of its terms, as text. The coefficients are left out.
     definition: str
 
     def __post_init__(self) -> None:
@@ -123,7 +134,7 @@ class TermSet(ReportsResults):
 
     @property
     def groups(self) -> list[str]:
-        """The labels of what interferes: each group, and each term that is in none."""
+        """The labels of each group of terms, and of each term that is in no group."""
         return list(dict.fromkeys(term.wave for term in self.terms))
 
     @property

@@ -13,7 +13,7 @@ from zemach.phasespace.quadrature import Rule
 
 
 class WaveNorm:
-    """∫|Σ v B|² over the plot, where each knot has a value v and a real function B."""
+    """The integral ∫|Σ v B|² over the phase space, for knots with values v and real functions B."""
 
     def __init__(self, knots: Sequence[Term], rule: Rule, start: ParameterValues) -> None:
         self._knots, self._rule = knots, rule
@@ -21,7 +21,7 @@ class WaveNorm:
         self._fixed = None if knots[0].free else self._overlaps(start)
 
     def _overlaps(self, point: ParameterValues) -> Numeric:
-        """∫ B_i B_j, as (knots, knots)."""
+        """Return ∫ B_i B_j, as (knots, knots)."""
         summed: Numeric = 0.0
         for part in map(self._rule.part, blocks(len(self._rule.weights))):
             kinematics = EventKinematics(part.columns)
@@ -32,6 +32,7 @@ class WaveNorm:
         return summed
 
     def at(self, point: ParameterValues) -> Numeric:
+        """Return the integral at these parameter values, with derivatives if they have any."""
         overlaps = self._overlaps(point) if self._fixed is None else self._fixed
         values = _stacked([point[each.knot.value] for each in self._knots if each.knot])
         square = product(linear(np.conjugate, values), product(overlaps, values, np.dot), np.dot)
@@ -39,7 +40,7 @@ class WaveNorm:
 
 
 def _stacked(rows: Sequence[Numeric]) -> Numeric:
-    """One array, or one jet of arrays, with these along its first axis."""
+    """Stack arrays or jets along a new first axis, into one array or one jet of arrays."""
     if not any(isinstance(row, Jet) for row in rows):
         return np.array(rows)
     jets = list(map(as_jet, rows))

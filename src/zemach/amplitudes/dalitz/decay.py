@@ -9,10 +9,13 @@ from zemach.physics.particles import Species, particle, split_decay
 
 @dataclass(frozen=True)
 class Decay:
+    """The particles of a decay of a spinless parent to three spinless daughters."""
+
     particles: tuple[Species, ...]  # parent, 1, 2, 3
 
     @classmethod
     def read(cls, text: str) -> "Decay":
+        """Parse a text such as `D+ -> K- pi+ pi+`, and check its spins and its charges."""
         head, words = split_decay(text)
         if len(words) != 3:
             raise InputError(
@@ -38,20 +41,22 @@ class Decay:
 
     @property
     def kinds(self) -> tuple[int, ...]:
+        """The number of the first daughter that is identical to each, as in (1, 2, 2)."""
         codes = [each.code for each in self.particles[1:]]
         return tuple(codes.index(code) + 1 for code in codes)
 
     def describe(self, a: int, b: int) -> str:
+        """Return the names of daughters a and b, as in `K- pi+`."""
         return f"{self.particles[a].name} {self.particles[b].name}"
 
     def pairs(self) -> list[tuple[int, int]]:
-        """One of each set of pairs that identical daughters make equivalent."""
+        """Return the pairs of daughters, keeping one of each set of equivalent pairs."""
         plot = DalitzKinematics((), self.kinds)
         first = {min(tuple(sorted(p)) for p in plot.assignments(a, b)) for a, b in _PAIRS}
         return [pair for pair in _PAIRS if pair in first]
 
     def objection(self, a: int, b: int, spin: int, resonance: Species | None) -> str | None:
-        """Why a state of that spin cannot decay to daughters a and b; None if it can."""
+        """Return why a state of this spin cannot decay to daughters a and b, or None if it can."""
         one, two, pair = self.particles[a], self.particles[b], self.describe(a, b)
         if resonance is not None and resonance.charge != one.charge + two.charge:
             return f"its charge, {resonance.charge:+g}, is not that of {pair}"
@@ -76,6 +81,8 @@ _PAIRS = ((1, 2), (1, 3), (2, 3))
 
 
 def _flavour_fits(resonance: Species, one: Species, two: Species) -> bool:
+    """Tell whether a resonance's decay to two daughters conserves strangeness, charm and beauty."""
+
     def options(each: Species) -> list[tuple[int, ...]]:
         return [each.flavour] if each.flavour else [(1, 0, 0), (-1, 0, 0)]  # K(S)0, K(L)0
 

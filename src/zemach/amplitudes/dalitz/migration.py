@@ -2,7 +2,7 @@
 
     I(x) = ε(x) (1 − f(x)) |A(x)|² + Σ_i R(bin of x | i) f_i ∫_i ε |A|² / (the area of x's bin)
 
-f and R come from simulated events that know both where they were made and where they were found.
+f and R come from simulated events that have both their true and their measured invariants.
 """
 
 from __future__ import annotations
@@ -35,21 +35,21 @@ _MOST_BINS = 2500
 
 
 class Migration(ModelSpec):
-    """A Dalitz model, some of whose events are found in another place."""
+    """A Dalitz model with self-crossfeed: some events are reconstructed elsewhere on the plot."""
 
     type: Literal["migration"]
     model: str
     sample: str
     """Selected simulation, flat over the plot, with its s12 and s13 as they were measured."""
     truth: Annotated[list[str], Field(min_length=2, max_length=2)]
-    """Its columns with the true s12 and s13."""
+    """The sample's columns with the true s12 and s13, in GeV²."""
     crossfeed: str
-    """Its column that is not 0 for an event that was put together wrongly."""
+    """The sample's column that is not 0 for a wrongly reconstructed event."""
     of: Coordinates
-    """What the bins are in."""
+    """The variables that are binned. They must be functions of s12, s13 and s23."""
     bins: BinsForEach
     efficiency: str | None = None
-    """A fixed model: of all selected events, as a function of their true place."""
+    """A fixed model of the efficiency for all selected events, in their true invariants."""
 
     def bind(self, binder: Binder, name: str) -> Shape:
         place = ("models", name)
@@ -67,6 +67,8 @@ class Migration(ModelSpec):
 
 @dataclass(eq=False)
 class _BoundMigration(Shape):
+    """A bound `migration` model. Its sample is read when it is placed in a region."""
+
     name: str
     place: Place
     phase_space: DalitzPlot = field()
@@ -80,7 +82,7 @@ class _BoundMigration(Shape):
         return [self, self.amplitude, *(self.efficiency.shapes() if self.efficiency else ())]
 
     def placed(self, placement: Placement) -> Factor:
-        whole = self.phase_space.domain()  # events also come in from under a veto
+        whole = self.phase_space.domain()  # Events also migrate out of vetoed regions.
         nodes = [placement.expressed(node) for node in self.coordinates[len(INVARIANTS) :]]
         if not {name for node in nodes for name in node.names} <= set(INVARIANTS):
             raise InputError("these must be functions of s12, s13 and s23.", (*self.place, "of"))
@@ -107,7 +109,10 @@ class _BoundMigration(Shape):
         )
 
     def _moves(self, placement: Placement, binning: Binning, sizes: Array) -> tuple[Array, Array]:
-        """f for each true bin, and f R over the area, as (measured, true)."""
+        """Return the crossfeed fraction f of each true bin, and f R over the measured bin's area.
+
+        Their shapes are (bins,) and (measured bins, true bins).
+        """
         (columns, weights), size = placement.sources.rows(*self.table), binning.size
         true12, true13, flag = (columns[name] for name in self.table[1][2:])
         true, seen = (
@@ -131,6 +136,11 @@ class _BoundMigration(Shape):
 
 
 class _Migrated(Factor):
+    """The intensity of the correctly reconstructed events plus that of the crossfeed.
+
+    It is also the `LinearMap` from the true intensity at its nodes to the crossfeed in each bin.
+    """
+
     edged = True
 
     def __init__(
@@ -169,7 +179,10 @@ class _Migrated(Factor):
         return self._inner
 
     def _members(self, columns: Columns) -> Any:
-        """Sparse, (events, bins). An event is shared among its mirror images."""
+        """Return each event's share in each bin, as a sparse matrix (events, bins).
+
+        An event is shared equally among its images under exchanges of identical daughters.
+        """
         from scipy import sparse
 
         bins, count = np.transpose(self._binning.bins(columns)), length(columns)
@@ -181,11 +194,13 @@ class _Migrated(Factor):
         return sparse.csr_array(entries, (count, self._binning.size))
 
     def _seen(self, columns: Columns) -> Array:
+        """Return the efficiency ε at these points, as (events,)."""
         if self._efficiency is None:
             return np.ones(length(columns))
         return self._efficiency.values(columns, self._reference_point)
 
     def _staying(self, columns: Columns) -> Array:
+        """Return ε (1 − f), the probability to be selected and correctly reconstructed."""
         return self._seen(columns) * self._binning.looked_up(self._kept, columns)
 
     def forward(self, rows: Array) -> Array:

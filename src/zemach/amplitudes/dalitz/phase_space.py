@@ -31,7 +31,7 @@ from zemach.phasespace.quadrature import (
 from zemach.physics.dalitz import INVARIANTS, ORDERS, DalitzKinematics
 from zemach.physics.kinematics import decay_momenta
 
-#: An event that is outside by this share of the parent's squared mass is there by rounding.
+#: Rounding can put an event outside the plot by up to this share of the parent's squared mass.
 _ROUNDING = 5e-5
 _MASS_TOLERANCE = 0.005  # GeV
 _MOMENTA = [f"p{i}_{part}" for i in (1, 2, 3) for part in ("e", "px", "py", "pz")]
@@ -74,6 +74,7 @@ class DalitzPlot(DalitzKinematics, PhaseSpace):
                 )
 
     def _check_masses(self, sample: str, masses: tuple[float, ...]) -> None:
+        """Refuse a sample whose particles' masses, in GeV, differ from the model's."""
         for index, (seen, expected) in enumerate(zip(masses, self.masses, strict=True)):
             if abs(seen - expected) > _MASS_TOLERANCE / (1 if index == 0 else 2):
                 who = f"daughter {index}" if index else "the parent"
@@ -118,7 +119,7 @@ class DalitzPlot(DalitzKinematics, PhaseSpace):
     def label(self, variable: str) -> str:
         if variable[:1] not in "sm" or (s := f"s{variable[1:]}") not in ORDERS:
             return variable
-        # Identical daughters make two pairs of one name.
+        # With identical daughters, several pairs have the same name, so their numbers are added.
         pair = self._pair_name(s) + (f", {s[1:]}" if s in self._exchanged else "")
         return f"m²({pair}) [GeV²]" if variable == s else f"m({pair}) [GeV]"
 
@@ -131,9 +132,10 @@ class DalitzPlot(DalitzKinematics, PhaseSpace):
         return [s for s in INVARIANTS if any(renaming[s] != s for renaming in self.renamings)]
 
     def axes(self, domain: Domain) -> tuple[list[PlotAxis], list[PlotAxis]]:
-        """Return the three masses, and two squared masses for the map.
+        """Return the axes of the three masses, and of two squared masses for the 2D plot.
 
-        Those of identical daughters are sorted, as their order in the data means nothing.
+        The masses of equivalent pairs are sorted in each event, because the order of identical
+        daughters in the data means nothing.
         """
         alike = self._exchanged
         variables = [(s[1:], self._pair_name(s), "", s) for s in INVARIANTS if s not in alike]
@@ -191,7 +193,7 @@ class DalitzDomain(Domain2D):
         return np.concatenate([*found, meetings])
 
     def charts(self, spans: Support, sorted_breaks: SortedBreakpoints) -> list[Chart]:
-        """One for each pair: its squared mass, and the cosine of its helicity angle."""
+        """Return a chart for each pair, in its s and the cosine of its helicity angle."""
 
         def to_columns(name: str, coordinates: list[Array]) -> dict[str, Array]:
             s, cos = coordinates

@@ -30,15 +30,17 @@ from zemach.phasespace.region import Region
 
 
 class KernelSpec(Spec):
+    """One component of a resolution: a model of the shift in s, and its share of the events."""
+
     model: str | None = None
-    """A model of the shift, or of the shift and the cosine. FIT.MODEL from a fit in slices of the
-    cosine is each slice's own."""
+    """A model of the shift, or of the shift and the cosine. With FIT.MODEL from a fit in slices of
+    the cosine, each slice takes its own result."""
     slices: Annotated[list[str], Field(min_length=1)] | None = None
-    """In its place, a model for each of so many equal bins of the cosine, from -1 to 1."""
+    """In place of `model`, one model for each of several equal bins of the cosine, from -1 to 1."""
     fraction: Setting | None = None
-    """Its share of the events. One kernel has none, and takes the rest."""
+    """The kernel's share of the events. Exactly one kernel leaves it out, and takes the rest."""
     profile: str | None = None
-    """A shape of the cosine, by whose formula the fraction is multiplied."""
+    """A shape that is a function of the cosine. Its formula multiplies the fraction."""
 
     @model_validator(mode="after")
     def _one_model(self) -> Self:
@@ -55,12 +57,12 @@ class Resolution(ModelSpec):
     type: Literal["resolution"]
     model: str
     pair: Annotated[list[int], Field(min_length=2, max_length=2)]
-    """The angle lies between its first daughter and the bachelor. With identical daughters, it is
-    the lightest of the equivalent pairs."""
+    """The two daughters whose squared mass is smeared. The angle lies between the first and the
+    bachelor. With identical daughters, the lightest of the equivalent pairs is smeared."""
     of: str
-    """The column that the kernels are functions of: the measured less the true s, in GeV²."""
+    """The column that the kernels are functions of: the measured s minus the true s, in GeV²."""
     range: Bounds
-    """Of that shift. Each kernel is normalised over it."""
+    """The range of the shift in s, in GeV². Each kernel is normalised over it."""
     cos: str | None = None
     """The column that stands for the cosine, where a kernel or a profile depends on it."""
     kernels: Annotated[dict[Name, KernelSpec], Field(min_length=1)]
@@ -86,6 +88,7 @@ class Resolution(ModelSpec):
         return _Resolved(model, place, plot, amplitude, self, (low, high), parts)
 
     def _part(self, binder: Binder, spec: KernelSpec, place: Place) -> _Part:
+        """Bind one entry of `kernels`, and check which columns its models depend on."""
         models = spec.slices or [str(spec.model)]
         edges = np.linspace(-1, 1, len(models) + 1)
         fit, _, rest = models[0].partition(".")
@@ -117,6 +120,8 @@ class Resolution(ModelSpec):
 
 @dataclass
 class _Part:
+    """One bound kernel, with a model for each slice of the cosine between `edges`."""
+
     place: Place
     mixtures: list[Mixture]
     edges: Array
@@ -126,6 +131,8 @@ class _Part:
 
 @dataclass(eq=False)
 class _Resolved(Shape):
+    """A bound `resolution` model. `span` is the range of the shift, in GeV²."""
+
     name: str
     place: Place
     phase_space: DalitzPlot = field()

@@ -28,18 +28,30 @@ AREAS = (
 
 
 class Slice(NamedTuple):
+    """The density of the shift in one range of cos θ, from `low` up to `high`."""
+
     low: float
     high: float
     density: SumPdf
 
 
 class Share(NamedTuple):
+    """One component of a resolution function, with its fraction of the events.
+
+    `profile` is a function of cos θ that multiplies the fraction.
+    """
+
     slices: list[Slice]
-    fraction: float | None  # None: the rest
+    fraction: float | None  # With None, it takes what the others leave.
     profile: Factor | None
 
 
 class Kernel:
+    """A resolution function R(shift, cos θ), on Chebyshev panels of the shift in GeV².
+
+    `shift` and `cos` name the columns of its components, and `span` is the range of the shift.
+    """
+
     def __init__(
         self,
         shares: Sequence[Share],
@@ -56,10 +68,10 @@ class Kernel:
             m for share in shares if share.profile for m in share.profile.breakpoints(point)
         ]
         hard = positions([m for m in breakpoints if m.hard], cos, np.linspace(-1, 1, 2001))
-        #: The cosines at which it may jump.
+        #: The cosines at which the resolution may jump.
         self.steps = edges_within(-1, 1, hard, np.array([s.low for e in shares for s in e.slices]))
         across = spread(self.steps, np.array([-0.9, 0, 0.9])).ravel()
-        # Panels that double away from zero cannot miss a peak, which is never far from there.
+        # A peak is always near zero, so panels that double in width from there cannot miss it.
         doubling = np.outer(span, 2.0 ** -np.arange(1, 13)).ravel()
         own = positions([m for m in breakpoints if m.hard], shift, np.linspace(*span, 2001))
         self.edges = edges_within(*span, doubling, own)
@@ -74,7 +86,7 @@ class Kernel:
             raise InputError("the kernels are too rough to be integrated.")
 
     def _parts(self, shifts: Array, cosines: Array) -> Array:
-        """Unnormalised, as (kernels, cosines, panels, nodes)."""
+        """Return each component without normalisation, as (kernels, cosines, panels, nodes)."""
         values = np.zeros((len(self._shares), len(cosines), shifts.size))
         for part, share in zip(values, self._shares, strict=True):
             for low, high, density in share.slices:
@@ -86,7 +98,7 @@ class Kernel:
         return values.reshape(*values.shape[:2], *shifts.shape)
 
     def _scales(self, parts: Array, cosines: Array) -> Array:
-        """Each kernel's fraction over its area, at each cosine."""
+        """Return each component's fraction divided by its area, as (kernels, cosines)."""
         fractions = np.zeros(parts.shape[:2])
         for row, (_, fraction, profile) in zip(fractions, self._shares, strict=True):
             factor = profile.values({self._cos: cosines}, self._point) if profile else 1.0
@@ -100,11 +112,11 @@ class Kernel:
         return fractions / areas
 
     def table(self, cosines: Array) -> Array:
-        """At the nodes of its panels, as (cosines, panels, nodes). Each cosine's has unit area."""
+        """Return R at the nodes, as (cosines, panels, nodes). It has unit area at each cosine."""
         parts = self._parts(spread(self.edges, POSITIONS), cosines)
         return np.einsum("kcpn,kc->cpn", parts, self._scales(parts, cosines))
 
     @property
     def core(self) -> float:
-        """The width of its narrowest peak, roughly."""
+        """The rough width of the resolution's narrowest peak, in GeV²."""
         return 0.4 / self.table(spread(self.steps, np.zeros(1)).ravel()).max()

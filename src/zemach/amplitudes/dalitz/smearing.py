@@ -40,13 +40,17 @@ from zemach.phasespace.chebyshev import (
 from zemach.phasespace.quadrature import Rule, edges_within, gauss
 from zemach.physics.dalitz import invariant
 
-#: Of the interpolation of each term's intensity: the share of its integral misplaced in one cell.
+#: The share of a term's integral that interpolating its intensity may misplace in one cell.
 _TOLERANCE = 2e-6
-_MOST_NUMBERS = 6e7  # in the linear map
+#: The most entries that the linear map may have.
+_MOST_NUMBERS = 6e7
 
 
 def _interpolated(edges: Array, x: Array, order: int) -> tuple[Array, Array]:
-    """Each x's first node and the weights of its `order` nodes, with Gauss nodes in each panel."""
+    """Return for each x the index of the first node of its panel, and the weights of its nodes.
+
+    Each panel has `order` Gauss nodes, so the shapes are (points,) and (points, order).
+    """
     panel = np.searchsorted(edges[1:-1], x, side="right")
     vander = np.polynomial.legendre.legvander
     inverse = np.linalg.inv(vander(np.polynomial.legendre.leggauss(order)[0], order - 1))
@@ -56,6 +60,12 @@ def _interpolated(edges: Array, x: Array, order: int) -> tuple[Array, Array]:
 
 
 class Smeared(Factor):
+    """The intensity of a Dalitz model, convolved with a resolution in one pair's squared mass.
+
+    With identical daughters, the lightest of the equivalent pairs is smeared. The *fold* is the
+    line beyond which another pair is the lightest.
+    """
+
     def __init__(
         self,
         inner: CoherentSum,
@@ -114,7 +124,7 @@ class Smeared(Factor):
         return self._inner
 
     def _columns(self, s: Array, cos: Array) -> dict[str, Array]:
-        """A grid, with s running fastest."""
+        """Return the three invariants on a grid of s and cos θ, with s running fastest."""
         (a, b), (centre, half) = self._pairs[0], self._channel.chord(s)
         s_ac = (centre - half * cos[:, None]).ravel()
         return self._plot.completed(
@@ -122,6 +132,7 @@ class Smeared(Factor):
         )
 
     def _lightest(self, columns: Columns) -> Array:
+        """Return the least squared mass among the equivalent pairs, as (events,)."""
         return np.min([columns[invariant(*pair)] for pair in self._pairs], axis=0)
 
     def _trim(self) -> None:
@@ -133,7 +144,10 @@ class Smeared(Factor):
             self._s.edges = edges_within(0, last, self._s.edges)
 
     def _errors(self, point: ParameterValues) -> tuple[Array, Array]:
-        """For each panel of s, and of cos θ: the most that it misplaces of any term's intensity."""
+        """Return the error of the interpolation in each panel of s, and in each panel of cos θ.
+
+        It is the largest share of any term's integral that is misplaced in one cell of the panel.
+        """
 
         def cells(along: Array, across: Array) -> Array:
             s, slope = (x.ravel() for x in self._s.to_s(spread(self._s.edges, along)))
@@ -166,6 +180,7 @@ class Smeared(Factor):
         return lost[0].max(axis=(0, 1)), lost[1].max(axis=(0, 2))
 
     def _refine(self, reference_points: Sequence[ParameterValues]) -> None:
+        """Halve the panels that are not accurate enough, while the linear map is not too large."""
         for _ in range(20):
             found = [self._errors(point) for point in reference_points]
             in_s, in_cos = (np.max(each, axis=0) > _TOLERANCE for each in zip(*found, strict=True))
@@ -177,8 +192,11 @@ class Smeared(Factor):
             self._s.edges, self._cos = halved(self._s.edges, in_s), halved(self._cos, in_cos)
 
     def _convolution(self, shifts: Array, table: Array) -> Array:
-        """(lines, measured s, true s): ∫ R(s - s′) J(s′) times each node's polynomial in s′. Both
-        factors are polynomials between the edges of either's panels, so Gauss rules are exact."""
+        """Return ∫ R(s - s′) J(s′) times each node's polynomial in s′, as (lines, measured, true).
+
+        The integral is divided at the edges of the kernel's panels and of the grid's. Between
+        those, both factors are polynomials, so Gauss rules are exact.
+        """
         nodes, panels = self._s.points().ravel(), self._s
         found, table = np.zeros((len(table), len(nodes), len(nodes))), table.reshape(len(table), -1)
         for index, s in enumerate(nodes):
@@ -202,18 +220,18 @@ class Smeared(Factor):
         return found
 
     def forward(self, rows: Array) -> Array:
-        """From (functions, first grid) to (second grid, functions)."""
+        """Convolve functions, from (functions, first grid) to (second grid, functions)."""
         lines, count = self._along.shape[:2]
         spread_out = self._across @ rows.T.reshape(self._across.shape[1], -1)
         return (self._along @ spread_out.reshape(lines, count, -1)).reshape(lines * count, -1)
 
     def backward(self, weights: Array) -> Array:
-        """Weights on the first grid that give the same sum as these on the second."""
+        """Return the weights on the first grid that give the same sum as these on the second."""
         pulled = weights.reshape(len(self._along), 1, -1) @ self._along
         return (self._across.T @ pulled[:, 0]).ravel()
 
     def prepare(self, columns: Columns) -> Any:
-        """The sparse matrix from the second grid to these events."""
+        """Return the sparse matrix that interpolates from the second grid to these events."""
         from scipy import sparse
 
         views = [self._plot.pair(columns, *pair) for pair in self._pairs]
@@ -223,7 +241,7 @@ class Smeared(Factor):
             for each in zip(*((v.s, v.pq_cos) for v in views), strict=True)
         )
         half = self._channel.chord(s)[1]
-        # An event on the very end of the plot, by rounding, gets the value just inside it.
+        # An event that rounding has put on the very end of the plot gets the value just inside.
         half = np.maximum(half, 1e-4 * self._widest)
         panel, along = self._s.located(s)
         first, across = _interpolated(self._lines, np.clip(2 * pq_cos / half, -1, 1), self._order)
@@ -238,6 +256,7 @@ class Smeared(Factor):
 
     @cached_property
     def _widest(self) -> float:
+        """The greatest value of J = 2 p q on the plot, roughly, in GeV²."""
         return float(self._channel.chord(np.linspace(*self._channel.limits, 21))[1].max())
 
     @cached_property
@@ -279,13 +298,20 @@ class Smeared(Factor):
 
 
 class LinearMap(Protocol):
-    def forward(self, rows: Array) -> Array: ...
+    """A fixed linear map from an intensity at true points to one at measured points or bins."""
 
-    def backward(self, weights: Array) -> Array: ...
+    def forward(self, rows: Array) -> Array:
+        """Apply the map, from (functions, true points) to (measured points, functions)."""
+
+    def backward(self, weights: Array) -> Array:
+        """Apply the transposed map, from weights (measured points,) to weights (true points,)."""
 
 
 class Mapped:
-    """An intensity after a linear map, at one point, which all blocks of events share."""
+    """An intensity and its gradient after a linear map, at one point of parameter space.
+
+    All blocks of events share it.
+    """
 
     def __init__(self, smeared: LinearMap, true: PerEvent, size: int) -> None:
         self.smeared, self.true = smeared, true
@@ -300,9 +326,11 @@ class Mapped:
 
 
 class AtEvents(PerEvent):
+    """A mapped intensity at some events, which the sparse `matrix` takes from the grid or bins."""
+
     def __init__(self, grid: Mapped, matrix: Any) -> None:
         self._grid, self._matrix, self._rows = grid, matrix, (matrix @ grid.rows).T
-        # Interpolation may dip a hair below zero where the intensity vanishes.
+        # Interpolation may give slightly negative values where the intensity vanishes.
         self.value = np.abs(self._rows[0])
         self.combination, self.mixing = grid.combination, grid.mixing
 

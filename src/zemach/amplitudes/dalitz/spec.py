@@ -33,27 +33,28 @@ from zemach.physics.particles import Species, particle
 
 
 class Dalitz(ModelSpec):
-    """|Σ c A|² over the Dalitz plot of a spinless parent and three spinless daughters."""
+    """The intensity |Σ c A|² of the decay of a spinless parent to three spinless daughters."""
 
     type: Literal["dalitz"]
     decay: str
-    """As in `D+ -> K- pi+ pi+`. The daughters are 1, 2 and 3 in this order."""
+    """The decay, as in `D+ -> K- pi+ pi+`. The daughters are 1, 2 and 3 in this order."""
     masses: Annotated[list[InGeV], Field(min_length=4, max_length=4)] | None = None
-    """Of the parent and the daughters, in place of the particle table's."""
+    """The masses of the parent and the daughters, in GeV, in place of the particle table's."""
     angular: Convention = "zemach"
     radius: Adjustable = read_value(4.0)
-    """Of the resonances' barriers, in 1/GeV. 0 switches them off."""
+    """The radius of the resonances' barriers, in 1/GeV. 0 switches them off."""
     parent_radius: Adjustable = read_value(4.0)
-    """Of the parent's barrier, in 1/GeV. 0 switches it off."""
+    """The radius of the parent's barrier, in 1/GeV. 0 switches it off."""
     bachelor_frame: Frame = "parent"
     """The frame of the bachelor's momentum in the parent's barrier. `covariant` is Laura++'s."""
     pole_outside: PoleOutside = "zero"
-    """What stands for the bachelor's squared momentum at a pole beyond the plot."""
+    """What the parent's barrier takes as the bachelor's squared momentum at a pole above the
+    plot's upper end: zero, or the absolute value of the formula."""
     normalise: bool = False
     """Scale each term to unit integral before its coefficient applies. A `spline` or a `binned`
     wave has a `normalise` of its own."""
     tabulate: bool = True
-    """With false, floating lineshapes are worked out at every event, which is slow: a check."""
+    """With false, floating lineshapes are evaluated at every event. That is slow, but a check."""
     terms: Annotated[dict[Name, TermEntry], Field(min_length=1)]
 
     def resolved(self, place: Place) -> Self:
@@ -119,7 +120,7 @@ class Dalitz(ModelSpec):
         )
 
     def _definition(self, scope: Scope) -> str:
-        """Return all that decides the shapes of the terms, once `scope` has bound them."""
+        """Return as text all that decides the shapes of the terms, once `scope` has bound them."""
         entry = written(self)
         for term in entry["terms"].values():
             for key in term.keys() & CoefficientSpec.model_fields:
@@ -127,6 +128,7 @@ class Dalitz(ModelSpec):
         return repr((entry, scope.given))
 
     def _pieces(self, scope: Scope, model: str, label: str, plot: DalitzPlot) -> list[DalitzTerm]:
+        """Bind one term of the file. A K-matrix or a wave gives several pieces, and others one."""
         spec, name = self.terms[label], f"{model}.{label}"
         spin, convention = spec.spin or 0, spec.angular or self.angular
         if convention == "cleo" and spin > HIGHEST_CLEO_SPIN:
@@ -181,10 +183,12 @@ class Dalitz(ModelSpec):
 
 
 def _damped(spec: TermSpec) -> bool:
+    """Tell whether a term has an exponential form factor at either vertex."""
     return "exponential" in (spec.form_factor, spec.parent_form_factor)
 
 
 def _resolved(term: TermSpec, decay: Decay, table: DalitzKinematics, place: Place) -> TermSpec:
+    """Check a term, and return it with its spin, its pair and the table's values filled in."""
     with at(*place, "resonance"):
         species = particle(term.resonance) if term.resonance else None
     spin = _spin(term, species, place)
@@ -206,6 +210,7 @@ def _resolved(term: TermSpec, decay: Decay, table: DalitzKinematics, place: Plac
 
 
 def _spin(term: TermSpec, species: Species | None, place: Place) -> int:
+    """Return a term's spin, from its resonance, its own key or its lineshape's default."""
     spin: float | None = term.spin
     if species is not None and species.spin is not None:
         if spin is not None and spin != species.spin:
@@ -221,6 +226,7 @@ def _spin(term: TermSpec, species: Species | None, place: Place) -> int:
 
 
 def _only_pair(decay: Decay, spin: int, species: Species) -> tuple[int, int]:
+    """Return the one pair that a resonance can decay to. Refuse it if there are none or several."""
     objections = {pair: decay.objection(*pair, spin, species) for pair in decay.pairs()}
     allowed = [pair for pair, objection in objections.items() if objection is None]
     if not allowed:

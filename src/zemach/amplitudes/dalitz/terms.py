@@ -39,11 +39,12 @@ class DalitzTerm(Term):
 
     @property
     def channel(self) -> Channel:
+        """The masses of the parent, of the resonance's two daughters and of the bachelor."""
         return self.plot.channel(*self.assignments[0])
 
     @property
     def free(self) -> frozenset[int]:
-        """The parameters that change its shape."""
+        """The indices of the free parameters in the term's lineshape and form factors."""
         given = self.parent_pole_momentum.free if self.parent_pole_momentum else frozenset()
         return self.line.free | self.radius.free | self.parent_radius.free | given
 
@@ -84,7 +85,7 @@ class DalitzTerm(Term):
         return [shape]
 
     def _bachelor2(self, s: Numeric) -> Numeric:
-        """The squared momentum that the parent's barrier takes."""
+        """Return the bachelor's squared momentum, in GeV², as the parent's barrier takes it."""
         k = self.channel
         if self.bachelor_frame != "covariant":
             return k.bachelor2(s, self.bachelor_frame)
@@ -92,6 +93,7 @@ class DalitzTerm(Term):
         return k.bachelor2(s, "parent") * covariant_scale(self.spin, gamma)
 
     def _pole_p2(self, point: ParameterValues) -> Numeric:
+        """Return the bachelor's squared momentum at which the parent's form factor is 1."""
         if self.parent_pole_momentum is not None:
             return point[self.parent_pole_momentum] * point[self.parent_pole_momentum]
         pole2 = point[self.line.pole] * point[self.line.pole]

@@ -1,4 +1,4 @@
-"""A term of an amplitude: what every lineshape's entry in the file has, and what it computes."""
+"""The keys that all terms of an amplitude have in the file, and the bound form of a lineshape."""
 
 from __future__ import annotations
 
@@ -33,26 +33,26 @@ POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")
 class Lineshape:
     """A lineshape bound to its parameters."""
 
-    #: Of s, the point, and the form factor of the pair's decay.
+    #: The lineshape as a function of s in GeV², the parameter values and the pair's form factor.
     function: Callable[[Array, ParameterValues, Numeric], Numeric]
     #: The mass at which the barriers are 1, and the pair's squared breakup momentum there.
     pole: Quantity
     pole_q2: Quantity
     free: frozenset[int]
-    #: The width of its peak, roughly; None where it has none.
+    #: The rough width of its peak at `pole`, in GeV. It is None if `peaks` has all its peaks.
     width: Quantity | None = None
     #: Values of s where it has a square-root cusp.
     cusps: tuple[float, ...] = ()
     #: Values of s where it, or one of its derivatives, jumps.
     steps: tuple[float, ...] = ()
-    #: Narrow peaks beside its own, each as a mass and a width.
+    #: Narrow peaks that `width` does not describe, each as a mass and a width in GeV.
     peaks: tuple[tuple[Quantity, Quantity], ...] = ()
 
     @classmethod
     def poleless(
         cls, channel: Channel, function: Callable[..., Numeric], free: frozenset[int], **more: Any
     ) -> Lineshape:
-        """Its barriers are 1 at the pair's threshold."""
+        """Return a lineshape without a pole. Its barriers are 1 at the pair's threshold."""
         threshold, zero = Quantity.fixed(channel.a + channel.b), Quantity.fixed(0.0)
         return cls(function, threshold, zero, free, **more)
 
@@ -65,23 +65,26 @@ class Knot(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """A lineshape with a coefficient of its own. Most terms in a file are one such."""
+    """A lineshape with a coefficient of its own. Most terms of a file consist of one piece."""
 
     coefficient: Coefficient
     line: Lineshape
-    #: Whether `normalise` applies to it. It does not to a knot, whose value is the wave's.
+    #: Whether `normalise` applies to it. It does not apply to a knot of a wave, because the knot's
+    #: coefficient is the value of the wave there.
     scalable: bool = True
     knot: Knot | None = None
 
 
 class CoefficientSpec(Spec):
+    """A complex number, given by `magnitude` and `phase`, or by `real` and `imag`."""
+
     magnitude: Adjustable | None = None
     phase: Adjustable | None = None
     """In radians; write `30 * deg` for degrees."""
     real: Adjustable | None = None
     imag: Adjustable | None = None
     delta_magnitude: Adjustable | None = None
-    """Each delta is added for the decay as written, and taken off for its conjugate."""
+    """Each delta is added for the decay as written, and subtracted for its conjugate."""
     delta_phase: Adjustable | None = None
     delta_real: Adjustable | None = None
     delta_imag: Adjustable | None = None
@@ -90,9 +93,11 @@ class CoefficientSpec(Spec):
 
     @property
     def given(self) -> tuple[str, ...]:
+        """The keys that the file gives, out of `magnitude`, `phase`, `real` and `imag`."""
         return tuple(key for key in (*POLAR, *CARTESIAN) if getattr(self, key) is not None)
 
     def coefficient(self, scope: Scope, name: str) -> Coefficient:
+        """Check the keys, and return the complex number bound to the parameters under `name`."""
         if self.given not in (POLAR, CARTESIAN):
             raise InputError(
                 "a coefficient needs 'magnitude' and 'phase', or 'real' and 'imag'"
@@ -114,6 +119,7 @@ class CoefficientSpec(Spec):
 
 
 def _not_a_particle(given: Any) -> Any:
+    """Refuse a charged particle's name where a mass is expected, and tell the user its mass."""
     charged = isinstance(given, str) and given.endswith(("+", "-"))
     if charged and (species := find(given)) and species.mass:
         raise invalid(f"write a mass in GeV here. That of {given} is {species.mass:g}.")
@@ -124,6 +130,7 @@ InGeV = Annotated[Setting, BeforeValidator(_not_a_particle)]
 
 
 def _numbered(given: Any) -> Any:
+    """Turn a list into a mapping whose keys are the numbers from 1."""
     return {str(i): each for i, each in enumerate(given, 1)} if isinstance(given, list) else given
 
 
@@ -137,6 +144,7 @@ Couplings = Annotated[
 
 
 def times(own: Coefficient, overall: Coefficient | None) -> Coefficient:
+    """Return a coefficient multiplied by an overall one, if any. Its `parts` stay its own."""
     if overall is None:
         return own
     whole = Quantity(lambda p: p[own.whole] * p[overall.whole], own.whole.free | overall.whole.free)
@@ -144,6 +152,8 @@ def times(own: Coefficient, overall: Coefficient | None) -> Coefficient:
 
 
 class TermSpec(CoefficientSpec):
+    """A term of an amplitude, with its coefficient, its pair, its spin and its form factors."""
+
     resonance: str | None = None
     """A particle's name. It fills in the spin, the mass, the width and, if unique, the pair."""
     pair: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
@@ -152,9 +162,9 @@ class TermSpec(CoefficientSpec):
     group: Name | None = None
     """Terms with the same group are one wave, with one fit fraction."""
     form_factor: FormFactor | None = None
-    """Of the pair's decay. Default: `blatt_weisskopf`."""
+    """The form factor of the pair's decay. Default: `blatt_weisskopf`."""
     parent_form_factor: FormFactor | None = None
-    """Of the parent's decay. Default: `blatt_weisskopf`."""
+    """The form factor of the parent's decay. Default: `blatt_weisskopf`."""
     parent_pole_momentum: Adjustable | None = None
     """The bachelor's momentum at which the parent's form factor is 1, in place of the pole's."""
     angular: Convention | None = None
@@ -164,20 +174,27 @@ class TermSpec(CoefficientSpec):
     bachelor_frame: Frame | None = None
     pole_outside: PoleOutside | None = None
 
-    #: The spin of a shape that is for only one, or has no resonance to give it.
+    #: The default spin of a lineshape that allows only one spin, or has no resonance to give it.
     usual_spin: ClassVar[int | None] = None
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
-        """Values for the lineshape's own keys that the file leaves out."""
+        """Return values for the lineshape's own keys that the file leaves out.
+
+        An override also refuses a resonance or a spin that does not suit its lineshape.
+        """
         return {}
 
     @abstractmethod
-    def pieces(self, scope: Scope, name: str, channel: Channel) -> list[Piece]: ...
+    def pieces(self, scope: Scope, name: str, channel: Channel) -> list[Piece]:
+        """Bind the term under `name`, and return its lineshapes, each with its coefficient."""
 
 
 class SingleSpec(TermSpec):
+    """A term that is one lineshape times one coefficient."""
+
     def pieces(self, scope: Scope, name: str, channel: Channel) -> list[Piece]:
         return [Piece(self.coefficient(scope, name), self.line(scope, name, channel))]
 
     @abstractmethod
-    def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape: ...
+    def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
+        """Return the term's lineshape, bound to the parameters under `name`."""

@@ -64,10 +64,13 @@ SOLUTIONS: dict[str, Any] = {
 
 
 class ChannelSpec(Spec):
+    """One channel of a K-matrix, which is defined by its phase-space factor ρ."""
+
     masses: Annotated[list[InGeV], Field(min_length=2)]
-    """ρ = √(1 − (their sum)²/s), continued as +i|ρ| below that threshold."""
+    """The masses of its particles, in GeV. ρ = √(1 − (their sum)²/s), continued as +i|ρ| below
+    that threshold."""
     polynomial: list[Setting] = []
-    """In s, lowest power first: ρ for s up to `up_to`."""
+    """The coefficients of a polynomial in s, lowest power first. It is ρ for s up to `up_to`."""
     up_to: Setting | None = None
 
     @model_validator(mode="after")
@@ -78,9 +81,11 @@ class ChannelSpec(Spec):
 
 
 class PoleSpec(Spec):
+    """One pole of a K-matrix: its bare mass in GeV, and its couplings to the channels."""
+
     mass: Setting
     couplings: list[Setting]
-    """In GeV, one for each channel."""
+    """One coupling for each channel, in GeV."""
 
 
 class AdlerSpec(Spec):
@@ -92,6 +97,8 @@ class AdlerSpec(Spec):
 
 
 class SolutionSpec(Spec):
+    """The fixed constants of the scattering: channels, poles, smooth part and Adler factor of K."""
+
     channels: Annotated[list[ChannelSpec], Field(min_length=1, max_length=20)]
     poles: Annotated[list[PoleSpec], Field(max_length=40)] = []
     f_scatt: list[list[Setting]] = []
@@ -114,7 +121,7 @@ class SolutionSpec(Spec):
         return self
 
     def scattering(self, scope: Scope, place: Place, lowest: float) -> Scattering:
-        """`lowest` is the least s of the pair."""
+        """Check the constants and return them as numbers. `lowest` is the pair's least s."""
 
         def numbers(values: list[Value], *below: str | int) -> tuple[float, ...]:
             return tuple(scope.number(value, (*place, *below)) for value in values)
@@ -153,12 +160,14 @@ class SolutionSpec(Spec):
 
 
 def _below(s: float, lowest: float, place: Place) -> float:
+    """Return s, and refuse it unless it lies below `lowest`, the pair's least squared mass."""
     if certainly(lambda: s >= lowest):
         raise InputError(f"this must lie below the pair's least s, {lowest:.4g} GeV².", place)
     return s
 
 
 def _named(given: Any) -> Any:
+    """Replace the name of a built-in solution by its constants."""
     if isinstance(given, str) and given not in SOLUTIONS:
         raise invalid(f"there is no solution '{given}'.{suggestion(given, SOLUTIONS)}")
     return SOLUTIONS[given] if isinstance(given, str) else given
@@ -173,11 +182,11 @@ class KMatrix(TermSpec):
     ]
     """The scattering: `pipi_anisovich_sarantsev`, or its constants."""
     channel: Annotated[int, Field(ge=1)] = 1
-    """The one that the pair is in."""
+    """The number of the solution's channel that the pair is in."""
     beta: Couplings = {}
-    """The production of each pole, by its number or in a list. The others are zero."""
+    """The production coupling β of each pole, by its number or in a list. Any left out are zero."""
     f_prod: Couplings = {}
-    """The smooth production of each channel, likewise."""
+    """The smooth production coupling f of each channel, written in the same way as `beta`."""
     s0_prod: Adjustable = read_value(-0.07)
     production_adler: bool = False
     """Multiply P by the solution's Adler factor too."""
@@ -242,6 +251,8 @@ class KMatrix(TermSpec):
 
 
 class _Propagators:
+    """The rows of `Scattering.propagators` for one channel, interpolated in s."""
+
     def __init__(self, scattering: Scattering, channel: int, limits: tuple[float, float]) -> None:
         self._scattering, self._channel, self._limits = scattering, channel, limits
         #: The last few arrays of s, with their results: the pieces ask for the same ones in turn.
@@ -255,7 +266,10 @@ class _Propagators:
 
     @cached_property
     def _table(self) -> tuple[Panels, Array, Array]:
-        """With the panels that rounding keeps from the tolerance, as next to a threshold."""
+        """The panels, the values at their nodes, and a mask of the panels that are not accurate.
+
+        Rounding can keep a panel from reaching the tolerance, as happens next to a threshold.
+        """
         panels = Panels(self._limits, self._scattering.cusps, np.empty(0))
         panels.refine([self._exact], _TOLERANCE, _MOST_PANELS)
         values = np.ascontiguousarray(self._exact(panels.points().ravel()).T).view(float)

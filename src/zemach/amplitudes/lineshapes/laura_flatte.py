@@ -21,21 +21,24 @@ from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species, particle
 
 _PI0, _K0, _ETA, _ETA_PRIME = 0.1349768, 0.497611, 0.547862, 0.95778
-#: In GeV. A threshold this close to the pair's is the pair's, with its masses rounded otherwise.
+#: A threshold within so many GeV of the pair's is the same one, from differently rounded masses.
 _SAME_THRESHOLD = 1e-4
 
 
 class _State(NamedTuple):
-    #: In GeV, increasing: the two charge states of the first channel, then those of the second.
+    """The constants that Laura++ has for one resonance."""
+
+    #: The thresholds in GeV, in increasing order: those of the two charge states of the first
+    #: channel, then those of the second.
     thresholds: tuple[float, float, float, float]
     defaults: dict[str, float]
-    #: In GeV². A state with one has its couplings in GeV, and the others in GeV².
+    #: The Adler zero, in GeV². The couplings are in GeV if there is one, and otherwise in GeV².
     adler_zero: float | None = None
 
 
 _A0 = {"mass": 0.982, "g1": 0.324**2, "g2": 1.03 * 0.324**2}
 _KAPPA = {"mass": 1.513, "g1": 0.304, "g2": 0.380}
-#: By the size of the PDG code: f0(980), the neutral and the charged a0(980), and K0*(1430).
+#: The f0(980), and the neutral and charged a0(980) and K0*(1430), by their absolute PDG codes.
 _STATES = {
     9010221: _State(
         (2 * _PI0, 2 * PION, 2 * KAON, 2 * _K0), {"mass": 0.965, "g1": 0.165, "g2": 4.21 * 0.165}

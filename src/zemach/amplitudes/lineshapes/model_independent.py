@@ -33,15 +33,19 @@ from zemach.physics.particles import Species
 from zemach.physics.splines import Ends, cardinal_splines
 
 _MOST_KNOTS = 200
-#: In GeV: by so much a first or last knot may miss the end of the plot.
+#: The distance, in GeV, by which a first or last knot may miss the end of the plot.
 _SLACK = 0.005
 
 
 class Basis:
-    """For each value of a wave, the function of the pair's mass that it multiplies."""
+    """The functions of the pair's mass that multiply the values of a wave, one for each value."""
 
     def __init__(self, masses: Array, ends: Ends | None, bounded: tuple[bool, bool]) -> None:
-        """`ends` are those of a spline. Without them, the wave is constant in each bin."""
+        """Take the masses of the knots or the edges of the bins, in GeV.
+
+        `ends` is the end condition of a spline. With None, the wave is constant in each bin.
+        `bounded` tells whether the wave is zero below the first mass, and above the last.
+        """
         self.masses, self.ends, self._bounded = masses, ends, bounded
         self.smooth = ends is not None
         #: The last few arrays of s, with their results: the pieces ask for the same ones in turn.
@@ -55,7 +59,7 @@ class Basis:
         return cardinal_splines(self.masses, self.ends or "natural")
 
     def at(self, m: Array) -> Array:
-        """As (values, masses)."""
+        """Return the functions at the masses m, in GeV, as (values, masses)."""
         first, last = self.masses[[0, -1]]
         inside = ((m >= first) | (not self._bounded[0])) & ((m <= last) | (not self._bounded[1]))
         if self.smooth:
@@ -63,6 +67,7 @@ class Basis:
         return np.eye(len(self.masses) - 1)[:, np.searchsorted(self.masses[1:-1], m)] * inside
 
     def __call__(self, s: Array, row: int) -> Array:
+        """Return one of the functions at the squared masses s, in GeV²."""
         found = next((result for asked, result in self._recent if asked is s), None)
         if found is None:
             found = np.ascontiguousarray(self.at(np.sqrt(s.ravel())))
@@ -73,7 +78,10 @@ class Basis:
 def _basis(
     masses: int | Array, ends: Ends | None, outside: str, channel: Channel, place: Place
 ) -> Basis:
-    """From the masses of the knots or of the bins' edges, or from the number of values."""
+    """Return a wave's basis, and check its masses against the range of the pair's mass.
+
+    `masses` holds the knots or the edges of the bins, or is the number of evenly spaced values.
+    """
     low, high = np.sqrt(channel.limits)
     if ends == "laura" and (masses if isinstance(masses, int) else len(masses)) < 3:
         raise InputError("'ends: laura' needs three knots or more.", place)
@@ -89,7 +97,7 @@ def _basis(
 
 
 def _is_loose(quantity: Quantity, scope: Scope) -> bool:
-    """Whether it is a free parameter that no constraint holds."""
+    """Tell whether a quantity is a free parameter without a constraint."""
     return quantity.index is not None and quantity.index not in scope.parameter_set.constrained
 
 
@@ -103,12 +111,14 @@ def _refuse_free_scale(sizes: Sequence[Quantity], scope: Scope) -> None:
 
 
 class Wave(TermSpec):
+    """A model-independent wave that is linear in its complex values, at knots or in bins."""
+
     values: Couplings = {}
-    """The wave at each knot or in each bin, by number or in a list. The others float."""
+    """The wave at each knot or in each bin, by number or in a list. Any left out float."""
     start: Setting = read_value(1.0)
-    """The real part that those start from."""
+    """The starting real part of the values that `values` leaves out."""
     outside: Literal["refuse", "zero"] = "refuse"
-    """If the masses do not span the plot."""
+    """If the knots or bins do not span the plot: refuse that, or make the wave zero beyond them."""
     normalise: bool = False
     """Scale the whole wave to unit integral before the term's coefficient applies, as Laura++
     does. One of the `values` must then be fixed."""
@@ -118,6 +128,7 @@ class Wave(TermSpec):
 
     @property
     def axis(self) -> Any:
+        """The `knots` of a spline or the `bins` of a binned wave, as the file gives them."""
         return getattr(self, "knots" if self.smooth else "bins")
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
@@ -132,6 +143,7 @@ class Wave(TermSpec):
         return {"values": dict(zip(numbers, free, strict=True)) | self.values}
 
     def basis(self, scope: Scope, name: str, channel: Channel) -> Basis:
+        """Return the functions of the pair's mass that the wave's values multiply."""
         place = (*scope.place(f"{name}.start")[:-1], "knots" if self.smooth else "bins")
         ends = getattr(self, "ends", None)
         return _basis(bound_axis(self.axis, scope, place), ends, self.outside, channel, place)
@@ -160,7 +172,7 @@ class Spline(Wave):
 
     lineshape: Literal["spline"]
     knots: Bins
-    """Their masses, or how many to space evenly from end to end."""
+    """The masses of the knots in GeV, or how many knots to space evenly from end to end."""
     ends: Ends = "natural"
     """The condition at the first and the last knot. `laura` is what Laura++ calls `NotAKnot`."""
 
@@ -172,7 +184,7 @@ class BinnedWave(Wave):
 
     lineshape: Literal["binned"]
     bins: Bins
-    """Their edges, or a number of equal ones."""
+    """The edges of the bins in GeV, or a number of equal bins."""
 
     smooth = False
 
@@ -182,15 +194,15 @@ class PolarSpline(SingleSpec):
 
     lineshape: Literal["polar_spline"]
     knots: Bins
-    """Their masses, or how many to space evenly from end to end."""
+    """The masses of the knots in GeV, or how many knots to space evenly from end to end."""
     magnitudes: list[Adjustable]
-    """One for each knot. Fix at least one."""
+    """The magnitude at each knot. Fix at least one."""
     phases: list[Adjustable]
-    """One for each knot, in radians. They run on beyond π: adding 2π to one changes the wave."""
+    """The phase at each knot, in radians. Phases do not wrap: adding 2π to one changes the wave."""
     ends: Ends = "natural"
     """The condition at the first and the last knot. `laura` is what Laura++ calls `NotAKnot`."""
     outside: Literal["refuse", "zero"] = "refuse"
-    """If the masses do not span the plot."""
+    """If the knots do not span the plot: refuse that, or make the wave zero beyond them."""
 
     usual_spin = 0
 

@@ -21,21 +21,28 @@ from zemach.physics.particles import Species
 
 
 class Poleless(SingleSpec, FormulaKeys):
-    """With a spin it has an angular factor, and barriers equal to 1 at the pair's threshold."""
+    """A lineshape that is a formula of its keys, with no resonance of the particle table.
+
+    With a spin it has an angular factor, and barriers equal to 1 at the pair's threshold.
+    """
 
     usual_spin = 0
     #: Whether it is for spin 0 alone.
     scalar: ClassVar[bool] = False
 
     @abstractmethod
-    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric: ...
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
+        """Return the lineshape at the squared masses s, in GeV², for the values `v` of its keys."""
 
     def cusps(self, v: Values, channel: Channel) -> tuple[float, ...]:
-        """Also the place to refuse starting values that make no sense."""
+        """Return the values of s, in GeV², at which the shape has a square-root cusp.
+
+        `v` holds the starting values, and an override also refuses those that make no sense.
+        """
         return ()
 
     def steps(self, v: Values) -> tuple[float, ...]:
-        """The values of s at which the shape jumps."""
+        """Return the values of s, in GeV², at which the shape jumps."""
         return ()
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
@@ -107,12 +114,12 @@ class BuggSigma(Poleless):
 
     lineshape: Literal["bugg_sigma"]
     mass: Adjustable = read_value(0.9264)
-    """Where the phase passes 90°, which is far from the pole."""
+    """M, in GeV: the mass at which the phase passes 90°, which is far from the pole."""
     b1: Adjustable = read_value(0.5843)
     b2: Adjustable = read_value(1.6663)
     a: Adjustable = read_value(1.082)
     pion_mass: Setting | None = None
-    """In ρ and in s_A. Default: the mean of the two daughters' masses."""
+    """The pion's mass in ρ and in s_A, in GeV. Default: the mean of the two daughters' masses."""
 
     settings, scalar = ("pion_mass",), True
 
@@ -135,7 +142,7 @@ class BuggKappa(Poleless):
 
     lineshape: Literal["bugg_kappa"]
     mass: Adjustable = read_value(3.3)
-    """Where the phase passes 90°, which is far from the pole."""
+    """M, in GeV: the mass at which the phase passes 90°, which is far from the pole."""
     b1: Adjustable = read_value(24.49)
     b2: Adjustable = read_value(0.0)
     a: Adjustable = read_value(2.5)
@@ -161,7 +168,7 @@ class LassNonresonant(Poleless):
     effective_range: Adjustable = read_value(3.32)
     """r, in 1/GeV."""
     cutoff: Setting = read_value(1.8)
-    """The mass above which it is zero."""
+    """The mass above which the term is zero, in GeV."""
 
     settings, scalar = ("cutoff",), True
 
@@ -209,7 +216,10 @@ class Rescattering(Poleless):
     settings, scalar = ("end",), True
 
     def cusps(self, v: Values, channel: Channel) -> tuple[float, ...]:
-        """Where other constants take η above 1, the term is zero too."""
+        """Return the two ends of the term, and any s at which η crosses 1.
+
+        Constants other than the defaults can take η above 1, and there the term is zero too.
+        """
         speed = -v.eps1 / v.eps2 if v.eps2 else 1.0
         turn = (KAON**2 / (0.25 - speed**2),) if certainly(lambda: 0 < speed < 0.5) else ()
         return (4 * KAON**2, v.end**2, *turn)

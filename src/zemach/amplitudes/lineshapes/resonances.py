@@ -28,7 +28,11 @@ MOST_COUPLING = 20
 
 
 class PropagatorInputs(NamedTuple):
-    """What a resonance's propagator is made of."""
+    """The arguments of a resonance's propagator, in GeV and GeV².
+
+    `q2` and `pole_q2` are the squared breakup momenta at s and at the pole. `form` is the form
+    factor of the pair's decay.
+    """
 
     point: ParameterValues
     s: Array
@@ -41,27 +45,34 @@ class PropagatorInputs(NamedTuple):
 
     @property
     def running(self) -> Numeric:
+        """The mass-dependent width Γ(s), in GeV."""
         return lineshapes.running_width(
             self.s, self.mass, self.width, self.spin, self.q2, self.pole_q2, self.form
         )
 
 
 class Propagator(NamedTuple):
+    """A resonance's bound propagator, with any steps and further peaks, as in `Lineshape`."""
+
     function: Callable[[PropagatorInputs], Numeric]
-    #: Its values beside the mass and the width.
+    #: The values that it depends on, other than the mass and the width.
     others: Sequence[Quantity] = ()
     steps: tuple[float, ...] = ()
     peaks: tuple[tuple[Quantity, Quantity], ...] = ()
 
 
 class Resonant(SingleSpec):
+    """A term with a pole mass, at which its barriers are normally 1."""
+
     mass: Adjustable | None = None
     pole_momentum: Adjustable | None = None
     """A breakup momentum q₀ in place of the pole's own. A pole below threshold needs it."""
     effective_mass: bool = False
-    """For a pole outside the plot: take q₀, and the barriers' 1, at a mass brought inside it."""
+    """For a pole outside the plot, take q₀ and normalise the barriers at an effective mass that
+    lies inside the plot."""
 
     def _filled(self, species: Species | None, *keys: str) -> dict[str, Any]:
+        """Return the particle table's values for those of these keys that the file leaves out."""
         filled = {}
         for key in keys:
             if getattr(self, key) is None:
@@ -75,7 +86,11 @@ class Resonant(SingleSpec):
     def _pole(
         self, scope: Scope, name: str, channel: Channel, width: float, needs_q0: bool
     ) -> tuple[Quantity, Quantity, Quantity]:
-        """The mass; that at which the barriers are 1; and the squared breakup momentum there."""
+        """Return the mass, the mass at which the barriers are 1, and the squared momentum q₀².
+
+        `width` limits the minimiser's steps in the mass. With `needs_q0`, a pole below threshold is
+        refused unless the file says how to find q₀.
+        """
         key, threshold = f"{name}.mass", channel.a + channel.b
         start = scope.start(scope.value(key, above=0))
         if certainly(lambda: start > 10 * channel.parent):
@@ -112,12 +127,16 @@ class Resonant(SingleSpec):
 
 
 class Running(Resonant):
+    """A resonance with a mass and a width, whose propagator may use the running width Γ(s)."""
+
     width: Adjustable | None = None
 
     @abstractmethod
-    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator: ...
+    def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
+        """Bind any further keys of the lineshape, and return its propagator."""
 
     def _needs_q0(self) -> bool:
+        """Tell whether the term needs the breakup momentum at the pole."""
         return True
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
@@ -221,7 +240,7 @@ class GounarisSakurai(Running):
 
     lineshape: Literal["gounaris_sakurai"]
     pion_mass: Setting = read_value(PION)
-    """In the logarithms and in d. The momenta take the daughters' own masses."""
+    """The pion's mass in the logarithms and in d. The momenta take the daughters' own masses."""
 
     def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
         pion = scope.number(self.pion_mass, scope.place(f"{name}.pion_mass"))
@@ -245,7 +264,7 @@ class RhoOmega(GounarisSakurai):
     lineshape: Literal["rho_omega"]  # type: ignore[assignment]
     rho: Literal["gounaris_sakurai", "breit_wigner"] = "gounaris_sakurai"
     omega: CoefficientSpec
-    """B: how the ω is produced, beside the ρ."""
+    """B, the production amplitude of the ω relative to that of the ρ."""
     omega_mass: Adjustable = read_value(0.78266)
     omega_width: Adjustable = read_value(0.00868)
     mixing: Adjustable = read_value(0.00215)
@@ -275,6 +294,8 @@ class RhoOmega(GounarisSakurai):
 
 
 class FlatteChannel(Spec):
+    """One decay channel of a Flatté shape: its coupling, and the masses of its two particles."""
+
     coupling: Adjustable
     """In GeV."""
     masses: Annotated[list[InGeV], Field(min_length=2, max_length=2)]

@@ -24,23 +24,28 @@ from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
 
 _GIVEN = ("s", "m", "q", "p", "form", "q0", "mass", "width")
-#: The names that it uses, other values that it needs, and its function of all those.
+#: The names that a lineshape uses, the values that it takes from elsewhere in the file, and its
+#: function of all those.
 _Bound: TypeAlias = tuple[
     list[str], dict[str, Quantity], Callable[[Mapping[str, Numeric]], Numeric]
 ]
 
 
 class _UserLineshape(Resonant):
-    """With a `mass`, its barriers are 1 there, and else at the pair's threshold."""
+    """The base of lineshapes that the user writes.
+
+    The barriers are 1 at `mass` if that is given, and otherwise at the pair's threshold.
+    """
 
     width: Adjustable | None = None
-    """With `mass`, it tells the integration where a narrow peak is."""
+    """The width in GeV. With `mass`, it tells the integration where a narrow peak is."""
     parameters: dict[Name, Adjustable] = {}
     thresholds: list[Setting] = []
-    """Masses at which it has a cusp or a step."""
+    """The masses, in GeV, at which the lineshape has a cusp or a step."""
 
     @abstractmethod
-    def bound(self, scope: Scope, place: Place) -> _Bound: ...
+    def bound(self, scope: Scope, place: Place) -> _Bound:
+        """Return the names that the lineshape uses, any values from elsewhere, and its function."""
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         return self._filled(species, "mass", "width") if species else {}
@@ -127,7 +132,7 @@ class PluginLineshape(_UserLineshape):
 
     lineshape: Literal["plugin"]
     function: str
-    """Its name, under `@zemach.lineshape` in a file given with `--plugin`."""
+    """The name of a function that has `@zemach.lineshape`, in a file given with `--plugin`."""
 
     def bound(self, scope: Scope, place: Place) -> _Bound:
         with at(*place, "function"):
