@@ -1,4 +1,4 @@
-"""Gives the spread of the beams to generated events that were made without it."""
+"""Adds the beams' energy spread to generated events that were made without it."""
 
 import numpy as np
 
@@ -14,8 +14,11 @@ _SAME = 1e-4  # GeV
 
 
 def with_spread(block: Block, beam: Beam, rng: np.random.Generator) -> Block:
-    """Of an event that starts with two mesons and has just the beams' mass, each meson gets another
-    momentum, and takes all that it decays to along. Other events stay as they are."""
+    """Return the block with the beams' energy spread added to its generated particles.
+
+    Only events that start with two mesons and have exactly the beams' √s are changed. Each meson
+    gets another momentum, and all of its descendants are boosted with it.
+    """
     own, frame = block["particle"], beam.p4[:, None]
     mother, event, count = own["mother"], own["event"], len(own["event"])
     p4, places = (np.array([own[key] for key in keys]) for keys in (_MOMENTA, _PLACES))

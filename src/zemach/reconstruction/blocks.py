@@ -1,4 +1,4 @@
-"""Some whole events, as flat columns under the names that files give them."""
+"""Blocks of whole events, held as flat columns under the names that files give them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from zemach.core.arrays import Array, join
 from zemach.core.errors import InputError, listed
 
-#: Events in a block. Random numbers go by block, so results depend on it.
+#: The number of events in a block. Each block has its own random numbers, so results depend on it.
 SIZE = 2500
 KINDS = ("particle", "track", "shower")
 GENERATED = ("pdg", "mother", "stable", "charge", "e", "px", "py", "pz", "vx", "vy", "vz")
@@ -22,7 +22,7 @@ _ESSENTIAL = {"particle": GENERATED, "track": ("charge", *TRACK[:3]), "shower": 
 
 
 def covariances(size: int) -> dict[str, tuple[int, int]]:
-    """The columns of a track's covariance, for its first so many parameters."""
+    """Return the covariance columns of a track's first `size` parameters, with their indices."""
     return {f"cov_{TRACK[i]}_{TRACK[j]}": (i, j) for i in range(size) for j in range(i, size)}
 
 
@@ -34,6 +34,11 @@ class Contents(NamedTuple):
 
     @classmethod
     def of(cls, label: str, lists: Collection[str], flat: Collection[str]) -> Contents:
+        """Sort a source's columns by kind, and refuse a kind that lacks an essential column.
+
+        `lists` names the columns that hold a list for each event, and `flat` those that hold one
+        number.
+        """
         columns = {
             kind: [name.removeprefix(f"{kind}_") for name in lists if name.startswith(f"{kind}_")]
             for kind in KINDS
@@ -44,6 +49,7 @@ class Contents(NamedTuple):
         return found
 
     def require(self, kind: str, names: Sequence[str], purpose: str) -> None:
+        """Refuse a source that lacks any of these columns, which `purpose` needs."""
         if missing := [f"{kind}_{name}" for name in names if name not in self.columns[kind]]:
             raise InputError(f"{purpose} needs {listed(missing, 4)}, which {self.label} lacks.")
 
@@ -56,8 +62,11 @@ class Contents(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Each kind's rows are in the order of their "event", counted from 0. A particle's "mother" and
-    the "truth" of a track or shower are rows of the block's particles, or -1."""
+    """Consecutive whole events, as flat columns for their particles, tracks and showers.
+
+    Each kind's rows are in the order of their "event", counted from 0. A particle's "mother" and
+    the "truth" of a track or shower are rows of the block's particles, or -1.
+    """
 
     first: int
     count: int
@@ -68,7 +77,7 @@ class Block:
 
     @classmethod
     def read(cls, first: int, parts: list[tuple[int, dict[str, dict[str, Array]]]]) -> Block:
-        """From stretches of files, whose indices count within each event."""
+        """Join stretches of files into a block. In the files, indices count within each event."""
         count, shifted = 0, []
         for events, part in parts:
             shifted.append(
@@ -91,13 +100,21 @@ class Block:
         return cls(first, count, columns)
 
     def tracks(self, rows: Array, size: int) -> tuple[Array, Array]:
-        """The first so many parameters of these tracks, and their covariance."""
+        """Return these tracks' first `size` parameters, and their covariance.
+
+        The shapes are (tracks, size) and (tracks, size, size). Momenta are in GeV, and positions in
+        mm.
+        """
         own, covariance = self["track"], np.empty((len(rows), size, size))
         for name, (i, j) in covariances(size).items():
             covariance[:, i, j] = covariance[:, j, i] = own[name][rows]
         return np.column_stack([own[name][rows] for name in TRACK[:size]]), covariance
 
     def showers(self, rows: Array) -> tuple[Array, Array]:
+        """Return these showers' energy in GeV and θ and φ in radians, and their covariance.
+
+        The shapes are (showers, 3) and (showers, 3, 3).
+        """
         values, errors = (
             np.column_stack([self["shower"][name][rows] for name in names])
             for names in (SHOWER, SHOWER_ERRORS)
@@ -106,4 +123,5 @@ class Block:
 
 
 def direction(theta: Array, phi: Array) -> Array:
+    """Return unit vectors, as (3, n), with these polar and azimuthal angles in radians."""
     return np.array([np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta)])

@@ -21,10 +21,11 @@ from zemach.reconstruction.truth import Truth
 from zemach.samples.columns import LocatedExpression
 
 # Variables for the package's own use. No expression can spell them.
-#: The four-momentum that other lists see; the row of the true particle; a number that two
-#: candidates share only if they are made of the same tracks and showers in the same way.
+#: PASSED is the four-momentum that other lists see, and TRUE is the row of the true particle. Two
+#: candidates share a SIGNATURE only if the same tracks and showers make them in the same way.
 PASSED, TRUE, SIGNATURE = " passed", " true", " signature"
-#: Rows of "track" as even numbers and of "shower" as odd ones, as (finals, candidates); -1 pads.
+#: A candidate's tracks, as 2 * row, and its showers, as 2 * row + 1. The shape is
+#: (final particles, candidates), padded with -1.
 FINALS = " finals"
 
 
@@ -37,7 +38,8 @@ class BlockLists(Protocol):
     generated: bool
 
     @property
-    def truth(self) -> Truth: ...
+    def truth(self) -> Truth:
+        """The block's generated particles, prepared for truth matching."""
 
     def __getitem__(self, source: ParticleList) -> CandidateList: ...
 
@@ -48,37 +50,42 @@ class BlockLists(Protocol):
         """Run a kinematic fit of the candidates, and return all the variables that it gives."""
 
     def rest_variables(self, found: Candidates, name: str) -> dict[str, Array]:
-        """Return a variable of the rest of the event, and those that come of the same work."""
+        """Return a variable of the rest of the event, and those that are computed with it."""
 
 
 def computed(
     expression: LocatedExpression, of: Candidates | CandidateList, vector_allowed: bool = False
 ) -> Array:
+    """Return an expression's value as (candidates,), or as (4, candidates) for a four-vector."""
     return expression.computed(of.__getitem__, len(of.event), vector_allowed)
 
 
 @dataclass(eq=False)
 class Candidates:
-    """Of one mode, in the order of their events."""
+    """The candidates of one mode in a block, in the order of their events."""
 
     mode: Mode
     whole: BlockLists
     event: Array
     #: 1 for the decay as written, -1 for its conjugate, and 0 for a particle that has none.
     flavour: Array
-    #: (daughters, candidates), in the daughters' lists. For a track or a shower, its own row.
+    #: Each daughter's row in its list, as (daughters, candidates). For a track or a shower it is
+    #: the row in the block, as (1, candidates).
     rows: Array
     known: dict[str, Array] = field(default_factory=dict)
 
     def part(self, which: Array) -> Candidates:
+        """Return the candidates with these indices, keeping the variables already computed."""
         event, flavour, rows = self.event[which], self.flavour[which], self.rows[:, which]
         return replace(self, event=event, flavour=flavour, rows=rows, known=take(self.known, which))
 
     @property
     def code(self) -> Array:
+        """The PDG code of each candidate, with its sign reversed for the conjugate."""
         return self.mode.species.code * np.where(self.flavour < 0, -1, 1)
 
     def daughters(self, name: str) -> list[Array]:
+        """Return a variable of each daughter, with the candidates along the last axis."""
         return [
             self.whole[each.source][name][..., rows]
             for each, rows in zip(self.mode.daughters, self.rows, strict=True)
@@ -90,7 +97,7 @@ class Candidates:
         return self.known[name]
 
     def _made(self, name: str) -> dict[str, Array]:
-        """With any others that come of the same work."""
+        """Compute a variable, and return it with any others that are computed with it."""
         mode, (head, _, below) = self.mode, name.partition(".")
         if name in mode.defines:
             return {name: computed(mode.defines[name], self, vector_allowed=True)}
@@ -160,6 +167,7 @@ class Candidates:
         return z - pz * (x * px + y * py) / self["pt"] ** 2
 
     def _track_angle(self) -> Array:
+        """Return each shower's angle to the nearest track in radians, or π if there is no track."""
         tracks, nearest = self.whole.block.columns.get("track"), np.full(len(self.event), np.pi)
         if tracks:
             first, last = (
@@ -180,7 +188,7 @@ class Candidates:
             return (self[TRUE] >= 0) + 0.0
         if name == "crossfeed":
             return (self[TRUE] < 0) * np.isin(self.event, self.whole.true_events(mode)) + 0.0
-        # A track or a shower has a true particle even where it is taken for another.
+        # A track or a shower has a true particle even if it is misidentified.
         rows = self[TRUE] if mode.daughters else self.whole.block[mode.kind]["truth"][self.rows[0]]
         if name == TRUE:
             return np.where(truth.pdg[rows] == self.code, rows, -1)
@@ -204,24 +212,27 @@ class CandidateList:
 
     @cached_property
     def event(self) -> Array:
+        """The index in the block of each candidate's event."""
         return self._merged([part.event for part in self.parts])
 
     @cached_property
     def flavour(self) -> Array:
+        """Each candidate's flavour: 1 as written, -1 for the conjugate, and 0 if it has none."""
         return self._merged([part.flavour for part in self.parts])
 
     @cached_property
     def origin(self) -> Array:
-        """Each candidate's part, and its row there."""
+        """Each candidate's index in `parts`, and its row there, as (2, candidates)."""
         sizes = [len(part.event) for part in self.parts]
         return self._merged([np.array([np.full(n, i), np.arange(n)]) for i, n in enumerate(sizes)])
 
     def part(self, which: Array) -> CandidateList:
+        """Return a list of only the candidates with these indices."""
         owners, rows = self.origin[:, which]
         return CandidateList([part.part(rows[owners == i]) for i, part in enumerate(self.parts)])
 
     def __getitem__(self, name: str) -> Array:
-        """NaN in the modes that lack it."""
+        """Return a variable of every candidate, with NaN in the modes that lack it."""
         if name not in self._known:
             everywhere = name.startswith(" ") or len(self.parts) == 1
             found = {

@@ -1,4 +1,4 @@
-"""Makes the lists of a block of events: combines, cuts, and chooses."""
+"""Fills the lists of particles for a block of events: combines daughters, cuts, keeps the best."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from zemach.reconstruction.lists import Mode, ParticleList
 from zemach.reconstruction.rest_of_event import of_rest
 from zemach.reconstruction.truth import Truth
 
-#: Combinations made at a time, which bounds the memory.
+#: The number of combinations that are made at a time, which bounds the memory.
 _BATCH = 60_000
 COUNTS = ("candidates", "events", "matched", "undecided")
 COMBINED, BEST = "(all)", "(best)"
@@ -37,21 +37,25 @@ COMBINED, BEST = "(all)", "(best)"
 
 @dataclass(eq=False)
 class Reconstruction:
+    """A block of events with its lists of candidates, each made when it is first asked for."""
+
     block: Block
     beam: Beam
     seed: int
-    #: Whether it finds the true decays: no cut applies, and only what is matched is kept.
+    #: Whether it finds the true decays. Then no cut applies, and only matched candidates are kept.
     generated: bool = False
-    #: By the list, the mode, the stage's number and label, and one of `COUNTS`.
+    #: The counts of the cut flows. A key is (list, mode, stage's number, its label, one of COUNTS).
     tally: Counter[tuple[str, str, int, str, str]] = field(default_factory=Counter)
     _lists: dict[ParticleList, CandidateList] = field(default_factory=dict)
 
     @cached_property
     def truth(self) -> Truth:
+        """The block's generated particles, prepared for truth matching."""
         return Truth(self.block)
 
     @cached_property
     def ideal(self) -> Reconstruction:
+        """The reconstruction of the same events from exact particles, which finds true decays."""
         if self.generated:
             return self
         ideal = Reconstruction(self.truth.as_seen(), self.beam, self.seed, generated=True)
@@ -59,37 +63,47 @@ class Reconstruction:
         return ideal
 
     def forget(self) -> None:
-        """Its candidates refer back to it, and would wait for the garbage collector."""
+        """Drop the lists, so that their memory is freed at once.
+
+        The candidates refer back to this object, and would otherwise wait for the garbage
+        collector.
+        """
         for each in (self, vars(self).pop("ideal", self)):
             each._lists.clear()
             vars(each).pop("ideal", None)
 
     def true_events(self, mode: Mode) -> Array:
-        """Those in which this decay took place."""
+        """Return the index in the block of each event in which this decay took place."""
         return self.ideal._candidates("", mode).event
 
     def fit_variables(self, found: Candidates, fit: str, errors: bool) -> dict[str, Array]:
+        """Run a kinematic fit of the candidates, and return all the variables that it gives."""
         return fit_results(found, fit, errors)
 
     def rest_variables(self, found: Candidates, name: str) -> dict[str, Array]:
+        """Return a variable of the rest of the event, and those that are computed with it."""
         return of_rest(found, name)
 
     def __getitem__(self, source: ParticleList) -> CandidateList:
         if source not in self._lists:
             listed = CandidateList([self._candidates(source.name, mode) for mode in source.modes])
-            if len(source.modes) > 1:  # a decay may fit two of them
+            if len(source.modes) > 1:  # one decay may match two of the modes
                 listed = listed.part(_distinct(listed[TRUE if self.generated else SIGNATURE]))
             if source.best and not self.generated:
                 by, per = ([computed(each, listed) for each in group] for group in source.best)
-                luck = scrambled(self.seed, listed["event"], listed[SIGNATURE])
-                listed = listed.part(firsts([listed.event, *per], [*by, luck]))
+                tie_break = scrambled(self.seed, listed["event"], listed[SIGNATURE])
+                listed = listed.part(firsts([listed.event, *per], [*by, tie_break]))
                 for part in listed.parts:
                     self._count(source.name, part, len(part.mode.cuts) + 1, BEST)
             self._lists[source] = listed
         return self._lists[source]
 
     def table(self, source: ParticleList) -> CandidateList:
-        """Without the second reading of a decay that is its own conjugate, as D0 -> K+ K- is."""
+        """Return the list's candidates for a sample, with each combination of daughters once.
+
+        A final state that is its own conjugate, as in D0 -> K+ K-, is in the list once for each
+        flavour. The second copy is dropped.
+        """
         listed = self[source]
         if not any(mode.symmetric and mode.daughters for mode in source.modes):
             return listed
@@ -99,6 +113,7 @@ class Reconstruction:
         return listed.part(_distinct(np.concatenate(made_of)[starts[owners] + rows]))
 
     def _candidates(self, name: str, mode: Mode) -> Candidates:
+        """Return the candidates of one mode that pass its cuts, and count them at each cut."""
         parts = []
         for found in self._combined(mode) if mode.daughters else [self._finals(mode)]:
             if self.generated:
@@ -107,9 +122,9 @@ class Reconstruction:
                 continue
             self._count(name, found, 0, COMBINED)
             for stage, (label, cut) in enumerate(mode.cuts, 1):
-                verdict = computed(cut, found)
-                found = found.part(np.flatnonzero(np.abs(verdict) > 0))
-                self._count(name, found, stage, label, int(np.isnan(verdict).sum()))
+                passes = computed(cut, found)
+                found = found.part(np.flatnonzero(np.abs(passes) > 0))
+                self._count(name, found, stage, label, int(np.isnan(passes).sum()))
             # Two lists of one particle can give the same candidate in two ways.
             parts.append(found.part(_distinct(found[SIGNATURE])))
         common = set(parts[0].known).intersection(*(part.known for part in parts))
@@ -128,6 +143,7 @@ class Reconstruction:
             self.tally[name, found.mode.label, stage, label, key] += int(count)
 
     def _finals(self, mode: Mode) -> Candidates:
+        """Return a candidate for each of the block's tracks, or for each of its showers."""
         own = self.block[mode.kind]
         rows = np.arange(len(own["event"]))
         flavour = np.sign(own["charge"] * mode.species.charge) if mode.species.charge else 0 * rows
@@ -136,7 +152,7 @@ class Reconstruction:
         return Candidates(mode, self, own["event"], flavour.astype(np.int8), rows[None])
 
     def _combined(self, mode: Mode) -> Iterator[Candidates]:
-        """In batches of whole events; at least one."""
+        """Yield the combinations of daughters, in one or more batches of whole events."""
         neutral = self_conjugate(mode.species)
         flavours = (1,) if neutral and mode.symmetric else (1, -1)
         pools = {
@@ -161,7 +177,7 @@ class Reconstruction:
             yield Candidates(mode, self, event[order], signs[order] * (not neutral), rows[:, order])
 
     def _pool(self, source: ParticleList, flavour: int) -> tuple[Array, Array]:
-        """The list's rows of that flavour, and where those of each event start."""
+        """Return the list's rows of that flavour, and where each event starts among them."""
         listed = self[source]
         rows = np.flatnonzero(listed.flavour == flavour)
         return rows, np.searchsorted(listed.event[rows], np.arange(self.block.count + 1))
@@ -169,7 +185,11 @@ class Reconstruction:
     def _rows(
         self, mode: Mode, pools: list[tuple[Array, Array]], event: Array
     ) -> tuple[Array, Array]:
-        """One daughter at a time, dropping at once what would use a track or a shower twice."""
+        """Return each combination's event, and its daughters' rows as (daughters, combinations).
+
+        Daughters are added one at a time, and a combination is dropped as soon as it uses a track
+        or a shower twice.
+        """
         places, used = np.empty((0, len(event)), np.intp), np.empty((0, len(event)), np.int32)
         for index, (daughter, (rows, starts)) in enumerate(zip(mode.daughters, pools, strict=True)):
             twins = [
@@ -188,7 +208,7 @@ class Reconstruction:
 
 
 def _combinations(mode: Mode, pools: list[tuple[Array, Array]]) -> Array:
-    """In each event, before those that share a particle are dropped."""
+    """Count the combinations in each event, including those that use a particle twice."""
     sizes, seen = np.ones(len(pools[0][1]) - 1), Counter[object]()
     for daughter, (_, starts) in zip(mode.daughters, pools, strict=True):
         sizes *= np.maximum(np.diff(starts) - seen[daughter[1:]], 0) / (seen[daughter[1:]] + 1)
@@ -197,4 +217,5 @@ def _combinations(mode: Mode, pools: list[tuple[Array, Array]]) -> Array:
 
 
 def _distinct(keys: Array) -> Array:
+    """Return the index of the first occurrence of each key, in rising order."""
     return np.sort(np.unique(keys, return_index=True)[1])

@@ -66,7 +66,8 @@ _BABAR = {
     "split_offs": 0.15,
     "time": [350, 60],
 }
-#: Acceptances, and the resolutions and identification that the papers print, are theirs.
+#: The acceptances are those of the experiments. So are the resolutions and the particle
+#: identification, where the experiments' papers give them.
 PRESETS: dict[str, dict[str, Any]] = {
     "besiii": _BABAR
     | {
@@ -109,55 +110,62 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 class DetectorSpec(Spec):
-    """A pair [a, b] of resolutions is added in quadrature. Momenta are in GeV, lengths in mm."""
+    """A parametrised detector, which turns generated particles into tracks and showers.
+
+    A resolution is a pair [a, b] of terms that are added in quadrature (⊕). Momenta and energies
+    are in GeV, lengths in mm, and angles in radians.
+    """
 
     preset: str | None = None
     """`besiii`, `babar`, `belle2` or `perfect`. It gives the keys that are left out."""
     perfect: bool = False
     """Keep the acceptance, but lose, smear and add nothing. The errors stay, so fits still work."""
     track_cos: Bounds
-    """Of the polar angle."""
+    """The range of the cosine of the polar angle in which tracks are seen."""
     track_pt: Setting
-    """The least."""
+    """The least transverse momentum at which a track is seen."""
     track_radius: Setting
     """The greatest distance from the beam at which a track can start."""
     track_efficiency: Setting
     momentum: Bounds
-    """σ(p)/p = a p ⊕ b"""
+    """The resolution of a track's momentum: σ(p)/p = a p ⊕ b."""
     track_angle: Bounds
-    """a ⊕ b/p"""
+    """The resolution of a track's direction: a ⊕ b/p."""
     track_position: Bounds
-    """a ⊕ b/p"""
+    """The resolution of a track's position: a ⊕ b/p."""
     layers: Setting
-    """Of the drift chamber. Each that a track crosses gives a hit 95% of the time."""
+    """The number of layers of the drift chamber. Each that a track crosses gives a hit 95% of the
+    time."""
     all_layers_pt: Setting
-    """From here on a track crosses them all."""
+    """The transverse momentum above which a track crosses all the layers."""
     separation: Bounds
     """Kaons and pions are a / (1 + (p/b)²) standard deviations apart."""
     shower_cos: Intervals
     barrel: Bounds
     shower_energy: Setting
-    """The least."""
+    """The least energy at which a shower is seen."""
     shower_radius: Setting
-    """Of a sphere on which the showers lie."""
+    """The radius of the sphere on which the showers lie."""
     shower_efficiency: Setting
     energy: Bounds
-    """σ(E)/E = a/√E ⊕ b"""
+    """The resolution of a shower's energy: σ(E)/E = a/√E ⊕ b."""
     end_cap: Setting
-    """The factor on that outside the barrel."""
+    """The factor on the energy resolution outside the barrel."""
     shower_angle: Bounds
-    """a/√E ⊕ b"""
+    """The resolution of a shower's direction: a/√E ⊕ b."""
     noise: Bounds
-    """The mean number of showers from nothing in an event, and their mean energy."""
+    """The mean number of noise showers in an event, and their mean energy above `shower_energy`."""
     split_offs: Setting
-    """The share of the tracks that leave such a shower beside them."""
+    """The share of the tracks that leave a noise shower beside them."""
     time: Bounds
-    """The mean and the width for real showers, in ns. Noise is flat up to four times that mean."""
+    """The mean and the width of the time of real showers, in ns. The time of noise is uniform up to
+    four times that mean."""
     momentum_scale: Setting = read_value(1.0)
     energy_scale: Setting = read_value(1.0)
 
 
 def _filled(given: Any) -> Any:
+    """Fill in the keys that a detector's entry leaves out from its preset."""
     given = {"preset": given} if isinstance(given, str) else given
     if not isinstance(given, dict) or "preset" not in given:
         return given
@@ -175,11 +183,15 @@ _COSINES = ("track_cos", "shower_cos", "barrel")
 
 @dataclass(frozen=True)
 class Detector:
+    """A parametrised detector, with the settings of its entry evaluated as numbers."""
+
     perfect: bool
     numbers: dict[str, Any]
 
     @classmethod
     def of(cls, spec: DetectorSpec, scope: Scope, place: Place) -> Detector:
+        """Evaluate the settings of a detector's entry, and refuse any that is out of its range."""
+
         def number(given: Any, key: str) -> Any:
             if isinstance(given, list):
                 return np.array([number(each, key) for each in given])
@@ -194,6 +206,7 @@ class Detector:
         return cls(spec.perfect, {key: number(value, key) for key, value in entries})
 
     def __call__(self, block: Block, spot: Array, rng: np.random.Generator) -> Block:
+        """Return the block with tracks and showers. `spot` has the beam spot's widths in mm."""
         particles = dict(block["particle"])
         origins = _Fluctuations(rng, self.perfect).noise((3, block.count)) * spot[:, None]
         for axis, origin in zip(("vx", "vy", "vz"), origins, strict=True):
@@ -209,7 +222,7 @@ class Detector:
             found[kind] = take(own, np.lexsort((rng.random(len(own["event"])), own["event"])))
         return Block(block.first, block.count, found)
 
-    def _tracks(self, particles: dict[str, Array], luck: _Fluctuations) -> dict[str, Array]:
+    def _tracks(self, particles: dict[str, Array], draw: _Fluctuations) -> dict[str, Array]:
         n, rows = (
             self.numbers,
             np.flatnonzero((particles["stable"] != 0) & (particles["charge"] != 0)),
@@ -217,7 +230,7 @@ class Detector:
         own = take(particles, rows)
         p, pt = np.column_stack([own[k] for k in TRACK[:3]]), np.hypot(own["px"], own["py"])
         size = np.hypot(pt, own["pz"])
-        seen = luck.passes(n["track_efficiency"], len(rows)) & (pt > n["track_pt"])
+        seen = draw.passes(n["track_efficiency"], len(rows)) & (pt > n["track_pt"])
         seen &= _within(own["pz"] / size, [n["track_cos"]])
         seen &= np.hypot(own["vx"], own["vy"]) < n["track_radius"]
         own, rows, p, pt, size = take(own, seen), rows[seen], p[seen], pt[seen], size[seen]
@@ -225,15 +238,15 @@ class Detector:
         def falling(key: str) -> Array:
             return np.hypot(n[key][0], n[key][1] / size)[:, None, None]
 
-        # Columns of a root of the covariance: the momentum's size, two angles and two offsets.
+        # The columns of a square root of the covariance are for |p|, two angles and two offsets.
         along = p / size[:, None]
         sideways, root = across(along).transpose(0, 2, 1), np.zeros((len(rows), 6, 5))
         root[:, :3, 0] = p * np.hypot(n["momentum"][0] * size, n["momentum"][1])[:, None]
         root[:, :3, 1:3] = sideways * falling("track_angle") * size[:, None, None]
         root[:, 3:, 3:] = sideways * falling("track_position")
         values = np.column_stack([p, own["vx"], own["vy"], own["vz"]])
-        values = values + np.einsum("nij,nj->ni", root, luck.noise((len(rows), 5)))
-        # Moved to where it is nearest to the beam, as its true origin is not known.
+        values = values + np.einsum("nij,nj->ni", root, draw.noise((len(rows), 5)))
+        # The track's point is moved to where it is nearest to the beam, as its origin is not known.
         step = -(values[:, 3:5] * values[:, :2]).sum(axis=1) / (values[:, :2] ** 2).sum(axis=1)
         values[:, 3:] += step[:, None] * values[:, :3]
         root[:, 3:, 1:3] = step[:, None, None] * root[:, :3, 1:3]
@@ -242,12 +255,12 @@ class Detector:
         crossed = np.round(n["layers"] * np.minimum(pt / max(n["all_layers_pt"], 1e-9), 1))
         apart = n["separation"][0] / (1 + (size / n["separation"][1]) ** 2)
         per_mass2 = apart / (_HYPOTHESES["k"] ** 2 - _HYPOTHESES["pi"] ** 2)
-        signal = (own["e"] ** 2 - size**2) * per_mass2 + luck.noise(len(rows))
+        signal = (own["e"] ** 2 - size**2) * per_mass2 + draw.noise(len(rows))
         return {
             **{"event": own["event"], "charge": own["charge"], "truth": rows},
             **dict(zip(TRACK, values.T, strict=True)),
             **{name: covariance[:, i, j] for name, (i, j) in covariances(6).items()},
-            "hits": crossed if self.perfect else luck.rng.binomial(crossed.astype(int), 0.95) + 0.0,
+            "hits": crossed if self.perfect else draw.rng.binomial(crossed.astype(int), 0.95) + 0.0,
             **{f"ll_{h}": -0.5 * (signal - m * m * per_mass2) ** 2 for h, m in _HYPOTHESES.items()},
         }
 
@@ -259,7 +272,7 @@ class Detector:
         own, start = take(particles, rows), start[:, rows]
         heading = np.array([own[axis] for axis in TRACK[:3]])
         heading = heading / np.linalg.norm(heading, axis=0)
-        if not self.perfect:  # it is seen from the origin, wherever it started
+        if not self.perfect:  # a shower is seen from the origin, wherever its photon started
             ahead = (start * heading).sum(axis=0)
             reach = np.sqrt(ahead**2 + radius**2 - (start**2).sum(axis=0)) - ahead
             heading = start + reach * heading
@@ -289,7 +302,7 @@ class Detector:
             "time": n["time"][0] * np.append(4 * rng.random(len(alone)), np.ones(p.shape[1])),
         }
 
-    def _showers(self, hits: dict[str, Array], luck: _Fluctuations) -> dict[str, Array]:
+    def _showers(self, hits: dict[str, Array], draw: _Fluctuations) -> dict[str, Array]:
         n, (x, y, z), energy = self.numbers, hits["heading"], hits["energy"]
         theta, phi = np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
         root = np.sqrt(np.maximum(energy, 1e-12))
@@ -297,21 +310,23 @@ class Detector:
         angle = np.hypot(n["shower_angle"][0] / root, n["shower_angle"][1])
         relative = worse * np.hypot(n["energy"][0] / root, n["energy"][1])
         errors = np.array([energy * relative, angle, angle / np.maximum(np.sin(theta), 1e-3)])
-        values = np.array([energy, theta, phi]) + errors * luck.noise(errors.shape)
+        values = np.array([energy, theta, phi]) + errors * draw.noise(errors.shape)
         values[0] *= n["energy_scale"]
         x, y, z = direction(values[1], values[2])
         values[1:] = np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
-        seen = luck.passes(n["shower_efficiency"], len(energy)) & (values[0] > n["shower_energy"])
+        seen = draw.passes(n["shower_efficiency"], len(energy)) & (values[0] > n["shower_energy"])
         found = {
             **{"event": hits["event"], "truth": hits["truth"]},
             **dict(zip((*SHOWER, *SHOWER_ERRORS), (*values, *errors), strict=True)),
-            "time": hits["time"] + n["time"][1] * luck.noise(len(energy)),
+            "time": hits["time"] + n["time"][1] * draw.noise(len(energy)),
         }
         return take(found, seen & _within(np.cos(theta), n["shower_cos"]))
 
 
 @dataclass(frozen=True)
 class _Fluctuations:
+    """The random smearing and losses of a detector. A perfect detector has neither."""
+
     rng: np.random.Generator
     perfect: bool
 

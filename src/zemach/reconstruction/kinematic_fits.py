@@ -1,4 +1,4 @@
-"""Kinematic fits of candidates, and the variables that come of them."""
+"""Kinematic fits of candidates, and the variables that they give."""
 
 from __future__ import annotations
 
@@ -14,15 +14,17 @@ from zemach.reconstruction import variables
 from zemach.reconstruction.candidates import Candidates
 from zemach.reconstruction.spec import KinematicFitSpec
 
-#: Numbers in the covariances of the candidates that are fitted at once.
+#: The total number of covariance elements of the candidates that are fitted at once.
 _BATCH = 400_000
-#: For each path, with a final dot: the candidates there, and their rows.
+#: The candidates and their rows for each particle of a decay chain, by its path with a final dot.
 Layout = dict[str, tuple[Candidates, Array]]
 
 
 def layouts(found: Candidates, rows: Array, path: str = "") -> Iterator[tuple[Array, Layout]]:
-    """Splits the rows into groups whose daughters, all the way down, are of the same modes. Each
-    comes with its places among the rows."""
+    """Split the rows into groups whose daughters have the same modes, all down the decay chain.
+
+    Each group is given as its indices into `rows`, and its layout.
+    """
     groups: list[tuple[Array, Layout]] = [(np.arange(len(rows)), {path: (found, rows)})]
     for daughter, slots in zip(found.mode.daughters, found.rows, strict=False):
         listed, finer = found.whole[daughter.source], []
@@ -60,6 +62,11 @@ def _members(layout: Layout, batch: slice, spec: KinematicFitSpec) -> dict[str, 
 
 
 def fit_results(found: Candidates, name: str, errors: bool) -> dict[str, Array]:
+    """Run the kinematic fit `name` on the candidates, and return its variables as NAME.VARIABLE.
+
+    Each has the shape (candidates,), or (4, candidates) for a four-momentum. Errors, pulls and
+    significances are included only with `errors`.
+    """
     spec, count, results = found.mode.fits[name], len(found.event), dict[str, Array]()
     for key in (key for key in found.mode.built_in if key.startswith(f"{name}.")):
         if errors or not key.endswith(variables.UNCERTAIN):
@@ -76,12 +83,13 @@ def fit_results(found: Candidates, name: str, errors: bool) -> dict[str, Array]:
 
 
 def _fitted(chain: Chain, members: dict[str, Member], errors: bool) -> Iterator[tuple[str, Array]]:
+    """Fit the chain, and yield the name and the values of each variable."""
     from scipy import special
 
     solution = chain.fitted(errors)
     values, chi2, ndf, covariance = solution
-    verdict = chi2, np.array(ndf), special.chdtrc(ndf, chi2), np.isfinite(chi2)
-    yield from zip(variables.VERDICT, verdict, strict=True)
+    quality = chi2, np.array(ndf), special.chdtrc(ndf, chi2), np.isfinite(chi2)
+    yield from zip(variables.VERDICT, quality, strict=True)
     momenta = chain.momenta(values)
     for path, member in members.items():
         p4, slopes = momenta[member]

@@ -1,4 +1,4 @@
-"""Lists of particles, read and checked before any event is: their daughters, and their names."""
+"""Lists of particles, with their daughters and variables, checked before any event is read."""
 
 from __future__ import annotations
 
@@ -28,15 +28,17 @@ _MOST_DAUGHTERS = 10
 
 
 class Daughter(NamedTuple):
+    """One daughter of a decay: its label in expressions, and the list that it is taken from."""
+
     label: str
     source: ParticleList
-    #: 1: the list's own particle; -1: its conjugate; 0: those are the same.
+    #: 1 for the list's own particle, -1 for its conjugate, and 0 if it is its own conjugate.
     sign: int
 
 
 @dataclass(eq=False)
 class Mode:
-    """One way to make a list's particle, with all that applies to it."""
+    """One way to make a list's particle, with the fits, variables and cuts that apply to it."""
 
     label: str
     place: Place
@@ -44,7 +46,7 @@ class Mode:
     mass: float
     daughters: list[Daughter]
     contents: Contents
-    #: What the sample's column `mode` is for it, where the list has several.
+    #: Its value in the column `mode`, counted from 1. It is 0 if the list has no `modes`.
     index: int = 0
     rest: list[ParticleList] = field(default_factory=list)
     fits: dict[str, KinematicFitSpec] = field(default_factory=dict)
@@ -55,22 +57,26 @@ class Mode:
 
     @property
     def kind(self) -> str:
+        """The kind of its candidates: "parent" if it has daughters, else "track" or "shower"."""
         return "parent" if self.daughters else "track" if self.species.charge else "shower"
 
     @property
     def symmetric(self) -> bool:
-        """Whether its daughters are their own conjugates, taken together."""
+        """Whether its set of daughters is its own conjugate, as K+ K- is."""
         own, turned = (Counter((d.source, s * d.sign) for d in self.daughters) for s in (1, -1))
         return own == turned
 
     @property
     def varied(self) -> Daughter | None:
-        """The one daughter with several modes, whose mode is this one's too."""
+        """The only daughter with modes, which sets the column `mode` if this list has none."""
         found = [each for each in self.daughters if each.source.mode_labels]
         return found[0] if len(found) == 1 and not self.index else None
 
     def members(self, path: str = "") -> Iterator[tuple[str, Mode]]:
-        """Itself and all below it, in every mode, by their paths with a final dot."""
+        """Yield this mode and every mode of its descendants, each after its path.
+
+        A path is the daughters' labels, each followed by a dot, as in `charm.kaon.`.
+        """
         yield path, self
         for daughter in self.daughters:
             for mode in daughter.source.modes:
@@ -78,6 +84,7 @@ class Mode:
 
     @cached_property
     def built_in(self) -> list[str]:
+        """The names of the variables that its candidates have without any `define`."""
         own = variables.own(self.kind, self.contents, bool(self.rest))
         for daughter in self.daughters:
             own += [daughter.label, *(f"{daughter.label}.{n}" for n in daughter.source.names)]
@@ -92,33 +99,38 @@ class Mode:
 
 @dataclass(eq=False)
 class ParticleList:
+    """An entry of `particles`, with its modes checked against the contents of the events."""
+
     name: str
     modes: list[Mode]
-    #: What `best` ranks by, and groups by.
+    #: The expressions that `best` ranks by, and those that it groups by.
     best: tuple[list[LocatedExpression], list[LocatedExpression]] | None = None
 
     @property
     def species(self) -> Species:
+        """The particle that all of the list's modes make."""
         return self.modes[0].species
 
     @cached_property
     def names(self) -> dict[str, None]:
-        """Of any of its modes."""
+        """The names of the variables that any of its modes has, as an ordered set."""
         return {name: None for mode in self.modes for name in (*mode.built_in, *mode.defines)}
 
     @property
     def mode_labels(self) -> list[str]:
+        """The labels of its own `modes`, or else of those of the one daughter that has modes."""
         first = self.modes[0]
         if first.index:
             return [mode.label for mode in self.modes]
         return first.varied.source.mode_labels if first.varied else []
 
     def family(self) -> list[ParticleList]:
-        """With all that it is made from, those first."""
+        """Return all the lists that this one needs, each after those that it needs, and itself."""
         sources = [s for m in self.modes for s in (*(d.source for d in m.daughters), *m.rest)]
         return list(dict.fromkeys([*(each for s in sources for each in s.family()), self]))
 
     def expressions(self) -> Iterator[LocatedExpression]:
+        """Yield the expressions of the list's `define`, `cuts` and `best`, in all its modes."""
         for mode in self.modes:
             yield from (*mode.defines.values(), *(cut for _, cut in mode.cuts))
         yield from (each for group in self.best or () for each in group)
@@ -126,7 +138,7 @@ class ParticleList:
 
 @dataclass
 class Lists:
-    """Binds the lists that one sample uses to what its events have."""
+    """The lists of particles that one sample uses, each bound to the contents of its events."""
 
     entry: Callable[[str], ListSpec]
     scope: Scope
@@ -134,6 +146,7 @@ class Lists:
     _known: dict[str, ParticleList | None] = field(default_factory=dict)
 
     def __call__(self, name: str) -> ParticleList:
+        """Return the list with this name, and refuse one that is made from itself."""
         if name not in self._known:
             spec, self._known[name] = self.entry(name), None
             with at("particles", name):
@@ -143,7 +156,7 @@ class Lists:
         return found
 
     def _layers(self, name: str, spec: ListSpec) -> list[tuple[Place, ListSpec]]:
-        """The lists that it is `from`, and last itself."""
+        """Return the entries of the chain of lists that this one is `from`, and its own last."""
         if spec.from_ is None:
             return [(("particles", name), spec)]
         with at("particles", name, "from"):
@@ -276,6 +289,7 @@ class Lists:
 
 
 def _sign(source: ParticleList, mark: str) -> int:
+    """Return `Daughter.sign` for a list whose name is followed by "+", "-", "~" or nothing."""
     species = source.species
     marks = {"": 0} if self_conjugate(species) else {"": 1, "~": -1}
     if species.charge:
@@ -287,6 +301,7 @@ def _sign(source: ParticleList, mark: str) -> int:
 
 
 def _check_fit(mode: Mode, fit: KinematicFitSpec) -> None:
+    """Refuse a kinematic fit that does not suit the decay chain, or the events' columns."""
     members = [(path[:-1] or "self", member) for path, member in mode.members()]
     parents = list(dict.fromkeys(path for path, member in members if member.daughters))
     if not parents:

@@ -22,6 +22,7 @@ _TRIES = 100
 
 
 def require() -> None:
+    """Refuse to simulate if Pythia is not installed."""
     if find_spec("pythia8mc") is None:
         raise InputError(
             "this needs Pythia: install zemach with its extra 'simulation', or give a 'file'."
@@ -29,10 +30,13 @@ def require() -> None:
 
 
 class Pythia:
-    """Made anew for each block, so that no event depends on what a worker did before."""
+    """A Pythia generator for one block of events.
+
+    Each block has a new one, so that no event depends on what a worker did before.
+    """
 
     def __init__(self, rng: np.random.Generator, energy: float | None) -> None:
-        """With an energy it collides, and without it only decays."""
+        """Start Pythia for collisions at √s = `energy` in GeV, or without that for decays only."""
         import pythia8mc
 
         self._pythia, self._rng = pythia8mc.Pythia("", False), rng
@@ -43,9 +47,11 @@ class Pythia:
             raise InputError("Pythia cannot start with these settings.")
 
     def charges(self, codes: Array) -> Array:
+        """Return the charge of the particle with each PDG code, in units of e."""
         return self._each(codes, self._pythia.particleData.charge)
 
     def unstable(self, codes: Array) -> Array:
+        """Tell for each PDG code whether Pythia decays that particle."""
         table = self._pythia.particleData
         return self._each(codes, lambda code: table.canDecay(code) and table.mayDecay(code))
 
@@ -54,10 +60,15 @@ class Pythia:
         return np.array([function(code) for code in distinct.tolist()])[inverse]
 
     def collisions(self, count: int) -> dict[str, Array]:
+        """Generate `count` continuum events, and return the columns of their particles."""
         return self._made([None] * count)
 
     def decays(self, codes: Array, p4: Array) -> dict[str, Array]:
-        """What each decays to, with places that count from where it starts."""
+        """Decay these particles, and return the columns of their descendants.
+
+        `p4` is (4, particles) in GeV. A descendant's `place` is measured from where the given
+        particle starts.
+        """
         lives = self._each(codes, self._pythia.particleData.tau0) * self._rng.exponential(
             size=len(codes)
         )
@@ -65,7 +76,11 @@ class Pythia:
         return self._made(np.column_stack([codes, *p4[1:], p4[0], mass, lives]).tolist())
 
     def _made(self, starts: list[Any]) -> dict[str, Array]:
-        """`source` is the start that a particle comes from. A `mother` of -1 is that start."""
+        """Run Pythia once for each start, which is a particle to decay, or None for a collision.
+
+        The column `source` is the index of the start that a particle comes from. A `mother` of -1
+        means that start.
+        """
         event, rows, sizes = self._pythia.event, [], []
         for start in starts:
             for _ in range(_TRIES):
@@ -89,6 +104,7 @@ class Pythia:
 
 
 def _without_partons(table: Array, sizes: Array) -> dict[str, Array]:
+    """Return the columns of Pythia's particles without partons, beams and intermediate copies."""
     pdg, mother, status = table[:3].astype(np.int64)
     source, size = np.repeat(np.arange(len(sizes)), sizes), np.abs(pdg)
     first = (np.cumsum(sizes) - sizes)[source]

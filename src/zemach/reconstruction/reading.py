@@ -11,7 +11,7 @@ from zemach.reconstruction.blocks import KINDS, SIZE, Block, Contents
 
 
 def contents(files: Sequence[EventFile]) -> Contents:
-    """What all of them have."""
+    """Return the columns that all the files have, and refuse a file without whole events."""
     first = files[0]
     for file in files:
         if file.events is None:
@@ -29,7 +29,11 @@ def contents(files: Sequence[EventFile]) -> Contents:
 
 
 def read_block(files: Sequence[EventFile], index: int, wanted: dict[str, Collection[str]]) -> Block:
-    """Blocks run on from one file to the next, so how the events are split changes nothing."""
+    """Read the block of events with this index, with the `wanted` columns of each kind.
+
+    Blocks continue from one file to the next, so how the events are split into files changes
+    nothing.
+    """
     parts, offset = [], 0
     for file in files:
         size = file.events or 0

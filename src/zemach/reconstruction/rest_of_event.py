@@ -18,7 +18,7 @@ _BATCH = 4000  # candidates at a time
 
 
 class _Particles(NamedTuple):
-    """Of several candidates, in their order."""
+    """The tracks and showers that belong to several candidates, in the order of the candidates."""
 
     owner: Array
     p4: Array
@@ -27,7 +27,7 @@ class _Particles(NamedTuple):
 
 
 def _sorted(parts: list[_Particles]) -> _Particles:
-    """Each once, as the first list that has it takes it."""
+    """Join the particles in the order of their candidates, keeping the first copy of each."""
     whole = _Particles(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
     kept = firsts([whole.owner, whole.final], [])
     kept = kept[np.argsort(whole.owner[kept], kind="stable")]
@@ -40,7 +40,7 @@ def _of(part: Candidates, rows: Array, owner: Array) -> _Particles:
 
 
 def _split(found: Candidates, rows: Array) -> tuple[_Particles, _Particles]:
-    """Each candidate's own tracks and showers, and the others."""
+    """Return each candidate's own tracks and showers, and those of the rest of its event."""
     own = _sorted(
         [
             _of(part, inner, places)
@@ -60,7 +60,10 @@ def _split(found: Candidates, rows: Array) -> tuple[_Particles, _Particles]:
 
 
 def of_rest(found: Candidates, name: str) -> dict[str, Array]:
-    """That variable, and those that come of the same work."""
+    """Return a variable of the rest of the event, and the others that are computed with it.
+
+    Each has the shape (candidates,), except the four-momentum `rest`, which is (4, candidates).
+    """
     count = len(found.event)
     groups = (variables.SUMS, variables.REST_VERTEX, variables.MOMENTS, variables.KSFW)
     names = next((g for g in groups if name in g), (*variables.THRUST, *variables.CLEO))
@@ -96,7 +99,10 @@ def _vertex(found: Candidates, rest: _Particles, count: int) -> list[Array]:
 def _shapes(
     found: Candidates, rows: Array, own: _Particles, rest: _Particles, names: tuple[str, ...]
 ) -> list[Array]:
-    """Candidates with the same numbers of particles go together, so that nothing is padded."""
+    """Return the event shapes in `names`, computed in the centre-of-mass frame.
+
+    Candidates with the same numbers of particles are computed together, so that nothing is padded.
+    """
     beam, results = found.whole.beam.p4[:, None], np.empty((len(names), len(rows)))
     sides = [side._replace(p4=fourvectors.in_frame(side.p4, beam)) for side in (own, rest)]
     sizes = np.array([np.bincount(side.owner, minlength=len(rows)) for side in sides])

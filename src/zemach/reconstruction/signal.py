@@ -16,11 +16,12 @@ from zemach.physics.particles import Species, conjugate, particle, split_decay
 from zemach.reconstruction.spec import StageSpec
 
 _HBAR_C = 1.973269804e-13  # GeV mm
-#: A broader daughter has its mass drawn, out to so many widths.
+#: A daughter with a width of _BROAD GeV or more has its mass drawn, out to _TAILS widths.
 _BROAD, _TAILS = 1e-3, 5
 
 
 def read_decay(text: str, sizes: tuple[int, ...]) -> tuple[Species, list[Species]]:
+    """Return the parent and the daughters of a decay, whose number must be one of `sizes`."""
     head, words = split_decay(text)
     if len(words) not in sizes:
         counts = " or ".join(map(str, sizes))
@@ -35,7 +36,7 @@ def read_decay(text: str, sizes: tuple[int, ...]) -> tuple[Species, list[Species
 
 @dataclass(eq=False)
 class Stage:
-    """A particle of the signal. One without daughters is left to Pythia."""
+    """A particle in the signal's decay chain. One without daughters is left to Pythia."""
 
     species: Species
     spec: StageSpec | None = None
@@ -43,18 +44,25 @@ class Stage:
     daughters: list[Stage] = field(default_factory=list)
 
     def family(self) -> Iterator[Stage]:
+        """Yield this particle and all of its descendants, each before its daughters."""
         yield self
         for each in self.daughters:
             yield from each.family()
 
     @property
     def lightest(self) -> float:
+        """The lowest mass that this particle can be given, in GeV."""
         mass, width = self.species.mass or 0.0, self.species.width or 0.0
         if width < _BROAD and not (self.spec and self.spec.mass):
             return mass
         return sum(each.lightest for each in self.daughters) or max(mass - 2 * width, 0.6 * mass)
 
     def masses(self, columns: Columns, room: Array, rng: np.random.Generator) -> Array:
+        """Return the particle's mass in each decay, in GeV, as (decays,).
+
+        It comes from a column if one is named. Otherwise a narrow particle has its nominal mass,
+        and a broad one follows a Breit–Wigner that ends at `room`, the mass that is available.
+        """
         mass, width = self.species.mass or 0.0, self.species.width or 0.0
         if self.spec and self.spec.mass:
             return columns[self.spec.mass]
@@ -66,6 +74,7 @@ class Stage:
 
 
 def signal_chain(specs: list[StageSpec], place: Place) -> Stage:
+    """Return the signal meson, with the decays of the `signal` entry as a tree below it."""
     head = None
     for index, spec in enumerate(specs, 1):
         with at(*place, index):
@@ -88,11 +97,15 @@ def signal_chain(specs: list[StageSpec], place: Place) -> Stage:
 
 
 def boosted(v: Array, frame: Array) -> Array:
-    """Out of the frame in which `frame` is at rest."""
+    """Boost four-vectors, as (4, n), out of the frame in which `frame` is at rest."""
     return fourvectors.in_frame(v, frame * np.array([[1], [-1], [-1], [-1]]))
 
 
 def two_body(mass: Array, masses: list[Array], heading: Array) -> list[Array]:
+    """Return the two daughters' four-momenta in the parent's frame, each as (4, n) in GeV.
+
+    The first daughter flies along the unit vectors `heading`, which have the shape (3, n).
+    """
     size = np.sqrt(breakup_momentum2(mass**2, *masses))  # type: ignore[arg-type]
     return [
         np.vstack([np.hypot(size, m), side * size * heading])
@@ -101,7 +114,7 @@ def two_body(mass: Array, masses: list[Array], heading: Array) -> list[Array]:
 
 
 def turned(axis: Array, cos: Array, rng: np.random.Generator) -> Array:
-    """Unit vectors at that angle to the axis, as (3, n)."""
+    """Return unit vectors, as (3, n), at this cosine to the axis and at a random azimuth."""
     azimuth, sideways = rng.uniform(0, 2 * np.pi, len(cos)), across(axis.T).transpose(1, 2, 0)
     return cos * axis + np.sqrt(1 - cos**2) * (
         np.cos(azimuth) * sideways[0] + np.sin(azimuth) * sideways[1]
@@ -109,19 +122,20 @@ def turned(axis: Array, cos: Array, rng: np.random.Generator) -> Array:
 
 
 class Record:
-    """Particles, each added after its mother. Places are (ct, x, y, z), in mm."""
+    """Generated particles, each added after its mother. A `place` is (ct, x, y, z), in mm."""
 
     def __init__(self) -> None:
         self._parts: list[dict[str, Array]] = []
         self._size = 0
 
     def add(self, **columns: Array) -> Array:
-        """Takes event, pdg, mother, p4, place and decayed. Gives their rows."""
+        """Add particles, given as event, pdg, mother, p4, place and decayed. Return their rows."""
         self._parts.append(columns)
         self._size += len(columns["event"])
         return np.arange(self._size - len(columns["event"]), self._size)
 
     def whole(self) -> dict[str, Array]:
+        """Return the columns of all the particles that have been added."""
         return join(self._parts)
 
     def decay(
@@ -132,8 +146,11 @@ class Record:
         columns: Columns,
         rng: np.random.Generator,
     ) -> None:
-        """Adds the particle and all below it. `own` has its event, flavour, mother, p4 and place,
-        and `frame` is its mother's four-momentum."""
+        """Add the particle of this stage and all of its descendants.
+
+        `own` has its event, flavour, mother, p4 and place, and `frame` is its mother's
+        four-momentum.
+        """
         codes = np.where(own["flavour"] > 0, stage.species.code, conjugate(stage.species).code)
         given = {key: own[key] for key in ("event", "mother", "p4", "place")}
         rows = self.add(pdg=codes, decayed=np.full(len(codes), bool(stage.daughters)), **given)
@@ -152,7 +169,10 @@ class Record:
 def _daughters(
     stage: Stage, mass: Array, onward: Array, columns: Columns, rng: np.random.Generator
 ) -> list[Array]:
-    """In its own frame, where `onward` points away from its mother."""
+    """Return the daughters' four-momenta in the frame of the particle that decays.
+
+    In that frame `onward` points away from the particle's mother.
+    """
     assert stage.spec is not None
     spec, masses = stage.spec, list[Array]()
     for index, daughter in enumerate(stage.daughters):
@@ -183,6 +203,7 @@ def _daughters(
 
 
 def _flat(sizes: dict[str, Array], rng: np.random.Generator) -> tuple[Array, Array]:
+    """Draw s12 and s13 uniformly over the Dalitz plot of each decay's masses."""
     s12, s13 = np.empty((2, len(sizes["a"])))
     todo = np.arange(len(s12))
     while len(todo):

@@ -1,4 +1,4 @@
-"""Simulated events, a block at a time, as a file of generated particles would have them."""
+"""Simulates events a block at a time, in the form that a file of generated particles has."""
 
 from __future__ import annotations
 
@@ -33,6 +33,8 @@ _VIRTUAL_PHOTON = 10022
 
 
 class Simulation:
+    """The `simulate` entry of some events, checked and ready to generate blocks of them."""
+
     def __init__(
         self, spec: SimulateSpec, beam: Beam, scope: Scope, place: Place, seed: int
     ) -> None:
@@ -58,7 +60,7 @@ class Simulation:
 
     @property
     def numbers(self) -> list[float | None]:
-        """What its entry's expressions came to."""
+        """The number of events and the branching fraction, as evaluated from their expressions."""
         return [self.count, self._branching]
 
     def _check_process(self) -> None:
@@ -75,7 +77,7 @@ class Simulation:
             raise InputError(f"the beams' {self._energy:g} GeV are too little for two {one.name}.")
 
     def chosen(self, index: int) -> Array:
-        """Which of the two mesons of each event of that block are signal."""
+        """Return which of each event's two mesons are signal in that block, as (2, events)."""
         count, rng = (
             min(SIZE, self.count - index * SIZE),
             stream(self._seed, *self.place, index, "signal"),
@@ -85,7 +87,7 @@ class Simulation:
         return (rng.integers(2, size=count) == np.arange(2)[:, None]) & bool(self._head)
 
     def block(self, index: int, kinematics: Columns) -> Block:
-        """`kinematics` has a row for each of its signal decays."""
+        """Generate the block with this index. `kinematics` has a row for each signal decay."""
         rng, record, signal = stream(self._seed, *self.place, index), Record(), self.chosen(index)
         count = signal.shape[1]
         generator = pythia.Pythia(rng, None if self._process else self._energy)
@@ -129,6 +131,7 @@ class Simulation:
         kinematics: Columns,
         rng: np.random.Generator,
     ) -> None:
+        """Add each event's two mesons to the record, with the decay chains of the signal."""
         assert self._process is not None
         count, first = signal.shape[1], self._process[1][0]
         cos = 2 * np.sin(np.arcsin(rng.uniform(-1, 1, count)) / 3)  # sin²θ, as from a vector
@@ -144,6 +147,7 @@ class Simulation:
                 )
 
     def _listed(self, index: int, count: int, whole: dict[str, Array], charges: Array) -> Block:
+        """Return the particles as a block, sorted by event and boosted to the laboratory frame."""
         order = np.argsort(whole["event"], kind="stable")
         whole, rows = take(whole, order), np.append(np.argsort(order), -1)
         p4, place = (boosted(whole[key], self._beam.p4[:, None]) for key in ("p4", "place"))

@@ -17,30 +17,35 @@ _ZERO = read_value(0.0)
 
 
 class BeamSpec(Spec):
+    """The two colliding beams, taken together."""
+
     mass: Setting
-    """√s"""
+    """The centre-of-mass energy √s, in GeV."""
     momentum: Triple = [_ZERO] * 3
-    """Of both beams together."""
+    """The total momentum [px, py, pz] of both beams, in GeV."""
     spread: Setting = _ZERO
-    """Of √s."""
+    """The Gaussian width of √s, in GeV."""
     spot: Triple = [_ZERO] * 3
-    """How well the collision's place is known, in mm along x, y and z. It is around the origin."""
+    """The widths of the beam spot along x, y and z, in mm. Its centre is the origin."""
 
 
 class StageSpec(Spec):
     """One decay of the signal. What no column gives follows phase space, or a Breit–Wigner."""
 
     decay: str
-    """To two particles or three, as in `D+ -> K- pi+ pi+`."""
+    """A decay to two or three particles, as in `D+ -> K- pi+ pi+`."""
     invariants: Annotated[list[str], Field(min_length=2, max_length=2)] | None = None
-    """For three: the columns with s12 and s13."""
+    """The columns that hold s12 and s13 in GeV², for a decay to three particles."""
     cos: str | None = None
-    """For two: the column with the cosine of the first one's helicity angle."""
+    """The column that holds the cosine of the first daughter's helicity angle, for a decay to two
+    particles."""
     mass: str | None = None
-    """The column with the mass of the particle that decays."""
+    """The column that holds the mass of the particle that decays, in GeV."""
 
 
 class SimulateSpec(Spec):
+    """Whole e⁺e⁻ events that are simulated with Pythia, with or without a signal decay."""
+
     process: str
     """`continuum`, or two mesons, as in `Upsilon(4S) -> B+ B-`."""
     events: Setting
@@ -49,7 +54,8 @@ class SimulateSpec(Spec):
     kinematics: str | None = None
     """The sample that has the signal's columns, with a row for each decay."""
     branching: Setting | None = None
-    """The chance of each meson to be signal. Default: just one in each event, of either charge."""
+    """The probability that each meson decays as the signal. By default exactly one meson in each
+    event does, of either charge."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -62,14 +68,17 @@ class SimulateSpec(Spec):
 
 
 class EventsSpec(Spec):
+    """Whole events, from files or from a simulation, in which candidates are reconstructed."""
+
     file: Annotated[Strings, Field(min_length=1)] | None = None
-    """ROOT or Parquet, with lists of generated particles, or of tracks and showers."""
+    """ROOT or Parquet files, with lists of generated particles, or of tracks and showers."""
     tree: str | None = None
     simulate: SimulateSpec | None = None
-    """In place of a file. It needs the extra `simulation`. With both, the file is used."""
+    """Simulates the events, in place of a file. It needs the extra `simulation`. If `file` is given
+    too, the file is used."""
     beam: BeamSpec
     detector: DetectorEntry | None = None
-    """Makes tracks and showers of the generated particles."""
+    """A parametrised detector, which turns the generated particles into tracks and showers."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -81,16 +90,19 @@ class EventsSpec(Spec):
 
 
 class KinematicFitSpec(Spec):
-    """Particles go by their labels, as in `charm.kaon`. The candidate is `self`."""
+    """A kinematic fit of each candidate, with constraints on masses, vertices or the beams.
+
+    Particles are named by their labels, as in `charm.kaon`. The candidate itself is `self`.
+    """
 
     mass: Strings = []
-    """These have their known masses."""
+    """The particles that are constrained to their known masses."""
     vertex: Strings = []
-    """The tracks of each of these meet in a point, and it points back to its parent's."""
+    """The particles whose tracks must meet in a point. Each points back to its parent's vertex."""
     beam_momentum: bool = False
-    """The candidate has the four-momentum of the beams."""
+    """Constrains the candidate to have the four-momentum of the beams."""
     beam_spot: bool = False
-    """The candidate points back to the beam spot."""
+    """Constrains the candidate to point back to the beam spot."""
 
     @model_validator(mode="after")
     def _constrains(self) -> Self:
@@ -102,30 +114,38 @@ class KinematicFitSpec(Spec):
 
 
 class ModeSpec(Spec):
+    """One decay mode of a list's particle, with its own variables, kinematic fits and cuts."""
+
     decay: str | None = None
     """A particle, then lists with their charges, as in `D+ -> kaon- pion+ pion+`."""
     define: dict[Name, Formulated] = {}
     fits: dict[Name, KinematicFitSpec] = {}
     cuts: dict[str, Formulated] = {}
-    """In this order. A fit or an event shape is worked out only for candidates that reach it."""
+    """Conditions that a candidate must meet, applied in this order. A fit or an event shape is
+    computed only for the candidates that reach the cut that needs it."""
 
 
 class ListSpec(ModeSpec):
+    """A list of candidates for one particle, made from tracks, showers or other lists.
+
+    Give exactly one of `particle`, `decay`, `modes` and `from`.
+    """
+
     particle: str | None = None
-    """Tracks, taken for this particle or its conjugate; or showers, for `gamma`."""
+    """Takes every track as this particle or its conjugate. With `gamma` it takes every shower."""
     modes: dict[Name, ModeSpec] = {}
     """Several decays of one particle. The list's own keys apply to each, after the mode's."""
     from_: str | None = Field(None, alias="from")
     """Another list, to cut further."""
     mass: Setting | None = None
-    """In place of the particle table's."""
+    """The particle's mass in GeV, in place of the value in the particle table."""
     updated_by: str | None = None
     """The fit whose four-momentum other lists use."""
     rest: Strings = []
     """Lists of tracks and showers that make the rest of the event."""
     best: BestSpec | None = None
     most_combinations: Annotated[int, Field(ge=1, le=20_000_000)] = 1_000_000
-    """In one event and one mode."""
+    """The greatest number of combinations that one mode may have in one event. More is an error."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

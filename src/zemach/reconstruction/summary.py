@@ -22,16 +22,17 @@ from zemach.reconstruction.lists import ParticleList
 
 _SEEN = ("n_candidates", "n_events", "multiplicity")
 _TRUE = ("n_matched", "n_generated", "efficiency")
-#: The last part of the name of any such result.
+#: The last part of the name of each result that a sample of candidates can have.
 RESULTS = (*_SEEN, *_TRUE)
 
 
 def needs(source: ParticleList) -> list[str]:
-    """The columns that the results are worked out from."""
+    """Return the columns that the sample's results are computed from."""
     return [IDENTITY, "event", "mode", *["matched"] * source.modes[0].contents.truth]
 
 
 def result_names(sample: str, source: ParticleList) -> list[str]:
+    """Return the full names of the sample's results, for all modes together and for each mode."""
     keys = RESULTS if source.modes[0].contents.truth else _SEEN
     prefixes = [sample, *(f"{sample}.{label}" for label in source.mode_labels)]
     return [f"{prefix}.{key}" for prefix in prefixes for key in keys]
@@ -40,8 +41,11 @@ def result_names(sample: str, source: ParticleList) -> list[str]:
 def results(
     sample: str, source: ParticleList, columns: Columns, generated: list[int]
 ) -> dict[str, Estimate]:
-    """Unweighted. `generated` has the number of true decays in each mode. The modes' counts are
-    independent, and their sum follows them."""
+    """Return the sample's counts, multiplicities and efficiencies, ignoring any weights.
+
+    `generated` has the number of true decays in each mode. The modes' counts are independent of
+    each other, and the total count is correlated with each of them.
+    """
     labels, found = source.mode_labels, dict[str, Estimate]()
     for label, modes in (("", range(len(generated))), *((n, [i]) for i, n in enumerate(labels))):
         prefix = f"{sample}.{label}".rstrip(".")
@@ -78,7 +82,7 @@ def sources(
     }
     labelled = [("", modes), *((label, [i]) for i, label in enumerate(source.mode_labels, 1))]
     for label, own in labelled if truth else ():
-        # Only those of the same list and modes are known to be out of the same true decays.
+        # Only efficiencies of the same list and modes are known to share their true decays.
         found[input_source(joined(sample, label, "efficiency"))] = ErrorSource(
             samples=[sample],
             datasets=[f"{dataset} {source.name} {own}" for dataset in sorted(datasets)],
@@ -102,7 +106,7 @@ def influence(columns: Columns, source: Mapping[str, Any]) -> Influence:
 def flows(
     tally: Counter[tuple[str, str, int, str, str]], true: Counter[tuple[str, str]], truth: bool
 ) -> tuple[list[dict[str, Any]], list[str]]:
-    """For each list and mode, its counts after each cut; and warnings."""
+    """Return the cut flow of each list and mode, and warnings of cuts that met a NaN."""
     stages: dict[tuple[str, str], dict[int, dict[str, Any]]] = {}
     warnings = []
     for (name, mode, stage, label, key), count in tally.items():

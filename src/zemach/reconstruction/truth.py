@@ -12,13 +12,18 @@ from zemach.core.errors import InputError
 from zemach.physics.particles import long_lived
 from zemach.reconstruction.blocks import Block
 
-#: In GeV. A narrower state, such as a π⁰ or a K_S, is no resonance that a decay may pass through.
+#: A width in GeV. A narrower state, such as a π⁰ or a K_S, does not count as a resonance that a
+#: matched decay may pass through.
 _NARROW = 1e-6
 _MOST_GENERATIONS = 100
 
 
 def generations(mother: Array, rows: Array) -> Iterator[tuple[Array, Array]]:
-    """The rows with themselves, then those that have a mother with that, and so on up."""
+    """Yield pairs of rows and their ancestors, going up one generation at a time.
+
+    The first pair is the rows with themselves. Each later pair has only the rows that have an
+    ancestor in that generation.
+    """
     above = rows
     for _ in range(_MOST_GENERATIONS):
         yield rows, above
@@ -30,7 +35,10 @@ def generations(mother: Array, rows: Array) -> Iterator[tuple[Array, Array]]:
 
 
 class Truth:
-    """Its arrays have one more entry than there are particles, for the row -1 that means none."""
+    """The generated particles of a block, prepared for truth matching.
+
+    Its arrays have one more entry than there are particles, for the row -1 that means none.
+    """
 
     def __init__(self, block: Block) -> None:
         self._block, own = block, block["particle"]
@@ -44,28 +52,31 @@ class Truth:
 
     @cached_property
     def _radiation(self) -> Array:
-        """Photons from a decay that has two other daughters or more."""
+        """The mask of the photons from a decay with two or more daughters that are not photons."""
         photon = self.pdg == 22
         others = np.bincount(self.mother[~photon] + 1, minlength=len(photon) + 1)[1:]
         return photon & (others[self.mother] > 1) & (self.mother >= 0)
 
     def _below(self, counted: Array) -> Array:
-        """How many of these each particle is, or has among its descendants."""
+        """Count, for each particle, the `counted` ones among itself and its descendants."""
         steps = generations(self.mother, np.flatnonzero(counted))
         return np.sum([np.bincount(above, minlength=len(self.pdg)) for _, above in steps], axis=0)
 
     @cached_property
     def needed(self) -> Array:
-        """The stable descendants that a reconstruction must find."""
+        """The number of stable particles that must be found to reconstruct each particle."""
         return self._below(self._stable & ~self._radiation)
 
     @cached_property
     def radiated(self) -> Array:
+        """The number of stable radiated photons among each particle and its descendants."""
         return self._below(self._stable & self._radiation)
 
     def parent(self, daughters: list[Array], code: Array, either: bool) -> Array:
-        """The particle that decayed to just these, by way of resonances if need be; or -1.
-        With `either`, the conjugate of the code will do."""
+        """Return the row of the particle `code` that decayed to exactly these daughters, or -1.
+
+        The decay may pass through resonances. With `either`, the conjugate of the code matches too.
+        """
         found = np.full(len(code), -1)
         rows = np.flatnonzero(np.all([each >= 0 for each in daughters], axis=0))
         wanted, ancestors = code[rows], []
@@ -88,7 +99,7 @@ class Truth:
         return found
 
     def as_seen(self) -> Block:
-        """The block with every stable particle as an exact track or shower."""
+        """Return the block with an exact track or shower for each stable particle that has one."""
         own, found = self._block["particle"], dict(self._block.columns)
         for kind, chosen in (("track", own["charge"] != 0), ("shower", own["pdg"] == 22)):
             rows = np.flatnonzero(chosen & self._stable[:-1])

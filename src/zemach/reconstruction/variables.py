@@ -1,4 +1,4 @@
-"""The names of what can be known of a candidate, and how its kinematic ones are worked out."""
+"""The names of a candidate's variables, and the formulas of its kinematic ones."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from zemach.reconstruction.blocks import SHOWER, TRACK, Contents, covariances
 
 
 def _root(square: Array) -> Array:
-    """Negative for a negative square, as a mass is."""
+    """Return the square root, taken as negative for a negative square, as is usual for a mass."""
     return np.copysign(np.sqrt(np.abs(square)), square)
 
 
@@ -38,7 +38,7 @@ def _central(name: str) -> Callable[[Array, Array], Array]:
     return lambda p4, beam: FUNCTIONS[name].compute(fourvectors.in_frame(p4, beam))
 
 
-#: Functions of the candidate's four-momentum and the beams'.
+#: Functions of the four-momenta of the candidates, (4, candidates), and of the beams, (4, 1).
 KINEMATIC: dict[str, Callable[[Array, Array], Array]] = {
     **{n: _plain(n) for n in ("mass", "energy", "p", "pt", "px", "py", "pz", "cos_theta", "phi")},
     **{f"{name}_cms": _central(name) for name in ("p", "cos_theta")},
@@ -53,7 +53,7 @@ TRUTH = ("matched", "truth", "truth_pdg", "radiated", "crossfeed")
 IMPACT = ("dr", "dz")
 VERDICT = ("chi2", "ndf", "probability", "converged")
 VERTEX = ("x", "y", "z", "flight")
-#: What a fit has only if it works out its covariance, by the end of the name.
+#: The endings of the variables that a kinematic fit has only if it computes its covariance.
 UNCERTAIN = ("_error", "_pull", "_significance")
 
 SUMS = ("rest", "rest.tracks", "rest.showers", "rest.charge", "rest.shower_energy")
@@ -70,7 +70,10 @@ OF_REST = (*SUMS, *THRUST, *MOMENTS, *CLEO, *KSFW, *REST_VERTEX)
 
 
 def own(kind: str, contents: Contents, rest: bool) -> list[str]:
-    """Of a "track", a "shower" or a "parent", apart from its daughters and fits."""
+    """Return the names of a candidate's variables, apart from those of its daughters and fits.
+
+    `kind` is "track", "shower" or "parent", and `rest` tells whether it has a rest of the event.
+    """
     names = ["p4", "beam", "charge", "flavour", "mode", "event", *KINEMATIC]
     names += [f"event.{name}" for name in contents.columns["event"]]
     names += TRUTH if contents.truth else ()
@@ -87,7 +90,7 @@ def own(kind: str, contents: Contents, rest: bool) -> list[str]:
 
 
 def fitted(kind: str, vertex: bool) -> list[str]:
-    """What a fit knows of one member, beside its four-momentum."""
+    """Return the names of a kinematic fit's variables for one particle, except its `p4`."""
     names = [f"{name}_error" for name in ("energy", *TRACK[:3])]
     if kind != "parent":
         return [*names, *(f"{n}_pull" for n in (SHOWER if kind == "shower" else TRACK[:3]))]
@@ -98,7 +101,7 @@ def fitted(kind: str, vertex: bool) -> list[str]:
 
 
 def why_not(name: str, contents: Contents) -> str:
-    """For a name that other candidates would have."""
+    """Return a hint on why these candidates lack a built-in variable, or an empty string."""
     if name in OF_REST:
         return " It needs the rest of the event: give the list 'rest: [TRACKS, SHOWERS]'."
     if name.rpartition(".")[2] in TRUTH and not contents.truth:

@@ -1,1 +1,1 @@
-"""Tables of events: their columns, cuts and weights, and generated ones."""
+"""Samples, which are tables of events: their columns, cuts and weights, and their generation."""

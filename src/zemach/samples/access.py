@@ -18,13 +18,16 @@ from zemach.phasespace.quadrature import Rule
 from zemach.samples.columns import SampleDefinition
 from zemach.samples.cuts import from_cuts
 
-_TYPICAL = 10_000  # events that show a wrong unit
+_TYPICAL = 10_000  # the number of events that are inspected for a wrong unit
 
 
 def columns_for(
     definition: SampleDefinition, observables: Sequence[str], space: PhaseSpace | None
 ) -> list[str]:
-    """Return the columns to keep of a sample. It may lack some that follow from the others."""
+    """Return the columns to keep of a sample for these observables, and refuse a missing one.
+
+    The sample may lack those columns of the phase space that follow from the others.
+    """
     wanted = list(observables)
     if space is not None and space.suffice(list(filter(definition.has, space.columns))):
         wanted = [name for name in wanted if name not in space.columns or definition.has(name)]
@@ -34,7 +37,10 @@ def columns_for(
 
 
 def numbers(table: Table, sample: str, names: Sequence[str]) -> dict[str, Array]:
-    """These columns, which must hold a finite number for each event."""
+    """Return these columns of the table, and refuse any that is not finite in every event.
+
+    A four-vector is refused too.
+    """
     for name in names:
         if is_vector(table.columns[name]):
             raise InputError(f"'{name}' is a four-vector, and a number is needed.")
@@ -48,6 +54,8 @@ def numbers(table: Table, sample: str, names: Sequence[str]) -> dict[str, Array]
 
 @dataclass
 class SampleReader:
+    """A step's access to the events of samples, with the warnings that reading them gives."""
+
     definition: Callable[[str], SampleDefinition]
     table: Callable[[str], Table]
     drop_outside: bool = False
@@ -64,7 +72,11 @@ class SampleReader:
         conditions: Sequence[Node],
         among: Array | None = None,
     ) -> tuple[Rule, dict[str, int], Array]:
-        """The events in the region, how many are left out for which reason, and which are kept."""
+        """Return the sample's events that lie in the region, with their weights.
+
+        The second value counts the events that are left out, for each reason. The third is the mask
+        of the kept events, as (events,). The mask `among` limits the events that are considered.
+        """
         table, space = (
             self.table(sample),
             space if space and space.columns[0] in observables else None,
@@ -95,6 +107,7 @@ class SampleReader:
         return points, left, kept
 
     def points(self, sample: str, domain: Domain, place: Place) -> Rule:
+        """Return the sample's events that lie in the domain, with their weights."""
         if (sample, domain) not in self._points:
             with at(*place):
                 found = self.within(sample, domain.names, domain.phase_space, domain.conditions)
@@ -102,10 +115,12 @@ class SampleReader:
         return self._points[sample, domain]
 
     def rows(self, sample: str, columns: Sequence[str]) -> Rule:
+        """Return these columns for all of the sample's events, with their weights."""
         table = self.table(sample)
         return Rule(numbers(table, sample, columns), table.weights_or_ones())
 
     def conditions(self, sample: str, domain: Domain) -> Sequence[Node]:
+        """Return the conditions that the sample's cuts put on the domain's observables."""
         return from_cuts(self.definition(sample), domain.names)[0]
 
     def _inside(self, sample: str, points: Rule, space: PhaseSpace) -> Array:

@@ -1,7 +1,7 @@
 """Boosted trees that tell signal from background, trained in folds.
 
-An event's fold follows from its own numbers, so in any sample, now or later, it is scored by the
-trees that were trained without it.
+An event's fold follows from the values of its own columns. So in any sample that holds the event,
+it is scored by the trees that were trained without it.
 """
 
 from __future__ import annotations
@@ -27,21 +27,24 @@ from zemach.samples.context import Context
 
 SIDES = ("signal", "background")
 _LEAST_EVENTS, _BINS, _QUANTILES = 50, 25, 501
-#: From here on the user is warned: of the area under the curve, and of a correlation.
+#: The user is warned above these limits. The first is on the training AUC minus the held-out AUC,
+#: and the second is on the correlation of the score with an observable.
 _OVERTRAINED, _CORRELATED = 0.03, 0.2
 
 
 class ClassifierSpec(Spec):
+    """Boosted decision trees, trained in folds to tell a signal sample from a background sample."""
+
     signal: str
     background: str
     inputs: Annotated[Strings, Field(min_length=1)]
-    """Columns of both samples. They may hold NaN."""
+    """The columns that the trees learn from. Both samples must have them, and they may hold NaN."""
     folds: Annotated[int, Field(ge=2, le=20)] = 4
     together: Strings = []
-    """Rows with the same values of these columns are in one fold, as an event's candidates must be.
-    Default: `event` where both samples have it, and else the inputs."""
+    """Rows with the same values of these columns go into one fold, as an event's candidates must.
+    The default is `event` if both samples have it, and otherwise the inputs."""
     observables: Strings = []
-    """Those of the fit, to report the correlations with."""
+    """The observables of the fit. Their correlations with the score and the inputs are reported."""
     flatten: Literal["signal", "background"] = "signal"
     """The sample in which the column NAME_flat is uniform from 0 to 1."""
     trees: Annotated[int, Field(ge=1, le=10_000)] = 150
@@ -51,7 +54,11 @@ class ClassifierSpec(Spec):
 
 @dataclass(frozen=True)
 class Scorer:
-    """Takes the inputs, then the columns that decide the fold."""
+    """A trained classifier, as a function from columns to each event's score.
+
+    It takes the inputs, then the columns that decide the fold. With `flat`, the score is
+    transformed to be uniform in the sample that `flatten` names.
+    """
 
     state: dict[str, Any]
     flat: bool
@@ -80,6 +87,8 @@ def _folds(keys: Sequence[Array], seed: int, count: int) -> Array:
 
 
 class _Training(NamedTuple):
+    """The events of both samples: `features` is (events, inputs), and the others are (events,)."""
+
     features: Array
     signal: Array
     weights: Array
@@ -87,7 +96,7 @@ class _Training(NamedTuple):
 
 
 def _trained(spec: ClassifierSpec, data: _Training, fold: int) -> tuple[str, Array, Array]:
-    """The trees that have not seen this fold, every event's score, and the inputs' gains."""
+    """Train trees without this fold. Return them, every event's score and each input's gain."""
     import xgboost
 
     features, signal, weights, _ = (each[data.folds != fold] for each in data)
@@ -106,7 +115,7 @@ def _trained(spec: ClassifierSpec, data: _Training, fold: int) -> tuple[str, Arr
 
 
 def _below(scores: Array, weights: Array, levels: Array) -> Array:
-    """The weighted share below each level, with half of what equals it."""
+    """Return the weighted share of the scores below each level. An equal score counts half."""
     order = np.argsort(scores)
     shares = np.append(0, np.cumsum(weights[order])) / weights.sum()
     left, right = (np.searchsorted(scores[order], levels, side) for side in ("left", "right"))
@@ -114,12 +123,13 @@ def _below(scores: Array, weights: Array, levels: Array) -> Array:
 
 
 def _area(scores: Array, weights: Array, signal: Array) -> float:
+    """Return the area under the ROC curve (AUC), where `signal` is the mask of the signal."""
     beaten = _below(scores[~signal], weights[~signal], scores[signal])
     return float(np.average(beaten, weights=weights[signal]))
 
 
 def _kolmogorov(scores: Array, weights: Array, seen: Array) -> float:
-    """The p-value that the events that the trees saw, and the others, are alike."""
+    """Return the Kolmogorov–Smirnov p-value between the training events and the other events."""
     from scipy import special
 
     parts = [(scores[which], weights[which]) for which in (seen, ~seen)]
@@ -136,6 +146,8 @@ def _correlation(x: Array, y: Array, weights: Array) -> float:
 
 
 class Classifier:
+    """An entry of `classifiers`, checked against its signal and background samples."""
+
     def __init__(self, name: str, spec: ClassifierSpec, context: Context) -> None:
         self.name, self.spec, self._seed, place = name, spec, context.seed(), ("classifiers", name)
         definitions = []
@@ -177,10 +189,15 @@ class Classifier:
                 (features, np.full(table.events, side == "signal"), weights / weights.sum(), folds)
             )
         data = _Training(*map(np.concatenate, zip(*parts, strict=True)))
-        # Both count alike, and as the smaller does, so that a leaf needs several of its events.
+        # Each sample's weights add up to the size of the smaller sample, so that a leaf of a tree
+        # needs several of that sample's events.
         return data._replace(weights=data.weights * min(len(part[1]) for part in parts))
 
     def run(self, events: SampleReader) -> Outcome:
+        """Train the trees of every fold, and return their performance.
+
+        The outcome's state holds the trees, for `Scorer`, and the curves for the plots.
+        """
         spec, data = self.spec, self._training(events)
         _, signal, weights, folds = data
         trees, every, gains = zip(
@@ -234,7 +251,10 @@ class Classifier:
     def _correlations(
         self, events: SampleReader, data: _Training, scores: Array
     ) -> tuple[list[dict[str, Any]], list[str]]:
-        """Of each observable with the score, and with the input that follows it most."""
+        """Return each observable's correlations in each sample, and warnings of large ones.
+
+        One correlation is with the score, and one with the input that is most correlated.
+        """
         found, warnings = [], []
         for side, own in zip(SIDES, (data.signal, ~data.signal), strict=True):
             sample, weights = getattr(self.spec, side), data.weights[own]

@@ -24,7 +24,7 @@ from zemach.samples.spec import SampleSpec, VectorSpec
 
 
 class Origin(NamedTuple):
-    """Where some of a sample's events come from: a file, another sample or a generator."""
+    """A source of some of a sample's events: a file, another sample or a generator."""
 
     label: str
     columns: Sequence[str]
@@ -55,6 +55,8 @@ class LocatedExpression(NamedTuple):
 
 @dataclass(frozen=True)
 class Vector:
+    """The definition of a four-vector. `mass` is in GeV, and `unit` converts the columns to GeV."""
+
     components: tuple[LocatedExpression, ...]  # px, py, pz, then the energy if it is a column
     mass: float | None
     unit: float
@@ -63,12 +65,17 @@ class Vector:
 
 @dataclass
 class SampleDefinition:
+    """A sample's columns, cuts and weights, checked against the sources of its events.
+
+    `own` maps each column that the sample itself makes to the place where it is defined.
+    """
+
     name: str
     spec: SampleSpec
     scope: Scope
     origins: Sequence[Origin]
     parents: Mapping[str, SampleDefinition] = field(default_factory=dict)
-    #: What its events have passed already: the ranges of a generator, or the cuts of lists.
+    #: Conditions that its events have passed already: a generator's ranges, or the cuts of lists.
     bounds: Sequence[LocatedExpression] = ()
     #: Columns of sWeights that come with the events, and the observables that they are made from.
     sweights: Sequence[str] = ()
@@ -77,7 +84,7 @@ class SampleDefinition:
     fitted_with: Sequence[str] = ()
     #: The keys of the files, generated samples and whole events that its rows come from.
     datasets: frozenset[str] = frozenset()
-    #: Columns of classifiers' scores, and those that each is made from.
+    #: The columns of classifiers' scores, each with the columns that it is computed from.
     scores: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -119,6 +126,7 @@ class SampleDefinition:
 
     @property
     def place(self) -> Place:
+        """The position of the sample's entry in the analysis file."""
         return ("samples", self.name)
 
     @property
@@ -128,11 +136,12 @@ class SampleDefinition:
 
     @property
     def given(self) -> list[str]:
-        """Those of its own columns that are added to the events as they come in."""
+        """The sample's own columns that are added to the events as they come in."""
         return [*self.sweights, *self.spec.random]
 
     @property
     def reweighted(self) -> bool:
+        """Whether the sample has its own `weight`, `generated_with` or `reweight`."""
         return bool(self.weight or self.spec.generated_with or self.spec.reweight)
 
     @property
@@ -147,20 +156,22 @@ class SampleDefinition:
         return [*self.separated_by, *(n for p in self.parents.values() for n in p._separated_by())]
 
     def overlaps(self, other: SampleDefinition) -> bool:
-        """Whether one is the other, or is selected from it."""
+        """Tell whether the two samples are the same, or one is selected from the other."""
         return any(
             a.name == b.name for a, c in ((self, other), (other, self)) for b in c.ancestors()
         )
 
     def ancestors(self) -> list[SampleDefinition]:
-        """Return this sample, and all that it is selected from."""
+        """Return this sample, and all the samples that it is selected from."""
         above = {each.name: each for p in self.parents.values() for each in p.ancestors()}
         return [self, *above.values()]
 
     def has(self, name: str) -> bool:
+        """Tell whether the sample makes this column, or all of its origins have it."""
         return name in self.own or all(name in origin.columns for origin in self.origins)
 
     def require(self, name: str) -> None:
+        """Refuse a column that an origin lacks, or that is both made here and in an origin."""
         lacking = [origin for origin in self.origins if name not in origin.columns]
         if name in self.own:
             # The invariants are often remade, with a mass constraint, over a file's own.
@@ -184,7 +195,7 @@ class SampleDefinition:
                 parent.require(name)
 
     def sources(self, name: str) -> tuple[str, ...]:
-        """The names that one of its own is made from."""
+        """Return the names that one of the sample's own columns is made from."""
         if name in self.defines:
             return self.defines[name].tree.names
         if name in self.vectors:
@@ -194,7 +205,7 @@ class SampleDefinition:
         return () if name in self.given else tuple(self.daughters)
 
     def inputs(self, wanted: Iterable[str]) -> list[str]:
-        """The columns to read from the origins, for these names, the cuts and the weight."""
+        """Return the columns to read from the origins, for `wanted`, the cuts and the weight."""
         found: dict[str, None] = {}
         done: set[str] = set()
 
@@ -242,6 +253,7 @@ class SampleDefinition:
         return own
 
     def _read(self, expression: Expression, *below: str) -> LocatedExpression:
+        """Check an expression's names, and replace those that are not columns by their values."""
         place, numbers = (*self.place, *below), {}
         with at(*place):
             for name in expression.tree.names:

@@ -28,23 +28,28 @@ from zemach.samples.cuts import from_cuts
 from zemach.samples.regions import finalise_region, open_region
 
 _KEYS = ("chi2", "ndf", "p_value")
-_LEAST = 10  # events that a cell must expect of the smaller sample
-_DOUBTFUL = 1e-3  # p-value
+_LEAST = 10  # the number of events of the smaller sample that a merged cell must expect
+_DOUBTFUL = 1e-3  # the p-value below which the user is warned
 
 
 class ComparisonSpec(Spec):
+    """A comparison of the shapes of two samples, with plots and χ² tests."""
+
     samples: Annotated[list[str], Field(min_length=2, max_length=2)]
-    """The second is scaled to the size of the first."""
+    """The two samples. The second is scaled to the size of the first."""
     of: Annotated[list[Annotated[Strings, Field(min_length=1, max_length=2)]], Field(min_length=1)]
-    """Columns, or pairs of them."""
+    """The columns to compare. A pair of columns is compared in two dimensions."""
     bins: Annotated[int, Field(ge=2, le=200)] = 30
     ranges: dict[str, Bounds] = {}
-    """Default: all that the samples span."""
+    """The range [low, high] of a column. The default is all that the two samples span."""
     efficiency: Strings | None = None
-    """A model to weight the second by. The plots then show the ratio, with that model's curve."""
+    """A model by which the second sample is weighted. The plots then show the ratio of the samples,
+    with that model's curve."""
 
 
 class Comparison:
+    """An entry of `comparisons`, checked against its two samples."""
+
     def __init__(self, name: str, spec: ComparisonSpec, context: Context) -> None:
         self.name, self._spec, self._scope = name, spec, Scope(context)
         place, self._columns = ("comparisons", name), sorted({c for each in spec.of for c in each})
@@ -84,6 +89,7 @@ class Comparison:
         self.result_names = [f"{name}.{'.'.join(each)}.{key}" for each in spec.of for key in _KEYS]
 
     def _modelled(self, events: SampleReader) -> Array:
+        """Return the efficiency model at each event of the second sample, up to a factor."""
         region, point = self._region, self._scope.parameter_set.start()
         points, _, kept = events.within(
             self._spec.samples[1], region.observables, region.phase_space, ()
@@ -95,6 +101,7 @@ class Comparison:
         return values
 
     def run(self, events: SampleReader) -> Outcome:
+        """Return the χ² test of each column or pair, with the histograms for the plots."""
         spec, values, views, warnings = self._spec, dict[str, Estimate](), [], []
         tables = [events.table(sample) for sample in spec.samples]
         if empty := [s for s, table in zip(spec.samples, tables, strict=True) if not table.events]:
@@ -145,8 +152,11 @@ class Comparison:
 
 
 def _tested(a: Array, a2: Array, b: Array, b2: Array) -> dict[str, Any]:
-    """From each sample's sums of weights and of their squares. The variances are those that the
-    two together expect, as a sample's own are too small where it has fluctuated down."""
+    """Return the χ² test of two histograms, from each bin's sums of weights and of their squares.
+
+    The variances are those expected from both samples together, because a sample's own variance is
+    too small where it has fluctuated down.
+    """
     sizes = [x.sum() ** 2 / x2.sum() for x, x2 in ((a, a2), (b, b2))]
     shares = (sizes[0] * a / a.sum() + sizes[1] * b / b.sum()) / sum(sizes)
     groups, scale = merged(shares * min(sizes), a2 + b2 > 0, _LEAST), a.sum() / b.sum()

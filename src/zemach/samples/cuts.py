@@ -20,12 +20,12 @@ from zemach.phasespace.region import Region, in_ranges
 from zemach.samples.columns import LocatedExpression, SampleDefinition
 from zemach.samples.dalitz import DalitzColumns
 
-_RAW = "@"  # starts the name of whatever is not defined in terms of other columns
+_RAW = "@"  # the prefix of a raw column, which is not defined in terms of other columns
 
 
 @dataclass
 class _Lineage:
-    """One way from an origin to the sample, with every definition written out in raw columns."""
+    """One path from an origin to the sample, with every definition written out in raw columns."""
 
     meanings: dict[str, Node] = field(default_factory=dict)
     cuts: list[LocatedExpression] = field(default_factory=list)
@@ -34,10 +34,11 @@ class _Lineage:
     random: set[str] = field(default_factory=set)
 
     def meaning(self, column: str) -> Node:
+        """Return the column's definition in terms of raw columns."""
         return self.meanings.get(column) or name(_RAW + column)
 
     def expressed(self, tree: Node, observables: Sequence[str]) -> Node:
-        """In terms of the observables, as far as it can be."""
+        """Return the expression rewritten in terms of the observables, as far as possible."""
         patterns = {self.meaning(each): name(each) for each in observables}
         for each in observables:
             patterns = _inverted(self.meaning(each), name(each)) | patterns
@@ -45,6 +46,7 @@ class _Lineage:
 
 
 def _lineages(definition: SampleDefinition) -> list[_Lineage]:
+    """Return every path by which events reach the sample, with its cuts and weights."""
     found = []
     for parent, share in definition.shares.items():
         for lineage in _lineages(definition.parents[parent]):
@@ -80,6 +82,8 @@ def _lineages(definition: SampleDefinition) -> list[_Lineage]:
 
 
 def _folded(tree: Node) -> Node:
+    """Return the expression with each constant subexpression replaced by its value."""
+
     def fold(node: Node) -> Node | None:
         return None if node.names else number(evaluate(node, lambda _: np.nan))
 
@@ -87,12 +91,15 @@ def _folded(tree: Node) -> Node:
 
 
 def _operands(op: str, tree: Node) -> list[Node]:
-    """The inverse of `chained`, however the chain is bracketed."""
+    """Return the operands of a chain of `op`, however it is bracketed. This undoes `chained`."""
     return [part for arg in tree.args for part in _operands(op, arg)] if tree.op == op else [tree]
 
 
 def _spelled(tree: Node) -> Node:
-    """One spelling for one quantity: a mass is of its vectors in sorted order, and never mass2."""
+    """Return the expression in a standard form, so that equal quantities compare equal.
+
+    The vectors in a mass are sorted, and `mass2` is written as the square of `mass`.
+    """
 
     def respell(node: Node) -> Node | None:
         if node.op == "pow":
@@ -106,8 +113,11 @@ def _spelled(tree: Node) -> Node:
 
 
 def _inverted(meaning: Node, known: Node) -> dict[Node, Node]:
-    """If m is B_M * MeV, a cut on B_M is one on m. This peels the definition from the outside, for
-    as long as each step can be undone, and gives every layer in terms of the observable."""
+    """Return the inner expressions of a definition, each in terms of the observable `known`.
+
+    If m is B_M * MeV, a cut on B_M is a cut on m. The definition is undone from the outside, for as
+    long as each operation has an inverse.
+    """
     variable = [arg for arg in meaning.args if arg.names]
     if len(variable) != 1:
         return {}
@@ -133,7 +143,7 @@ def _inverted(meaning: Node, known: Node) -> dict[Node, Node]:
 
 
 def _atoms(tree: Node) -> set[Node]:
-    """The plain columns, and functions of four-vectors, that a tree is made of."""
+    """Return the plain columns and the functions of four-vectors that an expression is made of."""
     if tree.op == "name" or (tree.op in FUNCTIONS and "v" in FUNCTIONS[tree.op].takes):
         return {tree}
     return {atom for arg in tree.args for atom in _atoms(arg)}
@@ -146,7 +156,7 @@ def _present(definition: SampleDefinition, observables: Sequence[str]) -> list[s
 def column_in_terms_of(definition: SampleDefinition, column: str, of: Sequence[str]) -> Node | None:
     """Return the column as an expression of the columns in `of` alone, or None if it is not one."""
     known = _present(definition, of)
-    trees = {line.expressed(line.meaning(column), known) for line in _lineages(definition)}
+    trees = {each.expressed(each.meaning(column), known) for each in _lineages(definition)}
     tree = trees.pop()
     return tree if not trees and tree.names and set(tree.names) <= set(of) else None
 
@@ -179,8 +189,10 @@ def sweight_factors(definition: SampleDefinition) -> dict[str, list[str]]:
 def from_cuts(
     definition: SampleDefinition, observables: Sequence[str]
 ) -> tuple[list[Node], list[str]]:
-    """The conditions that the sample's cuts put on the observables, and warnings about cuts that
-    shape them in a way that no region can follow."""
+    """Return the conditions that the sample's cuts put on the observables, and warnings.
+
+    The warnings are of cuts that shape the observables in a way that no region can describe.
+    """
     known, lineages = _present(definition, observables), _lineages(definition)
     found, others, warnings = [], set(), []
     for lineage in lineages:
@@ -206,8 +218,11 @@ def from_cuts(
 
 
 def _union(rests: list[list[Node]], alike: bool, definition: SampleDefinition) -> Node:
-    """The same stretch of one observable in other words, or sidebands put together: each covers a
-    stretch that no other does, and they are `alike` in their weights and other cuts."""
+    """Return one condition for joined samples whose cuts on an observable differ, or refuse them.
+
+    The cuts may select the same intervals in different words. Or they may be sidebands: then no two
+    may overlap, and the samples must be `alike` in their weights and their other cuts.
+    """
     names = tuple({n for rest in rests for condition in rest for n in condition.names})
     if len(names) == 1 and all(rests):
         if len({repr(Interval(names, tuple(rest)).intervals) for rest in rests}) == 1:
@@ -225,9 +240,10 @@ def _union(rests: list[list[Node]], alike: bool, definition: SampleDefinition) -
 
 
 def _bypass(lineage: _Lineage, raw: Node, tree: Node, observables: Sequence[str]) -> str | None:
+    """Return the end of a warning if a cut outside the region shapes an observable, or None."""
     ignored = "It is not part of the fit's region, so the model does not know of it."
     if set(tree.names) & lineage.random:
-        return None  # it stands in for an efficiency
+        return None  # a cut on a random column stands in for an efficiency
     if invariants := [s for s in DalitzColumns.names if s in observables]:
         masses = [a for s in invariants for a in _atoms(lineage.meaning(s)) if a.op == "mass"]
         daughters = {
@@ -249,6 +265,7 @@ def _bypass(lineage: _Lineage, raw: Node, tree: Node, observables: Sequence[str]
 def from_ranges(
     ranges: Mapping[str, list[list[Value]]], region: Region, scope: Scope, place: Place
 ) -> list[Node]:
+    """Return a condition for each entry of `ranges`. Refuse a column that is not an observable."""
     conditions = []
     for column, pairs in ranges.items():
         with at(*place, column):

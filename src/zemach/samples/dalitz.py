@@ -24,19 +24,25 @@ from zemach.samples.masses import Mass
 
 
 class InvariantsSpec(Spec):
+    """The Dalitz plot's s12, s13 and s23, in GeV², computed from three four-vectors."""
+
     daughters: Annotated[list[str], Field(min_length=3, max_length=3)]
-    """Three vectors, in the order of the model's decay."""
+    """The names of three four-vectors, in the order of the model's decay."""
     parent: Mass
-    """A particle's name or a mass, to which each candidate is constrained."""
+    """A particle's name or a mass in GeV, to which each candidate is constrained."""
 
 
 class SquareSpec(Spec):
+    """The coordinates m′ and θ′ of the square Dalitz plot, for one pair of daughters."""
+
     model: str
-    """The Dalitz model whose masses it takes."""
+    """The Dalitz model that gives the masses of the parent and the daughters."""
     pair: Annotated[list[int], Field(min_length=2, max_length=2)]
-    """m′ is made of its mass, and θ′ lies between its first daughter and the bachelor."""
+    """Two of the daughters 1, 2 and 3. m′ is made from their invariant mass, and θ′ from the angle
+    between the first of them and the bachelor."""
 
     def definitions(self) -> dict[str, Expression]:
+        """Return the expressions of the columns `m_prime`, `theta_prime` and `jacobian`."""
         if len(set(self.pair) & {1, 2, 3}) != 2:
             raise InputError("a pair is two different daughters out of 1, 2, 3.")
         (a, b), c = self.pair, 6 - sum(self.pair)
@@ -55,15 +61,15 @@ class SquareSpec(Spec):
         return {name: Expression.read(text) for name, text in texts.items()}
 
 
-#: How far a candidate's energy release may be from the parent's before the user is told.
+#: The user is warned if a candidate's energy release differs from the parent's by this factor.
 _FAR = 1.5
 
 
 @dataclass(frozen=True)
 class DalitzColumns:
-    """Makes s12, s13 and s23 in GeV² from three four-vectors, constrained to the parent's mass.
+    """The columns s12, s13 and s23, made from four-vectors constrained to the parent's mass.
 
-    Its methods take the daughters' vectors, each with the shape (4, events).
+    Its methods take the three daughters' vectors in GeV, each with the shape (4, events).
     """
 
     parent_mass: float
@@ -71,12 +77,13 @@ class DalitzColumns:
     names: ClassVar[tuple[str, ...]] = INVARIANTS
 
     def computed(self, vectors: list[Array]) -> dict[str, Array]:
+        """Return s12, s13 and s23 in GeV², each as (events,)."""
         with np.errstate(all="ignore"):
             invariants = constrained_invariants(vectors, self.parent_mass)
         return dict(zip(INVARIANTS, invariants, strict=True))
 
     def _release(self, vectors: list[Array]) -> Array:
-        """Return each candidate's kinetic energy in its own frame, over that of the parent."""
+        """Return each candidate's energy release, divided by that at the parent's mass."""
         one, two, three = vectors
         with np.errstate(all="ignore"):
             rest = fourvectors.mass(one) + fourvectors.mass(two) + fourvectors.mass(three)
@@ -88,6 +95,7 @@ class DalitzColumns:
         return int(((release > _FAR) | (release < 1 / _FAR)).sum())
 
     def far_warning(self, far: int, events: int) -> str:
+        """Return the warning that the constraint moves `far` of the `events` a long way."""
         return (
             f"Candidates far from the parent's mass of {self.parent_mass:g} GeV: {far:,} of "
             f"{events:,}. The constraint moves them a long way. Check the vectors' units and "
@@ -95,7 +103,10 @@ class DalitzColumns:
         )
 
     def checked_masses(self, vectors: list[Array], in_mev: bool) -> list[tuple[float, ...]]:
-        """Refuse wrong units. Return the masses of the parent and the daughters, if finite."""
+        """Refuse wrong units, and return the masses of the parent and the daughters in GeV.
+
+        The list holds one tuple, or none if a daughter's median mass is not finite.
+        """
         one, two, three = vectors
         own = [finite_median(fourvectors.mass(v)) for v in (one, two, three)]
         typical, release = (
@@ -124,9 +135,10 @@ def implied_phase_space(
     known: Callable[[], list[PhaseSpace]],
     place: Place,
 ) -> PhaseSpace | None:
-    """Return the file's Dalitz plot if shapes of these columns span it, though none is a decay's.
+    """Return the file's Dalitz plot if the `used` columns span one, and otherwise None.
 
-    `derived` gives those of the columns that are functions of the invariants.
+    This is for shapes of which none describes a decay. `derived` gives those of the columns that
+    are functions of the invariants.
     """
     spanned = {n for name in used for n in (derived[name].names if name in derived else [name])}
     if len(spanned & set(INVARIANTS)) < 2 or len(set(used) & {*INVARIANTS, *derived}) < 2:

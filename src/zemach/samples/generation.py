@@ -1,4 +1,4 @@
-"""Pseudo-data from any model."""
+"""Generates pseudo-data from any model."""
 
 from __future__ import annotations
 
@@ -31,12 +31,14 @@ from zemach.samples.cuts import column_in_terms_of, from_ranges
 from zemach.samples.regions import finalise_region, open_region
 from zemach.samples.spec import SampleSpec
 
-#: With both charges: 1 for the decay as written, and -1 for its conjugate.
+#: The column that `both_charges` adds. It is 1 for the decay as written, and -1 for its conjugate.
 FLAVOUR = "flavour"
 MOST_EVENTS = 10**8
 
 
 class Generation:
+    """The `generate` entry of a sample, with its model bound and its region checked."""
+
     def __init__(self, name: str, sample: SampleSpec, context: Context) -> None:
         assert sample.generate is not None
         self.name, self.place = name, ("samples", name, "generate")
@@ -74,6 +76,7 @@ class Generation:
     def run(
         self, events: SampleReader, rng: np.random.Generator, progress: Progress
     ) -> tuple[Table, list[str]]:
+        """Draw the events at the parameters' start values, and return them with any warnings."""
         point, space = self._scope.parameter_set.start(), self._region.phase_space
         densities = [
             assemble(m, self._region, events, [point], observed=True) for m in self._mixtures

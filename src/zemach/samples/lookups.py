@@ -20,16 +20,20 @@ from zemach.phasespace.binning import rows_of_cells
 
 
 class LookupSpec(Spec):
+    """A binned table that gives each event the value of its bin, as a new column."""
+
     of: Annotated[Formulas, Field(min_length=1, max_length=3)]
-    """What the table is binned in: columns, or expressions such as p(pion)."""
+    """The variables that the table is binned in: columns, or expressions such as p(pion)."""
     sample: str | None = None
     """A sample whose rows are the bins. `edges`, `values` and `errors` then name its columns."""
     edges: list[list[Any]]
-    """For each variable its edges, or the two columns with a bin's lower and upper edge."""
+    """A list of edges for each variable. With `sample`, give for each variable the two columns that
+    hold a bin's lower and upper edge."""
     values: Any
-    """Nested lists, with the first variable outermost; or a column."""
+    """The bins' values, as nested lists with the first variable outermost. With `sample`, give a
+    column."""
     errors: Any = None
-    """Likewise, or one number for all bins."""
+    """The bins' errors, written as `values` is, or as one number for all bins."""
     shift: Setting = read_value(0.0)
     """Moves every bin by this many of its errors. `0 +- 1` makes that a systematic error."""
     outside: Literal["refuse", "nearest"] = "refuse"
@@ -50,18 +54,21 @@ class LookupSpec(Spec):
 
     @property
     def columns(self) -> list[Any]:
+        """The columns of `sample` that hold the table's edges, values and errors."""
         errors = [] if self.errors is None else [self.errors]
         return [*(end for pair in self.edges for end in pair), self.values, *errors]
 
 
 @dataclass(frozen=True)
 class Bins:
+    """A table's edges and values, as a function from events' positions to their bins' values."""
+
     edges: list[Array]
     values: Array
     nearest: bool
 
     def __call__(self, positions: Sequence[Array]) -> Array:
-        """NaN where an event has no bin."""
+        """Return the value of each event's bin as (events,), with NaN where it has no bin."""
         axes = list(zip(self.edges, positions, strict=True))
         cells = tuple(np.searchsorted(edges[1:-1], x, side="right") for edges, x in axes)
         inside = [~np.isnan(x) if self.nearest else (x >= e[0]) & (x <= e[-1]) for e, x in axes]
@@ -69,12 +76,15 @@ class Bins:
 
 
 class Lookup:
+    """An entry of a sample's `lookups`, whose table is in the file or in another sample."""
+
     def __init__(self, spec: LookupSpec, scope: Scope, place: Place) -> None:
         self.spec, self.place, self._scope = spec, place, scope
         self._shift = scope.number(spec.shift, (*place, "shift"))
         self._inline = None if spec.sample else self._written()
 
     def bins(self, table: Callable[[str], Table]) -> Bins:
+        """Return the binned table, with each value moved by `shift` times its error."""
         with at(*self.place, "sample"):
             edges, values, errors = self._inline or self._read(table(str(self.spec.sample)))
         if (errors < 0).any():
@@ -94,6 +104,7 @@ class Lookup:
             return np.array(self._scope.number(Expression.read(given).tree))
 
     def _written(self) -> tuple[list[Array], Array, Array]:
+        """Return the edges, values and errors that are written in the analysis file."""
         spec = self.spec
         edges = [self._numbers(e, [len(e)], "edges", i) for i, e in enumerate(spec.edges, 1)]
         if any(len(each) < 2 or (np.diff(each) <= 0).any() for each in edges):
@@ -105,6 +116,7 @@ class Lookup:
         return edges, self._numbers(spec.values, shape, "values"), errors
 
     def _read(self, table: Table) -> tuple[list[Array], Array, Array]:
+        """Return the edges, values and errors from a sample whose rows are the bins."""
         columns = table.columns
         if not table.events or not all(np.isfinite(columns[c]).all() for c in self.spec.columns):
             raise InputError("every row of the table must hold finite numbers.")

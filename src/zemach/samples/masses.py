@@ -23,13 +23,17 @@ def _read_mass(given: Any) -> Value:
 
 
 class _Named(Value):
-    """One word, which may be a particle's name."""
+    """A mass that is written as one word, which may be a particle's name."""
 
 
 Mass = Annotated[Value, *reader(_read_mass, {"type": ["number", "string"]})]
 
 
 def resolved_mass(mass: Value, parameters: list[str]) -> Value:
+    """Return the mass, with a particle's name replaced by its mass in GeV.
+
+    A word that is both a particle and one of the `parameters`, or neither, is refused.
+    """
     if not isinstance(mass, _Named):
         return mass
     species = particles.find(mass.written)

@@ -21,6 +21,8 @@ _FIGURES = ("figure", *(f"{side}.{key}" for side in SIDES for key in ("yield", "
 
 
 class ThresholdSpec(Spec):
+    """One cut whose threshold is to be chosen. Give either `above` or `below`."""
+
     above: str | None = None
     """A column that must lie above the threshold."""
     below: str | None = None
@@ -33,17 +35,23 @@ class ThresholdSpec(Spec):
 
 
 class OptimisationSpec(Spec):
+    """A search on a grid for the thresholds of cuts that give the highest figure of merit."""
+
     signal: str
-    """Weighted, like the background, to what the data expect in the signal region."""
+    """The signal sample. Weight it, and the background too, to the yield that is expected in the
+    signal region of the data."""
     background: str
     cuts: Annotated[dict[Name, ThresholdSpec], Field(min_length=1, max_length=6)]
     figure: Literal["significance", "punzi"] = "significance"
-    """S / √(S + B), or the signal's efficiency over `sigmas`/2 + √B."""
+    """The figure of merit. `significance` is S / √(S + B), and `punzi` is the signal's efficiency
+    divided by (`sigmas`/2 + √B)."""
     sigmas: Annotated[float, Field(gt=0)] = 3
     steps: Annotated[int, Field(ge=2, le=1000)] = 40
-    """For each cut: thresholds that remove equal shares of the signal."""
+    """The number of thresholds to try for each cut. Each step removes an equal share of the
+    signal's rows."""
     least: Annotated[int, Field(ge=1)] = 10
-    """Background rows that must remain. With fewer, the best figure is one of their gaps."""
+    """The number of background rows that must remain. With fewer, the best figure comes from a
+    chance gap between them."""
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -55,6 +63,8 @@ class OptimisationSpec(Spec):
 
 
 class Optimisation:
+    """An entry of `optimisations`, checked against its signal and background samples."""
+
     def __init__(self, name: str, spec: OptimisationSpec, context: Context) -> None:
         self.name, self.spec = name, spec
         self._columns = [str(cut.above or cut.below) for cut in spec.cuts.values()]
@@ -65,6 +75,7 @@ class Optimisation:
         self.result_names = [f"{name}.{key}" for key in (*spec.cuts, *_FIGURES)]
 
     def run(self, events: SampleReader) -> Outcome:
+        """Return the best thresholds, the yields and efficiencies there, and a scan of each cut."""
         spec, rows, weights = self.spec, [], []
         signs = np.array([1 if cut.above else -1 for cut in spec.cuts.values()])
         for sample in (spec.signal, spec.background):
@@ -104,7 +115,10 @@ class Optimisation:
 
 
 def _thresholds(signal: Array, background: Array, steps: int) -> Array:
-    """The first keeps everything. The others lie between values, so that > and >= agree."""
+    """Return rising thresholds for one cut, of which the first keeps every event.
+
+    The others lie between the events' values, so that > and >= agree.
+    """
     every = np.unique(np.concatenate([signal, background]))
     places = np.searchsorted(
         every, np.quantile(signal, np.arange(1, steps) / steps, method="lower")
@@ -115,6 +129,10 @@ def _thresholds(signal: Array, background: Array, steps: int) -> Array:
 
 
 def _passing(rows: Array, weights: Array, grids: list[Array]) -> Array:
+    """Return the sum of the weights that pass all the cuts, at each point of the grid.
+
+    `rows` has the shape (cuts, events), and an event passes a cut if it is above the threshold.
+    """
     sums = np.histogramdd(rows.T, [np.append(grid, np.inf) for grid in grids], weights=weights)[0]
     for axis in range(sums.ndim):
         sums = np.flip(np.cumsum(np.flip(sums, axis), axis), axis)

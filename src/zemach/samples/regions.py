@@ -1,4 +1,4 @@
-"""Finds the region of some models, and checks that their samples suit it."""
+"""Finds the region in which a mixture is used, and checks that its samples suit that region."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ def open_region(
     context: Context,
     data: SampleDefinition | Callable[[Sequence[str]], Definitions],
 ) -> Region:
-    """Return the region of the models, as yet without conditions.
+    """Return the region of the mixture's models, without any conditions yet.
 
-    A column is no observable of its own if it is defined as a function of the phase space, either
+    A column is not a separate observable if it is defined as a function of the phase space, either
     by `data` or else by the sample of a histogram. Where there are no data, `data` is a function
     that gives the definitions in terms of some columns.
     """
@@ -80,11 +80,15 @@ def _shared_phase_space(mixture: Mixture) -> PhaseSpace | None:
 def finalise_region(
     mixture: Mixture, region: Region, conditions: list[Node], context: Context, fitted: bool
 ) -> tuple[Region, list[str]]:
-    """The region with its conditions, once the models and their samples are known to suit it."""
+    """Return the region with its conditions, and warnings. Refuse models that do not suit it.
+
+    The samples that the models use are checked too, and `context` is told which columns to keep.
+    """
     region = replace(region, conditions=tuple(dict.fromkeys(conditions)))
     check_layout(mixture, region)
     warnings = fractions_from_elsewhere(mixture, region, context)
-    # A sum is also integrated in the region that its fractions refer to, whose cuts may tie more.
+    # A sum is also integrated in the region that its fractions refer to. The cuts of that region
+    # may tie more observables together.
     others = [c for use in sums_in(mixture, region) for c in use.region.conditions]
     tying = replace(region, conditions=(*region.conditions, *others))
     for shape in mixture.shapes():

@@ -19,14 +19,18 @@ from zemach.samples.spec import ReweightSpec
 
 
 class Unweighting:
-    """The mean of |M|² over the plot, divided by |M|² at each event. The sample then stands for as
-    many events of phase space as were generated."""
+    """The weights of `generated_with`, which turn a model's events into phase-space events.
+
+    A weight is the mean of |M|² over the phase space, divided by |M|² at the event. The sample then
+    stands for as many events of phase space as were generated.
+    """
 
     def __init__(self, model: str, place: Place, context: Context) -> None:
         self._scope, self._place = Scope(context), place
         self._model, self.phase_space = decay_model(Binder(context, self._scope), model, place)
 
     def factors(self, sample: str, events: SampleReader) -> Array:
+        """Return the factor on the weight of each of the sample's events, as (events,)."""
         point, whole = self._scope.parameter_set.start(), self.phase_space.domain()
         with at(*self._place):
             if not events.table(sample).events:
@@ -42,7 +46,10 @@ class Unweighting:
 
 
 class Matching:
-    """The ratio of two histograms, scaled so that the sum of the weights stays as it is."""
+    """The weights of `reweight`, which make a sample's histogram match that of another sample.
+
+    They are the ratio of the two histograms, scaled so that the sum of the weights stays as it is.
+    """
 
     def __init__(self, spec: ReweightSpec, place: Place, context: Context) -> None:
         self._spec, self._place, scope = spec, place, Scope(context)
@@ -54,6 +61,7 @@ class Matching:
         self._axes = [bound_axis(axis, scope, (*place, "bins")) for axis in given]
 
     def factors(self, sample: str, table: Callable[[str], Table]) -> tuple[Array, list[str]]:
+        """Return the factor on each event's weight, as (events,), and any warnings."""
         spec = self._spec
         with at(*self._place):
             own, other = (numbers(table(name), name, spec.of) for name in (sample, spec.to))

@@ -1,4 +1,4 @@
-"""Applies a sample's recipe to events, a chunk at a time, keeping only what passes."""
+"""Applies a sample's definition to events, a chunk at a time, keeping only those that pass."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from zemach.physics import fourvectors
 from zemach.samples.columns import LocatedExpression, SampleDefinition, Vector
 from zemach.samples.dalitz import DalitzColumns
 
-_PROBE = 2000  # events looked at for wrong units and the like
-#: A table or a classifier: from some columns to a new one.
+_PROBE = 2000  # the number of events that are inspected for wrong units and similar mistakes
+#: A function that makes a new column from some columns: a binned table or a classifier.
 Lookup = Callable[[Sequence[Array]], Array]
 
 
@@ -77,8 +77,11 @@ class _LazyColumns:
 
 
 def with_noise(definition: SampleDefinition, chunks: Iterable[Table], seed: int) -> Iterator[Table]:
-    """Each column has a stream of its own, drawn before any cut, so that an event's numbers depend
-    on nothing but its place among the events read."""
+    """Yield the chunks with the sample's random columns added, and its smearing applied.
+
+    Each column has its own stream of random numbers, drawn before any cut. An event's numbers
+    therefore depend only on its position among the events that are read.
+    """
     kinds = definition.spec.random | dict.fromkeys(definition.smears, "normal")
     streams = {column: stream(seed, "samples", definition.name, column) for column in kinds}
     for chunk in chunks:
@@ -101,6 +104,11 @@ def select(
     seed: int,
     advance: Callable[[int], None],
 ) -> tuple[Table, Outcome]:
+    """Return the `wanted` columns of the events that pass the cuts, and the cut flow's outcome.
+
+    The table has the sample's weights, and only the best row of each group if the sample has
+    `best`. `advance` is called with the number of events in each chunk that is done.
+    """
     passed, undecided = Counter[str](), Counter[str]()
     read, far, probed = 0, 0, False
     kept = {name: SpillBuffer() for name in wanted}
@@ -174,6 +182,7 @@ def last_cut(record: Mapping[str, Any]) -> str | None:
 
 
 def _best(definition: SampleDefinition, keys: Array, seed: int) -> Array:
+    """Return the index of the best row in each group. `keys` holds `per` and then `by`."""
     groups, ranks = np.split(keys, [len(definition.groups)])
     if np.isnan(groups).any():
         raise InputError("these must be numbers in every row.", (*definition.place, "best", "per"))
@@ -181,6 +190,7 @@ def _best(definition: SampleDefinition, keys: Array, seed: int) -> Array:
 
 
 def _refuse_unlisted(frame: _LazyColumns, lookup: str) -> None:
+    """Refuse events for which the lookup's table has no bin."""
     if (missing := np.isnan(frame[lookup])).any():
         where = ", ".join(
             f"{frame.computed(p)[missing][0]:.6g}" for p in frame.definition.positions[lookup]
@@ -200,13 +210,13 @@ def _weights(frame: _LazyColumns) -> Array | None:
 
 
 def _probed(frame: _LazyColumns) -> list[tuple[float, ...]]:
-    """Look at events before the cuts, as a wrong unit tends to make those remove everything.
+    """Check some events for mistakes before the cuts, as with a wrong unit none may pass them.
 
-    Gives the masses behind the invariants, if the sample makes any.
+    Return the masses that the invariants are made with, if the sample makes invariants.
     """
     definition = frame.definition
     for name in definition.defines:
-        frame[name]  # refuses one that mixes up vectors and numbers, even if nothing uses it
+        frame[name]  # refuses a column that mixes up vectors and numbers, even if nothing uses it
     for name, vector in definition.vectors.items():
         v = frame[name]
         with np.errstate(all="ignore"):

@@ -25,15 +25,17 @@ from zemach.samples.masses import Mass, resolved_mass
 
 
 class VectorSpec(Spec):
+    """A four-vector, made from three columns of momentum and either an energy or a mass."""
+
     px: Formulated
     py: Formulated
     pz: Formulated
     e: Formulated | None = None
-    """The energy's column. Give this or `mass`."""
+    """The column that holds the energy. Give this or `mass`."""
     mass: Mass | None = None
     """A particle's name, or a mass in GeV whatever the `unit`."""
     unit: Literal["GeV", "MeV"] = "GeV"
-    """Of the columns."""
+    """The unit of the columns."""
 
     @model_validator(mode="after")
     def _energy_or_mass(self) -> Self:
@@ -47,31 +49,41 @@ class VectorSpec(Spec):
 
 
 class ReweightSpec(Spec):
+    """Weights that make a sample's histogram match that of another sample."""
+
     to: str
     """The sample to match."""
     of: Annotated[Strings, Field(min_length=1, max_length=3)]
-    """Columns that both samples have."""
+    """The columns in which the histograms are made. Both samples must have them."""
     bins: BinsForEach = 20
     """A number of equal bins, or for each column a number or a list of edges."""
 
 
 class BestSpec(Spec):
+    """The rule that keeps one row, or one candidate, of each group."""
+
     by: Formulas = []
-    """The lowest is kept. A later one decides a tie, and chance decides what is left."""
+    """The row with the lowest value is kept. A later expression decides a tie, and any tie that
+    remains is decided at random."""
     per: Formulas = []
-    """One is kept for each value of these. In a list of particles, that is within each event."""
+    """One row is kept for each combination of these values. In a list of particles, this is done
+    within each event."""
 
 
 class GenerateSpec(Observed):
+    """Events that are drawn from a model, as pseudo-data."""
+
     model: Annotated[Strings, Field(min_length=1)]
     events: Setting | None = None
-    """How many, before any cuts. Without it, a model with yields draws a Poisson number."""
+    """The number of events before any cuts. Without it, a model with yields draws a Poisson
+    number."""
     ranges: dict[str, Intervals] = {}
     both_charges: bool = False
     """Draw the decay and its conjugate, in the model's proportion. Adds the column `flavour`."""
 
 
 def _parents(given: Any) -> Any:
+    """Turn a name or a list of names under `from` into a mapping with weights of 1."""
     names = [given] if isinstance(given, str) else given
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
         if len(set(names)) < len(names):
@@ -81,10 +93,15 @@ def _parents(given: Any) -> Any:
 
 
 class SampleSpec(Spec):
+    """A table of events: where they come from, and their new columns, cuts and weights.
+
+    Give exactly one of `file`, `from`, `generate` and `events`.
+    """
+
     file: Annotated[Strings, Field(min_length=1)] | None = None
     """A path, a glob or a list of them, relative to the analysis file: ROOT, Parquet or CSV."""
     tree: str | None = None
-    """May be left out when the ROOT file has one TTree or RNTuple."""
+    """The TTree or RNTuple to read. It may be left out if the ROOT file has only one."""
     from_: (
         Annotated[
             dict[str, Formulated],
@@ -104,9 +121,10 @@ class SampleSpec(Spec):
     generated: bool = False
     """Take the true decays that the list looks for, with no detector and none of its cuts."""
     sweights: str | None = None
-    """A fit of the sample that this one is `from`. Adds a column sweight_COMPONENT for each."""
+    """A fit of the sample that this one is `from`. It adds a column sweight_COMPONENT for each
+    component of that fit."""
     smear: dict[str, Formulated] = {}
-    """Columns that the events come with, and the width of a Gaussian to add to each."""
+    """Columns of the incoming events, each with the width of the Gaussian noise to add to it."""
     random: dict[Name, Literal["uniform", "normal"]] = {}
     """New columns of random numbers."""
     vectors: dict[Name, VectorSpec] = {}
@@ -115,19 +133,23 @@ class SampleSpec(Spec):
     square: SquareSpec | None = None
     """Defines the square Dalitz plot's `m_prime`, `theta_prime` and `jacobian`."""
     define: dict[Name, Formulated] = {}
-    """New columns, in any order."""
+    """New columns, each given by an expression. They may use each other, in any order."""
     lookups: dict[Name, LookupSpec] = {}
     """New columns, from binned tables."""
     classifiers: Strings = []
-    """Each adds its score as a column NAME, from 0 to 1, and NAME_flat."""
+    """Entries of `classifiers`. Each adds its score, from 0 to 1, as the columns NAME and
+    NAME_flat."""
     cuts: dict[str, Formulated] = {}
-    """Applied in this order, which is that of the cut flow."""
+    """Conditions that an event must meet. They are applied, and shown in the cut flow, in this
+    order."""
     best: BestSpec | None = None
     """Keeps one row of each group, after the cuts."""
     weight: Formulated | None = None
-    """Multiplies any weight that the events have already."""
+    """An expression for each event's weight. It multiplies any weight that the event has
+    already."""
     generated_with: str | None = None
-    """The Dalitz model that the events follow. Each is weighted by one over it."""
+    """The Dalitz model that the events were generated with. Each event is weighted by the inverse
+    of its density."""
     reweight: ReweightSpec | None = None
     """Weights the events so that they are distributed as another sample is."""
 
@@ -148,7 +170,7 @@ class SampleSpec(Spec):
         return self
 
     def resolved(self, place: Place, parameters: list[str], amplitudes: list[str]) -> Self:
-        """With particles' names replaced by their masses."""
+        """Return a copy with masses for particles' names, and with `square` put into `define`."""
         vectors, dalitz = dict(self.vectors), self.dalitz
         for name, vector in vectors.items():
             if vector.mass is not None:

@@ -22,8 +22,7 @@ from zemach.samples.context import Context
 
 
 def fractions_from_elsewhere(mixture: Mixture, region: Region, context: Context) -> list[str]:
-    """Warn of each sum whose fractions come from a fit in another region, and cannot be
-    converted to this one."""
+    """Return warnings of sums whose fractions refer to another region, and cannot be converted."""
     warnings = []
     for use in sums_in(mixture, region):
         if use.mixture.fitted:
@@ -36,6 +35,7 @@ def fractions_from_elsewhere(mixture: Mixture, region: Region, context: Context)
 
 
 def _fitted_in_several(use: SumUse) -> list[str]:
+    """Warn of a sum that was fitted in several regions at once, if this is none of them."""
     mixture = use.mixture
     if not mixture.in_fit or any(
         agree(use.region, u.region, use.observables) for u in mixture.in_fit
@@ -50,6 +50,7 @@ def _fitted_in_several(use: SumUse) -> list[str]:
 
 
 def _under_another_efficiency(use: SumUse) -> list[str]:
+    """Warn of a fitted sum whose efficiency here is not the one that it had in its fit."""
     mixture = use.mixture
     if not mixture.in_fit or any(use.efficiency == each.efficiency for each in mixture.in_fit):
         return []
@@ -62,6 +63,7 @@ def _under_another_efficiency(use: SumUse) -> list[str]:
 
 
 def _taken_by_name(use: SumUse, kinds: list[ResultKind], context: Context) -> list[str]:
+    """Warn of fractions or yields that are set from a fit's result for another region."""
     warnings = []
     written = [part.written for part in use.mixture.components if part.written]
     for result in (name for value in written for name in _results_in(value, context)):
@@ -90,7 +92,7 @@ def _taken_by_name(use: SumUse, kinds: list[ResultKind], context: Context) -> li
 
 
 def _results_in(value: Value, context: Context, seen: tuple[str, ...] = ()) -> Iterator[str]:
-    """The names that fix or constrain a value, also by way of parameters and measurements."""
+    """Yield the results that fix or constrain a value, also through parameters and measurements."""
     names: Sequence[str] = value.tree.names if isinstance(value, Formula) else ()
     if isinstance(value, Floating) and isinstance(value.constraint, str):
         names = [value.constraint]
@@ -105,7 +107,7 @@ def _results_in(value: Value, context: Context, seen: tuple[str, ...] = ()) -> I
 
 
 def _sources(result: str, context: Context) -> Iterator[SumUse]:
-    """The sums of which this result is a fraction or a yield, each with the region of that."""
+    """Yield the sums of which this result is a fraction or a yield, each in the result's region."""
     fit, _, rest = result.partition(".")
     component = rest.rpartition(".")[0]
     for category in context.fit(fit).categories:
@@ -122,7 +124,10 @@ def _sources(result: str, context: Context) -> Iterator[SumUse]:
 
 
 def _violating_cp(mixture: Mixture, region: Region) -> list[str]:
-    """The charges of a component are shared out by its rates in the region where it is used."""
+    """Warn of a mixture that violates CP, if its fractions or yields refer to another region.
+
+    A component is divided between the charges by its rates in the region where it is used.
+    """
     violating = any(
         isinstance(shape, ReportsResults) and shape.violates_cp for shape in mixture.shapes()
     )
@@ -159,7 +164,7 @@ def shared_fractions(categories: Sequence[FitCategory]) -> list[str]:
 
 
 def _share_proportions(a: Mixture, b: Mixture) -> bool:
-    """Whether they have a fraction in common, or two yields."""
+    """Tell whether two mixtures have a fraction in common, or two yields."""
     shared = {
         p
         for p, q in product(a.components, b.components)
@@ -175,7 +180,7 @@ def _title(mixture: Mixture) -> str:
 
 
 def _ranges_remedy(mixture: Mixture, region: Region, names: set[str]) -> str:
-    """How to make the sum refer to this region, with its ranges where those can be written."""
+    """Return advice on how to make the sum refer to this region, with the ranges if possible."""
     conditions, ranges = conditions_on(region, names), []
     for column in sorted(names):
         intervals = Interval((column,), ()).narrowed(conditions).intervals
