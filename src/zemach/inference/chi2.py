@@ -10,27 +10,30 @@ from zemach.core.arrays import Array
 
 
 def log_tail(chi2: float, degrees: float) -> float:
-    """log P(χ² ≥ chi2), also where that probability is too small for a float."""
+    """Return log P(χ² ≥ chi2), also where that probability is too small for a float."""
     from scipy import special
 
     a, x = degrees / 2, max(chi2, 0) / 2
     if (tail := special.gammaincc(a, x)) > 1e-280:
         return math.log(tail)
-    fraction = 0.0  # Legendre's continued fraction, which is quick this far out
+    fraction = 0.0  # Legendre's continued fraction, which converges quickly this far in the tail
     for n in range(60, 0, -1):
         fraction = n * (n - a) / (x + 2 * n + 1 - a - fraction)
     return a * math.log(x) - x - math.lgamma(a) - math.log(x + 1 - a - fraction)
 
 
 def significance(log_p: float) -> float:
-    """In Gaussian standard deviations, with both tails: √χ² for one degree of freedom."""
+    """Convert the log of a p-value to Gaussian standard deviations, with both tails.
+
+    For one degree of freedom the result is √χ².
+    """
     from scipy import special
 
     return abs(float(special.ndtri_exp(log_p - math.log(2))))
 
 
 def merged(sizes: Array, used: Array, least: float) -> Array:
-    """For each cell of a grid, the number of its group; -1 where it is not `used`.
+    """Return the index of the group of each cell of a grid, or -1 where the cell is not `used`.
 
     The smallest group joins its smallest neighbour, until none is below `least`.
     """
@@ -64,7 +67,10 @@ def merged(sizes: Array, used: Array, least: float) -> Array:
 
 
 class Agreement(NamedTuple):
-    """By group."""
+    """A comparison of observed with expected counts in groups of merged cells.
+
+    `groups` has the grid's shape and comes from `merged`. The other arrays are (groups,).
+    """
 
     groups: Array
     seen: Array
@@ -73,11 +79,12 @@ class Agreement(NamedTuple):
 
     @property
     def chi2(self) -> float:
+        """The sum of the squared pulls of all groups."""
         return float(self.pulls @ self.pulls)
 
     @property
     def map(self) -> Array:
-        """Each cell with its group's pull; NaN where it has none."""
+        """The pull of each cell's group, in the grid's shape; NaN for a cell in no group."""
         return np.append(self.pulls, np.nan)[self.groups]
 
 
@@ -86,12 +93,13 @@ def _summed(groups: Array, values: Array) -> Array:
 
 
 def agreement(groups: Array, seen: Array, expected: Array, variances: Array) -> Agreement:
+    """Sum the counts and variances of the cells in each group, and work out the groups' pulls."""
     seen, expected, variances = (_summed(groups, each) for each in (seen, expected, variances))
     return Agreement(groups, seen, expected, (seen - expected) / np.sqrt(variances))
 
 
 def units(groups: Array, sums: Array, squares: Array) -> Array:
-    """For each cell, the weight that counts as one event in its group: Σ w² / Σ w."""
+    """Return for each cell the weight that counts as one event in its group: Σ w² / Σ w."""
     above, below = _summed(groups, squares), _summed(groups, sums)
     overall = np.full(len(below), squares.sum() / sums.sum())
     return np.divide(above, below, out=overall, where=below > 0)[groups]

@@ -8,10 +8,16 @@ from zemach.autodiff.jets import Jet
 from zemach.core.arrays import Array, wrap
 from zemach.parameters.space import ParameterSet, ParameterValues
 
+#: The whole turns of 2π that may be added to a phase to bring it within its limits, best first.
+_TURNS = (0, 1, -1, 2, -2)
+
 
 class Coordinates:
-    """The free parameters, but with real and imaginary parts in the places of each magnitude and
-    phase in `pairs`. There the likelihood is nearly quadratic, and zero is no obstacle."""
+    """The minimiser's variables: the free parameters, with some polar pairs made Cartesian.
+
+    Real and imaginary parts take the places of each magnitude and phase in `pairs`. In them the
+    likelihood is nearly quadratic, and a magnitude of zero is no obstacle.
+    """
 
     def __init__(self, parameter_set: ParameterSet, pairs: Sequence[tuple[int, int]]) -> None:
         self.parameter_set, self.pairs = parameter_set, list(pairs)
@@ -25,20 +31,24 @@ class Coordinates:
         self.max_step = np.array([p.max_step for p in parameter_set.free])
 
     def inward(self, values: Array) -> Array:
+        """Convert the values of the free parameters to the minimiser's coordinates."""
         x = np.array(values, dtype=float)
         z = x[self._sizes] * np.exp(1j * x[self._angles])
         x[self._sizes], x[self._angles] = z.real, z.imag
         return x
 
     def outward(self, x: Array) -> Array:
-        """Of the equivalent magnitudes and phases, one that is nearest to being within limits."""
+        """Convert the minimiser's coordinates to the values of the free parameters.
+
+        Of the equivalent magnitudes and phases, it takes those nearest to being within limits.
+        """
         values, (low, high) = x.copy(), self.limits
         for i, j in self.pairs:
             z = complex(x[i], x[j])
             options = [
                 np.array([sign * abs(z), np.angle(sign * z) + 2 * np.pi * turns])
                 for sign in (1, -1)
-                for turns in (0, 1, -1, 2, -2)
+                for turns in _TURNS
             ]
             both = [i, j]
             values[both] = min(
@@ -47,14 +57,17 @@ class Coordinates:
         return values
 
     def point(self, x: Array) -> ParameterValues:
-        """With derivatives. The magnitudes and phases of the pairs enter nothing but `direct`."""
+        """Return the parameter values at x, with derivatives with respect to the coordinates.
+
+        The pairs are right only as complex numbers, in `direct`, which is all that a model uses.
+        """
         direct = {(i, j): Jet(x[i] + 1j * x[j], {i: 1.0, j: 1j}, {}) for i, j in self.pairs}
         return ParameterValues(
             [Jet.variable(value, i) for i, value in enumerate(x)], len(x), direct
         )
 
     def full_point(self, x: Array) -> ParameterValues:
-        """The same, with those magnitudes and phases right too, for reporting them."""
+        """Return `point(x)` with the pairs' magnitudes and phases right too, for reporting them."""
         point, outer = Coordinates.point(self, x), self.outward(x)
         values = list(point.values)
         for i, j in self.pairs:
@@ -65,8 +78,9 @@ class Coordinates:
         return ParameterValues(values, len(x), point.direct)
 
     def plain_point(self, x: Array) -> ParameterValues:
+        """Return the same parameter values as `point(x)`, but without derivatives."""
         return ParameterValues(x, 0, {(i, j): x[i] + 1j * x[j] for i, j in self.pairs})
 
     def difference(self, x: Array, y: Array) -> Array:
-        """x - y, the short way round for phases."""
+        """Return x - y, with differences of phases wrapped to at most π in size."""
         return np.where(self.parameter_set.periodic() & self.plain, wrap(x - y), x - y)

@@ -14,18 +14,20 @@ from zemach.inference.newton import SINGULAR, MinimiserResult, pressed, principa
 from zemach.inference.runaway import explain_runaway
 from zemach.parameters.space import Estimate, ParameterValues
 
-#: A parameter this many errors from a limit is at it.
+#: A parameter is at a limit within this share of its error, or of its range if that is smaller.
 _AT_LIMIT = 0.02
-#: If the NLL's parabola has its minimum this many errors beyond a limit, it describes nothing.
+#: If the NLL's parabola has its minimum this many errors beyond a limit, the slope sets the error.
 _FAR_BEYOND = 10.0
-#: A parameter takes part in a direction from this share of it on, in units of the curvatures.
+#: A parameter is named if its component in a flat unit vector, scaled by curvature, exceeds this.
 _INVOLVED = 0.1
-#: More events than this are not counted in a message, as their number may be blinded.
+#: A message gives no exact count of more events than this, as their number may be blinded.
 _FEW_EVENTS = 10
 
 
 @dataclass(frozen=True)
 class FitStatus:
+    """The end of a minimisation, with its covariance and the problems that were found there."""
+
     minimisation: MinimiserResult
     point: ParameterValues  # with derivatives
     #: L, with L Lᵀ the covariance of the minimiser's coordinates. None: there are no errors.
@@ -38,7 +40,10 @@ class FitStatus:
     pinned: tuple[int, ...] = ()
 
     def estimate(self, result: Expansion, name: str) -> Estimate:
-        """`name` is what the fit's own data are called as a source of error."""
+        """Return the value of a function of the parameters, with its errors by source.
+
+        `name` is what the fit's own data are called as a source of error.
+        """
         gradient = result.gradient
         if self.root is None or not gradient.any() or not np.isfinite(gradient).all():
             return Estimate(float(result.value))
@@ -51,7 +56,10 @@ class FitStatus:
 def estimate_covariance(
     likelihood: NegativeLogLikelihood, minimisation: MinimiserResult, determined: bool = False
 ) -> FitStatus:
-    """`determined` says that the model is known to have no flat direction, which saves the test."""
+    """Work out the covariance at the end of a minimisation, and list the reasons to distrust it.
+
+    `determined` says that the model is known to have no flat direction, which saves the test.
+    """
     point = minimisation.coordinates.full_point(minimisation.x)
     if not minimisation.nll.finite:
         return FitStatus(minimisation, point, None, [_undefined(likelihood, minimisation)])
@@ -79,7 +87,7 @@ def estimate_covariance(
     elif minimisation.converged and inverse_root is not None:
         root, sources = _by_source(likelihood, point, inverse_root)
         for index in pinned if likelihood.weighted else ():
-            # The sandwich measures the scatter about a parabola, which these do not have.
+            # The sandwich covariance assumes a parabola, which a pinned parameter does not have.
             size = np.linalg.norm(root[index]) or 1.0
             root[index] *= np.sqrt(likelihood.unit) / scale[index] / size
     errors = np.sqrt(likelihood.unit) / scale if root is None else np.linalg.norm(root, axis=1)
@@ -137,8 +145,10 @@ def _undetermined(names: Array) -> str:
 def _by_source(
     likelihood: NegativeLogLikelihood, point: ParameterValues, root: Array
 ) -> tuple[Array, dict[str, slice]]:
-    """From a root of the inverse Hessian to one of the covariance, with the part that comes from
-    the constraints' centres apart: other results may share that."""
+    """Turn a root of the inverse Hessian into one of the covariance, with columns for each source.
+
+    The part that comes from the constraints' centres is kept apart: other results may share it.
+    """
     size, constraints = len(root), likelihood.constraints
     if not size or not (likelihood.weighted or constraints.sources):
         return root, {"": slice(0, size)}

@@ -15,8 +15,12 @@ from zemach.inference.newton import MinimiserResult, inverse_root, pressed
 
 #: A direction is flat if the scores give less than this share of the Hessian's curvature.
 _FLAT = 1e-5
-#: How far each parameter moves for the second look, in its errors with the others fixed.
+#: The largest move of a parameter for the second test, in its errors with the others fixed.
 _NEARBY = 0.3
+#: Each parameter moves by a random share of that largest move, between this and 1.
+_LEAST_MOVE = 0.5
+#: The multiples of that step that are tried in turn, until the NLL is finite.
+_STEP_FACTORS = (1, -1, 0.1, -0.1)
 
 
 def flat_directions(
@@ -52,13 +56,13 @@ def flat_directions(
 def _nearby(
     likelihood: NegativeLogLikelihood, minimisation: MinimiserResult, moving: Array
 ) -> Array:
-    """Return a point near the stop that is in no special place, and where the NLL is finite."""
+    """Return a point near the minimum that is in no special place, and where the NLL is finite."""
     box, errors = (
         minimisation.coordinates,
         np.sqrt(likelihood.unit / minimisation.nll.hessian.diagonal()),
     )
-    step = _NEARBY * errors * moving * np.random.default_rng(0).uniform(0.5, 1, len(errors))
-    for share in (1, -1, 0.1, -0.1):
+    step = _NEARBY * errors * moving * np.random.default_rng(0).uniform(_LEAST_MOVE, 1, len(errors))
+    for share in _STEP_FACTORS:
         x = np.clip(
             minimisation.x + share * step,
             np.maximum(box.low, (box.physical_limit + minimisation.x) / 2),

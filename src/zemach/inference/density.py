@@ -8,7 +8,7 @@ from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Columns
 from zemach.parameters.space import ParameterValues
 
-#: What was worked out once for a block of events, by the part of the model that needs it.
+#: What was worked out once for a block of events. The key is the part of the model that needs it.
 Prepared: TypeAlias = dict[object, Any]
 
 
@@ -21,14 +21,17 @@ class DensityAtPoint(NamedTuple):
 
 
 class Density(Protocol):
+    """A model's density over events, as a function of the parameters."""
+
     def prepare(self, columns: Columns) -> Prepared:
         """Do the work on these events that no parameter changes."""
 
-    def at(self, point: ParameterValues) -> DensityAtPoint: ...
+    def at(self, point: ParameterValues) -> DensityAtPoint:
+        """Return the density at these parameter values, to be evaluated on prepared events."""
 
 
 def shared(on: Callable[[Prepared], PerEvent], expected: Expansion | None = None) -> DensityAtPoint:
-    """A density that is worked out once for a block, however many components it is part of."""
+    """Return a density that is evaluated once for a block, however many components use it."""
     last: list[Any] = [None, None]
 
     def remembered(prepared: Prepared) -> PerEvent:

@@ -13,7 +13,7 @@ from zemach.parameters.space import Constraints, ParameterSet, ParameterValues
 
 
 class CategoryNLL:
-    """-Σ w log p over one category's entries, plus the expected count if it is extended.
+    """One category's NLL: -Σ w log p over its entries, plus the expected count if it is extended.
 
     An entry is an event, or a bin with its count as the weight. `variances` are those of the
     weights over repeated experiments: w² for an event, and the count for a bin.
@@ -35,7 +35,7 @@ class CategoryNLL:
         return nll + density.expected if density.expected else nll
 
     def scatter(self, point: ParameterValues) -> Array:
-        """The covariance of the gradient over repeated experiments: Σ w² ∇log p ∇log pᵀ."""
+        """Return the covariance of the gradient over repeated experiments: Σ w² ∇log p ∇log pᵀ."""
         density = self.density.at(point)
         summed = np.zeros((point.size, point.size))
         for prepared, block in self._blocks:
@@ -52,8 +52,9 @@ class CategoryNLL:
         return found
 
     def information(self, point: ParameterValues, directions: Array, every_event: bool) -> Array:
-        """Σ |w| ∇log p ∇log pᵀ along the columns of `directions`, from all entries or one block.
+        """Return Σ |w| ∇log p ∇log pᵀ along the columns of `directions`.
 
+        The sum is over all entries if `every_event` is true, and otherwise over the first block.
         Each entry's score is projected before it is squared, so a zero survives the rounding.
         """
         density, summed = self.density.at(point), np.zeros((directions.shape[1],) * 2)
@@ -64,12 +65,13 @@ class CategoryNLL:
         return summed
 
     def values(self, point: ParameterValues) -> Array:
+        """Return the density at each entry, with the shape (entries,)."""
         density = self.density.at(point)
         return np.concatenate([density.on(prepared).value for prepared, _ in self._blocks])
 
 
 class NegativeLogLikelihood:
-    """The sum over categories, and the constraints."""
+    """The NLL of a whole fit: the sum over its categories, plus the Gaussian constraints."""
 
     def __init__(
         self,
@@ -97,7 +99,7 @@ class NegativeLogLikelihood:
         return self._summed(point, curved=True)
 
     def sloped(self, point: ParameterValues) -> tuple[float, Array]:
-        """The value and the gradient alone, for minimisers that want no more."""
+        """Return the NLL and its gradient, for minimisers that need no Hessian."""
         nll = self._summed(point, curved=False)
         return nll.value, nll.gradient
 
@@ -113,7 +115,10 @@ class NegativeLogLikelihood:
             return total([*terms, self._penalty(point)] if self.constraints.sources else terms)
 
     def _penalty(self, point: ParameterValues) -> Expansion:
-        """A constrained parameter is always one of the minimiser's coordinates itself."""
+        """Return the constraints' term of the NLL.
+
+        A constrained parameter is always one of the minimiser's coordinates itself.
+        """
         indices, precision = self.constraints.indices, self.constraints.precision
         offsets = np.array([value_of(point.values[i]) for i in indices]) - self.constraints.centres
         offsets = np.where(self._periodic, wrap(offsets), offsets)
@@ -123,7 +128,10 @@ class NegativeLogLikelihood:
         return Expansion(float(0.5 * offsets @ precision @ offsets), gradient, hessian)
 
     def scatter(self, point: ParameterValues) -> Array:
-        """The filling of the sandwich covariance. A constraint's centre scatters too."""
+        """Return the covariance of the gradient, which is the middle of the sandwich covariance.
+
+        It includes the scatter of the constraints' centres.
+        """
         with np.errstate(all="ignore"), point.scratch() as own:
             parts = [category.scatter(own) for category in self.categories]
         return sum(parts, self._penalty(point).hessian)

@@ -22,17 +22,24 @@ from zemach.inference.newton import (
 from zemach.inference.runaway import explain_runaway, gain_of_other_events
 from zemach.inference.smooth_start import GuessedStart, eased
 
-#: Two ends are one minimum if their NLL differ by less than this, and their distance is under
-#: a tenth of an error.
+#: Two NLL values count as equal if they differ by less than this, in units of `likelihood.unit`.
 _SAME_NLL = 2e-3
+#: Two minimisations with equal NLL found one minimum if they are closer than this, in errors.
 _SAME_PLACE = 0.1
-#: A minimum is not the answer if the other events prefer a start that ran away by this much in NLL.
+#: The rounding allowed in a complex coefficient, as a share of the amplitude's largest one.
+_COEFFICIENT_ROUNDING = 1e-9
+#: A runaway beats a minimum if the other events prefer it by this much NLL, in `likelihood.unit`.
 _PREFERRED = 2.0
 
 
 def minimise(
     likelihood: NegativeLogLikelihood, start: Array, fallback: bool = True, goal: float = GOAL
 ) -> MinimiserResult:
+    """Minimise the NLL by Newton's method, from the parameter values `start`.
+
+    If that does not converge and `fallback` is true, Minuit goes on and Newton's method finishes.
+    """
+
     def descend(coordinates: Coordinates, values: Array) -> MinimiserResult:
         return _descend(likelihood, coordinates, values, fallback, goal)
 
@@ -47,7 +54,7 @@ def minimise_within_limits(
 ) -> MinimiserResult:
     """Run `descend` from the parameter values `start` until it ends within every limit.
 
-    Limits on a magnitude or a phase are rarely met. Those that are get polar coordinates.
+    Limits on a magnitude or a phase are rarely met. A pair that breaks one gets polar coordinates.
     """
     minimisation = descend(coordinates, start)
     while (
@@ -84,6 +91,8 @@ def _descend(
 
 @dataclass
 class Minimum:
+    """One distinct minimum of the NLL, with the starts that converged to it."""
+
     minimisation: MinimiserResult
     #: The starts that led here. 0 is the one given in the file.
     starts: list[int] = field(default_factory=list)
@@ -93,6 +102,8 @@ class Minimum:
 
 @dataclass(frozen=True)
 class Search:
+    """The outcome of minimising from several starts, with the distinct minima that they found."""
+
     best: MinimiserResult
     minima: list[Minimum]  # deepest first
     minimisations: list[MinimiserResult]  # one for each start
@@ -101,7 +112,7 @@ class Search:
 
     @property
     def ran_away(self) -> bool:
-        """Whether even the best end is one at which the NLL falls without end."""
+        """Whether even the best minimisation ended where the NLL falls without end."""
         return any(self.minimisations[index] is self.best for index in self.runaways)
 
 
@@ -111,8 +122,10 @@ def search(
     workers: Workers,
     advance: Callable[[int], None],
 ) -> Search:
+    """Minimise from every start, group the results into distinct minima, and choose the best."""
+
     def attempt(start: Array | GuessedStart) -> tuple[Any, ...]:
-        """In plain numbers, which can come back from another process."""
+        """Minimise from one start, and return plain data that another process can send back."""
         values = eased(likelihood, start) if isinstance(start, GuessedStart) else start
         minimisation = minimise(likelihood, values, fallback=False)
         cause = explain_runaway(likelihood, minimisation)
@@ -134,7 +147,7 @@ def search(
     same = _SAME_NLL * likelihood.unit
 
     def deepest() -> int:
-        """A start that ran away counts only if no other has a finite NLL."""
+        """Return the index of the lowest NLL. Runaways count only if no other NLL is finite."""
         finite = [
             index
             for index, minimisation in enumerate(minimisations)
@@ -170,7 +183,7 @@ def search(
         minimum.mirror = (
             len([m for m in minima if abs(m.minimisation.nll.value - depth) < same]) > 1
         )
-    # Among mirror images, the one that the earliest start found comes first, not rounding's choice.
+    # Mirror solutions are ordered by the earliest start that found them, so rounding has no say.
     floor = min((m.minimisation.nll.value for m in minima), default=np.inf)
     minima.sort(
         key=lambda m: floor if m.minimisation.nll.value < floor + same else m.minimisation.nll.value
@@ -179,7 +192,7 @@ def search(
     trusted = minima and not minimisations[lowest].nll.value < floor - same
     best = minima[0].minimisation if trusted else minimisations[lowest]
     if trusted and runaways:
-        # One negative weight can swallow the right minimum, and leave only false ones.
+        # One negative weight can turn the right minimum into a runaway, and leave only false ones.
         gains = {i: gain_of_other_events(likelihood, minimisations[i], best) for i in runaways}
         if gains[index := max(gains, key=gains.__getitem__)] > _PREFERRED * likelihood.unit:
             best = minimisations[index]
@@ -187,6 +200,7 @@ def search(
 
 
 def coincide(a: MinimiserResult, b: MinimiserResult, unit: float) -> bool:
+    """Tell whether two minimisations ended at the same NLL and the same parameter values."""
     if abs(a.nll.value - b.nll.value) > _SAME_NLL * unit:
         return False
     offset = a.coordinates.difference(a.coordinates.inward(b.values), a.x)
@@ -194,10 +208,10 @@ def coincide(a: MinimiserResult, b: MinimiserResult, unit: float) -> bool:
 
 
 def equivalent(likelihood: NegativeLogLikelihood, a: MinimiserResult, b: MinimiserResult) -> bool:
-    """Whether two ends are one minimum, perhaps written in two ways.
+    """Tell whether two minimisations found one minimum, perhaps written in two ways.
 
-    They are if each amplitude has the same complex coefficients, apart from a common phase, and
-    all other parameters agree. Mirror solutions differ in a coefficient or in another parameter.
+    They did if each amplitude has the same complex coefficients, apart from a common phase, and all
+    other parameters agree. Mirror solutions differ in a coefficient or in another parameter.
     """
     structure, unit = likelihood.structure, likelihood.unit
     if coincide(a, b, unit):
@@ -216,7 +230,9 @@ def equivalent(likelihood: NegativeLogLikelihood, a: MinimiserResult, b: Minimis
         ours = np.array([jet.value for jet in jets], complex)
         theirs = np.array([other[each] for each in coefficients], complex)
         slopes = np.array([[jet.first.get(i, 0) for i in range(len(a.x))] for jet in jets], complex)
-        margins = np.linalg.norm(slopes @ tolerated, axis=1) + 1e-9 * np.abs(ours).max()
+        margins = (
+            np.linalg.norm(slopes @ tolerated, axis=1) + _COEFFICIENT_ROUNDING * np.abs(ours).max()
+        )
         # The best known coefficients set the common phase.
         turn = np.exp(1j * np.angle(np.vdot(theirs / margins, ours / margins)))
         if (np.abs(ours - turn * theirs) > margins).any():

@@ -1,7 +1,7 @@
 """A trust-region Newton minimiser with limits, and Minuit for when it fails.
 
 Steps are measured in units of each parameter's own curvature, so nothing depends on how a
-parameter is scaled.
+parameter is scaled. A step of length 1 in these scaled units changes a parabola's NLL by about ½.
 """
 
 from collections.abc import Callable
@@ -18,18 +18,66 @@ from zemach.parameters.space import ParameterValues
 
 #: Stop when the NLL is expected to fall by less than this: within 0.0005σ of the minimum.
 GOAL = 1e-7
+#: The rounding error of the NLL, as a share of its value. No smaller goal can be met.
+_NLL_ROUNDING = 1e-13
+#: The most trial steps in one minimisation, whether they are accepted or not.
 _MOST_STEPS = 200
 #: The least eigenvalue, of a Hessian scaled to a unit diagonal, that is more than rounding.
 SINGULAR = 1e-11
+#: An eigenvalue of that scaled Hessian below this shows a saddle, and is not just rounding.
+_SADDLE_CURVATURE = -1e-7
 #: Derivatives above this count as infinite, and curvatures below its inverse as zero. Their
 #: products and ratios then stay within the range of a float.
 _HUGE = 1e100
-#: The square of a slope, in errors, that any stop may still have.
+#: The largest squared slope that a minimisation may leave, with the parameter in its errors.
 _LEFT_OVER = 1e-3
+
+#: The first radius of the trust region, in scaled units, as a multiple of √(sum of weights).
+_FIRST_RADIUS = 0.7
+#: The minimiser gives up when the radius is below this, in errors: one error is √unit scaled units.
+_LEAST_RADIUS = 1e-7
+#: A step is accepted if the NLL falls by more than this share of the predicted fall.
+_ACCEPT_RATIO = 1e-4
+#: The trust region shrinks if the NLL falls by less than this share of the predicted fall.
+_SHRINK_RATIO = 0.25
+#: The trust region may grow if the NLL falls by more than this share of the predicted fall.
+_GROW_RATIO = 0.7
+#: The radius after a poor step, as a multiple of the step's length or the radius, if that is less.
+_SHRINK_FACTOR = 0.3
+#: The least radius after a good step, as a multiple of that step's length.
+_GROW_FACTOR = 2
+#: A parameter's scale keeps at least this share of its value from one step to the next.
+_SCALE_MEMORY = 0.5
+#: A saddle is near if the slope's squared length, in errors, is below this (an NLL fall of 1).
+_NEAR_SADDLE = 2
+#: One step covers at most this share of a parameter's distance to its physical limit.
+_TOWARDS_PHYSICAL_LIMIT = 0.7
+#: The least share of the squared radius that is left for the others when parameters meet bounds.
+_LEAST_RADIUS2_LEFT = 1e-6
+#: The most iterations that shorten a step to the radius of the trust region.
+_MOST_SHORTENINGS = 50
+#: A step is short enough when its length is below this multiple of the radius.
+_RADIUS_TOLERANCE = 1.01
+
+#: The NLL that Minuit is given where the true one is infinite or undefined.
+_MINUIT_BAD_NLL = 1e30
+#: Minuit's strategy, from 0 (fastest) to 2 (most careful).
+_MINUIT_STRATEGY = 1
+#: Minuit's first step for a parameter without curvature, as a share of the parameter's size.
+_MINUIT_RELATIVE_STEP = 0.01
+#: What is added to that step so that it is never zero, in the parameter's own unit.
+_MINUIT_LEAST_STEP = 1e-6
+#: A lower limit below this, in the parameter's own unit, is given to Minuit as no limit.
+_MINUIT_NO_LIMIT = -1e300
+#: Minuit may evaluate the NLL this many times for each parameter, and this many times more.
+_MINUIT_CALLS_EACH, _MINUIT_CALLS_MORE = 150, 600
 
 
 class Objective(Protocol):
-    """A likelihood, or one with something added."""
+    """A function to minimise: an NLL, perhaps with a penalty added.
+
+    `unit` and `size` mean what they do in `NegativeLogLikelihood`.
+    """
 
     unit: float
     size: float
@@ -39,7 +87,7 @@ class Objective(Protocol):
 
 @dataclass(frozen=True)
 class MinimiserResult:
-    """Where a minimisation ended."""
+    """The point at which a minimisation ended, with the NLL there and whether it converged."""
 
     coordinates: Coordinates
     x: Array
@@ -49,16 +97,17 @@ class MinimiserResult:
 
     @property
     def values(self) -> Array:
+        """The values of the free parameters, converted from the minimiser's coordinates `x`."""
         return self.coordinates.outward(self.x)
 
 
 def held(x: Array, gradient: Array, coordinates: Coordinates) -> Array:
-    """The parameters that are on a limit and would like to cross it."""
+    """Return a mask of the parameters that are on a limit beyond which the NLL would fall."""
     return ((x <= coordinates.low) & (gradient > 0)) | ((x >= coordinates.high) & (gradient < 0))
 
 
 def pressed(minimisation: MinimiserResult, unit: float) -> Array:
-    """Those held parameters whose slope is more than a minimiser leaves over."""
+    """Return a mask of the `held` parameters whose slope is more than a minimiser leaves over."""
     gradient, curvatures = minimisation.nll.gradient, np.abs(minimisation.nll.hessian.diagonal())
     return held(minimisation.x, gradient, minimisation.coordinates) & (
         gradient**2 > _LEFT_OVER * unit * curvatures
@@ -92,15 +141,18 @@ def _usable(nll: Expansion) -> bool:
 
 
 def settled(nll: Expansion, moving: Array, goal: float) -> bool:
-    """No way leads down by more than the goal: not a slope, and not the side of a saddle."""
+    """Tell whether the `moving` parameters cannot lower the NLL by more than `goal`.
+
+    That needs a small enough slope, and no direction that curves down as on a saddle.
+    """
     hessian, gradient = nll.hessian[np.ix_(moving, moving)], nll.gradient[moving]
     scale = units_of(hessian)
-    goal = max(goal, 1e-13 * abs(nll.value))
+    goal = max(goal, _NLL_ROUNDING * abs(nll.value))
     # No curvature exceeds the trace, so a slope this steep leads far down whatever they are.
     if 0.5 * np.sum((gradient / scale) ** 2) > goal * max(len(scale), 1):
         return False
     curvatures, axes = np.linalg.eigh(hessian / np.outer(scale, scale))
-    if (curvatures < -1e-7).any():
+    if (curvatures < _SADDLE_CURVATURE).any():
         return False
     slopes = axes.T @ (gradient / scale)
     return bool(0.5 * np.sum(slopes**2 / np.maximum(curvatures, SINGULAR)) < goal)
@@ -110,16 +162,22 @@ def settled(nll: Expansion, moving: Array, goal: float) -> bool:
 def newton(
     likelihood: Objective, coordinates: Coordinates, x: Array, goal: float = GOAL
 ) -> MinimiserResult:
+    """Minimise by Newton steps within a trust region, from the point x of these coordinates.
+
+    It has converged when the NLL is expected to fall by less than `goal` times `likelihood.unit`.
+    """
     here = likelihood(coordinates.point(x))
     if not _usable(here):
         return MinimiserResult(coordinates, x, Expansion.of(np.inf, len(x)), False, 1)
-    radius, scale, evaluations = 0.7 * np.sqrt(likelihood.size), np.zeros(len(x)), 1
+    radius, scale, evaluations = _FIRST_RADIUS * np.sqrt(likelihood.size), np.zeros(len(x)), 1
     while not (done := settled(here, ~held(x, here.gradient, coordinates), goal * likelihood.unit)):
-        if evaluations > _MOST_STEPS or radius < 1e-7 * np.sqrt(likelihood.unit):
+        if evaluations > _MOST_STEPS or radius < _LEAST_RADIUS * np.sqrt(likelihood.unit):
             break
-        # The curvature can pass through zero by accident. Its past and the slope stand in then.
+        # The curvature can pass through zero by accident. The slope or the last scale is used then.
         slope = np.abs(here.gradient) / np.sqrt(likelihood.size)
-        scale = np.maximum.reduce([np.sqrt(np.abs(here.hessian.diagonal())), slope, 0.5 * scale])
+        scale = np.maximum.reduce(
+            [np.sqrt(np.abs(here.hessian.diagonal())), slope, _SCALE_MEMORY * scale]
+        )
         units = np.where(scale**2 > 1 / _HUGE, scale, 1)
         model = _convex(here, units, likelihood.unit)
         trial = _trial(x, model, units, radius, coordinates)
@@ -132,38 +190,40 @@ def newton(
         evaluations += 1
         good = _usable(there) and expected > 0
         ratio = (here.value - there.value) / expected if good else -1.0
-        if ratio < 0.25:
-            radius = 0.3 * min(length, radius)
-        elif ratio > 0.7:
-            radius = max(radius, 2 * length)
-        if ratio > 1e-4:
+        if ratio < _SHRINK_RATIO:
+            radius = _SHRINK_FACTOR * min(length, radius)
+        elif ratio > _GROW_RATIO:
+            radius = max(radius, _GROW_FACTOR * length)
+        if ratio > _ACCEPT_RATIO:
             x, here = trial, there
     return MinimiserResult(coordinates, x, here, done, evaluations)
 
 
 def _convex(nll: Expansion, scale: Array, unit: float) -> Expansion:
-    """With negative curvatures turned positive, while the slope has plenty to offer.
+    """Return the NLL's expansion with negative curvatures made positive, if the slope is large.
 
     Far from the minimum they mostly come from single events near a zero of the density, and say
-    nothing of where the NLL goes. Near a saddle they are the way out, and stay.
+    nothing of where the NLL goes. Near a saddle they show the way down, and are kept.
     """
     curvatures, axes = np.linalg.eigh(nll.hessian / np.outer(scale, scale))
     sizes, slopes = np.maximum(np.abs(curvatures), SINGULAR), axes.T @ (nll.gradient / scale)
-    if curvatures[0] >= 0 or np.sum(slopes**2 / sizes) < 2 * unit:
+    if curvatures[0] >= 0 or np.sum(slopes**2 / sizes) < _NEAR_SADDLE * unit:
         return nll
     return Expansion(nll.value, nll.gradient, (axes * sizes) @ axes.T * np.outer(scale, scale))
 
 
 def _trial(x: Array, nll: Expansion, scale: Array, radius: float, box: Coordinates) -> Array:
-    """The next point: each parameter that meets a bound stays there, and the rest go on."""
-    low = np.maximum.reduce([box.low, x - 0.7 * (x - box.physical_limit), x - box.max_step])
+    """Return the next point to try. A parameter that meets a bound stays there; the rest go on."""
+    low = np.maximum.reduce(
+        [box.low, x - _TOWARDS_PHYSICAL_LIMIT * (x - box.physical_limit), x - box.max_step]
+    )
     high = np.minimum(box.high, x + box.max_step)
     hessian, gradient = nll.hessian / np.outer(scale, scale), nll.gradient / scale
     moving = ~held(x, nll.gradient, box) & (np.abs(hessian).sum(axis=0) + np.abs(gradient) > 0)
     trial = x.copy()
     while moving.any():
         taken = np.where(moving, 0, (trial - x) * scale)
-        rest = np.sqrt(max(radius**2 - taken @ taken, 1e-6 * radius**2))
+        rest = np.sqrt(max(radius**2 - taken @ taken, _LEAST_RADIUS2_LEFT * radius**2))
         slope = (gradient + hessian @ taken)[moving]
         target = trial.copy()
         step = _within_sphere(hessian[np.ix_(moving, moving)], slope, rest)
@@ -180,18 +240,18 @@ def _trial(x: Array, nll: Expansion, scale: Array, radius: float, box: Coordinat
 
 
 def _within_sphere(hessian: Array, gradient: Array, radius: float) -> Array:
-    """The step no longer than `radius` that minimises the quadratic."""
+    """Return the step no longer than `radius` that minimises the quadratic."""
     curvatures, axes = np.linalg.eigh(hessian)
     slopes = axes.T @ gradient
     shift = max(0.0, -curvatures[0]) + (SINGULAR if curvatures[0] < SINGULAR else 0)
     step = -slopes / (curvatures + shift)
     length = np.linalg.norm(step)
-    if length < radius and curvatures[0] < -1e-7:
+    if length < radius and curvatures[0] < _SADDLE_CURVATURE:
         # On a saddle there is no slope to follow: leave along the way that curves down.
         step[0] = np.copysign(np.sqrt(radius**2 - step[1:] @ step[1:]), step[0])
         return axes @ step
-    for _ in range(50):
-        if length < 1.01 * radius:
+    for _ in range(_MOST_SHORTENINGS):
+        if length < _RADIUS_TOLERANCE * radius:
             break
         shift += (length / radius - 1) * length**2 / np.sum(step**2 / (curvatures + shift))
         step = -slopes / (curvatures + shift)
@@ -200,16 +260,25 @@ def _within_sphere(hessian: Array, gradient: Array, radius: float) -> Array:
 
 
 def minuit(likelihood: NegativeLogLikelihood, coordinates: Coordinates, x: Array) -> Array:
+    """Run Minuit's MIGRAD from x, and return the coordinates where it ends, converged or not."""
     from iminuit import Minuit
 
     def guarded(function: Callable[[Array], float]) -> Callable[[Array], float]:
-        return lambda y: float(np.nan_to_num(function(y), nan=1e30, posinf=1e30))
+        return lambda y: float(
+            np.nan_to_num(function(y), nan=_MINUIT_BAD_NLL, posinf=_MINUIT_BAD_NLL)
+        )
 
     fit = Minuit(guarded(lambda y: likelihood(coordinates.plain_point(y)).value), x)
-    fit.errordef, fit.strategy = 0.5 * likelihood.unit, 1
+    fit.errordef, fit.strategy = 0.5 * likelihood.unit, _MINUIT_STRATEGY
     curvature = np.abs(likelihood(coordinates.point(x)).hessian.diagonal()) / likelihood.unit
     known = np.isfinite(curvature) & (curvature > 0)
-    fit.errors = np.where(known, np.where(known, curvature, 1) ** -0.5, 0.01 * np.abs(x) + 1e-6)
+    fit.errors = np.where(
+        known,
+        np.where(known, curvature, 1) ** -0.5,
+        _MINUIT_RELATIVE_STEP * np.abs(x) + _MINUIT_LEAST_STEP,
+    )
     low = np.maximum(coordinates.low, np.nextafter(coordinates.physical_limit, np.inf))
-    fit.limits = list(zip(np.where(low < -1e300, -np.inf, low), coordinates.high, strict=True))
-    return np.array(fit.migrad(ncall=150 * len(x) + 600).values)
+    fit.limits = list(
+        zip(np.where(low < _MINUIT_NO_LIMIT, -np.inf, low), coordinates.high, strict=True)
+    )
+    return np.array(fit.migrad(ncall=_MINUIT_CALLS_EACH * len(x) + _MINUIT_CALLS_MORE).values)

@@ -1,7 +1,7 @@
 """The profile likelihood of any function of the parameters.
 
-Adding a spring that pulls the function towards a target, and minimising, gives a point that lies
-exactly on the profile curve, wherever the spring has come to rest. So one method serves for a
+Adding a Gaussian constraint that pulls the function towards a target, and minimising, gives a point
+that lies exactly on the profile curve, even if it misses the target. So one method serves for a
 parameter and for a derived quantity.
 """
 
@@ -20,12 +20,35 @@ from zemach.inference.minima import minimise_within_limits
 from zemach.inference.newton import MinimiserResult, held, newton, units_of
 from zemach.parameters.space import ParameterValues
 
-#: The spring's width, in errors of the function. A stiffer one would only slow the minimiser.
-_SLACK = 0.1
+#: The constraint's width, in errors of the function. A narrower one would only slow the minimiser.
+_CONSTRAINT_WIDTH = 0.1
+
+#: The most minimisations in the search for one end of an interval.
 _MOST_TRIES = 30
+#: A smaller rise of the NLL counts as this much, so that its root can be divided by.
+_LEAST_RISE = 1e-12
+#: An end is found when √(2 ΔNLL) is this close to 1, in standard deviations.
+_END_TOLERANCE = 5e-4
+#: The function may be at a limit if it falls short of the target by this many of its errors.
+_FAR_FROM_TARGET = 0.5
+#: It is at a limit if it has also moved by less than this many errors since the last point.
+_NOT_MOVED = 1e-7
+#: The least and the greatest factor by which one try changes the target's distance from the centre.
+_LEAST_FACTOR, _GREATEST_FACTOR = 0.3, 3
+#: The factor on that distance after a minimisation that did not converge.
+_FACTOR_AFTER_FAILURE = 0.5
+
+#: The most minimisations for one point of a scan.
+_MOST_SCAN_TRIES = 6
+#: A point of a scan needs no further try when it is this close to its target, in errors.
+_SCAN_TOLERANCE = 1e-3
+#: A point of a scan is kept only if it ends this close to its target, in errors.
+_SCAN_ACCEPTED = 0.05
 
 
 class ProfilePoint(NamedTuple):
+    """One point of a profile: the function's value, the NLL's rise and the parameters there."""
+
     value: float
     rise: float  # of the NLL above its minimum
     parameters: Array
@@ -34,6 +57,8 @@ class ProfilePoint(NamedTuple):
 
 @dataclass
 class _ConstrainedNLL:
+    """The NLL plus a Gaussian constraint that pulls `function` towards `target`."""
+
     likelihood: NegativeLogLikelihood
     function: Callable[[ParameterValues], Expansion]
     target: float
@@ -57,13 +82,18 @@ def _variance(gradient: Array, hessian: Array) -> float:
 
 
 class _Reporting(Coordinates):
+    """Coordinates whose points have the right magnitudes and phases, which a function may use."""
+
     def point(self, x: Array) -> ParameterValues:
         return self.full_point(x)
 
 
 class Profile:
-    """With weights the NLL's curvature is not that of the errors. Its rise is then scaled so that,
-    for this function, it is."""
+    """The profile of the NLL along one function of the parameters, around a fit's minimum.
+
+    With weights, the NLL's curvature does not match the errors. Its rise is then scaled so that,
+    for this function, it does.
+    """
 
     def __init__(
         self,
@@ -89,11 +119,12 @@ class Profile:
         )
         #: Roughly how far the function moves before the NLL has risen by ½.
         self.error = float(np.sqrt(variance / self._scale))
-        self._width = _SLACK * float(np.sqrt(variance))
-        #: The lowest NLL met on the way, against the fit's.
+        self._width = _CONSTRAINT_WIDTH * float(np.sqrt(variance))
+        #: The lowest rise of the NLL found so far. It is negative if there is a deeper minimum.
         self.lowest = 0.0
 
-    def _rest(self, target: float, start: ProfilePoint) -> ProfilePoint:
+    def _pulled_to(self, target: float, start: ProfilePoint) -> ProfilePoint:
+        """Minimise from `start` with the function pulled towards `target`."""
         pulled = _ConstrainedNLL(self._likelihood, self._function, target, self._width)
 
         def descend(box: Coordinates, values: Array) -> MinimiserResult:
@@ -109,41 +140,54 @@ class Profile:
         return ProfilePoint(value, float(rise), minimisation.values, minimisation.converged)
 
     def end(self, side: int) -> tuple[float, bool]:
-        """Where the NLL has risen by ½, below (-1) or above (+1) the minimum, and whether it has.
-        If a limit or the edge of the model comes first, it is the furthest value reached."""
+        """Return the function's value where the NLL has risen by ½, and whether that was reached.
+
+        `side` is -1 for below the minimum and +1 for above. If a limit or the edge of the model
+        comes first, the value is the furthest one reached.
+        """
         centre, inner = self.centre.value, self.centre
-        near, far, max_step = 0.0, np.inf, self.error * (1 + _SLACK**2)
+        near, far, distance = 0.0, np.inf, self.error * (1 + _CONSTRAINT_WIDTH**2)
         for _ in range(_MOST_TRIES):
-            rest = self._rest(centre + side * max_step, inner)
-            sigmas = np.sqrt(2 * max(rest.rise, 1e-12))
-            if rest.converged and abs(sigmas - 1) < 5e-4:
+            rest = self._pulled_to(centre + side * distance, inner)
+            sigmas = np.sqrt(2 * max(rest.rise, _LEAST_RISE))
+            if rest.converged and abs(sigmas - 1) < _END_TOLERANCE:
                 return centre + (rest.value - centre) / sigmas, True
             if rest.converged and sigmas < 1:
-                # Only a limit holds the function still against a spring that is stretched so far.
-                stretched = max_step - abs(rest.value - centre) > 0.5 * self.error
-                if stretched and abs(rest.value - inner.value) < 1e-7 * self.error:
+                # Only a limit keeps the function still when the target is so far away.
+                stretched = distance - abs(rest.value - centre) > _FAR_FROM_TARGET * self.error
+                if stretched and abs(rest.value - inner.value) < _NOT_MOVED * self.error:
                     break
-                near, inner = max_step, rest
+                near, inner = distance, rest
             else:
-                far = max_step
-            max_step *= np.clip(1 / sigmas, 0.3, 3) if rest.converged else 0.5
-            if not near < max_step < far:
-                max_step = (near + far) / 2
+                far = distance
+            distance *= (
+                np.clip(1 / sigmas, _LEAST_FACTOR, _GREATEST_FACTOR)
+                if rest.converged
+                else _FACTOR_AFTER_FAILURE
+            )
+            if not near < distance < far:
+                distance = (near + far) / 2
         return inner.value, False
 
     def scan(self, targets: Array) -> list[ProfilePoint]:
-        """Outwards from the minimum, each point starting from the last."""
+        """Return the profile's points at the targets that can be reached, sorted by value.
+
+        The scan goes outwards from the minimum, and each point starts from the one before.
+        """
         found = []
         below, above = targets[targets < self.centre.value], targets[targets >= self.centre.value]
         for side in (np.sort(below)[::-1], np.sort(above)):
             last, lead = self.centre, 0.0
             for target in side:
-                for _ in range(6):
-                    rest = self._rest(target + lead, last)
-                    if not rest.converged or abs(rest.value - target) < 1e-3 * self.error:
+                for _ in range(_MOST_SCAN_TRIES):
+                    rest = self._pulled_to(target + lead, last)
+                    if (
+                        not rest.converged
+                        or abs(rest.value - target) < _SCAN_TOLERANCE * self.error
+                    ):
                         break
                     lead, last = lead + target - rest.value, rest
-                if rest.converged and abs(rest.value - target) < 0.05 * self.error:
+                if rest.converged and abs(rest.value - target) < _SCAN_ACCEPTED * self.error:
                     found.append(last := rest)
                 else:
                     lead = 0.0

@@ -1,7 +1,8 @@
 """A start for a fit with a free curve, such as a wave of many knots.
 
-Let loose at once, the knots settle in a tangle of false minima and drag the other parameters along.
-So those are held while the curve is fitted, stiff at first and then less so.
+If everything floats at once, the knots end in a false minimum and pull the other parameters along.
+So those are fixed while the curve is fitted, with a penalty on bending that is first strong and
+then weaker.
 """
 
 from collections.abc import Sequence
@@ -18,43 +19,48 @@ from zemach.inference.likelihood import NegativeLogLikelihood
 from zemach.inference.newton import newton
 from zemach.parameters.space import ParameterValues
 
-#: The curve is smooth over about a sixth of its length, and then over a twentieth.
+#: The share of its length over which the curve is smooth, in the first and in the second fit.
 _SMOOTH_OVER = (0.15, 0.047)
+#: These fits stop when the NLL is expected to fall by less than this, in `likelihood.unit`.
+_ROUGH_GOAL = 1.0
 
 
 class GuessedStart(NamedTuple):
     """A start in which the curves are only a guess."""
 
     values: Array
-    #: For each curve, its parameters' indices as (real and imaginary part, knots).
+    #: For each curve, its parameters' indices as (2, knots): the real and the imaginary parts.
     curves: Sequence[Array]
 
 
 @dataclass
 class _PenalisedNLL:
+    """The NLL plus the penalty ½ xᵀ `stiffness` x on the bending of the curves."""
+
     likelihood: NegativeLogLikelihood
-    springs: Array
+    stiffness: Array
     unit: float
     size: float
 
     def __call__(self, point: ParameterValues) -> Expansion:
         x = np.array([value_of(each) for each in point.values])
-        pull = self.springs @ x
-        return self.likelihood(point) + Expansion(0.5 * float(pull @ x), pull, self.springs)
+        pull = self.stiffness @ x
+        return self.likelihood(point) + Expansion(0.5 * float(pull @ x), pull, self.stiffness)
 
 
 def eased(likelihood: NegativeLogLikelihood, start: GuessedStart) -> Array:
+    """Return starting values in which only the curves are fitted, with a penalty on bending."""
     x, identity = start.values, np.eye(len(start.values))
     box = Coordinates(likelihood.parameter_set, [])
     moving = np.isin(np.arange(len(x)), np.hstack(start.curves))
     box.low, box.high = np.where(moving, box.low, x), np.where(moving, box.high, x)
     for share in _SMOOTH_OVER:
-        springs = np.zeros_like(identity)
+        stiffness = np.zeros_like(identity)
         for curve in start.curves:
             bends = np.diff(identity[curve], 2, axis=1).reshape(-1, len(x))
-            # What the events hold one knot with, roughly.
-            grip = likelihood.size / (np.sum(x[curve] ** 2) or 1.0)
-            springs += grip * (share * curve.shape[1]) ** 4 * (bends.T @ bends)
-        stiffened = _PenalisedNLL(likelihood, springs, likelihood.unit, likelihood.size)
-        x = newton(stiffened, box, x, goal=1.0).x
+            # Estimate the curvature of the NLL with respect to one knot's value.
+            curvature = likelihood.size / (np.sum(x[curve] ** 2) or 1.0)
+            stiffness += curvature * (share * curve.shape[1]) ** 4 * (bends.T @ bends)
+        stiffened = _PenalisedNLL(likelihood, stiffness, likelihood.unit, likelihood.size)
+        x = newton(stiffened, box, x, goal=_ROUGH_GOAL).x
     return x

@@ -13,6 +13,8 @@ MOST_CANCELLATION = 1e3
 
 @dataclass(frozen=True)
 class Structure:
+    """The sums and amplitudes of a model, for recognising runaways and equivalent minima."""
+
     #: For each sum with a free yield or fraction, the yields or fractions by component.
     sums: Sequence[Mapping[str, Quantity]] = ()
     #: For each amplitude, its complex coefficients. A phase common to all of them has no effect.

@@ -21,7 +21,7 @@ from zemach.phasespace.quadrature import (
     Rule,
 )
 
-#: For each observable, the stretch outside which a function is negligible.
+#: For each observable, the range outside which a function is negligible.
 Support: TypeAlias = Mapping[str, tuple[float, float]]
 
 
@@ -30,13 +30,14 @@ class Chart(NamedTuple):
 
     edges: list[Array]
     to_columns: Callable[[list[Array]], dict[str, Array]]
-    #: The coordinates, and the domain's measure for each unit of their volume.
+    #: Returns the coordinates of events, and the domain's measure per unit volume of coordinates.
     from_columns: Callable[[Columns], tuple[list[Array], Array | float]]
     #: Whether all of the box is known to lie in the domain.
     within: bool = False
 
 
 def box_chart(edges: dict[str, Array]) -> Chart:
+    """Return a chart whose coordinates are the observables themselves, with these cell edges."""
     return Chart(
         list(edges.values()),
         lambda coordinates: dict(zip(edges, coordinates, strict=True)),
@@ -45,23 +46,29 @@ def box_chart(edges: dict[str, Array]) -> Chart:
 
 
 class Grid(ABC):
-    """Panels that suit one integrand."""
+    """A division of a domain into integration panels that are fine enough for one integrand."""
 
     @abstractmethod
     def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
-        """`more` adds edges, such as those of a histogram to be filled."""
+        """Return the nodes and weights, with `order` nodes along each variable of a panel.
+
+        `more` adds panel edges, such as those of a histogram to be filled.
+        """
 
     @abstractmethod
-    def charts(self) -> list[Chart]: ...
+    def charts(self) -> list[Chart]:
+        """Return the coordinates and cells in which events are generated."""
 
 
 def values_of(node: Node, columns: Columns) -> Array:
+    """Return the value of an expression for each event, as (events,), even if it is constant."""
     if node.op == "name":
         return columns[str(node.leaf)]
     return np.broadcast_to(evaluate(node, columns.__getitem__), length(columns))
 
 
 def satisfied(conditions: Sequence[Node], columns: Columns) -> Array:
+    """Return a mask of the events that meet all the conditions. A NaN does not meet one."""
     mask = np.ones(length(columns), dtype=bool)
     for condition in conditions:
         mask &= np.abs(values_of(condition, columns)) > 0
@@ -70,6 +77,8 @@ def satisfied(conditions: Sequence[Node], columns: Columns) -> Array:
 
 @dataclass(frozen=True)
 class Domain(ABC):
+    """The set on which a density is normalised: some observables, and conditions on them."""
+
     names: tuple[str, ...]
     conditions: tuple[Node, ...]
 
@@ -79,6 +88,7 @@ class Domain(ABC):
         return None
 
     def inside(self, columns: Columns) -> Array:
+        """Return a mask of the events that meet all the domain's conditions."""
         return satisfied(self.conditions, columns)
 
     def measure(self) -> float:
@@ -87,16 +97,17 @@ class Domain(ABC):
         return float(flat.rule().weights.sum())
 
     def narrowed(self, conditions: Sequence[Node]) -> Self:
-        """With those of the conditions that concern this domain alone."""
+        """Return this domain with those conditions added that use only its own observables."""
         own = [c for c in conditions if set(c.names) <= set(self.names)]
         return replace(self, conditions=(*self.conditions, *own))
 
     def around(self, names: set[str]) -> Domain:
-        """The smallest domain that has these observables and stands on its own."""
+        """Return the smallest domain that has these observables and does not depend on others."""
         return self
 
     @property
     def boundaries(self) -> list[Breakpoint]:
+        """The breakpoints at which one of the conditions can turn from true to false."""
         return [breakpoint for condition in self.conditions for breakpoint in boundaries(condition)]
 
     @property
@@ -106,11 +117,15 @@ class Domain(ABC):
         return space.renamings if space else [{name: name for name in self.names}]
 
     @abstractmethod
-    def grid(self, breakpoints: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid: ...
+    def grid(self, breakpoints: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
+        """Return panels that have edges at the breakpoints and are fine enough for `probe`.
+
+        `support` gives finite limits to an observable that has none.
+        """
 
     @abstractmethod
     def extent(self, node: Node) -> tuple[float, float]:
-        """The least and greatest value of an expression of the observables; may be infinite."""
+        """Return the least and the greatest value of an expression. They may be infinite."""
 
 
 class PlotAxis(NamedTuple):
@@ -162,7 +177,7 @@ class PhaseSpace(ABC):
 
     @property
     def known(self) -> bool:
-        """False while a number of its definition waits for the result of another step."""
+        """Whether it is fully defined. It is not while one of its numbers is `Unknown`."""
         return True
 
     @property
@@ -229,7 +244,10 @@ class PhaseSpace(ABC):
 
 
 def positions(breakpoints: Sequence[Breakpoint], name: str, scan: Array) -> Array:
-    """Where the marks that depend on `name` alone lie along it."""
+    """Return the values of `name` at which the breakpoints that depend on it alone lie.
+
+    Those of an expression are searched for between the points of `scan`.
+    """
     found = [np.empty(0)]
     for breakpoint in breakpoints:
         if breakpoint.node.op == "name" and breakpoint.node.leaf == name:

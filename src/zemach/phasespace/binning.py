@@ -52,7 +52,7 @@ BinsForEach = Annotated[
 
 
 def for_each(given: Any, count: int, place: Place) -> list[Any]:
-    """From one entry for all the variables in 'of', or a list with one for each."""
+    """Return one entry for each variable in 'of', given either one for all or a list of them."""
     each = given if isinstance(given, list) else [given] * count
     if len(each) != count:
         edges = " Edges go in a list of their own, as in [[0, 0.5, 1]]." * ("bins" in place)
@@ -64,11 +64,15 @@ def for_each(given: Any, count: int, place: Place) -> list[Any]:
 
 
 def equal(edges: Array) -> bool:
+    """Tell whether all bins have the same width, to one part in a million."""
     return bool(np.allclose(np.diff(edges), edges[1] - edges[0], 1e-6, 0))
 
 
 def bin_of(edges: Array, x: Array) -> Array:
-    """The first and the last bin reach outwards. For equal bins, arithmetic beats a search."""
+    """Return the index of the bin of each x. Values beyond the ends go to the first or last bin.
+
+    For equal bins it uses arithmetic, which is faster than a search.
+    """
     last = len(edges) - 2
     if last < 4 or not equal(edges):
         return np.searchsorted(edges[1:-1], x, side="right")
@@ -78,6 +82,7 @@ def bin_of(edges: Array, x: Array) -> Array:
 
 
 def bound_axis(axis: Axis, scope: Scope, place: Place) -> int | Array:
+    """Return an axis's number of bins, or its edges as numbers, which must increase."""
     if isinstance(axis, int):
         return axis
     edges = [scope.number(edge, place) for edge in axis]
@@ -87,23 +92,29 @@ def bound_axis(axis: Axis, scope: Scope, place: Place) -> int | Array:
 
 @dataclass(frozen=True)
 class Binning:
-    """Bins in some coordinates, seen once under each exchange of identical daughters."""
+    """A grid of bins in some expressions of the observables.
+
+    `images` holds those expressions once for each exchange of identical daughters.
+    """
 
     images: list[list[Node]]
     edges: list[Array]
-    #: Whether an axis can be overflown. If not, it spans the domain, and overflow is rounding.
+    #: Whether events can lie beyond each axis. If not, it spans the domain; overflow is rounding.
     bounded: list[bool]
 
     @property
     def shape(self) -> list[int]:
+        """The number of bins along each axis."""
         return [len(edges) - 1 for edges in self.edges]
 
     @property
     def size(self) -> int:
+        """The total number of bins."""
         return int(np.prod(self.shape))
 
     @property
     def breakpoints(self) -> list[Breakpoint]:
+        """The bin edges of every image, as breakpoints at which a histogram jumps."""
         axes = dict.fromkeys((node, i) for image in self.images for i, node in enumerate(image))
         return [
             breakpoint
@@ -115,11 +126,12 @@ class Binning:
 
     @property
     def support(self) -> Support:
+        """The range of the bins along each axis that is a plain observable."""
         axes = zip(self.images[0], self.edges, strict=True)
         return {str(node.leaf): (e[0], e[-1]) for node, e in axes if node.op == "name"}
 
     def bins(self, columns: Columns) -> list[Array]:
-        """For each image, each event's bin; `size` where it is in none."""
+        """Return for each image the flat index of each event's bin, or `size` if it is in none."""
         found = []
         for image in self.images:
             index = np.zeros(length(columns), dtype=np.intp)
@@ -132,10 +144,15 @@ class Binning:
         return found
 
     def filled(self, points: Rule) -> Array:
+        """Return the sum of the weights in each bin, as (size,), averaged over the images."""
         counts = [np.bincount(b, points.weights, self.size + 1) for b in self.bins(points.columns)]
         return np.mean(counts, axis=0)[:-1]
 
     def looked_up(self, contents: Array, columns: Columns) -> Array:
+        """Return the content of each event's bin, averaged over the images.
+
+        `contents` has the shape (size + 1,). Its last entry is for the events that are in no bin.
+        """
         first, *others = (contents[bins] for bins in self.bins(columns))
         return sum(others, first) / len(self.images)
 

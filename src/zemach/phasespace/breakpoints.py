@@ -23,17 +23,21 @@ class Breakpoint(NamedTuple):
 
 
 def breakpoints_in(variable: str, values: Iterable[float], hard: bool = False) -> Breakpoint:
+    """Return a breakpoint at these values of a single observable."""
     return Breakpoint(name(variable), np.array(list(values), dtype=float), hard)
 
 
 def breakpoints_along(node: Node, values: Iterable[float], hard: bool = False) -> list[Breakpoint]:
-    """Marks on smooth functions only, for a node that may have `abs`, `min` and the like."""
+    """Return the breakpoints at which an expression takes these values, and its kinks.
+
+    The expression may have `abs`, `min` and the like. The breakpoints are on smooth ones only.
+    """
     levels = np.array(list(values), dtype=float)
     return [*(Breakpoint(branch, levels, hard) for branch in _branches(node)), *kinks(node)]
 
 
 def boundaries(condition: Node) -> list[Breakpoint]:
-    """Every curve on which a condition can turn from true to false."""
+    """Return every curve on which a condition can turn from true to false."""
     if condition.op in ("and", "or", "not"):
         return [breakpoint for arg in condition.args for breakpoint in boundaries(arg)]
     if condition.op not in COMPARISONS:
@@ -47,7 +51,7 @@ def boundaries(condition: Node) -> list[Breakpoint]:
 
 
 def kinks(node: Node) -> list[Breakpoint]:
-    """Where a node is not smooth."""
+    """Return the breakpoints at which an expression is not smooth. Refuse `floor` and the like."""
     if node.op in _JUMPY:
         raise InputError(f"an expression with '{node.op}' cannot be integrated.")
     if node.op in (*COMPARISONS, "and", "or", "not"):
@@ -60,7 +64,7 @@ def kinks(node: Node) -> list[Breakpoint]:
 
 
 def _branches(node: Node) -> list[Node]:
-    """Smooth expressions, one of which equals the node at any point.
+    """Return smooth expressions, one of which equals the node at any point.
 
     abs(m - 1.865) crosses a level twice in quick succession, which a scan can miss. Each of its
     branches crosses once.
@@ -82,9 +86,9 @@ def _branches(node: Node) -> list[Node]:
 def crossings(
     function: Callable[[Array, Array], Array], scan: Array, levels: Array
 ) -> tuple[Array, Array]:
-    """Where `function(line, x)` meets a level, or stops being defined, along each row of `scan`.
+    """Find where `function(line, x)` meets a level, or stops being defined, along rows of `scan`.
 
-    Gives the row and the position of each crossing.
+    `scan` has the shape (lines, points). Return the row and the position of each crossing.
     """
     lines = np.broadcast_to(np.arange(len(scan))[:, None], scan.shape)
     values = function(lines.ravel(), scan.ravel()).reshape(scan.shape)

@@ -14,31 +14,32 @@ NODES = 8
 MOST_PANELS = 250
 _DEEPEST = 30
 POSITIONS = -np.cos(np.pi * (np.arange(NODES) + 0.5) / NODES)
-#: The interpolation error peaks between the nodes and at the ends.
+#: Where the interpolation error is checked: it peaks between the nodes and at the ends.
 CHECKS = -np.cos(np.pi * np.arange(NODES + 1) / NODES) * 0.995
 _TO_SERIES = np.linalg.inv(np.polynomial.chebyshev.chebvander(POSITIONS, NODES - 1))
 
-#: From values of s to those of several functions, along a new first axis.
+#: Takes values of s, and returns those of several functions along a new first axis.
 Functions: TypeAlias = Callable[[Array], Array]
 
 
 def lagrange(x: Array) -> Array:
-    """The weights of a panel's nodes at positions from -1 to 1, along a new last axis."""
+    """Return the weights that interpolate a panel's nodes at x in [-1, 1], on a new last axis."""
     return np.polynomial.chebyshev.chebvander(x, NODES - 1) @ _TO_SERIES
 
 
 def spread(edges: Array, positions: Array) -> Array:
-    """These positions in each panel, as (panels, positions)."""
+    """Return these positions, given from -1 to 1, in every panel, as (panels, positions)."""
     return edges[:-1, None] + np.diff(edges)[:, None] * (positions + 1) / 2
 
 
 def located(edges: Array, x: Array) -> tuple[Array, Array]:
-    """Each x's panel, and the weights of that panel's nodes."""
+    """Return the panel of each x, and the interpolation weights of that panel's nodes."""
     panel = np.searchsorted(edges[1:-1], x)
     return panel, lagrange(2 * (x - edges[panel]) / np.diff(edges)[panel] - 1)
 
 
 def halved(edges: Array, which: Array) -> Array:
+    """Return the edges, with one more in the middle of each panel that `which` selects."""
     return np.sort(np.concatenate([edges, (edges[1:] + edges[:-1])[which] / 2]))
 
 
@@ -55,7 +56,10 @@ class Panels:
         self.edges = edges_within(0, segments, np.arange(4 * segments) / 4, self.to_t(seeds))
 
     def refine(self, followed: Sequence[Functions], tolerance: float, most: int) -> bool:
-        """Whether that relative error was reached with at most so many panels."""
+        """Halve panels until the functions' relative error is within `tolerance`.
+
+        Return whether that was reached with at most `most` panels.
+        """
         for _ in range(_DEEPEST):
             rough = np.max([self.errors(functions) for functions in followed], axis=0) > tolerance
             if not rough.any() or len(self.edges) + rough.sum() > most:
@@ -64,12 +68,13 @@ class Panels:
         return not rough.any()
 
     def to_t(self, s: Array) -> Array:
+        """Convert s, in GeV², to the variable t in which the panels are laid out."""
         segment = np.searchsorted(self._ends[1:-1], s)
         share = (s - self._ends[segment]) / np.diff(self._ends)[segment]
         return segment + np.arcsin(np.sqrt(np.clip(share, 0, 1))) * (2 / np.pi)
 
     def to_s(self, t: Array) -> tuple[Array, Array]:
-        """With ds/dt."""
+        """Convert t to s in GeV², and return ds/dt too."""
         segment = np.minimum(t.astype(int), len(self._ends) - 2)
         angle, width = np.pi / 2 * (t - segment), np.diff(self._ends)[segment]
         return self._ends[segment] + width * np.sin(angle) ** 2, width * np.pi / 2 * np.sin(
@@ -77,14 +82,15 @@ class Panels:
         )
 
     def points(self, positions: Array = POSITIONS) -> Array:
-        """Values of s, as (panels, positions)."""
+        """Return s at these positions of every panel, as (panels, positions)."""
         return self.to_s(spread(self.edges, positions))[0]
 
     def located(self, s: Array) -> tuple[Array, Array]:
+        """Return the panel of each s, and the interpolation weights of that panel's nodes."""
         return located(self.edges, self.to_t(s))
 
     def errors(self, functions: Functions) -> Array:
-        """In each panel, relative to each function's size there."""
+        """Return each panel's largest interpolation error, relative to the function's size."""
         known, exact = (functions(self.points(positions)) for positions in (POSITIONS, CHECKS))
         size = np.abs(exact).max(axis=2)
         floor = 1e-6 * size.max(axis=1, keepdims=True) + 1e-300

@@ -36,17 +36,19 @@ from zemach.phasespace.quadrature import (
 
 @dataclass(frozen=True)
 class Interval(Domain):
-    """One observable, over one or several intervals."""
+    """The domain of one observable, which is made of one or several intervals."""
 
     @property
     def name(self) -> str:
+        """The name of the domain's only observable."""
         return self.names[0]
 
     @cached_property
     def intervals(self) -> list[tuple[float, float]]:
+        """The separate ranges (low, high) that meet the conditions, sorted. Ends may be inf."""
         far = np.geomspace(1e-9, 1e12, 4000)
         roots = positions(self.boundaries, self.name, np.concatenate([-far[::-1], [0], far]))
-        if len(roots) > 1:  # once more, evenly, now that the scale is known
+        if len(roots) > 1:  # these give the scale for a second, evenly spaced scan
             scan = np.linspace(roots.min(), roots.max(), 4000)
             roots = np.concatenate([roots, positions(self.boundaries, self.name, scan)])
         roots = np.unique(roots)
@@ -60,11 +62,13 @@ class Interval(Domain):
 
     @property
     def span(self) -> tuple[float, float]:
+        """The lowest and the highest allowed value. An empty domain is refused."""
         if not self.intervals:
             raise InputError(f"the ranges and cuts leave nothing of '{self.name}' to integrate.")
         return self.intervals[0][0], self.intervals[-1][1]
 
     def finite_span(self, support: Support) -> tuple[float, float]:
+        """Return the span with infinite ends taken from `support`. Refuse it if not finite."""
         wanted = support.get(self.name, (-np.inf, np.inf))
         low, high = (b if np.isinf(a) else a for a, b in zip(self.span, wanted, strict=True))
         if not -np.inf < low < high < np.inf:
@@ -97,6 +101,8 @@ class Interval(Domain):
 
 @dataclass(frozen=True)
 class _IntervalGrid(Grid):
+    """The integration panels of one observable, given by their edges."""
+
     line: Interval
     edges: Array
 

@@ -23,12 +23,12 @@ _SCAN, _ZOOM, _ZOOMS = 4097, 65, 3
 PRECISION = 1e-6
 _MOST_FOUND = 16
 _GRADES = 4.0 ** -np.arange(3, 9)
-#: An error that has the rules made again, and does not spoil a fit.
+#: A relative error that is large enough to have the rules made again, but too small to spoil a fit.
 _WORTH_REFINING = 5e-5
 
 
 def located(breakpoints: Sequence[Breakpoint], column: str, low: float, high: float) -> Array:
-    """Where the marks lie along one column. Most are linear in it, and need no scan."""
+    """Return where the breakpoints lie along one column. Linear ones, as most are, need no scan."""
     found = [np.empty(0)]
     for breakpoint in breakpoints:
         if not _is_linear(breakpoint.node):
@@ -51,7 +51,10 @@ def _is_linear(node: Node) -> bool:
 
 
 def graded(points: Array, length: float) -> Array:
-    """With panel edges that crowd towards each, as a power of the distance may not be smooth."""
+    """Return the points, with more panel edges that crowd towards each from both sides.
+
+    A power of the distance from such a point may not be smooth. `length` is that of the range.
+    """
     return np.add.outer(points, length * np.concatenate([-_GRADES, [0], _GRADES])).ravel()
 
 
@@ -80,7 +83,7 @@ def search(function: Function, low: float, high: float) -> Array:
 
 
 def kinked(function: Function, points: Array, low: float, high: float) -> Array:
-    """For each position from `search`, whether the value or the slope jumps there."""
+    """Tell for each position from `search` whether the value or the slope jumps there."""
     x, step = np.linspace(low, high, _SCAN), PRECISION * (high - low)
     steepest = np.nanmax(np.abs(np.diff(function(x)))) / (x[1] - x[0])
 
@@ -95,7 +98,7 @@ def kinked(function: Function, points: Array, low: float, high: float) -> Array:
 def misplacement(
     now: Sequence[Breakpoint], before: Sequence[Breakpoint], rule: Rule, values: Array
 ) -> float:
-    """An error for the Hessian of an integral whose panels end at the junctions `before`.
+    """Estimate the error in the Hessian of an integral whose panels end at the junctions `before`.
 
     It follows from the share of the integral that has changed sides since. `rule` has edges at both
     sets of junctions, and `values` is the integrand at its nodes.

@@ -35,19 +35,20 @@ _SCAN_EXTENT = 201  # points along each variable when looking for the range of a
 
 @dataclass(frozen=True)
 class SortedBreakpoints:
-    """Marks, sorted into positions along one variable and curves that involve several."""
+    """Breakpoints, sorted into positions along one variable and curves that involve several."""
 
     soft: dict[str, Array]
     hard: dict[str, Array]
     curves: list[Breakpoint]
 
     def all(self, name: str) -> Array:
+        """Return the positions of the soft and the hard breakpoints along this variable."""
         return np.concatenate([self.soft[name], self.hard[name]])
 
 
 @dataclass(frozen=True)
 class Domain2D(Domain):
-    """The first name is the outer variable, and the second the inner."""
+    """A two-dimensional domain. The first name is the outer variable, and the second the inner."""
 
     @abstractmethod
     def spans(self, support: Support) -> Support:
@@ -61,10 +62,13 @@ class Domain2D(Domain):
     def inner(
         self, x: Array, spans: Support, sorted_breaks: SortedBreakpoints
     ) -> tuple[Array, Array, Array]:
-        """The ends of the line at each x, and where straight marks cross it, as (lines, marks)."""
+        """Return the lower and upper end of the inner variable at each x, and the edges between.
+
+        The edges are where straight breakpoints cross each line, as (lines, breakpoints).
+        """
 
     def corners(self, sorted_breaks: SortedBreakpoints) -> Array:
-        """Values of the outer variable at which hard marks meet the edge, or each other."""
+        """Return the outer values at which hard breakpoints meet the edge, or each other."""
         return np.empty(0)
 
     @abstractmethod
@@ -83,6 +87,7 @@ class Domain2D(Domain):
         return float(np.nanmin(values)), float(np.nanmax(values))
 
     def sorted_breaks(self, breakpoints: Sequence[Breakpoint], spans: Support) -> SortedBreakpoints:
+        """Sort breakpoints into positions along each variable, and curves in several variables."""
         soft, hard = (
             {
                 name: np.unique(
@@ -125,7 +130,10 @@ class Domain2D(Domain):
         return _Grid2D(self, spans, breakpoints, refined(start, integrate))
 
     def to_angle(self, x: Array, spans: Support) -> Array:
-        """The outer variable is low + (high - low) sin²(u/2), which smooths roots at the ends."""
+        """Convert the outer variable x to the angle u, with x = low + (high - low) sin²(u/2).
+
+        Square roots at the ends of the range are smooth in u.
+        """
         low, high = spans[self.names[0]]
         return 2 * np.arcsin(np.sqrt(np.clip((x - low) / (high - low), 0, 1)))
 
@@ -137,7 +145,7 @@ class Domain2D(Domain):
         spans: Support,
         sorted_breaks: SortedBreakpoints,
     ) -> tuple[Rule, Array]:
-        """The rule for these outer panels, and the panel that each of its points belongs to."""
+        """Return the rule for these outer panels in u, and the panel of each of its points."""
         low, high = spans[self.names[0]]
         u, du = gauss(left, right, order)
         x, dx = low + (high - low) * np.sin(u / 2) ** 2, du * (high - low) / 2 * np.sin(u)
@@ -166,6 +174,8 @@ class Domain2D(Domain):
 
 @dataclass(frozen=True)
 class _Grid2D(Grid):
+    """The outer panels of a two-dimensional domain, with edges in the angle of `to_angle`."""
+
     domain: Domain2D
     spans: Support
     breakpoints: list[Breakpoint]
@@ -184,13 +194,20 @@ class _Grid2D(Grid):
 
 
 def cell_edges(span: tuple[float, float], breakpoints: Array, least: int) -> Array:
+    """Return the edges of cells for generating events along one variable.
+
+    Each range between breakpoints is cut in three, and the edges of `least` equal cells are added.
+    """
     edges = edges_within(*span, breakpoints)
     return edges_within(*span, subdivided(edges, 3), np.linspace(*span, least + 1))
 
 
 @dataclass(frozen=True)
 class Rectangle(Domain2D):
+    """The domain of two ordinary observables: the product of their ranges, with any cuts."""
+
     def line(self, name: str) -> Interval:
+        """Return the domain of one observable, with the conditions that use it alone."""
         return Interval((name,), ()).narrowed(self.conditions)
 
     def around(self, names: set[str]) -> Domain:

@@ -14,7 +14,7 @@ TOLERANCE = 1e-7
 _DEEPEST = 30
 _MOST_PANELS = 3000
 
-#: Non-negative functions, one to a row, that between them show all of an integrand's structure.
+#: Non-negative functions, as (functions, points), that together show all an integrand's structure.
 Probe: TypeAlias = Callable[[Columns], Array]
 
 
@@ -25,10 +25,11 @@ class Rule(NamedTuple):
     weights: Array
 
     def part(self, which: Array | slice) -> "Rule":
+        """Return the points that a mask, indices or a slice selects, with their weights."""
         return Rule(take(self.columns, which), self.weights[which])
 
     def where(self, kept: Array) -> "Rule":
-        """Like `part` with a mask, for samples of any size."""
+        """Return the points that a mask keeps. It works in blocks, for samples of any size."""
         if kept.all():
             return self
 
@@ -38,11 +39,11 @@ class Rule(NamedTuple):
         return Rule({name: chosen(c) for name, c in self.columns.items()}, chosen(self.weights))
 
     def each(self, function: Callable[["Rule"], Array]) -> Array:
-        """A number for each point, for samples of any size."""
+        """Return the function's value at each point, working in blocks for large samples."""
         return by_block(lambda block: function(self.part(block)), len(self.weights))
 
     def thinned(self, enough: int) -> "Rule":
-        """Evenly picked points: all, or between that many and twice as many."""
+        """Return evenly picked points: between `enough` and twice as many, or all if fewer."""
         return self.part(slice(None, None, max(1, len(self.weights) // enough)))
 
 
@@ -53,14 +54,14 @@ def _legendre(order: int) -> tuple[Array, Array]:
 
 
 def gauss(low: Array, high: Array, order: int = ORDER) -> tuple[Array, Array]:
-    """Nodes and weights, panel after panel."""
+    """Return the Gauss-Legendre nodes and weights of these panels, each as (panels * order,)."""
     nodes, weights = _legendre(order)
     width = (high - low)[:, None]
     return (low[:, None] + width * nodes).ravel(), (width * weights).ravel()
 
 
 def edges_within(low: float, high: float, *candidates: Array) -> Array:
-    """The ends and whatever lies between them, sorted, without slivers that rounding made."""
+    """Return the ends and the candidates between them, sorted, with near-duplicates removed."""
     inner = np.unique(np.concatenate([[], *candidates]))
     sliver = 1e-13 * max(abs(low), abs(high))
     inner = inner[(inner > low + sliver) & (inner < high - sliver)]
@@ -69,12 +70,13 @@ def edges_within(low: float, high: float, *candidates: Array) -> Array:
 
 
 def subdivided(edges: Array, parts: int) -> Array:
+    """Return the edges after each panel is cut into `parts` equal panels."""
     steps = np.arange((len(edges) - 1) * parts + 1) / parts
     return np.interp(steps, np.arange(len(edges)), edges)
 
 
 def refined(edges: Array, integrate: Callable[[Array, Array], Array]) -> Array:
-    """Halve panels until that no longer matters.
+    """Return the edges after halving panels until that does not change the integrals any more.
 
     `integrate(low, high)` gives the integrals of some functions, as (functions, panels).
     """
@@ -99,5 +101,5 @@ def refined(edges: Array, integrate: Callable[[Array, Array], Array]) -> Array:
 
 
 def panel_sums(values: Array, weights: Array) -> Array:
-    """(functions, nodes) on the nodes of `gauss`, to (functions, panels)."""
+    """Integrate values at the nodes of `gauss`, from (functions, nodes) to (functions, panels)."""
     return (values * weights).reshape(len(values), -1, ORDER).sum(axis=2)

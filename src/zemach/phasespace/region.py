@@ -51,16 +51,20 @@ class Region:
         return self.phase_space.label(variable) if self.phase_space else variable
 
     def reach(self, nodes: Sequence[Node]) -> set[str]:
-        """The observables that these expressions tie together."""
+        """Return the observables that these expressions depend on.
+
+        One column of the phase space brings in all the others.
+        """
         names = {name for node in nodes for name in node.substituted(dict(self.derived)).names}
         return names.union(self.decay_observables) if self.on_phase_space(names) else names
 
     def tied(self, names: set[str]) -> list[str]:
-        """These observables, and any that a condition ties to them, in the region's order."""
+        """Return these observables and those a condition ties to them, in the region's order."""
         ties = [tie for c in self.conditions if (tie := self.reach([c])) & names]
         return [name for name in self.observables if name in names.union(*ties)]
 
     def covered(self, model: FunctionOfColumns) -> set[str]:
+        """Return the observables that a model depends on, as `reach` counts them."""
         return self.reach(model.arguments())
 
 

@@ -11,7 +11,7 @@ from zemach.phasespace.base import Chart, Domain, Grid
 
 _MARGIN = 1.2
 _FLOOR = 1e-4  # no cell is left without proposals, so a peak that the pilot missed shows up
-_PILOT = 6  # points in each cell
+_PILOT = 6  # points in each cell of the pilot sample, from which the first heights are found
 
 
 #: Each point's cell on a chart, and the domain's measure there.
@@ -19,6 +19,8 @@ _Located: TypeAlias = tuple[Array, Array | float]
 
 
 class _Steps(NamedTuple):
+    """The heights of an envelope in its cells, each cell's share of it, and its integral."""
+
     heights: list[Array]  # for each chart
     shares: Array  # of the proposals, for the cells of all charts in a row
     mass: float
@@ -77,6 +79,10 @@ class Envelope:
     def draw(
         self, count: int, rng: np.random.Generator, advance: Callable[[int], None]
     ) -> dict[str, Array]:
+        """Generate `count` unweighted events that follow the function.
+
+        `advance` is told of each batch of accepted events, and gets a negative count on a restart.
+        """
         steps = self._steps
         kept: list[dict[str, Array]] = []
         have = 0

@@ -16,7 +16,11 @@ CELL_MEANS = np.array([1, 76, 230, 76, 1]) / 384
 
 
 def spline(coefficients: Numeric, positions: Sequence[Numeric]) -> Numeric:
-    """`positions` are in grid steps from the first coefficient. The last ones go on outwards."""
+    """Return the spline's values at `positions`, given in grid steps from the first coefficient.
+
+    There is one array of positions for each axis. The outermost coefficients repeat beyond the
+    grid.
+    """
     if not any(isinstance(each, Jet) for each in (coefficients, *positions)):
         from scipy.ndimage import map_coordinates
 
@@ -42,6 +46,7 @@ def spline(coefficients: Numeric, positions: Sequence[Numeric]) -> Numeric:
 
 
 def filtered(values: Array, kernels: Sequence[Array], mode: str) -> Array:
+    """Convolve an array along each axis with that axis's weights. `mode` is as in scipy."""
     from scipy.ndimage import convolve1d
 
     for axis, kernel in enumerate(kernels):
@@ -50,11 +55,12 @@ def filtered(values: Array, kernels: Sequence[Array], mode: str) -> Array:
 
 
 def cell_means(coefficients: Array) -> Array:
+    """Return the mean of the spline over the cell around each coefficient."""
     return filtered(coefficients, [CELL_MEANS] * coefficients.ndim, "nearest")
 
 
 def through_means(means: Array, known: Array) -> Array:
-    """Coefficients, none negative, whose spline has nearly these means over the `known` cells.
+    """Return non-negative coefficients whose spline has nearly these means in the `known` cells.
 
     Using the means themselves would widen every peak. This is Richardson-Lucy deconvolution.
     """

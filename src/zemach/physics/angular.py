@@ -13,7 +13,7 @@ HIGHEST_CLEO_SPIN = 2
 
 
 def solid_legendre(spin: int, x: Numeric, r2: Numeric) -> Numeric:
-    """r^L P_L(x / r), which is a polynomial in x and r²."""
+    """Return r^L P_L(x / r) for L = `spin`, which is a polynomial in x and r²."""
     before, now = 0.0, 1.0
     for n in range(spin):
         before, now = now, ((2 * n + 1) * x * now - n * r2 * before) / (n + 1)
@@ -21,12 +21,15 @@ def solid_legendre(spin: int, x: Numeric, r2: Numeric) -> Numeric:
 
 
 def _leading(spin: int) -> float:
-    """The coefficient of the highest power in P_L."""
+    """Return the coefficient of the highest power in P_L."""
     return comb(2 * spin, spin) / 2**spin
 
 
 def angular_factor(convention: Convention, spin: int, pair: Pair) -> Numeric:
-    """For every convention but "cleo", which depends on the pole: see `cleo_polynomial`."""
+    """Return the angular factor of a resonance with this spin, for each event of the pair.
+
+    The convention "cleo" depends on the pole mass, and has `cleo_polynomial` instead.
+    """
     if spin == 0:
         return 1.0
     if convention == "legendre":
@@ -51,7 +54,10 @@ def angular_factor(convention: Convention, spin: int, pair: Pair) -> Numeric:
 
 
 def cleo_polynomial(spin: int, channel: Channel, s: Array, pole: Numeric) -> list[Numeric]:
-    """The coefficients of the powers of (s_ac - s_bc), lowest first. `pole` is the mass."""
+    """Return CLEO's angular factor as coefficients of the powers of (s_ac - s_bc), lowest first.
+
+    `pole` is the resonance's mass in GeV.
+    """
     k, pole2 = channel, pole * pole
     outer, inner = k.parent**2 - k.c**2, k.a**2 - k.b**2
     offset = -outer * inner / pole2

@@ -6,7 +6,7 @@ import numpy as np
 
 from zemach.core.arrays import Numeric
 
-# In z = (qR)², highest power first.
+# The Blatt–Weisskopf polynomial of each spin, in z = (qR)², with the highest power first.
 _POLYNOMIALS = ((1,), (1, 1), (1, 3, 9), (1, 6, 45, 225), (1, 10, 135, 1575, 11025))
 HIGHEST_SPIN = len(_POLYNOMIALS) - 1
 
@@ -19,7 +19,10 @@ def _polynomial(spin: int, z: Numeric) -> Numeric:
 
 
 def barrier(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeric:
-    """Equal to 1 at the pole. Takes squared momenta, and the radius in 1/GeV."""
+    """Return the Blatt–Weisskopf factor, normalised to 1 at the pole.
+
+    The squared momenta are in GeV², and the radius is in 1/GeV.
+    """
     if spin == 0:
         return 1.0
     square = radius * radius
@@ -27,12 +30,12 @@ def barrier(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeri
 
 
 def exponential(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeric:
-    """exp(-R (q - q₀)) for any spin, as virtual states are given."""
+    """Return the form factor exp(-R (q - q₀)), which is used for virtual states of any spin."""
     return np.exp(radius * (np.sqrt(pole_q2) - np.sqrt(q2)))
 
 
 def covariant_scale(spin: int, gamma: Numeric) -> Numeric:
-    """The factor of the bachelor's squared momentum in Laura++'s covariant barrier.
+    """Return the factor on the bachelor's squared momentum in Laura++'s covariant barrier.
 
     `gamma` is the pair's Lorentz factor in the parent's frame.
     """

@@ -14,11 +14,14 @@ ORDERS = {"s12": (1, 2, 3), "s13": (1, 3, 2), "s23": (2, 3, 1)}
 
 
 def invariant(a: int, b: int) -> str:
+    """Return the name of the squared mass of daughters a and b, such as "s13"."""
     return f"s{min(a, b)}{max(a, b)}"
 
 
 @dataclass(frozen=True)
 class DalitzKinematics:
+    """The masses of a three-body decay in GeV, and the Dalitz plot that they allow."""
+
     masses: tuple[float, ...]  # parent, 1, 2, 3
     #: Equal numbers mark identical daughters.
     kinds: tuple[int, ...] = (1, 2, 3)
@@ -26,7 +29,7 @@ class DalitzKinematics:
 
     @property
     def total(self) -> float:
-        """s12 + s13 + s23."""
+        """The sum s12 + s13 + s23 in GeV², which is the same for every event."""
         return sum(m * m for m in self.masses)
 
     @property
@@ -40,14 +43,14 @@ class DalitzKinematics:
 
     @property
     def renamings(self) -> list[dict[str, str]]:
-        """What each exchange does to the names of the invariants."""
+        """For each exchange of identical daughters, the new name of each invariant."""
         return [
             {name: invariant(order[a - 1], order[b - 1]) for name, (a, b, _) in ORDERS.items()}
             for order in self.exchanges
         ]
 
     def assignments(self, a: int, b: int) -> list[tuple[int, int]]:
-        """The distinct pairs that exchanging identical daughters makes of (a, b)."""
+        """Return the distinct pairs that exchanging identical daughters makes of (a, b)."""
         distinct: dict[str, tuple[int, int]] = {}
         for order in self.exchanges:
             image = order[a - 1], order[b - 1]
@@ -55,23 +58,26 @@ class DalitzKinematics:
         return list(distinct.values())
 
     def channel(self, a: int, b: int) -> Channel:
+        """Return the decay with daughters a and b as the pair, and the third as the bachelor."""
         return Channel(self.masses[0], self.masses[a], self.masses[b], self.masses[6 - a - b])
 
     def limits(self, name: str) -> tuple[float, float]:
+        """Return the least and the greatest value of this invariant, in GeV²."""
         return self.channel(*ORDERS[name][:2]).limits
 
     def pair(self, columns: Columns, a: int, b: int) -> Pair:
+        """Return the events' invariants, arranged for a resonance in daughters a and b."""
         c = 6 - a - b
         s_ab, s_ac, s_bc = (columns[invariant(*ij)] for ij in ((a, b), (a, c), (b, c)))
         return Pair(self.channel(a, b), s_ab, s_ac, s_bc)
 
     @staticmethod
     def third(columns: Collection[str]) -> str:
-        """The invariant that `completed` works out."""
+        """Return the name of the invariant that `completed` works out, given these columns."""
         return next((name for name in INVARIANTS if name not in columns), INVARIANTS[2])
 
     def completed(self, events: Columns) -> dict[str, Array]:
-        """All three invariants, from the first two that `columns` has."""
+        """Return all three invariants, from the first two that `events` has."""
         third = self.third(events)
         first, second = (name for name in INVARIANTS if name != third)
         known = {first: events[first], second: events[second]}
@@ -79,12 +85,12 @@ class DalitzKinematics:
         return {name: known[name] for name in INVARIANTS}
 
     def chord(self, name: str, s: Array) -> tuple[str, Array, Array]:
-        """The line across the plot at `name` = s: its variable, centre and half length."""
+        """Return the line across the plot at `name` = s: its variable, centre and half length."""
         a, b, c = ORDERS[name]
         return invariant(a, c), *self.channel(a, b).chord(s)
 
     def overshoot(self, events: Columns) -> Array:
-        """Roughly how far each point lies outside the plot, in GeV²; zero inside."""
+        """Return roughly how far each point lies outside the plot, in GeV². It is zero inside."""
         distances: list[Array] = []
         for name in INVARIANTS:
             if distances and not distances[0].any():
@@ -96,7 +102,7 @@ class DalitzKinematics:
         return np.min(distances, axis=0)
 
     def outline(self, points: int = 400) -> dict[str, Array]:
-        """A closed curve along the edge."""
+        """Return the three invariants along a closed curve that follows the edge of the plot."""
         low, high = self.limits("s12")
         turn = np.linspace(0, 2 * np.pi, points + 1)
         s12 = low + (high - low) * np.sin(turn / 2) ** 2

@@ -23,8 +23,11 @@ def _batches(count: int, each: int) -> Iterator[slice]:
 
 
 def thrust(momenta: Array) -> tuple[Array, Array]:
-    """Its value and its axis, exactly: the plane that splits an event best can be turned until it
-    touches two of the particles, so trying each two, on either side, tries every split."""
+    """Return the exact thrust of each event as (events,), and its axis as (events, 3).
+
+    The plane that splits an event best can be turned until it touches two of the particles. So
+    trying every two particles, each on either side, tries every split.
+    """
     count, size = momenta.shape[:2]
     if not size:
         return np.full(count, np.nan), np.full((count, 3), np.nan)
@@ -38,7 +41,7 @@ def thrust(momenta: Array) -> tuple[Array, Array]:
         sides[:, np.arange(len(i)), i] = sides[:, np.arange(len(i)), j] = 0
         others, alike, apart = sides @ p, p[:, i] + p[:, j], p[:, i] - p[:, j]
         sums = [others + alike, others - alike, others + apart, others - apart]
-        # In an event that lies in one plane every side is zero. There a line along one splits it.
+        # If the event lies in one plane, all `sides` are zero. A line along one particle splits it.
         sides = np.sign(np.cross(np.cross(p, np.roll(p, 1, axis=1)), p) @ p.transpose(0, 2, 1))
         others = (sides * (1 - np.eye(size))) @ p
         sums += [others + p, others - p]
@@ -52,7 +55,10 @@ def thrust(momenta: Array) -> tuple[Array, Array]:
 
 
 def moments(a: Array, b: Array, weights: list[tuple[Array, Array]]) -> list[Array]:
-    """Σ_ij u_i v_j P_l(cos θ_ij), with a pair (u, v) of weights for each l from 0."""
+    """Return Σ_ij u_i v_j P_l(cos θ_ij) for each l from 0, with i in `a` and j in `b`.
+
+    `weights` has one pair (u, v) for each l. Each result has the shape (events,).
+    """
     cos = _unit(a) @ _unit(b).transpose(0, 2, 1)
     return [
         (solid_legendre(order, cos, 1.0) * u[:, :, None] * v[:, None]).sum(axis=(1, 2))
@@ -61,21 +67,21 @@ def moments(a: Array, b: Array, weights: list[tuple[Array, Array]]) -> list[Arra
 
 
 def fox_wolfram(momenta: Array) -> list[Array]:
-    """H_l / H_0 for l from 1 to 4."""
+    """Return the Fox–Wolfram ratios H_l / H_0 for l from 1 to 4, each as (events,)."""
     sizes = np.linalg.norm(momenta, axis=2)
     first, *others = moments(momenta, momenta, [(sizes, sizes)] * len(ORDERS))
     return [each / first for each in others]
 
 
 def sphericity(momenta: Array) -> tuple[Array, Array]:
-    """With the aplanarity."""
+    """Return the sphericity and the aplanarity, each as (events,)."""
     tensor = momenta.transpose(0, 2, 1) @ momenta
     small, middle, large = np.linalg.eigvalsh(np.nan_to_num(tensor)).T
     return 1.5 * (small + middle) / (small + middle + large), 1.5 * small / (small + middle + large)
 
 
 def cleo_cones(momenta: Array, axis: Array) -> list[Array]:
-    """The momentum in each of nine double cones, 10° apart, around the axis."""
+    """Return the sum of |p| in each of nine double cones, 10° apart, around the axis."""
     angles = np.arccos(np.minimum(np.abs(np.einsum("npk,nk->np", _unit(momenta), axis)), 1))
     cone = np.minimum(angles // (np.pi / 2 / CONES), CONES - 1)
     sizes = np.linalg.norm(momenta, axis=2)
@@ -85,7 +91,11 @@ def cleo_cones(momenta: Array, axis: Array) -> list[Array]:
 def modified_moments(
     own: Array, own_charges: Array, rest: Array, charges: Array, missing: Array, energy: Array
 ) -> dict[str, Array]:
-    """Belle's modified Fox–Wolfram (KSFW) moments. `energy` is √s less the candidate's."""
+    """Return Belle's modified Fox–Wolfram (KSFW) moments by name, each as (events,).
+
+    `own` are the candidate's particles, `rest` the others, and `missing` is the missing momentum.
+    `energy` is √s minus the candidate's energy.
+    """
     ones, sizes, scale = np.ones(own.shape[:2]), np.linalg.norm(rest, axis=2), 2 * energy
     lost = missing[:, None]
     groups = ((rest, sizes * (charges != 0)), (rest, sizes * (charges == 0)))

@@ -16,30 +16,33 @@ _METRIC = np.array([1.0, -1, -1, -1])
 
 @dataclass(frozen=True)
 class Beam:
+    """The collision's total four-momentum in GeV, its spread, and the size of the beam spot."""
+
     p4: Array
-    spread: float  # of √s
-    spot: Array  # its widths, around the origin
+    spread: float  # the standard deviation of √s, in GeV
+    spot: Array  # the widths in x, y and z, in mm, around the origin
 
 
 @dataclass(eq=False)
 class Member:
     """A particle of the chain, for many candidates."""
 
-    #: Of a track or a shower, its hypothesis. Of a parent, what it is constrained to, if anything.
+    #: In GeV: a track's or a shower's mass hypothesis, or a parent's mass constraint if it has one.
     mass: float | None
     daughters: list[Member] = field(default_factory=list)
     vertex: bool = False
-    #: A track's px, py, pz and perhaps x, y, z; or a shower's energy, θ and φ. With the covariance.
+    #: The values and covariance of a track (px, py, pz, perhaps x, y, z) or a shower (E, θ, φ).
     measured: tuple[Array, Array] | None = None
     shower: bool = False
 
     def family(self) -> Iterator[Member]:
+        """Yield this particle and all its descendants, each parent before its daughters."""
         yield self
         for daughter in self.daughters:
             yield from daughter.family()
 
     def lines(self) -> Iterator[Member]:
-        """What comes straight from its decay point: tracks, and parents with a vertex."""
+        """Yield the tracks, and the parents with a vertex, that come from its decay point."""
         for each in self.daughters:
             if each.vertex or (each.measured and not each.shower):
                 yield each
@@ -48,7 +51,7 @@ class Member:
 
 
 def across(direction: Array) -> Array:
-    """Two unit vectors at right angles to each unit vector, as (n, 2, 3)."""
+    """Return two unit vectors at right angles to each given unit vector, as (n, 2, 3)."""
     x, y, z = direction.T
     sign = np.copysign(1.0, z)
     a = -1 / (sign + z)
@@ -57,8 +60,11 @@ def across(direction: Array) -> Array:
 
 
 class Chain:
-    """The parameters are each final particle's, the beam's energy and spot where they matter, and
-    last the vertices, which are not measured."""
+    """The kinematic fit of one decay chain, for many candidates at once.
+
+    The parameters are those of each final particle, then the beam's spot and energy where they
+    matter, and last the vertices, which are not measured.
+    """
 
     def __init__(self, head: Member, beam: Beam, beam_momentum: bool, beam_spot: bool) -> None:
         self.head, self._beam, self._closed, self._rooted = head, beam, beam_momentum, beam_spot
@@ -79,12 +85,12 @@ class Chain:
         return slice(self._start[member], self._start[member] + 3)
 
     def place(self, owner: Member | str) -> slice:
-        """Of a track's point, a vertex, or the "spot"."""
+        """Return which parameters are the x, y, z of a track's point, a vertex, or the "spot"."""
         start = self._start[owner] + 3 * (isinstance(owner, Member) and bool(owner.measured))
         return slice(start, start + 3)
 
     def momenta(self, values: Array) -> dict[Member, tuple[Array, Array]]:
-        """Each member's four-momentum as (n, 4), and its Jacobian."""
+        """Return each member's four-momentum as (n, 4), and its Jacobian as (n, 4, parameters)."""
         found: dict[Member, tuple[Array, Array]] = {}
         for member in reversed(list(self.head.family())):
             if member.measured is None:
@@ -119,7 +125,7 @@ class Chain:
     def _pointing(
         self, values: Array, origin: Member | str, line: Member, p4: Array, slopes: Array
     ) -> tuple[Array, Array]:
-        """By how much the line misses the origin, in the two directions across it."""
+        """Return by how much the line misses `origin` in two directions, and the Jacobian."""
         size = np.linalg.norm(p4[:, 1:], axis=1, keepdims=True)
         axes, gap = (
             across(p4[:, 1:] / size),
@@ -132,6 +138,7 @@ class Chain:
         return np.einsum("nak,nk->na", axes, gap), jacobian
 
     def measurement(self) -> tuple[Array, Array]:
+        """Return the measured parameters as (n, measured), and their block-diagonal covariance."""
         values = np.hstack([each for each, _ in self._blocks])
         covariance, start = np.zeros((len(values), values.shape[1], values.shape[1])), 0
         for own, block in self._blocks:
@@ -140,6 +147,7 @@ class Chain:
         return values, covariance
 
     def fitted(self, errors: bool) -> ConstrainedSolution:
+        """Fit every candidate. A fit fails if it leaves a shower without a positive energy."""
         found = constrained(self._constraints, *self.measurement(), 3 * len(self.vertices), errors)
         for member in (each for each in self.finals if each.shower):
             negative = found.values[:, self._start[member]] <= 0
@@ -147,14 +155,17 @@ class Chain:
         return found
 
     def pulls(self, member: Member, found: ConstrainedSolution) -> Array:
-        """Of a final particle's first three parameters, as (3, n)."""
+        """Return the pulls of a final particle's first three parameters, as (3, n)."""
         assert member.measured is not None and found.covariance is not None
         (values, covariance), own = member.measured, self._own(member)
         gained = np.einsum("nkk->nk", covariance[:, :3, :3] - found.covariance[:, own, own])
         return ((found.values[:, own] - values[:, :3]) / np.sqrt(gained)).T
 
     def flight(self, member: Member, values: Array, p4: Array) -> tuple[Array, Array]:
-        """Along its momentum, from its parent's vertex or else from the spot. With the gradient."""
+        """Return a member's flight distance in mm, and its gradient as (n, parameters).
+
+        It is measured along the momentum, from its parent's vertex or else from the beam spot.
+        """
         origin = next((each for each in self.vertices if member in each.lines()), "spot")
         direction = p4[:, 1:] / np.linalg.norm(p4[:, 1:], axis=1, keepdims=True)
         gradient = np.zeros(values.shape)
@@ -183,8 +194,11 @@ def _of_shower(values: Array) -> tuple[Array, Array]:
 def common_vertex(
     tracks: Array, covariance: Array, groups: Array, count: int
 ) -> tuple[Array, Array, Array, Array]:
-    """For groups of any number of tracks: the point, its covariance, χ² and the degrees of freedom.
-    The tracks are not updated, so the work grows only in proportion to their number."""
+    """Fit a vertex to each group of tracks, and return the points, covariances, χ² and ndf.
+
+    `tracks` is (tracks, 6), and `groups` gives each track's group. A group of fewer than two tracks
+    gets NaN. The tracks are not updated, so the work grows only in proportion to their number.
+    """
     size = np.linalg.norm(tracks[:, :3], axis=1, keepdims=True)
     axes, ndf = across(tracks[:, :3] / size), 2.0 * np.bincount(groups, minlength=count) - 3
     point: Array = np.zeros((count, 3))

@@ -10,13 +10,13 @@ from zemach.physics.fourvectors import mass2
 
 
 def breakup_momentum2(s: Numeric, m_a: float, m_b: float) -> Numeric:
-    """Squared momentum of either daughter in the pair's frame; negative below threshold."""
+    """Return either daughter's squared momentum in the pair's frame; negative below threshold."""
     return (s - (m_a + m_b) ** 2) * (s - (m_a - m_b) ** 2) / (4 * s)
 
 
 @dataclass(frozen=True)
 class Channel:
-    """parent -> (a b) c, where c is the bachelor."""
+    """The masses in GeV of a decay parent -> (a b) c, where c is the bachelor."""
 
     parent: float
     a: float
@@ -25,20 +25,20 @@ class Channel:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """Of the pair's squared mass."""
+        """The least and the greatest squared mass of the pair, in GeV²."""
         return (self.a + self.b) ** 2, (self.parent - self.c) ** 2
 
     def q2(self, s: Numeric) -> Numeric:
-        """Squared momentum of a in the pair's frame."""
+        """Return the squared momentum of a in the pair's frame, in GeV²."""
         return breakup_momentum2(s, self.a, self.b)
 
     def bachelor2(self, s: Numeric, frame: str) -> Numeric:
-        """Squared momentum of c in the frame of the "parent" or of the "resonance"."""
+        """Return the squared momentum of c in the frame of the "parent" or of the "resonance"."""
         kallen = (self.parent**2 - self.c**2 - s) ** 2 - 4 * self.c**2 * s
         return kallen / (4 * (self.parent**2 if frame == "parent" else s))
 
     def chord(self, s: Array) -> tuple[Array, Array]:
-        """Centre and half length of the range of s_ac at this s_ab."""
+        """Return the centre and the half length of the range of s_ac at this s_ab, in GeV²."""
         energies = (s + self.a**2 - self.b**2) * (self.parent**2 - s - self.c**2) / (2 * s)
         pq2 = np.maximum(self.q2(s), 0) * np.maximum(self.bachelor2(s, "resonance"), 0)
         return self.a**2 + self.c**2 + energies, 2 * np.sqrt(pq2)
@@ -46,7 +46,10 @@ class Channel:
 
 @dataclass(frozen=True)
 class Pair:
-    """Events seen through one channel. θ lies between a and c in the pair's frame."""
+    """The invariants of events in GeV², arranged for one channel: `s` is that of the pair (a b).
+
+    θ is the angle between a and c in the pair's frame.
+    """
 
     channel: Channel
     s: Array
@@ -55,20 +58,23 @@ class Pair:
 
     @cached_property
     def pq2(self) -> Array:
-        """(p q)², with both momenta in the pair's frame."""
+        """The product (p q)², where p and q are the momenta of c and a in the pair's frame."""
         return self.channel.q2(self.s) * self.channel.bachelor2(self.s, "resonance")
 
     @cached_property
     def pq_cos(self) -> Array:
-        """p q cos θ. Unlike cos θ, it is smooth up to and across the edge of the plot."""
+        """The product p q cos θ. Unlike cos θ, it is smooth up to and across the plot's edge."""
         k = self.channel
         skew = (k.parent**2 - k.c**2) * (k.a**2 - k.b**2) / self.s
         return (self.s_bc - self.s_ac + skew) / 4
 
 
 def constrained_invariants(daughters: list[Array], parent: Numeric) -> tuple[Array, Array, Array]:
-    """s12, s13, s23 after one factor has scaled the three momenta, in the candidate's frame, so
-    that they give the parent's mass. NaN where no factor does."""
+    """Return s12, s13 and s23 in GeV², with the candidate constrained to the parent's mass.
+
+    One factor scales the three momenta in the candidate's frame. The result is NaN where no factor
+    gives that mass.
+    """
     whole = daughters[0] + daughters[1] + daughters[2]
     m2 = np.array([mass2(v) for v in daughters])
     s_others = np.array([mass2(whole - v) for v in daughters])
@@ -89,7 +95,11 @@ def constrained_invariants(daughters: list[Array], parent: Numeric) -> tuple[Arr
 def decay_momenta(
     masses: tuple[Numeric, ...], invariants: tuple[Array, Array, Array], rng: np.random.Generator
 ) -> list[Array]:
-    """The daughters' four-momenta in the parent's frame, turned at random."""
+    """Return the daughters' four-momenta in the parent's frame, with a random orientation.
+
+    `masses` starts with the parent's, and `invariants` are s12, s13, s23. Each result has the shape
+    (4, events).
+    """
     parent, m = masses[0], np.array(masses[1:]).reshape(3, -1)
     energy = (parent**2 + m**2 - np.array(invariants[::-1])) / (2 * parent)
     p2 = np.maximum(energy**2 - m**2, 0)

@@ -9,13 +9,17 @@ from zemach.core.arrays import Array
 
 @dataclass(frozen=True)
 class KMatrixChannel:
-    """A channel. Up to s = `joint` its phase space may be a polynomial, lowest power first."""
+    """One channel of a K-matrix, with its threshold mass in GeV.
+
+    Up to s = `joint` its phase space may be a polynomial in s, with the lowest power first.
+    """
 
     threshold: float
     polynomial: tuple[float, ...] = ()
     joint: float = 0.0
 
     def phase_space(self, s: Array) -> Array:
+        """Return ρ = √(1 - threshold²/s), which is +i|ρ| below threshold, or the polynomial."""
         square = 1 - self.threshold**2 / s
         rho = np.sqrt(np.abs(square)) * np.where(square >= 0, 1, 1j)
         if not self.polynomial:
@@ -25,6 +29,8 @@ class KMatrixChannel:
 
 @dataclass(frozen=True)
 class Scattering:
+    """The constants of a K-matrix: its channels, bare poles, smooth part and Adler factor."""
+
     channels: tuple[KMatrixChannel, ...]
     poles: Array  # bare masses
     couplings: Array  # (poles, channels)
@@ -35,13 +41,16 @@ class Scattering:
 
     @property
     def cusps(self) -> tuple[float, ...]:
+        """The values of s in GeV² at which a channel's phase space is not smooth."""
         joints = [channel.joint for channel in self.channels if channel.polynomial]
         return (*(channel.threshold**2 for channel in self.channels), *joints)
 
     def propagators(self, s: Array, channel: int) -> Array:
-        """The channel's row r of (1 - i K ρ)⁻¹, then r·g / (m² - s) for each pole, along a first
-        axis. The latter are unknowns of one linear system with r, so nothing is ever divided by
-        m² - s, and a bare pole is a point like any other."""
+        """Return this channel's row r of (1 - i K ρ)⁻¹, then r·g / (m² - s) for each pole.
+
+        The shape is (channels + poles, *s.shape). The poles' terms are unknowns of one linear
+        system with r, so nothing is divided by m² - s, and a bare pole is a point like any other.
+        """
         count, flat = len(self.channels), s.reshape(-1, 1, 1)
         size = count + len(self.poles)
         factor = -1j * np.concatenate([each.phase_space(flat) for each in self.channels], axis=1)

@@ -8,12 +8,15 @@ import numpy as np
 from zemach.core.arrays import Array
 
 _MOST_STEPS = 25
-#: In units of each constraint's error.
+#: A constraint is satisfied if it is missed by no more than this, in units of its error.
 _SATISFIED = 1e-5
 
 
 class ConstrainedSolution(NamedTuple):
-    """Along a first axis of problems. Where a fit has not converged, χ² is inf and all else NaN."""
+    """The results of many constrained fits, with one fit for each index of the first axis.
+
+    Where a fit has not converged, χ² is inf and its values and covariance are NaN.
+    """
 
     values: Array  # the measured parameters, then the unknown ones
     chi2: Array
@@ -22,7 +25,7 @@ class ConstrainedSolution(NamedTuple):
 
 
 def solved(matrices: Array, sides: Array) -> Array:
-    """NaN for a singular system, where numpy would refuse them all."""
+    """Solve a stack of linear systems. A singular one gives NaN, where numpy would refuse all."""
     if matrices.shape[1] == 1:
         return sides / matrices
     try:
@@ -40,8 +43,12 @@ def constrained(
     unknowns: int,
     errors: bool,
 ) -> ConstrainedSolution:
-    """`constraints` gives what must vanish, and its Jacobian. The covariance is never inverted, so
-    it may be singular, as that of a track is along itself."""
+    """Adjust the measured values, as (fits, measured), so that they satisfy the constraints.
+
+    `constraints` gives what must vanish, and its Jacobian. `unknowns` more parameters are not
+    measured, and start at zero. `errors` asks for the fitted covariance. The measured covariance is
+    never inverted, so it may be singular, as that of a track is along its own direction.
+    """
     count, known = measured.shape
     now = np.pad(measured, ((0, 0), (0, unknowns)))
     values, chi2, before = np.full(now.shape, np.nan), np.full(count, np.inf), np.full(count, -1.0)

@@ -12,13 +12,17 @@ from zemach.physics.kinematics import breakup_momentum2
 def running_width(
     s: Array, mass: Numeric, width: Numeric, spin: int, q2: Array, pole_q2: Numeric, form: Numeric
 ) -> Numeric:
-    """`form` is the form factor of the pair's decay, equal to 1 at the pole."""
+    """Return the mass-dependent width Γ(s) = Γ₀ (q/q₀)^(2L+1) (m₀/√s) F², in GeV.
+
+    `form` is the form factor F of the pair's decay, equal to 1 at the pole.
+    """
     # Written so that what depends on s and what depends on the parameters meet only once.
-    parameter_set = np.sqrt(q2 / s) * q2**spin if spin else np.sqrt(q2 / s)
-    return (width * mass / pole_q2 ** (spin + 0.5)) * parameter_set * (form * form)
+    of_s = np.sqrt(q2 / s) * q2**spin if spin else np.sqrt(q2 / s)
+    return (width * mass / pole_q2 ** (spin + 0.5)) * of_s * (form * form)
 
 
 def breit_wigner(s: Array, mass: Numeric, width: Numeric) -> Numeric:
+    """Return 1 / (m² - s - i m Γ), in 1/GeV². The width Γ may depend on s."""
     offset, damping = mass * mass - s, mass * width
     if isinstance(offset, Jet) or isinstance(damping, Jet) or np.iscomplexobj(damping):
         return 1 / (offset - 1j * damping)
@@ -39,6 +43,10 @@ def gounaris_sakurai(
     running: Numeric,
     pion: float,
 ) -> Numeric:
+    """Return the Gounaris–Sakurai shape, (1 + d Γ₀/m₀) / (m₀² - s + f(s) - i m₀ Γ(s)).
+
+    `width` is Γ₀, `running` is Γ(s) and `pion` is the pion's mass, all in GeV.
+    """
     m, q, q0, mass2 = np.sqrt(s), np.sqrt(q2), np.sqrt(pole_q2), mass * mass
     log0 = np.log((mass + 2 * q0) / (2 * pion))
     h, h0 = 2 / np.pi * q / m * np.log((m + 2 * q) / (2 * pion)), 2 / np.pi * q0 / mass * log0
@@ -49,13 +57,13 @@ def gounaris_sakurai(
 
 
 def phase_space(s: Array, m_a: float, m_b: float) -> Array:
-    """ρ = 2q/√s, continued as +i|ρ| below threshold."""
+    """Return the two-body phase space ρ = 2q/√s, continued as +i|ρ| below threshold."""
     size = 2 * np.sqrt(np.abs(breakup_momentum2(s, m_a, m_b)) / s)
     return np.where(s >= (m_a + m_b) ** 2, size, 1j * size)
 
 
 def adler_factor(s: Array, mass: Numeric, zero: Numeric) -> Numeric:
-    """A factor of a width that is 1 at the pole, and 0 at s = `zero`."""
+    """Return a factor for a width that is linear in s, 1 at the pole, and 0 at s = `zero`."""
     return (s - zero) / (mass * mass - zero)
 
 
@@ -65,7 +73,10 @@ def flatte(
     channels: Sequence[tuple[Numeric, float, float]],
     adler_zero: Numeric | None = None,
 ) -> Numeric:
-    """Each channel is a coupling in GeV and the masses of its two particles."""
+    """Return the Flatté shape: a Breit–Wigner whose width is Σ g ρ(s) over the channels.
+
+    Each channel is a coupling g and the masses of its two particles, all in GeV.
+    """
     width = sum(g * phase_space(s, a, b) for g, a, b in channels)
     if adler_zero is not None:
         width = width * adler_factor(s, mass, adler_zero)
@@ -80,7 +91,7 @@ def laura_flatte(
     thresholds: Sequence[float],
     adler_zero: float | None,
 ) -> Numeric:
-    """The Flatté shape of Laura++. Each of its two channels has two `thresholds`, in GeV.
+    """Return the Flatté shape of Laura++. Each of its two channels has two `thresholds`, in GeV.
 
     With an Adler zero the couplings are in GeV, and without one in GeV². In both cases a closed
     channel shifts the squared mass by m₀ g |ρ|, but only once the channel before it is open.
@@ -97,14 +108,18 @@ def laura_flatte(
 
 
 def effective_mass(mass: Numeric, low: float, high: float) -> Numeric:
-    """A pole's mass, brought smoothly between the pair's least and greatest."""
+    """Return a pole's mass, mapped smoothly into the pair's range of masses, `low` to `high`."""
     return low + (high - low) * (1 + np.tanh((mass - (low + high) / 2) / (high - low))) / 2
 
 
 def lass(
     s: Array, q: Array, resonance: Numeric, length: Numeric, reach: Numeric, cutoff: float
 ) -> Numeric:
-    """`resonance` is m₀ Γ₀ (m₀/q₀) times a Breit–Wigner."""
+    """Return the LASS shape: an effective-range term, plus a resonance turned by its phase.
+
+    `resonance` is m₀ Γ₀ (m₀/q₀) times a Breit–Wigner. The scattering `length` and the effective
+    range `reach` are in 1/GeV. The first term is zero above the mass `cutoff`, in GeV.
+    """
     cot = 1 + length * reach * (q * q / 2)  # a q cot δ
     below = 1 / (cot - length * (1j * q))
     return (
@@ -116,7 +131,7 @@ def lass(
 def bugg(
     s: Array, mass: Numeric, b1: Numeric, b2: Numeric, a: Numeric, heavy: float, pion: float
 ) -> Numeric:
-    """Bugg's σ or κ, in a pion and a pion or kaon of mass `heavy`."""
+    """Return Bugg's σ or κ shape, for a pion together with a pion or kaon of mass `heavy`."""
     rho, adler = np.sqrt(np.maximum(1 - (heavy + pion) ** 2 / s, 0)), heavy**2 - pion**2 / 2
     width = (
         rho * (s - adler) / (mass * mass - adler) * (b1 + b2 * s) * np.exp((mass * mass - s) / a)
@@ -127,13 +142,14 @@ def bugg(
 def dabba(
     s: Array, b: Numeric, alpha: Numeric, beta: Numeric, heavy: float, light: float
 ) -> Numeric:
+    """Return the "dabba" shape of the Dπ S-wave. `heavy` and `light` are the two masses in GeV."""
     above = np.maximum(s - (heavy + light) ** 2, 0)
     width = b * np.exp(-alpha * above) * ((s - heavy**2 + light**2 / 2) * np.sqrt(above / s))
     return 1 / (1 - beta * above - 1j * width)
 
 
 def inelasticity(s: Array, eps1: Numeric, eps2: Numeric, end: float, kaon: float) -> Numeric:
-    """η of the ππ S-wave (Peláez and Ynduráin, Phys. Rev. D 71 (2005) 074016)."""
+    """Return η of the ππ S-wave (Peláez and Ynduráin, Phys. Rev. D 71 (2005) 074016)."""
     speed = np.sqrt(np.maximum(0.25 - kaon**2 / s, 0))
     return 1 - (eps1 * speed + eps2 * speed**2) * (np.maximum(end**2 - s, 0) / s)
 
@@ -141,7 +157,7 @@ def inelasticity(s: Array, eps1: Numeric, eps2: Numeric, end: float, kaon: float
 def rescattering(
     s: Array, eta: Numeric, c0: Numeric, m_s: Numeric, m_f: Numeric, kaon: float
 ) -> Numeric:
-    """i √(1 − η²) e^(2iδ), from the same."""
+    """Return the ππ → KK amplitude i √(1 − η²) e^(2iδ), from the same paper as `inelasticity`."""
     k = np.sqrt(np.maximum(s / 4 - kaon**2, 0))
     cos, sin = c0 * (s - m_s * m_s) * (m_f * m_f - s), m_f * m_f * (np.sqrt(s) * k)
     size = where(eta < 1, np.sqrt(1 - eta * eta), 0.0)

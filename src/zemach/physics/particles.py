@@ -11,6 +11,8 @@ from zemach.core.errors import InputError, did_you_mean, listed
 
 @dataclass(frozen=True)
 class Species:
+    """One entry of the particle table. A property that the table does not give is None."""
+
     name: str
     code: int  # PDG Monte Carlo number
     mass: float | None
@@ -24,7 +26,10 @@ class Species:
 
 
 def find(name: str) -> Species | None:
-    """By PDG spelling `f(2)(1270)`, EvtGen's `f_2`, or a plain one: `f2(1270)`, `D0bar`."""
+    """Return the particle of this name, or None if there is none. Refuse an ambiguous name.
+
+    The spelling may be the PDG's `f(2)(1270)`, EvtGen's `f_2`, or plain: `f2(1270)`, `D0bar`.
+    """
     exact, loose = _index()
     found = [exact[name]] if name in exact else loose.get(_loose(name), [])
     if len(found) > 1:
@@ -33,6 +38,7 @@ def find(name: str) -> Species | None:
 
 
 def particle(name: str) -> Species:
+    """Return the particle of this name. Refuse a name that the table does not have."""
     found = find(name)
     if found is None:
         raise InputError(f"the particle table has no '{name}'.{nearest(name)}")
@@ -46,6 +52,7 @@ def split_decay(text: str) -> tuple[str, list[str]]:
 
 
 def nearest(name: str) -> str:
+    """Return a hint for the message about an unknown name: a missing charge, or similar names."""
     exact, loose = _index()
     charged = [p.name for q in "+0-" for p in loose.get(_loose(name + q), [])]
     if charged:
@@ -54,7 +61,7 @@ def nearest(name: str) -> str:
 
 
 def _loose(name: str) -> str:
-    """What is left of a name when brackets, case and the places of its marks are ignored."""
+    """Return a name in a form that ignores brackets, case, and where a bar, star or prime is."""
     bar = re.compile(r"anti-?|bar|~")
     marks = "~" * bool(bar.search(name)) + "*" * ("*" in name) + "'" * ("'" in name)
     return re.sub(r"[()_{}^*'\s]", "", bar.sub("", name.replace("−", "-"))).lower() + marks
@@ -66,8 +73,11 @@ def _index() -> tuple[dict[str, Any], dict[str, list[Any]]]:
     from particle.converters import EvtGenName2PDGIDBiMap
 
     class ParticleTable(Particle):
-        """Without the nuclei, which take most of the time. Being a class of our own, it neither
-        changes the table of a notebook's `Particle` nor follows changes to that."""
+        """The particle table without the nuclei, which take most of the time to load.
+
+        As a class of our own, it neither changes the table of a notebook's `Particle` nor follows
+        changes to that.
+        """
 
     yearly = [f for f in data.basepath.iterdir() if re.fullmatch(r"particle\d{4}\.csv", f.name)]
     ParticleTable.load_table(max(yearly, key=lambda file: file.name, default=None))
@@ -118,14 +128,16 @@ def _by_code() -> dict[int, Species]:
 
 
 def self_conjugate(species: Species) -> bool:
+    """Tell whether a particle is its own antiparticle."""
     return -species.code not in _by_code()
 
 
 def conjugate(species: Species) -> Species:
+    """Return the antiparticle, which for a self-conjugate particle is the particle itself."""
     return _by_code().get(-species.code, species)
 
 
 def long_lived(code: int, width: float) -> bool:
-    """Whether its width is known to be below that."""
+    """Tell whether the particle with this PDG number has a known width below `width`, in GeV."""
     known = _by_code().get(code)
     return known is not None and known.width is not None and known.width < width

@@ -11,7 +11,10 @@ Ends = Literal["natural", "not_a_knot", "laura"]
 
 
 def cardinal_splines(knots: Array, ends: Ends) -> Callable[[Array], Array]:
-    """For each knot, the spline that is 1 there and 0 at the others, along a new last axis."""
+    """Return a function of x that gives, for each knot, the spline that is 1 at that knot.
+
+    Each spline is 0 at the other knots. They lie along a new last axis.
+    """
     from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
     values = np.eye(len(knots))
@@ -21,10 +24,10 @@ def cardinal_splines(knots: Array, ends: Ends) -> Callable[[Array], Array]:
 
 
 def _laura_slopes(knots: Array) -> Array:
-    """The slopes of those splines, as (at which knot, of which spline), for three knots or more.
+    """Return the slopes of Laura++'s cardinal splines as (knots, splines), for 3 knots or more.
 
-    Laura++ calls its ends `NotAKnot`, but its two equations are not the usual ones: they leave
-    the third derivative discontinuous, and they bend even a straight line.
+    Laura++ calls its ends `NotAKnot`, but its two equations are not the usual ones: they leave the
+    third derivative discontinuous, and they bend even a straight line.
     """
     count, h = len(knots), np.diff(knots)
     secants = np.diff(np.eye(count), axis=0) / h[:, None]
