@@ -128,3 +128,18 @@ def test_a_faulty_include_is_refused_with_its_line(group, text, expected):
     Path("a.yaml").write_text(f"zemach: 1\n{text}\n")
     with pytest.raises(zemach.InputError, match=f"^a.yaml:2: include.*{expected}"):
         zemach.run("a.yaml")
+
+
+@pytest.mark.parametrize("name", ["data", "made", "accepted"])
+def test_a_template_is_made_from_the_users_sample_whatever_that_is_called(name):
+    rng = np.random.default_rng(1)
+    simulated, events = {"x": rng.beta(2, 1, 5000)}, {"x": rng.beta(1, 2, 500)}
+
+    def template(sample):
+        entry = {"type": "histogram", "sample": sample, "of": ["x"], "bins": 4}
+        return zemach.Model(entry, samples={sample: simulated}, ranges={"x": [0, 1]})
+
+    heights = np.histogram(simulated["x"], 4, (0, 1), density=True)[0]
+    expected = -np.log(heights[(4 * events["x"]).astype(int)]).sum()
+    assert template(name).likelihood(events)([]) == pytest.approx(expected)
+    assert template(name).generate(2000)["x"].mean() == pytest.approx(0.656, abs=0.03)

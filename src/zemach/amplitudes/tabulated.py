@@ -124,7 +124,10 @@ class TabulatedSum(CoherentSum):
         """The Gram matrix over the whole phase space."""
         gram = self.gram(self.whole_rule())
         if not np.isfinite(gram).all():
-            raise InputError("the amplitude is not finite on the plot.", self.model.place)
+            raise InputError(
+                f"the amplitude is not finite on the {self.model.phase_space.title}.",
+                self.model.place,
+            )
         return gram
 
     def _overlaps(self, point: ParameterValues) -> tuple[Array, Array]:

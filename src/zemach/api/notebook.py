@@ -88,6 +88,7 @@ class Model:
         )
         self._samples = {name: _arrays(each) for name, each in (samples or {}).items()}
         self._ranges, self._plugins = plain(ranges or {}), plugin_files.loaded(plugins)
+        self._made = self._unused("made")
         self._content = self._evaluated()
 
     @contextmanager
@@ -132,10 +133,14 @@ class Model:
         """
         return Results(self._content)
 
+    def _unused(self, name: str) -> str:
+        """Return this name for a sample, or a longer one if a sample of the user has it."""
+        return self._unused(f"{name}_") if name in self._samples else name
+
     def _generated(self, count: int, **keys: Any) -> dict[str, Any]:
-        """Return a `samples` section with one sample, "made", that is generated from the model."""
+        """Return a `samples` section with one sample, which is generated from the model."""
         return {
-            "made": {
+            self._made: {
                 "generate": {"model": self._name, "events": count, "ranges": self._ranges, **keys}
             }
         }
@@ -146,23 +151,27 @@ class Model:
         `keys` are those of a sample's `generate` in an analysis file.
         """
         with self._running({}, seed, samples=self._generated(events, **keys)) as runner:
-            step: Any = runner.plan.steps["generators.made"].step
-            runner.samples.keep("made", step.generation.columns)
-            runner.run_all(runner.plan.selected(["samples.made"]))
-            return dict(runner.samples.table("made").columns)
+            step: Any = runner.plan.steps[f"generators.{self._made}"].step
+            runner.samples.keep(self._made, step.generation.columns)
+            runner.run_all(runner.plan.selected([f"samples.{self._made}"]))
+            return dict(runner.samples.table(self._made).columns)
 
     @cached_property
     def _placed(self) -> tuple[Any, Any, ParameterValues]:
         """The model's normalised density, its region, and the parameter values as written."""
         with self._running({}, samples=self._generated(1)) as runner:
             runner.run_all(
-                [s for s in runner.plan.selected(["samples.made"]) if s != "samples.made"]
+                [
+                    s
+                    for s in runner.plan.selected([f"samples.{self._made}"])
+                    if s != f"samples.{self._made}"
+                ]
             )
-            view = StepContext(runner.plan, PlannedStep(""))
-            scope, spec = Scope(view), runner.plan.analysis.samples["made"].generate
+            context = StepContext(runner.plan, PlannedStep(""))
+            scope, spec = Scope(context), runner.plan.analysis.samples[self._made].generate
             assert spec is not None
-            mixture = bind_single(Binder(view, scope), [self._name], Observed(), ())
-            region = open_region(mixture, view, lambda _: {})
+            mixture = bind_single(Binder(context, scope), [self._name], Observed(), ())
+            region = open_region(mixture, context, lambda _: {})
             region = replace(region, conditions=tuple(from_ranges(spec.ranges, region, scope, ())))
             point = scope.parameter_set.start()
             return assemble(mixture, region, runner.events(), [point], observed=True), region, point
@@ -214,12 +223,13 @@ class Model:
         self, data: Any, weight: str | None, seed: int, keys: dict[str, Any]
     ) -> Iterator[Runner]:
         """Yield the run of a small analysis with one fit of the model to these events."""
-        events = {"data": (_arrays(data), {"weight": weight} if weight else {})}
+        own = self._unused("data")
+        events = {own: (_arrays(data), {"weight": weight} if weight else {})}
         if "accepted" in keys and not isinstance(keys["accepted"], str):
             arrays = _arrays(keys["accepted"])
-            events["accepted"] = arrays, {"weight": weight} if weight in arrays else {}
-            keys = keys | {"accepted": "accepted"}
-        fit = {"data": "data", "model": self._name, "ranges": self._ranges, **keys}
+            keys = keys | {"accepted": self._unused("accepted")}
+            events[keys["accepted"]] = arrays, {"weight": weight} if weight in arrays else {}
+        fit = {"data": own, "model": self._name, "ranges": self._ranges, **keys}
         with self._running(events, seed, fits={_FIT: fit}) as runner:
             yield runner
 

@@ -67,7 +67,7 @@ class CategoryNLL:
     def values(self, point: ParameterValues) -> Array:
         """Return the density at each entry, with the shape (entries,)."""
         density = self.density.at(point)
-        return np.concatenate([density.on(prepared).value for prepared, _ in self._blocks])
+        return np.concatenate([[], *(density.on(prepared).value for prepared, _ in self._blocks)])
 
 
 class NegativeLogLikelihood:

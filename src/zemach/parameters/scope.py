@@ -14,6 +14,7 @@ from zemach.core.errors import InputError, Place, UnknownNameError, at, dotted, 
 from zemach.expressions.evaluation import evaluate, summed_out
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
+from zemach.parameters.decorrelation import sources_of
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.plugins import Plugin
 from zemach.parameters.space import (
@@ -241,7 +242,7 @@ class Scope:
         """
         if self.fitted:
             return
-        for key in {joined(self.category, name), self._key(name)}:
+        for key in dict.fromkeys([self._key(name), joined(self.category, name)]):
             # What all categories share is also reported once without a category.
             shared = key == name and self.category
             if self.partner and key == joined(self.partner, name):
@@ -332,8 +333,7 @@ class Scope:
         else:
             estimate = Estimate(0.0) if slot else self.names.result(given)
             # The width of the constraint includes the result's systematic errors.
-            syst = {input_source(name): shifts for name, shifts in estimate.syst.items()}
-            estimate = Estimate(estimate.value, {**(estimate.shifts or {}), **syst})
+            estimate = Estimate(estimate.value, sources_of(estimate))
         if is_known(estimate.value) and not estimate.stat:
             shown = given if isinstance(given, str) else given.written
             raise InputError(f"'{shown}' has no error, so it cannot be a constraint.")

@@ -89,7 +89,7 @@ def _fitted(chain: Chain, members: dict[str, Member], errors: bool) -> Iterator[
     solution = chain.fitted(errors)
     values, chi2, ndf, covariance = solution
     quality = chi2, np.array(ndf), special.chdtrc(ndf, chi2), np.isfinite(chi2)
-    yield from zip(variables.VERDICT, quality, strict=True)
+    yield from zip(variables.FIT_QUALITY, quality, strict=True)
     momenta = chain.momenta(values)
     for path, member in members.items():
         p4, slopes = momenta[member]

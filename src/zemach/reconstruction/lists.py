@@ -89,7 +89,7 @@ class Mode:
         for daughter in self.daughters:
             own += [daughter.label, *(f"{daughter.label}.{n}" for n in daughter.source.names)]
         for name, fit in self.fits.items():
-            own += [f"{name}.{key}" for key in variables.VERDICT]
+            own += [f"{name}.{key}" for key in variables.FIT_QUALITY]
             for path, member in self.members():
                 vertex = (path[:-1] or "self") in fit.vertex
                 own.append(f"{name}.{path[:-1] or 'p4'}")

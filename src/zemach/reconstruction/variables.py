@@ -51,7 +51,7 @@ KINEMATIC: dict[str, Callable[[Array, Array], Array]] = {
 }
 TRUTH = ("matched", "truth", "truth_pdg", "radiated", "crossfeed")
 IMPACT = ("dr", "dz")
-VERDICT = ("chi2", "ndf", "probability", "converged")
+FIT_QUALITY = ("chi2", "ndf", "probability", "converged")
 VERTEX = ("x", "y", "z", "flight")
 #: The endings of the variables that a kinematic fit has only if it computes its covariance.
 UNCERTAIN = ("_error", "_pull", "_significance")

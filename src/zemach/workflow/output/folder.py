@@ -60,7 +60,7 @@ class Folder:
         self._out, self._cache = out, cache
         #: For each file written: the key of what it was made from, and its size and time then.
         self._made: dict[str, Any] = (cache.outcome("folder", "files") or Outcome()).state
-        with suppress(OSError, ValueError):  # Format 1 has this list in its cache.
+        with suppress(OSError, ValueError):  # The first release has it in the cache alone.
             self._made = json.loads((out / _MADE).read_bytes())
         self._keep, self._ready = set[str](), dict[str, tuple[str, bytes]]()
 
