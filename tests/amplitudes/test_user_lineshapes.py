@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from helpers import (
     command,
+    constant,
+    dalitz,
     free,
     generated,
     kpipi,
@@ -11,6 +13,7 @@ from helpers import (
     term,
 )
 from ruamel.yaml import YAML
+from single_terms import DECAYS, breakup
 
 import zemach
 
@@ -123,3 +126,25 @@ def test_a_plugin_reaches_dask_workers(plugin, monkeypatch):
             for entry in client.run(lambda dask_worker: dask_worker.state.executed_count).values()
         )
     assert remote.values == local.values
+
+
+@pytest.mark.parametrize(("pair", "mass"), [([1, 3], 4.6), ([2, 3], 4.5), ([2, 3], 2.8)])
+def test_a_narrow_peak_without_tails_has_the_fraction_of_an_integral_over_its_mass(pair, mass):
+    decay, masses = DECAYS["kpi"]
+    a, b, c, width = *(masses[i] for i in (*pair, 6 - sum(pair))), 0.001
+
+    def integral(function, low, high):
+        m, step = np.linspace(low, high, 200_001, retstep=True)
+        m = m[1:] - step / 2
+        return function(m) @ (breakup(m, a, b) * breakup(masses[0], m, c)) * step
+
+    def peak(m):
+        return 15 * np.exp(-0.5 * ((m - mass) / width) ** 2)
+
+    near = mass - 10 * width, mass + 10 * width
+    own, crossed = integral(lambda m: peak(m) ** 2, *near), 2 * np.cos(1) * integral(peak, *near)
+    flat = integral(np.ones_like, a + b, masses[0] - c)
+    shape = {"lineshape": "expression", "formula": "exp(-(m - mass)**2 / (2 * width**2))"}
+    terms = {"peak": term(pair, 0, mass, width, 15, 1, **shape), "flat": constant()}
+    found = zemach.Model(dalitz(decay, masses, terms)).fractions["peak.fraction"].value
+    assert found == pytest.approx(own / (own + crossed + flat), rel=1e-5)

@@ -168,14 +168,17 @@ def test_draws_from_a_fits_covariance_reach_the_models_taken_from_it(run, refusa
     assert drawn[YIELD].syst["shapes"] == pytest.approx(shifted[YIELD].syst["shape"], rel=0.25)
 
 
-def test_draws_from_a_matrix_keep_its_correlation(run):
+@pytest.mark.parametrize("b", [20, "measured"])
+def test_draws_from_a_matrix_keep_its_correlation_also_around_a_result(run, b):
     source = {
         "covariance": [[4, -1.8], [-1.8, 1]],
         "of": ["parameters.a", "parameters.b"],
         "draws": 400,
     }
     results = run(
-        parameters={"a": 10, "b": 20}, measurements={"x": "a + 2 * b"}, systematics={"both": source}
+        parameters={"a": 10, "b": b},
+        measurements={"measured": 20, "x": "a + 2 * b"},
+        systematics={"both": source},
     )
     assert results["x"].syst["both"] == pytest.approx(math.sqrt(0.8), rel=0.12)
 

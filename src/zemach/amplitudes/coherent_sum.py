@@ -92,7 +92,7 @@ class CoherentSum(ComputesResults):
                     *self.model.phase_space.domain().extent(variable(name)), *seeds
                 )
                 found.append(breakpoints_in(name, refined(edges, integrate)))
-            if steps := {step for term in terms for step in term.line.steps}:
+            if steps := {step for term in terms for step in term.sharp_changes(point)}:
                 found.append(breakpoints_in(name, steps, hard=True))
         return found
 

@@ -23,6 +23,8 @@ from zemach.pdfs.results import ReportsResults
 from zemach.phasespace.base import PhaseSpace
 
 T = TypeVar("T")
+#: A peak is narrow if its mass times its width is below this share of the range of s.
+_NARROW = 1 / 200
 
 
 class EventKinematics:
@@ -94,6 +96,19 @@ class Term(ABC):
             for angular, radial in zip(factors, self.radial(s, point), strict=True):
                 summed = radial * angular + summed
         return summed
+
+    def sharp_changes(self, point: ParameterValues) -> list[float]:
+        """Return the values of s, in GeV², that an integral must treat as jumps.
+
+        Those are the steps, and the narrow peaks without tails. Where such a peak meets the edge of
+        the phase space, nothing nearby shows an adaptive rule that the integrand changes.
+        """
+        found = list(self.line.steps)
+        for centre, width in () if self.line.long_tails else self.line.peaks:
+            mass, (low, high) = point[centre], self.limits
+            if (step := abs(mass * point[width])) < _NARROW * (high - low):
+                found += [mass * mass + widths * step for widths in (-6, 0, 6)]
+        return found
 
     def landmarks(self, point: ParameterValues) -> Array:
         """Return the values of s, in GeV², at which a table or an integral should be divided.

@@ -47,6 +47,8 @@ class Lineshape:
     steps: tuple[float, ...] = ()
     #: Narrow peaks that `width` does not describe, each as a mass and a width in GeV.
     peaks: tuple[tuple[Quantity, Quantity], ...] = ()
+    #: Whether those are known to have a Breit–Wigner's long tails. A Gaussian has none.
+    long_tails: bool = True
 
     @classmethod
     def poleless(

@@ -29,6 +29,9 @@ class Poleless(SingleSpec, FormulaKeys):
     usual_spin = 0
     #: Whether it is for spin 0 alone.
     scalar: ClassVar[bool] = False
+    #: For each peak, the keys of its position and its width in GeV. An integral can miss a narrow
+    #: peak that is not listed.
+    peaks: ClassVar[tuple[tuple[str, str], ...]] = ()
 
     @abstractmethod
     def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
@@ -61,6 +64,8 @@ class Poleless(SingleSpec, FormulaKeys):
             frozenset().union(*(each.free for each in values.values())),
             cusps=self.cusps(start, channel),
             steps=self.steps(start),
+            peaks=tuple((values[position], values[width]) for position, width in self.peaks),
+            long_tails=False,
         )
 
 

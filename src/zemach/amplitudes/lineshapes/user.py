@@ -99,7 +99,9 @@ class _UserLineshape(Resonant):
                 "needs a complex argument, as in sqrt(x + 0 * i)."
             )
         free = frozenset().union(*(each.free for each in values.values()))
-        return Lineshape(function, pole, pole_q2, free, None, cusps, (), tuple(peaks))
+        return Lineshape(
+            function, pole, pole_q2, free, None, cusps, (), tuple(peaks), long_tails=False
+        )
 
 
 class ExpressionLineshape(_UserLineshape):

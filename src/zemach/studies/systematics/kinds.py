@@ -10,7 +10,6 @@ from zemach.core.seeds import stream
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import stacked
 from zemach.parameters.unknown import is_known
-from zemach.parameters.values import Floating, read_value
 from zemach.studies.alternatives.record import AlternativeOutcome
 from zemach.studies.systematics.record import Shifts
 from zemach.studies.systematics.source import Source
@@ -95,13 +94,19 @@ class CovarianceSource(Source):
 
     def _of_matrix(self, matrix: Array) -> list[Variation]:
         """Return variations that draw the values at the paths in `of`, with this covariance."""
-        centres = np.array([self._centre(path) for path in self.spec.of])
         scale = np.sqrt(np.abs(matrix.diagonal())) + 1e-300
         spreads, axes = np.linalg.eigh(matrix / np.outer(scale, scale))
         if not np.allclose(matrix, matrix.T, 1e-9, 0) or spreads[0] < -1e-9:
             raise InputError("a covariance matrix is symmetric, and has no negative eigenvalue.")
-        drawn = centres + self._drawn(scale[:, None] * axes * np.sqrt(np.maximum(spreads, 0)))
-        patches = [dict(zip(self.spec.of, each.tolist(), strict=True)) for each in drawn]
+        drawn = self._drawn(scale[:, None] * axes * np.sqrt(np.maximum(spreads, 0)))
+        with at(*self.place[:2], "of"):
+            patches = [
+                {
+                    path: self.changed(path, offset=x)
+                    for path, x in zip(self.spec.of, each, strict=True)
+                }
+                for each in drawn.tolist()
+            ]
         variations = [self.variation(f"draw {i}", patch=p) for i, p in enumerate(patches, 1)]
         self.checked(variations[0])
         return variations
@@ -114,12 +119,6 @@ class CovarianceSource(Source):
         seed, count = self.context.seed(), self.spec.draws or _DRAWS
         streams = (stream(seed, "systematics", self.name, i) for i in range(count))
         return np.array([root @ rng.normal(size=root.shape[1]) for rng in streams])
-
-    def _centre(self, path: str) -> float:
-        given = self.context.written_at(path)
-        if given is None or isinstance(value := read_value(given), Floating):
-            raise InputError(f"the file has no fixed number at '{path}'.", (*self.place[:2], "of"))
-        return Scope(self.context).number(value)
 
 
 class BinsSource(Source):

@@ -9,6 +9,8 @@ import numpy as np
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.core.messages import Safe
 from zemach.parameters.kinds import ANGLES, ResultKind
+from zemach.parameters.scope import Scope
+from zemach.parameters.values import Floating, Formula, read_value
 from zemach.studies.alternatives.refits import unchanged
 from zemach.studies.systematics.automatic import AUTOMATIC
 from zemach.studies.systematics.record import Shifts, SourceOutcome
@@ -57,6 +59,19 @@ class Source(ABC):
     def variation(self, label: str, *below: int, **changes: Any) -> Variation:
         """Return a variation of this source, with these fields of `Variation`, such as `patch`."""
         return Variation(label, (*self.place, *below), keep_jumps=self.spec.keep_jumps, **changes)
+
+    def changed(self, path: str, factor: float = 1.0, offset: float = 0.0) -> float | str:
+        """Return the fixed value at a path times the factor, plus the offset, for use in a patch.
+
+        An expression stays an expression, as it may hold a result that is not known yet.
+        """
+        given = self.context.written_at(path)
+        if isinstance(given, list | None) or isinstance(value := read_value(given), Floating):
+            raise InputError(f"the file has no fixed number at '{path}'.")
+        number = Scope(self.context).number(value)  # This refuses an expression that floats.
+        if isinstance(value, Formula) and value.tree.names:
+            return f"({given}) * ({factor!r}) + ({offset!r})"
+        return number * factor + offset
 
     def checked(self, variation: Variation) -> Variation:
         """Return the variation, or refuse it if it is not valid or changes nothing."""

@@ -14,11 +14,7 @@ KIND_KEYS = ("vary", "alternatives", "covariance", "bins", "bias", "difference",
 
 
 class SourceSpec(Spec):
-    """One source of systematic uncertainty.
-
-    Give exactly one of `vary`, `alternatives`, `covariance`, `bins`, `bias`, `difference`, `quoted`
-    and `inputs`.
-    """
+    """One source of systematic uncertainty, of exactly one kind, such as `vary` or `bias`."""
 
     vary: Annotated[list[Patch], Field(min_length=1)] | None = None
     """Patches, each of which is one variation."""
