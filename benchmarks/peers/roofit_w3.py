@@ -6,7 +6,7 @@ from protocol import answer
 from yields import PARAMETERS, RANGES
 
 ROOT.RooMsgService.instance().setGlobalKillBelow(ROOT.RooFit.WARNING)
-parameter_set = ROOT.RooWorkspace()
+space = ROOT.RooWorkspace()
 MODEL = """
 SUM::peak(0.6*Gaussian::p1(de,mu,sigma), 0.3*Gaussian::p2(de,mu,0.045), Gaussian::p3(de,mu,0.1))
 SUM::low(0.6*Gaussian::l1(de,-0.1,0.04), 0.3*Gaussian::l2(de,-0.1,0.08), Gaussian::l3(de,-0.1,0.15))
@@ -28,23 +28,23 @@ SUM::whole(n_signal*signal, n_peaking*peaking, n_bb*bb, n_qq*qq)
 """
 
 for name, numbers in (RANGES | PARAMETERS).items():
-    parameter_set.factory(f"{name}[{','.join(map(str, numbers[:3]))}]")
-parameter_set["nn"].setBins(20)
+    space.factory(f"{name}[{','.join(map(str, numbers[:3]))}]")
+space["nn"].setBins(20)
 templates = np.genfromtxt("templates.csv", delimiter=",", names=True)
 for name in ("signal", "bb", "qq"):
     heights = templates[name].copy()
     histogram = ROOT.RooDataHist.from_numpy(
         heights,
-        [parameter_set["nn"]],
+        [space["nn"]],
         bins=[20],
         ranges=[(0, 1)],
         weights_squared_sum=heights,
         name=name + "_bins",
     )
-    parameter_set.Import(ROOT.RooHistPdf(f"h_{name}", "", {parameter_set["nn"]}, histogram))
+    space.Import(ROOT.RooHistPdf(f"h_{name}", "", {space["nn"]}, histogram))
 for line in MODEL.strip().splitlines():
-    parameter_set.factory(line)
-model, observables = parameter_set["whole"], [parameter_set[name] for name in RANGES]
+    space.factory(line)
+model, observables = space["whole"], [space[name] for name in RANGES]
 events = np.load("data.npz")
 data = ROOT.RooDataSet.from_numpy({name: events[name] for name in RANGES}, observables)
 NAMES = {own: entry[3] for own, entry in PARAMETERS.items()}
@@ -54,16 +54,16 @@ steps = dict.fromkeys(PARAMETERS, 0.0)
 
 def place(values):
     for own, ours in NAMES.items():
-        parameter_set[own].setVal(values[ours])
-        parameter_set[own].setError(steps[own])
+        space[own].setVal(values[ours])
+        space[own].setError(steps[own])
 
 
 def fit():
     place(START)
     nll = model.fitTo(data, Save=True, PrintLevel=-1).minNll()
     # Later fits take their first steps from these errors, as they would in a user's script.
-    steps.update({own: parameter_set[own].getError() for own in steps})
-    return nll, {ours: (parameter_set[own].getVal(), steps[own]) for own, ours in NAMES.items()}
+    steps.update({own: space[own].getError() for own in steps})
+    return nll, {ours: (space[own].getVal(), steps[own]) for own, ours in NAMES.items()}
 
 
 def toy(values, rng):

@@ -14,7 +14,7 @@ from yields import PARAMETERS, RANGES
 from zfit import pdf
 
 axes = {name: zfit.Space(name, *ends) for name, ends in RANGES.items()}
-parameter_set = zfit.dimension.combine_spaces(*axes.values())
+space = zfit.dimension.combine_spaces(*axes.values())
 free = {
     name: zfit.Parameter(name, start, low, high, stepsize=0.1 * abs(start))
     for name, (start, low, high, _) in PARAMETERS.items()
@@ -48,11 +48,9 @@ factors = {
     "n_bb": [low, rho1, wide2, series("c1", 0.3), series("c2", -0.3), template("bb")],
     "n_qq": [series("de", free["slope"]), wide1, wide2, *bowls, template("qq")],
 }
-model = pdf.SumPDF(
-    [pdf.ProductPDF(f, obs=parameter_set, extended=free[n]) for n, f in factors.items()]
-)
+model = pdf.SumPDF([pdf.ProductPDF(f, obs=space, extended=free[n]) for n, f in factors.items()])
 events = np.load("data.npz")
-data = zfit.Data(np.column_stack([events[name] for name in RANGES]), obs=parameter_set)
+data = zfit.Data(np.column_stack([events[name] for name in RANGES]), obs=space)
 nominal, minuit = zfit.loss.ExtendedUnbinnedNLL(model, data), zfit.minimize.Minuit(gradient="zfit")
 
 

@@ -227,3 +227,20 @@ def test_compare_shows_what_moved_in_errors_and_what_changed_in_the_file():
     assert re.search(r'models.slope.slope +\{"start": -3\} +-2', done.stdout)
     assert "0 results moved" in command("compare", "a", "a").stdout
     assert command("compare", "a", "nowhere").returncode == 2
+
+
+def test_a_users_own_phase_is_treated_as_an_angle():
+    wave = {"type": "expression", "of": "m", "formula": "2 + cos(6 * m + phase)"}
+    for out, value in (("a", 3.1), ("b", -3.1)):
+        analysis = {
+            "zemach": 1,
+            "models": {"wave": wave | {"parameters": {"phase": {"start": 3}}}},
+            "samples": {
+                "data": {"generate": {"model": "wave", "events": 900, "ranges": {"m": [0, 1]}}}
+            },
+            "fits": {"fit": {"data": "data", "model": "wave"}},
+            "measurements": {"strong_phase": {"stat": f"{value} +- 0.1"}},
+        }
+        results = zemach.run(analysis, out, report=False, workers=1)
+    assert "wave.phase [°]" in results._repr_html_()
+    assert re.search(r"strong_phase .* \+0\.83\n", command("compare", "a", "b").stdout)

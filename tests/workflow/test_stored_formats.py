@@ -9,6 +9,7 @@ import pytest
 from helpers import command, read
 
 import zemach
+from zemach.workflow.output.stored_kinds import with_kinds
 
 STORED = Path(__file__).parents[1] / "formats/1"
 
@@ -43,3 +44,11 @@ def test_a_file_of_format_1_gives_its_stored_results_from_its_stored_events(file
 def test_a_folder_of_format_1_can_be_compared():
     done = command("compare", STORED / "output", STORED / "output")
     assert done.returncode == 0 and "are the same" in done.stdout
+
+
+def test_results_that_were_stored_without_kinds_get_those_of_a_new_run():
+    stored = with_kinds(zemach.load(STORED / "output").to_dict())["values"]
+    now = zemach.run(STORED / "analysis.yaml", "out", report=False, workers=1).to_dict()["values"]
+    kinds = {name: entry["kind"] for name, entry in stored.items()}
+    assert kinds == {name: now[name]["kind"] for name in stored}
+    assert {"yield", "fraction", "fit_fraction", "phase"} <= set(kinds.values())

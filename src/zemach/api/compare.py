@@ -9,7 +9,7 @@ from typing import Any
 from zemach.config.document import Document
 from zemach.core.arrays import wrap
 from zemach.core.errors import counted
-from zemach.parameters.kinds import ANGLES
+from zemach.parameters.kinds import PERIODIC
 from zemach.report.tables import TextTable, rounded
 from zemach.workflow.output.results import RESOLVED, load
 from zemach.workflow.output.stored_kinds import with_kinds
@@ -75,7 +75,7 @@ def _moved(a: dict[str, Any], b: dict[str, Any]) -> list[TextTable]:
     for name in (name for name in a["values"] if name in b["values"]):
         before, after = a["values"][name], b["values"][name]
         shift = after["value"] - before["value"]
-        shift = float(wrap(shift)) if after["kind"] in ANGLES else shift
+        shift = float(wrap(shift)) if after["kind"] in PERIODIC else shift
         systs = [math.hypot(*each.get("syst", {}).values()) for each in (before, after)]
         error = before.get("stat") or after.get("stat") or systs[0] or systs[1]
         texts = [name, rounded(before), rounded(after)]

@@ -23,6 +23,8 @@ class ResultKind(StrEnum):
     CARTESIAN = "cartesian"
     #: Any other angle in radians, such as the difference of a phase between the charges.
     ANGLE = "angle"
+    #: An angle of the user's that tables show in radians, such as `strong_phase`.
+    RADIANS = "radians"
     #: The number of candidates that a list of particles finds.
     CANDIDATES = "candidates"
 
@@ -31,4 +33,24 @@ class ResultKind(StrEnum):
 FRACTIONS = (ResultKind.FRACTION, ResultKind.FIT_FRACTION)
 #: The kinds that say how the events divide among components, terms and charges.
 COMPOSITION = (ResultKind.YIELD, *FRACTIONS, ResultKind.CP_ASYMMETRY)
+#: The kinds that tables show in degrees, and all that are the same after a whole turn.
 ANGLES = (ResultKind.PHASE, ResultKind.ANGLE)
+PERIODIC = (*ANGLES, ResultKind.RADIANS)
+
+_BY_USERS_WORD = {
+    "yield": ResultKind.YIELD,
+    "fraction": ResultKind.FRACTION,
+    "a_cp": ResultKind.CP_ASYMMETRY,
+    "phase": ResultKind.ANGLE,
+    "delta_phase": ResultKind.ANGLE,
+}
+
+
+def declared_kind(name: str, measurement: bool = False) -> ResultKind:
+    """Return the kind of a parameter or a measurement that the user has given this name.
+
+    The name is the user's only way to say what it is. It is read here once, where it is declared.
+    """
+    if name in _BY_USERS_WORD and not measurement:
+        return _BY_USERS_WORD[name]
+    return ResultKind.RADIANS if name.endswith("phase") else ResultKind.VALUE

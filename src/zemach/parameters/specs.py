@@ -22,7 +22,7 @@ from pydantic_core import PydanticCustomError, core_schema
 
 from zemach.core.errors import InputError, Place, dotted, suggestion
 from zemach.expressions.evaluation import Expression
-from zemach.parameters.kinds import ResultKind
+from zemach.parameters.kinds import ResultKind, declared_kind
 from zemach.parameters.values import Floating, Value, read_value
 
 
@@ -100,7 +100,7 @@ def slots(
             yield from slots(value, inner, (*place, key), piece.kinds.get(key, ResultKind.VALUE))
     elif isinstance(piece, dict | list):
         for label, value in piece.items() if isinstance(piece, dict) else enumerate(piece, 1):
-            yield from slots(value, joined(name, label), (*place, label))
+            yield from slots(value, joined(name, label), (*place, label), declared_kind(str(label)))
 
 
 def joined(*parts: str | int) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from zemach.parameters.kinds import ANGLES, ResultKind
+from zemach.parameters.kinds import PERIODIC
 from zemach.report import tables
 from zemach.report.tables import TextTable, rounded
 from zemach.report.typography import is_number, latex, number
@@ -115,8 +115,7 @@ def macros(content: Mapping[str, Any]) -> str:
     for name, entry in content["values"].items():
         texts = {"result": rounded(entry), **tables.in_parts(entry)}
         texts |= {"percent": rounded(entry, 100)} if abs(entry["value"]) < 10 else {}
-        # A parameter or a measurement may be an angle too, which only the user knows.
-        if entry["kind"] in (*ANGLES, ResultKind.VALUE):
+        if entry["kind"] in PERIODIC:
             texts["degrees"] = rounded(entry, 180 / math.pi)
         mark = " (blind)" * (name in masked)
         lines += [

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from zemach.parameters.kinds import FRACTIONS, ResultKind
+from zemach.parameters.kinds import ANGLES, FRACTIONS, ResultKind
 from zemach.report.tables import TextTable, beside, named_row, of_kind, rounded, unit_of
 
 _UNITS = {"absolute": "", "percent": ", in % of each value", "stat": ", in statistical errors"}
@@ -216,7 +216,7 @@ def published(content: Mapping[str, Any]) -> list[TextTable]:
         rows = []
         for name, theirs in table.items():
             if ours := content["values"].get(name):
-                is_phase = ours["kind"] == ResultKind.PHASE
+                is_phase = ours["kind"] in ANGLES
                 turns = round((theirs["value"] - ours["value"]) / math.tau) if is_phase else 0
                 near = {**ours, "value": ours["value"] + math.tau * turns}
                 rows.append(named_row(name, [near, theirs]))

@@ -19,6 +19,7 @@ from zemach.expressions.parsing import Node, apply, name, number
 from zemach.fits.problem import FitProblem
 from zemach.fits.profiles import Profiles
 from zemach.inference.covariance import FitStatus
+from zemach.parameters.kinds import declared_kind
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Estimate, ParameterValues, input_source, stacked
@@ -134,6 +135,7 @@ class BoundMeasurement:
         if (self.spec.interval or self.spec.scan) and not self._context.varied:
             estimate, record, remarks = self._profiled(estimate, *fitted(self.fits[0]), progress)
             warnings += remarks
+        estimate = replace(estimate, kind=declared_kind(self.name, measurement=True))
         return Outcome({self.name: estimate}, record, warnings)
 
     def uses(self, fit: str) -> list[str]:

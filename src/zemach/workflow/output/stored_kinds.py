@@ -2,19 +2,15 @@
 
 from typing import Any
 
-from zemach.parameters.kinds import ResultKind
+from zemach.parameters.kinds import ResultKind, declared_kind
 
 _BY_LAST_WORD = {
-    "yield": ResultKind.YIELD,
-    "fraction": ResultKind.FRACTION,
     "fraction_sum": ResultKind.FRACTION_SUM,
     "interference": ResultKind.INTERFERENCE,
-    "a_cp": ResultKind.CP_ASYMMETRY,
     "magnitude": ResultKind.MAGNITUDE,
     "phase": ResultKind.PHASE,
     "real": ResultKind.CARTESIAN,
     "imag": ResultKind.CARTESIAN,
-    "delta_phase": ResultKind.ANGLE,
     "n_candidates": ResultKind.CANDIDATES,
 }
 
@@ -27,6 +23,10 @@ def with_kinds(content: dict[str, Any]) -> dict[str, Any]:
         owner, dot, word = name.rpartition(".")
         if word == "fraction" and f"{owner.rpartition('.')[0]}.fraction_sum" in values:
             return ResultKind.FIT_FRACTION
-        return _BY_LAST_WORD.get(word, ResultKind.VALUE) if dot else ResultKind.VALUE
+        return (
+            _BY_LAST_WORD[word]
+            if dot and word in _BY_LAST_WORD
+            else declared_kind(word, measurement=not dot)
+        )
 
     return content | {"values": {n: {"kind": kind(n).value} | each for n, each in values.items()}}
