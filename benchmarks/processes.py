@@ -27,9 +27,9 @@ class Ended(NamedTuple):
     resident: float
 
 
-def _watch(pid, peaks, minimisation):
+def _watch(pid, peaks, stop):
     """Mapped files count as resident, though the system drops them when it needs the room."""
-    while not minimisation.wait(0.05):
+    while not stop.wait(0.05):
         with suppress(psutil.Error):
             parent = psutil.Process(pid)
             family = [each.memory_info() for each in (parent, *parent.children())]
@@ -44,11 +44,11 @@ def process(command, folder, core=None, watched=False):
     child = subprocess.Popen(
         [*pinned, *command], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
-    peaks, minimisation = [0, 0], Event()
+    peaks, stop = [0, 0], Event()
     if watched:
-        Thread(target=_watch, args=(child.pid, peaks, minimisation)).start()
+        Thread(target=_watch, args=(child.pid, peaks, stop)).start()
     output = child.stdout.read()
-    minimisation.set()
+    stop.set()
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"{output}\n{command} failed")

@@ -2,16 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import (
-    PI,
-    SHARED,
-    K,
-    dalitz,
-    generated,
-    kpipi,
-    needs_shared,
-    term,
-)
+from helpers import PI, SHARED, K, dalitz, generated, kpipi, needs_shared, term
 from ruamel.yaml import YAML
 from single_terms import DECAYS, B, along, breakup
 

@@ -2,16 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import (
-    command,
-    constant,
-    dalitz,
-    free,
-    generated,
-    kpipi,
-    pull,
-    term,
-)
+from helpers import command, constant, dalitz, free, generated, kpipi, pull, term
 from ruamel.yaml import YAML
 from single_terms import DECAYS, breakup
 

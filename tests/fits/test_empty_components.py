@@ -3,13 +3,7 @@
 import numpy as np
 import pytest
 from hard_fits import SIDEBANDS, rare_decay, sideband_subtracted
-from helpers import (
-    free,
-    mass_fit,
-    peak_on_slope,
-    pull,
-    read,
-)
+from helpers import free, mass_fit, peak_on_slope, pull, read
 
 TOYS = {"fit": "mass", "count": 10}
 

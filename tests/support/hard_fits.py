@@ -1,14 +1,7 @@
 """Fits that go wrong in known ways: empty components, poor starts and flat directions."""
 
 import numpy as np
-from helpers import (
-    free,
-    gaussian,
-    kpipi,
-    mass_fit,
-    peak_on_slope,
-    write,
-)
+from helpers import free, gaussian, kpipi, mass_fit, peak_on_slope, write
 from slow import grid, intensity
 
 #: Eleven events, none within ten widths of the peak.

@@ -1,12 +1,7 @@
 """Models with one term under test, and ways to evaluate that term."""
 
 import numpy as np
-from helpers import (
-    PI,
-    D,
-    K,
-    dalitz,
-)
+from helpers import PI, D, K, dalitz
 
 import zemach
 

@@ -9,16 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cached_runs import steps_run
-from helpers import (
-    command,
-    free,
-    gaussian,
-    generated,
-    kpipi,
-    mass_fit,
-    peak_on_slope,
-    write,
-)
+from helpers import command, free, gaussian, generated, kpipi, mass_fit, peak_on_slope, write
 
 import zemach
 from zemach.config import yaml

@@ -22,9 +22,7 @@ from zemach.parameters.kinds import COMPOSITION, ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterSet
 from zemach.parameters.specs import joined, slots
-from zemach.parameters.unknown import (
-    as_number,
-)
+from zemach.parameters.unknown import as_number
 from zemach.pdfs.base import Binder
 from zemach.pdfs.conjugates import free_total, with_total
 from zemach.pdfs.factorisation import reference_component

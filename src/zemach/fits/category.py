@@ -12,9 +12,7 @@ from zemach.fits.spec import CountsSpec, GoodnessSpec, PlotSpec
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import joined
-from zemach.parameters.unknown import (
-    require_increasing,
-)
+from zemach.parameters.unknown import require_increasing
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.results import ReportsResults, reporting_in
 from zemach.phasespace.binning import bound_axis, for_each

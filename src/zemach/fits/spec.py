@@ -9,9 +9,7 @@ from zemach.core.arrays import Array
 from zemach.core.errors import Place
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import Bounds, Intervals, Name, Spec, Strings, invalid
-from zemach.parameters.unknown import (
-    require_increasing,
-)
+from zemach.parameters.unknown import require_increasing
 from zemach.pdfs.sum_spec import Components, Observed
 from zemach.phasespace.binning import Bins, BinsForEach, bound_axis
 

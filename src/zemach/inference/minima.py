@@ -11,14 +11,7 @@ from zemach.core.arrays import Array
 from zemach.core.workers import Workers
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.likelihood import NegativeLogLikelihood
-from zemach.inference.newton import (
-    GOAL,
-    SINGULAR,
-    MinimiserResult,
-    minuit,
-    newton,
-    principal_axes,
-)
+from zemach.inference.newton import GOAL, SINGULAR, MinimiserResult, minuit, newton, principal_axes
 from zemach.inference.runaway import explain_runaway, gain_of_other_events
 from zemach.inference.smooth_start import GuessedStart, eased
 

@@ -15,9 +15,7 @@ from zemach.autodiff.expansion import Expansion
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, listed
 from zemach.parameters.kinds import ResultKind
-from zemach.parameters.unknown import (
-    certainly,
-)
+from zemach.parameters.unknown import certainly
 
 T = TypeVar("T")
 

@@ -17,9 +17,7 @@ from zemach.expressions.parsing import Node
 from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor
-from zemach.pdfs.factors import (
-    UnitFactor,
-)
+from zemach.pdfs.factors import UnitFactor
 from zemach.pdfs.normalisation import Normalisation
 from zemach.phasespace.base import Domain
 from zemach.phasespace.breakpoints import Breakpoint

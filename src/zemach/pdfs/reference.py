@@ -10,9 +10,7 @@ from typing import cast
 import numpy as np
 
 from zemach.expressions.parsing import Node, apply, chained, name, number
-from zemach.parameters.unknown import (
-    is_known,
-)
+from zemach.parameters.unknown import is_known
 from zemach.pdfs.base import BoundModel, Shape
 from zemach.pdfs.mixture import Mixture, SumUse
 from zemach.phasespace.interval import Interval

@@ -22,10 +22,7 @@ from zemach.parameters.specs import (
     joined,
     slots,
 )
-from zemach.parameters.unknown import (
-    certainly,
-    require_within,
-)
+from zemach.parameters.unknown import certainly, require_within
 from zemach.pdfs.base import Binder, ModelSpec, Shape
 from zemach.pdfs.coherence import FlavourTag
 from zemach.pdfs.mixture import Component, Mixture, ReferenceRanges

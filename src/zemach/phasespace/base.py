@@ -15,11 +15,7 @@ from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
 from zemach.expressions.parsing import name as variable
 from zemach.phasespace.breakpoints import Breakpoint, boundaries, crossings
-from zemach.phasespace.quadrature import (
-    ORDER,
-    Probe,
-    Rule,
-)
+from zemach.phasespace.quadrature import ORDER, Probe, Rule
 
 #: For each observable, the range outside which a function is negligible.
 Support: TypeAlias = Mapping[str, tuple[float, float]]

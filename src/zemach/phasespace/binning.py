@@ -13,9 +13,7 @@ from zemach.core.errors import InputError, Place
 from zemach.expressions.parsing import Node
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import SCALAR, reader
-from zemach.parameters.unknown import (
-    require_increasing,
-)
+from zemach.parameters.unknown import require_increasing
 from zemach.parameters.values import Formula, Value, read_value
 from zemach.phasespace.base import Support, values_of
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along

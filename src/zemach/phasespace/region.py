@@ -8,9 +8,7 @@ from typing import Protocol
 
 from zemach.expressions.parsing import Node, apply, chained, number
 from zemach.parameters.scope import Scope
-from zemach.parameters.unknown import (
-    require_increasing,
-)
+from zemach.parameters.unknown import require_increasing
 from zemach.parameters.values import Value
 from zemach.phasespace.base import PhaseSpace
 

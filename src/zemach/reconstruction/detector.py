@@ -16,19 +16,10 @@ from zemach.core.arrays import Array, join, take
 from zemach.core.errors import Place, suggestion
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import Bounds, Intervals, Setting, Spec, invalid
-from zemach.parameters.unknown import (
-    require_within,
-)
+from zemach.parameters.unknown import require_within
 from zemach.parameters.values import read_value
 from zemach.physics.kinematic_fit import across
-from zemach.reconstruction.blocks import (
-    SHOWER,
-    SHOWER_ERRORS,
-    TRACK,
-    Block,
-    covariances,
-    direction,
-)
+from zemach.reconstruction.blocks import SHOWER, SHOWER_ERRORS, TRACK, Block, covariances, direction
 
 _HYPOTHESES = {"e": 0.000511, "mu": 0.105658, "pi": 0.13957, "k": 0.493677, "p": 0.938272}
 COLUMNS = {

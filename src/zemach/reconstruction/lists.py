@@ -14,9 +14,7 @@ from zemach.expressions.evaluation import Expression
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
 from zemach.parameters.scope import Scope
-from zemach.parameters.unknown import (
-    require_within,
-)
+from zemach.parameters.unknown import require_within
 from zemach.physics.particles import Species, long_lived, particle, self_conjugate, split_decay
 from zemach.reconstruction import variables
 from zemach.reconstruction.blocks import SHOWER_ERRORS, TRACK, Contents, covariances

@@ -8,10 +8,7 @@ from zemach.core.arrays import Array, Columns, length, take
 from zemach.core.errors import InputError, Place, at
 from zemach.core.seeds import stream
 from zemach.parameters.scope import Scope
-from zemach.parameters.unknown import (
-    is_known,
-    require_within,
-)
+from zemach.parameters.unknown import is_known, require_within
 from zemach.physics import fourvectors
 from zemach.physics.kinematic_fit import Beam
 from zemach.physics.particles import conjugate

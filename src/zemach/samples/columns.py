@@ -15,9 +15,7 @@ from zemach.expressions.evaluation import Expression, FourVector, evaluate
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
 from zemach.parameters.scope import Scope
-from zemach.parameters.unknown import (
-    certainly,
-)
+from zemach.parameters.unknown import certainly
 from zemach.samples.dalitz import DalitzColumns
 from zemach.samples.lookups import Lookup
 from zemach.samples.spec import SampleSpec, VectorSpec

@@ -16,9 +16,7 @@ from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Bounds, Spec, Strings
-from zemach.parameters.unknown import (
-    is_known,
-)
+from zemach.parameters.unknown import is_known
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder
 from zemach.pdfs.sum_spec import Observed, bind_single

@@ -13,9 +13,7 @@ from zemach.core.arrays import Array, finite_median
 from zemach.core.errors import InputError, Place
 from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node
-from zemach.parameters.specs import (
-    Spec,
-)
+from zemach.parameters.specs import Spec
 from zemach.phasespace.base import PhaseSpace
 from zemach.physics import fourvectors
 from zemach.physics.dalitz import INVARIANTS, invariant

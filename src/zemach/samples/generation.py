@@ -15,9 +15,7 @@ from zemach.core.table import Table
 from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node
 from zemach.parameters.scope import Scope
-from zemach.parameters.unknown import (
-    require_within,
-)
+from zemach.parameters.unknown import require_within
 from zemach.parameters.values import Value
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder

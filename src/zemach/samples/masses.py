@@ -5,9 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Any
 
 from zemach.core.errors import InputError
-from zemach.parameters.specs import (
-    reader,
-)
+from zemach.parameters.specs import reader
 from zemach.parameters.values import Floating, Formula, Value, read_value
 from zemach.physics import particles
 

@@ -9,11 +9,7 @@ from typing import TypeAlias
 from zemach.core.errors import InputError, at
 from zemach.expressions.parsing import Node
 from zemach.pdfs.base import Shape
-from zemach.pdfs.factorisation import (
-    check_backgrounds,
-    check_layout,
-    reference_component,
-)
+from zemach.pdfs.factorisation import check_backgrounds, check_layout, reference_component
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import sums_in
 from zemach.phasespace.base import PhaseSpace

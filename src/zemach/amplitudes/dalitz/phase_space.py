@@ -12,22 +12,10 @@ from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError
 from zemach.core.table import Table
 from zemach.expressions.parsing import Node, parse
-from zemach.parameters.unknown import (
-    is_known,
-)
-from zemach.phasespace.base import (
-    Chart,
-    Domain,
-    Outside,
-    PhaseSpace,
-    PlotAxis,
-    Support,
-    values_of,
-)
+from zemach.parameters.unknown import is_known
+from zemach.phasespace.base import Chart, Domain, Outside, PhaseSpace, PlotAxis, Support, values_of
 from zemach.phasespace.plane import Domain2D, SortedBreakpoints, cell_edges
-from zemach.phasespace.quadrature import (
-    edges_within,
-)
+from zemach.phasespace.quadrature import edges_within
 from zemach.physics.dalitz import INVARIANTS, ORDERS, DalitzKinematics
 from zemach.physics.kinematics import decay_momenta
 

@@ -17,9 +17,7 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.expressions.parsing import apply, name, number
 from zemach.parameters.specs import Bounds, Name, Setting, Spec, invalid
-from zemach.parameters.unknown import (
-    certainly,
-)
+from zemach.parameters.unknown import certainly
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Binder, Factor, ModelSpec, Placement, Shape
 from zemach.pdfs.factorisation import check_layout

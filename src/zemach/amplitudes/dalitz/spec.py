@@ -20,10 +20,7 @@ from zemach.core.errors import InputError, Place, at
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Quantity
 from zemach.parameters.specs import Adjustable, Name, written
-from zemach.parameters.unknown import (
-    certainly,
-    is_known,
-)
+from zemach.parameters.unknown import certainly, is_known
 from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, ModelSpec
 from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention

@@ -16,9 +16,7 @@ from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Coefficient, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Name, Setting, Spec, invalid
-from zemach.parameters.unknown import (
-    certainly,
-)
+from zemach.parameters.unknown import certainly
 from zemach.physics.angular import Convention
 from zemach.physics.barriers import FormFactor
 from zemach.physics.kinematics import Channel

@@ -22,9 +22,7 @@ from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Setting, Spec, invalid
-from zemach.parameters.unknown import (
-    certainly,
-)
+from zemach.parameters.unknown import certainly
 from zemach.parameters.values import Value, read_value
 from zemach.phasespace.chebyshev import NODES, Panels
 from zemach.physics.kinematics import Channel

@@ -12,9 +12,7 @@ from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable
-from zemach.parameters.unknown import (
-    require_within,
-)
+from zemach.parameters.unknown import require_within
 from zemach.parameters.values import read_value
 from zemach.physics import lineshapes
 from zemach.physics.kinematics import Channel

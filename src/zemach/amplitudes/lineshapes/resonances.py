@@ -14,10 +14,7 @@ from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Setting, Spec
-from zemach.parameters.unknown import (
-    certainly,
-    require_within,
-)
+from zemach.parameters.unknown import certainly, require_within
 from zemach.parameters.values import read_value
 from zemach.physics import lineshapes
 from zemach.physics.kinematics import Channel

@@ -17,9 +17,7 @@ from zemach.expressions.evaluation import evaluate
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Formulated, Name, Setting
-from zemach.parameters.unknown import (
-    is_known,
-)
+from zemach.parameters.unknown import is_known
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
 

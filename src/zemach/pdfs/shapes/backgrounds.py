@@ -11,9 +11,7 @@ from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.formula_keys import Values
 from zemach.parameters.specs import Adjustable, Bounds, Setting
-from zemach.parameters.unknown import (
-    require_increasing,
-)
+from zemach.parameters.unknown import require_increasing
 from zemach.parameters.values import Floating, read_value
 from zemach.pdfs.shapes.base import CurveSpec
 from zemach.phasespace.quadrature import gauss

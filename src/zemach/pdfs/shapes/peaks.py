@@ -11,9 +11,7 @@ from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.formula_keys import Values
 from zemach.parameters.specs import Adjustable, Bounds
-from zemach.parameters.unknown import (
-    certainly,
-)
+from zemach.parameters.unknown import certainly
 from zemach.parameters.values import read_value
 from zemach.pdfs.shapes.base import CurveSpec
 from zemach.physics import lineshapes

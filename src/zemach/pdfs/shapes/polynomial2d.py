@@ -18,9 +18,7 @@ from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Bounds, Formulas
-from zemach.parameters.unknown import (
-    require_increasing,
-)
+from zemach.parameters.unknown import require_increasing
 from zemach.parameters.values import read_value
 from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Placement, Shape
 from zemach.phasespace.base import values_of

@@ -11,9 +11,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.parameters.specs import Settings
-from zemach.parameters.unknown import (
-    certainly,
-)
+from zemach.parameters.unknown import certainly
 from zemach.pdfs.base import Binder, Factor, Placement, Shape
 from zemach.pdfs.templates.extension import extend
 from zemach.pdfs.templates.histogram import Empirical, FromSample, Template

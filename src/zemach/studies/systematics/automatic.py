@@ -13,11 +13,7 @@ from zemach.core.grouping import connected
 from zemach.parameters.decorrelation import sources_of
 from zemach.parameters.space import Estimate, stacked
 from zemach.studies.systematics.record import SourceOutcome
-from zemach.studies.systematics.shifts import (
-    shifts_under,
-    source_entry,
-    source_outcome,
-)
+from zemach.studies.systematics.shifts import shifts_under, source_entry, source_outcome
 from zemach.studies.variations import StudyContext, Variation, VariationRunner
 
 #: The name of the step that shifts every input. It needs no entry in the analysis file.

@@ -22,9 +22,7 @@ from zemach.io.files import identity_of
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import written
-from zemach.parameters.unknown import (
-    certainly,
-)
+from zemach.parameters.unknown import certainly
 from zemach.physics import fourvectors
 from zemach.physics.kinematic_fit import Beam
 from zemach.reconstruction import reading, summary
