@@ -29,7 +29,7 @@ from scipy import optimize
 
 from zemach.amplitudes import tables
 from zemach.amplitudes.lineshapes.kmatrix import SOLUTIONS
-from zemach.amplitudes.term_set import EventKinematics
+from zemach.amplitudes.shared_work import EventKinematics, SquaredMasses
 from zemach.core.arrays import wrap
 
 
@@ -173,7 +173,12 @@ def test_gounaris_sakurai_has_its_pole_where_a_breit_wigner_has():
     )
     fit = fit_problem(**fit_of(model))
     (rho,) = fit.fit.categories[0].decay_models[0].terms
-    real = lambda m: (1 / rho.radial(np.array([m * m]), fit.reference_points[0])[0][0]).real  # noqa: E731
+
+    def real(m):
+        return (
+            1 / rho.radial(SquaredMasses(np.array([m * m])), fit.reference_points[0])[0][0]
+        ).real
+
     assert optimize.brentq(real, 0.6, 0.9) == pytest.approx(0.775, abs=1e-9)
 
 

@@ -18,17 +18,10 @@ class Amplitude(TermSet):
     tabulate: bool
 
     def placed(self, placement: Placement) -> CoherentSum:
+        points, cache = placement.reference_points, placement.sources.array_cache
         if not self.tabulate:
-            return DirectSum(self, placement.reference_points)
-        tables = [
-            LineshapeTable(term, placement.reference_points) for term in self.terms if term.free
-        ]
+            return DirectSum(self, points, cache)
+        tables = [LineshapeTable(term, points, cache) for term in self.terms if term.free]
         if rough := [table.term.name for table in tables if not table.accurate]:
-            return DirectSum(self, placement.reference_points, rough)
-        return TabulatedSum(
-            self,
-            placement.reference_points,
-            tables,
-            placement.sources.workers,
-            placement.sources.array_cache,
-        )
+            return DirectSum(self, points, cache, rough)
+        return TabulatedSum(self, points, cache, tables, placement.sources.workers)

@@ -5,14 +5,15 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import combinations
+from functools import cached_property, partial
 
 import numpy as np
 
-from zemach.amplitudes.term_set import EventKinematics, Term, TermSet
+from zemach.amplitudes.shared_work import EventKinematics, SquaredMasses
+from zemach.amplitudes.term_set import Term, TermSet
 from zemach.amplitudes.wave_norms import WaveNorm
-from zemach.core.arrays import Array, Columns, Numeric
+from zemach.core.array_cache import ArrayCache
+from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.results import ComputesResults, Linearised
@@ -33,8 +34,10 @@ class CoherentSum(ComputesResults):
 
     model: TermSet
 
-    def __init__(self, model: TermSet, reference_points: Sequence[ParameterValues]) -> None:
-        self.model = model
+    def __init__(
+        self, model: TermSet, reference_points: Sequence[ParameterValues], array_cache: ArrayCache
+    ) -> None:
+        self.model, self._array_cache = model, array_cache
         #: The terms, with those of fixed shape first.
         self._terms = sorted(model.terms, key=lambda term: bool(term.free))
         self._fixed = [term for term in self._terms if not term.free]
@@ -76,34 +79,55 @@ class CoherentSum(ComputesResults):
             [[label in (t.name, t.wave) for t in self._terms] for label in labels], float
         )
 
+    def values(self, columns: Columns, point: ParameterValues) -> Array:
+        if point.size:
+            return super().values(columns, point)
+        kinematics, summed = EventKinematics(columns), np.zeros(length(columns), complex)
+        coefficients = point.cached((self, "coefficients"), lambda: self._coefficients(point))
+        for term, coefficient in zip(self._terms, coefficients, strict=True):
+            summed += coefficient * term.values(kinematics, point)
+        return summed.real**2 + summed.imag**2
+
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         found = []
         for name in self.model.phase_space.columns:
-            terms = [t for t in self._terms if name in t.mass_columns]
-
-            def integrate(low: Array, high: Array, terms: list[Term] = terms) -> Array:
-                s, weights = gauss(low, high)
-                shapes = np.array([term.radial(s, point)[-1] for term in terms])
-                return panel_sums(np.vstack([np.abs(shapes) ** 2, shapes]), weights)
-
-            if terms:
-                seeds = [term.landmarks(point) for term in terms]
-                edges = edges_within(
-                    *self.model.phase_space.domain().extent(variable(name)), *seeds
+            if terms := [t for t in self._terms if name in t.mass_columns]:
+                made_from = ["edges", name, *(term.defined_at(point) for term in terms)]
+                (edges,) = self._array_cache.get(
+                    made_from, partial(self._edges, name, terms, point)
                 )
-                found.append(breakpoints_in(name, refined(edges, integrate)))
+                found.append(breakpoints_in(name, edges))
             if steps := {step for term in terms for step in term.sharp_changes(point)}:
                 found.append(breakpoints_in(name, steps, hard=True))
         return found
 
-    def probe(self, columns: Columns, point: ParameterValues) -> Array:
-        kinematics = EventKinematics(columns)
+    def _edges(self, name: str, terms: list[Term], point: ParameterValues) -> tuple[Array]:
+        """Return the edges, in the column `name`, of panels that follow these terms' shapes."""
+
+        def integrate(low: Array, high: Array) -> Array:
+            s, weights = gauss(low, high)
+            masses = SquaredMasses(s)
+            shapes = np.array([term.radial(masses, point)[-1] for term in terms])
+            return panel_sums(np.vstack([np.abs(shapes) ** 2, shapes]), weights)
+
+        span = self.model.phase_space.domain().extent(variable(name))
+        return (refined(edges_within(*span, *(t.landmarks(point) for t in terms)), integrate),)
+
+    @cached_property
+    def _probed(self) -> list[Term]:
+        """The terms that show all of the amplitude's structure."""
         # A wave is a polynomial between its breakpoints, so one constant can replace all its knots.
         firsts = [self._terms[rows[0]] for rows in self._knots]
-        flat = [replace(t, line=replace(t.line, function=lambda s, *_: s**0)) for t in firsts]
-        terms = [*(term for term in self._terms if term.scalable), *flat]
-        values = np.array([term.values(kinematics, point) for term in terms])
-        return values.real**2 + values.imag**2
+        flat = [replace(t, line=replace(t.line, function=lambda m, *_: m.s**0)) for t in firsts]
+        return [*(term for term in self._terms if term.scalable), *flat]
+
+    def probe(self, columns: Columns, point: ParameterValues) -> Array:
+        kinematics = EventKinematics(columns)
+        found = np.empty((len(self._probed), length(columns)))
+        for row, term in zip(found, self._probed, strict=True):
+            values = term.values(kinematics, point)
+            np.add(np.square(values.real), np.square(values.imag), out=row)
+        return found
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         waves = self.model.groups
@@ -121,23 +145,23 @@ class CoherentSum(ComputesResults):
         """Return an integration rule over the whole phase space, without acceptance or vetoes."""
         return self.rule_over(self.model.phase_space.domain(), self._reference_points)
 
-    @cached_property
-    def _sums(self) -> Array:
-        """The weights with which the overlaps add up to each result, as (results, terms²)."""
-        waves, members = self.model.groups, self.model.grouped
-        rows = self._members([*waves, *members])
-        own = [np.outer(row, row) for row in rows]
-        pairs = [2 * np.outer(a, b) for a, b in combinations(rows[: len(waves)], 2)]
-        return np.array([*own, sum(own[: len(waves)]), *pairs]).reshape(-1, len(self._terms) ** 2)
-
     def _rates(self, point: ParameterValues) -> Array:
         """Return the numerator of each fraction, and last the integral of the whole intensity.
 
         Each row is a value followed by its gradient: the shape is (results + 1, 1 + parameters).
         """
         values, gradients = self._overlaps(point)
-        flat = np.column_stack([values.ravel(), gradients.reshape(values.size, point.size)])
-        return np.vstack([self._sums @ flat, flat.sum(axis=0)])
+        each = np.concatenate([values[:, :, None], gradients], axis=2)
+        waves = len(self.model.groups)
+        rows = self._members([*self.model.groups, *self.model.grouped])
+        summed = rows @ np.tensordot(rows, each, 1)
+        own, pairs = summed.diagonal().T, summed[np.triu_indices(waves, 1)]
+        return np.vstack([own, own[:waves].sum(axis=0), 2 * pairs, each.sum(axis=(0, 1))])
+
+    def whole_integral(self, point: ParameterValues) -> Linearised:
+        """Return the integral of the intensity over the whole phase space, with its gradient."""
+        values, gradients = self._overlaps(point)
+        return Linearised(values.sum(), gradients.sum(axis=(0, 1)))
 
     def results(self, point: ParameterValues) -> dict[str, Linearised]:
         *rates, whole = self._rates(point)

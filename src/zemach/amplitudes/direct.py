@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
-from zemach.amplitudes.term_set import EventKinematics, TermSet
+from zemach.amplitudes.shared_work import EventKinematics
+from zemach.amplitudes.term_set import TermSet
 from zemach.autodiff.jets import as_jet, linear
 from zemach.autodiff.perevent import Explicit, PerEvent
+from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import listed
 from zemach.core.messages import Safe
@@ -41,9 +43,10 @@ class DirectSum(CoherentSum):
         self,
         model: TermSet,
         reference_points: Sequence[ParameterValues],
+        array_cache: ArrayCache,
         untabulated: Sequence[str] = (),
     ) -> None:
-        super().__init__(model, reference_points)
+        super().__init__(model, reference_points, array_cache)
         self._untabulated = untabulated
 
     def prepare(self, columns: Columns) -> _Events:

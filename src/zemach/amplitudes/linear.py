@@ -10,16 +10,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from zemach.amplitudes.gram import hermitian
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Numeric
-from zemach.phasespace.chebyshev import NODES
 
 #: A coefficient with more second derivatives than this, as in a normalised wave, gets a matrix.
 _MOST_SPARSE = 30
@@ -30,45 +30,8 @@ class Design(NamedTuple):
 
     #: The complex values of the terms with fixed shapes, as (terms, events).
     fixed: Array
-    #: The sparse real matrix of each table, as (events, entries). Each of its rows has the same
-    #: number of whole panels.
+    #: The sparse real matrix of each table, as (events, entries).
     tables: list[Any]
-
-    def gram(self, weights: Array) -> Array:
-        """Return the Hermitian matrix G for which Σ w |A|² = v† G v, with v the long vector."""
-        weighted = self.fixed * weights
-        top = weighted.conj() @ self.fixed.T
-        if not self.tables:
-            return top
-        across = np.vstack(
-            [(t.T @ weighted.T.copy().view(float)).view(complex) for t in self.tables]
-        )
-        return np.block([[top, across.conj().T], [across, self._among(weights)]])
-
-    def _among(self, weights: Array) -> Array:
-        """Return the block of the Gram matrix whose rows and columns both belong to tables.
-
-        Events that lie in the same panels have their entries in the same columns. Each such group
-        is therefore one dense product, which is several times faster than a sparse one.
-        """
-        offsets = np.cumsum([0, *(table.shape[1] for table in self.tables)])
-        size, count = int(offsets[-1]), len(weights)
-        values = np.hstack([table.data.reshape(count, -1) for table in self.tables])
-        firsts = [t.indices.reshape(count, -1)[:, ::NODES] for t in self.tables]
-        panels = np.hstack([first + offset for first, offset in zip(firsts, offsets, strict=False)])
-        order = np.lexsort(panels.T.astype(np.min_scalar_type(size)))
-        values, panels = values[order], panels[order]
-        weighted = values * weights[order, None]
-        bounds = np.flatnonzero(np.diff(panels, axis=0, prepend=-1, append=-1).any(axis=1))
-        summed = np.zeros(size * size)
-        step = max(1, 2**21 // values.shape[1] ** 2)  # groups at a time, to bound the memory
-        for first in range(0, len(bounds) - 1, step):
-            ends = bounds[first : first + step + 1]
-            products = np.array([weighted[a:b].T @ values[a:b] for a, b in pairwise(ends.tolist())])
-            columns = (panels[ends[:-1], :, None] + np.arange(NODES)).reshape(len(products), -1)
-            cells = columns[:, :, None] * size + columns[:, None]
-            summed += np.bincount(cells.ravel(), products.ravel(), size * size)
-        return summed.reshape(size, size)
 
 
 class AmplitudeExpansion:
@@ -165,11 +128,11 @@ class AmplitudeExpansion:
         Their shapes are (terms, terms) and (terms, terms, parameters).
         """
         local, _ = self.reduced(gram)
-        member = (self.owners[:, None] == np.arange(len(self._coefficients))).astype(float)
-        terms = member * self.vector[:, None]
-        pulled = local @ terms
-        half = np.einsum("ri,rp,rj->ijp", member, self.jacobian.conj(), pulled, optimize=True).real
-        return (terms.conj().T @ pulled).real, half + half.transpose(1, 0, 2)
+        starts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        pulled = np.add.reduceat(local * self.vector, starts, axis=1)
+        half = np.add.reduceat((pulled[:, :, None] * self.jacobian.conj()[:, None]).real, starts)
+        values = np.add.reduceat((self.vector.conj()[:, None] * pulled).real, starts)
+        return values, half + half.transpose(1, 0, 2)
 
     def basis(self, design: Design) -> Array:
         """Return the complex functions of the local basis at some events, as (basis, events)."""
@@ -207,9 +170,11 @@ class Intensity(PerEvent):
     def total(self, weights: Array) -> Expansion:
         if not self.local.size:
             return Expansion.of(weights @ self.value, 0)
-        weighted = self._basis * weights
-        gram = np.conjugate(weighted, out=weighted) @ self._basis.T
+        gram = hermitian(self._basis, weights)
         return self.local.expansion(gram, self._adjoints(self._conjugate * weights))
+
+    def gradient(self, weights: Array) -> Array:
+        return 2 * (self._basis @ (self._conjugate * weights) @ self.local.jacobian).real
 
     def log_total(self, weights: Array, curved: bool) -> Expansion:
         """Return Σ w log |A|² with its derivatives.

@@ -11,11 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from zemach.amplitudes.term_set import EventKinematics, Term
+from zemach.amplitudes.gram import TablePanels
+from zemach.amplitudes.shared_work import EventKinematics, SquaredMasses
+from zemach.amplitudes.term_set import Term
 from zemach.autodiff.jets import linear
-from zemach.core.arrays import Array, Numeric, length
+from zemach.core.array_cache import ArrayCache
+from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.parameters.space import ParameterValues
-from zemach.phasespace.chebyshev import MOST_PANELS, NODES, Functions, Panels
+from zemach.phasespace.chebyshev import MOST_PANELS, NODES, Functions, Panels, intervals
 
 _TOLERANCE = 2e-7
 
@@ -27,19 +30,26 @@ class LineshapeTable:
     tells whether that succeeded, and `size` is the number of entries in the table.
     """
 
-    def __init__(self, term: Term, reference_points: Sequence[ParameterValues]) -> None:
+    def __init__(
+        self, term: Term, reference_points: Sequence[ParameterValues], array_cache: ArrayCache
+    ) -> None:
         self.term = term
         seeds = np.concatenate([term.landmarks(point) for point in reference_points])
-        self._panels = Panels(term.limits, term.line.cusps, seeds)
-        self.accurate = self._panels.refine(
-            list(map(self._at, reference_points)), _TOLERANCE, MOST_PANELS
-        )
-        self.edges = self._panels.edges
-        self._nodes = self._panels.points().ravel()
-        self.size = len(term.radial(self._nodes[:1], reference_points[0])) * len(self._nodes)
+        self._panels = panels = Panels(term.limits, term.line.cusps, seeds)
+
+        def refined() -> tuple[Array, Array]:
+            accurate = panels.refine(list(map(self._at, reference_points)), _TOLERANCE, MOST_PANELS)
+            return panels.edges, np.array(accurate)
+
+        made_from = ["table", *map(term.defined_at, reference_points)]
+        panels.edges, accurate = array_cache.get(made_from, refined)
+        self.edges, self.accurate = panels.edges, bool(accurate)
+        self._nodes = SquaredMasses(panels.points().ravel())
+        self._count = len(self._nodes.s)
+        self.size = len(term.radial(self._nodes, reference_points[0])) * self._count
 
     def _at(self, point: ParameterValues) -> Functions:
-        return lambda s: np.array(self.term.radial(s, point))
+        return lambda s: np.array(self.term.radial(SquaredMasses(s), point))
 
     def error(self, point: ParameterValues) -> float:
         """Return the largest relative error of the interpolation, at these parameter values."""
@@ -47,33 +57,44 @@ class LineshapeTable:
 
     def values(self, point: ParameterValues) -> Numeric:
         """Return the table's complex entries, as (size,), one function of s after another."""
-        count, whole = len(self._nodes), 0j
-
+        whole: Numeric = 0j
         for index, piece in enumerate(self.term.radial(self._nodes, point)):
 
-            def padded(part: Numeric, start: int = index * count) -> Array:
+            def padded(part: Numeric, start: int = index * self._count) -> Array:
                 out = np.zeros(self.size, complex)
-                out[start : start + count] = part
+                out[start : start + self._count] = part
                 return out
 
-            whole = whole + linear(padded, piece)
+            whole = whole + linear(padded, piece) if index else linear(padded, piece)
         return whole
 
-    def interpolation(self, kinematics: EventKinematics) -> Any:
-        """Return the sparse real matrix, (events, size), from `values` to the term at each event.
+    def panels_of(self, columns: Columns) -> list[Array]:
+        """Return each event's panel for each assignment. Rounding may give a neighbour instead."""
+        edges = self._panels.to_s(self.edges[1:-1])[0]
+        return [intervals(edges, columns[name]) for name in self.term.mass_columns]
 
-        It includes the spin factors and the sum over identical particles.
+    def located(self, kinematics: EventKinematics) -> list[TablePanels]:
+        """Return how the term at each event is made from `values`, as a list of parts to add.
+
+        They include the spin factors, and together they are the sum over identical particles.
         """
+        found = []
+        for masses, factors in self.term.spin_factors(kinematics):
+            panel, weights = self._panels.located(masses.s)
+            for index, angular in enumerate(factors):
+                found.append(TablePanels(index * self._count + panel * NODES, weights, angular))
+        return found
+
+    def interpolation(self, kinematics: EventKinematics) -> Any:
+        """Return the sparse real matrix, (events, size), from `values` to the events' terms."""
         from scipy import sparse
 
-        weights, columns = [], []
-        for s, factors in self.term.spin_factors(kinematics):
-            panel, local = self._panels.located(s)
-            for index, angular in enumerate(factors):
-                weights.append(local * np.reshape(angular, (-1, 1)))
-                first = index * len(self._nodes) + panel * NODES
-                columns.append(first[:, None] + np.arange(NODES))
-        events = length(kinematics.columns)
-        starts = np.arange(events + 1) * len(weights) * NODES
-        entries = (np.hstack(weights).ravel(), np.hstack(columns).ravel(), starts)
-        return sparse.csr_array(entries, shape=(events, self.size))
+        parts, events = self.located(kinematics), length(kinematics.columns)
+        weights = np.empty((events, len(parts), NODES))
+        panels = np.empty((events, len(parts)), np.intp)
+        for index, part in enumerate(parts):
+            np.multiply(part.weights, np.reshape(part.angular, (-1, 1)), out=weights[:, index])
+            np.floor_divide(part.first, NODES, out=panels[:, index])
+        columns = np.arange(self.size, dtype=np.int32).reshape(-1, NODES).take(panels, axis=0)
+        starts = np.arange(events + 1, dtype=np.int32) * np.int32(len(parts) * NODES)
+        return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (events, self.size))

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
 
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
+from zemach.amplitudes.gram import GramSum
 from zemach.amplitudes.linear import AmplitudeExpansion, Design, Intensity
+from zemach.amplitudes.shared_work import EventKinematics
 from zemach.amplitudes.tables import LineshapeTable
-from zemach.amplitudes.term_set import EventKinematics, TermSet
+from zemach.amplitudes.term_set import TermSet
 from zemach.autodiff.jets import linear
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.array_cache import ArrayCache
@@ -38,12 +39,12 @@ class TabulatedSum(CoherentSum):
         self,
         model: TermSet,
         reference_points: Sequence[ParameterValues],
+        array_cache: ArrayCache,
         tables: list[LineshapeTable],
         workers: Workers,
-        array_cache: ArrayCache,
     ) -> None:
-        super().__init__(model, reference_points)
-        self._tables, self._workers, self._array_cache = tables, workers, array_cache
+        super().__init__(model, reference_points, array_cache)
+        self._tables, self._workers = tables, workers
 
     def prepare(self, columns: Columns) -> Design:
         kinematics = EventKinematics(columns)
@@ -78,8 +79,23 @@ class TabulatedSum(CoherentSum):
 
     def _reduced(self, rule: Rule) -> Array:
         """Return the Gram matrix of one worker's share of the points."""
-        parts = map(rule.part, blocks(len(rule.weights)))
-        return reduce(iadd, (self.prepare(part.columns).gram(part.weights) for part in parts))
+        if (negative := rule.weights < 0).any():
+            turned = Rule(rule.columns, -rule.weights).part(negative)
+            return self._reduced(rule.part(~negative)) - self._reduced(turned)
+        if self._tables:
+            panels = [each for table in self._tables for each in table.panels_of(rule.columns)]
+            rule = rule.part(np.lexsort(np.array(panels, np.uint16)))
+        offsets = np.cumsum([0, *(table.size for table in self._tables)]).tolist()
+        summed, start = GramSum(len(self._fixed), offsets.pop()), self._reference_points[0]
+        for part in map(rule.part, blocks(len(rule.weights))):
+            kinematics = EventKinematics(part.columns)
+            tables = [
+                each._replace(first=each.first + offset)
+                for table, offset in zip(self._tables, offsets, strict=True)
+                for each in table.located(kinematics)
+            ]
+            summed.add((t.values(kinematics, start) for t in self._fixed), tables, part.weights)
+        return summed.matrix()
 
     def gram(self, rule: Rule) -> Array:
         """Return the matrix G for which Σ w |A|² = v† G v over the rule's points.
@@ -87,9 +103,10 @@ class TabulatedSum(CoherentSum):
         No coefficient enters it, so other fits and variations often need the same matrix, and it is
         cached.
         """
-        edges = [table.edges for table in self._tables]
+        terms = [term.defined_at(self._reference_points[0]) for term in self._fixed]
+        tables = [each for t in self._tables for each in (t.term.definition, t.edges)]
         points = [*rule.columns, *rule.columns.values(), rule.weights]
-        made_from = ["gram", self.model.definition, *edges, *points]
+        made_from = ["gram", *terms, *tables, *points]
         return self._array_cache.get(made_from, lambda: (self._gram(rule),))[0]
 
     def _gram(self, rule: Rule) -> Array:
@@ -122,7 +139,11 @@ class TabulatedSum(CoherentSum):
     @cached_property
     def _whole(self) -> Array:
         """The Gram matrix over the whole phase space."""
-        gram = self.gram(self.whole_rule())
+        made_from = [
+            "whole",
+            *(t.defined_at(p) for p in self._reference_points for t in self._terms),
+        ]
+        (gram,) = self._array_cache.get(made_from, lambda: (self._gram(self.whole_rule()),))
         if not np.isfinite(gram).all():
             raise InputError(
                 f"the amplitude is not finite on the {self.model.phase_space.title}.",

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, reduce
 from itertools import combinations
-from typing import Any, TypeVar
+from operator import add
+from typing import Any
 
 import numpy as np
 
 from zemach.amplitudes.argand import wave_curve
 from zemach.amplitudes.lineshapes.base import Knot, Lineshape
 from zemach.amplitudes.lineshapes.model_independent import Basis
-from zemach.core.arrays import Array, Columns, Numeric, length
+from zemach.amplitudes.shared_work import EventKinematics, SquaredMasses
+from zemach.core.arrays import Array, Numeric, length
 from zemach.core.errors import Place
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.kinds import ResultKind
@@ -22,22 +25,8 @@ from zemach.parameters.specs import joined
 from zemach.pdfs.results import ReportsResults
 from zemach.phasespace.base import PhaseSpace
 
-T = TypeVar("T")
 #: A peak is narrow if its mass times its width is below this share of the range of s.
 _NARROW = 1 / 200
-
-
-class EventKinematics:
-    """Some events, with the kinematic quantities that several terms need of them."""
-
-    def __init__(self, columns: Columns) -> None:
-        self.columns, self._known = columns, dict[Hashable, Any]()
-
-    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Return what `compute` gives. It is called once for each key."""
-        if key not in self._known:
-            self._known[key] = compute()
-        return self._known[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +47,22 @@ class Term(ABC):
     scalable: bool
     #: The factors of its coefficient, if it is a knot of a wave that is scaled to unit integral.
     knot: Knot | None
+    #: All that decides its shape, other than the values of its `inputs`, as text.
+    definition: str
 
     @property
     @abstractmethod
+    def inputs(self) -> tuple[Quantity, ...]:
+        """The values, fixed or floating, that the term's shape depends on."""
+
+    @cached_property
     def free(self) -> frozenset[int]:
         """The indices of the free parameters that change the term's shape."""
+        return frozenset().union(*(each.free for each in self.inputs))
+
+    def defined_at(self, point: ParameterValues) -> str:
+        """Return the whole definition of its shape at these plain values, for a cache's key."""
+        return f"{self.definition}{[complex(point[each]) for each in self.inputs]}"
 
     @property
     @abstractmethod
@@ -75,27 +75,34 @@ class Term(ABC):
         """The least and the greatest s, in GeV²."""
 
     @abstractmethod
-    def spin_factors(self, events: EventKinematics) -> list[tuple[Array, list[Numeric]]]:
+    def spin_factors(self, events: EventKinematics) -> list[tuple[SquaredMasses, list[Numeric]]]:
         """Return for each assignment its s, and the spin factor of each function in `radial`.
 
         The arrays have the shape (events,), and s is in GeV².
         """
 
     @abstractmethod
-    def radial(self, s: Array, point: ParameterValues) -> list[Numeric]:
-        """Return the term's functions of s (in GeV²): the lineshape times the form factors.
+    def radial(self, masses: SquaredMasses, point: ParameterValues) -> list[Numeric]:
+        """Return the term's functions of s: the lineshape times the form factors.
 
         Most terms have one such function.
         """
 
     def values(self, events: EventKinematics, point: ParameterValues) -> Numeric:
-        """Return the term without its coefficient, as (events,), straight from the formulas."""
-        assigned = self.spin_factors(events)
-        summed = np.full(length(events.columns), 0j if assigned else 1 + 0j)
-        for s, factors in assigned:
-            for angular, radial in zip(factors, self.radial(s, point), strict=True):
-                summed = radial * angular + summed
-        return summed
+        """Return the term without its coefficient, as (events,), straight from the formulas.
+
+        The values may be real, and other terms may share them, so never change them.
+        """
+        products = self._products(events, point)
+        return reduce(add, products) if products else np.ones(length(events.columns))
+
+    def _products(self, events: EventKinematics, point: ParameterValues) -> list[Numeric]:
+        """Return the products of spin factors and functions of s whose sum is the term."""
+        return [
+            radial * angular
+            for masses, factors in self.spin_factors(events)
+            for angular, radial in zip(factors, self.radial(masses, point), strict=True)
+        ]
 
     def sharp_changes(self, point: ParameterValues) -> list[float]:
         """Return the values of s, in GeV², that an integral must treat as jumps.
@@ -141,8 +148,6 @@ class TermSet(ReportsResults):
     borrowed: str = field()
     #: The basis functions of each model-independent wave, by the label of its term.
     waves: dict[str, Basis]
-    #: Everything that decides the shapes of its terms, as text. The coefficients are left out.
-    definition: str
 
     def __post_init__(self) -> None:
         self.coordinates = tuple(map(variable, self.phase_space.columns))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zemach.amplitudes.term_set import EventKinematics, Term
+from zemach.amplitudes.shared_work import EventKinematics
+from zemach.amplitudes.term_set import Term
 from zemach.autodiff.jets import Jet, as_jet, linear, product
 from zemach.core.arrays import Array, Numeric, blocks
 from zemach.parameters.space import ParameterValues

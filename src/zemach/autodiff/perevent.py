@@ -36,6 +36,10 @@ class PerEvent(ABC):
     def total(self, weights: Array) -> Expansion:
         """Return the weighted sum of the function over the events, with its derivatives."""
 
+    def gradient(self, weights: Array) -> Array:
+        """Return the gradient of `total` alone, as (parameters,), which may be much less work."""
+        return self.total(weights).gradient
+
     def rows(self, scale: Numeric = 1.0) -> Array:
         """Return the rows times `scale`, as a new array of shape (rows, events)."""
         out = np.empty((len(self.combination), len(self.value)))
@@ -64,9 +68,10 @@ class PerEvent(ABC):
         if not size or not np.isfinite(value):
             return Expansion.of(value, size)
         pull = weights / self.value
+        if not curved:
+            return Expansion(value, self.gradient(pull), np.zeros((size, size)))
         slope = self.total(pull)
-        bend = self.gram(pull / self.value) if curved else 0
-        return Expansion(value, slope.gradient, slope.hessian - bend)
+        return Expansion(value, slope.gradient, slope.hessian - self.gram(pull / self.value))
 
 
 class Explicit(PerEvent):
@@ -117,6 +122,10 @@ class Scaled(PerEvent):
     def total(self, weights: Array) -> Expansion:
         return self._inner.total(weights) * self._factor
 
+    def gradient(self, weights: Array) -> Array:
+        inner, factor = self._inner, self._factor
+        return factor.value * inner.gradient(weights) + (weights @ inner.value) * factor.gradient
+
     def log_total(self, weights: Array, curved: bool) -> Expansion:
         return self._inner.log_total(weights, curved) + self._factor.log(weights.sum())
 
@@ -140,6 +149,9 @@ class Added(PerEvent):
     def total(self, weights: Array) -> Expansion:
         return total([part.total(weights) for part in self._parts])
 
+    def gradient(self, weights: Array) -> Array:
+        return reduce(add, [part.gradient(weights) for part in self._parts])
+
 
 class Times(PerEvent):
     """The product of two functions."""
@@ -162,6 +174,10 @@ class Times(PerEvent):
         hessian = of_a.hessian + of_b.hessian + cross + cross.T
         return Expansion(of_a.value, of_a.gradient + of_b.gradient, hessian)
 
+    def gradient(self, weights: Array) -> Array:
+        a, b = self._a, self._b
+        return a.gradient(weights * b.value) + b.gradient(weights * a.value)
+
     def log_total(self, weights: Array, curved: bool) -> Expansion:
         return self._a.log_total(weights, curved) + self._b.log_total(weights, curved)
 
@@ -179,6 +195,9 @@ class Weighted(PerEvent):
 
     def total(self, weights: Array) -> Expansion:
         return self._inner.total(weights * self._constant)
+
+    def gradient(self, weights: Array) -> Array:
+        return self._inner.gradient(weights * self._constant)
 
     def log_total(self, weights: Array, curved: bool) -> Expansion:
         constant = Expansion.of(weights @ np.log(self._constant), len(self.mixing))

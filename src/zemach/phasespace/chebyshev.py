@@ -13,18 +13,30 @@ from zemach.phasespace.quadrature import edges_within
 NODES = 8
 MOST_PANELS = 250
 _DEEPEST = 30
+#: To compare many values with each of a few edges is faster than a binary search, which branches.
+_MOST_COUNTED, _LEAST_COUNTED = 120, 4000
 POSITIONS = -np.cos(np.pi * (np.arange(NODES) + 0.5) / NODES)
 #: Where the interpolation error is checked: it peaks between the nodes and at the ends.
 CHECKS = -np.cos(np.pi * np.arange(NODES + 1) / NODES) * 0.995
-_TO_SERIES = np.linalg.inv(np.polynomial.chebyshev.chebvander(POSITIONS, NODES - 1))
+#: The coefficients of each node's Lagrange polynomial, as (powers of x, nodes).
+_POLYNOMIALS = np.linalg.inv(np.vander(POSITIONS, increasing=True))
 
 #: Takes values of s, and returns those of several functions along a new first axis.
 Functions: TypeAlias = Callable[[Array], Array]
 
 
+def _powers(x: Array) -> Array:
+    """Return the powers of x that a panel's polynomials have, as (powers, points)."""
+    powers = np.empty((NODES, len(x)))
+    powers[0], powers[1] = 1, x
+    for n in range(2, NODES):
+        np.multiply(powers[n - 1], x, out=powers[n])
+    return powers
+
+
 def lagrange(x: Array) -> Array:
     """Return the weights that interpolate a panel's nodes at x in [-1, 1], on a new last axis."""
-    return np.polynomial.chebyshev.chebvander(x, NODES - 1) @ _TO_SERIES
+    return (_powers(x.ravel()).T @ _POLYNOMIALS).reshape(*x.shape, NODES)
 
 
 def spread(edges: Array, positions: Array) -> Array:
@@ -32,10 +44,20 @@ def spread(edges: Array, positions: Array) -> Array:
     return edges[:-1, None] + np.diff(edges)[:, None] * (positions + 1) / 2
 
 
+def intervals(edges: Array, x: Array) -> Array:
+    """Return the number of the sorted edges that lie below each x."""
+    if not 0 < len(edges) <= _MOST_COUNTED or x.size < _LEAST_COUNTED:
+        return np.searchsorted(edges, x)
+    counts = np.zeros(x.shape, np.uint8)
+    for edge in edges:
+        counts += (x > edge).view(np.uint8)
+    return counts.astype(np.intp)
+
+
 def located(edges: Array, x: Array) -> tuple[Array, Array]:
     """Return the panel of each x, and the interpolation weights of that panel's nodes."""
-    panel = np.searchsorted(edges[1:-1], x)
-    return panel, lagrange(2 * (x - edges[panel]) / np.diff(edges)[panel] - 1)
+    panel = intervals(edges[1:-1], x)
+    return panel, lagrange((x - edges.take(panel)) * (2 / np.diff(edges)).take(panel) - 1)
 
 
 def halved(edges: Array, which: Array) -> Array:
@@ -69,8 +91,8 @@ class Panels:
 
     def to_t(self, s: Array) -> Array:
         """Convert s, in GeV², to the variable t in which the panels are laid out."""
-        segment = np.searchsorted(self._ends[1:-1], s)
-        share = (s - self._ends[segment]) / np.diff(self._ends)[segment]
+        segment = intervals(self._ends[1:-1], s) if len(self._ends) > 2 else 0
+        share = (s - self._ends.take(segment)) / np.diff(self._ends).take(segment)
         return segment + np.arcsin(np.sqrt(np.clip(share, 0, 1))) * (2 / np.pi)
 
     def to_s(self, t: Array) -> tuple[Array, Array]:

@@ -29,7 +29,12 @@ def barrier(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeri
     return np.sqrt(_polynomial(spin, pole_q2 * square) / _polynomial(spin, q2 * square))
 
 
-def exponential(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeric:
+def barrier_falloff(spin: int, q2: Numeric, radius: Numeric) -> Numeric:
+    """Return the Blatt–Weisskopf factor before it is normalised at a pole."""
+    return 1 / np.sqrt(_polynomial(spin, q2 * (radius * radius)))
+
+
+def exponential(q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeric:
     """Return the form factor exp(-R (q - q₀)), which is used for virtual states of any spin."""
     return np.exp(radius * (np.sqrt(pole_q2) - np.sqrt(q2)))
 
@@ -51,4 +56,3 @@ def covariant_scale(spin: int, gamma: Numeric) -> Numeric:
 
 
 FormFactor = Literal["blatt_weisskopf", "exponential"]
-FORM_FACTORS = {"blatt_weisskopf": barrier, "exponential": exponential}

@@ -32,9 +32,9 @@ class Scattering:
     """The constants of a K-matrix: its channels, bare poles, smooth part and Adler factor."""
 
     channels: tuple[KMatrixChannel, ...]
-    poles: Array  # bare masses
-    couplings: Array  # (poles, channels)
-    f_scatt: Array  # (channels, channels), symmetric
+    poles: tuple[float, ...]  # bare masses
+    couplings: tuple[tuple[float, ...], ...]  # (poles, channels)
+    f_scatt: tuple[tuple[float, ...], ...]  # (channels, channels), symmetric
     s0_scatt: float
     #: s_A0, and the s at which the Adler factor is zero. None: there is no such factor.
     adler: tuple[float, float] | None
@@ -52,14 +52,14 @@ class Scattering:
         system with r, so nothing is divided by m² - s, and a bare pole is a point like any other.
         """
         count, flat = len(self.channels), s.reshape(-1, 1, 1)
-        size = count + len(self.poles)
+        size, couplings = count + len(self.poles), np.reshape(self.couplings, (-1, count))
         factor = -1j * np.concatenate([each.phase_space(flat) for each in self.channels], axis=1)
         if self.adler is not None:
             factor = factor * (1 - self.adler[0]) * (flat - self.adler[1]) / (flat - self.adler[0])
-        smooth = self.f_scatt * (1 - self.s0_scatt) / (flat - self.s0_scatt)
+        smooth = np.array(self.f_scatt) * (1 - self.s0_scatt) / (flat - self.s0_scatt)
         system = np.empty((len(flat), size, size), complex)
         system[:, :count, :count] = np.eye(count) + factor * smooth
-        system[:, :count, count:] = factor * self.couplings.T
-        system[:, count:, :count] = -self.couplings
-        system[:, count:, count:] = np.eye(len(self.poles)) * (self.poles**2 - flat)
+        system[:, :count, count:] = factor * couplings.T
+        system[:, count:, :count] = -couplings
+        system[:, count:, count:] = np.eye(len(self.poles)) * (np.square(self.poles) - flat)
         return np.linalg.solve(system, np.eye(size)[channel]).T.reshape(size, *s.shape)

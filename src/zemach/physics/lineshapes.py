@@ -4,9 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zemach.autodiff.jets import Jet, where
+from zemach.autodiff.jets import where
 from zemach.core.arrays import Array, Numeric
 from zemach.physics.kinematics import breakup_momentum2
+
+
+def width_growth(s: Array, q2: Array, spin: int) -> Array:
+    """Return q^(2L+1) / √s, the part of a running width that no parameter changes."""
+    return np.sqrt(q2 / s) * q2**spin if spin else np.sqrt(q2 / s)
+
+
+def grown_width(
+    growth: Array, mass: Numeric, width: Numeric, spin: int, pole_q2: Numeric, form: Numeric
+) -> Numeric:
+    """Return the running width in GeV, given its `width_growth`."""
+    # Written so that what depends on s and what depends on the parameters meet only once.
+    scale = width * mass / pole_q2 ** (spin + 0.5)
+    return scale * (form * form) * growth
 
 
 def running_width(
@@ -16,22 +30,31 @@ def running_width(
 
     `form` is the form factor F of the pair's decay, equal to 1 at the pole.
     """
-    # Written so that what depends on s and what depends on the parameters meet only once.
-    of_s = np.sqrt(q2 / s) * q2**spin if spin else np.sqrt(q2 / s)
-    return (width * mass / pole_q2 ** (spin + 0.5)) * of_s * (form * form)
+    return grown_width(width_growth(s, q2, spin), mass, width, spin, pole_q2, form)
 
 
-def breit_wigner(s: Array, mass: Numeric, width: Numeric) -> Numeric:
-    """Return 1 / (m² - s - i m Γ), in 1/GeV². The width Γ may depend on s."""
-    offset, damping = mass * mass - s, mass * width
-    if isinstance(offset, Jet) or isinstance(damping, Jet) or np.iscomplexobj(damping):
-        return 1 / (offset - 1j * damping)
+def _inverse(offset: Numeric, damping: Numeric, numerator: Numeric = 1.0) -> Numeric:
+    """Return numerator / (offset - i damping)."""
+    plain = all(isinstance(x, np.ndarray | float) for x in (offset, damping, numerator))
+    if not plain or np.result_type(offset, damping, numerator).kind != "f":
+        return numerator / (offset - 1j * damping)
     # In real arithmetic, which is several times faster than numpy's complex division.
-    size = 1 / (offset * offset + damping * damping)
+    size = numerator / (offset * offset + damping * damping)
     found = np.empty(np.shape(size), complex)
     np.multiply(offset, size, out=found.real)
     np.multiply(damping, size, out=found.imag)
     return found
+
+
+def breit_wigner(s: Array, mass: Numeric, width: Numeric) -> Numeric:
+    """Return 1 / (m² - s - i m Γ), in 1/GeV². The width Γ may depend on s."""
+    return _inverse(mass * mass - s, mass * width)
+
+
+def pion_loop(s: Array, q2: Array, pion: float) -> Array:
+    """Return h(s) of the Gounaris–Sakurai shape. `pion` is the pion's mass in GeV."""
+    m, q = np.sqrt(s), np.sqrt(q2)
+    return 2 / np.pi * q / m * np.log((m + 2 * q) / (2 * pion))
 
 
 def gounaris_sakurai(
@@ -42,24 +65,27 @@ def gounaris_sakurai(
     pole_q2: Numeric,
     running: Numeric,
     pion: float,
+    h: Array,
 ) -> Numeric:
     """Return the Gounaris–Sakurai shape, (1 + d Γ₀/m₀) / (m₀² - s + f(s) - i m₀ Γ(s)).
 
-    `width` is Γ₀, `running` is Γ(s) and `pion` is the pion's mass, all in GeV.
+    `width` is Γ₀, `running` is Γ(s) and `pion` is the pion's mass, all in GeV. `h` is `pion_loop`.
     """
-    m, q, q0, mass2 = np.sqrt(s), np.sqrt(q2), np.sqrt(pole_q2), mass * mass
+    q0, mass2 = np.sqrt(pole_q2), mass * mass
     log0 = np.log((mass + 2 * q0) / (2 * pion))
-    h, h0 = 2 / np.pi * q / m * np.log((m + 2 * q) / (2 * pion)), 2 / np.pi * q0 / mass * log0
+    h0 = 2 / np.pi * q0 / mass * log0
     slope = h0 * (0.125 / pole_q2 - 0.5 / mass2) + 0.5 / (np.pi * mass2)
-    f = (width * mass2 / (pole_q2 * q0)) * (q2 * (h - h0) + (mass2 - s) * (pole_q2 * slope))
+    size = width * mass2 / (pole_q2 * q0)
+    offset = (mass2 - s) * (1 + size * pole_q2 * slope) + size * q2 * (h - h0)
     d = (pion**2 * (3 * log0 - mass / q0) / pole_q2 + 0.5 * mass / q0) / np.pi
-    return (1 + d * width / mass) / (mass2 - s + f - 1j * mass * running)
+    return _inverse(offset, mass * running, 1 + d * width / mass)
 
 
-def phase_space(s: Array, m_a: float, m_b: float) -> Array:
-    """Return the two-body phase space ρ = 2q/√s, continued as +i|ρ| below threshold."""
+def phase_space(s: Array, m_a: float, m_b: float) -> tuple[Array, Array]:
+    """Return the real and the imaginary part of ρ = 2q/√s, which is +i|ρ| below threshold."""
     size = 2 * np.sqrt(np.abs(breakup_momentum2(s, m_a, m_b)) / s)
-    return np.where(s >= (m_a + m_b) ** 2, size, 1j * size)
+    real = size * (s >= (m_a + m_b) ** 2)
+    return real, size - real
 
 
 def adler_factor(s: Array, mass: Numeric, zero: Numeric) -> Numeric:
@@ -77,10 +103,13 @@ def flatte(
 
     Each channel is a coupling g and the masses of its two particles, all in GeV.
     """
-    width = sum(g * phase_space(s, a, b) for g, a, b in channels)
-    if adler_zero is not None:
-        width = width * adler_factor(s, mass, adler_zero)
-    return breit_wigner(s, mass, width)
+    scale = mass if adler_zero is None else mass * adler_factor(s, mass, adler_zero)
+    offset, damping = mass * mass - s, 0.0
+    for coupling, a, b in channels:
+        real, imag = phase_space(s, a, b)
+        size = scale * coupling
+        offset, damping = offset + size * imag, damping + size * real
+    return _inverse(offset, damping)
 
 
 def laura_flatte(
@@ -104,7 +133,7 @@ def laura_flatte(
     shift = g1 * (2 / 3 * imag[1] * above[0]) + g2 * ((imag[2] + imag[3]) / 2 * above[1])
     if adler_zero is not None:
         width = width * mass * adler_factor(s, mass, adler_zero)
-    return 1 / (mass * mass - s + mass * shift - 1j * width)
+    return _inverse(mass * mass - s + mass * shift, width)
 
 
 def effective_mass(mass: Numeric, low: float, high: float) -> Numeric:
@@ -145,7 +174,7 @@ def dabba(
     """Return the "dabba" shape of the Dπ S-wave. `heavy` and `light` are the two masses in GeV."""
     above = np.maximum(s - (heavy + light) ** 2, 0)
     width = b * np.exp(-alpha * above) * ((s - heavy**2 + light**2 / 2) * np.sqrt(above / s))
-    return 1 / (1 - beta * above - 1j * width)
+    return _inverse(1 - beta * above, width)
 
 
 def inelasticity(s: Array, eps1: Numeric, eps2: Numeric, end: float, kaon: float) -> Numeric:

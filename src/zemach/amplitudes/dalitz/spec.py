@@ -87,16 +87,16 @@ class Dalitz(ModelSpec):
         return {n: t.resonance and particle(t.resonance).name for n, t in self.terms.items()}
 
     def bind(self, binder: Binder, name: str) -> Amplitude:
-        scope, place = replace(binder.scope, given=[]), ("models", name)
+        scope, place = binder.scope, ("models", name)
         plot = self.phase_space(scope, name)
         terms, seen = list[Term](), dict[str, str]()
         for label, spec in self.terms.items():
             with at(*place, "terms", label):
                 if spec.group in self.terms:
                     raise InputError(f"'{spec.group}' is a term. Give the group another name.")
-                pieces = self._pieces(scope, name, label, plot)
                 skipped = ("pair", "resonance", "group", *CoefficientSpec.model_fields)
                 shape = {key: v for key, v in written(spec).items() if key not in skipped}
+                pieces = self._pieces(replace(scope, given=[]), name, label, plot, shape)
                 pairs = sorted(pieces[0].mass_columns)
                 flat = isinstance(spec, Constant) and not pieces[0].spin and not _damped(spec)
                 twin = seen.setdefault("flat" if flat else repr((pairs, shape)), label)
@@ -111,21 +111,17 @@ class Dalitz(ModelSpec):
             for label, spec in self.terms.items()
             if isinstance(spec, Wave)
         }
-        definition = self._definition(scope)
         return Amplitude(
-            name, place, plot, terms, self.normalise, scope.fitted, waves, definition, self.tabulate
+            name, place, plot, terms, self.normalise, scope.fitted, waves, self.tabulate
         )
 
-    def _definition(self, scope: Scope) -> str:
-        """Return as text all that decides the shapes of the terms, once `scope` has bound them."""
-        entry = written(self)
-        for term in entry["terms"].values():
-            for key in term.keys() & CoefficientSpec.model_fields:
-                del term[key]
-        return repr((entry, scope.given))
+    def _pieces(
+        self, scope: Scope, model: str, label: str, plot: DalitzPlot, shape: dict[str, Any]
+    ) -> list[DalitzTerm]:
+        """Bind one term of the file. A K-matrix or a wave gives several pieces, and others one.
 
-    def _pieces(self, scope: Scope, model: str, label: str, plot: DalitzPlot) -> list[DalitzTerm]:
-        """Bind one term of the file. A K-matrix or a wave gives several pieces, and others one."""
+        `shape` has the term's keys that describe its shape. `scope` must have given no number yet.
+        """
         spec, name = self.terms[label], f"{model}.{label}"
         spin, convention = spec.spin or 0, spec.angular or self.angular
         if convention == "cleo" and spin > HIGHEST_CLEO_SPIN:
@@ -155,6 +151,8 @@ class Dalitz(ModelSpec):
                 "the pole lies beyond the plot, so the bachelor has no momentum there for the "
                 "exponential to start from. Give one as 'parent_pole_momentum'."
             )
+        conventions = (convention, self.bachelor_frame, self.pole_outside)
+        definition = repr((plot, conventions, spec.pair, spec.resonance, shape, scope.given))
         return [
             DalitzTerm(
                 name=label,
@@ -174,8 +172,9 @@ class Dalitz(ModelSpec):
                 parent_pole_momentum=momentum,
                 scalable=piece.scalable,
                 knot=piece.knot,
+                definition=f"{definition}{index}",
             )
-            for piece in pieces
+            for index, piece in enumerate(pieces)
         ]
 
 

@@ -1,19 +1,33 @@
 """A term of a Dalitz model: a resonance in one pair, with its spin factor and its barriers."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from zemach.amplitudes.lineshapes.base import Frame, PoleOutside
-from zemach.amplitudes.term_set import EventKinematics, Term
-from zemach.autodiff.jets import where
+from zemach.amplitudes.shared_work import EventKinematics, SquaredMasses
+from zemach.amplitudes.term_set import Term
+from zemach.autodiff.jets import Jet, where
 from zemach.core.arrays import Array, Numeric
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.physics.angular import Convention, angular_factor, cleo_polynomial
-from zemach.physics.barriers import FORM_FACTORS, FormFactor, covariant_scale
+from zemach.physics.barriers import (
+    FormFactor,
+    barrier,
+    barrier_falloff,
+    covariant_scale,
+    exponential,
+)
 from zemach.physics.dalitz import DalitzKinematics, invariant
-from zemach.physics.kinematics import Channel, Pair
+from zemach.physics.kinematics import Channel
+
+
+def _times(a: Numeric, b: Numeric) -> Numeric:
+    """Return a product, without the work of multiplying by the number 1."""
+    if isinstance(b, float) and b == 1:
+        return a
+    return b if isinstance(a, float) and a == 1 else a * b
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +51,15 @@ class DalitzTerm(Term):
     parent_form_factor: FormFactor
     parent_pole_momentum: Quantity | None
 
-    @property
+    @cached_property
     def channel(self) -> Channel:
         """The masses of the parent, of the resonance's two daughters and of the bachelor."""
         return self.plot.channel(*self.assignments[0])
 
     @property
-    def free(self) -> frozenset[int]:
-        """The indices of the free parameters in the term's lineshape and form factors."""
-        given = self.parent_pole_momentum.free if self.parent_pole_momentum else frozenset()
-        return self.line.free | self.radius.free | self.parent_radius.free | given
+    def inputs(self) -> tuple[Quantity, ...]:
+        given = [self.parent_pole_momentum] if self.parent_pole_momentum else []
+        return (*self.line.inputs, self.radius, self.parent_radius, *given)
 
     @property
     def mass_columns(self) -> list[str]:
@@ -56,33 +69,78 @@ class DalitzTerm(Term):
     def limits(self) -> tuple[float, float]:
         return self.channel.limits
 
-    def spin_factors(self, events: EventKinematics) -> list[tuple[Array, list[Numeric]]]:
-        pairs = [
-            events.shared(daughters, partial(self.plot.pair, events.columns, *daughters))
+    def spin_factors(self, events: EventKinematics) -> list[tuple[SquaredMasses, list[Numeric]]]:
+        def angular(daughters: tuple[int, int]) -> list[Numeric]:
+            pair = events.shared(daughters, partial(self.plot.pair, events.columns, *daughters))
+            if self.convention == "cleo":
+                return [(pair.s_ac - pair.s_bc) ** power for power in range(self.spin + 1)]
+            return [angular_factor(self.convention, self.spin, pair)]
+
+        return [
+            (
+                events.masses(invariant(*daughters)),
+                events.shared((daughters, self.convention, self.spin), partial(angular, daughters)),
+            )
             for daughters in self.assignments
         ]
-        return [(pair.s, self._angular(pair)) for pair in pairs]
 
-    def _angular(self, pair: Pair) -> list[Numeric]:
-        if self.convention == "cleo":
-            return [(pair.s_ac - pair.s_bc) ** power for power in range(self.spin + 1)]
-        return [angular_factor(self.convention, self.spin, pair)]
-
-    def radial(self, s: Array, point: ParameterValues) -> list[Numeric]:
-        channel, pole = self.channel, point[self.line.pole]
-        if not self.spin and "exponential" not in (self.form_factor, self.parent_form_factor):
-            return [self.line.function(s, point, 1.0)]
-        q2, p2 = (np.maximum(k2, 0) for k2 in (channel.q2(s), self._bachelor2(s)))
-        form = FORM_FACTORS[self.form_factor](
-            self.spin, q2, point[self.line.pole_q2], point[self.radius]
-        )
-        production = FORM_FACTORS[self.parent_form_factor](
-            self.spin, p2, self._pole_p2(point), point[self.parent_radius]
-        )
-        shape = self.line.function(s, point, form) * (form * production)
-        if self.convention == "cleo":
-            return [shape * part for part in cleo_polynomial(self.spin, channel, s, pole)]
+    def radial(self, masses: SquaredMasses, point: ParameterValues) -> list[Numeric]:
+        line, form_factors = self._factors(masses, point)
+        shape = _times(line, form_factors)
+        if self.convention == "cleo" and self.spin:
+            pole = point[self.line.pole]
+            parts = cleo_polynomial(self.spin, self.channel, masses.s, pole)
+            return [shape * part for part in parts]
         return [shape]
+
+    def _products(self, events: EventKinematics, point: ParameterValues) -> list[Numeric]:
+        if self.convention == "cleo":
+            return super()._products(events, point)
+        found = []
+        for masses, (angular,) in self.spin_factors(events):
+            # The real factors are multiplied first, which is less work.
+            line, form_factors = self._factors(masses, point)
+            found.append(_times(line, _times(form_factors, angular)))
+        return found
+
+    def _factors(self, masses: SquaredMasses, point: ParameterValues) -> tuple[Numeric, Numeric]:
+        """Return the lineshape, and the product of the form factors of both decays."""
+        form: Numeric = 1.0
+        production: Numeric = 1.0
+        if self.spin or self.form_factor == "exponential":
+            q2, pole_q2 = masses.q2(self.channel), point[self.line.pole_q2]
+            form = self._form(self.form_factor, masses, "pair", q2, pole_q2, point[self.radius])
+        if self.spin or self.parent_form_factor == "exponential":
+            frame, radius = self.bachelor_frame, point[self.parent_radius]
+            p2 = masses.shared(
+                (frame, self.channel, self.spin * (frame == "covariant")),
+                lambda: np.maximum(self._bachelor2(masses.s), 0),
+            )
+            pole_p2 = point.cached((self, "pole"), lambda: self._pole_p2(point))
+            production = self._form(self.parent_form_factor, masses, frame, p2, pole_p2, radius)
+        return self.line.function(masses, point, form), _times(form, production)
+
+    def _form(
+        self,
+        kind: FormFactor,
+        masses: SquaredMasses,
+        frame: str,
+        k2: Array,
+        pole_k2: Numeric,
+        radius: Numeric,
+    ) -> Numeric:
+        """Return a form factor at the squared momenta `k2`, which `frame` tells from others."""
+        if kind == "exponential":
+            return exponential(k2, pole_k2, radius)
+        if isinstance(radius, Jet):
+            return barrier(self.spin, k2, pole_k2, radius)
+        if not radius:
+            return 1.0
+        falloff = masses.shared(
+            ("barrier", frame, self.channel, self.spin, float(radius)),
+            lambda: barrier_falloff(self.spin, k2, radius),
+        )
+        return (1 / barrier_falloff(self.spin, pole_k2, radius)) * falloff
 
     def _bachelor2(self, s: Numeric) -> Numeric:
         """Return the bachelor's squared momentum, in GeV², as the parent's barrier takes it."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from zemach.core.arrays import Array, Numeric
+from zemach.amplitudes.shared_work import SquaredMasses
+from zemach.core.arrays import Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
@@ -31,12 +32,13 @@ POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")
 class Lineshape:
     """A lineshape bound to its parameters."""
 
-    #: The lineshape as a function of s in GeV², the parameter values and the pair's form factor.
-    function: Callable[[Array, ParameterValues, Numeric], Numeric]
+    #: The lineshape as a function of s, the parameter values and the pair's form factor.
+    function: Callable[[SquaredMasses, ParameterValues, Numeric], Numeric]
     #: The mass at which the barriers are 1, and the pair's squared breakup momentum there.
     pole: Quantity
     pole_q2: Quantity
-    free: frozenset[int]
+    #: All values that it depends on, fixed ones too.
+    inputs: tuple[Quantity, ...]
     #: The rough width of its peak at `pole`, in GeV. It is None if `peaks` has all its peaks.
     width: Quantity | None = None
     #: Values of s where it has a square-root cusp.
@@ -50,11 +52,15 @@ class Lineshape:
 
     @classmethod
     def poleless(
-        cls, channel: Channel, function: Callable[..., Numeric], free: frozenset[int], **more: Any
+        cls,
+        channel: Channel,
+        function: Callable[..., Numeric],
+        inputs: Iterable[Quantity],
+        **more: Any,
     ) -> Lineshape:
         """Return a lineshape without a pole. Its barriers are 1 at the pair's threshold."""
         threshold, zero = Quantity.fixed(channel.a + channel.b), Quantity.fixed(0.0)
-        return cls(function, threshold, zero, free, **more)
+        return cls(function, threshold, zero, tuple(inputs), **more)
 
 
 class Knot(NamedTuple):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from functools import lru_cache
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -17,6 +17,7 @@ from zemach.amplitudes.lineshapes.base import (
     TermSpec,
     times,
 )
+from zemach.amplitudes.shared_work import SquaredMasses
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.parameters.scope import Scope
@@ -139,8 +140,8 @@ class SolutionSpec(Spec):
             for i, each in enumerate(self.channels, 1)
         )
         poles = list(enumerate(self.poles, 1))
-        bare = [masses([pole.mass], "poles", i, "mass")[0] for i, pole in poles]
-        couplings = np.array([numbers(pole.couplings, "poles", i) for i, pole in poles])
+        bare = tuple(masses([pole.mass], "poles", i, "mass")[0] for i, pole in poles)
+        couplings = tuple(numbers(pole.couplings, "poles", i) for i, pole in poles)
         smooth, rows = np.zeros((len(channels),) * 2), len(self.f_scatt)
         for i, row in enumerate(self.f_scatt):
             smooth[i] = numbers(row, "f_scatt")
@@ -153,8 +154,7 @@ class SolutionSpec(Spec):
         if self.adler is not None:
             s_a0, s_a, mass = numbers([self.adler.s_a0, self.adler.s_a, self.adler.mass], "adler")
             adler = _below(s_a0, lowest, (*place, "adler", "s_a0")), s_a * mass**2 / 2
-        shape = (len(bare), len(channels))
-        return Scattering(channels, np.array(bare), couplings.reshape(shape), smooth, s0, adler)
+        return Scattering(channels, bare, couplings, tuple(map(tuple, smooth.tolist())), s0, adler)
 
 
 def _below(s: float, lowest: float, place: Place) -> float:
@@ -220,17 +220,19 @@ class KMatrix(TermSpec):
                 f"channel {self.channel} of the solution opens at {own:.3f} GeV, and the pair at "
                 f"{channel.a + channel.b:.3f} GeV. Check 'pair' and 'channel'."
             )
-        rows = _Propagators(scattering, self.channel - 1, channel.limits)
+        used = [len(scattering.channels) + int(number) - 1 for number in self.beta]
+        used += [int(number) - 1 for number in self.f_prod]
+        rows = _Propagators(scattering, self.channel - 1, channel.limits, tuple(used))
         s0 = scope.value(f"{name}.s0_prod") if self.f_prod else Quantity.fixed(0.0)
         _below(scope.start(s0), lowest, (*place, "s0_prod"))
         overall = self.coefficient(scope, name) if self.given else None
 
-        def piece(key: str, number: str, spec: CoefficientSpec) -> Piece:
+        def piece(row: int, key: str, number: str, spec: CoefficientSpec) -> Piece:
             smooth = key == "f_prod"
-            row = int(number) - 1 + (0 if smooth else len(scattering.channels))
 
-            def function(s: Array, p: ParameterValues, _: Numeric) -> Numeric:
-                found = rows(s, row)
+            def function(masses: SquaredMasses, p: ParameterValues, _: Numeric) -> Numeric:
+                s = masses.s
+                found = masses.shared(rows, lambda: rows.at(s.ravel()))[row].reshape(s.shape)
                 if self.production_adler and scattering.adler:
                     pole, zero = scattering.adler
                     found = found * ((1 - pole) * (s - zero) / (s - pole))
@@ -238,56 +240,53 @@ class KMatrix(TermSpec):
 
             with at(*place, key, number):
                 coefficient = times(spec.coefficient(scope, f"{name}.{key}.{number}"), overall)
-            free = s0.free if smooth else frozenset()
+            inputs = [s0] if smooth else []
             return Piece(
-                coefficient, Lineshape.poleless(channel, function, free, cusps=scattering.cusps)
+                coefficient, Lineshape.poleless(channel, function, inputs, cusps=scattering.cusps)
             )
 
-        return [
-            piece(key, *each) for key in ("beta", "f_prod") for each in getattr(self, key).items()
-        ]
+        keys = {"beta": self.beta, "f_prod": self.f_prod}
+        each = [(key, n, spec) for key, couplings in keys.items() for n, spec in couplings.items()]
+        return [piece(row, key, n, spec) for row, (key, n, spec) in enumerate(each)]
 
 
-class _Propagators:
-    """The rows of `Scattering.propagators` for one channel, interpolated in s."""
+class _Propagators(NamedTuple):
+    """Some `rows` of `Scattering.propagators` for one channel, interpolated in s."""
 
-    def __init__(self, scattering: Scattering, channel: int, limits: tuple[float, float]) -> None:
-        self._scattering, self._channel, self._limits = scattering, channel, limits
-        #: The last few arrays of s, with their results: the pieces ask for the same ones in turn.
-        self._recent: list[tuple[Array, Array]] = []
+    scattering: Scattering
+    channel: int
+    limits: tuple[float, float]
+    rows: tuple[int, ...]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_recent": []}
-
-    def _exact(self, s: Array) -> Array:
-        return self._scattering.propagators(s, self._channel)
-
-    @cached_property
-    def _table(self) -> tuple[Panels, Array, Array]:
-        """The panels, the values at their nodes, and a mask of the panels that are not accurate.
-
-        Rounding can keep a panel from reaching the tolerance, as happens next to a threshold.
-        """
-        panels = Panels(self._limits, self._scattering.cusps, np.empty(0))
-        panels.refine([self._exact], _TOLERANCE, _MOST_PANELS)
-        values = np.ascontiguousarray(self._exact(panels.points().ravel()).T).view(float)
-        return panels, values, panels.errors(self._exact) > _TOLERANCE
-
-    def _interpolated(self, s: Array) -> Array:
+    def at(self, s: Array) -> Array:
+        """Return the rows at these squared masses in GeV², as (rows, masses)."""
         from scipy import sparse
 
-        panels, values, rough = self._table
+        panels, values, rough = _table(self.scattering, self.channel, self.limits)
+        values = values.take(self.rows, axis=1).view(float)
         panel, weights = panels.located(s)
-        where = (panel[:, None] * NODES + np.arange(NODES)).ravel()
-        entries = (weights.ravel(), where, np.arange(len(s) + 1) * NODES)
-        found = (sparse.csr_array(entries, (len(s), len(values))) @ values).view(complex).T
-        if rough.any():
-            found[:, rough[panel]] = self._exact(s[rough[panel]])
+        nodes = np.arange(len(values), dtype=np.int32).reshape(-1, NODES).take(panel, axis=0)
+        starts = np.arange(0, NODES * len(s) + 1, NODES, dtype=np.int32)
+        matrix = sparse.csr_array((weights.ravel(), nodes.ravel(), starts), (len(s), len(values)))
+        found = (matrix @ values).view(complex).T
+        if rough.any() and len(exact := np.flatnonzero(rough.take(panel))):
+            found[:, exact] = self.scattering.propagators(s[exact], self.channel)[list(self.rows)]
         return found
 
-    def __call__(self, s: Array, row: int) -> Array:
-        found = next((result for asked, result in self._recent if asked is s), None)
-        if found is None:
-            found = self._interpolated(s.ravel())
-            self._recent = [(s, found), *self._recent[:2]]
-        return found[row].reshape(s.shape)
+
+@lru_cache(maxsize=8)
+def _table(
+    scattering: Scattering, channel: int, limits: tuple[float, float]
+) -> tuple[Panels, Array, Array]:
+    """Return panels in s, the propagators as (nodes, rows), and a mask of inaccurate panels.
+
+    Rounding can keep a panel from reaching the tolerance, as happens next to a threshold.
+    """
+
+    def exact(s: Array) -> Array:
+        return scattering.propagators(s, channel)
+
+    panels = Panels(limits, scattering.cusps, np.empty(0))
+    panels.refine([exact], _TOLERANCE, _MOST_PANELS)
+    values = np.ascontiguousarray(exact(panels.points().ravel()).T)
+    return panels, values, panels.errors(exact) > _TOLERANCE

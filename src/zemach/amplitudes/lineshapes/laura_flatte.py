@@ -7,7 +7,8 @@ import numpy as np
 from zemach.amplitudes.lineshapes.base import Lineshape
 from zemach.amplitudes.lineshapes.kmatrix import KAON, PION
 from zemach.amplitudes.lineshapes.resonances import MOST_COUPLING, Resonant
-from zemach.core.arrays import Array, Numeric
+from zemach.amplitudes.shared_work import SquaredMasses
+from zemach.core.arrays import Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterValues, Quantity
@@ -84,12 +85,14 @@ class LauraFlatte(Resonant):
             scope, name, channel, couplings, needs_q0=self.form_factor == "exponential"
         )
 
-        def function(s: Array, p: ParameterValues, _: Numeric) -> Numeric:
-            return lineshapes.laura_flatte(s, p[mass], p[g1], p[g2], thresholds, state.adler_zero)
+        def function(masses: SquaredMasses, p: ParameterValues, _: Numeric) -> Numeric:
+            return lineshapes.laura_flatte(
+                masses.s, p[mass], p[g1], p[g2], thresholds, state.adler_zero
+            )
 
         def width(p: ParameterValues) -> float:
-            return abs(1 / function(np.array([p[mass] ** 2]), p, 1.0)[0]) / p[mass]
+            return abs(1 / function(SquaredMasses(np.array([p[mass] ** 2])), p, 1.0)[0]) / p[mass]
 
         cusps = tuple(m**2 for m in thresholds)
-        free = mass.free | pole_q2.free | g1.free | g2.free
-        return Lineshape(function, pole, pole_q2, free, Quantity(width), cusps, steps=cusps[:2])
+        inputs = (mass, pole_q2, g1, g2)
+        return Lineshape(function, pole, pole_q2, inputs, Quantity(width), cusps, steps=cusps[:2])

@@ -21,6 +21,7 @@ from zemach.amplitudes.lineshapes.base import (
     TermSpec,
     times,
 )
+from zemach.amplitudes.shared_work import SquaredMasses
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place
 from zemach.parameters.scope import Scope
@@ -48,11 +49,6 @@ class Basis:
         """
         self.masses, self.ends, self._bounded = masses, ends, bounded
         self.smooth = ends is not None
-        #: The last few arrays of s, with their results: the pieces ask for the same ones in turn.
-        self._recent: list[tuple[Array, Array]] = []
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_recent": []}
 
     @cached_property
     def _spline(self) -> Any:
@@ -66,12 +62,10 @@ class Basis:
             return self._spline(m).T * inside
         return np.eye(len(self.masses) - 1)[:, np.searchsorted(self.masses[1:-1], m)] * inside
 
-    def __call__(self, s: Array, row: int) -> Array:
-        """Return one of the functions at the squared masses s, in GeV²."""
-        found = next((result for asked, result in self._recent if asked is s), None)
-        if found is None:
-            found = np.ascontiguousarray(self.at(np.sqrt(s.ravel())))
-            self._recent = [(s, found), *self._recent[:2]]
+    def __call__(self, masses: SquaredMasses, row: int) -> Array:
+        """Return one of the functions at these squared masses."""
+        s = masses.s
+        found = masses.shared(self, lambda: np.ascontiguousarray(self.at(np.sqrt(s.ravel()))))
         return found[row].reshape(s.shape)
 
 
@@ -159,7 +153,7 @@ class Wave(TermSpec):
         def piece(row: int, value: Coefficient) -> Piece:
             steps = tuple((basis.masses**2).tolist()) if row == 0 else ()
             line = Lineshape.poleless(
-                channel, lambda s, *_: basis(s, row), frozenset(), steps=steps
+                channel, lambda masses, *_: basis(masses, row), (), steps=steps
             )
             knot = Knot(value.whole, overall) if self.normalise else None
             return Piece(times(value, overall), line, scalable=False, knot=knot)
@@ -230,12 +224,12 @@ class PolarSpline(SingleSpec):
                 "knots cannot be measured. Fix one of the 'phases'."
             )
 
-        def function(s: Array, point: ParameterValues, _: Numeric) -> Numeric:
+        def function(masses: SquaredMasses, point: ParameterValues, _: Numeric) -> Numeric:
             size, angle = (
-                sum(point[value] * basis(s, row) for row, value in enumerate(values))
+                sum(point[value] * basis(masses, row) for row, value in enumerate(values))
                 for values in (magnitudes, phases)
             )
             return size * np.exp(1j * angle)
 
-        free = frozenset().union(*(each.free for each in (*magnitudes, *phases)))
-        return Lineshape.poleless(channel, function, free, steps=tuple((basis.masses**2).tolist()))
+        steps = tuple((basis.masses**2).tolist())
+        return Lineshape.poleless(channel, function, (*magnitudes, *phases), steps=steps)

@@ -60,8 +60,8 @@ class Poleless(SingleSpec, FormulaKeys):
         start = start_values(values, scope)
         return Lineshape.poleless(
             channel,
-            lambda s, point, _: self.shape(s, values_at(values, point), channel),
-            frozenset().union(*(each.free for each in values.values())),
+            lambda masses, point, _: self.shape(masses.s, values_at(values, point), channel),
+            values.values(),
             cusps=self.cusps(start, channel),
             steps=self.steps(start),
             peaks=tuple((values[position], values[width]) for position, width in self.peaks),

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from zemach.amplitudes.lineshapes.base import CoefficientSpec, InGeV, Lineshape, SingleSpec
 from zemach.amplitudes.lineshapes.kmatrix import PION
+from zemach.amplitudes.shared_work import SquaredMasses
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.scope import Scope
@@ -27,24 +28,38 @@ MOST_COUPLING = 20
 class PropagatorInputs(NamedTuple):
     """The arguments of a resonance's propagator, in GeV and GeV².
 
-    `q2` and `pole_q2` are the squared breakup momenta at s and at the pole. `form` is the form
-    factor of the pair's decay.
+    `pole_q2` is the squared breakup momentum at the pole. `form` is the form factor of the pair's
+    decay.
     """
 
     point: ParameterValues
-    s: Array
+    masses: SquaredMasses
+    channel: Channel
     mass: Numeric
     width: Numeric
-    q2: Array
     pole_q2: Numeric
     form: Numeric
     spin: int
 
     @property
+    def s(self) -> Array:
+        """The pair's squared mass."""
+        return self.masses.s
+
+    @property
+    def q2(self) -> Array:
+        """The squared breakup momentum at s."""
+        return self.masses.q2(self.channel)
+
+    @property
     def running(self) -> Numeric:
         """The mass-dependent width Γ(s), in GeV."""
-        return lineshapes.running_width(
-            self.s, self.mass, self.width, self.spin, self.q2, self.pole_q2, self.form
+        growth = self.masses.shared(
+            ("growth", self.channel, self.spin),
+            lambda: lineshapes.width_growth(self.s, self.q2, self.spin),
+        )
+        return lineshapes.grown_width(
+            growth, self.mass, self.width, self.spin, self.pole_q2, self.form
         )
 
 
@@ -162,15 +177,14 @@ class Running(Resonant):
 
         propagator = self.propagator(scope, name, channel)
 
-        def function(s: Array, p: ParameterValues, form: Numeric) -> Numeric:
-            q2 = np.maximum(channel.q2(s), 0)
+        def function(masses: SquaredMasses, p: ParameterValues, form: Numeric) -> Numeric:
             return propagator.function(
-                PropagatorInputs(p, s, p[mass], p[width], q2, p[pole_q2], form, spin)
+                PropagatorInputs(p, masses, channel, p[mass], p[width], p[pole_q2], form, spin)
             )
 
-        free = frozenset().union(*(q.free for q in (mass, width, pole_q2, *propagator.others)))
+        inputs = (mass, width, pole_q2, *propagator.others)
         peaks = ((mass, width), *propagator.peaks)
-        return Lineshape(function, pole, pole_q2, free, None, (), propagator.steps, peaks)
+        return Lineshape(function, pole, pole_q2, inputs, None, (), propagator.steps, peaks)
 
 
 class BreitWigner(Running):
@@ -248,11 +262,16 @@ class GounarisSakurai(Running):
                 f"the Gounaris-Sakurai shape is for two daughters near its 'pion_mass', {pion:g} "
                 f"GeV, and these have {channel.a:g} and {channel.b:g} GeV."
             )
-        return Propagator(
-            lambda at: lineshapes.gounaris_sakurai(
-                at.s, at.mass, at.width, at.q2, at.pole_q2, at.running, pion
+
+        def function(at: PropagatorInputs) -> Numeric:
+            h = at.masses.shared(
+                ("pion loop", channel, pion), lambda: lineshapes.pion_loop(at.s, at.q2, pion)
             )
-        )
+            return lineshapes.gounaris_sakurai(
+                at.s, at.mass, at.width, at.q2, at.pole_q2, at.running, pion, h
+            )
+
+        return Propagator(function)
 
 
 class RhoOmega(GounarisSakurai):
@@ -324,7 +343,6 @@ class Flatte(Resonant):
                 cause = "a coupling is in GeV, and is not negative."
                 require_within(scope.start(coupling), 0, MOST_COUPLING, cause, scope.place(key))
             channels.append((coupling, a, b))
-        free = frozenset().union(*(g.free for g, _, _ in channels))
         couplings = sum(scope.start(g) for g, _, _ in channels)
         if couplings == 0:
             raise InputError("with every coupling zero, the pole has no width.")
@@ -348,13 +366,13 @@ class Flatte(Resonant):
             )
 
         def width(p: ParameterValues) -> float:
-            s = np.array([p[mass] ** 2])
-            return sum(p[g] * abs(lineshapes.phase_space(s, a, b)[0]) for g, a, b in channels)
+            s = p[mass] ** 2
+            return sum(p[g] * sum(lineshapes.phase_space(s, a, b)) for g, a, b in channels)
 
-        def function(s: Array, p: ParameterValues, _: Numeric) -> Numeric:
+        def function(masses: SquaredMasses, p: ParameterValues, _: Numeric) -> Numeric:
             own = [(p[g], a, b) for g, a, b in channels]
-            return lineshapes.flatte(s, p[mass], own, p[zero] if zero else None)
+            return lineshapes.flatte(masses.s, p[mass], own, p[zero] if zero else None)
 
         cusps = tuple(m**2 for _, a, b in channels for m in (a + b, a - b))
-        free |= mass.free | pole_q2.free | (zero.free if zero else frozenset())
-        return Lineshape(function, pole, pole_q2, free, Quantity(width), cusps)
+        inputs = (mass, pole_q2, *(g for g, _, _ in channels), *([zero] if zero else []))
+        return Lineshape(function, pole, pole_q2, inputs, Quantity(width), cusps)

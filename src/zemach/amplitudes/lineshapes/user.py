@@ -10,8 +10,9 @@ import numpy as np
 
 from zemach.amplitudes.lineshapes.base import Lineshape
 from zemach.amplitudes.lineshapes.resonances import Resonant
+from zemach.amplitudes.shared_work import SquaredMasses
 from zemach.autodiff.jets import linear, value_of
-from zemach.core.arrays import Array, Numeric
+from zemach.core.arrays import Numeric
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.expressions.evaluation import evaluate
 from zemach.parameters.scope import Scope
@@ -74,7 +75,8 @@ class _UserLineshape(Resonant):
             values["q0"] = Quantity(lambda point: np.sqrt(point[pole_q2]), pole_q2.free)
             peaks = [(values["mass"], values["width"])] if self.width else []
 
-        def function(s: Array, point: ParameterValues, form: Numeric) -> Numeric:
+        def function(masses: SquaredMasses, point: ParameterValues, form: Numeric) -> Numeric:
+            s = masses.s
             q, p = (
                 np.sqrt(np.maximum(x, 0)) for x in (channel.q2(s), channel.bachelor2(s, "parent"))
             )
@@ -91,14 +93,14 @@ class _UserLineshape(Resonant):
 
         start, scan = scope.parameter_set.start(), np.linspace(*channel.limits, 41)[1:-1]
         known = is_known(scan.sum(), *(scope.start(values[key]) for key in used if key in values))
-        if known and not np.isfinite(function(scan, start, 1.0)).all():
+        if known and not np.isfinite(function(SquaredMasses(scan), start, 1.0)).all():
             raise InputError(
                 "this lineshape is not finite all over the plot. The root of a negative number "
                 "needs a complex argument, as in sqrt(x + 0 * i)."
             )
-        free = frozenset().union(*(each.free for each in values.values()))
+        inputs = tuple(values.values())
         return Lineshape(
-            function, pole, pole_q2, free, None, cusps, (), tuple(peaks), long_tails=False
+            function, pole, pole_q2, inputs, None, cusps, (), tuple(peaks), long_tails=False
         )
 
 

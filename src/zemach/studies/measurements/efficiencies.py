@@ -1,15 +1,12 @@
 """The efficiency of a selection, from the sizes of two samples."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.autodiff.expansion import Expansion
-from zemach.autodiff.expansion import total as added
+from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.autodiff.jets import Jet
-from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Numeric, blocks
 from zemach.core.errors import InputError, Place, at
 from zemach.core.identities import IDENTITY, events_of, occur_in
@@ -20,6 +17,8 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.space import Estimate, ParameterValues, input_source, stacked
 from zemach.parameters.values import Formula
 from zemach.pdfs.base import Binder, Factor, Placement, decay_model
+from zemach.pdfs.factors import UnitFactor
+from zemach.phasespace.base import Domain
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.access import SampleReader, columns_for
 from zemach.samples.context import Context
@@ -194,28 +193,49 @@ class _Weighting:
         point, domain = ParameterValues(values), self.phase_space.domain()
         moving = ParameterValues([Jet.variable(x, i) for i, x in enumerate(values)], len(values))
         factor = self._model.placed(Placement(domain, [point], events))
-        rules = [
-            events.within(s, domain.names, self.phase_space, ())[0]
-            for s in (passed, total)
-            if isinstance(s, str)
-        ]
-        if len(rules) == 1:
-            rules.append(factor.rule_over(domain, [point]))
-        (sizes, above), (others, below) = (_summed(factor.at(moving), factor, r) for r in rules)
-        mean = below.value / rules[1].weights.sum()
-        before = rules[1].weights.sum() if isinstance(total, str) else total
-        slopes = (above * below.reciprocal()).gradient * rules[1].weights.sum() / before
+
+        def summed(sample: str) -> _Sum:
+            rule = events.within(sample, domain.names, self.phase_space, ())[0]
+            return _summed(factor, moving, rule)
+
+        above = summed(passed)
+        below = (
+            summed(total) if isinstance(total, str) else _integrated(factor, domain, point, moving)
+        )
+        mean = below.value / below.weight
+        before = below.weight if isinstance(total, str) else total
+        slopes = (above.gradient - above.value / below.value * below.gradient) / (mean * before)
         shifts = (slopes @ stacked(self._estimates)[0]).tolist()
-        return [sizes / mean, others / mean], {f"{self._fit}.covariance": shifts} if shifts else {}
+        lines = {f"{self._fit}.covariance": shifts} if shifts else {}
+        return [above.sizes / mean, below.sizes / mean], lines
 
 
-def _summed(
-    function: Callable[[Any], PerEvent], factor: Factor, rule: Rule
-) -> tuple[Array, Expansion]:
-    """Return the function's values at the rule's points, as (points,), and their weighted sum."""
-    values, sums = [np.empty(0)], []
-    for part in map(rule.part, blocks(len(rule.weights))):
+class _Sum(NamedTuple):
+    """A model's values at weighted points, with their weighted sum and its gradient."""
+
+    sizes: Array
+    value: float
+    gradient: Array
+    #: The sum of the weights.
+    weight: float
+
+
+def _summed(factor: Factor, point: ParameterValues, rule: Rule) -> _Sum:
+    """Return the sum of a model over the rule's points."""
+    function, sizes, gradient = factor.at(point), np.empty(len(rule.weights)), np.zeros(point.size)
+    for block in blocks(len(sizes)):
+        part = rule.part(block)
         found = function(factor.prepare(part.columns))
-        values.append(found.value)
-        sums.append(found.total(part.weights))
-    return np.concatenate(values), added(sums)
+        sizes[block] = found.value
+        gradient += found.gradient(part.weights)
+    return _Sum(sizes, float(rule.weights @ sizes), gradient, rule.weights.sum())
+
+
+def _integrated(
+    factor: Factor, domain: Domain, point: ParameterValues, moving: ParameterValues
+) -> _Sum:
+    """Return a model's integral over its phase space. `moving` is `point` with derivatives."""
+    if not isinstance(factor, CoherentSum):
+        return _summed(factor, moving, factor.rule_over(domain, [point]))
+    area = UnitFactor().rule_over(domain, [point]).weights.sum()
+    return _Sum(np.empty(0), *factor.whole_integral(moving), area)
