@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -116,7 +117,18 @@ class Kernel:
         parts = self._parts(spread(self.edges, POSITIONS), cosines)
         return np.einsum("kcpn,kc->cpn", parts, self._scales(parts, cosines))
 
-    @property
+    def components(self, cosines: Array) -> list[tuple[Array, Array]]:
+        """Return R as a sum of tables (cosines, panels, nodes), each times factors (cosines,).
+
+        A component's table is the same at all cosines of a slice, unless its shape depends on the
+        cosine. If one does, the sum has the whole of R as its only term.
+        """
+        if any(self._cos in s.density.observables for e in self._shares for s in e.slices):
+            return [(self.table(cosines), np.ones(len(cosines)))]
+        parts = self._parts(spread(self.edges, POSITIONS), cosines)
+        return list(zip(parts, self._scales(parts, cosines), strict=True))
+
+    @cached_property
     def core(self) -> float:
         """The rough width of the resolution's narrowest peak, in GeV²."""
         return 0.4 / self.table(spread(self.steps, np.zeros(1)).ravel()).max()

@@ -11,18 +11,20 @@ off the plot is lost, and the density is normalised afterwards.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from operator import iadd
 from typing import Any, Protocol
 
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
+from zemach.amplitudes.dalitz.convolution import Component, Convolution, convolution_matrices
 from zemach.amplitudes.dalitz.phase_space import DalitzPlot
 from zemach.amplitudes.dalitz.resolution_function import Kernel
 from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.jets import as_jet, value_of
 from zemach.autodiff.perevent import PerEvent
-from zemach.core.arrays import Array, Columns, Numeric, blocks, length
+from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import InputError
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor, Integral, Placement
@@ -47,16 +49,57 @@ _MOST_NUMBERS = 6e7
 
 
 def _interpolated(edges: Array, x: Array, order: int) -> tuple[Array, Array]:
-    """Return for each x the index of the first node of its panel, and the weights of its nodes.
+    """Return for each x the index of its panel, and the weights of its nodes.
 
     Each panel has `order` Gauss nodes, so the shapes are (points,) and (points, order).
     """
     panel = np.searchsorted(edges[1:-1], x, side="right")
-    vander = np.polynomial.legendre.legvander
-    inverse = np.linalg.inv(vander(np.polynomial.legendre.leggauss(order)[0], order - 1))
-    return panel * order, vander(
-        2 * (x - edges[panel]) / np.diff(edges)[panel] - 1, order - 1
-    ) @ inverse
+    position = 2 * (x - edges[panel]) / np.diff(edges)[panel] - 1
+    return panel, np.polynomial.polynomial.polyvander(position, order - 1) @ _powers(order)
+
+
+@cache
+def _powers(order: int) -> Array:
+    """Return the matrix that takes values at Gauss nodes to the coefficients of their powers."""
+    return np.linalg.inv(np.vander(np.polynomial.legendre.leggauss(order)[0], increasing=True))
+
+
+def _is_at(point: ParameterValues, start: Array) -> bool:
+    """Tell whether a point has these values, to within rounding."""
+    gaps = np.abs(list(map(value_of, point.values)) - start)
+    for (i, j), z in point.direct.items():
+        gaps[i], gaps[j] = abs(value_of(z) - start[i] * np.exp(1j * start[j])), 0
+    return bool((gaps <= 1e-12 * np.abs(start)).all())
+
+
+def _definition(point: ParameterValues) -> object:
+    """Return all numbers that define a point, with their derivatives, so that they compare."""
+    jets = map(as_jet, (*point.values, *point.direct.values()))
+    return point.size, list(point.direct), [(j.value, j.first, j.second) for j in jets]
+
+
+class _ToEvents:
+    """The interpolation from the second grid to some events, which multiplies as a matrix does.
+
+    The sparse matrix `along` goes in s within each event's strip. `across` goes between the
+    strip's lines, and has the shape (events, lines).
+    """
+
+    __array_ufunc__ = None
+
+    def __init__(self, along: Any, across: Array) -> None:
+        self._along, self._across = along, across
+
+    def __matmul__(self, grid: Array) -> Array:
+        """Interpolate functions, from (strips × s, functions, lines) to (events, functions)."""
+        on_lines = (self._along @ grid.reshape(len(grid), -1)).reshape(-1, *grid.shape[1:])
+        if grid.shape[1] == 1:
+            return np.einsum("efl,el->ef", on_lines, self._across)
+        return (on_lines @ self._across[:, :, None])[:, :, 0]
+
+    def __rmatmul__(self, weights: Array) -> Array:
+        """Spread weights, from (events,) to (strips × s, lines)."""
+        return self._along.T @ (self._across * weights[:, None])
 
 
 class Smeared(Factor):
@@ -77,6 +120,8 @@ class Smeared(Factor):
         self._inner, self._plot, self.free = inner, plot, inner.free
         self._pairs = self._plot.assignments(*pair)
         self._channel = self._plot.channel(*self._pairs[0])
+        self._start = np.array(list(map(value_of, placement.reference_points[0].values)))
+        self._at_start: tuple[object, Mapped] | None = None
         self._reach = kernel.edges[[0, -1]]
         low, high = self._channel.limits
         seeds = [
@@ -95,7 +140,7 @@ class Smeared(Factor):
         self._refine(placement.reference_points)
         nodes, cosines = self._s.points().ravel(), spread(self._cos, POSITIONS).ravel()
         self._true = self._columns(nodes, cosines)
-        # The second grid has the same s, and lines of cos θ between the kernel's steps.
+        # The second grid has the same s, and strips of lines of cos θ between the kernel's steps.
         self._lines = edges_within(-1, 1, self._cos, kernel.steps, np.linspace(-1, 1, 5))
         self._order = (
             4
@@ -110,14 +155,19 @@ class Smeared(Factor):
                 "the amplitude has too many narrow peaks, across this pair's angle too, for a "
                 "resolution in this pair alone to be worked out."
             )
+        self._shape = (len(self._lines) - 1, len(nodes), self._order)
+        components = []
+        for table, factors in kernel.components(lines):
+            differs = np.append(True, (table[1:] != table[:-1]).any(axis=(1, 2)))
+            made_from = ["smearing", self._channel, cusps, self._s.edges, kernel.edges]
+            (matrices,) = placement.sources.array_cache.get(
+                [*made_from, table[differs]], partial(self._matrices, kernel.edges, table[differs])
+            )
+            by_strip = (each.reshape(-1, self._order) for each in (differs.cumsum() - 1, factors))
+            components.append(Component(matrices, *by_strip))
         panel, weights = located(self._cos, lines)
-        self._across = np.zeros((len(lines), len(cosines)))
-        np.put_along_axis(self._across, panel[:, None] * NODES + np.arange(NODES), weights, 1)
-        table = kernel.table(lines)
-        made_from = ["smearing", self._channel, cusps, self._s.edges, kernel.edges, table]
-        (self._along,) = placement.sources.array_cache.get(
-            made_from, lambda: (self._convolution(kernel.edges, table),)
-        )
+        weights = weights.reshape(-1, self._order, NODES).transpose(0, 2, 1)
+        self._convolution = Convolution(panel[:: self._order], weights, components)
 
     @property
     def inner(self) -> Factor:
@@ -191,68 +241,37 @@ class Smeared(Factor):
                 break
             self._s.edges, self._cos = halved(self._s.edges, in_s), halved(self._cos, in_cos)
 
-    def _convolution(self, shifts: Array, table: Array) -> Array:
-        """Return ∫ R(s - s′) J(s′) times each node's polynomial in s′, as (lines, measured, true).
-
-        The integral is divided at the edges of the kernel's panels and of the grid's. Between
-        those, both factors are polynomials, so Gauss rules are exact.
-        """
-        nodes, panels = self._s.points().ravel(), self._s
-        found, table = np.zeros((len(table), len(nodes), len(nodes))), table.reshape(len(table), -1)
-        for index, s in enumerate(nodes):
-            cuts = np.minimum(panels.to_t(s - shifts), panels.edges[-1])
-            if cuts[0] <= cuts[-1]:
-                continue
-            edges = edges_within(cuts[-1], cuts[0], cuts, panels.edges)
-            t, weights = gauss(edges[:-1], edges[1:])
-            true, slope = panels.to_s(t)
-            (kernel_panel, kernel_weights), (panel, own) = (
-                located(shifts, s - true),
-                located(panels.edges, t),
-            )
-            own = own * (weights * slope * self._channel.chord(true)[1])[:, None]
-            pieces = kernel_weights.reshape(-1, NODES, NODES).transpose(0, 2, 1) @ own.reshape(
-                -1, NODES, NODES
-            )
-            mixed = np.zeros((len(shifts) - 1, len(panels.edges) - 1, NODES, NODES))
-            np.add.at(mixed, (kernel_panel[::NODES], panel[::NODES]), pieces)
-            found[:, index] = table @ mixed.transpose(0, 2, 1, 3).reshape(-1, len(nodes))
-        return found
+    def _matrices(self, shifts: Array, table: Array) -> tuple[Array]:
+        return (convolution_matrices(self._s, lambda s: self._channel.chord(s)[1], shifts, table),)
 
     def forward(self, rows: Array) -> Array:
-        """Convolve functions, from (functions, first grid) to (second grid, functions)."""
-        lines, count = self._along.shape[:2]
-        spread_out = self._across @ rows.T.reshape(self._across.shape[1], -1)
-        return (self._along @ spread_out.reshape(lines, count, -1)).reshape(lines * count, -1)
+        """Convolve functions, from (functions, first grid) to (strips × s, functions, lines)."""
+        values = rows.reshape(len(rows), -1, NODES, self._shape[1]).transpose(1, 3, 0, 2)
+        return self._convolution.forward(values.copy()).reshape(-1, len(rows), self._order)
 
     def backward(self, weights: Array) -> Array:
         """Return the weights on the first grid that give the same sum as these on the second."""
-        pulled = weights.reshape(len(self._along), 1, -1) @ self._along
-        return (self._across.T @ pulled[:, 0]).ravel()
+        return self._convolution.backward(weights.reshape(self._shape)).transpose(0, 2, 1).ravel()
 
-    def prepare(self, columns: Columns) -> Any:
-        """Return the sparse matrix that interpolates from the second grid to these events."""
+    def prepare(self, columns: Columns) -> _ToEvents:
+        """Return the interpolation from the second grid to these events."""
         from scipy import sparse
 
-        views = [self._plot.pair(columns, *pair) for pair in self._pairs]
-        lightest = np.argmin([view.s for view in views], axis=0)
-        s, pq_cos = (
-            np.choose(lightest, each)
-            for each in zip(*((v.s, v.pq_cos) for v in views), strict=True)
-        )
+        first, *others = (self._plot.pair(columns, *pair) for pair in self._pairs)
+        s, pq_cos = first.s, first.pq_cos
+        for view in others:
+            s, pq_cos = np.minimum(s, view.s), np.where(view.s < s, view.pq_cos, pq_cos)
         half = self._channel.chord(s)[1]
         # An event that rounding has put on the very end of the plot gets the value just inside.
         half = np.maximum(half, 1e-4 * self._widest)
         panel, along = self._s.located(s)
-        first, across = _interpolated(self._lines, np.clip(2 * pq_cos / half, -1, 1), self._order)
-        count = self._along.shape[1]
-        weights = across[:, :, None] * (along / half[:, None])[:, None]
-        offsets = (np.arange(self._order)[:, None] * count + np.arange(NODES)).ravel()
-        where = (first * count + panel * NODES).astype(np.int32)[:, None] + offsets.astype(np.int32)
-        starts = np.arange(length(columns) + 1, dtype=np.int32) * len(offsets)
-        return sparse.csr_array(
-            (weights.ravel(), where.ravel(), starts), (len(s), count * len(self._along))
-        )
+        strip, across = _interpolated(self._lines, np.clip(2 * pq_cos / half, -1, 1), self._order)
+        strips, count, _ = self._shape
+        where = (strip * count + panel * NODES).astype(np.int32).repeat(NODES)
+        where += np.tile(np.arange(NODES, dtype=np.int32), len(s))
+        starts = np.arange(len(s) + 1, dtype=np.int32) * NODES
+        matrix = sparse.csr_array((along.ravel(), where, starts), (len(s), strips * count))
+        return _ToEvents(matrix, across / half[:, None])
 
     @cached_property
     def _widest(self) -> float:
@@ -263,16 +282,28 @@ class Smeared(Factor):
     def _prepared(self) -> Any:
         return self._inner.prepare(self._true)
 
+    def _mapped(self, point: ParameterValues) -> Mapped:
+        """Return the convolved intensity on the second grid.
+
+        The one at the start values is kept, because the fit of every toy begins there.
+        """
+
+        def mapped() -> Mapped:
+            return Mapped(self, self._inner.at(point)(self._prepared), point.size)
+
+        if not (point.size and _is_at(point, self._start)):
+            return mapped()
+        if self._at_start is None or self._at_start[0] != _definition(point):
+            self._at_start = _definition(point), mapped()
+        return self._at_start[1]
+
     def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
-        grid = point.cached(
-            self, lambda: Mapped(self, self._inner.at(point)(self._prepared), point.size)
-        )
-        return lambda matrix: AtEvents(grid, matrix)
+        return partial(AtEvents, point.cached(self, lambda: self._mapped(point)))
 
     def integral(self, rule: Rule) -> Integral:
         parts = map(rule.part, blocks(len(rule.weights)))
         weights = self.backward(
-            reduce(iadd, (self.prepare(part.columns).T @ part.weights for part in parts))
+            reduce(iadd, (part.weights @ self.prepare(part.columns) for part in parts))
         )
         return self._inner.integral(Rule(self._true, weights))
 
@@ -317,16 +348,17 @@ class Mapped:
         self.smeared, self.true = smeared, true
         # The value and its gradient are fewer functions than the rows that make them.
         moving = np.flatnonzero(np.abs(true.mixing).sum(axis=1))
-        functions = true.value[None]
+        functions = np.empty((1 + len(moving), len(true.value)))
+        functions[0] = true.value
         if len(moving):
-            functions = np.vstack([functions, true.mixing[moving] @ true.rows()])
+            np.matmul(true.mixing[moving], true.rows(), out=functions[1:])
         self.rows = smeared.forward(functions)
         self.combination, self.mixing = np.eye(len(functions))[0], np.zeros((size, len(functions)))
         self.mixing[moving, 1:] = np.eye(len(moving))
 
 
 class AtEvents(PerEvent):
-    """A mapped intensity at some events, which the sparse `matrix` takes from the grid or bins."""
+    """A mapped intensity at some events, which `matrix` takes from the grid or bins."""
 
     def __init__(self, grid: Mapped, matrix: Any) -> None:
         self._grid, self._matrix, self._rows = grid, matrix, (matrix @ grid.rows).T
@@ -338,4 +370,4 @@ class AtEvents(PerEvent):
         np.multiply(self._rows, scale, out=out)
 
     def total(self, weights: Array) -> Expansion:
-        return self._grid.true.total(self._grid.smeared.backward(self._matrix.T @ weights))
+        return self._grid.true.total(self._grid.smeared.backward(weights @ self._matrix))

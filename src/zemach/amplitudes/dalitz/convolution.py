@@ -1,0 +1,142 @@
+"""The linear map that convolves functions of s and cos θ with a resolution in s."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from zemach.core.arrays import Array
+from zemach.phasespace.chebyshev import NODES, Panels, located
+from zemach.phasespace.quadrature import edges_within, gauss
+
+#: Entries below this share of their row are left out, where they lie far from the diagonal.
+_NEGLIGIBLE = 1e-12
+_BAND_ROWS = 5 * NODES
+
+
+def convolution_matrices(
+    panels: Panels, measure: Callable[[Array], Array], shifts: Array, table: Array
+) -> Array:
+    """Return ∫ R(s - s′) J(s′) times each node's polynomial in s′, as (kernels, measured, true).
+
+    `table` has each kernel R at the nodes of the panels between `shifts`, and `measure` is J. The
+    integral is divided at the edges of the kernel's panels and of the grid's. Between those, both
+    factors are polynomials, so Gauss rules are exact.
+    """
+    nodes = panels.points().ravel()
+    found = np.zeros((len(table), len(nodes), len(nodes)))
+    for index, s in enumerate(nodes):
+        cuts = np.minimum(panels.to_t(s - shifts), panels.edges[-1])
+        if cuts[0] <= cuts[-1]:
+            continue
+        edges = edges_within(cuts[-1], cuts[0], cuts, panels.edges)
+        t, weights = gauss(edges[:-1], edges[1:], NODES)
+        true, slope = panels.to_s(t)
+        kernel_panel, kernel_weights = located(shifts, s - true)
+        panel, own = located(panels.edges, t)
+        own *= (weights * slope * measure(true))[:, None]
+        shape = (-1, NODES, NODES)
+        pieces = kernel_weights.reshape(shape).transpose(0, 2, 1) @ own.reshape(shape)
+        integrals = table[:, kernel_panel[::NODES]].transpose(1, 0, 2) @ pieces
+        reached, starts = np.unique(panel[::NODES], return_index=True)
+        row = found[:, index].reshape(len(table), -1, NODES)
+        row[:, reached] = np.add.reduceat(integrals, starts).transpose(1, 0, 2)
+    return found
+
+
+class _Banded:
+    """A square matrix, held as the blocks of rows and columns that are not negligible."""
+
+    def __init__(self, matrix: Array) -> None:
+        sizes = np.abs(matrix)
+        kept = sizes >= _NEGLIGIBLE * sizes.sum(axis=1, keepdims=True)
+        self._blocks = []
+        for start in range(0, len(matrix), _BAND_ROWS):
+            rows = slice(start, start + _BAND_ROWS)
+            used = np.flatnonzero(kept[rows].any(axis=0))
+            columns = slice(used[0], used[-1] + 1)
+            self._blocks.append((rows, columns, matrix[rows, columns].copy()))
+
+    def forward(self, values: Array, out: Array) -> None:
+        """Write the matrix times `values` into `out`. Both have the shape (s, functions)."""
+        for rows, columns, block in self._blocks:
+            np.matmul(block, values[columns], out=out[rows])
+
+    def backward(self, weights: Array) -> Array:
+        """Return the transposed matrix times `weights`, which has the shape (s, functions)."""
+        found = np.zeros(weights.shape)
+        for rows, columns, block in self._blocks:
+            found[columns] += block.T @ weights[rows]
+        return found
+
+
+class Component(NamedTuple):
+    """One component of a resolution, on the lines of cos θ."""
+
+    #: Its distinct matrices in s, as (matrices, measured, true).
+    matrices: Array
+    #: The index of each line's matrix, and the factor on it, both as (strips, lines of a strip).
+    chosen: Array
+    factors: Array
+
+
+class Convolution:
+    """The map from values on a grid in s and cos θ to convolved ones, on strips of cos θ.
+
+    A strip is a few lines of fixed cos θ. It lies in the grid's panel that `panels` gives, and
+    `weights` interpolate to its lines, as (strips, nodes of a panel, lines of a strip).
+    """
+
+    def __init__(self, panels: Array, weights: Array, components: Sequence[Component]) -> None:
+        self._panels, self._order = panels, weights.shape[2]
+        #: The components with one matrix for all lines, which is applied before the interpolation.
+        self._common: list[tuple[_Banded, Array]] = []
+        #: For each strip, the other matrices with their weights, and the lines that they serve.
+        self._own: list[list[tuple[_Banded, Array, slice]]] = [[] for _ in panels]
+        for matrices, chosen, factors in components:
+            banded, scaled = [_Banded(matrix) for matrix in matrices], weights * factors[:, None]
+            if len(banded) == 1:
+                self._common.append((banded[0], scaled))
+                continue
+            for own, indices, to_lines in zip(self._own, chosen, scaled, strict=True):
+                step = 1 if np.ptp(indices) else self._order
+                for first in range(0, self._order, step):
+                    lines = slice(first, first + step)
+                    own.append((banded[indices[first]], to_lines[:, lines].copy(), lines))
+
+    def forward(self, values: Array) -> Array:
+        """Convolve functions, from (panels, s, functions, nodes) to (strips, s, functions, lines).
+
+        It works on one strip at a time, which stays in the processor's cache.
+        """
+        count, functions = values.shape[1:3]
+        found = np.empty((len(self._panels), count, functions, self._order))
+        convolved = np.empty((len(self._common), *values.shape))
+        for (matrix, _), results in zip(self._common, convolved, strict=True):
+            for panel, result in zip(values, results, strict=True):
+                matrix.forward(panel.reshape(count, -1), result.reshape(count, -1))
+        for strip, (panel, out) in enumerate(zip(self._panels, found, strict=True)):
+            flat = out.reshape(-1, self._order)
+            flat[:] = 0
+            for (_, weights), results in zip(self._common, convolved, strict=True):
+                flat += results[panel].reshape(-1, NODES) @ weights[strip]
+            for matrix, to_lines, lines in self._own[strip]:
+                true = values[panel].reshape(-1, NODES) @ to_lines
+                measured = np.empty(true.shape)
+                matrix.forward(true.reshape(count, -1), measured.reshape(count, -1))
+                flat[:, lines] += measured
+        return found
+
+    def backward(self, weights: Array) -> Array:
+        """Apply the transposed map, from weights (strips, s, lines) to (panels, s, nodes)."""
+        found = np.zeros((self._panels[-1] + 1, weights.shape[1], NODES))
+        firsts = np.flatnonzero(np.diff(self._panels, prepend=-1))
+        for matrix, scaled in self._common:
+            at_nodes = np.add.reduceat(weights @ scaled.transpose(0, 2, 1), firsts)
+            found += [matrix.backward(panel) for panel in at_nodes]
+        for panel, own, strip in zip(self._panels, self._own, weights, strict=True):
+            for matrix, to_lines, lines in own:
+                found[panel] += matrix.backward(strip[:, lines]) @ to_lines.T
+        return found
