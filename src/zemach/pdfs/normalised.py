@@ -22,7 +22,8 @@ from zemach.pdfs.normalisation import Normalisation
 from zemach.phasespace.base import Domain
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
-from zemach.phasespace.sampling import Envelope
+from zemach.phasespace.sampling import Envelope, drawn_rows
+from zemach.phasespace.tight_envelope import TightEnvelope
 
 _SUBSAMPLE = 30_000
 #: This many simulated events are enough for a plot, whose pulls allow for their number.
@@ -189,6 +190,29 @@ class NormalisedPdf:
         whole = {name: np.concatenate(pieces) for name, pieces in parts.items()}
         return [WeightedPoints(rule.columns, weights, whole, self.accepted is not None)]
 
+    def prepare_toys(self, point: ParameterValues) -> None:
+        """Make `generate` at this point quicker for each event, at the cost of a longer set-up.
+
+        Call it before the first event is drawn. The events of a given seed are then other ones,
+        from the same density.
+        """
+        point.cached((self, "kind of envelope"), lambda: TightEnvelope)
+
+    def _envelope(self, point: ParameterValues) -> Envelope | TightEnvelope:
+        kind = point.cached((self, "kind of envelope"), lambda: Envelope)
+        grid = self.integral.suited_to(point).grid
+        return kind(lambda columns: self.values(columns, point), self.domain, grid)
+
+    def _running_odds(self, accepted: Rule, point: ParameterValues) -> Array:
+        """Return the running sum of the probabilities with which accepted events are drawn."""
+        odds = accepted.weights * self.values(accepted.columns, point)
+        if (odds < 0).any():
+            raise InputError("events cannot be drawn from a sample with negative weights.")
+        if not 0 < odds.sum() < np.inf:
+            raise InputError("events cannot be generated: the model is zero or not finite.")
+        running = np.cumsum(odds / odds.sum())
+        return running / running[-1]
+
     def generate(
         self,
         point: ParameterValues,
@@ -200,18 +224,10 @@ class NormalisedPdf:
 
         With an accepted sample, the events are drawn from that sample, with replacement.
         """
-
-        def envelope() -> Envelope:
-            return Envelope(
-                lambda c: self.values(c, point), self.domain, self.integral.suited_to(point).grid
-            )
-
         with at(*self.place):
-            if self.accepted is None:
-                return point.cached((self, "envelope"), envelope).draw(count, rng, advance)
-            columns, weights = self.accepted
-            odds = point.cached((self, "odds"), lambda: weights * self.values(columns, point))
-            if (odds < 0).any():
-                raise InputError("events cannot be drawn from a sample with negative weights.")
+            if (accepted := self.accepted) is None:
+                envelope = point.cached((self, "envelope"), lambda: self._envelope(point))
+                return envelope.draw(count, rng, advance)
+            running = point.cached((self, "odds"), lambda: self._running_odds(accepted, point))
         advance(count)
-        return take(self.accepted.columns, rng.choice(len(odds), count, p=odds / odds.sum()))
+        return take(accepted.columns, drawn_rows(running, count, rng))

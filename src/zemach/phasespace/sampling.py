@@ -1,21 +1,18 @@
 """Exact generation of events by accept-reject under an envelope that follows narrow peaks."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from zemach.core.arrays import BLOCK, Array, Columns, join, length, take
 from zemach.core.errors import InputError
-from zemach.phasespace.base import Chart, Domain, Grid
+from zemach.phasespace.base import Domain, Grid
+from zemach.phasespace.cells import Cells, Located
 
 _MARGIN = 1.2
 _FLOOR = 1e-4  # no cell is left without proposals, so a peak that the pilot missed shows up
 _PILOT = 6  # points in each cell of the pilot sample, from which the first heights are found
-
-
-#: Each point's cell on a chart, and the domain's measure there.
-_Located: TypeAlias = tuple[Array, Array | float]
 
 
 class _Steps(NamedTuple):
@@ -26,6 +23,21 @@ class _Steps(NamedTuple):
     mass: float
 
 
+class Target(NamedTuple):
+    """The function that events are to follow. It counts as zero outside the domain, if given."""
+
+    function: Callable[[Columns], Array]
+    domain: Domain | None
+
+    def __call__(self, columns: Columns) -> Array:
+        values = self.function(columns)
+        if self.domain is not None:
+            values = np.where(self.domain.inside(columns), values, 0)
+        if not 0 <= values.min() <= values.max() < np.inf:
+            raise InputError("events cannot be generated: the model is negative or not finite.")
+        return values
+
+
 class Envelope:
     """A sum of step functions, one on each chart, that lies above a function.
 
@@ -34,32 +46,22 @@ class Envelope:
     """
 
     def __init__(self, function: Callable[[Columns], Array], domain: Domain, grid: Grid) -> None:
-        self._function, self._domain, self._charts = function, domain, grid.charts()
-        self._volumes = [
-            np.prod(np.meshgrid(*map(np.diff, chart.edges), indexing="ij"), axis=0).ravel()
-            for chart in self._charts
-        ]
+        self._charts = [Cells(chart) for chart in grid.charts()]
+        self._volumes = [chart.volumes for chart in self._charts]
+        self._target = Target(function, None if self._charts[0].within else domain)
         rng = np.random.default_rng(0)  # the envelope does not shape the events, only their cost
         rule = grid.rule(order=3)
         pilot = [dict(rule.columns)]
         for chart, volumes in zip(self._charts, self._volumes, strict=True):
             cells = np.repeat(np.arange(len(volumes)), _PILOT)
             # A beta distribution favours the cells' edges, where a slope has its maximum.
-            pilot.append(_placed(chart, cells, lambda size: rng.beta(0.4, 0.4, size)))
+            pilot.append(chart.placed(cells, lambda size: rng.beta(0.4, 0.4, size)))
         self._steps = self._stepped(self._fitted(join(pilot)))
         self._area = max(rule.weights @ function(rule.columns), 1e-3 * self._steps.mass)
 
-    def _target(self, columns: Columns) -> Array:
-        values = self._function(columns)
-        if not self._charts[0].within:
-            values = np.where(self._domain.inside(columns), values, 0)
-        if not 0 <= values.min() <= values.max() < np.inf:
-            raise InputError("events cannot be generated: the model is negative or not finite.")
-        return values
-
     def _fitted(self, pilot: Columns) -> list[Array]:
         values = self._target(pilot)
-        located = [_located(chart, pilot) for chart in self._charts]
+        located = [chart.located(pilot) for chart in self._charts]
         heights = [
             np.bincount(cell, values * measure, len(volumes))
             / np.maximum(np.bincount(cell, minlength=len(volumes)), 1)
@@ -114,39 +116,28 @@ class Envelope:
 
     def _proposed(
         self, steps: _Steps, size: int, rng: np.random.Generator
-    ) -> tuple[Columns, list[_Located]]:
+    ) -> tuple[Columns, list[Located]]:
         counts, parts = rng.multinomial(size, steps.shares), []
         for chart, volumes in zip(self._charts, self._volumes, strict=True):
             cells, counts = (
                 np.repeat(np.arange(len(volumes)), counts[: len(volumes)]),
                 counts[len(volumes) :],
             )
-            parts.append(_placed(chart, cells, rng.random))
+            parts.append(chart.placed(cells, rng.random))
         if len(parts) == 1:
-            return parts[0], [(cells, self._charts[0].from_columns(parts[0])[1])]
+            return parts[0], [(cells, self._charts[0].measure(parts[0]))]
         proposal = join(parts)
-        return proposal, [_located(chart, proposal) for chart in self._charts]
+        return proposal, [chart.located(proposal) for chart in self._charts]
 
 
-def _placed(chart: Chart, cells: Array, offsets: Callable[[int], Array]) -> dict[str, Array]:
-    shape = [len(edges) - 1 for edges in chart.edges]
-    indices = np.unravel_index(cells, shape) if len(shape) > 1 else (cells,)
-    return chart.to_columns(
-        [
-            edges[i] + (edges[i + 1] - edges[i]) * offsets(len(i))
-            for edges, i in zip(chart.edges, indices, strict=True)
-        ]
-    )
-
-
-def _located(chart: Chart, columns: Columns) -> _Located:
-    coordinates, measure = chart.from_columns(columns)
-    cell = np.zeros(length(columns), dtype=np.intp)
-    for edges, x in zip(chart.edges, coordinates, strict=True):
-        cell = cell * (len(edges) - 1) + np.searchsorted(edges[1:-1], x, side="right")
-    return cell, measure
-
-
-def _summed(heights: list[Array], located: list[_Located]) -> Array:
+def _summed(heights: list[Array], located: list[Located]) -> Array:
     parts = [h[cell] / measure for h, (cell, measure) in zip(heights, located, strict=True)]
     return sum(parts[1:], parts[0])
+
+
+def drawn_rows(running: Array, count: int, rng: np.random.Generator) -> Array:
+    """Draw `count` indices with replacement, given the running sum of their probabilities."""
+    uniform, rows = rng.random(count), np.empty(count, np.intp)
+    order = np.argsort(uniform)  # A long array is searched much faster in order.
+    rows[order] = np.searchsorted(running, uniform[order], side="right")
+    return rows
