@@ -103,7 +103,7 @@ def test_any_one_toy_can_be_rerun_alone_with_its_events(tmp_path):
 def test_raising_the_count_runs_only_the_new_toys(tmp_path, monkeypatch):
     done, original = [], ToyEnsemble.__call__
     monkeypatch.setattr(
-        ToyEnsemble, "__call__", lambda self, i: done.append(i) or original(self, i)
+        ToyEnsemble, "__call__", lambda self, i: done.extend(i) or original(self, i)
     )
     analysis = {"zemach": 1, **normal()}
     for count, new in ((7, range(7)), (12, range(7, 12)), (9, [])):
@@ -140,7 +140,7 @@ def test_memory_is_flat_over_2000_toys():
         if index == 200:
             early = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
-        ensemble(index)
+        ensemble([index])
     late = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert blocks[1] - blocks[0] < 200 and late < 1.2 * early

@@ -177,7 +177,7 @@ def toy(
                 ToyEnsemble(step.study, runner),
                 out / "toys" / f"{study}-{index}.parquet",
             )
-            table = table_of(step.study, ensemble, {index: ensemble(index)})
+            table = table_of(step.study, ensemble, {index: ensemble([index])[0]})
             parts = [
                 {**data.columns, "category": np.full(len(data.weights), i), "weight": data.weights}
                 for i, data in enumerate(ensemble.events(index), 1)

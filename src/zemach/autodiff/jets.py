@@ -6,6 +6,7 @@ shapes. Each depends on a few parameters, so derivatives are kept sparse, by par
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from operator import mul, neg
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from zemach.autodiff.tape import Symbol
 from zemach.core.arrays import Numeric
 
 
@@ -134,7 +136,8 @@ def where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
     A NaN on the side not taken reaches neither the value nor the derivatives.
     """
     if not isinstance(a, Jet) and not isinstance(b, Jet):
-        return np.asarray(np.where(condition, a, b))[()]
+        chosen: Any = np.where(condition, a, b)
+        return chosen if isinstance(chosen, Symbol) else chosen[()]
     a, b = as_jet(a), as_jet(b)
 
     def choose(left: dict[Any, Numeric], right: dict[Any, Numeric]) -> dict[Any, Numeric]:
@@ -146,13 +149,16 @@ def where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
 
 def erfc(x: Numeric) -> Numeric:
     """Return the complementary error function of a number, an array or a jet."""
+    if isinstance(x, Jet):
+        slope = -2 / math.sqrt(math.pi) * np.exp(-x.value * x.value)
+        return chain(x, erfc(x.value), slope, -2 * x.value * slope)
+    if isinstance(x, Symbol):
+        return x.tape.applied("erfc", x)
+    if isinstance(x, float):
+        return np.float64(math.erfc(x))
     from scipy import special
 
-    v = value_of(x)
-    if not isinstance(x, Jet):
-        return special.erfc(v)
-    slope = -2 / np.sqrt(np.pi) * np.exp(-v * v)
-    return chain(x, special.erfc(v), slope, -2 * v * slope)
+    return special.erfc(x)
 
 
 def exprel(x: Numeric) -> Numeric:
@@ -201,10 +207,15 @@ def product(a: Numeric, b: Numeric, times: Callable[[Any, Any], Numeric] = mul) 
     return Jet(times(a.value, b.value), first, second)
 
 
+def _anywhere(condition: Numeric) -> bool:
+    """Tell whether a condition holds for some entry. On a tape it always may."""
+    return isinstance(condition, Symbol) or bool(np.count_nonzero(condition))
+
+
 def _power(base: Numeric, exponent: Numeric) -> Numeric:
     if isinstance(exponent, Jet):
         zero = value_of(base) == 0
-        if not np.count_nonzero(zero):
+        if not _anywhere(zero):
             return np.exp(exponent * np.log(base))
         # A power of zero stays as it is when the exponent moves, though log 0 is infinite.
         elsewhere = np.exp(exponent * np.log(where(zero, 1.0, base)))
@@ -213,6 +224,8 @@ def _power(base: Numeric, exponent: Numeric) -> Numeric:
     # The exponents are guarded so that x**1 and x**0 stay finite at x = 0.
     slope = n * v ** np.where(n == 0, 0, n - 1)
     curvature = n * (n - 1) * v ** np.where(n * (n - 1) == 0, 0, n - 2)
+    if not isinstance(n, Symbol) and np.ndim(n) == 0 and n >= 2:
+        return chain(base, v**n, slope, curvature)
     return _steep_chain(base, v == 0, v**n, slope, curvature)
 
 
@@ -221,7 +234,7 @@ def _steep_chain(x: Jet, steep: Numeric, value: Numeric, slope: Numeric, curvatu
 
     Where x is constant too, as max(x, 0) is below zero, the derivatives are 0, and not 0 × ∞.
     """
-    if np.count_nonzero(steep):
+    if _anywhere(steep):
         for derivative in (*x.first.values(), *x.second.values()):
             steep = steep & (derivative == 0)
         slope, curvature = where(steep, 0.0, slope), where(steep, 0.0, curvature)
@@ -231,6 +244,8 @@ def _steep_chain(x: Jet, steep: Numeric, value: Numeric, slope: Numeric, curvatu
 def _exp(x: Jet) -> Jet:
     value = np.exp(x.value)
     found = chain(x, value, value, value)
+    if isinstance(value, Symbol):  # A tape whose result is not finite hands over to numpy.
+        return found
     # At x = -∞, as in exp(a log 0), the derivatives of x are not finite, and those of exp are 0.
     return where(zero, 0.0, found) if np.count_nonzero(zero := value == 0) else found
 
@@ -269,6 +284,8 @@ _STEPS = {
 _SMOOTH: dict[str, Callable[[Numeric], tuple[Numeric, ...]]] = {
     "reciprocal": _reciprocal,
     "log": lambda v: (np.log(v), 1 / v, -1 / (v * v)),
+    "log1p": lambda v: (np.log1p(v), 1 / (1 + v), -1 / (1 + v) ** 2),
+    "expm1": lambda v: (np.expm1(v), np.exp(v), np.exp(v)),
     "sin": lambda v: (np.sin(v), np.cos(v), -np.sin(v)),
     "cos": lambda v: (np.cos(v), -np.sin(v), -np.cos(v)),
     "sinh": lambda v: (np.sinh(v), np.cosh(v), np.sinh(v)),
@@ -285,6 +302,9 @@ _RULES: dict[str, Callable[..., Numeric]] = {
     "multiply": product,
     "divide": lambda a, b: product(a, np.reciprocal(b) if isinstance(b, Jet) else 1 / b),
     "power": _power,
+    "square": lambda a: a * a,
+    "erf": lambda a: 1 - erfc(a),
+    "erfc": erfc,
     "sqrt": _sqrt,
     "exp": _exp,
     "arcsin": _arcsin,

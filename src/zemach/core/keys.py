@@ -11,7 +11,16 @@ from typing import Any
 from zemach.core.version import __version__
 
 #: The libraries whose versions can change a number, by their random streams, tables or algorithms.
-_LIBRARIES = ("numpy", "scipy", "particle", "iminuit", "xgboost", "xgboost-cpu", "pythia8mc")
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "particle",
+    "iminuit",
+    "xgboost",
+    "xgboost-cpu",
+    "pythia8mc",
+    "llvmlite",
+)
 
 
 def digest(content: Any) -> str:

@@ -15,7 +15,7 @@ from zemach.inference.runaway import explain_runaway
 from zemach.parameters.space import Estimate, ParameterValues
 
 #: A parameter is at a limit within this share of its error, or of its range if that is smaller.
-_AT_LIMIT = 0.02
+AT_LIMIT = 0.02
 #: If the NLL's parabola has its minimum this many errors beyond a limit, the slope sets the error.
 _FAR_BEYOND = 10.0
 #: A parameter is named if its component in a flat unit vector, scaled by curvature, exceeds this.
@@ -165,7 +165,7 @@ def _at_limits(minimisation: MinimiserResult, errors: Array, names: Array) -> li
     for name, x, error, low, high, physical_limit in zip(
         names, minimisation.x, errors, box.low, box.high, box.physical_limit, strict=True
     ):
-        margin = _AT_LIMIT * min(error, high - low)
+        margin = AT_LIMIT * min(error, high - low)
         if x - physical_limit <= margin and physical_limit >= low:
             text = (
                 f"has run down to {physical_limit:.6g}, where the model ends. Fix or constrain it."

@@ -1,15 +1,26 @@
 """The negative log-likelihood, with its exact gradient and Hessian."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.jets import value_of
 from zemach.core.arrays import Array, Columns, blocks, take, wrap
-from zemach.inference.density import Density
+from zemach.inference.compiled import CompiledDensity, CompiledNLL
+from zemach.inference.condensed import condensed
+from zemach.inference.density import Density, Prepared
 from zemach.inference.structure import MOST_CANCELLATION, Structure
 from zemach.parameters.space import Constraints, ParameterSet, ParameterValues
+
+#: With fewer entries than this, compiling takes longer than a single fit in numpy does.
+_WORTH_COMPILING = 30_000
+#: A condensed likelihood is used if it has at most one in this many of the entries.
+_LEAST_GAIN = 4
 
 
 class CategoryNLL:
@@ -20,35 +31,73 @@ class CategoryNLL:
     """
 
     def __init__(
-        self, density: Density, columns: Columns, weights: Array, variances: Array
+        self,
+        density: Density,
+        columns: Columns,
+        weights: Array,
+        variances: Array,
+        compiling: bool | None = None,
     ) -> None:
+        """Prepare the entries. By default, `compiling` is done where it saves time."""
         self.density, self.weights, self.variances = density, weights, variances
-        self._blocks = [(density.prepare(take(columns, b)), b) for b in blocks(len(weights))]
+        self._columns, self._compiled = columns, None
+        # Only some kinds of density have this.
+        compiled: CompiledDensity | None = getattr(density, "compiled", None)
+        if compiled and compiling is None:
+            compiling = compiled.repeated or len(weights) >= _WORTH_COMPILING
+        if compiled and compiling and len(weights) and compiled.traceable:
+            self._compiled = CompiledNLL(compiled, columns, weights)
+        self._prepared: list[tuple[Prepared, slice]] | None = None
+        if self._compiled is None:
+            self._blocks()  # Events that a model refuses are refused here, and not in a step.
+
+    def _blocks(self) -> list[tuple[Prepared, slice]]:
+        """Return the entries as numpy needs them, in blocks."""
+        if self._prepared is None:
+            parts = blocks(len(self.weights))
+            self._prepared = [(self.density.prepare(take(self._columns, b)), b) for b in parts]
+        return self._prepared
+
+    def condensed(self) -> CategoryNLL:
+        """Return nearly the same NLL on far fewer entries, or this one if it has few."""
+        if (fewer := condensed(self._columns, self.weights)) is None:
+            return self
+        return CategoryNLL(self.density, *fewer, fewer[1], self._compiled is not None)
 
     def __call__(self, point: ParameterValues, curved: bool = True) -> Expansion:
+        if self._compiled and (nll := self._compiled(point)):
+            return nll
         density = self.density.at(point)
-        each = [density.on(p).log_total(self.weights[b], curved) for p, b in self._blocks]
+        each = [density.on(p).log_total(self.weights[b], curved) for p, b in self._blocks()]
         logs = total(each or [Expansion.of(0.0, point.size)])
         if not np.isfinite(logs.value):
             return Expansion.of(np.inf, point.size)
         nll = Expansion(-logs.value, -logs.gradient, -logs.hessian)
         return nll + density.expected if density.expected else nll
 
+    def _scores(self, point: ParameterValues) -> Iterator[tuple[Array, Array, slice]]:
+        """Yield for each block two matrices whose product is ∇log p, as (parameters, entries)."""
+        for index, block in enumerate(blocks(len(self.weights))):
+            if self._compiled and (rows := self._compiled.slopes(point, index)) is not None:
+                yield np.eye(point.size), rows, block
+            else:
+                density = point.cached((self, "density"), lambda: self.density.at(point))
+                p = density.on(self._blocks()[index][0])
+                yield p.mixing, p.rows(1 / p.value), block
+
     def scatter(self, point: ParameterValues) -> Array:
         """Return the covariance of the gradient over repeated experiments: Σ w² ∇log p ∇log pᵀ."""
-        density = self.density.at(point)
         summed = np.zeros((point.size, point.size))
-        for prepared, block in self._blocks:
-            p = density.on(prepared)
-            summed += p.gram(self.variances[block] / p.value**2)
+        for mixing, rows, block in self._scores(point):
+            rows *= np.sqrt(self.variances[block])
+            summed += mixing @ (rows @ rows.T) @ mixing.T
         return summed
 
     def slopes(self, point: ParameterValues) -> Array:
         """Return ∇log p at each entry, with the shape (entries, parameters)."""
-        density, found = self.density.at(point), np.empty((len(self.weights), point.size))
-        for prepared, block in self._blocks:
-            p = density.on(prepared)
-            found[block] = (p.mixing @ p.rows(1 / p.value)).T
+        found = np.empty((len(self.weights), point.size))
+        for mixing, rows, block in self._scores(point):
+            found[block] = (mixing @ rows).T
         return found
 
     def information(self, point: ParameterValues, directions: Array, every_event: bool) -> Array:
@@ -57,17 +106,16 @@ class CategoryNLL:
         The sum is over all entries if `every_event` is true, and otherwise over the first block.
         Each entry's score is projected before it is squared, so a zero survives the rounding.
         """
-        density, summed = self.density.at(point), np.zeros((directions.shape[1],) * 2)
-        for prepared, block in self._blocks[: None if every_event else 1]:
-            p = density.on(prepared)
-            scores = directions.T @ p.mixing @ p.rows(np.sqrt(abs(self.weights[block])) / p.value)
+        summed = np.zeros((directions.shape[1],) * 2)
+        for mixing, rows, block in islice(self._scores(point), None if every_event else 1):
+            scores = directions.T @ mixing @ rows * np.sqrt(abs(self.weights[block]))
             summed += scores @ scores.T
         return summed
 
     def values(self, point: ParameterValues) -> Array:
         """Return the density at each entry, with the shape (entries,)."""
         density = self.density.at(point)
-        return np.concatenate([[], *(density.on(prepared).value for prepared, _ in self._blocks)])
+        return np.concatenate([[], *(density.on(prepared).value for prepared, _ in self._blocks())])
 
 
 class NegativeLogLikelihood:
@@ -94,6 +142,15 @@ class NegativeLogLikelihood:
         self.unit = float(variances.sum() / weights.sum())
         #: The sum of the weights: the NLL changes by about this much when a shape changes wholly.
         self.size = float(weights.sum())
+
+    @cached_property
+    def condensed(self) -> NegativeLogLikelihood | None:
+        """Nearly the same NLL on far fewer entries, to find a start with. None if it is small."""
+        fewer = [category.condensed() for category in self.categories]
+        before, after = (sum(len(c.weights) for c in each) for each in (self.categories, fewer))
+        if after * _LEAST_GAIN > before:
+            return None
+        return NegativeLogLikelihood(fewer, self.parameter_set, self.constraints, self.structure)
 
     def __call__(self, point: ParameterValues) -> Expansion:
         return self._summed(point, curved=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,15 +32,34 @@ def minimise(
     """Minimise the NLL by Newton's method, from the parameter values `start`.
 
     If that does not converge and `fallback` is true, Minuit goes on and Newton's method finishes.
+    A large sample is first fitted in condensed form, which leaves a step or two for all events.
     """
-
-    def descend(coordinates: Coordinates, values: Array) -> MinimiserResult:
-        return _descend(likelihood, coordinates, values, fallback, goal)
-
     parameter_set = likelihood.parameter_set
-    return minimise_within_limits(
-        descend, Coordinates(parameter_set, parameter_set.polar_pairs()), start
-    )
+    coordinates = Coordinates(parameter_set, parameter_set.polar_pairs())
+
+    def lowest(nll: NegativeLogLikelihood, values: Array, fallback: bool) -> MinimiserResult:
+        descend = partial(_descend, nll, fallback=fallback, goal=goal)
+        return minimise_within_limits(descend, coordinates, values)
+
+    if likelihood.condensed and (rough := lowest(likelihood.condensed, start, False)).converged:
+        exact = lowest(likelihood, rough.values, False)
+        if exact.converged and _same_curvature(rough, exact):
+            return exact
+    return lowest(likelihood, start, fallback)
+
+
+def _same_curvature(a: MinimiserResult, b: MinimiserResult) -> bool:
+    """Tell whether two minima have the same errors in every direction, within a factor of √2.
+
+    If a condensed sample is too small to show a part of the model, its minimum can be a false one.
+    Its curvature along that part is then set by chance, and differs from that of all events.
+    """
+    curvatures, axes = principal_axes(b.nll.hessian)
+    if a.coordinates.pairs != b.coordinates.pairs or not (curvatures > SINGULAR).all():
+        return False
+    root = axes / np.sqrt(curvatures)
+    ratios = np.linalg.eigvalsh(root.T @ a.nll.hessian @ root)
+    return bool(((ratios > 1 / 2) & (ratios < 2)).all())
 
 
 def minimise_within_limits(

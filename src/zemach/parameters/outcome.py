@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NotRequired, TypedDict, cast
 
 from typing_extensions import TypeVar
@@ -60,7 +60,8 @@ class Outcome(Generic[Record, State]):
 
     def to_json(self) -> dict[str, Any]:
         """Return it as plain data, for the cache and the journals."""
-        return _with_messages(asdict(self), message_to_json)
+        values = {name: vars(each) for name, each in self.values.items()}
+        return _with_messages(vars(self) | {"values": values}, message_to_json)
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> Outcome:

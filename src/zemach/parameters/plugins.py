@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from zemach.autodiff.jets import Jet, value_of
+from zemach.autodiff.jets import Jet, as_jet, linear, value_of
+from zemach.autodiff.operands import followed
+from zemach.autodiff.tape import Symbol, UntraceableError
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, listed, suggestion
 
@@ -71,13 +73,37 @@ class Plugin:
     def __call__(self, arguments: Mapping[str, Numeric]) -> Numeric:
         """Return the function's value, as a jet if any argument is one.
 
-        The derivatives come from central differences, so that the function may use any library.
+        The derivatives are exact if jets can follow the function, and else come from differences.
         """
-        jets = {name: each for name, each in arguments.items() if isinstance(each, Jet)}
         centre = {name: value_of(each) for name, each in arguments.items()}
+        if any(isinstance(each, Symbol) for each in centre.values()):
+            return followed(self.function, arguments)
         value = self._plain(centre)
+        jets = {name: each for name, each in arguments.items() if isinstance(each, Jet)}
         if not jets:
             return value
+        exact = self._exact(arguments, value)
+        return self._by_differences(centre, jets, value) if exact is None else exact
+
+    def _exact(self, arguments: Mapping[str, Numeric], value: Array) -> Jet | None:
+        """Return the jet that the function makes of jets, or None if that is not its true one."""
+        try:
+            jet = as_jet(followed(self.function, arguments))
+        except UntraceableError:
+            return None
+        derivatives = [*jet.first.values(), *jet.second.values()]
+        if not (
+            all(np.isfinite(np.sum(each)) for each in derivatives)
+            and np.abs(jet.value - value).max() <= 1e-10 * np.abs(value).max()
+        ):
+            return None
+        spread = linear(lambda each: np.broadcast_to(each, value.shape), jet)
+        return Jet(value, spread.first, spread.second)
+
+    def _by_differences(
+        self, centre: dict[str, Numeric], jets: Mapping[str, Jet], value: Array
+    ) -> Jet:
+        """Return the jet from central differences, with which the function may use any library."""
 
         def moved(steps: dict[int, float]) -> Array:
             return self._plain(centre | {name: _moved(jet, steps) for name, jet in jets.items()})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, partial, reduce
 from operator import add, mul
 from typing import TypeAlias
 
@@ -15,10 +15,12 @@ from zemach.autodiff.perevent import Added, Scaled, multiplied
 from zemach.core.arrays import Array, Columns, Numeric, join, length, take
 from zemach.core.errors import InputError
 from zemach.expressions.parsing import Node
+from zemach.inference.compiled import CompiledDensity, Tracer
 from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
+from zemach.pdfs.tracing import traced_leaf
 from zemach.phasespace.breakpoints import Breakpoint
 
 #: The column of a generated sample that tells each event's component, counted from 1.
@@ -101,6 +103,12 @@ class ProductPdf(_CompositePdf):
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         """Return the product as a jet. The columns may be jets too."""
         return reduce(mul, [child.formula(columns, point) for child in self.children])
+
+    def traced(self, tracer: Tracer) -> Numeric:
+        """Return the product as a jet of symbols. Its fixed children make up one column."""
+        parts = [_traced(child, tracer) for child in self.children if child.free]
+        fixed = [child for child in self.children if not child.free]
+        return reduce(mul, [*parts, _fixed_column(fixed, tracer)] if fixed else parts)
 
     def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
         """Return the share of the product's integral that meets the conditions."""
@@ -245,6 +253,31 @@ class SumPdf(_CompositePdf):
             add, [weight.jet() * child.formula(columns, point) for weight, child in terms]
         )
 
+    @cached_property
+    def compiled(self) -> CompiledDensity:
+        """The same density, with its NLL as a compiled loop if its formulas can be traced."""
+        return CompiledDensity(self._traced_with_yield, self.reference_point)
+
+    def _traced_with_yield(self, tracer: Tracer) -> tuple[Numeric, Numeric]:
+        weights = self._traced_weights(tracer) if self.extended else []
+        return self.traced(tracer), sum(weights, 0.0)
+
+    def _traced_weights(self, tracer: Tracer) -> list[Numeric]:
+        """Return `weights` as jets of symbols."""
+        if self.change or self.charge_shares:
+            return tracer.untraced(self, self.weights, len(self.children), range(tracer.point.size))
+        weights = [tracer.point[part.weight] for part in self.mixture.components]
+        if self.mixture.extended and not self.extended:
+            return [weight / sum(weights) for weight in weights]
+        return weights
+
+    def traced(self, tracer: Tracer) -> Numeric:
+        """Return the sum as a jet of symbols."""
+        parts = [_traced(child, tracer) for child in self.children]
+        if len(parts) == 1 and not self.extended:
+            return parts[0]
+        return reduce(add, map(mul, self._traced_weights(tracer), parts))
+
     def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
         terms = zip(self.weights(point), self.children, strict=True)
         return reduce(
@@ -334,3 +367,16 @@ class SumPdf(_CompositePdf):
 
 
 Pdf: TypeAlias = NormalisedPdf | ProductPdf | SumPdf
+
+
+def _traced(pdf: Pdf, tracer: Tracer) -> Numeric:
+    """Return a PDF as a jet of symbols. One that several components share is traced once."""
+    if not pdf.free:
+        return _fixed_column([pdf], tracer)
+    trace = partial(traced_leaf, pdf) if isinstance(pdf, NormalisedPdf) else pdf.traced
+    return tracer.point.cached((pdf, "traced"), partial(trace, tracer))
+
+
+def _fixed_column(pdfs: Sequence[Pdf], tracer: Tracer) -> Numeric:
+    """Return the column that holds the product of these PDFs, which no parameter changes."""
+    return tracer.product({p: partial(p.density, point=p.reference_point) for p in pdfs})

@@ -7,7 +7,7 @@ import json
 import shutil
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -51,15 +51,14 @@ def _column(archive: ZipFile, name: str) -> Array:
 
 
 class Journal:
-    """The results of a step's pieces of work, one on each line, so that a killed run loses none."""
+    """The results of a step's pieces of work, stored as they come, so a killed run loses none."""
 
     def __init__(self, path: Path | None) -> None:
         self._path, self.entries = path, dict[str, Any]()
         with suppress(OSError):
             for line in path.read_bytes().splitlines() if path else ():
                 with suppress(*_DAMAGED):  # The last line may have been cut short.
-                    key, result = _unpacked(line)
-                    self.entries[key] = result
+                    self.entries |= _unpacked(line)
 
     def in_memory(self) -> Journal:
         """Return a copy that adds nothing to the file."""
@@ -68,9 +67,13 @@ class Journal:
         return copy
 
     def add(self, key: str, result: Any) -> None:
-        """Keep a result under this key, and append it to the file if there is one."""
-        line = _packed([key, result])
-        self.entries[key] = _unpacked(line)[1]  # Keep it as a later run would read it.
+        """Keep a result under this key."""
+        self.update({key: result})
+
+    def update(self, results: Mapping[str, Any]) -> None:
+        """Keep results under their keys, and append them to the file, if any, as one line."""
+        line = _packed(results)
+        self.entries |= _unpacked(line)  # Keep them as a later run would read them.
         if self._path:
             with atomic.writable(self._path), self._path.open("ab") as file:
                 file.write(b"\n" + line)

@@ -56,8 +56,16 @@ class Journals:
                 self[step].add(key, result)
                 advance(1)
 
-    def counted(self, step: str, function: Callable[[int], Any], count: int) -> list[Any]:
-        """Return the function's value at each index below the count."""
-        self.work_off(step, function, {(step, str(index)): index for index in range(count)})
-        entries = self._open.pop(step).entries
-        return [entries[str(index)] for index in range(count)]
+    def counted(
+        self, step: str, function: Callable[[list[int]], list[Any]], count: int, size: int
+    ) -> list[Any]:
+        """Return a result for each index below the count. The function gets `size` at a time."""
+        journal = self[step]
+        todo = [index for index in range(count) if str(index) not in journal.entries]
+        batches = [todo[start : start + size] for start in range(0, len(todo), size)]
+        with self.progress.task(step, len(todo)) as advance:
+            for index, results in self.workers.results(function, batches):
+                journal.update(dict(zip(map(str, batches[index]), results, strict=True)))
+                advance(len(results))
+        del self._open[step]
+        return [journal.entries[str(index)] for index in range(count)]

@@ -28,7 +28,8 @@ class FractionErrors:
     """
 
     def __init__(self, fit_problem: FitProblem) -> None:
-        self._functions = dict[str, Callable[[ParameterValues], Expansion]]()
+        #: Each fraction as a function of the parameters, by its name.
+        self.functions = dict[str, Callable[[ParameterValues], Expansion]]()
         for category, density in zip(
             fit_problem.fit.categories, fit_problem.densities, strict=True
         ):
@@ -44,19 +45,19 @@ class FractionErrors:
             for label in labels:
                 name = joined(category.name, label)
                 if function := fit_problem.results.get(f"{name}.fraction"):
-                    self._functions[name] = function
+                    self.functions[name] = function
 
     def errors(self, status: FitStatus, point: ParameterValues) -> dict[str, float]:
         """Return the error of each fraction by its name, or nothing if the fit has no errors.
 
         `point` is `status.point`, or a copy of it that holds work already done.
         """
-        if status.root is None or not self._functions:
+        if status.root is None or not self.functions:
             return {}
         with np.errstate(all="ignore"):
-            slopes = np.array([function(point).gradient for function in self._functions.values()])
+            slopes = np.array([function(point).gradient for function in self.functions.values()])
         sizes = np.linalg.norm(slopes @ status.root, axis=1)
-        return dict(zip(self._functions, sizes.tolist(), strict=True))
+        return dict(zip(self.functions, sizes.tolist(), strict=True))
 
 
 def explain_large_errors(errors: Mapping[str, float], limit: float) -> list[str]:

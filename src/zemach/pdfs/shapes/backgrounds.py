@@ -64,7 +64,7 @@ class Exponential(CurveSpec):
 
         With x measured from that end, the exponential cannot overflow.
         """
-        end = p.span[int(p.slope > 0)]
+        end = p.span[1] if p.slope > 0 else p.span[0]
         return end if np.isfinite(end) else 0.0
 
 

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import value_of
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import Place
@@ -19,6 +18,7 @@ from zemach.parameters.formula_keys import FormulaKeys, Values, start_values
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Formulated
 from zemach.pdfs.base import Binder, Factor, FormulaFactor, Integral, ModelSpec, Placement, Shape
+from zemach.pdfs.tracing import ClosedForm
 from zemach.phasespace.base import Domain, Support
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
 from zemach.phasespace.interval import Interval
@@ -128,9 +128,9 @@ class _Curve(FormulaFactor):
         if not (known and isinstance(domain, Interval) and self._node.op == "name"):
             return None
 
-        def integrate(point: ParameterValues) -> Expansion:
+        def area(point: ParameterValues) -> Numeric:
             p = self._values(point)
             parts: list[Any] = [self._spec.integral(a, b, p) for a, b in domain.intervals]
-            return Expansion.of(sum(parts[1:], parts[0]), point.size)
+            return sum(parts[1:], parts[0])
 
-        return integrate
+        return ClosedForm(area)

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from zemach.autodiff.jets import Jet, chain, chain2, exprel, linear, value_of, where
+from zemach.autodiff.jets import Jet, chain, chain2, erfc, exprel, linear, value_of, where
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.formula_keys import Values
@@ -41,12 +41,7 @@ def bell(offset: Numeric, sigma: Numeric) -> Numeric:
 
 def _tail(z: Numeric) -> Numeric:
     """Return the integral of exp(-t²/2) from z to infinity."""
-    v = float(value_of(z))
-    area = _ROOT_HALF_PI * math.erfc(v / math.sqrt(2))
-    if not isinstance(z, Jet):
-        return area
-    height = math.exp(-0.5 * v * v)
-    return chain(z, area, -height, v * height)
+    return _ROOT_HALF_PI * erfc(z * math.sqrt(0.5))
 
 
 def _bell_area(low: Numeric, high: Numeric) -> Numeric:
@@ -88,7 +83,7 @@ class Gaussian(CurveSpec):
             return sigma * area
         # z^k exp(-z²/2) at the upper end minus that at the lower, for k = 0 to 3.
         a, b = (min(max(z, -50.0), 50.0) for z in ends)
-        at_a, at_b = math.exp(-0.5 * a * a), math.exp(-0.5 * b * b)
+        at_a, at_b = np.exp(-0.5 * a * a), np.exp(-0.5 * b * b)
         edge = [b**k * at_b - a**k * at_a for k in range(4)]
         curvatures = [-each / sigma for each in edge[1:]]
         return chain2(p.mean, p.sigma, sigma * area, (-edge[0], area - edge[1]), curvatures)
@@ -184,7 +179,7 @@ def _power_area(near: Numeric, far: Numeric, alpha: Numeric, n: Numeric) -> Nume
     """
     start = np.log(1 + (near - alpha) * alpha / n)
     scale = n / alpha * np.exp((1 - n) * start - 0.5 * alpha * alpha)
-    if math.isinf(value_of(far)):
+    if np.isinf(value_of(far)):
         return scale / (n - 1) if n > 1 else np.inf
     stretch = np.log(1 + (far - alpha) * alpha / n) - start
     return scale * stretch * exprel((1 - n) * stretch)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -13,18 +15,32 @@ from zemach.core.workers import Workers
 from zemach.fits.category import Category
 from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
+from zemach.inference.batched import BatchMinima
 from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.density import Prepared
 from zemach.inference.minima import minimise, search
-from zemach.parameters.space import ParameterValues
+from zemach.parameters.space import Constraints, ParameterValues
 from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import satisfied
+from zemach.phasespace.interval import Interval
+from zemach.phasespace.inversion import InverseTable
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.generation import MOST_EVENTS
+from zemach.studies.toys.batches import BatchFitter
 
 #: How far above its minimum in NLL a toy may stop: 0.03σ, which widens pulls by under 0.05%.
 _GOAL = 5e-4
 _PROBES = 1000
+
+
+def _prepare_generator(pdf: NormalisedPdf, truth: ParameterValues) -> None:
+    """Give a PDF of one observable a table to draw toys from, if one follows it closely."""
+    if isinstance(pdf.domain, Interval):
+        with suppress(InputError):  # It is raised again, with its place, if events are drawn.
+            grid = pdf.integral.suited_to(truth).grid
+            if table := InverseTable.of(partial(pdf.density, point=truth), pdf.domain, grid):
+                truth.cached((pdf, "envelope"), lambda: table)
 
 
 class ToyGenerator:
@@ -57,6 +73,8 @@ class ToyGenerator:
         # With an accepted sample, a background is drawn from that sample too, with the weights B/ε
         # that it has in the fit.
         self._densities, self._embedded = fit_problem.densities, []
+        for pdf in (pdf for density in self._densities for pdf in density.normalised_pdfs()):
+            _prepare_generator(pdf, self.truth)
         for category in fit_problem.fit.categories:
             region, parts = category.region, category.mixture.components
             samples = {i: embed[part.name] for i, part in enumerate(parts) if part.name in embed}
@@ -152,6 +170,8 @@ class ToyFitter:
         )
         self._constraints = fit_problem.fit.parameter_set.constraints()
         self._determined = False
+        for density in fit_problem.densities:
+            density.compiled.repeated = True
         ours, theirs = fit_problem.fit.categories, source.fit.categories
         if len(ours) != len(theirs) or not all(
             set(a.region.observables) <= set(b.region.observables)
@@ -191,24 +211,45 @@ class ToyFitter:
         Flat directions belong to the model and not to the events. So if this toy has none, the
         other toys skip the test.
         """
-        status = self.fitted(self.selected(drawn), rng)
+        status = self.fitted(self.selected(drawn), self.constraints(rng))
         self._determined = status is not None and status.root is not None and not status.problems
 
+    @cached_property
+    def batch_fitter(self) -> BatchFitter | None:
+        """What fits many toys at once, if the model allows it. `test_model` must have run."""
+        suited = self._determined and BatchFitter.suits(self.fit_problem)
+        return BatchFitter(self.fit_problem) if suited else None
+
+    def constraints(self, rng: np.random.Generator) -> Constraints:
+        """Return the constraints of one toy, whose centres are drawn anew."""
+        own = self._constraints
+        return own.redrawn(self._start, rng) if len(own.indices) else own
+
+    def fitted_together(
+        self, toys: Sequence[list[FitData]], constraints: Sequence[Constraints]
+    ) -> BatchMinima:
+        """Return the minima of those of the toys that are simple to fit."""
+        assert self.batch_fitter is not None
+        return self.batch_fitter.minima(toys, constraints, self._start, _GOAL)
+
     def fitted(
-        self, data: list[FitData], rng: np.random.Generator, starts: int = 0
+        self, data: list[FitData], constraints: Constraints, starts: Sequence[Any] = ()
     ) -> FitStatus | None:
         """Fit one toy and return the fit's status, or None if its sum of weights is not positive.
 
-        The centres of the constraints are drawn anew. `starts` is the number of random starts.
+        `starts` are further points to start from.
         """
         if not sum(each.weights.sum() for each in data) > 0:
             return None
-        likelihood = self.fit_problem.likelihood_of(
-            data, self._constraints.redrawn(self._start, rng)
-        )
+        observed = [
+            each._replace(columns={name: each.columns[name] for name in own.columns})
+            for each, own in zip(data, self.fit_problem.data, strict=True)
+        ]
+        likelihood = self.fit_problem.likelihood_of(observed, constraints)
         if starts:
-            more = self.fit_problem.starts([rng] * starts)
-            minimisation = search(likelihood, [self._start, *more], Workers(), lambda _: None).best
+            minimisation = search(
+                likelihood, [self._start, *starts], Workers(), lambda _: None
+            ).best
         else:
             minimisation = minimise(likelihood, self._start, goal=_GOAL)
         return estimate_covariance(likelihood, minimisation, self._determined)

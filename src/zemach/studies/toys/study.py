@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from zemach.fits.data import FitData
 from zemach.fits.diagnostics.components import UNKNOWN, FractionErrors, explain_large_errors
 from zemach.fits.diagnostics.goodness import Goodness
 from zemach.fits.problem import FitProblem
-from zemach.parameters.space import ParameterValues
+from zemach.parameters.space import Constraints, ParameterValues
 from zemach.samples.access import columns_for
 from zemach.studies.alternatives.refits import unchanged
 from zemach.studies.toys.experiments import Resampler, ToyFitter, ToyGenerator
@@ -24,6 +25,8 @@ from zemach.studies.variations import StudyContext, Variation, VariationRunner
 
 SUMMARIES = ("bias", "pull_mean", "pull_width", "coverage")
 CALIBRATED = ("p_value", "mean_chi2", "mean_cells")
+#: The most events, and the most toys, that are fitted together.
+_BATCH_EVENTS, _LARGEST_BATCH = 200_000, 200
 
 
 class ToyStudy:
@@ -112,10 +115,22 @@ class ToyStudy:
                     )
 
 
+class _Toy(NamedTuple):
+    """What has been drawn for one toy."""
+
+    #: Its events in each category, and those of them that are fitted.
+    drawn: list[FitData]
+    data: list[FitData]
+    constraints: Constraints
+    rng: np.random.Generator
+    #: The state of `rng` before the constraints were drawn, if a rival model needs it.
+    state: Any
+
+
 class ToyEnsemble:
     """All that is needed to draw and fit the toys of a study. Workers get it as it is.
 
-    Called with a toy's index, it draws and fits that toy, and returns its row of results.
+    Called with the indices of some toys, it draws and fits them, and returns their rows of results.
     """
 
     def __init__(self, study: ToyStudy, runner: VariationRunner) -> None:
@@ -162,7 +177,9 @@ class ToyEnsemble:
         own = source if study.fitting is study.generating else fit_problem(study.fitting, truths)
         self.fitter, self._shares = ToyFitter(own, source), FractionErrors(own)
         rng = stream(*self._purpose, "model")
-        self.fitter.test_model(self.generator.draw(rng), rng)
+        first = self.generator.draw(rng)
+        self._events = sum(len(each.weights) for each in first)
+        self.fitter.test_model(first, rng)
         measured = {name: each.following(own) for name, each in study.measurements.items()}
         self._functions = [(measured | own.results)[name] for name in study.names]
         self._tests = [Goodness(test, own, own.reference_points[0]) for test in study.tests]
@@ -178,15 +195,60 @@ class ToyEnsemble:
         """Return the events that the toy with this index is fitted to, for each category."""
         return self.fitter.selected(self.generator.draw(stream(*self._purpose, index)))
 
-    def __call__(self, index: int) -> dict[str, Any]:
+    @property
+    def batch_size(self) -> int:
+        """The number of toys that are best done in one call. No toy's result depends on it."""
+        if self.fitter.batch_fitter is None or self._rival or self._tests:
+            return 1
+        return int(np.clip(_BATCH_EVENTS // max(self._events, 1), 1, _LARGEST_BATCH))
+
+    def __call__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
+        toys = list(map(self._drawn, indices))
+        rows = self._fitted_together(toys) if self.fitter.batch_fitter else {}
+        return [
+            self._completed(toy, rows.get(place) or self._fitted(toy))
+            for place, toy in enumerate(toys)
+        ]
+
+    def _drawn(self, index: int) -> _Toy:
         rng = stream(*self._purpose, index)
         drawn = self.generator.draw(rng)
-        data, centres = self.fitter.selected(drawn), rng.bit_generator.state
-        status = self.fitter.fitted(data, rng)
-        row: dict[str, Any] = {"events": sum(len(each.weights) for each in data)}
-        if status is None:
-            cause = "The weights do not add up to above zero."
-            return row | {"problems": cause if row["events"] else "No event was drawn."}
+        state = rng.bit_generator.state if self._rival else None
+        return _Toy(drawn, self.fitter.selected(drawn), self.fitter.constraints(rng), rng, state)
+
+    def _fitted_together(self, toys: list[_Toy]) -> dict[int, dict[str, Any]]:
+        """Return the rows of the toys that are simple to fit and have no problem, by place."""
+        places = [i for i, toy in enumerate(toys) if all(len(each.weights) for each in toy.data)]
+        if not places or not (batch := self.fitter.batch_fitter):
+            return {}
+        minima = self.fitter.fitted_together(
+            [toys[i].data for i in places], [toys[i].constraints for i in places]
+        )
+        with np.errstate(all="ignore"):
+            values, errors = batch.results(self._functions, minima)
+            _, shares = batch.results(list(self._shares.functions.values()), minima)
+            negative, unknown = batch.any_negative(minima), (shares > UNKNOWN).sum(axis=1)
+        return {
+            places[sample]: {
+                "problems": "",
+                "safe": True,
+                "nll": float(minima.nll[i]),
+                "negative": bool(negative[i])
+                and self.fitter.goes_negative(ParameterValues(minima.x[i])),
+                "values": values[i].tolist(),
+                "errors": errors[i].tolist(),
+                "position": minima.x[i].tolist(),
+            }
+            for i, sample in enumerate(minima.samples.tolist())
+            if not unknown[i]
+        }
+
+    def _fitted(self, toy: _Toy) -> dict[str, Any]:
+        """Fit one toy with the usual minimiser, and return its row."""
+        if (status := self.fitter.fitted(toy.data, toy.constraints)) is None:
+            if any(len(each.weights) for each in toy.data):
+                return {"problems": "The weights do not add up to above zero."}
+            return {"problems": "No event was drawn."}
         with np.errstate(all="ignore"), status.point.scratch() as point:
             results = [function(point) for function in self._functions]
             unknown = explain_large_errors(self._shares.errors(status, point), UNKNOWN)
@@ -194,7 +256,7 @@ class ToyEnsemble:
         position, errors = status.minimisation.values, np.full(len(results), np.nan)
         if status.root is not None and results:
             errors = np.linalg.norm(np.array([r.gradient for r in results]) @ status.root, axis=1)
-        row |= {
+        return {
             "problems": " ".join(problems),
             "safe": all(isinstance(each, Safe) and not each.about for each in problems),
             "nll": float(status.minimisation.nll.value),
@@ -203,11 +265,20 @@ class ToyEnsemble:
             "errors": errors.tolist(),
             "position": position.tolist(),
         }
-        if self._tests and not problems:
-            row["tests"] = self._scores(data, position)
-        if self._rival:
-            rng.bit_generator.state = centres  # Shared constraints get the same centres again.
-            other = self._rival.fitted(self._rival.selected(drawn), rng, self._starts)
+
+    def _completed(self, toy: _Toy, row: dict[str, Any]) -> dict[str, Any]:
+        """Return a toy's row with its number of events, its tests and the rival model's gain."""
+        row["events"] = sum(len(each.weights) for each in toy.data)
+        if self._tests and not row["problems"]:
+            row["tests"] = self._scores(toy.data, np.array(row["position"]))
+        if self._rival and "nll" in row:
+            toy.rng.bit_generator.state = (
+                toy.state
+            )  # Shared constraints get the same centres again.
+            constraints, more = self._rival.constraints(toy.rng), []
+            if self._starts:
+                more = self._rival.fit_problem.starts([toy.rng] * self._starts)
+            other = self._rival.fitted(self._rival.selected(toy.drawn), constraints, more)
             row["gain"] = row["nll"] - float(other.minimisation.nll.value) if other else np.nan
         return row
 

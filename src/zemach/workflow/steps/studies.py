@@ -47,7 +47,8 @@ class ToyStep(Step):
         name = self.study.name
         with runtime.progress.task(f"preparing toys {name}", None):
             ensemble = ToyEnsemble(self.study, runtime)
-        rows = runtime.journals.counted(f"toys.{name}", ensemble, self.study.spec.count)
+        count = self.study.spec.count
+        rows = runtime.journals.counted(f"toys.{name}", ensemble, count, ensemble.batch_size)
         return summarised(self.study, ensemble, rows, runtime)
 
 

@@ -1,0 +1,221 @@
+"""The compiled likelihood, and the start from a condensed sample, agree with plain numpy."""
+
+from typing import get_args
+
+import numpy as np
+import pytest
+from curves import HIGH, LOW, SHAPES, model_of
+from helpers import exponential, fit_problem, free, gaussian, mass_fit, write
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+import zemach
+from zemach.inference import condensed, likelihood
+from zemach.inference.coordinates import Coordinates
+from zemach.inference.likelihood import CategoryNLL
+from zemach.inference.minima import minimise
+from zemach.pdfs.shapes.base import CurveSpec
+
+#: For each key, values at which a formula changes its form, or near which it could overflow.
+EDGES = {
+    **dict.fromkeys(("mean", "location", "a"), (LOW, HIGH, 1.7, 2.0, -5.0, 9.0)),
+    **dict.fromkeys(("sigma", "sigma_low", "sigma_high", "scale", "width", "b"), (1e-4, 0.5, 1e3)),
+    **dict.fromkeys(("alpha", "alpha_low", "alpha_high", "delta"), (1e-3, 1.0, 2.0, 40.0)),
+    **dict.fromkeys(("n", "n_low", "n_high"), (1e-2, 1.0, 1 + 1e-9, 1e4)),
+    "slope": (0.0, 1e-12, -0.025, 0.025, -500.0, 500.0),
+    "endpoint": (0.5, 2.0, HIGH, 100.0),
+    "power": (1e-3, 1.0, 2.0),
+    "gamma": (0.0, -30.0),
+    "mass": (1.101, 2.0, 50.0),  # Nearer the threshold, numpy itself is only rounding.
+    "coefficients": (0.0, 1.0),
+}
+
+
+def both_paths(problem):
+    density, data = problem.densities[0], problem.data[0]
+    return [
+        CategoryNLL(density, data.columns, data.weights, data.variances, compiling)
+        for compiling in (True, False)
+    ]
+
+
+def assert_agree(fast, slow, point, tolerance=1e-9):
+    """Return whether the kernel gave the answer itself, or None if numpy has none either."""
+    with np.errstate(all="ignore"):
+        found, expected = fast._compiled(point), slow(point)
+        if found is None:
+            return False if expected.finite else None
+        scatter = slow.scatter(point)
+    # Where a width hardly matters, its derivatives are what is left of terms in 1 / width.
+    least = [1 / abs(x.value) if abs(x.value) >= 1e-4 else 1 for x in point.values]
+    scale = np.sqrt(np.abs(expected.hessian.diagonal()) + scatter.diagonal()) + least
+    outer = np.outer(scale, scale)
+    assert found.value == pytest.approx(expected.value, rel=1e-11, abs=1e-9)
+    np.testing.assert_allclose(found.gradient / scale, expected.gradient / scale, 0, tolerance)
+    np.testing.assert_allclose(found.hessian / outer, expected.hessian / outer, 0, tolerance)
+    np.testing.assert_allclose(fast.scatter(point) / outer, scatter / outer, 0, tolerance)
+    return True
+
+
+def events(count=203, names="m"):
+    rng = np.random.default_rng(2)
+    columns = {name: np.append(rng.uniform(LOW, HIGH, count), [LOW, 2.0, HIGH]) for name in names}
+    return write("events", **columns, w=rng.uniform(-0.2, 2, count + 3)) | {"weight": "w"}
+
+
+def over_flat(models, model="shape", ranges=None):
+    """A fit of a model and a flat background to weighted events."""
+    ranges = ranges or {"m": [[LOW, 1.7], [1.9, HIGH]]}
+    components = {
+        "own": {"model": model, "yield": free(120)},
+        "rest": {"model": [f"flat_{name}" for name in ranges], "yield": free(60)},
+    }
+    return {
+        "samples": {"data": events(names=ranges)},
+        "models": models | {f"flat_{name}": {"type": "uniform", "of": name} for name in ranges},
+        "fits": {"fit": {"data": "data", "ranges": ranges, "components": components}},
+    }
+
+
+def test_every_shape_with_a_formula_is_in_the_property_test():
+    def kinds(base):
+        for each in base.__subclasses__():
+            yield from (
+                get_args(each.model_fields["type"].annotation)
+                if "type" in each.model_fields
+                else ()
+            )
+            yield from kinds(each)
+
+    assert set(kinds(CurveSpec)) <= {kind.split()[0] for kind in SHAPES}
+
+
+@pytest.mark.parametrize("kind", SHAPES)
+@settings(max_examples=2, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+@given(data=st.data())
+def test_each_shape_is_the_same_compiled_also_at_the_edges_of_its_parameters(kind, data):
+    values = data.draw(st.fixed_dictionaries(SHAPES[kind][0]))
+    floating = {
+        key: [v[0], *map(free, v[1:])] if isinstance(v, list) else free(v)
+        for key, v in values.items()
+    }
+    problem = fit_problem(**over_flat({"shape": model_of(kind, floating)}))
+    (fast, slow), box = both_paths(problem), Coordinates(problem.fit.parameter_set, [])
+    if kind == "voigt":  # It needs complex numbers.
+        assert fast._compiled is None
+        return
+    rng, answered = np.random.default_rng(1), []
+    for _ in range(60):
+        x = [
+            rng.choice(EDGES.get(parameter.name.split(".")[1], (0.0, -5.0, 1e6)))
+            if rng.random() < 0.4
+            else parameter.start * rng.uniform(0.8, 1.3)
+            for parameter in box.parameter_set.free
+        ]
+        answered.append(assert_agree(fast, slow, box.point(np.array(x)), 1e-7))
+    assert answered.count(True) > max(20, 10 * answered.count(False))
+
+
+def at_start(problem):
+    parameter_set = problem.fit.parameter_set
+    return Coordinates(parameter_set, []).point(np.array(parameter_set.start().values))
+
+
+def test_sums_in_products_with_templates_and_other_ranges_are_the_same_compiled():
+    parts = {"a": {"model": "narrow", "fraction": free(0.4)}, "b": {"model": "wide"}}
+    models = {
+        "narrow": gaussian(free(2.1), free(0.2)),
+        "wide": gaussian("narrow.mean", "3 * narrow.sigma"),
+        "shape": {"type": "sum", "components": parts, "ranges": {"m": [0, 4]}},
+        "map": {"type": "histogram", "of": "x", "sample": "data", "bins": 4},
+        "tilt": exponential(free(-1), "y"),
+    }
+    ranges = dict.fromkeys("mxy", (LOW, HIGH))
+    problem = fit_problem(
+        **over_flat(models, ["shape", "map", "tilt"], {k: list(v) for k, v in ranges.items()})
+    )
+    assert assert_agree(*both_paths(problem), at_start(problem))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "erf((m - a) / b) + 2 + sin(a * m) * tanh(b * m) + atan(m / a) + log10(m + b)",
+        "where(m > 2, exp(-b * (m - 2)**2), 1) * hypot(a, m) + pow(m, b) + max(m - 2, 0)**a",
+        "bifurcated_gaussian(m - a, b, 2 * b) + (m > 1.5 and not m > 2.5) + sqrt(abs(m - 2) * a)",
+    ],
+)
+def test_expressions_are_the_same_compiled(formula):
+    values = {"a": free(2.2), "b": free(0.4)}
+    model = {"type": "expression", "of": "m", "formula": formula, "parameters": values}
+    problem = fit_problem(**over_flat({"shape": model}))
+    assert assert_agree(*both_paths(problem), at_start(problem))
+
+
+def numbers(results):
+    return np.array([[each.value, each.stat or 0] for each in results.values.values()])
+
+
+def test_a_traced_plugin_gives_the_fit_of_one_that_needs_differences(tmp_path, monkeypatch):
+    @zemach.shape
+    def traced(m, mean, width, power):
+        z = np.square((m - mean) / width)
+        z /= power
+        return np.where(z < 1e4, (1 + z) ** -power, np.zeros_like(m))
+
+    @zemach.shape
+    def opaque(m, mean, width, power):
+        return (1 + ((np.asarray(m) - float(mean)) / width) ** 2 / power) ** -power
+
+    monkeypatch.setattr(likelihood, "_WORTH_COMPILING", 0)
+    found, used = [], []
+    original = likelihood.CompiledNLL.__call__
+    monkeypatch.setattr(
+        likelihood.CompiledNLL, "__call__", lambda *a: used.append(len(found)) or original(*a)
+    )
+    for function in (traced, opaque):
+        sections = mass_fit()
+        sections["models"]["peak"] = {
+            "type": "plugin",
+            "function": function.__name__,
+            "of": "m",
+            "parameters": {"mean": free(1.868), "width": free(0.01), "power": 6},
+        }
+        out = tmp_path / function.__name__
+        found.append(zemach.run({"zemach": 1, **sections}, out, plugins=[function], report=False))
+    assert set(used) == {0} and all(each.ok for each in found)
+    np.testing.assert_allclose(*map(numbers, found), 1e-5)
+
+
+def large(observables, signal):
+    ranges = {name: [0, 1] for name in observables}
+    parts = {
+        "signal": {"model": [f"peak_{name}" for name in ranges], "yield": free(signal)},
+        "rest": {"model": [f"slope_{name}" for name in ranges], "yield": free(70_000)},
+    }
+    models = {f"peak_{name}": gaussian(free(0.5), free(0.02), name) for name in ranges}
+    models |= {f"slope_{name}": exponential(free(-1), name) for name in ranges}
+    return fit_problem(
+        samples={"data": {"generate": {"model": "whole", "ranges": ranges}}},
+        models=models | {"whole": {"type": "sum", "components": parts}},
+        fits={"fit": {"data": "data", "model": "whole"}},
+    )
+
+
+@pytest.mark.parametrize(
+    ("observables", "signal", "finished"),
+    [("m", 9000, True), ("mx", 9000, True), ("mx", 90, False)],
+)
+def test_a_condensed_start_ends_at_the_minimum_of_all_events(
+    observables, signal, finished, monkeypatch
+):
+    """A signal that the thinned sample is too small to show sends the fit back to its own start."""
+    problem = large(observables, signal)
+    start = problem.start() * np.random.default_rng(0).uniform(0.98, 1.02, len(problem.start()))
+    assert len(problem.likelihood.condensed.categories[0].weights) < 9000
+    found = minimise(problem.likelihood, start)
+    monkeypatch.setattr(condensed, "_LARGE", np.inf)
+    expected = minimise(problem.likelihood_of(problem.data), start)
+    offset = found.x - expected.x
+    assert found.converged and offset @ expected.nll.hessian @ offset < 0.002**2
+    assert np.array_equal(found.x, expected.x) != finished
