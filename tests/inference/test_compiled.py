@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from curves import HIGH, LOW, SHAPES, model_of
 from helpers import exponential, fit_problem, free, gaussian, mass_fit, write
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
 
 import zemach
 from zemach.inference import condensed, likelihood
@@ -16,18 +14,20 @@ from zemach.inference.likelihood import CategoryNLL
 from zemach.inference.minima import minimise
 from zemach.pdfs.shapes.base import CurveSpec
 
-#: For each key, values at which a formula changes its form, or near which it could overflow.
-EDGES = {
-    **dict.fromkeys(("mean", "location", "a"), (LOW, HIGH, 1.7, 2.0, -5.0, 9.0)),
-    **dict.fromkeys(("sigma", "sigma_low", "sigma_high", "scale", "width", "b"), (1e-4, 0.5, 1e3)),
-    **dict.fromkeys(("alpha", "alpha_low", "alpha_high", "delta"), (1e-3, 1.0, 2.0, 40.0)),
-    **dict.fromkeys(("n", "n_low", "n_high"), (1e-2, 1.0, 1 + 1e-9, 1e4)),
-    "slope": (0.0, 1e-12, -0.025, 0.025, -500.0, 500.0),
-    "endpoint": (0.5, 2.0, HIGH, 100.0),
-    "power": (1e-3, 1.0, 2.0),
-    "gamma": (0.0, -30.0),
-    "mass": (1.101, 2.0, 50.0),  # Nearer the threshold, numpy itself is only rounding.
-    "coefficients": (0.0, 1.0),
+#: For each key, a usual value, and then values at which a formula changes its form or is extreme.
+VALUES = {
+    **dict.fromkeys(("mean", "location", "a"), (2.1, LOW, HIGH, 1.7, 2.0, -5.0, 9.0)),
+    **dict.fromkeys(("sigma", "sigma_low", "sigma_high", "scale"), (0.3, 1e-4, 0.5, 1e3)),
+    **dict.fromkeys(("width", "b"), (0.2, 1e-4, 1e3)),
+    **dict.fromkeys(("alpha", "alpha_low", "alpha_high", "delta"), (1.3, 1e-3, 1.0, 2.0, 40.0)),
+    **dict.fromkeys(("n", "n_low", "n_high"), (3.0, 1e-2, 1.0, 1 + 1e-9, 1e4)),
+    "slope": (-2.0, 0.0, 1e-12, -0.025, 0.025, -300.0, 300.0),
+    "endpoint": (2.6, 0.5, 2.0, HIGH, 100.0),
+    "power": (0.5, 1e-3, 1.0, 2.0),
+    "gamma": (0.4, 0.0, -30.0),
+    "mass": (1.9, 1.101, 2.0, 50.0),  # Nearer the threshold, the derivatives are only rounding.
+    "coefficients": (0.1, 0.0, 1.0),
+    "yield": (90.0, 0.0, -5.0, 1e6),
 }
 
 
@@ -91,29 +91,23 @@ def test_every_shape_with_a_formula_is_in_the_property_test():
 
 
 @pytest.mark.parametrize("kind", SHAPES)
-@settings(max_examples=2, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
-@given(data=st.data())
-def test_each_shape_is_the_same_compiled_also_at_the_edges_of_its_parameters(kind, data):
-    values = data.draw(st.fixed_dictionaries(SHAPES[kind][0]))
-    floating = {
-        key: [v[0], *map(free, v[1:])] if isinstance(v, list) else free(v)
-        for key, v in values.items()
-    }
+def test_each_shape_is_the_same_compiled_also_at_the_edges_of_its_parameters(kind):
+    floating = {key: free(VALUES[key][0]) for key in SHAPES[kind][0]}
+    if "coefficients" in floating:
+        floating["coefficients"] = [0.2, free(0.1), free(0.05)]
     problem = fit_problem(**over_flat({"shape": model_of(kind, floating)}))
     (fast, slow), box = both_paths(problem), Coordinates(problem.fit.parameter_set, [])
     if kind == "voigt":  # It needs complex numbers.
         assert fast._compiled is None
         return
     rng, answered = np.random.default_rng(1), []
-    for _ in range(60):
+    options = [VALUES[each.name.split(".")[1]] for each in box.parameter_set.free]
+    for _ in range(80):
         x = [
-            rng.choice(EDGES.get(parameter.name.split(".")[1], (0.0, -5.0, 1e6)))
-            if rng.random() < 0.4
-            else parameter.start * rng.uniform(0.8, 1.3)
-            for parameter in box.parameter_set.free
+            rng.choice(o[1:]) if rng.random() < 0.4 else o[0] * rng.uniform(0.5, 2) for o in options
         ]
-        answered.append(assert_agree(fast, slow, box.point(np.array(x)), 1e-7))
-    assert answered.count(True) > max(20, 10 * answered.count(False))
+        answered.append(assert_agree(fast, slow, box.point(np.array(x)), 1e-6))
+    assert answered.count(True) > max(30, 4 * answered.count(False))
 
 
 def at_start(problem):

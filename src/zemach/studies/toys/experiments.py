@@ -35,7 +35,8 @@ _PROBES = 1000
 
 
 def _prepare_generator(pdf: NormalisedPdf, truth: ParameterValues) -> None:
-    """Give a PDF of one observable a table to draw toys from, if one follows it closely."""
+    """Choose the quickest way to draw many toys from a PDF: a table, or else a tight envelope."""
+    pdf.prepare_toys(truth)
     if isinstance(pdf.domain, Interval):
         with suppress(InputError):  # It is raised again, with its place, if events are drawn.
             grid = pdf.integral.suited_to(truth).grid
