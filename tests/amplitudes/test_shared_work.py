@@ -5,11 +5,12 @@ import pytest
 from helpers import PI, PI0, D, constant, dalitz, fit_problem, free, generated, term
 
 from zemach.amplitudes.gram import hermitian
-from zemach.amplitudes.shared_work import EventKinematics
+from zemach.amplitudes.panel_edges import panel_edges
+from zemach.amplitudes.shared_work import EventKinematics, SquaredMasses
 from zemach.core.array_cache import ArrayCache
 from zemach.pdfs.base import Placement
 from zemach.phasespace.chebyshev import intervals
-from zemach.phasespace.quadrature import Rule
+from zemach.phasespace.quadrature import Rule, gauss
 from zemach.samples.access import SampleReader
 
 RHO = {"pair": [1, 2], "spin": 1, "mass": 0.775, "width": 0.15, "magnitude": 1, "phase": 0}
@@ -49,7 +50,7 @@ def test_the_symmetric_real_product_is_the_hermitian_one_for_weights_of_both_sig
         np.testing.assert_allclose(hermitian(functions, each), expected, atol=1e-11)
 
 
-def test_counting_edges_finds_the_same_panels_as_a_binary_search():
+def test_a_lookup_in_cells_finds_the_same_panels_as_a_binary_search():
     edges = np.linspace(0, 1, 30)
     x = np.append(np.random.default_rng(1).uniform(-0.1, 1.1, 5000), edges)
     np.testing.assert_array_equal(intervals(edges, x), np.searchsorted(edges, x))
@@ -121,3 +122,19 @@ def test_a_changed_model_takes_nothing_stale_from_the_cache(own, keys, changed):
     before, cold = numbers(cache, 1, {}), numbers(ArrayCache(), 1 if changed else 2, changed)
     assert numbers(cache, 1 if changed else 2, changed) == cold != before
     assert numbers(cache, 1, {}) == before
+
+
+def test_merged_panels_integrate_many_narrow_peaks_as_well_as_the_closed_form():
+    masses, width = np.linspace(0.35, 1.6, 30), 0.01
+    peak = RHO | {"pair": [2, 3], "spin": 0, "lineshape": "fixed_width", "width": width}
+    terms = {f"t{i}": peak | {"mass": float(mass)} for i, mass in enumerate(masses)}
+    factor, point, _ = placed(model_of(terms), ArrayCache())
+    span = factor.model.terms[0].limits
+    (whole,), (merged,) = (panel_edges(factor.model.terms, span, point, m) for m in (False, True))
+    assert len(merged) < 0.7 * len(whole)
+    np.testing.assert_array_equal(factor.breakpoints(point)[0].values, merged)
+    s, weights = gauss(merged[:-1], merged[1:])
+    for mass, each in zip(masses, factor.model.terms, strict=True):
+        (shape,) = each.radial(SquaredMasses(s), point)
+        (exact,) = np.diff(np.arctan((np.array(span) - mass**2) / (mass * width))) / (mass * width)
+        assert weights @ abs(shape) ** 2 == pytest.approx(exact, rel=1e-6)

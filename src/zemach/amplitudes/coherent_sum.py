@@ -9,7 +9,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from zemach.amplitudes.shared_work import EventKinematics, SquaredMasses
+from zemach.amplitudes.panel_edges import panel_edges
+from zemach.amplitudes.shared_work import EventKinematics
 from zemach.amplitudes.term_set import Term, TermSet
 from zemach.amplitudes.wave_norms import WaveNorm
 from zemach.core.array_cache import ArrayCache
@@ -18,12 +19,25 @@ from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.results import ComputesResults, Linearised
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_in
-from zemach.phasespace.quadrature import Rule, edges_within, gauss, panel_sums, refined
+from zemach.phasespace.quadrature import Rule
+
+#: Beyond this number of edges, spare ones are removed. Generated events depend on the edges, so a
+#: change of this number changes the events that a seed gives.
+_MANY_EDGES = 120
 
 
 def _ratio(a: Array, b: Array) -> Linearised:
     """Divide two numbers, each of which is followed by its gradient."""
     return Linearised(a[0] / b[0], (a[1:] - a[0] / b[0] * b[1:]) / b[0])
+
+
+def _sizes(shapes: Sequence[tuple[Term, ParameterValues]], columns: Columns) -> Array:
+    """Return |A|² of each term at its parameter values, as (terms, events)."""
+    kinematics, found = EventKinematics(columns), np.empty((len(shapes), length(columns)))
+    for row, (term, point) in zip(found, shapes, strict=True):
+        values = term.values(kinematics, point)
+        np.add(np.square(values.real), np.square(values.imag), out=row)
+    return found
 
 
 class CoherentSum(ComputesResults):
@@ -89,29 +103,26 @@ class CoherentSum(ComputesResults):
         return summed.real**2 + summed.imag**2
 
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
-        found = []
+        found = self._breakpoints(point, merge=False)
+        if sum(len(each.values) for each in found if not each.hard) > _MANY_EDGES:
+            return self._breakpoints(point, merge=True)
+        return found
+
+    def _breakpoints(self, point: ParameterValues, merge: bool) -> list[Breakpoint]:
+        """Return the breakpoints. `merge` joins panels that are finer than the terms need."""
+        found, domain = [], self.model.phase_space.domain()
         for name in self.model.phase_space.columns:
             if terms := [t for t in self._terms if name in t.mass_columns]:
-                made_from = ["edges", name, *(term.defined_at(point) for term in terms)]
+                # The columns of identical particles have the same terms, and so the same edges.
+                span = domain.extent(variable(name))
                 (edges,) = self._array_cache.get(
-                    made_from, partial(self._edges, name, terms, point)
+                    ["edges", span, merge, *(term.defined_at(point) for term in terms)],
+                    partial(panel_edges, terms, span, point, merge),
                 )
                 found.append(breakpoints_in(name, edges))
             if steps := {step for term in terms for step in term.sharp_changes(point)}:
                 found.append(breakpoints_in(name, steps, hard=True))
         return found
-
-    def _edges(self, name: str, terms: list[Term], point: ParameterValues) -> tuple[Array]:
-        """Return the edges, in the column `name`, of panels that follow these terms' shapes."""
-
-        def integrate(low: Array, high: Array) -> Array:
-            s, weights = gauss(low, high)
-            masses = SquaredMasses(s)
-            shapes = np.array([term.radial(masses, point)[-1] for term in terms])
-            return panel_sums(np.vstack([np.abs(shapes) ** 2, shapes]), weights)
-
-        span = self.model.phase_space.domain().extent(variable(name))
-        return (refined(edges_within(*span, *(t.landmarks(point) for t in terms)), integrate),)
 
     @cached_property
     def _probed(self) -> list[Term]:
@@ -122,12 +133,7 @@ class CoherentSum(ComputesResults):
         return [*(term for term in self._terms if term.scalable), *flat]
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
-        kinematics = EventKinematics(columns)
-        found = np.empty((len(self._probed), length(columns)))
-        for row, term in zip(found, self._probed, strict=True):
-            values = term.values(kinematics, point)
-            np.add(np.square(values.real), np.square(values.imag), out=row)
-        return found
+        return _sizes([(term, point) for term in self._probed], columns)
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         waves = self.model.groups
@@ -143,7 +149,10 @@ class CoherentSum(ComputesResults):
 
     def whole_rule(self) -> Rule:
         """Return an integration rule over the whole phase space, without acceptance or vetoes."""
-        return self.rule_over(self.model.phase_space.domain(), self._reference_points)
+        points = self._reference_points
+        shapes = [(t, p) for t in self._probed for p in (points if t.free else points[:1])]
+        breakpoints = [each for p in points for each in self._breakpoints(p, merge=True)]
+        return self.model.phase_space.domain().grid(breakpoints, partial(_sizes, shapes), {}).rule()
 
     def _rates(self, point: ParameterValues) -> Array:
         """Return the numerator of each fraction, and last the integral of the whole intensity.

@@ -36,8 +36,9 @@ class ParquetFile(EventFile):
         if not columns:
             yield self.events or 0, {}
             return
-        # With `pre_buffer`, the whole of these columns would be in memory at once.
-        with pq.ParquetFile(self.path, pre_buffer=False) as file:
+        # With `pre_buffer`, the whole of these columns would be in memory at once, and without a
+        # `buffer_size` a whole row group of them.
+        with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=2**16) as file:
             for batch in file.iter_batches(size, columns=list(columns)):
                 yield batch.num_rows, {name: _numbers(batch[name]) for name in columns}
 
@@ -65,11 +66,25 @@ def _numbers(column: Any) -> Array:
     return np.frombuffer(column.buffers()[1], kind, column.offset + len(column))[column.offset :]
 
 
+def _arrow(column: Array) -> Any:
+    """Convert a column to an Arrow array."""
+    import pyarrow as pa
+
+    plain = type(column) is np.ndarray and column.ndim == 1
+    if not plain or column.dtype.kind not in "fiub" or not column.dtype.isnative:
+        return pa.array(column)
+    # `pa.array` imports pandas where that is installed, which takes longer than most fits.
+    data = np.packbits(column, bitorder="little") if column.dtype == bool else column
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers)
+
+
 def encoded(columns: Columns) -> bytes:
     """Return the bytes of a Parquet file that holds these columns."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(dict(columns)), sink, use_dictionary=False)
+    table = pa.Table.from_arrays(list(map(_arrow, columns.values())), list(columns))
+    pq.write_table(table, sink, use_dictionary=False)
     return sink.getvalue().to_pybytes()

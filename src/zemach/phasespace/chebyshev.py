@@ -13,8 +13,8 @@ from zemach.phasespace.quadrature import edges_within
 NODES = 8
 MOST_PANELS = 250
 _DEEPEST = 30
-#: To compare many values with each of a few edges is faster than a binary search, which branches.
-_MOST_COUNTED, _LEAST_COUNTED = 120, 4000
+#: Many values are looked up in this many equal cells, which is faster than a binary search.
+_CELLS = 2048
 POSITIONS = -np.cos(np.pi * (np.arange(NODES) + 0.5) / NODES)
 #: Where the interpolation error is checked: it peaks between the nodes and at the ends.
 CHECKS = -np.cos(np.pi * np.arange(NODES + 1) / NODES) * 0.995
@@ -46,12 +46,19 @@ def spread(edges: Array, positions: Array) -> Array:
 
 def intervals(edges: Array, x: Array) -> Array:
     """Return the number of the sorted edges that lie below each x."""
-    if not 0 < len(edges) <= _MOST_COUNTED or x.size < _LEAST_COUNTED:
+    if len(edges) < 2 or x.size < 2 * _CELLS:
         return np.searchsorted(edges, x)
-    counts = np.zeros(x.shape, np.uint8)
-    for edge in edges:
-        counts += (x > edge).view(np.uint8)
-    return counts.astype(np.intp)
+
+    def cell(values: Array) -> Array:
+        scaled = (values - edges[0]) * ((_CELLS - 3) / (edges[-1] - edges[0])) + 1.5
+        return np.fmax(np.fmin(scaled, _CELLS - 1), 0).astype(np.intp)
+
+    # Rounding keeps the order, so only a value in the same cell as an edge needs the search.
+    counts = np.bincount(cell(edges), minlength=_CELLS)
+    found = np.where(counts > 0, -1, np.cumsum(counts)).take(cell(x.ravel()))
+    unsure = np.flatnonzero(found < 0)
+    found[unsure] = np.searchsorted(edges, x.take(unsure))
+    return found.reshape(x.shape)
 
 
 def located(edges: Array, x: Array) -> tuple[Array, Array]:

@@ -1,6 +1,8 @@
 """Angular factors of a resonance's decay, in the conventions that analyses use."""
 
+from functools import reduce
 from math import comb
+from operator import mul
 from typing import Literal
 
 import numpy as np
@@ -14,8 +16,10 @@ HIGHEST_CLEO_SPIN = 2
 
 def solid_legendre(spin: int, x: Numeric, r2: Numeric) -> Numeric:
     """Return r^L P_L(x / r) for L = `spin`, which is a polynomial in x and r²."""
-    before, now = 0.0, 1.0
-    for n in range(spin):
+    if spin < 2:
+        return x if spin else 1.0
+    before, now = x, 1.5 * x * x - 0.5 * r2
+    for n in range(2, spin):
         before, now = now, ((2 * n + 1) * x * now - n * r2 * before) / (n + 1)
     return now
 
@@ -23,6 +27,11 @@ def solid_legendre(spin: int, x: Numeric, r2: Numeric) -> Numeric:
 def _leading(spin: int) -> float:
     """Return the coefficient of the highest power in P_L."""
     return comb(2 * spin, spin) / 2**spin
+
+
+def _power(x: Array, exponent: int) -> Numeric:
+    """Return a small whole power by multiplying, which is far faster than numpy's `power`."""
+    return reduce(mul, [x] * exponent) if exponent else 1.0
 
 
 def angular_factor(convention: Convention, spin: int, pair: Pair) -> Numeric:
@@ -36,21 +45,23 @@ def angular_factor(convention: Convention, spin: int, pair: Pair) -> Numeric:
         # On the very edge the angle is undefined, and rounding can push it out of range.
         cos = pair.pq_cos / np.sqrt(np.maximum(pair.pq2, 1e-300))
         return solid_legendre(spin, np.clip(cos, -1, 1), 1.0)
-    solid = solid_legendre(spin, pair.pq_cos, pair.pq2)
+    solid = solid_legendre(spin, pair.pq_cos, pair.pq2) if spin > 1 else pair.pq_cos
     if convention == "zemach":
         return (-2) ** spin / _leading(spin) * solid
-    k, m = pair.channel, np.sqrt(pair.s)
-    solid = solid * (m / k.parent) ** spin  # the bachelor's momentum in the parent's frame
+    # The bachelor's momentum in the parent's frame is m / M times that in the pair's.
+    k = pair.channel
     if convention == "helicity":
-        return (-1) ** spin * solid
+        return (-1 / k.parent) ** spin * _power(np.sqrt(pair.s), spin) * solid
     assert convention == "covariant"
-    # The overlap of the helicity-0 tensor with itself boosted: 1 at rest, γ, (2γ² + 1)/3, ...
-    gamma = (k.parent**2 + pair.s - k.c**2) / (2 * k.parent * m)
-    boost = sum(
-        comb(spin, 2 * n) * comb(2 * n, n) * (2 * gamma) ** (spin - 2 * n)
-        for n in range(spin // 2 + 1)
-    ) / comb(2 * spin, spin)
-    return 4**spin / _leading(spin) * boost * solid
+    # The overlap of the helicity-0 tensor with itself boosted is 1 at rest, and else γ,
+    # (2γ² + 1)/3, ... Times m^L, that is a polynomial in s and in 2γm.
+    energy = (k.parent**2 - k.c**2 + pair.s) * (1 / k.parent)
+    scale = (4 / k.parent) ** spin / _leading(spin) / comb(2 * spin, spin)
+    boost = scale * _power(energy, spin)
+    for n in range(1, spin // 2 + 1):
+        size = scale * comb(spin, 2 * n) * comb(2 * n, n)
+        boost += size * _power(energy, spin - 2 * n) * _power(pair.s, n)
+    return boost * solid
 
 
 def cleo_polynomial(spin: int, channel: Channel, s: Array, pole: Numeric) -> list[Numeric]:

@@ -7,13 +7,13 @@ import numpy as np
 from zemach.core.arrays import Numeric
 
 # The Blatt–Weisskopf polynomial of each spin, in z = (qR)², with the highest power first.
-_POLYNOMIALS = ((1,), (1, 1), (1, 3, 9), (1, 6, 45, 225), (1, 10, 135, 1575, 11025))
+_POLYNOMIALS = ([1], [1, 1], [1, 3, 9], [1, 6, 45, 225], [1, 10, 135, 1575, 11025])
 HIGHEST_SPIN = len(_POLYNOMIALS) - 1
 
 
 def _polynomial(spin: int, z: Numeric) -> Numeric:
-    total: Numeric = 1.0
-    for coefficient in _POLYNOMIALS[spin][1:]:
+    total = z + _POLYNOMIALS[spin][1]
+    for coefficient in _POLYNOMIALS[spin][2:]:
         total = total * z + coefficient
     return total
 
@@ -30,7 +30,7 @@ def barrier(spin: int, q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeri
 
 
 def barrier_falloff(spin: int, q2: Numeric, radius: Numeric) -> Numeric:
-    """Return the Blatt–Weisskopf factor before it is normalised at a pole."""
+    """Return the Blatt–Weisskopf factor before it is normalised at a pole, for a spin above 0."""
     return 1 / np.sqrt(_polynomial(spin, q2 * (radius * radius)))
 
 

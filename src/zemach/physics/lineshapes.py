@@ -11,7 +11,10 @@ from zemach.physics.kinematics import breakup_momentum2
 
 def width_growth(s: Array, q2: Array, spin: int) -> Array:
     """Return q^(2L+1) / √s, the part of a running width that no parameter changes."""
-    return np.sqrt(q2 / s) * q2**spin if spin else np.sqrt(q2 / s)
+    growth = np.sqrt(q2 / s)
+    for _ in range(spin):
+        growth = growth * q2
+    return growth
 
 
 def grown_width(
@@ -33,14 +36,21 @@ def running_width(
     return grown_width(width_growth(s, q2, spin), mass, width, spin, pole_q2, form)
 
 
+def _is_real(x: Numeric) -> bool:
+    """Tell whether this is a real number or an array of such, and so has no derivatives."""
+    return x.dtype.kind == "f" if isinstance(x, np.ndarray) else isinstance(x, float)
+
+
 def _inverse(offset: Numeric, damping: Numeric, numerator: Numeric = 1.0) -> Numeric:
     """Return numerator / (offset - i damping)."""
-    plain = all(isinstance(x, np.ndarray | float) for x in (offset, damping, numerator))
-    if not plain or np.result_type(offset, damping, numerator).kind != "f":
+    plain = isinstance(offset, np.ndarray) and offset.ndim and _is_real(offset)
+    if not (plain and _is_real(damping) and _is_real(numerator)):
         return numerator / (offset - 1j * damping)
     # In real arithmetic, which is several times faster than numpy's complex division.
-    size = numerator / (offset * offset + damping * damping)
-    found = np.empty(np.shape(size), complex)
+    size = offset * offset
+    size += damping * damping
+    np.divide(numerator, size, out=size)
+    found = np.empty(size.shape, complex)
     np.multiply(offset, size, out=found.real)
     np.multiply(damping, size, out=found.imag)
     return found
