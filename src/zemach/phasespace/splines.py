@@ -2,7 +2,9 @@
 not, with two continuous derivatives."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import product
+from operator import add, mul
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from zemach.core.arrays import Array, Numeric
 VARIANCE = 1 / 3
 #: What a coefficient contributes to the mean over the cells around its own.
 CELL_MEANS = np.array([1, 76, 230, 76, 1]) / 384
+#: The number of points that are evaluated at a time, so that they stay in the processor's cache.
+_CHUNK = 4096
 
 
 def spline(coefficients: Numeric, positions: Sequence[Numeric]) -> Numeric:
@@ -22,12 +26,10 @@ def spline(coefficients: Numeric, positions: Sequence[Numeric]) -> Numeric:
     grid.
     """
     if not any(isinstance(each, Jet) for each in (coefficients, *positions)):
-        from scipy.ndimage import map_coordinates
-
-        at = np.nan_to_num(np.array(np.broadcast_arrays(*positions), dtype=float)) + 2
-        padded, flat = np.pad(coefficients, 2, "edge"), at.reshape(len(at), -1)
-        found = map_coordinates(padded, flat, mode="nearest", prefilter=False)
-        return found.reshape(at.shape[1:])
+        points = np.broadcast_arrays(*positions)
+        return _plain(np.asarray(coefficients), [x.ravel() for x in points]).reshape(
+            points[0].shape
+        )
     stencils = []
     for position, size in zip(positions, value_of(coefficients).shape, strict=True):
         cell = np.floor(np.nan_to_num(value_of(position)))
@@ -43,6 +45,64 @@ def spline(coefficients: Numeric, positions: Sequence[Numeric]) -> Numeric:
         picked = linear(lambda table, where=where: table[where], coefficients)  # type: ignore[misc]
         total = total + picked * (weight * more[0] if more else weight)
     return total
+
+
+def _plain(table: Array, positions: list[Array]) -> Array:
+    """Return the spline's values at points, as (points,), where nothing has derivatives."""
+    found, ends = np.empty(len(positions[0])), zip(positions, table.shape, strict=True)
+    if not len(found):
+        return found
+    if not all(x.min() >= 1 and x.max() < size - 2 for x, size in ends):
+        ends = zip(positions, table.shape, strict=True)
+        positions = [np.clip(np.where(x == x, x, 0), -1, size) + 2 for x, size in ends]
+        table = np.pad(table, (2, 3), "edge")
+    table = np.ascontiguousarray(table, dtype=float)
+    if len(positions) == 2 and (on_lines := _on_lines(table, *positions)) is not None:
+        return on_lines
+    flat, strides = table.ravel(), np.array(table.strides) // table.itemsize
+    offsets = np.indices((4,) * table.ndim).reshape(table.ndim, -1).T @ strides
+    space = np.empty((len(offsets), min(len(found), _CHUNK)))
+    for start in range(0, len(found), _CHUNK):
+        firsts, weights = zip(
+            *(_stencil(x[start : start + _CHUNK]) for x in positions), strict=True
+        )
+        corner = reduce(add, map(mul, firsts, strides))
+        values = space[:, : len(corner)]
+        for row, offset in zip(values, offsets, strict=True):
+            flat[offset:].take(corner, out=row, mode="clip")
+        for along in reversed(weights):
+            values = np.einsum("rkp,kp->rp", values.reshape(-1, 4, len(corner)), along)
+        found[start : start + _CHUNK] = values[0]
+    return found
+
+
+def _stencil(x: Array) -> tuple[Array, Array]:
+    """Return the first of the four coefficients around each x ≥ 1, and weights as (4, points)."""
+    cell, weights = x.astype(np.intp), np.empty((4, len(x)))
+    t = x - cell
+    for outer, inner, distance in ((weights[0], weights[2], 1 - t), (weights[3], weights[1], t)):
+        square = distance * distance
+        np.multiply(square, distance / 6, out=outer)
+        np.add(3 * outer - square, 2 / 3, out=inner)
+    return cell - 1, weights
+
+
+def _on_lines(table: Array, x: Array, y: Array) -> Array | None:
+    """Return the spline's values if the points lie on lines of fixed x that all have the same y.
+
+    The points of a rule on a rectangle do. The first and the last line may be cut short.
+    """
+    starts = np.flatnonzero(x[1:] != x[:-1]) + 1
+    if not 2 <= len(starts) <= len(x) // 32:
+        return None
+    size = starts[1] - starts[0]
+    regular = (np.diff(starts) == size).all() and max(starts[0], len(x) - starts[-1]) <= size
+    if not (regular and (y[size:] == y[:-size]).all()):
+        return None
+    for along in (x[np.append(0, starts)], y[starts[0] : starts[1]]):
+        first, weights = _stencil(along)
+        table = np.einsum("kpr,kp->rp", table[first + np.arange(4)[:, None]], weights)
+    return table.ravel()[size - starts[0] :][: len(x)]
 
 
 def filtered(values: Array, kernels: Sequence[Array], mode: str) -> Array:
