@@ -14,6 +14,7 @@ from zemach.core.workers import Workers
 from zemach.report import figures, hepdata, html, paper
 from zemach.report.contents import Extras, sections
 from zemach.report.figure_list import FigureEntry
+from zemach.report.fonts import small_fonts
 from zemach.report.style import Style
 
 
@@ -22,7 +23,9 @@ def _drawn(style: Style, picture: FigureEntry) -> tuple[bytes, bytes]:
     with style.applied(), np.errstate(all="ignore"):
         figure = picture.figure(style, **picture.numbers)
         figures.settle(figure)
-        return figures.saved(figure, "png"), figures.saved(figure, "pdf")
+        png = figures.saved(figure, "png")
+        with small_fonts(figure):
+            return png, figures.saved(figure, "pdf")
 
 
 def _stem(name: str, taken: Counter[str]) -> str:

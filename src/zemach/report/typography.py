@@ -12,6 +12,8 @@ _GREEK |= {n.title(): x.upper() for n, x in _GREEK.items() if x.upper() in "ΓΔ
 }
 _DIGITS, _LOW, _HIGH = "0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"
 LOWERED, RAISED = str.maketrans(_DIGITS + "sS", _LOW + "ₛₛ"), str.maketrans(_DIGITS, _HIGH)
+#: The characters beyond ASCII that typesetting can put into a text, except the combining bar.
+SYMBOLS = "".join(_GREEK.values()) + _LOW + _HIGH + "ₛ′→−×"
 _PARTICLE = re.compile(
     r"""(?<![\w.'/])(?P<base>pi|rho|eta|omega|phi|psi|chi|Upsilon|sigma|kappa|[KDBfa])
     (?:\((?P<low>c?[0-4]|[sS])\))?(?P<marks>['*]*)(?P<mass>\(\d{3,4}\)|\(\dS\))?(?P<bar>~)?
