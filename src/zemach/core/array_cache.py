@@ -20,6 +20,7 @@ class ArrayCache:
 
     def __init__(self) -> None:
         self._known: dict[bytes, tuple[Array, ...]] = {}
+        self._held = 0
 
     def get(
         self, ingredients: Sequence[object], compute: Callable[[], tuple[Array, ...]]
@@ -28,19 +29,32 @@ class ArrayCache:
 
         When the cache is full, the entries that were used longest ago are dropped.
         """
-        hasher = hashlib.sha1(usedforsecurity=False)
-        for each in ingredients:
-            if isinstance(each, np.ndarray):
-                hasher.update(np.ascontiguousarray(each).data)
-            hasher.update(repr(getattr(each, "shape", each)).encode())
-        key = hasher.digest()
-        found = self._known[key] = self._known.pop(key, ()) or compute()
-        while len(self._known) > 1 and sum(map(_size, self._known.values())) > _BUDGET:
-            del self._known[next(iter(self._known))]
+        key = fingerprint(ingredients)
+        if not (found := self._known.pop(key, ())):
+            found = compute()
+            self._held += _size(found)
+        self._known[key] = found
+        while len(self._known) > 1 and self._held > _BUDGET:
+            self._held -= _size(self._known.pop(next(iter(self._known))))
         return found
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_known": {k: entry for k, entry in self._known.items() if _size(entry) < _SHIPPED}}
+        small = {key: entry for key, entry in self._known.items() if _size(entry) < _SHIPPED}
+        return {"_known": small, "_held": sum(map(_size, small.values()))}
+
+
+def fingerprint(ingredients: Sequence[object]) -> bytes:
+    """Return a hash of arrays, and of other objects by their `repr`.
+
+    An array must be an ingredient by itself, because the `repr` of a list of arrays rounds them.
+    """
+    hasher = hashlib.sha1(usedforsecurity=False)
+    for each in ingredients:
+        if isinstance(each, np.ndarray):
+            hasher.update(np.ascontiguousarray(each).data)
+            each = each.shape, each.dtype.str
+        hasher.update(repr(each).encode())
+    return hasher.digest()
 
 
 def _size(entry: tuple[Array, ...]) -> int:

@@ -12,6 +12,8 @@ from zemach.expressions.parsing import Node, chained, name, number, parse
 
 _ALL = OPERATORS | FUNCTIONS
 _VECTOR_ALGEBRA = {"+vv", "-vv", "*nv", "*vn", "/vn", "negativev"}
+#: These are evaluated once if they recur in a tree, as θ′ does in min(θ′, 1 − θ′).
+_COSTLY = {"square_angle", "dalitz_cos"}
 
 
 @dataclass(frozen=True)
@@ -80,17 +82,24 @@ def evaluate(tree: Node, lookup: Callable[[str], Numeric]) -> Numeric:
     Undefined operations give NaN without a warning. The caller must count or refuse those.
     """
     with np.errstate(all="ignore"):
-        return _evaluate(tree, lookup)
+        return _evaluate(tree, lookup, {})
 
 
-def _evaluate(node: Node, lookup: Callable[[str], Numeric]) -> Numeric:
+def _evaluate(node: Node, lookup: Callable[[str], Numeric], known: dict[Node, Numeric]) -> Numeric:
     if node.op == "number":
         return np.float64(node.leaf)
     if node.op == "name":
         return lookup(str(node.leaf))
     if node.op == "sum":
         raise InputError("sum() is for tables of inputs. Put it in a parameter.")
-    args = [_evaluate(arg, lookup) for arg in node.args]
+    if node.op not in _COSTLY:
+        return _applied(node, [_evaluate(arg, lookup, known) for arg in node.args])
+    if node not in known:
+        known[node] = _applied(node, [_evaluate(arg, lookup, known) for arg in node.args])
+    return known[node]
+
+
+def _applied(node: Node, args: list[Numeric]) -> Numeric:
     function = _ALL[node.op]
     kinds = "".join("v" if isinstance(arg, FourVector) else "n" for arg in args)
     algebra = node.op + kinds in _VECTOR_ALGEBRA

@@ -29,7 +29,14 @@ class Node(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         """The names that the tree uses, each once, in the order in which they appear."""
-        return tuple(dict.fromkeys(str(node.leaf) for node in self.walk() if node.op == "name"))
+        found, waiting = dict[str, None](), [self]
+        while waiting:
+            op, args, leaf = waiting.pop()
+            if args:
+                waiting += args[::-1]
+            elif op == "name":
+                found[str(leaf)] = None
+        return tuple(found)
 
     def rewritten(self, rule: Callable[[Node], Node | None]) -> Node:
         """Return the tree with each outermost subtree replaced for which `rule` gives a node."""

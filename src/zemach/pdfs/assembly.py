@@ -181,6 +181,7 @@ class _Assembler:
             key = (shape.reference, *where, *self.region.derived.items(), id(placement.accepted))
             with at(*part.place):
                 factors.append(self.fixed.get(key) or shape.placed(placement))
+            factors[-1].array_cache = self.sources.array_cache
             if not factors[-1].free:
                 self.fixed[key] = factors[-1]
         return factors

@@ -8,8 +8,9 @@ unnormalised function that can be evaluated on events and integrated.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -27,7 +28,7 @@ from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope, ValueContext
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Spec
-from zemach.phasespace.base import Domain, PhaseSpace, Support
+from zemach.phasespace.base import Domain, Grid, PhaseSpace, Support
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.region import Region
@@ -303,6 +304,16 @@ class Factor(ABC):
     moving_junctions: bool = False
     #: Its name, if nothing keeps it from going negative.
     signed: str | None = None
+    #: The run's cache, once the factor is part of a density.
+    array_cache: ArrayCache | None = None
+
+    @property
+    def definition(self) -> bytes | None:
+        """A hash of all that decides its values, if no parameter changes them and it has one.
+
+        Fits and variations share the integrals of factors that have the same definition.
+        """
+        return None
 
     @abstractmethod
     def prepare(self, columns: Columns) -> Any:
@@ -335,18 +346,40 @@ class Factor(ABC):
         """Return the functions that a rule must integrate accurately, as (functions, events)."""
         return abs(self.values(columns, point))[None]
 
+    def probe_definition(self, point: ParameterValues) -> Hashable | None:
+        """Return all that decides its probe at this point, or None if that is not known.
+
+        Fits and variations share the panels of factors for which this is the same.
+        """
+        return self.definition
+
+    def probes(self, columns: Columns, points: Sequence[ParameterValues]) -> Array:
+        """Return the rows of its probe at all these points, as (functions, events)."""
+        return np.vstack([self.probe(columns, point) for point in points])
+
     def support(self, point: ParameterValues) -> Support:
         """Return the range outside which it is negligible, for each column where that is known."""
         return {}
 
+    def grid_over(
+        self,
+        domain: Domain,
+        points: Sequence[ParameterValues],
+        breakpoints: Sequence[Breakpoint],
+        support: Support,
+    ) -> Grid:
+        """Return panels with edges at the breakpoints, fine enough for it at these points."""
+        definitions = [self.probe_definition(point) for point in points]
+        if self.array_cache is None or None in definitions:
+            return domain.grid(breakpoints, partial(self.probes, points=points), support)
+        distinct = dict(zip(definitions, points, strict=True))
+        probe = partial(self.probes, points=list(distinct.values()))
+        return domain.cached_grid(breakpoints, probe, support, self.array_cache, list(distinct))
+
     def rule_over(self, domain: Domain, reference_points: Sequence[ParameterValues]) -> Rule:
         """Return an integration rule for this factor alone, accurate at these parameter values."""
-        grid = domain.grid(
-            [breakpoint for point in reference_points for breakpoint in self.breakpoints(point)],
-            lambda columns: np.vstack([self.probe(columns, point) for point in reference_points]),
-            {},
-        )
-        return grid.rule()
+        breakpoints = [each for point in reference_points for each in self.breakpoints(point)]
+        return self.grid_over(domain, reference_points, breakpoints, {}).rule()
 
     def exact_integral(self, domain: Domain) -> Integral | None:
         """Return its integral over the domain in closed form, or None if there is no such form."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -65,6 +65,7 @@ class FactorProduct(Factor):
         self._fixed = [factor for factor in factors if not factor.free]
         self._factors, self._reference_point = factors, reference_point
         self.free = frozenset().union(*(factor.free for factor in factors))
+        self.array_cache = next((f.array_cache for f in factors if f.array_cache), None)
 
     def _constant(self, columns: Columns) -> Array:
         return _product(self._fixed, columns, self._reference_point)
@@ -90,8 +91,16 @@ class FactorProduct(Factor):
         return [breakpoint for factor in self._factors for breakpoint in factor.breakpoints(point)]
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
-        rows = [factor.probe(columns, point) for factor in self._factors]
-        return reduce(lambda a, b: (a[:, None] * b).reshape(-1, a.shape[1]), rows)
+        return self.probes(columns, [point])
+
+    def probes(self, columns: Columns, points: Sequence[ParameterValues]) -> Array:
+        fixed = [factor.probe(columns, points[0]) for factor in self._fixed]
+        each = [[*fixed, *(f.probe(columns, point) for f in self._floating)] for point in points]
+        return np.vstack([reduce(_all_products, rows) for rows in each])
+
+    def probe_definition(self, point: ParameterValues) -> Hashable | None:
+        definitions = tuple(factor.probe_definition(point) for factor in self._factors)
+        return None if None in definitions else definitions
 
     def support(self, point: ParameterValues) -> Support:
         # The hull, not the overlap: a product of two tails peaks between them.
@@ -103,13 +112,26 @@ class FactorProduct(Factor):
     def integral(self, rule: Rule) -> Integral:
         if len(self._floating) > 1:
             return super().integral(rule)
-        weights = rule.weights
-        if self._fixed:
-            weights = rule.each(lambda some: some.weights * self._constant(some.columns))
+
+        def weights() -> Array:
+            return rule.each(lambda some: some.weights * self._constant(some.columns))
+
         if self._floating:
-            return self._floating[0].integral(Rule(rule.columns, weights))
-        value = weights.sum()
+            return self._floating[0].integral(
+                Rule(rule.columns, weights()) if self._fixed else rule
+            )
+        definitions = [factor.definition for factor in self._fixed]
+        if self.array_cache is None or None in definitions:
+            value = weights().sum()
+        else:
+            made_from = ["integral", *definitions, *rule.definition]
+            (value,) = self.array_cache.get(made_from, lambda: (weights().sum(),))
         return lambda point: Expansion.of(value, point.size)
+
+
+def _all_products(a: Array, b: Array) -> Array:
+    """Return the product of each row of one array with each row of the other."""
+    return (a[:, None] * b).reshape(-1, a.shape[1])
 
 
 def _product(factors: Sequence[Factor], columns: Columns, point: ParameterValues) -> Array:

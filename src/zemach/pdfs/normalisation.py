@@ -21,6 +21,9 @@ from zemach.phasespace.quadrature import Rule
 
 #: The order of the rule that estimates the error of the usual one.
 _FINER_ORDER = 13
+#: In two variables a coarser rule is tried first, as it has a seventh of the finer one's points. If
+#: it differs from the usual rule by less than `_AGREED`, that difference bounds the error.
+_COARSER_ORDER, _AGREED = 5, 5e-6
 
 
 class Normalisation:
@@ -75,11 +78,20 @@ class Normalisation:
         """Return the relative error of the quadrature at this point, or 0 if none is used."""
         if self.exact or self.accepted is not None:
             return 0.0
-        # The point's own breakpoints are added in case a peak has moved away from the panels.
+        if not isinstance(self.domain, Interval):
+            bound = self._difference(point, _COARSER_ORDER)
+            if bound < _AGREED:
+                return bound
+        return self._difference(point, _FINER_ORDER)
+
+    def _difference(self, point: ParameterValues, order: int) -> float:
+        """Return the relative difference between the integral and that by a rule of this order."""
         junctions = self.junctions(point)
-        rule = self.grid.rule(_FINER_ORDER, [*self.product.breakpoints(point), *junctions])
-        if not np.isfinite([self.domain.extent(name(each)) for each in self.domain.names]).all():
-            rule = self.suited_to(point).grid.rule(_FINER_ORDER)
+        if np.isfinite([self.domain.extent(name(each)) for each in self.domain.names]).all():
+            # The point's own breakpoints are added in case a peak has moved away from the panels.
+            rule = self.grid.rule(order, [*self.product.breakpoints(point), *junctions])
+        else:
+            rule = self.suited_to(point).grid.rule(order)
         values = self.product.values(rule.columns, point)
         errors = [abs(self.whole(point).value / (rule.weights @ values) - 1)]
         if junctions and not isinstance(self.domain, Interval):
@@ -116,15 +128,14 @@ class Normalisation:
             self.product,
             self.reference_points if self.product.free else self.reference_points[:1],
         )
-        return domain.grid(
+        return product.grid_over(
+            domain,
+            reference_points,
             [
                 breakpoint
                 for point in reference_points
                 for breakpoint in (*product.breakpoints(point), *self.junctions(point))
             ],
-            lambda columns: np.vstack(
-                [product.probe(columns, point) for point in reference_points]
-            ),
             support_hull([product.support(point) for point in reference_points]),
         )
 

@@ -9,13 +9,15 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array, Columns, length
 from zemach.core.table import Table
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
 from zemach.expressions.parsing import name as variable
-from zemach.phasespace.breakpoints import Breakpoint, boundaries, crossings
+from zemach.phasespace.breakpoints import Breakpoint, boundaries
 from zemach.phasespace.quadrature import ORDER, Probe, Rule
+from zemach.phasespace.roots import crossings
 
 #: For each observable, the range outside which a function is negligible.
 Support: TypeAlias = Mapping[str, tuple[float, float]]
@@ -118,6 +120,20 @@ class Domain(ABC):
 
         `support` gives finite limits to an observable that has none.
         """
+
+    def cached_grid(
+        self,
+        breakpoints: Sequence[Breakpoint],
+        probe: Probe,
+        support: Support,
+        cache: ArrayCache,
+        definition: Sequence[object],
+    ) -> Grid:
+        """Return the same as `grid`, and keep it in the cache if it is costly to lay out.
+
+        `definition` holds all the ingredients of the probe.
+        """
+        return self.grid(breakpoints, probe, support)
 
     @abstractmethod
     def extent(self, node: Node) -> tuple[float, float]:

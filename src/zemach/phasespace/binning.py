@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns, length
+from zemach.core.arrays import Array, Columns, blocks, length
 from zemach.core.errors import InputError, Place
 from zemach.expressions.parsing import Node
 from zemach.parameters.scope import Scope
@@ -63,7 +63,8 @@ def for_each(given: Any, count: int, place: Place) -> list[Any]:
 
 def equal(edges: Array) -> bool:
     """Tell whether all bins have the same width, to one part in a million."""
-    return bool(np.allclose(np.diff(edges), edges[1] - edges[0], 1e-6, 0))
+    widths = edges[1:] - edges[:-1]
+    return bool((np.abs(widths - widths[0]) <= 1e-6 * abs(widths[0])).all())
 
 
 def bin_of(edges: Array, x: Array) -> Array:
@@ -128,6 +129,11 @@ class Binning:
         axes = zip(self.images[0], self.edges, strict=True)
         return {str(node.leaf): (e[0], e[-1]) for node, e in axes if node.op == "name"}
 
+    @property
+    def definition(self) -> list[object]:
+        """All that defines the bins, as ingredients for an `ArrayCache`."""
+        return [self.images, *self.edges, self.bounded]
+
     def bins(self, columns: Columns) -> list[Array]:
         """Return for each image the flat index of each event's bin, or `size` if it is in none."""
         found = []
@@ -143,8 +149,12 @@ class Binning:
 
     def filled(self, points: Rule) -> Array:
         """Return the sum of the weights in each bin, as (size,), averaged over the images."""
-        counts = [np.bincount(b, points.weights, self.size + 1) for b in self.bins(points.columns)]
-        return np.mean(counts, axis=0)[:-1]
+        sums = np.zeros(self.size + 1)
+        for block in blocks(len(points.weights)):
+            columns, weights = points.part(block)
+            for bins in self.bins(columns):
+                sums += np.bincount(bins, weights, self.size + 1)
+        return sums[:-1] / len(self.images)
 
     def looked_up(self, contents: Array, columns: Columns) -> Array:
         """Return the content of each event's bin, averaged over the images.

@@ -1,6 +1,6 @@
 """Where a function or a region changes quickly, so that an integration rule can follow it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
@@ -81,46 +81,3 @@ def _branches(node: Node) -> list[Node]:
     if np.prod([len(option) for option in options]) > _MOST_BRANCHES:
         raise InputError("this expression has too many cases to be integrated. Split it up.")
     return [node._replace(args=args) for args in product(*options)]
-
-
-def crossings(
-    function: Callable[[Array, Array], Array], scan: Array, levels: Array
-) -> tuple[Array, Array]:
-    """Find where `function(line, x)` meets a level, or stops being defined, along rows of `scan`.
-
-    `scan` has the shape (lines, points). Return the row and the position of each crossing.
-    """
-    lines = np.broadcast_to(np.arange(len(scan))[:, None], scan.shape)
-    values = function(lines.ravel(), scan.ravel()).reshape(scan.shape)
-    scan, values = _with_extrema(function, scan, values)
-
-    def side(value: Array, level: Array) -> Array:
-        return np.where(np.isnan(value), 2, value > level)
-
-    sides = side(values, levels[:, None, None])
-    which, line, step = np.nonzero(sides[..., 1:] != sides[..., :-1])
-    low, high, start = scan[line, step], scan[line, step + 1], sides[which, line, step]
-    for _ in range(48 if len(line) else 0):
-        middle = (low + high) / 2
-        same = side(function(line, middle), levels[which]) == start
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
-    return line, (low + high) / 2
-
-
-def _with_extrema(
-    function: Callable[[Array, Array], Array], scan: Array, values: Array
-) -> tuple[Array, Array]:
-    """Move the scan points next to a turning point onto it: (m - m0)**2 may dip only briefly."""
-    with np.errstate(invalid="ignore"):
-        slopes = np.sign(np.diff(values, axis=1))
-    line, step = np.nonzero(slopes[:, :-1] * slopes[:, 1:] < 0)
-    if not len(line):
-        return scan, values
-    low, high, sign = scan[line, step], scan[line, step + 2], slopes[line, step]
-    for _ in range(40):
-        left, right = 0.55 * low + 0.45 * high, 0.45 * low + 0.55 * high
-        rising = sign * function(line, left) < sign * function(line, right)
-        low, high = np.where(rising, left, low), np.where(rising, high, right)
-    scan, values = scan.copy(), values.copy()
-    scan[line, step + 1], values[line, step + 1] = low, function(line, low)
-    return scan, values

@@ -8,17 +8,21 @@ way it runs. The outer panels are then halved until the inner integrals are smoo
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from zemach.core.arrays import Array, blocks, take
+from zemach.core.array_cache import ArrayCache
+from zemach.core.arrays import Array, Columns, blocks, take
 from zemach.expressions.parsing import Node
 from zemach.phasespace.base import Chart, Domain, Grid, Support, box_chart, positions, values_of
-from zemach.phasespace.breakpoints import Breakpoint, crossings
+from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.quadrature import (
+    MOST_PANELS,
     ORDER,
     Probe,
     Rule,
@@ -27,10 +31,12 @@ from zemach.phasespace.quadrature import (
     refined,
     subdivided,
 )
+from zemach.phasespace.roots import crossings
 
 _SCAN = 2001  # points along one variable when looking for crossings
-_SCAN_ACROSS = 33  # the same, on each inner line
+SCAN_ACROSS = 33  # the same, on each inner line
 _SCAN_EXTENT = 201  # points along each variable when looking for the range of an expression
+_PANELS_AT_ONCE = 512  # bounds the memory while a grid is laid out
 
 
 @dataclass(frozen=True)
@@ -111,69 +117,75 @@ class Domain2D(Domain):
         return SortedBreakpoints(soft, hard, curves)
 
     def grid(self, breakpoints: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
-        spans = self.spans(support)
-        breakpoints = [*breakpoints, *self.boundaries]
+        grid = self.seeded([*breakpoints, *self.boundaries], self.spans(support))
+        return replace(grid, angles=grid.refined_angles(probe))
+
+    def cached_grid(
+        self,
+        breakpoints: Sequence[Breakpoint],
+        probe: Probe,
+        support: Support,
+        cache: ArrayCache,
+        definition: Sequence[object],
+    ) -> Grid:
+        grid = self.seeded([*breakpoints, *self.boundaries], spans := self.spans(support))
+        made_from = ["panels", self, spans, *chain(*breakpoints), *definition]
+        (angles,) = cache.get(made_from, lambda: (grid.refined_angles(probe),))
+        return replace(grid, angles=angles)
+
+    def seeded(self, breakpoints: list[Breakpoint], spans: Support) -> Grid2D:
+        """Return the grid that has only the outer edges which follow from the breakpoints."""
         sorted_breaks = self.sorted_breaks(breakpoints, spans)
-
-        def integrate(low: Array, high: Array) -> Array:
-            rule, panel = self.points(low, high, ORDER, spans, sorted_breaks)
-            sums = np.zeros((1, len(low)))
-            for block in blocks(len(panel)):
-                values = probe(take(rule.columns, block)) * rule.weights[block]
-                sums = sums + [np.bincount(panel[block], row, len(low)) for row in values]
-            return sums
-
-        seeds = self.to_angle(
-            np.append(sorted_breaks.all(self.names[0]), self.corners(sorted_breaks)), spans
-        )
+        outer = np.append(sorted_breaks.all(self.names[0]), self.corners(sorted_breaks))
+        seeds = self.to_angle(outer, spans, self.names[0])
         start = edges_within(0, np.pi, seeds, np.linspace(0, np.pi, 7))
-        return _Grid2D(self, spans, breakpoints, refined(start, integrate))
+        return _PlainGrid(self, spans, breakpoints, start)
 
-    def to_angle(self, x: Array, spans: Support) -> Array:
+    def to_angle(self, x: Array, spans: Support, name: str) -> Array:
         """Convert the outer variable x to the angle u, with x = low + (high - low) sin²(u/2).
 
         Square roots at the ends of the range are smooth in u.
         """
-        low, high = spans[self.names[0]]
+        low, high = spans[name]
         return 2 * np.arcsin(np.sqrt(np.clip((x - low) / (high - low), 0, 1)))
 
-    def points(
-        self,
-        left: Array,
-        right: Array,
-        order: int,
-        spans: Support,
-        sorted_breaks: SortedBreakpoints,
-    ) -> tuple[Rule, Array]:
-        """Return the rule for these outer panels in u, and the panel of each of its points."""
-        low, high = spans[self.names[0]]
-        u, du = gauss(left, right, order)
-        x, dx = low + (high - low) * np.sin(u / 2) ** 2, du * (high - low) / 2 * np.sin(u)
-        bottom, top, straight = self.inner(x, spans, sorted_breaks)
-        lines = np.arange(len(x))
-        row, edge = np.nonzero((straight > bottom[:, None]) & (straight < top[:, None]))
-        found = [(lines, bottom), (lines, (bottom + top) / 2), (lines, top)]
-        found.append((row, straight[row, edge]))
-        for curve in sorted_breaks.curves:
 
-            def function(line: Array, y: Array, node: Node = curve.node) -> Array:
-                return values_of(node, self.point(x[line], y))
+def inner_panels(
+    domain: Domain,
+    point: Callable[[Array, Array], Columns],
+    bottom: Array,
+    top: Array,
+    known: list[tuple[Array, Array]],
+    curves: Sequence[Breakpoint],
+    scan: Array,
+) -> tuple[Array, Array, Array]:
+    """Return the line, the start and the end of each inner panel that lies in the domain.
 
-            scan = np.linspace(bottom, top, _SCAN_ACROSS, axis=1)
-            found.append(crossings(function, scan, curve.values))
-        line, y = (np.concatenate(part) for part in zip(*found, strict=True))
-        ranked = np.lexsort((y, line))
-        line, y = line[ranked], y[ranked]
-        real = (line[1:] == line[:-1]) & (np.diff(y) > 1e-13 * np.abs(y[1:]))
-        line, start, stop = line[1:][real], y[:-1][real], y[1:][real]
-        kept = self.inside(self.point(x[line], (start + stop) / 2))
-        y, dy = gauss(start[kept], stop[kept], order)
-        line = np.repeat(line[kept], order)
-        return Rule(self.point(x[line], y), dx[line] * dy), line // order
+    The lines run from `bottom` to `top`, and `point(line, y)` gives the columns on them. `known`
+    holds the lines and positions of edges, and those of the `curves` are searched for along the
+    rows of `scan`, which may reach beyond the lines.
+    """
+    lines = np.arange(len(bottom))
+    found = [(lines, bottom), (lines, top), *known]
+    for curve in curves:
+
+        def function(line: Array, y: Array, node: Node = curve.node) -> Array:
+            return values_of(node, point(line, y))
+
+        line, y = crossings(function, scan, curve.values)
+        within = (y > bottom[line]) & (y < top[line])
+        found.append((line[within], y[within]))
+    line, y = (np.concatenate(part) for part in zip(*found, strict=True))
+    ranked = np.lexsort((y, line))
+    line, y = line[ranked], y[ranked]
+    real = (line[1:] == line[:-1]) & (np.diff(y) > 1e-13 * np.abs(y[1:]))
+    line, start, stop = line[1:][real], y[:-1][real], y[1:][real]
+    kept = domain.inside(point(line, (start + stop) / 2))
+    return line[kept], start[kept], stop[kept]
 
 
 @dataclass(frozen=True)
-class _Grid2D(Grid):
+class Grid2D(Grid):
     """The outer panels of a two-dimensional domain, with edges in the angle of `to_angle`."""
 
     domain: Domain2D
@@ -181,16 +193,72 @@ class _Grid2D(Grid):
     breakpoints: list[Breakpoint]
     angles: Array
 
-    def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
-        sorted_breaks = self.domain.sorted_breaks([*self.breakpoints, *more], self.spans)
-        added = self.domain.to_angle(sorted_breaks.all(self.domain.names[0]), self.spans)
-        angles = edges_within(0, np.pi, self.angles, added)
-        return self.domain.points(angles[:-1], angles[1:], order, self.spans, sorted_breaks)[0]
+    @abstractmethod
+    def panel_rule(self, left: Array, right: Array) -> tuple[Rule, Array]:
+        """Return the rule for any outer panels, and the panel of each of its points."""
+
+    def refined_angles(self, probe: Probe) -> Array:
+        """Return the edges after halving the panels until they are fine enough for the probe."""
+
+        def integrate(low: Array, high: Array) -> Array:
+            sums = []
+            for first in range(0, len(low), _PANELS_AT_ONCE):
+                some = slice(first, first + _PANELS_AT_ONCE)
+                (rule, panel), count = self.panel_rule(low[some], high[some]), len(low[some])
+                own = np.zeros((1, count))
+                for block in blocks(len(panel)):
+                    values = probe(take(rule.columns, block)) * rule.weights[block]
+                    own = own + [np.bincount(panel[block], row, count) for row in values]
+                sums.append(own)
+            rows = max(map(len, sums))
+            return np.hstack([np.broadcast_to(own, (rows, own.shape[1])) for own in sums])
+
+        return refined(self.angles, integrate, MOST_PANELS * round(self.angles[-1] / np.pi))
+
+    @cached_property
+    def sorted_breaks(self) -> SortedBreakpoints:
+        """The breakpoints, sorted by the observables that they depend on."""
+        return self.domain.sorted_breaks(self.breakpoints, self.spans)
 
     def charts(self) -> list[Chart]:
-        return self.domain.charts(
-            self.spans, self.domain.sorted_breaks(self.breakpoints, self.spans)
+        return self.domain.charts(self.spans, self.sorted_breaks)
+
+
+@dataclass(frozen=True)
+class _PlainGrid(Grid2D):
+    """The grid whose outer and inner variables are the domain's first two observables."""
+
+    def panel_rule(self, left: Array, right: Array) -> tuple[Rule, Array]:
+        return self._points(left, right, ORDER, self.sorted_breaks)
+
+    def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
+        domain, name, sorted_breaks = self.domain, self.domain.names[0], self.sorted_breaks
+        if more:
+            sorted_breaks = domain.sorted_breaks([*self.breakpoints, *more], self.spans)
+        added = domain.to_angle(sorted_breaks.all(name), self.spans, name)
+        angles = edges_within(0, np.pi, self.angles, added)
+        return self._points(angles[:-1], angles[1:], order, sorted_breaks)[0]
+
+    def _points(
+        self, left: Array, right: Array, order: int, sorted_breaks: SortedBreakpoints
+    ) -> tuple[Rule, Array]:
+        low, high = self.spans[self.domain.names[0]]
+        u, du = gauss(left, right, order)
+        x, dx = low + (high - low) * np.sin(u / 2) ** 2, du * (high - low) / 2 * np.sin(u)
+        bottom, top, straight = self.domain.inner(x, self.spans, sorted_breaks)
+        row, edge = np.nonzero((straight > bottom[:, None]) & (straight < top[:, None]))
+        known = [(np.arange(len(x)), (bottom + top) / 2), (row, straight[row, edge])]
+
+        def point(line: Array, y: Array) -> dict[str, Array]:
+            return self.domain.point(x[line], y)
+
+        scan = np.linspace(bottom, top, SCAN_ACROSS if sorted_breaks.curves else 0, axis=1)
+        line, start, stop = inner_panels(
+            self.domain, point, bottom, top, known, sorted_breaks.curves, scan
         )
+        y, dy = gauss(start, stop, order)
+        line = np.repeat(line, order)
+        return Rule(point(line, y), dx[line] * dy), line // order
 
 
 def cell_edges(span: tuple[float, float], breakpoints: Array, least: int) -> Array:

@@ -12,7 +12,7 @@ ORDER = 8
 #: A panel is halved while that changes an integral by more than this share of the whole.
 TOLERANCE = 1e-7
 _DEEPEST = 30
-_MOST_PANELS = 3000
+MOST_PANELS = 3000
 
 #: Non-negative functions, as (functions, points), that together show all an integrand's structure.
 Probe: TypeAlias = Callable[[Columns], Array]
@@ -23,6 +23,11 @@ class Rule(NamedTuple):
 
     columns: Columns
     weights: Array
+
+    @property
+    def definition(self) -> list[object]:
+        """The points and their weights, as ingredients for an `ArrayCache`."""
+        return [*self.columns, *self.columns.values(), self.weights]
 
     def part(self, which: Array | slice) -> "Rule":
         """Return the points that a mask, indices or a slice selects, with their weights."""
@@ -75,10 +80,13 @@ def subdivided(edges: Array, parts: int) -> Array:
     return np.interp(steps, np.arange(len(edges)), edges)
 
 
-def refined(edges: Array, integrate: Callable[[Array, Array], Array]) -> Array:
+def refined(
+    edges: Array, integrate: Callable[[Array, Array], Array], most: int = MOST_PANELS
+) -> Array:
     """Return the edges after halving panels until that does not change the integrals any more.
 
-    `integrate(low, high)` gives the integrals of some functions, as (functions, panels).
+    `integrate(low, high)` gives the integrals of some functions, as (functions, panels). The
+    halving stops when there are more than `most` panels.
     """
     low, high = edges[:-1], edges[1:]
     coarse = integrate(low, high)
@@ -89,7 +97,7 @@ def refined(edges: Array, integrate: Callable[[Array, Array], Array]) -> Array:
         left, right = np.split(halves, 2, axis=1)
         scale = settled + np.abs(halves).sum(axis=1)
         rough = (np.abs(left + right - coarse) > TOLERANCE * scale[:, None]).any(axis=0)
-        if not rough.any() or sum(map(len, found)) > _MOST_PANELS:
+        if not rough.any() or sum(map(len, found)) > most:
             break
         settled = settled + np.abs(coarse[:, ~rough]).sum(axis=1)
         found.append(middle[rough])

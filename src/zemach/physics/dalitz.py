@@ -89,6 +89,11 @@ class DalitzKinematics:
         a, b, c = ORDERS[name]
         return invariant(a, c), *self.channel(a, b).chord(s)
 
+    def on_chord(self, name: str, s: Array, cos: Array) -> dict[str, Array]:
+        """Return the three invariants at `name` = s, a share `cos` of the way to a chord's end."""
+        other, centre, half = self.chord(name, s)
+        return self.completed({name: s, other: centre + half * cos})
+
     def overshoot(self, events: Columns) -> Array:
         """Return roughly how far each point lies outside the plot, in GeV². It is zero inside."""
         distances: list[Array] = []

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
+from zemach.amplitudes.dalitz.helicity_grid import HelicityGrid, binned_pair
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError
 from zemach.core.table import Table
 from zemach.expressions.parsing import Node, parse
 from zemach.parameters.unknown import is_known
 from zemach.phasespace.base import Chart, Domain, Outside, PhaseSpace, PlotAxis, Support, values_of
-from zemach.phasespace.plane import Domain2D, SortedBreakpoints, cell_edges
+from zemach.phasespace.breakpoints import Breakpoint
+from zemach.phasespace.plane import Domain2D, Grid2D, SortedBreakpoints, cell_edges
 from zemach.phasespace.quadrature import edges_within
 from zemach.physics.dalitz import INVARIANTS, ORDERS, DalitzKinematics
 from zemach.physics.kinematics import decay_momenta
@@ -146,7 +148,11 @@ class DalitzPlot(DalitzKinematics, PhaseSpace):
 
 @dataclass(frozen=True)
 class DalitzDomain(Domain2D):
-    """A Dalitz plot with any cuts. It is integrated in s12, and inside that in s13."""
+    """A Dalitz plot with any cuts. It is integrated in s12, and inside that in s13.
+
+    If breakpoints lie at fixed helicity angles of a pair, it is integrated in that pair's
+    invariant and angle instead.
+    """
 
     plot: DalitzPlot
 
@@ -168,6 +174,11 @@ class DalitzDomain(Domain2D):
         diagonal = self.plot.total - x[:, None] - sorted_breaks.all("s23")
         return centre - half, centre + half, np.hstack([level, diagonal])
 
+    def seeded(self, breakpoints: list[Breakpoint], spans: Support) -> Grid2D:
+        if pair := binned_pair(self.plot, [b for b in breakpoints if len(b.node.names) > 1]):
+            return HelicityGrid.seeded(self, spans, breakpoints, self.plot, pair)
+        return super().seeded(breakpoints, spans)
+
     def corners(self, sorted_breaks: SortedBreakpoints) -> Array:
         found = []
         for name in ("s13", "s23"):
@@ -184,9 +195,7 @@ class DalitzDomain(Domain2D):
         """Return a chart for each pair, in its s and the cosine of its helicity angle."""
 
         def to_columns(name: str, coordinates: list[Array]) -> dict[str, Array]:
-            s, cos = coordinates
-            other, centre, half = self.plot.chord(name, s)
-            return self.plot.completed({name: s, other: centre + half * cos})
+            return self.plot.on_chord(name, *coordinates)
 
         def from_columns(name: str, columns: Columns) -> tuple[list[Array], Array]:
             other, centre, half = self.plot.chord(name, columns[name])
@@ -205,8 +214,14 @@ class DalitzDomain(Domain2D):
     def extent(self, node: Node) -> tuple[float, float]:
         if node.op == "name":
             return self.plot.limits(str(node.leaf))
-        edge = self.plot.outline(2000)
-        shrink = np.linspace(1 - 1e-9, 0, 100)[:, None]
-        spokes = {n: (s.mean() + shrink * (s - s.mean())).ravel() for n, s in edge.items()}
-        values = values_of(node, spokes)
-        return float(np.nanmin(values)), float(np.nanmax(values))
+        return _extent(self.plot, node)
+
+
+@lru_cache(maxsize=256)
+def _extent(plot: DalitzPlot, node: Node) -> tuple[float, float]:
+    """Return the range of an expression on the plot, found along spokes from its centre."""
+    edge = plot.outline(2000)
+    shrink = np.linspace(1 - 1e-9, 0, 100)[:, None]
+    spokes = {n: (s.mean() + shrink * (s - s.mean())).ravel() for n, s in edge.items()}
+    values = values_of(node, spokes)
+    return float(np.nanmin(values)), float(np.nanmax(values))

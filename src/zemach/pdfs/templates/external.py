@@ -16,7 +16,7 @@ from zemach.pdfs.templates.histogram import (
     FromSample,
     Noise,
     Template,
-    areas,
+    cached_areas,
     images,
     noise_for,
     varied,
@@ -92,7 +92,9 @@ class _BoundMap(Shape):
             # No range or veto applies to these bins. Only the phase space's edge cuts into them.
             sizes = np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0).ravel()
             if space := placement.domain.phase_space:
-                sizes = areas(space.domain(), binning, exact=True)
+                sizes = cached_areas(
+                    placement.sources.array_cache, space.domain(), binning, exact=True
+                )
             known = sizes > 0
             if self.spec.holds == "counts":
                 heights = np.divide(heights, sizes, out=np.zeros_like(heights), where=known)

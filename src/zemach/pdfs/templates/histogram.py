@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field
 
 from zemach.autodiff.jets import value_of, where
-from zemach.core.arrays import Array, Columns, Numeric
+from zemach.core.array_cache import ArrayCache, fingerprint
+from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import InputError, Place, counted
 from zemach.core.messages import Safe
 from zemach.core.seeds import stream
@@ -84,6 +86,10 @@ def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
             inside = sum((np.diff(np.clip(edges, *each)) for each in intervals), 0 * edges[1:])
             lengths.append(np.where(inside > 1e-9 * np.diff(edges), inside, 0))
         return np.prod(np.meshgrid(*lengths, indexing="ij"), axis=0).ravel()
+    if exact and len(binning.images) > 1:
+        # Each image is integrated in the coordinates that suit it.
+        each = [areas(seen, replace(binning, images=[image]), exact) for image in binning.images]
+        return np.mean(each, axis=0)
     steps = np.random.default_rng(0).uniform(1, 1 + exact, binning.size + 1)
     grid = seen.grid(
         binning.breakpoints if exact else [],
@@ -91,6 +97,30 @@ def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
         binning.support,
     )
     return binning.filled(grid.rule() if exact else grid.rule(2, binning.breakpoints))
+
+
+def cached_areas(cache: ArrayCache, seen: Domain, binning: Binning, exact: bool) -> Array:
+    """Return the `areas` of the bins, which are worked out once for each domain and binning."""
+    made_from = ["areas", seen, *binning.definition, exact]
+    return cache.get(made_from, lambda: (areas(seen, binning, exact),))[0]
+
+
+def _tallied(cache: ArrayCache, binning: Binning, events: Rule) -> tuple[Array, Array, int]:
+    """Return each bin's sum of weights and its error, and the number of events that are in none."""
+
+    def tally() -> tuple[Array]:
+        sums = np.zeros((3, binning.size + 1))
+        for block in blocks(len(events.weights)):
+            columns, weights = events.part(block)
+            each = binning.bins(columns)
+            sums[2] += np.bincount(each[0], minlength=binning.size + 1)
+            for bins in each:
+                sums[:2] += [np.bincount(bins, w, binning.size + 1) for w in (weights, weights**2)]
+        return (sums,)
+
+    (sums,) = cache.get(["tally", *binning.definition, *events.definition], tally)
+    counts, variances = sums[:2, :-1] / len(binning.images)
+    return counts, np.sqrt(variances), int(sums[2, -1])
 
 
 class FromSample(ModelSpec):
@@ -190,10 +220,16 @@ class Empirical(Shape):
 
     def sizes(self, placement: Placement, binning: Binning, exact: bool) -> Array:
         """Return each bin's area, or its sum of weights in the accepted sample if there is one."""
-        seen = self.seen(placement, binning)
+        seen, cache = self.seen(placement, binning), placement.sources.array_cache
         if placement.accepted is not None:
-            return binning.filled(placement.accepted.part(seen.inside(placement.accepted.columns)))
-        return areas(seen, binning, exact)
+            sample = placement.accepted
+            return cache.get(
+                ["sizes", seen, *binning.definition, *sample.definition],
+                lambda: (
+                    binning.filled(sample.where(sample.each(lambda r: seen.inside(r.columns)))),
+                ),
+            )[0]
+        return cached_areas(cache, seen, binning, exact)
 
     def ratio(self, counts: Array, sizes: Array, remedy: str, in_range: Array) -> Array:
         """Return the counts divided by the sizes, and refuse a negative count in the range.
@@ -222,22 +258,28 @@ class _BoundHistogram(Empirical):
     def placed(self, placement: Placement) -> Factor:
         nodes, events = self.events(placement)
         binning = self.binning(placement, nodes, self.axes, events)
-        missed = int((binning.bins(events.columns)[0] == binning.size).sum())
+        cache = placement.sources.array_cache
+        nominal, errors, missed = _tallied(cache, binning, events)
         placement, events, binning, filling, in_range, coverage = extend(
             self.name, self.sample, self.place, placement, events, binning
         )
-        counts, sizes = filling.filled(events), self.sizes(placement, filling, exact=True)
-        errors = np.sqrt(filling.filled(Rule(events.columns, events.weights**2)))
-        counts = varied(counts, errors, self.noise)
+        if placement.margins:
+            nominal, errors, _ = _tallied(cache, filling, events)
+        counts, sizes = varied(nominal, errors, self.noise), self.sizes(placement, filling, True)
         heights = self.ratio(counts, sizes, "fewer bins", in_range)
         unknown = (counts > 0) & (sizes <= 0) & (placement.accepted is not None)
+        unvaried = None
+        if self.noise is not None and len(placement.domain.names) > 1:
+            unvaried = self.ratio(nominal, sizes, "fewer bins", in_range)
         if not self.smooth:
-            return Template(self, binning, heights, unknown, missed, known=coverage)
+            return Template(
+                self, binning, heights, unknown, missed, known=coverage, unvaried=unvaried
+            )
 
         def smoothed(used: Array) -> tuple[Array, float]:
             """Return the spline through these bins, and by how much it changes one in the range,
             as a share of the fullest. That is 0 if no change matters."""
-            found = splines.through_means(*(a.reshape(binning.shape) for a in (heights, used)))
+            found = _spline_through(cache, binning, heights, used)
             lost = np.abs(splines.cell_means(found).ravel() * sizes - counts) * in_range
             fullest = counts[in_range].max()
             matters = (lost > _SMOOTHING_LOSS * fullest) & (lost > 3 * errors)
@@ -257,7 +299,17 @@ class _BoundHistogram(Empirical):
                     "too sharp for its bins, so smoothing widens it. Use more bins, or no 'smooth'."
                 )
             )
-        return Template(self, binning, coefficients, unknown, missed, 1, known=coverage)
+        if unvaried is not None:
+            unvaried = _spline_through(cache, binning, unvaried, sizes > 0)
+        return Template(
+            self, binning, coefficients, unknown, missed, 1, known=coverage, unvaried=unvaried
+        )
+
+
+def _spline_through(cache: ArrayCache, binning: Binning, heights: Array, used: Array) -> Array:
+    """Return the coefficients of the spline that has these heights as its means in used bins."""
+    shaped = [each.reshape(binning.shape) for each in (heights, used)]
+    return cache.get(["spline", *shaped], lambda: (splines.through_means(*shaped),))[0]
 
 
 @dataclass(eq=False)
@@ -275,10 +327,27 @@ class Template(FormulaFactor):
     padding: int = field(default=0, kw_only=True)
     #: Where the shape is known from its sample. None: as far as the bins go.
     known: list[Coverage] | None = field(default=None, kw_only=True)
+    #: The heights before they were moved at random. They decide the integration panels, which all
+    #: variations of the bins then share.
+    unvaried: Array | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         even = all(map(equal, self.binning.edges))
         self.edged = not (self.smoothness and even) or any(self.binning.bounded)
+
+    @cached_property
+    def definition(self) -> bytes:
+        return fingerprint([*self.binning.definition, self.heights, self.smoothness, self.padding])
+
+    @cached_property
+    def _probed(self) -> Template:
+        return self if self.unvaried is None else replace(self, heights=self.unvaried)
+
+    def probe(self, columns: Columns, point: ParameterValues) -> Array:
+        return abs(self._probed.values(columns, point))[None]
+
+    def probe_definition(self, point: ParameterValues) -> bytes:
+        return self._probed.definition
 
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         return self._evaluated(columns)

@@ -21,7 +21,7 @@ from zemach.core.seeds import stream
 from zemach.expressions.parsing import Node
 from zemach.inference.chi2 import agreement, log_tail, merged, units
 from zemach.pdfs.base import Binder, Factor, Placement, Shape
-from zemach.pdfs.templates.histogram import Empirical, FromSample, Template, areas
+from zemach.pdfs.templates.histogram import Empirical, FromSample, Template, cached_areas
 from zemach.phasespace import splines
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
@@ -62,7 +62,7 @@ class _BoundLearned(Empirical):
         nodes, events = self.events(placement)
         binning = self.binning(placement, nodes, [self.spec.cells] * len(nodes), events)
         seen = self.seen(placement, binning)
-        sizes = areas(seen, binning, exact=False)
+        sizes = cached_areas(placement.sources.array_cache, seen, binning, exact=False)
         heights, closure = self._learn(placement, nodes, binning, events, sizes, f"'{self.sample}'")
         closures = [closure]
         if placement.accepted is not None:
