@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from zemach.autodiff.jets import Jet, as_jet
-from zemach.autodiff.kernels import Kernel, Outputs
+from zemach.autodiff.kernels import CompiledTape, Outputs
 from zemach.autodiff.operands import followed
 from zemach.autodiff.tape import FUNCTIONS, Tape, UntraceableError
 from zemach.inference.compiled import PackedEvents
@@ -20,7 +20,7 @@ def compiled(function, x, a=1.0, traced_at=None):
     tape = Tape()
     with np.errstate(all="ignore"):
         result = tape.symbol(function(tape.column(1), tape.input(traced_at or a)))
-    kernel = pickle.loads(pickle.dumps(Kernel(tape, Outputs([], [result]))))
+    kernel = pickle.loads(pickle.dumps(CompiledTape(tape, Outputs([], [result]))))
     events, rows = PackedEvents([np.ones(len(x)), x]), np.full((1, len(x)), -99.0)
     _, (valid,) = kernel(np.array([[a]]), np.array([[0, len(x)]]), events.addresses, rows)
     return rows[0], valid

@@ -71,7 +71,7 @@ class Outputs(NamedTuple):
     rows: Sequence[Symbol]
 
 
-class Kernel:
+class CompiledTape:
     """A compiled tape. Its column 0 must be a weight that multiplies every product in a sum.
 
     It holds only text, so it can be sent to a worker. Each process compiles a text once.

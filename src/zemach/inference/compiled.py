@@ -15,7 +15,7 @@ import numpy as np
 
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import Jet, as_jet
-from zemach.autodiff.kernels import Kernel, Outputs, Total
+from zemach.autodiff.kernels import CompiledTape, Outputs, Total
 from zemach.autodiff.tape import Symbol, Tape
 from zemach.core.arrays import Array, Columns, Numeric, blocks, take
 from zemach.parameters.space import ParameterValues
@@ -98,7 +98,7 @@ class Tracer:
 class _Branch(NamedTuple):
     """The kernel for the parameter values at which the formulas take certain branches."""
 
-    kernel: Kernel
+    kernel: CompiledTape
     untraced: list[_Untraced]
 
 
@@ -148,7 +148,7 @@ class CompiledDensity:
         except _NOT_TRACED:
             return False
         assert not self._branches or known == len(self._products)
-        self._branches.append(_Branch(Kernel(tracer.tape, outputs), tracer.untraced_parts))
+        self._branches.append(_Branch(CompiledTape(tracer.tape, outputs), tracer.untraced_parts))
         return True
 
     def _outputs(self, tracer: Tracer, p: Jet, expected: Jet) -> Outputs:
