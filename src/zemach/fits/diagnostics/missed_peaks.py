@@ -21,6 +21,7 @@ from zemach.inference.coordinates import Coordinates
 from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.minima import minimise
 from zemach.parameters.space import ParameterValues, Quantity
+from zemach.phasespace.binning import bin_of
 from zemach.phasespace.breakpoints import breakpoints_in
 from zemach.phasespace.interval import Interval
 
@@ -197,7 +198,7 @@ def _histograms(
     seen, expected = np.zeros((2, len(edges) - 1))
     for number in peak.categories:
         data, kept = fit_problem.data[number], fit_problem.fit.categories[number].kept
-        seen += np.histogram(data.columns[name], edges, weights=data.weights)[0]
+        seen += np.bincount(bin_of(edges, data.columns[name]), data.weights, len(seen))
         try:
             weighted_points = fit_problem.densities[number].weighted_points(
                 point, name, [breakpoints_in(name, edges, True)], kept
