@@ -40,10 +40,14 @@ class Node(NamedTuple):
 
     def rewritten(self, rule: Callable[[Node], Node | None]) -> Node:
         """Return the tree with each outermost subtree replaced for which `rule` gives a node."""
-        return rule(self) or self._replace(args=tuple(arg.rewritten(rule) for arg in self.args))
+        if (found := rule(self)) or not self.args:
+            return found or self
+        return Node(self.op, tuple([arg.rewritten(rule) for arg in self.args]), self.leaf)
 
     def substituted(self, meanings: dict[str, Node]) -> Node:
         """Return the tree with these names replaced by their trees. Refuse it if too large."""
+        if not meanings:
+            return self.bounded()
         whole = self.rewritten(lambda n: meanings.get(str(n.leaf)) if n.op == "name" else None)
         return whole.bounded()
 

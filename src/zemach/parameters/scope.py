@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -206,6 +207,10 @@ class Scope:
 
     def number(self, value: Value | Node, place: Place = ()) -> float:
         """Return a value as a plain number, which may be `Unknown`. Refuse one that floats."""
+        tree = value.tree if isinstance(value, Formula) else value
+        if isinstance(tree, Node) and _is_plain(tree):
+            self.given.append((float(tree.leaf), False))
+            return self.given[-1][0]
         # A scope of its own keeps a refused parameter out of the fit.
         aside = Scope(self.names, pending=self.pending)
         with at(*place):
@@ -225,7 +230,8 @@ class Scope:
 
     def start(self, quantity: Quantity) -> float:
         """Return a quantity's value at the start of the fit. It may be `Unknown`."""
-        return as_number(self.parameter_set.start()[quantity])
+        point = self.parameter_set.start() if quantity.free else ParameterValues(())
+        return as_number(point[quantity])
 
     def place(self, name: str) -> Place:
         """Return where the slot of this name stands in the file, or () if there is none."""
@@ -347,6 +353,8 @@ class Scope:
         return quantity
 
     def _formula(self, tree: Node) -> Quantity:
+        if _is_plain(tree):
+            return Quantity.fixed(float(tree.leaf))
         tree = summed_out(tree, self.names.rows)
         parts = {name: self._name(name) for name in tree.names}
         if tree.op == "name":
@@ -374,6 +382,11 @@ class Scope:
             return Quantity.fixed(self.names.fixed(name))
         known = [*self.names.parameter_names(), *self.local, *CONSTANTS]
         raise UnknownNameError(f"there is no parameter '{name}'.{suggestion(name, known)}")
+
+
+def _is_plain(tree: Node) -> bool:
+    """Tell whether an expression is just a finite number, as most values of a file are."""
+    return tree.op == "number" and math.isfinite(float(tree.leaf))
 
 
 def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, Reported]:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, get_args
 
 from pydantic import (
@@ -47,7 +48,7 @@ class Spec(BaseModel):
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            keys = [field.alias or name for name, field in cls.model_fields.items()]
+            keys = _fields(cls)
             for key in given:
                 if key not in keys:
                     raise invalid(f"unknown key '{key}'.{suggestion(str(key), keys)}", key)
@@ -55,10 +56,16 @@ class Spec(BaseModel):
 
     def entries(self) -> Iterator[tuple[str, Any]]:
         """Yield each key that holds something, as the file spells it, with its value."""
-        for name, field in type(self).model_fields.items():
+        for key, name in _fields(type(self)).items():
             value = getattr(self, name)
-            if value is not None and value != {} and value != []:
-                yield field.alias or name, value
+            if value is not None and (not isinstance(value, dict | list) or value):
+                yield key, value
+
+
+@cache
+def _fields(kind: type[Spec]) -> dict[str, str]:
+    """Return the name of each field of a spec, by its key in the file."""
+    return {field.alias or name: name for name, field in kind.model_fields.items()}
 
 
 def written(piece: Any) -> Any:
