@@ -2,7 +2,18 @@
 
 import numpy as np
 import pytest
-from helpers import PI, PI0, D, constant, dalitz, fit_problem, free, generated, term
+from helpers import (
+    PI,
+    PI0,
+    D,
+    assert_derivatives,
+    constant,
+    dalitz,
+    fit_problem,
+    free,
+    generated,
+    term,
+)
 
 from zemach.amplitudes.gram import hermitian
 from zemach.amplitudes.panel_edges import panel_edges
@@ -138,3 +149,15 @@ def test_merged_panels_integrate_many_narrow_peaks_as_well_as_the_closed_form():
         (shape,) = each.radial(SquaredMasses(s), point)
         (exact,) = np.diff(np.arctan((np.array(span) - mass**2) / (mass * width))) / (mass * width)
         assert weights @ abs(shape) ** 2 == pytest.approx(exact, rel=1e-6)
+
+
+def test_the_likelihood_of_signed_weights_has_the_right_derivatives():
+    terms = {"rho": RHO | {"mass": free(0.775)}, "flat": constant(free(0.5), free(1.0))}
+    data = generated("a", 500) | {"random": {"x": "normal"}, "weight": "0.7 + x"}
+    fit = fit_problem(
+        models={"a": model_of(terms)},
+        samples={"data": data},
+        fits={"fit": {"data": "data", "model": "a"}},
+    )
+    assert (fit.likelihood.categories[0].weights < 0).any()
+    assert_derivatives(fit.likelihood, tolerance=1e-5)

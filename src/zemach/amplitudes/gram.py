@@ -7,10 +7,28 @@ from typing import NamedTuple
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric
-from zemach.phasespace.chebyshev import NODES
+from zemach.phasespace.chebyshev import NODES, POLYNOMIALS, fill_powers
 
 #: The most entries of the groups' products that are held at once.
 _MOST_PRODUCTS = 2**18
+
+
+class Gram(NamedTuple):
+    """The blocks of the Hermitian matrix G for which Σ w |A|² = v† G v.
+
+    The vector v has the coefficients of the terms with fixed shapes, and then the tables' entries.
+    """
+
+    #: A complex matrix, as (terms, terms).
+    fixed: Array
+    #: A complex matrix, as (entries, terms).
+    across: Array
+    #: A real and symmetric matrix, as (entries, entries).
+    among: Array
+
+    def plus(self, other: "Gram", sign: float = 1.0) -> "Gram":
+        """Return the sum of the two matrices, or with a `sign` of -1 their difference."""
+        return Gram(*(a + sign * b for a, b in zip(self, other, strict=True)))
 
 
 class TablePanels(NamedTuple):
@@ -18,15 +36,20 @@ class TablePanels(NamedTuple):
 
     #: The index in the table of the first node of the event's panel, as (events,).
     first: Array
-    #: The interpolation weights of that panel's nodes, as (events, nodes).
-    weights: Array
+    #: The position in that panel, from -1 to 1, as (events,).
+    position: Array
     #: The spin factor that multiplies the value: a number, or an array of the shape (events,).
     angular: Numeric
 
 
+def _rows(count: int, events: int) -> Array:
+    """Return an empty matrix. Its rows are not a power of two apart, which would slow BLAS down."""
+    return np.empty((count, events + 8))[:, :events]
+
+
 def _fill_parts(functions: Iterable[Array], scale: Array, out: Array) -> None:
     """Write the real and the imaginary part of each function in turn, times `scale`, into `out`."""
-    for function, (real, imag) in zip(functions, out.reshape(-1, 2, len(scale)), strict=True):
+    for function, real, imag in zip(functions, out[::2], out[1::2], strict=True):
         np.multiply(function.real, scale, out=real)
         np.multiply(function.imag, scale, out=imag)
 
@@ -37,34 +60,26 @@ def _as_hermitian(products: Array) -> Array:
     return products[::2, ::2] + products[1::2, 1::2] + 1j * (cross - cross.T)
 
 
-def hermitian(functions: Array, weights: Array) -> Array:
-    """Return Σ w Bₖ* Bₗ for complex functions, (functions, events), and weights of any sign."""
+def hermitian(functions: Sequence[Array], weights: Array) -> Array:
+    """Return Σ w Bₖ* Bₗ for weights of any sign, and complex functions that each are (events,)."""
+    rows = _rows(2 * len(functions), len(weights))
+    _fill_parts(functions, np.sqrt(np.abs(weights)), rows)
     negative = weights < 0
-    if negative.any():
-        plus, minus = (np.flatnonzero(side) for side in (~negative, negative))
-        return hermitian(functions[:, plus], weights[plus]) - hermitian(
-            functions[:, minus], -weights[minus]
-        )
-    parts = np.empty((len(functions), 2, len(weights)))
-    scale = np.sqrt(weights)
-    np.multiply(functions.real, scale, out=parts[:, 0])
-    np.multiply(functions.imag, scale, out=parts[:, 1])
-    rows = parts.reshape(2 * len(functions), len(weights))
-    return _as_hermitian(rows @ rows.T)  # numpy sees the symmetry and halves the work
+    # numpy sees the symmetry of each product, and halves the work.
+    if not negative.any():
+        return _as_hermitian(rows @ rows.T)
+    plus, minus = (rows.take(np.flatnonzero(side), axis=1) for side in (~negative, negative))
+    return _as_hermitian(plus @ plus.T - minus @ minus.T)
 
 
 class GramSum:
-    """The matrix G for which Σ w |A|² = v† G v, summed over blocks of events.
-
-    The vector v has the coefficients of `count` terms with fixed shapes, and then the `size`
-    entries of the tables.
-    """
+    """A `Gram` matrix of `count` fixed terms and `size` entries, summed over blocks of events."""
 
     def __init__(self, count: int, size: int) -> None:
         self._count, self._size = count, size
         self._fixed = np.zeros((2 * count, 2 * count))
-        #: The products of each entry of the tables with each such entry, and then with the real
-        #: and the imaginary part of each fixed term.
+        #: The products of each power of the position in each panel with each such power, and then
+        #: with the real and the imaginary part of each fixed term.
         self._tabulated = np.zeros((size, size + 2 * count))
 
     def add(self, fixed: Iterable[Array], tables: Sequence[TablePanels], weights: Array) -> None:
@@ -73,13 +88,13 @@ class GramSum:
         Neighbouring events in the same panels are one dense product, so sort them by panel.
         """
         scale, split = np.sqrt(weights), NODES * len(tables)
-        rows = np.empty((split + 2 * self._count, len(weights)))
+        rows = _rows(split + 2 * self._count, len(weights))
         _fill_parts(fixed, scale, rows[split:])
         self._fixed += rows[split:] @ rows[split:].T
         if tables:
             for index, table in enumerate(tables):
                 own = rows[NODES * index : NODES * (index + 1)]
-                np.multiply(table.weights.T, scale * table.angular, out=own)
+                fill_powers(table.position, scale * table.angular, own)
             self._add_groups(rows, np.array([table.first for table in tables]))
 
     def _add_groups(self, rows: Array, firsts: Array) -> None:
@@ -101,8 +116,10 @@ class GramSum:
             cells = columns[:, :split, None] * width + columns[:, None]
             np.add.at(self._tabulated.reshape(-1), cells.ravel(), products.ravel())
 
-    def matrix(self) -> Array:
-        """Return the Hermitian matrix, as (count + size, count + size)."""
-        among, parts = np.split(self._tabulated, [self._size], axis=1)
-        across = parts[:, ::2] + 1j * parts[:, 1::2]
-        return np.block([[_as_hermitian(self._fixed), across.conj().T], [across, among]])
+    def matrix(self) -> Gram:
+        """Return the sum, with the powers in each panel turned into its nodes' polynomials."""
+        size, width = self._tabulated.shape
+        rows = POLYNOMIALS.T @ self._tabulated.reshape(size // NODES, NODES, width)
+        among, parts = np.split(rows.reshape(size, width), [size], axis=1)
+        among = (among.reshape(-1, NODES) @ POLYNOMIALS).reshape(size, size)
+        return Gram(_as_hermitian(self._fixed), parts[:, ::2] + 1j * parts[:, 1::2], among)

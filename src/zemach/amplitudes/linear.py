@@ -10,12 +10,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.amplitudes.gram import hermitian
+from zemach.amplitudes.gram import Gram, hermitian
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet
 from zemach.autodiff.perevent import PerEvent
@@ -81,21 +81,26 @@ class AmplitudeExpansion:
                 matrix[i, j] = matrix[j, i] = np.fromiter(c.second.values(), complex)
         return found
 
-    def reduced(self, gram: Array) -> tuple[Array, list[Array]]:
+    def reduced(self, gram: Gram) -> tuple[Array, list[Array]]:
         """Return a Gram matrix in the local basis, and the adjoint of each table.
 
         An adjoint is Σ w A* times the table's interpolation weights, with the shape (entries,).
         """
         if not self.frames:
-            return gram, []
-        bounds = np.cumsum([self.count, *(len(frame) for frame in self.frames)])
-
-        def narrowed(matrix: Array) -> Array:
-            fixed, *parts, _ = np.split(matrix, bounds, axis=1)
-            return np.hstack([fixed, *(p @ f for p, f in zip(parts, self.frames, strict=True))])
-
-        half = narrowed(gram)
-        return narrowed(half.conj().T), np.split((half @ self.vector).conj(), bounds)[1:-1]
+            return gram.fixed, []
+        bounds = np.cumsum([0, *map(len, self.frames)]).tolist()
+        tables = [
+            (frame, slice(*ends)) for frame, ends in zip(self.frames, pairwise(bounds), strict=True)
+        ]
+        # The real block multiplies the real and imaginary parts as separate columns.
+        turned = [(gram.among[:, own] @ frame.view(float)).view(complex) for frame, own in tables]
+        half = np.hstack([gram.across, *turned])
+        local = np.empty((len(self.vector),) * 2, complex)
+        local[self.count :] = np.vstack([frame.conj().T @ half[own] for frame, own in tables])
+        local[: self.count, : self.count] = gram.fixed
+        local[: self.count, self.count :] = local[self.count :, : self.count].conj().T
+        pulled = (half @ self.vector).conj()
+        return local, [pulled[own] for _, own in tables]
 
     def expansion(self, gram: Array, adjoints: list[Array]) -> Expansion:
         """Return Σ w |A|² with its gradient and its Hessian.
@@ -122,7 +127,7 @@ class AmplitudeExpansion:
                 hessian[j, i] = hessian[i, j]
         return Expansion(value, 2 * (pulled @ self.jacobian).real, hessian)
 
-    def overlaps(self, gram: Array) -> tuple[Array, Array]:
+    def overlaps(self, gram: Gram) -> tuple[Array, Array]:
         """Return Re Σ w (c_i A_i)* c_j A_j for each two terms, and its gradient.
 
         Their shapes are (terms, terms) and (terms, terms, parameters).
@@ -134,13 +139,14 @@ class AmplitudeExpansion:
         values = np.add.reduceat((self.vector.conj()[:, None] * pulled).real, starts)
         return values, half + half.transpose(1, 0, 2)
 
-    def basis(self, design: Design) -> Array:
-        """Return the complex functions of the local basis at some events, as (basis, events)."""
-        if not self.frames:
-            return design.fixed
+    def basis(self, design: Design) -> list[Array]:
+        """Return the complex functions of the local basis at some events, in parts.
+
+        The fixed terms are one part and each table is another, with the shape (functions, events).
+        """
         # Real and imaginary parts are multiplied by the real sparse matrix as separate columns.
         parts = zip(design.tables, self.frames, strict=True)
-        return np.vstack([design.fixed, *((m @ f.view(float)).view(complex).T for m, f in parts)])
+        return [design.fixed, *((m @ f.view(float)).view(complex).T for m, f in parts)]
 
 
 @dataclass(eq=False)
@@ -155,43 +161,54 @@ class Intensity(PerEvent):
 
     def __post_init__(self) -> None:
         local = self.local
-        self._basis = local.basis(self.design)
-        self._conjugate = (local.vector @ self._basis).conj()
-        self.value = self._conjugate.real**2 + self._conjugate.imag**2
+        fixed, *tables = self._basis = local.basis(self.design)
+        amplitude, row = local.vector[: local.count] @ fixed, local.count
+        for part in tables:
+            amplitude += local.vector[row] * part[0]  # The rest of the part is its derivatives.
+            row += len(part)
+        self._conjugate = np.conjugate(amplitude, out=amplitude)
+        self.value = amplitude.real**2 + amplitude.imag**2
         self.combination = np.concatenate([local.vector.real, -local.vector.imag])
         self.mixing = 2 * np.vstack([local.jacobian.real, -local.jacobian.imag]).T
 
     def fill(self, out: Array, scale: Numeric) -> None:
-        scaled, count = self._conjugate * scale, len(self._basis)
-        for index, function in enumerate(self._basis):
+        scaled, count = self._conjugate * scale, len(self.local.vector)
+        for index, function in enumerate(chain(*self._basis)):
             product = function * scaled
             out[index], out[count + index] = product.real, product.imag
 
     def total(self, weights: Array) -> Expansion:
         if not self.local.size:
             return Expansion.of(weights @ self.value, 0)
-        gram = hermitian(self._basis, weights)
+        gram = hermitian(list(chain(*self._basis)), weights)
         return self.local.expansion(gram, self._adjoints(self._conjugate * weights))
 
     def gradient(self, weights: Array) -> Array:
-        return 2 * (self._basis @ (self._conjugate * weights) @ self.local.jacobian).real
+        return 2 * (self._summed(self._conjugate * weights) @ self.local.jacobian).real
 
     def log_total(self, weights: Array, curved: bool) -> Expansion:
         """Return Σ w log |A|² with its derivatives.
 
         log |A|² is 2 Re log A, whose Hessian is one symmetric product over the events.
         """
-        local, value = self.local, float(weights @ np.log(self.value))
-        if not local.size or not np.isfinite(value):
-            return Expansion.of(value, local.size)
-        share = weights / self.value
-        pull, bend = self._conjugate * share, np.zeros((local.size, local.size))
-        if curved and weights.min() >= 0:
-            ratios = self._basis * (self._conjugate * np.sqrt(share / self.value))
-            bend = -local.jacobian.T @ (ratios @ ratios.T) @ local.jacobian
-        elif curved:
+        local = self.local
+        if not (curved and local.size):
             return super().log_total(weights, curved)
-        return local.chained(value, self._basis @ pull, self._adjoints(pull), bend)
+        if not np.isfinite(value := float(weights @ np.log(self.value))):
+            return Expansion.of(value, local.size)
+        # The product is symmetric and not Hermitian, so a negative weight has an imaginary root.
+        root = np.sqrt(weights if weights.min() >= 0 else weights + 0j)
+        scaled = self._conjugate * (root / self.value)
+        ratios, row = np.empty((len(local.vector), len(weights)), complex), 0
+        for part in self._basis:
+            np.multiply(part, scaled, out=ratios[row : row + len(part)])
+            row += len(part)
+        bend, pull = -local.jacobian.T @ (ratios @ ratios.T) @ local.jacobian, scaled * root
+        return local.chained(value, self._summed(pull), self._adjoints(pull), bend)
+
+    def _summed(self, pull: Array) -> Array:
+        """Return for each function of the local basis its sum over the events times `pull`."""
+        return np.concatenate([part @ pull for part in self._basis])
 
     def _adjoints(self, pull: Array) -> list[Array]:
         """Return for each table the sum over events of `pull` times the interpolation weights."""

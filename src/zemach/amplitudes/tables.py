@@ -18,7 +18,15 @@ from zemach.autodiff.jets import linear
 from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.parameters.space import ParameterValues
-from zemach.phasespace.chebyshev import MOST_PANELS, NODES, Functions, Panels, intervals
+from zemach.phasespace.chebyshev import (
+    MOST_PANELS,
+    NODES,
+    Functions,
+    Panels,
+    intervals,
+    lagrange,
+    positioned,
+)
 
 _TOLERANCE = 2e-7
 
@@ -80,9 +88,9 @@ class LineshapeTable:
         """
         found = []
         for masses, factors in self.term.spin_factors(kinematics):
-            panel, weights = self._panels.located(masses.s)
+            panel, position = positioned(self.edges, self._panels.to_t(masses.s))
             for index, angular in enumerate(factors):
-                found.append(TablePanels(index * self._count + panel * NODES, weights, angular))
+                found.append(TablePanels(index * self._count + panel * NODES, position, angular))
         return found
 
     def interpolation(self, kinematics: EventKinematics) -> Any:
@@ -93,7 +101,7 @@ class LineshapeTable:
         weights = np.empty((events, len(parts), NODES))
         panels = np.empty((events, len(parts)), np.intp)
         for index, part in enumerate(parts):
-            np.multiply(part.weights, np.reshape(part.angular, (-1, 1)), out=weights[:, index])
+            weights[:, index] = lagrange(part.position, part.angular)
             np.floor_divide(part.first, NODES, out=panels[:, index])
         columns = np.arange(self.size, dtype=np.int32).reshape(-1, NODES).take(panels, axis=0)
         starts = np.arange(events + 1, dtype=np.int32) * np.int32(len(parts) * NODES)

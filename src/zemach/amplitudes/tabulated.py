@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
-from zemach.amplitudes.gram import GramSum
+from zemach.amplitudes.gram import Gram, GramSum
 from zemach.amplitudes.linear import AmplitudeExpansion, Design, Intensity
 from zemach.amplitudes.shared_work import EventKinematics
 from zemach.amplitudes.tables import LineshapeTable
@@ -26,6 +26,11 @@ from zemach.phasespace.quadrature import Rule
 #: The number of events that a worker reduces at a time. It is fixed, so that the rounding of the
 #: sum does not depend on the number of workers.
 _SHARE = 8 * BLOCK
+
+
+def _real_times(matrix: Array, vector: Array) -> Array:
+    """Return a real matrix times a complex vector, without making the matrix complex."""
+    return (matrix @ vector.view(float).reshape(-1, 2)).view(complex).ravel()
 
 
 class TabulatedSum(CoherentSum):
@@ -64,11 +69,10 @@ class TabulatedSum(CoherentSum):
         )
 
     def _norms(self, point: ParameterValues) -> list[Numeric]:
-        start = len(self._fixed)
-        norms = list(self._whole.diagonal()[:start].real)
+        start, norms = 0, list(self._whole.fixed.diagonal().real)
         for table, values in zip(self._tables, self._values(point), strict=True):
-            block = self._whole[start : start + table.size, start : start + table.size]
-            products = np.conjugate(values) * linear(block.__matmul__, values)
+            block = self._whole.among[start : start + table.size, start : start + table.size]
+            products = np.conjugate(values) * linear(partial(_real_times, block), values)
             norms.append(linear(lambda d: d.sum().real, products))
             start += table.size
         return norms
@@ -77,11 +81,11 @@ class TabulatedSum(CoherentSum):
         local = self._local(point)
         return lambda design: Intensity(local, design)
 
-    def _reduced(self, rule: Rule) -> Array:
+    def _reduced(self, rule: Rule) -> Gram:
         """Return the Gram matrix of one worker's share of the points."""
         if (negative := rule.weights < 0).any():
             turned = Rule(rule.columns, -rule.weights).part(negative)
-            return self._reduced(rule.part(~negative)) - self._reduced(turned)
+            return self._reduced(rule.part(~negative)).plus(self._reduced(turned), -1)
         if self._tables:
             panels = [each for table in self._tables for each in table.panels_of(rule.columns)]
             rule = rule.part(np.lexsort(np.array(panels, np.uint16)))
@@ -97,7 +101,7 @@ class TabulatedSum(CoherentSum):
             summed.add((t.values(kinematics, start) for t in self._fixed), tables, part.weights)
         return summed.matrix()
 
-    def gram(self, rule: Rule) -> Array:
+    def gram(self, rule: Rule) -> Gram:
         """Return the matrix G for which Σ w |A|² = v† G v over the rule's points.
 
         No coefficient enters it, so other fits and variations often need the same matrix, and it is
@@ -107,16 +111,16 @@ class TabulatedSum(CoherentSum):
         tables = [each for t in self._tables for each in (t.term.definition, t.edges)]
         points = [*rule.columns, *rule.columns.values(), rule.weights]
         made_from = ["gram", *terms, *tables, *points]
-        return self._array_cache.get(made_from, lambda: (self._gram(rule),))[0]
+        return Gram(*self._array_cache.get(made_from, lambda: self._gram(rule)))
 
-    def _gram(self, rule: Rule) -> Array:
+    def _gram(self, rule: Rule) -> Gram:
         shares = [rule.part(slice(i, i + _SHARE)) for i in range(0, len(rule.weights), _SHARE)]
         # Each matrix is added as soon as its turn comes, so few wait however large the sample is.
-        waiting, summed, due = dict[int, Array](), np.zeros(()), 0
+        waiting, summed, due = dict[int, Gram](), Gram(*[np.zeros(())] * 3), 0
         for index, gram in self._workers.results(self._reduced, shares):
             waiting[index] = gram
             while due in waiting:
-                summed, due = summed + waiting.pop(due), due + 1
+                summed, due = summed.plus(waiting.pop(due)), due + 1
         return summed
 
     def integral(self, rule: Rule) -> Integral:
@@ -134,17 +138,17 @@ class TabulatedSum(CoherentSum):
     def _contributions(self, columns: Columns, point: ParameterValues) -> Array:
         local = self._local(point)
         own = np.flatnonzero(np.diff(local.owners, prepend=-1))
-        return local.vector[own, None] * local.basis(self.prepare(columns))[own]
+        return local.vector[own, None] * np.vstack(local.basis(self.prepare(columns)))[own]
 
     @cached_property
-    def _whole(self) -> Array:
+    def _whole(self) -> Gram:
         """The Gram matrix over the whole phase space."""
         made_from = [
             "whole",
             *(t.defined_at(p) for p in self._reference_points for t in self._terms),
         ]
-        (gram,) = self._array_cache.get(made_from, lambda: (self._gram(self.whole_rule()),))
-        if not np.isfinite(gram).all():
+        gram = Gram(*self._array_cache.get(made_from, lambda: self._gram(self.whole_rule())))
+        if not all(np.isfinite(block).all() for block in gram):
             raise InputError(
                 f"the amplitude is not finite on the {self.model.phase_space.title}.",
                 self.model.place,

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from zemach.core.arrays import Array
+from zemach.core.arrays import Array, Numeric
 from zemach.phasespace.quadrature import edges_within
 
 NODES = 8
@@ -19,24 +19,27 @@ POSITIONS = -np.cos(np.pi * (np.arange(NODES) + 0.5) / NODES)
 #: Where the interpolation error is checked: it peaks between the nodes and at the ends.
 CHECKS = -np.cos(np.pi * np.arange(NODES + 1) / NODES) * 0.995
 #: The coefficients of each node's Lagrange polynomial, as (powers of x, nodes).
-_POLYNOMIALS = np.linalg.inv(np.vander(POSITIONS, increasing=True))
+POLYNOMIALS = np.linalg.inv(np.vander(POSITIONS, increasing=True))
 
 #: Takes values of s, and returns those of several functions along a new first axis.
 Functions: TypeAlias = Callable[[Array], Array]
 
 
-def _powers(x: Array) -> Array:
-    """Return the powers of x that a panel's polynomials have, as (powers, points)."""
-    powers = np.empty((NODES, len(x)))
-    powers[0], powers[1] = 1, x
-    for n in range(2, NODES):
-        np.multiply(powers[n - 1], x, out=powers[n])
-    return powers
+def fill_powers(x: Array, scale: Numeric, out: Array) -> Array:
+    """Write `scale` times the powers of x that a panel has into `out`, (powers, points)."""
+    out[0] = scale
+    for n in range(1, NODES):
+        np.multiply(out[n - 1], x, out=out[n])
+    return out
 
 
-def lagrange(x: Array) -> Array:
-    """Return the weights that interpolate a panel's nodes at x in [-1, 1], on a new last axis."""
-    return (_powers(x.ravel()).T @ _POLYNOMIALS).reshape(*x.shape, NODES)
+def lagrange(x: Array, scale: Numeric = 1.0) -> Array:
+    """Return the weights that interpolate a panel's nodes at x in [-1, 1], on a new last axis.
+
+    They are multiplied by `scale`, which is a number or has one for each x.
+    """
+    powers = fill_powers(x.ravel(), scale, np.empty((NODES, x.size)))
+    return (powers.T @ POLYNOMIALS).reshape(*x.shape, NODES)
 
 
 def spread(edges: Array, positions: Array) -> Array:
@@ -61,10 +64,16 @@ def intervals(edges: Array, x: Array) -> Array:
     return found.reshape(x.shape)
 
 
+def positioned(edges: Array, x: Array) -> tuple[Array, Array]:
+    """Return the panel of each x, and its position in that panel, from -1 to 1."""
+    panel = intervals(edges[1:-1], x)
+    return panel, (x - edges.take(panel)) * (2 / np.diff(edges)).take(panel) - 1
+
+
 def located(edges: Array, x: Array) -> tuple[Array, Array]:
     """Return the panel of each x, and the interpolation weights of that panel's nodes."""
-    panel = intervals(edges[1:-1], x)
-    return panel, lagrange((x - edges.take(panel)) * (2 / np.diff(edges)).take(panel) - 1)
+    panel, position = positioned(edges, x)
+    return panel, lagrange(position)
 
 
 def halved(edges: Array, which: Array) -> Array:
