@@ -3,6 +3,7 @@
 import atexit
 import gc
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -271,6 +272,9 @@ def schema() -> None:
 
 def main() -> None:
     """Run the `zemach` command. Bad input or a lack of memory gives a message and exit status 2."""
+    # A run uses neither BLAS's threads nor pydantic's plugins, and both take time to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for stream in (sys.stdout, sys.stderr):
         # A batch job's locale may have no ± or Greek, and that must not cost it its results.
         if hasattr(stream, "reconfigure"):
