@@ -70,6 +70,16 @@ def test_a_branch_on_an_input_holds_only_for_inputs_that_take_it():
     assert not compiled(function, SPECIAL, -2.0, traced_at=1.0)[1]
 
 
+def forgiving(function):
+    def guarded(x, a):
+        try:
+            return function(x, a)
+        except Exception:
+            return 0 * x
+
+    return guarded
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -80,6 +90,9 @@ def test_a_branch_on_an_input_holds_only_for_inputs_that_take_it():
         lambda x, a: math.exp(a) * x,
         lambda x, a: x * np.arange(10),
         lambda x, a: (x + 1j * a).real,
+        forgiving(lambda x, a: x * float(a)),
+        forgiving(lambda x, a: x / x.max()),
+        forgiving(lambda x, a: abs(x + 1j * a)),
     ],
 )
 def test_what_does_not_work_event_by_event_in_real_numbers_is_not_traced(function):

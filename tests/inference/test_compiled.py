@@ -205,8 +205,9 @@ def test_a_condensed_start_ends_at_the_minimum_of_all_events(
 ):
     """A signal that the thinned sample is too small to show sends the fit back to its own start."""
     problem = large(observables, signal)
-    start = problem.start() * np.random.default_rng(0).uniform(0.98, 1.02, len(problem.start()))
-    assert len(problem.likelihood.condensed.categories[0].weights) < 9000
+    start = problem.start() * np.random.default_rng(0).uniform(0.97, 1.03, len(problem.start()))
+    start[[each.name.endswith("slope") for each in problem.fit.parameter_set.free]] = -0.3
+    assert len(problem.likelihood.condensed[0].categories[0].weights) < 9000
     found = minimise(problem.likelihood, start)
     monkeypatch.setattr(condensed, "_LARGE", np.inf)
     expected = minimise(problem.likelihood_of(problem.data), start)

@@ -18,43 +18,54 @@ from zemach.core.arrays import Numeric
 
 
 class Operand(NDArrayOperatorsMixin):
-    """A number, an array, a symbol or a jet, which behaves as an array of numpy does."""
+    """A number, an array, a symbol or a jet, which behaves as an array of numpy does.
 
-    __slots__ = ("content",)
+    All operands of one call share `refusals`, which lists what they could not do. The user's
+    function may catch an exception, and would then go on with another formula.
+    """
 
-    def __init__(self, content: Numeric) -> None:
-        self.content = content
+    __slots__ = ("content", "refusals")
+
+    def __init__(self, content: Numeric, refusals: list[str]) -> None:
+        self.content, self.refusals = content, refusals
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        self.refusals.append("the function does something that has no derivatives")
+        raise UntraceableError(self.refusals[-1])
+
+    def _result(self, function: Callable[..., Numeric], *arguments: Any) -> Operand:
+        try:
+            return Operand(function(*map(_content, arguments)), self.refusals)
+        except Exception:
+            self._refuse()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        (target,) = options.pop("out", (None,))
-        if method != "__call__" or options or ufunc.signature:
-            raise UntraceableError(f"this use of '{ufunc.__name__}' has no derivatives")
-        result = ufunc(*map(_content, args))
-        if target is None or (isinstance(target, Operand) and not _per_event(target.content)):
-            return Operand(result)  # As in numpy, `a += b` leaves a single number as it was.
-        if not isinstance(target, Operand):
-            raise UntraceableError("an array cannot hold derivatives")
-        target.content = result
+        (target, *more), others = options.pop("out", (None,)), options or ufunc.signature
+        if method != "__call__" or more or others or isinstance(target, np.ndarray):
+            self._refuse()
+        result = self._result(ufunc, *args)
+        if target is None or not _per_event(target.content):
+            return result  # As in numpy, `a += b` leaves a single number as it was.
+        target.content = result.content
         return target
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function not in _FUNCTIONS or options:
-            raise UntraceableError(f"'{function.__name__}' has no derivatives")
-        return Operand(_FUNCTIONS[function](*map(_content, args)))
-
-    def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        raise UntraceableError("an array cannot hold derivatives")
+            self._refuse()
+        return self._result(_FUNCTIONS[function], *args)
 
     def __bool__(self) -> bool:
-        return bool(value_of(self.content))
+        return bool(self._result(lambda x: bool(value_of(x)), self).content)
 
-    @property
-    def real(self) -> Operand:
-        return Operand(linear(np.real, self.content))
+    def __getattr__(self, name: str) -> Operand:
+        if name in ("real", "imag"):
+            return self._result(_FUNCTIONS[getattr(np, name)], self)
+        if name.startswith("__"):  # numpy asks for these to learn what kind of object it has.
+            raise AttributeError(name)
+        self._refuse()
 
-    @property
-    def imag(self) -> Operand:
-        return Operand(linear(np.imag, self.content))
+    __array__ = __float__ = __complex__ = __int__ = __index__ = __round__ = _refuse
+    __len__ = __iter__ = __getitem__ = __setitem__ = __hash__ = _refuse
 
 
 def _content(x: Any) -> Numeric:
@@ -89,11 +100,12 @@ def followed(function: Callable[..., Any], arguments: Mapping[str, Numeric]) -> 
 
     It raises `UntraceableError` if the function does something that those cannot follow.
     """
+    refusals: list[str] = []
     try:
         with np.errstate(all="ignore"):
-            result = function(**{name: Operand(each) for name, each in arguments.items()})
+            result = function(**{key: Operand(each, refusals) for key, each in arguments.items()})
     except Exception as error:
         raise UntraceableError(str(error)) from None
-    if not isinstance(result, Operand):
-        raise UntraceableError("the result does not come from the arguments")
+    if refusals or not isinstance(result, Operand):
+        raise UntraceableError("the result does not follow from the arguments")
     return result.content

@@ -1,5 +1,7 @@
 """A small sample that stands for a large one, while a fit is still far from its minimum."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from zemach.core.arrays import Array, Columns, take
@@ -12,8 +14,17 @@ _BINS = 8192
 _THINNING = 12
 
 
-def condensed(columns: Columns, weights: Array) -> tuple[Columns, Array] | None:
-    """Return the columns and weights of few events with nearly the same NLL, or else None.
+class Condensed(NamedTuple):
+    """Few weighted events that stand for many."""
+
+    columns: Columns
+    weights: Array
+    #: The variance of a result from these events around that from all, in its squared errors.
+    noise: float
+
+
+def condensed(columns: Columns, weights: Array) -> Condensed | None:
+    """Return few events with nearly the same NLL, or else None.
 
     In one observable, the events of each narrow bin become one, at their mean. In more, events are
     picked at random, as a file may be sorted.
@@ -25,10 +36,11 @@ def condensed(columns: Columns, weights: Array) -> tuple[Columns, Array] | None:
         rng = np.random.default_rng(0)
         firsts = np.arange(0, len(weights) - _THINNING + 1, _THINNING)
         kept = firsts + rng.integers(_THINNING, size=len(firsts))
-        return take(columns, kept), weights[kept] * (weights.sum() / weights[kept].sum())
+        scale = weights.sum() / weights[kept].sum()
+        return Condensed(take(columns, kept), scale * weights[kept], _THINNING - 1)
     ((name, x),) = columns.items()
     low, high = x.min(), x.max()
     index = ((x - low) * (_BINS / ((high - low) or 1))).astype(np.intp)
     sums, moments = np.bincount(index, weights), np.bincount(index, weights * x)
     filled = sums > 0
-    return {name: np.clip(moments[filled] / sums[filled], low, high)}, sums[filled]
+    return Condensed({name: np.clip(moments[filled] / sums[filled], low, high)}, sums[filled], 0)

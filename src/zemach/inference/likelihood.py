@@ -58,11 +58,12 @@ class CategoryNLL:
             self._prepared = [(self.density.prepare(take(self._columns, b)), b) for b in parts]
         return self._prepared
 
-    def condensed(self) -> CategoryNLL:
-        """Return nearly the same NLL on far fewer entries, or this one if it has few."""
+    def condensed(self) -> tuple[CategoryNLL, float]:
+        """Return nearly the same NLL on far fewer entries, and its `Condensed.noise`."""
         if (fewer := condensed(self._columns, self.weights)) is None:
-            return self
-        return CategoryNLL(self.density, *fewer, fewer[1], self._compiled is not None)
+            return self, 0.0
+        columns, weights, noise = fewer
+        return CategoryNLL(self.density, columns, weights, weights, bool(self._compiled)), noise
 
     def __call__(self, point: ParameterValues, curved: bool = True) -> Expansion:
         if self._compiled and (nll := self._compiled(point)):
@@ -144,13 +145,14 @@ class NegativeLogLikelihood:
         self.size = float(weights.sum())
 
     @cached_property
-    def condensed(self) -> NegativeLogLikelihood | None:
-        """Nearly the same NLL on far fewer entries, to find a start with. None if it is small."""
-        fewer = [category.condensed() for category in self.categories]
+    def condensed(self) -> tuple[NegativeLogLikelihood, float] | None:
+        """Nearly the same NLL on far fewer entries, and its noise. None if the sample is small."""
+        fewer, noises = zip(*(category.condensed() for category in self.categories), strict=True)
         before, after = (sum(len(c.weights) for c in each) for each in (self.categories, fewer))
-        if after * _LEAST_GAIN > before:
+        if after * _LEAST_GAIN >= before:
             return None
-        return NegativeLogLikelihood(fewer, self.parameter_set, self.constraints, self.structure)
+        rough = NegativeLogLikelihood(fewer, self.parameter_set, self.constraints, self.structure)
+        return rough, max(noises)
 
     def __call__(self, point: ParameterValues) -> Expansion:
         return self._summed(point, curved=True)

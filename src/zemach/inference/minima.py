@@ -12,7 +12,15 @@ from zemach.core.arrays import Array
 from zemach.core.workers import Workers
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.likelihood import NegativeLogLikelihood
-from zemach.inference.newton import GOAL, SINGULAR, MinimiserResult, minuit, newton, principal_axes
+from zemach.inference.newton import (
+    GOAL,
+    SINGULAR,
+    MinimiserResult,
+    minuit,
+    newton,
+    principal_axes,
+    settled,
+)
 from zemach.inference.runaway import explain_runaway, gain_of_other_events
 from zemach.inference.smooth_start import GuessedStart, eased
 
@@ -41,10 +49,16 @@ def minimise(
         descend = partial(_descend, nll, fallback=fallback, goal=goal)
         return minimise_within_limits(descend, coordinates, values)
 
-    if likelihood.condensed and (rough := lowest(likelihood.condensed, start, False)).converged:
-        exact = lowest(likelihood, rough.values, False)
-        if exact.converged and _same_curvature(rough, exact):
-            return exact
+    if likelihood.condensed:
+        fewer, noise = likelihood.condensed
+        # A start that is within this NLL of the condensed minimum is as good, as a toy's truth is.
+        near = noise * likelihood.unit * (len(start) / 2 + 2 * np.sqrt(len(start)))
+        there = fewer(coordinates.point(coordinates.inward(start)))
+        far = there.finite and not settled(there, np.ones(len(start), dtype=bool), near)
+        if far and (rough := lowest(fewer, start, False)).converged:
+            exact = lowest(likelihood, rough.values, False)
+            if exact.converged and _same_curvature(rough, exact):
+                return exact
     return lowest(likelihood, start, fallback)
 
 
