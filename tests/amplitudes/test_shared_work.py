@@ -161,3 +161,15 @@ def test_the_likelihood_of_signed_weights_has_the_right_derivatives():
     )
     assert (fit.likelihood.categories[0].weights < 0).any()
     assert_derivatives(fit.likelihood, tolerance=1e-5)
+
+
+def test_a_fixed_amplitudes_definition_follows_its_coefficients_and_its_probes_do_not():
+    def placed_with(phase, **keys):
+        terms = {"rho": RHO, "flat": constant(0.5, phase)}
+        factor, point, _ = placed(model_of(terms, **keys), ArrayCache())
+        return factor.definition, factor.probe_definition(point)
+
+    own, turned, scaled = placed_with(1.0), placed_with(2.0), placed_with(1.0, normalise=True)
+    assert own == placed_with(1.0) and own[1] == turned[1] == scaled[1]
+    assert len({own[0], turned[0], scaled[0]}) == 3
+    assert placed_with(free(1.0))[0] is None and placed_with(1.0, radius=2)[1] != own[1]

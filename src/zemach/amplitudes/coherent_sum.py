@@ -13,7 +13,7 @@ from zemach.amplitudes.panel_edges import panel_edges
 from zemach.amplitudes.shared_work import EventKinematics
 from zemach.amplitudes.term_set import Term, TermSet
 from zemach.amplitudes.wave_norms import WaveNorm
-from zemach.core.array_cache import ArrayCache
+from zemach.core.array_cache import ArrayCache, fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
@@ -23,21 +23,12 @@ from zemach.phasespace.quadrature import Rule
 
 #: Beyond this number of edges, spare ones are removed. Generated events depend on the edges, so a
 #: change of this number changes the events that a seed gives.
-_MANY_EDGES = 120
+_MANY_EDGES = 80
 
 
 def _ratio(a: Array, b: Array) -> Linearised:
     """Divide two numbers, each of which is followed by its gradient."""
     return Linearised(a[0] / b[0], (a[1:] - a[0] / b[0] * b[1:]) / b[0])
-
-
-def _sizes(shapes: Sequence[tuple[Term, ParameterValues]], columns: Columns) -> Array:
-    """Return |A|² of each term at its parameter values, as (terms, events)."""
-    kinematics, found = EventKinematics(columns), np.empty((len(shapes), length(columns)))
-    for row, (term, point) in zip(found, shapes, strict=True):
-        values = term.values(kinematics, point)
-        np.add(np.square(values.real), np.square(values.imag), out=row)
-    return found
 
 
 class CoherentSum(ComputesResults):
@@ -47,11 +38,12 @@ class CoherentSum(ComputesResults):
     """
 
     model: TermSet
+    array_cache: ArrayCache
 
     def __init__(
         self, model: TermSet, reference_points: Sequence[ParameterValues], array_cache: ArrayCache
     ) -> None:
-        self.model, self._array_cache = model, array_cache
+        self.model, self.array_cache = model, array_cache
         #: The terms, with those of fixed shape first.
         self._terms = sorted(model.terms, key=lambda term: bool(term.free))
         self._fixed = [term for term in self._terms if not term.free]
@@ -115,7 +107,7 @@ class CoherentSum(ComputesResults):
             if terms := [t for t in self._terms if name in t.mass_columns]:
                 # The columns of identical particles have the same terms, and so the same edges.
                 span = domain.extent(variable(name))
-                (edges,) = self._array_cache.get(
+                (edges,) = self.array_cache.get(
                     ["edges", span, merge, *(term.defined_at(point) for term in terms)],
                     partial(panel_edges, terms, span, point, merge),
                 )
@@ -133,7 +125,25 @@ class CoherentSum(ComputesResults):
         return [*(term for term in self._terms if term.scalable), *flat]
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
-        return _sizes([(term, point) for term in self._probed], columns)
+        return self.probes(columns, [point])
+
+    def probes(self, columns: Columns, points: Sequence[ParameterValues]) -> Array:
+        shapes = [(t, p) for t in self._probed for p in (points if t.free else points[:1])]
+        kinematics, found = EventKinematics(columns), np.empty((len(shapes), length(columns)))
+        for row, (term, point) in zip(found, shapes, strict=True):
+            values = term.values(kinematics, point)
+            np.add(np.square(values.real), np.square(values.imag), out=row)
+        return found
+
+    def probe_definition(self, point: ParameterValues) -> bytes:
+        return fingerprint([term.defined_at(point) for term in self._terms])
+
+    @property
+    def definition(self) -> bytes | None:
+        if self.free:
+            return None
+        start = self._reference_points[0]
+        return fingerprint([self.probe_definition(start), np.array(self._coefficients(start))])
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         waves = self.model.groups
@@ -150,9 +160,8 @@ class CoherentSum(ComputesResults):
     def whole_rule(self) -> Rule:
         """Return an integration rule over the whole phase space, without acceptance or vetoes."""
         points = self._reference_points
-        shapes = [(t, p) for t in self._probed for p in (points if t.free else points[:1])]
         breakpoints = [each for p in points for each in self._breakpoints(p, merge=True)]
-        return self.model.phase_space.domain().grid(breakpoints, partial(_sizes, shapes), {}).rule()
+        return self.grid_over(self.model.phase_space.domain(), points, breakpoints, {}).rule()
 
     def _rates(self, point: ParameterValues) -> Array:
         """Return the numerator of each fraction, and last the integral of the whole intensity.

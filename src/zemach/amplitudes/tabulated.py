@@ -109,9 +109,8 @@ class TabulatedSum(CoherentSum):
         """
         terms = [term.defined_at(self._reference_points[0]) for term in self._fixed]
         tables = [each for t in self._tables for each in (t.term.definition, t.edges)]
-        points = [*rule.columns, *rule.columns.values(), rule.weights]
-        made_from = ["gram", *terms, *tables, *points]
-        return Gram(*self._array_cache.get(made_from, lambda: self._gram(rule)))
+        made_from = ["gram", *terms, *tables, *rule.definition]
+        return Gram(*self.array_cache.get(made_from, lambda: self._gram(rule)))
 
     def _gram(self, rule: Rule) -> Gram:
         shares = [rule.part(slice(i, i + _SHARE)) for i in range(0, len(rule.weights), _SHARE)]
@@ -147,7 +146,7 @@ class TabulatedSum(CoherentSum):
             "whole",
             *(t.defined_at(p) for p in self._reference_points for t in self._terms),
         ]
-        gram = Gram(*self._array_cache.get(made_from, lambda: self._gram(self.whole_rule())))
+        gram = Gram(*self.array_cache.get(made_from, lambda: self.gram(self.whole_rule())))
         if not all(np.isfinite(block).all() for block in gram):
             raise InputError(
                 f"the amplitude is not finite on the {self.model.phase_space.title}.",

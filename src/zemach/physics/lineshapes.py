@@ -6,7 +6,6 @@ import numpy as np
 
 from zemach.autodiff.jets import where
 from zemach.core.arrays import Array, Numeric
-from zemach.physics.kinematics import breakup_momentum2
 
 
 def width_growth(s: Array, q2: Array, spin: int) -> Array:
@@ -91,10 +90,14 @@ def gounaris_sakurai(
     return _inverse(offset, mass * running, 1 + d * width / mass)
 
 
-def phase_space(s: Array, m_a: float, m_b: float) -> tuple[Array, Array]:
+def phase_space(s: Numeric, m_a: float, m_b: float) -> tuple[Numeric, Numeric]:
     """Return the real and the imaginary part of ρ = 2q/√s, which is +i|ρ| below threshold."""
-    size = 2 * np.sqrt(np.abs(breakup_momentum2(s, m_a, m_b)) / s)
-    real = size * (s >= (m_a + m_b) ** 2)
+    above = s - (m_a + m_b) ** 2
+    square = above / s if m_a == m_b else above * (s - (m_a - m_b) ** 2) / (s * s)
+    if np.min(above, initial=0) >= 0:
+        return np.sqrt(square), 0.0
+    size = np.sqrt(np.abs(square))
+    real = size * (above >= 0)
     return real, size - real
 
 
