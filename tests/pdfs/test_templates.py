@@ -261,3 +261,28 @@ def test_a_blind_fit_warns_of_a_short_template_unless_the_smearing_is_hidden(run
     given["fits"]["fit"]["components"] = {"a": {"model": "shape", "yield": free(5000)}}
     results = run(**given, blind={"phrase": "heron", "results": {f"fit.{hidden}": 1}})
     assert any("needs the template" in text for text in results.warnings) == shown
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        {"models.shape.sigma": 0.5},
+        {"models.shape.mean": -0.2},
+        {"models.template.bins": 2},
+        {"samples.source.weight": "exp(m / 5)"},
+    ],
+)
+def test_a_variation_of_a_fixed_smeared_template_equals_a_run_with_that_patch(run, patch):
+    given = smearing_fit(SMEARED)
+    given["models"]["flat"] = {"type": "uniform", "of": "m"}
+    given["fits"]["fit"] = {
+        "data": "data",
+        "ranges": {"m": RANGE},
+        "components": {"a": {"model": "shape", "fraction": free(0.7)}, "b": {"model": "flat"}},
+    }
+    given["samples"]["data"] = write("mixed", m=[*NORMAL[2::5], *np.linspace(*RANGE, 9000)])
+    both = run(**given, alternatives={"other": {"fit": "fit", "set": patch, "starts": 0}})
+    alone = run(patch, **given)
+    change = alone.fits["fit"]["nll"] - both.fits["fit"]["nll"]
+    assert abs(change) > 0.01
+    assert both["other.delta_nll"].value == pytest.approx(change, abs=1e-4)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from operator import matmul
 
 import numpy as np
 
 from zemach.autodiff.jets import erfc, linear, product, value_of, where
+from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Numeric
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Placement
+from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.shapes.peaks import bell
 from zemach.pdfs.shapes.wrapper import Corrected, Wrapper
 from zemach.phasespace import splines
@@ -51,7 +54,34 @@ class Convolved(Wrapper):
             even = np.arange(start, stop, 2 * max(least, _STEPS_PER_SIGMA * step))
             found = positions(breakpoints, key, np.linspace(start, stop, 2001))
             self._edges.append(edges_within(start, stop, even, found, np.array(span)))
-        self._fixed = None if self._inner.free else self._contents(placement.reference_points[0])
+        self._start = start_point = placement.reference_points[0]
+        self._fixed = None
+        if self._contents_definition is not None:
+            (self._fixed,) = placement.sources.array_cache.get(
+                ["convolved", self._contents_definition], lambda: (self._contents(start_point),)
+            )
+        elif not self._inner.free:
+            self._fixed = self._contents(start_point)
+
+    @cached_property
+    def _contents_definition(self) -> bytes | None:
+        """A hash of all that decides `_contents`, if the inner model is a sum of defined shapes."""
+        pdfs = [each for each in self._inner.children if isinstance(each, NormalisedPdf)]
+        if self._inner.free or len(pdfs) < len(self._inner.children):
+            return None
+        factors = [[factor.definition for factor in pdf.factors] for pdf in pdfs]
+        if any(None in each for each in factors):
+            return None
+        weights = [each.value for each in self._inner.weights(self._start)]
+        sizes = np.multiply(weights, [pdf.scale(self._start).value for pdf in pdfs])
+        return fingerprint([factors, sizes, self._names, any(self._outer), *self._edges])
+
+    @cached_property
+    def definition(self) -> bytes | None:
+        if self.free or self._contents_definition is None:
+            return None
+        kernels = np.array([[self._start[each] for each in pair] for pair in self._values])
+        return fingerprint(["convolved", self._contents_definition, kernels, *self._grids])
 
     def _margin(self, axis: int, point: ParameterValues) -> float:
         mean, sigma = self._values[axis]
