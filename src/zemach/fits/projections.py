@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns
+from zemach.core.arrays import Array, Columns, blocks, take
 from zemach.expressions.parsing import Node, name
 from zemach.fits.bound import BoundFit
 from zemach.fits.category import Category, ProjectionRequest
@@ -19,6 +19,7 @@ from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import WeightedPoints
 from zemach.phasespace.base import PlotAxis, satisfied, values_of
+from zemach.phasespace.binning import bin_of
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
 from zemach.phasespace.quadrature import subdivided
 from zemach.physics.angular import solid_legendre
@@ -220,16 +221,12 @@ class _Projector:
 
         data, points = self.data, [weighted for each in weighted_points for weighted in each]
         own = legendre(data.columns) * satisfied(view.conditions, data.columns)
-        seen, variance = (
-            _filled([axis], data.columns, w) for w in (own * data.weights, own**2 * data.variances)
-        )
-        expected, squares = (
-            np.sum(
-                [_filled([axis], c.columns, c.weights * legendre(c.columns) ** n) for c in points],
-                0,
-            )
-            for n in (1, 2)
-        )
+        seen, variance = _filled([axis], data.columns, own * data.weights, own**2 * data.variances)
+        expected, squares = np.zeros((2, len(seen)))
+        for columns, weights, *_ in points:
+            factor = legendre(columns)
+            first, second = _filled([axis], columns, weights * factor, weights * factor**2)
+            expected, squares = expected + first, squares + second
         spread = np.sqrt(squares * data.variances.sum() / data.weights.sum())
         pulls = np.divide(seen - expected, spread, out=np.full_like(seen, np.nan), where=spread > 0)
         named = {
@@ -283,23 +280,30 @@ class _Projector:
         weighted_points: list[list[WeightedPoints]],
         conditions: Sequence[Node] = (),
     ) -> dict[str, Any]:
+        """Return the histograms of the data and the model. In one variable, the terms' too."""
         data, shown = self.data, satisfied(conditions, self.data.columns)
-        seen, variance = (
-            _filled(axes, data.columns, w * shown) for w in (data.weights, data.variances)
-        )
-        components = [
-            np.sum([_filled(axes, c.columns, c.weights) for c in e], 0) for e in weighted_points
-        ]
+        seen, variance = _filled(axes, data.columns, data.weights * shown, data.variances * shown)
+        components, terms = np.zeros((len(weighted_points), *seen.shape)), dict[str, Array]()
+        for component, sets in zip(components, weighted_points, strict=True):
+            for weighted in sets:
+                parts = weighted.parts if len(axes) == 1 else {}
+                whole, *each = _filled(axes, weighted.columns, weighted.weights, *parts.values())
+                component += whole
+                for term, counts in zip(parts, each, strict=True):
+                    terms[term] = terms.get(term, 0) + counts
         expected = np.sum(components, axis=0)
         simulated = [c for each in weighted_points for c in each if c.simulated]
         noise = np.zeros_like(seen)
         if simulated:  # all of these sets hold the same accepted events
             summed = np.sum([weighted.weights for weighted in simulated], axis=0)
-            noise = _filled(axes, simulated[0].columns, summed**2)
+            (noise,) = _filled(axes, simulated[0].columns, summed**2)
         pulls = _pulls(seen, variance, expected, noise, data)
         labels = [part.name for part in self.category.mixture.components]
         shares = {n: c.tolist() for n, c in zip(labels, components, strict=True)}
-        return _written(seen, variance, expected, pulls) | {"components": shares}
+        return _written(seen, variance, expected, pulls) | {
+            "components": shares,
+            "terms": {term: counts.tolist() for term, counts in terms.items()},
+        }
 
     def _projection(
         self,
@@ -307,16 +311,11 @@ class _Projector:
         weighted_points: list[list[WeightedPoints]],
         conditions: Sequence[Node] = (),
     ) -> dict[str, Any]:
-        terms: dict[str, Array] = {}
-        for weighted in (weighted for each in weighted_points for weighted in each):
-            for term, weights in weighted.parts.items():
-                terms[term] = terms.get(term, 0) + _filled([axis], weighted.columns, weights)
         return {
             "variable": axis.key,
             "label": axis.label,
             "edges": axis.edges.tolist(),
             **self._compared([axis], weighted_points, conditions),
-            "terms": {term: counts.tolist() for term, counts in terms.items()},
         }
 
     def _plane(
@@ -353,20 +352,25 @@ def _finer(axis: _Axis) -> _Axis:
     return axis._replace(edges=subdivided(axis.edges, 3))
 
 
-def _filled(axes: list[_Axis], columns: Columns, weights: Array) -> Array:
-    """Return the sum of the weights in each bin, with one dimension for each axis.
+def _filled(axes: list[_Axis], columns: Columns, *weights: Array) -> Array:
+    """Return each set of weights summed in each bin, as (sets, one dimension for each axis).
 
     The axes span the region, so a point lies beyond them only by rounding, or in a far tail.
     """
     shape = [len(axis.edges) - 1 for axis in axes]
-    indices, inside = [], np.ones(len(weights), dtype=bool)
-    for axis in axes:
-        x = values_of(axis.node, columns)
-        slack = 0.05 * (axis.edges[1] - axis.edges[0]) if axis.rounded else 0
-        indices.append(np.searchsorted(axis.edges[1:-1], x, side="right"))
-        inside &= (x >= axis.edges[0] - slack) & (x <= axis.edges[-1] + slack)
-    flat = np.ravel_multi_index(indices, shape)
-    return np.bincount(flat, weights * inside, int(np.prod(shape))).reshape(shape)
+    size = int(np.prod(shape))
+    sums = np.zeros((len(weights), size + 1))
+    for block in blocks(len(weights[0])):
+        some, flat, inside = take(columns, block), np.zeros((), np.intp), np.ones((), bool)
+        for axis, count in zip(axes, shape, strict=True):
+            x = values_of(axis.node, some)
+            slack = 0.05 * (axis.edges[1] - axis.edges[0]) if axis.rounded else 0
+            flat = flat * count + bin_of(axis.edges, x)
+            inside = inside & (x >= axis.edges[0] - slack) & (x <= axis.edges[-1] + slack)
+        flat = np.where(inside, flat, size)
+        for row, each in zip(sums, weights, strict=True):
+            row += np.bincount(flat, each[block], size + 1)
+    return sums[:, :-1].reshape(-1, *shape)
 
 
 def deviance(seen: Array, expected: Array) -> Array:

@@ -176,19 +176,22 @@ class NormalisedPdf:
         window = self.domain.narrowed(conditions)
         rule = self.integral.nodes(point, [*breakpoints, *window.boundaries])
         rule = rule if self.accepted is None else rule.thinned(_DRAWN)
-        values = self.values(rule.columns, point)
-        weights = rule.weights * values / (rule.weights @ values) * window.inside(rule.columns)
-        parts: dict[str, list[Array]] = {}
+        weights, parts = np.empty(len(rule.weights)), dict[str, Array]()
+        integral = 0.0
         for block in blocks(len(weights)):
-            columns = take(rule.columns, block)
-            for factor in self.factors:
-                if pieces := factor.parts(columns, point):
-                    own = values[block] if len(self.factors) == 1 else factor.values(columns, point)
-                    scale = weights[block] / np.maximum(own, 1e-300)
-                    for name, piece in pieces.items():
-                        parts.setdefault(name, []).append(piece * scale)
-        whole = {name: np.concatenate(pieces) for name, pieces in parts.items()}
-        return [WeightedPoints(rule.columns, weights, whole, self.accepted is not None)]
+            columns, own = rule.part(block)
+            values = [factor.values(columns, point) for factor in self.factors]
+            own = reduce(mul, values, own)
+            integral += own.sum()
+            weights[block] = own * window.inside(columns)
+            for factor, whole in zip(self.factors, values, strict=True):
+                for name, piece in factor.parts(columns, point).items():
+                    if name not in parts:
+                        parts[name] = np.zeros(len(weights))
+                    parts[name][block] = piece * weights[block] / np.maximum(whole, 1e-300)
+        for each in (weights, *parts.values()):
+            each /= integral
+        return [WeightedPoints(rule.columns, weights, parts, self.accepted is not None)]
 
     def prepare_toys(self, point: ParameterValues) -> None:
         """Make `generate` at this point quicker for each event, at the cost of a longer set-up.
