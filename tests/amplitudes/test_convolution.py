@@ -9,7 +9,7 @@ from zemach.phasespace.chebyshev import NODES
 PANELS, LINES, SIZE = np.array([0, 0, 1, 2, 2]), 4, 96
 
 
-@pytest.mark.parametrize("runs", [(20,), (4,), (1,), (20, 4, 2)])
+@pytest.mark.parametrize("runs", [(20,), (4,), (1,), (20, 20, 4, 2)])
 def test_both_directions_equal_the_dense_map_however_many_lines_share_a_matrix(runs):
     rng = np.random.default_rng(1)
     weights = rng.normal(size=(len(PANELS), NODES, LINES))

@@ -8,8 +8,9 @@ from scipy import stats
 from zemach.amplitudes.dalitz.phase_space import DalitzPlot
 from zemach.core.errors import InputError
 from zemach.expressions.parsing import parse
+from zemach.phasespace.base import box_chart
 from zemach.phasespace.breakpoints import breakpoints_in
-from zemach.phasespace.cells import BinFinder
+from zemach.phasespace.cells import Cells
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.sampling import drawn_rows
 from zemach.phasespace.tight_envelope import TightEnvelope
@@ -26,12 +27,13 @@ def draw(source, count, seed=1):
     return source.draw(count, np.random.default_rng(seed), lambda _: None)
 
 
-def test_the_table_finds_the_same_bins_as_a_binary_search():
+def test_a_point_is_in_the_cell_that_a_binary_search_gives_even_on_an_edge():
     rng = np.random.default_rng(1)
     edges = np.sort(np.concatenate([rng.uniform(-3, 5, 50), rng.normal(1, 1e-6, 50)]))
     near = [edges, np.nextafter(edges, 9), np.nextafter(edges, -9), [np.inf, -np.inf, np.nan]]
     x = np.concatenate([rng.uniform(-4, 6, 100_000), rng.normal(1, 1e-6, 1000), *near])
-    np.testing.assert_array_equal(BinFinder(edges)(x), np.searchsorted(edges[1:-1], x, "right"))
+    cells, _ = Cells(box_chart({"x": edges})).located({"x": x})
+    np.testing.assert_array_equal(cells, np.searchsorted(edges[1:-1], x, "right"))
 
 
 def test_rows_from_a_running_sum_are_those_that_numpy_chooses():

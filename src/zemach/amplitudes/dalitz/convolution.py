@@ -9,7 +9,7 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.phasespace.chebyshev import NODES, Panels, located
-from zemach.phasespace.quadrature import edges_within, gauss
+from zemach.phasespace.quadrature import gauss
 
 #: Entries below this share of their row are left out, where they lie far from the diagonal.
 _NEGLIGIBLE = 1e-12
@@ -25,25 +25,26 @@ def convolution_matrices(
     integral is divided at the edges of the kernel's panels and of the grid's. Between those, both
     factors are polynomials, so Gauss rules are exact.
     """
-    nodes = panels.points().ravel()
-    found = np.zeros((len(table), len(nodes), len(nodes)))
-    for index, s in enumerate(nodes):
-        cuts = np.minimum(panels.to_t(s - shifts), panels.edges[-1])
-        if cuts[0] <= cuts[-1]:
+    count, kernels = len(panels.edges) - 1, table.transpose(1, 0, 2)
+    found = np.zeros((len(table), count * NODES * count, NODES))
+    for index, nodes in enumerate(panels.points()):
+        cuts = np.minimum(panels.to_t(nodes[:, None] - shifts), panels.edges[-1])
+        edges = np.sort(np.hstack([cuts, np.clip(panels.edges, cuts[:, -1:], cuts[:, :1])]))
+        node, piece = np.nonzero(np.diff(edges) > 1e-13)
+        if not len(node):
             continue
-        edges = edges_within(cuts[-1], cuts[0], cuts, panels.edges)
-        t, weights = gauss(edges[:-1], edges[1:], NODES)
+        t, weights = gauss(edges[node, piece], edges[node, piece + 1], NODES)
         true, slope = panels.to_s(t)
-        kernel_panel, kernel_weights = located(shifts, s - true)
+        kernel_panel, kernel_weights = located(shifts, nodes[node].repeat(NODES) - true)
         panel, own = located(panels.edges, t)
         own *= (weights * slope * measure(true))[:, None]
         shape = (-1, NODES, NODES)
         pieces = kernel_weights.reshape(shape).transpose(0, 2, 1) @ own.reshape(shape)
-        integrals = table[:, kernel_panel[::NODES]].transpose(1, 0, 2) @ pieces
-        reached, starts = np.unique(panel[::NODES], return_index=True)
-        row = found[:, index].reshape(len(table), -1, NODES)
-        row[:, reached] = np.add.reduceat(integrals, starts).transpose(1, 0, 2)
-    return found
+        integrals = kernels[kernel_panel[::NODES]] @ pieces
+        places = (index * NODES + node) * count + panel[::NODES]
+        reached, starts = np.unique(places, return_index=True)
+        found[:, reached] = np.add.reduceat(integrals, starts).transpose(1, 0, 2)
+    return found.reshape(len(table), count * NODES, -1)
 
 
 class _Banded:
@@ -96,7 +97,10 @@ class Convolution:
         #: For each strip, the other matrices with their weights, and the lines that they serve.
         self._own: list[list[tuple[_Banded, Array, slice]]] = [[] for _ in panels]
         for matrices, chosen, factors in components:
-            banded, scaled = [_Banded(matrix) for matrix in matrices], weights * factors[:, None]
+            banded, scaled = (
+                [_Banded(matrix) for matrix in matrices],
+                np.multiply(weights, factors[:, None], order="C"),
+            )
             if len(banded) == 1:
                 self._common.append((banded[0], scaled))
                 continue
@@ -119,9 +123,16 @@ class Convolution:
                 matrix.forward(panel.reshape(count, -1), result.reshape(count, -1))
         for strip, (panel, out) in enumerate(zip(self._panels, found, strict=True)):
             flat = out.reshape(-1, self._order)
-            flat[:] = 0
-            for (_, weights), results in zip(self._common, convolved, strict=True):
-                flat += results[panel].reshape(-1, NODES) @ weights[strip]
+            common = [
+                (results[panel].reshape(-1, NODES), weights[strip])
+                for (_, weights), results in zip(self._common, convolved, strict=True)
+            ]
+            if common:
+                np.matmul(*common[0], out=flat)
+            else:
+                flat[:] = 0
+            for at_nodes, to_lines in common[1:]:
+                flat += at_nodes @ to_lines
             for matrix, to_lines, lines in self._own[strip]:
                 true = values[panel].reshape(-1, NODES) @ to_lines
                 measured = np.empty(true.shape)

@@ -35,6 +35,7 @@ from zemach.phasespace.chebyshev import (
     POSITIONS,
     Panels,
     halved,
+    intervals,
     lagrange,
     located,
     spread,
@@ -53,7 +54,7 @@ def _interpolated(edges: Array, x: Array, order: int) -> tuple[Array, Array]:
 
     Each panel has `order` Gauss nodes, so the shapes are (points,) and (points, order).
     """
-    panel = np.searchsorted(edges[1:-1], x, side="right")
+    panel = intervals(np.nextafter(edges[1:-1], -np.inf), x)
     position = 2 * (x - edges[panel]) / np.diff(edges)[panel] - 1
     return panel, np.polynomial.polynomial.polyvander(position, order - 1) @ _powers(order)
 
