@@ -173,3 +173,22 @@ def test_the_steps_of_a_map_and_of_its_image_in_another_pair_are_integrated_toge
     columns, weights = grid.rule()
     true = slow_bins(ALIKE, (1, 2), (7, 6)) @ heights[:-1]
     assert binning.looked_up(heights, columns) @ weights == pytest.approx(true, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        ("min(s12, s13)", True),
+        ("min(THETA, 1 - THETA)", True),
+        ("abs(2 * THETA - 1)", True),
+        ("s12 * s13 + s23", True),
+        ("THETA", False),
+        ("min(THETA, 1.000001 - THETA)", False),
+        ("s23 + where(abs(s12 - 5) < 1e-6, 1, 0)", False),
+        ("s23 + gaussian(s12 - 5, 1e-6)", False),
+    ],
+)
+def test_a_variable_is_its_own_mirror_image_only_if_it_is_so_everywhere(text, same):
+    node = parse(text).substituted({"THETA": square(ALIKE, (2, 3), (1, 1)).images[0][1]})
+    first, second = images([node], ALIKE.domain())
+    assert (first == second) == same

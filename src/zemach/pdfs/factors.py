@@ -95,6 +95,10 @@ class FactorProduct(Factor):
 
     def probes(self, columns: Columns, points: Sequence[ParameterValues]) -> Array:
         fixed = [factor.probe(columns, points[0]) for factor in self._fixed]
+        if len(self._floating) < 2:
+            return reduce(
+                _all_products, fixed + [f.probes(columns, points) for f in self._floating]
+            )
         each = [[*fixed, *(f.probe(columns, point) for f in self._floating)] for point in points]
         return np.vstack([reduce(_all_products, rows) for rows in each])
 

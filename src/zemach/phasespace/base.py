@@ -260,14 +260,15 @@ def positions(breakpoints: Sequence[Breakpoint], name: str, scan: Array) -> Arra
 
     Those of an expression are searched for between the points of `scan`.
     """
-    found = [np.empty(0)]
+    levels: dict[Node, list[Array]] = {}
     for breakpoint in breakpoints:
-        if breakpoint.node.op == "name" and breakpoint.node.leaf == name:
-            found.append(breakpoint.values)
-        elif breakpoint.node.names == (name,):
+        levels.setdefault(breakpoint.node, []).append(breakpoint.values)
+    found = [np.empty(0), *levels.pop(variable(name), [])]
+    for node, values in levels.items():
+        if node.names == (name,):
 
-            def function(_: Array, x: Array, node: Node = breakpoint.node) -> Array:
+            def function(_: Array, x: Array, node: Node = node) -> Array:
                 return values_of(node, {name: x})
 
-            found.append(crossings(function, scan[None], breakpoint.values)[1])
+            found.append(crossings(function, scan[None], np.concatenate(values))[1])
     return np.concatenate(found)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -111,6 +113,12 @@ class Binning:
         """The total number of bins."""
         return int(np.prod(self.shape))
 
+    @cached_property
+    def shares(self) -> dict[tuple[Node, ...], float]:
+        """The distinct images, each with its share of all images."""
+        counts = Counter(map(tuple, self.images))
+        return {image: count / len(self.images) for image, count in counts.items()}
+
     @property
     def breakpoints(self) -> list[Breakpoint]:
         """The bin edges of every image, as breakpoints at which a histogram jumps."""
@@ -136,16 +144,17 @@ class Binning:
 
     def bins(self, columns: Columns) -> list[Array]:
         """Return for each image the flat index of each event's bin, or `size` if it is in none."""
-        found = []
-        for image in self.images:
-            index = np.zeros(length(columns), dtype=np.intp)
-            outside = np.zeros(len(index), dtype=bool)
-            for node, edges, bounded in zip(image, self.edges, self.bounded, strict=True):
-                x = values_of(node, columns)
-                index = index * (len(edges) - 1) + bin_of(edges, x)
-                outside |= ~((x >= edges[0]) & (x <= edges[-1])) if bounded else np.isnan(x)
-            found.append(np.where(outside, self.size, index))
-        return found
+        found = {image: self._bins(image, columns) for image in self.shares}
+        return [found[tuple(image)] for image in self.images]
+
+    def _bins(self, image: Sequence[Node], columns: Columns) -> Array:
+        index = np.zeros(length(columns), dtype=np.intp)
+        outside = np.zeros(len(index), dtype=bool)
+        for node, edges, bounded in zip(image, self.edges, self.bounded, strict=True):
+            x = values_of(node, columns)
+            index = index * (len(edges) - 1) + bin_of(edges, x)
+            outside |= ~((x >= edges[0]) & (x <= edges[-1])) if bounded else np.isnan(x)
+        return np.where(outside, self.size, index)
 
     def filled(self, points: Rule) -> Array:
         """Return the sum of the weights in each bin, as (size,), averaged over the images."""

@@ -17,7 +17,7 @@ from zemach.core.errors import InputError, Place, counted
 from zemach.core.messages import Safe
 from zemach.core.seeds import stream
 from zemach.expressions.evaluation import evaluate
-from zemach.expressions.parsing import Node, name
+from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Formulas
 from zemach.pdfs.base import (
@@ -35,6 +35,7 @@ from zemach.phasespace import splines
 from zemach.phasespace.base import Domain, Support, values_of
 from zemach.phasespace.binning import Binning, BinsForEach, bin_of, bound_axis, equal, for_each
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
+from zemach.phasespace.exchanges import exchanged
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.quadrature import Rule
 
@@ -66,10 +67,9 @@ def varied(contents: Array, errors: Array, noise: Noise) -> Array:
 
 def images(nodes: list[Node], domain: Domain) -> list[list[Node]]:
     """Return the variables under each exchange of identical particles, the identity first."""
-    return [
-        [node.substituted({old: name(new) for old, new in renaming.items()}) for node in nodes]
-        for renaming in domain.renamings
-    ]
+    if (space := domain.phase_space) is None:
+        return [list(nodes)]
+    return [[exchanged(space, n, tuple(each.items())) for n in nodes] for each in space.renamings]
 
 
 def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
@@ -88,8 +88,11 @@ def areas(seen: Domain, binning: Binning, exact: bool) -> Array:
         return np.prod(np.meshgrid(*lengths, indexing="ij"), axis=0).ravel()
     if exact and len(binning.images) > 1:
         # Each image is integrated in the coordinates that suit it.
-        each = [areas(seen, replace(binning, images=[image]), exact) for image in binning.images]
-        return np.mean(each, axis=0)
+        each = [
+            share * areas(seen, replace(binning, images=[list(image)]), exact)
+            for image, share in binning.shares.items()
+        ]
+        return np.sum(each, axis=0)
     steps = np.random.default_rng(0).uniform(1, 1 + exact, binning.size + 1)
     grid = seen.grid(
         binning.breakpoints if exact else [],
@@ -312,6 +315,15 @@ def _spline_through(cache: ArrayCache, binning: Binning, heights: Array, used: A
     return cache.get(["spline", *shaped], lambda: (splines.through_means(*shaped),))[0]
 
 
+def _in_bins(x: Numeric, edges: Array) -> Numeric:
+    """Return the distance of x from the first edge, counted in bins."""
+    widths = np.diff(edges)
+    if np.ptp(widths) <= 1e-11 * widths[0]:
+        return (x - edges[0]) * (len(widths) / (edges[-1] - edges[0]))
+    cell = bin_of(edges, value_of(x))
+    return (x - edges[cell]) / widths[cell] + cell
+
+
 @dataclass(eq=False)
 class Template(FormulaFactor):
     """A fixed function that is given in bins, either as steps or as a spline."""
@@ -357,23 +369,23 @@ class Template(FormulaFactor):
         if not self.smoothness:
             return binning.looked_up(np.append(self.heights, 0), columns)
         total = 0.0
-        for image in binning.images:
+        for image, share in binning.shares.items():
             positions, inside = [], np.True_
             for node, edges, bounded in zip(image, binning.edges, binning.bounded, strict=True):
                 x = evaluate(node, columns.__getitem__)
-                cell = bin_of(edges, value_of(x))
-                start = cell + (self.padding - 0.5)
-                positions.append((x - edges[cell]) / np.diff(edges)[cell] + start)
-                inside = inside & ((x >= edges[0]) & (x <= edges[-1]) if bounded else np.True_)
-            total = total + where(inside, splines.spline(self.heights, positions), 0.0)
-        return total / len(binning.images)
+                positions.append(_in_bins(x, edges) + (self.padding - 0.5))
+                if bounded:
+                    inside = inside & (x >= edges[0]) & (x <= edges[-1])
+            values = splines.spline(self.heights, positions)
+            total = total + share * (values if inside is np.True_ else where(inside, values, 0.0))
+        return total
 
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         binning = self.binning
         if not self.smoothness:
             return binning.breakpoints
         found = []
-        for image in binning.images:
+        for image in binning.shares:
             for node, edges, bounded in zip(image, binning.edges, binning.bounded, strict=True):
                 found += breakpoints_along(node, ((edges[1:] + edges[:-1]) / 2)[:: self.smoothness])
                 found += breakpoints_along(node, edges[[0, -1]], hard=True) if bounded else []
