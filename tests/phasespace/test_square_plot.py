@@ -120,6 +120,15 @@ def test_a_histogram_of_an_invariant_is_filled_accurately_from_a_rule_on_the_squ
         assert found[index] == pytest.approx(own @ heights[:-1], rel=1e-3)
 
 
+def test_thin_boxes_in_two_invariants_get_their_areas_from_a_rule_on_the_square_plot():
+    binning = square(UNLIKE, (2, 3), (5, 8))
+    grid = UNLIKE.domain().grid(binning.breakpoints, lambda c: c["s12"][None], {})
+    edges = [np.array([6, 6.005, 6.3, 8]), np.array([7, 7.01, 9, 9.4])]
+    boxes = Binning([[name("s12"), name("s13")]], edges, [True, True])
+    true = np.outer(*map(np.diff, edges)).ravel()
+    assert boxes.filled(grid.rule(4, boxes.breakpoints)) == pytest.approx(true, rel=1e-8)
+
+
 def test_cached_areas_follow_the_cuts_the_masses_and_the_edges():
     cache, binning = ArrayCache(), square(UNLIKE, (2, 3), (3, 3))
     moved = Binning(binning.images, [binning.edges[0] ** (1 + 1e-9), binning.edges[1]], [False] * 2)

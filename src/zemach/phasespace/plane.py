@@ -135,11 +135,7 @@ class Domain2D(Domain):
 
     def seeded(self, breakpoints: list[Breakpoint], spans: Support) -> Grid2D:
         """Return the grid that has only the outer edges which follow from the breakpoints."""
-        sorted_breaks = self.sorted_breaks(breakpoints, spans)
-        outer = np.append(sorted_breaks.all(self.names[0]), self.corners(sorted_breaks))
-        seeds = self.to_angle(outer, spans, self.names[0])
-        start = edges_within(0, np.pi, seeds, np.linspace(0, np.pi, 7))
-        return _PlainGrid(self, spans, breakpoints, start)
+        return PlainGrid.seeded(self, spans, breakpoints)
 
     def to_angle(self, x: Array, spans: Support, name: str) -> Array:
         """Convert the outer variable x to the angle u, with x = low + (high - low) sin²(u/2).
@@ -225,8 +221,18 @@ class Grid2D(Grid):
 
 
 @dataclass(frozen=True)
-class _PlainGrid(Grid2D):
+class PlainGrid(Grid2D):
     """The grid whose outer and inner variables are the domain's first two observables."""
+
+    @classmethod
+    def seeded(cls, domain: Domain2D, spans: Support, breakpoints: list[Breakpoint]) -> PlainGrid:
+        """Return the grid that has only the edges which follow from the breakpoints."""
+        sorted_breaks, name = domain.sorted_breaks(breakpoints, spans), domain.names[0]
+        outer = np.append(sorted_breaks.all(name), domain.corners(sorted_breaks))
+        start = edges_within(
+            0, np.pi, domain.to_angle(outer, spans, name), np.linspace(0, np.pi, 7)
+        )
+        return cls(domain, spans, breakpoints, start)
 
     def panel_rule(self, left: Array, right: Array) -> tuple[Rule, Array]:
         return self._points(left, right, ORDER, self.sorted_breaks)

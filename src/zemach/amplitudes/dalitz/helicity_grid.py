@@ -22,7 +22,14 @@ from zemach.expressions.parsing import Node
 from zemach.expressions.parsing import name as variable
 from zemach.phasespace.base import Support, values_of
 from zemach.phasespace.breakpoints import Breakpoint
-from zemach.phasespace.plane import SCAN_ACROSS, Domain2D, Grid2D, SortedBreakpoints, inner_panels
+from zemach.phasespace.plane import (
+    SCAN_ACROSS,
+    Domain2D,
+    Grid2D,
+    PlainGrid,
+    SortedBreakpoints,
+    inner_panels,
+)
 from zemach.phasespace.quadrature import ORDER, Rule, edges_within, gauss
 from zemach.phasespace.roots import crossings, ranges
 from zemach.physics.dalitz import INVARIANTS, DalitzKinematics
@@ -204,17 +211,38 @@ class HelicityGrid(Grid2D):
 
     def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
         lines, edges = self._lines, self.angles
+        if any(map(self._runs_across, more)):
+            return self._plain.rule(order, more)
         if more:
             lines = self._sorted([*self.breakpoints, *more])
-            # Bins in another invariant run across the lines, which must be as dense as those bins.
-            count = max(
-                len(lines.others.hard[name]) - len(self._lines.others.hard[name])
-                for name in INVARIANTS
-                if name != self.pair
-            )
-            shared = np.append(self._outer(lines), np.linspace(0, np.pi, count + 1))
-            edges = self._edges(shared, edges)
+            edges = self._edges(self._outer(lines), edges)
         return self._points(edges[:-1], edges[1:], order, order, lines)[0]
+
+    def _runs_across(self, added: Breakpoint) -> bool:
+        """Tell whether an added breakpoint is a new jump that is not straight in s and θ."""
+        node, values, hard = added
+        own = [each.values for each in self.breakpoints if each.hard and each.node == node]
+        if not hard or np.isin(values, np.concatenate([[], *own])).all():
+            return False
+        return set(node.names) <= set(INVARIANTS) and all(
+            _variation(self.plot, self.pair, node)[:2]
+        )
+
+    @cached_property
+    def _plain(self) -> PlainGrid:
+        """A grid in the invariants, for histograms of those: its lines follow their bins' corners.
+
+        It has even panels, and edges where some of the soft breakpoints meet the edge of the plot.
+        """
+        grid = PlainGrid.seeded(self.domain, self.spans, self.breakpoints)
+        soft = grid.sorted_breaks.soft
+        ends = [np.empty(0)]
+        for name in INVARIANTS[1:]:
+            _, centre, half = self.plot.chord(name, soft[name][1:-1][::3])
+            ends += [centre - half, centre + half]
+        added = self.domain.to_angle(np.concatenate(ends), self.spans, INVARIANTS[0])
+        even = np.linspace(0, np.pi, 25)
+        return replace(grid, angles=edges_within(0, np.pi, grid.angles, added, even))
 
     def _points(
         self, left: Array, right: Array, order: int, inner_order: int, lines: _Lines
