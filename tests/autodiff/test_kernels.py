@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 from zemach.autodiff.jets import Jet, as_jet
-from zemach.autodiff.kernels import CompiledTape, Outputs
+from zemach.autodiff.kernels import CompiledTape, Outputs, PackedEvents
 from zemach.autodiff.operands import followed
 from zemach.autodiff.tape import FUNCTIONS, Tape, UntraceableError
-from zemach.inference.compiled import PackedEvents
 
 SPECIAL = np.array([0, 1, -1, 0.5, -0.5, 2, -3, np.inf, -np.inf, np.nan])
 
@@ -22,7 +21,7 @@ def compiled(function, x, a=1.0, traced_at=None):
         result = tape.symbol(function(tape.column(1), tape.input(traced_at or a)))
     kernel = pickle.loads(pickle.dumps(CompiledTape(tape, Outputs([], [result]))))
     events, rows = PackedEvents([np.ones(len(x)), x]), np.full((1, len(x)), -99.0)
-    _, (valid,) = kernel(np.array([[a]]), np.array([[0, len(x)]]), events.addresses, rows)
+    _, (valid,) = kernel(np.array([[a]]), np.array([[0, len(x)]]), events, rows)
     return rows[0], valid
 
 

@@ -31,8 +31,9 @@ VALUES = {
 }
 
 
-def both_paths(problem):
-    density, data = problem.densities[0], problem.data[0]
+def both_paths(problem, repeated=True, category=0):
+    density, data = problem.densities[category], problem.data[category]
+    density.compiled.repeated = repeated
     return [
         CategoryNLL(density, data.columns, data.weights, data.variances, compiling)
         for compiling in (True, False)
@@ -107,7 +108,8 @@ def test_each_shape_is_the_same_compiled_also_at_the_edges_of_its_parameters(kin
             rng.choice(o[1:]) if rng.random() < 0.4 else o[0] * rng.uniform(0.5, 2) for o in options
         ]
         answered.append(assert_agree(fast, slow, box.point(np.array(x)), 1e-6))
-    assert answered.count(True) > max(30, 4 * answered.count(False))
+    # The loop leaves a point to numpy if an integral is below 1e-100, as far out in a tail.
+    assert answered.count(True) > max(30, 3 * answered.count(False))
 
 
 def at_start(problem):
@@ -139,11 +141,38 @@ def test_sums_in_products_with_templates_and_other_ranges_are_the_same_compiled(
         "bifurcated_gaussian(m - a, b, 2 * b) + (m > 1.5 and not m > 2.5) + sqrt(abs(m - 2) * a)",
     ],
 )
-def test_expressions_are_the_same_compiled(formula):
+@pytest.mark.parametrize("repeated", [False, True])
+def test_expressions_are_the_same_compiled(formula, repeated):
     values = {"a": free(2.2), "b": free(0.4)}
     model = {"type": "expression", "of": "m", "formula": formula, "parameters": values}
     problem = fit_problem(**over_flat({"shape": model}))
+    assert assert_agree(*both_paths(problem, repeated), at_start(problem))
+
+
+def test_an_integral_in_two_variables_with_an_efficiency_is_the_same_compiled():
+    values = {"a": free(0.3), "b": free(0.5)}
+    models = {
+        "shape": {"type": "expression", "of": ["m", "x"], "formula": "exp(-a * m * x) + b * m"}
+        | {"parameters": values},
+        "map": {"type": "histogram", "of": ["m", "x"], "sample": "data", "bins": 2},
+    }
+    sections = over_flat(models, ranges={"m": [LOW, HIGH], "x": [LOW, HIGH]})
+    sections["fits"]["fit"]["components"]["own"]["efficiency"] = "map"
+    problem = fit_problem(**sections)
     assert assert_agree(*both_paths(problem), at_start(problem))
+
+
+def test_both_charges_of_a_mass_fit_are_the_same_compiled():
+    sections = over_flat({"shape": gaussian(free(2.1), free(0.2))})
+    fit = sections["fits"]["fit"]
+    fit["components"]["own"]["asymmetry"] = free(0.2)
+    fit["categories"] = {
+        "plus": {"data": fit.pop("data")},
+        "minus": {"data": "data", "conjugate": "plus"},
+    }
+    problem = fit_problem(**sections)
+    for category in (0, 1):
+        assert assert_agree(*both_paths(problem, category=category), at_start(problem))
 
 
 def numbers(results):

@@ -71,6 +71,17 @@ class Outputs(NamedTuple):
     rows: Sequence[Symbol]
 
 
+class PackedEvents:
+    """The weights and the columns of some events, laid out for a compiled tape."""
+
+    def __init__(self, arrays: Sequence[Array]) -> None:
+        self._arrays = [np.ascontiguousarray(each, dtype=float) for each in arrays]
+        self.addresses = np.array([each.ctypes.data for each in self._arrays], dtype=np.uintp)
+
+    def __reduce__(self) -> tuple[type, tuple[list[Array]]]:
+        return PackedEvents, (self._arrays,)  # The addresses hold only in this process.
+
+
 class CompiledTape:
     """A compiled tape. Its column 0 must be a weight that multiplies every product in a sum.
 
@@ -78,20 +89,20 @@ class CompiledTape:
     """
 
     def __init__(self, tape: Tape, outputs: Outputs) -> None:
-        self._text, self._size = _Function(tape, _LANES).text(outputs), len(outputs.totals)
+        self._text, self.size = _Function(tape, _LANES).text(outputs), len(outputs.totals)
 
     def __call__(
-        self, inputs: Array, bounds: Array, columns: Array, rows: Array | None = None
+        self, inputs: Array, bounds: Array, events: PackedEvents, rows: Array | None = None
     ) -> tuple[Array, Array]:
         """Return the totals over each segment of the events, and whether the guards hold for it.
 
         `inputs` is (segments, inputs). `bounds` is (segments, 2): each segment's first event and
-        the one after its last. There must be a segment, and none may be empty. `columns` has the
-        columns' addresses. The totals are (segments, totals). `rows`, if given, is (rows, events)
+        the one after its last. There must be a segment, and none may be empty.
+        The totals are (segments, totals). `rows`, if given, is (rows, events)
         and is filled for the only segment. All arrays must be contiguous.
         """
-        results = np.zeros((len(inputs), 1 + self._size))
-        addresses = [each.ctypes.data for each in (inputs, bounds, columns, results)]
+        results = np.zeros((len(inputs), 1 + self.size))
+        addresses = [each.ctypes.data for each in (inputs, bounds, events.addresses, results)]
         stored = (None, 0) if rows is None else (rows.ctypes.data, rows.shape[1])
         _compiled(self._text)[0](len(inputs), *addresses, *stored)
         return results[:, 1:], results[:, 0] > 0

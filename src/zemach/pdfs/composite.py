@@ -15,8 +15,9 @@ from zemach.autodiff.perevent import Added, Scaled, multiplied
 from zemach.core.arrays import Array, Columns, Numeric, join, length, take
 from zemach.core.errors import InputError
 from zemach.expressions.parsing import Node
-from zemach.inference.compiled import CompiledDensity, Tracer
+from zemach.inference.compiled import CompiledDensity
 from zemach.inference.density import DensityAtPoint, Prepared, shared
+from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
@@ -265,7 +266,9 @@ class SumPdf(_CompositePdf):
     def _traced_weights(self, tracer: Tracer) -> list[Numeric]:
         """Return `weights` as jets of symbols."""
         if self.change or self.charge_shares:
-            return tracer.untraced(self, self.weights, len(self.children), range(tracer.point.size))
+            return tracer.untraced(
+                self, self.weights, len(self.children), [*range(tracer.point.size)]
+            )
         weights = [tracer.point[part.weight] for part in self.mixture.components]
         if self.mixture.extended and not self.extended:
             return [weight / sum(weights) for weight in weights]
@@ -358,7 +361,8 @@ class SumPdf(_CompositePdf):
         while not kept or sum(map(length, kept)) < count:
             size = int(1.1 * count * positive.sum()) + 10
             events = self._drawn(point, positive / positive.sum(), size, rng, lambda _: None)
-            parts = np.array([child.density(events, point) for child in self.children])
+            known = {pdf: pdf.density(events, point) for pdf in self.normalised_pdfs()}
+            parts = np.array([child.combined(known.__getitem__, point) for child in self.children])
             odds = (fractions @ parts) / (positive @ parts)
             if (odds < 0).any():
                 raise InputError("events cannot be generated: the sum goes below zero.", place)

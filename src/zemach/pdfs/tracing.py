@@ -11,7 +11,7 @@ import numpy as np
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.tape import UntraceableError
 from zemach.core.arrays import Numeric
-from zemach.inference.compiled import Tracer
+from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import FormulaFactor
 from zemach.pdfs.normalised import NormalisedPdf
@@ -28,7 +28,12 @@ class ClosedForm:
 
 
 def traced_leaf(pdf: NormalisedPdf, tracer: Tracer) -> Numeric:
-    """Return the density. The factors without free parameters make up one column."""
+    """Return the density as a jet of symbols."""
+    return _unnormalised(pdf, tracer) * _scale(pdf, tracer)
+
+
+def _unnormalised(pdf: NormalisedPdf, tracer: Tracer) -> Numeric:
+    """Return the product of the factors. Those without free parameters make up one column."""
     floating = [factor for factor in pdf.factors if factor.free]
     if not all(isinstance(factor, FormulaFactor) for factor in floating):
         raise UntraceableError("an amplitude is no formula of single events")
@@ -38,12 +43,16 @@ def traced_leaf(pdf: NormalisedPdf, tracer: Tracer) -> Numeric:
         f: partial(f.values, point=pdf.reference_point) for f in pdf.factors if not f.free
     }:
         parts.append(tracer.product(fixed))
-    return reduce(mul, parts) * _scale(pdf, tracer)
+    return reduce(mul, parts)
 
 
 def _scale(pdf: NormalisedPdf, tracer: Tracer) -> Numeric:
-    """Return one over the integral. One that is a sum over points is left to numpy."""
-    if isinstance(pdf.integral.whole, ClosedForm):
+    """Return one over the integral. numpy works it out where a loop cannot, or would not pay."""
+    integral, free = pdf.integral, sorted(pdf.free)
+    if isinstance(integral.whole, ClosedForm):
         with suppress(UntraceableError):
-            return np.divide(1, pdf.integral.whole.area(tracer.point))
-    return tracer.untraced(pdf, lambda point: [pdf.scale(point)], 1, sorted(pdf.free))[0]
+            return np.divide(1, integral.whole.area(tracer.point))
+    elif tracer.repeated and integral.accepted is None and not integral.moving_junctions:
+        nodes = integral.grid.rule()
+        return 1 / tracer.integral(pdf, partial(_unnormalised, pdf), nodes, free)
+    return tracer.untraced(pdf, lambda point: [pdf.scale(point)], 1, free)[0]

@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
-from zemach.autodiff.jets import Jet, as_jet
+from zemach.autodiff.jets import as_jet
 from zemach.core.arrays import Array, wrap
 from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.inference.batched import BatchMinima, minimise_together
 from zemach.inference.compiled import CompiledDensity
 from zemach.inference.coordinates import Coordinates
+from zemach.inference.tracer import with_derivatives
 from zemach.parameters.space import Constraints, ParameterValues
 
 
@@ -88,7 +89,7 @@ class BatchFitter:
         """Return the values and the errors of some results, each as (toys, results)."""
         count, size = minima.x.shape
         values, errors = np.empty((2, count, len(functions)))
-        together = ParameterValues([Jet(x, {i: 1.0}, {}) for i, x in enumerate(minima.x.T)], size)
+        together = with_derivatives(minima.x.T)
         points: list[ParameterValues] = []
         for index, function in enumerate(functions):
             gradients = np.zeros((count, size))
