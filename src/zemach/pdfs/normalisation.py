@@ -141,7 +141,7 @@ class Normalisation:
 
     def _integral_over(self, domain: Domain) -> Integral:
         if self.accepted is not None:
-            rule = self.accepted.where(self.accepted.each(lambda some: domain.inside(some.columns)))
+            rule = domain.kept(self.accepted)
             whole = self.accepted.weights.sum()
             rule = Rule(rule.columns, rule.each(lambda some: some.weights / whole))
         elif exact := self.product.exact_integral(domain):

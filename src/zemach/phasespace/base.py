@@ -21,6 +21,13 @@ from zemach.phasespace.roots import crossings
 
 #: For each observable, the range outside which a function is negligible.
 Support: TypeAlias = Mapping[str, tuple[float, float]]
+#: Each comparison of order, and its opposite.
+_ORDERINGS = {
+    "<": (np.less, np.greater_equal),
+    "<=": (np.less_equal, np.greater),
+    ">": (np.greater, np.less_equal),
+    ">=": (np.greater_equal, np.less),
+}
 
 
 class Chart(NamedTuple):
@@ -69,8 +76,22 @@ def satisfied(conditions: Sequence[Node], columns: Columns) -> Array:
     """Return a mask of the events that meet all the conditions. A NaN does not meet one."""
     mask = np.ones(length(columns), dtype=bool)
     for condition in conditions:
-        mask &= np.abs(values_of(condition, columns)) > 0
+        mask &= _is(True, condition, columns)
     return mask
+
+
+def _is(truth: bool, condition: Node, columns: Columns) -> Array:
+    """Return a mask of the events for which a condition is true, or false. A NaN is neither."""
+    op, args, _ = condition
+    if op == "not":
+        return _is(not truth, args[0], columns)
+    if op in ("and", "or"):
+        first, second = (_is(truth, arg, columns) for arg in args)
+        return first & second if (op == "and") == truth else first | second
+    if op in _ORDERINGS:
+        return _ORDERINGS[op][not truth](*(evaluate(arg, columns.__getitem__) for arg in args))
+    value = evaluate(condition, columns.__getitem__)
+    return np.abs(value) > 0 if truth else value == 0
 
 
 @dataclass(frozen=True)
@@ -88,6 +109,10 @@ class Domain(ABC):
     def inside(self, columns: Columns) -> Array:
         """Return a mask of the events that meet all the domain's conditions."""
         return satisfied(self.conditions, columns)
+
+    def kept(self, points: Rule) -> Rule:
+        """Return the points that meet all the domain's conditions. There may be any number."""
+        return points.where(points.each(lambda some: self.inside(some.columns)))
 
     def measure(self) -> float:
         """Return its length, area or volume."""

@@ -228,9 +228,7 @@ class Empirical(Shape):
             sample = placement.accepted
             return cache.get(
                 ["sizes", seen, *binning.definition, *sample.definition],
-                lambda: (
-                    binning.filled(sample.where(sample.each(lambda r: seen.inside(r.columns)))),
-                ),
+                lambda: (binning.filled(seen.kept(sample)),),
             )[0]
         return cached_areas(cache, seen, binning, exact)
 

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from zemach.core.arrays import Array, Columns, length
+from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError
 from zemach.core.messages import Safe
 from zemach.core.seeds import stream
@@ -66,7 +66,7 @@ class _BoundLearned(Empirical):
         heights, closure = self._learn(placement, nodes, binning, events, sizes, f"'{self.sample}'")
         closures = [closure]
         if placement.accepted is not None:
-            accepted = placement.accepted.part(seen.inside(placement.accepted.columns))
+            accepted = seen.kept(placement.accepted)
             efficiency, closure = self._learn(
                 placement, nodes, binning, accepted, sizes, "the accepted sample"
             )
@@ -86,9 +86,11 @@ class _BoundLearned(Empirical):
         spec, weights = self.spec, events.weights
         if len(weights) < _LEAST_EVENTS:
             raise InputError(f"{of} has {len(weights)} events: too few to learn from.", self.place)
-        held = stream(self.seed, "models", self.name).random(len(weights)) < spec.held_out
-        unit = weights @ weights / weights.sum()  # the weight that counts as one event
-        trained, tested = (binning.filled(events.part(part)) / unit for part in (~held, held))
+        drawn = (self.seed, "models", self.name)
+        trained, tested, seen, squares = placement.sources.array_cache.get(
+            ["held out", drawn, spec.held_out, *binning.definition, *events.definition],
+            lambda: _split(binning, events, stream(*drawn).random(len(weights)) < spec.held_out),
+        )
         if min(trained.min(), tested.min()) < 0:
             raise InputError(
                 f"the weights of {of} add up to less than zero in some cells, which trees cannot "
@@ -107,7 +109,7 @@ class _BoundLearned(Empirical):
         )
         heights = heights.reshape(binning.shape)
         closure = _closure(
-            binning, splines.cell_means(heights).ravel() * areas, events.part(held), spec
+            binning, splines.cell_means(heights).ravel() * areas, seen, squares, spec
         )
         labels = [str(each.written) for each in spec.of]
         return heights, {
@@ -117,6 +119,20 @@ class _BoundLearned(Empirical):
             "labels": labels,
             **closure,
         }
+
+
+def _split(binning: Binning, events: Rule, held: Array) -> tuple[Array, ...]:
+    """Return the effective counts in each cell of the events that train and that are `held` out.
+
+    After those come the sums of the held events' weights and squared weights, for the closure test.
+    """
+    unit = events.weights @ events.weights / events.weights.sum()  # the weight of one event
+    counts = [binning.filled(events.part(part)) / unit for part in (~held, held)]
+    columns, weights = events.part(held)
+    # Each event counts once, as one of its mirror images at random, so the cells are independent.
+    images, count = np.array(binning.bins(columns)), len(weights)
+    bins = images[np.random.default_rng(0).integers(len(images), size=count), np.arange(count)]
+    return *counts, *(np.bincount(bins, w, binning.size + 1)[:-1] for w in (weights, weights**2))
 
 
 def _features(placement: Placement, nodes: list[Node], binning: Binning) -> Array:
@@ -158,7 +174,9 @@ def _boosted(table: list[Array], trees: int, depth: int, rate: float) -> tuple[A
     return booster.predict(everywhere, iteration_range=(0, used)).astype(float), np.array(used)
 
 
-def _closure(binning: Binning, shares: Array, held: Rule, spec: Learned) -> dict[str, Any]:
+def _closure(
+    binning: Binning, shares: Array, seen: Array, squares: Array, spec: Learned
+) -> dict[str, Any]:
     """Return the χ² test of the held-out events against the map, in coarser cells.
 
     The result also has the pulls and the projections, for the closure plot.
@@ -168,11 +186,6 @@ def _closure(binning: Binning, shares: Array, held: Rule, spec: Learned) -> dict
     def coarse(fine: Array) -> Array:
         return fine.reshape(blocked).sum(axis=tuple(range(1, len(blocked), 2)))
 
-    # Each event counts once, as one of its mirror images at random, so the cells are independent.
-    images = np.array(binning.bins(held.columns))
-    count, weights = length(held.columns), held.weights
-    bins = images[np.random.default_rng(0).integers(len(images), size=count), np.arange(count)]
-    seen, squares = (np.bincount(bins, w, binning.size + 1)[:-1] for w in (weights, weights**2))
     expected = shares * seen.sum() / shares.sum()
     unit = squares.sum() / seen.sum()
     groups = merged(coarse(expected), coarse(expected + seen) > 0, 10 * unit)
