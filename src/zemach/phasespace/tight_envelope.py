@@ -15,8 +15,10 @@ from zemach.phasespace.sampling import Target
 _MARGIN = 1.15
 _FLOOR = 1e-3  # No cell is left without proposals, so a peak that the pilot missed shows up.
 #: The least and the most pilot points in each cell, and the number in all that is aimed at.
-_IN_CELL, _PILOT = (8, 60), 120_000
-_TRIALS = 4  # blocks of proposals with which the fitted heights are tried out
+_IN_CELL, _PILOT = (20, 60), 120_000
+#: Blocks of proposals try the heights out, until `_PASSES` in a row show less than the share
+#: `_ABOVE` of the function above them.
+_MOST_TRIALS, _PASSES, _ABOVE = 40, 4, 2e-5
 #: The heights are fitted to these power means in turn, which come ever closer to the maximum.
 _POWERS = (1,) * 8 + (2,) * 6 + (4,) * 6 + (8,) * 6 + (16,) * 6 + (32,) * 4
 
@@ -76,12 +78,7 @@ class TightEnvelope:
         if not heights.any():
             raise InputError("events cannot be generated: the model is zero everywhere.")
         heights = _MARGIN * heights + _FLOOR * (heights @ self._volumes) / self._volumes.sum()
-        for _ in range(_TRIALS):
-            masses = heights * self._volumes
-            cells = np.repeat(np.arange(len(masses)), rng.multinomial(BLOCK, masses / masses.sum()))
-            heights += self._shortfall(
-                heights, self._points(self._placed(cells, rng.random)), _MARGIN
-            )
+        heights = self._tried(heights, rng)
         self._heights, self._area = heights, max(area, 1e-3 * heights @ self._volumes)
 
     def _placed(self, cells: Array, offsets: Callable[[int], Array]) -> dict[str, Array]:
@@ -116,6 +113,20 @@ class TightEnvelope:
             ratios = pilot.values / np.maximum(pilot.envelope(heights), 1e-300)
             heights *= means(np.clip(ratios, 1e-3, 1e3) ** power) ** (1 / power)
         return heights + self._shortfall(heights, pilot, 1)
+
+    def _tried(self, heights: Array, rng: np.random.Generator) -> Array:
+        """Return the heights, raised wherever trial proposals find the function above them."""
+        passes = 0
+        for _ in range(_MOST_TRIALS):
+            masses = heights * self._volumes
+            cells = np.repeat(np.arange(len(masses)), rng.multinomial(BLOCK, masses / masses.sum()))
+            points = self._points(self._placed(cells, rng.random))
+            ratios = points.values / points.envelope(heights)
+            passes = passes + 1 if np.maximum(ratios - 1, 0).sum() <= _ABOVE * ratios.sum() else 0
+            heights = heights + self._shortfall(heights, points, _MARGIN**2)
+            if passes == _PASSES:
+                break
+        return heights
 
     def _shortfall(self, heights: Array, points: _Points, margin: float) -> Array:
         """Return what the heights lack to reach `margin` times the values that lie above them.
