@@ -18,15 +18,17 @@ def as_pdf(figure):
 
 
 @pytest.mark.parametrize("look", [None, "LHCb2"])
-def test_a_pdf_embeds_truetype_glyphs_for_usual_and_rare_characters_and_is_reproducible(look):
+@pytest.mark.parametrize(("label", "usual"), [("m(π)", True), ("Ж", False)])
+def test_a_pdf_embeds_truetype_glyphs_for_usual_and_rare_characters_and_is_reproducible(
+    look, label, usual
+):
     style = Style(look, "Experiment", {})
     with style.applied():
-        first, second = (figures.curve(style, [0, 1], [1, 2], ["m(π⁺)", "Ж"]) for _ in range(2))
+        first, second = (figures.curve(style, [0, 1], [1, 2], ["x", label]) for _ in range(2))
         (pdf, files), (again, _) = as_pdf(first), as_pdf(second)
     assert pdf == again
     assert len(pdf) < 60_000
     assert b"/Type3" not in pdf
     assert re.search(rb"/FontFile2|/FontFile3", pdf)
-    assert files["Ж"] is None
-    assert look or files["m(π⁺)"]
+    assert bool(files["x"]) == bool(files[label]) == usual
     assert not any(text.get_fontproperties().get_file() for text in first.findobj(Text))

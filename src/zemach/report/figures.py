@@ -10,8 +10,7 @@ from matplotlib import figure as mpl_figure
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 from matplotlib.colors import LogNorm, PowerNorm
-from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from zemach.core.arrays import Array
 from zemach.report.style import Style
@@ -20,6 +19,7 @@ from zemach.report.typography import LOWERED, RAISED
 # Okabe and Ito's colours, which the colour-blind can tell apart; and dashes, for print.
 _COLOURS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#000000")
 _DASHES = ("-", (0, (5, 1)), (0, (1, 0.7)), (0, (4, 1, 1, 1)))
+PNG_DPI = 130
 _TOTAL, _PALE = "#0072B2", "#56B4E9"
 _POWERS = FuncFormatter(
     lambda x, _: f"{x:g}" if 0.01 < x < 1000 else f"10{str(round(np.log10(x))).translate(RAISED)}"
@@ -38,31 +38,8 @@ def saved(figure: mpl_figure.Figure, form: str) -> bytes:
     """Return a figure as "png" or "pdf", without the metadata that would differ between runs."""
     buffer = io.BytesIO()
     metadata = {"Software": None} if form == "png" else {"CreationDate": None}
-    figure.savefig(buffer, format=form, dpi=130 if form == "png" else 200, metadata=metadata)
+    figure.savefig(buffer, format=form, dpi=PNG_DPI if form == "png" else 200, metadata=metadata)
     return buffer.getvalue()
-
-
-def settle(figure: mpl_figure.Figure) -> None:
-    """Replace the minor ticks on each side by one row of markers, which is much faster to draw.
-
-    The figure looks the same, but the markers do not follow later changes of the axis limits.
-    """
-    rows = []
-    for axes in figure.axes:
-        for axis, across in ((axes.xaxis, False), (axes.yaxis, True)):
-            low, high = sorted(axis.get_view_interval())
-            places = np.array([x for x in axis.get_minorticklocs() if low <= x <= high])
-            if len(places) and isinstance(axis.get_minor_formatter(), NullFormatter):
-                (tick,) = axis.get_minor_ticks(1)
-                rows += [
-                    (axis, across, places, tick.tick1line, 0),
-                    (axis, across, places, tick.tick2line, 1),
-                ]
-    for axis, across, places, like, side in rows:
-        marks = Line2D(*(places, np.full(len(places), side))[:: -1 if across else 1], zorder=2.5)
-        marks.update_from(like)
-        axis.axes.add_artist(marks).set_clip_on(False)
-        axis.set_minor_locator(NullLocator())
 
 
 def _frame(style: Style, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:

@@ -16,13 +16,15 @@ from zemach.report.contents import Extras, sections
 from zemach.report.figure_list import FigureEntry
 from zemach.report.fonts import small_fonts
 from zemach.report.style import Style
+from zemach.report.ticks import settle
 
 
 def _drawn(style: Style, picture: FigureEntry) -> tuple[bytes, bytes]:
     """Draw a figure, and return it as PNG and as PDF."""
     with style.applied(), np.errstate(all="ignore"):
         figure = picture.figure(style, **picture.numbers)
-        figures.settle(figure)
+        figure.set_dpi(figures.PNG_DPI)
+        settle(figure)
         png = figures.saved(figure, "png")
         with small_fonts(figure):
             return png, figures.saved(figure, "pdf")

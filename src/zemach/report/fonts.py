@@ -4,6 +4,7 @@ matplotlib reads all of a font again for each PDF file, and that takes longer th
 """
 
 import io
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont
+from matplotlib.font_manager import findfont
 from matplotlib.text import Text
 
 from zemach.report.typography import SYMBOLS
@@ -21,7 +22,7 @@ _USUAL = "".join(map(chr, range(32, 127))) + SYMBOLS + "°±…"
 
 @cache
 def _trimmed(path: str) -> tuple[bytes, frozenset[str]]:
-    """Return a TrueType font with only the usual characters, and those of them that it has."""
+    """Return a font with only the usual characters, and those of them that it has."""
     from fontTools import subset
 
     options = subset.Options(
@@ -43,27 +44,26 @@ def _trimmed(path: str) -> tuple[bytes, frozenset[str]]:
 def small_fonts(figure: Figure) -> Iterator[None]:
     """Give the texts of a figure that has been drawn the small copies of their fonts, for a while.
 
-    A text keeps its whole font if the copy lacks one of its characters.
+    A font stays whole if its copy lacks a character, so that no file embeds both.
     """
-    changed: list[tuple[Text, FontProperties]] = []
+    by_font = defaultdict[str, list[Text]](list)
+    for text in figure.findobj(Text):
+        if text.get_text() and text.get_visible():
+            by_font[str(findfont(text.get_fontproperties()))].append(text)
+    whole = {text: text.get_fontproperties() for texts in by_font.values() for text in texts}
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
-            for text in figure.findobj(Text):
-                if not (text.get_text() and text.get_visible()):
-                    continue
-                whole = text.get_fontproperties()
-                path = str(findfont(whole))
-                if not path.lower().endswith(".ttf"):
+            for index, (path, texts) in enumerate(by_font.items()):
+                if not path.lower().endswith((".ttf", ".otf")):
                     continue
                 content, characters = _trimmed(path)
-                if characters.issuperset(text.get_text()):
-                    if not (copy := Path(folder, Path(path).name)).exists():
-                        copy.write_bytes(content)
-                    small = whole.copy()
-                    small.set_file(copy)
-                    text.set_fontproperties(small)
-                    changed.append((text, whole))
+                if characters.issuperset("".join(text.get_text() for text in texts)):
+                    (copy := Path(folder, f"{index}{Path(path).suffix}")).write_bytes(content)
+                    for text in texts:
+                        small = whole[text].copy()
+                        small.set_file(copy)
+                        text.set_fontproperties(small)
             yield
         finally:
-            for text, whole in changed:
-                text.set_fontproperties(whole)
+            for text, properties in whole.items():
+                text.set_fontproperties(properties)
