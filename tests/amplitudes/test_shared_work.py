@@ -173,3 +173,12 @@ def test_a_fixed_amplitudes_definition_follows_its_coefficients_and_its_probes_d
     assert own == placed_with(1.0) and own[1] == turned[1] == scaled[1]
     assert len({own[0], turned[0], scaled[0]}) == 3
     assert placed_with(free(1.0))[0] is None and placed_with(1.0, radius=2)[1] != own[1]
+
+
+def test_a_value_that_floats_in_one_fit_and_is_fixed_in_another_shares_no_matrix():
+    model, cache = model_of({"rho": RHO | OMEGA, "flat": constant(0.5, 1.0)}), ArrayCache()
+    found = []
+    for x in (free(1.0), 1.0):
+        factor, point, _ = placed(model, cache, parameters={"x": x})
+        found.append(factor.whole_integral(point).value)
+    assert found[0] == pytest.approx(found[1], rel=1e-6)

@@ -62,7 +62,8 @@ class Term(ABC):
 
     def defined_at(self, point: ParameterValues) -> str:
         """Return the whole definition of its shape at these plain values, for a cache's key."""
-        return f"{self.definition}{[complex(point[each]) for each in self.inputs]}"
+        values = [(complex(point[each]), bool(each.free)) for each in self.inputs]
+        return f"{self.definition}{values}"
 
     @property
     @abstractmethod

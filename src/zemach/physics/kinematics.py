@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from zemach.core.arrays import Array, Numeric
+from zemach.core.arrays import Array, Numeric, blocks
 from zemach.physics.fourvectors import mass2
 
 
@@ -100,15 +100,28 @@ def decay_momenta(
     `masses` starts with the parent's, and `invariants` are s12, s13, s23. Each result has the shape
     (4, events).
     """
-    parent, m = masses[0], np.array(masses[1:]).reshape(3, -1)
-    energy = (parent**2 + m**2 - np.array(invariants[::-1])) / (2 * parent)
-    p2 = np.maximum(energy**2 - m**2, 0)
-    first = np.sqrt(p2[0])
-    along = np.divide(p2[2] - p2[0] - p2[1], 2 * first, out=np.zeros_like(first), where=first > 0)
-    across = np.sqrt(np.maximum(p2[1] - along**2, 0))
-    axis = rng.normal(size=(3, len(first)))
-    axis /= np.linalg.norm(axis, axis=0)
-    normal = np.cross(axis, rng.normal(size=axis.shape), axis=0)
-    normal /= np.linalg.norm(normal, axis=0)
-    one, two = first * axis, along * axis + across * normal
-    return [np.vstack([e, p]) for e, p in zip(energy, (one, two, -one - two), strict=True)]
+    count = len(invariants[0])
+    parent, m = np.broadcast_to(masses[0], count), np.array(masses[1:]).reshape(3, -1)
+    m = np.broadcast_to(m, (3, count))
+    axes, others = rng.normal(size=(3, count)), rng.normal(size=(3, count))
+    found = np.empty((3, 4, count))
+    for block in blocks(count):
+        whole, m2 = parent[block], m[:, block] ** 2
+        energy = (whole**2 + m2 - np.array([s[block] for s in invariants[::-1]])) / (2 * whole)
+        p2 = np.maximum(energy**2 - m2, 0)
+        first = np.sqrt(p2[0])
+        along = np.divide(p2[2] - p2[0] - p2[1], 2 * first, out=0 * first, where=first > 0)
+        across = np.sqrt(np.maximum(p2[1] - along**2, 0))
+        x, y, z = axis = _unit(axes[:, block])
+        u, v, w = others[:, block]
+        normal = _unit(np.array([y * w - z * v, z * u - x * w, x * v - y * u]))
+        one, two = first * axis, along * axis + across * normal
+        found[:, 0, block] = energy
+        found[0, 1:, block], found[1, 1:, block], found[2, 1:, block] = one, two, -one - two
+    return list(found)
+
+
+def _unit(vectors: Array) -> Array:
+    """Return three-vectors, given as (3, events), scaled to unit length."""
+    x, y, z = vectors
+    return vectors / np.sqrt(x * x + y * y + z * z)
