@@ -12,7 +12,7 @@ from zemach.phasespace.base import box_chart
 from zemach.phasespace.breakpoints import breakpoints_in
 from zemach.phasespace.cells import Cells
 from zemach.phasespace.interval import Interval
-from zemach.phasespace.sampling import drawn_rows
+from zemach.phasespace.sampling import RowDrawer
 from zemach.phasespace.tight_envelope import TightEnvelope
 
 LINE = Interval(("x",), (parse("0 < x < 1"),))
@@ -36,11 +36,10 @@ def test_a_point_is_in_the_cell_that_a_binary_search_gives_even_on_an_edge():
     np.testing.assert_array_equal(cells, np.searchsorted(edges[1:-1], x, "right"))
 
 
-def test_rows_from_a_running_sum_are_those_that_numpy_chooses():
-    odds = np.random.default_rng(1).exponential(size=1000) * (np.arange(1000) % 3 > 0)
+def test_rows_drawn_by_their_odds_are_those_that_numpy_chooses():
+    odds = np.random.default_rng(1).exponential(size=1000) ** 4 * (np.arange(1000) % 3 > 0)
     chosen = np.random.default_rng(2).choice(1000, 5000, p=odds / odds.sum())
-    running = np.cumsum(odds / odds.sum())
-    np.testing.assert_array_equal(drawn_rows(running, 5000, np.random.default_rng(2)), chosen)
+    np.testing.assert_array_equal(RowDrawer(odds).draw(5000, np.random.default_rng(2)), chosen)
 
 
 def test_small_toys_have_the_right_size_and_follow_the_density_in_any_position():

@@ -12,7 +12,7 @@ import numpy as np
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import Scaled
 from zemach.core.arrays import Array, Columns, Numeric, blocks, take
-from zemach.core.errors import InputError, Place, at
+from zemach.core.errors import Place, at
 from zemach.expressions.parsing import Node
 from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.parameters.space import ParameterValues
@@ -22,7 +22,7 @@ from zemach.pdfs.normalisation import Normalisation
 from zemach.phasespace.base import Domain
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
-from zemach.phasespace.sampling import Envelope, drawn_rows
+from zemach.phasespace.sampling import Envelope, RowDrawer
 from zemach.phasespace.tight_envelope import TightEnvelope
 
 _SUBSAMPLE = 30_000
@@ -206,16 +206,6 @@ class NormalisedPdf:
         grid = self.integral.suited_to(point).grid
         return kind(lambda columns: self.values(columns, point), self.domain, grid)
 
-    def _running_odds(self, accepted: Rule, point: ParameterValues) -> Array:
-        """Return the running sum of the probabilities with which accepted events are drawn."""
-        odds = accepted.weights * self.values(accepted.columns, point)
-        if (odds < 0).any():
-            raise InputError("events cannot be drawn from a sample with negative weights.")
-        if not 0 < odds.sum() < np.inf:
-            raise InputError("events cannot be generated: the model is zero or not finite.")
-        running = np.cumsum(odds / odds.sum())
-        return running / running[-1]
-
     def generate(
         self,
         point: ParameterValues,
@@ -231,6 +221,9 @@ class NormalisedPdf:
             if (accepted := self.accepted) is None:
                 envelope = point.cached((self, "envelope"), lambda: self._envelope(point))
                 return envelope.draw(count, rng, advance)
-            running = point.cached((self, "odds"), lambda: self._running_odds(accepted, point))
+            columns, weights = accepted
+            rows = point.cached(
+                (self, "rows"), lambda: RowDrawer(weights * self.values(columns, point))
+            )
         advance(count)
-        return take(accepted.columns, drawn_rows(running, count, rng))
+        return take(columns, rows.draw(count, rng))

@@ -12,6 +12,7 @@ from zemach.phasespace.cells import Cells, Located
 
 _MARGIN = 1.2
 _FLOOR = 1e-4  # no cell is left without proposals, so a peak that the pilot missed shows up
+_WALK = 8  # rows that are tried in turn, before a binary search takes over
 _PILOT = 6  # points in each cell of the pilot sample, from which the first heights are found
 
 
@@ -135,9 +136,29 @@ def _summed(heights: list[Array], located: list[Located]) -> Array:
     return sum(parts[1:], parts[0])
 
 
-def drawn_rows(running: Array, count: int, rng: np.random.Generator) -> Array:
-    """Draw `count` indices with replacement, given the running sum of their probabilities."""
-    uniform, rows = rng.random(count), np.empty(count, np.intp)
-    order = np.argsort(uniform)  # A long array is searched much faster in order.
-    rows[order] = np.searchsorted(running, uniform[order], side="right")
-    return rows
+class RowDrawer:
+    """Draws the indices of rows with replacement, with probabilities in proportion to `odds`.
+
+    It inverts their running sum. A table tells where in that to start looking.
+    """
+
+    def __init__(self, odds: Array) -> None:
+        if (odds < 0).any():
+            raise InputError("events cannot be drawn from a sample with negative weights.")
+        if not 0 < odds.sum() < np.inf:
+            raise InputError("events cannot be generated: the model is zero or not finite.")
+        self._running = np.cumsum(odds / odds.sum())
+        self._running /= self._running[-1]
+        slots = 1 << min(len(odds).bit_length(), 20)  # A power of two scales without rounding.
+        self._table = np.searchsorted(self._running, np.arange(slots) / slots, side="right")
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Return `count` indices."""
+        uniform = rng.random(count)
+        rows = self._table[(uniform * len(self._table)).astype(np.intp)]
+        short = np.flatnonzero(self._running[rows] <= uniform)
+        for _ in range(_WALK):
+            rows[short] += 1
+            short = short[self._running[rows[short]] <= uniform[short]]
+        rows[short] = np.searchsorted(self._running, uniform[short], side="right")
+        return rows
