@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
 from zemach.core.errors import InputError, suggestion
@@ -127,6 +128,7 @@ def plain(text: str) -> str:
     return text.translate(_PASTED)
 
 
+@lru_cache(maxsize=4096)
 def parse(text: str) -> Node:
     """Return the tree of an expression. Refuse text that cannot be read, or that is too long."""
     if len(text) > _MOST_CHARACTERS:
