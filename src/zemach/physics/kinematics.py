@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric, blocks
-from zemach.physics.fourvectors import mass2
+from zemach.physics.fourvectors import dot3, mass2
 
 
 def breakup_momentum2(s: Numeric, m_a: float, m_b: float) -> Numeric:
@@ -77,9 +77,8 @@ def constrained_invariants(daughters: list[Array], parent: Numeric) -> tuple[Arr
     """
     whole = daughters[0] + daughters[1] + daughters[2]
     m2 = np.array([mass2(v) for v in daughters])
-    s_others = np.array([mass2(whole - v) for v in daughters])
-    candidate2 = mass2(whole)
-    p2 = np.maximum((candidate2 + m2 - s_others) ** 2 / (4 * candidate2) - m2, 0)
+    products = np.array([whole[0] * v[0] - dot3(whole, v) for v in daughters])
+    p2 = np.maximum(products**2 / mass2(whole) - m2, 0)
     # The sum of energies is convex in the factor, so after Newton's first step it cannot overshoot.
     factor = np.minimum(1, parent / np.sqrt(p2).sum(axis=0))
     for _ in range(60):
