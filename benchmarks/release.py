@@ -74,7 +74,10 @@ def differences(old, new):
     shifts, ratios = [0], [0]
     for name, ours in new["values"].items():
         theirs = old["values"].get(name, {})
-        if theirs.get("stat") and ours.get("stat") and name.split(".")[0] not in new["toys"]:
+        # An interference that vanishes by symmetry has only rounding for its value and its error.
+        vanishes = name.endswith("interference") and theirs.get("stat", 0) < 1e-9
+        toys = name.split(".")[0] in new["toys"]
+        if theirs.get("stat") and ours.get("stat") and not (vanishes or toys):
             offset = ours["value"] - theirs["value"]
             offset = math.remainder(offset, 2 * math.pi) if name.endswith("phase") else offset
             shifts.append(abs(offset) / theirs["stat"])

@@ -1,6 +1,7 @@
-"""The Dalitz examples, as `zemach example` runs them."""
+"""The examples of the three papers, run whole, with their toys, systematics and reports."""
 
 import math
+from pathlib import Path
 
 import pytest
 from helpers import command, pull
@@ -12,8 +13,13 @@ from zemach.core.arrays import wrap
 def example(name):
     done = command("example", name)
     assert done.returncode == 0 and f"zemach run {name}/analysis.yaml" in done.stdout
+    first = zemach.load(f"{name}/results").warnings
+    assert [warning[:30] for warning in first] == ["systematics: Not all have run,"]
+    done = command("run", f"{name}/analysis.yaml")
+    assert done.returncode == 0, done.stdout + done.stderr
     results = zemach.load(f"{name}/results")
-    assert [warning[:30] for warning in results.warnings] == ["systematics: Not all have run,"]
+    assert results.ok and "pseudo-data" in Path(f"{name}/results/report.html").read_text("utf-8")
+    assert results.to_dict()["toys"] and any(each.syst for each in results.values.values())
     assert "pseudo-data" in results.to_dict()["notes"]
     return results
 
@@ -28,7 +34,6 @@ def assert_like_the_paper(results, table, factor):
             assert abs(math.log(ours.stat / published["stat"])) < math.log(factor), name
 
 
-@pytest.mark.slow
 def test_besiii_recovers_its_truth_with_the_papers_errors():
     results = example("besiii")
     for table in ("Table 3", "Table 6", "Branching fractions"):
@@ -42,7 +47,6 @@ def test_besiii_recovers_its_truth_with_the_papers_errors():
     )
 
 
-@pytest.mark.slow
 def test_babar_recovers_its_truth_with_the_papers_errors_and_ranks_its_models():
     results = example("babar")
     assert_like_the_paper(results, "Table 2, model 1", 1.6)
@@ -57,3 +61,9 @@ def test_babar_recovers_its_truth_with_the_papers_errors_and_ranks_its_models():
     assert change["model_5"] <= 0 < change["model_2"] < change["model_6"] < change["model_7"]
     assert min(change[name] for name in ("without_d0", "spin_two", "spin_one", "flat_for_d0")) > 200
     assert results["nominal.grid.p_value"].value > 1e-3
+
+
+def test_belle2_recovers_its_truth_with_statistical_and_systematic_errors():
+    results = example("belle2")
+    for name, truth in (("bf", 20.67e-6), ("f_l", 0.938)):
+        assert abs(pull(results[name], truth)) < 4 and results[name].groups["syst"] > 0
