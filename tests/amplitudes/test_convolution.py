@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from zemach.amplitudes.dalitz.convolution import Component, Convolution
+from zemach.amplitudes.dalitz.convolution import SmearingComponent, SmearingMap
 from zemach.phasespace.chebyshev import NODES
 
 PANELS, LINES, SIZE = np.array([0, 0, 1, 2, 2]), 4, 96
@@ -15,7 +15,7 @@ def test_both_directions_equal_the_dense_map_however_many_lines_share_a_matrix(r
     weights = rng.normal(size=(len(PANELS), NODES, LINES))
     band = np.exp(-0.1 * np.subtract.outer(np.arange(SIZE), np.arange(SIZE) + 5) ** 2)
     components = [
-        Component(
+        SmearingComponent(
             band * rng.normal(size=(20 // run, SIZE, SIZE)),
             np.arange(20).reshape(-1, LINES) // run,
             rng.random((len(PANELS), LINES)),
@@ -25,7 +25,7 @@ def test_both_directions_equal_the_dense_map_however_many_lines_share_a_matrix(r
     dense = sum(c.matrices[c.chosen] * c.factors[:, :, None, None] for c in components)
     values, pulls = rng.normal(size=(3, SIZE, 2, NODES)), rng.normal(size=(5, SIZE, LINES))
     expected = np.einsum("plmt,pnl,ptfn->pmfl", dense, weights, values[PANELS], optimize=True)
-    convolution = Convolution(PANELS, weights, components)
+    convolution = SmearingMap(PANELS, weights, components)
     np.testing.assert_allclose(convolution.forward(values), expected, atol=1e-9)
     np.testing.assert_allclose(
         np.einsum("psn,psfn->f", convolution.backward(pulls), values),

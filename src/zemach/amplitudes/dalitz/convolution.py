@@ -73,7 +73,7 @@ class _Banded:
         return found
 
 
-class Component(NamedTuple):
+class SmearingComponent(NamedTuple):
     """One component of a resolution, on the lines of cos θ."""
 
     #: Its distinct matrices in s, as (matrices, measured, true).
@@ -83,14 +83,16 @@ class Component(NamedTuple):
     factors: Array
 
 
-class Convolution:
+class SmearingMap:
     """The map from values on a grid in s and cos θ to convolved ones, on strips of cos θ.
 
     A strip is a few lines of fixed cos θ. It lies in the grid's panel that `panels` gives, and
     `weights` interpolate to its lines, as (strips, nodes of a panel, lines of a strip).
     """
 
-    def __init__(self, panels: Array, weights: Array, components: Sequence[Component]) -> None:
+    def __init__(
+        self, panels: Array, weights: Array, components: Sequence[SmearingComponent]
+    ) -> None:
         self._panels, self._order = panels, weights.shape[2]
         #: The components with one matrix for all lines, which is applied before the interpolation.
         self._common: list[tuple[_Banded, Array]] = []

@@ -18,7 +18,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
-from zemach.amplitudes.dalitz.convolution import Component, Convolution, convolution_matrices
+from zemach.amplitudes.dalitz.convolution import (
+    SmearingComponent,
+    SmearingMap,
+    convolution_matrices,
+)
 from zemach.amplitudes.dalitz.phase_space import DalitzPlot
 from zemach.amplitudes.dalitz.resolution_function import Kernel
 from zemach.autodiff.expansion import Expansion
@@ -165,10 +169,10 @@ class Smeared(Factor):
                 [*made_from, table[differs]], partial(self._matrices, kernel.edges, table[differs])
             )
             by_strip = (each.reshape(-1, self._order) for each in (differs.cumsum() - 1, factors))
-            components.append(Component(matrices, *by_strip))
+            components.append(SmearingComponent(matrices, *by_strip))
         panel, weights = located(self._cos, lines)
         weights = weights.reshape(-1, self._order, NODES).transpose(0, 2, 1)
-        self._convolution = Convolution(panel[:: self._order], weights, components)
+        self._convolution = SmearingMap(panel[:: self._order], weights, components)
 
     @property
     def inner(self) -> Factor:
