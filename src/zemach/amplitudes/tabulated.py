@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
+from zemach.amplitudes.compiled_terms import CompiledTerms, Parts
 from zemach.amplitudes.gram import Gram, GramSum
 from zemach.amplitudes.linear import AmplitudeExpansion, Design, Intensity
 from zemach.amplitudes.shared_work import EventKinematics
@@ -26,6 +27,8 @@ from zemach.phasespace.quadrature import Rule
 #: The number of events that a worker reduces at a time. It is fixed, so that the rounding of the
 #: sum does not depend on the number of workers.
 _SHARE = 8 * BLOCK
+#: With fewer points in an integral than this, compiling the terms takes more time than it saves.
+_WORTH_COMPILING = 2_000_000
 
 
 def _real_times(matrix: Array, vector: Array) -> Array:
@@ -51,11 +54,24 @@ class TabulatedSum(CoherentSum):
         super().__init__(model, reference_points, array_cache)
         self._tables, self._workers = tables, workers
 
+    @cached_property
+    def _compiled(self) -> CompiledTerms:
+        return CompiledTerms(self._fixed, self.model.phase_space.columns, self._reference_points[0])
+
+    def _fixed_values(self, kinematics: EventKinematics, compiling: bool) -> Iterator[Numeric]:
+        """Yield each term of fixed shape at these events. Each has a `real` and an `imag`."""
+        if compiling:
+            return self._compiled.values(kinematics)
+        return (term.values(kinematics, self._reference_points[0]) for term in self._fixed)
+
     def prepare(self, columns: Columns) -> Design:
         kinematics = EventKinematics(columns)
         fixed = np.empty((len(self._fixed), length(columns)), complex)
-        for row, term in zip(fixed, self._fixed, strict=True):
-            row[:] = term.values(kinematics, self._reference_points[0])
+        for row, values in zip(fixed, self._fixed_values(kinematics, self.repeated), strict=True):
+            if isinstance(values, Parts):
+                row.real, row.imag = values
+            else:
+                row[:] = values
         return Design(fixed, [table.interpolation(kinematics) for table in self._tables])
 
     def _values(self, point: ParameterValues) -> list[Numeric]:
@@ -81,16 +97,17 @@ class TabulatedSum(CoherentSum):
         local = self._local(point)
         return lambda design: Intensity(local, design)
 
-    def _reduced(self, rule: Rule) -> Gram:
+    def _reduced(self, rule: Rule, compiling: bool) -> Gram:
         """Return the Gram matrix of one worker's share of the points."""
         if (negative := rule.weights < 0).any():
             turned = Rule(rule.columns, -rule.weights).part(negative)
-            return self._reduced(rule.part(~negative)).plus(self._reduced(turned), -1)
+            positive = self._reduced(rule.part(~negative), compiling)
+            return positive.plus(self._reduced(turned, compiling), -1)
         if self._tables:
             panels = [each for table in self._tables for each in table.panels_of(rule.columns)]
             rule = rule.part(np.lexsort(np.array(panels, np.uint16)))
         offsets = np.cumsum([0, *(table.size for table in self._tables)]).tolist()
-        summed, start = GramSum(len(self._fixed), offsets.pop()), self._reference_points[0]
+        summed = GramSum(len(self._fixed), offsets.pop())
         for part in map(rule.part, blocks(len(rule.weights))):
             kinematics = EventKinematics(part.columns)
             tables = [
@@ -98,7 +115,7 @@ class TabulatedSum(CoherentSum):
                 for table, offset in zip(self._tables, offsets, strict=True)
                 for each in table.located(kinematics)
             ]
-            summed.add((t.values(kinematics, start) for t in self._fixed), tables, part.weights)
+            summed.add(self._fixed_values(kinematics, compiling), tables, part.weights)
         return summed.matrix()
 
     def gram(self, rule: Rule) -> Gram:
@@ -116,7 +133,8 @@ class TabulatedSum(CoherentSum):
         shares = [rule.part(slice(i, i + _SHARE)) for i in range(0, len(rule.weights), _SHARE)]
         # Each matrix is added as soon as its turn comes, so few wait however large the sample is.
         waiting, summed, due = dict[int, Gram](), Gram(*[np.zeros(())] * 3), 0
-        for index, gram in self._workers.results(self._reduced, shares):
+        reduced = partial(self._reduced, compiling=len(rule.weights) >= _WORTH_COMPILING)
+        for index, gram in self._workers.results(reduced, shares):
             waiting[index] = gram
             while due in waiting:
                 summed, due = summed.plus(waiting.pop(due)), due + 1

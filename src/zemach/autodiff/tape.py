@@ -158,6 +158,8 @@ class Symbol:
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.where and len(args) == 3:
             return self.tape.applied("where", *args)
+        if function is np.clip and len(args) == 3:
+            return np.minimum(np.maximum(args[0], args[1]), args[2])
         if function is np.real:
             return self
         if function is np.iscomplexobj:
@@ -198,6 +200,24 @@ class Symbol:
 
 
 _OPERANDS = (Symbol, float, int, complex, np.generic, np.ndarray)
+
+
+class ComplexSymbol:
+    """Two symbols as a complex number, which can be added to another and scaled by a real one."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, real: Symbol, imag: Symbol) -> None:
+        self.real, self.imag = real, imag
+
+    def __add__(self, other: ComplexSymbol) -> ComplexSymbol:
+        return ComplexSymbol(self.real + other.real, self.imag + other.imag)
+
+    def __mul__(self, factor: Numeric) -> ComplexSymbol:
+        real = self.real.tape.symbol(factor)
+        return ComplexSymbol(self.real * real, self.imag * real)
+
+    __rmul__ = __mul__
 
 
 def _power(tape: Tape, base: Numeric, exponent: Numeric) -> Symbol:

@@ -304,6 +304,8 @@ class Factor(ABC):
     moving_junctions: bool = False
     #: Its name, if nothing keeps it from going negative.
     signed: str | None = None
+    #: Whether it will be prepared for so many samples, as in toys, that compiling pays.
+    repeated: bool = False
     #: The run's cache, once the factor is part of a density.
     array_cache: ArrayCache | None = None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zemach.autodiff.jets import where
+from zemach.autodiff.tape import ComplexSymbol, Symbol
 from zemach.core.arrays import Array, Numeric
 
 
@@ -42,6 +43,9 @@ def _is_real(x: Numeric) -> bool:
 
 def _inverse(offset: Numeric, damping: Numeric, numerator: Numeric = 1.0) -> Numeric:
     """Return numerator / (offset - i damping)."""
+    if isinstance(offset, Symbol):
+        scale = numerator / (offset * offset + damping * damping)
+        return ComplexSymbol(offset * scale, damping * scale)
     plain = isinstance(offset, np.ndarray) and offset.ndim and _is_real(offset)
     if not (plain and _is_real(damping) and _is_real(numerator)):
         return numerator / (offset - 1j * damping)
