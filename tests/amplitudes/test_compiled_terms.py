@@ -43,6 +43,8 @@ def amplitude(identical=False, **keys):
 def test_compiled_terms_equal_those_of_numpy_also_on_the_edge_of_the_plot(keys):
     factor, columns = amplitude(**keys)
     edge = factor.model.phase_space.outline(50)
+    if "legendre" in keys.values():  # At both ends of s12 the angle is undefined.
+        edge = {name: np.delete(s, [0, 25, 50]) for name, s in edge.items()}
     for events in (columns, edge):
         factor.repeated = False
         expected = factor.prepare(events).fixed
