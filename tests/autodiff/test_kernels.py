@@ -89,12 +89,14 @@ def forgiving(function):
         lambda x, a: math.exp(a) * x,
         lambda x, a: x * np.arange(10),
         lambda x, a: (x + 1j * a).real,
+        lambda x, a: a * (x / 10 <= 0.3),
+        lambda x, a: a * np.floor(np.log(x)),
         forgiving(lambda x, a: x * float(a)),
         forgiving(lambda x, a: x / x.max()),
         forgiving(lambda x, a: abs(x + 1j * a)),
     ],
 )
-def test_what_does_not_work_event_by_event_in_real_numbers_is_not_traced(function):
+def test_what_a_loop_could_get_wrong_is_not_traced(function):
     tape = Tape()
     with pytest.raises(UntraceableError):
         followed(function, {"x": tape.column(1), "a": tape.input(1.0)})

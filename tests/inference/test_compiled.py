@@ -210,6 +210,54 @@ def test_a_traced_plugin_gives_the_fit_of_one_that_needs_differences(tmp_path, m
     np.testing.assert_allclose(*map(numbers, found), 1e-5)
 
 
+def with_if(m, mean, width, tail):
+    z = (m - mean) / width
+    return np.exp(-0.5 * z * z) if abs(tail) < 1e-7 else np.exp(-0.5 * (z + tail * z**2) ** 2)
+
+
+def with_where(m, mean, width, tail):
+    z = (m - mean) / width
+    return np.exp(-0.5 * (z + np.where(abs(tail) < 1e-7, 1e-7, tail) * z**2) ** 2)
+
+
+def with_where_at_each_event(m, mean, width, tail):
+    z = (m - mean) / width
+    return np.exp(-0.5 * np.where(abs(tail * z) < 1e-7, z, z + tail * z**2) ** 2)
+
+
+def with_another_formula_for_arrays(m, mean, width, tail):
+    z = (m - mean) / width * (1 if isinstance(m, np.ndarray) else 2)
+    return np.exp(-0.5 * (z + tail * z**2) ** 2)
+
+
+@pytest.mark.parametrize("least", [0, np.inf], ids=["compiled", "numpy"])
+@pytest.mark.parametrize(
+    "function", [with_if, with_where, with_where_at_each_event, with_another_formula_for_arrays]
+)
+def test_a_plugin_with_a_special_case_gives_the_fit_of_its_formula(
+    function, least, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(likelihood, "_WORTH_COMPILING", least)
+    x = np.random.default_rng(1).normal(size=5000)
+    values = {"mean": free(0), "width": free(1), "tail": {"constraint": "0 +- 0.1"}}
+    formula = "exp(-0.5 * ((m - mean) / width + tail * ((m - mean) / width)**2)**2)"
+    found = []
+    for model in (
+        {"type": "plugin", "function": function.__name__},
+        {"type": "expression", "formula": formula},
+    ):
+        analysis = {
+            "zemach": 1,
+            "samples": {"data": write("skewed", m=x - 0.03 * x**2)},
+            "models": {"shape": model | {"of": "m", "parameters": values}},
+            "fits": {"fit": {"data": "data", "model": "shape", "ranges": {"m": [-5, 5]}}},
+        }
+        out, plugins = tmp_path / model["type"], [zemach.shape(function)]
+        found.append(numbers(zemach.run(analysis, out, plugins=plugins, report=False)))
+    assert found[1][2, 0] > 3 * found[1][2, 1]
+    np.testing.assert_allclose(*found, 1e-3, 1e-5)
+
+
 def large(observables, signal):
     ranges = {name: [0, 1] for name in observables}
     parts = {

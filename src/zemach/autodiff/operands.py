@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from zemach.autodiff.jets import linear, value_of, where
+from zemach.autodiff.jets import as_jet, linear, value_of, where
 from zemach.autodiff.tape import Symbol, UntraceableError
 from zemach.core.arrays import Numeric
 
@@ -77,6 +77,11 @@ def _per_event(x: Numeric) -> bool:
     return value.value is None if isinstance(value, Symbol) else np.ndim(value) > 0
 
 
+def _chosen(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
+    """Choose as `np.where` does. A condition on the parameters alone is a branch, like an `if`."""
+    return where(condition, a, b) if _per_event(condition) else a if condition else b
+
+
 def _filled(like: Numeric, number: float) -> Numeric:
     """Return the number at each entry of `like`, whatever that entry is."""
     value = value_of(like)
@@ -86,7 +91,7 @@ def _filled(like: Numeric, number: float) -> Numeric:
 
 
 _FUNCTIONS: dict[Any, Callable[..., Numeric]] = {
-    np.where: where,
+    np.where: _chosen,
     np.clip: lambda x, low, high: np.minimum(np.maximum(x, low), high),
     np.ones_like: lambda x: _filled(x, 1.0),
     np.zeros_like: lambda x: _filled(x, 0.0),
@@ -108,4 +113,8 @@ def followed(function: Callable[..., Any], arguments: Mapping[str, Numeric]) -> 
         raise UntraceableError(str(error)) from None
     if refusals or not isinstance(result, Operand):
         raise UntraceableError("the result does not follow from the arguments")
+    # A special case, such as one for a parameter of zero, hides how the function depends on it.
+    wanted = {index for each in arguments.values() for index in as_jet(each).first}
+    if not wanted <= set(as_jet(result.content).first):
+        raise UntraceableError("the result does not depend on all parameters")
     return result.content

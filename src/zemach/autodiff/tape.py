@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from enum import IntEnum
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -23,6 +24,7 @@ FUNCTIONS = {
 TRUTHS = {"less", "less_equal", "equal", "not_equal", "and", "or", "not"}
 #: What numpy makes of a sum or a product of two truths.
 _ON_TRUTHS = {"add": "or", "multiply": "and"}
+_ROUNDED_ALIKE = {"add", "subtract", "negative", "fabs", "sqrt", "floor", "ceil"}
 #: A longer tape takes more time to compile than it can save, so tracing stops there.
 _MOST_OPERATIONS = 20_000
 _HIGHEST_WHOLE_POWER = 64
@@ -30,6 +32,22 @@ _HIGHEST_WHOLE_POWER = 64
 
 class UntraceableError(TypeError):
     """A formula does something that a tape cannot hold."""
+
+
+class Origin(IntEnum):
+    """What a symbol is made from."""
+
+    #: Constants, or a choice between them.
+    CONSTANTS = 0
+    #: Columns, by operations that a compiled loop rounds as numpy does.
+    COLUMN = 1
+    #: Columns, by other operations.
+    ROUNDED = 2
+    #: Among other things, an input.
+    INPUT = 3
+
+
+_LEAVES = {"column": Origin.COLUMN, "input": Origin.INPUT}
 
 
 class Operation(NamedTuple):
@@ -103,9 +121,10 @@ class Tape:
         if (known := self._known.get(operation)) is not None:
             return known
         values = [each.value for each in symbols]
-        if any(value is None for value in values):
-            return self._recorded(operation, None)
-        return self._recorded(operation, _on_numbers(name, values))
+        per_event = any(value is None for value in values)
+        symbol = self._recorded(operation, None if per_event else _on_numbers(name, values))
+        symbol.origin = _origin(name, [each.origin for each in symbols])
+        return symbol
 
     def needed(self, place: int, done: set[int]) -> Iterator[int]:
         """Yield the operations that a result needs, in a valid order, and add them to `done`."""
@@ -116,6 +135,17 @@ class Tape:
             elif (ready := waiting.pop()) not in done:
                 done.add(ready)
                 yield ready
+
+
+def _origin(name: str, arguments: list[Origin]) -> Origin:
+    """Return the origin of an operation's result."""
+    if (most := max(arguments)) == Origin.INPUT:
+        return most
+    if name in TRUTHS:
+        return Origin.CONSTANTS
+    if name == "where":
+        return max(arguments[1:])
+    return Origin.ROUNDED if most == Origin.COLUMN and name not in _ROUNDED_ALIKE else most
 
 
 _IN_NUMPY = {"and": "logical_and", "or": "logical_or", "not": "logical_not"}
@@ -141,11 +171,12 @@ class Symbol:
     `value` is what it is for the inputs of the trace, or None if it differs between events.
     """
 
-    __slots__ = ("constant", "place", "tape", "value")
+    __slots__ = ("constant", "origin", "place", "tape", "value")
 
     def __init__(self, tape: Tape, operation: Operation, value: Any) -> None:
         self.tape, self.place, self.value = tape, len(tape.operations), value
         self.constant = operation.leaf if operation.name == "constant" else None
+        self.origin = _LEAVES.get(operation.name, Origin.CONSTANTS)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if not all(isinstance(each, _OPERANDS) for each in args):
@@ -246,15 +277,31 @@ def _plain(name: str) -> Callable[..., Symbol]:
     return lambda tape, *arguments: tape.applied(name, *arguments)
 
 
+def _step(name: str, turned: bool = False) -> Callable[..., Symbol]:
+    """Return the rule for a comparison, or for another function that jumps.
+
+    Data with few digits can lie exactly on a fixed step, where the last bit decides their side.
+    """
+
+    def rule(tape: Tape, *arguments: Numeric) -> Symbol:
+        if max(tape.symbol(each).origin for each in arguments) == Origin.ROUNDED:
+            raise UntraceableError("rounding could move events across a step")
+        return tape.applied(name, *arguments[:: -1 if turned else 1])
+
+    return rule
+
+
 _OTHER_NAMES = {
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh")},
     **{f"{kind}_{name}": name for kind in ("logical", "bitwise") for name in ("and", "or")},
     **{"absolute": "fabs", "logical_not": "not", "invert": "not"},
 }
 _RULES: dict[str, Callable[..., Symbol]] = {
-    **{name: _plain(name) for name in ("add", "subtract", "multiply", "negative", *TRUTHS)},
-    "greater": lambda tape, a, b: tape.applied("less", b, a),
-    "greater_equal": lambda tape, a, b: tape.applied("less_equal", b, a),
+    **{name: _plain(name) for name in ("add", "subtract", "multiply", "negative")},
+    **{name: _plain(name) for name in ("and", "or", "not")},
+    **{name: _step(name) for name in ("less", "less_equal", "equal", "not_equal", "floor", "ceil")},
+    "greater": _step("less", turned=True),
+    "greater_equal": _step("less_equal", turned=True),
     "divide": _divide,
     "power": _power,
     "reciprocal": lambda tape, a: 1 / a,
@@ -264,7 +311,7 @@ _RULES: dict[str, Callable[..., Symbol]] = {
     "maximum": lambda tape, a, b: _extreme(tape, a, b, tape.applied("less", a, b)),
     "minimum": lambda tape, a, b: _extreme(tape, a, b, tape.applied("less", b, a)),
     "sign": lambda tape, a: tape.applied("where", a > 0, 1.0, tape.applied("where", a < 0, -1, a)),
-    "isnan": lambda tape, a: a != a,
-    "isinf": lambda tape, a: abs(a) == np.inf,
-    "isfinite": lambda tape, a: abs(a) < np.inf,
+    "isnan": lambda tape, a: tape.applied("not_equal", a, a),
+    "isinf": lambda tape, a: tape.applied("equal", abs(a), np.inf),
+    "isfinite": lambda tape, a: tape.applied("less", abs(a), np.inf),
 }

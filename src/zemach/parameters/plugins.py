@@ -19,6 +19,8 @@ from zemach.core.errors import InputError, listed, suggestion
 #: The relative change of the function over one step of the finite differences. The errors from
 #: truncation and from rounding are then both about 1e-8.
 _CHANGE = 2e-4
+#: Exact slopes are used if they agree with differences to this share, at about this many entries.
+_SAME_SLOPE, _COMPARED = 1e-3, 200
 
 
 #: The kind of a plugin that is a whole new `type` of model. Its function is a `ModelSpec` class.
@@ -78,32 +80,44 @@ class Plugin:
         centre = {name: value_of(each) for name, each in arguments.items()}
         if any(isinstance(each, Symbol) for each in centre.values()):
             return followed(self.function, arguments)
-        value = self._plain(centre)
-        jets = {name: each for name, each in arguments.items() if isinstance(each, Jet)}
-        if not jets:
-            return value
-        exact = self._exact(arguments, value)
-        return self._by_differences(centre, jets, value) if exact is None else exact
+        if not any(isinstance(each, Jet) for each in arguments.values()):
+            return self._plain(centre)
+        exact = self.exact(arguments)
+        return self._by_differences(arguments) if exact is None else exact
 
-    def _exact(self, arguments: Mapping[str, Numeric], value: Array) -> Jet | None:
-        """Return the jet that the function makes of jets, or None if that is not its true one."""
+    def exact(self, arguments: Mapping[str, Numeric]) -> Jet | None:
+        """Return the jet that the function makes of jets, or None if that is not its true one.
+
+        Its value is compared with the plain one, and at some entries its slopes with differences.
+        """
         try:
             jet = as_jet(followed(self.function, arguments))
         except UntraceableError:
             return None
+        value = self._plain({name: value_of(each) for name, each in arguments.items()})
         derivatives = [*jet.first.values(), *jet.second.values()]
-        if not (
-            all(np.isfinite(np.sum(each)) for each in derivatives)
-            and np.abs(jet.value - value).max() <= 1e-10 * np.abs(value).max()
-        ):
+        if not (_close(jet.value, value, 1e-10) and np.isfinite(sum(map(np.sum, derivatives)))):
             return None
-        spread = linear(lambda each: np.broadcast_to(each, value.shape), jet)
-        return Jet(value, spread.first, spread.second)
+        jet = linear(lambda each: np.broadcast_to(each, value.shape), jet)
 
-    def _by_differences(
-        self, centre: dict[str, Numeric], jets: Mapping[str, Jet], value: Array
-    ) -> Jet:
-        """Return the jet from central differences, with which the function may use any library."""
+        def some(each: Numeric) -> Numeric:
+            stride = max(1, value.size // _COMPARED)
+            return np.broadcast_to(each, value.shape).ravel()[::stride] if np.ndim(each) else each
+
+        few = {name: linear(some, each) for name, each in arguments.items()}
+        slopes = self._by_differences(few, mixed=False).first
+        if all(_close(some(jet.first[i]), slope, _SAME_SLOPE) for i, slope in slopes.items()):
+            return Jet(value, jet.first, jet.second)
+        return None
+
+    def _by_differences(self, arguments: Mapping[str, Numeric], mixed: bool = True) -> Jet:
+        """Return the jet from central differences, with which the function may use any library.
+
+        Without `mixed`, the second derivatives in two different parameters are left out.
+        """
+        centre = {name: value_of(each) for name, each in arguments.items()}
+        jets = {name: each for name, each in arguments.items() if isinstance(each, Jet)}
+        value = self._plain(centre)
 
         def moved(steps: dict[int, float]) -> Array:
             return self._plain(centre | {name: _moved(jet, steps) for name, jet in jets.items()})
@@ -120,10 +134,15 @@ class Plugin:
             up, down = moved({i: h}), moved({i: -h})
             bends[i] = up + down - 2 * value
             first[i], second[i, i] = (up - down) / (2 * h), bends[i] / h**2
-        for i, j in combinations(sorted(steps), 2):
+        for i, j in combinations(sorted(steps), 2) if mixed else ():
             both = sum(moved({i: side * steps[i], j: side * steps[j]}) for side in (1, -1))
             second[i, j] = (both - 2 * value - bends[i] - bends[j]) / (2 * steps[i] * steps[j])
         return Jet(value, first, second)
+
+
+def _close(found: Numeric, expected: Array, share: float) -> bool:
+    """Tell whether all entries agree, to within this share of the largest expected one."""
+    return bool(np.abs(found - expected).max(initial=0) <= share * np.abs(expected).max(initial=0))
 
 
 def _scale(jet: Jet, index: int) -> float:

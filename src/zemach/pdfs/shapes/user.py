@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from zemach.autodiff.jets import Jet, as_jet, value_of
+from zemach.autodiff.tape import Symbol, UntraceableError
 from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import InputError, Place, at
 from zemach.core.messages import Safe
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node, apply, name, number
+from zemach.inference.tracer import with_derivatives
 from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Formulated, Name, Strings
 from zemach.pdfs.base import (
@@ -32,6 +35,9 @@ from zemach.phasespace import junctions
 from zemach.phasespace.base import positions
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along, breakpoints_in, kinks
 from zemach.phasespace.interval import Interval
+
+#: The number of points at which a plugin is tested before it is compiled.
+_TESTED = 1000
 
 
 class Custom(ModelSpec):
@@ -99,9 +105,10 @@ class PluginShape(ModelSpec):
         quantities = {key: binder.scope.value(f"{model}.{key}") for key in self.parameters}
         nodes, given = tuple(map(name, self.of)), positions | {key: key for key in quantities}
 
-        def function(lookup: Callable[[str], Numeric]) -> Numeric:
+        def function(lookup: Callable[[str], Numeric], exact: bool = False) -> Numeric:
+            arguments = {argument: lookup(key) for argument, key in given.items()}
             with at(*place):
-                return plugin({argument: lookup(key) for argument, key in given.items()})
+                return plugin.exact(arguments) if exact else plugin(arguments)
 
         # The tree only tells which numbers to look for peaks around.
         tree = apply("*", *nodes, *map(name, quantities))
@@ -130,7 +137,8 @@ class _BoundCustom(Shape):
     quantities: dict[str, Quantity]
     parts: dict[str, Shape]
     parameter_set: ParameterSet
-    function: Callable[[Callable[[str], Numeric]], Numeric] | None = None
+    #: It takes a lookup of names, and whether to return only what `Plugin.exact` does.
+    function: Callable[..., Numeric] | None = None
 
     def shapes(self) -> list[Shape]:
         return [self, *(shape for part in self.parts.values() for shape in part.shapes())]
@@ -330,14 +338,29 @@ class _PluginFactor(_Custom):
         super().__init__(shape, placement)
         assert shape.function is not None
         self._function, self._derived = shape.function, placement.derived or {}
+        self._reference = placement.reference_points[0]
         (axis, span), self._column = self._axes[0], shape.columns[0]
         if len(self._axes) == 1 and axis == name(self._column) and np.isfinite(span).all():
             self.piecewise, self.moving_junctions = True, bool(self.free)
 
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
+        traced = any(isinstance(value_of(each), Symbol) for each in point.values)
+        if traced and not self._traceable:
+            raise UntraceableError("the plugin's traced slopes are not those of its differences")
+        return self._called(columns, point)
+
+    def _called(
+        self, columns: Mapping[str, Numeric], point: ParameterValues, exact: bool = False
+    ) -> Numeric:
         known = {key: point[quantity] for key, quantity in self._quantities.items()}
         known |= {key: evaluate(node, columns.__getitem__) for key, node in self._derived.items()}
-        return self._function(lambda key: known[key] if key in known else columns[key])
+        return self._function(lambda key: known[key] if key in known else columns[key], exact)
+
+    @cached_property
+    def _traceable(self) -> bool:
+        """Whether jets follow the function rightly across the domain, at the reference point."""
+        nodes = self.rule_over(self._domain, [self._reference]).thinned(_TESTED).columns
+        return self._called(nodes, with_derivatives(self._reference.values), True) is not None
 
     def _curve(self, point: ParameterValues) -> Callable[[Array], Array]:
         known = {key: value_of(point[quantity]) for key, quantity in self._quantities.items()}
