@@ -1,10 +1,10 @@
 """A cache for costly arrays that the fits and variations of one run have in common."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from zemach.core.arrays import Array
 
@@ -48,7 +48,7 @@ def fingerprint(ingredients: Sequence[object]) -> bytes:
 
     An array must be an ingredient by itself, because the `repr` of a list of arrays rounds them.
     """
-    hasher = hashlib.sha1(usedforsecurity=False)
+    hasher = xxhash.xxh3_128()  # Samples are hashed whole, so it must be quick.
     for each in ingredients:
         if isinstance(each, np.ndarray):
             hasher.update(np.ascontiguousarray(each).data)

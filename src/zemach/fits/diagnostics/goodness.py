@@ -48,18 +48,18 @@ class _Contents:
         self._prepared = [pdf.prepare(take(columns, block)) for block in blocks(len(self._bins))]
         self._fixed = None if pdf.free else self._filled(reference_point)
 
-    def _filled(self, point: ParameterValues) -> Array:
+    def _filled(self, point: ParameterValues, noisy: bool = True) -> Array:
         on = self._pdf.at(point).on
         weights = self._weights * np.concatenate([on(each).value for each in self._prepared])
         sums = np.bincount(self._bins, weights, self._size + 1)
         noise = np.zeros_like(sums)
-        if self._pdf.accepted is not None:
+        if noisy and self._pdf.accepted is not None:
             noise = np.sqrt(np.bincount(self._bins, weights**2, self._size + 1))
         return np.array([sums, sums + noise])[:, :-1].reshape(2, *self._shape) / sums.sum()
 
-    def __call__(self, point: ParameterValues) -> Array:
-        """Return the shares, stacked with the shares plus the accepted sample's error."""
-        return self._filled(point) if self._fixed is None else self._fixed
+    def __call__(self, point: ParameterValues, noisy: bool) -> Array:
+        """Return the shares, and those plus the accepted sample's error if that is wanted."""
+        return self._filled(point, noisy) if self._fixed is None else self._fixed
 
 
 class _Cells:
@@ -100,7 +100,7 @@ class _Cells:
 
     def compared(self, data: FitData, point: ParameterValues, toy: bool) -> Agreement:
         density, shape = self._density, self.binning.shape
-        expected, raised = density.combined(lambda pdf: self._contents[pdf](point), point)
+        expected, raised = density.combined(lambda pdf: self._contents[pdf](point, not toy), point)
         scale = (
             1 if density.extended else data.weights.sum() / density.share(point, self._kept).value
         )
