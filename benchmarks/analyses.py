@@ -139,7 +139,7 @@ def bins(folder, across, along):
     _write(
         folder,
         samples={name: {"file": f"made/samples/{name}.parquet", **read} for name in samples},
-        models={"amplitude": model, "map": efficiency | {"bins": [across, along]}},
+        models={"amplitude": model, "map": efficiency | {"bins": [across, along], "smooth": True}},
         fits={"nominal": {"data": "data", "model": "amplitude", "efficiency": "map"}},
     )
 

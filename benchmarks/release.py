@@ -44,13 +44,13 @@ class Versions:
             (out / "results.json").read_text()
         )
 
-    def whole(self, label, target, *options, file="workload.json", repeats=1):
+    def whole(self, label, target, *options, file="workload.json", repeats=1, same_events=True):
         """The time and the memory of whole runs into empty folders."""
         runs = [[self._run(s, file, *options) for s in self.sources] for _ in range(repeats)]
         times = [statistics.median(pair[side][0].seconds for pair in runs) for side in (0, 1)]
         (before, old), (after, new) = runs[0]
         memory = f"{before.held:,.0f} → {after.held:,.0f} MB"
-        row(label, times, target, memory, differences(old, new))
+        row(label, times, target, memory, differences(old, new) if same_events else "")
 
     def warm(self, label, target):
         ends = [self._python(source, HERE / "warm.py") for source in self.sources]
@@ -75,7 +75,7 @@ def differences(old, new):
     for name, ours in new["values"].items():
         theirs = old["values"].get(name, {})
         # An interference that vanishes by symmetry has only rounding for its value and its error.
-        vanishes = name.endswith("interference") and theirs.get("stat", 0) < 1e-9
+        vanishes = name.endswith("interference") and theirs.get("stat", 0) < 1e-7
         toys = name.split(".")[0] in new["toys"]
         if theirs.get("stat") and ours.get("stat") and not (vanishes or toys):
             offset = ours["value"] - theirs["value"]
@@ -158,7 +158,7 @@ def large(versions):
 def growth(versions):
     for count in (6, 21, 60):
         prepare(versions, f"terms(FOLDER, {count})")
-        versions.whole(f"generating and fitting {count} terms", None, QUIET)
+        versions.whole(f"generating and fitting {count} terms", None, QUIET, same_events=False)
     for across, along in ((10, 5), (25, 20), (50, 50)):
         prepare(versions, f"bins(FOLDER, {across}, {along})")
         versions.whole(f"a fit with a map of {across * along:,} bins", None, QUIET)

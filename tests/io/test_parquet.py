@@ -14,5 +14,5 @@ from zemach.io.parquet import encoded
 def test_written_columns_are_those_that_arrow_makes_itself(events):
     x = np.random.default_rng(1).normal(size=2 * events)[::2]
     columns = {"x": x, "single": x.astype("f4"), "n": (9 * x).astype(int), "up": x > 0}
-    columns["text"] = x.astype(str)
+    columns["text"] = np.char.add(x.astype(str), " ± χ²")
     assert pq.read_table(io.BytesIO(encoded(columns))).equals(pa.table(columns))

@@ -166,7 +166,8 @@ class NegativeLogLikelihood:
         # A trial step may leave the model's domain. The minimiser sees that as a value of inf.
         with np.errstate(all="ignore"), point.scratch() as own:
             try:
-                if self.structure.cancelling(own, MOST_CANCELLATION):
+                plain = ParameterValues([value_of(each) for each in point.values])
+                if self.structure.cancelling(plain, MOST_CANCELLATION):
                     return Expansion.of(np.inf, point.size)
                 terms = [category(own, curved) for category in self.categories]
             except ArithmeticError:  # Python's own floats raise where numpy's give inf

@@ -6,7 +6,7 @@ parameter is scaled. A step of length 1 in these scaled units changes a parabola
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -71,6 +71,10 @@ _MINUIT_LEAST_STEP = 1e-6
 _MINUIT_NO_LIMIT = -1e300
 #: Minuit may evaluate the NLL this many times for each parameter, and this many times more.
 _MINUIT_CALLS_EACH, _MINUIT_CALLS_MORE = 150, 600
+
+
+#: The eigenvalues and the eigenvectors of a Hessian in scaled units.
+_Principal: TypeAlias = tuple[Array, Array]
 
 
 class Objective(Protocol):
@@ -145,7 +149,7 @@ def settled(nll: Expansion, moving: Array, goal: float) -> bool:
 
     That needs a small enough slope, and no direction that curves down as on a saddle.
     """
-    hessian, gradient = nll.hessian[np.ix_(moving, moving)], nll.gradient[moving]
+    hessian, gradient = nll.hessian[moving][:, moving], nll.gradient[moving]
     scale = units_of(hessian)
     goal = max(goal, _NLL_ROUNDING * abs(nll.value))
     # No curvature exceeds the trace, so a slope this steep leads far down whatever they are.
@@ -175,12 +179,14 @@ def newton(
             break
         # The curvature can pass through zero by accident. The slope or the last scale is used then.
         slope = np.abs(here.gradient) / np.sqrt(likelihood.size)
-        scale = np.maximum.reduce(
-            [np.sqrt(np.abs(here.hessian.diagonal())), slope, _SCALE_MEMORY * scale]
-        )
+        scale = np.maximum(_SCALE_MEMORY * scale, slope)
+        scale = np.maximum(scale, np.sqrt(np.abs(here.hessian.diagonal())))
         units = np.where(scale**2 > 1 / _HUGE, scale, 1)
-        model = _convex(here, units, likelihood.unit)
-        trial = _trial(x, model, units, radius, coordinates)
+        principal = np.linalg.eigh(here.hessian / (units[:, None] * units))
+        model = here
+        if (trial := _full_step(x, here, units, principal, radius, coordinates)) is None:
+            model = _convex(here, units, principal, likelihood.unit)
+            trial = _trial(x, model, units, radius, coordinates)
         if not np.isfinite(trial).all():
             break
         step = trial - x
@@ -199,13 +205,31 @@ def newton(
     return MinimiserResult(coordinates, x, here, done, evaluations)
 
 
-def _convex(nll: Expansion, scale: Array, unit: float) -> Expansion:
+def _full_step(
+    x: Array, nll: Expansion, scale: Array, principal: _Principal, radius: float, box: Coordinates
+) -> Array | None:
+    """Return the parabola's minimum if nothing is in the way, as in most steps, and else None."""
+    curvatures, axes = principal
+    if curvatures[0] < SINGULAR or held(x, nll.gradient, box).any():
+        return None
+    step = -(axes.T @ (nll.gradient / scale)) / curvatures
+    target, (low, high) = x + axes @ step / scale, _reach(x, box)
+    return target if step @ step < radius**2 and ((low < target) & (target < high)).all() else None
+
+
+def _reach(x: Array, box: Coordinates) -> tuple[Array, Array]:
+    """Return the least and the greatest value that each coordinate may have after one step."""
+    nearest = x - np.minimum(_TOWARDS_PHYSICAL_LIMIT * (x - box.physical_limit), box.max_step)
+    return np.maximum(box.low, nearest), np.minimum(box.high, x + box.max_step)
+
+
+def _convex(nll: Expansion, scale: Array, principal: _Principal, unit: float) -> Expansion:
     """Return the NLL's expansion with negative curvatures made positive, if the slope is large.
 
     Far from the minimum they mostly come from single events near a zero of the density, and say
     nothing of where the NLL goes. Near a saddle they show the way down, and are kept.
     """
-    curvatures, axes = np.linalg.eigh(nll.hessian / np.outer(scale, scale))
+    curvatures, axes = principal
     sizes, slopes = np.maximum(np.abs(curvatures), SINGULAR), axes.T @ (nll.gradient / scale)
     if curvatures[0] >= 0 or np.sum(slopes**2 / sizes) < _NEAR_SADDLE * unit:
         return nll
@@ -214,10 +238,7 @@ def _convex(nll: Expansion, scale: Array, unit: float) -> Expansion:
 
 def _trial(x: Array, nll: Expansion, scale: Array, radius: float, box: Coordinates) -> Array:
     """Return the next point to try. A parameter that meets a bound stays there; the rest go on."""
-    low = np.maximum.reduce(
-        [box.low, x - _TOWARDS_PHYSICAL_LIMIT * (x - box.physical_limit), x - box.max_step]
-    )
-    high = np.minimum(box.high, x + box.max_step)
+    low, high = _reach(x, box)
     hessian, gradient = nll.hessian / np.outer(scale, scale), nll.gradient / scale
     moving = ~held(x, nll.gradient, box) & (np.abs(hessian).sum(axis=0) + np.abs(gradient) > 0)
     trial = x.copy()

@@ -181,7 +181,11 @@ class CompiledSums:
             repeated = np.concatenate(inputs, axis=1)[todo].repeat(segments, axis=0)
             results, valid = loop(repeated, bounds[todo], events, rows)
             valid = valid[::segments]
-            found[todo[valid]] = results.reshape(len(todo), segments, -1).sum(axis=1)[valid]
+            if segments > 1:
+                results = results.reshape(len(todo), segments, -1).sum(axis=1)
+            if len(todo) == len(x) and valid.all():
+                return results
+            found[todo[valid]] = results[valid]
             valid[0] |= traced  # Rounding can put the very point of a trace beyond a guard.
             todo = todo[~valid]
         return found

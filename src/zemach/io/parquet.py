@@ -71,6 +71,10 @@ def _arrow(column: Array) -> Any:
     import pyarrow as pa
 
     plain = type(column) is np.ndarray and column.ndim == 1
+    if plain and column.dtype.kind == "U":
+        texts = [text.encode() for text in column.tolist()]
+        ends = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+        return pa.StringArray.from_buffers(len(texts), *map(pa.py_buffer, (ends, b"".join(texts))))
     if not plain or column.dtype.kind not in "fiub" or not column.dtype.isnative:
         return pa.array(column)
     # `pa.array` imports pandas where that is installed, which takes longer than most fits.

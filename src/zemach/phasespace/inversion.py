@@ -68,13 +68,17 @@ class InverseTable:
         below = np.append(0, np.cumsum(shares * used))
         return cls(name, edges, below / below[-1])
 
+    def ascending(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Generate `count` events in ascending order, in which the search is much faster."""
+        shares = rng.random(count)
+        shares.sort()
+        return {self.name: np.interp(shares, self.below, self.edges)}
+
     def draw(
         self, count: int, rng: np.random.Generator, advance: Callable[[int], None]
     ) -> dict[str, Array]:
-        """Generate `count` events, and tell `advance` of them."""
-        shares = rng.random(count)
-        shares.sort()  # The search is several times faster in order.
-        x = np.interp(shares, self.below, self.edges)
-        rng.shuffle(x)
+        """Generate `count` events in random order, and tell `advance` of them."""
+        events = self.ascending(count, rng)
+        rng.shuffle(events[self.name])
         advance(count)
-        return {self.name: x}
+        return events

@@ -20,7 +20,7 @@ from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.density import Prepared
 from zemach.inference.minima import minimise, search
 from zemach.parameters.space import Constraints, ParameterValues
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite import COMPONENT, Pdf, SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.interval import Interval
@@ -34,14 +34,15 @@ _GOAL = 5e-4
 _PROBES = 1000
 
 
-def _prepare_generator(pdf: NormalisedPdf, truth: ParameterValues) -> None:
-    """Choose the quickest way to draw many toys from a PDF: a table, or else a tight envelope."""
+def _prepare_generator(pdf: NormalisedPdf, truth: ParameterValues) -> InverseTable | None:
+    """Let a PDF draw toys from a table, which is returned, or else from a tight envelope."""
     pdf.prepare_toys(truth)
     if isinstance(pdf.domain, Interval):
         with suppress(InputError):  # It is raised again, with its place, if events are drawn.
             grid = pdf.integral.suited_to(truth).grid
             if table := InverseTable.of(partial(pdf.density, point=truth), pdf.domain, grid):
-                truth.cached((pdf, "envelope"), lambda: table)
+                return truth.cached((pdf, "envelope"), lambda: table)
+    return None
 
 
 class ToyGenerator:
@@ -74,8 +75,11 @@ class ToyGenerator:
         # With an accepted sample, a background is drawn from that sample too, with the weights B/ε
         # that it has in the fit.
         self._densities, self._embedded = fit_problem.densities, []
-        for pdf in (pdf for density in self._densities for pdf in density.normalised_pdfs()):
-            _prepare_generator(pdf, self.truth)
+        self._tables: dict[Pdf, InverseTable | None] = {
+            pdf: _prepare_generator(pdf, self.truth)
+            for density in self._densities
+            for pdf in density.normalised_pdfs()
+        }
         for category in fit_problem.fit.categories:
             region, parts = category.region, category.mixture.components
             samples = {i: embed[part.name] for i, part in enumerate(parts) if part.name in embed}
@@ -109,24 +113,36 @@ class ToyGenerator:
     def _events(
         self, density: SumPdf, embedded: dict[int, Rule], count: int, rng: np.random.Generator
     ) -> dict[str, Array]:
-        """Draw `count` events. The components in `embedded` take theirs from a sample."""
-        if not embedded:
+        """Draw `count` events. The components in `embedded` take theirs from a sample.
+
+        No fit depends on the order of its events, so they are not shuffled.
+        """
+        fractions = self.truth.cached(
+            (density, "fractions"), partial(density.fractions, self.truth)
+        )
+        negative, parts = fractions.min() < 0, []
+        if negative and not embedded:
             return density.generate(self.truth, count, rng, lambda _: None)
-        fractions, parts = density.fractions(self.truth), []
-        if (fractions < 0).any() or any((each.weights < 0).any() for each in embedded.values()):
+        if negative or any((each.weights < 0).any() for each in embedded.values()):
             raise InputError("events cannot be embedded beside negative yields or weights.")
-        for index, number in enumerate(rng.multinomial(count, fractions).tolist()):
+        numbers = rng.multinomial(count, fractions)
+        for index, (child, number) in enumerate(
+            zip(density.children, numbers.tolist(), strict=True)
+        ):
+            if count and not number:
+                continue
             if index in embedded:
                 columns, weights = embedded[index]
                 # Without replacement, the probabilities would not be proportional to the weights.
                 again = number > len(weights) or bool(np.ptp(weights))
-                events = take(
-                    columns, rng.choice(len(weights), number, again, weights / weights.sum())
-                )
+                rows = rng.choice(len(weights), number, again, weights / weights.sum())
+                parts.append(take(columns, rows))
+            elif table := self._tables.get(child):
+                parts.append(table.ascending(number, rng))
             else:
-                events = density.children[index].generate(self.truth, number, rng, lambda _: None)
-            parts.append({name: events[name] for name in density.observables})
-        return join(parts)
+                parts.append(child.generate(self.truth, number, rng, lambda _: None))
+        events = {name: np.concatenate([p[name] for p in parts]) for name in density.observables}
+        return events | {COMPONENT: np.arange(1.0, len(numbers) + 1).repeat(numbers)}
 
 
 class Resampler:
