@@ -3,7 +3,7 @@
 python benchmarks/release.py [WORKLOAD ...]
 
 The release is taken from the git history. Both versions run in this Python, on the same cores, one
-after the other. The whole takes about 25 minutes on two cores, and needs Linux and 5 GB in the
+after the other. The whole takes about 20 minutes on two cores, and needs Linux and 5 GB in the
 temporary folder.
 """
 
