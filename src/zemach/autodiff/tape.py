@@ -34,7 +34,7 @@ class UntraceableError(TypeError):
     """A formula does something that a tape cannot hold."""
 
 
-class Origin(IntEnum):
+class Ancestry(IntEnum):
     """What a symbol is made from."""
 
     #: Constants, or a choice between them.
@@ -47,7 +47,7 @@ class Origin(IntEnum):
     INPUT = 3
 
 
-_LEAVES = {"column": Origin.COLUMN, "input": Origin.INPUT}
+_LEAVES = {"column": Ancestry.COLUMN, "input": Ancestry.INPUT}
 
 
 class Operation(NamedTuple):
@@ -123,7 +123,7 @@ class Tape:
         values = [each.value for each in symbols]
         per_event = any(value is None for value in values)
         symbol = self._recorded(operation, None if per_event else _on_numbers(name, values))
-        symbol.origin = _origin(name, [each.origin for each in symbols])
+        symbol.ancestry = _ancestry(name, [each.ancestry for each in symbols])
         return symbol
 
     def needed(self, place: int, done: set[int]) -> Iterator[int]:
@@ -137,15 +137,15 @@ class Tape:
                 yield ready
 
 
-def _origin(name: str, arguments: list[Origin]) -> Origin:
-    """Return the origin of an operation's result."""
-    if (most := max(arguments)) == Origin.INPUT:
+def _ancestry(name: str, arguments: list[Ancestry]) -> Ancestry:
+    """Return the ancestry of an operation's result."""
+    if (most := max(arguments)) == Ancestry.INPUT:
         return most
     if name in TRUTHS:
-        return Origin.CONSTANTS
+        return Ancestry.CONSTANTS
     if name == "where":
         return max(arguments[1:])
-    return Origin.ROUNDED if most == Origin.COLUMN and name not in _ROUNDED_ALIKE else most
+    return Ancestry.ROUNDED if most == Ancestry.COLUMN and name not in _ROUNDED_ALIKE else most
 
 
 _IN_NUMPY = {"and": "logical_and", "or": "logical_or", "not": "logical_not"}
@@ -171,12 +171,12 @@ class Symbol:
     `value` is what it is for the inputs of the trace, or None if it differs between events.
     """
 
-    __slots__ = ("constant", "origin", "place", "tape", "value")
+    __slots__ = ("ancestry", "constant", "place", "tape", "value")
 
     def __init__(self, tape: Tape, operation: Operation, value: Any) -> None:
         self.tape, self.place, self.value = tape, len(tape.operations), value
         self.constant = operation.leaf if operation.name == "constant" else None
-        self.origin = _LEAVES.get(operation.name, Origin.CONSTANTS)
+        self.ancestry = _LEAVES.get(operation.name, Ancestry.CONSTANTS)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if not all(isinstance(each, _OPERANDS) for each in args):
@@ -284,7 +284,7 @@ def _step(name: str, turned: bool = False) -> Callable[..., Symbol]:
     """
 
     def rule(tape: Tape, *arguments: Numeric) -> Symbol:
-        if max(tape.symbol(each).origin for each in arguments) == Origin.ROUNDED:
+        if max(tape.symbol(each).ancestry for each in arguments) == Ancestry.ROUNDED:
             raise UntraceableError("rounding could move events across a step")
         return tape.applied(name, *arguments[:: -1 if turned else 1])
 
