@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zemach.core.arrays import Array, Numeric
+from zemach.core.arrays import Array
 from zemach.phasespace.chebyshev import NODES, POLYNOMIALS, fill_powers
+from zemach.phasespace.interpolation import TablePanels
 
 #: The most entries of the groups' products that are held at once.
 _MOST_PRODUCTS = 2**18
@@ -29,17 +30,6 @@ class Gram(NamedTuple):
     def plus(self, other: "Gram", sign: float = 1.0) -> "Gram":
         """Return the sum of the two matrices, or with a `sign` of -1 their difference."""
         return Gram(*(a + sign * b for a, b in zip(self, other, strict=True)))
-
-
-class TablePanels(NamedTuple):
-    """The way in which each event takes one value from a table."""
-
-    #: The index in the table of the first node of the event's panel, as (events,).
-    first: Array
-    #: The position in that panel, from -1 to 1, as (events,).
-    position: Array
-    #: The spin factor that multiplies the value: a number, or an array of the shape (events,).
-    angular: Numeric
 
 
 def _rows(count: int, events: int) -> Array:
@@ -94,7 +84,7 @@ class GramSum:
         if tables:
             for index, table in enumerate(tables):
                 own = rows[NODES * index : NODES * (index + 1)]
-                fill_powers(table.position, scale * table.angular, own)
+                fill_powers(table.position, scale * table.factor, own)
             self._add_groups(rows, np.array([table.first for table in tables]))
 
     def _add_groups(self, rows: Array, firsts: Array) -> None:

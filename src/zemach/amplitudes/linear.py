@@ -11,7 +11,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Numeric
+from zemach.phasespace.interpolation import Interpolation
 
 #: A coefficient with more second derivatives than this, as in a normalised wave, gets a matrix.
 _MOST_SPARSE = 30
@@ -30,8 +31,8 @@ class Design(NamedTuple):
 
     #: The complex values of the terms with fixed shapes, as (terms, events).
     fixed: Array
-    #: The sparse real matrix of each table, as (events, entries).
-    tables: list[Any]
+    #: The map from each table to its term.
+    tables: list[Interpolation]
 
 
 class AmplitudeExpansion:
@@ -144,9 +145,8 @@ class AmplitudeExpansion:
 
         The fixed terms are one part and each table is another, with the shape (functions, events).
         """
-        # Real and imaginary parts are multiplied by the real sparse matrix as separate columns.
         parts = zip(design.tables, self.frames, strict=True)
-        return [design.fixed, *((m @ f.view(float)).view(complex).T for m, f in parts)]
+        return [design.fixed, *(table.values(frame.T) for table, frame in parts)]
 
 
 @dataclass(eq=False)
@@ -212,5 +212,4 @@ class Intensity(PerEvent):
 
     def _adjoints(self, pull: Array) -> list[Array]:
         """Return for each table the sum over events of `pull` times the interpolation weights."""
-        parts = pull.view(float).reshape(-1, 2)
-        return [(matrix.T @ parts).view(complex).ravel() for matrix in self.design.tables]
+        return [table.spread(pull) for table in self.design.tables]

@@ -7,16 +7,14 @@ matrix: moving a mass costs the same whatever the size of the simulation.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from zemach.amplitudes.gram import TablePanels
 from zemach.amplitudes.shared_work import EventKinematics, SquaredMasses
 from zemach.amplitudes.term_set import Term
 from zemach.autodiff.jets import linear
 from zemach.core.array_cache import ArrayCache
-from zemach.core.arrays import Array, Columns, Numeric, length
+from zemach.core.arrays import Array, Columns, Numeric
 from zemach.parameters.space import ParameterValues
 from zemach.phasespace.chebyshev import (
     MOST_PANELS,
@@ -24,9 +22,8 @@ from zemach.phasespace.chebyshev import (
     Functions,
     Panels,
     intervals,
-    lagrange,
-    positioned,
 )
+from zemach.phasespace.interpolation import Interpolation, TablePanels
 
 _TOLERANCE = 2e-7
 
@@ -88,21 +85,11 @@ class LineshapeTable:
         """
         found = []
         for masses, factors in self.term.spin_factors(kinematics):
-            panel, position = positioned(self.edges, self._panels.to_t(masses.s))
+            panel, position = self._panels.positioned(masses.s)
             for index, angular in enumerate(factors):
                 found.append(TablePanels(index * self._count + panel * NODES, position, angular))
         return found
 
-    def interpolation(self, kinematics: EventKinematics) -> Any:
-        """Return the sparse real matrix, (events, size), from `values` to the events' terms."""
-        from scipy import sparse
-
-        parts, events = self.located(kinematics), length(kinematics.columns)
-        weights = np.empty((events, len(parts), NODES))
-        panels = np.empty((events, len(parts)), np.intp)
-        for index, part in enumerate(parts):
-            weights[:, index] = lagrange(part.position, part.angular)
-            np.floor_divide(part.first, NODES, out=panels[:, index])
-        columns = np.arange(self.size, dtype=np.int32).reshape(-1, NODES).take(panels, axis=0)
-        starts = np.arange(events + 1, dtype=np.int32) * np.int32(len(parts) * NODES)
-        return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (events, self.size))
+    def interpolation(self, kinematics: EventKinematics) -> Interpolation:
+        """Return the linear map from `values` to the term at these events."""
+        return Interpolation(self.located(kinematics), self.size)

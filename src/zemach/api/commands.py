@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from zemach.config import plugins as plugin_files
 from zemach.config.document import Document
 from zemach.config.loading import document_of, read_document
-from zemach.core.arrays import join
+from zemach.core.arrays import join, keep_freed_memory
 from zemach.core.errors import InputError, at, suggestion
 from zemach.core.progress import Progress
 from zemach.core.workers import Workers
@@ -88,6 +88,7 @@ def open_workers(count: int | None, scheduler: Any) -> Iterator[Workers]:
     if count is not None and count < 1:
         raise InputError("the number of workers must be at least 1.")
     workers, count = Workers(), count or cores()
+    keep_freed_memory()
     if scheduler is not None:
         try:
             from zemach.parallel.cluster import Cluster

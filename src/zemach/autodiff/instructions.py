@@ -18,7 +18,8 @@ _LOG_2_REST = -4.2009150726810846e-11
 _ROUNDER = 1.5 * 2**52
 
 
-def _literal(x: float) -> str:
+def literal(x: float) -> str:
+    """Return a number as LLVM writes it, with all its bits."""
     return f"0x{struct.unpack('Q', struct.pack('d', x))[0]:016X}"
 
 
@@ -39,7 +40,7 @@ class Writer:
         return name
 
     def number(self, x: float) -> str:
-        return f"splat (double {_literal(x)})" if self.lanes > 1 else _literal(x)
+        return f"splat (double {literal(x)})" if self.lanes > 1 else literal(x)
 
     def arithmetic(self, kind: str, a: str, b: str) -> str:
         # Single numbers are rounded as in numpy, so that a guard takes the branch of the trace.
@@ -60,6 +61,11 @@ class Writer:
             return self.emit(text)
         self.lines.append(text)
         return ""
+
+    def lane_sum(self, start: str, x: str, lanes: int) -> str:
+        """Return a single number plus the sum of a vector's lanes."""
+        function, vector = f"llvm.vector.reduce.fadd.v{lanes}f64", f"<{lanes} x double>"
+        return self.call("reassoc double", function, ("double", start), (vector, x))
 
     def function(self, name: str, x: str) -> str:
         """Apply one of the tape's functions. Those that are rare go to C, a lane at a time."""
@@ -115,10 +121,10 @@ class Writer:
 
         It is NaN for a positive x below 10⁻³⁰⁷, which has too few bits for this.
         """
-        bits, lowest = self._bits(x), int(_literal(math.sqrt(0.5)), 16)
+        bits, lowest = self._bits(x), int(literal(math.sqrt(0.5)), 16)
         k = self._with_bits("ashr", self._with_bits("sub", bits, lowest), 52)
         m = self._from_bits(self.emit(f"sub {self.whole} {bits}, {self._with_bits('shl', k, 52)}"))
-        k = self._from_bits(self._with_bits("add", k, int(_literal(_ROUNDER), 16)))
+        k = self._from_bits(self._with_bits("add", k, int(literal(_ROUNDER), 16)))
         k = self._with("fsub", k, _ROUNDER)
         ratio = self.arithmetic("fdiv", self._with("fsub", m, 1), self._with("fadd", m, 1))
         square = self.arithmetic("fmul", ratio, ratio)

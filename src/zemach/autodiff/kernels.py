@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -102,9 +102,8 @@ class CompiledTape:
         and is filled for the only segment. All arrays must be contiguous.
         """
         results = np.zeros((len(inputs), 1 + self.size))
-        addresses = [each.ctypes.data for each in (inputs, bounds, events.addresses, results)]
-        stored = (None, 0) if rows is None else (rows.ctypes.data, rows.shape[1])
-        _compiled(self._text)[0](len(inputs), *addresses, *stored)
+        stored = (0, 0) if rows is None else (rows, rows.shape[1])
+        machine_code(self._text)(len(inputs), inputs, bounds, events.addresses, results, *stored)
         return results[:, 1:], results[:, 0] > 0
 
 
@@ -117,17 +116,30 @@ def _llvm() -> Any:
     return binding
 
 
+class _MachineCode:
+    """A compiled function, whose arguments are whole numbers and contiguous arrays."""
+
+    def __init__(self, text: str) -> None:
+        llvm = _llvm()
+        machine = llvm.Target.from_default_triple().create_target_machine(
+            cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=1
+        )
+        module = llvm.parse_assembly(text)
+        count = len(list(module.get_function("run").arguments))
+        # The engine owns the code, so it must live as long as the function does.
+        self._engine = llvm.create_mcjit_compiler(module, machine)
+        self._engine.finalize_object()
+        signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * count)
+        self._function = signature(self._engine.get_function_address("run"))
+
+    def __call__(self, *arguments: int | Array) -> None:
+        self._function(*[a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments])
+
+
 @lru_cache(maxsize=64)
-def _compiled(text: str) -> tuple[Any, Any]:
-    """Return the function that a text defines, and the engine that owns its machine code."""
-    llvm = _llvm()
-    machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=1
-    )
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text), machine)
-    engine.finalize_object()
-    signature = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * 5, ctypes.c_int64)
-    return signature(engine.get_function_address("run")), engine
+def machine_code(text: str) -> Callable[..., None]:
+    """Compile the function `run` of a text in LLVM's language. Its arguments have 64 bits."""
+    return _MachineCode(text)
 
 
 class _Function:
@@ -223,8 +235,7 @@ class _Function:
                     summed = loop.arithmetic("fadd", summed, loop.arithmetic("fmul", *factors))
                 sources = f"[zeroinitializer, %valid], [{summed}, %next]"
                 sums.append(f"%sum{index} = phi {loop.real} {sources}")
-                reduce = f"llvm.vector.reduce.fadd.v{lanes}f64"
-                found = after.call("reassoc double", reduce, ("double", found), (loop.real, summed))
+                found = after.lane_sum(found, summed, lanes)
             after.lines.append(f"store double {found}, ptr {after.at('%results', index)}")
         blocks = {
             "before": self._before.lines,

@@ -17,6 +17,15 @@ Numeric: TypeAlias = Any
 BLOCK = 16384
 
 
+def keep_freed_memory() -> None:
+    """Let the memory of temporary arrays be used again, instead of going back to the system.
+
+    glibc keeps twice as much as the largest block that has been freed. Below that, every step of a
+    fit would wait for the system to clear fresh pages.
+    """
+    np.empty(2**24, np.uint8)
+
+
 def length(columns: Columns) -> int:
     """Return the number of events, which is the length of the columns' last axis."""
     return next(iter(columns.values())).shape[-1]

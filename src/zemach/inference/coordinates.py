@@ -8,8 +8,9 @@ from zemach.autodiff.jets import Jet
 from zemach.core.arrays import Array, wrap
 from zemach.parameters.space import ParameterSet, ParameterValues
 
-#: The whole turns of 2π that may be added to a phase to bring it within its limits, best first.
-_TURNS = (0, 1, -1, 2, -2)
+#: The equivalent forms of a magnitude and a phase, best first, as (forms, 1): the sign of the
+#: magnitude, and the whole turns of 2π that are added to the phase.
+_SIGNS, _TURNS = np.repeat([1, -1], 5)[:, None], np.tile([0, 1, -1, 2, -2], 2)[:, None]
 
 
 class Coordinates:
@@ -42,18 +43,13 @@ class Coordinates:
 
         Of the equivalent magnitudes and phases, it takes those nearest to being within limits.
         """
-        values, (low, high) = x.copy(), self.limits
-        for i, j in self.pairs:
-            z = complex(x[i], x[j])
-            options = [
-                np.array([sign * abs(z), np.angle(sign * z) + 2 * np.pi * turns])
-                for sign in (1, -1)
-                for turns in _TURNS
-            ]
-            both = [i, j]
-            values[both] = min(
-                options, key=lambda v: abs(v - np.clip(v, low[both], high[both])).sum()
-            )
+        values = x.copy()
+        if self.pairs:
+            z = x[self._sizes] + 1j * x[self._angles]
+            options = np.array([_SIGNS * abs(z), np.angle(_SIGNS * z) + 2 * np.pi * _TURNS])
+            low, high = self.limits[:, np.transpose(self.pairs), None].transpose(0, 1, 3, 2)
+            best = abs(options - np.clip(options, low, high)).sum(axis=0).argmin(axis=0)
+            values[self._sizes], values[self._angles] = options[:, best, np.arange(len(z))]
         return values
 
     def point(self, x: Array) -> ParameterValues:

@@ -18,6 +18,7 @@ from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 from typing import Any
 
+from zemach.core.arrays import keep_freed_memory
 from zemach.core.table import Table
 from zemach.core.workers import R, T
 from zemach.parallel.executors import Executor, Parcel, unpacked
@@ -160,6 +161,7 @@ def serve() -> None:
     """Run a worker: answer the requests on standard input until the run ends, however it ends."""
     replies, tables = os.fdopen(os.dup(1), "wb"), dict[str, Table]()
     os.dup2(2, 1)
+    keep_freed_memory()
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             kind, content = pickle.load(sys.stdin.buffer)

@@ -123,9 +123,9 @@ class Panels:
         """Return s at these positions of every panel, as (panels, positions)."""
         return self.to_s(spread(self.edges, positions))[0]
 
-    def located(self, s: Array) -> tuple[Array, Array]:
-        """Return the panel of each s, and the interpolation weights of that panel's nodes."""
-        return located(self.edges, self.to_t(s))
+    def positioned(self, s: Array) -> tuple[Array, Array]:
+        """Return the panel of each s, and its position in that panel, from -1 to 1."""
+        return positioned(self.edges, self.to_t(s))
 
     def errors(self, functions: Functions) -> Array:
         """Return each panel's largest interpolation error, relative to the function's size."""

@@ -58,19 +58,19 @@ class _Banded:
             rows = slice(start, start + _BAND_ROWS)
             used = np.flatnonzero(kept[rows].any(axis=0))
             columns = slice(used[0], used[-1] + 1)
-            self._blocks.append((rows, columns, matrix[rows, columns].copy()))
+            self._blocks.append((rows, columns, matrix[rows, columns].T.copy()))
 
     def forward(self, values: Array, out: Array) -> None:
-        """Write the matrix times `values` into `out`. Both have the shape (s, functions)."""
+        """Write the matrix times each function into `out`. Both have the shape (functions, s)."""
         for rows, columns, block in self._blocks:
-            np.matmul(block, values[columns], out=out[rows])
+            np.matmul(values[:, columns], block, out=out[:, rows])
 
     def backward(self, weights: Array) -> Array:
-        """Return the transposed matrix times `weights`, which has the shape (s, functions)."""
-        found = np.zeros(weights.shape)
+        """Return the transposed matrix times each row of `weights`, as (functions, s)."""
+        found = np.zeros(weights.shape[::-1])  # BLAS is quicker this way round for few functions.
         for rows, columns, block in self._blocks:
-            found[columns] += block.T @ weights[rows]
-        return found
+            found[columns] += block @ weights[:, rows].T
+        return found.T
 
 
 class SmearingComponent(NamedTuple):
@@ -87,22 +87,20 @@ class SmearingMap:
     """The map from values on a grid in s and cos θ to convolved ones, on strips of cos θ.
 
     A strip is a few lines of fixed cos θ. It lies in the grid's panel that `panels` gives, and
-    `weights` interpolate to its lines, as (strips, nodes of a panel, lines of a strip).
+    `weights` interpolate to its lines, as (strips, lines of a strip, nodes of a panel).
     """
 
     def __init__(
         self, panels: Array, weights: Array, components: Sequence[SmearingComponent]
     ) -> None:
-        self._panels, self._order = panels, weights.shape[2]
+        strips, self._order, _ = weights.shape
+        self._nodes = [slice(NODES * panel, NODES * (panel + 1)) for panel in panels]
         #: The components with one matrix for all lines, which is applied before the interpolation.
         self._common: list[tuple[_Banded, Array]] = []
         #: For each strip, the other matrices with their weights, and the lines that they serve.
-        self._own: list[list[tuple[_Banded, Array, slice]]] = [[] for _ in panels]
+        self._own: list[list[tuple[_Banded, Array, slice]]] = [[] for _ in range(strips)]
         for matrices, chosen, factors in components:
-            banded, scaled = (
-                [_Banded(matrix) for matrix in matrices],
-                np.multiply(weights, factors[:, None], order="C"),
-            )
+            banded, scaled = list(map(_Banded, matrices)), weights * factors[:, :, None]
             if len(banded) == 1:
                 self._common.append((banded[0], scaled))
                 continue
@@ -110,46 +108,42 @@ class SmearingMap:
                 step = 1 if np.ptp(indices) else self._order
                 for first in range(0, self._order, step):
                     lines = slice(first, first + step)
-                    own.append((banded[indices[first]], to_lines[:, lines].copy(), lines))
+                    own.append((banded[indices[first]], to_lines[lines], lines))
 
     def forward(self, values: Array) -> Array:
-        """Convolve functions, from (panels, s, functions, nodes) to (strips, s, functions, lines).
+        """Convolve functions, from (nodes in cos θ, functions, s) to (lines, functions, s).
 
         It works on one strip at a time, which stays in the processor's cache.
         """
-        count, functions = values.shape[1:3]
-        found = np.empty((len(self._panels), count, functions, self._order))
-        convolved = np.empty((len(self._common), *values.shape))
-        for (matrix, _), results in zip(self._common, convolved, strict=True):
-            for panel, result in zip(values, results, strict=True):
-                matrix.forward(panel.reshape(count, -1), result.reshape(count, -1))
-        for strip, (panel, out) in enumerate(zip(self._panels, found, strict=True)):
-            flat = out.reshape(-1, self._order)
-            common = [
-                (results[panel].reshape(-1, NODES), weights[strip])
-                for (_, weights), results in zip(self._common, convolved, strict=True)
-            ]
-            if common:
-                np.matmul(*common[0], out=flat)
+        count, flat = values.shape[2], values.reshape(len(values), -1)
+        found = np.empty((len(self._nodes), self._order, flat.shape[1]))
+        convolved = np.empty((len(self._common), *flat.shape))
+        for (matrix, _), result in zip(self._common, convolved, strict=True):
+            matrix.forward(values.reshape(-1, count), result.reshape(-1, count))
+        for strip, (nodes, out) in enumerate(zip(self._nodes, found, strict=True)):
+            if self._common:
+                np.matmul(self._common[0][1][strip], convolved[0, nodes], out=out)
             else:
-                flat[:] = 0
-            for at_nodes, to_lines in common[1:]:
-                flat += at_nodes @ to_lines
+                out[:] = 0
+            for (_, to_lines), result in zip(self._common[1:], convolved[1:], strict=True):
+                out += to_lines[strip] @ result[nodes]
             for matrix, to_lines, lines in self._own[strip]:
-                true = values[panel].reshape(-1, NODES) @ to_lines
+                true = to_lines @ flat[nodes]
                 measured = np.empty(true.shape)
-                matrix.forward(true.reshape(count, -1), measured.reshape(count, -1))
-                flat[:, lines] += measured
-        return found
+                matrix.forward(true.reshape(-1, count), measured.reshape(-1, count))
+                out[lines] += measured
+        return found.reshape(-1, *values.shape[1:])
 
     def backward(self, weights: Array) -> Array:
-        """Apply the transposed map, from weights (strips, s, lines) to (panels, s, nodes)."""
-        found = np.zeros((self._panels[-1] + 1, weights.shape[1], NODES))
-        firsts = np.flatnonzero(np.diff(self._panels, prepend=-1))
-        for matrix, scaled in self._common:
-            at_nodes = np.add.reduceat(weights @ scaled.transpose(0, 2, 1), firsts)
-            found += [matrix.backward(panel) for panel in at_nodes]
-        for panel, own, strip in zip(self._panels, self._own, weights, strict=True):
+        """Apply the transposed map, from weights (lines, s) to (nodes in cos θ, s)."""
+        strips = weights.reshape(len(self._nodes), self._order, -1)
+        found = np.zeros((self._nodes[-1].stop, weights.shape[1]))
+        for matrix, to_lines in self._common:
+            at_nodes = np.zeros(found.shape)
+            for nodes, part in zip(self._nodes, to_lines.transpose(0, 2, 1) @ strips, strict=True):
+                at_nodes[nodes] += part
+            found += matrix.backward(at_nodes)
+        for nodes, own, strip in zip(self._nodes, self._own, strips, strict=True):
             for matrix, to_lines, lines in own:
-                found[panel] += matrix.backward(strip[:, lines]) @ to_lines.T
+                found[nodes] += to_lines.T @ matrix.backward(strip[lines])
         return found

@@ -10,14 +10,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from zemach.amplitudes.amplitude import Amplitude
+from zemach.amplitudes.dalitz.mapped import AtEvents, Mapped
 from zemach.amplitudes.dalitz.phase_space import DalitzDomain, DalitzPlot
-from zemach.amplitudes.dalitz.smearing import AtEvents, Mapped
 from zemach.amplitudes.dalitz.spec import dalitz_model
 from zemach.autodiff.perevent import Added, PerEvent, Weighted
 from zemach.core.arrays import Array, Columns, length
@@ -135,6 +135,18 @@ class _BoundMigration(Shape):
         return shares.sum(axis=0), shares / np.where(sizes > 0, sizes, np.inf)[:, None]
 
 
+class _InBins(NamedTuple):
+    """The `Lookup` of bins. `members` has each event's share in each, as a sparse matrix."""
+
+    members: Any
+
+    def values(self, table: Array) -> Array:
+        return (self.members @ table).T
+
+    def spread(self, weights: Array) -> Array:
+        return weights @ self.members
+
+
 class _Migrated(Factor):
     """The intensity of the correctly reconstructed events plus that of the crossfeed.
 
@@ -214,7 +226,7 @@ class _Migrated(Factor):
         return self._inner.prepare(self._nodes)
 
     def prepare(self, columns: Columns) -> Any:
-        return self._inner.prepare(columns), self._staying(columns), self._members(columns)
+        return self._inner.prepare(columns), self._staying(columns), _InBins(self._members(columns))
 
     def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
         direct = self._inner.at(point)

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial, reduce
 from operator import iadd
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -23,12 +23,12 @@ from zemach.amplitudes.dalitz.convolution import (
     SmearingMap,
     convolution_matrices,
 )
+from zemach.amplitudes.dalitz.mapped import AtEvents, Mapped
 from zemach.amplitudes.dalitz.phase_space import DalitzPlot
 from zemach.amplitudes.dalitz.resolution_function import Kernel
-from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet, value_of
 from zemach.autodiff.perevent import PerEvent
-from zemach.core.arrays import Array, Columns, Numeric, blocks
+from zemach.core.arrays import Array, Columns, blocks
 from zemach.core.errors import InputError
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor, Integral, Placement
@@ -44,6 +44,7 @@ from zemach.phasespace.chebyshev import (
     located,
     spread,
 )
+from zemach.phasespace.interpolation import Interpolation, TablePanels
 from zemach.phasespace.quadrature import Rule, edges_within, gauss
 from zemach.physics.dalitz import invariant
 
@@ -81,30 +82,6 @@ def _definition(point: ParameterValues) -> object:
     """Return all numbers that define a point, with their derivatives, so that they compare."""
     jets = map(as_jet, (*point.values, *point.direct.values()))
     return point.size, list(point.direct), [(j.value, j.first, j.second) for j in jets]
-
-
-class _ToEvents:
-    """The interpolation from the second grid to some events, which multiplies as a matrix does.
-
-    The sparse matrix `along` goes in s within each event's strip. `across` goes between the
-    strip's lines, and has the shape (events, lines).
-    """
-
-    __array_ufunc__ = None
-
-    def __init__(self, along: Any, across: Array) -> None:
-        self._along, self._across = along, across
-
-    def __matmul__(self, grid: Array) -> Array:
-        """Interpolate functions, from (strips × s, functions, lines) to (events, functions)."""
-        on_lines = (self._along @ grid.reshape(len(grid), -1)).reshape(-1, *grid.shape[1:])
-        if grid.shape[1] == 1:
-            return np.einsum("efl,el->ef", on_lines, self._across)
-        return (on_lines @ self._across[:, :, None])[:, :, 0]
-
-    def __rmatmul__(self, weights: Array) -> Array:
-        """Spread weights, from (events,) to (strips × s, lines)."""
-        return self._along.T @ (self._across * weights[:, None])
 
 
 class Smeared(Factor):
@@ -160,7 +137,7 @@ class Smeared(Factor):
                 "the amplitude has too many narrow peaks, across this pair's angle too, for a "
                 "resolution in this pair alone to be worked out."
             )
-        self._shape = (len(self._lines) - 1, len(nodes), self._order)
+        self._count = len(nodes)
         components = []
         for table, factors in kernel.components(lines):
             differs = np.append(True, (table[1:] != table[:-1]).any(axis=(1, 2)))
@@ -171,7 +148,7 @@ class Smeared(Factor):
             by_strip = (each.reshape(-1, self._order) for each in (differs.cumsum() - 1, factors))
             components.append(SmearingComponent(matrices, *by_strip))
         panel, weights = located(self._cos, lines)
-        weights = weights.reshape(-1, self._order, NODES).transpose(0, 2, 1)
+        weights = weights.reshape(-1, self._order, NODES)
         self._convolution = SmearingMap(panel[:: self._order], weights, components)
 
     @property
@@ -250,18 +227,16 @@ class Smeared(Factor):
         return (convolution_matrices(self._s, lambda s: self._channel.chord(s)[1], shifts, table),)
 
     def forward(self, rows: Array) -> Array:
-        """Convolve functions, from (functions, first grid) to (strips × s, functions, lines)."""
-        values = rows.reshape(len(rows), -1, NODES, self._shape[1]).transpose(1, 3, 0, 2)
-        return self._convolution.forward(values.copy()).reshape(-1, len(rows), self._order)
+        """Convolve functions, from (functions, first grid) to (lines, functions, s)."""
+        values = rows.reshape(len(rows), -1, self._count).transpose(1, 0, 2)
+        return self._convolution.forward(values.copy())
 
     def backward(self, weights: Array) -> Array:
         """Return the weights on the first grid that give the same sum as these on the second."""
-        return self._convolution.backward(weights.reshape(self._shape)).transpose(0, 2, 1).ravel()
+        return self._convolution.backward(weights.reshape(-1, self._count)).ravel()
 
-    def prepare(self, columns: Columns) -> _ToEvents:
+    def prepare(self, columns: Columns) -> Interpolation:
         """Return the interpolation from the second grid to these events."""
-        from scipy import sparse
-
         first, *others = (self._plot.pair(columns, *pair) for pair in self._pairs)
         s, pq_cos = first.s, first.pq_cos
         for view in others:
@@ -269,14 +244,14 @@ class Smeared(Factor):
         half = self._channel.chord(s)[1]
         # An event that rounding has put on the very end of the plot gets the value just inside.
         half = np.maximum(half, 1e-4 * self._widest)
-        panel, along = self._s.located(s)
+        panel, along = self._s.positioned(s)
         strip, across = _interpolated(self._lines, np.clip(2 * pq_cos / half, -1, 1), self._order)
-        strips, count, _ = self._shape
-        where = (strip * count + panel * NODES).astype(np.int32).repeat(NODES)
-        where += np.tile(np.arange(NODES, dtype=np.int32), len(s))
-        starts = np.arange(len(s) + 1, dtype=np.int32) * NODES
-        matrix = sparse.csr_array((along.ravel(), where, starts), (len(s), strips * count))
-        return _ToEvents(matrix, across / half[:, None])
+        first_node = strip * (self._order * self._count) + panel * NODES
+        parts = [
+            TablePanels(first_node + line * self._count, along, weights / half)
+            for line, weights in enumerate(across.T)
+        ]
+        return Interpolation(parts, self._count, (len(self._lines) - 1) * self._order)
 
     @cached_property
     def _widest(self) -> float:
@@ -308,7 +283,7 @@ class Smeared(Factor):
     def integral(self, rule: Rule) -> Integral:
         parts = map(rule.part, blocks(len(rule.weights)))
         weights = self.backward(
-            reduce(iadd, (part.weights @ self.prepare(part.columns) for part in parts))
+            reduce(iadd, (self.prepare(part.columns).spread(part.weights) for part in parts))
         )
         return self._inner.integral(Rule(self._true, weights))
 
@@ -327,52 +302,7 @@ class Smeared(Factor):
             return list(parts), self.forward(np.array(list(parts.values())))
 
         names, grid = point.cached((self, "parts"), smeared)
-        return dict(zip(names, (self.prepare(columns) @ grid).T, strict=True))
+        return dict(zip(names, self.prepare(columns).values(grid), strict=True))
 
     def remarks(self, data: Columns) -> list[str]:
         return self._inner.remarks(data)
-
-
-class LinearMap(Protocol):
-    """A fixed linear map from an intensity at true points to one at measured points or bins."""
-
-    def forward(self, rows: Array) -> Array:
-        """Apply the map, from (functions, true points) to (measured points, functions)."""
-
-    def backward(self, weights: Array) -> Array:
-        """Apply the transposed map, from weights (measured points,) to weights (true points,)."""
-
-
-class Mapped:
-    """An intensity and its gradient after a linear map, at one point of parameter space.
-
-    All blocks of events share it.
-    """
-
-    def __init__(self, smeared: LinearMap, true: PerEvent, size: int) -> None:
-        self.smeared, self.true = smeared, true
-        # The value and its gradient are fewer functions than the rows that make them.
-        moving = np.flatnonzero(np.abs(true.mixing).sum(axis=1))
-        functions = np.empty((1 + len(moving), len(true.value)))
-        functions[0] = true.value
-        if len(moving):
-            np.matmul(true.mixing[moving], true.rows(), out=functions[1:])
-        self.rows = smeared.forward(functions)
-        self.combination, self.mixing = np.eye(len(functions))[0], np.zeros((size, len(functions)))
-        self.mixing[moving, 1:] = np.eye(len(moving))
-
-
-class AtEvents(PerEvent):
-    """A mapped intensity at some events, which `matrix` takes from the grid or bins."""
-
-    def __init__(self, grid: Mapped, matrix: Any) -> None:
-        self._grid, self._matrix, self._rows = grid, matrix, (matrix @ grid.rows).T
-        # Interpolation may give slightly negative values where the intensity vanishes.
-        self.value = np.abs(self._rows[0])
-        self.combination, self.mixing = grid.combination, grid.mixing
-
-    def fill(self, out: Array, scale: Numeric) -> None:
-        np.multiply(self._rows, scale, out=out)
-
-    def total(self, weights: Array) -> Expansion:
-        return self._grid.true.total(self._grid.smeared.backward(weights @ self._matrix))

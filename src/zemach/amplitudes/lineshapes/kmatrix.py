@@ -26,6 +26,7 @@ from zemach.parameters.specs import Adjustable, Setting, Spec, invalid
 from zemach.parameters.unknown import certainly
 from zemach.parameters.values import Value, read_value
 from zemach.phasespace.chebyshev import NODES, Panels
+from zemach.phasespace.interpolation import Interpolation, TablePanels
 from zemach.physics.kinematics import Channel
 from zemach.physics.kmatrix import KMatrixChannel, Scattering
 from zemach.physics.particles import Species
@@ -260,15 +261,10 @@ class _Propagators(NamedTuple):
 
     def at(self, s: Array) -> Array:
         """Return the rows at these squared masses in GeV², as (rows, masses)."""
-        from scipy import sparse
-
         panels, values, rough = _table(self.scattering, self.channel, self.limits)
-        values = values.take(self.rows, axis=1).view(float)
-        panel, weights = panels.located(s)
-        nodes = np.arange(len(values), dtype=np.int32).reshape(-1, NODES).take(panel, axis=0)
-        starts = np.arange(0, NODES * len(s) + 1, NODES, dtype=np.int32)
-        matrix = sparse.csr_array((weights.ravel(), nodes.ravel(), starts), (len(s), len(values)))
-        found = (matrix @ values).view(complex).T
+        panel, position = panels.positioned(s)
+        lookup = Interpolation([TablePanels(panel * NODES, position, 1.0)], values.shape[1])
+        found = lookup.values(values[list(self.rows)])
         if rough.any() and len(exact := np.flatnonzero(rough.take(panel))):
             found[:, exact] = self.scattering.propagators(s[exact], self.channel)[list(self.rows)]
         return found
@@ -278,7 +274,7 @@ class _Propagators(NamedTuple):
 def _table(
     scattering: Scattering, channel: int, limits: tuple[float, float]
 ) -> tuple[Panels, Array, Array]:
-    """Return panels in s, the propagators as (nodes, rows), and a mask of inaccurate panels.
+    """Return panels in s, the propagators as (rows, nodes), and a mask of inaccurate panels.
 
     Rounding can keep a panel from reaching the tolerance, as happens next to a threshold.
     """
@@ -288,5 +284,4 @@ def _table(
 
     panels = Panels(limits, scattering.cusps, np.empty(0))
     panels.refine([exact], _TOLERANCE, _MOST_PANELS)
-    values = np.ascontiguousarray(exact(panels.points().ravel()).T)
-    return panels, values, panels.errors(exact) > _TOLERANCE
+    return panels, exact(panels.points().ravel()), panels.errors(exact) > _TOLERANCE
