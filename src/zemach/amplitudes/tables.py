@@ -39,7 +39,7 @@ class LineshapeTable:
         self, term: Term, reference_points: Sequence[ParameterValues], array_cache: ArrayCache
     ) -> None:
         self.term = term
-        seeds = np.concatenate([term.landmarks(point) for point in reference_points])
+        seeds = np.concatenate([term.landmarks(point, rounded=True) for point in reference_points])
         self._panels = panels = Panels(term.limits, term.line.cusps, seeds)
 
         def refined() -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ from zemach.core.arrays import BLOCK, Array, Columns, Numeric, blocks, length
 from zemach.core.errors import InputError
 from zemach.core.workers import Workers
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Integral
+from zemach.pdfs.base import CellSums, Integral
 from zemach.phasespace.quadrature import Rule
 
 #: The number of events that a worker reduces at a time. It is fixed, so that the rounding of the
@@ -148,6 +148,25 @@ class TabulatedSum(CoherentSum):
             return local.expansion(*local.reduced(gram))
 
         return integrate
+
+    def in_cells(self, rule: Rule, cells: Array, count: int) -> CellSums:
+        """Reduce each cell's points to a Gram matrix, if that is small, as it is without tables."""
+        if self._tables or count * len(self._fixed) > len(cells):
+            return super().in_cells(rule, cells, count)
+        grams = np.zeros((count, len(self._fixed), len(self._fixed)), complex)
+        order = np.argsort(cells.astype(np.min_scalar_type(count)), kind="stable")
+        for chosen in (order[block] for block in blocks(len(cells))):
+            columns, weights = rule.part(chosen)
+            terms = self.prepare(columns).fixed
+            present, starts = np.unique(cells[chosen], return_index=True)
+            for cell, own in zip(present, map(slice, starts, [*starts[1:], None]), strict=True):
+                grams[cell] += (terms[:, own].conj() * weights[own]) @ terms[:, own].T
+
+        def summed(point: ParameterValues) -> Array:
+            vector = self._local(point).vector
+            return (grams.reshape(count, -1) @ np.outer(vector.conj(), vector).ravel()).real
+
+        return summed
 
     def error(self, point: ParameterValues) -> float:
         return max((table.error(point) for table in self._tables), default=0.0)

@@ -118,20 +118,24 @@ class Term(ABC):
                 found += [mass * mass + widths * step for widths in (-6, 0, 6)]
         return found
 
-    def landmarks(self, point: ParameterValues) -> Array:
+    def landmarks(self, point: ParameterValues, rounded: bool = False) -> Array:
         """Return the values of s, in GeV², at which a table or an integral should be divided.
 
         They are the cusps, the steps, and points on both sides of each narrow peak, at distances
-        that grow by factors of four.
+        that grow by factors of four. With `rounded`, a floating peak has the same ones at nearby
+        parameter values, so that refits can share what is worked out on those panels.
         """
         low, high = self.limits
         found = [*self.line.cusps, *self.line.steps]
         own = [(self.line.pole, self.line.width)] if self.line.width else []
         for centre, width in (*own, *self.line.peaks):
             mass = point[centre]
-            step = max(abs(mass * point[width]), 1e-12)
+            pole, step = mass * mass, max(abs(mass * point[width]), 1e-12)
+            if rounded and (centre.free or width.free):
+                step = 2.0 ** np.round(np.log2(step))
+                pole = step * np.round(pole / step)
             while step < (high - low) / 16:
-                found += [mass * mass - step, mass * mass, mass * mass + step]
+                found += [pole - step, pole, pole + step]
                 step *= 4
         return np.array(found)
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zemach.autodiff.jets import Jet, as_jet
+from zemach.autodiff.jets import as_jet
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, listed
-from zemach.parameters.space import ParameterSet, ParameterValues
+from zemach.parameters.space import ParameterSet, ParameterValues, with_derivatives
 from zemach.pdfs.results import ReportsResults
 
 
@@ -26,7 +26,7 @@ def refuse_flat_directions(
     rng = np.random.default_rng(0)
     starts = np.array([parameter.start for parameter in parameter_set.free])
     values = starts + np.where(starts == 0, 0.1, starts) * rng.uniform(0.01, 0.03, len(starts))
-    point = ParameterValues([Jet.variable(value, i) for i, value in enumerate(values)], len(values))
+    point = with_derivatives(values)
     blocks = []
     for group in groups:
         changes = [_relative_changes(amplitude, point, loose) for amplitude in group]

@@ -13,6 +13,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.covariance import AT_LIMIT
+from zemach.inference.newton import SHRINK_RATIO, TOWARDS_PHYSICAL_LIMIT
 
 #: Takes points as (samples, parameters) and the samples' indices. Returns NLL, gradient, Hessian.
 BatchNLL: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -20,10 +21,6 @@ BatchNLL: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
 _MOST_STEPS = 12
 #: The least eigenvalue of a Hessian with a unit diagonal that is far from singular.
 _WELL_CURVED = 1e-6
-#: The NLL must fall by this share of what its parabola predicts.
-_LEAST_FALL = 0.25
-#: A step may go this share of the way to a limit.
-_TOWARDS_LIMIT = 0.7
 #: A step that is predicted to lower the NLL by more than this for each parameter is too long.
 _LONGEST = 25
 
@@ -58,10 +55,12 @@ def minimise_together(
         margin = AT_LIMIT * np.minimum(np.sqrt((roots**2).sum(axis=2)), box.high - box.low)
         ended = good & (fall < goal) & (np.minimum(x - low, box.high - x) > margin).all(axis=1)
         found.append(BatchMinima(samples[ended], x[ended], nll[ended], roots[ended]))
-        room = np.minimum(_TOWARDS_LIMIT * np.where(step < 0, x - low, box.high - x), box.max_step)
+        room = np.minimum(
+            TOWARDS_PHYSICAL_LIMIT * np.where(step < 0, x - low, box.high - x), box.max_step
+        )
         going = good & (fall >= goal) & (fall < _LONGEST * len(start))
         going &= (np.abs(step) < room).all(axis=1)
-        samples, x, highest = samples[going], (x + step)[going], (nll - _LEAST_FALL * fall)[going]
+        samples, x, highest = samples[going], (x + step)[going], (nll - SHRINK_RATIO * fall)[going]
         if not len(samples):
             break
     return BatchMinima(*map(np.concatenate, zip(*found, strict=True)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from zemach.autodiff.jets import Jet
 from zemach.core.arrays import Array, wrap
-from zemach.parameters.space import ParameterSet, ParameterValues
+from zemach.parameters.space import ParameterSet, ParameterValues, with_derivatives
 
 #: The equivalent forms of a magnitude and a phase, best first, as (forms, 1): the sign of the
 #: magnitude, and the whole turns of 2π that are added to the phase.
@@ -58,9 +58,7 @@ class Coordinates:
         The pairs are right only as complex numbers, in `direct`, which is all that a model uses.
         """
         direct = {(i, j): Jet(x[i] + 1j * x[j], {i: 1.0, j: 1j}, {}) for i, j in self.pairs}
-        return ParameterValues(
-            [Jet.variable(value, i) for i, value in enumerate(x)], len(x), direct
-        )
+        return with_derivatives(x, direct)
 
     def full_point(self, x: Array) -> ParameterValues:
         """Return `point(x)` with the pairs' magnitudes and phases right too, for reporting them."""

@@ -39,7 +39,7 @@ _LEAST_RADIUS = 1e-7
 #: A step is accepted if the NLL falls by more than this share of the predicted fall.
 _ACCEPT_RATIO = 1e-4
 #: The trust region shrinks if the NLL falls by less than this share of the predicted fall.
-_SHRINK_RATIO = 0.25
+SHRINK_RATIO = 0.25
 #: The trust region may grow if the NLL falls by more than this share of the predicted fall.
 _GROW_RATIO = 0.7
 #: The radius after a poor step, as a multiple of the step's length or the radius, if that is less.
@@ -51,7 +51,7 @@ _SCALE_MEMORY = 0.5
 #: A saddle is near if the slope's squared length, in errors, is below this (an NLL fall of 1).
 _NEAR_SADDLE = 2
 #: One step covers at most this share of a parameter's distance to its physical limit.
-_TOWARDS_PHYSICAL_LIMIT = 0.7
+TOWARDS_PHYSICAL_LIMIT = 0.7
 #: The least share of the squared radius that is left for the others when parameters meet bounds.
 _LEAST_RADIUS2_LEFT = 1e-6
 #: The most iterations that shorten a step to the radius of the trust region.
@@ -196,7 +196,7 @@ def newton(
         evaluations += 1
         good = _usable(there) and expected > 0
         ratio = (here.value - there.value) / expected if good else -1.0
-        if ratio < _SHRINK_RATIO:
+        if ratio < SHRINK_RATIO:
             radius = _SHRINK_FACTOR * min(length, radius)
         elif ratio > _GROW_RATIO:
             radius = max(radius, _GROW_FACTOR * length)
@@ -219,7 +219,7 @@ def _full_step(
 
 def _reach(x: Array, box: Coordinates) -> tuple[Array, Array]:
     """Return the least and the greatest value that each coordinate may have after one step."""
-    nearest = x - np.minimum(_TOWARDS_PHYSICAL_LIMIT * (x - box.physical_limit), box.max_step)
+    nearest = x - np.minimum(TOWARDS_PHYSICAL_LIMIT * (x - box.physical_limit), box.max_step)
     return np.maximum(box.low, nearest), np.minimum(box.high, x + box.max_step)
 
 

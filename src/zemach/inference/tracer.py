@@ -14,7 +14,7 @@ from zemach.autodiff.jets import Jet, as_jet
 from zemach.autodiff.kernels import CompiledTape, Outputs, PackedEvents
 from zemach.autodiff.tape import Symbol, Tape, UntraceableError
 from zemach.core.arrays import Array, Columns, Numeric, blocks, take
-from zemach.parameters.space import ParameterValues
+from zemach.parameters.space import ParameterValues, with_derivatives
 
 Source: TypeAlias = Callable[[Columns], Array]
 #: Takes points as (samples, parameters), and returns more inputs of a tape as (samples, inputs).
@@ -24,11 +24,6 @@ _Inputs: TypeAlias = Callable[[Array], Array]
 def upper_half(indices: Sequence[int]) -> list[tuple[int, int]]:
     """Return the entries of a symmetric matrix that are stored, in the order that they have."""
     return [(i, j) for i in indices for j in indices if i <= j]
-
-
-def with_derivatives(values: Sequence[Numeric] | Array) -> ParameterValues:
-    """Return the point at which each parameter is a variable. Its values may be of any kind."""
-    return ParameterValues([Jet(x, {i: 1.0}, {}) for i, x in enumerate(values)], len(values))
 
 
 class Tracer:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.jets import Jet
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, listed
 from zemach.parameters.kinds import ResultKind
@@ -165,6 +166,14 @@ class ParameterValues:
     def expand(self, quantity: Quantity) -> Expansion:
         """Return a real quantity's value with its dense gradient and Hessian."""
         return Expansion.of(self[quantity], self.size)
+
+
+def with_derivatives(
+    values: Sequence[Numeric] | Array, direct: dict[tuple[int, int], Numeric] | None = None
+) -> ParameterValues:
+    """Return the point at which each parameter is a variable. Its values may be of any kind."""
+    variables = [Jet(x, {i: 1.0}, {}) for i, x in enumerate(values)]
+    return ParameterValues(variables, len(values), direct)
 
 
 @dataclass

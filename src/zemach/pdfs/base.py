@@ -34,6 +34,8 @@ from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.region import Region
 
 Integral: TypeAlias = Callable[[ParameterValues], Expansion]
+#: Takes values without derivatives, and returns a weighted sum for each cell, as (cells,).
+CellSums: TypeAlias = Callable[[ParameterValues], Array]
 
 
 class ModelSpec(Spec):
@@ -397,6 +399,20 @@ class Factor(ABC):
             return total([function(events).total(weights) for events, weights in prepared])
 
         return integrate
+
+    def in_cells(self, rule: Rule, cells: Array, count: int) -> CellSums:
+        """Return its sums over the rule's points in `count` cells, for use at many points.
+
+        `cells` has the index of each point's cell.
+        """
+        prepared = [self.prepare(rule.part(block).columns) for block in blocks(len(cells))]
+
+        def summed(point: ParameterValues) -> Array:
+            function = self.at(point)
+            values = np.concatenate([function(each).value for each in prepared])
+            return np.bincount(cells, rule.weights * values, count)
+
+        return summed
 
     def error(self, point: ParameterValues) -> float:
         """Return the relative error of any approximation inside the factor, at this point."""

@@ -10,10 +10,11 @@ import numpy as np
 
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import Explicit, PerEvent, multiplied
+from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, blocks, length, take
 from zemach.core.errors import InputError, Place
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor, FormulaFactor, Integral
+from zemach.pdfs.base import CellSums, Factor, FormulaFactor, Integral
 from zemach.phasespace.base import Domain, Support
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
@@ -66,6 +67,11 @@ class FactorProduct(Factor):
         self._factors, self._reference_point = factors, reference_point
         self.free = frozenset().union(*(factor.free for factor in factors))
         self.array_cache = next((f.array_cache for f in factors if f.array_cache), None)
+
+    @property
+    def definition(self) -> bytes | None:
+        definitions = [factor.definition for factor in self._factors]
+        return None if None in definitions else fingerprint(definitions)
 
     def _constant(self, columns: Columns) -> Array:
         return _product(self._fixed, columns, self._reference_point)
@@ -124,13 +130,14 @@ class FactorProduct(Factor):
             return self._floating[0].integral(
                 Rule(rule.columns, weights()) if self._fixed else rule
             )
-        definitions = [factor.definition for factor in self._fixed]
-        if self.array_cache is None or None in definitions:
-            value = weights().sum()
-        else:
-            made_from = ["integral", *definitions, *rule.definition]
-            (value,) = self.array_cache.get(made_from, lambda: (weights().sum(),))
+        value = weights().sum()
         return lambda point: Expansion.of(value, point.size)
+
+    def in_cells(self, rule: Rule, cells: Array, count: int) -> CellSums:
+        if len(self._floating) != 1:
+            return super().in_cells(rule, cells, count)
+        weights = rule.each(lambda some: some.weights * self._constant(some.columns))
+        return self._floating[0].in_cells(Rule(rule.columns, weights), cells, count)
 
 
 def _all_products(a: Array, b: Array) -> Array:

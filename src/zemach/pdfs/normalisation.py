@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -78,6 +78,19 @@ class Normalisation:
         """Return the relative error of the quadrature at this point, or 0 if none is used."""
         if self.exact or self.accepted is not None:
             return 0.0
+        return self._kept("error", self.domain, lambda: self._error(point))
+
+    def _kept(self, label: str, domain: Domain, compute: Callable[[], float]) -> float:
+        """Return a number that follows from the factors, and share it if they are all fixed."""
+        product = self.product
+        if product.array_cache is None or product.definition is None:
+            return compute()
+        panels = product.probe_definition(self.reference_points[0])
+        sample = self.accepted.definition if self.accepted else []
+        made_from = [label, product.definition, panels, domain, *sample]
+        return float(product.array_cache.get(made_from, lambda: (np.array(compute()),))[0])
+
+    def _error(self, point: ParameterValues) -> float:
         if not isinstance(self.domain, Interval):
             bound = self._difference(point, _COARSER_ORDER)
             if bound < _AGREED:
@@ -140,12 +153,18 @@ class Normalisation:
         )
 
     def _integral_over(self, domain: Domain) -> Integral:
-        if self.accepted is not None:
-            rule = domain.kept(self.accepted)
-            whole = self.accepted.weights.sum()
-            rule = Rule(rule.columns, rule.each(lambda some: some.weights / whole))
-        elif exact := self.product.exact_integral(domain):
+        if self.accepted is None and (exact := self.product.exact_integral(domain)):
             return exact
+        if self.product.free:
+            return self._summed(domain)
+        start = self.reference_points[0]
+        value = self._kept("integral", domain, lambda: self._summed(domain)(start).value)
+        return lambda point: Expansion.of(value, point.size)
+
+    def _summed(self, domain: Domain) -> Integral:
+        """Return the integral as a sum over the accepted sample or over a quadrature's nodes."""
+        if self.accepted is not None:
+            rule = domain.kept(self.accepted).divided(self.accepted.weights.sum())
         else:
             grid = self.grid if domain is self.domain else self._grid_over(domain)
             rule = grid.rule()

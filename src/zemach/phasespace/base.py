@@ -114,10 +114,13 @@ class Domain(ABC):
         """Return the points that meet all the domain's conditions. There may be any number."""
         return points.where(points.each(lambda some: self.inside(some.columns)))
 
+    def flat_grid(self) -> Grid:
+        """Return the panels on which a constant is integrated."""
+        return self.grid([], lambda events: np.ones((1, length(events))), {})
+
     def measure(self) -> float:
         """Return its length, area or volume."""
-        flat = self.grid([], lambda events: np.ones((1, length(events))), {})
-        return float(flat.rule().weights.sum())
+        return float(self.flat_grid().rule().weights.sum())
 
     def narrowed(self, conditions: Sequence[Node]) -> Self:
         """Return this domain with those conditions added that use only its own observables."""

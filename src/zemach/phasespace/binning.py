@@ -19,6 +19,7 @@ from zemach.parameters.unknown import require_increasing
 from zemach.parameters.values import Formula, Value, read_value
 from zemach.phasespace.base import Support, values_of
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
+from zemach.phasespace.chebyshev import intervals
 from zemach.phasespace.quadrature import Rule
 
 _MOST_BINS = 1000
@@ -76,7 +77,7 @@ def bin_of(edges: Array, x: Array) -> Array:
     """
     last = len(edges) - 2
     if last < 4 or not equal(edges):
-        return np.searchsorted(edges[1:-1], x, side="right")
+        return intervals(np.nextafter(edges[1:-1], -np.inf), np.asarray(x))
     steps = (x - edges[0]) * ((last + 1) / (edges[-1] - edges[0]))
     guess = np.fmax(np.fmin(steps, last), 0).astype(np.intp)
     return np.clip(guess - (x < edges[guess]) + (x >= edges[guess + 1]), 0, last)

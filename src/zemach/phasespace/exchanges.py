@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from zemach.core.arrays import Columns, length
+from zemach.core.arrays import Columns
 from zemach.expressions.parsing import COMPARISONS, Node, apply, name
 from zemach.phasespace.base import PhaseSpace, values_of
 
@@ -36,7 +36,7 @@ def exchanged(space: PhaseSpace, node: Node, renaming: tuple[tuple[str, str], ..
     image = node.substituted({old: name(new) for old, new in renaming})
     if image == node or not set(node.names) <= set(space.columns):
         return image
-    points = space.domain().grid([], lambda events: np.ones((1, length(events))), {}).rule(2)
+    points = space.domain().flat_grid().rule(2)
     return node if _same(node, image, points.columns) else image
 
 

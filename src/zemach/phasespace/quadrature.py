@@ -47,6 +47,10 @@ class Rule(NamedTuple):
         """Return the function's value at each point, working in blocks for large samples."""
         return by_block(lambda block: function(self.part(block)), len(self.weights))
 
+    def divided(self, divisor: float) -> "Rule":
+        """Return the same points, with their weights divided by this number."""
+        return Rule(self.columns, self.each(lambda some: some.weights / divisor))
+
     def thinned(self, enough: int) -> "Rule":
         """Return evenly picked points: between `enough` and twice as many, or all if fewer."""
         return self.part(slice(None, None, max(1, len(self.weights) // enough)))

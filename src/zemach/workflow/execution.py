@@ -96,6 +96,9 @@ class StepExecutor(ABC):
     def owner(self, step: str) -> StepExecutor:
         return self
 
+    def needs_errors(self, step: str) -> bool:
+        return True
+
     def following(self, fit: BoundFit) -> Refit | None:
         return None
 

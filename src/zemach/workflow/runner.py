@@ -109,8 +109,11 @@ class VariantRunner(Runner):
         #: The steps whose errors can change a value. The errors of the others are not kept.
         self._constraining = self.plan.needed(n for n in self.own_steps if n.startswith("fits."))
 
+    def needs_errors(self, step: str) -> bool:
+        return step in self._constraining
+
     def decorrelated(self, step: str, estimate: Estimate) -> Estimate:
-        return super().decorrelated(step, estimate) if step in self._constraining else estimate
+        return super().decorrelated(step, estimate) if self.needs_errors(step) else estimate
 
     def unvaried(self, step: str) -> Outcome:
         return self._nominal.unvaried(step)

@@ -107,7 +107,7 @@ class Smeared(Factor):
         self._reach = kernel.edges[[0, -1]]
         low, high = self._channel.limits
         seeds = [
-            t.landmarks(p)
+            t.landmarks(p, rounded=True)
             for t in inner.model.terms
             if t.mass_columns
             for p in placement.reference_points

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.core.arrays import Array, blocks, take
+from zemach.core.arrays import Array
 from zemach.core.errors import InputError, at
 from zemach.core.messages import FailedTest
 from zemach.expressions.parsing import Node
@@ -20,6 +21,7 @@ from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import Agreement, agreement, log_tail, merged
 from zemach.parameters.space import Estimate, ParameterValues
 from zemach.pdfs.assembly import domain_of
+from zemach.pdfs.base import CellSums
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import values_of
@@ -30,36 +32,61 @@ _WORST = 8
 _DOUBTFUL = 1e-4  # the p-value below which the user is warned
 
 
-class _Contents:
-    """The share of one normalised PDF in each cell, along the axes that the PDF depends on."""
+class _Nodes:
+    """The integration points of one normalised PDF, sorted into cells.
+
+    `shape` is that of the cells, but 1 along the axes that the PDF does not depend on.
+    """
 
     def __init__(
         self, pdf: NormalisedPdf, cells: Binning, kept: list[Node], reference_point: ParameterValues
     ) -> None:
-        own = [set(node.names) <= set(pdf.observables) for node in cells.images[0]]
-        self._shape = [size if mine else 1 for size, mine in zip(cells.shape, own, strict=True)]
+        own = _axes(pdf, cells)
+        self.shape = [size if mine else 1 for size, mine in zip(cells.shape, own, strict=True)]
         nodes, edges = list(compress(cells.images[0], own)), list(compress(cells.edges, own))
         binning, window = Binning([nodes], edges, [True] * len(nodes)), pdf.domain.narrowed(kept)
-        self._pdf, self._size = pdf, binning.size
-        columns, self._weights = pdf.integral.nodes(
-            reference_point, [*binning.breakpoints, *window.boundaries]
+        self._pdf = pdf
+        self._rule = pdf.integral.nodes(reference_point, [*binning.breakpoints, *window.boundaries])
+        self._bins = self._rule.each(
+            lambda some: np.where(
+                window.inside(some.columns), binning.bins(some.columns)[0], binning.size
+            )
         )
-        self._bins = np.where(window.inside(columns), binning.bins(columns)[0], binning.size)
-        self._prepared = [pdf.prepare(take(columns, block)) for block in blocks(len(self._bins))]
-        self._fixed = None if pdf.free else self._filled(reference_point)
 
-    def _filled(self, point: ParameterValues, noisy: bool = True) -> Array:
-        on = self._pdf.at(point).on
-        weights = self._weights * np.concatenate([on(each).value for each in self._prepared])
-        sums = np.bincount(self._bins, weights, self._size + 1)
-        noise = np.zeros_like(sums)
-        if noisy and self._pdf.accepted is not None:
-            noise = np.sqrt(np.bincount(self._bins, weights**2, self._size + 1))
-        return np.array([sums, sums + noise])[:, :-1].reshape(2, *self._shape) / sums.sum()
+    def shares(self, point: ParameterValues) -> Array:
+        """Return the PDF's share in each cell, and that plus the accepted sample's error."""
+        columns, weights = self._rule
+        weights, count = weights * self._pdf.values(columns, point), math.prod(self.shape) + 1
+        sums, noise = np.bincount(self._bins, weights, count), np.zeros(count)
+        if self._pdf.accepted is not None:
+            noise = np.sqrt(np.bincount(self._bins, weights**2, count))
+        return np.array([sums, sums + noise])[:, :-1].reshape(2, *self.shape) / sums.sum()
 
-    def __call__(self, point: ParameterValues, noisy: bool) -> Array:
-        """Return the shares, and those plus the accepted sample's error if that is wanted."""
-        return self._filled(point, noisy) if self._fixed is None else self._fixed
+    def repeated(self, groups: Array | None, reference_point: ParameterValues) -> CellSums:
+        """Return its shares as a function that is quick to repeat, for toys.
+
+        They are those of the cells, or of these `groups` of cells if the PDF has any of the axes.
+        """
+        bins, shape = self._bins, self.shape
+        if groups is not None:
+            groups = groups if list(groups.shape) == shape else np.zeros(1, int)
+            shape = [groups.max() + 1]
+            bins = np.append(groups, shape)[bins]
+        summed = self._pdf.integral.product.in_cells(self._rule, bins, math.prod(shape) + 1)
+
+        def shares(point: ParameterValues) -> Array:
+            sums = summed(point)
+            return sums[:-1].reshape(shape) / sums.sum()
+
+        if self._pdf.free:
+            return shares
+        fixed = shares(reference_point)
+        return lambda _: fixed
+
+
+def _axes(pdf: NormalisedPdf, cells: Binning) -> list[bool]:
+    """Tell for each axis of the cells whether the PDF depends on it."""
+    return [set(node.names) <= set(pdf.observables) for node in cells.images[0]]
 
 
 class _Cells:
@@ -93,21 +120,37 @@ class _Cells:
                 for a, s in zip(test.axes, spans, strict=True)
             ]
         self.binning = Binning([list(test.nodes)], edges, [True] * len(edges))
-        self._contents = {
-            pdf: _Contents(pdf, self.binning, category.kept, reference_point)
-            for pdf in density.normalised_pdfs()
-        }
+        self._nodes = partial(
+            _Nodes, cells=self.binning, kept=category.kept, reference_point=reference_point
+        )
+        self._reference_point = reference_point
+        self._for_toys: dict[NormalisedPdf, CellSums] = {}
+        #: Whether the shares for toys are those of whole boxes, and not of the cells in them.
+        self._in_boxes = self._boxes is not None and all(
+            len(set(_axes(pdf, self.binning))) == 1 for pdf in density.normalised_pdfs()
+        )
 
-    def compared(self, data: FitData, point: ParameterValues, toy: bool) -> Agreement:
-        density, shape = self._density, self.binning.shape
-        expected, raised = density.combined(lambda pdf: self._contents[pdf](point, not toy), point)
+    def prepare_toys(self) -> None:
+        """Do the work that all toys share."""
+        groups = self._boxes if self._in_boxes else None
+        for pdf in self._density.normalised_pdfs():
+            self._for_toys[pdf] = self._nodes(pdf).repeated(groups, self._reference_point)
+
+    def compared(self, data: FitData, point: ParameterValues) -> Agreement:
+        density, groups = self._density, self._boxes
+        seen = self.binning.filled(Rule(data.columns, data.weights)).reshape(self.binning.shape)
+        if self._for_toys:
+            expected = raised = density.combined(lambda pdf: self._for_toys[pdf](point), point)
+            if self._in_boxes and groups is not None:
+                seen, groups = np.bincount(groups.ravel(), seen.ravel()), np.arange(len(expected))
+        else:
+            shares = {pdf: self._nodes(pdf).shares(point) for pdf in density.normalised_pdfs()}
+            expected, raised = density.combined(shares.__getitem__, point)
         scale = (
             1 if density.extended else data.weights.sum() / density.share(point, self._kept).value
         )
-        expected, noise = scale * expected, scale * (raised - expected) * (not toy)
-        seen = self.binning.filled(Rule(data.columns, data.weights)).reshape(shape)
+        expected, noise = scale * expected, scale * (raised - expected)
         unit = data.variances.sum() / data.weights.sum()
-        groups = self._boxes
         if groups is None:
             used = (expected > 1e-9 * expected.max()) | (seen != 0)
             groups = merged(expected, used, self.test.least * unit)
@@ -194,12 +237,17 @@ class Goodness:
         totals = sum(not fit_problem.densities[index].extended for index in self._cells)
         self._taken = len(parameter_set.free) - len(parameter_set.constrained) + totals
 
-    def score(self, data: Sequence[FitData], point: ParameterValues, toy: bool = False) -> Score:
-        """Return the χ² of these data against the model at this point.
+    def prepare_toys(self) -> None:
+        """Make `score` that of a toy, and quick to repeat.
 
         A toy is drawn from the accepted sample, so that sample's noise is no part of its χ².
         """
-        parts = [cells.compared(data[index], point, toy) for index, cells in self._cells.items()]
+        for cells in self._cells.values():
+            cells.prepare_toys()
+
+    def score(self, data: Sequence[FitData], point: ParameterValues) -> Score:
+        """Return the χ² of these data against the model at this point."""
+        parts = [cells.compared(data[index], point) for index, cells in self._cells.items()]
         count = sum(len(part.pulls) for part in parts)
         return Score(sum(part.chi2 for part in parts), count - self._taken, count, parts)
 

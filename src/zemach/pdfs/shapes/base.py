@@ -5,18 +5,20 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from zemach.autodiff.jets import value_of
+from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import Place
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
 from zemach.parameters.formula_keys import FormulaKeys, Values, start_values
 from zemach.parameters.space import ParameterValues, Quantity
-from zemach.parameters.specs import Formulated
+from zemach.parameters.specs import Formulated, written
 from zemach.pdfs.base import Binder, Factor, FormulaFactor, Integral, ModelSpec, Placement, Shape
 from zemach.pdfs.tracing import ClosedForm
 from zemach.phasespace.base import Domain, Support
@@ -87,13 +89,16 @@ class _BoundCurve(Shape):
 
     def placed(self, placement: Placement) -> Factor:
         node = placement.expressed(self.coordinates[0])
-        return _Curve(self, node, placement.domain.extent(node))
+        return _Curve(self, node, placement.domain.extent(node), placement.reference_points[0])
 
 
 class _Curve(FormulaFactor):
     """A placed shape of one variable, which knows the range of that variable in the domain."""
 
-    def __init__(self, shape: _BoundCurve, node: Node, span: tuple[float, float]) -> None:
+    def __init__(
+        self, shape: _BoundCurve, node: Node, span: tuple[float, float], start: ParameterValues
+    ) -> None:
+        self._start = start
         self._shape, self._spec, self._node, self._span = shape, shape.spec, node, span
         self.free = frozenset().union(*(q.free for q in shape.quantities.values()))
         self.edged, self.signed = self._spec.edged, shape.name if self._spec.signed else None
@@ -105,6 +110,14 @@ class _Curve(FormulaFactor):
     def _values(self, point: ParameterValues) -> Values:
         quantities = self._shape.quantities
         return Values(span=self._span, **{key: point[q] for key, q in quantities.items()})
+
+    @cached_property
+    def definition(self) -> bytes | None:
+        return None if self.free else self.probe_definition(self._start)
+
+    def probe_definition(self, point: ParameterValues) -> bytes:
+        values = [np.array(point[each], float) for each in self._shape.quantities.values()]
+        return fingerprint([type(self._spec), written(self._spec), self._node, self._span, *values])
 
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
         node = self._node

@@ -54,14 +54,15 @@ class Convolved(Wrapper):
             even = np.arange(start, stop, 2 * max(least, _STEPS_PER_SIGMA * step))
             found = positions(breakpoints, key, np.linspace(start, stop, 2001))
             self._edges.append(edges_within(start, stop, even, found, np.array(span)))
-        self._start = start_point = placement.reference_points[0]
-        self._fixed = None
-        if self._contents_definition is not None:
-            (self._fixed,) = placement.sources.array_cache.get(
-                ["convolved", self._contents_definition], lambda: (self._contents(start_point),)
-            )
-        elif not self._inner.free:
-            self._fixed = self._contents(start_point)
+        self._start, self._cache = placement.reference_points[0], placement.sources.array_cache
+
+    @cached_property
+    def _fixed_contents(self) -> Array:
+        """The `_contents` of an inner model that no parameter changes."""
+        if self._contents_definition is None:
+            return self._contents(self._start)
+        made_from = ["convolved", self._contents_definition]
+        return self._cache.get(made_from, lambda: (self._contents(self._start),))[0]
 
     @cached_property
     def _contents_definition(self) -> bytes | None:
@@ -116,7 +117,7 @@ class Convolved(Wrapper):
 
     def _table(self, point: ParameterValues) -> Numeric:
         """Return the coefficients of the spline, with one axis for each variable."""
-        table = self._contents(point) if self._fixed is None else self._fixed
+        table = self._contents(point) if self._inner.free else self._fixed_contents
         for grid, (nodes, _), (mean, sigma) in zip(
             self._grids, self._rules(point), self._values, strict=True
         ):
@@ -128,8 +129,15 @@ class Convolved(Wrapper):
             table = linear(np.transpose, product(kernel, table, matmul)) / width
         return table
 
+    @cached_property
+    def _fixed_table(self) -> Array:
+        """The coefficients of the spline, if no parameter changes them."""
+        if self.definition is None:
+            return self._table(self._start)
+        return self._cache.get([self.definition], lambda: (self._table(self._start),))[0]
+
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
-        table = point.cached(self, lambda: self._table(point))
+        table = point.cached(self, lambda: self._table(point)) if self.free else self._fixed_table
         steps = [
             (columns[key] - g[0]) / (g[1] - g[0])
             for key, g in zip(self._names, self._grids, strict=True)

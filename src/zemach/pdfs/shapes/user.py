@@ -12,13 +12,13 @@ from pydantic import Field
 
 from zemach.autodiff.jets import Jet, as_jet, value_of
 from zemach.autodiff.tape import Symbol, UntraceableError
+from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import InputError, Place, at
 from zemach.core.messages import Safe
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node, apply, name, number
-from zemach.inference.tracer import with_derivatives
-from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
+from zemach.parameters.space import ParameterSet, ParameterValues, Quantity, with_derivatives
 from zemach.parameters.specs import Adjustable, Formulated, Name, Strings
 from zemach.pdfs.base import (
     Binder,
@@ -157,6 +157,7 @@ class _Custom(FormulaFactor):
         self._quantities, self.signed = shape.quantities, shape.name
         self._tree, self._domain = placement.expressed(shape.tree), placement.domain
         self._name, self._margins = shape.name, placement.margins
+        self._reference = placement.reference_points[0]
         self._axes = [
             (n, placement.domain.extent(n))
             for n in map(placement.expressed, map(name, shape.columns))
@@ -203,6 +204,17 @@ class _Custom(FormulaFactor):
         self.moving_junctions = bool(moving(self._joins)) or any(
             part.moving_junctions for part in self._parts.values()
         )
+
+    @cached_property
+    def definition(self) -> bytes | None:
+        return None if self.free else self.probe_definition(self._reference)
+
+    def probe_definition(self, point: ParameterValues) -> bytes | None:
+        parts = [part.definition for part in self._parts.values()]
+        if None in parts:
+            return None
+        layout = self._domain, self._axes, self._margins
+        return fingerprint([self._tree, self._numbers(point), list(self._parts), parts, layout])
 
     def _uses_columns(self, node: Node) -> bool:
         """Tell whether the expression uses any name that is not a parameter, such as a column."""
@@ -338,7 +350,6 @@ class _PluginFactor(_Custom):
         super().__init__(shape, placement)
         assert shape.function is not None
         self._function, self._derived = shape.function, placement.derived or {}
-        self._reference = placement.reference_points[0]
         (axis, span), self._column = self._axes[0], shape.columns[0]
         if len(self._axes) == 1 and axis == name(self._column) and np.isfinite(span).all():
             self.piecewise, self.moving_junctions = True, bool(self.free)
@@ -348,6 +359,9 @@ class _PluginFactor(_Custom):
         if traced and not self._traceable:
             raise UntraceableError("the plugin's traced slopes are not those of its differences")
         return self._called(columns, point)
+
+    def probe_definition(self, point: ParameterValues) -> None:
+        """Return None, as only the function's code would define it."""
 
     def _called(
         self, columns: Mapping[str, Numeric], point: ParameterValues, exact: bool = False

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
-from zemach.autodiff.jets import Jet
 from zemach.core.arrays import Array, Numeric, blocks
 from zemach.core.errors import InputError, Place, at
 from zemach.core.identities import IDENTITY, events_of, occur_in
@@ -14,10 +13,15 @@ from zemach.core.influence import Influence
 from zemach.fits.influences import Minima, event_source, with_weights
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Estimate, ParameterValues, input_source, stacked
+from zemach.parameters.space import (
+    Estimate,
+    ParameterValues,
+    input_source,
+    stacked,
+    with_derivatives,
+)
 from zemach.parameters.values import Formula
 from zemach.pdfs.base import Binder, Factor, Placement, decay_model
-from zemach.pdfs.factors import UnitFactor
 from zemach.phasespace.base import Domain
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.access import SampleReader, columns_for
@@ -95,12 +99,6 @@ class Efficiency:
         weights = events.table(self._passed).weights_or_ones() * sizes[0]
         if isinstance(self._total, float):
             return _SampleSizes(weights, None, self._total, sizes[0], lines)
-        if events.table(self._total).weights is not None and not self._related:
-            raise InputError(
-                f"'{self._total}' is weighted, so '{self._passed}' must be selected from the same "
-                "events for the error to be known.",
-                self.place,
-            )
         before = events.table(self._total).weights_or_ones() * sizes[1]
         return _SampleSizes(weights, before, float(before.sum()), sizes[0], lines)
 
@@ -129,15 +127,40 @@ class Efficiency:
         shared, value = (passed * factors).sum(), counts.value
         return (passed @ passed - 2 * value * shared + value**2 * before @ before) / total**2
 
+    def _checked_counts(self, events: SampleReader) -> tuple[int, float]:
+        """Return the numbers of events after and before the selection. Refuse impossible ones."""
+        passing, count = events.table(self._passed).events, self._total
+        if isinstance(count, str):
+            before = events.table(count)
+            if before.weights is not None and not self._related:
+                raise InputError(
+                    f"'{count}' is weighted, so '{self._passed}' must be selected from the same "
+                    "events for the error to be known.",
+                    self.place,
+                )
+            count = before.events
+        if passing > count or self._weight(events, self._total) <= 0:
+            raise InputError(f"{passing:,} events cannot pass out of {count:,.0f}.", self.place)
+        return passing, count
+
+    @staticmethod
+    def _weight(events: SampleReader, sample: str | float) -> float:
+        """Return a sample's sum of weights, or the number that stands in its place."""
+        return events.table(sample).weights_or_ones().sum() if isinstance(sample, str) else sample
+
+    def value(self, events: SampleReader) -> Outcome:
+        """Return the efficiency without its error. With a model, that is much less work."""
+        self._checked_counts(events)
+        value = self._weight(events, self._passed) / self._weight(events, self._total)
+        if self._model:
+            with at(*self.place):
+                value *= self._model.mean_ratio(self._passed, self._total, events)
+        return Outcome({self.name: Estimate(float(value))})
+
     def run(self, events: SampleReader, minima: Minima) -> Outcome:
         """Return the efficiency with its error, and warnings if either is doubtful."""
+        passing, count = self._checked_counts(events)
         counts, warnings = self._counts(events), []
-        passing, count = (
-            len(counts.passed),
-            counts.total if counts.before is None else len(counts.before),
-        )
-        if passing > count or counts.total <= 0:
-            raise InputError(f"{passing:,} events cannot pass out of {count:,.0f}.", self.place)
         samples = [self._passed, *[str(self._total)] * self._related]
         if self._related:
             ours, theirs = (events_of(events.table(s).columns[IDENTITY]) for s in samples)
@@ -181,6 +204,28 @@ class _Weighting:
             for free in scope.parameter_set.free
         ]
 
+    def _placed(self, events: SampleReader) -> tuple[Factor, ParameterValues]:
+        """Return the model on its whole phase space, and the values of its parameters."""
+        point = ParameterValues(np.array([estimate.value for estimate in self._estimates]))
+        return self._model.placed(Placement(self.phase_space.domain(), [point], events)), point
+
+    def _events(self, sample: str, events: SampleReader) -> Rule:
+        return events.within(sample, self.phase_space.domain().names, self.phase_space, ())[0]
+
+    def mean_ratio(self, passed: str, total: str | float, events: SampleReader) -> float:
+        """Return the mean of |A|² over the events that passed, divided by that before."""
+        factor, point = self._placed(events)
+
+        def mean(sample: str | float) -> float:
+            if not isinstance(sample, str):
+                whole = _integrated(factor, self.phase_space.domain(), point, point)
+                return whole.value / whole.weight
+            rule = self._events(sample, events)
+            # A fit with this `accepted` sample has the same weights, so it shares the reduction.
+            return factor.integral(rule.divided(rule.weights.sum()))(point).value
+
+        return mean(passed) / mean(total)
+
     def sizes(
         self, passed: str, total: str | float, events: SampleReader
     ) -> tuple[list[Array], dict[str, list[float]]]:
@@ -189,14 +234,11 @@ class _Weighting:
         The shifts come from the errors of the model's fit. If `total` is a number, integration
         points over the phase space take the place of its events.
         """
-        values = np.array([estimate.value for estimate in self._estimates])
-        point, domain = ParameterValues(values), self.phase_space.domain()
-        moving = ParameterValues([Jet.variable(x, i) for i, x in enumerate(values)], len(values))
-        factor = self._model.placed(Placement(domain, [point], events))
+        (factor, point), domain = self._placed(events), self.phase_space.domain()
+        moving = with_derivatives(point.values)
 
         def summed(sample: str) -> _Sum:
-            rule = events.within(sample, domain.names, self.phase_space, ())[0]
-            return _summed(factor, moving, rule)
+            return _summed(factor, moving, self._events(sample, events))
 
         above = summed(passed)
         below = (
@@ -237,5 +279,4 @@ def _integrated(
     """Return a model's integral over its phase space. `moving` is `point` with derivatives."""
     if not isinstance(factor, CoherentSum):
         return _summed(factor, moving, factor.rule_over(domain, [point]))
-    area = UnitFactor().rule_over(domain, [point]).weights.sum()
-    return _Sum(np.empty(0), *factor.whole_integral(moving), area)
+    return _Sum(np.empty(0), *factor.whole_integral(moving), domain.measure())

@@ -15,8 +15,7 @@ from zemach.fits.problem import FitProblem
 from zemach.inference.batched import BatchMinima, minimise_together
 from zemach.inference.compiled import CompiledDensity
 from zemach.inference.coordinates import Coordinates
-from zemach.inference.tracer import with_derivatives
-from zemach.parameters.space import Constraints, ParameterValues
+from zemach.parameters.space import Constraints, ParameterValues, with_derivatives
 
 
 class _Category:

@@ -183,6 +183,8 @@ class ToyEnsemble:
         measured = {name: each.following(own) for name, each in study.measurements.items()}
         self._functions = [(measured | own.results)[name] for name in study.names]
         self._tests = [Goodness(test, own, own.reference_points[0]) for test in study.tests]
+        for test in self._tests:
+            test.prepare_toys()
         self._rival, self._starts = None, 0
         if study.rival:
             self._rival = ToyFitter(
@@ -272,9 +274,8 @@ class ToyEnsemble:
         if self._tests and not row["problems"]:
             row["tests"] = self._scores(toy.data, np.array(row["position"]))
         if self._rival and "nll" in row:
-            toy.rng.bit_generator.state = (
-                toy.state
-            )  # Shared constraints get the same centres again.
+            # Shared constraints get the same centres again.
+            toy.rng.bit_generator.state = toy.state
             constraints, more = self._rival.constraints(toy.rng), []
             if self._starts:
                 more = self._rival.fit_problem.starts([toy.rng] * self._starts)
@@ -285,5 +286,5 @@ class ToyEnsemble:
     def _scores(self, data: list[FitData], position: Array) -> list[list[float]]:
         """Return the χ², the number of cells and the log of the p-value of each test of a toy."""
         with ParameterValues(position).scratch() as point:
-            scores = [test.score(data, point, toy=True) for test in self._tests]
+            scores = [test.score(data, point) for test in self._tests]
         return [[score.chi2, score.cells, score.log_p] for score in scores]

@@ -50,6 +50,9 @@ class Runtime(VariationRunner, Protocol):
     def minimum(self, fit: str) -> tuple[FitProblem, FitStatus]:
         """Return a fit that has run, set up again at its minimum."""
 
+    def needs_errors(self, step: str) -> bool:
+        """Tell whether a step's errors are used. Under a variation, most steps give only values."""
+
     def following(self, fit: BoundFit) -> Refit | None:
         """Return how a variation wants this fit to be run, or None in the nominal run."""
 

@@ -87,9 +87,11 @@ class MeasurementStep(Step):
         return written(self._spec)
 
     def run(self, runtime: Runtime) -> Outcome:
-        if isinstance(self.bound, Efficiency):
+        if not isinstance(self.bound, Efficiency):
+            return self.bound.run(runtime.minimum, runtime.progress)
+        if runtime.needs_errors(f"measurements.{self.bound.name}"):
             return self.bound.run(runtime.events(), runtime.minimum)
-        return self.bound.run(runtime.minimum, runtime.progress)
+        return self.bound.value(runtime.events())
 
     def influence(self, runtime: Runtime, details: Mapping[str, Any]) -> Influence:
         assert isinstance(self.bound, Efficiency)
