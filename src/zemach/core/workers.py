@@ -13,10 +13,16 @@ class Workers:
     A run replaces it with processes or a cluster.
     """
 
-    def results(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[int, R]]:
+    def start(self, module: str) -> None:
+        """Say that much work is to come, so that workers can start and import this module now."""
+
+    def results(
+        self, function: Callable[[T], R], items: Sequence[T], usual: float = 0.0
+    ) -> Iterator[tuple[int, R]]:
         """Yield each item's index and the function's result for it, in the order they finish.
 
         No result may depend on where it was computed, or on what was computed there before.
+        `usual` is the time in seconds to expect of an item, until one has been timed.
         """
         return ((index, function(item)) for index, item in enumerate(items))
 
@@ -25,10 +31,11 @@ class Workers:
         function: Callable[[T], R],
         items: Sequence[T],
         advance: Callable[[int], None] = lambda _: None,
+        usual: float = 0.0,
     ) -> list[R]:
         """Return the function's results in the order of the items. Call `advance(1)` for each."""
         found = {}
-        for index, result in self.results(function, items):
+        for index, result in self.results(function, items, usual):
             found[index] = result
             advance(1)
         return [found[index] for index in range(len(items))]

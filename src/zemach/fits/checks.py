@@ -1,13 +1,13 @@
 """Checks of a fit's region, windows and bins that need no events."""
 
-import numpy as np
+from functools import lru_cache
 
 from zemach.core.arrays import length
 from zemach.core.errors import InputError, Place, listed
 from zemach.expressions.parsing import Node
 from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.reference import waits_for_results
-from zemach.phasespace.base import satisfied
+from zemach.phasespace.base import Domain, satisfied
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.region import Region
 from zemach.samples.columns import SampleDefinition
@@ -84,13 +84,21 @@ def asymmetry(region: Region) -> list[str]:
     domain = domain_of(region, set(region.decay_observables))
     if not domain.conditions or waits_for_results(domain.conditions):
         return []
-    points = domain.grid([], lambda columns: np.ones((1, length(columns))), {}).rule(2).columns
-    for renaming in region.phase_space.renamings[1:]:
-        swapped = {old: points[new] for old, new in renaming.items()}
-        if length(points) and not satisfied(domain.conditions, swapped).all():
-            return [
-                "The region changes when identical daughters are exchanged. That is right only if "
-                "their order in the data is random, or is itself one of the cuts. If they are "
-                "ordered in some other way, apply each veto to both pairs."
-            ]
-    return []
+    if _is_symmetric(domain):
+        return []
+    return [
+        "The region changes when identical daughters are exchanged. That is right only if their "
+        "order in the data is random, or is itself one of the cuts. If they are ordered in some "
+        "other way, apply each veto to both pairs."
+    ]
+
+
+@lru_cache(maxsize=64)
+def _is_symmetric(domain: Domain) -> bool:
+    """Tell whether a domain of a phase space is the same after each exchange of daughters."""
+    assert domain.phase_space is not None
+    points = domain.flat_grid().rule(2).columns
+    return not length(points) or all(
+        satisfied(domain.conditions, {old: points[new] for old, new in renaming.items()}).all()
+        for renaming in domain.phase_space.renamings[1:]
+    )

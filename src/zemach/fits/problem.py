@@ -50,7 +50,8 @@ class FitProblem:
     """A fit's data, normalised densities and likelihood, ready to be evaluated.
 
     Its tables and integration rules are made to be accurate at the `reference_points`. By default
-    the only such point is the start.
+    the only such point is the start. `repeated` says that it will be fitted to many samples, as in
+    toys, so that a longer set-up pays.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class FitProblem:
         events: SampleReader,
         reference_points: Sequence[ParameterValues] = (),
         data: Sequence[FitData] = (),
+        repeated: bool = False,
     ) -> None:
         self.fit, self.events, self.reference_points = (
             fit,
@@ -68,7 +70,9 @@ class FitProblem:
         self.data = data or [data_of(category, events) for category in fit.categories]
         fixed = dict[object, Factor]()
         self.densities = [
-            assemble(c.mixture, c.region, events, self.reference_points, fixed=fixed)
+            assemble(
+                c.mixture, c.region, events, self.reference_points, fixed=fixed, repeated=repeated
+            )
             for c in fit.categories
         ]
         names = [category.name for category in fit.categories]
@@ -78,6 +82,8 @@ class FitProblem:
             i, j = names.index(own.name), names.index(other.name)
             self.pairs.append(normalised_together(self.densities[i], self.densities[j]))
             self.densities[i], self.densities[j] = self.pairs[-1]
+        for density in self.densities if repeated else ():
+            density.compiled.repeated = True
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
 
     def _binned(self, category: Category, density: SumPdf, data: FitData) -> BinnedPdf | None:

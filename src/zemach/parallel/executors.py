@@ -79,11 +79,13 @@ class Executor(Workers):
     def close(self) -> None:
         """Stop the workers that it has started, or release what it holds on a cluster."""
 
-    def results(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[int, R]]:
+    def results(
+        self, function: Callable[[T], R], items: Sequence[T], usual: float = 0.0
+    ) -> Iterator[tuple[int, R]]:
         started = perf_counter()
         for index, item in enumerate(items):
             left = len(items) - index
-            ahead = (perf_counter() - started) * left / max(index, 1)
+            ahead = left * ((perf_counter() - started) / index if index else usual)
             if left > 1 and ahead > self.patience and not self._busy:
                 self._busy = True
                 try:

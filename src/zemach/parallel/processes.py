@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 from typing import Any
@@ -54,6 +55,11 @@ class Processes(Executor):
     @property
     def patience(self) -> float:
         return 0.4 if self._helpers else 2.0  # a worker takes about a second to start
+
+    def start(self, module: str) -> None:
+        for _ in range(self._count - 1 - len(self._helpers)):
+            self._helpers.append(helper := _Helper())
+            helper.jobs.put(_Job(Parcel.of(_load), deque([(0, module)])))
 
     def _spread(
         self, function: Callable[[T], R], items: Mapping[int, T]
@@ -145,6 +151,10 @@ class _Helper:
                 self._child.kill()
         self.jobs.put(None)
         self._thread.join()
+
+
+def _load(module: str) -> None:
+    import_module(module)
 
 
 def _started() -> subprocess.Popen[bytes]:

@@ -40,12 +40,13 @@ def assemble(
     fixed: dict[object, Factor] | None = None,
     reference: tuple[Node, ...] | None = None,
     margins: Mapping[str, float] | None = None,
+    repeated: bool = False,
 ) -> SumPdf:
     """Return the density of a mixture in a region, with all of its shapes placed and normalised.
 
     Set `observed` to generate events: a background then needs no division by the efficiency.
-    `fixed` collects the factors without free parameters, for a fit's other categories. `reference`
-    and `margins` are as in a `Placement`, for a mixture inside a shape.
+    `fixed` collects the factors without free parameters, for a fit's other categories. The other
+    arguments are as in a `Placement`.
     """
     fixed = {} if fixed is None else fixed
     assembler = _Assembler(
@@ -56,6 +57,7 @@ def assemble(
         observed,
         fixed,
         margins or {},
+        repeated,
     )
     outer = region if reference is None else replace(region, conditions=reference)
     inner = assembler.sum_pdf(mixture, [], False, outer)
@@ -77,6 +79,7 @@ class _Assembler:
     observed: bool
     fixed: dict[object, Factor]
     margins: Mapping[str, float]
+    repeated: bool
     accepted: Rule | None = field(default=None, init=False)
     domains: dict[frozenset[str], Domain] = field(default_factory=dict, init=False)
     trees: dict[object, Pdf] = field(default_factory=dict, init=False)
@@ -148,7 +151,9 @@ class _Assembler:
         key = frozenset(group.observables)
         domain = self.domains.setdefault(key, domain_of(self.region, group.observables))
         placement = Placement(
-            domain, self.reference_points, self.sources, self.region.derived, margins=self.margins
+            *(domain, self.reference_points, self.sources, self.region.derived),
+            margins=self.margins,
+            repeated=self.repeated,
         )
         if meant is not self.region:
             placement = replace(placement, reference=meant.conditions)
@@ -181,7 +186,7 @@ class _Assembler:
             key = (shape.reference, *where, *self.region.derived.items(), id(placement.accepted))
             with at(*part.place):
                 factors.append(self.fixed.get(key) or shape.placed(placement))
-            factors[-1].array_cache = self.sources.array_cache
+            factors[-1].array_cache, factors[-1].repeated = self.sources.array_cache, self.repeated
             if not factors[-1].free:
                 self.fixed[key] = factors[-1]
         return factors

@@ -255,6 +255,8 @@ class Placement:
     reference: tuple[Node, ...] | None = None
     #: Under a convolution or a shift: how far beyond the range it is needed, in each column.
     margins: Mapping[str, float] = field(default_factory=dict)
+    #: Whether the shape will be fitted to many samples, as in toys.
+    repeated: bool = False
 
     def expressed(self, node: Node) -> Node:
         """Return the expression with each derived column written in the domain's observables."""

@@ -18,6 +18,9 @@ from zemach.report.fonts import small_fonts
 from zemach.report.style import Style
 from zemach.report.ticks import settle
 
+#: The usual time in seconds that it takes to draw a figure.
+_FIGURE = 0.2
+
 
 def _drawn(style: Style, picture: FigureEntry) -> tuple[bytes, bytes]:
     """Draw a figure, and return it as PNG and as PDF."""
@@ -46,9 +49,8 @@ def report_files(content: Mapping[str, Any], extras: Extras, workers: Workers) -
     with np.errstate(all="ignore"):
         parts = sections(content, extras)
     pictures, taken = [picture for section in parts for picture in section.pictures], Counter[str]()
-    for picture, (png, pdf) in zip(
-        pictures, workers.map(partial(_drawn, style), pictures), strict=True
-    ):
+    drawn = workers.map(partial(_drawn, style), pictures, usual=_FIGURE)
+    for picture, (png, pdf) in zip(pictures, drawn, strict=True):
         picture.name = _stem(picture.name, taken)
         picture.address = "data:image/png;base64," + base64.b64encode(png).decode()
         numbers = json.loads(json.dumps(picture.numbers), parse_constant=lambda _: None)

@@ -88,7 +88,7 @@ class SampleReader:
         if space is not None and table.events:
             space.check_sample(sample, table, points.thinned(_TYPICAL).columns)
             columns |= {name: _dependent(space, points, name) for name in space.dependent(columns)}
-            allowed = self._inside(sample, points, space)
+            allowed = self._inside(sample, table, points, space)
         among = np.ones(table.events, dtype=bool) if among is None else among
         kept = among & allowed
         if conditions:
@@ -123,15 +123,21 @@ class SampleReader:
         """Return the conditions that the sample's cuts put on the domain's observables."""
         return from_cuts(self.definition(sample), domain.names)[0]
 
-    def _inside(self, sample: str, points: Rule, space: PhaseSpace) -> Array:
+    def _inside(self, sample: str, table: Table, points: Rule, space: PhaseSpace) -> Array:
         """Return the mask of the events in the phase space. Refuse others, or warn of them."""
-        overshoot = points.each(lambda some: space.overshoot(some.columns))
-        inside = overshoot <= space.rounding
+
+        def tested() -> tuple[Array, Array]:
+            overshoot = points.each(lambda some: space.overshoot(some.columns))
+            return np.packbits(overshoot <= space.rounding), overshoot.max()
+
+        made_from = ["inside", table.identity, space, sorted(points.columns)]
+        bits, furthest = self.array_cache.get(made_from, tested)
+        inside = np.unpackbits(bits, count=table.events).view(bool)
         if outside := int((~inside).sum()):
             unit, remedy, fatal = space.explain_outside(points.thinned(_TYPICAL).columns)
             what = (
                 f"{outside:,} of the {len(inside):,} events of '{sample}' lie outside the "
-                f"{space.title}, by up to {overshoot.max():.2g} {unit}".rstrip()
+                f"{space.title}, by up to {furthest:.2g} {unit}".rstrip()
             )
             if fatal or not self.drop_outside:
                 raise InputError(f"{what}. {remedy}")

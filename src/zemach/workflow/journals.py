@@ -11,6 +11,8 @@ from zemach.workflow.cache import Cache, Journal
 
 #: The journal in which the correlations between sources of error are kept.
 CORRELATIONS = "correlations"
+#: The usual time in seconds that it takes to set a fit up again.
+REFIT = 0.25
 
 
 @dataclass
@@ -43,15 +45,15 @@ class Journals:
         return Journals(None, self.toy_keys, Workers(), Progress(), known)
 
     def work_off(
-        self, label: str, function: Callable[[Any], Any], items: Mapping[tuple[str, str], Any]
+        self, function: Callable[[Any], Any], items: Mapping[tuple[str, str], Any]
     ) -> None:
-        """Call the function for each item that is in no journal yet, and add its result.
+        """Call the function for each variation that is in no journal yet, and add its result.
 
-        Each item is given under the name of its step and its key in that step's journal.
+        Each one is given under the name of its step and its key in that step's journal.
         """
         todo = [(step, key) for step, key in items if key not in self[step].entries]
-        with self.progress.task(label, len(todo)) as advance:
-            for index, result in self.workers.results(function, [items[each] for each in todo]):
+        with self.progress.task("variations", len(todo)) as advance:
+            for index, result in self.workers.results(function, [items[e] for e in todo], REFIT):
                 step, key = todo[index]
                 self[step].add(key, result)
                 advance(1)

@@ -138,13 +138,28 @@ class Plan:
 
     def _made(self, name: str) -> PlannedStep:
         """Bind a step and work out its cache key. Return the nominal step if that has this key."""
-        planned = PlannedStep(name)
-        planned.step = self.bound(planned)
-        keys = {other: self.steps[other].key for other in planned.upstream}
-        planned.stem = digest([name, planned.step.identity(), planned.definitions, keys])
-        planned.key = digest([planned.stem, planned.step.extent])
         before = self.nominal.steps.get(name) if self.nominal else None
+        if before and self._moves_only_results and not name.startswith(STUDIES):
+            planned = before.moved(self.moves)
+            for other in planned.upstream:
+                self.planned(other)
+        else:
+            planned = PlannedStep(name)
+            planned.step = self.bound(planned)
+        keys = {other: self.steps[other].key for other in planned.upstream}
+        own = [planned.step.identity(), planned.definitions, list(planned.moves.items())]
+        planned.stem = digest([name, *own, keys])
+        planned.key = digest([planned.stem, planned.step.extent])
         return before if before and before.key == planned.key else planned
+
+    @property
+    def _moves_only_results(self) -> bool:
+        """Whether the variation leaves alone all numbers that are known before anything has run.
+
+        To plan a step again would then repeat the nominal binding, in which results are `Unknown`.
+        """
+        assert self.variation is not None
+        return not (self.variation.patch or self.variation.inputs or self.variation.searched)
 
     def _unchanged(self, name: str) -> PlannedStep | None:
         """Return the nominal step if nothing that it asked for differs here, and else None."""

@@ -21,6 +21,10 @@ from zemach.parameters.space import Estimate
 from zemach.samples.access import SampleReader
 from zemach.studies.variations import Variation, Varied
 from zemach.workflow.execution import StepExecutor
+from zemach.workflow.plan import STUDIES
+
+#: With this many variations to come, the workers start while the nominal steps still run.
+_MANY_VARIATIONS = 10
 
 
 class Runner(StepExecutor):
@@ -28,6 +32,12 @@ class Runner(StepExecutor):
 
     Each variation gets a run of its own, on one of the workers.
     """
+
+    def _execute(self, name: str) -> Outcome:
+        studies = any(step.startswith(STUDIES) for step in (name, *self._ahead))
+        if studies and len(self.plan.variants()) >= _MANY_VARIATIONS:
+            self.workers.start(__name__)
+        return super()._execute(name)
 
     def up_to(self, variation: Variation) -> VariantRunner:
         """Return the run of a variation, in which all steps before its one target have run."""
@@ -54,7 +64,7 @@ class Runner(StepExecutor):
                     if name.startswith("samples.") and plan.shares(name):
                         # Load the sample here, so that no worker has to select it.
                         self.samples.table(name.partition(".")[2])
-            self.journals.work_off("variations", self._under, items)
+            self.journals.work_off(self._under, items)
         entries = self.journals[step].entries
         return [
             {name: Outcome.from_json(each) for name, each in entries[key].items()} for key in keys

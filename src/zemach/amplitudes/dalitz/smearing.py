@@ -50,6 +50,8 @@ from zemach.physics.dalitz import invariant
 
 #: The share of a term's integral that interpolating its intensity may misplace in one cell.
 _TOLERANCE = 2e-6
+#: The same for toys. They are drawn from the density that is fitted, so its error biases nothing.
+_TOY_TOLERANCE = 1e-4
 #: The most entries that the linear map may have.
 _MOST_NUMBERS = 6e7
 
@@ -119,7 +121,9 @@ class Smeared(Factor):
         self._s = Panels((low, high), cusps, np.concatenate([*seeds, *ends]))
         self._cos = np.array([-1.0, 1.0])
         self._trim()
-        self._refine(placement.reference_points)
+        self._refine(
+            placement.reference_points, _TOY_TOLERANCE if placement.repeated else _TOLERANCE
+        )
         nodes, cosines = self._s.points().ravel(), spread(self._cos, POSITIONS).ravel()
         self._true = self._columns(nodes, cosines)
         # The second grid has the same s, and strips of lines of cos θ between the kernel's steps.
@@ -211,11 +215,11 @@ class Smeared(Factor):
         ]
         return lost[0].max(axis=(0, 1)), lost[1].max(axis=(0, 2))
 
-    def _refine(self, reference_points: Sequence[ParameterValues]) -> None:
+    def _refine(self, reference_points: Sequence[ParameterValues], tolerance: float) -> None:
         """Halve the panels that are not accurate enough, while the linear map is not too large."""
         for _ in range(20):
             found = [self._errors(point) for point in reference_points]
-            in_s, in_cos = (np.max(each, axis=0) > _TOLERANCE for each in zip(*found, strict=True))
+            in_s, in_cos = (np.max(each, axis=0) > tolerance for each in zip(*found, strict=True))
             if (
                 not (in_s.any() or in_cos.any())
                 or len(in_cos) * len(in_s) ** 2 * NODES**3 > _MOST_NUMBERS

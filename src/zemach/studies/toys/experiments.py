@@ -187,10 +187,6 @@ class ToyFitter:
         )
         self._constraints = fit_problem.fit.parameter_set.constraints()
         self._determined = False
-        for density in fit_problem.densities:
-            density.compiled.repeated = True
-            for factor in (f for pdf in density.normalised_pdfs() for f in pdf.factors):
-                factor.repeated = True
         ours, theirs = fit_problem.fit.categories, source.fit.categories
         if len(ours) != len(theirs) or not all(
             set(a.region.observables) <= set(b.region.observables)

@@ -160,7 +160,7 @@ class ToyEnsemble:
                 )
             names = [parameter.name for parameter in fit.parameter_set.free]
             values = fit.parameter_set.placed(dict(zip(names, values, strict=True)) | (given or {}))
-            return FitProblem(fit, events, [ParameterValues(values)])
+            return FitProblem(fit, events, [ParameterValues(values)], repeated=True)
 
         source, poisson = fit_problem(study.generating), spec.events and spec.events == "poisson"
         self.generator = (

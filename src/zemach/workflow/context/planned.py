@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -30,6 +31,8 @@ class PlannedStep:
     reads: dict[str, list[str]] = field(default_factory=dict)
     #: The things it uses that a variation could move, each as the kind of use and the name.
     uses: dict[tuple[str, str], None] = field(default_factory=dict)
+    #: How a variation has moved some of those.
+    moves: dict[tuple[str, str], Any] = field(default_factory=dict)
     #: The results of other steps that it uses.
     results: dict[str, None] = field(default_factory=dict)
     #: The results whose errors it uses too, each with the name of its step.
@@ -39,6 +42,12 @@ class PlannedStep:
     key: str = ""
     #: Its cache key without `Step.extent`.
     stem: str = ""
+
+    def moved(self, moves: Mapping[tuple[str, str], Any]) -> PlannedStep:
+        """Return a copy that is bound alike, and has these moves of a variation as its own."""
+        planned = copy(self)
+        planned.moves = {use: moves[use] for use in self.uses if moves.get(use)}
+        return planned
 
 
 class StepGraph(Protocol):

@@ -56,7 +56,7 @@ class BaseStepContext:
         """Return the entry of `Plan.moves` for this kind and name, or 0, and note the use."""
         self.planned.uses[kind, name] = None
         if move := self.plan.moves.get((kind, name), 0.0):
-            self.planned.definitions[f"moved {kind} {name}"] = move
+            self.planned.moves[kind, name] = move
         return move
 
     def slot(self, name: str) -> Slot | None:

@@ -13,6 +13,7 @@ from zemach.core.keys import digest
 from zemach.fits.projections import project
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.specs import written
+from zemach.workflow.journals import REFIT
 from zemach.workflow.plan import Plan
 from zemach.workflow.runner import Runner
 
@@ -89,7 +90,7 @@ def projections(runner: Runner, fits: list[str]) -> dict[str, Any]:
     for sample in {s for fit in todo for s in runner.plan.steps[f"fits.{fit}"].reads}:
         runner.samples.table(sample)  # Load it here, so that no worker has to select it.
     with runner.progress.task("projecting", len(todo)) as advance:
-        for index, outcome in runner.workers.results(partial(_attempted, runner), todo):
+        for index, outcome in runner.workers.results(partial(_attempted, runner), todo, REFIT):
             runner.cache.put(*keys[todo[index]], outcome)
             found[todo[index]] = outcome
             advance(1)
