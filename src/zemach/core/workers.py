@@ -13,8 +13,8 @@ class Workers:
     A run replaces it with processes or a cluster.
     """
 
-    def start(self, module: str) -> None:
-        """Say that much work is to come, so that workers can start and import this module now."""
+    def start(self, module: str, items: int) -> None:
+        """Start workers for a coming job of this many items, and have all import this module."""
 
     def results(
         self, function: Callable[[T], R], items: Sequence[T], usual: float = 0.0

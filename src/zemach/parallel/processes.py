@@ -56,17 +56,24 @@ class Processes(Executor):
     def patience(self) -> float:
         return 0.4 if self._helpers else 2.0  # a worker takes about a second to start
 
-    def start(self, module: str) -> None:
-        for _ in range(self._count - 1 - len(self._helpers)):
-            self._helpers.append(helper := _Helper())
-            helper.jobs.put(_Job(Parcel.of(_load), deque([(0, module)])))
+    def start(self, module: str, items: int) -> None:
+        self._helpers_for(items)
+        for helper in self._helpers:
+            if module not in helper.modules:
+                helper.modules.add(module)
+                helper.jobs.put(_Job(Parcel.of(_load), deque([(0, module)])))
+
+    def _helpers_for(self, items: int) -> list[_Helper]:
+        """Return the workers that a job of this many items can use, and start any that lack."""
+        wanted = max(min(self._count, items) - 1, 0)
+        self._helpers += [_Helper() for _ in range(wanted - len(self._helpers))]
+        return self._helpers[:wanted]
 
     def _spread(
         self, function: Callable[[T], R], items: Mapping[int, T]
     ) -> Iterator[tuple[int, R]]:
-        job, wanted = _Job(Parcel.of(function), deque(items.items())), min(self._count, len(items))
-        self._helpers += [_Helper() for _ in range(wanted - 1 - len(self._helpers))]
-        for helper in self._helpers[: wanted - 1]:
+        job = _Job(Parcel.of(function), deque(items.items()))
+        for helper in self._helpers_for(len(items)):
             helper.jobs.put(job)
         try:
             for _ in items:
@@ -98,6 +105,8 @@ class _Helper:
 
     def __init__(self) -> None:
         self.jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        #: The modules that it has been asked to import ahead of its jobs.
+        self.modules = set[str]()
         self._child: subprocess.Popen[bytes] | None = None
         self._has: set[str] = set()
         self._lock, self._closed = Lock(), False

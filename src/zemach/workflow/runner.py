@@ -35,8 +35,8 @@ class Runner(StepExecutor):
 
     def _execute(self, name: str) -> Outcome:
         studies = any(step.startswith(STUDIES) for step in (name, *self._ahead))
-        if studies and len(self.plan.variants()) >= _MANY_VARIATIONS:
-            self.workers.start(__name__)
+        if studies and (count := len(self.plan.variants())) >= _MANY_VARIATIONS:
+            self.workers.start(__name__, count)
         return super()._execute(name)
 
     def up_to(self, variation: Variation) -> VariantRunner:

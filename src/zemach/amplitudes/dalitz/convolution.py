@@ -14,6 +14,8 @@ from zemach.phasespace.quadrature import gauss
 #: Entries below this share of their row are left out, where they lie far from the diagonal.
 _NEGLIGIBLE = 1e-12
 _BAND_ROWS = 5 * NODES
+#: The lines of cos θ that are convolved together. It is at least those of one strip.
+_BATCH_LINES = 4 * NODES
 
 
 def convolution_matrices(
@@ -48,29 +50,34 @@ def convolution_matrices(
 
 
 class _Banded:
-    """A square matrix, held as the blocks of rows and columns that are not negligible."""
+    """Square matrices, held as the blocks of rows and columns that are not negligible in all."""
 
-    def __init__(self, matrix: Array) -> None:
-        sizes = np.abs(matrix)
-        kept = sizes >= _NEGLIGIBLE * sizes.sum(axis=1, keepdims=True)
+    def __init__(self, matrices: Array) -> None:
+        sizes = np.abs(matrices)
+        kept = (sizes >= _NEGLIGIBLE * sizes.sum(axis=2, keepdims=True)).any(axis=0)
+        self._count, self._size, _ = matrices.shape
         self._blocks = []
-        for start in range(0, len(matrix), _BAND_ROWS):
+        for start in range(0, self._size, _BAND_ROWS):
             rows = slice(start, start + _BAND_ROWS)
             used = np.flatnonzero(kept[rows].any(axis=0))
             columns = slice(used[0], used[-1] + 1)
-            self._blocks.append((rows, columns, matrix[rows, columns].T.copy()))
+            self._blocks.append((rows, columns, matrices[:, rows, columns].mT.copy()))
 
-    def forward(self, values: Array, out: Array) -> None:
-        """Write the matrix times each function into `out`. Both have the shape (functions, s)."""
+    def forward(self, values: Array) -> Array:
+        """Apply each matrix to an equal share of some functions, which have s as the last axis."""
+        shares = values.reshape(self._count, -1, self._size)
+        found = np.empty(shares.shape)
         for rows, columns, block in self._blocks:
-            np.matmul(values[:, columns], block, out=out[:, rows])
+            np.matmul(shares[:, :, columns], block, out=found[:, :, rows])
+        return found.reshape(values.shape)
 
     def backward(self, weights: Array) -> Array:
-        """Return the transposed matrix times each row of `weights`, as (functions, s)."""
-        found = np.zeros(weights.shape[::-1])  # BLAS is quicker this way round for few functions.
+        """Apply the transposed matrices in the same way."""
+        shares = weights.reshape(self._count, -1, self._size).mT
+        found = np.zeros(shares.shape)  # BLAS is quicker this way round for few functions.
         for rows, columns, block in self._blocks:
-            found[columns] += block @ weights[:, rows].T
-        return found.T
+            found[:, columns] += block @ shares[:, rows]
+        return found.mT.reshape(weights.shape)
 
 
 class SmearingComponent(NamedTuple):
@@ -83,6 +90,17 @@ class SmearingComponent(NamedTuple):
     factors: Array
 
 
+class _Batch(NamedTuple):
+    """Neighbouring strips in one panel of cos θ, which are convolved together."""
+
+    nodes: slice
+    lines: slice
+    #: For the components with one matrix: the weights from the nodes, as (lines, nodes).
+    common: list[Array]
+    #: For the others: such weights, and the matrices of the strips or of their single lines.
+    own: list[tuple[Array, _Banded]]
+
+
 class SmearingMap:
     """The map from values on a grid in s and cos θ to convolved ones, on strips of cos θ.
 
@@ -93,57 +111,47 @@ class SmearingMap:
     def __init__(
         self, panels: Array, weights: Array, components: Sequence[SmearingComponent]
     ) -> None:
-        strips, self._order, _ = weights.shape
-        self._nodes = [slice(NODES * panel, NODES * (panel + 1)) for panel in panels]
-        #: The components with one matrix for all lines, which is applied before the interpolation.
-        self._common: list[tuple[_Banded, Array]] = []
-        #: For each strip, the other matrices with their weights, and the lines that they serve.
-        self._own: list[list[tuple[_Banded, Array, slice]]] = [[] for _ in range(strips)]
-        for matrices, chosen, factors in components:
-            banded, scaled = list(map(_Banded, matrices)), weights * factors[:, :, None]
-            if len(banded) == 1:
-                self._common.append((banded[0], scaled))
-                continue
-            for own, indices, to_lines in zip(self._own, chosen, scaled, strict=True):
-                step = 1 if np.ptp(indices) else self._order
-                for first in range(0, self._order, step):
-                    lines = slice(first, first + step)
-                    own.append((banded[indices[first]], to_lines[lines], lines))
+        #: The matrices that are the same for all lines. They are applied before the interpolation.
+        self._common = [_Banded(each.matrices) for each in components if len(each.matrices) == 1]
+        self._batches, order = list[_Batch](), weights.shape[1]
+        for panel in np.unique(panels).tolist():
+            strips = np.flatnonzero(panels == panel)
+            for some in np.array_split(strips, -(-len(strips) * order // _BATCH_LINES)):
+                nodes = slice(NODES * panel, NODES * (panel + 1))
+                batch = _Batch(nodes, slice(order * some[0], order * (some[-1] + 1)), [], [])
+                for matrices, chosen, factors in components:
+                    to_lines = (weights[some] * factors[some, :, None]).reshape(-1, NODES)
+                    if len(matrices) == 1:
+                        batch.common.append(to_lines)
+                        continue
+                    step = 1 if np.ptp(chosen[some], axis=1).any() else order
+                    batch.own.append((to_lines, _Banded(matrices[chosen[some].ravel()[::step]])))
+                self._batches.append(batch)
 
     def forward(self, values: Array) -> Array:
         """Convolve functions, from (nodes in cos θ, functions, s) to (lines, functions, s).
 
-        It works on one strip at a time, which stays in the processor's cache.
+        It works on one batch of strips at a time, which stays in the processor's cache.
         """
-        count, flat = values.shape[2], values.reshape(len(values), -1)
-        found = np.empty((len(self._nodes), self._order, flat.shape[1]))
-        convolved = np.empty((len(self._common), *flat.shape))
-        for (matrix, _), result in zip(self._common, convolved, strict=True):
-            matrix.forward(values.reshape(-1, count), result.reshape(-1, count))
-        for strip, (nodes, out) in enumerate(zip(self._nodes, found, strict=True)):
-            if self._common:
-                np.matmul(self._common[0][1][strip], convolved[0, nodes], out=out)
-            else:
-                out[:] = 0
-            for (_, to_lines), result in zip(self._common[1:], convolved[1:], strict=True):
-                out += to_lines[strip] @ result[nodes]
-            for matrix, to_lines, lines in self._own[strip]:
-                true = to_lines @ flat[nodes]
-                measured = np.empty(true.shape)
-                matrix.forward(true.reshape(-1, count), measured.reshape(-1, count))
-                out[lines] += measured
+        flat = values.reshape(len(values), -1)
+        convolved = [matrix.forward(flat) for matrix in self._common]
+        found = np.empty((self._batches[-1].lines.stop, flat.shape[1]))
+        for nodes, lines, common, own in self._batches:
+            parts = [
+                to_lines @ each[nodes] for to_lines, each in zip(common, convolved, strict=True)
+            ]
+            parts += [matrices.forward(to_lines @ flat[nodes]) for to_lines, matrices in own]
+            np.add(parts[0], sum(parts[2:], parts[1]) if parts[1:] else 0, out=found[lines])
         return found.reshape(-1, *values.shape[1:])
 
     def backward(self, weights: Array) -> Array:
         """Apply the transposed map, from weights (lines, s) to (nodes in cos θ, s)."""
-        strips = weights.reshape(len(self._nodes), self._order, -1)
-        found = np.zeros((self._nodes[-1].stop, weights.shape[1]))
-        for matrix, to_lines in self._common:
-            at_nodes = np.zeros(found.shape)
-            for nodes, part in zip(self._nodes, to_lines.transpose(0, 2, 1) @ strips, strict=True):
-                at_nodes[nodes] += part
-            found += matrix.backward(at_nodes)
-        for nodes, own, strip in zip(self._nodes, self._own, strips, strict=True):
-            for matrix, to_lines, lines in own:
-                found[nodes] += to_lines.T @ matrix.backward(strip[lines])
-        return found
+        found, *at_nodes = np.zeros(
+            (1 + len(self._common), self._batches[-1].nodes.stop, weights.shape[1])
+        )
+        for nodes, lines, common, own in self._batches:
+            for to_lines, summed in zip(common, at_nodes, strict=True):
+                summed[nodes] += to_lines.T @ weights[lines]
+            for to_lines, matrices in own:
+                found[nodes] += to_lines.T @ matrices.backward(weights[lines])
+        return sum(map(_Banded.backward, self._common, at_nodes), found)

@@ -128,13 +128,9 @@ class Smeared(Factor):
         self._true = self._columns(nodes, cosines)
         # The second grid has the same s, and strips of lines of cos θ between the kernel's steps.
         self._lines = edges_within(-1, 1, self._cos, kernel.steps, np.linspace(-1, 1, 5))
-        self._order = (
-            4
-            if np.diff(self._lines).max() < 0.051
-            else 6
-            if np.diff(self._lines).max() < 0.21
-            else NODES
-        )
+        widest = np.diff(self._lines).max()
+        order = 4 if widest < 0.051 else 6 if widest < 0.21 else NODES
+        self._order = order - 1 if placement.repeated else order
         lines = gauss(self._lines[:-1], self._lines[1:], self._order)[0]
         if len(lines) * len(nodes) ** 2 > _MOST_NUMBERS:
             raise InputError(

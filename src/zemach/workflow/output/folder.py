@@ -82,6 +82,8 @@ class Folder:
         Everything that can fail is done before the first file is replaced.
         """
         plan = runner.plan
+        if report:
+            runner.workers.start("zemach.report.files", 0)
         blinding = blinding_of(plan, runner.outcomes, runner.correlations)
         for file, step in _tables(plan).items():
             hiding = sorted(blinding.withheld) if step in blinding.steps else None
