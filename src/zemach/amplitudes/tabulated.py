@@ -27,6 +27,8 @@ from zemach.phasespace.quadrature import Rule
 #: The number of events that a worker reduces at a time. It is fixed, so that the rounding of the
 #: sum does not depend on the number of workers.
 _SHARE = 8 * BLOCK
+#: The usual time that a share takes, for a model of few terms.
+_SHARE_SECONDS = 0.03
 #: With fewer points in an integral than this, compiling the terms takes more time than it saves.
 _WORTH_COMPILING = 2_000_000
 
@@ -134,7 +136,7 @@ class TabulatedSum(CoherentSum):
         # Each matrix is added as soon as its turn comes, so few wait however large the sample is.
         waiting, summed, due = dict[int, Gram](), Gram(*[np.zeros(())] * 3), 0
         reduced = partial(self._reduced, compiling=len(rule.weights) >= _WORTH_COMPILING)
-        for index, gram in self._workers.results(reduced, shares):
+        for index, gram in self._workers.results(reduced, shares, _SHARE_SECONDS):
             waiting[index] = gram
             while due in waiting:
                 summed, due = summed.plus(waiting.pop(due)), due + 1
@@ -142,6 +144,7 @@ class TabulatedSum(CoherentSum):
 
     def integral(self, rule: Rule) -> Integral:
         gram = self.gram(rule)
+        self.repeated |= len(rule.weights) >= _WORTH_COMPILING  # The data then use the same loop.
 
         def integrate(point: ParameterValues) -> Numeric:
             local = self._local(point)

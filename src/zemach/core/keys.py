@@ -29,12 +29,20 @@ def digest(content: Any) -> str:
 
 
 @cache
+def library_versions() -> dict[str, str]:
+    """Return the versions of those installed libraries that can change a number."""
+    found = {}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found
+
+
+@cache
 def _code() -> str:
     """Return a hash of the package's version and source, and of its libraries' versions."""
     hasher = hashlib.sha256(__version__.encode())
-    for library in _LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            hasher.update(metadata.version(library).encode())
+    hasher.update(repr(library_versions()).encode())
     root = Path(__file__).parents[1]
     for path in sorted(p for suffix in ("py", "jinja") for p in root.rglob(f"*.{suffix}")):
         hasher.update(path.read_bytes())

@@ -8,18 +8,25 @@ import numpy as np
 
 from zemach.core.arrays import Array
 
+#: Beyond this x, erfc(√x) is about to underflow, and its asymptotic series is accurate.
+_FAR_TAIL = 600
 
-def log_tail(chi2: float, degrees: float) -> float:
-    """Return log P(χ² ≥ chi2), also where that probability is too small for a float."""
-    from scipy import special
 
-    a, x = degrees / 2, max(chi2, 0) / 2
-    if (tail := special.gammaincc(a, x)) > 1e-280:
-        return math.log(tail)
-    fraction = 0.0  # Legendre's continued fraction, which converges quickly this far in the tail
-    for n in range(60, 0, -1):
-        fraction = n * (n - a) / (x + 2 * n + 1 - a - fraction)
-    return a * math.log(x) - x - math.lgamma(a) - math.log(x + 1 - a - fraction)
+def log_tail(chi2: float, degrees: int) -> float:
+    """Return log P(χ² ≥ chi2), also where that probability is too small for a float.
+
+    With x = χ²/2, it is a finite sum of terms xᵖ e⁻ˣ / p!. Odd degrees add erfc(√x).
+    """
+    if (x := chi2 / 2) <= 0:
+        return 0.0
+    powers = np.arange(degrees / 2 - 1, -0.5, -1).tolist()
+    logs = [p * math.log(x) - x - math.lgamma(p + 1) for p in powers]
+    if degrees % 2 and x < _FAR_TAIL:
+        logs.append(math.log(math.erfc(math.sqrt(x))))
+    elif degrees % 2:
+        series = -1 / (2 * x) * (1 - 3 / (2 * x) * (1 - 5 / (2 * x)))
+        logs.append(math.log1p(series) - x - math.log(math.pi * x) / 2)
+    return float(np.minimum(np.logaddexp.reduce(logs), 0))
 
 
 def significance(log_p: float) -> float:

@@ -105,18 +105,12 @@ def _on_lines(table: Array, x: Array, y: Array) -> Array | None:
     return table.ravel()[size - starts[0] :][: len(x)]
 
 
-def filtered(values: Array, kernels: Sequence[Array], mode: str) -> Array:
-    """Convolve an array along each axis with that axis's weights. `mode` is as in scipy."""
-    from scipy.ndimage import convolve1d
-
-    for axis, kernel in enumerate(kernels):
-        values = convolve1d(values, kernel, axis, mode=mode)
-    return values
-
-
 def cell_means(coefficients: Array) -> Array:
     """Return the mean of the spline over the cell around each coefficient."""
-    return filtered(coefficients, [CELL_MEANS] * coefficients.ndim, "nearest")
+    for axis, size in enumerate(coefficients.shape):
+        neighbours = np.clip(np.arange(size)[:, None] + np.arange(-2, 3), 0, size - 1)
+        coefficients = np.moveaxis(coefficients.take(neighbours, axis), axis + 1, -1) @ CELL_MEANS
+    return coefficients
 
 
 def through_means(means: Array, known: Array) -> Array:

@@ -61,7 +61,7 @@ class Vector:
     place: Place
 
 
-@dataclass
+@dataclass(eq=False)
 class SampleDefinition:
     """A sample's columns, cuts and weights, checked against the sources of its events.
 

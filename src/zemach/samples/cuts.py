@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import combinations
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -45,11 +47,23 @@ class _Lineage:
         return _folded(tree.rewritten(patterns.get))
 
 
+#: Every fit and every variation asks for the paths to its samples again.
+_KNOWN = WeakKeyDictionary[SampleDefinition, list[_Lineage]]()
+
+
 def _lineages(definition: SampleDefinition) -> list[_Lineage]:
-    """Return every path by which events reach the sample, with its cuts and weights."""
+    """Return every path by which events reach the sample. Callers must not change them."""
+    if definition not in _KNOWN:
+        _KNOWN[definition] = _traced(definition)
+    return _KNOWN[definition]
+
+
+def _traced(definition: SampleDefinition) -> list[_Lineage]:
+    """Return the paths to the sample's parents, with its own columns, cuts and weights added."""
     found = []
     for parent, share in definition.shares.items():
-        for lineage in _lineages(definition.parents[parent]):
+        for inherited in _lineages(definition.parents[parent]):
+            lineage = _Lineage(**{key: copy(part) for key, part in vars(inherited).items()})
             lineage.weights += [number(share)] * (share != 1)
             found.append(lineage)
     for lineage in (found := found or [_Lineage()]):

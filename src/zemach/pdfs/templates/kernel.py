@@ -105,8 +105,12 @@ class _Kernel:
 
     def moment(self, cells: Array, *axes: int) -> Array:
         """Return around each cell the sum of cells × kernel × the offsets along `axes`."""
-        kernels = [np.exp(-0.5 * u * u) * u ** axes.count(i) for i, u in enumerate(self._offsets)]
-        return splines.filtered(cells, kernels, "constant")
+        from scipy.ndimage import convolve1d
+
+        for axis, u in enumerate(self._offsets):
+            kernel = np.exp(-0.5 * u * u) * u ** axes.count(axis)
+            cells = convolve1d(cells, kernel, axis, mode="constant")
+        return cells
 
 
 def _slope_correction(kernel: _Kernel, counts: Array, sizes: Array) -> Array:

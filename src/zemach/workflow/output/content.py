@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from importlib import metadata
 from typing import Any
 
 from zemach.config.presentation import ReportSpec
 from zemach.core.errors import InputError, at, listed, suggestion
+from zemach.core.keys import library_versions
 from zemach.core.version import FORMAT, __version__
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
@@ -103,7 +103,7 @@ def results_content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
     values = {name: _entry(estimate, groups) for name, estimate in estimates.items()}
     provenance = {
         "version": __version__,
-        "libraries": {name: metadata.version(name) for name in ("numpy", "scipy", "particle")},
+        "libraries": {name: library_versions()[name] for name in ("numpy", "scipy", "particle")},
         "seed": plan.analysis.seed,
         "inputs": {p: {"bytes": s[0], "modified_ns": s[1]} for p, s in plan.inputs().items()},
         "not_run": not_run,
