@@ -47,16 +47,14 @@ class CategoryNLL:
             compiling = compiled.repeated or len(weights) >= _WORTH_COMPILING
         if compiled and compiling and len(weights) and compiled.traceable:
             self._compiled = CompiledNLL(compiled, columns, weights)
-        self._prepared: list[tuple[Prepared, slice]] | None = None
         if self._compiled is None:
-            self._blocks()  # Events that a model refuses are refused here, and not in a step.
+            _ = self._blocks  # Events that a model refuses are refused here, and not in a step.
 
+    @cached_property
     def _blocks(self) -> list[tuple[Prepared, slice]]:
-        """Return the entries as numpy needs them, in blocks."""
-        if self._prepared is None:
-            parts = blocks(len(self.weights))
-            self._prepared = [(self.density.prepare(take(self._columns, b)), b) for b in parts]
-        return self._prepared
+        """The entries as numpy needs them, in blocks."""
+        parts = blocks(len(self.weights))
+        return [(self.density.prepare(take(self._columns, b)), b) for b in parts]
 
     def condensed(self) -> tuple[CategoryNLL, float]:
         """Return nearly the same NLL on far fewer entries, and its `Condensed.noise`."""
@@ -69,7 +67,7 @@ class CategoryNLL:
         if self._compiled and (nll := self._compiled(point)):
             return nll
         density = self.density.at(point)
-        each = [density.on(p).log_total(self.weights[b], curved) for p, b in self._blocks()]
+        each = [density.on(p).log_total(self.weights[b], curved) for p, b in self._blocks]
         logs = total(each or [Expansion.of(0.0, point.size)])
         if not np.isfinite(logs.value):
             return Expansion.of(np.inf, point.size)
@@ -83,7 +81,7 @@ class CategoryNLL:
                 yield np.eye(point.size), rows, block
             else:
                 density = point.cached((self, "density"), lambda: self.density.at(point))
-                p = density.on(self._blocks()[index][0])
+                p = density.on(self._blocks[index][0])
                 yield p.mixing, p.rows(1 / p.value), block
 
     def scatter(self, point: ParameterValues) -> Array:
@@ -116,7 +114,7 @@ class CategoryNLL:
     def values(self, point: ParameterValues) -> Array:
         """Return the density at each entry, with the shape (entries,)."""
         density = self.density.at(point)
-        return np.concatenate([[], *(density.on(prepared).value for prepared, _ in self._blocks())])
+        return np.concatenate([[], *(density.on(prepared).value for prepared, _ in self._blocks)])
 
 
 class NegativeLogLikelihood:

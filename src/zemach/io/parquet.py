@@ -90,5 +90,6 @@ def encoded(columns: Columns) -> bytes:
 
     sink = pa.BufferOutputStream()
     table = pa.Table.from_arrays(list(map(_arrow, columns.values())), list(columns))
-    pq.write_table(table, sink, use_dictionary=False)
+    # Measured numbers do not get smaller by a dictionary or by compression.
+    pq.write_table(table, sink, use_dictionary=False, compression="none", write_statistics=False)
     return sink.getvalue().to_pybytes()

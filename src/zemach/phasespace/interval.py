@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -46,19 +46,7 @@ class Interval(Domain):
     @cached_property
     def intervals(self) -> list[tuple[float, float]]:
         """The separate ranges (low, high) that meet the conditions, sorted. Ends may be inf."""
-        far = np.geomspace(1e-9, 1e12, 4000)
-        roots = positions(self.boundaries, self.name, np.concatenate([-far[::-1], [0], far]))
-        if len(roots) > 1:  # these give the scale for a second, evenly spaced scan
-            scan = np.linspace(roots.min(), roots.max(), 4000)
-            roots = np.concatenate([roots, positions(self.boundaries, self.name, scan)])
-        roots = np.unique(roots)
-        roots = roots[np.diff(roots, prepend=-np.inf) > 1e-13 * np.abs(roots)]
-        edges = np.concatenate([[-np.inf], roots, [np.inf]])
-        beyond = 1 + 2 * np.abs(roots).max(initial=0)
-        finite = np.clip(edges, -beyond, beyond)
-        kept = satisfied(self.conditions, {self.name: (finite[1:] + finite[:-1]) / 2})
-        change = np.diff(kept.astype(int), prepend=0, append=0)
-        return list(zip(edges[change > 0].tolist(), edges[change < 0].tolist(), strict=True))
+        return list(_intervals(self))
 
     @property
     def span(self) -> tuple[float, float]:
@@ -97,6 +85,24 @@ class Interval(Domain):
 
         start = edges_within(low, high, seeds, np.ravel(self.intervals), np.linspace(low, high, 5))
         return _IntervalGrid(self, refined(start, integrate))
+
+
+@lru_cache(maxsize=256)
+def _intervals(line: Interval) -> list[tuple[float, float]]:
+    """Find the ranges that meet a line's conditions. Many models and fits have equal lines."""
+    far = np.geomspace(1e-9, 1e12, 4000)
+    roots = positions(line.boundaries, line.name, np.concatenate([-far[::-1], [0], far]))
+    if len(roots) > 1:  # these give the scale for a second, evenly spaced scan
+        scan = np.linspace(roots.min(), roots.max(), 4000)
+        roots = np.concatenate([roots, positions(line.boundaries, line.name, scan)])
+    roots = np.sort(roots)
+    roots = roots[np.diff(roots, prepend=-np.inf) > 1e-13 * np.abs(roots)]
+    edges = np.concatenate([[-np.inf], roots, [np.inf]])
+    beyond = 1 + 2 * np.abs(roots).max(initial=0)
+    finite = np.clip(edges, -beyond, beyond)
+    kept = satisfied(line.conditions, {line.name: (finite[1:] + finite[:-1]) / 2})
+    change = np.diff(kept.astype(int), prepend=0, append=0)
+    return list(zip(edges[change > 0].tolist(), edges[change < 0].tolist(), strict=True))
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def gauss(low: Array, high: Array, order: int = ORDER) -> tuple[Array, Array]:
 
 def edges_within(low: float, high: float, *candidates: Array) -> Array:
     """Return the ends and the candidates between them, sorted, with near-duplicates removed."""
-    inner = np.unique(np.concatenate([[], *candidates]))
+    inner = np.sort(np.concatenate([[], *candidates]))
     sliver = 1e-13 * max(abs(low), abs(high))
     inner = inner[(inner > low + sliver) & (inner < high - sliver)]
     inner = inner[np.diff(inner, prepend=-np.inf) > sliver]

@@ -86,11 +86,10 @@ def _index() -> tuple[dict[str, Any], dict[str, list[Any]]]:
     for entry in ParticleTable.all():
         if abs(entry.pdgid) < 10 or abs(entry.pdgid) > 10**9:  # quarks, nuclei
             continue
-        if entry.name in exact:
+        if (name := entry.name) in exact:  # The name is put together anew at each use.
             continue
-        exact[entry.name] = entry
-        short = re.sub(r"\(1[SP]\)$|(?<=^K\([SL]\))0$", "", entry.name)
-        for spelling in {entry.name, short}:
+        exact[name] = entry
+        for spelling in {name, re.sub(r"\(1[SP]\)$|(?<=^K\([SL]\))0$", "", name)}:
             loose[_loose(spelling)].append(entry)
     for entry in list(exact.values()):
         try:

@@ -29,12 +29,13 @@ from zemach.samples.reweighting import Matching
 from zemach.samples.selection import Lookup, select, with_noise
 from zemach.samples.spec import SampleSpec
 from zemach.workflow.steps.base import Runtime, SampleContext, Step
-from zemach.workflow.steps.candidates import CandidateRows
 from zemach.workflow.steps.rows import FileRows, GeneratedRows, InheritedRows, RowSource
 
 
 def _row_source(name: str, spec: SampleSpec, context: SampleContext) -> RowSource:
     if spec.events:
+        from zemach.workflow.steps.candidates import CandidateRows  # Most runs need none of it.
+
         return CandidateRows(name, spec, context)
     if spec.generate:
         return GeneratedRows(name, spec, context)
