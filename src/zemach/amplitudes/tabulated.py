@@ -30,7 +30,7 @@ _SHARE = 8 * BLOCK
 #: The usual time that a share takes, for a model of few terms.
 _SHARE_SECONDS = 0.03
 #: With fewer points in an integral than this, compiling the terms takes more time than it saves.
-_WORTH_COMPILING = 2_000_000
+_WORTH_COMPILING = 1_000_000
 
 
 def _real_times(matrix: Array, vector: Array) -> Array:

@@ -27,14 +27,16 @@ class ArrayCache:
     ) -> tuple[Array, ...]:
         """Return the arrays that these ingredients define, and call `compute` if they are missing.
 
-        When the cache is full, the entries that were used longest ago are dropped.
+        When the cache is full, the entries that were used longest ago are dropped. An entry that
+        would fill half of it is not kept.
         """
         key = fingerprint(ingredients)
         if not (found := self._known.pop(key, ())):
-            found = compute()
+            if _size(found := compute()) > _BUDGET / 2:
+                return found
             self._held += _size(found)
         self._known[key] = found
-        while len(self._known) > 1 and self._held > _BUDGET:
+        while self._held > _BUDGET:
             self._held -= _size(self._known.pop(next(iter(self._known))))
         return found
 

@@ -1,13 +1,17 @@
 """Writing files so that a reader, or a crash, sees the old one or the new one whole."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from filecmp import cmp
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from zemach.core.errors import InputError
 from zemach.io.base import shown
+
+#: The bytes of a file, or for a large one the function that writes them.
+Content: TypeAlias = bytes | Callable[[BinaryIO], None]
 
 
 @contextmanager
@@ -42,7 +46,7 @@ def write(path: Path, content: bytes) -> None:
     write_all({path: content})
 
 
-def write_all(files: Mapping[Path, bytes]) -> None:
+def write_all(files: Mapping[Path, Content]) -> None:
     """Write several files, and replace none of them before all are on the disk.
 
     A full disk thus leaves the old set whole. A file that would not change is left alone, with its
@@ -52,18 +56,17 @@ def write_all(files: Mapping[Path, bytes]) -> None:
     try:
         for path, content in files.items():
             with writable(path):
-                if (
-                    path.is_file()
-                    and path.stat().st_size == len(content)
-                    and path.read_bytes() == content
-                ):
+                if isinstance(content, bytes) and path.is_file() and path.read_bytes() == content:
                     continue
                 path.parent.mkdir(parents=True, exist_ok=True)
                 drafts[path] = _draft(path)
                 with drafts[path].open("wb") as file:
-                    file.write(content)
-                    file.flush()
-                    os.fsync(file.fileno())
+                    file.write(content) if isinstance(content, bytes) else content(file)
+                if callable(content) and path.is_file() and cmp(path, drafts[path], shallow=False):
+                    drafts.pop(path).unlink()
+        for path, draft in drafts.items():  # This is much quicker once all are written.
+            with writable(path), draft.open("r+b") as file:
+                os.fsync(file.fileno())
         for path, draft in drafts.items():
             with writable(path):
                 draft.replace(path)

@@ -1,8 +1,9 @@
 """Parquet files."""
 
 from collections.abc import Collection, Iterator, Sequence
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -83,13 +84,17 @@ def _arrow(column: Array) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers)
 
 
-def encoded(columns: Columns) -> bytes:
-    """Return the bytes of a Parquet file that holds these columns."""
+def write(columns: Columns, file: BinaryIO) -> None:
+    """Write these columns into a file, in the Parquet format."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    sink = pa.BufferOutputStream()
     table = pa.Table.from_arrays(list(map(_arrow, columns.values())), list(columns))
     # Measured numbers do not get smaller by a dictionary or by compression.
-    pq.write_table(table, sink, use_dictionary=False, compression="none", write_statistics=False)
-    return sink.getvalue().to_pybytes()
+    pq.write_table(table, file, use_dictionary=False, compression="none", write_statistics=False)
+
+
+def encoded(columns: Columns) -> bytes:
+    """Return the bytes of a Parquet file that holds these columns."""
+    write(columns, buffer := BytesIO())
+    return buffer.getvalue()

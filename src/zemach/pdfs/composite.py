@@ -12,6 +12,7 @@ import numpy as np
 
 from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.perevent import Added, Scaled, multiplied
+from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, join, length, take
 from zemach.core.errors import InputError
 from zemach.expressions.parsing import Node
@@ -48,6 +49,15 @@ class _CompositePdf(ABC):
     def density(self, columns: Columns, point: ParameterValues) -> Array:
         """Return the density at each event, as (events,). An extended sum includes its yields."""
         return self.combined(lambda pdf: pdf.density(columns, point), point)
+
+    @cached_property
+    def definition(self) -> bytes | None:
+        """A hash of all that decides its density, if it is fixed and its factors have one."""
+        children = [child.definition for child in self.children]
+        if self.free or None in children:
+            return None
+        weights = self.weights(self.reference_point) if isinstance(self, SumPdf) else []
+        return fingerprint([children, np.array([each.value for each in weights])])
 
     def normalised_pdfs(self) -> list[NormalisedPdf]:
         """Return every `NormalisedPdf` in it, at any depth, each once."""

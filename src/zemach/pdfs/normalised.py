@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from operator import mul
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import Scaled
+from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, blocks, take
 from zemach.core.errors import Place, at
 from zemach.expressions.parsing import Node
@@ -25,7 +26,8 @@ from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.sampling import Envelope, RowDrawer
 from zemach.phasespace.tight_envelope import TightEnvelope
 
-_SUBSAMPLE = 30_000
+#: This many simulated events tell their effective number to within a few per cent.
+SUBSAMPLE = 30_000
 #: This many simulated events are enough for a plot, whose pulls allow for their number.
 _DRAWN = 1_000_000
 
@@ -76,6 +78,13 @@ class NormalisedPdf:
     def normalised_pdfs(self) -> list[NormalisedPdf]:
         """Return a list of only this PDF, as sums and products return the PDFs in them."""
         return [self]
+
+    @cached_property
+    def definition(self) -> bytes | None:
+        """A hash of all that decides its density, if it is fixed and its factors have one."""
+        if (factors := self._joint.definition) is None:
+            return None
+        return fingerprint([factors, np.array(self.scale(self.reference_point).value)])
 
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
         """Do the work on these events that no parameter changes, and add it to `into` if given."""
@@ -154,11 +163,14 @@ class NormalisedPdf:
             others, self.domain, self.integral.reference_points, self.place, self.accepted
         )
 
-    def effective_size(self, point: ParameterValues) -> float:
-        """Return the effective number of accepted events, once this density weights them."""
+    def effective_size(self, point: ParameterValues, enough: int = SUBSAMPLE) -> float:
+        """Return the effective number of accepted events, once this density weights them.
+
+        It is estimated from at least `enough` of them.
+        """
         assert self.accepted is not None
         count = len(self.accepted.weights)
-        some = self.accepted.thinned(_SUBSAMPLE)
+        some = self.accepted.thinned(enough)
         weights = some.weights * self.values(some.columns, point)
         return weights.sum() ** 2 / (weights @ weights) * count / len(weights)
 

@@ -47,18 +47,22 @@ def spline(coefficients: Numeric, positions: Sequence[Numeric]) -> Numeric:
     return total
 
 
-def _plain(table: Array, positions: list[Array]) -> Array:
-    """Return the spline's values at points, as (points,), where nothing has derivatives."""
-    found, ends = np.empty(len(positions[0])), zip(positions, table.shape, strict=True)
-    if not len(found):
-        return found
+def _padded(table: Array, positions: Sequence[Array]) -> tuple[Array, Sequence[Array]]:
+    """Return an equivalent table and positions, with all the coefficients that those need."""
+    ends = list(zip(positions, table.shape, strict=True))
     if not all(x.min() >= 1 and x.max() < size - 2 for x, size in ends):
-        ends = zip(positions, table.shape, strict=True)
         positions = [np.clip(np.where(x == x, x, 0), -1, size) + 2 for x, size in ends]
         table = np.pad(table, (2, 3), "edge")
-    table = np.ascontiguousarray(table, dtype=float)
+    return np.ascontiguousarray(table, dtype=float), positions
+
+
+def _plain(table: Array, positions: Sequence[Array]) -> Array:
+    """Return the spline's values at points, as (points,), where nothing has derivatives."""
+    if not len(found := np.empty(len(positions[0]))):
+        return found
     if len(positions) == 2 and (on_lines := _on_lines(table, *positions)) is not None:
         return on_lines
+    table, positions = _padded(table, positions)
     flat, strides = table.ravel(), np.array(table.strides) // table.itemsize
     offsets = np.indices((4,) * table.ndim).reshape(table.ndim, -1).T @ strides
     space = np.empty((len(offsets), min(len(found), _CHUNK)))
@@ -99,7 +103,8 @@ def _on_lines(table: Array, x: Array, y: Array) -> Array | None:
     regular = (np.diff(starts) == size).all() and max(starts[0], len(x) - starts[-1]) <= size
     if not (regular and (y[size:] == y[:-size]).all()):
         return None
-    for along in (x[np.append(0, starts)], y[starts[0] : starts[1]]):
+    table, axes = _padded(table, [x[np.append(0, starts)], y[starts[0] : starts[1]]])
+    for along in axes:
         first, weights = _stencil(along)
         table = np.einsum("kpr,kp->rp", table[first + np.arange(4)[:, None]], weights)
     return table.ravel()[size - starts[0] :][: len(x)]

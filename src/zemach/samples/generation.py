@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from zemach.core.arrays import join, take
+from zemach.core.arrays import Array, join, take
 from zemach.core.errors import InputError, Place, at
 from zemach.core.progress import Progress
 from zemach.core.table import Table
@@ -109,9 +109,13 @@ class Generation:
                     f"Events are drawn from the accepted sample, which for this model is worth "
                     f"{size:,.0f} events, so many come up more than once."
                 )
-        ordered = {name: columns[name] for name in self.columns}
+        return self.table([columns[name] for name in self.columns]), warnings
+
+    def table(self, arrays: Sequence[Array]) -> Table:
+        """Return drawn events as a table, given an array for each of its `columns`."""
+        space = self._region.phase_space
         masses = (space.particle_masses,) if space and space.particle_masses else ()
-        return Table(count, ordered, None, masses), warnings
+        return Table(len(arrays[0]), dict(zip(self.columns, arrays, strict=True)), None, masses)
 
 
 def _definitions(

@@ -182,7 +182,7 @@ class _Resolved(Shape):
             ]
             shares.append(Share(slices, part.fraction, profile))
         with at(*self.place, "kernels"):
-            kernel = Kernel(shares, shift, cos, self.span, point)
+            kernel = Kernel(shares, shift, cos, self.span, point, placement.sources.array_cache)
             return Smeared(
                 self.amplitude.placed(placement),
                 self.phase_space,

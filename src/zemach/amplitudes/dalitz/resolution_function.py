@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.parameters.space import ParameterValues
@@ -60,31 +61,47 @@ class Kernel:
         cos: str,
         span: tuple[float, float],
         point: ParameterValues,
+        array_cache: ArrayCache,
     ) -> None:
         self._shares, self._shift, self._cos, self._point = shares, shift, cos, point
+        models = [each.density.definition for share in shares for each in share.slices]
+        models += [share.profile.definition for share in shares if share.profile]
+        layout = [([s[:2] for s in e.slices], e.fraction, bool(e.profile)) for e in shares]
+        made_from, panels = (
+            ["kernel", models, layout, shift, cos, span],
+            partial(self._panels, span),
+        )
+        #: `steps` are the cosines at which the resolution may jump.
+        self.steps, self.edges = panels() if None in models else array_cache.get(made_from, panels)
+
+    def _panels(self, span: tuple[float, float]) -> tuple[Array, Array]:
+        """Return the `steps`, and the edges of panels in the shift that follow all components."""
+        shares, point = self._shares, self._point
         breakpoints = [
             m for share in shares for each in share.slices for m in each.density.breakpoints(point)
         ]
         breakpoints += [
             m for share in shares if share.profile for m in share.profile.breakpoints(point)
         ]
-        hard = positions([m for m in breakpoints if m.hard], cos, np.linspace(-1, 1, 2001))
-        #: The cosines at which the resolution may jump.
-        self.steps = edges_within(-1, 1, hard, np.array([s.low for e in shares for s in e.slices]))
-        across = spread(self.steps, np.array([-0.9, 0, 0.9])).ravel()
+        hard = [m for m in breakpoints if m.hard]
+        jumps = positions(hard, self._cos, np.linspace(-1, 1, 2001))
+        steps = edges_within(-1, 1, jumps, np.array([s.low for e in shares for s in e.slices]))
+        across = spread(steps, np.array([-0.9, 0, 0.9])).ravel()
         # A peak is always near zero, so panels that double in width from there cannot miss it.
         doubling = np.outer(span, 2.0 ** -np.arange(1, 13)).ravel()
-        own = positions([m for m in breakpoints if m.hard], shift, np.linspace(*span, 2001))
-        self.edges = edges_within(*span, doubling, own)
+        edges = edges_within(
+            *span, doubling, positions(hard, self._shift, np.linspace(*span, 2001))
+        )
         for _ in range(30):
-            known, exact = (self._parts(spread(self.edges, x), across) for x in (POSITIONS, CHECKS))
-            lost = np.abs(known @ lagrange(CHECKS).T - exact).mean(axis=3) * np.diff(self.edges)
-            errors = np.einsum("kcp,kc->cp", lost, self._scales(known, across)).max(axis=0)
-            if not (rough := errors > _TOLERANCE).any() or len(self.edges) > _MOST_PANELS:
+            known, exact = (self._parts(spread(edges, x), across) for x in (POSITIONS, CHECKS))
+            lost = np.abs(known @ lagrange(CHECKS).T - exact).mean(axis=3) * np.diff(edges)
+            errors = np.einsum("kcp,kc->cp", lost, self._scales(known, edges, across)).max(axis=0)
+            if not (rough := errors > _TOLERANCE).any() or len(edges) > _MOST_PANELS:
                 break
-            self.edges = halved(self.edges, rough)
+            edges = halved(edges, rough)
         if rough.any():
             raise InputError("the kernels are too rough to be integrated.")
+        return steps, edges
 
     def _parts(self, shifts: Array, cosines: Array) -> Array:
         """Return each component without normalisation, as (kernels, cosines, panels, nodes)."""
@@ -98,14 +115,14 @@ class Kernel:
                 part[chosen] = found.reshape(len(lines), shifts.size)
         return values.reshape(*values.shape[:2], *shifts.shape)
 
-    def _scales(self, parts: Array, cosines: Array) -> Array:
+    def _scales(self, parts: Array, edges: Array, cosines: Array) -> Array:
         """Return each component's fraction divided by its area, as (kernels, cosines)."""
         fractions = np.zeros(parts.shape[:2])
         for row, (_, fraction, profile) in zip(fractions, self._shares, strict=True):
             factor = profile.values({self._cos: cosines}, self._point) if profile else 1.0
             row[:] = (fraction or 0) * factor
         fractions[[share.fraction is None for share in self._shares]] = 1 - fractions.sum(axis=0)
-        areas = parts @ AREAS @ np.diff(self.edges)
+        areas = parts @ AREAS @ np.diff(edges)
         if not ((fractions >= 0).all() and (parts >= 0).all() and (areas > 0).all()):
             raise InputError(
                 "a kernel or a fraction is negative, or the fractions exceed 1, somewhere."
@@ -115,7 +132,7 @@ class Kernel:
     def table(self, cosines: Array) -> Array:
         """Return R at the nodes, as (cosines, panels, nodes). It has unit area at each cosine."""
         parts = self._parts(spread(self.edges, POSITIONS), cosines)
-        return np.einsum("kcpn,kc->cpn", parts, self._scales(parts, cosines))
+        return np.einsum("kcpn,kc->cpn", parts, self._scales(parts, self.edges, cosines))
 
     def components(self, cosines: Array) -> list[tuple[Array, Array]]:
         """Return R as a sum of tables (cosines, panels, nodes), each times factors (cosines,).
@@ -126,7 +143,7 @@ class Kernel:
         if any(self._cos in s.density.observables for e in self._shares for s in e.slices):
             return [(self.table(cosines), np.ones(len(cosines)))]
         parts = self._parts(spread(self.edges, POSITIONS), cosines)
-        return list(zip(parts, self._scales(parts, cosines), strict=True))
+        return list(zip(parts, self._scales(parts, self.edges, cosines), strict=True))
 
     @cached_property
     def core(self) -> float:

@@ -13,7 +13,6 @@ from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Numeric
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Placement
-from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.shapes.peaks import bell
 from zemach.pdfs.shapes.wrapper import Corrected, Wrapper
 from zemach.phasespace import splines
@@ -66,16 +65,10 @@ class Convolved(Wrapper):
 
     @cached_property
     def _contents_definition(self) -> bytes | None:
-        """A hash of all that decides `_contents`, if the inner model is a sum of defined shapes."""
-        pdfs = [each for each in self._inner.children if isinstance(each, NormalisedPdf)]
-        if self._inner.free or len(pdfs) < len(self._inner.children):
+        """A hash of all that decides `_contents`, if the inner model has a definition."""
+        if self._inner.definition is None:
             return None
-        factors = [[factor.definition for factor in pdf.factors] for pdf in pdfs]
-        if any(None in each for each in factors):
-            return None
-        weights = [each.value for each in self._inner.weights(self._start)]
-        sizes = np.multiply(weights, [pdf.scale(self._start).value for pdf in pdfs])
-        return fingerprint([factors, sizes, self._names, any(self._outer), *self._edges])
+        return fingerprint([self._inner.definition, self._names, any(self._outer), *self._edges])
 
     @cached_property
     def definition(self) -> bytes | None:

@@ -21,7 +21,7 @@ from zemach.parameters.space import (
     with_derivatives,
 )
 from zemach.parameters.values import Formula
-from zemach.pdfs.base import Binder, Factor, Placement, decay_model
+from zemach.pdfs.base import Binder, Factor, Placement, Shape, decay_model
 from zemach.phasespace.base import Domain
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.access import SampleReader, columns_for
@@ -194,7 +194,8 @@ class _Weighting:
 
     def __init__(self, reference: str, place: Place, context: Context) -> None:
         prefix, _, name = reference.rpartition(".")
-        decay_model(Binder(context, Scope(context)), reference, place)
+        #: The model with its fitted values as fixed numbers, which needs no tables.
+        self._fixed = decay_model(Binder(context, Scope(context)), reference, place)[0]
         scope, self._fit = Scope(context), prefix.partition(".")[0]
         self._model, self.phase_space = decay_model(Binder(context, scope), name, place)
         if not prefix:
@@ -204,17 +205,17 @@ class _Weighting:
             for free in scope.parameter_set.free
         ]
 
-    def _placed(self, events: SampleReader) -> tuple[Factor, ParameterValues]:
+    def _placed(self, model: Shape, events: SampleReader) -> tuple[Factor, ParameterValues]:
         """Return the model on its whole phase space, and the values of its parameters."""
         point = ParameterValues(np.array([estimate.value for estimate in self._estimates]))
-        return self._model.placed(Placement(self.phase_space.domain(), [point], events)), point
+        return model.placed(Placement(self.phase_space.domain(), [point], events)), point
 
     def _events(self, sample: str, events: SampleReader) -> Rule:
         return events.within(sample, self.phase_space.domain().names, self.phase_space, ())[0]
 
     def mean_ratio(self, passed: str, total: str | float, events: SampleReader) -> float:
         """Return the mean of |A|² over the events that passed, divided by that before."""
-        factor, point = self._placed(events)
+        factor, point = self._placed(self._fixed, events)
 
         def mean(sample: str | float) -> float:
             if not isinstance(sample, str):
@@ -234,7 +235,7 @@ class _Weighting:
         The shifts come from the errors of the model's fit. If `total` is a number, integration
         points over the phase space take the place of its events.
         """
-        (factor, point), domain = self._placed(events), self.phase_space.domain()
+        (factor, point), domain = self._placed(self._model, events), self.phase_space.domain()
         moving = with_derivatives(point.values)
 
         def summed(sample: str) -> _Sum:

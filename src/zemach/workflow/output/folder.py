@@ -1,10 +1,12 @@
 """Fills the output folder, and knows which of its files are current."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from zemach.config import yaml
@@ -62,7 +64,7 @@ class Folder:
         self._made: dict[str, Any] = (cache.outcome("folder", "files") or Outcome()).state
         with suppress(OSError, ValueError):  # The first release has it in the cache alone.
             self._made = json.loads((out / _MADE).read_bytes())
-        self._keep, self._ready = set[str](), dict[str, tuple[str, bytes]]()
+        self._keep, self._ready = set[str](), dict[str, tuple[str, atomic.Content]]()
 
     def _current(self, key: str) -> bool:
         """Tell whether files were made from this key and are unchanged. If so, they are kept."""
@@ -73,7 +75,7 @@ class Folder:
         self._keep |= set(files)
         return True
 
-    def _add(self, key: str, files: dict[str, bytes]) -> None:
+    def _add(self, key: str, files: Mapping[str, atomic.Content]) -> None:
         self._ready |= {file: (key, content) for file, content in files.items()}
 
     def fill(self, runner: Runner, whole: dict[str, Any], report: bool) -> None:
@@ -90,7 +92,7 @@ class Folder:
             key = digest([file, plan.steps[step].key, hiding])
             hidden = step.removeprefix("samples.") in blinding.samples
             if step in runner.outcomes and not hidden and not self._current(key):
-                self._add(key, {file: _saved(runner, step, blinding)})
+                self._add(key, {file: partial(_save, runner, step, blinding)})
         fits = [fit for fit in plan.analysis.fits if f"fits.{fit}" in runner.outcomes]
         for fit in (fit for fit in fits if runner.outcomes[f"fits.{fit}"].trusted):
             form = plan.analysis.fits[fit].weights
@@ -188,13 +190,13 @@ def _report(
     return files | {_PROJECTIONS: results.encoded(results.strict(views), indent=None)}
 
 
-def _saved(runner: Runner, step: str, blinding: Blinding) -> bytes:
-    """Return the table of a sample or of a toy study as the bytes of a Parquet file."""
-    if step.startswith("toys."):
-        state = runner.outcomes[step].state
-        return parquet.encoded(toy_columns(step.removeprefix("toys."), state, blinding))
-    table = runner.samples.whole(step.removeprefix("samples."))
-    columns = {n: c for n, c in table.columns.items() if n != IDENTITY and not is_vector(c)}
-    return parquet.encoded(
-        columns if table.weights is None else {**columns, "weight": table.weights}
-    )
+def _save(runner: Runner, step: str, blinding: Blinding, file: BinaryIO) -> None:
+    """Write the table of a sample or of a toy study as Parquet."""
+    section, _, name = step.partition(".")
+    if section == "toys":
+        columns = toy_columns(name, runner.outcomes[step].state, blinding)
+    else:
+        table = runner.samples.whole(name)
+        columns = {n: c for n, c in table.columns.items() if n != IDENTITY and not is_vector(c)}
+        columns |= {} if table.weights is None else {"weight": table.weights}
+    parquet.write(columns, file)

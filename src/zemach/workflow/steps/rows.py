@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -122,9 +123,15 @@ class GeneratedRows(RowSource):
         self.datasets, self.bounds = [context.key(f"generators.{name}")], self._generation.bounds
 
     def rows(self, definition: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
-        events = runtime.owner(f"generators.{definition.name}").events()
-        rng = stream(self._seed, "samples", definition.name)
-        table, warnings = self._generation.run(events, rng, runtime.progress)
+        owner = runtime.owner(f"generators.{definition.name}")
+        events, rng = owner.events(), stream(self._seed, "samples", definition.name)
+        draw = partial(self._generation.run, events, rng, runtime.progress)
+        if owner is runtime:
+            table, warnings = draw()
+        else:  # Variations keep the nominal events, and often several select them again.
+            made_from = ["generated", *self.datasets]
+            arrays = events.array_cache.get(made_from, lambda: tuple(draw()[0].columns.values()))
+            table, warnings = self._generation.table(arrays), []
         wanted = list(dict.fromkeys([*table.columns, *definition.own, *wanted]))
         return Rows(_identified([table], self.datasets[0]), wanted, table.events, warnings)
 
