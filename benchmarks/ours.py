@@ -25,7 +25,9 @@ def main():
     with commands.open_workers(1, None):
         runner = Runner(commands.planned(document)[0], None, Progress())
         runner.run_all(runner.plan.selected(["fits.nominal"])[:-1])
-        fit_problem = FitProblem(*runner.ready("nominal"), repeated=True)  # As for toys.
+        fit_problem = FitProblem(*runner.ready("nominal"))
+        for density in fit_problem.densities:  # As for toys, whatever the number of events.
+            density.compiled.repeated = True
         likelihood, start = fit_problem.likelihood, fit_problem.start()
 
         def fit():

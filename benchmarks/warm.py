@@ -42,7 +42,9 @@ def prepared():
     document = replace(document, plugins=plugins.loaded(sorted(Path().glob("*.py"))))
     runner = Runner(planned(document)[0], None, Progress())
     runner.run_all(runner.plan.selected(["fits.nominal"])[:-1])
-    problem = FitProblem(*runner.ready("nominal"), **{} if RELEASE else {"repeated": True})
+    problem = FitProblem(*runner.ready("nominal"))
+    for density in () if RELEASE else problem.densities:
+        density.compiled.repeated = True
     return problem.likelihood, problem.start()
 
 

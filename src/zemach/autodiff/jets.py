@@ -161,6 +161,21 @@ def erfc(x: Numeric) -> Numeric:
     return special.erfc(x)
 
 
+def bell(offset: Numeric, sigma: Numeric) -> Numeric:
+    """Return exp(-offset² / 2σ²). It is in most fits, so its derivatives are written out."""
+    inverse = 1 / value_of(sigma)
+    z = value_of(offset) * inverse
+    z2 = z * z
+    value = np.exp(-0.5 * z2)
+    if not isinstance(sigma, Jet):
+        if not isinstance(offset, Jet):
+            return value
+        return chain(offset, value, -inverse * z * value, (inverse * inverse * value) * (z2 - 1))
+    once, twice = inverse * value, inverse * inverse * value
+    curvatures = ((z2 - 1) * twice, z * (2 - z2) * twice, z2 * (z2 - 3) * twice)
+    return chain2(offset, sigma, value, (-z * once, z2 * once), curvatures)
+
+
 def exprel(x: Numeric) -> Numeric:
     """Return (exp(x) - 1) / x for a scalar x. It is smooth through zero."""
     if abs(value_of(x)) > 0.05:

@@ -45,8 +45,7 @@ def _where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
 
 
 def _bifurcated_gaussian(x: Numeric, low: Numeric, high: Numeric) -> Numeric:
-    z = x / jets.where(x < 0, low, high)
-    return np.exp(-0.5 * z * z) * (np.sqrt(2 / np.pi) / (low + high))
+    return jets.bell(x, jets.where(x < 0, low, high)) * (np.sqrt(2 / np.pi) / (low + high))
 
 
 def _dalitz_cos(s: Numeric, s_ac: Numeric, parent: float, a: float, b: float, c: float) -> Numeric:

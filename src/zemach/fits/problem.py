@@ -20,6 +20,7 @@ from zemach.inference.coordinates import Coordinates
 from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import CategoryNLL, NegativeLogLikelihood
 from zemach.inference.minima import Search, search
+from zemach.inference.shared_start import SharedStart
 from zemach.inference.smooth_start import GuessedStart
 from zemach.inference.structure import Structure
 from zemach.parameters.kinds import ResultKind
@@ -82,6 +83,7 @@ class FitProblem:
             i, j = names.index(own.name), names.index(other.name)
             self.pairs.append(normalised_together(self.densities[i], self.densities[j]))
             self.densities[i], self.densities[j] = self.pairs[-1]
+        self._shared_start = SharedStart() if repeated else None
         for density in self.densities if repeated else ():
             density.compiled.repeated = True
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
@@ -122,7 +124,9 @@ class FitProblem:
                 filled = variances > 0
                 bins = {BIN: binned.present[filled]}
                 terms.append(CategoryNLL(binned, bins, counts[filled], variances[filled]))
-        return NegativeLogLikelihood(terms, self.fit.parameter_set, constraints, self._structure)
+        return NegativeLogLikelihood(
+            terms, self.fit.parameter_set, constraints, self._structure, self._shared_start
+        )
 
     @cached_property
     def _structure(self) -> Structure:

@@ -14,6 +14,7 @@ from zemach.core.arrays import Array, Columns, blocks, take, wrap
 from zemach.inference.compiled import CompiledDensity, CompiledNLL
 from zemach.inference.condensed import condensed
 from zemach.inference.density import Density, Prepared
+from zemach.inference.shared_start import SharedStart
 from zemach.inference.structure import MOST_CANCELLATION, Structure
 from zemach.parameters.space import Constraints, ParameterSet, ParameterValues
 
@@ -126,7 +127,9 @@ class NegativeLogLikelihood:
         parameter_set: ParameterSet,
         constraints: Constraints | None = None,
         structure: Structure | None = None,
+        start: SharedStart | None = None,
     ) -> None:
+        self._scratch = start.scratch if start else ParameterValues.scratch
         self.categories, self.parameter_set, self.structure = (
             categories,
             parameter_set,
@@ -162,7 +165,7 @@ class NegativeLogLikelihood:
 
     def _summed(self, point: ParameterValues, curved: bool) -> Expansion:
         # A trial step may leave the model's domain. The minimiser sees that as a value of inf.
-        with np.errstate(all="ignore"), point.scratch() as own:
+        with np.errstate(all="ignore"), self._scratch(point) as own:
             try:
                 plain = ParameterValues([value_of(each) for each in point.values])
                 if self.structure.cancelling(plain, MOST_CANCELLATION):

@@ -26,7 +26,6 @@ from zemach.amplitudes.dalitz.convolution import (
 from zemach.amplitudes.dalitz.mapped import AtEvents, Mapped
 from zemach.amplitudes.dalitz.phase_space import DalitzPlot
 from zemach.amplitudes.dalitz.resolution_function import Kernel
-from zemach.autodiff.jets import as_jet, value_of
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Columns, blocks
 from zemach.core.errors import InputError
@@ -72,20 +71,6 @@ def _powers(order: int) -> Array:
     return np.linalg.inv(np.vander(np.polynomial.legendre.leggauss(order)[0], increasing=True))
 
 
-def _is_at(point: ParameterValues, start: Array) -> bool:
-    """Tell whether a point has these values, to within rounding."""
-    gaps = np.abs(list(map(value_of, point.values)) - start)
-    for (i, j), z in point.direct.items():
-        gaps[i], gaps[j] = abs(value_of(z) - start[i] * np.exp(1j * start[j])), 0
-    return bool((gaps <= 1e-12 * np.abs(start)).all())
-
-
-def _definition(point: ParameterValues) -> object:
-    """Return all numbers that define a point, with their derivatives, so that they compare."""
-    jets = map(as_jet, (*point.values, *point.direct.values()))
-    return point.size, list(point.direct), [(j.value, j.first, j.second) for j in jets]
-
-
 class Smeared(Factor):
     """The intensity of a Dalitz model, convolved with a resolution in one pair's squared mass.
 
@@ -104,8 +89,6 @@ class Smeared(Factor):
         self._inner, self._plot, self.free = inner, plot, inner.free
         self._pairs = self._plot.assignments(*pair)
         self._channel = self._plot.channel(*self._pairs[0])
-        self._start = np.array(list(map(value_of, placement.reference_points[0].values)))
-        self._at_start: tuple[object, Mapped] | None = None
         self._reach = kernel.edges[[0, -1]]
         low, high = self._channel.limits
         seeds = [
@@ -262,23 +245,11 @@ class Smeared(Factor):
     def _prepared(self) -> Any:
         return self._inner.prepare(self._true)
 
-    def _mapped(self, point: ParameterValues) -> Mapped:
-        """Return the convolved intensity on the second grid.
-
-        The one at the start values is kept, because the fit of every toy begins there.
-        """
-
+    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
         def mapped() -> Mapped:
             return Mapped(self, self._inner.at(point)(self._prepared), point.size)
 
-        if not (point.size and _is_at(point, self._start)):
-            return mapped()
-        if self._at_start is None or self._at_start[0] != _definition(point):
-            self._at_start = _definition(point), mapped()
-        return self._at_start[1]
-
-    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
-        return partial(AtEvents, point.cached(self, lambda: self._mapped(point)))
+        return partial(AtEvents, point.cached(self, mapped))
 
     def integral(self, rule: Rule) -> Integral:
         parts = map(rule.part, blocks(len(rule.weights)))

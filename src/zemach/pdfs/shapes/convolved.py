@@ -8,12 +8,11 @@ from operator import matmul
 
 import numpy as np
 
-from zemach.autodiff.jets import erfc, linear, product, value_of, where
+from zemach.autodiff.jets import bell, erfc, linear, product, value_of, where
 from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Numeric
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Placement
-from zemach.pdfs.shapes.peaks import bell
 from zemach.pdfs.shapes.wrapper import Corrected, Wrapper
 from zemach.phasespace import splines
 from zemach.phasespace.base import positions

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from zemach.autodiff.jets import Jet, chain, chain2, erfc, exprel, linear, value_of, where
+from zemach.autodiff.jets import Jet, bell, chain, chain2, erfc, exprel, linear, value_of, where
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.formula_keys import Values
@@ -22,21 +22,6 @@ _SIGMAS = np.array([-8, -5, -3, -1.5, 0, 1.5, 3, 5, 8])
 #: Distances from a peak whose tails fall as a power. Each is four times the last.
 _FAR = np.concatenate([-(4.0 ** np.arange(12, -1, -1)), [0], 4.0 ** np.arange(13)])
 _ROOT_HALF_PI = math.sqrt(math.pi / 2)
-
-
-def bell(offset: Numeric, sigma: Numeric) -> Numeric:
-    """Return exp(-offset² / 2σ²). It is in most fits, so its derivatives are written out."""
-    inverse = 1 / value_of(sigma)
-    z = value_of(offset) * inverse
-    z2 = z * z
-    value = np.exp(-0.5 * z2)
-    if not isinstance(sigma, Jet):
-        if not isinstance(offset, Jet):
-            return value
-        return chain(offset, value, -inverse * z * value, (inverse * inverse * value) * (z2 - 1))
-    once, twice = inverse * value, inverse * inverse * value
-    curvatures = ((z2 - 1) * twice, z * (2 - z2) * twice, z2 * (z2 - 3) * twice)
-    return chain2(offset, sigma, value, (-z * once, z2 * once), curvatures)
 
 
 def _tail(z: Numeric) -> Numeric:

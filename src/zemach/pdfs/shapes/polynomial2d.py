@@ -157,6 +157,8 @@ class _Linear(PerEvent):
 
 
 def _combined(weights: list[Numeric], rows: Array) -> Numeric:
+    if not any(isinstance(weight, Jet) for weight in weights):
+        return np.dot(weights, rows)
     return sum(weight * row for weight, row in zip(weights, rows, strict=True))
 
 

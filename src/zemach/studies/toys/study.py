@@ -27,6 +27,8 @@ SUMMARIES = ("bias", "pull_mean", "pull_width", "coverage")
 CALIBRATED = ("p_value", "mean_chi2", "mean_cells")
 #: The most events, and the most toys, that are fitted together.
 _BATCH_EVENTS, _LARGEST_BATCH = 200_000, 200
+#: For toys that are fitted one after another: the fewest batches, and the most toys in one.
+_LEAST_BATCHES, _MOST_IN_TURN = 128, 8
 
 
 class ToyStudy:
@@ -135,7 +137,7 @@ class ToyEnsemble:
 
     def __init__(self, study: ToyStudy, runner: VariationRunner) -> None:
         spec = study.spec
-        self._purpose = (study.seed, "toys", study.name)
+        self._purpose, self._count = (study.seed, "toys", study.name), spec.count
         origins = {}
         if study.rival:
             outcome = runner.outcome(f"alternatives.{spec.alternative}")
@@ -201,7 +203,8 @@ class ToyEnsemble:
     def batch_size(self) -> int:
         """The number of toys that are best done in one call. No toy's result depends on it."""
         if self.fitter.batch_fitter is None or self._rival or self._tests:
-            return 1
+            # Handing out a toy takes some milliseconds, but many workers need many batches.
+            return int(np.clip(self._count // _LEAST_BATCHES, 1, _MOST_IN_TURN))
         return int(np.clip(_BATCH_EVENTS // max(self._events, 1), 1, _LARGEST_BATCH))
 
     def __call__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
