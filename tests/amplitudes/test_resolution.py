@@ -17,6 +17,9 @@ from helpers import (
 )
 from scipy import stats
 
+from zemach.fits.problem import FitProblem
+from zemach.inference.minima import minimise
+
 PARENT, D_MASS = papers.BABAR_MASSES[:2]
 LOW, HIGH, TOTAL = (D_MASS + PI) ** 2, (PARENT - PI) ** 2, PARENT**2 + D_MASS**2 + 2 * PI**2
 KERNEL = {
@@ -123,6 +126,17 @@ def with_crossfeed():
         "models": models,
         "fits": {"fit": {"data": "data", "model": "smeared"}},
     }
+
+
+def test_the_coarser_grid_of_toys_moves_no_result_by_a_hundredth_of_its_error():
+    sections = with_crossfeed()
+    sections["samples"]["data"] = generated("smeared", 20_000)
+    fine = fit_problem(**sections)
+    coarse = FitProblem(fine.fit, fine.events, repeated=True)
+    a, b = (minimise(each.likelihood, each.start()) for each in (fine, coarse))
+    assert 0 < np.sqrt((a.x - b.x) @ a.nll.hessian @ (a.x - b.x)) < 0.01
+    errors = [np.sqrt(np.linalg.inv(each.nll.hessian).diagonal()) for each in (a, b)]
+    np.testing.assert_allclose(*errors, 1e-3)
 
 
 def test_the_convolution_with_self_crossfeed_is_the_plain_integral_and_is_normalised():

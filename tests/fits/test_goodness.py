@@ -25,7 +25,9 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 
 import zemach
+from zemach.fits.diagnostics.goodness import Goodness
 from zemach.inference.chi2 import log_tail, merged, significance
+from zemach.parameters.space import ParameterValues
 
 FOLDED = {
     "low": "min(s12, s13)",
@@ -59,6 +61,30 @@ def test_significance_is_exact_in_the_far_tail(chi2):
     assert significance(log_tail(chi2, 1)) == pytest.approx(np.sqrt(chi2), 1e-9)
     assert log_tail(chi2, 2) == pytest.approx(-chi2 / 2)
     assert log_tail(chi2, 4) == pytest.approx(np.log1p(chi2 / 2) - chi2 / 2)
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 3, 7, 40, 201, 5000])
+def test_the_tail_of_chi2_is_scipys(degrees):
+    for chi2 in np.geomspace(1e-3, 1200 + degrees, 60):
+        assert log_tail(chi2, degrees) == pytest.approx(stats.chi2.logsf(chi2, degrees), abs=1e-9)
+    assert log_tail(0, degrees) == 0 and np.isnan(log_tail(np.nan, degrees))
+
+
+@pytest.mark.parametrize("floating", [{}, {"width": free(0.2)}], ids=["fixed", "tables"])
+@pytest.mark.parametrize("test", TESTS)
+def test_the_quick_test_of_a_toy_equals_that_of_the_data(test, floating):
+    sections = tested()
+    sections["models"]["a"]["terms"]["scalar"] |= floating
+    problem = fit_problem(**sections)
+    start = problem.reference_points[0]
+    goodness, point = (
+        Goodness(test, problem, start),
+        ParameterValues(np.multiply(start.values, 1.02)),
+    )
+    plain = goodness.score(problem.data, point)
+    goodness.prepare_toys()
+    quick = goodness.score(problem.data, point)
+    assert quick.cells == plain.cells and quick.chi2 == pytest.approx(plain.chi2, 1e-5)
 
 
 def test_cells_hold_what_a_plain_count_and_a_plain_integral_give(run):

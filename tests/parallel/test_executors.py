@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ import zemach
 from zemach.core.errors import InputError
 from zemach.core.table import Table
 from zemach.parallel.processes import Processes
+from zemach.workflow import cache
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these send POSIX signals")
 
@@ -83,11 +84,13 @@ def wait_for(condition):
 
 
 def toys_done():
-    return [
-        line
-        for path in Path("results/.cache").glob("journal.toys.*")
-        for line in path.read_text().split("\n")[1:]
-    ]
+    """The index of each toy in the journal, as often as it is there. A line holds a batch."""
+    found = []
+    for path in Path("results/.cache").glob("journal.toys.*"):
+        for line in path.read_bytes().splitlines():
+            with suppress(*cache._DAMAGED):
+                found += cache._unpacked(line)
+    return found
 
 
 @pytest.fixture
@@ -113,7 +116,7 @@ def test_a_run_that_is_killed_resumes_without_repeating_work_or_leaving_workers(
     )
     assert len(toys_done()) < 400 and command("run", "a.yaml", "--no-report").returncode == 0
     assert_same(alone)
-    assert len(toys_done()) <= 401
+    assert sorted(map(int, toys_done())) == list(range(400))
 
 
 @pytest.mark.slow
@@ -142,6 +145,25 @@ def test_workers_share_the_work_get_a_sample_once_and_pass_errors_on(eager):
         )
         with pytest.raises(InputError, match="here: no good"):
             pool.map(work, [1, 1, *[-1] * 9])
+    finally:
+        pool.close()
+
+
+def test_workers_start_ahead_only_as_far_as_the_job_needs_and_get_even_its_first_items():
+    def work(_):
+        time.sleep(0.05)
+        return os.getpid(), "colorsys" in sys.modules
+
+    pool, before = Processes(8), set(psutil.Process().children())
+    try:
+        pool.start("colorsys", 0)
+        assert {pid for pid, _ in pool.map(work, range(2))} == {os.getpid()}
+        assert set(psutil.Process().children()) == before
+        pool.start("colorsys", 2)
+        (worker,) = wait_for(lambda: set(psutil.Process().children()) - before)
+        # Two short items are shared only if they are announced as long.
+        wait_for(lambda: (worker.pid, True) in pool.map(work, range(2), usual=1))
+        assert {pid for pid, _ in pool.map(work, range(2))} == {os.getpid()}
     finally:
         pool.close()
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
 
-from zemach.phasespace.splines import spline
+from zemach.phasespace.splines import cell_means, spline
 
 
 def by_scipy(table, positions):
@@ -39,3 +39,15 @@ def test_a_spline_is_never_negative_and_takes_its_end_values_at_infinity():
     assert spline(table, [near]).min() >= 0
     assert spline(table, [np.array([-np.inf, np.inf])]) == pytest.approx([2, 3])
     assert spline(table, [np.empty(0)]).shape == (0,)
+
+
+@pytest.mark.parametrize("shape", [(1,), (7,), (2, 6)])
+def test_the_mean_in_each_cell_is_that_of_the_spline_over_it(shape):
+    table, (x, w) = np.random.default_rng(1).random(shape), np.polynomial.legendre.leggauss(2)
+    # The spline is one cubic in each half of a cell, so these points are exact.
+    offsets, weights = np.append(x - 1, x + 1) / 4, np.tile(w, 2) / 4
+    axes = [np.add.outer(np.arange(size), offsets).ravel() for size in shape]
+    means = by_scipy(table, np.meshgrid(*axes, indexing="ij"))
+    for size in shape:
+        means = np.einsum("ck...,k->...c", means.reshape(size, 4, *means.shape[1:]), weights)
+    np.testing.assert_allclose(cell_means(table), means, atol=1e-13)

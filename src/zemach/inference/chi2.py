@@ -17,8 +17,8 @@ def log_tail(chi2: float, degrees: int) -> float:
 
     With x = χ²/2, it is a finite sum of terms xᵖ e⁻ˣ / p!. Odd degrees add erfc(√x).
     """
-    if (x := chi2 / 2) <= 0:
-        return 0.0
+    if not 0 < (x := chi2 / 2) < math.inf:
+        return 0.0 if x <= 0 else -x
     powers = np.arange(degrees / 2 - 1, -0.5, -1).tolist()
     logs = [p * math.log(x) - x - math.lgamma(p + 1) for p in powers]
     if degrees % 2 and x < _FAR_TAIL:
