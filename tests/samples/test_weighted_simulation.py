@@ -4,7 +4,21 @@ import numpy as np
 import papers
 import pytest
 import slow
-from helpers import PI, D, K, constant, flat_like, free, generated, kpipi, pull, read, term, write
+from helpers import (
+    PI,
+    D,
+    K,
+    constant,
+    flat_like,
+    free,
+    gaussian,
+    generated,
+    kpipi,
+    pull,
+    read,
+    term,
+    write,
+)
 
 from zemach.io import base
 
@@ -110,6 +124,57 @@ def test_a_model_weighted_efficiency_is_the_mean_over_the_model(run, generator, 
     s12, s13, weights = slow.grid((D, K, PI, PI))
     exact = np.average((0.2 + s12 * s13) / 4, weights=weights * slow.intensity(kpipi(), s12, s13))
     assert abs(found.value - exact) < 4 * found.syst["e"] < 0.015
+
+
+@pytest.mark.parametrize(("magnitude", "phase"), [(free(-4.0), -0.4), (-4.0, free(-0.4))], ids=str)
+def test_an_efficiency_keeps_the_sign_of_a_fitted_term(run, magnitude, phase):
+    def efficiency(model):
+        return {"passed": "kept", "total": "all", "model": model}
+
+    turned = kpipi(flat=constant(magnitude, phase))
+    results = run(
+        samples={
+            "data": generated("a", 5000),
+            "all": generated("flat", 20_000),
+            "kept": {"from": "all", "cuts": {"low": "s23 < 0.8"}},
+        },
+        models={"a": turned, "truth": kpipi(flat=constant(-4.0, -0.4)), "flat": flat_like(turned)},
+        fits={"fit": {"data": "data", "model": "a"}},
+        measurements={"fitted": efficiency("fit.a"), "known": efficiency("truth")},
+    )
+    fitted = results["fitted"]
+    assert abs(fitted.value - results["known"].value) < 4 * fitted.syst["fit.covariance"] < 0.03
+
+
+@pytest.mark.parametrize("constraining", [False, True])
+def test_an_efficiency_follows_a_value_that_its_model_takes_from_another_fit(run, constraining):
+    amplitude, ranges = kpipi(), {"m": [-2, 2]}
+    amplitude["terms"]["scalar"]["width"] = "control.bell.sigma"
+    sections = {
+        "samples": {
+            "masses": generated("bell", 100, ranges=ranges),
+            "data": generated("truth", 3000),
+            "all": generated("flat", 20_000),
+            "kept": {"from": "all", "cuts": {"low": "s23 < 0.8"}},
+        },
+        "models": {"a": amplitude, "truth": kpipi(), "flat": flat_like(kpipi())}
+        | {"bell": gaussian(0, free(0.2)), "user": gaussian(0, {"constraint": "e"})},
+        "fits": {
+            "control": {"data": "masses", "model": "bell", "ranges": ranges},
+            "fit": {"data": "data", "model": "a"},
+        },
+        "measurements": {"e": {"passed": "kept", "total": "all", "model": "fit.a"}},
+    }
+    if constraining:  # The efficiency then keeps its errors under a variation.
+        sections["fits"]["later"] = {"data": "masses", "model": "user", "ranges": ranges}
+    results = run(**sections)
+    width = results["control.bell.sigma"]
+    by_hand = [
+        run({"models.a.terms.scalar.width": width.value + side * width.stat}, **sections)["e"].value
+        for side in (1, -1)
+    ]
+    shifts = results.to_dict()["systematics"]["sources"]["control.bell.sigma"]["shifts"]["e"]
+    assert shifts == pytest.approx(np.array(by_hand) - results["e"].value, rel=0.01)
 
 
 @pytest.mark.slow

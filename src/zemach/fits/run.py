@@ -97,7 +97,7 @@ def run_fit(
     )
     values = fit_problem.estimates(status, simulation)
     varying = [n for n, e in values.items() if e.shifts or n in fit.derived_names]
-    problems, warnings, figures = review(fit_problem, found, status, error, count is None)
+    problems, warnings, figures = review(fit_problem, found, status, error)
     if count is not None:
         warnings += check_peaks(fit_problem, status)
     for name in fit.spec.goodness if count is not None and found.best.nll.finite else ():

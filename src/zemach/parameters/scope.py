@@ -93,6 +93,8 @@ class Scope:
     separate: tuple[str, ...] = ()  # prefixes of the slots that each category has to itself
     common: tuple[str, ...] = ()  # if there are any: prefixes of the only slots that all share
     fitted: str = ""  # slots are fixed at the results under this prefix
+    #: Whether those results that have an error become parameters, with themselves as constraints.
+    with_errors: bool = False
     pending: tuple[str, ...] = ()  # the slots being bound, to find one that depends on itself
     #: In a pair of conjugate categories: 1 for the decay as written, and -1 for the other.
     cp_sign: int = 0
@@ -273,6 +275,8 @@ class Scope:
         return joined(self.partner or self.category, name) if own or separate else name
 
     def _slot(self, name: str) -> Quantity:
+        if self.fitted and self.with_errors:
+            return self._result(joined(self.fitted, name), self.place(name))
         if self.fitted:
             return Quantity.fixed(self.names.fixed(joined(self.fitted, name), in_model=True))
         slot = self._find(name)
@@ -289,6 +293,18 @@ class Scope:
                 self.parameter_set.bound[key] = inner._bind(key, slot)
         self.report(name, self.parameter_set.bound[key], slot.kind)
         return self.parameter_set.bound[key]
+
+    def _result(self, name: str, place: Place) -> Quantity:
+        """Bind a fit's result as a constrained parameter, or as a number if it has no error."""
+        parameter_set = self.parameter_set
+        if name not in parameter_set.bound:
+            if not (estimate := self.names.result(name)).stat:
+                return Quantity.fixed(estimate.value)
+            parameter_set.constrained[len(parameter_set.free)] = estimate
+            parameter_set.bound[name] = parameter_set.add(
+                Parameter(name, place, None, estimate.value)
+            )
+        return parameter_set.bound[name]
 
     def _bind(self, key: str, slot: Slot) -> Quantity:
         value = slot.value

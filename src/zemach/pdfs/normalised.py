@@ -26,8 +26,7 @@ from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.sampling import Envelope, RowDrawer
 from zemach.phasespace.tight_envelope import TightEnvelope
 
-#: This many simulated events tell their effective number to within a few per cent.
-SUBSAMPLE = 30_000
+_SUBSAMPLE = 30_000
 #: This many simulated events are enough for a plot, whose pulls allow for their number.
 _DRAWN = 1_000_000
 
@@ -163,14 +162,11 @@ class NormalisedPdf:
             others, self.domain, self.integral.reference_points, self.place, self.accepted
         )
 
-    def effective_size(self, point: ParameterValues, enough: int = SUBSAMPLE) -> float:
-        """Return the effective number of accepted events, once this density weights them.
-
-        It is estimated from at least `enough` of them.
-        """
+    def effective_size(self, point: ParameterValues) -> float:
+        """Return the effective number of accepted events, once this density weights them."""
         assert self.accepted is not None
         count = len(self.accepted.weights)
-        some = self.accepted.thinned(enough)
+        some = self.accepted.thinned(_SUBSAMPLE)
         weights = some.weights * self.values(some.columns, point)
         return weights.sum() ** 2 / (weights @ weights) * count / len(weights)
 

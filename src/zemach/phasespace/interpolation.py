@@ -74,7 +74,7 @@ class Interpolation:
         `table` has the shape (rows, functions, length), or (functions, length) with one row.
         """
         table = table.reshape(self._rows, -1, self._length)
-        found = np.empty((table.shape[1], self.events), table.dtype)
+        found = np.empty((table.shape[1], self.events), np.result_type(table, float))
         if np.iscomplexobj(table):
             table = np.stack([table.real, table.imag], axis=2)
         self._run(np.ascontiguousarray(table, float), found, spreading=False)

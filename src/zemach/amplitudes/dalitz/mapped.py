@@ -13,13 +13,13 @@ class LinearMap(Protocol):
     """A fixed linear map from an intensity at true points to one at measured points or bins."""
 
     def forward(self, rows: Array) -> Array:
-        """Apply the map to (functions, true points), and return a table for a `Lookup`."""
+        """Apply the map to (functions, true points), and return a table for a `ToEvents`."""
 
     def backward(self, weights: Array) -> Array:
         """Apply the transposed map, from weights (measured points,) to weights (true points,)."""
 
 
-class Lookup(Protocol):
+class ToEvents(Protocol):
     """The linear map from the measured points or bins to some events."""
 
     def values(self, table: Array) -> Array:
@@ -51,7 +51,7 @@ class Mapped:
 class AtEvents(PerEvent):
     """A mapped intensity at some events."""
 
-    def __init__(self, grid: Mapped, lookup: Lookup) -> None:
+    def __init__(self, grid: Mapped, lookup: ToEvents) -> None:
         self._grid, self._lookup, self._rows = grid, lookup, lookup.values(grid.rows)
         # Interpolation may give slightly negative values where the intensity vanishes.
         self.value = np.abs(self._rows[0])

@@ -136,7 +136,7 @@ class _BoundMigration(Shape):
 
 
 class _InBins(NamedTuple):
-    """The `Lookup` of bins. `members` has each event's share in each, as a sparse matrix."""
+    """The `ToEvents` of bins. `members` has each event's share in each, as a sparse matrix."""
 
     members: Any
 

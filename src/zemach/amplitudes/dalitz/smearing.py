@@ -49,8 +49,9 @@ from zemach.physics.dalitz import invariant
 
 #: The share of a term's integral that interpolating its intensity may misplace in one cell.
 _TOLERANCE = 2e-6
-#: The same for toys. They are drawn from the density that is fitted, so its error biases nothing.
-_TOY_TOLERANCE = 1e-4
+#: The same for toys, which are not refined at their minima. It is still well below the error that
+#: a study warns of, and moves a result by far less than the toys' minimiser leaves over.
+_TOY_TOLERANCE = 2e-5
 #: The most entries that the linear map may have.
 _MOST_NUMBERS = 6e7
 

@@ -18,24 +18,20 @@ from zemach.inference.covariance import FitStatus
 from zemach.inference.minima import Search
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import SumPdf
-from zemach.pdfs.normalised import SUBSAMPLE
 
 #: How far, in statistical errors, an accepted sample's own fluctuations may move the results.
 _NOTICEABLE, _DOMINANT = 1 / 3, 2.0
 #: A second minimum closer than this in NLL is within two standard deviations.
 _RIVAL = 2.0
 _PROBES = 5000
-#: This many simulated events tell their effective number well within a factor of four.
-_GLANCE = 3000
 
 
 def review(
-    fit_problem: FitProblem, found: Search, status: FitStatus, error: float, only_problems: bool
+    fit_problem: FitProblem, found: Search, status: FitStatus, error: float
 ) -> tuple[list[str], list[str], FitFigures]:
     """Check a finished fit, and return its problems, its warnings and figures for `results.json`.
 
-    `error` is the largest relative error of an integral at the minimum. With `only_problems`, the
-    warnings and the figures may be incomplete.
+    `error` is the largest relative error of an integral at the minimum.
     """
     problems = list(status.problems)
     # Along a flat direction every start ends somewhere else, but those are not separate minima.
@@ -92,9 +88,7 @@ def review(
                         "a cusp at each, so the Hessian's error on it is rough: scan it."
                     )
                 )
-        if only_problems and _simulation_noise(density, data, point, _GLANCE) < _DOMINANT / 2:
-            continue
-        if shift := _simulation_noise(density, data, point, SUBSAMPLE):
+        if shift := _simulation_noise(density, data, point):
             figures["simulation_noise"] = max(shift, figures.get("simulation_noise", 0))
     if (shift := figures.get("simulation_noise", 0)) > _NOTICEABLE:
         # The figure itself stays out of the message, as it holds the number of signal events.
@@ -138,14 +132,14 @@ def _runaways(found: Search) -> list[str]:
     return [Safe(warning) if safe else warning]
 
 
-def _simulation_noise(density: SumPdf, data: FitData, point: ParameterValues, enough: int) -> float:
+def _simulation_noise(density: SumPdf, data: FitData, point: ParameterValues) -> float:
     """Return how far an accepted sample's fluctuations move the results, in statistical errors.
 
     The estimate is sqrt(data events / effective simulated events), for the worst component.
     """
     count = data.weights.sum() ** 2 / data.variances.sum()
     variances = [
-        abs(fraction) * count / pdf.effective_size(point, enough)
+        abs(fraction) * count / pdf.effective_size(point)
         for child, fraction in zip(density.children, density.fractions(point), strict=True)
         for pdf in child.normalised_pdfs()
         if pdf.accepted is not None and pdf.free

@@ -193,17 +193,18 @@ class _Weighting:
     """
 
     def __init__(self, reference: str, place: Place, context: Context) -> None:
-        prefix, _, name = reference.rpartition(".")
         #: The model with its fitted values as fixed numbers, which needs no tables.
         self._fixed = decay_model(Binder(context, Scope(context)), reference, place)[0]
-        scope, self._fit = Scope(context), prefix.partition(".")[0]
-        self._model, self.phase_space = decay_model(Binder(context, scope), name, place)
-        if not prefix:
-            context.warn_of_starts(reference, [free.name for free in scope.parameter_set.free])
-        self._estimates = [
-            context.result(f"{prefix}.{free.name}") if prefix else Estimate(free.start)
-            for free in scope.parameter_set.free
-        ]
+        # All values are the fit's results. A magnitude is reported without its sign, which then
+        # turns even a fixed phase.
+        scope, self._fit = Scope(context, with_errors=True), reference.partition(".")[0]
+        self._model, self.phase_space = decay_model(Binder(context, scope), reference, place)
+        free = scope.parameter_set.free
+        if "." in reference:
+            self._estimates = list(scope.parameter_set.constrained.values())
+        else:
+            context.warn_of_starts(reference, [parameter.name for parameter in free])
+            self._estimates = [Estimate(parameter.start) for parameter in free]
 
     def _placed(self, model: Shape, events: SampleReader) -> tuple[Factor, ParameterValues]:
         """Return the model on its whole phase space, and the values of its parameters."""
