@@ -15,7 +15,7 @@ from closure_models import ELSEWHERE, KINDS
 from helpers import read, write
 
 import zemach
-from zemach.config.kinds import AnyModel
+from zemach.config.kinds import all_models
 from zemach.parameters.specs import by_tag
 
 #: Pairs that are refused, with the words that the message must have. A Dalitz plot counts as one.
@@ -52,7 +52,7 @@ def unexpected_warnings(results):
 
 
 def test_each_kind_of_model_is_in_the_suite():
-    assert set(by_tag("type", AnyModel)) == {*KINDS, *ELSEWHERE}
+    assert set(by_tag("type", all_models())) == {*KINDS, *ELSEWHERE}
 
 
 @pytest.mark.parametrize(("kind", "features"), [c for c in PAIRS + MODELS if refusal_of(*c)])

@@ -25,7 +25,7 @@ from zemach import cli
 from zemach.amplitudes.lineshapes.kinds import AnyTerm, TermEntry
 from zemach.config import yaml
 from zemach.config.analysis import Analysis, validate
-from zemach.config.kinds import AnyModel
+from zemach.config.kinds import all_models
 from zemach.config.schema import json_schema
 from zemach.parameters.specs import by_tag
 
@@ -264,7 +264,7 @@ def test_the_reference_has_every_section_model_lineshape_and_key(hook):
     page = hook["file_reference"]()
     for section in Analysis.model_fields:
         assert f"| `{section}` |" in page
-    for tag, union in (("type", AnyModel), ("lineshape", AnyTerm)):
+    for tag, union in (("type", all_models()), ("lineshape", AnyTerm)):
         for kind in by_tag(tag, union):
             assert f"### `{tag}: {kind}`" in page
     for definition in SCHEMA["$defs"].values():

@@ -15,7 +15,7 @@ from zemach.core.version import FORMAT
 from zemach.expressions.evaluation import described
 from zemach.fits.spec import FitSpec
 from zemach.parameters.plugins import MODEL, Plugin
-from zemach.parameters.specs import Adjustable, Name, Spec
+from zemach.parameters.specs import Adjustable, Name, Spec, tag_of
 from zemach.reconstruction.spec import EventsSpec, ListSpec
 from zemach.samples.classifiers import ClassifierSpec
 from zemach.samples.comparisons import ComparisonSpec
@@ -101,7 +101,7 @@ def validate(data: dict[str, Any], plugins: Iterable[Plugin] = ()) -> Analysis:
                     (section, name),
                 )
     parameters = list(analysis.parameters)
-    amplitudes = [name for name, model in analysis.models.items() if model.type == "dalitz"]
+    amplitudes = [n for n, m in analysis.models.items() if tag_of("type", type(m)) == "dalitz"]
     samples = {
         n: s.resolved(("samples", n), parameters, amplitudes) for n, s in analysis.samples.items()
     }

@@ -1,11 +1,9 @@
 """Every kind of model that a file can name. The schema follows from this list."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from zemach.amplitudes.dalitz.migration import Migration
-from zemach.amplitudes.dalitz.resolution import Resolution
-from zemach.amplitudes.dalitz.spec import Dalitz
 from zemach.parameters.specs import chosen_by
+from zemach.pdfs.base import ModelSpec
 from zemach.pdfs.shapes import backgrounds, peaks
 from zemach.pdfs.shapes.polynomial2d import Surface
 from zemach.pdfs.shapes.transforms import Convolution, Transformed
@@ -16,9 +14,8 @@ from zemach.pdfs.templates.histogram import Histogram
 from zemach.pdfs.templates.kernel import KernelEstimate
 from zemach.pdfs.templates.learned import Learned
 
-AnyModel = (
-    Dalitz
-    | Sum
+_WITHOUT_DECAYS = (
+    Sum
     | peaks.Gaussian
     | peaks.BifurcatedGaussian
     | peaks.CrystalBall
@@ -42,7 +39,16 @@ AnyModel = (
     | Learned
     | Transformed
     | Convolution
-    | Resolution
-    | Migration
 )
-Model = Annotated[AnyModel, chosen_by("type", AnyModel)]
+
+
+def all_models() -> Any:
+    """Return the union of all kinds. Decays are slow to import, and many files have none."""
+    from zemach.amplitudes.dalitz.migration import Migration
+    from zemach.amplitudes.dalitz.resolution import Resolution
+    from zemach.amplitudes.dalitz.spec import Dalitz
+
+    return Dalitz | _WITHOUT_DECAYS | Resolution | Migration
+
+
+Model = Annotated[ModelSpec, chosen_by("type", _WITHOUT_DECAYS, whole=all_models)]

@@ -38,6 +38,9 @@ from zemach.parameters.unknown import (
 )
 from zemach.parameters.values import Floating, Formula, Input, Value
 
+#: The keys of a complex coefficient, in its two forms.
+POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")
+
 
 class ValueContext(Protocol):
     """What a step can see of the rest of the analysis.
@@ -129,7 +132,7 @@ class Scope:
         It is reported in both polar and Cartesian form. `deltas` names those of its two keys that
         have a CP-violating difference.
         """
-        keys = ("magnitude", "phase") if polar else ("real", "imag")
+        keys = POLAR if polar else CARTESIAN
         a, b = (self._slot(joined(name, key)) for key in keys)
         pair = None
         if polar and a.index is not None and b.index is not None and a.index != b.index:
@@ -191,7 +194,7 @@ class Scope:
                 self.report(f"{name}.delta_{key}", turned, ResultKind.VALUE, replacing=True)
             return Quantity(lambda p: p[base] + self.cp_sign * p[delta], base.free | delta.free)
 
-        x, y = map(shifted, (a, b), ("magnitude", "phase") if polar else ("real", "imag"))
+        x, y = map(shifted, (a, b), POLAR if polar else CARTESIAN)
         whole = Quantity(
             lambda p: p[x] * np.exp(1j * p[y]) if polar else p[x] + 1j * p[y], x.free | y.free
         )

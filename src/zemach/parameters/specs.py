@@ -137,11 +137,14 @@ def by_tag(key: str, union: Any) -> dict[str, type[Spec]]:
     return {tag_of(key, kind): kind for kind in get_args(union)}
 
 
-def chosen_by(key: str, union: Any, default: str = "") -> GetPydanticSchema:
+def chosen_by(
+    key: str, union: Any, default: str = "", whole: Callable[[], Any] | None = None
+) -> GetPydanticSchema:
     """Return an annotation that validates a mapping as the union's member that its `key` names.
 
     Only the members that a file uses get their validators built. The validation's context may hold
-    more members, as a list under the same key.
+    more members, as a list under the same key. `whole` returns a larger union, with members that
+    are slow to import. It is called only if the mapping names none of the others.
     """
     built_in = by_tag(key, union)
 
@@ -149,6 +152,8 @@ def chosen_by(key: str, union: Any, default: str = "") -> GetPydanticSchema:
         kinds = built_in | {tag_of(key, kind): kind for kind in (info.context or {}).get(key, ())}
         if not isinstance(given, dict):
             raise invalid("expected a mapping of keys to values.")
+        if whole and str(given.get(key)) not in kinds:
+            kinds = by_tag(key, whole()) | kinds
         if key not in given and not default:
             for near in difflib.get_close_matches(key, map(str, given), n=1):
                 raise invalid(f"unknown key '{near}'. Did you mean '{key}'?", near)
@@ -160,7 +165,7 @@ def chosen_by(key: str, union: Any, default: str = "") -> GetPydanticSchema:
 
     return GetPydanticSchema(
         lambda *_: core_schema.with_info_plain_validator_function(validate),
-        lambda _, handler: handler(TypeAdapter(union).core_schema),
+        lambda _, handler: handler(TypeAdapter(whole() if whole else union).core_schema),
     )
 
 

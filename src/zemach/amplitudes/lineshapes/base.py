@@ -14,7 +14,7 @@ from zemach.amplitudes.shared_work import SquaredMasses
 from zemach.core.arrays import Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.kinds import ResultKind
-from zemach.parameters.scope import Scope
+from zemach.parameters.scope import CARTESIAN, POLAR, Scope
 from zemach.parameters.space import Coefficient, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Name, Setting, Spec, invalid
 from zemach.parameters.unknown import certainly
@@ -25,7 +25,6 @@ from zemach.physics.particles import Species, find
 
 Frame: TypeAlias = Literal["parent", "resonance", "covariant"]
 PoleOutside: TypeAlias = Literal["zero", "abs"]
-POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.core.arrays import Array, Numeric, blocks
 from zemach.core.errors import InputError, Place, at
 from zemach.core.identities import IDENTITY, events_of, occur_in
@@ -279,6 +278,8 @@ def _integrated(
     factor: Factor, domain: Domain, point: ParameterValues, moving: ParameterValues
 ) -> _Sum:
     """Return a model's integral over its phase space. `moving` is `point` with derivatives."""
+    from zemach.amplitudes.coherent_sum import CoherentSum  # Most runs need no amplitude.
+
     if not isinstance(factor, CoherentSum):
         return _summed(factor, moving, factor.rule_over(domain, [point]))
     return _Sum(np.empty(0), *factor.whole_integral(moving), domain.measure())
