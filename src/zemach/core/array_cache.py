@@ -28,8 +28,11 @@ class ArrayCache:
         """Return the arrays that these ingredients define, and call `compute` if they are missing.
 
         When the cache is full, the entries that were used longest ago are dropped. An entry that
-        would fill half of it is not kept.
+        would fill half of it is not kept. Nor is one with an ingredient of None, which stands for
+        something that has no definition.
         """
+        if any(each is None for each in ingredients):
+            return compute()
         key = fingerprint(ingredients)
         if not (found := self._known.pop(key, ())):
             if _size(found := compute()) > _BUDGET / 2:

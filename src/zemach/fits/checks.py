@@ -82,9 +82,7 @@ def asymmetry(region: Region) -> list[str]:
     ):
         return []
     domain = domain_of(region, set(region.decay_observables))
-    if not domain.conditions or waits_for_results(domain.conditions):
-        return []
-    if _is_symmetric(domain):
+    if not domain.conditions or waits_for_results(domain.conditions) or _is_symmetric(domain):
         return []
     return [
         "The region changes when identical daughters are exchanged. That is right only if their "

@@ -46,6 +46,10 @@ def write(path: Path, content: bytes) -> None:
     write_all({path: content})
 
 
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
+
+
 def write_all(files: Mapping[Path, Content]) -> None:
     """Write several files, and replace none of them before all are on the disk.
 
@@ -56,7 +60,7 @@ def write_all(files: Mapping[Path, Content]) -> None:
     try:
         for path, content in files.items():
             with writable(path):
-                if isinstance(content, bytes) and path.is_file() and path.read_bytes() == content:
+                if isinstance(content, bytes) and _holds(path, content):
                     continue
                 path.parent.mkdir(parents=True, exist_ok=True)
                 drafts[path] = _draft(path)

@@ -83,11 +83,11 @@ class Normalisation:
     def _kept(self, label: str, domain: Domain, compute: Callable[[], float]) -> float:
         """Return a number that follows from the factors, and share it if they are all fixed."""
         product = self.product
-        if product.array_cache is None or product.definition is None:
+        if product.array_cache is None or (definition := product.definition) is None:
             return compute()
         panels = product.probe_definition(self.reference_points[0])
         sample = self.accepted.definition if self.accepted else []
-        made_from = [label, product.definition, panels, domain, *sample]
+        made_from = [label, definition, panels, domain, *sample]
         return float(product.array_cache.get(made_from, lambda: (np.array(compute()),))[0])
 
     def _error(self, point: ParameterValues) -> float:

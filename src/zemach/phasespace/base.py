@@ -114,9 +114,9 @@ class Domain(ABC):
         """Return the points that meet all the domain's conditions. There may be any number."""
         return points.where(points.each(lambda some: self.inside(some.columns)))
 
-    def flat_grid(self) -> Grid:
-        """Return the panels on which a constant is integrated."""
-        return self.grid([], lambda events: np.ones((1, length(events))), {})
+    def flat_grid(self, breakpoints: Sequence[Breakpoint] = ()) -> Grid:
+        """Return the panels on which a constant is integrated, with edges at the breakpoints."""
+        return self.grid(breakpoints, lambda events: np.ones((1, length(events))), {})
 
     def measure(self) -> float:
         """Return its length, area or volume."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -141,7 +143,7 @@ class SmearingMap:
                 to_lines @ each[nodes] for to_lines, each in zip(common, convolved, strict=True)
             ]
             parts += [matrices.forward(to_lines @ flat[nodes]) for to_lines, matrices in own]
-            np.add(parts[0], sum(parts[2:], parts[1]) if parts[1:] else 0, out=found[lines])
+            found[lines] = reduce(iadd, parts)
         return found.reshape(-1, *values.shape[1:])
 
     def backward(self, weights: Array) -> Array:

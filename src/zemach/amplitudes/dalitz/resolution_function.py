@@ -67,12 +67,9 @@ class Kernel:
         models = [each.density.definition for share in shares for each in share.slices]
         models += [share.profile.definition for share in shares if share.profile]
         layout = [([s[:2] for s in e.slices], e.fraction, bool(e.profile)) for e in shares]
-        made_from, panels = (
-            ["kernel", models, layout, shift, cos, span],
-            partial(self._panels, span),
-        )
+        made_from = ["kernel", *models, layout, shift, cos, span]
         #: `steps` are the cosines at which the resolution may jump.
-        self.steps, self.edges = panels() if None in models else array_cache.get(made_from, panels)
+        self.steps, self.edges = array_cache.get(made_from, partial(self._panels, span))
 
     def _panels(self, span: tuple[float, float]) -> tuple[Array, Array]:
         """Return the `steps`, and the edges of panels in the shift that follow all components."""

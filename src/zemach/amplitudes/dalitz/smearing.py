@@ -31,6 +31,7 @@ from zemach.core.arrays import Array, Columns, blocks
 from zemach.core.errors import InputError
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor, Integral, Placement
+from zemach.phasespace.binning import bin_of
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.chebyshev import (
     CHECKS,
@@ -38,7 +39,6 @@ from zemach.phasespace.chebyshev import (
     POSITIONS,
     Panels,
     halved,
-    intervals,
     lagrange,
     located,
     spread,
@@ -61,7 +61,7 @@ def _interpolated(edges: Array, x: Array, order: int) -> tuple[Array, Array]:
 
     Each panel has `order` Gauss nodes, so the shapes are (points,) and (points, order).
     """
-    panel = intervals(np.nextafter(edges[1:-1], -np.inf), x)
+    panel = bin_of(edges, x)
     position = 2 * (x - edges[panel]) / np.diff(edges)[panel] - 1
     return panel, np.polynomial.polynomial.polyvander(position, order - 1) @ _powers(order)
 

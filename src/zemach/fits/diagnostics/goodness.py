@@ -33,19 +33,17 @@ _DOUBTFUL = 1e-4  # the p-value below which the user is warned
 
 
 class _Nodes:
-    """The integration points of one normalised PDF, sorted into cells.
-
-    `shape` is that of the cells, but 1 along the axes that the PDF does not depend on.
-    """
+    """The integration points of one normalised PDF, sorted into cells."""
 
     def __init__(
         self, pdf: NormalisedPdf, cells: Binning, kept: list[Node], reference_point: ParameterValues
     ) -> None:
         own = _axes(pdf, cells)
-        self.shape = [size if mine else 1 for size, mine in zip(cells.shape, own, strict=True)]
+        #: That of the cells, but 1 along the axes that the PDF does not depend on.
+        self._shape = [size if mine else 1 for size, mine in zip(cells.shape, own, strict=True)]
         nodes, edges = list(compress(cells.images[0], own)), list(compress(cells.edges, own))
         binning, window = Binning([nodes], edges, [True] * len(nodes)), pdf.domain.narrowed(kept)
-        self._pdf = pdf
+        self._pdf, self._reference_point = pdf, reference_point
         self._rule = pdf.integral.nodes(reference_point, [*binning.breakpoints, *window.boundaries])
         self._bins = self._rule.each(
             lambda some: np.where(
@@ -56,18 +54,18 @@ class _Nodes:
     def shares(self, point: ParameterValues) -> Array:
         """Return the PDF's share in each cell, and that plus the accepted sample's error."""
         columns, weights = self._rule
-        weights, count = weights * self._pdf.values(columns, point), math.prod(self.shape) + 1
+        weights, count = weights * self._pdf.values(columns, point), math.prod(self._shape) + 1
         sums, noise = np.bincount(self._bins, weights, count), np.zeros(count)
         if self._pdf.accepted is not None:
             noise = np.sqrt(np.bincount(self._bins, weights**2, count))
-        return np.array([sums, sums + noise])[:, :-1].reshape(2, *self.shape) / sums.sum()
+        return np.array([sums, sums + noise])[:, :-1].reshape(2, *self._shape) / sums.sum()
 
-    def repeated(self, groups: Array | None, reference_point: ParameterValues) -> CellSums:
+    def repeated(self, groups: Array | None) -> CellSums:
         """Return its shares as a function that is quick to repeat, for toys.
 
         They are those of the cells, or of these `groups` of cells if the PDF has any of the axes.
         """
-        bins, shape = self._bins, self.shape
+        bins, shape = self._bins, self._shape
         if groups is not None:
             groups = groups if list(groups.shape) == shape else np.zeros(1, int)
             shape = [groups.max() + 1]
@@ -80,7 +78,7 @@ class _Nodes:
 
         if self._pdf.free:
             return shares
-        fixed = shares(reference_point)
+        fixed = shares(self._reference_point)
         return lambda _: fixed
 
 
@@ -123,7 +121,6 @@ class _Cells:
         self._nodes = partial(
             _Nodes, cells=self.binning, kept=category.kept, reference_point=reference_point
         )
-        self._reference_point = reference_point
         self._for_toys: dict[NormalisedPdf, CellSums] = {}
         #: Whether the shares for toys are those of whole boxes, and not of the cells in them.
         self._in_boxes = self._boxes is not None and all(
@@ -134,7 +131,7 @@ class _Cells:
         """Do the work that all toys share."""
         groups = self._boxes if self._in_boxes else None
         for pdf in self._density.normalised_pdfs():
-            self._for_toys[pdf] = self._nodes(pdf).repeated(groups, self._reference_point)
+            self._for_toys[pdf] = self._nodes(pdf).repeated(groups)
 
     def compared(self, data: FitData, point: ParameterValues) -> Agreement:
         density, groups = self._density, self._boxes

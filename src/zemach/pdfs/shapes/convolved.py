@@ -57,8 +57,6 @@ class Convolved(Wrapper):
     @cached_property
     def _fixed_contents(self) -> Array:
         """The `_contents` of an inner model that no parameter changes."""
-        if self._contents_definition is None:
-            return self._contents(self._start)
         made_from = ["convolved", self._contents_definition]
         return self._cache.get(made_from, lambda: (self._contents(self._start),))[0]
 
@@ -124,8 +122,6 @@ class Convolved(Wrapper):
     @cached_property
     def _fixed_table(self) -> Array:
         """The coefficients of the spline, if no parameter changes them."""
-        if self.definition is None:
-            return self._table(self._start)
         return self._cache.get([self.definition], lambda: (self._table(self._start),))[0]
 
     def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:

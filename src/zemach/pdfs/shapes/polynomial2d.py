@@ -12,7 +12,7 @@ from pydantic import Field
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import Jet, as_jet
 from zemach.autodiff.perevent import PerEvent
-from zemach.core.arrays import Array, Columns, Numeric, blocks, length
+from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import InputError, Place
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
@@ -89,8 +89,7 @@ class _BoundSurface(Shape):
             weights = np.outer(rules[0][1], rules[1][1]).ravel()
         elif space := placement.domain.phase_space:
             breakpoints = [breakpoint for node in nodes for breakpoint in kinks(node)]
-            grid = space.domain().grid(breakpoints, lambda c: np.ones((1, length(c))), {})
-            columns, weights = grid.rule(order + 8)
+            columns, weights = space.domain().flat_grid(breakpoints).rule(order + 8)
             x, y = (values_of(node, columns) for node in nodes)
         else:
             raise InputError("off a Dalitz plot it needs a 'range' for each variable.", self.place)
