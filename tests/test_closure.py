@@ -52,7 +52,7 @@ def unexpected_warnings(results):
 
 
 def test_each_kind_of_model_is_in_the_suite():
-    assert set(by_tag("type", all_models())) == {*KINDS, *ELSEWHERE}
+    assert set(by_tag("type", all_models())) == {k.split()[0] for k in (*KINDS, *ELSEWHERE)}
 
 
 @pytest.mark.parametrize(("kind", "features"), [c for c in PAIRS + MODELS if refusal_of(*c)])

@@ -16,7 +16,7 @@ from zemach.pdfs.shapes.base import CurveSpec
 
 #: For each key, a usual value, and then values at which a formula changes its form or is extreme.
 VALUES = {
-    **dict.fromkeys(("mean", "location", "a"), (2.1, LOW, HIGH, 1.7, 2.0, -5.0, 9.0)),
+    **dict.fromkeys(("mean", "peak", "location", "a"), (2.1, LOW, HIGH, 1.7, 2.0, -5.0, 9.0)),
     **dict.fromkeys(("sigma", "sigma_low", "sigma_high", "scale"), (0.3, 1e-4, 0.5, 1e3)),
     **dict.fromkeys(("width", "b"), (0.2, 1e-4, 1e3)),
     **dict.fromkeys(("alpha", "alpha_low", "alpha_high", "delta"), (1.3, 1e-3, 1.0, 2.0, 40.0)),
@@ -24,6 +24,10 @@ VALUES = {
     "slope": (-2.0, 0.0, 1e-12, -0.025, 0.025, -300.0, 300.0),
     "endpoint": (2.6, 0.5, 2.0, HIGH, 100.0),
     "power": (0.5, 1e-3, 1.0, 2.0),
+    **dict.fromkeys(("tail", "beta", "turn"), (0.2, 0.0, -0.3, 1e-4)),
+    "lambda": (-2.5, -1.01, -30.0),
+    "zeta": (0.5, 1e-3),
+    "values": (1.5, 0.5),
     "gamma": (0.4, 0.0, -30.0),
     "mass": (1.9, 1.101, 2.0, 50.0),  # Nearer the threshold, the derivatives are only rounding.
     "coefficients": (0.1, 0.0, 1.0),
@@ -49,7 +53,7 @@ def assert_agree(fast, slow, point, tolerance=1e-9):
         scatter = slow.scatter(point)
     # Where a width hardly matters, its derivatives are what is left of terms in 1 / width.
     least = [1 / abs(x.value) if abs(x.value) >= 1e-4 else 1 for x in point.values]
-    scale = np.sqrt(np.abs(expected.hessian.diagonal()) + scatter.diagonal()) + least
+    scale = np.sqrt(np.abs(expected.hessian.diagonal()) + np.abs(scatter.diagonal())) + least
     outer = np.outer(scale, scale)
     assert found.value == pytest.approx(expected.value, rel=1e-11, abs=1e-9)
     np.testing.assert_allclose(found.gradient / scale, expected.gradient / scale, 0, tolerance)
@@ -96,9 +100,13 @@ def test_each_shape_is_the_same_compiled_also_at_the_edges_of_its_parameters(kin
     floating = {key: free(VALUES[key][0]) for key in SHAPES[kind][0]}
     if "coefficients" in floating:
         floating["coefficients"] = [0.2, free(0.1), free(0.05)]
+    if kind == "dstar_threshold":
+        floating["slope"] = free(0.1)
+    if "values" in floating:
+        floating["values"] = [1, *map(free, (1.2, 1.5, 1.3))]
     problem = fit_problem(**over_flat({"shape": model_of(kind, floating)}))
     (fast, slow), box = both_paths(problem), Coordinates(problem.fit.parameter_set, [])
-    if kind == "voigt":  # It needs complex numbers.
+    if kind in ("voigt", "expression with i", "hypatia with zeta"):  # complex, or Bessel functions
         assert fast._compiled is None
         return
     rng, answered = np.random.default_rng(1), []

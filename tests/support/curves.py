@@ -2,7 +2,7 @@
 
 import numpy as np
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import interpolate, special, stats
 
 LOW, HIGH = 1.0, 3.0
 RANGE = {"m": [LOW, HIGH]}
@@ -36,12 +36,58 @@ def resonance(m, mass, width, spin):
     return np.where(m > 1.1, m * running / ((mass**2 - m**2) ** 2 + (mass * running) ** 2), 0)
 
 
+def exponential_tails(m, mean, sigma, alpha_low, alpha_high):
+    """Das, arXiv:1603.08591."""
+    z = (m - mean) / sigma
+    low, high = alpha_low**2 / 2 + alpha_low * z, alpha_high**2 / 2 - alpha_high * z
+    return np.exp(np.select([z < -alpha_low, z > alpha_high], [low, high], -0.5 * z**2))
+
+
+def novosibirsk(m, peak, width, tail):
+    """A log-normal density that is mirrored: Ikeda et al., NIM A 441 (2000) 401."""
+    if not tail:
+        return stats.norm.pdf(m, peak, width)
+    s = abs(np.arcsinh(tail * np.sqrt(np.log(4)))) / np.sqrt(np.log(4))
+    return stats.lognorm.pdf(1 - tail * (m - peak) / width, s, scale=np.exp(s * s))
+
+
+def hypatia(m, mean, sigma, beta, alpha_low, n_low, alpha_high, n_high, zeta=0, **more):
+    """Martinez Santos and Dupertuis, NIM A 764 (2014) 150, with scipy's densities as the core."""
+    order = more["lambda"]
+
+    def core(d):
+        if not zeta:
+            peak = stats.t.pdf(d, -2 * order, scale=sigma * np.sqrt(1 + 1 / order))
+        else:
+            delta = sigma * np.sqrt(zeta * special.kv(order, zeta) / special.kv(order + 1, zeta))
+            peak = stats.genhyperbolic.pdf(d, order, zeta, 0, scale=delta)
+        return peak * np.exp(beta * d)
+
+    found = core(m - mean)
+    for join, n in ((-alpha_low * sigma, n_low), (alpha_high * sigma, n_high)):
+        slope = (core(join + 1e-5 * sigma) - core(join - 1e-5 * sigma)) / (2e-5 * sigma)
+        beyond = (m - mean) / join > 1
+        found[beyond] = core(join) * (1 - (m - mean - join)[beyond] * slope / core(join) / n) ** -n
+    return found
+
+
+KNOTS = [1.2, 1.6, 2.3, 2.8]
+
+
+def spline(m, values):
+    through, inside = interpolate.CubicSpline(KNOTS, values, bc_type="natural"), m.clip(1.2, 2.8)
+    return through(inside) + through(inside, 1) * (m - inside)
+
+
 CENTRE, WIDTH, ALPHA, POWER = (
     between(0.9, 3.1),
     between(0.02, 0.8),
     between(0.3, 3),
     between(0.5, 8),
 )
+HYPATIA = {"mean": CENTRE, "sigma": WIDTH, "beta": between(-0.2, 0.2)}
+HYPATIA |= dict.fromkeys(("alpha_low", "alpha_high"), between(1, 3))
+HYPATIA |= dict.fromkeys(("n_low", "n_high"), POWER)
 #: For each kind: strategies for its values, its other keys, and its density up to a constant.
 SHAPES = {
     "gaussian": (
@@ -76,6 +122,45 @@ SHAPES = {
             tail((mean - m) / sigma, alpha_low, n_low),
             tail((m - mean) / sigma, alpha_high, n_high),
         ),
+    ),
+    "gaussian_exponential_tails": (
+        {"mean": CENTRE, "sigma": WIDTH, "alpha_low": ALPHA, "alpha_high": ALPHA},
+        {},
+        exponential_tails,
+    ),
+    "cruijff": (
+        {"mean": CENTRE, "sigma_low": WIDTH, "sigma_high": WIDTH}
+        | dict.fromkeys(("alpha_low", "alpha_high"), between(0, 0.3)),
+        {},
+        lambda m, mean, sigma_low, sigma_high, alpha_low, alpha_high: np.where(
+            m < mean,
+            np.exp(-((m - mean) ** 2) / (2 * sigma_low**2 + alpha_low * (m - mean) ** 2)),
+            np.exp(-((m - mean) ** 2) / (2 * sigma_high**2 + alpha_high * (m - mean) ** 2)),
+        ),
+    ),
+    "novosibirsk": (
+        {"peak": between(1.1, 2.9), "width": WIDTH, "tail": between(-0.8, 0.8)},
+        {},
+        novosibirsk,
+    ),
+    "hypatia": (HYPATIA | {"lambda": between(-6, -1.3)}, {}, hypatia),
+    "hypatia with zeta": (
+        HYPATIA | {"lambda": between(-4, 2), "zeta": between(0.3, 4)},
+        {},
+        hypatia,
+    ),
+    "dstar_threshold": (
+        {"scale": WIDTH, "power": between(-2, 2), "slope": between(0, 1)},
+        {"threshold": 1.1},
+        lambda m, scale, power, slope: (
+            (m > 1.1)
+            * ((1 - np.exp((1.1 - m) / scale)) * (m / 1.1) ** power + slope * (m / 1.1 - 1))
+        ),
+    ),
+    "spline": (
+        {"values": st.lists(between(1, 2), min_size=4, max_size=4)},
+        {"knots": KNOTS},
+        spline,
     ),
     "johnson_su": (
         {"location": CENTRE, "scale": WIDTH, "gamma": between(-1, 1), "delta": between(0.5, 3)},
@@ -136,10 +221,15 @@ SHAPES = {
         {"formula": "1 / ((m - a)**2 + b**2) + exp(-m)"},
         lambda m, a, b: 1 / ((m - a) ** 2 + b**2) + np.exp(-m),
     ),
+    "expression with i": (
+        {"a": CENTRE, "b": between(0.005, 0.5), "turn": between(-3, 3)},
+        {"formula": "abs(1 / (a**2 - m**2 - i * a * b) + exp(i * turn))**2"},
+        lambda m, a, b, turn: abs(1 / (a**2 - m**2 - 1j * a * b) + np.exp(1j * turn)) ** 2,
+    ),
 }
 
 
 def model_of(kind, values):
     more = SHAPES[kind][1]
-    own = {"parameters": values} if kind == "expression" else values
+    own = {"parameters": values} if kind.startswith("expression") else values
     return {"type": kind.split()[0], "of": "m", **more, **own}

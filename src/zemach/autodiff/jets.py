@@ -147,6 +147,15 @@ def where(condition: Numeric, a: Numeric, b: Numeric) -> Numeric:
     return Jet(value, choose(a.first, b.first), choose(a.second, b.second))
 
 
+def branch(condition: Numeric, then: Callable[[], Numeric], otherwise: Numeric) -> Numeric:
+    """Return `where(condition, then(), otherwise)`. If the condition is one number for all events,
+    only the side that is taken is worked out."""
+    each_event = condition.value is None if isinstance(condition, Symbol) else np.ndim(condition)
+    if each_event:
+        return where(condition, then(), otherwise)
+    return then() if condition else otherwise
+
+
 def erfc(x: Numeric) -> Numeric:
     """Return the complementary error function of a number, an array or a jet."""
     if isinstance(x, Jet):
@@ -177,13 +186,16 @@ def bell(offset: Numeric, sigma: Numeric) -> Numeric:
 
 
 def exprel(x: Numeric) -> Numeric:
-    """Return (exp(x) - 1) / x for a scalar x. It is smooth through zero."""
-    if abs(value_of(x)) > 0.05:
-        return (np.exp(x) - 1) / x
-    total = 1.0
-    for order in range(11, 1, -1):
-        total = 1 + x * total / order
-    return total
+    """Return (exp(x) - 1) / x. It is smooth through zero."""
+
+    def series() -> Numeric:
+        total = 1.0
+        for order in range(11, 1, -1):
+            total = 1 + x * total / order
+        return total
+
+    small = abs(value_of(x)) <= 0.05
+    return branch(small, series, branch(np.logical_not(small), lambda: (np.exp(x) - 1) / x, 1.0))
 
 
 def _add_to(entries: dict[Any, Numeric], key: Any, term: Numeric) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from zemach.parameters.specs import chosen_by
 from zemach.pdfs.base import ModelSpec
-from zemach.pdfs.shapes import backgrounds, peaks
+from zemach.pdfs.shapes import backgrounds, peaks, skewed_peaks
 from zemach.pdfs.shapes.polynomial2d import Surface
 from zemach.pdfs.shapes.transforms import Convolution, Transformed
 from zemach.pdfs.shapes.user import Custom, PluginShape
@@ -20,12 +20,18 @@ _WITHOUT_DECAYS = (
     | peaks.BifurcatedGaussian
     | peaks.CrystalBall
     | peaks.DoubleCrystalBall
+    | peaks.ExponentialTails
     | peaks.JohnsonSU
+    | skewed_peaks.Cruijff
+    | skewed_peaks.Novosibirsk
+    | skewed_peaks.Hypatia
     | peaks.Voigt
     | peaks.BreitWignerPeak
     | backgrounds.Uniform
     | backgrounds.Exponential
     | backgrounds.Argus
+    | backgrounds.DStarThreshold
+    | backgrounds.CubicSpline
     | backgrounds.Polynomial
     | backgrounds.Chebyshev
     | backgrounds.Legendre

@@ -77,6 +77,9 @@ OPERATORS = {
     "and": Function("nn", _and),
     "or": Function("nn", lambda a, b: _not(_and(_not(a), _not(b)))),
     "not": Function("n", _not),
+    # Users cannot write these two. `real_valued` puts them in the place of `i` and of `abs`.
+    "imaginary unit": Function("", lambda: np.complex128(1j)),
+    "squared modulus": Function("n", lambda z: jets.linear(np.real, z * np.conjugate(z))),
 }
 
 _SAME_IN_NUMPY = (
@@ -103,6 +106,7 @@ FUNCTIONS = {
     "dalitz_cos": Function("nnnnnn", _dalitz_cos),
     "real": Function("n", lambda z: jets.linear(np.real, z)),
     "imag": Function("n", lambda z: jets.linear(np.imag, z)),
+    "conj": Function("n", np.conjugate),
     "where": Function("nnn", _where),
     "isnan": Function("n", lambda x: np.isnan(x) * 1.0),
     "isfinite": Function("n", lambda x: np.isfinite(x) * 1.0),

@@ -1,11 +1,12 @@
 """Cubic splines that pass through given values, with several conditions at their two ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from operator import mul
 from typing import Literal
 
 import numpy as np
 
-from zemach.core.arrays import Array
+from zemach.core.arrays import Array, Numeric
 
 Ends = Literal["natural", "not_a_knot", "laura"]
 
@@ -21,6 +22,25 @@ def cardinal_splines(knots: Array, ends: Ends) -> Callable[[Array], Array]:
     if ends == "laura":
         return CubicHermiteSpline(knots, values, _laura_slopes(knots))
     return CubicSpline(knots, values, bc_type=ends.replace("_", "-"))
+
+
+def natural_weights(knots: Sequence[float], x: Numeric) -> list[Numeric]:
+    """Return each knot's weight at x in a natural spline that goes on straight beyond its ends.
+
+    They are the natural `cardinal_splines`, written so that x may be a jet.
+    """
+    length = knots[-1] - knots[0]
+    places, u = (np.array(knots) - knots[0]) / length, (x - knots[0]) / length
+
+    def basis(u: Numeric) -> list[Numeric]:
+        inside, beyond = np.minimum(u, 1.0), np.maximum(u - 1, 0.0)
+        cubics = [
+            np.maximum(inside - k, 0.0) ** 3 / (1 - k) + 3 * (1 - k) * beyond for k in places[:-1]
+        ]
+        return [1 + 0 * u, u, *(each - cubics[-1] for each in cubics[:-1])]
+
+    terms = basis(u)
+    return [sum(map(mul, row.tolist(), terms)) for row in np.linalg.inv(basis(places))]
 
 
 def _laura_slopes(knots: Array) -> Array:

@@ -1,21 +1,23 @@
 """Smooth shapes of one variable, as backgrounds have."""
 
-from math import comb
+import math
+from operator import mul
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from zemach.autodiff.jets import exprel, linear, value_of, where
+from zemach.autodiff.jets import branch, exprel, linear, value_of, where
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.formula_keys import Values
 from zemach.parameters.specs import Adjustable, Bounds, Setting
 from zemach.parameters.unknown import require_increasing
-from zemach.parameters.values import Floating, read_value
+from zemach.parameters.values import Floating, Value, read_value
 from zemach.pdfs.shapes.base import CurveSpec
-from zemach.phasespace.quadrature import gauss
+from zemach.phasespace.quadrature import edges_within, gauss
 from zemach.physics.angular import solid_legendre
+from zemach.physics.splines import natural_weights
 
 
 class Uniform(CurveSpec):
@@ -40,13 +42,14 @@ class Exponential(CurveSpec):
         return np.exp(p.slope * (x - self._top(p)))
 
     def integral(self, low: float, high: float, p: Values) -> Numeric:
-        near, far = (high, low) if p.slope > 0 else (low, high)
-        if np.isinf(near) or (np.isinf(far) and p.slope == 0):
-            return np.inf
+        if np.isinf(high - low):
+            near = high if p.slope > 0 else low
+            if np.isinf(near) or p.slope == 0:
+                return np.inf
+            return np.exp(p.slope * (near - self._top(p))) / abs(p.slope)
+        near = branch(p.slope > 0, lambda: high, low)
         height = np.exp(p.slope * (near - self._top(p)))
-        if np.isinf(far):
-            return height / abs(p.slope)
-        return height * (high - low) * exprel(p.slope * (far - near))
+        return height * (high - low) * exprel(p.slope * (low + high - 2 * near))
 
     def features(self, p: Values) -> Array:
         return self._top(p) - np.array([2, 5, 10, 20, 40]) / p.slope if p.slope else np.empty(0)
@@ -59,13 +62,13 @@ class Exponential(CurveSpec):
         return min(top, end), max(top, end)
 
     @staticmethod
-    def _top(p: Values) -> float:
+    def _top(p: Values) -> Numeric:
         """Return the end of the range where the shape is highest, or 0 if that is infinite.
 
         With x measured from that end, the exponential cannot overflow.
         """
-        end = p.span[1] if p.slope > 0 else p.span[0]
-        return end if np.isfinite(end) else 0.0
+        low, high = (end if math.isfinite(end) else 0.0 for end in p.span)
+        return branch(p.slope > 0, lambda: high, low)
 
 
 _STEPS = np.concatenate([[0], 3.0 ** np.arange(-24, 0) / 8, np.arange(1, 9) / 8])
@@ -93,13 +96,16 @@ class Argus(CurveSpec):
 
     def integral(self, low: float, high: float, p: Values) -> Numeric:
         """Integrate in t, by a rule that moves with the end point and so is smooth in it."""
-        if low >= p.endpoint or high <= 0:
-            return 0.0
-        start = 1 - (high / p.endpoint) ** 2 if high < p.endpoint else 0.0
-        stretch = 1 - (max(low, 0) / p.endpoint) ** 2 - start
-        t = start + stretch * _GRADED[0]
-        summed = linear(_GRADED[1].__matmul__, np.exp(p.power * np.log(t) + p.slope * t))
-        return 0.5 * p.endpoint * p.endpoint * stretch * summed
+        each_event = any(np.ndim(value_of(each)) for each in (p.endpoint, p.slope, p.power))
+
+        def area() -> Numeric:
+            start = branch(high < p.endpoint, lambda: 1 - (high / p.endpoint) ** 2, 0.0)
+            stretch = 1 - (max(low, 0) / p.endpoint) ** 2 - start
+            t = start + stretch * (_GRADED[0][:, None] if each_event else _GRADED[0])
+            summed = linear(_GRADED[1].__matmul__, np.exp(p.power * np.log(t) + p.slope * t))
+            return 0.5 * p.endpoint * p.endpoint * stretch * summed
+
+        return branch(low < p.endpoint, area, 0.0) if high > 0 else 0.0
 
     def features(self, p: Values) -> Array:
         reach = p.endpoint - max(p.span[0], 0)
@@ -107,6 +113,66 @@ class Argus(CurveSpec):
 
     def support(self, p: Values) -> tuple[float, float]:
         return 0.0, p.endpoint
+
+
+class DStarThreshold(CurveSpec):
+    """(1 − exp(−(x − threshold) / scale)) u^power + slope (u − 1), with u = x / threshold"""
+
+    type: Literal["dstar_threshold"]
+    threshold: Adjustable
+    """The shape is 0 below it. For the mass difference of D* and D, it is the pion's mass."""
+    scale: Adjustable
+    power: Adjustable = read_value(0.0)
+    slope: Adjustable = read_value(0.0)
+
+    positive: ClassVar = ("threshold", "scale")
+    edged: ClassVar = True
+    edge_key: ClassVar = "threshold"
+    signed: ClassVar = True
+
+    def density(self, x: Numeric, p: Values) -> Numeric:
+        above = np.maximum(x - p.threshold, 0.0)
+        ratio = above / p.threshold
+        return -np.expm1(-above / p.scale) * np.exp(p.power * np.log1p(ratio)) + p.slope * ratio
+
+    def features(self, p: Values) -> Array:
+        return p.threshold + p.scale * np.array([0, 1, 3, 8, 20])
+
+
+class CubicSpline(CurveSpec):
+    """The natural cubic spline through `values` at `knots`, and a straight line beyond them"""
+
+    type: Literal["spline"]
+    knots: Annotated[list[Setting], Field(min_length=2, max_length=50)]
+    values: list[Adjustable]
+    """The height at each knot. Fix one, as the shape's overall size means nothing."""
+
+    settings: ClassVar = ("knots",)
+    signed: ClassVar = True
+
+    def check(self, p: Values) -> None:
+        require_increasing(p.knots, "the knots must increase.")
+        if len(self.values) != len(self.knots):
+            raise InputError(f"give a value for each of the {len(self.knots)} knots.")
+        _refuse_free_size(self.values, "value")
+
+    def density(self, x: Numeric, p: Values) -> Numeric:
+        return sum(map(mul, natural_weights(p.knots, x), p.values))
+
+    def integral(self, low: float, high: float, p: Values) -> Numeric:
+        if np.isinf(high - low):
+            return np.inf
+        edges = edges_within(low, high, np.array(p.knots))
+        x, w = gauss(edges[:-1], edges[1:], 2)  # This rule is exact for a cubic.
+        return sum(map(mul, (float(w @ each) for each in natural_weights(p.knots, x)), p.values))
+
+    def features(self, p: Values) -> Array:
+        return np.array(p.knots)
+
+
+def _refuse_free_size(values: list[Value], noun: str) -> None:
+    if all(isinstance(each, Floating) and each.constraint is None for each in values):
+        raise InputError(f"the shape's overall size means nothing, so fix one {noun}.")
 
 
 class _Series(CurveSpec):
@@ -192,12 +258,11 @@ class Bernstein(_OnRange):
 
     def check(self, p: Values) -> None:
         super().check(p)
-        if all(isinstance(c, Floating) and c.constraint is None for c in self.coefficients):
-            raise InputError("the shape's overall size means nothing, so fix one coefficient.")
+        _refuse_free_size(self.coefficients, "coefficient")
 
     def weights(self, p: Values) -> list[Numeric]:
         return p.coefficients
 
     def basis(self, x: Numeric, p: Values) -> list[Numeric]:
         u, n = (x - p.range[0]) / (p.range[1] - p.range[0]), len(p.coefficients) - 1
-        return [comb(n, k) * u**k * (1 - u) ** (n - k) for k in range(n + 1)]
+        return [math.comb(n, k) * u**k * (1 - u) ** (n - k) for k in range(n + 1)]

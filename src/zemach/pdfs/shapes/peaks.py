@@ -1,12 +1,24 @@
 """Peaked shapes of one variable."""
 
 import math
+from functools import partial
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from zemach.autodiff.jets import Jet, bell, chain, chain2, erfc, exprel, linear, value_of, where
+from zemach.autodiff.jets import (
+    Jet,
+    bell,
+    branch,
+    chain,
+    chain2,
+    erfc,
+    exprel,
+    linear,
+    value_of,
+    where,
+)
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.formula_keys import Values
@@ -18,9 +30,10 @@ from zemach.physics import lineshapes
 from zemach.physics.barriers import HIGHEST_SPIN, barrier
 from zemach.physics.kinematics import breakup_momentum2
 
-_SIGMAS = np.array([-8, -5, -3, -1.5, 0, 1.5, 3, 5, 8])
+#: Distances from a Gaussian peak, in sigmas, at which integration panels end.
+SIGMAS = np.array([-8, -5, -3, -1.5, 0, 1.5, 3, 5, 8])
 #: Distances from a peak whose tails fall as a power. Each is four times the last.
-_FAR = np.concatenate([-(4.0 ** np.arange(12, -1, -1)), [0], 4.0 ** np.arange(13)])
+FAR = np.concatenate([-(4.0 ** np.arange(12, -1, -1)), [0], 4.0 ** np.arange(13)])
 _ROOT_HALF_PI = math.sqrt(math.pi / 2)
 
 
@@ -34,13 +47,16 @@ def _bell_area(low: Numeric, high: Numeric) -> Numeric:
 
     It is taken from the nearer tail, so that it is accurate far from the peak.
     """
-    return (
-        _tail(-high) - _tail(-low) if value_of(high) < -value_of(low) else _tail(low) - _tail(high)
-    )
+    side = branch(value_of(high) < -value_of(low), lambda: -1.0, 1.0)
+    return side * (_tail(side * low) - _tail(side * high))
 
 
 def _standard(x: float, mean: Numeric, sigma: Numeric) -> Numeric:
     return x if math.isinf(x) else (x - mean) / sigma
+
+
+def _greater(a: Numeric, b: Numeric) -> Numeric:
+    return branch(a > b, lambda: a, b)
 
 
 def _around(p: Values, below: float, above: float) -> tuple[float, float]:
@@ -67,14 +83,14 @@ class Gaussian(CurveSpec):
         if not isinstance(p.mean, Jet) and not isinstance(p.sigma, Jet):
             return sigma * area
         # z^k exp(-z²/2) at the upper end minus that at the lower, for k = 0 to 3.
-        a, b = (min(max(z, -50.0), 50.0) for z in ends)
+        a, b = (_greater(-_greater(-z, -50.0), -50.0) for z in ends)
         at_a, at_b = np.exp(-0.5 * a * a), np.exp(-0.5 * b * b)
         edge = [b**k * at_b - a**k * at_a for k in range(4)]
         curvatures = [-each / sigma for each in edge[1:]]
         return chain2(p.mean, p.sigma, sigma * area, (-edge[0], area - edge[1]), curvatures)
 
     def features(self, p: Values) -> Array:
-        return p.mean + p.sigma * _SIGMAS
+        return p.mean + p.sigma * SIGMAS
 
     def support(self, p: Values) -> tuple[float, float]:
         return _around(p, p.sigma, p.sigma)
@@ -96,17 +112,14 @@ class BifurcatedGaussian(CurveSpec):
         return bell(offset, where(offset < 0, p.sigma_low, p.sigma_high))
 
     def integral(self, low: float, high: float, p: Values) -> Numeric:
-        area = 0.0
-        if low < p.mean:
-            top = _standard(high, p.mean, p.sigma_low) if high < p.mean else 0.0
-            area += p.sigma_low * _bell_area(_standard(low, p.mean, p.sigma_low), top)
-        if high > p.mean:
-            bottom = _standard(low, p.mean, p.sigma_high) if low >= p.mean else 0.0
-            area += p.sigma_high * _bell_area(bottom, _standard(high, p.mean, p.sigma_high))
-        return area
+        def half(near: float, far: float, sigma: Numeric, side: int) -> Numeric:
+            start, stop = (side * _standard(x, p.mean, sigma) for x in (near, far))
+            return branch(stop > 0, lambda: sigma * _bell_area(_greater(start, 0.0), stop), 0.0)
+
+        return half(high, low, p.sigma_low, -1) + half(low, high, p.sigma_high, 1)
 
     def features(self, p: Values) -> Array:
-        return p.mean + np.where(_SIGMAS < 0, p.sigma_low, p.sigma_high) * _SIGMAS
+        return p.mean + np.where(SIGMAS < 0, p.sigma_low, p.sigma_high) * SIGMAS
 
     def junctions(self, p: Values) -> list[Numeric]:
         return [p.mean]
@@ -116,7 +129,7 @@ class BifurcatedGaussian(CurveSpec):
 
 
 class _TailedGaussian(CurveSpec):
-    """A Gaussian with a tail that falls as a power, on one side or on both."""
+    """A Gaussian that turns into a slower tail, on one side or on both."""
 
     mean: Adjustable
     sigma: Adjustable
@@ -124,7 +137,10 @@ class _TailedGaussian(CurveSpec):
     piecewise: ClassVar = True
 
     def tails(self, p: Values) -> dict[int, tuple[Numeric, Numeric]]:
-        """Return alpha and n for each side that has a tail: -1 is low, and +1 is high."""
+        """Return alpha and n for each side that has a tail: -1 is low, and +1 is high.
+
+        The tail falls as the power n, or exponentially if n is None.
+        """
         raise NotImplementedError
 
     def density(self, x: Numeric, p: Values) -> Numeric:
@@ -132,8 +148,9 @@ class _TailedGaussian(CurveSpec):
         exponent = -0.5 * z * z
         for side, (alpha, n) in self.tails(p).items():
             beyond = side * z - alpha
-            tail = -0.5 * alpha * alpha - n * np.log(1 + np.maximum(beyond, 0.0) * (alpha / n))
-            exponent = where(beyond > 0, tail, exponent)
+            outside = np.maximum(beyond, 0.0)
+            fall = outside * alpha if n is None else n * np.log(1 + outside * (alpha / n))
+            exponent = where(beyond > 0, -0.5 * alpha * alpha - fall, exponent)
         return np.exp(exponent)
 
     def integral(self, low: float, high: float, p: Values) -> Numeric:
@@ -141,30 +158,34 @@ class _TailedGaussian(CurveSpec):
         core, area = dict(ends), 0.0
         for side, (alpha, n) in self.tails(p).items():
             near, far = side * ends[-side], side * ends[side]
-            if far > alpha:
-                core[side] = side * alpha
-                area += _power_area(near if near > alpha else alpha, far, alpha, n)
-        if core[-1] < core[1]:
-            area += _bell_area(core[-1], core[1])
-        return p.sigma * area
+            tail = partial(_tail_area, _greater(near, alpha), far, alpha, n)
+            area += branch(far > alpha, tail, 0.0)
+            core[side] = -side * _greater(-far, -alpha)
+        return p.sigma * (
+            area + branch(core[-1] < core[1], lambda: _bell_area(core[-1], core[1]), 0.0)
+        )
 
     def features(self, p: Values) -> Array:
         joins = [side * alpha for side, (alpha, _) in self.tails(p).items()]
-        return p.mean + p.sigma * np.concatenate([_SIGMAS, joins, _FAR[np.abs(_FAR) > 8]])
+        return p.mean + p.sigma * np.concatenate([SIGMAS, joins, FAR[np.abs(FAR) > 8]])
 
     def junctions(self, p: Values) -> list[Numeric]:
         mean, sigma = value_of(p.mean), value_of(p.sigma)
         return [mean + side * value_of(a) * sigma for side, (a, _) in self.tails(p).items()]
 
 
-def _power_area(near: Numeric, far: Numeric, alpha: Numeric, n: Numeric) -> Numeric:
-    """Return the integral of a Crystal Ball's tail between two distances from the mean.
+def _tail_area(near: Numeric, far: Numeric, alpha: Numeric, n: Numeric) -> Numeric:
+    """Return the integral of a Gaussian's slower tail between two distances from the mean.
 
     The distances are in sigmas. The result is smooth at n = 1.
     """
+    endless = isinstance(far, float) and math.isinf(far)
+    if n is None:
+        left = 0.0 if endless else np.exp(alpha * (0.5 * alpha - far))
+        return (np.exp(alpha * (0.5 * alpha - near)) - left) / alpha
     start = np.log(1 + (near - alpha) * alpha / n)
     scale = n / alpha * np.exp((1 - n) * start - 0.5 * alpha * alpha)
-    if np.isinf(value_of(far)):
+    if endless:
         return scale / (n - 1) if n > 1 else np.inf
     stretch = np.log(1 + (far - alpha) * alpha / n) - start
     return scale * stretch * exprel((1 - n) * stretch)
@@ -200,6 +221,26 @@ class DoubleCrystalBall(_TailedGaussian):
         return {-1: (p.alpha_low, p.n_low), 1: (p.alpha_high, p.n_high)}
 
 
+class ExponentialTails(_TailedGaussian):
+    """A Gaussian that turns, alpha sigmas from the mean, into an exponential of the same slope"""
+
+    type: Literal["gaussian_exponential_tails"]
+    alpha_low: Adjustable | None = None
+    """Without it, the low side stays Gaussian."""
+    alpha_high: Adjustable | None = None
+    """Without it, the high side stays Gaussian."""
+
+    positive: ClassVar = ("sigma", "alpha_low", "alpha_high")
+
+    def check(self, p: Values) -> None:
+        if not self.tails(p):
+            raise InputError("give 'alpha_low', 'alpha_high' or both.")
+
+    def tails(self, p: Values) -> dict[int, tuple[Numeric, Numeric]]:
+        keys = {-1: "alpha_low", 1: "alpha_high"}
+        return {side: (getattr(p, key), None) for side, key in keys.items() if hasattr(p, key)}
+
+
 class JohnsonSU(CurveSpec):
     """exp(−(gamma + delta asinh u)² / 2) / √(1 + u²), with u = (x − location) / scale"""
 
@@ -223,7 +264,7 @@ class JohnsonSU(CurveSpec):
         return p.scale / p.delta * _bell_area(*ends)
 
     def features(self, p: Values) -> Array:
-        return p.location + p.scale * np.sinh(np.clip((_SIGMAS - p.gamma) / p.delta, -40, 40))
+        return p.location + p.scale * np.sinh(np.clip((SIGMAS - p.gamma) / p.delta, -40, 40))
 
 
 class Voigt(CurveSpec):
@@ -248,7 +289,7 @@ class Voigt(CurveSpec):
         return linear(np.real, w)
 
     def features(self, p: Values) -> Array:
-        return p.mean + (p.sigma + p.width / 2) * _FAR
+        return p.mean + (p.sigma + p.width / 2) * FAR
 
 
 class BreitWignerPeak(CurveSpec):
@@ -281,4 +322,4 @@ class BreitWignerPeak(CurveSpec):
         return where(above, m * width / ((p.mass * p.mass - s) ** 2 + (p.mass * width) ** 2), 0.0)
 
     def features(self, p: Values) -> Array:
-        return np.append(p.mass + p.width / 2 * _FAR, sum(p.masses))
+        return np.append(p.mass + p.width / 2 * FAR, sum(p.masses))

@@ -16,6 +16,7 @@ from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import InputError, Place, at
 from zemach.core.messages import Safe
+from zemach.expressions.complex_numbers import is_complex, real_valued
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node, apply, name, number
 from zemach.parameters.space import ParameterSet, ParameterValues, Quantity, with_derivatives
@@ -41,7 +42,7 @@ _TESTED = 1000
 
 
 class Custom(ModelSpec):
-    """Any expression of columns and parameters, normalised numerically."""
+    """Any expression of columns and parameters, normalised numerically. It may use `i`."""
 
     type: Literal["expression"]
     of: Strings = []
@@ -54,7 +55,13 @@ class Custom(ModelSpec):
 
     def bind(self, binder: Binder, model: str) -> Shape:
         scope, place, quantities = binder.scope, ("models", model), {}
-        names = self.formula.tree.names
+        tree = self.formula.tree
+        if "i" in tree.names and not (
+            "i" in [*self.of, *self.parameters, *self.models] or scope.is_known("i")
+        ):
+            with at(*place, "formula"):
+                tree = real_valued(tree)
+        names = tree.names
         if not self.of and not self.models:
             raise InputError("'of' is missing: name the columns that the formula uses.")
         own = [*self.of, *self.parameters, *self.models]
@@ -71,10 +78,10 @@ class Custom(ModelSpec):
                     quantities[key] = scope.value(f"{model}.{key}")
                 elif key not in own:
                     quantities[key] = scope.named(key)
-            kinks(self.formula.tree)  # refuses what cannot be integrated
+            kinks(tree)  # refuses what cannot be integrated
         parts = {key: _part(binder, m, (*place, "models", key)) for key, m in self.models.items()}
         nodes = [*map(name, self.of), *(n for part in parts.values() for n in part.coordinates)]
-        distinct, tree = tuple(dict.fromkeys(nodes)), self.formula.tree
+        distinct = tuple(dict.fromkeys(nodes))
         return _BoundCustom(
             model, place, distinct, self.of, tree, quantities, parts, scope.parameter_set
         )
@@ -329,7 +336,9 @@ class _Custom(FormulaFactor):
         suspects = [node for node, _ in self._axes] + [
             node
             for node in tree.walk()
-            if node.op in ("+", "-") and sum(bool(arg.names) for arg in node.args) == 1
+            if node.op in ("+", "-")
+            and sum(bool(arg.names) for arg in node.args) == 1
+            and not is_complex(node)
         ]
         found = []
         for node in dict.fromkeys(n for n in suspects if not set(n.names) & set(self._parts)):
@@ -412,7 +421,10 @@ def _near_numbers(tree: Node, node: Node, span: tuple[float, float]) -> list[Bre
     Nothing tells where a narrow peak is, but its position is nearly always a number in the formula,
     or the square of one.
     """
-    (low, high), constants = span, [each for each in tree.walk() if not each.names]
+    (low, high), constants = (
+        span,
+        [each for each in tree.walk() if not each.names and not is_complex(each)],
+    )
     numbers = np.unique([0.0, *(evaluate(each, lambda _: np.nan) for each in constants)])
     numbers = np.concatenate([numbers, -numbers, numbers**2])
     steps = (high - low) * 6.0 ** -np.arange(2, 8)

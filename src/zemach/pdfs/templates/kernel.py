@@ -27,6 +27,8 @@ _PADDING = 2
 #: The squared distance from the cells that a kernel sees, in units of their spread, at which a
 #: slope is only half trusted. It is 1.75 on an edge, 3.5 in a corner, and more only outside.
 _FAR = 16.0
+#: The range of the factor on an adaptive kernel's bandwidth, and the number of steps in it.
+_LEAST_FACTOR, _MOST_FACTOR, _FACTORS = 1 / 3, 10.0, 25
 
 
 class KernelEstimate(FromSample):
@@ -35,6 +37,8 @@ class KernelEstimate(FromSample):
     type: Literal["kernel"]
     bandwidth: Settings | None = None
     """The Gaussian's width, or one for each variable. Default: Silverman's rule."""
+    adaptive: bool = False
+    """Use narrower Gaussians where the events are dense, and wider ones where they are sparse."""
 
     def bind(self, binder: Binder, name: str) -> Shape:
         place, widths = ("models", name, "bandwidth"), None
@@ -44,7 +48,9 @@ class KernelEstimate(FromSample):
             ]
             if certainly(lambda: min(widths) <= 0):
                 raise InputError("a bandwidth must be above zero.", place)
-        return _BoundKernel(name, place[:2], self.nodes(binder, place[:2]), self.sample, widths)
+        return _BoundKernel(
+            name, place[:2], self.nodes(binder, place[:2]), self.sample, widths, self.adaptive
+        )
 
 
 @dataclass(eq=False)
@@ -52,6 +58,7 @@ class _BoundKernel(Empirical):
     """A bound kernel estimate, which is computed on a grid of cells when it is placed."""
 
     widths: list[float] | None
+    adaptive: bool
 
     def placed(self, placement: Placement) -> Factor:
         nodes, events = self.events(placement)
@@ -59,7 +66,7 @@ class _BoundKernel(Empirical):
             _silverman(values_of(n, events.columns), events, len(nodes)) for n in nodes
         ]
         axes: list[int | Array] = []
-        variances = []
+        in_cells, finer = [], 1 / _LEAST_FACTOR if self.adaptive else 1
         for node, width in zip(nodes, widths, strict=True):
             low, high, _ = self.extent(placement, node, events)
             most = _MOST_CELLS[len(nodes)]
@@ -69,11 +76,9 @@ class _BoundKernel(Empirical):
                     "'bandwidth', or use a histogram.",
                     self.place,
                 )
-            axes.append(
-                cells := int(np.clip(_CELLS_PER_BANDWIDTH * (high - low) / width, 30, most))
-            )
-            # Binning and the spline smooth a little already.
-            variances.append((width * cells / (high - low)) ** 2 - 1 / 12 - splines.VARIANCE)
+            cells = int(np.clip(_CELLS_PER_BANDWIDTH * finer * (high - low) / width, 30, most))
+            axes.append(cells)
+            in_cells.append(width * cells / (high - low))
         binning = self.binning(placement, nodes, axes, events)
         whole = extend(self.name, self.sample, self.place, placement, events, binning)
         binning = whole.binning
@@ -83,10 +88,18 @@ class _BoundKernel(Empirical):
 
         counts = padded(whole.filling.filled(whole.events))
         sizes = padded(self.sizes(whole.placement, whole.filling, exact=False))
-        kernel = _Kernel(variances, counts.shape)
-        summed, seen = kernel.moment(counts), kernel.moment(sizes)
-        level = self.ratio(summed, seen, "a wider 'bandwidth'", padded(whole.in_range))
-        heights = level * _slope_correction(kernel, counts, sizes)
+
+        def estimate(part: Array, factor: float) -> Array:
+            kernel = _Kernel([factor * width for width in in_cells], counts.shape)
+            summed, seen = kernel.moment(part), kernel.moment(sizes)
+            level = np.divide(summed, seen, out=np.zeros_like(summed), where=seen > 0)
+            return level * _slope_correction(kernel, part, sizes)
+
+        heights = estimate(counts, 1.0)
+        if self.adaptive:
+            heights = np.sum([estimate(*each) for each in _by_width(counts, heights)], axis=0)
+        known = np.ones(counts.shape)
+        heights = self.ratio(heights, known, "a wider 'bandwidth'", padded(whole.in_range))
         return Template(
             *(self, binning, heights, np.zeros(binning.size), 0, 2 * _CELLS_PER_BANDWIDTH),
             padding=_PADDING,
@@ -94,12 +107,28 @@ class _BoundKernel(Empirical):
         )
 
 
-class _Kernel:
-    """A Gaussian on a grid. Its `variances` are in squared cells."""
+def _by_width(counts: Array, pilot: Array) -> list[tuple[Array, float]]:
+    """Divide the counts into parts, each with the factor on the width of its Gaussians.
 
-    def __init__(self, variances: Sequence[float], shape: Sequence[int]) -> None:
+    By Abramson's rule the factor is √(g / f). Here f is the estimate with a fixed width, `pilot`,
+    and g its geometric mean over the events. A cell is shared between the two nearest factors.
+    """
+    logs = np.log(np.maximum(pilot, 1e-12 * pilot.max()))
+    wanted = (np.average(logs, weights=np.abs(counts)) - logs) / 2
+    steps = np.linspace(np.log(_LEAST_FACTOR), np.log(_MOST_FACTOR), _FACTORS)
+    shares = [np.interp(wanted, steps, own) for own in np.eye(_FACTORS)]
+    parts = [(counts * share, np.exp(step)) for share, step in zip(shares, steps, strict=True)]
+    return [(part, factor) for part, factor in parts if part.any()]
+
+
+class _Kernel:
+    """A Gaussian on a grid. Its `widths` are in cells."""
+
+    def __init__(self, widths: Sequence[float], shape: Sequence[int]) -> None:
         self._offsets = []
-        for variance, cells in zip(variances, shape, strict=True):
+        for width, cells in zip(widths, shape, strict=True):
+            # Binning and the spline smooth a little already.
+            variance = max(width, 1) ** 2 - 1 / 12 - splines.VARIANCE
             reach = min(int(8 * np.sqrt(variance)) + 1, cells)
             self._offsets.append(np.arange(-reach, reach + 1) / np.sqrt(variance))
 
