@@ -21,7 +21,6 @@ from zemach.parameters.specs import by_tag
 #: Pairs that are refused, with the words that the message must have. A Dalitz plot counts as one.
 REFUSED = {
     ("charges", "binned"): "unbinned",
-    ("exclude", "binned"): "'exclude'",
     ("exclude", "sweights"): "'exclude'",
     ("binned", "plot"): "bins",
 }

@@ -74,6 +74,8 @@ KINDS = {
     "transformed": peak("transformed", model="core", shift=free(0.002), scale=free(1.1), about=5.28, models={"core": CORE}),
     "convolution": peak("convolution", model="core", sigma=SIGMA, models={"core": CORE}),
     "sum": Kind("peak", {"peak": {"type": "sum", "components": TWO, "ranges": {"m": WIDE}}, "core": CORE, "tail": TAIL}),
+    "interpolation": Kind("peak", {"peak": {"type": "interpolation", "models": ["core", "tail"], "points": [0, 1], "value": free(0.4)}, "core": CORE, "tail": TAIL}),
+    "convolution kernel": peak("convolution", model="core", kernel="tail", models={"core": CORE, "tail": {"type": "crystal_ball", "of": "m", "mean": 0, "sigma": SIGMA, "alpha": 1.5, "n": 9}}),
     "histogram": peak("histogram", sample="true_peak", bins=200),
     "uniform": slope("uniform"),
     "exponential": slope("exponential", slope=free(-6.0)),

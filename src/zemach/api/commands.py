@@ -33,7 +33,7 @@ from zemach.workflow.output.plot_data import check_overlays
 from zemach.workflow.output.redaction import refusals_redacted, safe_warnings
 from zemach.workflow.output.results import Results
 from zemach.workflow.plan import STUDIES, Plan
-from zemach.workflow.runner import Runner
+from zemach.workflow.runner import Runner, read_values
 from zemach.workflow.steps.fits import FitStep
 from zemach.workflow.steps.studies import ToyStep
 
@@ -111,7 +111,7 @@ def open_workers(count: int | None, scheduler: Any) -> Iterator[Workers]:
 def planned(document: Document) -> tuple[Plan, list[str]]:
     """Return the complete plan of an analysis and its warnings, or refuse it. No step runs."""
     try:
-        plan = Plan(document)
+        plan = Plan(document, read_values=read_values)
         warnings = [*plan.complete(), *missing_errors(plan)]
     except RecursionError:
         raise InputError(

@@ -168,10 +168,13 @@ class Model:
                 ]
             )
             context = StepContext(runner.plan, PlannedStep(""))
-            scope, spec = Scope(context), runner.plan.analysis.samples[self._made].generate
+            scope, spec = (
+                Scope(context, per_event=True),
+                runner.plan.analysis.samples[self._made].generate,
+            )
             assert spec is not None
-            mixture = bind_single(Binder(context, scope), [self._name], Observed(), ())
-            region = open_region(mixture, context, lambda _: {})
+            mixture = bind_single(Binder(context, scope), [self._name], Observed(), ()).outermost()
+            region = open_region(mixture, scope, context, lambda _: {})
             region = replace(region, conditions=tuple(from_ranges(spec.ranges, region, scope, ())))
             point = scope.parameter_set.start()
             return assemble(mixture, region, runner.events(), [point], observed=True), region, point

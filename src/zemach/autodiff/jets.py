@@ -7,7 +7,7 @@ shapes. Each depends on a few parameters, so derivatives are kept sparse, by par
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import mul, neg
 from typing import Any
 
@@ -95,6 +95,17 @@ def linear(function: Callable[[Numeric], Numeric], x: Numeric) -> Numeric:
         function(x.value),
         {i: function(d) for i, d in x.first.items()},
         {ij: function(d) for ij, d in x.second.items()},
+    )
+
+
+def concatenated(parts: Sequence[Numeric]) -> Numeric:
+    """Join arrays, or jets of arrays that have the same derivatives, along their first axis."""
+    if not isinstance(parts[0], Jet):
+        return np.concatenate(parts)
+    return Jet(
+        np.concatenate([part.value for part in parts]),
+        {i: np.concatenate([part.first[i] for part in parts]) for i in parts[0].first},
+        {ij: np.concatenate([part.second[ij] for part in parts]) for ij in parts[0].second},
     )
 
 

@@ -11,6 +11,7 @@ from zemach.pdfs.shapes.user import Custom, PluginShape
 from zemach.pdfs.sum_spec import Sum
 from zemach.pdfs.templates.external import Map
 from zemach.pdfs.templates.histogram import Histogram
+from zemach.pdfs.templates.interpolation import Interpolated
 from zemach.pdfs.templates.kernel import KernelEstimate
 from zemach.pdfs.templates.learned import Learned
 
@@ -43,6 +44,7 @@ _WITHOUT_DECAYS = (
     | Histogram
     | KernelEstimate
     | Learned
+    | Interpolated
     | Transformed
     | Convolution
 )

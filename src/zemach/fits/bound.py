@@ -5,16 +5,29 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
-from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.core.identities import IDENTITY
 from zemach.expressions.parsing import Node, apply, chained
-from zemach.fits.category import Category, GoodnessRequest, ProjectionRequest
-from zemach.fits.checks import asymmetry, check_binned, check_window, circular_weights
+from zemach.fits.categories.category import Category, GoodnessRequest, ProjectionRequest
+from zemach.fits.categories.slices import CategoryEntry, SampleSlice, sliced
+from zemach.fits.categories.together import (
+    TOTAL,
+    has_totals,
+    shared_models,
+    total_windows,
+    total_yields,
+)
+from zemach.fits.checks import (
+    asymmetry,
+    check_binned,
+    check_conditional,
+    check_window,
+    circular_weights,
+)
 from zemach.fits.identifiability import refuse_flat_directions
 from zemach.fits.spec import CategorySpec, FitSpec
 from zemach.fits.stored_errors import stored_columns
@@ -24,21 +37,25 @@ from zemach.parameters.space import ParameterSet
 from zemach.parameters.specs import joined, slots
 from zemach.parameters.unknown import as_number
 from zemach.pdfs.base import Binder
+from zemach.pdfs.conditional.checks import punzi_bias
 from zemach.pdfs.conjugates import free_total, with_total
 from zemach.pdfs.factorisation import reference_component
+from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import waits_for_results
 from zemach.pdfs.results import ReportsResults
 from zemach.pdfs.sum_spec import Observed, bind_components, bind_single
 from zemach.phasespace.binning import bound_axis
 from zemach.phasespace.region import Region
 from zemach.samples.access import columns_for
-from zemach.samples.columns import SampleDefinition
+from zemach.samples.columns import ASIMOV, SampleDefinition
 from zemach.samples.context import Context
 from zemach.samples.cuts import column_in_terms_of, from_cuts, from_ranges
 from zemach.samples.regions import finalise_region, open_region
 from zemach.samples.sum_checks import shared_fractions
 
 T = TypeVar("T")
+#: The entry that gives a category its model or its components.
+_Source: TypeAlias = FitSpec | CategorySpec
 #: The results of a test of the goodness of fit.
 GOODNESS = ("chi2", "ndf", "cells", "p_value")
 MIXED_SAMPLE = ("mixed_sample.pull", "mixed_sample.p_value")
@@ -53,6 +70,12 @@ class FitContext(Context, Protocol):
     def random_starts(self, fit: str) -> int:
         """Return the number of random starts that a variation gives this fit."""
 
+    def has_limit(self, fit: str) -> bool:
+        """Tell whether the file sets a limit with this fit."""
+
+    def distinct_values(self, sample: str, column: str) -> list[float]:
+        """Return the values that a column has in the nominal sample, sorted."""
+
 
 class BoundFit:
     """One entry of `fits`, checked and with its names resolved, before any event is read.
@@ -60,16 +83,14 @@ class BoundFit:
     It holds the fit's parameters and categories, and knows the names of its results.
     """
 
-    def __init__(self, name: str, spec: FitSpec, context: Context) -> None:
+    def __init__(self, name: str, spec: FitSpec, context: FitContext) -> None:
         self.name, self.spec, self.place = name, spec, ("fits", name)
         self.parameter_set, self.warnings = ParameterSet(), list[str]()
         self._context = context
-        given = spec.categories or {"": CategorySpec.model_construct(data=spec.data or "")}
-        self.edges: Array | None = None
-        if spec.slices:
-            self.edges = spec.slices.edges(Scope(context), (*self.place, "slices"))
-            given = {f"slice{index}": given[""] for index in range(1, len(self.edges))}
-        self.categories = [self._category(label, each) for label, each in given.items()]
+        #: Whether a limit is set with it. It may then have no events, and yields that end at zero.
+        self.has_limit = context.has_limit(name)
+        self._entries = self._category_entries()
+        self.categories = list(map(self._category, self._entries))
         self.warnings = list(dict.fromkeys([*self.warnings, *shared_fractions(self.categories)]))
         for own, other in self.pairs:
             if not own.mixture.extended:
@@ -80,13 +101,6 @@ class BoundFit:
                     else c
                     for c in self.categories
                 ]
-        groups = dict[tuple[str, str], list[ReportsResults]]()
-        for category in self.categories:
-            for model in (each for each in category.decay_models if each.coefficients):
-                groups.setdefault((category.conjugate or category.name, model.name), []).append(
-                    model
-                )
-        refuse_flat_directions(list(groups.values()), self.parameter_set)
         if not context.varied:  # a variation may remove the values that these keys name
             self._check_separate()
         #: The yields and fractions of one charge, by name: each one's category, component and kind.
@@ -98,12 +112,43 @@ class BoundFit:
             )
         for pair in self.pairs:
             self._separate_charges(*pair)
+        for label, joint in spec.constraints.items():
+            place = (*self.place, "constraints", label)
+            joint.apply(self.parameter_set, Scope(context), place, context.varied)
+        groups = dict[tuple[str, str], list[ReportsResults]]()
+        for category in self.categories:
+            for model in (each for each in category.decay_models if each.coefficients):
+                groups.setdefault((category.conjugate or category.name, model.name), []).append(
+                    model
+                )
+        refuse_flat_directions(list(groups.values()), self.parameter_set)
+        own_names = (*self.parameter_set.reported, *self._entries, *spec.windows)
+        #: Whether it has results under `total`. It has none if the user has taken that name.
+        self.has_totals = has_totals(self.categories) and all(
+            each.partition(".")[0] != TOTAL for each in own_names
+        )
+        if self.has_totals:
+            self.parameter_set.reported |= total_yields(self.categories)
         if spec.start_from:
             self._start_from(spec.start_from)
         if not context.varied:
             self._check_profiled()
         scope = Scope(context)
         self.scans = {n: s.targets(scope, (*self.place, "scans", n)) for n, s in spec.scans.items()}
+
+    def _category_entries(self) -> dict[str, CategoryEntry]:
+        spec, context, data = self.spec, self._context, self.spec.data or ""
+        if spec.slices:
+            with at(*self.place, "data"):
+                context.definition(data)
+            found = partial(context.distinct_values, data, spec.slices.of)
+            return sliced(spec.slices, data, Scope(context), self.place, found)
+        if not spec.categories:
+            return {"": CategoryEntry(CategorySpec.model_construct(data=data), self.place)}
+        return {
+            label: CategoryEntry(own, (*self.place, "categories", label))
+            for label, own in spec.categories.items()
+        }
 
     @property
     def pairs(self) -> list[tuple[Category, Category]]:
@@ -146,7 +191,21 @@ class BoundFit:
         for c in self.categories:
             own = [*(m.results() for m in c.decay_models), *map(c.window_results, c.windows)]
             found += [(joined(c.name, name), kind) for each in own for name, kind in each.items()]
-        return found
+        found += [each for model in self.shared_models for each in model.results().items()]
+        kinds = (ResultKind.YIELD, ResultKind.FRACTION)
+        return found + [
+            (joined(TOTAL, *k, kind), kind) for k in self.total_windows for kind in kinds
+        ]
+
+    @cached_property
+    def shared_models(self) -> list[ReportsResults]:
+        """The models whose results, such as fit fractions, also stand under the fit's own name."""
+        return shared_models(self.categories)
+
+    @property
+    def total_windows(self) -> dict[tuple[str, str], list[Category]]:
+        """For each window and component that has a total, the categories that add up to it."""
+        return total_windows(self.categories) if self.has_totals else {}
 
     @cached_property
     def derived_names(self) -> list[str]:
@@ -163,12 +222,12 @@ class BoundFit:
     @property
     def spreads(self) -> dict[str, str]:
         """For each spread that `draws` asks for, the name of its fit fraction."""
+        models = [(c.name, model) for c in self.categories for model in c.decay_models]
         own = [
-            joined(category.name, name)
-            for category in (self.categories if self.spec.draws else ())
-            for model in category.decay_models
+            joined(label, name)
+            for label, model in [*models, *(("", each) for each in self.shared_models)]
             for name, kind in model.results().items()
-            if kind == ResultKind.FIT_FRACTION
+            if kind == ResultKind.FIT_FRACTION and self.spec.draws
         ]
         return {f"{name}_spread": name for name in own}
 
@@ -241,40 +300,75 @@ class BoundFit:
                     found.append(model)
         return sorted(set(found))
 
-    def _category(self, label: str, own: CategorySpec) -> Category:
+    def _scope(self, label: str, parameter_set: ParameterSet) -> tuple[Scope, _Source, Place]:
+        """Return a category's scope, the entry that has its model, and that entry's place."""
+        spec, own = self.spec, self._entries[label].spec
+        partner, place, _ = self._entries[own.conjugate or label]
+        modelled = partner.model or partner.components
+        source, origin = (partner, place) if modelled else (spec, self.place)
+        local = dict(slots(source.components or {}, "", (*origin, "components")))
+        values = dict(slots(partner.parameters, "", (*place, "parameters")))
+        scope = Scope(
+            *(self._context, parameter_set, local | values),
+            own=frozenset([*values, *(local if modelled else ())]),
+            category=label,
+            separate=tuple(spec.separate),
+            common=tuple(spec.common),
+            per_event=True,
+        )
+        if own.conjugate or label in (each.spec.conjugate for each in self._entries.values()):
+            scope = replace(scope, cp_sign=-1 if own.conjugate else 1, partner=own.conjugate or "")
+        return scope, source, origin
+
+    def _mixture(self, label: str, scope: Scope, source: _Source, origin: Place) -> Mixture:
+        """Bind a category's model, with the acceptance that the category gives it."""
+        own, place, _ = self._entries[label]
+        partner, binder = self._entries[own.conjugate or label].spec, Binder(self._context, scope)
+        seen = {
+            key: given
+            for key in ("accepted", "efficiency")
+            if (given := getattr(own, key) or getattr(partner, key) or getattr(self.spec, key))
+        }
+        if not source.components:
+            return bind_single(binder, source.model or [], Observed.model_construct(**seen), origin)
+        parts = source.components
+        for key, given in seen.items():
+            if not any(getattr(part, key) for part in parts.values()):
+                raise InputError(
+                    f"no component has an '{key}' for this one to take the place of. Give '{key}' "
+                    "to each component that it applies to.",
+                    (*place, key),
+                )
+            parts = {
+                name: part.model_copy(update={key: given}) if getattr(part, key) else part
+                for name, part in parts.items()
+            }
+        return bind_components(binder, parts, "", origin)
+
+    def _category(self, label: str) -> Category:
         """Bind one category: its mixture, region, windows, bins, plots and tests."""
         spec, context = self.spec, self._context
-        place = (*self.place, "categories", label) if spec.categories else self.place
-        partner = (spec.categories or {})[own.conjugate] if own.conjugate else own
-        source: FitSpec | CategorySpec = spec
-        origin: Place = self.place
-        if partner.model or partner.components:
-            source, origin = partner, (*self.place, "categories", own.conjugate or label)
-        local = dict(slots(source.components or {}, "", (*origin, "components")))
-        scope = Scope(
-            context, self.parameter_set, local, label, tuple(spec.separate), tuple(spec.common)
-        )
-        if own.conjugate or label in (each.conjugate for each in (spec.categories or {}).values()):
-            scope = replace(scope, cp_sign=-1 if own.conjugate else 1, partner=own.conjugate or "")
-            if spec.bins or spec.histogram:
-                raise InputError("a fit of both charges is unbinned.", place)
-        binder = Binder(context, scope)
-        if source.components:
-            mixture = bind_components(binder, source.components, "", origin)
-        else:
-            seen = Observed.model_construct(
-                accepted=own.accepted or partner.accepted or spec.accepted,
-                efficiency=own.efficiency or partner.efficiency or spec.efficiency,
-            )
-            mixture = bind_single(binder, source.model or [], seen, origin)
+        own, place, part = self._entries[label]
+        scope, source, origin = self._scope(label, self.parameter_set)
+        if scope.cp_sign and (spec.bins or spec.histogram):
+            raise InputError("a fit of both charges is unbinned.", place)
+        before = len(self.parameter_set.per_event)
+        mixture = self._mixture(label, scope, source, origin).outermost()
+        values = self._entries[own.conjugate or label].spec.parameters
+        for name in () if context.varied else values:
+            if joined(own.conjugate or label, name) not in self.parameter_set.bound:
+                raise InputError("no model or yield of the category uses this.", scope.place(name))
         counts = own.histogram or (None if own.bins else spec.histogram)
         with at(*place, "data"):
             definition = context.definition(own.data)
-            region = self._with_named_columns(open_region(mixture, context, definition), definition)
+            region = self._with_named_columns(
+                open_region(mixture, scope, context, definition), definition
+            )
             wanted = counts.columns if counts else region.observables
             wanted = [*wanted, *stored_columns(counts, definition)] if counts else wanted
+            wanted = [*wanted, *[ASIMOV] * definition.is_asimov]
             context.keep(own.data, [*columns_for(definition, wanted, region.phase_space), IDENTITY])
-        cuts, warnings = ([], []) if counts else from_cuts(definition, region.observables)
+        cuts, warnings = ([], []) if counts else from_cuts(definition, region.modelled)
         shared = {
             c: r for c, r in self._concerning(spec.ranges, region).items() if c not in own.ranges
         }
@@ -285,6 +379,7 @@ class BoundFit:
             *warnings,
             *more,
             *asymmetry(region),
+            *punzi_bias(mixture, region),
             *circular_weights(definition, region),
         ]
 
@@ -316,10 +411,17 @@ class BoundFit:
             *(place if own.bins or own.histogram else self.place),
             "histogram" if counts else "bins",
         )
+        check_conditional(mixture, region, spec, bool(given or counts), self.place)
         if given or counts:
             check_binned(list(counts.edges if counts else given), region, where)
-            if kept or tests:
-                raise InputError("'exclude' and 'goodness' are for unbinned fits.", where)
+            if tests:
+                raise InputError("'goodness' is for unbinned fits.", where)
+        if spec.template_statistics:
+            with at(*self.place, "template_statistics"):
+                if not ((given or counts) and mixture.extended):
+                    raise InputError("this is for a binned fit with yields.")
+                for sample, column in filter(None, (s.error_column() for s in mixture.shapes())):
+                    context.keep(sample, columns_for(context.definition(sample), [column], None))
         bins = {key: bound_axis(axis, scope, (*where, key)) for key, axis in given.items()}
         coverage = {}
         if (reference := reference_component(mixture)) and reference.accepted:
@@ -342,8 +444,12 @@ class BoundFit:
                 tests,
             ),
             kept=kept,
-            slice=self._slice(label, region, definition),
+            slice=part and self._checked_slice(part, region, definition),
             conjugate=own.conjugate,
+            own_values=bool(values),
+            per_event=self.parameter_set.per_event[before:],
+            may_be_empty=not region.from_data
+            and (len(self._entries) > 1 or (self.has_limit and mixture.extended)),
         )
 
     def _with_named_columns(self, region: Region, definition: SampleDefinition) -> Region:
@@ -368,12 +474,10 @@ class BoundFit:
         }
         return replace(region, derived={**found, **region.derived})
 
-    def _slice(
-        self, label: str, region: Region, definition: SampleDefinition
-    ) -> tuple[str, Array, int] | None:
-        if self.spec.slices is None or self.edges is None:
-            return None
-        column = self.spec.slices.of
+    def _checked_slice(
+        self, part: SampleSlice, region: Region, definition: SampleDefinition
+    ) -> SampleSlice:
+        column = part.column
         with at(*self.place, "slices", "of"):
             definition.require(column)
             if column in region.observables or (
@@ -384,7 +488,7 @@ class BoundFit:
                     f"'{column}' depends on the observables. Use categories with cuts."
                 )
         self._context.keep(definition.name, [column])
-        return column, self.edges, int(label.removeprefix("slice")) - 1
+        return part
 
     def _concerning(self, by_column: Mapping[str, T], region: Region) -> dict[str, T]:
         """Return the mapping without the observables that only other categories have."""
@@ -394,11 +498,10 @@ class BoundFit:
     @cached_property
     def _all_columns(self) -> set[str]:
         found: set[str] = set()
-        for each in (self.spec.categories or {}).values():
-            source = each if each.model or each.components else self.spec
+        for label in self.spec.categories or ():
+            scope, source, _ = self._scope(label, ParameterSet())
             lists = [source.model or [], *(c.model for c in (source.components or {}).values())]
-            local = dict(slots(source.components or {}, "", self.place))
-            binder = Binder(self._context, Scope(self._context, local=local, cp_sign=1))
+            binder = Binder(self._context, replace(scope, cp_sign=1))
             bound = [binder.model(model, self.place) for models in lists for model in models]
             nodes = [node for model in bound for s in model.shapes() for node in s.coordinates]
             found.update(column for node in nodes for column in node.names)

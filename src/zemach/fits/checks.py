@@ -5,7 +5,9 @@ from functools import lru_cache
 from zemach.core.arrays import length
 from zemach.core.errors import InputError, Place, listed
 from zemach.expressions.parsing import Node
+from zemach.fits.spec import FitSpec
 from zemach.pdfs.assembly import domain_of
+from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import waits_for_results
 from zemach.phasespace.base import Domain, satisfied
 from zemach.phasespace.interval import Interval
@@ -58,6 +60,23 @@ def check_binned(columns: list[str], region: Region, place: Place) -> None:
         raise InputError(
             f"give bins for the fit's observables: {listed(region.observables)}.", place
         )
+
+
+def check_conditional(
+    mixture: Mixture, region: Region, spec: FitSpec, binned: bool, place: Place
+) -> None:
+    """Refuse the keys of a fit that do not go with shapes that depend on columns."""
+    if not (columns := mixture.columns_in_values()):
+        return
+    for key in ("bins", "goodness", "exclude", "mixed_sample"):
+        needs_density = key in ("exclude", "mixed_sample")
+        if (binned if key == "bins" else getattr(spec, key)) and (
+            region.from_data or not needs_density
+        ):
+            names = listed(region.from_data if needs_density else sorted(columns))
+            remedy = ", unless each component has a density for that" * needs_density
+            cause = f"'{key}' cannot be used while shapes depend on {names}{remedy}."
+            raise InputError(cause, (*place, key))
 
 
 def circular_weights(definition: SampleDefinition, region: Region) -> list[str]:

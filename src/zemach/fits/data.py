@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,13 +14,15 @@ from zemach.core.errors import InputError, at, counted
 from zemach.core.identities import IDENTITY, count_repeated, occur_in
 from zemach.core.messages import Safe
 from zemach.expressions.parsing import name
-from zemach.fits.category import Category
+from zemach.fits.categories.category import Category
 from zemach.fits.spec import CountsSpec
 from zemach.fits.stored_errors import with_stored_errors
 from zemach.pdfs.assembly import domain_of
-from zemach.phasespace.base import satisfied
+from zemach.phasespace.base import positions, satisfied
+from zemach.phasespace.breakpoints import boundaries
 from zemach.phasespace.interval import Interval
 from zemach.samples.access import SampleReader, numbers
+from zemach.samples.columns import ASIMOV
 
 
 class FitData(NamedTuple):
@@ -43,6 +46,27 @@ class FitData(NamedTuple):
         """Whether any entry's variance differs from its weight, so that errors are not Poisson."""
         return bool((self.weights != self.variances).any())
 
+    @property
+    def unit(self) -> float:
+        """The variance of the sum of weights, divided by that sum. It is 1 without weights."""
+        return float(self.variances.sum() / self.weights.sum()) if self.weighted else 1.0
+
+
+def data_of_all(categories: Sequence[Category], events: SampleReader, limit: bool) -> list[FitData]:
+    """Return the data of each category. Only for a `limit` may all of them be empty."""
+    data = [data_of(category, events) for category in categories]
+    empty = [c for c, each in zip(categories, data, strict=True) if not each.weights.any()]
+    if len(empty) == len(data) and not (limit and any(c.mixture.extended for c in empty)):
+        data_of(replace(empty[0], may_be_empty=False), events)  # This refuses it, with the cause.
+    for category in empty:
+        subject = f"Category '{category.name}'" if category.name else "The fit"
+        effect = "That still limits its yields" if category.mixture.extended else "It adds nothing"
+        events.warnings.append(
+            f"{subject} has no events. {effect}. If it should have some, check the cuts of "
+            f"'{category.data}', the ranges and the units."
+        )
+    return data
+
 
 def data_of(category: Category, events: SampleReader) -> FitData:
     """Return a category's events or histogram bins that lie in its region and are not excluded."""
@@ -57,19 +81,21 @@ def data_of(category: Category, events: SampleReader) -> FitData:
             region.phase_space,
             region.conditions,
             _in_slice(category, events),
+            category.may_be_empty,
         )
         rows = np.flatnonzero(inside)
         if category.kept:
             kept = satisfied(category.kept, points.columns)
-            if not kept.any():
+            if not kept.any() and not category.may_be_empty:
                 raise InputError("this leaves no event.", (*category.place[:2], "exclude"))
             points, rows = points.part(kept), rows[kept]
             left |= {"excluded": int((~kept).sum())}
+        some = len(rows) > 0
         # These add nothing to the likelihood, even where the density is zero.
         if (empty := points.weights == 0).any():
             points, rows = points.part(~empty), rows[~empty]
             left |= {"zero_weight": int(empty.sum())}
-        if points.weights.sum() <= 0:
+        if some and points.weights.sum() <= 0:
             raise InputError(
                 f"the weights that 'exclude' leaves of '{category.data}' add up to zero or less."
             )
@@ -85,7 +111,11 @@ def data_of(category: Category, events: SampleReader) -> FitData:
     if category.bins:
         with at(*category.place[:2], "bins"):
             edges = [_edges(category, observable) for observable in region.observables]
-    return FitData(points.columns, points.weights, points.weights**2, edges, left, rows)
+    variances = points.weights**2
+    if events.definition(category.data).is_asimov:
+        counts = events.table(category.data).columns[ASIMOV][rows]
+        variances = points.weights * (points.weights / counts)
+    return FitData(points.columns, points.weights, variances, edges, left, rows)
 
 
 def repeated_events(
@@ -112,17 +142,10 @@ def _in_slice(category: Category, events: SampleReader) -> Array | None:
     """Return a mask of the sample's rows in the category's slice, or None without slices."""
     if category.slice is None:
         return None
-    column, edges, index = category.slice
+    column = category.slice.column
     x = numbers(events.table(category.data), category.data, [column])[column]
-    place = (*category.place, "slices")
-    if outside := int(((x < edges[0]) | (x > edges[-1])).sum()):
-        raise InputError(
-            f"the slices leave out {counted(outside, 'event')}. Cut on '{column}'.", place
-        )
-    chosen = np.searchsorted(edges[1:-1], x, side="right") == index
-    if not chosen.any():
-        raise InputError(f"{category.name} has no event. Use fewer slices.", place)
-    return chosen
+    with at(*category.place[:2], "slices"):
+        return category.slice.chosen(x)
 
 
 def _span(category: Category, observable: str) -> tuple[float, float]:
@@ -171,7 +194,8 @@ def _counts(category: Category, spec: CountsSpec, events: SampleReader) -> FitDa
     if any(len(condition.names) > 1 for condition in region.conditions):
         raise InputError("the region of a histogram must be a range in each observable.")
     inside = satisfied(region.conditions, centres)
-    if counts[inside].sum() <= 0:
+    empty = category.may_be_empty and inside.any() and not variances[inside].any()
+    if counts[inside].sum() <= 0 and not empty:
         raise InputError("the histogram has no counts in the ranges. Are the units the same?")
     edges, cells = [], 1
     for key, (low, high) in ends.items():
@@ -184,8 +208,28 @@ def _counts(category: Category, spec: CountsSpec, events: SampleReader) -> FitDa
     if not cells == len(places) == len(np.unique(places, axis=0)):
         raise InputError("the histogram must have one row for each bin, the empty ones too.")
     left = {"outside_plot": 0, "outside_ranges": round(float(counts[~inside].sum()))}
+    if category.kept:
+        kept = inside & _whole_bins_kept(category, ends)
+        if counts[kept].sum() <= 0 and not category.may_be_empty:
+            raise InputError("this leaves no event.", (*category.place[:2], "exclude"))
+        left["excluded"], inside = round(float(counts[inside & ~kept].sum())), kept
     columns = {key: centre[inside] for key, centre in centres.items()}
     return FitData(columns, counts[inside], variances[inside], edges, left, np.flatnonzero(inside))
+
+
+def _whole_bins_kept(category: Category, ends: dict[str, list[Array]]) -> Array:
+    """Return a mask of the bins outside the excluded boxes. Refuse a box that cuts through one."""
+    places = [m for condition in category.kept for m in boundaries(condition)]
+    for key, (low, high) in ends.items():
+        slack, scan = 1e-4 * (high - low), np.linspace(low.min(), high.max(), 2001)
+        for x in positions(places, key, scan):
+            if ((low + slack < x) & (x < high - slack)).any():
+                raise InputError(
+                    f"{x:g} lies inside a bin of '{key}', whose events cannot be told apart. Put "
+                    "the ends of the boxes on bin edges.",
+                    (*category.place[:2], "exclude"),
+                )
+    return satisfied(category.kept, {key: (low + high) / 2 for key, (low, high) in ends.items()})
 
 
 def _tiling(key: str, bins: Array, intervals: Array) -> Array:

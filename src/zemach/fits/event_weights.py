@@ -28,7 +28,7 @@ def weights(
         fit.categories, fit_problem.densities, fit_problem.data, strict=True
     ):
         name, region = joined(fit.name, category.name), category.region
-        if category.counts or category.slice:
+        if category.counts or category.slice or not len(data.weights):
             continue
         shapes = (region.observables, region.phase_space, [*region.conditions, *category.kept])
         points, _, kept = events.within(category.data, *shapes)
@@ -77,6 +77,7 @@ def _parts(
                     else pdf.density(some, point)
                 ),
                 point,
+                some,
             )
             own[f"weight_{label}"] = values
             normalised_pdfs = [pdf for pdf in child.normalised_pdfs() if pdf.domain.phase_space]

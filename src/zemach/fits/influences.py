@@ -139,8 +139,9 @@ def _scores(fit_problem: FitProblem, point: ParameterValues, minima: Minima) -> 
             in_bins = np.zeros((binned.binning.size + 1, point.size))
             in_bins[filled] = slopes
             slopes = in_bins[binned.binning.bins(data.columns)[0]]
-        # A row of a histogram is many events, which together move by the error of its count.
-        slopes *= (np.sqrt(data.variances) if category.counts else data.weights)[:, None]
+        # A row of a histogram or of Asimov data stands for a count, which moves by its error.
+        moves = np.sqrt(data.variances)
+        slopes *= (moves if category.counts else np.sign(data.weights) * moves)[:, None]
         ids = fit_problem.events.table(category.data).columns[IDENTITY][data.rows]
         parts += with_weights(category.data, ids, slopes, fit_problem.events, minima)
     return Influence.summed(parts)
@@ -214,6 +215,6 @@ def _through_sweights(
     changes = [(each - factors) @ slopes for each in moved]
     response = inverse @ np.reshape(changes, (-1, slopes.shape[1])) / _STEP
     scores = _scores(fit_problem, minimisation.coordinates.point(minimisation.x), minima)
-    centres = constraints.shifts.T @ constraints.precision @ response[constraints.indices]
+    centres = fit_problem.likelihood.response(status.point).T @ response[constraints.indices]
     parts += [(_constraint_ids(s, c), centres[c]) for s, c in constraints.sources.items()]
     return [*parts, (scores.ids, scores.moves @ response)]

@@ -16,7 +16,7 @@ class ModelResults:
     """An entry of `models`, checked and ready to evaluate its own results at the start values."""
 
     def __init__(self, name: str, context: Context) -> None:
-        self._scope = scope = Scope(context)
+        self._scope = scope = Scope(context, per_event=True)
         model, conjugate = (
             Binder(context, replace(scope, cp_sign=sign)).model(name, ("models", name))
             for sign in SIGNS

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from zemach.core.errors import InputError, at
 from zemach.core.progress import Progress
 from zemach.expressions.parsing import name as variable
 from zemach.fits.bound import BoundFit
-from zemach.fits.category import Category
-from zemach.fits.data import FitData, data_of
+from zemach.fits.categories.category import Category
+from zemach.fits.categories.together import TOTAL
+from zemach.fits.data import FitData, data_of_all
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import CategoryNLL, NegativeLogLikelihood
@@ -23,20 +25,26 @@ from zemach.inference.minima import Search, search
 from zemach.inference.shared_start import SharedStart
 from zemach.inference.smooth_start import GuessedStart
 from zemach.inference.structure import Structure
+from zemach.parameters.constraints import Constraints
 from zemach.parameters.kinds import ResultKind
-from zemach.parameters.space import Constraints, Estimate, ParameterValues, Quantity
+from zemach.parameters.space import Estimate, ParameterValues, Quantity
 from zemach.parameters.specs import joined
 from zemach.pdfs.assembly import assemble, domain_of
 from zemach.pdfs.base import Factor
 from zemach.pdfs.binned import BIN, BinnedPdf
 from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import normalised_together
-from zemach.pdfs.restricted import RestrictedPdf
+from zemach.pdfs.restricted import restricted
 from zemach.pdfs.results import ComputesResults, Linearised
 from zemach.pdfs.templates.empty_bins import remarks_on
+from zemach.pdfs.templates.statistics import TemplateNLL, TemplateNoise
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.access import SampleReader
+
+#: A result as a function of the parameters.
+Result: TypeAlias = Callable[[ParameterValues], Expansion]
 
 #: Above this relative error of an integral, the tables and integration rules are made again.
 _REFINE_ABOVE = 1e-5
@@ -68,13 +76,18 @@ class FitProblem:
             events,
             reference_points or [fit.parameter_set.start()],
         )
-        self.data = data or [data_of(category, events) for category in fit.categories]
+        self.data = data or data_of_all(fit.categories, events, fit.has_limit)
+        if fault := self.value_out_of_range(self.reference_points[0]):
+            raise fault
         fixed = dict[object, Factor]()
         self.densities = [
             assemble(
-                c.mixture, c.region, events, self.reference_points, fixed=fixed, repeated=repeated
+                *(c.mixture, c.region, events, self.reference_points),
+                fixed={} if c.own_values else fixed,
+                repeated=repeated,
+                data=Rule(each.columns, each.weights),
             )
-            for c in fit.categories
+            for c, each in zip(fit.categories, self.data, strict=True)
         ]
         names = [category.name for category in fit.categories]
         #: For each of the fit's pairs of charges, the two densities.
@@ -87,15 +100,51 @@ class FitProblem:
         for density in self.densities if repeated else ():
             density.compiled.repeated = True
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
+        #: For each category whose templates fluctuate in the likelihood, their variances.
+        self.noise = list(map(self._noise, self.densities, self.binned, self.data))
+        if fit.spec.template_statistics and not any(self.noise):
+            cause = "no component is a 'histogram', or a 'map' of counts."
+            raise InputError(cause, (*fit.place, "template_statistics"))
+
+    def _noise(
+        self, density: SumPdf, binned: BinnedPdf | None, data: FitData
+    ) -> TemplateNoise | None:
+        if not (binned and self.fit.spec.template_statistics):
+            return None
+        with at(*self.fit.place, "template_statistics"):
+            if data.weighted:
+                raise InputError("the data must have no weights. Use the systematic source 'bins'.")
+            noise = TemplateNoise(density, binned)
+        return noise if noise.variances else None
+
+    def redrawn(
+        self, constraints: Constraints, truth: Array, rng: np.random.Generator
+    ) -> Constraints:
+        """Return a toy's constraints and fluctuations of templates, around these true values."""
+        if len(constraints.indices):
+            constraints = constraints.redrawn(truth, rng)
+        if not any(self.noise):
+            return constraints
+        with ParameterValues(truth).scratch() as point:
+            return replace(
+                constraints, templates=[n.drawn(point, rng) if n else None for n in self.noise]
+            )
+
+    def value_out_of_range(self, point: ParameterValues) -> InputError | None:
+        """Return the refusal of a value that depends on columns and leaves its range, if any."""
+        faults = (
+            value_out_of_range(category.per_event, data.columns, point)
+            for category, data in zip(self.fit.categories, self.data, strict=True)
+        )
+        return next(filter(None, faults), None)
 
     def _binned(self, category: Category, density: SumPdf, data: FitData) -> BinnedPdf | None:
         if data.edges is None:
             return None
         names = category.region.observables
         binning = Binning([list(map(variable, names))], data.edges, [False] * len(names))
-        return BinnedPdf(
-            density, domain_of(category.region, set(names)), binning, self.reference_points
-        )
+        domain = domain_of(category.region, set(names))
+        return BinnedPdf(density, domain, binning, self.reference_points, category.kept)
 
     @cached_property
     def likelihood(self) -> NegativeLogLikelihood:
@@ -109,16 +158,16 @@ class FitProblem:
 
         If `constraints` are given, they replace the fit's own.
         """
-        terms = []
-        for category, density, binned, each in zip(
-            self.fit.categories, self.densities, self.binned, data, strict=True
+        terms: list[CategoryNLL] = []
+        factors = (constraints and constraints.templates) or [None] * len(data)
+        for category, density, binned, noise, each, own in zip(
+            self.fit.categories, self.densities, self.binned, self.noise, data, factors, strict=True
         ):
-            if binned is None:
-                with at(*self.fit.place, "exclude"):
-                    fitted = RestrictedPdf(density, category.kept) if category.kept else None
-                terms.append(
-                    CategoryNLL(fitted or density, each.columns, each.weights, each.variances)
-                )
+            if noise:
+                terms.append(TemplateNLL(noise, bin_counts(noise.binned, each)[0], own))
+            elif binned is None:
+                fitted = restricted(density, category.kept)
+                terms.append(CategoryNLL(fitted, each.columns, each.weights, each.variances))
             else:
                 counts, variances = bin_counts(binned, each)
                 filled = variances > 0
@@ -255,9 +304,9 @@ class FitProblem:
         return fit_problem, found, error
 
     @cached_property
-    def results(self) -> dict[str, Callable[[ParameterValues], Expansion]]:
+    def results(self) -> dict[str, Result]:
         """Every result as a function of the parameters, without the fit's name in front."""
-        found: dict[str, Callable[[ParameterValues], Expansion]] = {
+        found: dict[str, Result] = {
             name: partial(ParameterValues.expand, quantity=quantity)
             for name, (quantity, _) in self.fit.parameter_set.reported.items()
         }
@@ -285,6 +334,20 @@ class FitProblem:
                 together = Quantity(compute)
                 for index, name in enumerate(names):
                     found[joined(category.name, name)] = partial(_picked, together, index)
+        first = self.fit.categories[0].name
+        for model in self.fit.shared_models:
+            found |= {name: found[joined(first, name)] for name in model.results()}
+        for (window, part), categories in self.fit.total_windows.items():
+            yields = [
+                (each.name, found[joined(c.name, window, each.name, "yield")])
+                for c in categories
+                for each in c.mixture.components
+            ]
+            own_yields = [function for name, function in yields if name == part]
+            found[joined(TOTAL, window, part, "yield")] = partial(_summed, own_yields, [])
+            found[joined(TOTAL, window, part, "fraction")] = partial(
+                _summed, own_yields, [function for _, function in yields]
+            )
         return found
 
     def _window(
@@ -370,6 +433,12 @@ def _of_one_charge(
     """Return a component's yield, or its fraction, among the events of one charge."""
     yields = density.weights(point)
     return yields[index] if kind == ResultKind.YIELD else yields[index] * total(yields).reciprocal()
+
+
+def _summed(parts: Sequence[Result], whole: Sequence[Result], point: ParameterValues) -> Expansion:
+    """Return the sum of some results, divided by that of the results in `whole` if it has any."""
+    summed = total([part(point) for part in parts])
+    return summed * total([each(point) for each in whole]).reciprocal() if whole else summed
 
 
 def _picked(together: Quantity, index: int, point: ParameterValues) -> Expansion:

@@ -10,13 +10,12 @@ import numpy as np
 from zemach.core.arrays import Array, Columns, blocks, take
 from zemach.expressions.parsing import Node, name
 from zemach.fits.bound import BoundFit
-from zemach.fits.category import Category, ProjectionRequest
+from zemach.fits.categories.category import ProjectionRequest
 from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import domain_of
-from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import WeightedPoints
 from zemach.phasespace.base import PlotAxis, satisfied, values_of
 from zemach.phasespace.binning import bin_of
@@ -50,20 +49,22 @@ def project(
     point = ParameterValues(np.array(position, dtype=float))
     fit_problem = FitProblem(fit, events, [point])
     views = [
-        {"category": category.name, **_Projector(category, density, data, point).all(only)}
-        for category, density, data in zip(
-            fit.categories, fit_problem.densities, fit_problem.data, strict=True
-        )
+        {"category": category.name, **_Projector(fit_problem, index, point).all(only)}
+        for index, category in enumerate(fit.categories)
     ]
     named = {view["category"]: view for view in views}
     views += [_asymmetries(named[own.name], named[other.name]) for own, other in fit.pairs]
     if fit.spec.slices:
-        views = [_pooled(views, fit_problem.data[0])]
+        # Slices of a range are too many to draw one by one.
+        views = [
+            _pooled(views, fit_problem.data[0]),
+            *(views if fit.spec.slices.bins is None else ()),
+        ]
     return Outcome(record={"categories": views, "closures": fit_problem.closures()})
 
 
 def _pooled(views: list[dict[str, Any]], data: FitData) -> dict[str, Any]:
-    """Return the sum of the projections of all slices, which are too many to draw one by one."""
+    """Return the sum of the projections of all slices."""
     pooled = []
     for same in zip(*(view["projections"] for view in views), strict=True):
         if all(each["edges"] == same[0]["edges"] and "order" not in each for each in same):
@@ -121,10 +122,8 @@ def misfits(fit_problem: FitProblem, point: ParameterValues) -> list[str]:
     A fit can converge, with small errors, on a false minimum or with a wrong shape.
     """
     found = []
-    for category, density, data in zip(
-        fit_problem.fit.categories, fit_problem.densities, fit_problem.data, strict=True
-    ):
-        for view in _Projector(category, density, data, point).flat():
+    for index, category in enumerate(fit_problem.fit.categories):
+        for view in _Projector(fit_problem, index, point).flat():
             if view["chi2"] > _MISFIT * max(view["bins"], 10):
                 where = f" in category '{category.name}'" if category.name else ""
                 found.append(
@@ -138,9 +137,9 @@ def misfits(fit_problem: FitProblem, point: ParameterValues) -> list[str]:
 class _Projector:
     """The projections of one category's data and density at one point in parameter space."""
 
-    def __init__(
-        self, category: Category, density: SumPdf, data: FitData, point: ParameterValues
-    ) -> None:
+    def __init__(self, fit_problem: FitProblem, index: int, point: ParameterValues) -> None:
+        category, density = fit_problem.fit.categories[index], fit_problem.densities[index]
+        data, self._noise = fit_problem.data[index], fit_problem.noise[index]
         self.category, self.density, self.data, self.point = category, density, data, point
         self.counts = np.array([weight.value for weight in density.weights(point)])
         if not density.extended:
@@ -192,6 +191,7 @@ class _Projector:
         axes = [
             self._axis(each, each, name(each), _BINS, [])
             for each in self.category.region.other_observables
+            if each not in self.category.region.from_data
         ]
         return [self._projection(axis, self._weighted_points(axis.key, [axis])) for axis in axes]
 
@@ -227,7 +227,7 @@ class _Projector:
             factor = legendre(columns)
             first, second = _filled([axis], columns, weights * factor, weights * factor**2)
             expected, squares = expected + first, squares + second
-        spread = np.sqrt(squares * data.variances.sum() / data.weights.sum())
+        spread = np.sqrt(squares * data.unit)
         pulls = np.divide(seen - expected, spread, out=np.full_like(seen, np.nan), where=spread > 0)
         named = {
             "variable": axis.key,
@@ -247,7 +247,7 @@ class _Projector:
                 key, label, node, self.data.edges[region.observables.index(label)], rounded
             )
         ends = domain_of(region, region.reach([node])).narrowed(conditions).extent(node)
-        low, high = np.where(np.isfinite(ends), ends, (x.min(), x.max()))
+        low, high = np.where(np.isfinite(ends), ends, (x.min(), x.max()) if len(x) else (0, 1))
         for own in (c for c in conditions if c.op == "and" and c.args[0].args[0] == node):
             least, most = (float(bound.args[1].leaf) for bound in own.args)
             low, high = max(low, least), min(high, most)
@@ -297,6 +297,12 @@ class _Projector:
         if simulated:  # all of these sets hold the same accepted events
             summed = np.sum([weighted.weights for weighted in simulated], axis=0)
             (noise,) = _filled(axes, simulated[0].columns, summed**2)
+        if self._noise:
+            columns, variances = (
+                self._noise.binned.samples,
+                self._noise.moments(self.point)[1].value,
+            )
+            (noise,) = _filled(axes, columns, variances * satisfied(conditions, columns))
         pulls = _pulls(seen, variance, expected, noise, data)
         labels = [part.name for part in self.category.mixture.components]
         shares = {n: c.tolist() for n, c in zip(labels, components, strict=True)}

@@ -21,8 +21,8 @@ from zemach.fits.diagnostics.missed_peaks import check_peaks
 from zemach.fits.diagnostics.mixed_sample import mixed_sample
 from zemach.fits.diagnostics.review import review
 from zemach.fits.influences import Minima, fit_source, with_sweight_errors
+from zemach.fits.intervals.profiles import Profiles
 from zemach.fits.problem import FitProblem, bin_counts
-from zemach.fits.profiles import Profiles
 from zemach.fits.projections import deviance, misfits
 from zemach.fits.record import FitFigures, FitOutcome, FitRecord, FitState, MinimumRecord
 from zemach.inference.covariance import FitStatus, estimate_covariance
@@ -287,7 +287,11 @@ def _described(fit_problem: FitProblem, point: ParameterValues) -> list[dict[str
     for category, data, binned in zip(
         fit_problem.fit.categories, fit_problem.data, fit_problem.binned, strict=True
     ):
-        events = round(float(data.weights.sum())) if category.counts else len(data.weights)
+        events = (
+            len(data.weights)
+            if data.weighted and not category.counts
+            else round(float(data.weights.sum()))
+        )
         entry = {
             "category": category.name,
             "sample": category.data,
@@ -296,7 +300,11 @@ def _described(fit_problem: FitProblem, point: ParameterValues) -> list[dict[str
         }
         if binned is not None:
             entry["bins"] = len(binned.present)
-        if binned is not None and not data.weighted:
+        if (
+            binned is not None
+            and not data.weighted
+            and not fit_problem.fit.spec.template_statistics
+        ):
             seen, expected = bin_counts(binned, data)[0], binned.contents(point)
             expected = expected if category.mixture.extended else expected * seen.sum()
             entry["deviance"] = float(deviance(seen, expected).sum())

@@ -1,5 +1,6 @@
 """A fit's entry in the analysis file."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -7,8 +8,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from zemach.core.arrays import Array
 from zemach.core.errors import Place
+from zemach.fits.joint_constraints import JointConstraint
 from zemach.parameters.scope import Scope
-from zemach.parameters.specs import Bounds, Intervals, Name, Spec, Strings, invalid
+from zemach.parameters.specs import Adjustable, Bounds, Intervals, Name, Spec, Strings, invalid
 from zemach.parameters.unknown import require_increasing
 from zemach.pdfs.sum_spec import Components, Observed
 from zemach.phasespace.binning import Bins, BinsForEach, bound_axis
@@ -102,23 +104,60 @@ class MixedSampleSpec(Spec):
     permutations: Annotated[int, Field(ge=20, le=100_000)] = 500
 
 
+class _OfCategory(Observed):
+    """The keys in which a category can differ from the others while it shares their components.
+
+    Its `accepted` or `efficiency` then takes the place of that of each component that has one.
+    """
+
+    parameters: dict[Name, Adjustable] = {}
+    """Values that only this category has. One with the name of a parameter takes its place."""
+
+
+class SliceSpec(_OfCategory):
+    """What the category of one value of a column has of its own."""
+
+    ranges: dict[str, Intervals] = {}
+
+
+def _by_value(given: Any) -> Any:
+    if not isinstance(given, dict | list):
+        return given
+    found = dict[str, Any]()
+    for value in given:
+        if not re.fullmatch(r"0|-?[1-9]\d*", str(value)) or str(value) in found:
+            raise invalid("the values must be different whole numbers.")
+        found[str(value)] = given[value] if isinstance(given, dict) else {}
+    return found
+
+
 class SlicesSpec(Spec):
     """A division of the data into categories, by the value of one column."""
 
     of: str
     """The column to slice in. It must not be an observable."""
-    bins: Bins
-    """The number of equal slices of `range`, or a list of their edges."""
+    bins: Bins | None = None
+    """The number of equal slices of `range`, or a list of their edges. Without it, each value of
+    the column makes a category."""
     range: Bounds | None = None
+    values: Annotated[
+        dict[str, SliceSpec],
+        BeforeValidator(_by_value, json_schema_input_type=list[int] | dict[str, SliceSpec]),
+    ] = {}
+    """All values of the column: a list, or a mapping to what each one's category has of its own.
+    Default: the values that the data have."""
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
         if isinstance(self.bins, int) != (self.range is not None):
             raise invalid("give a number of 'bins' and a 'range', or a list of edges alone.")
+        if self.bins is not None and self.values:
+            raise invalid("give 'bins' or 'values', not both.", "values")
         return self
 
     def edges(self, scope: Scope, place: Place) -> Array:
         """Return the edges of the slices, of shape (slices + 1,)."""
+        assert self.bins is not None
         ends = bound_axis(self.range or self.bins, scope, place)
         assert not isinstance(ends, int)
         return np.linspace(ends[0], ends[1], self.bins + 1) if isinstance(self.bins, int) else ends
@@ -150,7 +189,7 @@ class _Modelled(Observed):
         return self
 
 
-class CategorySpec(_Modelled):
+class CategorySpec(_Modelled, _OfCategory):
     """One category of a simultaneous fit. Keys that it leaves out are taken from the fit."""
 
     data: str
@@ -175,14 +214,18 @@ class FitSpec(_Modelled):
     """The categories of a simultaneous fit. Each is a sample's name, or a mapping that can give it
     a model of its own."""
     slices: SlicesSpec | None = None
-    """Divides `data` into the categories slice1, slice2, … by the value of a column."""
+    """Divides `data` into categories by the value of a column."""
     separate: Strings = []
     """The values of which each category has its own copy. Give their names, or the first parts of
     their names."""
     common: Strings = []
     """The only values that the categories share. Give this or `separate`."""
+    constraints: dict[Name, JointConstraint] = {}
+    """Constraints on several floating values at once, with a covariance or correlation matrix."""
     exclude: list[Annotated[dict[str, Intervals], Field(min_length=1)]] = []
     """Boxes whose events are left out. Yields and fractions still refer to the whole region."""
+    template_statistics: bool = False
+    """In a binned fit with yields: let the likelihood allow for the templates' own fluctuations."""
     goodness: dict[Name, GoodnessSpec] = {}
     """The χ² tests of the goodness of fit, by their names."""
     mixed_sample: MixedSampleSpec | None = None
@@ -232,7 +275,8 @@ class FitSpec(_Modelled):
                     name,
                     "conjugate",
                 )
-            for key in ("model", "components", "bins", "histogram") if category.conjugate else ():
+            keys = ("model", "components", "bins", "histogram", "parameters")
+            for key in keys if category.conjugate else ():
                 if getattr(category, key):
                     raise invalid(
                         "a conjugate has the other's model. What differs goes under a "
@@ -248,7 +292,7 @@ class FitSpec(_Modelled):
             for key in ("accepted", "efficiency"):
                 source = (self.categories or {})[category.conjugate or name]
                 parts = source.components or (not source.model and self.components)
-                if parts and (getattr(category, key) or getattr(self, key)):
+                if parts and (getattr(self, key) or (source.components and getattr(category, key))):
                     raise invalid(
                         f"category '{name}' has components, so '{key}' belongs inside those.",
                         *(("categories", name, key) if getattr(category, key) else (key,)),

@@ -153,7 +153,7 @@ def _by_source(
     if not size or not (likelihood.weighted or constraints.sources):
         return root, {"": slice(0, size)}
     filling = root.T @ likelihood.scatter(point) @ root if likelihood.weighted else np.eye(size)
-    inherited = root[constraints.indices].T @ constraints.precision @ constraints.shifts
+    inherited = root[constraints.indices].T @ likelihood.response(point)
     spreads, turns = np.linalg.eigh(filling - inherited @ inherited.T)
     own = turns * np.sqrt(np.maximum(spreads, 0))
     sources = {s: slice(size + c.start, size + c.stop) for s, c in constraints.sources.items()}

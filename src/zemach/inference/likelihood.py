@@ -10,13 +10,14 @@ import numpy as np
 
 from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.jets import value_of
-from zemach.core.arrays import Array, Columns, blocks, take, wrap
+from zemach.core.arrays import Array, Columns, blocks, take
 from zemach.inference.compiled import CompiledDensity, CompiledNLL
 from zemach.inference.condensed import condensed
 from zemach.inference.density import Density, Prepared
 from zemach.inference.shared_start import SharedStart
 from zemach.inference.structure import MOST_CANCELLATION, Structure
-from zemach.parameters.space import Constraints, ParameterSet, ParameterValues
+from zemach.parameters.constraints import Constraints
+from zemach.parameters.space import ParameterSet, ParameterValues
 
 #: With fewer entries than this, compiling takes longer than a single fit in numpy does.
 _WORTH_COMPILING = 30_000
@@ -119,7 +120,7 @@ class CategoryNLL:
 
 
 class NegativeLogLikelihood:
-    """The NLL of a whole fit: the sum over its categories, plus the Gaussian constraints."""
+    """The NLL of a whole fit: the sum over its categories, plus the constraints."""
 
     def __init__(
         self,
@@ -136,14 +137,13 @@ class NegativeLogLikelihood:
             structure or Structure(),
         )
         self.constraints = constraints or parameter_set.constraints()
-        self._periodic = parameter_set.periodic()[self.constraints.indices]
         weights = np.concatenate([category.weights for category in categories])
         variances = np.concatenate([category.variances for category in categories])
         self.weighted = bool((weights != variances).any())
         #: The change of the NLL that counts as much as 1 does without weights.
-        self.unit = float(variances.sum() / weights.sum())
+        self.unit = float(variances.sum() / weights.sum()) if self.weighted else 1.0
         #: The sum of the weights: the NLL changes by about this much when a shape changes wholly.
-        self.size = float(weights.sum())
+        self.size = float(weights.sum()) or 1.0
 
     @cached_property
     def condensed(self) -> tuple[NegativeLogLikelihood, float] | None:
@@ -167,8 +167,7 @@ class NegativeLogLikelihood:
         # A trial step may leave the model's domain. The minimiser sees that as a value of inf.
         with np.errstate(all="ignore"), self._scratch(point) as own:
             try:
-                plain = ParameterValues([value_of(each) for each in point.values])
-                if self.structure.cancelling(plain, MOST_CANCELLATION):
+                if self.structure.cancelling(point.plain(), MOST_CANCELLATION):
                     return Expansion.of(np.inf, point.size)
                 terms = [category(own, curved) for category in self.categories]
             except ArithmeticError:  # Python's own floats raise where numpy's give inf
@@ -180,13 +179,28 @@ class NegativeLogLikelihood:
 
         A constrained parameter is always one of the minimiser's coordinates itself.
         """
-        indices, precision = self.constraints.indices, self.constraints.precision
-        offsets = np.array([value_of(point.values[i]) for i in indices]) - self.constraints.centres
-        offsets = np.where(self._periodic, wrap(offsets), offsets)
-        gradient, hessian = np.zeros(point.size), np.zeros((point.size, point.size))
-        if point.size and len(indices):
-            gradient[indices], hessian[np.ix_(indices, indices)] = precision @ offsets, precision
-        return Expansion(float(0.5 * offsets @ precision @ offsets), gradient, hessian)
+        value, slopes, curvatures = self.constraints.penalty(self._constrained(point))
+        gradient = np.zeros(point.size)
+        if point.size:
+            gradient[self.constraints.indices] = slopes
+        return Expansion(float(value), gradient, self._embedded(curvatures, point))
+
+    def _constrained(self, point: ParameterValues) -> Array:
+        return np.array([value_of(point.values[index]) for index in self.constraints.indices])
+
+    def _embedded(self, matrix: Array, point: ParameterValues) -> Array:
+        """Return a matrix of the constrained parameters as one of all parameters."""
+        whole, indices = np.zeros((point.size, point.size)), self.constraints.indices
+        if point.size:
+            whole[np.ix_(indices, indices)] = matrix
+        return whole
+
+    def _constraint_scatter(self, point: ParameterValues) -> Array:
+        return self._embedded(self.constraints.information(self._constrained(point)), point)
+
+    def response(self, point: ParameterValues) -> Array:
+        """Return how each error of the constraints pulls on the constrained parameters."""
+        return self.constraints.response(self._constrained(point))
 
     def scatter(self, point: ParameterValues) -> Array:
         """Return the covariance of the gradient, which is the middle of the sandwich covariance.
@@ -195,7 +209,7 @@ class NegativeLogLikelihood:
         """
         with np.errstate(all="ignore"), point.scratch() as own:
             parts = [category.scatter(own) for category in self.categories]
-        return sum(parts, self._penalty(point).hessian)
+        return sum(parts, self._constraint_scatter(point))
 
     def information(
         self, point: ParameterValues, directions: Array, every_event: bool = True
@@ -203,4 +217,4 @@ class NegativeLogLikelihood:
         """Estimate the Hessian along the columns of `directions` from first derivatives alone."""
         with np.errstate(all="ignore"), point.scratch() as own:
             parts = [term.information(own, directions, every_event) for term in self.categories]
-        return sum(parts, directions.T @ self._penalty(point).hessian @ directions)
+        return sum(parts, directions.T @ self._constraint_scatter(point) @ directions)

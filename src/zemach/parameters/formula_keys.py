@@ -46,8 +46,7 @@ class FormulaKeys(Spec):
 
 
 def _listed(items: list[Quantity]) -> Quantity:
-    free = frozenset().union(*(item.free for item in items))
-    return Quantity(lambda point: [point[item] for item in items], free)
+    return Quantity.of(lambda point: [point[item] for item in items], *items)
 
 
 def values_at(quantities: Mapping[str, Quantity], point: ParameterValues) -> Values:

@@ -15,6 +15,7 @@ from zemach.core.errors import InputError, Place, UnknownNameError, at, dotted, 
 from zemach.expressions.evaluation import evaluate, summed_out
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
+from zemach.parameters.constraints import ConstraintForm, skewed
 from zemach.parameters.decorrelation import sources_of
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.plugins import Plugin
@@ -24,6 +25,7 @@ from zemach.parameters.space import (
     Parameter,
     ParameterSet,
     ParameterValues,
+    PerEventValue,
     Quantity,
     Reported,
     input_source,
@@ -54,6 +56,9 @@ class ValueContext(Protocol):
 
     def result(self, name: str) -> Estimate:
         """Return a result of another step, with its errors. Refuse a name that is not one."""
+
+    def has_result(self, name: str) -> bool:
+        """Tell whether a fit has a result of this full name."""
 
     def fixed(self, name: str, in_model: bool = False) -> float:
         """Return a result of another step as a plain number, which a variation may have moved.
@@ -91,7 +96,8 @@ class Scope:
 
     names: ValueContext
     parameter_set: ParameterSet = field(default_factory=ParameterSet)
-    local: Mapping[str, Slot] = field(default_factory=dict)  # slots of a fit's inline components
+    local: Mapping[str, Slot] = field(default_factory=dict)  # slots that a fit's entry has
+    own: frozenset[str] = frozenset()  # those of them that only this category has
     category: str = ""
     separate: tuple[str, ...] = ()  # prefixes of the slots that each category has to itself
     common: tuple[str, ...] = ()  # if there are any: prefixes of the only slots that all share
@@ -103,6 +109,8 @@ class Scope:
     cp_sign: int = 0
     #: If this category is the conjugate of another: that one, whose separate values it shares.
     partner: str = ""
+    #: Whether a value may depend on columns. A name that is nothing else is then taken as one.
+    per_event: bool = False
     #: Each number that it has given to a shape, with whether that floats. Together with a model's
     #: entry in the file, they define the model's shapes. Coefficients are not among them.
     given: list[tuple[float, bool]] = field(default_factory=list)
@@ -115,6 +123,9 @@ class Scope:
         quantity = self._slot(name)
         self.parameter_set.use(quantity, "shape")
         start = self.start(quantity)
+        if quantity.given:
+            low = np.nextafter(above, np.inf)
+            self.parameter_set.per_event.append(PerEventValue(quantity, self.place(name), low))
         self.given.append((start, bool(quantity.free)))
         if certainly(lambda: start <= above):
             raise InputError(f"must be above {above:.6g}, but is {start:.6g}.", self.place(name))
@@ -160,7 +171,7 @@ class Scope:
                 return point.direct[pair]
             return point[a] * np.exp(1j * point[b]) if polar else complex_of(point[a], point[b])
 
-        whole = Quantity(compute, a.free | b.free)
+        whole = Quantity.of(compute, a, b)
         for key, form in _forms(whole, a, b, polar).items():
             self.report(joined(name, key), *form, replacing=True)
         # A fit's category reports its coefficients with their deltas applied already.
@@ -217,7 +228,7 @@ class Scope:
             self.given.append((float(tree.leaf), False))
             return self.given[-1][0]
         # A scope of its own keeps a refused parameter out of the fit.
-        aside = Scope(self.names, pending=self.pending)
+        aside = Scope(self.names, local=self.local, pending=self.pending)
         with at(*place):
             quantity = aside._formula(value if isinstance(value, Node) else aside._central(value))
             if quantity.free:
@@ -231,7 +242,7 @@ class Scope:
 
     def is_known(self, name: str) -> bool:
         """Tell whether a name stands for a number, so that it cannot be a column."""
-        return name in CONSTANTS or self.names.claims(name)
+        return name in CONSTANTS or name in self.own or self.names.claims(name)
 
     def start(self, quantity: Quantity) -> float:
         """Return a quantity's value at the start of the fit. It may be `Unknown`."""
@@ -251,14 +262,14 @@ class Scope:
         An earlier result of that name stays unless `replacing` is true. A model that is taken from
         another fit reports nothing.
         """
-        if self.fitted:
+        if self.fitted or quantity.given:
             return
         for key in dict.fromkeys([self._key(name), joined(self.category, name)]):
             # What all categories share is also reported once without a category.
             shared = key == name and self.category
             if self.partner and key == joined(self.partner, name):
                 continue
-            if shared and any(self._is_separate(i) for i in quantity.free):
+            if shared and (quantity.of_category or any(map(self._is_separate, quantity.free))):
                 continue
             if replacing or key not in self.parameter_set.reported:
                 self.parameter_set.reported[key] = Reported(quantity, kind)
@@ -271,8 +282,7 @@ class Scope:
 
     def _key(self, name: str) -> str:
         """Return a slot's name as a parameter, led by the category if the slot is not shared."""
-        slot = self.local.get(name)
-        own = slot is not None and "categories" in slot.place
+        own = name in self.own
         named = any(f"{name}.".startswith(f"{prefix}.") for prefix in self.common or self.separate)
         separate = named != bool(self.common)
         return joined(self.partner or self.category, name) if own or separate else name
@@ -280,9 +290,16 @@ class Scope:
     def _slot(self, name: str) -> Quantity:
         if self.fitted and self.with_errors:
             return self._result(joined(self.fitted, name), self.place(name))
-        if self.fitted:
-            return Quantity.fixed(self.names.fixed(joined(self.fitted, name), in_model=True))
         slot = self._find(name)
+        if self.fitted:
+            # A value that depends on a column is no result of the fit, but its parameters are.
+            result = joined(self.fitted, name)
+            if slot and isinstance(slot.value, Formula) and not self.names.has_result(result):
+                with at(*slot.place):
+                    quantity = replace(self, pending=(name,))._formula(slot.value.tree)
+                if quantity.given:
+                    return quantity
+            return Quantity.fixed(self.names.fixed(result, in_model=True))
         assert slot is not None, name
         if name in self.pending:
             circle = " -> ".join((*self.pending[self.pending.index(name) :], name))
@@ -293,7 +310,11 @@ class Scope:
         if key not in self.parameter_set.bound:
             inner = replace(self, pending=(*self.pending, name), given=[])
             with at(*slot.place):
-                self.parameter_set.bound[key] = inner._bind(key, slot)
+                quantity = inner._bind(key, slot)
+            own = name in self.own and not floats
+            self.parameter_set.bound[key] = replace(quantity, of_category=True) if own else quantity
+        if (columns := self.parameter_set.bound[key].given) and not self.per_event:
+            raise self.not_a_parameter(min(columns), "this value cannot depend on one")
         self.report(name, self.parameter_set.bound[key], slot.kind)
         return self.parameter_set.bound[key]
 
@@ -334,19 +355,47 @@ class Scope:
         low = self.number(value.low) if value.low else -np.inf
         high = self.number(value.high) if value.high else np.inf
         require_increasing([low, high], f"'min' ({low:.6g}) must be below 'max' ({high:.6g}).")
-        start = self.number(value.start) if value.start else None
+        start, end = self.number(value.start) if value.start else None, -np.inf
         if value.constraint is not None:
             own = joined(
                 dotted(place), self.category if key.startswith(f"{self.category}.") else ""
             )
             estimate = self._constraint(value.constraint, own)
-            self.parameter_set.constrained[len(self.parameter_set.free)] = estimate
-            start = as_number(np.clip(estimate.value, low, high)) if start is None else start
+            estimate, form = self._formed(estimate, value)
+            index, centre = len(self.parameter_set.free), estimate.value
+            self.parameter_set.constrained[index], self.parameter_set.forms[index] = estimate, form
+            if form.counted:  # The NLL is lowest at a mean of zero if nothing was counted.
+                low, centre = as_number(np.maximum(low, 0)), as_number(np.maximum(centre, 0.5))
+            start = as_number(np.clip(centre, low, high)) if start is None else start
+            if form.skew:
+                last = centre - 1 / form.skew
+                cause = f"the start, {start:.6g}, is beyond {last:.6g}, where the constraint ends."
+                require_within(form.skew * (start - last), 1e-12, np.inf, cause)
+                end = last if form.skew > 0 else end
         assert start is not None
         require_within(
             start, low, high, f"the start, {start:.6g}, is outside [{low:.6g}, {high:.6g}]."
         )
-        return self.parameter_set.add(Parameter(key, place, value.written, start, low, high))
+        return self.parameter_set.add(Parameter(key, place, value.written, start, low, high, end))
+
+    def _formed(self, estimate: Estimate, value: Floating) -> tuple[Estimate, ConstraintForm]:
+        """Return a constraint's centre and errors as `Constraints` needs them, and its form."""
+        centre, error = estimate.value, estimate.stat or np.nan
+        if value.distribution == "poisson":
+            require_within(centre, 0, np.inf, "a count of events cannot be negative.")
+            return estimate, ConstraintForm(counted=True)
+        below = self.number(value.error_below) if value.error_below else error
+        if value.distribution == "lognormal":
+            if certainly(lambda: centre <= 0):
+                raise InputError("the centre of a log-normal constraint must be above zero.")
+            below = centre * error / (centre + error)
+        if not is_known(error, below) or below == error:
+            return estimate, ConstraintForm()
+        form, width = skewed(error, below)
+        shifts = {
+            s: [x * width / error for x in each] for s, each in (estimate.shifts or {}).items()
+        }
+        return Estimate(centre, shifts), form
 
     def _constraint(self, given: Input | str, source: str) -> Estimate:
         slot = self._find(given) if isinstance(given, str) else None
@@ -378,19 +427,20 @@ class Scope:
         parts = {name: self._name(name) for name in tree.names}
         if tree.op == "name":
             return parts[str(tree.leaf)]
-        quantity = Quantity(
-            lambda point: evaluate(tree, lambda name: point[parts[name]]),
-            frozenset().union(*(part.free for part in parts.values())),
+        quantity = Quantity.of(
+            lambda point: evaluate(tree, lambda name: point[parts[name]]), *parts.values()
         )
         start = self.start(quantity)
         if not np.isfinite(start) and all(np.isfinite(self.start(p)) for p in parts.values()):
             raise InputError(f"this comes out as {start}, and a finite number is needed.")
-        return quantity if quantity.free else Quantity.fixed(start)
+        if quantity.free or quantity.given:
+            return quantity
+        return replace(Quantity.fixed(start), of_category=quantity.of_category)
 
     def _name(self, name: str) -> Quantity:
         if name in CONSTANTS and self.names.claims(name):
             raise InputError(f"'{name}' is both a constant and a name of yours. Rename yours.")
-        if self._find(name):
+        if self._find(name) or (self.fitted and self.names.has_result(joined(self.fitted, name))):
             return self._slot(name)
         if name in CONSTANTS:
             return Quantity.fixed(CONSTANTS[name])
@@ -399,8 +449,21 @@ class Scope:
         own = any(key.startswith(f"{head}.") for key in self.local)
         if self.names.claims(name) or (dot and not own):
             return Quantity.fixed(self.names.fixed(name))
-        known = [*self.names.parameter_names(), *self.local, *CONSTANTS]
-        raise UnknownNameError(f"there is no parameter '{name}'.{suggestion(name, known)}")
+        if not (self.per_event and self.pending) or dot:
+            raise self.not_a_parameter(name)
+        self.parameter_set.columns.setdefault(name, self.place(self.pending[-1]))
+        return Quantity(lambda point: point.columns.get(name, np.nan), given=frozenset({name}))
+
+    def not_a_parameter(
+        self, name: str, if_column: str = "", columns: Sequence[str] = ()
+    ) -> InputError:
+        """Return the refusal of an unknown name, with what is wrong if a column was meant."""
+        known = [*self.names.parameter_names(), *self.local, *CONSTANTS, *columns]
+        return UnknownNameError(
+            f"there is no parameter '{name}'.{suggestion(name, known)}"
+            + f" If a column is meant, {if_column}." * bool(if_column),
+            self.parameter_set.columns.get(name, ()) if if_column else (),
+        )
 
 
 def _is_plain(tree: Node) -> bool:
@@ -410,15 +473,15 @@ def _is_plain(tree: Node) -> bool:
 
 def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, Reported]:
     """Return a coefficient's real part, imaginary part, magnitude and phase as results."""
-    real = Quantity(lambda point: linear(np.real, point[whole]), whole.free)
-    imag = Quantity(lambda point: linear(np.imag, point[whole]), whole.free)
+    real = Quantity.of(lambda point: linear(np.real, point[whole]), whole)
+    imag = Quantity.of(lambda point: linear(np.imag, point[whole]), whole)
     forms = {"real": real, "imag": imag}
     if polar:
-        forms["magnitude"] = Quantity(lambda point: np.abs(point[a]), a.free)
-        forms["phase"] = Quantity(lambda p: wrap(p[b] + np.pi * (p[a] < 0)), b.free)
+        forms["magnitude"] = Quantity.of(lambda point: np.abs(point[a]), a)
+        forms["phase"] = Quantity.of(lambda p: wrap(p[b] + np.pi * (p[a] < 0)), b)
     else:
-        forms["magnitude"] = Quantity(lambda p: np.hypot(p[real], p[imag]), whole.free)
-        forms["phase"] = Quantity(lambda p: np.arctan2(p[imag], p[real]), whole.free)
+        forms["magnitude"] = Quantity.of(lambda p: np.hypot(p[real], p[imag]), whole)
+        forms["phase"] = Quantity.of(lambda p: np.arctan2(p[imag], p[real]), whole)
     kinds = {"magnitude": ResultKind.MAGNITUDE, "phase": ResultKind.PHASE}
     return {
         key: Reported(form, kinds.get(key, ResultKind.CARTESIAN)) for key, form in forms.items()

@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
-from zemach.autodiff.jets import Jet
+from zemach.autodiff.jets import Jet, value_of
 from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, listed
+from zemach.parameters.constraints import ConstraintForm, Constraints
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.unknown import certainly
 
@@ -83,12 +84,45 @@ class Quantity:
     compute: Callable[[ParameterValues], Numeric]
     free: frozenset[int] = frozenset()
     index: int | None = None  # set where it is nothing but one free parameter
+    #: The columns that it depends on. It then has a value only where `ParameterValues` has those.
+    given: frozenset[str] = frozenset()
+    #: Whether it depends on a value that only one category has.
+    of_category: bool = False
+
+    @classmethod
+    def of(cls, compute: Callable[[ParameterValues], Numeric], *parts: Quantity) -> Quantity:
+        """Return a quantity that is computed from these others."""
+        return cls(
+            compute,
+            frozenset().union(*(part.free for part in parts)),
+            given=frozenset().union(*(part.given for part in parts)),
+            of_category=any(part.of_category for part in parts),
+        )
 
     @classmethod
     def fixed(cls, value: complex) -> Quantity:
         """Return a quantity that has this value whatever the parameters are."""
         scalar = np.asarray(value + 0.0)[()]
         return cls(lambda _: scalar)
+
+
+def sum_of(parts: Sequence[Quantity]) -> Quantity:
+    """Return the quantity that is the sum of these."""
+    return Quantity.of(lambda point: sum(point[part] for part in parts), *parts)
+
+
+def ratio_of(above: Quantity, below: Quantity) -> Quantity:
+    """Return the quantity that is one divided by another."""
+    return Quantity.of(lambda point: point[above] / point[below], above, below)
+
+
+class PerEventValue(NamedTuple):
+    """A quantity that depends on columns, its place in the file, and its allowed range."""
+
+    quantity: Quantity
+    place: Place
+    low: float
+    high: float = np.inf
 
 
 class Reported(NamedTuple):
@@ -133,6 +167,8 @@ class ParameterValues:
         self.values, self.size, self.direct = values, size, direct or {}
         #: Factors by which the integrals of some densities are taken as larger than they are.
         self.integral_factors: Mapping[object, float] = integral_factors or {}
+        #: The columns that quantities may depend on: one value each, or one for each event.
+        self.columns: Mapping[str, Numeric] = {}
         self._known: dict[Hashable, Any] = {}
 
     def __getitem__(self, quantity: Quantity) -> Numeric:
@@ -162,6 +198,18 @@ class ParameterValues:
             yield own
         finally:
             own._known.clear()
+
+    def given(self, columns: Mapping[str, Numeric]) -> ParameterValues:
+        """Return the same values for events that have these columns."""
+        if not columns:
+            return self
+        own = ParameterValues(self.values, self.size, self.direct, self.integral_factors)
+        own.columns = columns
+        return own
+
+    def plain(self) -> ParameterValues:
+        """Return the same values without their derivatives."""
+        return ParameterValues([value_of(each) for each in self.values]).given(self.columns)
 
     def expand(self, quantity: Quantity) -> Expansion:
         """Return a real quantity's value with its dense gradient and Hessian."""
@@ -196,33 +244,20 @@ class Parameter:
         return certainly(lambda: self.low <= value <= self.high and value > self.physical_limit)
 
 
-@dataclass(frozen=True)
-class Constraints:
-    """All of a fit's Gaussian constraints. Those with a source in common are correlated."""
-
-    indices: Array
-    centres: Array
-    shifts: Array  # as from `stacked`, with `sources`
-    sources: dict[str, slice]
-    precision: Array
-
-    def redrawn(self, around: Array, rng: np.random.Generator) -> Constraints:
-        """Return the constraints with new centres, as another experiment might have found them.
-
-        `around` has the true values of all free parameters.
-        """
-        noise = self.shifts @ rng.normal(size=self.shifts.shape[1])
-        return replace(self, centres=around[self.indices] + noise)
-
-
 class ParameterSet:
     """The parameters, constraints and named quantities that are collected as models are bound."""
 
     def __init__(self) -> None:
         self.free: list[Parameter] = []
         self.constrained: dict[int, Estimate] = {}
+        #: The form of each constraint that is not Gaussian.
+        self.forms: dict[int, ConstraintForm] = {}
         self.bound: dict[str, Quantity] = {}
         self.reported: dict[str, Reported] = {}
+        #: Each name that is no parameter and so is taken as a column, with where it first stands.
+        self.columns: dict[str, Place] = {}
+        #: The values that depend on columns, with the range in which each must stay.
+        self.per_event: list[PerEventValue] = []
 
     def add(self, parameter: Parameter) -> Quantity:
         """Append a free parameter, and return the quantity that stands for its value."""
@@ -275,7 +310,7 @@ class ParameterSet:
         return sorted(i for i in self._unconstrained() if "shape" not in self.free[i].roles)
 
     def constraints(self) -> Constraints:
-        """Return all Gaussian constraints together. Refuse any that are fully correlated."""
+        """Return all constraints together. Refuse any that are fully correlated."""
         indices, estimates = list(self.constrained), list(self.constrained.values())
         shifts, sources = stacked(estimates)
         scale = np.linalg.norm(shifts, axis=1)
@@ -290,4 +325,11 @@ class ParameterSet:
             )
         centres = np.array([estimate.value for estimate in estimates])
         precision = np.linalg.inv(correlation) / np.outer(scale, scale)
-        return Constraints(np.array(indices, dtype=int), centres, shifts, sources, precision)
+        forms = [self.forms.get(index, ConstraintForm()) for index in indices]
+        return Constraints(
+            *(np.array(indices, dtype=int), centres, shifts, sources, precision),
+            origins=centres,
+            skews=np.array([form.skew for form in forms]),
+            counted=np.array([form.counted for form in forms], dtype=bool),
+            periodic=self.periodic()[indices],
+        )

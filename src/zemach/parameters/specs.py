@@ -24,7 +24,7 @@ from pydantic_core import PydanticCustomError, core_schema
 from zemach.core.errors import InputError, Place, dotted, suggestion
 from zemach.expressions.evaluation import Expression
 from zemach.parameters.kinds import ResultKind, declared_kind
-from zemach.parameters.values import Floating, Value, read_value
+from zemach.parameters.values import DISTRIBUTIONS, Floating, Value, read_value
 
 
 def invalid(cause: str, *below: str | int) -> PydanticCustomError:
@@ -196,7 +196,8 @@ def _intervals(given: Any) -> Any:
 SCALAR: dict[str, Any] = {"type": ["number", "string"]}
 _FLOATING = {
     "type": "object",
-    "properties": dict.fromkeys(("start", "min", "max", "constraint", "stat"), SCALAR),
+    "properties": dict.fromkeys(("start", "min", "max", "constraint", "stat"), SCALAR)
+    | {"distribution": {"enum": list(DISTRIBUTIONS)}},
     "additionalProperties": False,
     "anyOf": [{"required": [key]} for key in ("start", "constraint", "stat")],
 }

@@ -6,7 +6,7 @@ from typing import Any
 
 from zemach.core.errors import InputError, suggestion
 from zemach.expressions.evaluation import Expression
-from zemach.expressions.parsing import Node, apply, parse, plain
+from zemach.expressions.parsing import Node, apply, number, parse, plain
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,20 @@ class Floating(Value):
     low: Node | None
     high: Node | None
     constraint: Input | str | None
+    #: One of `DISTRIBUTIONS`. For "poisson", the centre of the constraint is the count.
+    distribution: str = "gaussian"
+    #: The error below the centre of an asymmetric constraint, whose own error is the one above.
+    error_below: Node | None = None
 
 
-_KEYS = ("start", "min", "max", "constraint")
+DISTRIBUTIONS = ("gaussian", "lognormal", "poisson")
+_KEYS = ("start", "min", "max", "constraint", "distribution")
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+#: 'A +B -C' in either order, with or without a slash between the errors, and perhaps with a unit.
+_ASYMMETRIC = re.compile(
+    rf"\s*(?P<open>\()?\s*(?P<centre>[-+]?{_NUMBER})\s*(?P<first>[-+]\s*{_NUMBER})\s*/?\s*"
+    rf"(?P<second>[-+]\s*{_NUMBER})\s*(?(open)\)\s*\*(?P<unit>[^()+]+))"
+)
 _PLUS_MINUS = re.compile(r"\+/?-")
 _WITH_UNIT = re.compile(r"\s*\((?P<inside>.*\+/?-.*)\)\s*\*(?P<unit>[^()]+)", re.DOTALL)
 
@@ -100,13 +111,47 @@ def _floating(written: dict[str, Any]) -> Floating:
     start, low, high = (
         Expression.read(written[key]).tree if key in written else None for key in _KEYS[:3]
     )
-    constraint: Input | str | None = None
-    if "constraint" in written:
-        match read_value(written["constraint"]):
-            case Input() as given:
-                constraint = given
-            case Formula(tree=Node(op="name", leaf=name)):
-                constraint = str(name)
-            case _:
-                raise InputError("a constraint is 'A +- B', or the name of a fit's result.")
-    return Floating(written, start, low, high, constraint)
+    distribution, given = written.get("distribution", "gaussian"), written.get("constraint")
+    if distribution not in DISTRIBUTIONS:
+        hint = suggestion(str(distribution), DISTRIBUTIONS)
+        raise InputError(f"unknown distribution '{distribution}'.{hint}")
+    if given is None:
+        if "distribution" in written:
+            raise InputError("'distribution' goes with 'constraint'.")
+        return Floating(written, start, low, high, None)
+    if isinstance(given, str) and (found := _ASYMMETRIC.fullmatch(plain(given))):
+        if distribution != "gaussian":
+            raise InputError("a constraint with two errors has no 'distribution'.")
+        constraint, below = _asymmetric(given, found)
+        return Floating(written, start, low, high, constraint, error_below=below)
+    return Floating(written, start, low, high, _constraint(given, distribution), distribution)
+
+
+def _constraint(given: object, distribution: str) -> Input | str:
+    match read_value(given), distribution == "poisson":
+        case Formula(tree=count), True:
+            return Input(given, count, apply("sqrt", apply("max", count, number(1))))
+        case _, True:
+            raise InputError("a Poisson constraint is the number of events that were counted.")
+        case Input() as constraint, _:
+            return constraint
+        case Formula(tree=Node(op="name", leaf=name)), _:
+            return str(name)
+    raise InputError(
+        "a constraint is 'A +- B', 'A +B -C', or the name of a fit's result. For a count of "
+        "events, add 'distribution: poisson'."
+    )
+
+
+def _asymmetric(written: str, found: re.Match[str]) -> tuple[Input, Node]:
+    """Return 'A +B -C' as the input 'A +- B', and the error C."""
+    below, above = sorted(float(found[key].replace(" ", "")) for key in ("first", "second"))
+    if not below < 0 < above:
+        raise InputError(
+            f"in '{written}', one error needs a '+' and the other a '-'. Neither can be 0."
+        )
+    unit = parse(found["unit"] or "1")
+    centre, up, down = (
+        apply("*", number(x), unit) for x in (float(found["centre"]), above, -below)
+    )
+    return Input(written, centre, up), down

@@ -5,12 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from zemach.core.errors import InputError, at
+import numpy as np
+
+from zemach.core.arrays import Columns
+from zemach.core.errors import InputError, at, listed
 from zemach.core.messages import Safe
 from zemach.expressions.parsing import Node
+from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor, Placement, SampleAccess, Shape
 from zemach.pdfs.composite import Pdf, ProductPdf, RegionChange, SumPdf
+from zemach.pdfs.conditional.fractions import ConditionalSum
+from zemach.pdfs.conditional.joint import JointPdf
+from zemach.pdfs.conditional.leaf import ConditionalPdf, typical_values
 from zemach.pdfs.factorisation import ModelGroup, groups, is_single_template, reference_component
 from zemach.pdfs.factors import Inverse
 from zemach.pdfs.mixture import Component, Mixture
@@ -41,12 +48,15 @@ def assemble(
     reference: tuple[Node, ...] | None = None,
     margins: Mapping[str, float] | None = None,
     repeated: bool = False,
+    smeared: bool = False,
+    data: Rule | None = None,
 ) -> SumPdf:
     """Return the density of a mixture in a region, with all of its shapes placed and normalised.
 
     Set `observed` to generate events: a background then needs no division by the efficiency.
-    `fixed` collects the factors without free parameters, for a fit's other categories. The other
-    arguments are as in a `Placement`.
+    `fixed` collects the factors without free parameters, for a fit's other categories. `smeared`
+    is as in a `Factor`, and the other arguments are as in a `Placement`. A shape that depends on
+    columns needs the `data`, unless those columns have a density and finite ranges.
     """
     fixed = {} if fixed is None else fixed
     assembler = _Assembler(
@@ -58,9 +68,11 @@ def assemble(
         fixed,
         margins or {},
         repeated,
+        smeared,
+        data,
     )
     outer = region if reference is None else replace(region, conditions=reference)
-    inner = assembler.sum_pdf(mixture, [], False, outer)
+    inner = assembler.sum_pdf(mixture, [], False, outer, outermost=True)
     return SumPdf(inner.children, mixture, mixture.extended, inner.change)
 
 
@@ -80,6 +92,8 @@ class _Assembler:
     fixed: dict[object, Factor]
     margins: Mapping[str, float]
     repeated: bool
+    smeared: bool
+    data: Rule | None
     accepted: Rule | None = field(default=None, init=False)
     domains: dict[frozenset[str], Domain] = field(default_factory=dict, init=False)
     trees: dict[object, Pdf] = field(default_factory=dict, init=False)
@@ -91,18 +105,26 @@ class _Assembler:
             self.accepted = self.sources.points(self.reference.accepted, domain, place)
 
     def sum_pdf(
-        self, mixture: Mixture, efficiency: list[Shape], sampled: bool, outer: Region
+        self,
+        mixture: Mixture,
+        efficiency: list[Shape],
+        sampled: bool,
+        outer: Region,
+        outermost: bool = False,
     ) -> SumPdf:
         """Return the PDF of a mixture, whose fractions refer to `outer` or to its own ranges."""
         meant, names = reference_region(mixture, outer), self.region.covered(mixture)
-        children = self.components(mixture, efficiency, sampled, meant)
+        children = self.components(mixture, efficiency, sampled, meant, outermost)
+        plain = (ConditionalSum if mixture.per_event else SumPdf)(children, mixture)
         if (len(children) == 1 and not mixture.extended) or agree(meant, self.region, names):
-            return SumPdf(children, mixture)
+            return plain
         try:
+            if plain.given:
+                raise InputError(f"it depends on {listed(sorted(plain.given))}.")
             # One function must give both integrals: the scale of a shape depends on its region.
             both = replace(self, region=spanning(self.region, meant, names), margins={})
             change = RegionChange(
-                both.components(mixture, efficiency, sampled, meant),
+                both.components(mixture, efficiency, sampled, meant, outermost),
                 conditions_on(meant, names),
                 conditions_on(self.region, names),
             )
@@ -119,7 +141,7 @@ class _Assembler:
             # The cause may count events, so a blind analysis must be able to withhold it alone.
             reason = f"Why {title} cannot be integrated: {error.cause}"
             self.sources.warnings.extend([warning, reason])
-            return SumPdf(children, mixture)
+            return plain
         for child, twin in zip(children, change.components, strict=True):
             child.normalised_pdfs()[0].elsewhere += [
                 pdf for pdf in twin.normalised_pdfs() if pdf.free
@@ -127,14 +149,45 @@ class _Assembler:
         return SumPdf(children, mixture, change=change)
 
     def components(
-        self, mixture: Mixture, efficiency: list[Shape], sampled: bool, meant: Region
+        self,
+        mixture: Mixture,
+        efficiency: list[Shape],
+        sampled: bool,
+        meant: Region,
+        outermost: bool,
     ) -> list[Pdf]:
         children: list[Pdf] = []
         for part in mixture.components:
             found = groups(part, self.region, [*efficiency, *part.efficiency])
             trees = [self.tree(g, part, sampled or bool(part.accepted), meant) for g in found]
-            children.append(trees[0] if len(trees) == 1 else ProductPdf(trees))
+            product = ProductPdf(trees)
+            rows = self._rows() if outermost and self.region.from_data else None
+            if rows or product.given & set(product.observables):
+                children.append(JointPdf(trees, rows, part.place))
+            else:
+                children.append(trees[0] if len(trees) == 1 else product)
         return children
+
+    def _rows(self) -> Rule:
+        """Return the data's values of the columns that have no density."""
+        assert self.data is not None
+        return Rule({n: self.data.columns[n] for n in self.region.from_data}, self.data.weights)
+
+    def _spread(self, names: frozenset[str]) -> Columns:
+        """Return events that show which values these columns take."""
+        if self.data is not None and len(self.data.weights):
+            return {name: self.data.columns[name] for name in sorted(names)}
+        found = {}
+        for name in sorted(names):
+            low, high = domain_of(self.region, self.region.reach([variable(name)])).extent(
+                variable(name)
+            )
+            if not np.isfinite(high - low):
+                raise InputError(
+                    f"a shape depends on '{name}'. Add ranges: {{{name}: [low, high]}}."
+                )
+            found[name] = np.linspace(low, high, 1001)[1:-1]
+        return found
 
     def tree(self, group: ModelGroup, part: Component, sampled: bool, meant: Region) -> Pdf:
         shapes = (*group.models, *group.efficiency)
@@ -158,6 +211,15 @@ class _Assembler:
         if meant is not self.region:
             placement = replace(placement, reference=meant.conditions)
         models = [model for model in group.models if isinstance(model, Shape)]
+        if group.given:
+            assert isinstance(domain, Interval)
+            with at(*part.place):
+                events = self._spread(group.given)
+                domain.finite_span({})
+            points = [each.given(typical_values(events)) for each in self.reference_points]
+            placement = replace(placement, reference_points=points)
+            factors = self.placed([*models, *group.efficiency], placement, part)
+            return ConditionalPdf(factors, domain, self.reference_points, part.place, events)
         on_sample = self.accepted is not None and domain.phase_space is not None
         if not on_sample or (self.observed and not sampled):
             factors = self.placed([*models, *group.efficiency], placement, part)
@@ -187,6 +249,7 @@ class _Assembler:
             with at(*part.place):
                 factors.append(self.fixed.get(key) or shape.placed(placement))
             factors[-1].array_cache, factors[-1].repeated = self.sources.array_cache, self.repeated
+            factors[-1].smeared = self.smeared
             if not factors[-1].free:
                 self.fixed[key] = factors[-1]
         return factors

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope, ValueContext
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Spec
-from zemach.phasespace.base import Domain, Grid, PhaseSpace, Support
+from zemach.phasespace.base import Domain, Grid, PhaseSpace, Support, positions
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.region import Region
@@ -40,6 +40,9 @@ CellSums: TypeAlias = Callable[[ParameterValues], Array]
 
 class ModelSpec(Spec):
     """An entry of `models:` in the analysis file."""
+
+    #: Whether its values, and the models inside it, may depend on columns.
+    conditional: ClassVar[bool] = False
 
     def resolved(self, place: Place) -> Self:
         """Return the model with its defaults filled in, such as those from the particle table."""
@@ -144,10 +147,16 @@ class Binder:
             raise InputError(f"a model cannot contain itself: {circle}.", place)
         scope = replace(self.scope, fitted=prefix) if prefix else self.scope
         if (key := (scope.fitted, name)) not in self.known:
+            scope = replace(scope, per_event=spec.conditional)
             inner = replace(self, scope=scope, within=(*self.within, reference))
             with at("models", name):
                 self.known[key] = spec.bind(inner, name)
             self.known[key].reference = key
+        if (columns := self.known[key].columns_in_values()) and not self.scope.per_event:
+            user = f"'{self.within[-1]}'" if self.within else "this step"
+            raise self.scope.not_a_parameter(
+                min(columns), f"{user} cannot use a model that depends on one"
+            )
         return self.known[key]
 
     def coordinate(self, of: Expression, place: Place) -> Node:
@@ -177,6 +186,10 @@ class BoundModel(ABC):
     def shapes(self) -> list[Shape]:
         """Return all shapes that the model is made of, those inside other shapes too."""
 
+    @abstractmethod
+    def columns_in_values(self) -> frozenset[str]:
+        """Return the columns that any of its values depends on."""
+
     def arguments(self) -> list[Node]:
         """Return the expressions of columns that its shapes are functions of."""
         return [node for shape in self.shapes() for node in shape.coordinates]
@@ -195,8 +208,15 @@ class Shape(BoundModel):
     #: The sample whose rows it reads as a table, if any, and the columns that it needs.
     table: tuple[str, list[str]] | None = None
 
+    def columns_in_values(self) -> frozenset[str]:
+        return frozenset()
+
     def shapes(self) -> list[Shape]:
         return [self]
+
+    def error_column(self) -> tuple[str, str] | None:
+        """Return the sample and the column that have the errors of its bins, if it reads counts."""
+        return None
 
     def aside(self) -> list[Shape]:
         """Return the shapes that it uses, but whose columns are not observables."""
@@ -303,6 +323,8 @@ class Factor(ABC):
     edged: bool = False
     #: The place in the file of a floating value that moves such an edge, if there is one.
     moving_edge: Place | None = None
+    #: Whether a convolution smooths its edges, so that they may move.
+    smeared: bool = False
     #: Whether it may have `junctions`, and whether a floating value may move one.
     piecewise: bool = False
     moving_junctions: bool = False
@@ -336,6 +358,13 @@ class Factor(ABC):
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         """Return the positions where its curvature jumps. The point may have derivatives."""
         return []
+
+    def edges(self, point: ParameterValues, column: str, scan: Array) -> list[Numeric]:
+        """Return the positions of its steps, kinks and end points in its one column.
+
+        Those that a free parameter moves are jets. They are searched for along `scan`.
+        """
+        return list(positions([b for b in self.breakpoints(point.plain()) if b.hard], column, scan))
 
     def values(self, columns: Columns, point: ParameterValues) -> Array:
         """Return its value at each event, as (events,), without derivatives."""

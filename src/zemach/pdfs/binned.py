@@ -1,15 +1,17 @@
 """A density's content in bins, for Poisson fits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from zemach.autodiff.perevent import Gathered
-from zemach.core.arrays import Array, Columns
+from zemach.core.arrays import Array, Columns, take
+from zemach.expressions.parsing import Node
 from zemach.inference.density import DensityAtPoint, Prepared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.factors import refuse_moving_edges
+from zemach.pdfs.restricted import restricted
 from zemach.phasespace.base import Domain
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.interval import Interval
@@ -29,7 +31,10 @@ class BinnedPdf:
         domain: Domain,
         binning: Binning,
         reference_points: Sequence[ParameterValues],
+        kept: Sequence[Node] = (),
     ) -> None:
+        """Lay out the nodes of each bin. They cover only the part where `kept` holds."""
+        self._fitted, domain = restricted(density, kept), domain.narrowed(kept)
         refuse_moving_edges([factor for pdf in density.normalised_pdfs() for factor in pdf.factors])
         self._density, self.binning, self._reference_points = density, binning, reference_points
         breakpoints = [
@@ -64,15 +69,21 @@ class BinnedPdf:
 
     def at(self, point: ParameterValues) -> DensityAtPoint:
         """Return the bins' contents at these parameter values, as a function of prepared bins."""
-        inner = self._density.at(point)
-        junctions = self._density.junctions(point) if self._following else []
+        inner = self._fitted.at(point)
+        return DensityAtPoint(lambda found: self.gathering(point, found)(inner), inner.expected)
 
-        def gathered(found: Prepared) -> Gathered:
-            if junctions:
-                found = self._prepare(*self._by_bin(self._grid.rule(more=junctions)), found[BIN])
-            return Gathered(inner.on(found), *found[self])
+    def gathering(
+        self, point: ParameterValues, found: Prepared
+    ) -> Callable[[DensityAtPoint], Gathered]:
+        """Return the function that integrates the density, or a part of it, over prepared bins."""
+        if self._following and (junctions := self._density.junctions(point)):
+            found = self._prepare(*self._by_bin(self._grid.rule(more=junctions)), found[BIN])
+        return lambda part: Gathered(part.on(found), *found[self])
 
-        return DensityAtPoint(gathered, inner.expected)
+    @property
+    def samples(self) -> Columns:
+        """One point inside each bin that is `present`."""
+        return take(self._rule.columns, np.searchsorted(self._bins, self.present))
 
     def contents(self, point: ParameterValues) -> Array:
         """Return the content of each bin that is `present`, without derivatives."""
@@ -84,7 +95,7 @@ class BinnedPdf:
         The sum of the contents is compared with the density's integral. Junctions that have moved
         away from the edges of the panels count too.
         """
-        expected = self._density.at(point).expected
+        expected = self._fitted.at(point).expected
         error = abs(self.contents(point).sum() / (expected.value if expected else 1) - 1)
         if self._following or not (now := self._density.junctions(point)):
             return error

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial, reduce
 from operator import add, mul
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion, total
+from zemach.autodiff.jets import value_of
 from zemach.autodiff.perevent import Added, Scaled, multiplied
 from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, join, length, take
@@ -24,6 +26,7 @@ from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
 from zemach.pdfs.tracing import traced_leaf
 from zemach.phasespace.breakpoints import Breakpoint
+from zemach.phasespace.region import separated
 
 #: The column of a generated sample that tells each event's component, counted from 1.
 COMPONENT = "component"
@@ -36,6 +39,9 @@ class _CompositePdf(ABC):
         self.children = children
         self.reference_point: ParameterValues = children[0].reference_point
         self.free: frozenset[int] = frozenset().union(*(child.free for child in children))
+        #: The columns that it is conditional on.
+        self.given: frozenset[str] = frozenset().union(*(child.given for child in children))
+        self._cells: dict[tuple[Node, ...], list[list[Node]]] = {}
 
     @property
     def observables(self) -> tuple[str, ...]:
@@ -43,12 +49,20 @@ class _CompositePdf(ABC):
         return tuple(dict.fromkeys(name for child in self.children for name in child.observables))
 
     @abstractmethod
-    def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
-        """Return `of_pdf` of each `NormalisedPdf`, multiplied and added up as those PDFs are."""
+    def combined(
+        self,
+        of_pdf: Callable[[NormalisedPdf], Array],
+        point: ParameterValues,
+        events: Columns | None = None,
+    ) -> Array:
+        """Return `of_pdf` of each `NormalisedPdf`, multiplied and added up as those PDFs are.
+
+        Fractions that depend on columns need the `events` that the arrays belong to.
+        """
 
     def density(self, columns: Columns, point: ParameterValues) -> Array:
         """Return the density at each event, as (events,). An extended sum includes its yields."""
-        return self.combined(lambda pdf: pdf.density(columns, point), point)
+        return self.combined(lambda pdf: pdf.density(columns, point), point, columns)
 
     @cached_property
     def definition(self) -> bytes | None:
@@ -65,6 +79,23 @@ class _CompositePdf(ABC):
             dict.fromkeys(pdf for child in self.children for pdf in child.normalised_pdfs())
         )
 
+    def cells(self, conditions: Sequence[Node]) -> list[list[Node]]:
+        """Divide the part that meets the conditions into cells that do not overlap.
+
+        In a cell, no condition ties the observables of one PDF to those of another, as a box that
+        is excluded from a product does. The integral over a cell is then a product.
+        """
+        if (key := tuple(conditions)) not in self._cells:
+            domains = list(dict.fromkeys(pdf.domain for pdf in self.normalised_pdfs()))
+            groups = [set(domain.names) for domain in domains]
+            cells = separated(conditions, [*groups, set(self.observables).difference(*groups)])
+            self._cells[key] = [
+                cell
+                for cell in cells
+                if len(cells) == 1 or not any(each.narrowed(cell).empty for each in domains)
+            ]
+        return self._cells[key]
+
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         """Return the positions where integration panels should end, for all PDFs in it."""
         return [
@@ -77,8 +108,9 @@ class _CompositePdf(ABC):
 
     def warnings_at(self, point: ParameterValues) -> list[str]:
         """Return the reasons why, at these values, it may not be the density the user means."""
-        factors = [factor for pdf in self.normalised_pdfs() for factor in pdf.factors]
-        return list(dict.fromkeys(text for factor in factors for text in factor.warnings_at(point)))
+        pdfs = self.normalised_pdfs()
+        texts = [f.warnings_at(point.given(pdf.typical)) for pdf in pdfs for f in pdf.factors]
+        return list(dict.fromkeys(text for each in texts for text in each))
 
 
 class ProductPdf(_CompositePdf):
@@ -101,8 +133,13 @@ class ProductPdf(_CompositePdf):
         found[self] = reduce(mul, fixed) if fixed else None
         return found
 
-    def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
-        return reduce(mul, [child.combined(of_pdf, point) for child in self.children])
+    def combined(
+        self,
+        of_pdf: Callable[[NormalisedPdf], Array],
+        point: ParameterValues,
+        events: Columns | None = None,
+    ) -> Array:
+        return reduce(mul, [child.combined(of_pdf, point, events) for child in self.children])
 
     def at(self, point: ParameterValues) -> DensityAtPoint:
         """Return the product at these parameter values, as a function of prepared events."""
@@ -117,13 +154,14 @@ class ProductPdf(_CompositePdf):
 
     def traced(self, tracer: Tracer) -> Numeric:
         """Return the product as a jet of symbols. Its fixed children make up one column."""
-        parts = [_traced(child, tracer) for child in self.children if child.free]
+        parts = [traced_pdf(child, tracer) for child in self.children if child.free]
         fixed = [child for child in self.children if not child.free]
         return reduce(mul, [*parts, _fixed_column(fixed, tracer)] if fixed else parts)
 
     def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
         """Return the share of the product's integral that meets the conditions."""
-        return reduce(mul, [child.share(point, conditions) for child in self.children])
+        shares = [[c.share(point, cell) for c in self.children] for cell in self.cells(conditions)]
+        return total([reduce(mul, each) for each in shares] or [Expansion.of(0.0, point.size)])
 
     def weighted_points(
         self,
@@ -137,11 +175,12 @@ class ProductPdf(_CompositePdf):
         Their weights are multiplied by the share of each other child that meets the conditions.
         """
         (own,) = [child for child in self.children if observable in child.observables]
-        rest = np.prod([c.share(point, conditions).value for c in self.children if c is not own])
-        return [
-            c.scaled(float(rest))
-            for c in own.weighted_points(point, observable, breakpoints, conditions)
-        ]
+        found = []
+        for cell in self.cells(conditions):
+            rest = math.prod(c.share(point, cell).value for c in self.children if c is not own)
+            points = own.weighted_points(point, observable, breakpoints, cell)
+            found += [each.scaled(rest) for each in points]
+        return found
 
     def generate(
         self,
@@ -236,6 +275,10 @@ class SumPdf(_CompositePdf):
             return [weight * scale for weight in weights]
         return weights
 
+    def weights_at(self, events: Mapping[str, Numeric], point: ParameterValues) -> list[Numeric]:
+        """Return the `weights` for these events, as numbers or jets."""
+        return [weight.jet() for weight in self.weights(point)]
+
     def fractions(self, point: ParameterValues) -> Array:
         """Return each component's share of the sum, as (components,), without derivatives."""
         weights = np.array([weight.value for weight in self.weights(point)])
@@ -286,15 +329,20 @@ class SumPdf(_CompositePdf):
 
     def traced(self, tracer: Tracer) -> Numeric:
         """Return the sum as a jet of symbols."""
-        parts = [_traced(child, tracer) for child in self.children]
+        parts = [traced_pdf(child, tracer) for child in self.children]
         if len(parts) == 1 and not self.extended:
             return parts[0]
         return reduce(add, map(mul, self._traced_weights(tracer), parts))
 
-    def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
-        terms = zip(self.weights(point), self.children, strict=True)
+    def combined(
+        self,
+        of_pdf: Callable[[NormalisedPdf], Array],
+        point: ParameterValues,
+        events: Columns | None = None,
+    ) -> Array:
+        terms = zip(self.weights_at(events or {}, point), self.children, strict=True)
         return reduce(
-            add, [weight.value * child.combined(of_pdf, point) for weight, child in terms]
+            add, [value_of(w) * child.combined(of_pdf, point, events) for w, child in terms]
         )
 
     def contents(self, point: ParameterValues, conditions: Sequence[Node]) -> list[Expansion]:
@@ -372,7 +420,9 @@ class SumPdf(_CompositePdf):
             size = int(1.1 * count * positive.sum()) + 10
             events = self._drawn(point, positive / positive.sum(), size, rng, lambda _: None)
             known = {pdf: pdf.density(events, point) for pdf in self.normalised_pdfs()}
-            parts = np.array([child.combined(known.__getitem__, point) for child in self.children])
+            parts = np.array(
+                [child.combined(known.__getitem__, point, events) for child in self.children]
+            )
             odds = (fractions @ parts) / (positive @ parts)
             if (odds < 0).any():
                 raise InputError("events cannot be generated: the sum goes below zero.", place)
@@ -383,11 +433,11 @@ class SumPdf(_CompositePdf):
 Pdf: TypeAlias = NormalisedPdf | ProductPdf | SumPdf
 
 
-def _traced(pdf: Pdf, tracer: Tracer) -> Numeric:
+def traced_pdf(pdf: Pdf, tracer: Tracer) -> Numeric:
     """Return a PDF as a jet of symbols. One that several components share is traced once."""
     if not pdf.free:
         return _fixed_column([pdf], tracer)
-    trace = partial(traced_leaf, pdf) if isinstance(pdf, NormalisedPdf) else pdf.traced
+    trace = getattr(pdf, "traced", None) or partial(traced_leaf, cast(NormalisedPdf, pdf))
     return tracer.point.cached((pdf, "traced"), partial(trace, tracer))
 
 

@@ -19,6 +19,13 @@ class ModelGroup:
     models: list[BoundModel] = field(default_factory=list)
     efficiency: list[Shape] = field(default_factory=list)
 
+    @property
+    def given(self) -> frozenset[str]:
+        """The columns that it is conditional on. A sum may have densities for some of its own."""
+        shapes = (*self.models, *self.efficiency)
+        columns = frozenset().union(*(each.columns_in_values() for each in shapes))
+        return columns - self.observables if isinstance(self.models[0], Mixture) else columns
+
 
 def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list[ModelGroup]:
     """Divide a component's models and these efficiencies into groups with one integral each.
@@ -78,7 +85,9 @@ def _check(group: ModelGroup, region: Region, part: Component) -> None:
         )
 
 
-def check_layout(mixture: Mixture, region: Region, efficiency: Sequence[Shape] = ()) -> None:
+def check_layout(
+    mixture: Mixture, region: Region, efficiency: Sequence[Shape] = (), outermost: bool = True
+) -> None:
     """Refuse a mixture that cannot be normalised in the region, and check its inner sums too.
 
     Every component must have a model for each observable, and `accepted` needs a phase space.
@@ -94,9 +103,38 @@ def check_layout(mixture: Mixture, region: Region, efficiency: Sequence[Shape] =
             )
         if part.accepted and not region.on_phase_space(wanted):
             raise InputError("'accepted' is for Dalitz plots.", (*part.place, "accepted"))
+        _check_conditions(found, part, outermost)
         for group in found:
             if isinstance(inner := group.models[0], Mixture):
-                check_layout(inner, region, group.efficiency)
+                check_layout(inner, region, group.efficiency, outermost=False)
+
+
+def _check_conditions(found: list[ModelGroup], part: Component, outermost: bool) -> None:
+    """Refuse conditional shapes of a component that cannot be normalised or averaged."""
+    given = frozenset().union(*(group.given for group in found))
+    own = {name for group in found for name in group.observables}
+    if circular := part.weight.given & own:
+        raise InputError(
+            f"a fraction cannot depend on the sum's own '{min(circular)}'.", part.place
+        )
+    for group in (each for each in found if each.given):
+        if both := given & group.observables:
+            raise InputError(
+                f"a shape depends on '{min(both)}', so the density of '{min(both)}' must be a "
+                "separate model, whose values depend on no column.",
+                part.place,
+            )
+        if len(group.observables) > 1 and not isinstance(group.models[0], Mixture):
+            raise InputError(
+                f"a shape that depends on '{min(group.given)}' is normalised in one observable, "
+                f"but the models and cuts tie {listed(sorted(group.observables))} together.",
+                part.place,
+            )
+    if not outermost and given & own and given - own:
+        raise InputError(
+            f"an inner sum must have a density for all of {listed(sorted(given))}, or for none.",
+            part.place,
+        )
 
 
 def reference_component(mixture: Mixture) -> Component | None:

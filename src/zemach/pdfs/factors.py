@@ -172,10 +172,10 @@ def refuse_moving_edges(factors: Sequence[Factor]) -> None:
     Where an integral is a sum over fixed points, its derivatives would miss the edge.
     """
     for factor in factors:
-        if factor.moving_edge:
+        if factor.moving_edge and not factor.smeared:
             raise InputError(
                 "a floating value moves a step, a kink or an end point of the shape. That can be "
-                "fitted only for an 'argus' of one column that stands alone, in an unbinned fit. "
-                "Fix the value, or make the edge smooth.",
+                "fitted only inside a 'convolution' of one column, or for an 'argus' that stands "
+                "alone in an unbinned fit. Fix the value, or make the edge smooth.",
                 factor.moving_edge,
             )

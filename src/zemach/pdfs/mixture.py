@@ -29,6 +29,10 @@ class Component:
     #: The yield or the fraction as the file gives it. The one that takes the rest has none.
     written: Value | None = None
 
+    def columns_in_values(self) -> frozenset[str]:
+        """Return the columns that any value in its models depends on."""
+        return frozenset().union(*(m.columns_in_values() for m in (*self.models, *self.efficiency)))
+
 
 @dataclass(eq=False)
 class Mixture(BoundModel):
@@ -51,6 +55,20 @@ class Mixture(BoundModel):
         """Return its components, followed by those of the mixtures that they have as models."""
         inner = [m for part in self.components for m in part.models if isinstance(m, Mixture)]
         return [*self.components, *(part for mixture in inner for part in mixture.all_components())]
+
+    @property
+    def per_event(self) -> bool:
+        """Whether its own fractions depend on columns."""
+        return any(part.weight.given for part in self.components)
+
+    def outermost(self) -> Mixture:
+        """Return it as the whole model of a fit or a sample, whose fractions are single numbers."""
+        if not self.per_event:
+            return self
+        return Mixture("", self.place, [Component(self.name or "model", self.place, [self])])
+
+    def columns_in_values(self) -> frozenset[str]:
+        return frozenset().union(*(p.weight.given | p.columns_in_values() for p in self.components))
 
     def shapes(self) -> list[Shape]:
         bound = [m for part in self.components for m in (*part.models, *part.efficiency)]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial, reduce
+from operator import mul
 
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.jets import linear, value_of
 from zemach.core.errors import InputError
 from zemach.expressions.parsing import name
 from zemach.parameters.space import ParameterValues
@@ -15,8 +17,8 @@ from zemach.pdfs.base import Factor, Integral
 from zemach.pdfs.factors import FactorProduct, refuse_moving_edges, support_hull
 from zemach.phasespace.base import Domain, Grid
 from zemach.phasespace.breakpoints import Breakpoint
-from zemach.phasespace.interval import Interval
-from zemach.phasespace.junctions import misplacement
+from zemach.phasespace.interval import Interval, IntervalGrid
+from zemach.phasespace.junctions import misplacement, moving_gauss
 from zemach.phasespace.quadrature import Rule
 
 #: The order of the rule that estimates the error of the usual one.
@@ -171,6 +173,9 @@ class Normalisation:
         refuse_moving_edges(self.factors)
         if not len(rule.weights):
             raise InputError("the ranges and cuts leave nothing to integrate.")
+        if any(factor.moving_edge for factor in self.factors):
+            assert isinstance(grid, IntervalGrid)
+            return partial(self._along_edges, grid)
         fixed = self.product.integral(rule)
         if self.accepted is not None or not (
             isinstance(domain, Interval) and self.moving_junctions
@@ -184,3 +189,12 @@ class Normalisation:
             )
 
         return following
+
+    def _along_edges(self, grid: IntervalGrid, point: ParameterValues) -> Expansion:
+        """Return the integral over an interval, on nodes that move with the factors' edges."""
+        column, scan = grid.line.name, np.linspace(grid.edges[0], grid.edges[-1], 2001)
+        edges = [edge for factor in self.factors for edge in factor.edges(point, column, scan)]
+        x, weights = moving_gauss(grid.edges, [*edges, *np.ravel(grid.line.intervals)])
+        weights = weights * grid.line.inside({column: value_of(x)})
+        values = reduce(mul, [factor.formula({column: x}, point) for factor in self.factors])
+        return Expansion.of(linear(np.sum, values * weights), point.size)

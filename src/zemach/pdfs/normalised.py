@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, reduce
 from operator import mul
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,10 @@ class NormalisedPdf:
     case the efficiency itself is left out of the density: it is the same for every component, and
     no parameter changes it.
     """
+
+    #: The columns that it is conditional on, and a middle value of each.
+    given: frozenset[str] = frozenset()
+    typical: Mapping[str, float] = MappingProxyType({})
 
     def __init__(
         self,
@@ -103,7 +108,12 @@ class NormalisedPdf:
 
         return point.cached((self, "scale"), inverse)
 
-    def combined(self, of_pdf: Callable[[NormalisedPdf], Array], point: ParameterValues) -> Array:
+    def combined(
+        self,
+        of_pdf: Callable[[NormalisedPdf], Array],
+        point: ParameterValues,
+        events: Columns | None = None,
+    ) -> Array:
         """Return `of_pdf` of this PDF. Sums and products combine these arrays as they do PDFs."""
         return of_pdf(self)
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from zemach.autodiff.perevent import Scaled
 from zemach.core.arrays import Columns
-from zemach.core.errors import InputError, listed
 from zemach.expressions.parsing import Node
-from zemach.inference.density import DensityAtPoint, Prepared
+from zemach.inference.density import Density, DensityAtPoint, Prepared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import SumPdf
 
@@ -19,10 +18,6 @@ class RestrictedPdf:
 
     def __init__(self, density: SumPdf, kept: Sequence[Node]) -> None:
         self._density, self._kept = density, kept
-        names = {name for condition in kept for name in condition.names}
-        for pdf in density.normalised_pdfs():
-            if names & set(pdf.observables) and not names <= set(pdf.observables):
-                raise InputError(f"no one model is a function of all of {listed(sorted(names))}.")
 
     def prepare(self, columns: Columns) -> Prepared:
         """Do the work on these events that no parameter changes."""
@@ -38,3 +33,8 @@ class RestrictedPdf:
             return DensityAtPoint(whole.on, share)
         scale = share.reciprocal()
         return DensityAtPoint(lambda prepared: Scaled(whole.on(prepared), scale))
+
+
+def restricted(density: SumPdf, kept: Sequence[Node]) -> Density:
+    """Return the density as it is fitted where these conditions hold. There may be none."""
+    return RestrictedPdf(density, kept) if kept else density

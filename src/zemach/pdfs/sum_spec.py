@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -11,7 +12,7 @@ from zemach.expressions.parsing import Node
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Quantity
+from zemach.parameters.space import PerEventValue, Quantity, ratio_of, sum_of
 from zemach.parameters.specs import (
     Adjustable,
     Adjustables,
@@ -74,13 +75,15 @@ class Sum(ModelSpec):
     """The ranges that the fractions or yields refer to. The sum then has the same shape in every
     region. Default: the region where it is used."""
 
+    conditional: ClassVar = True
+
     def bind(self, binder: Binder, name: str) -> Mixture:
         mixture = bind_components(binder, self.components, name, ("models", name))
         if self.ranges:
             conditions = [self._condition(binder, mixture, column) for column in self.ranges]
             mixture.ranges = ReferenceRanges(tuple(self.ranges), tuple(conditions))
         if mixture.fitted:
-            _refer_to_fit(binder, mixture)
+            refer_to_fit(binder, mixture)
         return mixture
 
     def _condition(self, binder: Binder, mixture: Mixture, column: str) -> Node:
@@ -91,7 +94,7 @@ class Sum(ModelSpec):
             return in_ranges(variable(column), self.ranges[column], binder.scope)
 
 
-def _refer_to_fit(binder: Binder, mixture: Mixture) -> None:
+def refer_to_fit(binder: Binder, mixture: Mixture) -> None:
     """Let the fractions of FIT.MODEL refer to the same region as they did in the fit.
 
     If the fit used the sum in regions that differ, the sum's ranges stay as they are.
@@ -162,7 +165,8 @@ def bind_components(
         part.coherence = FlavourTag(tuple(_asymmetry(scope, key) for key in keys))
         if extended or spec.fraction is not None:
             key = joined(name, label, "yield" if extended else "fraction")
-            part.weight, part.written = scope.value(key), spec.yield_ or spec.fraction
+            own = replace(scope, per_event=scope.per_event and not extended)
+            part.weight, part.written = own.value(key), spec.yield_ or spec.fraction
             if not extended and not scope.fitted:
                 start = scope.start(part.weight)
                 cause = f"a fraction lies between 0 and 1, but this is {start:g}."
@@ -171,34 +175,32 @@ def bind_components(
             rest = part
         parts.append(part)
     given = [part.weight for part in parts if part is not rest]
-    free = frozenset().union(*(weight.free for weight in given))
-    summed = Quantity(lambda point: sum(point[weight] for weight in given), free)
+    summed = sum_of(given)
     if rest is not None:
         if not scope.fitted and certainly(lambda: scope.start(summed) > 1):
             raise InputError("the fractions add up to more than 1.", (*place, "components"))
-        rest.weight = Quantity(lambda point: 1.0 - point[summed], free)
+        rest.weight = Quantity.of(lambda point: 1.0 - point[summed], summed)
         scope.report(joined(name, rest.name, "fraction"), rest.weight, ResultKind.FRACTION)
+        scope.parameter_set.per_event += [
+            PerEventValue(part.weight, part.place, 0, 1) for part in parts if part.weight.given
+        ]
     if extended:
         if certainly(lambda: scope.start(summed) <= 0):
             raise InputError("the yields must add up to more than zero.", (*place, "components"))
         for part in parts:
             scope.report(
                 joined(name, part.name, "fraction"),
-                _ratio(part.weight, summed),
+                ratio_of(part.weight, summed),
                 ResultKind.FRACTION,
             )
     return Mixture(name, place, parts, extended, scope.fitted)
 
 
 def _asymmetry(scope: Scope, name: str) -> Quantity:
-    asymmetry = scope.value(name)
+    asymmetry = replace(scope, per_event=False).value(name)
     if certainly(lambda: abs(scope.start(asymmetry)) >= 1):
         raise InputError("an asymmetry lies between -1 and 1.", scope.place(name))
     return asymmetry
-
-
-def _ratio(a: Quantity, b: Quantity) -> Quantity:
-    return Quantity(lambda point: point[a] / point[b], a.free | b.free)
 
 
 def _is_extended(components: dict[str, ComponentSpec], place: Place) -> bool:

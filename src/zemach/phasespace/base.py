@@ -122,6 +122,11 @@ class Domain(ABC):
         """Return its length, area or volume."""
         return float(self.flat_grid().rule().weights.sum())
 
+    @property
+    def empty(self) -> bool:
+        """Whether the conditions leave nothing of it."""
+        return not self.measure()
+
     def narrowed(self, conditions: Sequence[Node]) -> Self:
         """Return this domain with those conditions added that use only its own observables."""
         own = [c for c in conditions if set(c.names) <= set(self.names)]

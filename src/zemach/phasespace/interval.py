@@ -21,7 +21,7 @@ from zemach.phasespace.base import (
     satisfied,
     values_of,
 )
-from zemach.phasespace.breakpoints import Breakpoint
+from zemach.phasespace.breakpoints import Breakpoint, breakpoints_in
 from zemach.phasespace.quadrature import (
     ORDER,
     Probe,
@@ -49,6 +49,10 @@ class Interval(Domain):
         return list(_intervals(self))
 
     @property
+    def empty(self) -> bool:
+        return not self.intervals
+
+    @property
     def span(self) -> tuple[float, float]:
         """The lowest and the highest allowed value. An empty domain is refused."""
         if not self.intervals:
@@ -74,7 +78,9 @@ class Interval(Domain):
         values = values_of(node, {self.name: np.linspace(*self.span, 2001)})
         return float(np.nanmin(values)), float(np.nanmax(values))
 
-    def grid(self, breakpoints: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
+    def grid(
+        self, breakpoints: Sequence[Breakpoint], probe: Probe, support: Support
+    ) -> IntervalGrid:
         low, high = self.finite_span(support)
         seeds = positions(breakpoints, self.name, np.linspace(low, high, 2001))
 
@@ -84,7 +90,7 @@ class Interval(Domain):
             return panel_sums(np.where(inside, probe({self.name: x}), 0), weights)
 
         start = edges_within(low, high, seeds, np.ravel(self.intervals), np.linspace(low, high, 5))
-        return _IntervalGrid(self, refined(start, integrate))
+        return IntervalGrid(self, refined(start, integrate))
 
 
 @lru_cache(maxsize=256)
@@ -106,11 +112,16 @@ def _intervals(line: Interval) -> list[tuple[float, float]]:
 
 
 @dataclass(frozen=True)
-class _IntervalGrid(Grid):
+class IntervalGrid(Grid):
     """The integration panels of one observable, given by their edges."""
 
     line: Interval
     edges: Array
+
+    @property
+    def breakpoint(self) -> Breakpoint:
+        """All edges of the panels, for another grid to have them too."""
+        return breakpoints_in(self.line.name, self.edges)
 
     def rule(self, order: int = ORDER, more: Sequence[Breakpoint] = ()) -> Rule:
         low, high = self.edges[[0, -1]]

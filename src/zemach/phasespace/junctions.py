@@ -10,11 +10,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from zemach.core.arrays import Array
+from zemach.autodiff.jets import Jet, linear, value_of
+from zemach.core.arrays import Array, Numeric
 from zemach.expressions.parsing import Node
 from zemach.phasespace.base import positions, values_of
 from zemach.phasespace.breakpoints import Breakpoint
-from zemach.phasespace.quadrature import Rule
+from zemach.phasespace.quadrature import Rule, edges_within, gauss
+from zemach.phasespace.roots import crossings
 
 Function: TypeAlias = Callable[[Array], Array]
 
@@ -110,3 +112,37 @@ def misplacement(
     shares, old = np.abs(rule.weights * values), sides(before)
     moved = [min((shares @ (a != b) for b in old), default=np.inf) for a in sides(now)]
     return min(0.1 * max(moved, default=0.0) / shares.sum(), _WORTH_REFINING)
+
+
+def followed_zeros(function: Callable[[Numeric], Numeric], scan: Array) -> list[Numeric]:
+    """Return the zeros of a smooth function within the scan. They are jets if its values are."""
+    _, found = crossings(lambda _, x: value_of(function(x)), scan[None], np.zeros(1))
+    zeros, step = [], 1e-6 * (scan[-1] - scan[0])
+    for x in found:
+        slope = value_of(function(x + step) - function(x - step)) / (2 * step)
+        for _ in range(3):  # Each of Newton's steps makes one more order of derivatives right.
+            x = x - function(x) / slope
+        zeros.append(x)
+    return zeros
+
+
+def moving_gauss(edges: Array, steps: Sequence[Numeric]) -> tuple[Numeric, Numeric]:
+    """Return Gauss nodes and weights on panels that also end at these steps of the integrand.
+
+    The nodes are stretched so that they move with each step that is a jet. In that frame the
+    integrand is smooth in the parameters, so the derivatives of the sum are those of the integral.
+    """
+    (low, high), length = edges[[0, -1]], edges[-1] - edges[0]
+    steps = [each for each in steps if low < value_of(each) < high]
+    places = np.array(list(map(value_of, steps)))
+    edges = edges_within(low, high, edges, graded(places, length))
+    anchors = edges_within(low, high, places)
+    moving = {np.abs(anchors - s.value).argmin(): s for s in steps if isinstance(s, Jet)}
+    moved: Numeric = edges
+    for anchor, step in moving.items():
+        share = np.interp(edges, anchors, np.arange(len(anchors)) == anchor)
+        moved = moved + share * (step - step.value)
+    return (
+        linear(lambda each: gauss(each[:-1], each[1:])[0], moved),
+        linear(lambda each: gauss(each[:-1], each[1:])[1], moved),
+    )

@@ -29,6 +29,13 @@ class Region:
     #: Columns that the models use and that are functions of those of the phase space.
     derived: Mapping[str, Node] = field(default_factory=dict)
     conditions: tuple[Node, ...] = ()
+    #: The observables that no model has a density for. Shapes take their values from the data.
+    from_data: tuple[str, ...] = ()
+
+    @property
+    def modelled(self) -> tuple[str, ...]:
+        """The observables that the models have a density for."""
+        return tuple(name for name in self.observables if name not in self.from_data)
 
     @property
     def decay_observables(self) -> tuple[str, ...]:
@@ -74,3 +81,44 @@ def in_ranges(x: Node, pairs: Sequence[Sequence[Value]], scope: Scope) -> Node:
         require_increasing([low, high])
         options.append(apply("and", apply(">=", x, number(low)), apply("<=", x, number(high))))
     return chained("or", options)
+
+
+def separated(conditions: Sequence[Node], groups: Sequence[set[str]]) -> list[list[Node]]:
+    """Return sets of conditions, of which exactly one holds wherever all `conditions` do.
+
+    In them, no condition reaches from one of these groups of observables into another. Such a
+    condition must be made with `and`, `or` and `not` from others that do not.
+    """
+    known = set[str]().union(*groups)
+
+    def ties(node: Node) -> bool:
+        names = set(node.names)
+        return names <= known and any(names & group and names - group for group in groups)
+
+    if not (tying := list(filter(ties, conditions))):
+        return [list(conditions)]
+    part = tying[0]
+    while ties(part):
+        assert part.op in ("and", "or", "not"), part
+        part = part.args[0]
+    cells = []
+    for truth, own in ((True, part), (False, apply("not", part))):
+        rest = [_decided(each, part, truth) if each in tying else each for each in conditions]
+        if False not in rest:
+            cells += separated([*(each for each in rest if isinstance(each, Node)), own], groups)
+    return cells
+
+
+def _decided(condition: Node, part: Node, truth: bool) -> Node | bool:
+    """Return what is left of a condition once it is known whether this part of it holds."""
+    if condition == part:
+        return truth
+    if condition.op not in ("and", "or", "not"):
+        return condition
+    args = [_decided(arg, part, truth) for arg in condition.args]
+    if condition.op == "not":
+        return apply("not", args[0]) if isinstance(args[0], Node) else not args[0]
+    if (deciding := condition.op == "or") in args:
+        return deciding
+    left = [arg for arg in args if isinstance(arg, Node)]
+    return chained(condition.op, left) if left else not deciding

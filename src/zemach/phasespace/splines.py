@@ -2,7 +2,7 @@
 not, with two continuous derivatives."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 from operator import add, mul
 
@@ -30,21 +30,32 @@ def spline(coefficients: Numeric, positions: Sequence[Numeric]) -> Numeric:
         return _plain(np.asarray(coefficients), [x.ravel() for x in points]).reshape(
             points[0].shape
         )
-    stencils = []
-    for position, size in zip(positions, value_of(coefficients).shape, strict=True):
-        cell = np.floor(np.nan_to_num(value_of(position)))
-        t = position - cell
-        u = 1 - t
-        t2, u2 = t * t, u * u
-        weights = (u2 * u / 6, 2 / 3 + t2 * (t / 2 - 1), 2 / 3 + u2 * (u / 2 - 1), t2 * t / 6)
-        indices = [np.clip(cell + k, 0, size - 1).astype(np.intp) for k in (-1, 0, 1, 2)]
-        stencils.append(list(zip(indices, weights, strict=True)))
+    stencils = map(_neighbours, positions, value_of(coefficients).shape)
     total = 0.0
     for corner in product(*stencils):
         where, (weight, *more) = zip(*corner, strict=True)
         picked = linear(lambda table, where=where: table[where], coefficients)  # type: ignore[misc]
         total = total + picked * (weight * more[0] if more else weight)
     return total
+
+
+def _neighbours(position: Numeric, size: int) -> list[tuple[Array, Numeric]]:
+    """Return the index and the weight of each of the four coefficients around the positions."""
+    cell = np.floor(np.nan_to_num(value_of(position)))
+    t = position - cell
+    u = 1 - t
+    t2, u2 = t * t, u * u
+    weights = (u2 * u / 6, 2 / 3 + t2 * (t / 2 - 1), 2 / 3 + u2 * (u / 2 - 1), t2 * t / 6)
+    indices = [np.clip(cell + k, 0, size - 1).astype(np.intp) for k in (-1, 0, 1, 2)]
+    return list(zip(indices, weights, strict=True))
+
+
+def projected(weights: Numeric, positions: Numeric, size: int) -> Numeric:
+    """Share weighted points among `size` B-splines, and return the sums as (size,)."""
+    return sum(
+        linear(partial(np.bincount, index, minlength=size), share * weights)
+        for index, share in _neighbours(positions, size)
+    )
 
 
 def _padded(table: Array, positions: Sequence[Array]) -> tuple[Array, Sequence[Array]]:

@@ -182,8 +182,17 @@ def cut_flow(samples: Mapping[str, Any]) -> TextTable:
 
 
 def amplitudes(values: Mapping[str, Any]) -> list[str]:
-    """Return the names that amplitudes have results under: MODEL or FIT[.CATEGORY].MODEL."""
-    return list(map(owner_of, of_kind(values, [ResultKind.FRACTION_SUM])))
+    """Return the names that amplitudes have results under: MODEL or FIT[.CATEGORY].MODEL.
+
+    One that all categories share is named once, without a category.
+    """
+    sums = of_kind(values, [ResultKind.FRACTION_SUM])
+
+    def is_shared(name: str) -> bool:
+        fit, _, *rest = name.split(".")
+        return len(rest) == 2 and values.get(".".join([fit, *rest])) == values[name]
+
+    return [owner_of(name) for name in sums if not is_shared(name)]
 
 
 def _labels(model: str, values: Mapping[str, Any], kind: ResultKind) -> list[str]:

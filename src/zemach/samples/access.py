@@ -19,6 +19,8 @@ from zemach.samples.columns import SampleDefinition
 from zemach.samples.cuts import from_cuts
 
 _TYPICAL = 10_000  # the number of events that are inspected for a wrong unit
+#: If this many events all lie outside a region, a wrong unit or range is the likely cause.
+_TOO_MANY_OUTSIDE = 20
 
 
 def columns_for(
@@ -71,11 +73,13 @@ class SampleReader:
         space: PhaseSpace | None,
         conditions: Sequence[Node],
         among: Array | None = None,
+        may_be_empty: bool = False,
     ) -> tuple[Rule, dict[str, int], Array]:
         """Return the sample's events that lie in the region, with their weights.
 
         The second value counts the events that are left out, for each reason. The third is the mask
         of the kept events, as (events,). The mask `among` limits the events that are considered.
+        Even if the region `may_be_empty`, a large sample that lies all outside it is refused.
         """
         table, space = (
             self.table(sample),
@@ -93,14 +97,14 @@ class SampleReader:
         kept = among & allowed
         if conditions:
             kept &= points.each(lambda some: satisfied(conditions, some.columns))
-        if not kept.any():
+        if not kept.any() and not (may_be_empty and among.sum() < _TOO_MANY_OUTSIDE):
             raise InputError(self._why_empty(sample, table, columns))
         left = {
             "outside_plot": int((among & ~allowed).sum()),
             "outside_ranges": int((among & allowed & ~kept).sum()),
         }
         points = points.where(kept)
-        if points.weights.sum() <= 0:
+        if kept.any() and points.weights.sum() <= 0:
             raise InputError(
                 f"the weights of '{sample}' in the region do not add up to above zero."
             )

@@ -20,6 +20,9 @@ from zemach.samples.dalitz import DalitzColumns
 from zemach.samples.lookups import Lookup
 from zemach.samples.spec import SampleSpec, VectorSpec
 
+#: The column of Asimov data that has the number of events that each row stands for.
+ASIMOV = "asimov_events"
+
 
 class Origin(NamedTuple):
     """A source of some of a sample's events: a file, another sample or a generator."""
@@ -152,6 +155,15 @@ class SampleDefinition:
 
     def _separated_by(self) -> list[str]:
         return [*self.separated_by, *(n for p in self.parents.values() for n in p._separated_by())]
+
+    @property
+    def is_asimov(self) -> bool:
+        """Whether its rows are Asimov data. A sample that joins those with events is refused."""
+        if not any(each.spec.generate and each.spec.generate.asimov for each in self.ancestors()):
+            return False
+        if not self.has(ASIMOV):
+            raise InputError(f"'{self.name}' joins Asimov data with events, so it has no errors.")
+        return True
 
     def overlaps(self, other: SampleDefinition) -> bool:
         """Tell whether the two samples are the same, or one is selected from the other."""

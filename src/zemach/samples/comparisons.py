@@ -75,7 +75,7 @@ class Comparison:
                 self._mixture = bind_single(
                     Binder(context, self._scope), spec.efficiency, Observed(), place
                 )
-                region = open_region(self._mixture, context, definitions[1])
+                region = open_region(self._mixture, self._scope, context, definitions[1])
                 context.keep(
                     definitions[1].name,
                     columns_for(definitions[1], region.observables, region.phase_space),

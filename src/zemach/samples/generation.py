@@ -14,16 +14,21 @@ from zemach.core.progress import Progress
 from zemach.core.table import Table
 from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node
+from zemach.expressions.parsing import name as variable
 from zemach.parameters.scope import Scope
+from zemach.parameters.space import ParameterValues
 from zemach.parameters.unknown import require_within
 from zemach.parameters.values import Value
-from zemach.pdfs.assembly import assemble
+from zemach.pdfs.asimov import exact_events
+from zemach.pdfs.assembly import assemble, domain_of
 from zemach.pdfs.base import Binder
-from zemach.pdfs.composite import COMPONENT
+from zemach.pdfs.composite import COMPONENT, SumPdf
+from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import SIGNS, normalised_together
 from zemach.pdfs.sum_spec import bind_single
+from zemach.phasespace.breakpoints import breakpoints_in
 from zemach.samples.access import SampleReader
-from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
+from zemach.samples.columns import ASIMOV, LocatedExpression, Origin, SampleDefinition
 from zemach.samples.context import Context
 from zemach.samples.cuts import column_in_terms_of, from_ranges
 from zemach.samples.regions import finalise_region, open_region
@@ -32,6 +37,9 @@ from zemach.samples.spec import SampleSpec
 #: The column that `both_charges` adds. It is 1 for the decay as written, and -1 for its conjugate.
 FLAVOUR = "flavour"
 MOST_EVENTS = 10**8
+#: Asimov data have at least this many panels along each observable, by the number of those. A
+#: later cut or bin edge then falls close to the edge of a panel.
+_ASIMOV_PANELS = {1: 4000, 2: 100}
 
 
 class Generation:
@@ -40,15 +48,17 @@ class Generation:
     def __init__(self, name: str, sample: SampleSpec, context: Context) -> None:
         assert sample.generate is not None
         self.name, self.place = name, ("samples", name, "generate")
-        spec, self._scope = sample.generate, Scope(context)
+        spec, self._scope = sample.generate, Scope(context, per_event=True)
         self._mixtures = [
             bind_single(
                 Binder(context, replace(self._scope, cp_sign=sign)), spec.model, spec, self.place
-            )
+            ).outermost()
             for sign in (SIGNS if spec.both_charges else (0,))
         ]
         self._mixture = self._mixtures[0]
-        region = open_region(self._mixture, context, partial(_definitions, name, sample, context))
+        region = open_region(
+            self._mixture, self._scope, context, partial(_definitions, name, sample, context)
+        )
         ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
         self.bounds = [LocatedExpression(each, (*self.place, "ranges")) for each in ranges]
         self._region, self.warnings = finalise_region(
@@ -58,7 +68,10 @@ class Generation:
             finalise_region(mixture, region, ranges, context, fitted=False)
         self._count = self._fixed_count(spec.events, (*self.place, "events"))
         momenta = region.phase_space.momentum_columns if region.phase_space else []
-        self.columns = list(dict.fromkeys([*region.observables, *momenta, COMPONENT]))
+        self._asimov = spec.asimov
+        self.columns = list(
+            dict.fromkeys([*region.observables, *momenta, ASIMOV if spec.asimov else COMPONENT])
+        )
         self.columns += [FLAVOUR] * spec.both_charges
 
     def _fixed_count(self, events: Value | None, place: Place) -> float | None:
@@ -91,7 +104,15 @@ class Generation:
             )
         count = int(rng.poisson(sizes.sum())) if self._count is None else round(self._count)
         with progress.task(f"generating {self.name}", count) as advance, at(*self.place):
-            if len(densities) == 1:
+            if self._asimov:
+                scale = 1.0 if self._count is None else self._count / sizes.sum()
+                columns = join(
+                    [
+                        self._exact(*each, point, scale)
+                        for each in zip(densities, SIGNS, strict=False)
+                    ]
+                )
+            elif len(densities) == 1:
                 columns = densities[0].generate(point, count, rng, advance)
             else:
                 counts = rng.multinomial(count, sizes / sizes.sum()).tolist()
@@ -100,22 +121,49 @@ class Generation:
                     for each, n, sign in zip(densities, counts, (1.0, -1.0), strict=True)
                 ]
                 columns = take(join(parts), rng.permutation(count))
+        if fault := value_out_of_range(self._scope.parameter_set.per_event, columns, point):
+            raise fault
         if space is not None:
             columns |= space.momenta(columns, rng)
         warnings = [*self.warnings, *events.warnings, *densities[0].warnings_at(point)]
         for pdf in densities[0].normalised_pdfs():
-            if pdf.accepted is not None and count > 0.1 * (size := pdf.effective_size(point)):
+            if (
+                pdf.accepted is not None
+                and not self._asimov
+                and count > 0.1 * (size := pdf.effective_size(point))
+            ):
                 warnings.append(
                     f"Events are drawn from the accepted sample, which for this model is worth "
                     f"{size:,.0f} events, so many come up more than once."
                 )
         return self.table([columns[name] for name in self.columns]), warnings
 
+    def _exact(
+        self, density: SumPdf, sign: int, point: ParameterValues, scale: float
+    ) -> dict[str, Array]:
+        """Return the Asimov data of one charge, with the number of events that each row is."""
+        region, edges = self._region, []
+        for name in region.other_observables if len(region.observables) < 3 else ():
+            low, high = domain_of(region, set(region.tied({name}))).extent(variable(name))
+            if np.isfinite(high - low):
+                panels = _ASIMOV_PANELS[len(region.observables)]
+                edges.append(breakpoints_in(name, np.linspace(low, high, panels + 1)))
+        if (events := exact_events(density, point, edges)) is None:
+            raise InputError(
+                "this model has too many observables for Asimov data, or its components tie "
+                "different ones together. Use toys for the expected errors."
+            )
+        if not (events.weights >= 0).all():
+            raise InputError("events cannot be generated: the model goes below zero.")
+        columns, weights = events.part(events.weights > 1e-30 * events.weights.max())
+        return {**columns, ASIMOV: scale * weights, FLAVOUR: np.full(len(weights), float(sign))}
+
     def table(self, arrays: Sequence[Array]) -> Table:
         """Return drawn events as a table, given an array for each of its `columns`."""
         space = self._region.phase_space
         masses = (space.particle_masses,) if space and space.particle_masses else ()
-        return Table(len(arrays[0]), dict(zip(self.columns, arrays, strict=True)), None, masses)
+        columns = dict(zip(self.columns, arrays, strict=True))
+        return Table(len(arrays[0]), columns, columns.get(ASIMOV), masses)
 
 
 def _definitions(

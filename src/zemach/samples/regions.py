@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from zemach.core.errors import InputError, at
 from zemach.expressions.parsing import Node
+from zemach.parameters.scope import Scope
 from zemach.pdfs.base import Shape
 from zemach.pdfs.factorisation import check_backgrounds, check_layout, reference_component
 from zemach.pdfs.mixture import Mixture
@@ -27,6 +28,7 @@ Definitions: TypeAlias = Mapping[str, Node]
 
 def open_region(
     mixture: Mixture,
+    scope: Scope,
     context: Context,
     data: SampleDefinition | Callable[[Sequence[str]], Definitions],
 ) -> Region:
@@ -53,10 +55,22 @@ def open_region(
     }
     derived = {n: node for n, s in used.items() if n not in columns and (node := defined(n, s))}
     space = space or implied_phase_space(used, derived, context.phase_spaces, mixture.place)
-    if space is None:
-        return Region(tuple(used))
     others = [name for name in used if name not in columns and name not in derived]
-    return Region((*columns, *others), space, derived)
+    region = Region((*columns, *others), space, derived) if space else Region(tuple(used))
+    from_data = sorted(mixture.columns_in_values() - set(region.observables))
+    for name in from_data:
+        if not isinstance(data, SampleDefinition):
+            raise scope.not_a_parameter(name, "it needs a density of its own to be generated")
+        if not data.has(name):
+            raise scope.not_a_parameter(name, f"'{data.name}' has none of that name", data.columns)
+        if column_in_terms_of(data, name, region.observables):
+            raise InputError(
+                f"'{name}' is made from the observables. Write its formula here instead.",
+                scope.parameter_set.columns[name],
+            )
+    return replace(
+        region, observables=(*region.observables, *from_data), from_data=tuple(from_data)
+    )
 
 
 def _shared_phase_space(mixture: Mixture) -> PhaseSpace | None:
@@ -87,18 +101,20 @@ def finalise_region(
     # may tie more observables together.
     others = [c for use in sums_in(mixture, region) for c in use.region.conditions]
     tying = replace(region, conditions=(*region.conditions, *others))
-    for shape in mixture.shapes():
+    aside = [each for outer in mixture.shapes() for each in outer.aside()]
+    for shape in (*mixture.shapes(), *aside):
         if shape.table is not None:
             with at(*shape.place, "sample"):
                 sample, columns = shape.table
                 context.keep(sample, columns_for(context.definition(sample), columns, None))
+    for shape in mixture.shapes():
         if shape.sample is not None:
             names = tying.tied(region.covered(shape))
             with at(*shape.place, "sample"):
                 definition = context.definition(shape.sample)
                 context.keep(shape.sample, columns_for(definition, names, region.phase_space))
             warnings += from_cuts(definition, names)[1]
-    for shape in (each for outer in mixture.shapes() for each in outer.aside() if each.sample):
+    for shape in (each for each in aside if each.sample):
         with at(*shape.place, "sample"):
             names = sorted(Region(()).covered(shape))
             context.keep(

@@ -80,6 +80,8 @@ class GenerateSpec(Observed):
     ranges: dict[str, Intervals] = {}
     both_charges: bool = False
     """Draw the decay and its conjugate, in the model's proportion. Adds the column `flavour`."""
+    asimov: bool = False
+    """Make weighted events that follow the model exactly. Their fit gives the expected errors."""
 
 
 def _parents(given: Any) -> Any:

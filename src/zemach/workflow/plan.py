@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from zemach.config.analysis import Analysis, validate
 from zemach.config.document import Document
@@ -49,14 +49,22 @@ KINDS: dict[str, tuple[type[StepContext], Callable[[str, Analysis, Any], Step]]]
     "systematics": (StudyStepContext, studies.SourceStep),
 }
 STUDIES = ("alternatives", "toys", "systematics")
+#: Takes a new plan, a sample and a column, and selects the sample to return that column's values.
+ValueReader: TypeAlias = Callable[["Plan", str, str], list[float]]
 
 
 class Plan:
     """The steps of an analysis, or of one variation of it, and what each depends on."""
 
     def __init__(
-        self, document: Document, nominal: Plan | None = None, variation: Variation | None = None
+        self,
+        document: Document,
+        nominal: Plan | None = None,
+        variation: Variation | None = None,
+        read_values: ValueReader | None = None,
     ) -> None:
+        """`read_values` is needed by a fit that has a category for each value of a column."""
+        self._read_values, self._values = read_values, dict[tuple[str, str], list[float]]()
         self.document, self.nominal, self.variation = document, nominal, variation
         unpatched = nominal is not None and nominal.document is document
         self.analysis: Analysis = (
@@ -214,6 +222,8 @@ class Plan:
         if kind == "events" and name in self.analysis.events and self.analysis.events[name].file:
             files = list(map(identity_of, self.files(name, kind)))
             return self.written[kind][name] | {"file": files}
+        if kind == "limited":
+            return False
         if kind == "plugin":
             return self.document.plugins[name].fingerprint
         if kind == "rows":
@@ -222,6 +232,19 @@ class Plan:
             spaces = StepContext(self, PlannedStep("")).all_phase_spaces()
             return [[repr(space), list(map(space.label, space.columns))] for space in spaces]
         return self.analysis.seed if kind == "seed" else self.written.get(kind, {}).get(name)
+
+    def distinct_values(self, sample: str, column: str) -> list[float]:
+        """Return the values that a column has in a sample. The names of results depend on them.
+
+        A variation has the same categories as the nominal fit, also if it leaves one empty.
+        """
+        if self.nominal and f"samples.{sample}" in self.nominal.names:
+            return self.nominal.distinct_values(sample, column)
+        if (sample, column) not in self._values:
+            if self._read_values is None:
+                raise InputError("list the 'values' of the column.")
+            self._values[sample, column] = self._read_values(Plan(self.document), sample, column)
+        return self._values[sample, column]
 
     def bound(self, planned: PlannedStep, run: KnownResults | None = None) -> Step:
         """Bind a step, with the results of the run if there is one, and note what it asks for."""

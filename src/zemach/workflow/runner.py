@@ -18,10 +18,10 @@ from zemach.fits.bound import BoundFit
 from zemach.fits.run import Refit, carried_over, jump_problem
 from zemach.parameters.outcome import Judged, Outcome, failed
 from zemach.parameters.space import Estimate
-from zemach.samples.access import SampleReader
+from zemach.samples.access import SampleReader, numbers
 from zemach.studies.variations import Variation, Varied
 from zemach.workflow.execution import StepExecutor
-from zemach.workflow.plan import STUDIES
+from zemach.workflow.plan import STUDIES, Plan
 
 #: With this many variations to come, the workers start while the nominal steps still run.
 _MANY_VARIATIONS = 10
@@ -103,6 +103,14 @@ class Runner(StepExecutor):
             raise InputError(f"with this change, {doubtful} is not trustworthy.", variation.place)
         bound, events = runner.ready(fit)
         return bound, events, runner.following(bound).start
+
+
+def read_values(plan: Plan, sample: str, column: str) -> list[float]:
+    """Select a sample by itself, and return the different values that one of its columns has."""
+    plan.planned(step := f"samples.{sample}").reads.setdefault(sample, []).append(column)
+    runner = Runner(plan, None, Progress())
+    runner.run_all(plan.needed([step]))
+    return np.unique(numbers(runner.samples.table(sample), sample, [column])[column]).tolist()
 
 
 class VariantRunner(Runner):

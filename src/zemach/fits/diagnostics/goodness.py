@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import compress
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from zemach.core.errors import InputError, at
 from zemach.core.messages import FailedTest
 from zemach.expressions.parsing import Node
 from zemach.fits.bound import GOODNESS
-from zemach.fits.category import Category, GoodnessRequest
+from zemach.fits.categories.category import Category, GoodnessRequest
 from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import Agreement, agreement, log_tail, merged
@@ -104,7 +105,9 @@ class _Cells:
         spans = []
         for node, given, x in zip(test.nodes, test.spans, positions, strict=True):
             low, high = np.where(
-                np.isfinite(ends := given or domain.extent(node)), ends, (x.min(), x.max())
+                np.isfinite(ends := given or domain.extent(node)),
+                ends,
+                (x.min(initial=np.inf), x.max(initial=-np.inf)),
             )
             spans.append(
                 (low - 1e-4 * (high - low) * (not given), high + 1e-4 * (high - low) * (not given))
@@ -118,10 +121,10 @@ class _Cells:
                 for a, s in zip(test.axes, spans, strict=True)
             ]
         self.binning = Binning([list(test.nodes)], edges, [True] * len(edges))
-        self._nodes = partial(
-            _Nodes, cells=self.binning, kept=category.kept, reference_point=reference_point
-        )
-        self._for_toys: dict[NormalisedPdf, CellSums] = {}
+        self._nodes = partial(_Nodes, cells=self.binning, reference_point=reference_point)
+        #: The parts outside the excluded boxes, in each of which the density's shares multiply.
+        self._parts = density.cells(category.kept)
+        self._for_toys: list[dict[NormalisedPdf, CellSums]] = []
         #: Whether the shares for toys are those of whole boxes, and not of the cells in them.
         self._in_boxes = self._boxes is not None and all(
             len(set(_axes(pdf, self.binning))) == 1 for pdf in density.normalised_pdfs()
@@ -130,24 +133,36 @@ class _Cells:
     def prepare_toys(self) -> None:
         """Do the work that all toys share."""
         groups = self._boxes if self._in_boxes else None
-        for pdf in self._density.normalised_pdfs():
-            self._for_toys[pdf] = self._nodes(pdf).repeated(groups)
+        pdfs = self._density.normalised_pdfs()
+        self._for_toys = [
+            {pdf: self._nodes(pdf, kept=part).repeated(groups) for pdf in pdfs}
+            for part in self._parts
+        ]
 
     def compared(self, data: FitData, point: ParameterValues) -> Agreement:
         density, groups = self._density, self._boxes
         seen = self.binning.filled(Rule(data.columns, data.weights)).reshape(self.binning.shape)
         if self._for_toys:
-            expected = raised = density.combined(lambda pdf: self._for_toys[pdf](point), point)
+            shares = [{pdf: f(point) for pdf, f in each.items()} for each in self._for_toys]
+            expected = raised = reduce(
+                add, [density.combined(s.__getitem__, point) for s in shares]
+            )
             if self._in_boxes and groups is not None:
                 seen, groups = np.bincount(groups.ravel(), seen.ravel()), np.arange(len(expected))
         else:
-            shares = {pdf: self._nodes(pdf).shares(point) for pdf in density.normalised_pdfs()}
-            expected, raised = density.combined(shares.__getitem__, point)
+            shares = [
+                {
+                    pdf: self._nodes(pdf, kept=part).shares(point)
+                    for pdf in density.normalised_pdfs()
+                }
+                for part in self._parts
+            ]
+            expected, raised = reduce(add, [density.combined(s.__getitem__, point) for s in shares])
         scale = (
             1 if density.extended else data.weights.sum() / density.share(point, self._kept).value
         )
         expected, noise = scale * expected, scale * (raised - expected)
-        unit = data.variances.sum() / data.weights.sum()
+        unit = data.unit
         if groups is None:
             used = (expected > 1e-9 * expected.max()) | (seen != 0)
             groups = merged(expected, used, self.test.least * unit)

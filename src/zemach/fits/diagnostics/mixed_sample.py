@@ -9,7 +9,7 @@ import numpy as np
 from zemach.core.arrays import Array, Columns, length, take
 from zemach.core.errors import InputError
 from zemach.fits.bound import MIXED_SAMPLE
-from zemach.fits.category import Category
+from zemach.fits.categories.category import Category
 from zemach.fits.problem import FitProblem
 from zemach.parameters.space import Estimate, ParameterValues
 from zemach.pdfs.composite import SumPdf

@@ -74,15 +74,16 @@ def _measure(
     assert isinstance(pdf.domain, Interval)
     name, (low, high), point = pdf.domain.name, pdf.domain.span, ParameterValues(values)
     try:
-        columns, weights = pdf.integral.nodes(point, [])
+        columns, weights = pdf.integral.nodes(point.given(pdf.typical), [])
     except InputError:  # the shape cannot be integrated there
         return None
+    columns = {**columns, **{key: np.full(len(weights), x) for key, x in pdf.typical.items()}}
     x, density = columns[name], pdf.density(columns, point)
     mean = weights @ (x * density)
     if not np.sqrt(weights @ ((x - mean) ** 2 * density)) < _WIDEST * (high - low):
         return None
     width = 1 / (np.sqrt(2 * np.pi) * density.max())
-    up, down = (pdf.density({name: x + side * _STEP * width}, point) for side in (1, -1))
+    up, down = (pdf.density({**columns, name: x + side * _STEP * width}, point) for side in (1, -1))
     with Coordinates(parameter_set, []).point(values).scratch() as jets:
         evaluated = pdf.at(jets).on(pdf.prepare(columns))
         effects = evaluated.mixing[movable] @ evaluated.rows()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zemach.core.errors import InputError
+from zemach.core.errors import InputError, dotted
 from zemach.core.messages import Safe
 from zemach.fits.data import FitData
 from zemach.fits.diagnostics.components import (
@@ -55,6 +55,8 @@ def review(
     if status.root is None and (empty := explain_empty_components(fit_problem, point)):
         # Naming the undetermined parameters tells which component is empty, so it is not safe.
         problems = [*map(str, problems), *empty]
+    if fault := fit_problem.value_out_of_range(point):
+        problems.append(f"At the result, {dotted(fault.place)}: {fault.cause}")
     if error > TOO_ROUGH:
         problems.append(
             Safe(
@@ -137,7 +139,7 @@ def _simulation_noise(density: SumPdf, data: FitData, point: ParameterValues) ->
 
     The estimate is sqrt(data events / effective simulated events), for the worst component.
     """
-    count = data.weights.sum() ** 2 / data.variances.sum()
+    count = data.weights.sum() / data.unit
     variances = [
         abs(fraction) * count / pdf.effective_size(point)
         for child, fraction in zip(density.children, density.fractions(point), strict=True)
@@ -157,6 +159,8 @@ def _negative_component(density: SumPdf, point: ParameterValues) -> str | None:
             sum_pdf.mixture.components, sum_pdf.children, sum_pdf.weights(point), strict=True
         )
         for part, child, weight in members:
+            if weight.value < 0 and sum_pdf.given:  # There are no events to test it with.
+                return part.name
             if weight.value < 0:
                 try:
                     probes = child.generate(

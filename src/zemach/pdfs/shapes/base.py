@@ -24,6 +24,7 @@ from zemach.pdfs.tracing import ClosedForm
 from zemach.phasespace.base import Domain, Support
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
 from zemach.phasespace.interval import Interval
+from zemach.phasespace.junctions import followed_zeros
 
 
 class CurveSpec(ModelSpec, FormulaKeys):
@@ -35,6 +36,7 @@ class CurveSpec(ModelSpec, FormulaKeys):
     of: Formulated
     """The column that the shape is a function of, or an expression of one column or two."""
 
+    conditional: ClassVar = True
     #: Whether the shape has an edge, and the key that moves it, if one does.
     edged: ClassVar[bool] = False
     edge_key: ClassVar[str | None] = None
@@ -50,7 +52,8 @@ class CurveSpec(ModelSpec, FormulaKeys):
     def integral(self, low: float, high: float, p: Values) -> Numeric | None:
         """Return the integral of `density` between the limits, or None without a closed form.
 
-        The limits may be infinite.
+        The limits may be infinite. With finite ones, the values may be arrays of events: use
+        `jets.branch` and not `if` on them.
         """
         return None
 
@@ -86,6 +89,9 @@ class _BoundCurve(Shape):
     coordinates: tuple[Node, ...]
     spec: CurveSpec
     quantities: dict[str, Quantity]
+
+    def columns_in_values(self) -> frozenset[str]:
+        return frozenset().union(*(each.given for each in self.quantities.values()))
 
     def placed(self, placement: Placement) -> Factor:
         node = placement.expressed(self.coordinates[0])
@@ -130,6 +136,12 @@ class _Curve(FormulaFactor):
     def junctions(self, point: ParameterValues) -> list[Breakpoint]:
         found = self._spec.junctions(self._values(point))
         return breakpoints_along(self._node, map(value_of, found)) if found else []
+
+    def edges(self, point: ParameterValues, column: str, scan: Array) -> list[Numeric]:
+        if (key := self._spec.edge_key) is None:
+            return []
+        edge = point[self._shape.quantities[key]]
+        return followed_zeros(lambda x: evaluate(self._node, lambda _: x) - edge, scan)
 
     def support(self, point: ParameterValues) -> Support:
         if self._node.op != "name":

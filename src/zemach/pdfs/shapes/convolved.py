@@ -13,7 +13,7 @@ from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Numeric
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Placement
-from zemach.pdfs.shapes.wrapper import Corrected, Wrapper
+from zemach.pdfs.shapes.wrapper import Corrected, Wrapper, nodes_along
 from zemach.phasespace import splines
 from zemach.phasespace.base import positions
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_in
@@ -32,7 +32,7 @@ class Convolved(Wrapper):
     """
 
     def __init__(self, shape: Corrected, placement: Placement) -> None:
-        super().__init__(shape, placement)
+        super().__init__(shape, placement, smeared=len(shape.coordinates) == 1)
         self._grids, self._edges = [], []
         breakpoints = [
             breakpoint
@@ -82,28 +82,30 @@ class Convolved(Wrapper):
         mean, sigma = self._values[axis]
         return erfc((x + point[mean] - end) / (np.sqrt(2) * point[sigma])) / 2
 
-    def _rules(self, point: ParameterValues) -> list[tuple[Array, Array]]:
+    def _rules(self, point: ParameterValues) -> list[tuple[Numeric, Numeric]]:
         """Return each variable's nodes and weights, with panels that end at the junctions."""
 
-        def rule(key: str, edges: Array) -> tuple[Array, Array]:
+        def rule(key: str, edges: Array) -> tuple[Numeric, Numeric]:
+            if len(self._names) == 1:
+                return nodes_along(self._inner, edges, point)
             if breakpoints := self._inner.junctions(point):
                 found = positions(breakpoints, key, np.linspace(edges[0], edges[-1], 2001))
                 edges = edges_within(edges[0], edges[-1], edges, found)
-            return gauss(edges[:-1], edges[1:], 8 if len(self._names) == 1 else 6)
+            return gauss(edges[:-1], edges[1:], 6)
 
         return point.cached((self, "rules"), lambda: list(map(rule, self._names, self._edges)))
 
     def _contents(self, point: ParameterValues) -> Numeric:
         """Return the inner model at the rules' nodes, times their weights."""
-        nodes, weights = (
-            np.meshgrid(*each, indexing="ij") for each in zip(*self._rules(point), strict=True)
-        )
-        columns = {key: x.ravel() for key, x in zip(self._names, nodes, strict=True)}
-        size = np.prod(weights, axis=0)
-        values = self._inner.formula(columns, point)
+        nodes, (weights, *more) = zip(*self._rules(point), strict=True)
+        if more:
+            nodes = tuple(x.ravel() for x in np.meshgrid(*nodes, indexing="ij"))
+            weights = np.outer(weights, more[0])
+        values = self._inner.formula(dict(zip(self._names, nodes, strict=True)), point)
         if any(self._outer):  # a formula need not be defined so far beyond the range
             values = where(np.isfinite(values), values, 0.0)
-        return linear(lambda d: np.broadcast_to(d, size.size).reshape(size.shape) * size, values)
+        shape = value_of(weights).shape
+        return linear(lambda d: np.broadcast_to(d, np.prod(shape)).reshape(shape), values) * weights
 
     def _table(self, point: ParameterValues) -> Numeric:
         """Return the coefficients of the spline, with one axis for each variable."""

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from zemach.core.errors import InputError, Place, listed
-from zemach.expressions.parsing import name
+from zemach.expressions.parsing import Node, name
 from zemach.parameters.space import Quantity
 from zemach.parameters.specs import Adjustables, Settings, Strings
 from zemach.parameters.values import read_value
@@ -16,6 +16,7 @@ from zemach.pdfs.base import Binder, ModelSpec, Shape
 from zemach.pdfs.factorisation import check_layout
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.shapes.convolved import Convolved
+from zemach.pdfs.shapes.kernel_convolved import KernelConvolved
 from zemach.pdfs.shapes.shifted import ShiftedFactor
 from zemach.pdfs.shapes.wrapper import Corrected
 from zemach.pdfs.sum_spec import Observed, bind_single
@@ -27,24 +28,25 @@ class _Correction(ModelSpec):
 
     model: Annotated[Strings, Field(min_length=1)]
     """A model, FIT.MODEL, or a list of them, which is their product."""
-    of: Annotated[Strings, Field(min_length=1, max_length=2)]
-    """The one or two columns of that model, in the order that lists of values follow."""
+    of: Annotated[Strings, Field(max_length=2)] = []
+    """The columns of that model, in the order that lists of values follow. One may be left out."""
 
-    def _inner(self, binder: Binder, place: Place) -> Mixture:
+    def _inner(self, binder: Binder, place: Place) -> tuple[tuple[Node, ...], Mixture]:
+        """Return the columns, and the bound model."""
         mixture = bind_single(binder, self.model, Observed(), place)
-        region = Region(tuple(self.of))
-        used = region.covered(mixture)
-        if used != set(self.of) or len(used) < len(self.of):
+        used = Region(()).covered(mixture)
+        columns = self.of or [min(used)]
+        if used != set(columns) or len(used) < len(columns):
             raise InputError(f"the model is a function of {listed(sorted(used))}.", (*place, "of"))
-        check_layout(mixture, region)
-        return mixture
+        check_layout(mixture, Region(tuple(columns)))
+        return tuple(map(name, columns)), mixture
 
     def _each(self, binder: Binder, model: str, key: str, above: float = -np.inf) -> list[Quantity]:
         """Return a key's quantity for each variable. The file gives one for all, or a list."""
         given = getattr(self, key)
         if not isinstance(given, list):
-            return [binder.scope.value(f"{model}.{key}", above)] * len(self.of)
-        if len(given) != len(self.of):
+            return [binder.scope.value(f"{model}.{key}", above)] * (len(self.of) or 1)
+        if len(given) != (len(self.of) or 1):
             raise InputError(
                 "give one value, or one for each column in 'of'.", ("models", model, key)
             )
@@ -61,7 +63,7 @@ class Transformed(_Correction):
     """The point that scaling leaves in place; usually the peak."""
 
     def bind(self, binder: Binder, model: str) -> Shape:
-        place, count = ("models", model), len(self.of)
+        place, count = ("models", model), len(self.of) or 1
         if (self.scale is None) != (self.about is None):
             raise InputError("'scale' and 'about', the point that it leaves in place, go together.")
         scales, abouts = [Quantity.fixed(1.0)] * count, [Quantity.fixed(0.0)] * count
@@ -71,22 +73,39 @@ class Transformed(_Correction):
                 self._each(binder, model, "about"),
             )
         values = list(zip(self._each(binder, model, "shift"), scales, abouts, strict=True))
-        nodes, inner = tuple(map(name, self.of)), self._inner(binder, place)
+        nodes, inner = self._inner(binder, place)
         return Corrected(
             model, place, nodes, inner, values, ShiftedFactor, binder.scope.parameter_set
         )
 
 
 class Convolution(_Correction):
-    """A model convolved with a Gaussian in each of its variables."""
+    """A model convolved with a Gaussian in each of its variables, or in one with any `kernel`."""
 
     type: Literal["convolution"]
-    sigma: Adjustables
+    sigma: Adjustables | None = None
+    """The width of the Gaussian. Give this or `kernel`."""
+    kernel: Annotated[Strings, Field(min_length=1)] | None = None
+    """A model of one column that describes the measured value minus the true one."""
     mean: Adjustables = read_value(0.0)
 
     def bind(self, binder: Binder, model: str) -> Shape:
-        place = ("models", model)
-        means, sigmas = self._each(binder, model, "mean"), self._each(binder, model, "sigma", 0)
-        values = list(zip(means, sigmas, strict=True))
-        nodes, inner = tuple(map(name, self.of)), self._inner(binder, place)
-        return Corrected(model, place, nodes, inner, values, Convolved, binder.scope.parameter_set)
+        place, parameter_set = ("models", model), binder.scope.parameter_set
+        if (self.sigma is None) == (self.kernel is None):
+            raise InputError("give either 'sigma', the width of a Gaussian, or a 'kernel'.")
+        means = self._each(binder, model, "mean")
+        if self.kernel is None:
+            values = list(zip(means, self._each(binder, model, "sigma", 0), strict=True))
+            nodes, inner = self._inner(binder, place)
+            return Corrected(model, place, nodes, inner, values, Convolved, parameter_set)
+        nodes, inner = self._inner(binder, place)
+        kernel = bind_single(binder, self.kernel, Observed(), place)
+        columns = Region(()).covered(kernel)
+        if len(nodes) > 1 or len(columns) > 1:
+            raise InputError(
+                "both the model and a kernel must have one column.", (*place, "kernel")
+            )
+        check_layout(kernel, Region(tuple(columns)))
+        return Corrected(
+            model, place, nodes, inner, [(means[0],)], KernelConvolved, parameter_set, kernel
+        )

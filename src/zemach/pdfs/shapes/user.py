@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Annotated, Any, Literal
+from functools import cached_property, partial
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -53,6 +53,8 @@ class Custom(ModelSpec):
     parameters: dict[Name, Adjustable] = {}
     """Values that the formula knows by these names. It may use the file's parameters too."""
 
+    conditional: ClassVar = True
+
     def bind(self, binder: Binder, model: str) -> Shape:
         scope, place, quantities = binder.scope, ("models", model), {}
         tree = self.formula.tree
@@ -97,6 +99,8 @@ class PluginShape(ModelSpec):
     """The columns that are the function's first arguments."""
     parameters: dict[Name, Adjustable] = {}
     """The values of the function's other arguments, by name."""
+
+    conditional: ClassVar = True
 
     def bind(self, binder: Binder, model: str) -> Shape:
         place = ("models", model)
@@ -149,6 +153,10 @@ class _BoundCustom(Shape):
 
     def shapes(self) -> list[Shape]:
         return [self, *(shape for part in self.parts.values() for shape in part.shapes())]
+
+    def columns_in_values(self) -> frozenset[str]:
+        inside = [part.columns_in_values() for part in self.parts.values()]
+        return frozenset().union(*inside, *(each.given for each in self.quantities.values()))
 
     def wrapped(self) -> list[BoundModel]:
         return [model for part in self.parts.values() for model in part.wrapped()]
@@ -272,7 +280,7 @@ class _Custom(FormulaFactor):
 
     def warnings_at(self, point: ParameterValues) -> list[str]:
         found = [text for part in self._parts.values() for text in part.warnings_at(point)]
-        if self._moves_a_kink(point):
+        if not self.smeared and self._moves_a_kink(point):
             text = (
                 f"At these values the shape '{self._name}' has a step or a kink that a floating "
                 "value moves. The Hessian cannot follow that, so a fit's errors are not reliable. "
@@ -306,6 +314,18 @@ class _Custom(FormulaFactor):
         x = junctions.located(own, line.name, low, high)
         hard = any(join.hard for join in own)  # else they are the peaks of bifurcated Gaussians
         return [*found, breakpoints_in(line.name, junctions.graded(x, high - low) if hard else x)]
+
+    def edges(self, point: ParameterValues, column: str, scan: Array) -> list[Numeric]:
+        known = {key: point[quantity] for key, quantity in self._quantities.items()}
+
+        def distance(node: Node, level: float, x: Numeric) -> Numeric:
+            return evaluate(node, lambda key: known.get(key, x)) - level
+
+        own = [partial(distance, join.node, x) for join in self._joins for x in join.values]
+        return [
+            *(zero for each in own for zero in junctions.followed_zeros(each, scan)),
+            *(edge for part in self._parts.values() for edge in part.edges(point, column, scan)),
+        ]
 
     def closures(self) -> list[dict[str, Any]]:
         return [closure for part in self._parts.values() for closure in part.closures()]

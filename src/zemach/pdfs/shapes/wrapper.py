@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zemach.core.arrays import Array
+from zemach.core.arrays import Array, Numeric
 from zemach.core.errors import InputError, Place, listed
 from zemach.core.messages import Safe
 from zemach.expressions.parsing import Node
@@ -20,9 +20,10 @@ from zemach.pdfs.factors import refuse_moving_edges
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.reference import without_gaps
-from zemach.phasespace.base import satisfied
+from zemach.phasespace.base import positions, satisfied
 from zemach.phasespace.interval import Interval
-from zemach.phasespace.quadrature import gauss
+from zemach.phasespace.junctions import moving_gauss
+from zemach.phasespace.quadrature import edges_within, gauss
 from zemach.phasespace.region import Region
 
 
@@ -35,9 +36,14 @@ class Corrected(Shape):
     coordinates: tuple[Node, ...]
     inner: Mixture
     #: For each variable: (shift, scale, about) of a shift, or (mean, sigma) of a convolution.
+    #: With a `kernel` there is no sigma.
     values: Sequence[tuple[Quantity, ...]]
     kind: Callable[[Corrected, Placement], Factor]
     parameter_set: ParameterSet
+    kernel: Mixture | None = None
+
+    def aside(self) -> list[Shape]:
+        return self.kernel.shapes() if self.kernel else []
 
     def shapes(self) -> list[Shape]:
         return [self, *self.inner.shapes()]
@@ -49,6 +55,19 @@ class Corrected(Shape):
         if space := placement.domain.phase_space:
             raise InputError(f"this kind of model is not for a {space.title}.", self.place)
         return self.kind(self, placement)
+
+
+def nodes_along(pdf: SumPdf, edges: Array, point: ParameterValues) -> tuple[Numeric, Numeric]:
+    """Return Gauss nodes and weights for a density of one column, on panels with these edges.
+
+    The panels also end at its junctions. If floating values move its edges, both are jets.
+    """
+    (column,), scan = pdf.observables, np.linspace(edges[0], edges[-1], 2001)
+    edges = edges_within(edges[0], edges[-1], edges, positions(pdf.junctions(point), column, scan))
+    factors = [factor for each in pdf.normalised_pdfs() for factor in each.factors]
+    if not any(factor.moving_edge for factor in factors):
+        return gauss(edges[:-1], edges[1:])
+    return moving_gauss(edges, [x for each in factors for x in each.edges(point, column, scan)])
 
 
 #: The share of a shape that may come from where its template is not known.
@@ -63,7 +82,8 @@ class Wrapper(FormulaFactor):
     far as their samples reach.
     """
 
-    def __init__(self, shape: Corrected, placement: Placement) -> None:
+    def __init__(self, shape: Corrected, placement: Placement, smeared: bool = False) -> None:
+        """Place the inner model. Only if it is `smeared` may floating values move its edges."""
         self._values, self._names = shape.values, [str(node.leaf) for node in shape.coordinates]
         self._name, self._conditions = shape.name, placement.domain.conditions
         #: For each variable, how far beyond the range this shape itself is needed.
@@ -87,13 +107,18 @@ class Wrapper(FormulaFactor):
             placement.reference_points,
             reference=reference,
             margins=dict(zip(self._names, np.add(self._outer, self._margins), strict=True)),
+            smeared=smeared,
         )
         self._factors = [factor for pdf in self._inner.normalised_pdfs() for factor in pdf.factors]
         refuse_moving_edges(self._factors)
         self._own = frozenset().union(*(q.free for each in shape.values for q in each))
         self.free = self._inner.free | self._own
-        self._free_names = [shape.parameter_set.free[index].name for index in sorted(self.free)]
+        self._parameters = shape.parameter_set.free
         self.signed = shape.name if any(factor.signed for factor in self._factors) else None
+
+    @property
+    def _free_names(self) -> list[str]:
+        return [self._parameters[index].name for index in sorted(self.free)]
 
     @abstractmethod
     def _margin(self, axis: int, point: ParameterValues) -> float:

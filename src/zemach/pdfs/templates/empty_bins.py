@@ -45,6 +45,6 @@ def _covers(tree: Pdf, events: Columns, typical: Columns) -> Array:
     present: Sequence[Pdf] = [
         child
         for child, part in zip(tree.children, tree.mixture.components, strict=True)
-        if part.weight.free or tree.reference_point[part.weight] > 0
+        if part.weight.free or part.weight.given or tree.reference_point[part.weight] > 0
     ]
     return np.any([_covers(child, events, typical) for child in present], axis=0)

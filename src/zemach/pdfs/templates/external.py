@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from pydantic import Field
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
-from zemach.pdfs.base import Binder, Factor, Placement, Shape
+from zemach.pdfs.base import Binder, Factor, Placement, SampleAccess, Shape
 from zemach.pdfs.templates.histogram import (
     FromSample,
     Noise,
@@ -19,6 +20,7 @@ from zemach.pdfs.templates.histogram import (
     cached_areas,
     images,
     noise_for,
+    relative_variances,
     varied,
 )
 from zemach.phasespace import splines
@@ -60,21 +62,28 @@ class _BoundMap(Shape):
     spec: Map
     noise: Noise
 
-    def _read(self, placement: Placement) -> tuple[list[Array], Array]:
-        """Return the edges of each variable, and the contents after any variation, as (bins,)."""
-        columns, axes = placement.sources.rows(*self.table).columns, "xy"[: len(self.coordinates)]
+    def _read(self, sources: SampleAccess, *more: str) -> tuple[list[Array], Array, Array]:
+        """Return the edges of each variable, and the contents and their errors as (bins,)."""
+        columns = sources.rows(self.table[0], [*self.table[1], *more]).columns
+        axes = "xy"[: len(self.coordinates)]
         edges, rows = rows_of_cells([(columns[f"{a}_low"], columns[f"{a}_high"]) for a in axes])
         order = rows.ravel()
         if not order.size or order.size != len(columns["content"]) or (order < 0).any():
             raise InputError(f"it needs one row for each bin of a grid in {len(axes)} variables.")
         if (columns["content"] < 0).any() or not columns["content"].any():
             raise InputError("its contents must not be negative, nor all zero.")
-        errors = columns.get("error", columns["content"])[order]
-        return edges, varied(columns["content"][order], errors, self.noise)
+        return edges, columns["content"][order], columns.get("error", columns["content"])[order]
+
+    def _variances(self, sources: SampleAccess) -> Array:
+        return relative_variances(*self._read(sources, "error")[1:])
+
+    def error_column(self) -> tuple[str, str] | None:
+        return (self.table[0], "error") if self.spec.holds == "counts" else None
 
     def placed(self, placement: Placement) -> Factor:
         with at(*self.place, "sample"):
-            edges, heights = self._read(placement)
+            edges, contents, errors = self._read(placement.sources)
+        heights = varied(contents, errors, self.noise)
         nodes, bounded = [placement.expressed(node) for node in self.coordinates], []
         for node, own, of in zip(nodes, edges, self.spec.of, strict=True):
             low, high = placement.domain.extent(node)
@@ -100,4 +109,13 @@ class _BoundMap(Shape):
                 heights = np.divide(heights, sizes, out=np.zeros_like(heights), where=known)
         if self.spec.smooth:
             heights = splines.through_means(*(a.reshape(binning.shape) for a in (heights, known)))
-        return Template(self, binning, heights, np.zeros(binning.size), 0, int(self.spec.smooth))
+        variances = partial(self._variances, placement.sources) if self.error_column() else None
+        return Template(
+            self,
+            binning,
+            heights,
+            np.zeros(binning.size),
+            0,
+            int(self.spec.smooth),
+            variances=variances,
+        )

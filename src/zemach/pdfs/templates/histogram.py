@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
@@ -63,6 +63,11 @@ def varied(contents: Array, errors: Array, noise: Noise) -> Array:
     moving = (contents > 0) & (errors > 0)
     shape = np.where(moving, contents / np.where(moving, errors, 1), 1) ** 2
     return np.where(moving, contents * stream(*noise).gamma(shape) / shape, contents)
+
+
+def relative_variances(contents: Array, errors: Array) -> Array:
+    """Return the square of each bin's relative error. It is 0 in an empty bin."""
+    return np.divide(errors, contents, out=np.zeros_like(errors), where=contents > 0) ** 2
 
 
 def images(nodes: list[Node], domain: Domain) -> list[list[Node]]:
@@ -274,7 +279,14 @@ class _BoundHistogram(Empirical):
             unvaried = self.ratio(nominal, sizes, "fewer bins", in_range)
         if not self.smooth:
             return Template(
-                self, binning, heights, unknown, missed, known=coverage, unvaried=unvaried
+                self,
+                binning,
+                heights,
+                unknown,
+                missed,
+                known=coverage,
+                unvaried=unvaried,
+                variances=partial(relative_variances, nominal, errors),
             )
 
         def smoothed(used: Array) -> tuple[Array, float]:
@@ -340,6 +352,8 @@ class Template(FormulaFactor):
     #: The heights before they were moved at random. They decide the integration panels, which all
     #: variations of the bins then share.
     unvaried: Array | None = field(default=None, kw_only=True)
+    #: Returns the relative variance of each bin's content, if those are counts of events.
+    variances: Callable[[], Array] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         even = all(map(equal, self.binning.edges))

@@ -16,8 +16,8 @@ from zemach.core.progress import Progress
 from zemach.expressions.evaluation import evaluate, summed_out
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, apply, name, number
+from zemach.fits.intervals.profiles import Profiles
 from zemach.fits.problem import FitProblem
-from zemach.fits.profiles import Profiles
 from zemach.inference.covariance import FitStatus
 from zemach.parameters.kinds import declared_kind
 from zemach.parameters.outcome import Outcome

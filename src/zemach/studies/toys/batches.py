@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet
-from zemach.core.arrays import Array, wrap
+from zemach.core.arrays import Array
 from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.inference.batched import BatchMinima, minimise_together
 from zemach.inference.compiled import CompiledDensity
 from zemach.inference.coordinates import Coordinates
-from zemach.parameters.space import Constraints, ParameterValues, with_derivatives
+from zemach.parameters.constraints import Constraints
+from zemach.parameters.space import ParameterValues, with_derivatives
 
 
 class _Category:
@@ -38,7 +40,7 @@ class BatchFitter:
 
     def __init__(self, fit_problem: FitProblem) -> None:
         self._fit_problem, parameter_set = fit_problem, fit_problem.fit.parameter_set
-        self._box, self._periodic = Coordinates(parameter_set, []), parameter_set.periodic()
+        self._box = Coordinates(parameter_set, [])
 
     @staticmethod
     def suits(fit_problem: FitProblem) -> bool:
@@ -63,23 +65,28 @@ class BatchFitter:
                 self._fit_problem.densities, zip(*toys, strict=True), strict=True
             )
         ]
-        indices, precision = constraints[0].indices, constraints[0].precision
-        centres = np.array([each.centres for each in constraints])
+        indices, centres = constraints[0].indices, np.array([each.centres for each in constraints])
 
         def likelihood(x: Array, which: Array) -> tuple[Array, Array, Array]:
             parts = [category(x, which) for category in categories]
             nll, gradient, hessian = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
-            offsets = x[:, indices] - centres[which]
-            offsets = np.where(self._periodic[indices], wrap(offsets), offsets)
-            pulls = (precision * offsets[:, None]).sum(axis=2)
-            gradient[:, indices] += pulls
-            hessian[:, indices[:, None], indices] += precision
-            return nll + 0.5 * (pulls * offsets).sum(axis=1), gradient, hessian
+            if not len(indices):
+                return nll, gradient, hessian
+            own = replace(constraints[0], centres=centres[which])
+            penalty, slopes, curvatures = own.penalty(x[:, indices])
+            gradient[:, indices] += slopes
+            hessian[:, indices[:, None], indices] += curvatures
+            return nll + penalty, gradient, hessian
 
         minima = minimise_together(likelihood, self._box, start, len(toys), goal)
         # As in any fit, an error is never less than what the constraints' centres alone cause.
-        constrained = minima.roots[:, indices]
-        inherited, turns = np.linalg.eigh(constrained.mT @ precision @ constrained)
+        own, constrained = (
+            replace(constraints[0], centres=centres[minima.samples]),
+            minima.roots[:, indices],
+        )
+        inherited, turns = np.linalg.eigh(
+            constrained.mT @ own.information(minima.x[:, indices]) @ constrained
+        )
         return minima._replace(roots=minima.roots @ turns * np.sqrt(inherited.clip(1))[:, None])
 
     def results(

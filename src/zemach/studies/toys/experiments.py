@@ -12,14 +12,15 @@ import numpy as np
 from zemach.core.arrays import Array, join, take
 from zemach.core.errors import InputError
 from zemach.core.workers import Workers
-from zemach.fits.category import Category
+from zemach.fits.categories.category import Category
 from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.inference.batched import BatchMinima
 from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.density import Prepared
 from zemach.inference.minima import minimise, search
-from zemach.parameters.space import Constraints, ParameterValues
+from zemach.parameters.constraints import Constraints
+from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import COMPONENT, Pdf, SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import satisfied
@@ -37,7 +38,7 @@ _PROBES = 1000
 def _prepare_generator(pdf: NormalisedPdf, truth: ParameterValues) -> InverseTable | None:
     """Let a PDF draw toys from a table, which is returned, or else from a tight envelope."""
     pdf.prepare_toys(truth)
-    if isinstance(pdf.domain, Interval):
+    if isinstance(pdf.domain, Interval) and not pdf.given:
         with suppress(InputError):  # It is raised again, with its place, if events are drawn.
             grid = pdf.integral.suited_to(truth).grid
             if table := InverseTable.of(partial(pdf.density, point=truth), pdf.domain, grid):
@@ -156,6 +157,8 @@ class Resampler:
         )
         if any(category.counts for category in fit_problem.fit.categories):
             raise InputError("a histogram has no events to draw from.")
+        if any(fit_problem.events.definition(c.data).is_asimov for c in fit_problem.fit.categories):
+            raise InputError("Asimov data have no events to draw from.")
 
     def draw(self, rng: np.random.Generator) -> list[FitData]:
         """Return the events of one toy for each category, with the weights that the data have."""
@@ -237,8 +240,7 @@ class ToyFitter:
 
     def constraints(self, rng: np.random.Generator) -> Constraints:
         """Return the constraints of one toy, whose centres are drawn anew."""
-        own = self._constraints
-        return own.redrawn(self._start, rng) if len(own.indices) else own
+        return self.fit_problem.redrawn(self._constraints, self._start, rng)
 
     def fitted_together(
         self, toys: Sequence[list[FitData]], constraints: Sequence[Constraints]

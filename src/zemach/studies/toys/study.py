@@ -16,7 +16,8 @@ from zemach.fits.data import FitData
 from zemach.fits.diagnostics.components import UNKNOWN, FractionErrors, explain_large_errors
 from zemach.fits.diagnostics.goodness import Goodness
 from zemach.fits.problem import FitProblem
-from zemach.parameters.space import Constraints, ParameterValues
+from zemach.parameters.constraints import Constraints
+from zemach.parameters.space import ParameterValues
 from zemach.samples.access import columns_for
 from zemach.studies.alternatives.refits import unchanged
 from zemach.studies.toys.experiments import Resampler, ToyFitter, ToyGenerator

@@ -40,7 +40,16 @@ class StepContext(BaseStepContext):
 
     def slices(self, fit: str) -> tuple[str, Array] | None:
         found = self.fit(fit).categories[0].slice if fit in self.plan.analysis.fits else None
-        return found[:2] if found else None
+        return (found.column, found.edges) if found and found.edges is not None else None
+
+    def has_limit(self, fit: str) -> bool:
+        self._note(f"limited {fit}")
+        return self.planned.definitions[f"limited {fit}"]
+
+    def distinct_values(self, sample: str, column: str) -> list[float]:
+        self.definition(sample).require(column)
+        self.keep(sample, [column])
+        return self.plan.distinct_values(sample, column)
 
     def fitted_models(self, fit: str) -> list[str] | None:
         return self.fit(fit).models if fit in self.plan.analysis.fits else None

@@ -73,6 +73,9 @@ class BaseStepContext:
             else self.move("input", self.plan.labels[value][0])
         )
 
+    def has_result(self, name: str) -> bool:
+        return name in self.plan.planned(f"fits.{name.partition('.')[0]}").step.result_names
+
     def fixed(self, name: str, in_model: bool = False) -> float:
         value = self._stored(name).value
         if not self.planned.name.startswith("fits."):

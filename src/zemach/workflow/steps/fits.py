@@ -8,7 +8,7 @@ from typing import Any
 from zemach.config.analysis import Analysis
 from zemach.core.influence import Influence
 from zemach.fits.bound import BoundFit, FitContext
-from zemach.fits.data import data_of, repeated_events
+from zemach.fits.data import data_of_all, repeated_events
 from zemach.fits.influences import fit_influence
 from zemach.fits.model_results import ModelResults
 from zemach.fits.problem import FitProblem
@@ -67,7 +67,7 @@ class FitStep(Step):
         Without `build`, it checks only what needs no results of another fit.
         """
         events = self.events(runtime)
-        data = [data_of(category, events) for category in self.fit.categories]
+        data = data_of_all(self.fit.categories, events, self.fit.has_limit)
         remarks = FitProblem(self.fit, events, data=data).remarks() if build else []
         return [*events.warnings, *remarks, *repeated_events(self.fit.categories, data, events)]
 

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, listed, suggestion
 from zemach.expressions.parsing import Node, name
+from zemach.fits.categories.slices import SampleSlice
 from zemach.fits.spec import CountsSpec, GoodnessSpec, PlotSpec
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
+from zemach.parameters.space import PerEventValue
 from zemach.parameters.specs import joined
 from zemach.parameters.unknown import require_increasing
 from zemach.pdfs.mixture import Mixture
@@ -105,10 +107,15 @@ class Category:
     tests: dict[str, GoodnessRequest]
     #: The conditions that an event meets if it is outside all boxes of `exclude`.
     kept: list[Node]
-    #: In a fit in slices: the column, all the edges, and which slice this is, from 0.
-    slice: tuple[str, Array, int] | None
+    #: In a fit in slices, the part of the sample that it has.
+    slice: SampleSlice | None
     #: The name of the category of which this one is the charge conjugate.
     conjugate: str | None
+    #: Whether it has `parameters`, so that a fixed model may differ from that of other categories.
+    own_values: bool
+    may_be_empty: bool
+    #: Its values that depend on columns.
+    per_event: list[PerEventValue]
 
     @property
     def decay_models(self) -> list[ReportsResults]:

@@ -1,0 +1,1 @@
+"""Intervals, scans and contours from the profile likelihood."""

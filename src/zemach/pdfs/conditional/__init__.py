@@ -1,0 +1,1 @@
+"""Densities that depend on columns which they are not normalised in."""
