@@ -214,7 +214,7 @@ def example(
     print(f"Analysis file: {file}")
     if not no_run:
         sections = _document(file, None).data.keys()
-        slow = sections & {"toys", "systematics"}
+        slow = sections & {"toys", "systematics"} and "limits" not in sections
         run(
             file,
             only=sorted(sections & {"fits", "measurements", "comparisons", "alternatives"})

@@ -199,7 +199,9 @@ def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[
         runner = Runner(plan, None, progress)
         with refusals_redacted(runner):
             more, waiting = _checked(runner)
-        return results_content(runner, warnings + more), [n for n in waiting if n in plan.names]
+        return results_content(runner, warnings + more), [
+            n for n in waiting if n in plan.names and not n.startswith("profiles.")
+        ]
 
 
 def _checked(runner: Runner) -> tuple[list[str], list[str]]:

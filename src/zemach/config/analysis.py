@@ -22,6 +22,7 @@ from zemach.samples.comparisons import ComparisonSpec
 from zemach.samples.optimisation import OptimisationSpec
 from zemach.samples.spec import SampleSpec
 from zemach.studies.alternatives.spec import AlternativeSpec
+from zemach.studies.limits.spec import LimitSpec
 from zemach.studies.masks import BlindSpec
 from zemach.studies.measurements.spec import Measurement
 from zemach.studies.measurements.tables import TableSpec
@@ -60,6 +61,8 @@ class Analysis(Spec):
     alternatives: dict[Name, AlternativeSpec] = {}
     toys: dict[Name, ToySpec] = {}
     systematics: dict[Name, SourceSpec] = {}
+    limits: dict[Name, LimitSpec] = {}
+    """Upper limits, and unified intervals."""
     report: ReportSpec | None = None
 
     #: The sections whose entries share one namespace.
@@ -75,6 +78,7 @@ class Analysis(Spec):
         "alternatives",
         "toys",
         "systematics",
+        "limits",
     )
 
 

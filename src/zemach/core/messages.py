@@ -26,7 +26,18 @@ class FailedTest(Safe):
     """The warning that a fit fails a test of its goodness."""
 
 
-_TYPES = {kind.__name__: kind for kind in (Safe, FailedTest)}
+class AtZero(Safe):
+    """The problem that a parameter has ended on its 'min' of zero."""
+
+
+class Telling(Safe):
+    """A warning that shows, just by being there, how large a signal is.
+
+    Where other warnings would be withheld, it is left out with no notice.
+    """
+
+
+_TYPES = {kind.__name__: kind for kind in (Safe, FailedTest, AtZero, Telling)}
 
 
 def message_to_json(message: str) -> Any:

@@ -29,7 +29,7 @@ from zemach.fits.checks import (
     circular_weights,
 )
 from zemach.fits.identifiability import refuse_flat_directions
-from zemach.fits.spec import CategorySpec, FitSpec
+from zemach.fits.spec import CategorySpec, FitSpec, ends_of
 from zemach.fits.stored_errors import stored_columns
 from zemach.parameters.kinds import COMPOSITION, ResultKind
 from zemach.parameters.scope import Scope
@@ -232,6 +232,11 @@ class BoundFit:
         return {f"{name}_spread": name for name in own}
 
     @property
+    def interval_ends(self) -> list[str]:
+        """The names of the ends of the intervals at the `levels`, without the fit's name."""
+        return [end for name in self.spec.intervals for end in ends_of(name, self.spec.levels)]
+
+    @property
     def test_names(self) -> list[str]:
         """The names of the results of the goodness-of-fit tests, without the fit's name."""
         names = [f"{test}.{key}" for test in self.spec.goodness for key in GOODNESS]
@@ -267,7 +272,13 @@ class BoundFit:
     def result_names(self) -> list[str]:
         """The full names of all results of the fit. Two results with one name are refused."""
         names = Counter(
-            [*self.parameter_set.reported, *self.derived_names, *self.spreads, *self.test_names]
+            [
+                *self.parameter_set.reported,
+                *self.derived_names,
+                *self.spreads,
+                *self.test_names,
+                *self.interval_ends,
+            ]
         )
         if repeated := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two results would be called '{repeated[0]}'. Rename.", self.place)
@@ -531,6 +542,11 @@ class BoundFit:
         asked: list[tuple[str, Place]] = [
             *((name, ("intervals", i)) for i, name in enumerate(self.spec.intervals, 1)),
             *((name, ("scans", name)) for name in self.spec.scans),
+            *(
+                (n, ("contours", k, "of"))
+                for k, each in self.spec.contours.items()
+                for n in each.of
+            ),
         ]
         for name, below in asked:
             if name not in known:

@@ -12,7 +12,7 @@ import numpy as np
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, at, counted
 from zemach.core.identities import IDENTITY, count_repeated, occur_in
-from zemach.core.messages import Safe
+from zemach.core.messages import Safe, Telling
 from zemach.expressions.parsing import name
 from zemach.fits.categories.category import Category
 from zemach.fits.spec import CountsSpec
@@ -61,10 +61,11 @@ def data_of_all(categories: Sequence[Category], events: SampleReader, limit: boo
     for category in empty:
         subject = f"Category '{category.name}'" if category.name else "The fit"
         effect = "That still limits its yields" if category.mixture.extended else "It adds nothing"
-        events.warnings.append(
+        warning = (
             f"{subject} has no events. {effect}. If it should have some, check the cuts of "
             f"'{category.data}', the ranges and the units."
         )
+        events.warnings.append(Telling(warning) if limit else warning)
     return data
 
 

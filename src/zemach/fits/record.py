@@ -33,6 +33,8 @@ class FitFigures(TypedDict, total=False):
     #: Model-independent waves as curves, and scans of the profile, by the names of the results.
     waves: dict[str, Any]
     scans: dict[str, dict[str, list[float]]]
+    #: For each contour, its two results, their best values, and its levels with their lines.
+    contours: dict[str, dict[str, Any]]
 
 
 class FitRecord(Judged, FitFigures, total=False):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from zemach.fits.diagnostics.missed_peaks import check_peaks
 from zemach.fits.diagnostics.mixed_sample import mixed_sample
 from zemach.fits.diagnostics.review import review
 from zemach.fits.influences import Minima, fit_source, with_sweight_errors
-from zemach.fits.intervals.profiles import Profiles
+from zemach.fits.intervals.profiles import Profiles, interval_ends
 from zemach.fits.problem import FitProblem, bin_counts
 from zemach.fits.projections import deviance, misfits
 from zemach.fits.record import FitFigures, FitOutcome, FitRecord, FitState, MinimumRecord
@@ -187,18 +188,25 @@ def _lone_start(fit: BoundFit, values: Mapping[str, Estimate]) -> list[str]:
 def _profiled(
     fit_problem: FitProblem, profiles: Profiles, values: dict[str, Estimate]
 ) -> FitFigures:
-    """Add the profile intervals to `values`, and return the scans for `results.json`."""
+    """Add the profile intervals to `values`, and return the scans and the contours."""
     fit = fit_problem.fit
     for name in fit.spec.intervals:
-        interval = profiles.interval(name, fit_problem.results[name], name in fit_problem.phases)
-        values[name] = replace(values[name], interval=interval)
+        interval = partial(
+            profiles.interval, name, fit_problem.results[name], name in fit_problem.phases
+        )
+        values[name] = replace(values[name], interval=interval(1))
+        values |= interval_ends(name, fit.spec.levels, interval)
     scans = {
         f"{fit.name}.{name}": profiles.scan(
             name, fit_problem.results[name], targets, name in fit_problem.phases
         )
         for name, targets in fit.scans.items()
     }
-    return {"scans": scans} if scans else {}
+    figures: FitFigures = {"scans": scans} if scans else {}
+    for label, spec in fit.spec.contours.items():
+        if contours := profiles.contours(label, spec):
+            figures.setdefault("contours", {})[label] = contours
+    return figures
 
 
 def _spreads(

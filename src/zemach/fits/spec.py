@@ -16,6 +16,31 @@ from zemach.pdfs.sum_spec import Components, Observed
 from zemach.phasespace.binning import Bins, BinsForEach, bound_axis
 
 
+def _level(given: Any) -> Any:
+    if isinstance(given, str) or (isinstance(given, int | float) and not 0.5 <= given < 1):
+        raise invalid("a level is a number from 0.5 to below 1, such as 0.95 for 95%.")
+    return given
+
+
+#: A confidence level.
+Level = Annotated[float, BeforeValidator(_level)]
+
+
+def ends_of(result: str, levels: list[float]) -> list[str]:
+    """Return the names of the lower and the upper end of a result's interval at each level."""
+    percents = [f"{100 * level:.10g}".replace(".", "_") for level in levels]
+    return [f"{result}.{end}_{each}" for each in percents for end in ("lower", "upper")]
+
+
+class ContourSpec(Spec):
+    """Contours of the profile likelihood in two results."""
+
+    of: Annotated[list[str], Field(min_length=2, max_length=2)]
+    """The two results, without the fit's name."""
+    levels: Annotated[list[Level], Field(min_length=1, max_length=5)] = [0.6827, 0.9545]
+    """The probability that each contour holds the true pair of values."""
+
+
 class CountsSpec(Spec):
     """The columns of a sample whose rows are the bins of a histogram."""
 
@@ -240,6 +265,10 @@ class FitSpec(_Modelled):
     """Another fit, whose results are the starting values of the parameters that both fits have."""
     intervals: Strings = []
     """Results, without the fit's name, that get an asymmetric interval from the profile."""
+    levels: list[Level] = []
+    """More confidence levels at which to give the ends of the `intervals`, such as [0.9, 0.95]."""
+    contours: dict[Name, ContourSpec] = {}
+    """Contours of the profile likelihood in two results, by their names."""
     scans: dict[str, ScanSpec] = {}
     """Results, without the fit's name, along which the profile likelihood is scanned."""
     plots: dict[Name, PlotSpec] = {}
@@ -261,6 +290,8 @@ class FitSpec(_Modelled):
                 raise invalid(f"'{key}' goes with 'categories' or 'slices'.", key)
         if self.separate and self.common:
             raise invalid("give 'separate' or 'common', not both.", "common")
+        if self.levels and not self.intervals:
+            raise invalid("'levels' goes with 'intervals'.", "levels")
         if 0 < self.draws < 100:
             raise invalid("a spread needs 100 draws or more.", "draws")
         partners = [c.conjugate for c in (self.categories or {}).values() if c.conjugate]

@@ -23,6 +23,10 @@ _MOST_STEPS = 12
 _WELL_CURVED = 1e-6
 #: A step that is predicted to lower the NLL by more than this for each parameter is too long.
 _LONGEST = 25
+#: For minima that may lie on limits: the most steps, and the least share of a step that is tried.
+_MOST_BOUNDED_STEPS, _LEAST_SHARE = 50, 1e-9
+#: Where the NLL curves down and its slope promises a smaller fall than this, a saddle is near.
+_NEAR_SADDLE = 1e-3
 
 
 class BatchMinima(NamedTuple):
@@ -64,3 +68,73 @@ def minimise_together(
         if not len(samples):
             break
     return BatchMinima(*map(np.concatenate, zip(*found, strict=True)))
+
+
+@np.errstate(all="ignore")
+def lowest_together(
+    objective: BatchNLL, box: Coordinates, limits: tuple[Array, Array], start: Array, goal: float
+) -> tuple[Array, Array]:
+    """Return the minimum of each sample within the limits, and its value, or NaN if that fails.
+
+    `start` is (samples, parameters). A minimum may lie on a limit, and needs no errors.
+    """
+    x, (low, high), found = start.copy(), limits, np.full(len(start), np.nan)
+    samples, shares = np.arange(len(x)), np.ones(len(x))
+    here = objective(x, samples)
+    for _ in range(_MOST_BOUNDED_STEPS):
+        usable = np.isfinite(here[0] + here[1].sum(axis=1) + here[2].sum(axis=(1, 2)))
+        samples, (value, gradient, hessian) = samples[usable], (each[usable] for each in here)
+        own = x[samples]
+        nearest = own - np.minimum(
+            TOWARDS_PHYSICAL_LIMIT * (own - box.physical_limit), box.max_step
+        )
+        room = np.maximum(low, nearest) - own, np.minimum(high - own, box.max_step)
+        step, fall = _bounded_step(gradient, hessian, room)
+        found[samples[fall < goal]] = value[fall < goal]
+        going = (fall >= goal) & (shares[samples] > _LEAST_SHARE) & np.isfinite(fall)
+        if not len(samples := samples[going]):
+            break
+        trial = np.clip(own[going] + shares[samples, None] * step[going], low, high)
+        there, here = objective(trial, samples), (value[going], gradient[going], hessian[going])
+        better = (there[0] < here[0]) & np.isfinite(there[2].sum(axis=(1, 2)))
+        x[samples[better]] = trial[better]
+        shares[samples] = np.where(better, np.minimum(3 * shares[samples], 1), shares[samples] / 4)
+        for old, new in zip(here, there, strict=True):
+            old[better] = new[better]
+    return x, found
+
+
+def _bounded_step(
+    gradient: Array, hessian: Array, room: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """Return Newton's step within the room on each side, and the fall of the NLL without limits.
+
+    A parameter on a limit beyond which the NLL falls stays there. On a saddle the fall is infinite.
+    """
+    held = ((room[0] >= 0) & (gradient >= 0)) | ((room[1] <= 0) & (gradient <= 0))
+    scale = np.maximum(
+        np.sqrt(np.abs(np.diagonal(hessian, axis1=1, axis2=2))), 0.1 * np.abs(gradient)
+    )
+    scale, identity = np.where(scale > 0, scale, 1), np.eye(gradient.shape[1])
+
+    def among(matrix: Array, left_out: Array) -> Array:
+        return np.where(left_out[:, :, None] | left_out[:, None], identity, matrix)
+
+    curvatures, axes = np.linalg.eigh(among(hessian / (scale[:, :, None] * scale[:, None]), held))
+    sizes, slopes = np.maximum(np.abs(curvatures), _WELL_CURVED), gradient / scale * ~held
+    along = (axes * slopes[:, :, None]).sum(axis=1)
+    step, fall = (
+        -(axes * (along / sizes)[:, None]).sum(axis=2),
+        0.5 * (along**2 / sizes).sum(axis=1),
+    )
+    fall[(curvatures[:, 0] < -_WELL_CURVED) & (fall < _NEAR_SADDLE)] = np.inf
+    taken = np.clip(step, room[0] * scale, room[1] * scale)
+    if len(rows := np.flatnonzero((taken != step).any(axis=1))):
+        # The parameter that meets its limit first stays there, and the others take a new step.
+        convex = (axes[rows] * sizes[rows, None]) @ axes[rows].mT
+        reached = np.where(taken != step, taken / step, np.inf)[rows]
+        stopped = held[rows] | (reached == reached.min(axis=1, keepdims=True))
+        moved = taken[rows] * stopped
+        pull = -(slopes[rows] + (convex * moved[:, None]).sum(axis=2)) * ~stopped
+        step[rows] = moved + np.linalg.solve(among(convex, stopped), pull[:, :, None])[:, :, 0]
+    return np.clip(step / scale, *room), fall

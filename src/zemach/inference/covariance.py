@@ -7,7 +7,7 @@ import numpy as np
 from zemach.autodiff.expansion import Expansion
 from zemach.core.arrays import Array
 from zemach.core.errors import counted, listed
-from zemach.core.messages import Safe
+from zemach.core.messages import AtZero, Safe
 from zemach.inference.degeneracy import flat_directions
 from zemach.inference.likelihood import NegativeLogLikelihood
 from zemach.inference.newton import SINGULAR, MinimiserResult, pressed, principal_axes, units_of
@@ -178,7 +178,8 @@ def _at_limits(minimisation: MinimiserResult, errors: Array, names: Array) -> li
             )
         else:
             continue
-        found.append(Safe(f"'{name}' {text}", about=[name]))
+        at_zero = low == 0 and physical_limit < low and x - low < high - x
+        found.append((AtZero if at_zero else Safe)(f"'{name}' {text}", about=[name]))
     return found
 
 

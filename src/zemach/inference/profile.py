@@ -1,27 +1,26 @@
 """The profile likelihood of any function of the parameters.
 
-Adding a Gaussian constraint that pulls the function towards a target, and minimising, gives a point
-that lies exactly on the profile curve, even if it misses the target. So one method serves for a
-parameter and for a derived quantity.
+Each point is found with a `Pull`, so one method serves for a parameter and for a derived quantity.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
 from zemach.core.arrays import Array
-from zemach.inference.coordinates import Coordinates
+from zemach.inference.constrained import (
+    PULL_WIDTH,
+    Pull,
+    PulledNLL,
+    ReportingCoordinates,
+    minimise_pulled,
+)
 from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import NegativeLogLikelihood
-from zemach.inference.minima import minimise_within_limits
-from zemach.inference.newton import MinimiserResult, held, newton, units_of
+from zemach.inference.newton import held, units_of
 from zemach.parameters.space import ParameterValues
-
-#: The constraint's width, in errors of the function. A narrower one would only slow the minimiser.
-_CONSTRAINT_WIDTH = 0.1
 
 #: The most minimisations in the search for one end of an interval.
 _MOST_TRIES = 30
@@ -55,37 +54,10 @@ class ProfilePoint(NamedTuple):
     converged: bool
 
 
-@dataclass
-class _ConstrainedNLL:
-    """The NLL plus a Gaussian constraint that pulls `function` towards `target`."""
-
-    likelihood: NegativeLogLikelihood
-    function: Callable[[ParameterValues], Expansion]
-    target: float
-    width: float
-
-    def __post_init__(self) -> None:
-        self.unit, self.size = self.likelihood.unit, self.likelihood.size
-
-    def __call__(self, point: ParameterValues) -> Expansion:
-        with np.errstate(all="ignore"):
-            offset = self.function(point) + Expansion.of(-self.target, point.size)
-            return self.likelihood(point) + offset * offset * Expansion.of(
-                0.5 / self.width**2, point.size
-            )
-
-
 def _variance(gradient: Array, hessian: Array) -> float:
     scale = units_of(hessian)
     slopes = gradient / scale
     return float(slopes @ np.linalg.solve(hessian / np.outer(scale, scale), slopes))
-
-
-class _Reporting(Coordinates):
-    """Coordinates whose points have the right magnitudes and phases, which a function may use."""
-
-    def point(self, x: Array) -> ParameterValues:
-        return self.full_point(x)
 
 
 class Profile:
@@ -102,57 +74,50 @@ class Profile:
         function: Callable[[ParameterValues], Expansion],
     ) -> None:
         assert status.root is not None
-        self._likelihood, self._function, minimisation = likelihood, function, status.minimisation
-        self._box = _Reporting(likelihood.parameter_set, minimisation.coordinates.pairs)
-        self._least, here = minimisation.nll.value, function(status.point)
+        self.likelihood, self.function, minimisation = likelihood, function, status.minimisation
+        self.box = ReportingCoordinates(likelihood.parameter_set, minimisation.coordinates.pairs)
+        self.least, here = minimisation.nll.value, function(status.point)
         self.centre = ProfilePoint(float(here.value), 0.0, minimisation.values, True)
-        self._scale = 1 / likelihood.unit
+        self.scale = 1 / likelihood.unit
         if not here.gradient[list(status.pinned)].any():
             variance = np.sum((here.gradient @ status.root) ** 2)
-            self._scale = _variance(here.gradient, minimisation.nll.hessian) / float(variance)
+            self.scale = _variance(here.gradient, minimisation.nll.hessian) / float(variance)
         # From a limit the NLL rises with a slope too, so it reaches ½ sooner than a parabola.
         slopes = minimisation.nll.gradient * held(
             minimisation.x, minimisation.nll.gradient, minimisation.coordinates
         )
         variance = _variance(
-            here.gradient, minimisation.nll.hessian + np.diag(self._scale * slopes**2)
+            here.gradient, minimisation.nll.hessian + np.diag(self.scale * slopes**2)
         )
         #: Roughly how far the function moves before the NLL has risen by ½.
-        self.error = float(np.sqrt(variance / self._scale))
-        self._width = _CONSTRAINT_WIDTH * float(np.sqrt(variance))
+        self.error = float(np.sqrt(variance / self.scale))
+        self._width = PULL_WIDTH * float(np.sqrt(variance))
         #: The lowest rise of the NLL found so far. It is negative if there is a deeper minimum.
         self.lowest = 0.0
 
     def _pulled_to(self, target: float, start: ProfilePoint) -> ProfilePoint:
         """Minimise from `start` with the function pulled towards `target`."""
-        pulled = _ConstrainedNLL(self._likelihood, self._function, target, self._width)
-
-        def descend(box: Coordinates, values: Array) -> MinimiserResult:
-            return newton(pulled, box, box.inward(values))
-
-        minimisation = minimise_within_limits(descend, self._box, start.parameters)
-        with np.errstate(all="ignore"):
-            value = float(self._function(minimisation.coordinates.point(minimisation.x)).value)
-        nll = self._likelihood(minimisation.coordinates.plain_point(minimisation.x)).value
-        rise = self._scale * (nll - self._least)
-        if minimisation.converged:
+        objective = PulledNLL(self.likelihood, [Pull(self.function, target, self._width)])
+        end = minimise_pulled(objective, self.box, start.parameters)
+        rise = self.scale * (end.nll - self.least)
+        if end.converged:
             self.lowest = min(self.lowest, rise)
-        return ProfilePoint(value, float(rise), minimisation.values, minimisation.converged)
+        return ProfilePoint(end.reached[0], float(rise), end.parameters, end.converged)
 
-    def end(self, side: int) -> tuple[float, bool]:
-        """Return the function's value where the NLL has risen by ½, and whether that was reached.
+    def end(self, side: int, level: float = 1.0) -> tuple[ProfilePoint, bool]:
+        """Return the point that is `level` standard deviations away, and whether it was reached.
 
-        `side` is -1 for below the minimum and +1 for above. If a limit or the edge of the model
-        comes first, the value is the furthest one reached.
+        The NLL has risen by level² / 2 there. `side` is -1 for below the minimum and +1 for above.
+        If a limit or the edge of the model comes first, the point is the furthest one reached.
         """
         centre, inner = self.centre.value, self.centre
-        near, far, distance = 0.0, np.inf, self.error * (1 + _CONSTRAINT_WIDTH**2)
+        near, far, distance = 0.0, np.inf, level * self.error * (1 + PULL_WIDTH**2)
         for _ in range(_MOST_TRIES):
             rest = self._pulled_to(centre + side * distance, inner)
-            sigmas = np.sqrt(2 * max(rest.rise, _LEAST_RISE))
-            if rest.converged and abs(sigmas - 1) < _END_TOLERANCE:
-                return centre + (rest.value - centre) / sigmas, True
-            if rest.converged and sigmas < 1:
+            share = np.sqrt(2 * max(rest.rise, _LEAST_RISE)) / level
+            if rest.converged and abs(share - 1) < _END_TOLERANCE / level**2:
+                return rest._replace(value=centre + (rest.value - centre) / share), True
+            if rest.converged and share < 1:
                 # Only a limit keeps the function still when the target is so far away.
                 stretched = distance - abs(rest.value - centre) > _FAR_FROM_TARGET * self.error
                 if stretched and abs(rest.value - inner.value) < _NOT_MOVED * self.error:
@@ -161,13 +126,13 @@ class Profile:
             else:
                 far = distance
             distance *= (
-                np.clip(1 / sigmas, _LEAST_FACTOR, _GREATEST_FACTOR)
+                np.clip(1 / share, _LEAST_FACTOR, _GREATEST_FACTOR)
                 if rest.converged
                 else _FACTOR_AFTER_FAILURE
             )
             if not near < distance < far:
                 distance = (near + far) / 2
-        return inner.value, False
+        return inner, False
 
     def scan(self, targets: Array) -> list[ProfilePoint]:
         """Return the profile's points at the targets that can be reached, sorted by value.

@@ -25,6 +25,9 @@ class ResultKind(StrEnum):
     ANGLE = "angle"
     #: An angle of the user's that tables show in radians, such as `strong_phase`.
     RADIANS = "radians"
+    #: The ends of a result's interval at some confidence level.
+    LOWER_END = "lower_end"
+    UPPER_END = "upper_end"
     #: The number of candidates that a list of particles finds.
     CANDIDATES = "candidates"
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from zemach.report import figure_list, selection, studies, tables
+from zemach.report import figure_list, limit_figures, limits, selection, studies, tables
 from zemach.report.figure_list import FigureEntry
 from zemach.report.style import Style
 from zemach.report.tables import TextTable
@@ -44,9 +44,11 @@ def sections(content: Mapping[str, Any], extras: Extras) -> list[Section]:
             "Results",
             [
                 *tables.listing("", headline, content["values"], "headline"),
+                *limits.limits(content),
+                *limits.intervals(content),
                 *studies.published(content),
             ],
-            figure_list.scans(content["measurements"]["scans"]),
+            limit_figures.limits(content) + figure_list.scans(content["measurements"]["scans"]),
             others,
         ),
         _samples(content),
@@ -149,6 +151,7 @@ def _fit(name: str, content: Mapping[str, Any], extras: Extras, style: Style) ->
         + figure_list.waves(name, fit)
         + figure_list.tests(name, fit, extras.closures.get(name, []))
         + figure_list.scans(fit.get("scans", {}))
+        + limit_figures.contours(name, fit)
         + figure_list.correlations(name, fit),
         [
             table._replace(name=f"{model} interference")

@@ -20,8 +20,8 @@ from zemach.report.typography import LOWERED, RAISED
 _COLOURS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#000000")
 _DASHES = ("-", (0, (5, 1)), (0, (1, 0.7)), (0, (4, 1, 1, 1)))
 PNG_DPI = 130
-_TOTAL, _PALE = "#0072B2", "#56B4E9"
-_POWERS = FuncFormatter(
+TOTAL, _PALE = "#0072B2", "#56B4E9"
+POWERS = FuncFormatter(
     lambda x, _: f"{x:g}" if 0.01 < x < 1000 else f"10{str(round(np.log10(x))).translate(RAISED)}"
 )
 
@@ -42,7 +42,7 @@ def saved(figure: mpl_figure.Figure, form: str) -> bytes:
     return buffer.getvalue()
 
 
-def _frame(style: Style, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
+def frame(style: Style, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
     """Return a figure and its axes: panels of these relative heights, with a shared x axis."""
     figure = Figure(figsize=(5.2, 4.6))
     axes = figure.subplots(len(panels), sharex=True, height_ratios=panels, squeeze=False)[:, 0]
@@ -60,7 +60,7 @@ def _numbers(view: Mapping[str, Any], key: str) -> Array:
 
 def _pull_strip(axes: Axes, pulls: Array, edges: Array) -> None:
     axes.axhspan(-2, 2, color="#EEEEEE")
-    axes.stairs(np.nan_to_num(pulls), edges, fill=True, color=_TOTAL)
+    axes.stairs(np.nan_to_num(pulls), edges, fill=True, color=TOTAL)
     reach = max(4, 1.1 * np.abs(np.nan_to_num(pulls)).max())
     axes.set(xlim=edges[[0, -1]], ylim=(-reach, reach))
     axes.set_ylabel("Pull", loc="center")
@@ -77,7 +77,7 @@ def projection(
     `names` label the points and the total curve. A view without data shows only its pulls.
     """
     edges, label = _numbers(view, "edges"), style.label(view["label"])
-    figure, axes = _frame(style, (4, 1) if "data" in view else (1,))
+    figure, axes = frame(style, (4, 1) if "data" in view else (1,))
     axes[-1].set_xlabel(label)
     if "data" not in view:
         _pull_strip(axes[0], _numbers(view, "pulls"), edges)
@@ -94,7 +94,7 @@ def projection(
             centres, data, errors, fmt="k.", lw=0.8, label=style.label(names[0]), zorder=5
         )
     ]
-    handles.append(main.stairs(expected, color=_TOTAL, lw=1.6, label=style.label(names[1]), **step))
+    handles.append(main.stairs(expected, color=TOTAL, lw=1.6, label=style.label(names[1]), **step))
     shades = zip(cycle(("#444444", "#999999") if curves else _COLOURS), cycle(("--", ":", "-.")))
     for name, counts in components.items() if len(components) > 1 else ():
         colour, dashes = next(shades)
@@ -111,7 +111,7 @@ def projection(
     if view.get("log") and (data > 0).any():
         bottom = 0.4 * data[data > 0].min()
         main.set(yscale="log", ylim=(bottom, top * (top / bottom) ** (room + 0.05)))
-        main.yaxis.set(major_formatter=_POWERS, minor_formatter=NullFormatter())
+        main.yaxis.set(major_formatter=POWERS, minor_formatter=NullFormatter())
     else:
         bottom = bottom if np.nanmin(data, initial=0) < 0 else 0
         main.set_ylim(bottom, top + (top - bottom) * room)
@@ -136,7 +136,7 @@ def _per_bin(view: Mapping[str, Any], edges: Array, label: str) -> str:
 def plane(style: Style, view: Mapping[str, Any], key: str, label: str = "Events") -> Figure:
     """Draw the numbers under `key` as a map in two variables, or as a strip of pulls in one."""
     values, edges = _numbers(view, key), view["fine_edges" if key.startswith("fine") else "edges"]
-    figure, (axes,) = _frame(style)
+    figure, (axes,) = frame(style)
     axes.set_xlabel(style.label(view["labels"][0]))
     if values.ndim == 1:
         _pull_strip(axes, values, np.array(edges[0]))
@@ -155,7 +155,7 @@ def plane(style: Style, view: Mapping[str, Any], key: str, label: str = "Events"
     )
     bar.minorticks_off()
     if view.get("log") and key != "pulls":
-        bar.ax.yaxis.set_major_formatter(_POWERS)
+        bar.ax.yaxis.set_major_formatter(POWERS)
     if "outline" in view:
         axes.plot(*view["outline"], color="black", lw=0.6)
     margins = [(e[0] - 0.03 * (e[-1] - e[0]), e[-1] + 0.03 * (e[-1] - e[0])) for e in edges]
@@ -183,7 +183,7 @@ def _short(text: str, most: int) -> str:
 
 def statistic(style: Style, values: Any, observed: float, label: str) -> Figure:
     """Draw the distribution of a test statistic in toys, with a line at its value in the data."""
-    figure, (axes,) = _frame(style)
+    figure, (axes,) = frame(style)
     axes.hist(values, 30, color=_PALE, label="Toys")
     axes.axvline(observed, color="black", label="Data")
     axes.set(xlabel=label, ylabel="Toys")
@@ -195,8 +195,8 @@ def curve(
     style: Style, x: Any, y: Any, labels: Sequence[str], levels: Sequence[float] = ()
 ) -> Figure:
     """Draw y against x as joined points, with a horizontal line at each of the `levels`."""
-    figure, (axes,) = _frame(style)
-    axes.plot(np.array(x, dtype=float), np.array(y, dtype=float), ".-", color=_TOTAL)
+    figure, (axes,) = frame(style)
+    axes.plot(np.array(x, dtype=float), np.array(y, dtype=float), ".-", color=TOTAL)
     for level in levels:
         axes.axhline(level, color="#999999", lw=0.8, ls="--" if level else "-")
     axes.set(xlabel=style.label(labels[0]), ylabel=labels[1])
@@ -205,9 +205,9 @@ def curve(
 
 def scores(style: Style, shapes: Mapping[str, Any], name: str) -> Figure:
     """Draw a classifier's scores for signal and background: training as steps, held out as dots."""
-    figure, (axes,) = _frame(style)
+    figure, (axes,) = frame(style)
     for index, (label, heights) in enumerate(shapes.items()):
-        edges, colour = np.linspace(0, 1, len(heights) + 1), (_TOTAL, _COLOURS[4])[index // 2]
+        edges, colour = np.linspace(0, 1, len(heights) + 1), (TOTAL, _COLOURS[4])[index // 2]
         if index % 2:
             axes.plot(
                 (edges[1:] + edges[:-1]) / 2,
@@ -255,9 +255,9 @@ def correlations(style: Style, names: Sequence[str], matrix: Any) -> Figure:
 
 def ranking(style: Style, name: str, sizes: Mapping[str, float], stat: float | None) -> Figure:
     """Draw a result's largest systematic errors as bars, with a line at its statistical error."""
-    figure, (axes,) = _frame(style, left=0.36)
+    figure, (axes,) = frame(style, left=0.36)
     places = np.arange(len(sizes))
-    axes.barh(places, list(sizes.values()), 0.7, color=_TOTAL)
+    axes.barh(places, list(sizes.values()), 0.7, color=TOTAL)
     axes.set_yticks(places, [_short(style.label(source), 26) for source in sizes], fontsize=8)
     axes.tick_params(axis="y", which="both", left=False, right=False)
     if stat:
@@ -274,7 +274,7 @@ def ranking(style: Style, name: str, sizes: Mapping[str, float], stat: float | N
 
 def argand(style: Style, wave: Mapping[str, Any]) -> Figure:
     """Draw a wave in the complex plane, with a band made of the 1σ ellipse at each mass."""
-    figure, (axes,) = _frame(style)
+    figure, (axes,) = frame(style)
     real, imag, (masses, *knots) = _numbers(wave, "real"), _numbers(wave, "imag"), wave["knots"]
     sizes, turns = np.linalg.eigh(_numbers(wave, "covariance"))
     heights, widths = 2 * np.sqrt(np.maximum(sizes, 0)).T
@@ -287,7 +287,7 @@ def argand(style: Style, wave: Mapping[str, Any]) -> Figure:
         "color": "#CFE6F5",
     }
     axes.add_collection(EllipseCollection(widths, heights, angles, rasterized=True, **band))
-    axes.plot(real, imag, color=_TOTAL, lw=1.2)
+    axes.plot(real, imag, color=TOTAL, lw=1.2)
     axes.plot(*knots, "k.", ms=4)
     for index in np.unique(np.linspace(0, len(masses) - 1, 7).round().astype(int)):
         where = knots[0][index], knots[1][index]
@@ -300,7 +300,7 @@ def argand(style: Style, wave: Mapping[str, Any]) -> Figure:
 
 def wave_motion(style: Style, wave: Mapping[str, Any]) -> Figure:
     """Draw a wave's magnitude and phase (degrees) against the pair's mass (GeV), with 1σ errors."""
-    figure, axes = _frame(style, (1, 1))
+    figure, axes = frame(style, (1, 1))
     z, covariance = (
         _numbers(wave, "real") + 1j * _numbers(wave, "imag"),
         _numbers(wave, "covariance"),
@@ -314,9 +314,9 @@ def wave_motion(style: Style, wave: Mapping[str, Any]) -> Figure:
         errors = errors if turn == 1 else np.minimum(np.degrees(errors / size), 180)
         if wave["smooth"]:
             panel.fill_between(wave["masses"], values - errors, values + errors, color="#CFE6F5")
-            panel.plot(wave["masses"], values, color=_TOTAL, lw=1.2)
+            panel.plot(wave["masses"], values, color=TOTAL, lw=1.2)
         else:
-            panel.errorbar(wave["masses"], values, errors, fmt=".", color=_TOTAL, lw=0.8)
+            panel.errorbar(wave["masses"], values, errors, fmt=".", color=TOTAL, lw=0.8)
         panel.set_ylabel(label, loc="center")
     axes[1].set_xlabel("m [GeV]")
     return figure

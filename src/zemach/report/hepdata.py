@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from zemach.parameters.kinds import COMPOSITION
-from zemach.report import studies
+from zemach.report import limits, studies
 from zemach.report.tables import of_kind
 
 _DIGITS = 6
@@ -84,6 +84,14 @@ def submission(content: Mapping[str, Any]) -> dict[str, str]:
         derived = of_kind(values, COMPOSITION, name)
         listed = list(dict.fromkeys([*fit["free"], *(n for n in derived if "stat" in values[n])]))
         groups[f"fit {name}"] = listed, fit["free"], fit["covariance"], fit.get("syst_covariance")
+    for name, limit in limits.described(content).items():
+        listed = [key for key in values if key.startswith(f"{name}.")]
+        groups[f"the limit on {limit['of']} ({limits.method_of(limit)}), {name}"] = (
+            listed,
+            [],
+            None,
+            None,
+        )
     documents: list[Any] = [
         {
             "comment": " ".join(f"{content['title']}. {content['notes']}".split()).strip(". ")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from zemach.report import studies, tables
+from zemach.report import limits, studies, tables
 from zemach.report.style import Style
 from zemach.report.tables import TextTable
 from zemach.report.typography import typeset
@@ -65,7 +65,7 @@ def fragment(content: Mapping[str, Any]) -> str:
         title = f"Fit {name}: {'ok' if fit['ok'] else 'NOT TRUSTWORTHY'}. {tables.summary(fit)}"
         own = tables.of_fit(name, content)
         found += [table._replace(title=title) for table in own[:1]] + own[1:]
-    found += tables.measurements(content)
+    found += [*tables.measurements(content), *limits.intervals(content), *limits.limits(content)]
     notes = [tables.blind_notice(content), *studies.problems(content), *content["warnings"]]
     return _template("fragment.html.jinja").render(
         tables=map(Style.of(content).table, found), notes=filter(None, notes)

@@ -49,15 +49,8 @@ def alternatives(content: Mapping[str, Any]) -> list[TextTable]:
     for (title, fit), rows in grouped.items():
         if tests := content["fits"].get(fit, {}).get("goodness"):
             rows.insert(0, [fit, "", "", "", "", "", _tests(tests), ""])
-        found.append(_without_empty_columns(TextTable(title, header, rows)))
+        found.append(TextTable(title, header, rows).without_empty_columns())
     return found
-
-
-def _without_empty_columns(table: TextTable) -> TextTable:
-    kept = [i for i in range(len(table.header)) if any(row[i] for row in table.rows)]
-    return TextTable(
-        table.title, [table.header[i] for i in kept], [[row[i] for i in kept] for row in table.rows]
-    )
 
 
 def side_by_side(content: Mapping[str, Any]) -> list[TextTable]:
@@ -269,9 +262,11 @@ def comparisons(content: Mapping[str, Any]) -> list[TextTable]:
 
 
 def problems(content: Mapping[str, Any]) -> list[str]:
-    """Return the problems of fits, alternatives and systematics, each after its step's name."""
+    """Return the problems of all steps, each after its step's name."""
     records = [
-        (f"{s}.{n}", each) for s in ("fits", "alternatives") for n, each in content[s].items()
+        (f"{s}.{n}", each)
+        for s in ("fits", "alternatives", "limits")
+        for n, each in content.get(s, {}).items()
     ]
     return [f"{step}: {p}" for step, each in records for p in each["problems"]] + content[
         "systematics"

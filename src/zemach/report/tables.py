@@ -35,6 +35,12 @@ class TextTable(NamedTuple):
         columns = zip(self.header, *self.rows, strict=False)
         return sum(max(map(len, column)) + 2 for column in columns) > 120
 
+    def without_empty_columns(self) -> "TextTable":
+        """Return the table with only the columns that have a cell with some text."""
+        kept = [i for i in range(len(self.header)) if any(row[i] for row in self.rows)]
+        header, *rows = ([row[i] for i in kept] for row in (self.header, *self.rows))
+        return self._replace(header=header, rows=rows)
+
 
 def _last_digit(error: float) -> int:
     """Return the power of ten of the last digit to show of an error, by the PDG's rule.

@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from zemach.core.progress import Progress
-from zemach.report import selection, studies, tables
+from zemach.report import limits, selection, studies, tables
 from zemach.report.tables import TextTable
 
 _MOST_MINIMA, _MOST_ROWS = 8, 30
@@ -137,6 +137,8 @@ def show_results(content: Mapping[str, Any]) -> None:
         studies.toys,
         studies.systematics,
         tables.measurements,
+        limits.intervals,
+        limits.limits,
     )
     for table in (table for make in makers for table in make(content)):
         show(table)

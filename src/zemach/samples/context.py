@@ -23,6 +23,9 @@ class Context(ModelContext, Protocol):
     def moved(self, result: str) -> float:
         """Return by how much a variation moves this result for the measurements that use it."""
 
+    def scaled(self, result: str) -> float:
+        """Return the share by which a variation scales this result in a limit's quantity, or 0."""
+
     def entry(self, section: str, name: str) -> Any:
         """Return an entry of the file as it is written, without running it."""
 

@@ -37,6 +37,8 @@ class Variation:
     in_models: bool = False
     #: The shifts of results, applied where a measurement uses them.
     in_measurements: Mapping[str, float] = field(default_factory=dict)
+    #: Those of them that are a share of the result, with that share. A limit scales the result.
+    scaled: Mapping[str, float] = field(default_factory=dict)
     #: The steps that are wanted. Default: every fit and measurement.
     targets: tuple[str, ...] = ()
     #: The fits that search for their deepest minimum, each with its number of random starts. The

@@ -56,7 +56,9 @@ class StepExecutor(ABC):
             n.removeprefix("samples."): s.key for n, s in own.items() if n.startswith("samples.")
         }
         self.samples = SampleStore(plan.columns(), keys, cache, self._execute)
-        toys = {name: step.stem for name, step in own.items() if name.startswith("toys.")}
+        toys = {
+            name: step.stem for name, step in own.items() if name.startswith(("toys.", "limits."))
+        }
         self.journals = Journals(cache, toys, self.workers, progress)
         self.event_sources = EventSources(self)
         self.outcomes: dict[str, Outcome] = {}
@@ -247,7 +249,8 @@ class StepExecutor(ABC):
 
     def _tell(self, name: str, how: str) -> None:
         """Report how a step ended, unless it has no results and no record, like many models."""
-        if self.outcomes[name].values or self.outcomes[name].record:
+        outcome = self.outcomes[name]
+        if (outcome.values or outcome.record) and not name.startswith("profiles."):
             self.progress.step(name, how)
 
     def _execute(self, name: str) -> Outcome:

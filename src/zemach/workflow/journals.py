@@ -20,7 +20,7 @@ class Journals:
     """The journals of one run, by the names of their steps."""
 
     cache: Cache | None
-    #: The key of each toy study. Its toys stay valid for as long as its definition is unchanged.
+    #: The key of each toy study and limit. Its toys stay valid while its definition is unchanged.
     toy_keys: Mapping[str, str]
     workers: Workers
     progress: Progress
@@ -29,7 +29,7 @@ class Journals:
     def key(self, step: str) -> str:
         """Return the cache key of a step's journal.
 
-        Only toy studies have keys of their own. A variation is identified by the key of its entry.
+        Only steps with toys have keys of their own. A variation is identified by its entry's key.
         """
         return self.toy_keys.get(step) or digest(None)
 
@@ -45,15 +45,19 @@ class Journals:
         return Journals(None, self.toy_keys, Workers(), Progress(), known)
 
     def work_off(
-        self, function: Callable[[Any], Any], items: Mapping[tuple[str, str], Any]
+        self,
+        function: Callable[[Any], Any],
+        items: Mapping[tuple[str, str], Any],
+        label: str = "variations",
+        usual: float = REFIT,
     ) -> None:
-        """Call the function for each variation that is in no journal yet, and add its result.
+        """Call the function for each item that is in no journal yet, and add its result.
 
         Each one is given under the name of its step and its key in that step's journal.
         """
         todo = [(step, key) for step, key in items if key not in self[step].entries]
-        with self.progress.task("variations", len(todo)) as advance:
-            for index, result in self.workers.results(function, [items[e] for e in todo], REFIT):
+        with self.progress.task(label, len(todo)) as advance:
+            for index, result in self.workers.results(function, [items[e] for e in todo], usual):
                 step, key = todo[index]
                 self[step].add(key, result)
                 advance(1)

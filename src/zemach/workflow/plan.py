@@ -32,7 +32,7 @@ from zemach.workflow.context.models import StepContext
 from zemach.workflow.context.planned import KnownResults, PlannedStep
 from zemach.workflow.context.samples import SampleStepContext
 from zemach.workflow.context.studies import StudyStepContext
-from zemach.workflow.steps import fits, samples, studies
+from zemach.workflow.steps import fits, limits, samples, studies
 from zemach.workflow.steps.base import GeneratorStep, Step
 
 #: The sections whose entries are steps, each with the class of its contexts and of its steps.
@@ -43,14 +43,23 @@ KINDS: dict[str, tuple[type[StepContext], Callable[[str, Analysis, Any], Step]]]
     "models": (StepContext, fits.ModelStep),
     "fits": (StepContext, fits.FitStep),
     "measurements": (StepContext, fits.MeasurementStep),
+    "profiles": (StepContext, limits.ProfileStep),
     "comparisons": (StepContext, partial(samples.SampleStudyStep, "comparisons", Comparison)),
     "alternatives": (StudyStepContext, studies.AlternativeStep),
     "toys": (StudyStepContext, studies.ToyStep),
     "systematics": (StudyStepContext, studies.SourceStep),
+    "limits": (StudyStepContext, limits.LimitStep),
 }
-STUDIES = ("alternatives", "toys", "systematics")
+STUDIES = ("alternatives", "toys", "systematics", "limits")
+#: The steps that a variation runs again unless it names others.
+_VARIED = ("fits.", "measurements.", "profiles.")
 #: Takes a new plan, a sample and a column, and selects the sample to return that column's values.
 ValueReader: TypeAlias = Callable[["Plan", str, str], list[float]]
+
+
+def _entries(section: str) -> str:
+    """Return the section of the file whose entries the steps of this section are made from."""
+    return "limits" if section == "profiles" else section
 
 
 class Plan:
@@ -81,7 +90,9 @@ class Plan:
         for name, table in analysis.tables.items():
             self.slots |= dict(table.slots(name, ("tables", name)))
         self.names = [
-            f"{section}.{name}" for section in KINDS for name in getattr(analysis, section)
+            f"{section}.{name}"
+            for section in KINDS
+            for name in getattr(analysis, _entries(section))
         ]
         #: The steps that are planned so far, in an order in which they can run.
         self.steps: dict[str, PlannedStep] = {}
@@ -118,6 +129,7 @@ class Plan:
             "fits": variation.in_fits,
             "model": variation.in_fits if variation.in_models else {},
             "measurements": variation.in_measurements,
+            "scaled": variation.scaled,
             "searched": {fit: [starts] for fit, starts in variation.searched.items()},
             "origin": variation.origins,
         }
@@ -189,7 +201,7 @@ class Plan:
             follows = section == "alternatives" and self.analysis.alternatives[label].set
             return None if follows else before
         same = (
-            self.written[section][label] == self.nominal.written[section][label]
+            self.written[_entries(section)][label] == self.nominal.written[_entries(section)][label]
             and not any(use in self.moves for use in before.uses)
             and all(self.definition(key) == value for key, value in before.definitions.items())
             and all(
@@ -223,7 +235,7 @@ class Plan:
             files = list(map(identity_of, self.files(name, kind)))
             return self.written[kind][name] | {"file": files}
         if kind == "limited":
-            return False
+            return any(each.fit == name for each in self.analysis.limits.values())
         if kind == "plugin":
             return self.document.plugins[name].fingerprint
         if kind == "rows":
@@ -282,9 +294,7 @@ class Plan:
 
     def _find_changes(self, nominal: Plan, targets: tuple[str, ...]) -> None:
         """Fill `changed` and `lost` for the targets, or else for all fits and measurements."""
-        for name in targets or [
-            n for n in nominal.names if n.startswith(("fits.", "measurements."))
-        ]:
+        for name in targets or [n for n in nominal.names if n.startswith(_VARIED)]:
             if name not in self.names:
                 if targets:
                     raise InputError(f"{name} is gone.")
@@ -305,12 +315,12 @@ class Plan:
         """Tell whether a step is refused only because the variation removed what it uses."""
         if error.place[:1] == ("alternatives",):  # Its patch no longer applies.
             return True
-        if error.place[:1] != ("measurements",) or not isinstance(error, UnknownNameError):
+        if error.place[:1] not in [("measurements",), ("limits",)] or not isinstance(
+            error, UnknownNameError
+        ):
             return False
-        label = error.place[1]
-        return bool(
-            self.written["measurements"][label] == nominal.written["measurements"].get(label)
-        )
+        section, label = str(error.place[0]), error.place[1]
+        return bool(self.written[section][label] == nominal.written[section].get(label))
 
     def needed(self, wanted: Iterable[str]) -> list[str]:
         """Return these steps and all that they need, in an order in which they can run.
@@ -325,12 +335,15 @@ class Plan:
 
     def complete(self) -> list[str]:
         """Plan every step, and return the warnings from planning and about unused entries."""
-        for name in self.names:
+        last = [name for name in self.names if name.startswith("limits.")]
+        for name in (name for name in self.names if name not in last):
             self.planned(name)
         warnings = [f"{n}: {w}" for n, planned in self.steps.items() for w in planned.warnings]
         if any(StudyStepContext(self, PlannedStep("")).fixed_in_fits()):
             self.names.append(f"systematics.{AUTOMATIC}")
             self.planned(self.names[-1])
+        for name in last:  # A limit needs all systematic sources, the automatic ones too.
+            self.planned(name)
         plans = [self, *self.variants()]
         used = {key for plan in plans for step in plan.steps.values() for key in step.definitions}
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]

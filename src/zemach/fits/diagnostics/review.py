@@ -3,7 +3,7 @@
 import numpy as np
 
 from zemach.core.errors import InputError, dotted
-from zemach.core.messages import Safe
+from zemach.core.messages import AtZero, Safe, Telling
 from zemach.fits.data import FitData
 from zemach.fits.diagnostics.components import (
     POORLY_KNOWN,
@@ -36,6 +36,13 @@ def review(
     problems = list(status.problems)
     # Along a flat direction every start ends somewhere else, but those are not separate minima.
     warnings = [*map(Safe, _rivals(found)), *_runaways(found)] if status.root is not None else []
+    if fit_problem.fit.has_limit:  # In a search, that is an ordinary outcome.
+        warnings += [
+            Telling(f"'{each.about[0]}' is at zero, so its error means little. Quote the limit.")
+            for each in problems
+            if isinstance(each, AtZero)
+        ]
+        problems = [each for each in problems if not isinstance(each, AtZero)]
     figures = FitFigures(integral_error=error)
     if closures := fit_problem.closures():
         keys = ("model", "of", "trees", "chi2", "ndf", "p_value")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +11,13 @@ import numpy as np
 
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import Jet
-from zemach.core.arrays import Numeric, wrap
+from zemach.core.arrays import Array, Numeric, wrap
 from zemach.core.errors import InputError, Place, at, listed
 from zemach.core.progress import Progress
 from zemach.expressions.evaluation import evaluate, summed_out
 from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, apply, name, number
-from zemach.fits.intervals.profiles import Profiles
+from zemach.fits.intervals.profiles import Profiles, interval_ends
 from zemach.fits.problem import FitProblem
 from zemach.inference.covariance import FitStatus
 from zemach.parameters.kinds import declared_kind
@@ -39,13 +40,18 @@ class BoundMeasurement:
     results. So what two factors share is one variable, and cancels where it should.
     """
 
-    def __init__(self, label: str, specs: Mapping[str, MeasurementSpec], context: Context) -> None:
-        self.name, self.spec, self.place = label, specs[label], ("measurements", label)
+    def __init__(
+        self, label: str, specs: Mapping[str, MeasurementSpec], context: Context, place: Place = ()
+    ) -> None:
+        """Bind the measurement `label`. It needs a `place` if it is no entry of `measurements`."""
+        self.name, self.spec, self.place = label, specs[label], place or ("measurements", label)
         self._specs, self._context, self._scope = specs, context, Scope(context)
         #: The inputs and results that the expanded expression depends on, by name.
         self._estimates: dict[str, Estimate] = {}
         assert self.spec.value is not None
-        self._tree = self._value(label, self.spec.value, (*self.place, "value"), ())
+        self._tree = self._value(
+            label, self.spec.value, (*self.place, "of" if place else "value"), ()
+        )
         self._join_constraining_inputs()
         fits = {key.partition(".")[0] for key in self._estimates if "." in key}
         self.fits = sorted(fit for fit in fits if context.fitted_models(fit) is not None)
@@ -90,6 +96,8 @@ class BoundMeasurement:
         else:
             node, self._estimates[key] = name(key), estimate
         moved = self._context.moved(key)
+        if scaled := self._context.scaled(key):
+            return apply("*", node, number(1 + scaled))
         return apply("+", node, number(moved)) if moved else node
 
     def _join_constraining_inputs(self) -> None:
@@ -128,15 +136,16 @@ class BoundMeasurement:
         if not np.isfinite([value, *shifts]).all():
             raise InputError("this has no finite value and error.", self.place)
         by_source = {source: shifts[columns].tolist() for source, columns in sources.items()}
-        estimate = Estimate(value, by_source or None, self._systematic_shifts(value))
+        estimate = Estimate(value, by_source or None, self.systematic_shifts())
         if self.spec.systematic:
             estimate = Estimate(value, None, {**estimate.syst, self.name: (estimate.stat or 0.0,)})
-        record, warnings = dict[str, Any](), list[str]()
+        record, warnings, ends = dict[str, Any](), list[str](), dict[str, Estimate]()
         if (self.spec.interval or self.spec.scan) and not self._context.varied:
-            estimate, record, remarks = self._profiled(estimate, *fitted(self.fits[0]), progress)
-            warnings += remarks
+            estimate, record, warnings = self._profiled(
+                estimate, ends, *fitted(self.fits[0]), progress
+            )
         estimate = replace(estimate, kind=declared_kind(self.name, measurement=True))
-        return Outcome({self.name: estimate}, record, warnings)
+        return Outcome({self.name: estimate} | ends, record, warnings, {"varying": [self.name]})
 
     def uses(self, fit: str) -> list[str]:
         """Return the names of the results of this fit that it uses, without the fit's name."""
@@ -158,44 +167,88 @@ class BoundMeasurement:
 
         return function
 
+    def formula(self, fit_problem: FitProblem) -> Callable[[ParameterValues], Numeric] | None:
+        """Return what `following` does as a formula that takes arrays, or None if it is not one."""
+        fit, reported = fit_problem.fit.name, fit_problem.fit.parameter_set.reported
+        own = [key for key in self.uses(fit) if key in fit_problem.results]
+        if any(key not in reported or key in fit_problem.phases for key in own):
+            return None
+        return lambda point: self._at(
+            {f"{fit}.{key}": point[reported[key].quantity] for key in own}
+        )
+
+    def at_point(self, fit_problem: FitProblem, point: ParameterValues) -> BoundMeasurement:
+        """Return the measurement as it would be if the fit had ended at this point."""
+        fit, moved = fit_problem.fit.name, copy(self)
+        moved._estimates = self._estimates | {
+            f"{fit}.{key}": replace(
+                self._estimates[f"{fit}.{key}"], value=float(result(point).value)
+            )
+            for key in self.uses(fit)
+            if (result := fit_problem.results.get(key))
+        }
+        return moved
+
+    def errors_outside(self, fit: str) -> tuple[Array, list[str]]:
+        """Return the statistical shifts that do not come from this fit's results.
+
+        Also return the names of the results and inputs behind them, if they are correlated with
+        the fit. A profile of the fit cannot allow for those.
+        """
+        noisy = [key for key, each in self._estimates.items() if each.shifts]
+        own = np.array([key.startswith(f"{fit}.") for key in noisy], dtype=bool)
+        matrix, _ = stacked([self._estimates[key] for key in noisy])
+        moves = self._slopes(noisy).gradient[:, None] * matrix
+        ours, theirs = moves[own].sum(axis=0), moves[~own].sum(axis=0)
+        tied = abs(2 * ours @ theirs) > _TIED * (ours @ ours + theirs @ theirs)
+        return theirs, [key for key, mine in zip(noisy, own, strict=True) if tied and not mine]
+
     def _profiled(
-        self, estimate: Estimate, fit_problem: FitProblem, status: FitStatus, progress: Progress
+        self,
+        estimate: Estimate,
+        ends: dict[str, Estimate],
+        fit_problem: FitProblem,
+        status: FitStatus,
+        progress: Progress,
     ) -> tuple[Estimate, dict[str, Any], list[str]]:
-        """Return the estimate with any profile interval, a record with any scan, and warnings."""
-        prefix, record = f"{self.fits[0]}.", {}
-        own = [
-            key for key, each in self._estimates.items() if each.shifts and key.startswith(prefix)
-        ]
-        others = [key for key, each in self._estimates.items() if each.shifts and key not in own]
-        matrix, _ = stacked([self._estimates[key] for key in (*own, *others)])
-        moves = self._slopes([*own, *others]).gradient[:, None] * matrix
-        ours, theirs = (part.sum(axis=0) for part in np.split(moves, [len(own)]))
-        if abs(2 * ours @ theirs) > _TIED * (ours @ ours + theirs @ theirs):
+        """Return the estimate with any profile interval, a record with any scan, and warnings.
+
+        The ends of the intervals at other `levels` are added to `ends`.
+        """
+        (outside, tied), record = self.errors_outside(self.fits[0]), {}
+        if tied:
             remark = (
-                f"It has no profile, as the errors of {listed(others)} are the fit's too, by a "
+                f"It has no profile, as the errors of {listed(tied)} are the fit's too, by a "
                 "constraint or by shared events. For what constrains the fit, write the fit's own "
                 "value."
             )
             return estimate, {}, [remark]
-
         function = self.following(fit_problem)
         profiles, value = Profiles(fit_problem, status, progress), estimate.value
-        if self.spec.interval and (ends := profiles.interval(self.name, function)):
+
+        def interval(sigmas: float) -> list[float] | None:
+            if (found := profiles.interval(self.name, function, sigmas=sigmas)) is None:
+                return None
             # Statistical errors from elsewhere are added in quadrature on each side.
-            rest = np.sqrt(max(theirs @ theirs + 2 * ours @ theirs, 0))
-            low, high = (float(np.hypot(end - value, rest)) for end in ends)
-            estimate = replace(estimate, interval=[value - low, value + high])
+            low, high = (
+                float(np.hypot(x - value, sigmas * np.linalg.norm(outside))) for x in found
+            )
+            return [value - low, value + high]
+
+        if self.spec.interval:
+            estimate = replace(estimate, interval=interval(1))
+        ends |= interval_ends(self.name, self.spec.levels, interval)
         if self._targets is not None:
             record["scan"] = profiles.scan(self.name, function, self._targets)
-        return estimate, record, [*profiles.warnings, *profiles.problems]
+        return estimate, record, list(dict.fromkeys([*profiles.warnings, *profiles.problems]))
 
-    def _systematic_shifts(self, value: float) -> dict[str, list[float]]:
+    def systematic_shifts(self) -> dict[str, list[float]]:
         """Return the shifts of the measurement under each source of systematic uncertainty.
 
         A source is moved up and down in each of its directions. The larger of the two shifts is
         kept, with the sign for a move upwards.
         """
-        lines = dict[str, list[float]]()
+        lines, value = dict[str, list[float]](), self._at({})
         for source in dict.fromkeys(s for each in self._estimates.values() for s in each.syst):
             moving = {k: each for k, each in self._estimates.items() if source in each.syst}
             up, down = (

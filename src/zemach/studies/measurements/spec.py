@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from zemach.fits.spec import ScanSpec
+from zemach.fits.spec import Level, ScanSpec
 from zemach.parameters.specs import Formulated, Setting, Spec, invalid
 
 
@@ -18,6 +18,8 @@ class MeasurementSpec(Spec):
     """An expression of results, inputs and other measurements."""
     interval: bool = False
     """Also find the asymmetric interval, from the profile likelihood of the fit that it uses."""
+    levels: list[Level] = []
+    """With `interval`: more confidence levels at which to give its ends, such as [0.9, 0.95]."""
     scan: ScanSpec | None = None
     systematic: bool = False
     """Count its statistical error as a systematic one, as for a ratio from a control channel."""
@@ -36,6 +38,8 @@ class MeasurementSpec(Spec):
             raise invalid("give 'value', or for an efficiency both 'passed' and 'total'.")
         if self.value is None and (self.interval or self.scan):
             raise invalid("an efficiency has no likelihood to profile.")
+        if self.levels and not self.interval:
+            raise invalid("'levels' goes with 'interval: true'.", "levels")
         if self.value is not None and self.model:
             raise invalid("'model' weights an efficiency, so it goes with 'passed'.", "model")
         if self.systematic and (self.value is None or self.interval):

@@ -195,8 +195,9 @@ class QuotedSource(Source):
                 if self.spec.unit == "stat" and not estimate.stat and is_known(estimate.value):
                     raise InputError("this result has no statistical error to be the unit.")
             unit = {"percent": 0.01 * abs(estimate.value), "stat": estimate.stat or np.nan}
+            scaled = {name: 0.01 * size} if self.spec.unit == "percent" else {}
             size *= unit.get(self.spec.unit or "", 1)
-            variations.append(self.variation(name, in_measurements={name: size}))
+            variations.append(self.variation(name, in_measurements={name: size}, scaled=scaled))
         self.context.affected(self.variation("", in_measurements=dict.fromkeys(quoted, 1.0)))
         return variations
 

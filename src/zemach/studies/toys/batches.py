@@ -14,25 +14,74 @@ from zemach.core.arrays import Array
 from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.inference.batched import BatchMinima, minimise_together
-from zemach.inference.compiled import CompiledDensity
 from zemach.inference.coordinates import Coordinates
 from zemach.parameters.constraints import Constraints
 from zemach.parameters.space import ParameterValues, with_derivatives
+from zemach.pdfs.composite import SumPdf
 
 
 class _Category:
     """The events that several toys have in one category, one toy after another."""
 
-    def __init__(
-        self, density: CompiledDensity, observables: Sequence[str], data: Sequence[FitData]
-    ) -> None:
-        columns = {n: np.concatenate([each.columns[n] for each in data]) for n in observables}
+    def __init__(self, density: SumPdf, data: Sequence[FitData]) -> None:
+        columns = {
+            n: np.concatenate([each.columns[n] for each in data]) for n in density.observables
+        }
         ends = np.cumsum([0, *(len(each.weights) for each in data)], dtype=np.int64)
-        self._density, self._events = density, density.packed(columns, np.ones(ends[-1]))
+        self._density, self._empty = density, np.diff(ends) == 0
+        self._events = density.compiled.packed(columns, np.ones(ends[-1])) if ends[-1] else None
         self._bounds = np.column_stack([ends[:-1], ends[1:]])[:, None]
 
     def __call__(self, x: Array, toys: Array) -> tuple[Array, Array, Array]:
-        return self._density.totals(x, self._events, self._bounds[toys])
+        empty, compiled = self._empty[toys], self._density.compiled
+        if self._events and not empty.any():
+            return compiled.totals(x, self._events, self._bounds[toys])
+        found = np.zeros(len(x)), np.zeros(x.shape), np.zeros((*x.shape, x.shape[1]))
+        if self._events and not empty.all():
+            filled = compiled.totals(x[~empty], self._events, self._bounds[toys[~empty]])
+            for whole, part in zip(found, filled, strict=True):
+                whole[~empty] = part
+        if self._density.change or self._density.charge_shares:
+            found[0][empty] = np.nan  # These yields are no formulas that take arrays.
+        elif self._density.extended:  # Without events, the NLL is the sum of the yields.
+            point = with_derivatives(x[empty].T)
+            expected = as_jet(sum(point[part.weight] for part in self._density.mixture.components))
+            found[0][empty] = expected.value
+            for i, slope in expected.first.items():
+                found[1][empty, i] = slope
+            for (i, j), bend in expected.second.items():
+                found[2][empty, i, j] = found[2][empty, j, i] = bend
+        return found
+
+
+class BatchLikelihood:
+    """The NLL of several toys, each with its own constraints, as a `BatchNLL`."""
+
+    def __init__(
+        self,
+        fit_problem: FitProblem,
+        toys: Sequence[list[FitData]],
+        constraints: Sequence[Constraints],
+    ) -> None:
+        self._categories = list(map(_Category, fit_problem.densities, zip(*toys, strict=True)))
+        self._first, self._centres = (
+            constraints[0],
+            np.array([each.centres for each in constraints]),
+        )
+
+    def constraints(self, toys: Array) -> Constraints:
+        """Return the constraints of these toys together."""
+        return replace(self._first, centres=self._centres[toys])
+
+    def __call__(self, x: Array, toys: Array) -> tuple[Array, Array, Array]:
+        parts = [category(x, toys) for category in self._categories]
+        nll, gradient, hessian = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
+        if not len(indices := self._first.indices):
+            return nll, gradient, hessian
+        penalty, slopes, curvatures = self.constraints(toys).penalty(x[:, indices])
+        gradient[:, indices] += slopes
+        hessian[:, indices[:, None], indices] += curvatures
+        return nll + penalty, gradient, hessian
 
 
 class BatchFitter:
@@ -58,35 +107,16 @@ class BatchFitter:
         start: Array,
         goal: float,
     ) -> BatchMinima:
-        """Return the minima of those toys that are simple to fit. No category may be empty."""
-        categories = [
-            _Category(density.compiled, density.observables, data)
-            for density, data in zip(
-                self._fit_problem.densities, zip(*toys, strict=True), strict=True
-            )
-        ]
-        indices, centres = constraints[0].indices, np.array([each.centres for each in constraints])
-
-        def likelihood(x: Array, which: Array) -> tuple[Array, Array, Array]:
-            parts = [category(x, which) for category in categories]
-            nll, gradient, hessian = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
-            if not len(indices):
-                return nll, gradient, hessian
-            own = replace(constraints[0], centres=centres[which])
-            penalty, slopes, curvatures = own.penalty(x[:, indices])
-            gradient[:, indices] += slopes
-            hessian[:, indices[:, None], indices] += curvatures
-            return nll + penalty, gradient, hessian
-
+        """Return the minima of those toys that are simple to fit."""
+        likelihood, indices = (
+            BatchLikelihood(self._fit_problem, toys, constraints),
+            constraints[0].indices,
+        )
         minima = minimise_together(likelihood, self._box, start, len(toys), goal)
         # As in any fit, an error is never less than what the constraints' centres alone cause.
-        own, constrained = (
-            replace(constraints[0], centres=centres[minima.samples]),
-            minima.roots[:, indices],
-        )
-        inherited, turns = np.linalg.eigh(
-            constrained.mT @ own.information(minima.x[:, indices]) @ constrained
-        )
+        information = likelihood.constraints(minima.samples).information(minima.x[:, indices])
+        constrained = minima.roots[:, indices]
+        inherited, turns = np.linalg.eigh(constrained.mT @ information @ constrained)
         return minima._replace(roots=minima.roots @ turns * np.sqrt(inherited.clip(1))[:, None])
 
     def results(

@@ -47,16 +47,16 @@ def _prepare_generator(pdf: NormalisedPdf, truth: ParameterValues) -> InverseTab
 
 
 class ToyGenerator:
-    """Draws the events of toys from the models, at the fit problem's first reference point."""
+    """Draws the events of toys from the models, at the parameter values `truth`."""
 
     def __init__(
-        self, fit_problem: FitProblem, poisson: bool | None, embed: Mapping[str, str]
+        self,
+        fit_problem: FitProblem,
+        poisson: bool | None,
+        embed: Mapping[str, str],
+        truth: ParameterValues,
     ) -> None:
-        self.fit_problem, self.truth, self._poisson = (
-            fit_problem,
-            fit_problem.reference_points[0],
-            poisson,
-        )
+        self.fit_problem, self.truth, self._poisson = fit_problem, truth, poisson
         if any(data.weighted for data in fit_problem.data):
             raise InputError(
                 "the fit's events are weighted, and no model says how to draw weights. Use "
@@ -118,6 +118,8 @@ class ToyGenerator:
 
         No fit depends on the order of its events, so they are not shuffled.
         """
+        if not count:  # The yields may all be zero, and then there are no fractions.
+            return {name: np.empty(0) for name in (*density.observables, COMPONENT)}
         fractions = self.truth.cached(
             (density, "fractions"), partial(density.fractions, self.truth)
         )
@@ -130,7 +132,7 @@ class ToyGenerator:
         for index, (child, number) in enumerate(
             zip(density.children, numbers.tolist(), strict=True)
         ):
-            if count and not number:
+            if not number:
                 continue
             if index in embedded:
                 columns, weights = embedded[index]
@@ -223,6 +225,13 @@ class ToyFitter:
             )
         return found
 
+    def observed(self, data: list[FitData]) -> list[FitData]:
+        """Return a toy's events with only the columns that the data have."""
+        return [
+            each._replace(columns={name: each.columns[name] for name in own.columns})
+            for each, own in zip(data, self.fit_problem.data, strict=True)
+        ]
+
     def test_model(self, drawn: list[FitData], rng: np.random.Generator) -> None:
         """Fit one toy with the test for flat directions, to learn whether the others need it.
 
@@ -258,11 +267,7 @@ class ToyFitter:
         """
         if not sum(each.weights.sum() for each in data) > 0:
             return None
-        observed = [
-            each._replace(columns={name: each.columns[name] for name in own.columns})
-            for each, own in zip(data, self.fit_problem.data, strict=True)
-        ]
-        likelihood = self.fit_problem.likelihood_of(observed, constraints)
+        likelihood = self.fit_problem.likelihood_of(self.observed(data), constraints)
         if starts:
             minimisation = search(
                 likelihood, [self._start, *starts], Workers(), lambda _: None

@@ -169,7 +169,7 @@ class ToyEnsemble:
         self.generator = (
             Resampler(source, poisson)
             if spec.bootstrap
-            else ToyGenerator(source, poisson, spec.embed)
+            else ToyGenerator(source, poisson, spec.embed, source.reference_points[0])
         )
         truths = {n: float(f(self.generator.truth).value) for n, f in source.results.items()}
         truths |= {
@@ -224,7 +224,7 @@ class ToyEnsemble:
 
     def _fitted_together(self, toys: list[_Toy]) -> dict[int, dict[str, Any]]:
         """Return the rows of the toys that are simple to fit and have no problem, by place."""
-        places = [i for i, toy in enumerate(toys) if all(len(each.weights) for each in toy.data)]
+        places = [i for i, toy in enumerate(toys) if any(len(each.weights) for each in toy.data)]
         if not places or not (batch := self.fitter.batch_fitter):
             return {}
         minima = self.fitter.fitted_together(

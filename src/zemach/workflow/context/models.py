@@ -35,6 +35,9 @@ class StepContext(BaseStepContext):
     def moved(self, result: str) -> float:
         return self.move("measurements", result)
 
+    def scaled(self, result: str) -> float:
+        return self.move("scaled", result) if self.planned.name.startswith("profiles.") else 0.0
+
     def fit(self, name: str) -> BoundFit:
         return self._entry("fits", name, "fit").fit
 

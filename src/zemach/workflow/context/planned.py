@@ -57,6 +57,7 @@ class StepGraph(Protocol):
     analysis: Analysis
     written: dict[str, Any]
     slots: dict[str, Slot]
+    names: list[str]
     steps: dict[str, PlannedStep]
     changed: list[str]
     lost: dict[str, str]

@@ -1,4 +1,4 @@
-"""The context of alternatives, toys and systematics, which see more than other steps do."""
+"""The context of alternatives, toys, systematics and limits, which see more than other steps do."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from zemach.fits.bound import BoundFit
 from zemach.parameters.decorrelation import sources_of
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.values import Formula
+from zemach.studies.limits.quantity import LimitQuantity
 from zemach.studies.measurements.propagation import BoundMeasurement
 from zemach.studies.variations import Variation
 from zemach.workflow.context.models import StepContext
@@ -23,6 +24,14 @@ class StudyStepContext(StepContext):
 
     def study(self, section: str, name: str) -> Any:
         return self._entry(section, name, {"toys": "toy study"}.get(section, "alternative")).study
+
+    def quantity(self, limit: str) -> LimitQuantity:
+        return self._needs(f"profiles.{limit}").quantity
+
+    def all_systematics(self) -> list[str]:
+        steps = [name for name in self.plan.names if name.startswith("systematics.")]
+        self.planned.upstream |= dict.fromkeys(steps)
+        return steps
 
     def affected(self, variation: Variation) -> list[str]:
         plan = self.plan.variant(variation)

@@ -24,6 +24,7 @@ _WITH_RESULTS = (
     "comparisons",
     "alternatives",
     "toys",
+    "limits",
 )
 
 
@@ -66,7 +67,7 @@ class BaseStepContext:
 
     def offset(self, value: Input) -> float:
         """Return by how many errors an input is moved. A measurement's statistical one is not."""
-        stays = value.statistical and self.planned.name.startswith("measurements.")
+        stays = value.statistical and self.planned.name.startswith(("measurements.", "profiles."))
         return (
             0.0
             if stays or value not in self.plan.labels
@@ -122,6 +123,11 @@ class BaseStepContext:
         if section is None:
             steps = [n for each in _WITH_RESULTS for n in getattr(self.plan.analysis, each)]
             raise UnknownNameError(f"there is no fit or model '{head}'.{suggestion(head, steps)}")
+        if section == "limits" and self.planned.name != "report":
+            raise InputError(
+                f"'{name}' is a limit, which is set after all else. To convert it, write the "
+                "formula as a measurement, and set the limit on that."
+            )
         step = f"{section}.{head}"
         self.planned.upstream[step] = self.planned.results[name] = None
         if name not in (names := self.plan.planned(step).step.result_names):

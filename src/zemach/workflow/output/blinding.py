@@ -20,6 +20,7 @@ from zemach.parameters.space import Estimate, stacked
 from zemach.parameters.specs import joined
 from zemach.studies.alternatives.likelihood_ratio import COMPARISONS
 from zemach.studies.alternatives.refits import Alternative
+from zemach.studies.limits.record import BANDS
 from zemach.studies.masks import Blinding
 from zemach.studies.toys.study import CALIBRATED, SUMMARIES, ToyStudy
 from zemach.workflow.context.planned import PlannedStep
@@ -157,9 +158,9 @@ class _Tracer:
             found.samples.update([label] if section == "samples" else [])
 
     def _studied(self, step: str) -> str | None:
-        """Return the fit that an alternative or a toy study repeats, or None for another step."""
+        """Return the fit that an alternative, a toy study or a limit repeats, or else None."""
         section, _, label = step.partition(".")
-        if section not in ("alternatives", "toys"):
+        if section not in ("alternatives", "toys", "limits"):
             return None
         return getattr(self._plan.analysis, section)[label].fit
 
@@ -193,6 +194,14 @@ class _Tracer:
             return self._of_alternative(step.study, exposure)
         if section == "toys":
             return self._of_toys(step.study, exposure)
+        if section == "limits":
+            quantity = self._exposures[f"profiles.{label}"]
+            if (
+                max(exposure, quantity) > Exposure.COUNTS
+                or self._studied(planned.name) in self._found.fits
+            ):
+                return {name for name in names if name.rpartition(".")[2] in BANDS}
+            return set(names)
         if exposure == Exposure.COUNTS and section == "optimisations":
             keys = [*step.study.spec.cuts, "signal.efficiency", "background.efficiency"]
             return {f"{label}.{key}" for key in keys}

@@ -30,6 +30,7 @@ _NOT_RUN: dict[str, dict[str, Any]] = {
     "fits": {"nll": None, "free": [], "covariance": None, "data": [], "minima": []},
     "alternatives": {"fit": "", "rows": []},
     "systematics": {"lines": {}},
+    "limits": {},
 }
 
 
@@ -47,11 +48,13 @@ def results_content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
         "comparisons",
         "alternatives",
         "toys",
+        "limits",
     )
     sections: dict[str, dict[str, Any]] = {section: {} for section in recorded}
     warnings, sources = list(warnings), dict[str, Outcome]()
     blinding = blinding_of(plan, runner.outcomes, runner.correlations)
-    for step in plan.names:
+    shown_steps = [step for step in plan.names if not step.startswith("profiles.")]
+    for step in shown_steps:
         section, _, name = step.partition(".")
         outcome = runner.outcomes.get(step)
         if step in runner.skipped:
@@ -80,7 +83,7 @@ def results_content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
     measured = with_systematics(measured, list(sources.values()))[0]
     estimates = runner.correlations.independent(estimates)
     estimates, lines, remarks = with_systematics(estimates, list(sources.values()))
-    not_run = [s for s in plan.names if s not in runner.outcomes and s not in runner.skipped]
+    not_run = [s for s in shown_steps if s not in runner.outcomes and s not in runner.skipped]
     waiting = [step for step in not_run if step.startswith("systematics.")]
     if waiting and any(sections["fits"]):
         warnings.append(
@@ -90,7 +93,11 @@ def results_content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
     warnings += [] if waiting else remarks
     estimates = blinding.shown(estimates)
     for label, line in lines.items():
-        shifts = {name: row for name, row in line["shifts"].items() if not blinding.hides(name)}
+        shifts = {
+            name: row
+            for name, row in line["shifts"].items()
+            if not blinding.hides(name) and name.partition(".")[0] not in plan.analysis.limits
+        }
         lines[label] = line | {"shifts": shifts}
     for name, fit in sections["fits"].items():
         own = [estimates.get(free, Estimate(0)) for free in fit["free"]]

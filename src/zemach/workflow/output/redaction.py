@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from zemach.core.errors import InputError
-from zemach.core.messages import Safe
+from zemach.core.messages import Safe, Telling
 from zemach.parameters.outcome import Outcome
 from zemach.studies.alternatives.likelihood_ratio import COMPARISONS
 from zemach.studies.masks import Blinding
@@ -31,6 +31,7 @@ _MINIMUM = ("given_start", "random_starts", "mirror")
 _ALTERNATIVE = ("fit", "ok", "problems", "free", "added")
 _ROW = ("label", "patch", "ok", "goodness", "round", "decision", *COMPARISONS)
 _TOYS = ("fit", "count", "failed", "alternative", "gain")
+_LIMIT = ("ok", "problems", "fit", "of", "kind", "method", "level", "toys", "scan")
 _LINE = ("kind", "combine", "group", "inputs")
 _PLOT = ("variable", "label", "labels", "edges", "order", "pulls", "chi2", "bins", "outline")
 #: This matches a number that is not part of a word. Text in quotes is captured, to be kept.
@@ -57,6 +58,7 @@ def _messages(noun: str, step: str, messages: list[str], blinding: Blinding) -> 
             return False
         return not any(blinding.hides(f"{step.partition('.')[2]}.{name}") for name in message.about)
 
+    messages = [each for each in messages if not isinstance(each, Telling)]
     return list(dict.fromkeys(m if is_safe(m) else _WITHHELD.format(noun) for m in messages))
 
 
@@ -77,6 +79,8 @@ def redacted(name: str, step: Step, outcome: Outcome, blinding: Blinding) -> Out
     elif section == "toys" and record:
         shown = [n for n in record["truths"] if not blinding.hides(f"{name[5:]}.{n}.pull_width")]
         record = _only(record, _TOYS) | {"truths": dict.fromkeys(shown)}
+    elif section == "limits":
+        record = _only(record, _LIMIT)
     elif section == "systematics":
         lines = {label: _line(line) for label, line in record["lines"].items()}
         record = _only(record, ("ok", "problems")) | {"lines": lines}

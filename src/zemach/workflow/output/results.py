@@ -89,8 +89,9 @@ class Results:
 
     @property
     def ok(self) -> bool:
-        """Whether every fit can be trusted, those of alternatives and variations too."""
-        records = [*self._content["fits"].values(), *self._content.get("alternatives", {}).values()]
+        """Whether every fit can be trusted, those of alternatives, variations and limits too."""
+        sections = (self._content.get(name, {}) for name in ("fits", "alternatives", "limits"))
+        records = [record for section in sections for record in section.values()]
         return all(
             each["ok"] for each in (*records, self._content.get("systematics", {"ok": True}))
         )

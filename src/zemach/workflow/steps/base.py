@@ -50,6 +50,18 @@ class Runtime(VariationRunner, Protocol):
     def minimum(self, fit: str) -> tuple[FitProblem, FitStatus]:
         """Return a fit that has run, set up again at its minimum."""
 
+    def up_to(self, variation: Variation) -> Runtime:
+        """Return the run of a variation, in which all steps before its last target have run."""
+
+    def run(self, name: str) -> None:
+        """Run a step, unless the cache has its outcome."""
+
+    def bound(self, name: str) -> Step:
+        """Return a step that is bound with the results that it uses."""
+
+    def doubtful(self, name: str, visited: set[str]) -> str | None:
+        """Return the first untrustworthy step that this one rests on, or None."""
+
     def needs_errors(self, step: str) -> bool:
         """Tell whether a step's errors are used. Under a variation, most steps give only values."""
 

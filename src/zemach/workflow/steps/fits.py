@@ -13,6 +13,7 @@ from zemach.fits.influences import fit_influence
 from zemach.fits.model_results import ModelResults
 from zemach.fits.problem import FitProblem
 from zemach.fits.run import run_fit
+from zemach.fits.spec import ends_of
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.specs import written
 from zemach.samples.access import SampleReader
@@ -76,7 +77,8 @@ class MeasurementStep(Step):
     """The step for an entry of `measurements`, which is a formula of results or an efficiency."""
 
     def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
-        self.result_names, self._spec = [name], analysis.measurements[name]
+        self._spec = analysis.measurements[name]
+        self.result_names = [name, *ends_of(name, self._spec.levels)]
         self.bound = (
             Efficiency(name, self._spec, context)
             if self._spec.value is None

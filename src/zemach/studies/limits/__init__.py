@@ -1,0 +1,1 @@
+"""Upper limits, unified intervals and the significance of a signal."""

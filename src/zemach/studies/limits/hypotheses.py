@@ -1,0 +1,297 @@
+"""The likelihood ratio for each tested value of a limit's quantity, in the data or in a toy.
+
+Values are tested on a scale r on which the NLL is nearly a parabola. It is the quantity itself,
+or its root for a fit fraction. Errors from outside the fit are extra parameters ν with unit
+Gaussian constraints: r = r_fit exp(b·ν) + a·ν.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from zemach.autodiff.expansion import Expansion
+from zemach.core.arrays import Array, Numeric
+from zemach.core.errors import InputError
+from zemach.core.messages import Safe
+from zemach.fits.bound import BoundFit
+from zemach.fits.problem import FitProblem
+from zemach.inference.constrained import (
+    PULL_WIDTH,
+    Pull,
+    PulledMinimum,
+    PulledNLL,
+    ReportingCoordinates,
+    minimise_pulled,
+)
+from zemach.inference.covariance import FitStatus
+from zemach.inference.likelihood import NegativeLogLikelihood
+from zemach.inference.newton import GOAL
+from zemach.parameters.outcome import Outcome
+from zemach.parameters.space import Estimate, Parameter, ParameterValues
+from zemach.studies.limits.null import vanishing
+from zemach.studies.limits.quantity import SIGMAS, LimitQuantity
+from zemach.studies.limits.record import NoLimitError
+
+#: An error from outside the fit is left out if it is below this share of the statistical one.
+_NEGLIGIBLE = 0.02
+#: A pull to zero is this many times narrower than the others, as no later step corrects its miss.
+_NARROWER_AT_ZERO = 5
+#: A value that must stay above zero, such as a width, stands for none at this share of its error.
+_NEARLY_ZERO = 1e-4
+#: A fit is held back by a limit if it misses its target by more than this, in errors.
+_HELD = 0.5
+#: The turns that are applied to a complex coefficient, to start on each side of zero.
+_TURNS = np.exp(2j * np.pi * np.arange(3) / 3)
+
+
+class Hypotheses:
+    """A fit with the extra parameters, and all that is needed to hold its quantity at a value.
+
+    `reference` is the outcome of the `quantity`. `outside` takes this object, whose `ends` and
+    `power` are known by then, and returns a and b as (2, extra parameters).
+    """
+
+    def __init__(
+        self,
+        quantity: LimitQuantity,
+        fitted: tuple[FitProblem, FitStatus],
+        reference: Outcome,
+        outside: Callable[[Hypotheses], Array],
+        repeated: bool,
+    ) -> None:
+        (nominal, status), self.name = fitted, quantity.spec.of
+        assert status.root is not None
+        best, above = status.minimisation.values, np.array(reference.state["above"])
+        box = status.minimisation.coordinates
+        errors = np.linalg.norm(status.root, axis=1)
+        self.zero, self.power = vanishing(
+            quantity.measurement.following(nominal), box, box.inward(above), errors
+        )
+        #: The r of the fit, and that at the second point. The NLL's rise is scaled by `scale`.
+        self.ends = np.array([reference.values[name].value for name in quantity.points]) ** (
+            1 / self.power
+        )
+        self.error, self.scale = float(np.diff(self.ends)[0] / SIGMAS), reference.state["scale"]
+        self.outside = outside(self)
+        #: The values of the vanishing coordinates for each unit of r.
+        origin = 0 if self._is_radius else 1
+        moved = box.inward(above) - origin * box.inward(best)
+        self._direction = moved[self.zero] / (self.ends[1] - origin * self.ends[0])
+        fit, extra = self._extended(nominal.fit, quantity), np.zeros(self.outside.shape[1])
+        self.box = ReportingCoordinates(fit.parameter_set, box.pairs)
+        self.fitted = np.append(best, extra)
+        points = [ParameterValues(np.append(each, extra)) for each in (above, best)]
+        self.fit_problem = FitProblem(fit, nominal.events, points, nominal.data, repeated)
+        self._function = quantity.measurement.following(self.fit_problem)
+        self._formula = quantity.measurement.formula(self.fit_problem)
+
+    @property
+    def _is_radius(self) -> bool:
+        """Whether r is like the distance from zero, which has no second side."""
+        return self.power == 2 or len(self.zero) > 1
+
+    @property
+    def directions(self) -> int:
+        """The number of coordinates along which a signal can leave zero to either side."""
+        limits = self.box.low[self.zero], self.box.high[self.zero]
+        return int(np.sum((limits[0] < 0) & (limits[1] > 0))) if self._is_radius else 0
+
+    @property
+    def has_exact_null(self) -> bool:
+        """Whether r is zero just where the vanishing coordinates are."""
+        return bool(self.zero) and not self.outside[0].any()
+
+    def _extended(self, nominal: BoundFit, quantity: LimitQuantity) -> BoundFit:
+        """Return a copy of the fit with the extra parameters, and with no negative signal."""
+        fit = copy(nominal)
+        fit.parameter_set = own = copy(nominal.parameter_set)
+        own.free, own.constrained = list(own.free), dict(own.constrained)
+        for number in range(self.outside.shape[1]):
+            name = f"outside error {number + 1}"
+            own.constrained[len(own.free)] = Estimate(0.0, {name: [np.sqrt(self.scale)]})
+            own.add(Parameter(name, quantity.place, None, 0.0, roles={"shape"}))
+        if len(self.zero) == 1:
+            signal = own.free[self.zero[0]]
+            if not max(signal.low, signal.physical_limit) <= 0 <= signal.high:
+                raise InputError(
+                    f"'{signal.name}' must be free to be zero. Set its 'min' to 0.", signal.place
+                )
+            if self.has_exact_null and not self._is_radius and signal.physical_limit < 0:
+                side = {"low": 0.0} if self._direction[0] > 0 else {"high": 0.0}
+                own.free[self.zero[0]] = replace(signal, **side)  # type: ignore[arg-type]
+        return fit
+
+    def value(self, r: Numeric) -> Numeric:
+        """Return the quantity for a tested r."""
+        return r**self.power
+
+    def _with_outside(self, r: Numeric, point: ParameterValues) -> Numeric:
+        extra = point.values[len(point.values) - self.outside.shape[1] :]
+        if not len(extra):
+            return r
+        offset, scale = (
+            sum(c * x for c, x in zip(row, extra, strict=True)) for row in self.outside.tolist()
+        )
+        return r * np.exp(scale) + offset
+
+    def coordinate(self, point: ParameterValues) -> Expansion:
+        """Return r at a point of `box`."""
+        found = self._function(point)
+        if self._is_radius:
+            # Results have no second derivatives. Those of a distance are enough to converge.
+            r, hessian = found.value ** (1 / self.power), np.zeros_like(found.hessian)
+            if not r > 0:
+                return Expansion.of(self._with_outside(0.0, point), point.size)
+            gradient = found.gradient * r / (self.power * found.value)
+            own = gradient[self.zero]
+            hessian[np.ix_(self.zero, self.zero)] = (
+                own @ own * np.eye(len(own)) - np.outer(own, own)
+            ) / r
+            found = Expansion(r, gradient, hessian)
+        return (
+            Expansion.of(self._with_outside(found.jet(), point), point.size)
+            if self.outside.size
+            else found
+        )
+
+    @property
+    def elementwise(self) -> Callable[[ParameterValues], Numeric] | None:
+        """r as a formula that takes arrays with an entry for each toy, if it is such a formula."""
+        if (formula := self._formula) is None or self._is_radius or self.box.pairs:
+            return None
+        return lambda point: self._with_outside(formula(point), point)
+
+    def width(self, r: float) -> float:
+        """Return the width of the pull to r. Near zero the NLL can be steep, so it is narrower."""
+        size = min(self.error, r) if r else self.error / _NARROWER_AT_ZERO
+        return PULL_WIDTH * size * np.sqrt(self.scale)
+
+    def starts(self, base: Array, r: float) -> list[Array]:
+        """Return parameter values near `base` whose signal has about the size r."""
+        directions = [self._direction]
+        if self._is_radius and r and len(self.zero) == 2:
+            turned = complex(*self._direction) * _TURNS
+            directions = list(np.column_stack([turned.real, turned.imag]))
+        elif self._is_radius and r:
+            directions.append(-self._direction)
+        positive, found = self.box.physical_limit[self.zero] == 0, []
+        for direction in directions:
+            x = self.box.inward(base)
+            x[self.zero] = direction * np.where(positive, max(r, _NEARLY_ZERO * self.error), r)
+            found.append(np.clip(self.box.outward(x), *self.box.limits))
+        return found
+
+
+class LikelihoodRatio:
+    """The profile likelihood ratio of one sample, for r ≥ 0. Its fits start near `base`."""
+
+    def __init__(
+        self,
+        hypotheses: Hypotheses,
+        likelihood: NegativeLogLikelihood,
+        base: Array,
+        size: float,
+        goal: float = GOAL,
+        tilt: Array | None = None,
+    ) -> None:
+        """Find the best fit. `size` is a guess of its r, and `tilt` is as in `PulledNLL`."""
+        self.hypotheses, self.likelihood, self._goal, self._tilt = (
+            hypotheses,
+            likelihood,
+            goal,
+            tilt,
+        )
+        own = hypotheses
+        pull = Pull(own.coordinate, 0.0, own.width(0), one_sided=True)
+        self.best = self._lowest([pull], own.starts(base, max(size, own.error / 2)))
+        if not self.best.converged:
+            raise self._failure()
+        #: The best r, which is not below zero.
+        self.r = max(self.best.reached[0], 0.0)
+        self._fits: dict[float, PulledMinimum] = {}
+
+    def _lowest(
+        self, pulls: Sequence[Pull], starts: Sequence[Array], fixed: Sequence[int] = ()
+    ) -> PulledMinimum:
+        objective, box = PulledNLL(self.likelihood, pulls, self._tilt), self.hypotheses.box
+        ends = [minimise_pulled(objective, box, start, fixed, self._goal) for start in starts]
+        return min(ends, key=lambda end: (not end.converged, end.at_targets))
+
+    def _failure(self) -> NoLimitError:
+        return NoLimitError(
+            Safe(
+                f"There is no limit, as a fit with '{self.hypotheses.name}' held at a tested value "
+                "did not converge. Give each yield 'min: 0', and fix or constrain what the data "
+                "cannot determine without a signal."
+            )
+        )
+
+    def fit_at(self, r: float) -> PulledMinimum:
+        """Return the best fit with this r. At zero its NLL is infinite if only signal is left."""
+        if r not in self._fits:
+            own = self.hypotheses
+            near = [self.best, *(each for other, each in self._fits.items() if other)]
+            starts = own.starts(min(near, key=lambda each: abs(each.reached[0] - r)).parameters, r)
+            if r == 0 and own.has_exact_null:
+                found = self._lowest([], starts, own.zero)._replace(reached=[0.0])
+                impossible = found.nll == np.inf
+            else:
+                found, impossible = (
+                    self._lowest([Pull(own.coordinate, r, own.width(r))], starts),
+                    False,
+                )
+            if not (found.converged or impossible):
+                raise self._failure()
+            self._fits[r] = found
+        return self._fits[r]
+
+    def is_held(self, r: float) -> bool:
+        """Tell whether a parameter's limit keeps the fit from reaching this r."""
+        return abs(self.fit_at(r).reached[0] - r) > _HELD * max(self.hypotheses.error, r / 5)
+
+    def idle_without_signal(self) -> list[str]:
+        """Return the names of the other parameters that change nothing once the signal is zero."""
+        own = self.hypotheses
+        x = own.box.inward(own.starts(self.best.parameters, 0.0)[0])
+        nll = self.likelihood(own.box.point(x))
+        idle = (nll.hessian.diagonal() == 0) & (nll.gradient == 0) & nll.finite
+        names = [each.name for each in own.box.parameter_set.free]
+        return [names[i] for i in np.flatnonzero(idle) if i not in own.zero]
+
+    def __call__(self, r: float) -> float:
+        """Return −2 ln λ for this r. It is negative if the best fit was not the deepest."""
+        return 2 * self.hypotheses.scale * (self.fit_at(r).at_targets - self.best.at_targets)
+
+    def truth(self, r: float) -> Array:
+        """Return the parameters of the best fit that has exactly this r, to draw events with."""
+        own, found, target = self.hypotheses, self.fit_at(r), r
+        for _ in range(0 if r == 0 and own.has_exact_null else 2):
+            target += r - found.reached[0]
+            found = self._lowest([Pull(own.coordinate, target, own.width(r))], [found.parameters])
+        return found.parameters
+
+
+def outside_errors(covariance: Array, hypotheses: Hypotheses) -> Array:
+    """Return a and b as (2, extra parameters), from the covariance of the quantity's two points."""
+    (best, above), error = hypotheses.ends, hypotheses.error
+    if hypotheses.power == 2:  # Near zero a slope would overstate how far the root moves.
+        factors = 1 / (
+            hypotheses.ends + np.sqrt(hypotheses.ends**2 + np.sqrt(covariance.diagonal())) + 1e-300
+        )
+        covariance = covariance * np.outer(factors, factors)
+    # Both rows are in statistical errors: the shift at zero, and that from the scale at `size`.
+    size = max(above, SIGMAS * error)
+    solving = np.array([[above, -best], [-size, size]]) / ((above - best) * error)
+    own = solving @ covariance @ solving.T
+    kept = own.diagonal() > _NEGLIGIBLE**2
+    spreads, axes = np.linalg.eigh(own * np.outer(kept, kept))
+    root = (axes * np.sqrt(np.abs(spreads)))[:, spreads > _NEGLIGIBLE**2] * kept[:, None]
+    root *= [[error], [error / size]]
+    # A relative error e becomes a log-normal with the factor 1 + e.
+    if relative := np.linalg.norm(root[1]):
+        root[1] *= np.log1p(relative) / relative
+    return root
