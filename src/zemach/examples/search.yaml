@@ -52,4 +52,4 @@ measurements:
   branching_fraction: search.relative_rate * known_branching_fraction
 
 limits:
-  limit: {fit: search, of: branching_fraction, method: cls, level: 0.95, toys: 4000}
+  limit: {fit: search, of: branching_fraction, method: cls, level: 0.95, toys: 2000}

@@ -94,7 +94,10 @@ def lowest_together(
         going = (fall >= goal) & (shares[samples] > _LEAST_SHARE) & np.isfinite(fall)
         if not len(samples := samples[going]):
             break
-        trial = np.clip(own[going] + shares[samples, None] * step[going], low, high)
+        trial = own[going] + shares[samples, None] * step[going]
+        # A step that ends on a limit must not miss it by a rounding error.
+        slack = 1e-9 * np.abs(step[going])
+        trial = np.where(trial <= low + slack, low, np.where(trial >= high - slack, high, trial))
         there, here = objective(trial, samples), (value[going], gradient[going], hessian[going])
         better = (there[0] < here[0]) & np.isfinite(there[2].sum(axis=(1, 2)))
         x[samples[better]] = trial[better]

@@ -6,7 +6,7 @@ to the target, up to the fourth power of the Gaussian's width.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from zemach.core.arrays import Array
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.likelihood import NegativeLogLikelihood
 from zemach.inference.minima import minimise_within_limits
-from zemach.inference.newton import GOAL, MinimiserResult, newton
+from zemach.inference.newton import GOAL, SINGULAR, MinimiserResult, held, newton, principal_axes
 from zemach.parameters.space import ParameterValues
 
 #: The Gaussian's width, in errors of the function. A narrower one would only slow the minimiser.
@@ -84,6 +84,20 @@ class PulledMinimum(NamedTuple):
     converged: bool
 
 
+def _is_level(end: MinimiserResult, goal: float) -> bool:
+    """Tell whether a minimisation that has found no way down has no slope left either.
+
+    A result such as a fit fraction has no second derivatives. The Hessian of its pull is then not
+    exact, and can show a saddle where there is none.
+    """
+    if not end.nll.finite:
+        return False
+    moving = ~held(end.x, end.nll.gradient, end.coordinates)
+    curvatures, axes = principal_axes(end.nll.hessian[moving][:, moving])
+    slopes = axes.T @ end.nll.gradient[moving]
+    return bool(0.5 * np.sum(slopes**2 / np.maximum(np.abs(curvatures), SINGULAR)) < 100 * goal)
+
+
 def minimise_pulled(
     objective: PulledNLL,
     box: Coordinates,
@@ -94,13 +108,16 @@ def minimise_pulled(
     """Minimise from the parameter values `start`. The `fixed` coordinates stay as they start."""
 
     def descend(given: Coordinates, values: Array) -> MinimiserResult:
-        own, x, held = (
+        own, x, kept = (
             ReportingCoordinates(given.parameter_set, given.pairs),
             given.inward(values),
             [*fixed],
         )
-        own.low[held] = own.high[held] = x[held]
-        return newton(objective, own, x, goal)
+        own.low[kept] = own.high[kept] = x[kept]
+        end = newton(objective, own, x, goal)
+        return (
+            end if end.converged else replace(end, converged=_is_level(end, goal * objective.unit))
+        )
 
     end = minimise_within_limits(descend, box, start)
     with np.errstate(all="ignore"), end.coordinates.point(end.x).scratch() as point:

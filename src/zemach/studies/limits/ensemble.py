@@ -11,9 +11,7 @@ import numpy as np
 from zemach.autodiff.jets import as_jet
 from zemach.core.arrays import Array
 from zemach.core.seeds import stream
-from zemach.fits.data import FitData
 from zemach.inference.batched import lowest_together
-from zemach.parameters.constraints import Constraints
 from zemach.parameters.space import ParameterValues, with_derivatives
 from zemach.studies.limits.hypotheses import Hypotheses, LikelihoodRatio
 from zemach.studies.limits.record import NoLimitError
@@ -38,13 +36,16 @@ class ToyBatch(NamedTuple):
     number: int
     size: int
     tested: tuple[float, ...]
+    #: The parameters of other hypotheses, whose likelihood is compared with that of the truth.
+    rivals: tuple[tuple[float, ...], ...] = ()
 
 
 class LimitToys:
-    """Called with a batch, it returns −2 ln λ for each toy, as (toys, fits × tested values).
+    """Called with a batch, it returns a row for each toy: its ratios, and then its shares.
 
-    Toys are drawn from the first of the `fits`, and tested with each. A ratio has a minus sign if
-    the toy's best r is above the tested one, and is NaN if a fit has failed.
+    Toys are drawn from the first of the `fits`. There is a ratio −2 ln λ for each fit and tested
+    value. It has a minus sign if the toy's best r is above that value, and is NaN if a fit has
+    failed. There is a share L(truth) / (L(truth) + L(rival)) for each rival.
     """
 
     def __init__(self, fits: Sequence[Hypotheses], purpose: tuple[int, str, str, str]) -> None:
@@ -59,6 +60,10 @@ class LimitToys:
             if self._together
             else _IN_TURN
         )
+        #: Whether the NLL is that of the toys' own distribution. If not, each share is taken as 1.
+        self._exact = not any(source.noise) and all(
+            each.mixture.extended or not each.kept for each in source.fit.categories
+        )
         self._latest: tuple[tuple[float, ...], ToyGenerator] | None = None
 
     def _generator(self, truth: tuple[float, ...]) -> ToyGenerator:
@@ -72,31 +77,33 @@ class LimitToys:
         generator, source = self._generator(batch.truth), self._fits[0].fit_problem
         drawn = [generator.draw(rng) for _ in range(batch.size)]
         constraints = [source.redrawn(source.likelihood.constraints, truth, rng) for _ in drawn]
-        columns = []
+        ratios, shares = [], np.ones((batch.size, len(batch.rivals)))
         for own, fitter in zip(self._fits, self._fitters, strict=True):
-            toys = list(map(fitter.selected, drawn))
+            toys = [fitter.observed(fitter.selected(each)) for each in drawn]
             found = np.full((batch.size, len(batch.tested)), np.nan)
+            points = np.array([batch.truth, *batch.rivals])
+            nll = np.empty((batch.size, len(points)))
             if self._together:
-                found = _ratios_together(own, toys, constraints, batch)
+                together = BatchLikelihood(own.fit_problem, toys, constraints)
+                found, every = _ratios_together(own, together, batch), np.arange(batch.size)
+                for column, x in enumerate(points if batch.rivals else ()):
+                    nll[:, column] = together(np.tile(x, (batch.size, 1)), every)[0]
             for row in np.flatnonzero(np.isnan(found).any(axis=1)):
-                likelihood = own.fit_problem.likelihood_of(
-                    fitter.observed(toys[row]), constraints[row]
-                )
+                likelihood = own.fit_problem.likelihood_of(toys[row], constraints[row])
+                nll[row] = [likelihood(ParameterValues(x)).value for x in points]
                 with suppress(NoLimitError):
-                    ratio = LikelihoodRatio(own, likelihood, truth, batch.r, _GOAL)
-                    found[row] = [np.copysign(max(ratio(r), 0), r - ratio.r) for r in batch.tested]
-            columns.append(found)
-        return np.hstack(columns).tolist()
+                    found[row] = LikelihoodRatio(own, likelihood, truth, batch.r, _GOAL).signed(
+                        batch.tested
+                    )
+            ratios.append(found)
+            if batch.rivals and self._exact:
+                shares = 1 / (1 + np.nan_to_num(np.exp(nll[:, :1] - nll[:, 1:])))
+        return np.hstack([*ratios, shares]).tolist()
 
 
-def _ratios_together(
-    own: Hypotheses,
-    toys: Sequence[list[FitData]],
-    constraints: Sequence[Constraints],
-    batch: ToyBatch,
-) -> Array:
+def _ratios_together(own: Hypotheses, likelihood: BatchLikelihood, batch: ToyBatch) -> Array:
     """Return the signed ratios of all toys as (toys, tested values), or NaN where that fails."""
-    likelihood, formula = BatchLikelihood(own.fit_problem, toys, constraints), own.elementwise
+    formula = own.elementwise
     assert formula is not None
 
     def lowest(start: Array, target: float, one_sided: bool = False) -> tuple[Array, Array, Array]:
@@ -131,7 +138,7 @@ def _ratios_together(
         start[:, own.zero] = own.starts(np.array(batch.truth), r)[0][own.zero]
         return start
 
-    truth = np.tile(np.clip(batch.truth, *own.box.limits), (len(toys), 1))
+    truth = np.tile(np.clip(batch.truth, *own.box.limits), (batch.size, 1))
     _, best, least = lowest(moved(truth, max(batch.r, own.error / 2)), 0.0, one_sided=True)
     ratios = [2 * (lowest(moved(truth, r), r)[2] - least) for r in batch.tested]
     return np.copysign(

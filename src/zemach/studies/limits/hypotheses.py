@@ -83,6 +83,14 @@ class Hypotheses:
         self._direction = moved[self.zero] / (self.ends[1] - origin * self.ends[0])
         fit, extra = self._extended(nominal.fit, quantity), np.zeros(self.outside.shape[1])
         self.box = ReportingCoordinates(fit.parameter_set, box.pairs)
+        #: The coordinates for a fit at r > 0. It follows a circle, which is straight in polar ones.
+        unlimited = np.isinf(self.box.limits).all(axis=0)
+        self._polar = [
+            pair for pair in box.pairs if sorted(pair) == self.zero and unlimited[pair[1]]
+        ]
+        self.box_on_circle = ReportingCoordinates(
+            fit.parameter_set, [pair for pair in box.pairs if pair not in self._polar]
+        )
         self.fitted = np.append(best, extra)
         points = [ParameterValues(np.append(each, extra)) for each in (above, best)]
         self.fit_problem = FitProblem(fit, nominal.events, points, nominal.data, repeated)
@@ -139,7 +147,7 @@ class Hypotheses:
         return r * np.exp(scale) + offset
 
     def coordinate(self, point: ParameterValues) -> Expansion:
-        """Return r at a point of `box`."""
+        """Return r at a point of either box."""
         found = self._function(point)
         if self._is_radius:
             # Results have no second derivatives. Those of a distance are enough to converge.
@@ -147,10 +155,10 @@ class Hypotheses:
             if not r > 0:
                 return Expansion.of(self._with_outside(0.0, point), point.size)
             gradient = found.gradient * r / (self.power * found.value)
-            own = gradient[self.zero]
-            hessian[np.ix_(self.zero, self.zero)] = (
-                own @ own * np.eye(len(own)) - np.outer(own, own)
-            ) / r
+            if all(pair in point.direct for pair in self._polar):
+                own = gradient[self.zero]
+                bend = own @ own * np.eye(len(own)) - np.outer(own, own)
+                hessian[np.ix_(self.zero, self.zero)] = bend / r
             found = Expansion(r, gradient, hessian)
         return (
             Expansion.of(self._with_outside(found.jet(), point), point.size)
@@ -205,19 +213,32 @@ class LikelihoodRatio:
             goal,
             tilt,
         )
-        own = hypotheses
-        pull = Pull(own.coordinate, 0.0, own.width(0), one_sided=True)
-        self.best = self._lowest([pull], own.starts(base, max(size, own.error / 2)))
+        self._fits: dict[float, PulledMinimum] = {}
+        self._find_best(hypotheses.starts(base, max(size, hypotheses.error / 2))[:1])
+
+    def _find_best(self, starts: Sequence[Array]) -> None:
+        own = self.hypotheses
+        self.best = self._lowest([Pull(own.coordinate, 0.0, own.width(0), one_sided=True)], starts)
         if not self.best.converged:
             raise self._failure()
         #: The best r, which is not below zero.
         self.r = max(self.best.reached[0], 0.0)
-        self._fits: dict[float, PulledMinimum] = {}
+
+    def signed(self, tested: Sequence[float]) -> list[float]:
+        """Return −2 ln λ for each r, with a minus sign where the best r is larger.
+
+        If one of these fits finds a deeper minimum, the best fit goes on from there.
+        """
+        lowest = min(map(self.fit_at, tested), key=lambda each: each.at_targets)
+        if lowest.at_targets < self.best.at_targets - 100 * self._goal:
+            self._find_best([lowest.parameters])
+        return [np.copysign(max(self(r), 0), r - self.r) for r in tested]
 
     def _lowest(
         self, pulls: Sequence[Pull], starts: Sequence[Array], fixed: Sequence[int] = ()
     ) -> PulledMinimum:
-        objective, box = PulledNLL(self.likelihood, pulls, self._tilt), self.hypotheses.box
+        objective, own = PulledNLL(self.likelihood, pulls, self._tilt), self.hypotheses
+        box = own.box_on_circle if pulls and pulls[0].target and self._tilt is None else own.box
         ends = [minimise_pulled(objective, box, start, fixed, self._goal) for start in starts]
         return min(ends, key=lambda end: (not end.converged, end.at_targets))
 

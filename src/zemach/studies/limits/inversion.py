@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from statistics import NormalDist
 from typing import TypeAlias
 
@@ -31,13 +32,17 @@ _MOST_FAILED, _FEWEST_TOYS = 0.01, 5
 
 
 def batches(
-    toys: LimitToys, r: float, truth: Array, count: int, tested: Iterable[float]
+    toys: LimitToys,
+    r: float,
+    truth: Array,
+    count: int,
+    tested: Sequence[float],
+    rivals: Sequence[Array] = (),
 ) -> list[ToyBatch]:
     """Return the batches that make up `count` toys."""
     sizes = [min(toys.batch_size, count - done) for done in range(0, count, toys.batch_size)]
-    return [
-        ToyBatch(r, tuple(truth.tolist()), i, size, tuple(tested)) for i, size in enumerate(sizes)
-    ]
+    own, *others = (tuple(each.tolist()) for each in (truth, *rivals))
+    return [ToyBatch(r, own, i, size, tuple(tested), tuple(others)) for i, size in enumerate(sizes)]
 
 
 def successful(ratios: Array) -> Array:
@@ -53,6 +58,31 @@ def successful(ratios: Array) -> Array:
     return ratios[~failed]
 
 
+class _PooledToys:
+    """The toys with and without the signal of one tested value, as rows of a ratio and a share.
+
+    Every toy counts for both hypotheses, in proportion to their likelihoods. Toys without signal
+    then fill the tail of those with signal, where few of these lie.
+    """
+
+    def __init__(self, with_signal: Array, without: Array) -> None:
+        self.without = np.maximum(without[:, 0], 0)
+        self._q = np.append(np.maximum(with_signal[:, 0], 0), self.without)
+        self._signal = np.append(with_signal[:, 1], 1 - without[:, 1])
+
+    def typical(self, sigmas: int) -> float:
+        """Return q̃ for a background that fluctuates upwards by this many standard deviations."""
+        return float(np.quantile(self.without, NormalDist().cdf(-sigmas), method="nearest"))
+
+    def cls(self, q: float) -> tuple[float, float]:
+        """Return CLs for this q̃, and its error. Both are NaN if no background is so low."""
+        signal = self._signal[self._q >= q - TIE]
+        if not (background := np.sum(1 - signal)):
+            return np.nan, np.nan
+        ratio = signal.sum() / background
+        return min(ratio, 1.0), float(np.linalg.norm(signal - ratio * (1 - signal)) / background)
+
+
 class ToyInversion:
     """The distributions of the likelihood ratio in toys, at the values of r tested so far."""
 
@@ -61,8 +91,10 @@ class ToyInversion:
     ) -> None:
         self._observed, self._size, self._count = observed, 1 - level, count
         self._toys, self._run = toys, run
-        #: For each r, the signed ratios in toys that have this r, and in toys without signal.
-        self._with_signal, self._without = dict[float, Array](), dict[float, Array]()
+        #: For each r, the signed ratios in toys that have this r.
+        self._with_signal = dict[float, Array]()
+        self._pooled = dict[float, _PooledToys]()
+        self._truth = cache(observed.truth)
         self.failed = 0
 
     def _test(self, values: Iterable[float], background: bool) -> None:
@@ -71,43 +103,36 @@ class ToyInversion:
         new = sorted({float(f"{r:.4g}") for r in values} - self._with_signal.keys())
         if any(r and self._observed.is_held(r) for r in new):
             raise NoLimitError(not_rising(self._observed.hypotheses.name))
-        jobs = [(r, [r]) for r in new if r or not background] + [(0.0, new)] * background
+        jobs = [(r, [r], [0.0] * background) for r in new if r or not background]
+        jobs += [(0.0, new, new)] * background
         groups = [
-            batches(self._toys, r, self._observed.truth(r), self._count, own) for r, own in jobs
+            batches(
+                self._toys, r, self._truth(r), self._count, tested, list(map(self._truth, rivals))
+            )
+            for r, tested, rivals in jobs
         ]
-        results = iter(self._run(self._toys, [batch for group in groups for batch in group]))
-        for (r, own), group in zip(jobs, groups, strict=True):
-            ratios = successful(np.vstack([np.array(next(results), dtype=float) for _ in group]))
-            self.failed += self._count - len(ratios)
-            if r in own:
-                self._with_signal[r] = ratios[:, own.index(r)]
-            if background and not r:
-                self._without |= dict(zip(own, ratios.T, strict=True))
+        results, rows = iter(self._run(self._toys, [b for group in groups for b in group])), {}
+        for (r, tested, _), group in zip(jobs, groups, strict=True):
+            rows[r] = successful(np.vstack([np.array(next(results), dtype=float) for _ in group]))
+            self.failed += self._count - len(rows[r])
+            if r in tested:
+                self._with_signal[r] = rows[r][:, tested.index(r)]
+        for index, r in enumerate(new if background else ()):
+            without = rows[0.0][:, [index, len(new) + index]]
+            self._pooled[r] = _PooledToys(rows[r] if r else without, without)
 
     def _upper_statistic(self, r: float) -> float:
         return max(self._observed(r), 0.0) * (r > self._observed.r)
 
-    def _cls(self, r: float, q: float) -> float:
-        """Return CLs for a value q of the one-sided statistic."""
-        signal, background = (
-            np.mean(np.maximum(each[r], 0) >= q - TIE)
-            for each in (self._with_signal, self._without)
-        )
-        return min(float(signal / background), 1.0) if background else np.nan
-
     def _cls_curves(self) -> dict[str, Array]:
-        r = np.array(sorted(each for each in self._with_signal if each))
+        pooled = {r: toys for r, toys in sorted(self._pooled.items()) if r}
         curves = {
-            "values": r,
-            "observed": np.array([self._cls(x, self._upper_statistic(x)) for x in r]),
+            "values": [*pooled],
+            "observed": [toys.cls(self._upper_statistic(r))[0] for r, toys in pooled.items()],
         }
         for name, sigmas in BANDS.items():
-            share = NormalDist().cdf(-sigmas)
-            typical = [
-                np.quantile(np.maximum(self._without[x], 0), share, method="nearest") for x in r
-            ]
-            curves[name] = np.array(list(map(self._cls, r, typical)))
-        return curves
+            curves[name] = [toys.cls(toys.typical(sigmas))[0] for toys in pooled.values()]
+        return {name: np.array(each) for name, each in curves.items()}
 
     def _crossing(self, r: Array, p: Array) -> tuple[float, list[float]]:
         """Return where p last falls below the size along r, and the values on its two sides."""
@@ -156,10 +181,7 @@ class ToyInversion:
         raise self._unsettled()
 
     def _require_background(self, r: float) -> None:
-        if (
-            np.sum(self._without[r] >= self._upper_statistic(r) - TIE) < _FEWEST_TOYS
-            and r > self._observed.r
-        ):
+        if np.sum(self._pooled[r].without >= self._upper_statistic(r) - TIE) < _FEWEST_TOYS:
             raise NoLimitError(
                 f"There is no limit, as the data lie so far below the background that fewer than "
                 f"{_FEWEST_TOYS} toys do too. Check the background's model, or use more 'toys'."
@@ -197,24 +219,22 @@ class ToyInversion:
                 return {"lower": lower, "upper": upper}, {"values": r, "observed": p}
         raise self._unsettled()
 
-    def error(self, upper: float, curve: dict[str, Array], of_cls: bool) -> float:
+    def error(self, upper: float, curve: dict[str, Array]) -> float:
         """Return the error of the upper end that the finite number of toys causes."""
         r, p = curve["values"], curve["observed"]
-        near = r[np.abs(r - upper).argmin()]
-        background = (
-            np.mean(np.maximum(self._without[near], 0) >= self._upper_statistic(near) - TIE)
-            if of_cls
-            else 1.0
-        )
-        variance = (1 / (self._size * background) + 1 / background - 2) / self._count
+        relative = math.sqrt((1 / self._size - 1) / self._count)
+        if self._pooled:
+            near = r[np.abs(r - upper).argmin()]
+            value, error = self._pooled[near].cls(self._upper_statistic(near))
+            relative = error / max(value, self._size)
         # The slope of log p is taken from a wide range, in which the fluctuations do not matter.
-        start, height = (0.0, 1.0) if of_cls else (self._observed.r, 1.0)
+        start, height = self._observed.r, 1.0
         wider = (r > start) & (r < upper) & (p > 2.5 * self._size)
         if wider.any():
             start, height = r[wider][-1], p[wider][-1]
-        return float(np.sqrt(variance) * (upper - start) / math.log(height / self._size))
+        return float(relative * (upper - start) / math.log(height / self._size))
 
     def excesses(self) -> tuple[int, int]:
         """Return how many toys without signal have as large a signal as the data, of how many."""
-        seen, toys = self._observed(0.0) * (self._observed.r > 0), np.abs(self._without[0.0])
+        seen, toys = self._observed(0.0) * (self._observed.r > 0), np.abs(self._with_signal[0.0])
         return int(np.sum(toys >= seen - TIE)), len(toys)

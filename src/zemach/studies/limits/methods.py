@@ -53,9 +53,7 @@ def apply_method(
             if spec.method == "cls"
             else inversion.unified_interval(**ends)
         )
-        error = (
-            inversion.error(ends["upper"], curve, spec.method == "cls") * own.power / ends["upper"]
-        )
+        error = inversion.error(ends["upper"], curve) * own.power / ends["upper"]
         found.figures["toy_error"] = error * own.value(ends["upper"])
         found.figures["failed_toys"] = inversion.failed
         if error > _IMPRECISE:
