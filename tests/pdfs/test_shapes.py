@@ -336,3 +336,68 @@ def test_a_polynomial_that_is_negative_where_there_are_no_events_is_not_a_good_f
     line = {"type": "polynomial", "of": "m", "origin": 2, "coefficients": [-1.1]}
     results = run(**fit_of(gaussian(1.5, 0.1), line, 100))
     assert "'shape' is negative" in results.fits["fit"]["problems"][0]
+
+
+TAILS = {"alpha_low": 1.5, "n_low": 3, "alpha_high": 2.5, "n_high": 2}
+PEAK = {"type": "hypatia", "mean": 2, "sigma": 0.1, "lambda": -2.5, "beta": 0.4, **TAILS}
+#: The values of ROOT 6.40 at m = 1.2, 1.8, 2.15 and 2.9, each divided by that at m = 2.
+IN_ROOFIT = {
+    "RooHypatia2": (
+        PEAK | {"zeta": 0.3},
+        [0.00164722977, 0.0835056691, 0.202333639, 0.00101768126],
+    ),
+    "RooHypatia2 with a zeta of 1e-6": (
+        PEAK,
+        [0.00158798352, 0.0814060232, 0.198126936, 0.000999983972],
+    ),
+    "RooNovosibirsk": (
+        {"type": "novosibirsk", "peak": 2, "width": 0.3, "tail": 0.2},
+        [0.0977234626, 0.819219565, 0.868230869, 2.28456375e-05],
+    ),
+    "RooDstD0BG": (
+        {"type": "dstar_threshold", "threshold": 1.1, "scale": 0.3, "power": -1.2, "slope": 0.2},
+        [0.436028353, 1.00000457, 0.996000849, 1.01849174],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", IN_ROOFIT)
+def test_shapes_have_the_values_that_roofit_gives_them(name):
+    model, expected = IN_ROOFIT[name]
+    found = density(
+        shape_engine({"shape": model | {"of": "m"}}), m=np.array([1.2, 1.8, 2.15, 2.9, 2])
+    )
+    np.testing.assert_allclose(found[:-1] / found[-1], expected, 1e-6)
+
+
+def test_an_adaptive_kernel_estimate_is_the_sum_that_abramsons_rule_gives():
+    rng = np.random.default_rng(3)
+    m = np.append(rng.normal(2, 0.02, 600), rng.normal(2, 0.12, 400))
+    model = {"type": "kernel", "of": "m", "sample": "source", "bandwidth": 0.015, "adaptive": True}
+    fit = shape_engine({"shape": model}, samples={"source": write("source", m=m)})
+    pilot = stats.norm.pdf(m[:, None], m, 0.015).mean(axis=1)
+    widths, x = 0.015 * np.sqrt(stats.gmean(pilot) / pilot), np.linspace(1.65, 2.35, 71)
+    np.testing.assert_allclose(
+        density(fit, m=x), stats.norm.pdf(x[:, None], m, widths).mean(axis=1), 0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ({"type": "expression", "formula": "1 / (m - 2 - i)"}, "is a complex number"),
+        ({"type": "expression", "formula": "abs(max(i * m, 1))"}, "'max' cannot take a complex"),
+        (PEAK | {"lambda": -0.5}, "'lambda' must be below -1"),
+        (PEAK | {"zeta": free(0)}, "above 0, or fixed at 0"),
+        ({"type": "gaussian_exponential_tails", "mean": 2, "sigma": 1}, "'alpha_high' or both"),
+        ({"type": "spline", "knots": [1, 2, 3], "values": [1, 2]}, "each of the 3 knots"),
+        ({"type": "spline", "knots": [1, 3], "values": [free(1), free(2)]}, "fix one value"),
+    ],
+)
+def test_values_that_make_no_shape_are_refused(refusal, model, words):
+    assert words in refusal(models={"shape": model | {"of": "m"}})
+
+
+def test_a_parameter_named_i_is_no_imaginary_unit():
+    model = {"type": "expression", "of": "m", "formula": "m + i", "parameters": {"i": 2}}
+    assert density(shape_engine({"shape": model}), m=np.array([2.0])) == pytest.approx(0.5)
