@@ -14,6 +14,8 @@ include:
   file: lhcb-b-to-kkk.yaml
   set:
     fits.dalitz: null
+    limits: null
+    models.amplitude.terms.chi_c2: null
     models.amplitude.terms.phi.delta_magnitude: {start: 0}
     models.amplitude.terms.f0_980.delta_magnitude: {start: 0}
     models.amplitude.terms.f0_980.delta_phase: {start: 0}

@@ -1,5 +1,5 @@
-# B+- -> K-+ K+- K+- in real collisions: selection, a mass fit, and a Dalitz fit that takes its
-# purity from the mass fit.
+# B+- -> K-+ K+- K+- in real collisions: selection, a mass fit, a Dalitz fit that takes its
+# purity from the mass fit, and an upper limit on the fit fraction of the chi_c2.
 #
 #   zemach run examples/lhcb-b-to-kkk.yaml --set samples.candidates.file=PATH/lhcb-b-to-kkk.parquet
 #
@@ -56,6 +56,7 @@ models:
       f2_1525: {resonance: f2'(1525), magnitude: {start: 0.1}, phase: {start: 0}}
       f0_1710: {resonance: f0(1710), magnitude: {start: 5}, phase: {start: 0}}
       chi_c0: {resonance: chi_c0, magnitude: {start: 1}, phase: {start: 0}}
+      chi_c2: {resonance: chi_c2, magnitude: {start: 0.01}, phase: {start: 0}}
       p_wave: {pair: [1, 2], spin: 1, mass: 1.7, width: 0.8, magnitude: {start: 1}, phase: {start: 0}}
       flat: {lineshape: constant, magnitude: {start: 5}, phase: {start: 0}}
 
@@ -75,3 +76,8 @@ fits:
     components:
       signal: {model: amplitude, fraction: purity.window.signal.fraction}
       background: {model: combinatorial}
+
+limits:
+  # The asymptotic formulas take a second, and warn that they are rough here. For a limit from toys,
+  # which takes some minutes, add: --set limits.chi_c2.toys=500
+  chi_c2: {fit: dalitz, of: amplitude.chi_c2.fraction, level: 0.95}

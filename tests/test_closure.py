@@ -71,6 +71,13 @@ def test_a_large_sample_gives_back_the_truth_and_its_parts_add_up(kind, features
     pulls = {n: (results[n].value - truth) / results[n].stat for n, truth in case.truths.items()}
     assert max(map(abs, pulls.values())) < 4, pulls
     assert_sizes_add_up(case, results, events)
+    if "limits" in features:  # Far from zero, a limit lies 1.645 errors above the value.
+        signal = results[case.signal]
+        error = np.linalg.norm([signal.stat, *signal.syst.values()])
+        assert (results["limit.upper"].value - signal.value) / error == pytest.approx(
+            1.645, rel=0.05
+        )
+        assert results["limit.significance"].value > 10
     if "alternatives" in features:
         alone = {key: case.sections[key] for key in ("samples", "models", "fits")}
         direct = closure.run(alone, "direct", TIGHTER)
@@ -79,7 +86,7 @@ def test_a_large_sample_gives_back_the_truth_and_its_parts_add_up(kind, features
             assert own.value == pytest.approx(expected.value, abs=0.01 * expected.stat)
             assert own.stat == pytest.approx(expected.stat, rel=0.01)
     if "systematics" in features:
-        direct = closure.run(case.sections | {"systematics": {}}, "direct", NARROWER)
+        direct = closure.run(case.sections | {"systematics": {}, "limits": {}}, "direct", NARROWER)
         for name in case.truths:
             shift, own = abs(direct[name].value - results[name].value), results[name]
             assert own.syst.get("range", 0) == pytest.approx(shift, abs=0.01 * own.stat), name
@@ -110,7 +117,7 @@ def assert_sizes_add_up(case, results, events):
         )
 
 
-ENSEMBLES = [(k, fs) for k, fs in PAIRS if not {"toys", "systematics"} & set(fs)]
+ENSEMBLES = [(k, fs) for k, fs in PAIRS if not {"toys", "systematics", "limits"} & set(fs)]
 
 
 @pytest.mark.parametrize(("kind", "features"), cases(ENSEMBLES, 0, 3))

@@ -34,6 +34,21 @@ def assert_like_the_paper(results, table, factor):
             assert abs(math.log(ours.stat / published["stat"])) < math.log(factor), name
 
 
+def test_the_search_has_three_periods_and_ends_in_an_observed_and_an_expected_limit():
+    assert command("example", "search").returncode == 0
+    assert len(Path("search/analysis.yaml").read_text("utf-8").splitlines()) < 60
+    results = zemach.load("search/results")
+    assert results.ok and "pseudo-data" in results.to_dict()["notes"]
+    assert [len(fit["data"]) for fit in results.fits.values()] == [3, 3]
+    # About 9 background events lie under the peak, so 7 or 8 signal events can be excluded.
+    per_event = 1.02e-5 / (0.96 * 3000)
+    assert 6.5 < results["limit.expected"].value / per_event < 9
+    assert results["limit.expected_minus2"].value < results["limit.upper"].value
+    assert results["limit.upper"].value < results["limit.expected_plus2"].value
+    assert Path("search/results/figures/limit-limit.pdf").is_file()
+    assert "CLs at 95%" in Path("search/results/tables/limits.md").read_text("utf-8")
+
+
 def test_besiii_recovers_its_truth_with_the_papers_errors():
     results = example("besiii")
     for table in ("Table 3", "Table 6", "Branching fractions"):

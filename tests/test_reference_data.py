@@ -40,6 +40,9 @@ def test_the_lhcb_example_describes_real_collisions(tmp_path):
     assert (signal.value, signal.stat) == pytest.approx((2313, 52), abs=0.6)
     assert results["mass.peak.mean"].value == pytest.approx(5.2847, abs=5e-5)
     assert 0.11 < results["dalitz.amplitude.phi.fraction"].value < 0.135
+    # Toys give a limit of 0.2% too.
+    assert results["dalitz.amplitude.chi_c2.fraction"].value < 0.001
+    assert results["chi_c2.upper"].value == pytest.approx(0.0021, rel=0.1)
     (category,) = json.loads((tmp_path / "projections.json").read_text())["dalitz"]
     assert [len(view["data"]) for view in category["projections"]] == [40, 40, 40]
     assert max(view["chi2"] / view["bins"] for view in category["projections"]) < 1.6

@@ -18,7 +18,7 @@ import zemach
 FEATURES = (
     *("weights", "categories", "charges", "regions", "exclude", "windows", "binned", "fractions"),
     *("templates", "convolutions", "constraints", "sweights", "accepted"),
-    *("alternatives", "systematics", "toys"),
+    *("alternatives", "systematics", "toys", "limits"),
 )
 COMPONENTS = ("signal", "background")
 POPULATION = 200_000
@@ -242,6 +242,8 @@ class Case:
             self.truths["kept"] = 1 if "fractions" in features else 0.7
         if "systematics" in features:
             sections["systematics"] = {"range": {"vary": [copy.deepcopy(NARROWER)]}}
+        if "limits" in features:
+            sections["limits"] = {"limit": {"fit": "fit", "of": self.signal[4:], "level": 0.95}}
         if "toys" in features:
             study = {"fit": "fit", "count": self._toys, "bootstrap": "weights" in features}
             sections["toys"] = {"toys": study}

@@ -91,13 +91,14 @@ class Profile:
         )
         #: Roughly how far the function moves before the NLL has risen by ½.
         self.error = float(np.sqrt(variance / self.scale))
-        self._width = PULL_WIDTH * float(np.sqrt(variance))
+        #: The width of the pulls.
+        self.width = PULL_WIDTH * float(np.sqrt(variance))
         #: The lowest rise of the NLL found so far. It is negative if there is a deeper minimum.
         self.lowest = 0.0
 
     def _pulled_to(self, target: float, start: ProfilePoint) -> ProfilePoint:
         """Minimise from `start` with the function pulled towards `target`."""
-        objective = PulledNLL(self.likelihood, [Pull(self.function, target, self._width)])
+        objective = PulledNLL(self.likelihood, [Pull(self.function, target, self.width)])
         end = minimise_pulled(objective, self.box, start.parameters)
         rise = self.scale * (end.nll - self.least)
         if end.converged:

@@ -16,10 +16,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.messages import Safe
 from zemach.inference.chi2 import log_tail
-from zemach.parameters.space import ParameterValues
-from zemach.pdfs.asimov import drawn_events, exact_events
-from zemach.phasespace.base import satisfied
-from zemach.phasespace.breakpoints import boundaries
+from zemach.studies.limits.asimov import asimov_likelihood, relative_change
 from zemach.studies.limits.hypotheses import LikelihoodRatio
 from zemach.studies.limits.quantity import not_rising
 from zemach.studies.limits.record import BANDS, NoLimitError
@@ -86,38 +83,7 @@ class ProfileCurve:
 def asimov_ratio(observed: LikelihoodRatio) -> LikelihoodRatio:
     """Return the ratio of Asimov data, which follow the best fit without a signal."""
     own, truth = observed.hypotheses, observed.truth(0.0)
-    fit_problem, point, data = own.fit_problem, ParameterValues(truth), []
-    noisy = False
-    for category, density, binned, real in zip(
-        fit_problem.fit.categories,
-        fit_problem.densities,
-        fit_problem.binned,
-        fit_problem.data,
-        strict=True,
-    ):
-        edges = [
-            *(binned.binning.breakpoints if binned else ()),
-            *(b for c in category.kept for b in boundaries(c)),
-        ]
-        if (events := exact_events(density, point, edges)) is None:
-            events, noisy = drawn_events(density, point, np.random.default_rng(0)), True
-        if (events.weights < -1e-6 * np.abs(events.weights).max(initial=0)).any():
-            raise NoLimitError(
-                Safe(
-                    "There is no limit, as the fit without a signal goes below zero. Give each "
-                    "yield 'min: 0'."
-                )
-            )
-        columns, weights = events.part(
-            (events.weights > 0) & satisfied(category.kept, events.columns)
-        )
-        if not density.extended:
-            weights = weights * real.weights.sum() / weights.sum()
-        data.append(real._replace(columns=columns, weights=weights, variances=weights))
-    constraints = fit_problem.likelihood.constraints.centred(truth)
-    likelihood = fit_problem.likelihood_of(data, constraints)
-    # Where there are no exact nodes, their noise would give the NLL a slope at the truth.
-    tilt = likelihood(own.box.point(own.box.inward(truth))).gradient if noisy else None
+    likelihood, tilt = asimov_likelihood(own.fit_problem, truth, own.box)
     return LikelihoodRatio(own, likelihood, truth, 0.0, tilt=tilt)
 
 
@@ -212,11 +178,8 @@ class Asymptotics:
         It is that of a counting experiment whose test statistic is as skewed.
         """
         ratio = self._asimov.ratio
-        null, signal = (ParameterValues(ratio.fit_at(each).parameters) for each in (0.0, r))
         weights = np.concatenate([term.weights for term in ratio.likelihood.categories])
-        change = np.concatenate(
-            [t.values(signal) / t.values(null) - 1 for t in ratio.likelihood.categories]
-        )
+        change = relative_change(ratio.likelihood, *(ratio.fit_at(x).parameters for x in (0.0, r)))
         return (
             float((weights @ change**2) ** 3 / (weights @ abs(change) ** 3) ** 2)
             if change.any()

@@ -29,9 +29,10 @@ from zemach.inference.constrained import (
 )
 from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import NegativeLogLikelihood
-from zemach.inference.newton import GOAL
+from zemach.inference.newton import GOAL, MinimiserResult
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate, Parameter, ParameterValues
+from zemach.studies.limits.asimov import asimov_likelihood, relative_change
 from zemach.studies.limits.null import vanishing
 from zemach.studies.limits.quantity import SIGMAS, LimitQuantity
 from zemach.studies.limits.record import NoLimitError
@@ -44,6 +45,10 @@ _NARROWER_AT_ZERO = 5
 _NEARLY_ZERO = 1e-4
 #: A fit is held back by a limit if it misses its target by more than this, in errors.
 _HELD = 0.5
+#: A negative signal may take away this share of the background.
+_DEEPEST_DIP = 0.9
+#: With fewer events than this, a toy can have none, and a floating background is then zero.
+_MAY_VANISH = 8
 #: The turns that are applied to a complex coefficient, to start on each side of zero.
 _TURNS = np.exp(2j * np.pi * np.arange(3) / 3)
 
@@ -51,8 +56,8 @@ _TURNS = np.exp(2j * np.pi * np.arange(3) / 3)
 class Hypotheses:
     """A fit with the extra parameters, and all that is needed to hold its quantity at a value.
 
-    `reference` is the outcome of the `quantity`. `outside` takes this object, whose `ends` and
-    `power` are known by then, and returns a and b as (2, extra parameters).
+    `reference` is the outcome of the `quantity`. `outside` takes this object, whose `followed`
+    and `power` are known by then, and returns a and b as (2, extra parameters).
     """
 
     def __init__(
@@ -72,16 +77,18 @@ class Hypotheses:
             quantity.measurement.following(nominal), box, box.inward(above), errors
         )
         #: The r of the fit, and that at the second point. The NLL's rise is scaled by `scale`.
-        self.ends = np.array([reference.values[name].value for name in quantity.points]) ** (
-            1 / self.power
-        )
+        self.ends = np.array(reference.state["ends"]) ** (1 / self.power)
+        #: The r of the two points at which errors from outside the fit are known.
+        followed = np.array([reference.values[name].value for name in quantity.points])
+        self.followed = followed if self.power == 1 else self.ends
         self.error, self.scale = float(np.diff(self.ends)[0] / SIGMAS), reference.state["scale"]
         self.outside = outside(self)
         #: The values of the vanishing coordinates for each unit of r.
         origin = 0 if self._is_radius else 1
         moved = box.inward(above) - origin * box.inward(best)
         self._direction = moved[self.zero] / (self.ends[1] - origin * self.ends[0])
-        fit, extra = self._extended(nominal.fit, quantity), np.zeros(self.outside.shape[1])
+        fit = self._extended(nominal, status.minimisation, quantity)
+        extra = np.zeros(self.outside.shape[1])
         self.box = ReportingCoordinates(fit.parameter_set, box.pairs)
         #: The coordinates for a fit at r > 0. It follows a circle, which is straight in polar ones.
         unlimited = np.isinf(self.box.limits).all(axis=0)
@@ -113,10 +120,26 @@ class Hypotheses:
         """Whether r is zero just where the vanishing coordinates are."""
         return bool(self.zero) and not self.outside[0].any()
 
-    def _extended(self, nominal: BoundFit, quantity: LimitQuantity) -> BoundFit:
+    def _deepest_dip(self, nominal: FitProblem, minimisation: MinimiserResult) -> float:
+        """Return the negative signal that nearly cancels the background somewhere.
+
+        With an offset from outside the fit, r can be zero while the fit's own signal is below it.
+        """
+        others = len(minimisation.x) - len(nominal.fit.parameter_set.constrained) - 1
+        if others and sum(len(each.weights) for each in nominal.data) < _MAY_VANISH:
+            return 0.0
+        null, signal = minimisation.values.copy(), minimisation.values.copy()
+        null[self.zero], signal[self.zero] = 0, self._direction * self.error
+        likelihood, _ = asimov_likelihood(nominal, null, minimisation.coordinates)
+        largest = relative_change(likelihood, null, signal).max(initial=0)
+        return float(-_DEEPEST_DIP * signal[self.zero[0]] / largest) if largest else 0.0
+
+    def _extended(
+        self, nominal: FitProblem, minimisation: MinimiserResult, quantity: LimitQuantity
+    ) -> BoundFit:
         """Return a copy of the fit with the extra parameters, and with no negative signal."""
-        fit = copy(nominal)
-        fit.parameter_set = own = copy(nominal.parameter_set)
+        fit = copy(nominal.fit)
+        fit.parameter_set = own = copy(fit.parameter_set)
         own.free, own.constrained = list(own.free), dict(own.constrained)
         for number in range(self.outside.shape[1]):
             name = f"outside error {number + 1}"
@@ -128,8 +151,9 @@ class Hypotheses:
                 raise InputError(
                     f"'{signal.name}' must be free to be zero. Set its 'min' to 0.", signal.place
                 )
-            if self.has_exact_null and not self._is_radius and signal.physical_limit < 0:
-                side = {"low": 0.0} if self._direction[0] > 0 else {"high": 0.0}
+            if not self._is_radius and signal.physical_limit < 0:
+                end = 0.0 if self.has_exact_null else self._deepest_dip(nominal, minimisation)
+                side = {"low" if self._direction[0] > 0 else "high": end}
                 own.free[self.zero[0]] = replace(signal, **side)  # type: ignore[arg-type]
         return fit
 
@@ -298,7 +322,7 @@ class LikelihoodRatio:
 
 def outside_errors(covariance: Array, hypotheses: Hypotheses) -> Array:
     """Return a and b as (2, extra parameters), from the covariance of the quantity's two points."""
-    (best, above), error = hypotheses.ends, hypotheses.error
+    (best, above), error = hypotheses.followed, hypotheses.error
     if hypotheses.power == 2:  # Near zero a slope would overstate how far the root moves.
         factors = 1 / (
             hypotheses.ends + np.sqrt(hypotheses.ends**2 + np.sqrt(covariance.diagonal())) + 1e-300

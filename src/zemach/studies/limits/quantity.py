@@ -3,6 +3,8 @@
 A shift of the fitted value alone cannot show a relative error, as that value may be zero. So each
 source of error is followed at two points of the profile: the minimum, and two standard deviations
 above it. The two shifts give the part that adds to the quantity, and the part that scales it.
+A minimum that rests on a limit does not move, so both points are then those that the profile
+would have without that limit.
 """
 
 from __future__ import annotations
@@ -19,12 +21,16 @@ from zemach.core.messages import Safe
 from zemach.expressions.parsing import name as variable
 from zemach.fits.bound import FitContext
 from zemach.fits.problem import FitProblem
+from zemach.inference.constrained import Pull, PulledNLL, minimise_pulled
 from zemach.inference.covariance import FitStatus
-from zemach.inference.profile import Profile
+from zemach.inference.newton import held
+from zemach.inference.profile import Profile, ProfilePoint
 from zemach.parameters.kinds import PERIODIC, ResultKind
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate, ParameterValues, syst_covariance
 from zemach.parameters.values import Formula
+from zemach.studies.limits.asimov import asimov_likelihood
+from zemach.studies.limits.record import NoLimitError
 from zemach.studies.limits.spec import LimitSpec
 from zemach.studies.measurements.propagation import BoundMeasurement
 from zemach.studies.measurements.spec import MeasurementSpec
@@ -33,6 +39,8 @@ from zemach.studies.systematics.record import SourceOutcome
 
 #: The second point lies this many standard deviations above the minimum.
 SIGMAS = 2
+#: The ratios of signal to background among which the shape of a profile is looked up.
+_SIGNALS = np.geomspace(1e-3, 1e6, 400)
 
 
 class LimitQuantity:
@@ -70,7 +78,8 @@ class LimitQuantity:
     def run(self, fitted: Callable[[str], tuple[FitProblem, FitStatus]]) -> Outcome:
         """Return the quantity at the two points, with its errors from inputs and other fits.
 
-        The state has the parameters at the second point, or else the problem that there is none.
+        The state has the quantity at the minimum and two standard deviations above it, and the
+        parameters there. If there is no such point, it has that problem.
         """
         fit_problem, status = fitted(self.spec.fit)
         function = self.measurement.following(fit_problem)
@@ -82,13 +91,25 @@ class LimitQuantity:
         above, reached = profile.end(1, SIGMAS)
         if not reached:
             return Outcome(state={"problem": not_rising(self.spec.of)})
-        values = {}
-        for name, point in zip(self.points, (profile.centre, above), strict=True):
-            values[name] = Estimate(point.value)
-            if not self._varied:
-                there = self.measurement.at_point(fit_problem, ParameterValues(point.parameters))
-                values[name] = replace(self._outside_errors(there), value=point.value)
-        return Outcome(values, state={"above": above.parameters.tolist(), "scale": profile.scale})
+        ends, values = np.array([profile.centre.value, above.value]), {}
+        end, slopes = status.minimisation, function(status.point).gradient
+        at_limit = (
+            slopes.any() and not slopes[~held(end.x, end.nll.gradient, end.coordinates)].any()
+        )
+        try:
+            shares = _without_limit(fit_problem, profile, above) if at_limit else (0.0, 1.0)
+        except NoLimitError as error:
+            return Outcome(state={"problem": error.args[0]})
+        first, second = (
+            {} if self._varied else self._outside_errors(fit_problem, point.parameters)
+            for point in (profile.centre, above)
+        )
+        for name, share in zip(self.points, shares, strict=True):
+            mixing = np.array([1 - share, share])
+            syst = {source: (mixing @ [first[source], second[source]]).tolist() for source in first}
+            values[name] = Estimate(float(mixing @ ends), None, syst)
+        state = {"ends": ends.tolist(), "above": above.parameters.tolist(), "scale": profile.scale}
+        return Outcome(values, state=state)
 
     @staticmethod
     def _is_constant(function: Callable[[ParameterValues], Any], status: FitStatus) -> bool:
@@ -98,8 +119,9 @@ class LimitQuantity:
         beside = minimisation.x + 0.1 * np.linalg.norm(status.root, axis=1)
         return not function(minimisation.coordinates.full_point(beside)).gradient.any()
 
-    def _outside_errors(self, there: BoundMeasurement) -> Estimate:
-        """Return the errors that are not in the fit's likelihood, all as systematic ones."""
+    def _outside_errors(self, fit_problem: FitProblem, parameters: Array) -> dict[str, list[float]]:
+        """Return the shifts at these parameters from each error that is not in the likelihood."""
+        there = self.measurement.at_point(fit_problem, ParameterValues(parameters))
         outside, tied = there.errors_outside(self.spec.fit)
         if tied:
             raise InputError(
@@ -108,7 +130,7 @@ class LimitQuantity:
                 "as categories.",
                 (*self.place, "of"),
             )
-        return Estimate(0.0, None, {**there.systematic_shifts(), "other fits": outside.tolist()})
+        return {**there.systematic_shifts(), "other fits": outside.tolist()}
 
     def covariance(self, own: Outcome, sources: Sequence[SourceOutcome]) -> Array:
         """Return the covariance of the two points under all errors from outside the fit."""
@@ -129,6 +151,37 @@ class LimitQuantity:
             for each in sources
         ]
         return syst_covariance(list(with_systematics(own.values, whole)[0].values()))
+
+
+def _without_limit(
+    fit_problem: FitProblem, profile: Profile, above: ProfilePoint
+) -> tuple[float, float]:
+    """Return where the two points would be if no limit held the minimum, from 0 there to 1 above.
+
+    The profile is matched to that of a count n over a background b. At a signal of t b its NLL has
+    risen by t b − n ln(1 + t). Asimov data, which have n = b, give t and b, and the data give n.
+    """
+    from scipy.optimize import brentq
+    from scipy.special import rel_entr
+
+    truth, start = profile.centre.parameters, profile.centre.value
+    likelihood, tilt = asimov_likelihood(fit_problem, truth, profile.box)
+    least = PulledNLL(likelihood, [], tilt)(profile.box.point(profile.box.inward(truth))).value
+
+    def rise(target: float) -> float:
+        objective = PulledNLL(likelihood, [Pull(profile.function, target, profile.width)], tilt)
+        end = minimise_pulled(objective, profile.box, above.parameters)
+        return profile.scale * (end.at_targets - least)
+
+    half, whole, needed = rise((start + above.value) / 2), rise(above.value), SIGMAS**2 / 2
+    if not 0 < half < whole:
+        return 0.0, 1.0
+    shapes = (_SIGNALS / 2 - np.log1p(_SIGNALS / 2)) / (_SIGNALS - np.log1p(_SIGNALS))
+    t = np.exp(np.interp(half / whole, shapes, np.log(_SIGNALS)))
+    b = whole / (t - np.log1p(t))
+    n = np.clip((t * b - needed) / np.log1p(t), 0, b)
+    end = brentq(lambda mean: mean - n + rel_entr(n, mean) - needed, n, 2 * n + 10)
+    return (n - b) / (t * b), (end - b) / (t * b)
 
 
 def not_rising(name: str) -> str:
