@@ -16,7 +16,10 @@ def experiments(run, signal, count, toys):
         measured = {"constraint": f"{rng.normal(BACKGROUND, ERROR):.3f} +- {ERROR}", "min": 0}
         sections = search(m, background=measured, level=LEVEL, toys=toys)
         sections["limits"]["unified"] = sections["limits"]["limit"] | {"method": "feldman_cousins"}
-        results = run(**sections, seed=int(rng.integers(10**9)))
+        sections["seed"] = int(rng.integers(10**9))
+        if not (results := run(**sections)).ok:  # A deep deficit needs more toys, and says so.
+            assert "more 'toys'" in results.to_dict()["limits"]["limit"]["problems"][0]
+            results = run({"limits.limit.toys": 30 * toys}, **sections)
         assert results.ok, results.to_dict()["limits"]
         lower, upper = (results[f"unified.{end}"].value for end in ("lower", "upper"))
         found.append([lower <= signal <= upper, signal <= results["limit.upper"].value])

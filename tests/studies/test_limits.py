@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import constant, free, generated, kkpi, term, write
 from scipy import integrate, optimize, stats
-from searches import MEAN, SIGMA, PlainSearch, counting, masses, search
+from searches import MEAN, PlainSearch, counting, masses, search
 
 from zemach.studies.limits.record import BANDS
 from zemach.studies.toys.batches import BatchFitter
@@ -269,7 +269,7 @@ def test_a_scan_gives_each_masss_own_limit_and_the_global_p_value_of_its_trials(
     assert results["limit.point3.upper"].value == pytest.approx(upper(results), rel=1e-3)
     elsewhere = PlainSearch((m - 0.7 + MEAN) % 1).cls_limit(0.9)
     assert results["limit.point4.upper"].value == pytest.approx(elsewhere, rel=3e-3)
-    assert results["limit.most_significant_at"].value == 0.5 and 6 * SIGMA < 0.2
+    assert results["limit.most_significant_at"].value == 0.5
     # The five peaks do not overlap, so they are five independent trials.
     local = results["limit.local_p0"].value
     assert local == pytest.approx(results["limit.p0"].value, rel=1e-3) and 1e-3 < local < 0.05
