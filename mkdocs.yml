@@ -39,6 +39,7 @@ nav:
   - Results:
       - Fits: fits.md
       - Measurements: measurements.md
+      - Upper limits: upper-limits.md
       - Alternatives: alternatives.md
       - Toys: toys.md
       - Systematic errors: systematics.md
@@ -49,7 +50,7 @@ nav:
       - Running: running.md
       - Notebooks: notebooks.md
       - Speed: speed.md
-      - Limits: limits.md
+      - Sizes and memory: limits.md
       - Upgrading: upgrading.md
   - Reference:
       - Keys of the file: reference.md
