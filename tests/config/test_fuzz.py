@@ -1,6 +1,6 @@
 """Whatever a file holds: a result or one message, no code run, and nothing written elsewhere.
 
-For a longer hunt, with new random cases: ZEMACH_FUZZ=5000 pytest tests/test_fuzz.py
+For a longer hunt, with new random cases: ZEMACH_FUZZ=5000 pytest tests/config/test_fuzz.py
 """
 
 import copy
@@ -13,9 +13,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
-from helpers import free, generated, kpipi, mass_fit, peak_on_slope
+from helpers import free, gaussian, generated, kpipi, mass_fit, peak_on_slope, write
 from hypothesis import HealthCheck, Phase, assume, example, given, settings
 from hypothesis import strategies as st
+from searches import masses, search
 
 import zemach
 from zemach import examples
@@ -220,6 +221,27 @@ def test_any_change_to_an_example_is_planned_or_refused(name):
     planned()
 
 
+def assert_any_change_runs_or_is_refused(data, count):
+    assert zemach.run(data, "unchanged", report=False, workers=1).ok
+
+    @cases(count)
+    @given(CHANGES)
+    def ran(changes):
+        analysis = changed(data, changes)
+        # Thousands of starts or toys are long work that was asked for, and no hang.
+        asked = [
+            holder[key]
+            for holder, key in places(analysis)
+            if key in ("starts", "count", "toys", "points")
+        ]
+        assume(not any(isinstance(number, int) and 20 < number <= 10**6 for number in asked))
+        with guarded() as out:
+            results = zemach.run(analysis, out, report=False, workers=1)
+            assert zemach.load(out) == results
+
+    ran()
+
+
 def test_any_change_to_a_small_analysis_runs_or_is_refused():
     data = mass_fit(peak_on_slope(1, 200, 100), windows={"w": {"m": [1.85, 1.9]}}, starts=1)
     data["samples"]["data"] |= {"define": {"d": "m - 1.87"}, "cuts": {"c": "m > 1"}, "weight": 1}
@@ -240,17 +262,51 @@ def test_any_change_to_a_small_analysis_runs_or_is_refused():
         "toys": {"t": {"fit": "mass", "count": 2}},
         "systematics": {"r": {"vary": [{"models.slope.slope": -5}], "combine": "max"}},
     }
-    assert zemach.run(data, "unchanged", report=False, workers=1).ok
+    assert_any_change_runs_or_is_refused(data, 50)
 
-    @cases(50)
-    @given(CHANGES)
-    def ran(changes):
-        analysis = changed(data, changes)
-        # Thousands of starts or toys are long work that was asked for, and no hang.
-        asked = [holder[key] for holder, key in places(analysis) if key in ("starts", "count")]
-        assume(not any(isinstance(number, int) and 20 < number <= 10**6 for number in asked))
-        with guarded() as out:
-            results = zemach.run(analysis, out, report=False, workers=1)
-            assert zemach.load(out) == results
 
-    ran()
+def test_any_change_to_a_small_search_runs_or_is_refused():
+    m = masses(10, 100)
+    data = search(m, scan={"of": "peak.mean", "range": [0.4, 0.6], "points": 2, "toys": 0})
+    data["samples"] = {
+        "data": write("data", m=m, year=np.arange(len(m)) % 2, error=np.linspace(1, 2, len(m))),
+        "expected": {
+            "generate": {"model": "moved", "events": 50, "asimov": True, "ranges": {"m": [0, 1]}}
+        },
+    }
+    data["parameters"] = {
+        "rate": free(5, min=0),
+        "k": {"constraint": "0.02 +0.004 -0.002"},
+        "off": {"constraint": 100, "distribution": "poisson"},
+    }
+    data["models"] |= {
+        "per_event": gaussian(free(0.5), "k * error"),
+        "blur": gaussian(0, 0.02),
+        "smeared": {"type": "convolution", "model": "peak", "kernel": "blur"},
+        "spline": {"type": "spline", "of": "m", "knots": [0, 0.5, 1], "values": [1, 2, 1]},
+        "moved": {
+            "type": "interpolation",
+            "models": ["flat", "spline"],
+            "points": [0, 1],
+            "value": free(0.5),
+        },
+    }
+    efficiency = {"constraint": "1 +- 0.1", "distribution": "lognormal"}
+    fit = data["fits"]["fit"]
+    fit["slices"] = {
+        "of": "year",
+        "values": {"0": {"parameters": {"e": efficiency}}, "1": {"parameters": {"e": 1}}},
+    }
+    fit["components"]["signal"] = {"model": "smeared", "yield": "rate * e"}
+    fit["components"]["background"]["yield"] = "off / 2"
+    fit |= {"intervals": ["rate"], "levels": [0.9]}
+    both = {"of": ["per_event.mean", "a.fraction"], "values": [0.5, 0.1], "errors": [0.1, 0.1]}
+    data["fits"]["conditional"] = {
+        "data": "data",
+        "ranges": {"m": [0, 1]},
+        "components": {"a": {"model": "per_event", "fraction": free(0.1)}, "b": {"model": "flat"}},
+        "constraints": {"both": both | {"correlation": [[1, 0.2], [0.2, 1]]}},
+    }
+    data["fits"]["asimov"] = {"data": "expected", "model": "moved"}
+    data["limits"]["limit"]["of"] = "rate"
+    assert_any_change_runs_or_is_refused({"zemach": 1, **data}, 25)

@@ -1,5 +1,6 @@
 """Evaluating expression trees on numbers, columns, four-vectors and jets."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -42,7 +43,7 @@ class Expression:
             return cls(written, parse(written))
         if isinstance(written, bool) or not isinstance(written, int | float):
             raise InputError(f"expected a number or an expression, not {described(written)}.")
-        if not np.isfinite(written):
+        if not abs(written) <= sys.float_info.max:
             raise InputError(f"{written} is not a finite number.")
         return cls(written, number(written))
 
