@@ -78,6 +78,19 @@ def test_an_input_of_one_category_is_a_line_of_the_systematic_error(run):
     assert list(rate.syst.values()) == pytest.approx([0.01 * rate.value], rel=0.05)
 
 
+def test_a_value_that_one_category_has_of_its_own_does_not_stand_under_the_fit(run, refusal):
+    values = {2016: {"parameters": {"width": 0.009}}, 2017: {}, 2018: {}}
+    sections = by_year({"values": values}) | {"parameters": {"width": 0.008}}
+    sections["models"]["peak"]["sigma"] = "width"
+    results = run(**sections)
+    assert [results[f"mass.year_{y}.peak.sigma"].value for y in values] == [0.009, 0.008, 0.008]
+    assert "mass.peak.sigma" not in results and "mass.peak.mean" in results
+    drawn = {"samples.drawn": generated("mass.peak", 10, ranges={"m": [1.8, 1.95]})}
+    assert "'year_2016.peak'" in refusal(drawn, **sections)
+    misspelt = {"fits.mass.slices.values": values | {2017: {"parameters": {"widht": 1}}}}
+    assert "nothing in the category uses this" in refusal(misspelt, **sections)
+
+
 def test_a_category_without_events_pulls_a_shared_rate_down_as_poisson_says(run):
     sections = shared_rate(LUMINOSITIES | {2019: {"parameters": {"luminosity": 1}}})
     sections["fits"]["mass"]["components"] = {

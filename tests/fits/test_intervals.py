@@ -116,3 +116,45 @@ def test_toys_of_a_fit_to_asimov_data_are_ordinary_toys(run):
     results = run(**asimov_mass_fit(), toys={"t": {"fit": "fit", "count": 200}})
     width = results["t.all.signal.yield.pull_width"]
     assert width.value == pytest.approx(1, abs=3 * width.stat)
+
+
+def test_asimov_data_can_be_cut_and_varied(run):
+    sections = asimov_mass_fit()
+    sections["samples"]["cut"] = {"from": "data", "cuts": {"low": "m > 0.2"}}
+    sections["fits"]["fit"]["data"] = "cut"
+    results = run(**sections, systematics={"s": {"vary": [{"samples.cut.cuts.low": "m > 0.3"}]}})
+    signal = results["fit.all.signal.yield"]
+    assert signal.value == pytest.approx(40, abs=0.05) and signal.syst.get("s", 0) < 0.05
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        {"measurements": {"efficiency": {"passed": "data", "total": 1000}}},
+        {"models.slope2": {"type": "histogram", "of": "m", "sample": "data", "bins": 5}},
+        {"samples.pure": {"from": "data", "sweights": "fit"}},
+    ],
+    ids=["efficiency", "template", "sweights"],
+)
+def test_what_would_count_the_rows_of_asimov_data_as_events_is_refused(refusal, patch):
+    sections = asimov_mass_fit()
+    if "models.slope2" in patch:
+        sections["samples"]["real"] = write("real", m=np.linspace(0, 1, 20))
+        sections["fits"]["other"] = {"data": "real", "model": "slope2", "ranges": {"m": [0, 1]}}
+    message = refusal(patch, **sections)
+    assert "Asimov data" in message or "a fit of events" in message
+
+
+def test_a_cut_through_asimov_data_of_a_dalitz_plot_draws_a_warning(run):
+    samples = {"data": generated("amplitude", 5000, asimov=True)}
+    fit = {"data": "data", "model": "amplitude", "ranges": {"s12": [1.1, 3]}}
+    results = run(samples=samples, models={"amplitude": kkpi()}, fits={"fit": fit})
+    assert any("too coarse" in each for each in results.warnings)
+
+
+def test_the_ends_of_an_interval_are_not_blinded_one_by_one_and_enter_no_measurement(run, refusal):
+    sections = normal(intervals="peak.mean", levels=[0.9], contours={"both": BOTH})
+    results = run(**sections, blind={"phrase": "two herons", "results": {"fit.peak.m*": 1}})
+    assert "fit.peak.mean" in results and "fit.peak.mean.upper_90" not in results
+    assert "contours" not in results.fits["fit"]
+    assert "end of an interval" in refusal(**sections, measurements={"x": "fit.peak.mean.upper_90"})

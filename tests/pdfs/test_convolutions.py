@@ -137,3 +137,9 @@ def test_a_kernel_that_reaches_too_far_draws_a_warning(run):
 def test_a_convolution_needs_one_of_sigma_and_kernel(refusal):
     assert "either 'sigma'" in refusal(**convolved(gaussian(2, 0.1)))
     assert "either 'sigma'" in refusal(**convolved(gaussian(2, 0.1), sigma=0.1, kernel="inner"))
+
+
+def test_a_histogram_as_the_kernel_needs_its_edges(refusal):
+    kernel = {"k": {"type": "histogram", "of": "m", "sample": "errors", "bins": 40}}
+    samples = {"errors": write("errors", m=np.linspace(-0.1, 0.1, 50))}
+    assert "Give edges" in refusal(**convolved(gaussian(2, 0.1), kernel, 50, samples, kernel="k"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_derivatives, fit_problem, free, gaussian, generated, pull, write
+from helpers import assert_derivatives, fit_problem, free, gaussian, generated, pull, read, write
 from iminuit import Minuit, cost
 from scipy import interpolate, stats
 
@@ -55,7 +55,7 @@ def in_iminuit(seed, mask=None):
 def test_yields_and_errors_are_those_of_iminuits_template_fit(run, exclude):
     results = run(**template_fit(exclude=exclude))
     expected = in_iminuit(1, (EDGES[1:] < 0.26) | (EDGES[1:] > 0.51) if exclude else None)
-    assert results.ok and not results.warnings
+    assert results.ok
     for name, value, error in zip(
         ("signal", "background"), expected.values, expected.errors, strict=True
     ):
@@ -83,11 +83,35 @@ def test_a_map_of_counts_with_errors_gives_what_its_events_do(run):
     assert (found.value, found.stat) == pytest.approx((expected.value, expected.stat), rel=1e-5)
 
 
-def test_toys_redraw_the_templates_so_that_their_pulls_have_unit_width(run):
-    results = run(**template_fit(), toys={"toys": {"fit": "fit", "count": 200}})
-    plain = run(**template_fit(template_statistics=False))
-    assert results["fit.signal.yield"].stat > 1.5 * plain["fit.signal.yield"].stat
-    assert abs(pull(results["toys.signal.yield.pull_width"], 1)) < 3
+def test_toys_and_the_warning_give_the_scatter_of_repeated_data_and_simulation(run):
+    scatter = np.std([in_iminuit(seed).values[0] for seed in range(300)])
+    results = run(**template_fit(), toys={"toys": {"fit": "fit", "count": 300}})
+    toys = read(run.out / "toys" / "toys.parquet")["signal.yield"]
+    assert toys.std() == pytest.approx(scatter, rel=0.15)
+    assert results["fit.signal.yield"].stat > scatter
+
+
+def test_an_error_that_the_templates_total_enlarges_draws_a_warning_with_the_true_scatter(run):
+    def fitted(seed):
+        rng, sections = np.random.default_rng(seed), template_fit()
+        data, peak = (rng.normal(0.5, 0.03, rng.poisson(n)) for n in (1000, 300))
+        sections["samples"] = {
+            "data": write("data", x=np.append(data, rng.random(rng.poisson(1000)))),
+            "signal": write("signal", x=peak),
+            "background": write("background", x=rng.random(3000)),
+        }
+        return run(**sections)
+
+    (warning,) = fitted(0).warnings
+    scatter = np.std([fitted(seed)["fit.signal.yield"].value for seed in range(60)])
+    assert float(warning.split()[-1].rstrip(".")) == pytest.approx(scatter, rel=0.25)
+
+
+def test_categories_cannot_share_a_template_that_fluctuates(refusal):
+    sections = template_fit(slices={"of": "half"})
+    x = samples_of(1)[0]
+    sections["samples"]["data"] = write("data", x=x, half=np.arange(len(x)) % 2)
+    assert "share the template" in refusal(**sections)
 
 
 def test_derivatives_hold_with_a_formula_and_an_interpolation_beside_the_templates():
@@ -172,3 +196,14 @@ def test_moving_templates_give_one_peak_between_two_far_ones_and_measure_its_mas
     np.testing.assert_allclose(density_of(sections, m), stats.norm.pdf(m, 1.8, 0.1), 1e-6)
     found = run(**sections)["fit.shape.value"]
     assert abs(pull(found, 1.8)) < 3 and found.stat == pytest.approx(0.1 / np.sqrt(5000), rel=0.02)
+
+
+def test_histograms_whose_tails_dip_below_zero_are_interpolated_but_not_far_beyond(run, refusal):
+    rng, sections = np.random.default_rng(1), interpolated([-1, 0, 1], [2] * 3, [1] * 3, free(-0.5))
+    for index, width in enumerate([0.18, 0.2, 0.22]):
+        sections["samples"][f"at{index}"] = write(f"at{index}", m=rng.normal(2, width, 20_000))
+        histogram = {"type": "histogram", "of": "m", "sample": f"at{index}", "bins": 60}
+        sections["models"][f"at{index}"] = histogram
+    results = run(**sections, toys={"t": {"fit": "fit", "count": 20}})
+    assert results.ok and abs(pull(results["fit.shape.value"], -0.5)) < 3
+    assert "below zero" in refusal({"models.shape.value": free(-8)}, **sections)

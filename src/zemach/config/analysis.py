@@ -139,7 +139,11 @@ def _refuse_nulls(value: Any, place: Place) -> None:
         cause = "this has no value. Give it one, or remove the line."
         if key.count(")") > key.count("("):
             cause = "inside {...} YAML splits an expression at its comma. Put it in quotes."
-        elif isinstance(place[-1], str) and key[:1].isdigit():
+        elif (
+            isinstance(place[-1], str)
+            and key[:1].isdigit()
+            and place[-3:-1] != ("slices", "values")
+        ):
             cause = "inside {...} a comma ends a value. The decimal mark is a point."
         elif ":" in key:
             cause = "a colon needs a space after it."

@@ -296,7 +296,9 @@ class BoundFit:
     @cached_property
     def models(self) -> list[str]:
         """The names that can stand for MODEL where the file refers to a model as FIT.MODEL."""
-        found = []
+        found, reported = [], self.parameter_set.reported
+        separate = [parameter.name for parameter in self.parameter_set.free]
+        separate += [name for name, (quantity, _) in reported.items() if quantity.of_category]
         for category in self.categories:
             mixture = category.mixture
             bound = [
@@ -307,7 +309,7 @@ class BoundFit:
             for model in {each.name for each in bound if each.name}:
                 found.append(joined(category.name, model))
                 own = joined(category.name, model) + "."
-                if not any(p.name.startswith(own) for p in self.parameter_set.free):
+                if not any(name.startswith(own) for name in separate):
                     found.append(model)
         return sorted(set(found))
 
@@ -322,6 +324,7 @@ class BoundFit:
         scope = Scope(
             *(self._context, parameter_set, local | values),
             own=frozenset([*values, *(local if modelled else ())]),
+            overridden=frozenset(n for e in self._entries.values() for n in e.spec.parameters),
             category=label,
             separate=tuple(spec.separate),
             common=tuple(spec.common),
@@ -366,9 +369,6 @@ class BoundFit:
         before = len(self.parameter_set.per_event)
         mixture = self._mixture(label, scope, source, origin).outermost()
         values = self._entries[own.conjugate or label].spec.parameters
-        for name in () if context.varied else values:
-            if joined(own.conjugate or label, name) not in self.parameter_set.bound:
-                raise InputError("no model or yield of the category uses this.", scope.place(name))
         counts = own.histogram or (None if own.bins else spec.histogram)
         with at(*place, "data"):
             definition = context.definition(own.data)
@@ -434,6 +434,8 @@ class BoundFit:
                 for sample, column in filter(None, (s.error_column() for s in mixture.shapes())):
                     context.keep(sample, columns_for(context.definition(sample), [column], None))
         bins = {key: bound_axis(axis, scope, (*where, key)) for key, axis in given.items()}
+        for name in () if context.varied else sorted(values.keys() - scope.looked_up):
+            raise InputError("nothing in the category uses this.", scope.place(name))
         coverage = {}
         if (reference := reference_component(mixture)) and reference.accepted:
             seen_where = from_cuts(

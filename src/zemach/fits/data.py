@@ -113,7 +113,15 @@ def data_of(category: Category, events: SampleReader) -> FitData:
         with at(*category.place[:2], "bins"):
             edges = [_edges(category, observable) for observable in region.observables]
     variances = points.weights**2
-    if events.definition(category.data).is_asimov:
+    if (definition := events.definition(category.data)).is_asimov:
+        cut = any(left.values()) or any(each.spec.cuts for each in definition.ancestors())
+        if len(region.observables) > 1 and (cut or edges):
+            events.warnings.append(
+                Safe(
+                    "Asimov data of several observables are too coarse for cuts, boxes and bins, "
+                    "so the fit may miss the true values. Put any ranges under 'generate'."
+                )
+            )
         counts = events.table(category.data).columns[ASIMOV][rows]
         variances = points.weights * (points.weights / counts)
     return FitData(points.columns, points.weights, variances, edges, left, rows)

@@ -38,7 +38,7 @@ from zemach.pdfs.conjugates import normalised_together
 from zemach.pdfs.restricted import restricted
 from zemach.pdfs.results import ComputesResults, Linearised
 from zemach.pdfs.templates.empty_bins import remarks_on
-from zemach.pdfs.templates.statistics import TemplateNLL, TemplateNoise
+from zemach.pdfs.templates.statistics import TemplateNLL, TemplateNoise, check_templates
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.access import SampleReader
@@ -102,9 +102,9 @@ class FitProblem:
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
         #: For each category whose templates fluctuate in the likelihood, their variances.
         self.noise = list(map(self._noise, self.densities, self.binned, self.data))
-        if fit.spec.template_statistics and not any(self.noise):
-            cause = "no component is a 'histogram', or a 'map' of counts."
-            raise InputError(cause, (*fit.place, "template_statistics"))
+        if fit.spec.template_statistics:
+            with at(*fit.place, "template_statistics"):
+                check_templates(list(filter(None, self.noise)))
 
     def _noise(
         self, density: SumPdf, binned: BinnedPdf | None, data: FitData

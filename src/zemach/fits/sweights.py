@@ -77,7 +77,8 @@ class SWeights:
         category = context.fit(self.fit).categories[self._index]
         if category.slice or category.kept:
             raise InputError("sWeights need a fit without 'slices' or 'exclude'.")
-        if category.counts is not None or len(category.mixture.components) < 2:
+        asimov = context.definition(category.data).is_asimov
+        if asimov or category.counts is not None or len(category.mixture.components) < 2:
             raise InputError("sWeights need a fit of events with two components or more.")
         if list(spec.from_ or {}) != [category.data]:
             raise InputError(

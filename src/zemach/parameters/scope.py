@@ -98,6 +98,10 @@ class Scope:
     parameter_set: ParameterSet = field(default_factory=ParameterSet)
     local: Mapping[str, Slot] = field(default_factory=dict)  # slots that a fit's entry has
     own: frozenset[str] = frozenset()  # those of them that only this category has
+    overridden: frozenset[str] = (
+        frozenset()
+    )  # the names that any category has a value of its own for
+    looked_up: set[str] = field(default_factory=set)  # the names that formulas have asked for
     category: str = ""
     separate: tuple[str, ...] = ()  # prefixes of the slots that each category has to itself
     common: tuple[str, ...] = ()  # if there are any: prefixes of the only slots that all share
@@ -228,7 +232,7 @@ class Scope:
             self.given.append((float(tree.leaf), False))
             return self.given[-1][0]
         # A scope of its own keeps a refused parameter out of the fit.
-        aside = Scope(self.names, local=self.local, pending=self.pending)
+        aside = Scope(self.names, local=self.local, looked_up=self.looked_up, pending=self.pending)
         with at(*place):
             quantity = aside._formula(value if isinstance(value, Node) else aside._central(value))
             if quantity.free:
@@ -278,6 +282,7 @@ class Scope:
         return self.parameter_set.free[index].name.startswith(f"{self.partner or self.category}.")
 
     def _find(self, name: str) -> Slot | None:
+        self.looked_up.add(name)
         return self.local.get(name) or self.names.slot(name)
 
     def _key(self, name: str) -> str:
@@ -315,8 +320,8 @@ class Scope:
             self.parameter_set.bound[key] = replace(quantity, of_category=True) if own else quantity
         if (columns := self.parameter_set.bound[key].given) and not self.per_event:
             raise self.not_a_parameter(min(columns), "this value cannot depend on one")
-        self.report(name, self.parameter_set.bound[key], slot.kind)
-        return self.parameter_set.bound[key]
+        self.report(name, quantity := self.parameter_set.bound[key], slot.kind)
+        return replace(quantity, of_category=True) if name in self.overridden else quantity
 
     def _result(self, name: str, place: Place) -> Quantity:
         """Bind a fit's result as a constrained parameter, or as a number if it has no error."""

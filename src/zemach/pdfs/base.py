@@ -214,6 +214,11 @@ class Shape(BoundModel):
     def shapes(self) -> list[Shape]:
         return [self]
 
+    @property
+    def spans_region(self) -> bool:
+        """Whether it has bins that are laid out across the region where it is used."""
+        return False
+
     def error_column(self) -> tuple[str, str] | None:
         """Return the sample and the column that have the errors of its bins, if it reads counts."""
         return None

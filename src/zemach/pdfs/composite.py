@@ -30,6 +30,8 @@ from zemach.phasespace.region import separated
 
 #: The column of a generated sample that tells each event's component, counted from 1.
 COMPONENT = "component"
+#: The share of an interpolation that may lie below zero, and the events that measure it.
+_NEGLIGIBLE_AREA, _PROBES = 0.005, 5000
 
 
 class _CompositePdf(ABC):
@@ -405,6 +407,29 @@ class SumPdf(_CompositePdf):
         ]
         return take(join(parts), rng.permutation(count)) if len(parts) > 1 else parts[0]
 
+    def _proposed(
+        self, point: ParameterValues, fractions: Array, count: int, rng: np.random.Generator
+    ) -> tuple[dict[str, Array], Array]:
+        """Return events of the positive components, and the sum's ratio to those at each."""
+        positive = np.maximum(fractions, 0)
+        events = self._drawn(point, positive / positive.sum(), count, rng, lambda _: None)
+        known = {pdf: pdf.density(events, point) for pdf in self.normalised_pdfs()}
+        parts = np.array(
+            [child.combined(known.__getitem__, point, events) for child in self.children]
+        )
+        return events, (fractions @ parts) / (positive @ parts)
+
+    def is_nearly_positive(self, point: ParameterValues) -> bool:
+        """Tell whether the part of the sum that lies below zero is too small to matter."""
+
+        def area() -> float:
+            if (fractions := self.fractions(point)).min() >= 0:
+                return 0.0
+            _, odds = self._proposed(point, fractions, _PROBES, np.random.default_rng(0))
+            return float(np.maximum(-odds, 0).mean() * np.maximum(fractions, 0).sum())
+
+        return point.cached((self, "negative area"), area) < _NEGLIGIBLE_AREA
+
     def _thinned(
         self, point: ParameterValues, fractions: Array, count: int, rng: np.random.Generator
     ) -> dict[str, Array]:
@@ -418,13 +443,10 @@ class SumPdf(_CompositePdf):
             raise InputError("beside 'accepted', a negative share cannot be generated.", place)
         while not kept or sum(map(length, kept)) < count:
             size = int(1.1 * count * positive.sum()) + 10
-            events = self._drawn(point, positive / positive.sum(), size, rng, lambda _: None)
-            known = {pdf: pdf.density(events, point) for pdf in self.normalised_pdfs()}
-            parts = np.array(
-                [child.combined(known.__getitem__, point, events) for child in self.children]
-            )
-            odds = (fractions @ parts) / (positive @ parts)
-            if (odds < 0).any():
+            events, odds = self._proposed(point, fractions, size, rng)
+            if (odds < 0).any() and not (
+                self.mixture.interpolated and self.is_nearly_positive(point)
+            ):
                 raise InputError("events cannot be generated: the sum goes below zero.", place)
             kept.append(take(events, rng.random(size) < odds))
         return take(join(kept), slice(count))

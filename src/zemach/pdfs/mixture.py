@@ -50,6 +50,8 @@ class Mixture(BoundModel):
     ranges: ReferenceRanges | None = None
     #: If it is fixed at a fit's result: how that fit used it.
     in_fit: list[SumUse] = field(default_factory=list)
+    #: Whether its weights interpolate between templates. It may then dip below zero in their tails.
+    interpolated: bool = False
 
     def all_components(self) -> list[Component]:
         """Return its components, followed by those of the mixtures that they have as models."""

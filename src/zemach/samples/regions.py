@@ -65,7 +65,8 @@ def open_region(
             raise scope.not_a_parameter(name, f"'{data.name}' has none of that name", data.columns)
         if column_in_terms_of(data, name, region.observables):
             raise InputError(
-                f"'{name}' is made from the observables. Write its formula here instead.",
+                f"'{name}' is made from the observables. Write its formula here instead, or if it "
+                "is made from this shape's own column, write the shape as an 'expression'.",
                 scope.parameter_set.columns[name],
             )
     return replace(

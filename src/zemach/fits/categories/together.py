@@ -13,7 +13,7 @@ TOTAL = "total"
 
 def has_totals(categories: Sequence[Category]) -> bool:
     """Tell whether there are yields to add up. One pair of charges has its sum already."""
-    several = sum(not category.conjugate for category in categories) > 1
+    several = categories[0].slice is not None or sum(not c.conjugate for c in categories) > 1
     return several and all(category.mixture.extended for category in categories)
 
 

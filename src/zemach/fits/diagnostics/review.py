@@ -24,6 +24,8 @@ _NOTICEABLE, _DOMINANT = 1 / 3, 2.0
 #: A second minimum closer than this in NLL is within two standard deviations.
 _RIVAL = 2.0
 _PROBES = 5000
+#: A part of an error that is this share of it makes it a quarter larger.
+_INFLATED = 0.6
 
 
 def review(
@@ -71,8 +73,15 @@ def review(
                 "give it a 'min', or if the data need no such width, take it out of the model."
             )
         )
+    warnings += _inflated_errors(fit_problem, status)
     for density, data in zip(fit_problem.densities, fit_problem.data, strict=True):
         warnings += density.warnings_at(point)
+        problems += [
+            f"The interpolation '{each.mixture.name}' goes far below zero at this 'value'. Give "
+            "that a 'min' and a 'max', or add a model nearer to it."
+            for each in density.sum_pdfs()
+            if each.mixture.interpolated and not each.is_nearly_positive(point)
+        ]
         if component := _negative_component(density, point):
             problems.append(
                 f"The component '{component}' is negative, and takes the total density below zero "
@@ -110,6 +119,21 @@ def review(
             )
         )
     return list(dict.fromkeys(problems)), warnings, figures
+
+
+def _inflated_errors(fit_problem: FitProblem, status: FitStatus) -> list[str]:
+    """Return a warning for each yield whose error is much enlarged by its template's total."""
+    found = []
+    for noise in filter(None, fit_problem.noise):
+        for name, size, extra in noise.totals(status.point):
+            error = status.estimate(size, "").stat or 0
+            if _INFLATED * error < extra < error:
+                found.append(
+                    f"The error of the yield of '{name}', {error:.3g}, includes that of the "
+                    "template's total, as the method of Barlow and Beeston does. Repeated "
+                    f"experiments would scatter by only {np.sqrt(error**2 - extra**2):.3g}."
+                )
+    return found
 
 
 def _rivals(found: Search) -> list[str]:
@@ -161,7 +185,7 @@ def _negative_component(density: SumPdf, point: ParameterValues) -> str | None:
 
     The likelihood sees only the events, so this looks where each negative component is large.
     """
-    for sum_pdf in density.sum_pdfs():
+    for sum_pdf in (each for each in density.sum_pdfs() if not each.mixture.interpolated):
         members = zip(
             sum_pdf.mixture.components, sum_pdf.children, sum_pdf.weights(point), strict=True
         )

@@ -105,6 +105,11 @@ class Convolution(_Correction):
             raise InputError(
                 "both the model and a kernel must have one column.", (*place, "kernel")
             )
+        if counted := [each.name for each in kernel.shapes() if each.spans_region]:
+            raise InputError(
+                f"a kernel has no range for the bins of '{counted[0]}' to divide. Give edges.",
+                (*place, "kernel"),
+            )
         check_layout(kernel, Region(tuple(columns)))
         return Corrected(
             model, place, nodes, inner, [(means[0],)], KernelConvolved, parameter_set, kernel

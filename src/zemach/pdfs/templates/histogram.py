@@ -261,6 +261,10 @@ class _BoundHistogram(Empirical):
     smooth: bool
     noise: Noise
 
+    @property
+    def spans_region(self) -> bool:
+        return any(isinstance(axis, int) for axis in self.axes)
+
     def placed(self, placement: Placement) -> Factor:
         nodes, events = self.events(placement)
         binning = self.binning(placement, nodes, self.axes, events)

@@ -48,7 +48,7 @@ class Interpolated(ModelSpec):
                 model = _moved(binder, reference, f"{name}.{index + 1}", shift, where)
             weight = Quantity.of(partial(_item, weights, index), weights)
             parts.append(Component(reference, where, [model], weight=weight))
-        mixture = Mixture(name, place, parts, fitted=scope.fitted)
+        mixture = Mixture(name, place, parts, fitted=scope.fitted, interpolated=True)
         if scope.fitted:
             refer_to_fit(binder, mixture)
         return mixture

@@ -7,7 +7,8 @@ fit (Dembinski and Abdelmotteleb, Eur. Phys. J. C 82 (2022) 1043).
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -43,12 +44,13 @@ class TemplateNoise:
     def __init__(self, density: SumPdf, binned: BinnedPdf) -> None:
         self._density, self.binned = density, binned
         self._prepared = binned.prepare({BIN: binned.present})
-        #: For each part with a template, the relative variance of each bin.
-        self.variances = {}
+        #: For each part with a template: the relative variance of each bin, and the model's name.
+        self.variances, self.names = {}, {}
         for leaf in self._yields(density.reference_point):
             factors = [factor for pdf in leaf.normalised_pdfs() for factor in pdf.factors]
-            if own := [each for each in map(self._of_factor, factors) if each is not None]:
-                self.variances[leaf] = np.sum(own, axis=0)
+            if own := {f: each for f in factors if (each := self._of_factor(f)) is not None}:
+                self.variances[leaf] = np.sum(list(own.values()), axis=0)
+                self.names[leaf] = next(f.shape.name for f in own if isinstance(f, Template))
 
     def _of_factor(self, factor: Factor) -> Array | None:
         """Return a template's relative variance in each bin, or None for any other factor."""
@@ -91,11 +93,44 @@ class TemplateNoise:
         squares = [Weighted(Times(parts[k], parts[k]), v) for k, v in self.variances.items()]
         return Added(list(parts.values())), Added(squares)
 
+    def _parts(self, point: ParameterValues) -> dict[Pdf, Array]:
+        """Return each part's expected count in each bin."""
+        gather = self.binned.gathering(point, self._prepared)
+        return {
+            leaf: n.value * gather(leaf.at(point)).value for leaf, n in self._yields(point).items()
+        }
+
     def drawn(self, point: ParameterValues, rng: np.random.Generator) -> Array:
         """Return for each bin a factor by which another simulation might differ from the truth."""
-        mean, variance = (each.value for each in self.moments(point))
-        relative = variance / np.where(mean > 0, mean, 1) ** 2 + _LEAST_VARIANCE
-        return np.maximum(rng.gamma(1 / relative, relative), 1e-12)
+        parts = self._parts(point)
+        true = np.sum(list(parts.values()), axis=0)
+        for leaf, variance in self.variances.items():
+            shape = 1 / (variance + _LEAST_VARIANCE)
+            moved = parts[leaf] * rng.gamma(shape, 1 / shape)
+            # A template is normalised, so the size of its sample does not move its yield.
+            parts[leaf] = moved * parts[leaf].sum() / (moved.sum() or 1)
+        factors = np.sum(list(parts.values()), axis=0) / np.where(true > 0, true, np.nan)
+        return np.maximum(np.nan_to_num(factors, nan=1), 1e-12)
+
+    def totals(self, point: ParameterValues) -> list[tuple[str, Expansion, float]]:
+        """Return each template's name and yield, and the error that its sum gives that yield."""
+        parts, yields = self._parts(point), self._yields(point)
+        return [
+            (self.names[leaf], yields[leaf], float(np.sqrt(parts[leaf] ** 2 @ variance)))
+            for leaf, variance in self.variances.items()
+        ]
+
+
+def check_templates(categories: Sequence[TemplateNoise]) -> None:
+    """Refuse a fit without templates, or one whose categories would fluctuate together."""
+    if not categories:
+        raise InputError("no component is a 'histogram', or a 'map' of counts.")
+    uses = Counter(name for each in categories for name in set(each.names.values()))
+    if shared := [name for name, count in uses.items() if count > 1]:
+        raise InputError(
+            f"several categories share the template '{min(shared)}', so their fluctuations are not "
+            "independent. Give each its own, or use the systematic source 'bins'."
+        )
 
 
 class TemplateNLL(CategoryNLL):

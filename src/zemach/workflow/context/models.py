@@ -10,7 +10,7 @@ from zemach.fits.bound import BoundFit
 from zemach.parameters.scope import Scope
 from zemach.pdfs.base import ModelSpec
 from zemach.phasespace.base import PhaseSpace
-from zemach.samples.columns import SampleDefinition
+from zemach.samples.columns import ASIMOV, SampleDefinition
 from zemach.workflow.context.values import BaseStepContext
 
 
@@ -50,8 +50,8 @@ class StepContext(BaseStepContext):
         return self.planned.definitions[f"limited {fit}"]
 
     def distinct_values(self, sample: str, column: str) -> list[float]:
-        self.definition(sample).require(column)
-        self.keep(sample, [column])
+        (definition := self.definition(sample)).require(column)
+        self.keep(sample, [column, *[ASIMOV] * definition.is_asimov])
         return self.plan.distinct_values(sample, column)
 
     def fitted_models(self, fit: str) -> list[str] | None:
@@ -86,6 +86,10 @@ class StepContext(BaseStepContext):
         return self._entry("samples", sample, "sample").definition
 
     def keep(self, sample: str, columns: list[str]) -> None:
+        own = self.planned.name == f"samples.{sample}"
+        counted = ASIMOV in (*columns, *self.planned.reads.get(sample, ()))
+        if not (own or counted) and self.definition(sample).is_asimov:
+            raise InputError(f"'{sample}' is Asimov data, which can only be the 'data' of a fit.")
         self.planned.reads[sample] = list(
             dict.fromkeys(self.planned.reads.get(sample, []) + columns)
         )

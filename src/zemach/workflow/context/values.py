@@ -133,6 +133,11 @@ class BaseStepContext:
         if name not in (names := self.plan.planned(step).step.result_names):
             values = [key for key in self.plan.slots if key.startswith(f"{head}.")]
             raise UnknownNameError(f"there is no '{name}'.{suggestion(name, [*names, *values])}")
+        if name in self.plan.steps[step].step.interval_ends and self.planned.name != "report":
+            raise InputError(
+                f"'{name}' is the end of an interval. To convert it, write the formula as a "
+                "measurement, with 'interval: true' and 'levels'."
+            )
         if isinstance(model := self.plan.steps[step].step, ModelStep):
             self.warn_of_starts(name, model.floating)
         return self.run.estimate(step, name) if self.run else Estimate(Unknown())

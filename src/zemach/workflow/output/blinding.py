@@ -82,7 +82,12 @@ class _Tracer:
         }
         self._owners = {name: step for step, names in self._names.items() for name in names}
         self._found, self._exposures = Blinding(spec.phrase, {}), dict[str, Exposure]()
-        blindable = [n for n, s in self._owners.items() if s.startswith(("fits.", "measurements."))]
+        blindable = [
+            name
+            for name, step in self._owners.items()
+            if step.startswith(("fits.", "measurements."))
+            and name not in plan.steps[step].step.interval_ends
+        ]
         for pattern, mask in spec.results.items():
             names = [name for name in blindable if fnmatchcase(name, pattern)]
             if not names or not all(self._from_fits([name]) for name in names):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from zemach.config.analysis import Analysis
@@ -73,6 +73,8 @@ class Step(ABC):
     """One entry of the analysis file, bound to the other entries. Making it checks the entry."""
 
     result_names: list[str]
+    #: Those of them that are the ends of intervals. They are shown, and nothing is made from them.
+    interval_ends: Sequence[str] = ()
     #: A setting that can change and leave the work done so far valid: the number of toys.
     extent: Any = None
 

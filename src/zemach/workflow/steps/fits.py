@@ -42,6 +42,7 @@ class FitStep(Step):
     def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
         self.fit = BoundFit(name, analysis.fits[name], context)
         self.result_names = self.fit.result_names
+        self.interval_ends = [f"{name}.{end}" for end in self.fit.interval_ends]
         spec, starts = self.fit.spec, context.random_starts(name)
         # The seed enters the cache key only of a fit that asks for it, so no other fit may use it.
         random = starts or spec.starts or spec.draws or spec.mixed_sample
@@ -78,7 +79,8 @@ class MeasurementStep(Step):
 
     def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
         self._spec = analysis.measurements[name]
-        self.result_names = [name, *ends_of(name, self._spec.levels)]
+        self.interval_ends = ends_of(name, self._spec.levels)
+        self.result_names = [name, *self.interval_ends]
         self.bound = (
             Efficiency(name, self._spec, context)
             if self._spec.value is None
