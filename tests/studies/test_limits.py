@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import constant, free, generated, kkpi, term, write
+from helpers import constant, free, generated, kkpi, pull, term, write
 from scipy import integrate, optimize, stats
-from searches import MEAN, PlainSearch, counting, masses, search
+from searches import MEAN, SIGMA, PlainSearch, counting, masses, search
 
 from zemach.studies.limits.record import BANDS
 from zemach.studies.toys.batches import BatchFitter
@@ -85,10 +85,11 @@ def test_the_bayesian_limit_integrates_the_profile_likelihood(run):
 
 
 def test_few_events_draw_a_warning_about_the_asymptotic_formulas(run):
-    def warned(background):
-        return any("too few" in w for w in run(**search(masses(3, background))).warnings)
+    def warned(background, weight):
+        results = run({"samples.data.weight": weight}, **search(masses(3, background)))
+        return any("too few" in each for each in results.warnings)
 
-    assert warned(30) and not warned(400)
+    assert warned(30, 1) and warned(30, 100) and not warned(400, 1) and not warned(400, 0.01)
 
 
 def test_toys_agree_with_the_asymptotic_formulas_where_events_are_many(run):
@@ -276,6 +277,82 @@ def test_a_scan_gives_each_masss_own_limit_and_the_global_p_value_of_its_trials(
     assert results["limit.global_p0"].value == pytest.approx(1 - (1 - local) ** 5, rel=0.3)
 
 
+def test_along_a_scan_an_offset_stays_the_same_also_where_the_yield_rests_at_zero(run):
+    m, quoted = np.append(DEFICIT, [0.2] * 20), {"s": {"quoted": {"fit.signal.yield": 7}}}
+    scan = {"of": "peak.mean", "range": [0.2, 0.5], "points": 2, "toys": 0}
+    excess, deficit = (
+        run({"models.peak.mean": mean}, **search(m, scan=scan), systematics=quoted)
+        for mean in (0.2, 0.5)
+    )
+    assert deficit["fit.signal.yield"].value == 0
+    # The background is flat, so the offset is the same at both masses.
+    assert upper(excess, "limit.point2") == pytest.approx(upper(deficit), rel=2e-3)
+    assert upper(deficit, "limit.point1") == pytest.approx(upper(excess), rel=2e-3)
+
+
+def test_a_scan_without_any_excess_names_no_largest_one(run):
+    scan = {"of": "peak.mean", "range": [0.495, 0.505], "points": 2}
+    results = run(**search(DEFICIT, scan=scan))
+    assert results.ok and "limit.most_significant_at" not in results
+
+
+def test_a_very_clear_signal_has_its_limits_too(run):
+    m = masses(1500, 300)
+    sections = search(m, level=0.95)
+    limit = sections["limits"]["limit"]
+    sections["limits"] |= {
+        "toys": limit | {"toys": 200},
+        "unified": limit | {"method": "feldman_cousins"},
+    }
+    results = run(**sections)
+    signal = results["fit.signal.yield"]
+    assert results["limit.significance"].value > 60
+    for name, sigmas, slack in (
+        ("limit", 1.645, 0.06),
+        ("unified", 1.96, 0.06),
+        ("toys", 1.645, 0.5),
+    ):
+        assert pull(signal, upper(results, name)) == pytest.approx(-sigmas, abs=slack)
+
+
+def test_a_background_that_fits_to_zero_comes_back_without_the_signal(run):
+    m = np.array([0.49, 0.5, 0.52])
+    results = run(**search(m))
+    gain = np.log(stats.norm.pdf(m, MEAN, SIGMA)).sum()
+    assert results["fit.background.yield"].value == 0
+    assert results["limit.significance"].value == pytest.approx(np.sqrt(2 * gain), rel=1e-3)
+
+
+def test_a_total_of_yields_that_each_end_at_zero_needs_toys_and_finds_no_false_signal(run, refusal):
+    m = masses(0, 400, seed=3)
+    fit = {"slices": {"of": "year"}, "separate": ["signal", "background"]}
+    sections = search(m, fit=fit, of="total.signal.yield")
+    sections["samples"]["data"] = write("data", m=m, year=np.arange(len(m)) % 4)
+    assert "one shared rate" in refusal(**sections)
+    p0 = run({"limits.limit.toys": 400}, **sections)["limit.p0"].value
+    # Each of the four yields is above zero in half of all experiments.
+    q = sum(PlainSearch(m[year::4]).ratio(0.0) for year in range(4))
+    expected = sum(stats.binom.pmf(k, 4, 0.5) * stats.chi2.sf(q, k) for k in range(1, 5))
+    assert p0 == pytest.approx(expected, abs=0.08) and expected > 1.5 * stats.norm.sf(np.sqrt(q))
+
+
+def test_a_source_with_only_needs_a_yield_that_can_follow_it(run, refusal):
+    source = {"s": {"vary": [{"fits.fit.components.background.yield": 10_075}], "only": "fit"}}
+    sections = counting(10_000, 10_000, level=0.95) | {"systematics": source}
+    assert "remove 'only' or that 'min'" in refusal(**sections)
+    results = run({"fits.fit.components.signal.yield": free(5)}, **sections)
+    assert upper(results) == pytest.approx(1.96 * 125, rel=0.01)
+
+
+def test_a_quantity_that_is_not_zero_without_a_signal_draws_a_warning(run):
+    def warnings(formula):
+        sections = search(masses(5, 400), signal=free(5), of="x")
+        return " ".join(run(**sections, measurements={"x": formula}).warnings)
+
+    assert "not whether there is a signal" in warnings("fit.signal.yield + 5")
+    assert "below zero" in warnings("fit.signal.yield - 70")
+
+
 def test_a_profile_that_stops_rising_gives_a_problem_and_no_number(run):
     sections = search(masses(0, 100), signal="made * efficiency", of="made")
     sections["parameters"] = {"made": free(5, min=0), "efficiency": {"constraint": "1 +- 0.8"}}
@@ -303,6 +380,7 @@ def test_a_max_below_the_limit_gives_a_problem_and_no_number(run):
         ({"method": "bayesian", "toys": 1000}, "needs no toys"),
         ({"scan": {"of": "peak.maen", "range": [0, 1]}}, "no value of a model"),
         ({"scan": {"of": "peak.mean", "range": [0.9, 0.1]}}, "from low to high"),
+        ({"scan": {"of": "peak.mean", "range": [300, 700]}}, "at peak.mean = 300"),
         ({"of": "other"}, "not made from the results of 'fit'"),
     ],
 )

@@ -100,8 +100,20 @@ def test_the_report_has_a_figure_and_a_row_for_each_kind_of_limit():
         *("limit-limit", "limit-feldman_cousins", "limit-bayesian"),
         *("limit-limit-scan", "limit-limit-p0"),
     }
+    submitted = [json.loads(p.read_text("utf-8")) for p in Path("results/hepdata").glob("table*")]
+    (along,) = (
+        t for t in submitted if t["independent_variables"][0]["header"]["name"] == "peak.mean"
+    )
+    assert [each["value"] for each in along["independent_variables"][0]["values"]] == [
+        0.3,
+        0.5,
+        0.7,
+    ]
     table = Path("results/tables/limits.md").read_text("utf-8")
     assert f"{zemach.load('results')['bayesian.upper'].value:.3g}" in table
+    module = pytest.importorskip("hepdata_validator.full_submission_validator")
+    validator = module.FullSubmissionValidator(autoload_remote_schemas=False)
+    assert validator.validate(directory="results/hepdata"), validator.get_messages()
 
 
 def test_a_limit_that_fails_ends_the_run_with_status_3_and_says_so():

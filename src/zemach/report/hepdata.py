@@ -69,6 +69,30 @@ def _correlations(names: Sequence[str], covariances: Mapping[str, Any]) -> dict[
     return {"independent_variables": pairs, "dependent_variables": columns} if columns else None
 
 
+def _listed(names: Sequence[str], values: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Return a table with a row for each of these results, or None if there are none."""
+    table = {
+        "independent_variables": [_column("result", names)],
+        "dependent_variables": [_column("value", [_entry(values[name]) for name in names])],
+    }
+    return table if names else None
+
+
+def _scan(limit: str, scan: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a table of a limit's results, with a row for each point of its scan."""
+    points = [f"{limit}.point{index + 1}." for index in range(len(scan["values"]))]
+    keys = [name.removeprefix(points[0]) for name in values if name.startswith(points[0])]
+    return {
+        "independent_variables": [
+            _column(scan["of"], [_entry({"value": x}) for x in scan["values"]])
+        ],
+        "dependent_variables": [
+            _column(key, [_entry(values[p + key]) if p + key in values else "-" for p in points])
+            for key in keys
+        ],
+    }
+
+
 def submission(content: Mapping[str, Any]) -> dict[str, str]:
     """Return the text of each file of a HEPData submission, by the file's name.
 
@@ -84,33 +108,31 @@ def submission(content: Mapping[str, Any]) -> dict[str, str]:
         derived = of_kind(values, COMPOSITION, name)
         listed = list(dict.fromkeys([*fit["free"], *(n for n in derived if "stat" in values[n])]))
         groups[f"fit {name}"] = listed, fit["free"], fit["covariance"], fit.get("syst_covariance")
-    for name, limit in limits.described(content).items():
-        listed = [key for key in values if key.startswith(f"{name}.")]
-        groups[f"the limit on {limit['of']} ({limits.method_of(limit)}), {name}"] = (
-            listed,
-            [],
-            None,
-            None,
-        )
     documents: list[Any] = [
         {
             "comment": " ".join(f"{content['title']}. {content['notes']}".split()).strip(". ")
             or "Results"
         }
     ]
-    files = dict[str, str]()
+    tables = dict[str, dict[str, Any] | None]()
     for title, (names, free, stat, syst) in groups.items():
-        results = {
-            "independent_variables": [_column("result", names)],
-            "dependent_variables": [_column("value", [_entry(values[name]) for name in names])],
-        }
-        matrix = _correlations(free, {"statistical": stat, "systematic": syst})
-        for kind, table in (("Results", results if names else None), ("Correlations", matrix)):
-            if table is not None:
-                files[file := f"table{len(files) + 1}.yaml"] = _dumped(table)
-                description = f"{kind} of {title}. Masses are in GeV, and phases in radians."
-                name = f"Table {len(files)}"
-                documents.append(
-                    {"name": name, "description": description, "keywords": [], "data_file": file}
-                )
+        tables[f"Results of {title}"] = _listed(names, values)
+        tables[f"Correlations of {title}"] = _correlations(
+            free, {"statistical": stat, "systematic": syst}
+        )
+    for name, limit in limits.described(content).items():
+        title = f"the limit on {limit['of']} ({limits.method_of(limit)}), {name}"
+        tables[f"Results of {title}"] = _listed(
+            [k for k in values if k.rpartition(".")[0] == name], values
+        )
+        tables[f"Scan of {title}"] = _scan(name, limit["scan"], values) if "scan" in limit else None
+    files = dict[str, str]()
+    for title, table in tables.items():
+        if table is not None:
+            files[file := f"table{len(files) + 1}.yaml"] = _dumped(table)
+            description = f"{title}. Masses are in GeV, and phases in radians."
+            name = f"Table {len(files)}"
+            documents.append(
+                {"name": name, "description": description, "keywords": [], "data_file": file}
+            )
     return files | {"submission.yaml": "---\n".join(map(_dumped, documents))} if files else {}

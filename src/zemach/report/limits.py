@@ -30,7 +30,9 @@ def described(content: Mapping[str, Any]) -> dict[str, Any]:
 def _text(values: Mapping[str, Any], name: str, scale: float = 1.0, form: str = "#.3g") -> str:
     if name not in values:
         return ""
-    return format(values[name]["value"] * scale, form).rstrip(".") if values[name]["value"] else "0"
+    if 999.5 <= (value := values[name]["value"] * scale) < 1e6:
+        form = form.replace("#.3g", ".0f")
+    return format(value, form).rstrip(".") if value else "0"
 
 
 def _cells(values: Mapping[str, Any], prefix: str, scale: float) -> list[str]:

@@ -21,8 +21,9 @@ from zemach.studies.limits.hypotheses import LikelihoodRatio
 from zemach.studies.limits.quantity import not_rising
 from zemach.studies.limits.record import BANDS, NoLimitError
 
-#: The profile is worked out in steps of about this many standard deviations.
-_STEP, _MOST_STEPS = 0.5, 60
+#: The profile is worked out in steps of about this many standard deviations. Far from the best fit,
+#: a step is this share of the distance from there.
+_STEP, _FAR_STEP, _MOST_STEPS = 0.5, 0.12, 90
 #: It has stopped rising if it is still too low this many errors above the best value.
 _FARTHEST = 1000
 #: A ratio below this shows a deeper minimum than the best fit's.
@@ -52,10 +53,13 @@ class ProfileCurve:
                 return
             step = _STEP * own.error / 2
             if last != ratio.r:
-                gain = math.sqrt(self._points[last]) - math.sqrt(self._points[inner[0]])
-                step = abs(last - inner[0]) * min(_STEP / max(gain, 1e-9), 2)
+                far, near = math.sqrt(self._points[last]), math.sqrt(self._points[inner[0]])
+                wanted = max(_STEP, _FAR_STEP * far)
+                step = abs(last - inner[0]) * min(wanted / max(far - near, 1e-9), 2)
             r = last + step if side > 0 else max(last - step, last / 2) * (last > 0.02 * own.error)
-            if r - ratio.r > _FARTHEST * own.error or (side > 0 and ratio.is_held(r)):
+            if r - max(ratio.r, own.ends[0]) > _FARTHEST * own.error or (
+                side > 0 and ratio.is_held(r)
+            ):
                 break
             if (found := ratio(r)) < _DEEPER:
                 raise NoLimitError(
@@ -180,10 +184,10 @@ class Asymptotics:
         ratio = self._asimov.ratio
         weights = np.concatenate([term.weights for term in ratio.likelihood.categories])
         change = relative_change(ratio.likelihood, *(ratio.fit_at(x).parameters for x in (0.0, r)))
-        return (
-            float((weights @ change**2) ** 3 / (weights @ abs(change) ** 3) ** 2)
-            if change.any()
-            else 0.0
+        if not change.any():
+            return 0.0
+        return float(
+            self._own.scale * (weights @ change**2) ** 3 / (weights @ abs(change) ** 3) ** 2
         )
 
 
@@ -192,6 +196,9 @@ def log_p0(observed: LikelihoodRatio) -> float:
     own, q = observed.hypotheses, max(observed(0.0), 0.0) * (observed.r > 0)
     if q == np.inf:
         return -np.inf
+    if parts := own.parts:  # Each part is above zero in half of all experiments.
+        terms = [math.log(math.comb(parts, k)) + log_tail(q, k) for k in range(1, parts + 1)]
+        return float(np.logaddexp.reduce(terms)) - parts * math.log(2)
     # A coefficient can leave zero in more than one direction, and each gives an excess.
     return log_tail(q, own.directions) if own.directions else log_tail(q, 1) - math.log(2)
 

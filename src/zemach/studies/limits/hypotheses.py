@@ -73,7 +73,7 @@ class Hypotheses:
         best, above = status.minimisation.values, np.array(reference.state["above"])
         box = status.minimisation.coordinates
         errors = np.linalg.norm(status.root, axis=1)
-        self.zero, self.power = vanishing(
+        self.zero, self.power, self.parts = vanishing(
             quantity.measurement.following(nominal), box, box.inward(above), errors
         )
         #: The r of the fit, and that at the second point. The NLL's rise is scaled by `scale`.
@@ -82,6 +82,8 @@ class Hypotheses:
         followed = np.array([reference.values[name].value for name in quantity.points])
         self.followed = followed if self.power == 1 else self.ends
         self.error, self.scale = float(np.diff(self.ends)[0] / SIGMAS), reference.state["scale"]
+        #: Whether the fit's own signal cannot go below zero.
+        self.is_bounded = bool(self.parts or (box.low[self.zero] == 0).any())
         self.outside = outside(self)
         #: The values of the vanishing coordinates for each unit of r.
         origin = 0 if self._is_radius else 1
@@ -99,6 +101,8 @@ class Hypotheses:
             fit.parameter_set, [pair for pair in box.pairs if pair not in self._polar]
         )
         self.fitted = np.append(best, extra)
+        #: The least start of each parameter, if a start at its 'min' leaves events without density.
+        self.raised = np.append(self.box.low[: len(best)] + errors, extra - np.inf)
         points = [ParameterValues(np.append(each, extra)) for each in (above, best)]
         self.fit_problem = FitProblem(fit, nominal.events, points, nominal.data, repeated)
         self._function = quantity.measurement.following(self.fit_problem)
@@ -281,18 +285,19 @@ class LikelihoodRatio:
             own = self.hypotheses
             near = [self.best, *(each for other, each in self._fits.items() if other)]
             starts = own.starts(min(near, key=lambda each: abs(each.reached[0] - r)).parameters, r)
-            if r == 0 and own.has_exact_null:
-                found = self._lowest([], starts, own.zero)._replace(reached=[0.0])
-                impossible = found.nll == np.inf
-            else:
-                found, impossible = (
-                    self._lowest([Pull(own.coordinate, r, own.width(r))], starts),
-                    False,
-                )
-            if not (found.converged or impossible):
+            if not (found := self._held_at(r, starts)).converged:
+                raised = np.maximum(self.best.parameters, own.raised)
+                found = self._held_at(r, own.starts(raised, r))
+            if not (found.converged or (r == 0 and own.has_exact_null and found.nll == np.inf)):
                 raise self._failure()
             self._fits[r] = found
         return self._fits[r]
+
+    def _held_at(self, r: float, starts: Sequence[Array]) -> PulledMinimum:
+        own = self.hypotheses
+        if r == 0 and own.has_exact_null:
+            return self._lowest([], starts, own.zero)._replace(reached=[0.0])
+        return self._lowest([Pull(own.coordinate, r, own.width(r))], starts)
 
     def is_held(self, r: float) -> bool:
         """Tell whether a parameter's limit keeps the fit from reaching this r."""

@@ -101,7 +101,7 @@ class ToyInversion:
         """Run toys for these values, and if `background`, test toys without signal for them too."""
         # Rounded values give the same toys again, whatever the last digits of the data's fits are.
         new = sorted({float(f"{r:.4g}") for r in values} - self._with_signal.keys())
-        if any(r and self._observed.is_held(r) for r in new):
+        if any(r > self._observed.r and self._observed.is_held(r) for r in new):
             raise NoLimitError(not_rising(self._observed.hypotheses.name))
         jobs = [(r, [r], [0.0] * background) for r in new if r or not background]
         jobs += [(0.0, new, new)] * background

@@ -16,6 +16,7 @@ from zemach.studies.limits.asymptotic import Asymptotics, bayesian, log_p0
 from zemach.studies.limits.ensemble import LimitToys
 from zemach.studies.limits.hypotheses import LikelihoodRatio
 from zemach.studies.limits.inversion import ToyInversion, ToyRunner
+from zemach.studies.limits.quantity import SIGMAS
 from zemach.studies.limits.record import BANDS, Finding, NoLimitError
 from zemach.studies.limits.spec import LimitSpec
 
@@ -29,6 +30,8 @@ RESULTS = {
 _FEW_EVENTS = 10
 #: A p-value is taken from toys if at least this many of them exceed the data.
 _ENOUGH_BEYOND = 10
+#: The user is warned if the data lie this many standard deviations below zero.
+_FAR_BELOW = 4
 #: The user is warned if the toys leave the limit less precise than this.
 _IMPRECISE = 0.1
 
@@ -72,6 +75,13 @@ def apply_method(
                 "There is no limit, as an integral is not accurate there. Give the widths a 'min'."
             )
         )
+    if own.followed[0] < -_FAR_BELOW * np.diff(own.followed)[0] / SIGMAS:
+        found.warnings.append(
+            Telling(
+                f"The data put '{own.name}' more than {_FAR_BELOW} standard deviations below zero. "
+                "Check its sign, and the model of the background."
+            )
+        )
     found.values = {name: float(own.value(r)) for name, r in ends.items()}
     found.figures["curve"] = {
         k: (own.value(x) if k == "values" else x).tolist() for k, x in curve.items()
@@ -85,10 +95,12 @@ def _doubts(formulas: Asymptotics, r: float) -> list[str]:
     """Return the reasons why the asymptotic formulas may not hold."""
     own, found = formulas.observed.ratio.hypotheses, list[str]()
     if formulas.background_events(r) < _FEW_EVENTS:
+        weighted = own.fit_problem.likelihood.weighted
+        advice = "Fit without weights, and add 'toys'." if weighted else "Add 'toys: 5000'."
         found.append(
             Safe(
                 f"Fewer than {_FEW_EVENTS} background events lie under the signal, which is too "
-                "few for the asymptotic formulas. Add 'toys: 5000' to the limit."
+                f"few for the asymptotic formulas. {advice}"
             )
         )
     if own.directions > 1:
@@ -119,6 +131,11 @@ def _add_significance(
         doubts.append(
             f"Fewer than {_ENOUGH_BEYOND} toys have as large a signal as the data, so 'p0' and "
             "'significance' are from the asymptotic formula."
+        )
+    if not (observed.hypotheses.zero or observed.hypotheses.parts):
+        doubts.append(
+            f"'{observed.hypotheses.name}' is not zero for a signal of zero events. So 'p0' and "
+            "'significance' test whether it is above zero, and not whether there is a signal."
         )
     if beyond < _ENOUGH_BEYOND and (idle := observed.idle_without_signal()):
         doubts.append(

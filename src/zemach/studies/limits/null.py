@@ -23,6 +23,8 @@ class Vanishing(NamedTuple):
     coordinates: list[int]
     #: The quantity grows with this power of them: 1 for a yield, and 2 for a fit fraction.
     power: int = 1
+    #: If it is a sum of parameters that each end at zero, such as yields, their number.
+    parts: int = 0
 
 
 @np.errstate(all="ignore")
@@ -31,6 +33,7 @@ def vanishing(
 ) -> Vanishing:
     """Examine a function at the coordinates x, where it is not zero. `errors` are those of x."""
     parameter_set = box.parameter_set
+    x = np.where((x == 0) & (box.low == 0), errors, x)  # A yield at zero would hide its part.
 
     def size(indices: list[int], factor: float = 0.0) -> float:
         scaled = x.copy()
@@ -40,9 +43,12 @@ def vanishing(
     nothing = 1e-12 * size([])
     loose = [i for i in range(len(x)) if i not in parameter_set.constrained]
     # In a product of two parameters, the one that the data know least is the signal.
-    found = sorted((i for i in loose if size([i]) <= nothing), key=lambda i: abs(x[i]) / errors[i])[
-        :1
-    ]
+    alone = [i for i in loose if size([i]) <= nothing]
+    found = sorted(alone, key=lambda i: abs(x[i]) / errors[i])[:1]
+    slopes = function(box.full_point(x)).gradient
+    parts = [i for i in loose if box.low[i] == 0 and slopes[i] > 0]
+    if not found and len(parts) > 1 and size(parts) <= nothing:
+        return Vanishing([], parts=len(parts))
     others = parameter_set.coefficients_only()
     while size(found) > nothing:
         if not others or len(found) == _MOST_COORDINATES:

@@ -19,6 +19,7 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.space import Estimate
 from zemach.parameters.unknown import is_known
 from zemach.parameters.values import Floating
+from zemach.studies.limits.asymptotic import Asymptotics
 from zemach.studies.limits.ensemble import LimitToys
 from zemach.studies.limits.hypotheses import Hypotheses, LikelihoodRatio, outside_errors
 from zemach.studies.limits.inversion import TIE, ToyRunner, batches, successful
@@ -26,6 +27,7 @@ from zemach.studies.limits.methods import RESULTS, apply_method, one_sided
 from zemach.studies.limits.quantity import LimitQuantity
 from zemach.studies.limits.record import Finding, LimitRecord, NoLimitError
 from zemach.studies.limits.spec import LimitSpec
+from zemach.studies.systematics.automatic import AUTOMATIC
 from zemach.studies.systematics.record import SourceOutcome
 from zemach.studies.variations import StudyContext, Variation
 
@@ -59,6 +61,13 @@ class Limit:
     def __init__(self, name: str, spec: LimitSpec, context: LimitContext) -> None:
         self.name, self.spec, self.place = name, spec, ("limits", name)
         self._quantity, self.sources = context.quantity(name), context.all_systematics()
+        labels = [step.partition(".")[2] for step in self.sources]
+        #: The sources that move the fit's values, and not its profile.
+        self._with_only = [
+            label
+            for label in labels
+            if label != AUTOMATIC and spec.fit in context.entry("systematics", label).only
+        ]
         self._global_toys = 0
         if spec.scan and spec.method == "cls":
             self._global_toys = _GLOBAL_TOYS if spec.scan.toys is None else spec.scan.toys
@@ -118,13 +127,31 @@ class Limit:
             raise NoLimitError(Safe(problem))
         repeated = bool(self.spec.toys or self._global_toys)
         own = Hypotheses(reference.quantity, reference.fitted, reference.outcome, outside, repeated)
-        if repeated and any(data.weighted for data in own.fit_problem.data):
+        self._check(own)
+        return LikelihoodRatio(own, own.fit_problem.likelihood, own.fitted, own.ends[0])
+
+    def _check(self, own: Hypotheses) -> None:
+        """Refuse what would give a wrong limit with this fit."""
+        toys = self.spec.toys or self._global_toys
+        if toys and any(data.weighted for data in own.fit_problem.data):
             raise InputError(
                 "the fit's events are weighted, and no model says how to draw weights. Leave out "
                 "'toys'; in a 'scan', write 'toys: 0'.",
                 self.place,
             )
-        return LikelihoodRatio(own, own.fit_problem.likelihood, own.fitted, own.ends[0])
+        if own.parts and not self.spec.toys:
+            raise InputError(
+                f"'{own.name}' adds up {own.parts} values that each have 'min: 0', so all their "
+                "upward fluctuations add up, and only 'toys' allow for that. It is better to "
+                "write each yield as one shared rate times a known factor.",
+                (*self.place, "of"),
+            )
+        if own.is_bounded and self._with_only:
+            raise InputError(
+                f"this moves only the fitted values, and '{own.name}' cannot follow it below its "
+                "'min'. For a limit, remove 'only' or that 'min'.",
+                ("systematics", self._with_only[0], "only"),
+            )
 
     def _found(self, observed: LikelihoodRatio, label: str, run: ToyRunner) -> Finding:
         toys = (
@@ -160,7 +187,7 @@ class Limit:
             "relative": float(np.expm1(own.power * scale)),
         }
         if spec.scan:
-            record["problems"] = self._scanned(found, reference, own, run)
+            record["problems"] = self._scanned(found, reference, own.outside, run)
         values = {f"{self.name}.{key}": Estimate(value) for key, value in found.values.items()}
         record = cast(LimitRecord, {**record, **found.figures, "ok": not record["problems"]})
         return Outcome(values, record, list(dict.fromkeys(found.warnings)))
@@ -186,20 +213,30 @@ class Limit:
         self,
         found: Finding,
         reference: Callable[[Variation | None], Reference],
-        nominal: Hypotheses,
+        outside: Array,
         run: ToyRunner,
     ) -> list[str]:
         """Add the results of the scan to `found`, and return the problems of its points."""
 
-        def outside(own: Hypotheses) -> Array:
-            # The offset keeps its share of the statistical error, and the relative error its size.
-            return nominal.outside * [[own.error / nominal.error], [1]]
+        def sensitivity(prepared: Reference) -> float:
+            """Return the expected limit from the fit alone, which no excess changes much."""
+            alone = self._observed(prepared, lambda _: np.empty((2, 0)))
+            return Asymptotics(alone, self.spec.level).cls_limits()[0].get("expected", 1.0)
 
+        def at_point(prepared: Reference) -> LikelihoodRatio:
+            # The offset keeps its ratio to the sensitivity, and the relative error its size.
+            factor = sensitivity(prepared) / nominal if nominal else 1.0
+            return self._observed(prepared, lambda _: outside * [[factor], [1]])
+
+        nominal = sensitivity(reference(None)) if outside[0].any() else None
         ratios, problems = dict[str, LikelihoodRatio](), list[str]()
         for point, (_, variation) in self._points.items():
             try:
-                observed = self._observed(reference(variation), outside)
+                observed = at_point(reference(variation))
                 there = self._found(observed, point, run)
+            except InputError as error:
+                cause = f"at {variation.label}, {dotted(error.place)}: {error.cause}"
+                raise InputError(cause, variation.place) from None
             except NoLimitError as error:
                 kind = Safe if isinstance(error.args[0], Safe) else str
                 problems.append(kind(f"At {variation.label}: {error.args[0]}"))
@@ -210,7 +247,8 @@ class Limit:
         if problems or self.spec.method != "cls":
             return problems[:3]
         excess = {point: ratio(0.0) * (ratio.r > 0) for point, ratio in ratios.items()}
-        point = max(excess, key=excess.__getitem__)
+        if not excess[point := max(excess, key=excess.__getitem__)] > TIE:
+            return []
         local = [
             self._points[point][0],
             *(found.values.get(f"{point}.{k}", np.nan) for k in ("p0", "significance")),
