@@ -45,8 +45,8 @@ def cases(given, quick, seed):
 
 
 def unexpected_warnings(results):
-    """The data reach beyond the range, and the alternative has other events."""
-    expected = ("have no sWeight", "its NLL cannot be compared")
+    """The data reach beyond the range, the alternative has other events, and the peak floats."""
+    expected = ("have no sWeight", "its NLL cannot be compared", "significance is a local one")
     return [text for text in results.warnings if not any(words in text for words in expected)]
 
 
@@ -75,7 +75,7 @@ def test_a_large_sample_gives_back_the_truth_and_its_parts_add_up(kind, features
         signal = results[case.signal]
         error = np.linalg.norm([signal.stat, *signal.syst.values()])
         assert (results["limit.upper"].value - signal.value) / error == pytest.approx(
-            1.645, rel=0.05
+            1.645, rel=0.02
         )
         assert results["limit.significance"].value > 10
     if "alternatives" in features:

@@ -315,6 +315,16 @@ def test_a_very_clear_signal_has_its_limits_too(run):
         assert pull(signal, upper(results, name)) == pytest.approx(-sigmas, abs=slack)
 
 
+def test_a_clear_peak_whose_shape_floats_has_the_expected_limit_of_its_fitted_shape(run):
+    sections = search(masses(300, 1000), level=0.95)
+    shape = {"models.peak.mean": free(MEAN), "models.peak.sigma": free(SIGMA)}
+    results = run(shape, **sections)
+    fixed = run({key: results[f"fit{key[6:]}"].value for key in shape}, **sections)
+    assert results["limit.expected"].value == pytest.approx(fixed["limit.expected"].value, 1e-3)
+    assert pull(results["fit.signal.yield"], upper(results)) == pytest.approx(-1.645, abs=0.06)
+    assert any("nothing determines 'peak.mean'" in each for each in results.warnings)
+
+
 def test_a_background_that_fits_to_zero_comes_back_without_the_signal(run):
     m = np.array([0.49, 0.5, 0.52])
     results = run(**search(m))

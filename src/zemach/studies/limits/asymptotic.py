@@ -85,10 +85,16 @@ class ProfileCurve:
 
 
 def asimov_ratio(observed: LikelihoodRatio) -> LikelihoodRatio:
-    """Return the ratio of Asimov data, which follow the best fit without a signal."""
-    own, truth = observed.hypotheses, observed.truth(0.0)
+    """Return the ratio of Asimov data, which follow the best fit without a signal.
+
+    The signal keeps its fitted shape. A free one could turn into that of the background.
+    """
+    own, truth = observed.hypotheses, observed.truth(0.0).copy()
+    phases = own.box.parameter_set.coefficients_only() if own.is_radius else []
+    shape = [index for index in observed.idle_without_signal() if index not in phases]
+    truth[shape] = observed.best.parameters[shape]
     likelihood, tilt = asimov_likelihood(own.fit_problem, truth, own.box)
-    return LikelihoodRatio(own, likelihood, truth, 0.0, tilt=tilt)
+    return LikelihoodRatio(own, likelihood, truth, 0.0, tilt=tilt, fixed=shape)
 
 
 class Asymptotics:

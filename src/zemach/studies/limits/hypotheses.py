@@ -86,7 +86,7 @@ class Hypotheses:
         self.is_bounded = bool(self.parts or (box.low[self.zero] == 0).any())
         self.outside = outside(self)
         #: The values of the vanishing coordinates for each unit of r.
-        origin = 0 if self._is_radius else 1
+        origin = 0 if self.is_radius else 1
         moved = box.inward(above) - origin * box.inward(best)
         self._direction = moved[self.zero] / (self.ends[1] - origin * self.ends[0])
         fit = self._extended(nominal, status.minimisation, quantity)
@@ -109,7 +109,7 @@ class Hypotheses:
         self._formula = quantity.measurement.formula(self.fit_problem)
 
     @property
-    def _is_radius(self) -> bool:
+    def is_radius(self) -> bool:
         """Whether r is like the distance from zero, which has no second side."""
         return self.power == 2 or len(self.zero) > 1
 
@@ -117,7 +117,7 @@ class Hypotheses:
     def directions(self) -> int:
         """The number of coordinates along which a signal can leave zero to either side."""
         limits = self.box.low[self.zero], self.box.high[self.zero]
-        return int(np.sum((limits[0] < 0) & (limits[1] > 0))) if self._is_radius else 0
+        return int(np.sum((limits[0] < 0) & (limits[1] > 0))) if self.is_radius else 0
 
     @property
     def has_exact_null(self) -> bool:
@@ -155,7 +155,7 @@ class Hypotheses:
                 raise InputError(
                     f"'{signal.name}' must be free to be zero. Set its 'min' to 0.", signal.place
                 )
-            if not self._is_radius and signal.physical_limit < 0:
+            if not self.is_radius and signal.physical_limit < 0:
                 end = 0.0 if self.has_exact_null else self._deepest_dip(nominal, minimisation)
                 side = {"low" if self._direction[0] > 0 else "high": end}
                 own.free[self.zero[0]] = replace(signal, **side)  # type: ignore[arg-type]
@@ -177,7 +177,7 @@ class Hypotheses:
     def coordinate(self, point: ParameterValues) -> Expansion:
         """Return r at a point of either box."""
         found = self._function(point)
-        if self._is_radius:
+        if self.is_radius:
             # Results have no second derivatives. Those of a distance are enough to converge.
             r, hessian = found.value ** (1 / self.power), np.zeros_like(found.hessian)
             if not r > 0:
@@ -197,7 +197,7 @@ class Hypotheses:
     @property
     def elementwise(self) -> Callable[[ParameterValues], Numeric] | None:
         """r as a formula that takes arrays with an entry for each toy, if it is such a formula."""
-        if (formula := self._formula) is None or self._is_radius or self.box.pairs:
+        if (formula := self._formula) is None or self.is_radius or self.box.pairs:
             return None
         return lambda point: self._with_outside(formula(point), point)
 
@@ -209,10 +209,10 @@ class Hypotheses:
     def starts(self, base: Array, r: float) -> list[Array]:
         """Return parameter values near `base` whose signal has about the size r."""
         directions = [self._direction]
-        if self._is_radius and r and len(self.zero) == 2:
+        if self.is_radius and r and len(self.zero) == 2:
             turned = complex(*self._direction) * _TURNS
             directions = list(np.column_stack([turned.real, turned.imag]))
-        elif self._is_radius and r:
+        elif self.is_radius and r:
             directions.append(-self._direction)
         positive, found = self.box.physical_limit[self.zero] == 0, []
         for direction in directions:
@@ -233,14 +233,14 @@ class LikelihoodRatio:
         size: float,
         goal: float = GOAL,
         tilt: Array | None = None,
+        fixed: Sequence[int] = (),
     ) -> None:
-        """Find the best fit. `size` is a guess of its r, and `tilt` is as in `PulledNLL`."""
-        self.hypotheses, self.likelihood, self._goal, self._tilt = (
-            hypotheses,
-            likelihood,
-            goal,
-            tilt,
-        )
+        """Find the best fit. `size` is a guess of its r, and `tilt` is as in `PulledNLL`.
+
+        The `fixed` parameters stay in all fits as they are in `base`.
+        """
+        self.hypotheses, self.likelihood = hypotheses, likelihood
+        self._goal, self._tilt, self._fixed = goal, tilt, fixed
         self._fits: dict[float, PulledMinimum] = {}
         self._find_best(hypotheses.starts(base, max(size, hypotheses.error / 2))[:1])
 
@@ -267,6 +267,7 @@ class LikelihoodRatio:
     ) -> PulledMinimum:
         objective, own = PulledNLL(self.likelihood, pulls, self._tilt), self.hypotheses
         box = own.box_on_circle if pulls and pulls[0].target and self._tilt is None else own.box
+        fixed = [*fixed, *self._fixed]
         ends = [minimise_pulled(objective, box, start, fixed, self._goal) for start in starts]
         return min(ends, key=lambda end: (not end.converged, end.at_targets))
 
@@ -287,6 +288,7 @@ class LikelihoodRatio:
             starts = own.starts(min(near, key=lambda each: abs(each.reached[0] - r)).parameters, r)
             if not (found := self._held_at(r, starts)).converged:
                 raised = np.maximum(self.best.parameters, own.raised)
+                raised[[*self._fixed]] = self.best.parameters[[*self._fixed]]
                 found = self._held_at(r, own.starts(raised, r))
             if not (found.converged or (r == 0 and own.has_exact_null and found.nll == np.inf)):
                 raise self._failure()
@@ -296,21 +298,24 @@ class LikelihoodRatio:
     def _held_at(self, r: float, starts: Sequence[Array]) -> PulledMinimum:
         own = self.hypotheses
         if r == 0 and own.has_exact_null:
-            return self._lowest([], starts, own.zero)._replace(reached=[0.0])
+            idle = self._idle(starts[0])
+            return self._lowest([], starts, [*own.zero, *idle])._replace(reached=[0.0])
         return self._lowest([Pull(own.coordinate, r, own.width(r))], starts)
 
     def is_held(self, r: float) -> bool:
         """Tell whether a parameter's limit keeps the fit from reaching this r."""
         return abs(self.fit_at(r).reached[0] - r) > _HELD * max(self.hypotheses.error, r / 5)
 
-    def idle_without_signal(self) -> list[str]:
-        """Return the names of the other parameters that change nothing once the signal is zero."""
+    def _idle(self, null: Array) -> list[int]:
         own = self.hypotheses
-        x = own.box.inward(own.starts(self.best.parameters, 0.0)[0])
-        nll = self.likelihood(own.box.point(x))
+        nll = self.likelihood(own.box.point(own.box.inward(null)))
         idle = (nll.hessian.diagonal() == 0) & (nll.gradient == 0) & nll.finite
-        names = [each.name for each in own.box.parameter_set.free]
-        return [names[i] for i in np.flatnonzero(idle) if i not in own.zero]
+        return [index for index in np.flatnonzero(idle).tolist() if index not in own.zero]
+
+    def idle_without_signal(self) -> list[int]:
+        """Return the other parameters that change nothing once the signal is zero."""
+        own = self.hypotheses
+        return self._idle(own.starts(np.maximum(self.best.parameters, own.raised), 0.0)[0])
 
     def __call__(self, r: float) -> float:
         """Return −2 ln λ for this r. It is negative if the best fit was not the deepest."""

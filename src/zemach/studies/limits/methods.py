@@ -75,6 +75,14 @@ def apply_method(
                 "There is no limit, as an integral is not accurate there. Give the widths a 'min'."
             )
         )
+    if idle := observed.idle_without_signal():
+        names = listed([own.box.parameter_set.free[index].name for index in idle])
+        found.warnings.append(
+            Safe(
+                f"Without a signal, nothing determines {names}. So a significance is a local one, "
+                "and the limit holds only for a clear peak. Fix that, and 'scan' a position."
+            )
+        )
     if own.followed[0] < -_FAR_BELOW * np.diff(own.followed)[0] / SIGMAS:
         found.warnings.append(
             Telling(
@@ -136,11 +144,6 @@ def _add_significance(
         doubts.append(
             f"'{observed.hypotheses.name}' is not zero for a signal of zero events. So 'p0' and "
             "'significance' test whether it is above zero, and not whether there is a signal."
-        )
-    if beyond < _ENOUGH_BEYOND and (idle := observed.idle_without_signal()):
-        doubts.append(
-            f"Without a signal, nothing determines {listed(idle)}. So the significance is a "
-            "local one, and too high. Fix that, and use a 'scan' for a position."
         )
     found.warnings += map(Telling, doubts)
     found.values["p0"] = math.exp(log_p)
