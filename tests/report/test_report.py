@@ -76,6 +76,7 @@ def test_particles_are_typeset_and_words_are_not(plain, expected):
 
 
 def test_numbers_get_their_signs_and_powers():
+    assert number("1.99e-08 to 3.91e-08") == "1.99 × 10⁻⁸ to 3.91 × 10⁻⁸"
     assert (
         number("(-4.8 ± 9.8 (stat) ± 1.2 (syst))e-3") == "(−4.8 ± 9.8 (stat) ± 1.2 (syst)) × 10⁻³"
     )

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 def _template(name: str) -> jinja2.Template:
     files = resources.files(__package__)
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda n: files.joinpath(n).read_text(encoding="utf-8")),
+        loader=jinja2.FunctionLoader(
+            lambda n: files.joinpath("templates", n).read_text(encoding="utf-8")
+        ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -50,8 +50,9 @@ def number(text: str) -> str:
 
 
 def is_number(text: str) -> bool:
-    """Tell whether a cell is a number, with or without errors, and not words."""
-    return bool(re.fullmatch(r"[-+−(]*\d[-+−±\d.,e() %]*(?:(?<=\()\w+\)[-+−±\d.e() ]*)*", text))
+    """Tell whether a cell is a number, with or without errors, or a range "A to B" of two."""
+    pattern = r"[-+−(]*\d[-+−±\d.,e() %]*(?:(?<=\()\w+\)[-+−±\d.e() ]*)*"
+    return all(re.fullmatch(pattern, end) for end in text.split(" to ", 1))
 
 
 _SPECIAL = {

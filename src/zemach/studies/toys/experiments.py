@@ -118,7 +118,8 @@ class ToyGenerator:
 
         No fit depends on the order of its events, so they are not shuffled.
         """
-        if not count:  # The yields may all be zero, and then there are no fractions.
+        # The yields may all be zero, and then there are no fractions.
+        if not count and all(weight.value >= 0 for weight in density.weights(self.truth)):
             return {name: np.empty(0) for name in (*density.observables, COMPONENT)}
         fractions = self.truth.cached(
             (density, "fractions"), partial(density.fractions, self.truth)
