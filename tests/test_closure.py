@@ -51,7 +51,7 @@ def unexpected_warnings(results):
 
 
 def test_each_kind_of_model_is_in_the_suite():
-    assert set(by_tag("type", all_models())) == {k.split()[0] for k in (*KINDS, *ELSEWHERE)}
+    assert set(by_tag("type", all_models())) == {k for k in (*KINDS, *ELSEWHERE) if " " not in k}
 
 
 @pytest.mark.parametrize(("kind", "features"), [c for c in PAIRS + MODELS if refusal_of(*c)])

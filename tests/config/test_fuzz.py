@@ -221,7 +221,7 @@ def test_any_change_to_an_example_is_planned_or_refused(name):
     planned()
 
 
-def assert_any_change_runs_or_is_refused(data, count):
+def assert_any_change_runs_or_is_refused(data, count, sizes):
     assert zemach.run(data, "unchanged", report=False, workers=1).ok
 
     @cases(count)
@@ -229,11 +229,7 @@ def assert_any_change_runs_or_is_refused(data, count):
     def ran(changes):
         analysis = changed(data, changes)
         # Thousands of starts or toys are long work that was asked for, and no hang.
-        asked = [
-            holder[key]
-            for holder, key in places(analysis)
-            if key in ("starts", "count", "toys", "points")
-        ]
+        asked = [holder[key] for holder, key in places(analysis) if key in sizes]
         assume(not any(isinstance(number, int) and 20 < number <= 10**6 for number in asked))
         with guarded() as out:
             results = zemach.run(analysis, out, report=False, workers=1)
@@ -262,7 +258,7 @@ def test_any_change_to_a_small_analysis_runs_or_is_refused():
         "toys": {"t": {"fit": "mass", "count": 2}},
         "systematics": {"r": {"vary": [{"models.slope.slope": -5}], "combine": "max"}},
     }
-    assert_any_change_runs_or_is_refused(data, 50)
+    assert_any_change_runs_or_is_refused(data, 50, ("starts", "count"))
 
 
 def test_any_change_to_a_small_search_runs_or_is_refused():
@@ -309,4 +305,4 @@ def test_any_change_to_a_small_search_runs_or_is_refused():
     }
     data["fits"]["asimov"] = {"data": "expected", "model": "moved"}
     data["limits"]["limit"]["of"] = "rate"
-    assert_any_change_runs_or_is_refused({"zemach": 1, **data}, 25)
+    assert_any_change_runs_or_is_refused({"zemach": 1, **data}, 25, ("toys", "points"))

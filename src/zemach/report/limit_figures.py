@@ -15,11 +15,11 @@ from zemach.report.limits import described, method_of, percent
 from zemach.report.style import Style
 from zemach.report.tables import unit_of
 from zemach.report.typography import RAISED
+from zemach.studies.limits.record import BANDS
 
 #: The usual colours of the bands of one and of two standard deviations.
-_BANDS = {2: "#F0E442", 1: "#009E73"}
+_COLOURS = {2: "#F0E442", 1: "#009E73"}
 _HEIGHTS = {"cls": "CLs", "feldman_cousins": "p-value", "bayesian": "Posterior density"}
-_EXPECTED = ("expected", *(f"expected_{side}{n}" for side in ("minus", "plus") for n in _BANDS))
 
 
 def _curves(axes: Axes, x: Any, curves: Mapping[str, Any], marker: str) -> None:
@@ -33,7 +33,7 @@ def _curves(axes: Axes, x: Any, curves: Mapping[str, Any], marker: str) -> None:
         axes.plot(x, y["expected"], color="black", ls="--", lw=1.1, label="Expected")
         for n in (1, 2):
             ends = y[f"expected_minus{n}"], y[f"expected_plus{n}"]
-            axes.fill_between(x, *ends, color=_BANDS[n], lw=0, zorder=-n, label=f"±{n}σ")
+            axes.fill_between(x, *ends, color=_COLOURS[n], lw=0, zorder=-n, label=f"±{n}σ")
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
@@ -183,12 +183,12 @@ def _scan(
             scale * values.get(f"{name}.point{i}.{key}", {}).get("value", np.nan) for i in points
         ]
 
-    keys = {"observed": "upper", "lower": "lower", **{key: key for key in _EXPECTED}}
+    keys = {"observed": "upper", "lower": "lower", **{key: key for key in BANDS}}
     curves = {label: along(key, shown[1]) for label, key in keys.items()}
     curves = {
         k: y
         for k, y in curves.items()
-        if not np.isnan(curves["expected"] if k in _EXPECTED else y).all()
+        if not np.isnan(curves["expected"] if k in BANDS else y).all()
     }
     found = []
     if curves:

@@ -86,23 +86,20 @@ class TemplateNoise:
             found[leaf] = found[leaf] + weight if leaf in found else weight
         return found
 
+    def _contents(self, point: ParameterValues) -> dict[Pdf, PerEvent]:
+        """Return each part's expected count in each bin."""
+        gather = self.binned.gathering(point, self._prepared)
+        return {leaf: Scaled(gather(leaf.at(point)), n) for leaf, n in self._yields(point).items()}
+
     def moments(self, point: ParameterValues) -> tuple[PerEvent, PerEvent]:
         """Return the expected count in each bin, and its variance."""
-        gather = self.binned.gathering(point, self._prepared)
-        parts = {leaf: Scaled(gather(leaf.at(point)), n) for leaf, n in self._yields(point).items()}
+        parts = self._contents(point)
         squares = [Weighted(Times(parts[k], parts[k]), v) for k, v in self.variances.items()]
         return Added(list(parts.values())), Added(squares)
 
-    def _parts(self, point: ParameterValues) -> dict[Pdf, Array]:
-        """Return each part's expected count in each bin."""
-        gather = self.binned.gathering(point, self._prepared)
-        return {
-            leaf: n.value * gather(leaf.at(point)).value for leaf, n in self._yields(point).items()
-        }
-
     def drawn(self, point: ParameterValues, rng: np.random.Generator) -> Array:
         """Return for each bin a factor by which another simulation might differ from the truth."""
-        parts = self._parts(point)
+        parts = {leaf: each.value for leaf, each in self._contents(point).items()}
         true = np.sum(list(parts.values()), axis=0)
         for leaf, variance in self.variances.items():
             shape = 1 / (variance + _LEAST_VARIANCE)
@@ -114,9 +111,9 @@ class TemplateNoise:
 
     def totals(self, point: ParameterValues) -> list[tuple[str, Expansion, float]]:
         """Return each template's name and yield, and the error that its sum gives that yield."""
-        parts, yields = self._parts(point), self._yields(point)
+        parts, yields = self._contents(point), self._yields(point)
         return [
-            (self.names[leaf], yields[leaf], float(np.sqrt(parts[leaf] ** 2 @ variance)))
+            (self.names[leaf], yields[leaf], float(np.sqrt(parts[leaf].value ** 2 @ variance)))
             for leaf, variance in self.variances.items()
         ]
 

@@ -199,7 +199,7 @@ class Asymptotics:
 
 def log_p0(observed: LikelihoodRatio) -> float:
     """Return the logarithm of the asymptotic probability of so large a signal from background."""
-    own, q = observed.hypotheses, max(observed(0.0), 0.0) * (observed.r > 0)
+    own, q = observed.hypotheses, observed.excess()
     if q == np.inf:
         return -np.inf
     if parts := own.parts:  # Each part is above zero in half of all experiments.

@@ -321,6 +321,10 @@ class LikelihoodRatio:
         """Return −2 ln λ for this r. It is negative if the best fit was not the deepest."""
         return 2 * self.hypotheses.scale * (self.fit_at(r).at_targets - self.best.at_targets)
 
+    def excess(self) -> float:
+        """Return q₀, the ratio for no signal. It is 0 unless the best fit has a signal."""
+        return max(self(0.0), 0.0) * (self.r > 0)
+
     def truth(self, r: float) -> Array:
         """Return the parameters of the best fit that has exactly this r, to draw events with."""
         own, found, target = self.hypotheses, self.fit_at(r), r

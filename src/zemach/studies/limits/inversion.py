@@ -236,5 +236,5 @@ class ToyInversion:
 
     def excesses(self) -> tuple[int, int]:
         """Return how many toys without signal have as large a signal as the data, of how many."""
-        seen, toys = self._observed(0.0) * (self._observed.r > 0), np.abs(self._with_signal[0.0])
+        seen, toys = self._observed.excess(), np.abs(self._with_signal[0.0])
         return int(np.sum(toys >= seen - TIE)), len(toys)

@@ -71,7 +71,8 @@ class Limit:
         self._global_toys = 0
         if spec.scan and spec.method == "cls":
             self._global_toys = _GLOBAL_TOYS if spec.scan.toys is None else spec.scan.toys
-        self._seed = context.seed() if spec.toys or self._global_toys else 0
+        self._has_toys = bool(spec.toys or self._global_toys)
+        self._seed = context.seed() if self._has_toys else 0
         #: Each point of the scan, by its name: its value, and the variation that sets it.
         self._points = self._scan(context) if spec.scan else {}
         keys = [
@@ -125,15 +126,15 @@ class Limit:
         """Return the data's likelihood ratio."""
         if problem := reference.outcome.state.get("problem"):
             raise NoLimitError(Safe(problem))
-        repeated = bool(self.spec.toys or self._global_toys)
-        own = Hypotheses(reference.quantity, reference.fitted, reference.outcome, outside, repeated)
+        own = Hypotheses(
+            reference.quantity, reference.fitted, reference.outcome, outside, self._has_toys
+        )
         self._check(own)
         return LikelihoodRatio(own, own.fit_problem.likelihood, own.fitted, own.ends[0])
 
     def _check(self, own: Hypotheses) -> None:
         """Refuse what would give a wrong limit with this fit."""
-        toys = self.spec.toys or self._global_toys
-        if toys and any(data.weighted for data in own.fit_problem.data):
+        if self._has_toys and any(data.weighted for data in own.fit_problem.data):
             raise InputError(
                 "the fit's events are weighted, and no model says how to draw weights. Leave out "
                 "'toys'; in a 'scan', write 'toys: 0'.",
@@ -179,6 +180,7 @@ class Limit:
                 ),
             )
             found, own = self._found(observed, "", run), observed.hypotheses
+            sensitivity = self._sensitivity(nominal) if spec.scan and own.outside[0].any() else None
         except NoLimitError as error:
             return Outcome({}, record | {"ok": False, "problems": [error.args[0]]})
         offset, scale = np.linalg.norm(own.outside, axis=1)
@@ -187,7 +189,7 @@ class Limit:
             "relative": float(np.expm1(own.power * scale)),
         }
         if spec.scan:
-            record["problems"] = self._scanned(found, reference, own.outside, run)
+            record["problems"] = self._scanned(found, reference, own.outside, sensitivity, run)
         values = {f"{self.name}.{key}": Estimate(value) for key, value in found.values.items()}
         record = cast(LimitRecord, {**record, **found.figures, "ok": not record["problems"]})
         return Outcome(values, record, list(dict.fromkeys(found.warnings)))
@@ -209,26 +211,29 @@ class Limit:
             found["scan"] = {"of": spec.scan.of, "values": [x for x, _ in self._points.values()]}
         return found
 
+    def _sensitivity(self, reference: Reference) -> float:
+        """Return the expected limit from the fit alone, which no excess changes much."""
+        alone = self._observed(reference, lambda _: np.empty((2, 0)))
+        return Asymptotics(alone, self.spec.level).cls_limits()[0].get("expected", 1.0)
+
     def _scanned(
         self,
         found: Finding,
         reference: Callable[[Variation | None], Reference],
         outside: Array,
+        sensitivity: float | None,
         run: ToyRunner,
     ) -> list[str]:
-        """Add the results of the scan to `found`, and return the problems of its points."""
+        """Add the results of the scan to `found`, and return the problems of its points.
 
-        def sensitivity(prepared: Reference) -> float:
-            """Return the expected limit from the fit alone, which no excess changes much."""
-            alone = self._observed(prepared, lambda _: np.empty((2, 0)))
-            return Asymptotics(alone, self.spec.level).cls_limits()[0].get("expected", 1.0)
+        `sensitivity` is that of the fit as it is written, if there is an offset to scale by it.
+        """
 
         def at_point(prepared: Reference) -> LikelihoodRatio:
             # The offset keeps its ratio to the sensitivity, and the relative error its size.
-            factor = sensitivity(prepared) / nominal if nominal else 1.0
+            factor = self._sensitivity(prepared) / sensitivity if sensitivity else 1.0
             return self._observed(prepared, lambda _: outside * [[factor], [1]])
 
-        nominal = sensitivity(reference(None)) if outside[0].any() else None
         ratios, problems = dict[str, LikelihoodRatio](), list[str]()
         for point, (_, variation) in self._points.items():
             try:
@@ -246,7 +251,7 @@ class Limit:
             found.warnings += there.warnings
         if problems or self.spec.method != "cls":
             return problems[:3]
-        excess = {point: ratio(0.0) * (ratio.r > 0) for point, ratio in ratios.items()}
+        excess = {point: ratio.excess() for point, ratio in ratios.items()}
         if not excess[point := max(excess, key=excess.__getitem__)] > TIE:
             return []
         local = [
