@@ -273,3 +273,16 @@ def test_a_fraction_at_the_start_values_is_not_passed_off_as_a_result(run, name,
         measurements={"bf": f"{name}.kstar.fraction * 0.09"},
     )
     assert any("at the start values" in warning for warning in results.warnings) == warned
+
+
+def test_a_small_input_that_cancels_against_its_constraint_does_not_widen_the_interval(run):
+    parameters = {
+        "luminosity": "100 +- 0.3",
+        "fitted": {"constraint": "luminosity"},
+        "rate": free(20),
+    }
+    count = {"value": "mass.rate * luminosity", "interval": True}
+    patch = {"fits.mass.components.signal.yield": "rate * fitted", "fits.mass.intervals": "rate"}
+    results = run(patch, **mass_fit(), parameters=parameters, measurements={"count": count})
+    expected = 100 * np.ptp(results["mass.rate"].interval)
+    assert np.ptp(results["count"].interval) == pytest.approx(expected, rel=1e-3)

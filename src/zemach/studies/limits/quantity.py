@@ -122,7 +122,7 @@ class LimitQuantity:
     def _outside_errors(self, fit_problem: FitProblem, parameters: Array) -> dict[str, list[float]]:
         """Return the shifts at these parameters from each error that is not in the likelihood."""
         there = self.measurement.at_point(fit_problem, ParameterValues(parameters))
-        outside, tied = there.errors_outside(self.spec.fit)
+        outside, _, tied = there.errors_outside(self.spec.fit)
         if tied:
             raise InputError(
                 f"the errors of {listed(tied)} are the fit's too, by a constraint or by shared "

@@ -189,11 +189,11 @@ class BoundMeasurement:
         }
         return moved
 
-    def errors_outside(self, fit: str) -> tuple[Array, list[str]]:
+    def errors_outside(self, fit: str) -> tuple[Array, float, list[str]]:
         """Return the statistical shifts that do not come from this fit's results.
 
-        Also return the names of the results and inputs behind them, if they are correlated with
-        the fit. A profile of the fit cannot allow for those.
+        Also return the variance that they add, with their correlation to the fit, and the names
+        behind them if that correlation is large. A profile of the fit cannot allow for those.
         """
         noisy = [key for key, each in self._estimates.items() if each.shifts]
         own = np.array([key.startswith(f"{fit}.") for key in noisy], dtype=bool)
@@ -201,7 +201,8 @@ class BoundMeasurement:
         moves = self._slopes(noisy).gradient[:, None] * matrix
         ours, theirs = moves[own].sum(axis=0), moves[~own].sum(axis=0)
         tied = abs(2 * ours @ theirs) > _TIED * (ours @ ours + theirs @ theirs)
-        return theirs, [key for key, mine in zip(noisy, own, strict=True) if tied and not mine]
+        names = [key for key, mine in zip(noisy, own, strict=True) if tied and not mine]
+        return theirs, max(theirs @ theirs + 2 * ours @ theirs, 0), names
 
     def _profiled(
         self,
@@ -215,7 +216,7 @@ class BoundMeasurement:
 
         The ends of the intervals at other `levels` are added to `ends`.
         """
-        (outside, tied), record = self.errors_outside(self.fits[0]), {}
+        (_, variance, tied), record = self.errors_outside(self.fits[0]), {}
         if tied:
             remark = (
                 f"It has no profile, as the errors of {listed(tied)} are the fit's too, by a "
@@ -230,9 +231,7 @@ class BoundMeasurement:
             if (found := profiles.interval(self.name, function, sigmas=sigmas)) is None:
                 return None
             # Statistical errors from elsewhere are added in quadrature on each side.
-            low, high = (
-                float(np.hypot(x - value, sigmas * np.linalg.norm(outside))) for x in found
-            )
+            low, high = (float(np.hypot(x - value, sigmas * np.sqrt(variance))) for x in found)
             return [value - low, value + high]
 
         if self.spec.interval:
