@@ -29,6 +29,10 @@ app = typer.Typer(
 )
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The analysis file.")]
+# This is text, as a Path would change the slashes of an address.
+DataFile = Annotated[
+    str, typer.Argument(metavar="DATAFILE", help="A ROOT, Parquet or CSV file, or its address.")
+]
 Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The output folder. Default: results/ beside the file."),
@@ -124,7 +128,7 @@ def run(
     """Run the steps that are not already in the output folder."""
     with _uncollected():
         from zemach.api import commands
-        from zemach.io.base import shown
+        from zemach.io.locations import shown
         from zemach.report import terminal
 
     document = _document(file, settings, plugins)
@@ -155,7 +159,7 @@ def toy(
 ) -> None:
     """Run one toy again by itself, and save its events."""
     from zemach.api import commands
-    from zemach.io.base import shown
+    from zemach.io.locations import shown
     from zemach.report import terminal
 
     document = _document(file, settings, plugins)
@@ -183,19 +187,16 @@ def check(file: File, settings: Settings = None, plugins: Plugins = None) -> Non
 
 
 @app.command()
-def inspect(
-    file: Annotated[Path, typer.Argument(metavar="DATAFILE", help="A ROOT, Parquet or CSV file.")],
-) -> None:
+def inspect(file: DataFile) -> None:
     """List a data file's trees and columns, with their types and ranges."""
-    from dataclasses import astuple
-
     from zemach.io import files, summary
+    from zemach.io.locations import shown
     from zemach.report import terminal
 
-    for path in files.find([str(file)], [Path.cwd()]):
-        for table in files.open_all(path):
-            events, columns = summary.summarise(table)
-            terminal.show_columns(table.label, events, {n: astuple(c) for n, c in columns.items()})
+    for path in files.find([file], [Path.cwd()]):
+        for tree in files.trees_of(path):
+            events, columns = summary.summarise(files.open_files(path, tree))
+            terminal.show_columns(shown(path) + (f":{tree}" if tree else ""), events, columns)
 
 
 @app.command()

@@ -10,12 +10,13 @@ from pydantic import Field, ValidationError, WithJsonSchema
 from zemach.config.includes import INCLUDE_SCHEMA
 from zemach.config.kinds import Model
 from zemach.config.presentation import ReportSpec
-from zemach.core.errors import InputError, Place, suggestion
+from zemach.core.errors import InputError, Place, listed, suggestion
 from zemach.core.version import FORMAT
 from zemach.expressions.evaluation import described
 from zemach.fits.spec import FitSpec
 from zemach.parameters.plugins import MODEL, Plugin
 from zemach.parameters.specs import Adjustable, Name, Spec, tag_of
+from zemach.physics.particles import editions, using_edition
 from zemach.reconstruction.spec import EventsSpec, ListSpec
 from zemach.samples.classifiers import ClassifierSpec
 from zemach.samples.comparisons import ComparisonSpec
@@ -40,6 +41,8 @@ class Analysis(Spec):
     """A text that is shown at the top of the report. Say here what the analysis assumes."""
     seed: Annotated[int, Field(ge=0)] = 1
     """The seed from which all random numbers of the analysis are derived."""
+    particle_table: int | None = None
+    """The year of the edition of the particle table. Default: the newest that is installed."""
     include: Annotated[Any, WithJsonSchema(INCLUDE_SCHEMA)] = None
     """Other analysis files, or models of the library, whose entries count as this file's."""
     blind: BlindSpec | None = None
@@ -104,6 +107,18 @@ def validate(data: dict[str, Any], plugins: Iterable[Plugin] = ()) -> Analysis:
                     "samples share one namespace, so rename one.",
                     (section, name),
                 )
+    if (year := analysis.particle_table) is not None and year not in editions():
+        raise InputError(
+            f"the installed 'particle' package has only the editions {listed(editions())}. Install "
+            f"a version of it from {year} or the year after.",
+            ("particle_table",),
+        )
+    with using_edition(year):
+        return _resolved(analysis)
+
+
+def _resolved(analysis: Analysis) -> Analysis:
+    """Return the analysis with the particle table's values in its samples and models."""
     parameters = list(analysis.parameters)
     amplitudes = [n for n, m in analysis.models.items() if tag_of("type", type(m)) == "dalitz"]
     samples = {

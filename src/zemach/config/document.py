@@ -13,8 +13,9 @@ import numpy as np
 
 from zemach.config import yaml
 from zemach.config.patches import patched
-from zemach.core.encodings import encoding_of
 from zemach.core.errors import InputError, Place, did_you_mean
+from zemach.io.arrays import GivenTable
+from zemach.io.decoding import encoding_of
 from zemach.parameters.plugins import Plugin
 
 _MOST_BYTES = 1_000_000
@@ -33,6 +34,8 @@ class Document:
     #: For the entries that come from included files, each one's file.
     sources: Mapping[Place, str] = field(default_factory=dict)
     plugins: Mapping[str, Plugin] = field(default_factory=dict)
+    #: The samples that are given in Python. They take the place of their entries' files.
+    given: Mapping[str, GivenTable] = field(default_factory=dict)
 
     @classmethod
     def alone(cls, path: Path) -> Document:

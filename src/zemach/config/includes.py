@@ -93,6 +93,9 @@ def _entries(document: Document) -> Iterator[tuple[Place, Any]]:
     for section, entries in document.data.items():
         if section in _OWN:
             continue
+        if section == "particle_table":
+            yield (section,), entries
+            continue
         if not isinstance(entries, dict):
             raise InputError(
                 "expected a mapping of keys to values.", (section,), document.origin((section,))
@@ -117,6 +120,13 @@ def _with_absolute_paths(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
         pattern = any(mark in path for mark in "*?[") and not (folder / path).exists()
         return str(Path(glob.escape(str(folder)) if pattern else folder) / path)
 
+    if isinstance(friends := entry.get("friends"), dict):
+        entry = entry | {
+            "friends": {
+                name: _with_absolute_paths(each, folder) if isinstance(each, dict) else each
+                for name, each in friends.items()
+            }
+        }
     files = entry.get("file")
     own = [whole(each) for each in files] if isinstance(files, list) else whole(files)
     return entry | {"file": own} if "file" in entry else entry

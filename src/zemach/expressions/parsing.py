@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
+from zemach.core.elements import Element
 from zemach.core.errors import InputError, suggestion
+from zemach.core.integers import EXACT
 from zemach.expressions.functions import ALIASES, FUNCTIONS
 
 
@@ -116,7 +118,10 @@ _HINTS = {
     "=": "write '==' to compare.",
     "?": "write where(condition, a, b) in place of 'condition ? a : b'.",
     "if": "write where(condition, a, b) in place of 'a if condition else b'.",
-    "[": "indexing is not supported: a column has one number for each event.",
+    "[": "an index stands right after the name of an array, as in 'B_DTF_M[0]'.",
+    ".": "an index comes last, as in 'tracks.pt[0]'. A length is written 'length(tracks.pt)'.",
+    "@": "write 'length(x)' for the size of an array.",
+    "$": "write 'length(x)' for the size of an array. ROOT's other $ functions are not known.",
     ",": "a comma stands only between a function's arguments. The decimal mark is a point.",
     "+-": _UNCERTAINTY,
     "+/-": _UNCERTAINTY,
@@ -220,10 +225,25 @@ class _Parser:
             self.unexpected()
         self.position += 1
         if kind == "number":
-            return number(float(word))
+            # An event number may have more digits than a float keeps.
+            long = word.isdecimal() and len(word) <= 20 and int(word) >= EXACT
+            return Node("number", leaf=int(word)) if long else number(float(word))
         if kind == "name" and self.skip("("):
             return self.call(word)
-        return number(_TRUTH[word]) if kind == "name" and word in _TRUTH else name(word)
+        return number(_TRUTH[word]) if kind == "name" and word in _TRUTH else self.indexed(word)
+
+    def indexed(self, word: str) -> Node:
+        """Read any indices after a name. An element of an array counts as a column of its own."""
+        indices = []
+        while self.skip("["):
+            index, after = (
+                self.tokens[min(self.position + i, len(self.tokens) - 1)] for i in (0, 1)
+            )
+            if not re.fullmatch("[0-9]{1,9}", index[1]) or after != ("symbol", "]"):
+                self.refuse("an index is a whole number, counted from 0, as in 'B_DTF_M[0]'.")
+            self.position += 2
+            indices.append(int(index[1]))
+        return name(Element(word, tuple(indices)).name)
 
     def closed(self, node: Node) -> Node:
         """Read the ')' that must follow the node, and return the node."""
@@ -232,9 +252,15 @@ class _Parser:
         return node
 
     def call(self, word: str) -> Node:
+        if word == "length":
+            array = self.closed(self.expression(0))
+            if array.op != "name" or Element.named(str(array.leaf)).length:
+                self.refuse("length() takes the name of an array.")
+            return name(Element(str(array.leaf), length=True).name)
         function = ALIASES.get(word, word)
         if function not in FUNCTIONS:
-            self.refuse(f"there is no function '{word}'.{suggestion(word, [*FUNCTIONS, *ALIASES])}")
+            hint = suggestion(word, [*FUNCTIONS, *ALIASES, "length"])
+            self.refuse(f"there is no function '{word}'.{hint}")
         args = [] if self.symbol() == ")" else [self.expression(0)]
         while self.skip(","):
             args.append(self.expression(0))

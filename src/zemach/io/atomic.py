@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from zemach.core.errors import InputError
-from zemach.io.base import shown
+from zemach.io.locations import shown
 
 #: The bytes of a file, or for a large one the function that writes them.
 Content: TypeAlias = bytes | Callable[[BinaryIO], None]

@@ -3,95 +3,133 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from zemach.core.arrays import Array
-from zemach.core.errors import InputError
+from zemach.core.elements import Element
+from zemach.core.errors import InputError, listed
+from zemach.core.integers import remainders, rounded, rounded_name
 from zemach.core.table import Table
+from zemach.io.columns import Column, numbers_of
+from zemach.io.locations import Address, Location, fingerprint, shown
 
 CHUNK = 200_000  # events read at a time
 
 
-class EventFile(ABC):
-    """One table of events: a file, or a tree in one."""
+class ColumnError(InputError):
+    """A column that cannot be read as numbers, in a file that may be sound otherwise."""
 
-    path: Path
+    column = ""
+
+    def about(self, column: str) -> "ColumnError":
+        """Note the column's name, and return the error."""
+        self.column = column
+        return self
+
+
+class EventFile(ABC):
+    """One table of events: a file, a tree in one, or arrays that stand for a file."""
+
+    path: Location
     tree: str | None = None
-    #: Each column's type, in the format's own words.
-    columns: dict[str, str]
+    columns: dict[str, Column]
+    #: For the members of objects, each short name with the full names that it could mean.
+    short_names: Mapping[str, list[str]] = {}
     events: int | None  # None if the whole file must be read to count them
+    #: What a user should know about its rows.
+    warnings: Sequence[str] = ()
 
     @property
     def label(self) -> str:
         """The table's name in messages: the path, followed by ":TREE" if there is a tree."""
         return shown(self.path) + (f":{self.tree}" if self.tree else "")
 
-    @abstractmethod
+    @property
+    def written(self) -> str:
+        """The whole path or address, as an analysis file gives it."""
+        return self.path.url if isinstance(self.path, Address) else str(self.path)
+
+    @property
+    def names(self) -> list[str]:
+        """The full names of the columns, and then the short ones."""
+        return [*self.columns, *self.short_names]
+
+    @property
+    def long(self) -> set[str]:
+        """The names of the columns that may hold integers too long for a float64."""
+        full = {name for name, column in self.columns.items() if column.long}
+        return full | {name for name, options in self.short_names.items() if options[0] in full}
+
+    def fingerprint(self) -> list[Any]:
+        """Return its size in bytes, its time, and more values that change when it is written."""
+        with readable(self.path):
+            return fingerprint(self.path)
+
+    def identity(self) -> list[object]:
+        """Return what tells it from all other tables. That stays when its folder is moved."""
+        return [self.path.name, self.tree, self.fingerprint()]
+
     def is_flat(self, column: str) -> bool:
         """Tell whether the column may hold one number for each event."""
+        return self.columns[column].depth == 0
 
     @abstractmethod
-    def _read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Array]]]:
-        """Yield the number of events and the arrays of each chunk, in the file's own types."""
+    def read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield the number of events and the columns of each chunk, in the file's own types.
+
+        A column is a numpy array, which is masked or NaN where a value is missing, or an awkward
+        array.
+        """
 
     def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
         """Return columns for the events [start, stop), as awkward arrays that may hold lists."""
         raise NotImplementedError
 
-    def check(self, columns: Sequence[str]) -> None:
-        """Refuse any of these columns that does not hold one number for each event."""
-        for column in columns:
-            if not self.is_flat(column):
-                raise InputError(
-                    f"column '{column}' of {self.label} holds {self.columns[column]}, and one "
-                    "number for each event is needed."
-                )
-
-    def chunks(self, columns: Sequence[str], exact: bool = True) -> Iterator[Table]:
-        """Read only these columns, and yield them in chunks of events, as float64.
-
-        If `exact` is true, integers above 2^53 are refused, because they would lose digits.
-        """
-        self.check(columns)
-        with readable(self.path):
-            for count, arrays in self._read(columns, CHUNK):
-                for name in columns if exact else ():
-                    self._check_digits(name, arrays[name])
-                yield Table(count, {n: np.asarray(arrays[n], dtype=np.float64) for n in columns})
-
-    def _check_digits(self, name: str, values: Array) -> None:
-        if values.dtype.kind in "iu" and len(values) and np.abs(values).max() > 2**53:
+    def element(self, name: str) -> Element:
+        """Return what a name means here. Refuse it unless that is one number for each event."""
+        element = Element(name) if name in self.names else Element.named(name)
+        options = self.short_names.get(element.array, [element.array])
+        if len(options) > 1:
             raise InputError(
-                f"column '{name}' of {self.label} has integers above 2^53, whose last digits "
-                "would be lost."
+                f"'{element.array}' could be any of {listed(options, 6)} in {self.label}. Write "
+                "the full name."
             )
+        column, given = self.columns[options[0]], len(element.indices) + element.length
+        if column.depth is None or (column.depth != given and not element.length):
+            what = f"column '{element.array}' of {self.label} holds {column.kind}"
+            raise InputError(f"{what}{self._advice(element, options[0])}")
+        if given > column.depth:
+            raise InputError(f"'{name[7:-1]}' of {self.label} is not an array, and has no length.")
+        return element._replace(array=options[0])
 
+    def _advice(self, element: Element, full_name: str) -> str:
+        """Return the end of the message about a name that does not lead to a number."""
+        depth, needed = self.columns[full_name].depth, ", and one number for each event is needed."
+        if depth == 0:
+            return ", which is not an array. Leave out the index."
+        if depth:
+            first = Element(element.array, (0,) * depth).name
+            return f"{needed} Write an element, such as '{first}', or 'length({element.array})'."
+        members = [name for name in self.columns if name.startswith(f"{full_name}.")]
+        return f"{needed} Its members are {listed(members, 6)}." if members else needed
 
-class ArrayFile(EventFile):
-    """A table that is small enough to hold whole."""
-
-    def __init__(self, path: Path, tree: str, arrays: Mapping[str, Array]) -> None:
-        self.path, self.tree, self._arrays = path, tree, arrays
-        self.columns = {name: str(values.dtype) for name, values in arrays.items()}
-        self.events = len(next(iter(arrays.values())))
-
-    def is_flat(self, column: str) -> bool:
-        return True
-
-    def _read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Array]]]:
-        yield self.events or 0, {name: self._arrays[name] for name in columns}
-
-
-def shown(path: Path) -> str:
-    """Return a path for a message, relative to the working folder if it lies inside."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    def chunks(self, names: Sequence[str]) -> Iterator[Table]:
+        """Read only these columns, elements or remainders, and yield them in chunks, as float64."""
+        elements = {name: self.element(name) for name in map(rounded_name, names)}
+        columns = list(dict.fromkeys(element.array for element in elements.values()))
+        with readable(self.path):
+            for count, arrays in self.read(columns, CHUNK):
+                own = {n: numbers_of(arrays[each.array], each) for n, each in elements.items()}
+                yield Table(
+                    count,
+                    {
+                        name: rounded(own[name]) if name in own else remainders(own[column])
+                        for name, column in zip(names, map(rounded_name, names), strict=True)
+                    },
+                )
 
 
 @contextmanager
-def readable(path: Path) -> Iterator[None]:
+def readable(path: Location) -> Iterator[None]:
     """Turn an error from the block into an InputError that says the file cannot be read.
 
     The readers of damaged files fail in many ways, so all but a MemoryError are blamed on the file.
@@ -101,9 +139,18 @@ def readable(path: Path) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        reason = error.strerror if isinstance(error, OSError) else None
-        reason = reason or (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise InputError(
-            f"cannot read {shown(path)}: {reason.rstrip('.')}. Is the file complete, and of the "
-            "kind that its name says?"
-        ) from error
+        advice = "Is the file complete, and of the kind that its name says?"
+        if isinstance(path, Address):
+            # fsspec reports every failure to reach a file as a missing file.
+            error = error.__cause__ if isinstance(error.__cause__, Exception) else error
+            advice = "Check the address, your access to it, and that the server can send parts."
+        reason = reason_of(error)
+        if isinstance(path, Address):
+            reason = reason.replace(path.url, str(path))
+        raise InputError(f"cannot read {shown(path)}: {reason}. {advice}") from error
+
+
+def reason_of(error: Exception) -> str:
+    """Return the first line of a library's message, without its full stop."""
+    reason = error.strerror if isinstance(error, OSError) else None
+    return (reason or str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")

@@ -1,6 +1,7 @@
-"""Parquet files."""
+"""Parquet files, and folders of them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -9,56 +10,144 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError
-from zemach.io.base import EventFile
+from zemach.io.base import EventFile, readable
+from zemach.io.columns import Column, columns_of_type, with_members
+from zemach.io.locations import Location, shown
 
 
 class ParquetFile(EventFile):
     """A table of events in a Parquet file. Missing values are read as NaN."""
 
-    def __init__(self, path: Path) -> None:
-        import pyarrow.parquet as pq
-        from pyarrow import types
-
-        self.path = path
-        with pq.ParquetFile(path) as file:
+    def __init__(self, path: Location) -> None:
+        self.path, self.columns = path, {}
+        with self._opened() as file:
             schema, self.events = file.schema_arrow, file.metadata.num_rows
-        self.columns = {field.name: str(field.type) for field in schema}
-        if len(self.columns) < len(schema):
+        if len(set(schema.names)) < len(schema):
             raise InputError(f"two columns of {self.label} have the same name.")
-        kinds = (types.is_floating, types.is_integer, types.is_boolean)
-        self._flat = {field.name for field in schema if any(kind(field.type) for kind in kinds)}
+        #: For each column, the outermost column of the file that holds it.
+        self._outermost: dict[str, str] = {}
+        for field in schema:
+            for name, column in _columns(field).items():
+                if name == field.name or name not in schema.names:
+                    self.columns[name], self._outermost[name] = column, field.name
 
-    def is_flat(self, column: str) -> bool:
-        return column in self._flat
-
-    def _read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Array]]]:
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
         import pyarrow.parquet as pq
 
+        # With `pre_buffer`, the whole of the columns that are read would be in memory at once, and
+        # without a `buffer_size` a whole row group of them.
+        with self.path.open("rb") as raw:
+            source = self.path if isinstance(self.path, Path) else raw
+            with pq.ParquetFile(source, pre_buffer=False, buffer_size=2**16) as file:
+                yield file
+
+    def read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Any]]]:
         if not columns:
             yield self.events or 0, {}
             return
-        # With `pre_buffer`, the whole of these columns would be in memory at once, and without a
-        # `buffer_size` a whole row group of them.
-        with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=2**16) as file:
-            for batch in file.iter_batches(size, columns=list(columns)):
-                yield batch.num_rows, {name: _numbers(batch[name]) for name in columns}
+        with self._opened() as file:
+            outermost = list(dict.fromkeys(self._outermost[name] for name in columns))
+            for batch in file.iter_batches(size, columns=outermost):
+                yield (
+                    batch.num_rows,
+                    {n: self._array(n, batch[self._outermost[n]]) for n in columns},
+                )
+
+    def _array(self, name: str, values: Any) -> Any:
+        """Convert a column from Arrow, or take it from the record that holds it."""
+        column = self.columns[name]
+        if column.depth or column.fields or (column.long and values.null_count):
+            import awkward as ak
+
+            return ak.from_arrow(values)[(..., *column.fields)]
+        return to_numpy(values)
 
     def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
-        import awkward as ak
-        import pyarrow.parquet as pq
-
-        with pq.ParquetFile(self.path) as file:
+        with self._opened() as file:
             sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
             starts = np.cumsum([0, *sizes])
             groups = np.flatnonzero((starts[:-1] < stop) & (starts[1:] > start)).tolist()
-            skipped = start - starts[groups[0]]
-            return {
-                n: ak.from_arrow(file.read_row_groups(groups, [n])[n].slice(skipped, stop - start))
-                for n in columns
-            }
+            skipped, found = start - starts[groups[0]], {}
+            for name in columns:
+                values = file.read_row_groups(groups, [self._outermost[name]])[0]
+                found[name] = self._array(
+                    name, values.slice(skipped, stop - start).combine_chunks()
+                )
+            return found
 
 
-def _numbers(column: Any) -> Array:
+def _columns(field: Any) -> dict[str, Column]:
+    """Return the column of a field of an Arrow schema, and those of its members."""
+    from pyarrow import schema, types
+
+    kind = str(field.type)
+    if any(test(field.type) for test in (types.is_floating, types.is_integer, types.is_boolean)):
+        return {field.name: Column(kind, long=kind in ("int64", "uint64"))}
+    if getattr(field.type, "storage_type", field.type).num_fields:
+        import awkward as ak
+
+        with suppress(NotImplementedError, TypeError):
+            inside = ak.from_arrow_schema(schema([field])).type.contents[0]
+            return with_members(field.name, kind, columns_of_type(inside))
+    return {field.name: Column(kind, None)}
+
+
+class Partition(ParquetFile):
+    """One file of a folder. The names of its folders, such as year=2016, give it more columns."""
+
+    def __init__(self, path: Path, folder: Path, keys: Mapping[str, Any]) -> None:
+        super().__init__(path)
+        self._folder, self._constants = folder, dict[str, int | float]()
+        for name, value in keys.items():
+            if name not in self.columns:
+                text = {"none": "nan", "true": "1", "false": "0"}.get(
+                    str(value).lower(), str(value)
+                )
+                self.columns[name] = Column("text", None)
+                with suppress(ValueError):
+                    self._constants[name] = int(text) if text.isdecimal() else float(text)
+                    self.columns[name] = Column("number", long=text.isdecimal())
+
+    @property
+    def written(self) -> str:
+        return str(self._folder)
+
+    def read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Any]]]:
+        for count, arrays in super().read([n for n in columns if n not in self._constants], size):
+            yield count, arrays | self._repeated(columns, count)
+
+    def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
+        stored = super().stretch([n for n in columns if n not in self._constants], start, stop)
+        return stored | self._repeated(columns, stop - start)
+
+    def _repeated(self, columns: Collection[str], count: int) -> dict[str, Any]:
+        return {n: np.full(count, x) for n, x in self._constants.items() if n in columns}
+
+
+def partitions(folder: Path) -> list[Partition]:
+    """Open the files of a Parquet data set in the order of their paths. Refuse any other folder."""
+    from pyarrow import ArrowInvalid, dataset
+
+    base = next(each for each in (folder, *folder.parents) if "=" not in each.name)
+    try:
+        found = dataset.dataset(folder, partitioning="hive", partition_base_dir=str(base))
+    except ArrowInvalid:
+        found = None
+    if found is None or not found.files:
+        raise InputError(
+            f"{shown(folder)} is a folder, and not one of Parquet files alone. Name its files, as "
+            "in 'data/*.root'."
+        )
+    files = []
+    for fragment in sorted(found.get_fragments(), key=lambda each: each.path):
+        keys = dataset.get_partition_keys(fragment.partition_expression)
+        with readable(path := Path(fragment.path)):
+            files.append(Partition(path, folder, keys))
+    return files
+
+
+def to_numpy(column: Any) -> Array:
     """Convert an Arrow column to a numpy array, in which a missing value becomes NaN."""
     kind = {"double": "f8", "float": "f4"}.get(str(column.type), str(column.type))
     if column.null_count or kind in ("bool", "halffloat") or not len(column):

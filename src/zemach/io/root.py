@@ -1,6 +1,7 @@
 """TTrees, RNTuples and histograms in ROOT files."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,117 +11,186 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, listed, suggestion
-from zemach.io.base import ArrayFile, EventFile, shown
+from zemach.io.arrays import ArrayFile, bins_of, empty_bins
+from zemach.io.base import ColumnError, EventFile, reason_of
+from zemach.io.columns import Column, columns_of_dtype, columns_of_type, with_members
+from zemach.io.locations import Address, Location, shown
+
+_TREE = "TTree.*|TNtuple.*|.*RNTuple"
+#: The classes that are tables. Without a `tree`, the first kind that a file has is meant.
+_CLASSES = (_TREE, "TH[12][CSILFD]", "TH3[CSILFD]|TProfile([23]D)?|TEfficiency")
+_ONE_SIGMA = 0.682689492137
 
 
-def _opened(path: Path) -> Any:
+def _opened(path: Location) -> Any:
     import uproot
 
     # The path is in a mapping, so that a colon in it is not taken to start an object's name.
+    if isinstance(path, Address):
+        return uproot.open({path.url: None}, array_cache=None)
     return uproot.open({str(path): None}, handler=uproot.MemmapSource, array_cache=None)
 
 
-def trees(path: Path) -> list[str]:
-    """Return the names of a file's TTrees and RNTuples, each once however many cycles it has."""
+def _tables(file: Any, path: Location) -> list[list[str]]:
+    """Return the names of a file's tables, for each of `_CLASSES`. Refuse a file with none."""
+    classes = file.classnames(cycle=False)
+    found = [[n for n, kind in classes.items() if re.fullmatch(c, kind)] for c in _CLASSES]
+    if not any(found):
+        only = f" It has only {listed(sorted(set(classes.values())))}." if classes else ""
+        raise InputError(f"{shown(path)} has no TTree, RNTuple or histogram.{only}")
+    return found
+
+
+def table_names(path: Location) -> list[str]:
+    """Return the names of a file's trees and histograms, each once however many cycles it has."""
     with _opened(path) as file:
-        kinds = file.classnames(cycle=False)
-    return [
-        n for n, kind in kinds.items() if kind.startswith(("TTree", "TNtuple")) or "RNTuple" in kind
-    ]
+        return [name for kind in _tables(file, path) for name in kind]
 
 
-def histograms(path: Path) -> list[str]:
-    """Return the names of a file's TH1 and TH2 histograms."""
+def open_root(path: Location, tree: str | None) -> EventFile:
+    """Open a tree or a histogram. `tree` may be None if the file has only one to choose from."""
     with _opened(path) as file:
-        kinds = file.classnames(cycle=False)
-    return [name for name, kind in kinds.items() if re.fullmatch("TH[12][CSILFD]", kind)]
+        kinds = _tables(file, path)
+        if tree is None:
+            tree, *others = next(filter(None, kinds))
+            if others:
+                raise InputError(
+                    f"{shown(path)} holds several tables. Set 'tree': {listed([tree, *others])}."
+                )
+        names, bare = [name for kind in kinds for name in kind], tree.partition(";")[0].strip("/")
+        if bare not in names:
+            inside = [name for name in names if name.endswith(f"/{tree}")]
+            hint = f" Did you mean '{inside[0]}'?" if inside else suggestion(tree, names)
+            raise InputError(f"no tree '{tree}' in {shown(path)}.{hint}")
+        if bare in kinds[0]:
+            return RootFile(path, tree, file[tree])
+        histogram = ArrayFile(path, tree, columns := _bins(file[tree]))
+    histogram.warnings = empty_bins(columns)
+    return histogram
 
 
-class RootHistogram(ArrayFile):
-    """A TH1 or a TH2 as a table, with a row for each bin."""
+def _bins(histogram: Any) -> Columns:
+    """Return a histogram, a profile or a TEfficiency as columns, with a row for each bin."""
+    if histogram.classname == "TEfficiency":
+        passed, total = (histogram.member(f"f{key}Histogram") for key in ("Passed", "Total"))
+        content, error = _efficiency(passed, total)
+        edges = [axis.edges() for axis in total.axes]
+        return bins_of(edges, content=content, error=error, entries=total.values())
+    more = {"entries": histogram.counts()} if histogram.kind == "MEAN" else {}
+    edges = [axis.edges() for axis in histogram.axes]
+    return bins_of(edges, content=histogram.values(), error=histogram.errors(), **more)
 
-    def __init__(self, path: Path, name: str) -> None:
-        with _opened(path) as file:
-            histogram = file[name]
-            edges = [axis.edges() for axis in histogram.axes]
-            columns = {"content": histogram.values().ravel(), "error": histogram.errors().ravel()}
-        for end, part in (("low", slice(-1)), ("high", slice(1, None))):
-            grids = np.meshgrid(*(each[part] for each in edges), indexing="ij")
-            columns |= {f"{axis}_{end}": g.ravel() for axis, g in zip("xy", grids, strict=False)}
-        super().__init__(path, name, columns)
+
+def _efficiency(passed: Any, total: Any) -> tuple[Array, Array]:
+    """Return the share that passed in each bin, and its error. Both are 0 in an empty bin.
+
+    The error is half of the Clopper–Pearson interval. With weights it is the Gaussian one.
+    """
+    from scipy.special import betaincinv
+
+    k, n, tail = passed.values().astype(float), total.values().astype(float), (1 - _ONE_SIGMA) / 2
+    with np.errstate(all="ignore"):
+        share = k / n
+        if np.allclose(total.variances(), n):
+            low = np.where(k > 0, betaincinv(k, n - k + 1, tail), 0)
+            error = (np.where(k < n, betaincinv(k + 1, n - k, 1 - tail), 1) - low) / 2
+        else:
+            variance = passed.variances() * (1 - 2 * share) + total.variances() * share**2
+            error = np.sqrt(np.maximum(variance, 0)) / np.abs(n)
+    return np.where(n != 0, share, 0), np.where(n != 0, error, 0)
 
 
 class RootFile(EventFile):
     """A table of events in a TTree or an RNTuple."""
 
-    def __init__(self, path: Path, tree: str) -> None:
-        self.path, self.tree = path, tree
-        with _opened(path) as file:
-            table = file[self.tree]
-            self.events = int(table.num_entries)
-            self._ntuple = "RNTuple" in type(table).__name__
-            if self._ntuple:
-                fields = dict(table.items(recursive=True))
-                self.columns = {name: str(field.typename) for name, field in fields.items()}
-                self._flat = {n for n, kind in self.columns.items() if kind in _NTUPLE_NUMBERS}
-            else:
-                branches = dict(table.items(full_paths=False))
-                self.columns = {name: str(branch.typename) for name, branch in branches.items()}
-                self._flat = {name for name, branch in branches.items() if _is_number(branch)}
+    def __init__(self, path: Location, tree: str, table: Any) -> None:
+        self.path, self.tree, self.events, self.columns = path, tree, int(table.num_entries), {}
+        #: For each column, the positions that lead from the tree down to its branch or field.
+        self._places: dict[str, tuple[int, ...]] = {}
+        self._ntuple, short = "RNTuple" in type(table).__name__, defaultdict(list)
+        for place, name, branch in self._walk(table, (), ""):
+            found = _columns(name, branch, self._ntuple)
+            for own in found.keys() - self.columns.keys():
+                self._places[own] = place
+            self.columns |= {n: column for n, column in found.items() if n not in self.columns}
+            for own in dict.fromkeys([branch.name, _without_sizes(branch.name)]):
+                short[own].append(name)
+        self.short_names = {n: full for n, full in short.items() if n not in self.columns}
 
-    @staticmethod
-    def chosen(path: Path, tree: str | None) -> str:
-        """Return the name of the tree or histogram to read. Refuse one that the file lacks.
+    def _below(self, parent: Any) -> list[Any]:
+        return parent.fields if self._ntuple else parent.branches
 
-        If `tree` is None, the file must have just one tree, or no tree and just one histogram.
+    def _walk(
+        self, parent: Any, place: tuple[int, ...], above: str
+    ) -> Iterator[tuple[tuple[int, ...], str, Any]]:
+        """Yield each branch with its place and its full name, the outer ones first.
+
+        ROOT starts a member's name with some of the names above it, depending on how it was saved.
         """
-        found = trees(path) or histograms(path)
-        if not found:
-            raise InputError(f"{shown(path)} has no TTree, RNTuple, TH1 or TH2.")
-        if tree is None:
-            if len(found) > 1:
-                raise InputError(
-                    f"{shown(path)} holds several tables. Set 'tree': {listed(found)}."
-                )
-            return found[0]
-        if tree.partition(";")[0].strip("/") not in (found := [*trees(path), *histograms(path)]):
-            inside = [name for name in found if name.endswith(f"/{tree}")]
-            hint = f" Did you mean '{inside[0]}'?" if inside else suggestion(tree, found)
-            raise InputError(f"no tree '{tree}' in {shown(path)}.{hint}")
-        return tree
+        inner, repeated = [], f"{_without_sizes(parent.name)}." if above else ""
+        for index, branch in enumerate(self._below(parent)):
+            own = _without_sizes(branch.name) if above or branch.name[-1:] == "." else branch.name
+            start = next((s for s in (f"{above}.", repeated) if own.startswith(s)), "")
+            name = f"{above}.{own.removeprefix(start)}" if above else own
+            inner.append(((*place, index), name, branch))
+        yield from inner
+        for own_place, name, branch in () if self._ntuple else inner:
+            yield from self._walk(branch, own_place, name)
 
-    def is_flat(self, column: str) -> bool:
-        return column in self._flat
-
-    def _read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Array]]]:
+    def read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Any]]]:
         with _opened(self.path) as file:
             table = file[self.tree]
             for start in range(0, self.events or 0, size):
                 stop = min(start + size, self.events or 0)
-                # Read column by column: uproot would evaluate a list of names as expressions.
-                yield stop - start, {n: self._array(table[n], start, stop) for n in columns}
+                yield stop - start, {n: self._array(table, n, start, stop) for n in columns}
 
     def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
         with _opened(self.path) as file:
-            table = file[self.tree]
-            return {n: table[n].array(entry_start=start, entry_stop=stop) for n in columns}
+            return {n: self._array(file[self.tree], n, start, stop) for n in columns}
 
-    def _array(self, column: Any, start: int, stop: int) -> Array:
-        library = "ak" if self._ntuple else "np"
-        values = np.asarray(column.array(entry_start=start, entry_stop=stop, library=library))
-        if values.shape != (stop - start,):
-            raise InputError(f"column '{column.name}' of {self.label} lacks some of the events.")
+    def _array(self, branch: Any, name: str, start: int, stop: int) -> Any:
+        """Read one column. uproot would evaluate a list of names as expressions."""
+        for index in self._places[name]:
+            branch = self._below(branch)[index]
+        plain = not self._ntuple and type(branch.interpretation).__name__ == "AsDtype"
+        what = f"column '{name}' of {self.label}"
+        try:
+            values = branch.array(
+                entry_start=start, entry_stop=stop, library="np" if plain else "ak"
+            )
+        except (OSError, MemoryError):
+            raise
+        except Exception as error:
+            cause = f"cannot read {what}: {reason_of(error)}."
+            raise ColumnError(f"{cause} Is the file complete?" if plain else cause).about(
+                name
+            ) from error
+        if len(values) != stop - start:
+            raise ColumnError(f"{what} lacks some of the events.").about(name)
+        for field in self.columns[name].fields:
+            values = values[field]
         return values
 
 
-_NTUPLE_NUMBERS = {"bool", "float", "double"} | {
-    f"std::{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
+def _without_sizes(name: str) -> str:
+    """Return a branch's name without the dot or the array's sizes that may end it."""
+    return re.sub(r"(\[\w*\])+$|\.$", "", name)
 
 
-def _is_number(branch: Any) -> bool:
-    dtype = getattr(branch.interpretation, "to_dtype", None)
-    return dtype is not None and dtype.kind in "biuf"
+def _columns(name: str, branch: Any, ntuple: bool) -> dict[str, Column]:
+    """Return the column of a branch or a field, and those of its members that have no branch."""
+    try:
+        if ntuple:
+            inside = columns_of_type(branch.to_akform()[0].type.contents[0])
+        elif (dtype := getattr(branch.interpretation, "to_dtype", None)) is not None:
+            inside = columns_of_dtype(dtype)
+        elif branch.branches:
+            inside = iter(())
+        else:
+            inside = columns_of_type(branch.interpretation.awkward_form(branch.file).type)
+        return with_members(name, str(branch.typename) or "a collection", inside)
+    except Exception:  # uproot fails in many ways on a class that it does not know.
+        return {name: Column("a type that uproot cannot read", None)}
 
 
 def encoded(columns: Columns) -> bytes:

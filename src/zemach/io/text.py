@@ -1,172 +1,204 @@
 """Tables as text: separated by commas, semicolons, tabs or spaces, under a row of names."""
 
-import csv
 import gzip
 import io
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
-from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
 
 from zemach.core.arrays import Array
-from zemach.core.encodings import encoding_of
 from zemach.core.errors import InputError
-from zemach.io.base import EventFile
+from zemach.core.integers import EXACT
+from zemach.io.base import ColumnError, EventFile
+from zemach.io.columns import Column
+from zemach.io.decoding import encoding_of
+from zemach.io.locations import Location
+from zemach.io.parquet import to_numpy
+from zemach.io.text_header import BLANK, COMMENT, MISSING, WORDS, Header, wrong_length
 
-_WORDS = {"": "nan", "true": "1", "false": "0"}
-#: A row that starts with a spreadsheet's error, such as #DIV/0! or #N/A, is a row all the same.
-_COMMENT = re.compile(r"\s*#(?!(?:[A-ZÀ-Ý/0¡¿]+[!?]?|#+)[,;\t]|[A-Z/0]+[!?] |N/A )")
-_HASH = re.compile(r"^\s*#+\s*")
-_TITLES = 20  # lines among which the names are looked for
-_SAMPLE = 200  # rows looked at to tell numbers from text
-
-
-def _separator(header: str) -> str:
-    return next((mark for mark in "\t;," if mark in header), " ")
+_HEAD = 2**16  # the bytes from which the encoding is found
+_BLOCK = 2**23  # the characters that are parsed at a time
+_NOT_ASCII = bytes(range(128, 256))
 
 
 class TextFile(EventFile):
     """A table of events in a text file, such as CSV, which may be compressed with gzip."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Location) -> None:
         self.path, self.events = path, None
-        with self._rows() as rows:
-            head = list(islice(rows, _SAMPLE))
-        if not head:
-            raise InputError(f"{self.label} is empty.")
-        line, self._names = head[0][0], [cell.strip() for cell in head[0][1]]
-        if all(self._number(cell) is not None for cell in self._names):
-            raise InputError(f"{self.label}:{line}: the first row must name the columns.")
-        below = [cell for _, row in head[1:2] for cell in row]
-        if not all(self._names[1:]) and below and all(self._number(c) is None for c in below):
-            raise InputError(
-                f"{self.label}:{line}: the first row must name the columns. Start a title with '#'."
-            )
-        named = [name for name in self._names if name]
-        if repeated := [name for name in named if named.count(name) > 1]:
-            raise InputError(f"{self.label}:{line}: two columns are called '{repeated[0]}'.")
-        for line, row in head[1:]:
-            self._check_length(line, row)
-        self.columns = {}
-        for index, name in enumerate(self._names):
-            numbers = [self._number(row[index]) is not None for _, row in head[1:]]
-            if name:
-                self.columns[name] = "number" if any(numbers) or not numbers else "text"
-
-    def is_flat(self, column: str) -> bool:
-        return True  # a cell that is not a number is refused when it is read
+        with self._text() as text:
+            self._header = header = Header(text, self.label)
+        self.columns = {
+            name: Column(header.kind(index), long=header.has_integers(index))
+            for index, name in enumerate(header.names)
+            if name
+        }
 
     @contextmanager
-    def _rows(self) -> Iterator[Iterator[tuple[int, list[str]]]]:
-        """Open the file, and give its rows with their line numbers, from the row of names on.
-
-        Blank rows and comments are left out.
-        """
-        with gzip.open(self.path) if self.path.suffix == ".gz" else self.path.open("rb") as raw:
-            encoding = encoding_of(raw.read(65536), whole=False)
+    def _text(self) -> Iterator[TextIO]:
+        with self.path.open("rb") as file:
+            raw: Any = gzip.open(file) if self.path.suffix == ".gz" else file  # noqa: SIM115
+            encoding = encoding_of(raw.read(_HEAD).rstrip(_NOT_ASCII))  # A letter may be cut.
             raw.seek(0)
-            text = io.TextIOWrapper(raw, encoding, errors="replace", newline="")
-            numbered = ((n, s) for n, s in enumerate(text, 1) if s.strip(" \t\r\n,;\x1a"))
-            head = list(islice(numbered, _SAMPLE))
-            start = self._header(head)
-            lines = chain(head[start + 1 :], numbered)
-            header = [(n, _HASH.sub("", s)) for n, s in head[start : start + 1]]
-            self._separator = _separator(header[0][1] if header else "")
-            yield self._split(chain(header, ((n, s) for n, s in lines if not _COMMENT.match(s))))
+            yield io.TextIOWrapper(raw, encoding, errors="replace")
 
-    def _header(self, head: list[tuple[int, str]]) -> int:
-        """Return the index in `head` of the line that names the columns.
+    def read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Any]]]:
+        # To count the rows, one column must be parsed.
+        indices, marks = [self._header.names.index(name) for name in columns] or [0], set[str]()
+        for line, block in self._blocks():
+            found = self._plain(block, indices) if columns else None
+            if found is None:
+                cells, lines = self._cells(block, line, indices)
+                marks |= self._decimal_marks(cells[: len(columns)])
+                if len(marks) > 1:
+                    raise InputError(
+                        f"{self.label} has both points and commas in its numbers, so one may "
+                        "mark thousands. Save it with one decimal mark and no other."
+                    )
+                found = [self._numbers(*each, lines) for each in zip(columns, cells, strict=False)]
+            count = len(found[0] if found else cells[0])
+            for start in range(0, count, size):
+                part = {n: x[start : start + size] for n, x in zip(columns, found, strict=True)}
+                yield min(size, count - start), part
 
-        It is the first that fits the rows below it, and the lines above it are a title. numpy
-        writes the names as a comment, right above the numbers.
-        """
-        plain = [i for i, (_, text) in enumerate(head) if not _COMMENT.match(text)]
-        for index in (*plain[:_TITLES], *(i - 1 for i in plain[:1] if i)):
-            text = _HASH.sub("", head[index][1])
-            self._separator = _separator(text)
-            below = [head[i] for i in plain if i > index][:2]
-            names, *rows = [row for _, row in self._split(iter([(0, text), *below]))] or [[]]
-            if (
-                rows
-                and not any(self._is_data(head[i][1]) for i in plain if i < index)
-                and all(len(row) == len(names) for row in rows)
-                and any(cell.strip() and self._number(cell) is not None for cell in rows[-1])
-                and all(
-                    n.strip() or not c.strip() for n, c in zip(names[1:], rows[-1][1:], strict=True)
-                )
-                and not any(n.strip() and self._number(n) is not None for n in names)
-            ):
-                return index
-        return next((i for i in plain if not head[i][1].lower().startswith("sep=")), len(head))
+    def _blocks(self) -> Iterator[tuple[int, bytes]]:
+        """Yield the lines below the names in blocks of UTF-8, each with its first line's number."""
+        with self._text() as text:
+            for _ in range(line := self._header.line):
+                text.readline()
+            while block := (text.read(_BLOCK) + text.readline()).encode():
+                # A cell in quotes may go on in the next lines.
+                while b'"' in block and block.count(b'"') % 2 and (more := text.read(len(block))):
+                    block += (more + text.readline()).encode()
+                yield line + 1, block
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
-    def _is_data(self, text: str) -> bool:
-        """Tell whether a line holds only numbers. Such a line must not be taken for a title."""
-        cells = [cell for _, row in self._split(iter([(0, text)])) for cell in row if cell.strip()]
-        return all(self._number(cell) is not None for cell in cells)
+    def _parsed(self, block: Any, indices: list[int], kind: Any, **options: Any) -> list[Any]:
+        """Return these columns of a block as Arrow arrays of one type."""
+        import pyarrow as pa
+        from pyarrow import csv
 
-    def _split(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
-        number = 0
+        names, wanted = list(map(str, range(len(self._header.names)))), list(map(str, indices))
+        table = csv.read_csv(
+            pa.BufferReader(block),
+            # A row's number is known only without threads.
+            csv.ReadOptions(column_names=names, use_threads="invalid_row_handler" not in options),
+            csv.ParseOptions(delimiter=self._header.separator, **options),
+            csv.ConvertOptions(
+                include_columns=wanted,
+                column_types=dict.fromkeys(wanted, kind),
+                null_values=list(MISSING),
+            ),
+        )
+        return [column.combine_chunks() for column in table.columns]
 
-        def texts() -> Iterator[str]:
-            nonlocal number
-            for number, text in lines:  # noqa: B007
-                yield text.strip() if self._separator == " " else text
+    def _plain(self, block: bytes, indices: list[int]) -> list[Array] | None:
+        """Return the columns of a block that has only rows of plain numbers, and else None."""
+        import pyarrow as pa
 
-        for row in csv.reader(texts(), delimiter=self._separator, skipinitialspace=True):
-            yield number, row
-
-    def _check_length(self, line: int, row: list[str]) -> None:
-        if len(row) != len(self._names):
-            raise InputError(
-                f"{self.label}:{line}: this row has {len(row)} cells, and the first row "
-                f"{len(self._names)}. The first row must name the columns; start a title or a "
-                "comment with '#'."
-            )
-
-    def _number(self, cell: str) -> float | None:
-        text = cell.strip().lower().replace("−", "-")
-        if self._separator == ";" and "." not in text:
-            text = text.replace(",", ".")
-        try:
-            return None if "_" in text else float(_WORDS.get(text, text))
-        except ValueError:
+        quotes = block.count(b'"') if b'"' in block else 0
+        if self._header.separator in " ;" or b"#" in block or quotes % 2:
             return None
+        with suppress(pa.ArrowInvalid):
+            columns = self._parsed(block, indices, pa.float64(), newlines_in_values=quotes > 0)
+            found = list(map(to_numpy, columns))
+            blank_rows = all(column.null_count for column in columns)
+            long = (x for i, x in zip(indices, found, strict=True) if self._header.has_integers(i))
+            if not blank_rows and not any((np.abs(x) >= EXACT).any() for x in long):
+                return found
+        return None
 
-    def _read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Array]]]:
-        indices, marks = [self._names.index(name) for name in columns], set[str]()
-        with self._rows() as rows:
-            next(rows)
-            while True:
-                lines, cells = [], []
-                for line, row in islice(rows, size):
-                    self._check_length(line, row)
-                    lines.append(line)
-                    cells.append([row[index] for index in indices])
-                if not lines:
-                    return
-                by_column = dict(zip(columns, zip(*cells, strict=True), strict=True))
-                if self._separator == ";":
-                    marks |= {m for c in by_column.values() for m in ",." if m in "".join(c)}
-                    if len(marks) > 1:
-                        raise InputError(
-                            f"{self.label} has both points and commas in its numbers, so one may "
-                            "mark thousands. Save it with one decimal mark and no other."
-                        )
-                yield len(lines), {n: self._column(n, c, lines) for n, c in by_column.items()}
+    def _cells(self, block: bytes, line: int, indices: list[int]) -> tuple[list[Any], Array]:
+        """Return the columns as text, without comments and blank rows, and each row's line."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
 
-    def _column(self, name: str, cells: Sequence[str], lines: list[int]) -> Array:
-        if "_" not in "".join(cells):  # Python would read 1_000
-            with suppress(ValueError):
-                return np.array([float(cell) for cell in cells])
-        numbers = [self._number(cell) for cell in cells]
-        if None in numbers:
-            index = numbers.index(None)
+        separator, faults = self._header.separator, []
+
+        def noted(row: Any) -> str:
+            faults.append(row)
+            return "skip"
+
+        lines = pc.split_pattern(pa.array([block], pa.large_binary()), "\n").flatten()
+        lines = lines.cast(pa.large_string())
+        skipped = pc.match_substring_regex(lines, f"^[{BLANK}]*$|^\\s*#").to_numpy(False).copy()
+        for index in np.flatnonzero(skipped):
+            text = lines[index].as_py()
+            skipped[index] = not text.strip(BLANK) or bool(COMMENT.match(text))
+        lines, numbers = lines.filter(~skipped), np.flatnonzero(~skipped) + line
+        if not len(lines):
+            return [lines] * len(indices), numbers
+        if separator == " ":
+            words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+            lines = pc.binary_join(words, pa.scalar(" ", pa.large_string()))
+        elif b' "' in block:
+            lines = pc.replace_substring_regex(lines, f'(^|{separator}) +"', r'\1"')
+        whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
+        text = pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer()
+        cells = self._parsed(
+            text,
+            indices,
+            pa.string(),
+            newlines_in_values=True,
+            invalid_row_handler=noted,
+        )
+        if faults:
+            where = f"{self.label}:{numbers[faults[0].number - 1]}"
+            raise wrong_length(where, faults[0].actual_columns, faults[0].expected_columns)
+        if (
+            len(cells[0]) < len(lines)
+            and (quotes := to_numpy(pc.count_substring(lines, '"'))).sum() % 2
+        ):
             raise InputError(
-                f"{self.label}:{lines[index]}: '{cells[index]}' in column '{name}' is not a number."
-                + " A decimal comma goes only with semicolons between cells."
-                * ("," in cells[index])
+                f"{self.label}:{numbers[(quotes % 2).argmax()]}: a quote is not closed."
             )
-        return np.array(numbers)
+        return cells, numbers
+
+    def _decimal_marks(self, cells: list[Any]) -> set[str]:
+        """Return the marks that these columns have, in a file where either may be the decimal."""
+        import pyarrow.compute as pc
+
+        marks = ",." if self._header.separator == ";" else ""
+        return {m for m in marks for each in cells if pc.any(pc.match_substring(each, m)).as_py()}
+
+    def _numbers(self, name: str, cells: Any, lines: Array) -> Array:
+        """Return a column of text as numbers. Those of 2^53 and more keep all their digits."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        text = pc.replace_substring(pc.utf8_trim_whitespace(cells.cast(pa.string())), "−", "-")
+        if self._header.separator == ";":
+            text = pc.replace_substring(text, ",", ".")
+        word = pc.index_in(text, pa.array(list(WORDS)))
+        text = pc.coalesce(pa.array(list(WORDS.values())).take(word), text)
+        try:
+            values = to_numpy(text.cast(pa.float64()))
+        except pa.ArrowInvalid:
+            index = _first_not_number(text)
+            cell = cells[index].as_py()
+            raise ColumnError(
+                f"{self.label}:{lines[index]}: '{cell}' in column '{name}' is not a number."
+                + " A decimal comma goes only with semicolons between cells." * ("," in cell)
+            ).about(name) from None
+        if len(large := np.flatnonzero(np.abs(values) >= EXACT)):
+            values = values.astype(object)
+            written = text.take(large).to_pylist()
+            values[large] = [int(x) if x.lstrip("+-").isdecimal() else float(x) for x in written]
+        return values
+
+
+def _first_not_number(text: Any) -> int:
+    """Return the index of the first cell that Arrow cannot convert, by bisection."""
+    import pyarrow as pa
+
+    low, high = 0, len(text)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            text[low:middle].cast(pa.float64())
+            low = middle
+        except pa.ArrowInvalid:
+            high = middle
+    return low

@@ -6,10 +6,11 @@ from a file again.
 
 from __future__ import annotations
 
+import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
 from uuid import uuid4
@@ -23,6 +24,7 @@ from zemach.core.workers import R, T
 from zemach.parallel.executors import Executor, Parcel, unpacked
 
 _IN_FLIGHT = 4000
+_WATCH = 2.0  # the seconds between two looks at the number of workers
 
 
 class _Held(WorkerPlugin):  # type: ignore[misc]
@@ -82,6 +84,29 @@ class Cluster(Executor):
         with suppress(Exception):  # the cluster may be gone, and that must not hide why
             self._client.unregister_worker_plugin(name)
 
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        """Within the block, tell the user whenever the cluster is left without a worker."""
+        ended = threading.Event()
+
+        def watch() -> None:
+            told = False
+            with suppress(Exception):  # The run itself reports a cluster that is gone.
+                while not ended.wait(_WATCH):
+                    waiting = not self._client.nthreads()
+                    if waiting and not told:
+                        logging.getLogger("zemach").warning(
+                            "Waiting for a worker: the Dask cluster has none now. The run goes on "
+                            "when one joins."
+                        )
+                    told = waiting
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+
     def _spread(
         self, function: Callable[[T], R], items: Mapping[int, T]
     ) -> Iterator[tuple[int, R]]:
@@ -104,9 +129,10 @@ class Cluster(Executor):
                 self._hold(names[key], table)
             self._hold(job, (parcel.content, names, digest(None)))
             submit(_IN_FLIGHT)
-            for future in finished:
-                yield running.pop(future), future.result()
-                submit(1)
+            with self._watching():
+                for future in finished:
+                    yield running.pop(future), future.result()
+                    submit(1)
         except (KilledWorker, OSError, ImportError, CancelledError) as error:
             raise InputError(
                 f"the cluster failed: {str(error).splitlines()[0] if str(error) else 'it is gone'} "

@@ -98,5 +98,10 @@ class Executor(Workers):
 
 def cores() -> int:
     """Return the number of cores that this process may use, up to 16 to spare a shared machine."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(allowed or 1, 16)
+    from loky import cpu_count  # It knows the CPU affinity and a container's quota.
+
+    # HTCondor gives a job's cores as OMP_NUM_THREADS. Elsewhere, users set that to 1 for BLAS.
+    condor = ["OMP_NUM_THREADS"] if "_CONDOR_JOB_AD" in os.environ else []
+    names = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "PYTHON_CPU_COUNT", *condor)
+    granted = [int(text) for name in names if (text := os.environ.get(name, "")).isdecimal()]
+    return min(cpu_count(), 16, *filter(None, granted))

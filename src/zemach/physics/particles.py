@@ -1,12 +1,43 @@
 """Particles by name, from the table of the `particle` package. Masses and widths in GeV."""
 
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from zemach.core.errors import InputError, did_you_mean, listed
+
+_EDITION = ContextVar[int | None]("edition", default=None)
+#: Words that people type for a sign.
+_WORDS = {"prime": "'", "star": "*", "plus": "+", "minus": "-", "zero": "0"}
+#: Everyday names that no rule leads to, in the form that `_loose` gives them.
+_EVERYDAY = {
+    "jpsi": "J/psi(1S)",
+    "eta'": "eta'(958)",
+    "etap": "eta'(958)",
+    "psi'": "psi(2S)",
+    "photon": "gamma",
+    "bd": "B0",
+    "bd0": "B0",
+    "bs": "B(s)0",
+    "bd~": "B~0",
+    "bd0~": "B~0",
+    "bs~": "B(s)~0",
+    "bu+": "B+",
+    "bu-": "B-",
+    "k0s": "K(S)0",
+    "k0l": "K(L)0",
+    "kshort": "K(S)0",
+    "klong": "K(L)0",
+    "lc+": "Lambda(c)+",
+    "lb0": "Lambda(b)0",
+    "lambdab": "Lambda(b)0",
+}
 
 
 @dataclass(frozen=True)
@@ -25,16 +56,52 @@ class Species:
     flavour: tuple[int, ...] | None
 
 
-def find(name: str) -> Species | None:
+@cache
+def editions() -> dict[int, Any]:
+    """Return the file of each edition of the table that the `particle` package has, by its year."""
+    from particle import data
+
+    matches = ((re.fullmatch(r"particle(\d{4})\.csv", f.name), f) for f in data.basepath.iterdir())
+    return dict(sorted((int(match[1]), file) for match, file in matches if match))
+
+
+@contextmanager
+def using_edition(year: int | None) -> Iterator[None]:
+    """Within the block, take particles from this edition of the table. None means the newest."""
+    token = _EDITION.set(year)
+    try:
+        yield
+    finally:
+        _EDITION.reset(token)
+
+
+def find(name: str, everyday: bool = True) -> Species | None:
     """Return the particle of this name, or None if there is none. Refuse an ambiguous name.
 
-    The spelling may be the PDG's `f(2)(1270)`, EvtGen's `f_2`, or plain: `f2(1270)`, `D0bar`.
+    The spelling may be the PDG's `f(2)(1270)`, EvtGen's `f_2`, or plain: `f2(1270)`, `D0bar`. With
+    `everyday`, it may also be like `Jpsi`, `eta_prime`, `Dstar+` or `π⁺`.
     """
-    exact, loose = _index()
+    exact, loose = _index(_EDITION.get())
     found = [exact[name]] if name in exact else loose.get(_loose(name), [])
+    if not found and everyday:
+        typed = _typed(name)
+        known = _EVERYDAY.get(_loose(typed), typed)
+        found = [exact[known]] if known in exact else loose.get(_loose(known), [])
     if len(found) > 1:
         raise InputError(f"'{name}' could be any of {listed(p.name for p in found)}.")
     return _species(found[0]) if found else None
+
+
+def _typed(name: str) -> str:
+    """Return a name with its Greek letters spelled out, and with signs for words such as "star"."""
+
+    def spelled(letter: re.Match[str]) -> str:
+        word = unicodedata.name(letter[0]).split()[-1].replace("LAMDA", "LAMBDA")
+        return word.title() if letter[0].isupper() else word.lower()
+
+    name = re.sub("[Α-ΡΣ-Ωα-ω]", spelled, unicodedata.normalize("NFKC", name))
+    name = re.sub("[′’]", "'", name.replace("−", "-"))
+    return re.sub(f"_?({'|'.join(_WORDS)})", lambda word: _WORDS[word[1].lower()], name, flags=re.I)
 
 
 def particle(name: str) -> Species:
@@ -53,8 +120,8 @@ def split_decay(text: str) -> tuple[str, list[str]]:
 
 def nearest(name: str) -> str:
     """Return a hint for the message about an unknown name: a missing charge, or similar names."""
-    exact, loose = _index()
-    charged = [p.name for q in "+0-" for p in loose.get(_loose(name + q), [])]
+    exact, loose = _index(_EDITION.get())
+    charged = [p.name for q in "+0-" for p in loose.get(_loose(_typed(name) + q), [])]
     if charged:
         return f" Give its charge: {listed(charged)}."
     return did_you_mean(name, exact)
@@ -68,8 +135,8 @@ def _loose(name: str) -> str:
 
 
 @cache
-def _index() -> tuple[dict[str, Any], dict[str, list[Any]]]:
-    from particle import Particle, data
+def _index(year: int | None) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    from particle import Particle
     from particle.converters import EvtGenName2PDGIDBiMap
 
     class ParticleTable(Particle):
@@ -79,8 +146,7 @@ def _index() -> tuple[dict[str, Any], dict[str, list[Any]]]:
         changes to that.
         """
 
-    yearly = [f for f in data.basepath.iterdir() if re.fullmatch(r"particle\d{4}\.csv", f.name)]
-    ParticleTable.load_table(max(yearly, key=lambda file: file.name, default=None))
+    ParticleTable.load_table(editions()[year or max(editions())])
     exact: dict[str, Any] = {}
     loose = defaultdict(list)
     for entry in ParticleTable.all():
@@ -89,6 +155,8 @@ def _index() -> tuple[dict[str, Any], dict[str, list[Any]]]:
         if (name := entry.name) in exact:  # The name is put together anew at each use.
             continue
         exact[name] = entry
+        if name.startswith("("):  # A diquark, such as (bs)(0), must not hide a meson.
+            continue
         for spelling in {name, re.sub(r"\(1[SP]\)$|(?<=^K\([SL]\))0$", "", name)}:
             loose[_loose(spelling)].append(entry)
     for entry in list(exact.values()):
@@ -122,21 +190,21 @@ def _species(entry: Any) -> Species:
 
 
 @cache
-def _by_code() -> dict[int, Species]:
-    return {int(entry.pdgid): _species(entry) for entry in _index()[0].values()}
+def _by_code(year: int | None) -> dict[int, Species]:
+    return {int(entry.pdgid): _species(entry) for entry in _index(year)[0].values()}
 
 
 def self_conjugate(species: Species) -> bool:
     """Tell whether a particle is its own antiparticle."""
-    return -species.code not in _by_code()
+    return -species.code not in _by_code(_EDITION.get())
 
 
 def conjugate(species: Species) -> Species:
     """Return the antiparticle, which for a self-conjugate particle is the particle itself."""
-    return _by_code().get(-species.code, species)
+    return _by_code(_EDITION.get()).get(-species.code, species)
 
 
 def long_lived(code: int, width: float) -> bool:
     """Tell whether the particle with this PDG number has a known width below `width`, in GeV."""
-    known = _by_code().get(code)
+    known = _by_code(_EDITION.get()).get(code)
     return known is not None and known.width is not None and known.width < width

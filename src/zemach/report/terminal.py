@@ -8,7 +8,9 @@ from datetime import timedelta
 from time import perf_counter
 from typing import Any
 
+from zemach.core.errors import counted
 from zemach.core.progress import Progress
+from zemach.io.summary import ColumnSummary
 from zemach.report import limits, selection, studies, tables
 from zemach.report.tables import TextTable
 
@@ -151,11 +153,19 @@ def show_results(content: Mapping[str, Any]) -> None:
         print(_styled("Problem:", "1;31"), problem)
 
 
-def show_columns(label: str, events: int, columns: Mapping[str, tuple[Any, ...]]) -> None:
+def show_columns(label: str, events: int, columns: Mapping[str, ColumnSummary]) -> None:
     """Print each column's type, minimum, maximum and number of values that are not finite."""
     rows = [
-        [name, kind, *([f"{low:.6g}", f"{high:.6g}"] if low <= high else ["", ""]), f"{bad or ''}"]
-        for name, (kind, low, high, bad) in columns.items()
+        [
+            name,
+            each.kind if len(each.kind) < 50 else f"{each.kind[:46]}...",
+            *([f"{each.low:.6g}", f"{each.high:.6g}"] if each.low <= each.high else ["", ""]),
+            f"{each.not_finite or ''}",
+        ]
+        for name, each in columns.items()
     ]
     header = ["column", "type", "min", "max", "not finite"]
-    show(TextTable(f"{label}: {events:,} events", header, rows, text=2))
+    noun = "bin" if {"content", "x_low", "x_high"} <= columns.keys() else "event"
+    show(TextTable(f"{label}: {counted(events, noun)}", header, rows, text=2))
+    for problem in (each.problem for each in columns.values() if each.problem):
+        print(_styled("Not usable:", "33"), problem)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric
-from zemach.core.errors import InputError, Place, at, suggestion
+from zemach.core.elements import Element
+from zemach.core.errors import InputError, Place, at, listed, suggestion
+from zemach.core.integers import remainder_name, rounded_name
 from zemach.core.table import is_vector
 from zemach.expressions.evaluation import Expression, FourVector, evaluate
 from zemach.expressions.functions import CONSTANTS
@@ -29,6 +32,13 @@ class Origin(NamedTuple):
 
     label: str
     columns: Sequence[str]
+    #: The columns that may be arrays, and those that may hold integers too long for a float64.
+    arrays: Collection[str] = ()
+    long: Collection[str] = ()
+
+    def has(self, name: str) -> bool:
+        """Tell whether it has a column, or the array of which this is an element or the length."""
+        return name in self.columns or Element.named(name).array in self.arrays
 
 
 class LocatedExpression(NamedTuple):
@@ -58,7 +68,9 @@ class LocatedExpression(NamedTuple):
 class Vector:
     """The definition of a four-vector. `mass` is in GeV, and `unit` converts the columns to GeV."""
 
-    components: tuple[LocatedExpression, ...]  # px, py, pz, then the energy if it is a column
+    components: tuple[LocatedExpression, ...]  # the momentum, then the energy if it is a column
+    #: Whether the momentum is pt, eta and phi, and not px, py and pz.
+    cylindrical: bool
     mass: float | None
     unit: float
     place: Place
@@ -178,11 +190,36 @@ class SampleDefinition:
 
     def has(self, name: str) -> bool:
         """Tell whether the sample makes this column, or all of its origins have it."""
-        return name in self.own or all(name in origin.columns for origin in self.origins)
+        return name in self.own or all(origin.has(name) for origin in self.origins)
+
+    def is_long(self, name: str) -> bool:
+        """Tell whether a column may hold integers that are too long for a float64."""
+        if name in self.own:
+            return name in self._long_defines
+        return any({name, Element.named(name).array} & {*o.long} for o in self.origins if o.long)
+
+    @cached_property
+    def _long_defines(self) -> set[str]:
+        """The columns under `define` that are made from long integers."""
+        found = set[str]()
+        while more := {
+            name
+            for name, each in self.defines.items()
+            if name not in found
+            and any(n in found or (n not in self.own and self.is_long(n)) for n in each.tree.names)
+        }:
+            found |= more
+        return found
+
+    def as_origin(self) -> Origin:
+        """Return the sample as a source of the events of another."""
+        arrays = {name for origin in self.origins for name in origin.arrays} - self.own.keys()
+        long = {name for origin in self.origins for name in origin.long} | self._long_defines
+        return Origin(f"sample '{self.name}'", self.columns, arrays, long)
 
     def require(self, name: str) -> None:
         """Refuse a column that an origin lacks, or that is both made here and in an origin."""
-        lacking = [origin for origin in self.origins if name not in origin.columns]
+        lacking = [origin for origin in self.origins if not origin.has(name)]
         if name in self.own:
             # The invariants are often remade, with a mass constraint, over a file's own.
             if len(lacking) < len(self.origins) and name not in DalitzColumns.names:
@@ -196,7 +233,12 @@ class SampleDefinition:
                 raise InputError(
                     f"no column '{name}' in {lacking[0].label}, though others have it."
                 )
-            hint = suggestion(name, [*self.columns, *self.scope.names.parameter_names()])
+            array = Element.named(name).array
+            if array in self.columns:
+                raise InputError(f"'{array}' is not an array. Only the columns of files can be.")
+            hint = suggestion(array, [*self.columns, *self.scope.names.parameter_names()])
+            if members := [column for column in self.columns if column.endswith(f".{array}")]:
+                hint = f" Write its full name: {listed(members, 6)}."
             if name in DalitzColumns.names:
                 hint = f" Add 'dalitz' to sample '{self.name}' to make it from four-vectors."
             raise InputError(f"no column '{name}' in {lacking[0].label}.{hint}")
@@ -238,9 +280,13 @@ class SampleDefinition:
             *([self.weight] if self.weight else []),
         ]
         checked = [*self.vectors, *self.defines, *self.daughters, *self.lookups, *self.smears]
-        for name in (*wanted, *checked, *(n for each in always for n in each.tree.names)):
+        used = [*checked, *(n for each in always for n in each.tree.names)]
+        for name in (*map(rounded_name, wanted), *used):
             visit(name, ())
-        return list(found)
+        # A column that is only passed on needs its remainders only if a later sample does.
+        exact = {*used, *(n for name in done for n in self.sources(name))}
+        exact |= {rounded_name(name) for name in wanted if name != rounded_name(name)}
+        return [*found, *(remainder_name(n) for n in found if n in exact and self.is_long(n))]
 
     def _own_names(self) -> dict[str, Place]:
         spec, own = self.spec, dict[str, Place]()
@@ -267,7 +313,7 @@ class SampleDefinition:
         place, numbers = (*self.place, *below), {}
         with at(*place):
             for name in expression.tree.names:
-                column = name in self.own or any(name in o.columns for o in self.origins)
+                column = name in self.own or any(o.has(name) for o in self.origins)
                 if not self.scope.is_known(name):
                     self.require(name)
                 elif column:
@@ -290,7 +336,7 @@ class SampleDefinition:
 
     def _vector(self, name: str, spec: VectorSpec) -> Vector:
         place = (*self.place, "vectors", name)
-        keys = ("px", "py", "pz", "e") if spec.e else ("px", "py", "pz")
+        keys = (*spec.momentum_keys, "e") if spec.e else spec.momentum_keys
         parts = tuple(self._read(getattr(spec, key), "vectors", name, key) for key in keys)
         mass = self.scope.number(spec.mass, (*place, "mass")) if spec.mass else None
         if mass is not None and certainly(lambda: not 0 <= mass <= 100):
@@ -299,4 +345,4 @@ class SampleDefinition:
                 f"write '{abs(mass):g} * MeV'.",
                 (*place, "mass"),
             )
-        return Vector(parts, mass, CONSTANTS[spec.unit], place)
+        return Vector(parts, spec.pt is not None, mass, CONSTANTS[spec.unit], place)

@@ -34,7 +34,8 @@ def resolved_mass(mass: Value, parameters: list[str]) -> Value:
     """
     if not isinstance(mass, _Named):
         return mass
-    species = particles.find(mass.written)
+    # An everyday name, such as Jpsi, is also a likely name for the user's own parameter.
+    species = particles.find(mass.written, everyday=mass.written not in parameters)
     if species is not None:
         if mass.written in parameters:
             raise InputError(f"'{mass.written}' is both a particle and a parameter. Rename yours.")

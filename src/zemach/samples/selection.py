@@ -10,15 +10,18 @@ from typing import Any
 import numpy as np
 
 from zemach.core.arrays import Array, finite_median, take
-from zemach.core.errors import InputError, counted
+from zemach.core.errors import InputError, at, counted
 from zemach.core.grouping import firsts, scrambled
+from zemach.core.integers import EXACT, exact, remainder_name, remainders, rounded, rounded_name
 from zemach.core.seeds import stream
 from zemach.core.spill import SpillBuffer
 from zemach.core.table import Table, is_vector
+from zemach.expressions.parsing import Node
 from zemach.parameters.outcome import Outcome
 from zemach.physics import fourvectors
 from zemach.samples.columns import LocatedExpression, SampleDefinition, Vector
 from zemach.samples.dalitz import DalitzColumns
+from zemach.samples.integers import OPERATIONS, exact_value
 
 _PROBE = 2000  # the number of events that are inspected for wrong units and similar mistakes
 #: A function that makes a new column from some columns: a binned table or a classifier.
@@ -38,6 +41,10 @@ class _LazyColumns:
 
     def __getitem__(self, name: str) -> Array:
         definition = self.definition
+        if (column := rounded_name(name)) != name and name not in self.known:
+            if column in definition.defines:
+                return self.remainders(definition.defines[column])
+            return remainders(self[column])
         if name not in definition.own or name in definition.given:
             return self.known[name]
         if name not in self.made:
@@ -54,10 +61,49 @@ class _LazyColumns:
         return self.made[name]
 
     def computed(self, expression: LocatedExpression, vector_allowed: bool = False) -> Array:
-        return expression.computed(self.__getitem__, self.events, vector_allowed)
+        """Return an expression's value in float64. Its parts with long integers are exact."""
+        if not (long := self._long(expression)):
+            return expression.computed(self.__getitem__, self.events, vector_allowed)
+        parts = dict[str, Array]()
+
+        def replaced(node: Node) -> Node | None:
+            if node.op not in OPERATIONS or not long.keys() & set(node.names):
+                return None
+            label = f"(part {len(parts)})"
+            parts[label] = rounded(self._exact(expression._replace(tree=node), long))
+            return Node("name", leaf=label)
+
+        outer = expression._replace(tree=expression.tree.rewritten(replaced))
+        return outer.computed(
+            lambda name: parts[name] if name in parts else self[name], self.events, vector_allowed
+        )
+
+    def remainders(self, expression: LocatedExpression) -> Array:
+        """Return what an expression's value has lost by being rounded to float64."""
+        long = self._long(expression)
+        return remainders(self._exact(expression, long) if long else self.computed(expression))
+
+    def _long(self, expression: LocatedExpression) -> dict[str, Array]:
+        """Return the expression's columns that do hold long integers here, as Python's numbers."""
+        return {
+            name: exact(self[name], self[remainder_name(name)])
+            for name in expression.tree.names
+            if self.definition.is_long(name)
+            and not is_vector(self[name])
+            and (np.abs(self[name]) >= EXACT).any()
+        }
+
+    def _exact(self, expression: LocatedExpression, long: dict[str, Array]) -> Array:
+        with at(*expression.place):
+            return exact_value(
+                expression.tree, long, lambda node: self.computed(expression._replace(tree=node))
+            )
 
     def _vector(self, vector: Vector) -> Array:
-        px, py, pz, *energy = (self.computed(part) * vector.unit for part in vector.components)
+        a, b, c, *energy = map(self.computed, vector.components)
+        if vector.cylindrical:
+            a, b, c = a * np.cos(c), a * np.sin(c), a * np.sinh(b)
+        px, py, pz, *energy = (part * vector.unit for part in (a, b, c, *energy))
         if vector.mass is not None:
             with np.errstate(over="ignore"):
                 energy = [np.sqrt(px * px + py * py + pz * pz + vector.mass**2)]
@@ -113,6 +159,7 @@ def select(
     read, far, probed = 0, 0, False
     kept = {name: SpillBuffer() for name in wanted}
     keys: list[list[Array]] = []
+    sorting = [*definition.groups, *definition.ranks]
     weights, weighted, events = SpillBuffer(), False, 0
     masses: dict[tuple[float, ...], None] = {}
     for chunk in (part for whole in chunks for part in whole.in_blocks()):
@@ -135,7 +182,7 @@ def select(
             _refuse_unlisted(frame, name)
         for name, buffer in kept.items():
             buffer.add(frame[name])
-        keys.append([frame.computed(each) for each in (*definition.groups, *definition.ranks)])
+        keys.append([part for each in sorting for part in _with_remainders(frame, each)])
         own = _weights(frame)
         weights.add(np.ones(frame.events) if own is None else own)
         read, events = read + chunk.events, events + frame.events
@@ -181,11 +228,25 @@ def last_cut(record: Mapping[str, Any]) -> str | None:
     return next(emptying, None) if record["read"] else None
 
 
+def _with_remainders(frame: _LazyColumns, key: LocatedExpression) -> tuple[Array, Array]:
+    return frame.computed(key), frame.remainders(key)
+
+
 def _best(definition: SampleDefinition, keys: Array, seed: int) -> Array:
-    """Return the index of the best row in each group. `keys` holds `per` and then `by`."""
-    groups, ranks = np.split(keys, [len(definition.groups)])
-    if np.isnan(groups).any():
+    """Return the index of the best row in each group.
+
+    `keys` holds `per` and then `by`, each followed by its remainders.
+    """
+    groups, ranks = np.split(keys, [2 * len(definition.groups)])
+    if np.isnan(groups[::2]).any():
         raise InputError("these must be numbers in every row.", (*definition.place, "best", "per"))
+    if np.isnan(groups).any():
+        raise InputError(
+            "a value here is above 2^53 and has lost its last digits, so different events would "
+            "count as one. Use columns that the file stores as integers, and list them one by "
+            "one, as in [run, event].",
+            (*definition.place, "best", "per"),
+        )
     return firsts(list(groups), [*ranks, scrambled(seed, np.arange(keys.shape[1]))])
 
 
@@ -219,6 +280,12 @@ def _probed(frame: _LazyColumns) -> list[tuple[float, ...]]:
         frame[name]  # refuses a column that mixes up vectors and numbers, even if nothing uses it
     for name, vector in definition.vectors.items():
         v = frame[name]
+        # Files mark a missing particle by a value such as −999, which is no angle in degrees.
+        phi = np.abs(frame.computed(vector.components[2])) if vector.cylindrical else np.zeros(0)
+        if ((phi > 7) & (phi <= 360)).sum() > (phi <= 7).sum() and np.ptp(phi[phi > 7]) > 0:
+            raise InputError(
+                "'phi' is in radians. If yours is in degrees, multiply it by 'deg'.", vector.place
+            )
         with np.errstate(all="ignore"):
             slower = finite_median(v[0] / fourvectors.momentum(v))
         if slower < 0.99:

@@ -23,28 +23,66 @@ from zemach.samples.dalitz import InvariantsSpec, SquareSpec
 from zemach.samples.lookups import LookupSpec
 from zemach.samples.masses import Mass, resolved_mass
 
+_CARTESIAN, _CYLINDRICAL = ("px", "py", "pz"), ("pt", "eta", "phi")
+
 
 class VectorSpec(Spec):
-    """A four-vector, made from three columns of momentum and either an energy or a mass."""
+    """A four-vector, made from three columns of momentum and either an energy or a mass.
 
-    px: Formulated
-    py: Formulated
-    pz: Formulated
+    The momentum is `px`, `py` and `pz`, or `pt`, `eta` and `phi`.
+    """
+
+    px: Formulated | None = None
+    py: Formulated | None = None
+    pz: Formulated | None = None
+    pt: Formulated | None = None
+    eta: Formulated | None = None
+    """The pseudorapidity."""
+    phi: Formulated | None = None
+    """The azimuth, in radians."""
     e: Formulated | None = None
     """The column that holds the energy. Give this or `mass`."""
     mass: Mass | None = None
     """A particle's name, or a mass in GeV whatever the `unit`."""
     unit: Literal["GeV", "MeV"] = "GeV"
-    """The unit of the columns."""
+    """The unit of the columns of momentum and energy."""
+
+    @property
+    def momentum_keys(self) -> tuple[str, ...]:
+        """The three keys that give its momentum."""
+        return _CYLINDRICAL if any(getattr(self, key) for key in _CYLINDRICAL) else _CARTESIAN
 
     @model_validator(mode="after")
     def _energy_or_mass(self) -> Self:
+        given = tuple(key for key in (*_CARTESIAN, *_CYLINDRICAL) if getattr(self, key))
+        if given != self.momentum_keys:
+            missing = [key for key in self.momentum_keys if key not in given]
+            if set(given) < set(self.momentum_keys):
+                raise invalid(f"'{missing[0]}' is missing.")
+            raise invalid("give 'px', 'py' and 'pz', or 'pt', 'eta' and 'phi'.")
         if (self.e is None) == (self.mass is None):
             raise invalid("give either 'e' (a column) or 'mass' (a particle or a value).")
-        columns = [part.tree for part in (self.px, self.py, self.pz, self.e) if part]
+        columns = [part.tree for part in (*(getattr(self, k) for k in given), self.e) if part]
         named = [tree for tree in columns if tree.names]
         if len(set(named)) < len(named):
             raise invalid("two components of this vector read the same column.")
+        return self
+
+
+class FriendSpec(Spec):
+    """Files or trees with more columns for the sample's rows, in the same order."""
+
+    file: Annotated[Strings, Field(min_length=1)] | None = None
+    """The friend's files. Without it, `tree` is another tree in the sample's own files."""
+    tree: str | None = None
+    match: Strings = []
+    """Columns that the sample and the friend both have, such as the event number. They must agree
+    in each row."""
+
+    @model_validator(mode="after")
+    def _somewhere(self) -> Self:
+        if not self.file and not self.tree:
+            raise invalid("a friend needs a 'file', a 'tree', or both.")
         return self
 
 
@@ -101,9 +139,12 @@ class SampleSpec(Spec):
     """
 
     file: Annotated[Strings, Field(min_length=1)] | None = None
-    """A path, a glob or a list of them, relative to the analysis file: ROOT, Parquet or CSV."""
+    """A path, a glob or a list of them, relative to the analysis file: ROOT, Parquet or CSV. It may
+    also be a folder of Parquet files, or an address with root:// or https://."""
     tree: str | None = None
-    """The TTree or RNTuple to read. It may be left out if the ROOT file has only one."""
+    """The tree or the histogram to read. It may be left out if the ROOT file has only one."""
+    friends: dict[Name, FriendSpec] = {}
+    """More columns from other trees or files. They are called FRIEND.COLUMN."""
     from_: (
         Annotated[
             dict[str, Formulated],
@@ -167,8 +208,9 @@ class SampleSpec(Spec):
             raise invalid("'events' and 'candidates' go together, and 'generated' goes with them.")
         if self.best and not self.best.per:
             raise invalid("'per' is missing: name the columns that tell the events apart.", "best")
-        if self.tree and not self.file:
-            raise invalid("'tree' goes with 'file'.", "tree")
+        for key in ("tree", "friends"):
+            if getattr(self, key) and not self.file:
+                raise invalid(f"'{key}' goes with 'file'.", key)
         return self
 
     def resolved(self, place: Place, parameters: list[str], amplitudes: list[str]) -> Self:

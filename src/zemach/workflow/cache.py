@@ -5,10 +5,9 @@ from __future__ import annotations
 import base64
 import json
 import shutil
-import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -17,13 +16,14 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.core.spill import spilled
 from zemach.core.table import Table
 from zemach.io import atomic
-from zemach.io.base import shown
+from zemach.io.locations import shown
 from zemach.parameters.outcome import Outcome
 
 #: The number of earlier versions of a step that are kept, so that undoing an edit costs nothing.
@@ -197,17 +197,15 @@ class Cache:
         """Lock the output folder, or refuse if another run has it, as their results would mix."""
         with atomic.writable(self._out):
             self._folder.mkdir(parents=True, exist_ok=True)
-            lock = (self._folder / "lock").open("a")
-        with lock:
-            if sys.platform != "win32":
-                import fcntl
-
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    raise InputError(
-                        f"another run is writing to {shown(self._out)}. Wait for it, or use --out."
-                    ) from None
-                except OSError:
-                    pass  # Some network file systems have no locks.
+            path = self._folder / "lock"
+            path.touch()  # This tells a folder that cannot be written from one that has no locks.
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(path, timeout=0))
+            except Timeout:
+                raise InputError(
+                    f"another run is writing to {shown(self._out)}. Wait for it, or use --out."
+                ) from None
+            except (OSError, NotImplementedError):
+                pass  # Some network file systems have no locks.
             yield

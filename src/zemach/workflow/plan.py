@@ -15,14 +15,16 @@ from typing import Any, TypeAlias
 
 from zemach.config.analysis import Analysis, validate
 from zemach.config.document import Document
-from zemach.core.errors import InputError, UnknownNameError, at, dotted, suggestion
+from zemach.core.errors import InputError, Place, UnknownNameError, at, dotted, suggestion
 from zemach.core.keys import digest
+from zemach.io.arrays import GIVEN
 from zemach.io.base import EventFile
-from zemach.io.files import find, fingerprint, identity_of, open_file
+from zemach.io.files import find, open_files
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import slots, written
 from zemach.parameters.unknown import NotKnownYetError
 from zemach.parameters.values import Input
+from zemach.physics.particles import using_edition
 from zemach.samples.classifiers import Classifier
 from zemach.samples.comparisons import Comparison
 from zemach.samples.optimisation import Optimisation
@@ -101,7 +103,7 @@ class Plan:
         #: The fits and measurements that have no value under the variation, each with the reason.
         self.lost: dict[str, str] = {}
         self._binding: list[str] = []
-        self._files: dict[tuple[str, str], list[EventFile]] = {}
+        self._files: dict[Place, list[EventFile]] = {}
         self._variants: dict[str, Plan] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -232,7 +234,7 @@ class Plan:
         if kind == "value":
             return self.slots[name].value.written if name in self.slots else None
         if kind == "events" and name in self.analysis.events and self.analysis.events[name].file:
-            files = list(map(identity_of, self.files(name, kind)))
+            files = [file.identity() for file in self.files((kind, name))]
             return self.written[kind][name] | {"file": files}
         if kind == "limited":
             return any(each.fit == name for each in self.analysis.limits.values())
@@ -243,7 +245,7 @@ class Plan:
         if kind == "phase_spaces":
             spaces = StepContext(self, PlannedStep("")).all_phase_spaces()
             return [[repr(space), list(map(space.label, space.columns))] for space in spaces]
-        return self.analysis.seed if kind == "seed" else self.written.get(kind, {}).get(name)
+        return self.written.get(kind, {}).get(name) if name else self.written.get(kind)
 
     def distinct_values(self, sample: str, column: str) -> list[float]:
         """Return the values that a column has in a sample. The names of results depend on them.
@@ -261,11 +263,13 @@ class Plan:
     def bound(self, planned: PlannedStep, run: KnownResults | None = None) -> Step:
         """Bind a step, with the results of the run if there is one, and note what it asks for."""
         section, _, name = planned.name.partition(".")
+        edition = using_edition(self.analysis.particle_table)
+        planned.definitions["particle_table"] = self.definition("particle_table")
         if section == "generators":
-            with at("samples", name):
+            with at("samples", name), edition:
                 return GeneratorStep(name, self.analysis, StepContext(self, planned, run))
         context, step = KINDS[section]
-        with at(section, name):
+        with at(section, name), edition:
             try:
                 return step(name, self.analysis, context(self, planned, run))
             except NotKnownYetError:
@@ -385,38 +389,57 @@ class Plan:
                     kept[parent].update(definition.inputs(kept[definition.name]))
         return {name: sorted(kept[name]) for name in self.analysis.samples}
 
-    def _has_nominal_files(self, name: str, section: str) -> bool:
+    def _named_files(self, place: Place) -> tuple[list[str], str | None]:
+        """Return `file` and `tree` of the entry at a place. There are none if that is gone."""
+        entry = self.written
+        for key in place:
+            entry = entry.get(str(key), {})
+        return entry.get("file", []), entry.get("tree")
+
+    def _has_nominal_files(self, place: Place) -> bool:
         """Tell whether an entry names the same files and tree as in the nominal plan."""
-        own = getattr(self.analysis, section).get(name)
-        before = getattr(self.nominal.analysis, section).get(name) if self.nominal else None
-        return bool(own and before and (before.file, before.tree) == (own.file, own.tree))
+        nominal, places = self.nominal, (place, place[:2])
+        return bool(
+            nominal and all(nominal._named_files(p) == self._named_files(p) for p in places)
+        )
 
-    def files(self, name: str, section: str) -> list[EventFile]:
-        """Return the opened files of an entry of `samples` or `events`."""
-        spec, place = getattr(self.analysis, section)[name], (section, name, "file")
-        if self.nominal and self._has_nominal_files(name, section):
-            return self.nominal.files(name, section)
-        if (section, name) not in self._files:
-            # A path from the command line may be relative to the working folder.
-            typed = any(self.document.patch_at((*place, i + 1)) for i in range(len(spec.file)))
-            with at(*place):
-                paths = find(spec.file, [self.document.folder, *[Path.cwd()] * typed])
-            with at(*place[:2], "tree" if spec.tree else "file"):
-                self._files[section, name] = [open_file(path, spec.tree) for path in paths]
-        return self._files[section, name]
+    def files(self, place: Place) -> list[EventFile]:
+        """Return the opened files of a sample, a friend or an entry of `events`."""
+        if self.nominal and self._has_nominal_files(place):
+            return self.nominal.files(place)
+        if place not in self._files:
+            self._files[place] = self._opened(place)
+        return self._files[place]
 
-    def inputs(self) -> dict[str, list[int]]:
-        """Return the fingerprint of each event file of this plan and its variations, by path."""
-        plans = [self, *self.variants()]
-        paths = [file.path for plan in plans for files in plan._files.values() for file in files]
-        return {str(path): fingerprint(path) for path in paths}
+    def _opened(self, place: Place) -> list[EventFile]:
+        names, tree = self._named_files(place)
+        if place[2:] and not names:  # A friend without a `file` lies in the sample's own files.
+            return self._opened_with(place[:2], tree, (*place, "tree"))
+        if names == [GIVEN] and place[1:] in [(name,) for name in self.document.given]:
+            return [self.document.given[str(place[1])]]
+        return self._opened_with(place, tree, (*place, "tree" if tree else "file"))
 
-    def opened(self) -> dict[tuple[str, str], list[EventFile]]:
-        """Return the files that this plan reads, by the section and the name of their entry."""
+    def _opened_with(self, place: Place, tree: str | None, blamed: Place) -> list[EventFile]:
+        """Open the files that are named at a place. A failure to open one is told at `blamed`."""
+        names = self._named_files(place)[0]
+        # A path from the command line may be relative to the working folder.
+        typed = any(self.document.patch_at((*place, "file", i + 1)) for i in range(len(names)))
+        with at(*place, "file"):
+            paths = find(names, [self.document.folder, *[Path.cwd()] * typed])
+        with at(*blamed):
+            return [file for path in paths for file in open_files(path, tree)]
+
+    def inputs(self) -> dict[str, EventFile]:
+        """Return the event files of this plan and its variations, by their paths."""
+        opened = [files for plan in (self, *self.variants()) for files in plan._files.values()]
+        return {str(f.path): f for files in opened for f in files if f.written != GIVEN}
+
+    def opened(self) -> dict[Place, list[EventFile]]:
+        """Return the files that this plan reads, by the place of their entry."""
         found = dict(self._files)
-        for section, name in self.nominal.opened() if self.nominal else ():
-            if self._has_nominal_files(name, section):
-                found[section, name] = self.files(name, section)
+        for place in self.nominal.opened() if self.nominal else ():
+            if self._has_nominal_files(place):
+                found[place] = self.files(place)
         return found
 
     def variants(self) -> list[Plan]:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from zemach.config.analysis import Analysis
 from zemach.config.document import Document
+from zemach.core.errors import Place
 from zemach.io.base import EventFile
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Slot
@@ -85,7 +86,7 @@ class StepGraph(Protocol):
 
     def columns(self) -> dict[str, list[str]]: ...
 
-    def files(self, name: str, section: str) -> list[EventFile]: ...
+    def files(self, place: Place) -> list[EventFile]: ...
 
 
 class KnownResults(Protocol):

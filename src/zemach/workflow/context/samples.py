@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from zemach.core.errors import Place
 from zemach.io.base import EventFile
 from zemach.reconstruction.lists import ParticleList
 from zemach.samples.classifiers import Classifier
@@ -18,8 +19,8 @@ class SampleStepContext(StepContext):
     def generator(self, sample: str) -> GeneratorStep:
         return self._needs(f"generators.{sample}")
 
-    def files(self, name: str, section: str = "samples") -> list[EventFile]:
-        return self.plan.files(name, section)
+    def files(self, place: Place) -> list[EventFile]:
+        return self.plan.files(place)
 
     def listed(self, sample: str) -> ParticleList | None:
         return self._entry("samples", sample, "sample").listed

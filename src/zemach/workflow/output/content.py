@@ -112,7 +112,10 @@ def results_content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
         "version": __version__,
         "libraries": {name: library_versions()[name] for name in ("numpy", "scipy", "particle")},
         "seed": plan.analysis.seed,
-        "inputs": {p: {"bytes": s[0], "modified_ns": s[1]} for p, s in plan.inputs().items()},
+        "inputs": {
+            path: dict(zip(("bytes", "modified_ns"), file.fingerprint(), strict=False))
+            for path, file in plan.inputs().items()
+        },
         "not_run": not_run,
     }
     head = {"zemach": FORMAT, "title": plan.analysis.title, "notes": plan.analysis.notes}

@@ -16,8 +16,7 @@ from zemach.core.keys import digest
 from zemach.core.table import is_vector
 from zemach.fits.event_weights import weights
 from zemach.io import atomic, parquet, root
-from zemach.io.base import shown
-from zemach.io.files import fingerprint
+from zemach.io.locations import fingerprint, shown
 from zemach.parameters.outcome import Outcome
 from zemach.studies.masks import Blinding
 from zemach.workflow.cache import Cache

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from zemach.config.patches import patched
@@ -29,10 +31,12 @@ def resolved_analysis(plan: Plan) -> dict[str, Any]:
 def _with_files(plan: Plan) -> dict[str, Any]:
     """Return the validated analysis, with the full path and the tree of each file that it reads."""
     data = written(plan.analysis)
-    for (section, name), files in plan.opened().items():
-        data[section][name]["file"] = [str(file.path) for file in files]
+    for place, files in plan.opened().items():
+        entry = reduce(getitem, place, data)
+        if "file" in entry:
+            entry["file"] = list(dict.fromkeys(file.written for file in files))
         if len(trees := {file.tree for file in files}) == 1 and None not in trees:
-            data[section][name]["tree"] = trees.pop()
+            entry["tree"] = trees.pop()
     return data
 
 
@@ -52,10 +56,13 @@ def _completed(plan: Plan, data: dict[str, Any], patch: dict[str, Any]) -> dict[
     def is_patched(place: Place) -> bool:
         return any(place[: len(other)] == other[: len(place)] for other in places)
 
+    def is_file(place: Place) -> bool:
+        return place[2:] == ("file",) or (place[2:3], place[4:]) == (("friends",), ("file",))
+
     return kept | {
         dotted(place): value
         for place, value in _differences(data, wanted, ())
-        if place[0] not in STUDIES and (place[2:] == ("file",) or not is_patched(place))
+        if place[0] not in STUDIES and (is_file(place) or not is_patched(place))
     }
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from zemach.config.analysis import Analysis
+from zemach.core.errors import Place
 from zemach.core.influence import Influence
 from zemach.core.progress import Progress
 from zemach.core.workers import Workers
@@ -124,8 +125,8 @@ class GeneratorStep(Step):
 class SampleContext(FitContext, Protocol):
     """The rest of the analysis, as the step of a sample sees it."""
 
-    def files(self, name: str, section: str = "samples") -> list[EventFile]:
-        """Return the opened files of an entry of `samples` or `events`."""
+    def files(self, place: Place) -> list[EventFile]:
+        """Return the opened files of a sample, a friend or an entry of `events`."""
 
     def listed(self, sample: str) -> ParticleList | None:
         """Return the particle list whose candidates are a sample's rows, if there is one."""

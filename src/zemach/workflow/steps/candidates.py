@@ -18,7 +18,6 @@ from zemach.core.keys import digest
 from zemach.core.seeds import stream
 from zemach.core.table import Table
 from zemach.expressions.parsing import apply, name, number
-from zemach.io.files import identity_of
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import written
@@ -90,7 +89,7 @@ class CandidateRows(RowSource):
             events.detector, scope, (*place, "detector")
         )
         self._files, self._simulation = (
-            context.files(place[1], "events") if events.file else [],
+            context.files(place) if events.file else [],
             None,
         )
         if self._files:
@@ -130,7 +129,7 @@ class CandidateRows(RowSource):
     def dataset(self) -> str:
         """The key of the events, which does not depend on the detector or on the particle lists."""
         if self._files:
-            return digest(list(map(identity_of, self._files)))
+            return digest([file.identity() for file in self._files])
         assert self._simulation is not None
         beam = [self._beam.p4.tolist(), self._beam.spread, self._beam.spot.tolist()]
         numbers = self._simulation.numbers

@@ -13,7 +13,7 @@ from zemach.core.identities import IDENTITY, identities
 from zemach.core.keys import digest
 from zemach.core.seeds import stream
 from zemach.core.table import Table
-from zemach.io.files import identity_of
+from zemach.io.friends import Friend
 from zemach.parameters.outcome import Outcome
 from zemach.reconstruction.lists import ParticleList
 from zemach.samples.columns import LocatedExpression, Origin, SampleDefinition
@@ -39,6 +39,8 @@ class RowSource(ABC):
     origins: list[Origin]
     #: The keys of the datasets that it reads or makes itself, in the order of their rows.
     datasets: Sequence[str] = ()
+    #: What else its rows depend on, as plain data for the cache key.
+    other_inputs: Sequence[object] = ()
     #: The cuts that the rows have passed already.
     bounds: Sequence[LocatedExpression] = ()
     #: The list whose candidates the rows are, if they are all from one pass over whole events.
@@ -64,14 +66,35 @@ class FileRows(RowSource):
     """The rows of the files under `file`."""
 
     def __init__(self, name: str, spec: SampleSpec, context: SampleContext) -> None:
-        self._files = context.files(name)
-        self.origins = [Origin(file.label, list(file.columns)) for file in self._files]
-        self.datasets = [digest(identity_of(file)) for file in self._files]
+        self._files = files = context.files(("samples", name))
+        self._friends = [
+            Friend(place, context.files(place), files, friend.match)
+            for label, friend in spec.friends.items()
+            if (place := ("samples", name, "friends", label))
+        ]
+        more = [column for friend in self._friends for column in friend.names]
+        long = {column for friend in self._friends for column in friend.long}
+        self.origins = [
+            Origin(
+                file.label + " or its friends" * bool(more),
+                names := [*file.names, *more],
+                arrays=names,
+                long=file.long | long,
+            )
+            for file in files
+        ]
+        self.datasets = [digest(file.identity()) for file in files]
+        self.other_inputs = [[file.identity() for file in each.files] for each in self._friends]
 
     def rows(self, definition: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
-        counts = [file.events for file in self._files]
+        counts, columns = [file.events for file in self._files], definition.inputs(wanted)
         count = None if None in counts else sum(each or 0 for each in counts)
-        return Rows(self._read(definition, definition.inputs(wanted)), wanted, count)
+        own = [name for name in columns if not any(each.has(name) for each in self._friends)]
+        own += [name for friend in self._friends for name in friend.compared]
+        chunks = self._read(definition, list(dict.fromkeys(own)))
+        for friend in self._friends:
+            chunks = friend.added(chunks, list(filter(friend.has, columns)))
+        return Rows(chunks, wanted, count, [each for file in self._files for each in file.warnings])
 
     def _read(self, definition: SampleDefinition, columns: list[str]) -> Iterator[Table]:
         for file, dataset in zip(self._files, self.datasets, strict=True):
@@ -86,7 +109,7 @@ class InheritedRows(RowSource):
     def __init__(self, name: str, spec: SampleSpec, context: SampleContext) -> None:
         with at("samples", name, "from"):
             self._parents = {parent: context.definition(parent) for parent in spec.from_ or {}}
-        self.origins = [Origin(f"sample '{n}'", each.columns) for n, each in self._parents.items()]
+        self.origins = [each.as_origin() for each in self._parents.values()]
         if len(self._parents) == 1:
             self.listed = context.listed(*self._parents)
 

@@ -90,7 +90,9 @@ class SampleStep(Step):
                 context.keep(name, columns_for(definition, spec.reweight.of, None))
 
     def identity(self) -> Any:
-        return [written(self._spec) | {"file": None}, self._source.datasets]
+        friends = {name: each.match for name, each in self._spec.friends.items()}
+        own = written(self._spec) | {"file": None, "friends": friends}
+        return [own, self._source.datasets, self._source.other_inputs]
 
     def run(self, runtime: Runtime) -> Outcome:
         table, outcome, warnings = self._selected(runtime)
