@@ -22,10 +22,12 @@ markdown_extensions:
 nav:
   - Home: index.md
   - Start:
+      - Installing: installing.md
       - Tutorial: tutorial.md
       - The analysis file: analysis-file.md
       - Coming from other programs: coming-from.md
   - Events:
+      - Data files: files.md
       - Samples: samples.md
       - Selection: selection.md
   - Models:

@@ -151,3 +151,17 @@ def large(folder):
 
 def peer_workload(folder, name):
     prepare(name, folder)
+
+
+def texts(folder):
+    """Text tables of a million rows."""
+    import pandas as pd
+
+    values = np.random.default_rng(1).normal(1000, 300, (1_000_000, 30))
+    wide = pd.DataFrame(values).add_prefix("c")
+    narrow, options = wide.iloc[:, :5], {"index": False, "float_format": "%.7g"}
+    narrow.to_csv(folder / "digits.csv", index=False)
+    narrow.to_csv(folder / "narrow.csv", **options)
+    narrow.to_csv(folder / "semicolons.csv", sep=";", decimal=",", **options)
+    narrow.to_csv(folder / "spaces.txt", sep=" ", **options)
+    wide.round(3).to_csv(folder / "wide.csv", index=False)

@@ -56,6 +56,13 @@ class Versions:
         ends = [self._python(source, HERE / "warm.py") for source in self.sources]
         row(label, [json.loads(each.output.splitlines()[-1]) for each in ends], target)
 
+    def reading(self, label, target, *arguments):
+        runs = [
+            [float(self._python(s, HERE / "reading.py", *arguments).output) for s in self.sources]
+            for _ in range(3)
+        ]
+        row(label, list(map(statistics.median, zip(*runs, strict=True))), target)
+
     def toy(self, label, target, count):
         """What one more toy adds to a whole run on one core, the set-up of the study included."""
 
@@ -155,6 +162,16 @@ def large(versions):
     versions.whole("a million events on ten million simulated, 30 terms", 2.5, QUIET)
 
 
+def text(versions):
+    prepare(versions, "texts(FOLDER)")
+    five = [f"c{index}" for index in range(5)]
+    versions.reading("a million rows of a CSV: 5 of 5 columns", 8, "narrow.csv", *five)
+    versions.reading("the same with 17 digits", 8, "digits.csv", *five)
+    versions.reading("5 of 30 columns", 8, "wide.csv", *five)
+    versions.reading("5 of 5, with semicolons and decimal commas", None, "semicolons.csv", *five)
+    versions.reading("5 of 5, with spaces", None, "spaces.txt", *five)
+
+
 def growth(versions):
     for count in (6, 21, 60):
         prepare(versions, f"terms(FOLDER, {count})")
@@ -175,6 +192,7 @@ WORKLOADS = {
     "plugin": plugin,
     "large": large,
     "growth": growth,
+    "text": text,
 }
 
 

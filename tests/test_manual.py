@@ -24,7 +24,7 @@ import zemach
 from zemach import cli
 from zemach.amplitudes.lineshapes.kinds import AnyTerm, TermEntry
 from zemach.config import yaml
-from zemach.config.analysis import Analysis, validate
+from zemach.config.analysis import AnalysisSpec, validate
 from zemach.config.kinds import all_models
 from zemach.config.schema import json_schema
 from zemach.parameters.specs import by_tag
@@ -151,7 +151,7 @@ def test_the_python_of_a_page_runs_in_order(page):
 _HOMES = {
     **{
         name: TypeAdapter(field.annotation)
-        for name, field in Analysis.model_fields.items()
+        for name, field in AnalysisSpec.model_fields.items()
         if str(field.annotation).startswith("dict[") and name != "parameters"
     },
     "terms": TypeAdapter(dict[str, TermEntry]),
@@ -177,8 +177,8 @@ def _faults(validate, data):
 def faults_of_fragment(text):
     """It holds sections, or the entries of one section, or the keys of one entry."""
     data, _ = yaml.load(text, "fragment")
-    if data.keys() & Analysis.model_fields.keys():
-        tries = [_faults(Analysis.model_validate, data)]
+    if data.keys() & AnalysisSpec.model_fields.keys():
+        tries = [_faults(AnalysisSpec.model_validate, data)]
     else:
         tries = []
     for name, home in _HOMES.items():
@@ -199,7 +199,7 @@ def test_yaml_in_the_manual_has_only_real_keys_and_values(block):
     if next(iter(data)) == "zemach":
         jsonschema.Draft202012Validator(SCHEMA).validate(data)
         if "include" in data:
-            Analysis.model_validate(data)
+            AnalysisSpec.model_validate(data)
         else:
             validate(data)
     else:
@@ -262,7 +262,7 @@ def hook():
 
 def test_the_reference_has_every_section_model_lineshape_and_key(hook):
     page = hook["file_reference"]()
-    for section in Analysis.model_fields:
+    for section in AnalysisSpec.model_fields:
         assert f"| `{section}` |" in page
     for tag, union in (("type", all_models()), ("lineshape", AnyTerm)):
         for kind in by_tag(tag, union):

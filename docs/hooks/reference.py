@@ -230,7 +230,7 @@ def python_reference() -> str:
             lines.append(f"`{thing!r}`\n")
             continue
         # The other classes are made by zemach, not by its users.
-        if not inspect.isclass(thing) or thing is zemach.Model:
+        if not inspect.isclass(thing) or thing in (zemach.Analysis, zemach.Model):
             lines.append(_signature(f"zemach.{name}", thing))
         lines.append(_described(thing))
         if inspect.isclass(thing):

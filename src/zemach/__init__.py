@@ -11,11 +11,14 @@ from zemach.core.errors import InputError
 from zemach.core.version import __version__
 
 if TYPE_CHECKING:
-    from zemach.api.commands import run
-    from zemach.api.notebook import Fit, Likelihood, Model
+    from zemach.api.analysis import Analysis, run
+    from zemach.api.fit import Fit
+    from zemach.api.likelihood import Likelihood
+    from zemach.api.model import Model
     from zemach.workflow.output.results import Result, Results, load
 
 __all__ = [
+    "Analysis",
     "Fit",
     "InputError",
     "Likelihood",
@@ -31,9 +34,9 @@ __all__ = [
 
 # Imported on first use, so that `zemach --help` does not wait for numpy.
 _HOMES = {
-    "run": "api.commands",
+    **dict.fromkeys(("Analysis", "run"), "api.analysis"),
     **dict.fromkeys(("load", "Result", "Results"), "workflow.output.results"),
-    **dict.fromkeys(("Fit", "Likelihood", "Model"), "api.notebook"),
+    **{name: f"api.{name.lower()}" for name in ("Fit", "Likelihood", "Model")},
 }
 
 

@@ -130,16 +130,18 @@ def run(
         from zemach.api import commands
         from zemach.io.locations import shown
         from zemach.report import terminal
+        from zemach.workflow.output.results import Results
 
     document = _document(file, settings, plugins)
     folder = commands.folder_for(document, out)
     try:
-        results = commands.execute(
+        content, _ = commands.execute(
             document, folder, only or [], not no_report, workers, scheduler, terminal.Bars()
         )
     except KeyboardInterrupt:
         print("\nInterrupted. What is done is kept, and the same command resumes.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
+    results = Results(content)
     terminal.show_results(results.to_dict())
     print(f"\nResults: {shown(folder / 'results.json')}")
     if not no_report:
@@ -197,6 +199,28 @@ def inspect(file: DataFile) -> None:
         for tree in files.trees_of(path):
             events, columns = summary.summarise(files.open_files(path, tree))
             terminal.show_columns(shown(path) + (f":{tree}" if tree else ""), events, columns)
+
+
+@app.command()
+def init(
+    file: DataFile,
+    tree: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The tree, if the file has several.")
+    ] = None,
+    column: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The column to fit. Default: one named like a mass."),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")] = Path(
+        "analysis.yaml"
+    ),
+) -> None:
+    """Write a first analysis file for a data file."""
+    from zemach.api import first_file
+
+    first_file.write(file, tree, column, out)
+    print(f"Wrote {out}, and {first_file.SCHEMA} for your editor. Read it, and then:")
+    print(f"  zemach run {out}")
 
 
 @app.command()

@@ -3,6 +3,7 @@ own, and the cluster listens on loopback."""
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -169,17 +170,12 @@ def test_workers_start_ahead_only_as_far_as_the_job_needs_and_get_even_its_first
 
 
 @pytest.fixture
-def cluster(tmp_path):
-    """A scheduler's address, and its two worker processes."""
+def scheduler(tmp_path):
+    """A scheduler's address, and a function that starts a worker process for it."""
     file = tmp_path / "scheduler.json"
     common = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        str(file),
+        *("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+        *("--scheduler-file", str(file)),
     ]
 
     def program(name, *options):
@@ -190,9 +186,26 @@ def cluster(tmp_path):
     with ExitStack() as stack:
         stack.enter_context(program("scheduler", "--port", "0"))
         options = ("--no-nanny", "--nthreads", "1", "--local-directory", str(tmp_path))
-        workers = [stack.enter_context(program("worker", *options)) for _ in range(2)]
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
-        yield json.loads(file.read_text())["address"], workers
+        address = json.loads(file.read_text())["address"]
+        yield address, lambda: stack.enter_context(program("worker", *options))
+
+
+@pytest.fixture
+def cluster(scheduler):
+    """A scheduler's address, and its two worker processes."""
+    return scheduler[0], [scheduler[1]() for _ in range(2)]
+
+
+def test_a_run_says_that_it_waits_for_a_worker_and_goes_on_when_one_joins(alone, scheduler):
+    Path("a.yaml").write_text(json.dumps(ANALYSIS))
+    options = ("run", "a.yaml", "--no-report", "--scheduler", scheduler[0])
+    with started("-c", f"{ON_LOOPBACK}from zemach.cli import main; main()", *options) as process:
+        assert select.select([process.stderr], [], [], 120)[0]
+        assert "Waiting for a worker" in process.stderr.readline()
+        scheduler[1]()
+        assert process.wait() == 0
+    assert_same(alone)
 
 
 @pytest.mark.parametrize("lose_one", [pytest.param(False, marks=pytest.mark.slow), True])

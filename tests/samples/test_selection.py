@@ -125,7 +125,6 @@ def test_a_branch_missing_from_one_file_of_many_is_refused(run):
         ),
         (lambda: Path("a.parquet").write_text("m\n1\n") and "a.parquet", "cannot read"),
         (lambda: write("a", **COLUMNS | {"m": [[1.0]] * 500})["file"], "one number for each event"),
-        (lambda: write("a", **COLUMNS | {"charge": np.full(500, 2**60)})["file"], "digits"),
         (
             lambda: Path("a.csv").write_text("m,charge,good\n1.9,1,1\n1.x,1,1\n") and "a.csv",
             "a.csv:3: '1.x'",
@@ -266,7 +265,7 @@ def test_a_wrong_unit_is_named_even_if_a_cut_then_removes_everything(refusal, nt
         ({"samples.data.dalitz.daughters": ["v3", "v2", "v1"]}, "order of the model's decay"),
         ({"samples.data.vectors.v3.e": "p3_e + 0.05"}, "daughter 3 has a mass"),
         ({"samples.data.dalitz.parent": "Ds+"}, "the parent has a mass"),
-        ({"samples.data.dalitz.parent": "Dplus"}, "neither a particle nor a parameter"),
+        ({"samples.data.dalitz.parent": "Dpluss"}, "neither a particle nor a parameter"),
     ],
 )
 def test_four_vectors_that_make_no_sense_are_noticed_and_named(refusal, ntuple, patch, message):

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,15 +11,14 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from zemach.config import plugins as plugin_files
 from zemach.config.document import Document
-from zemach.config.loading import document_of, read_document
 from zemach.core.arrays import join, keep_freed_memory
 from zemach.core.errors import InputError, at, suggestion
 from zemach.core.progress import Progress
 from zemach.core.workers import Workers
 from zemach.io import atomic, parquet
-from zemach.parallel.executors import Executor, cores
+from zemach.parallel.cores import cores
+from zemach.parallel.executors import Executor
 from zemach.parallel.processes import Processes
 from zemach.studies.toys.study import ToyEnsemble
 from zemach.studies.toys.summary import table_of
@@ -28,48 +26,14 @@ from zemach.workflow.alternative_errors import missing_errors
 from zemach.workflow.cache import Cache
 from zemach.workflow.output.blinding import blinding_of
 from zemach.workflow.output.content import presentation, results_content
+from zemach.workflow.output.finished import FinishedRun
 from zemach.workflow.output.folder import Folder, refuse_overwriting_inputs
 from zemach.workflow.output.plot_data import check_overlays
 from zemach.workflow.output.redaction import refusals_redacted, safe_warnings
-from zemach.workflow.output.results import Results
 from zemach.workflow.plan import STUDIES, Plan
 from zemach.workflow.runner import Runner, read_values
 from zemach.workflow.steps.fits import FitStep
 from zemach.workflow.steps.studies import ToyStep
-
-
-def run(
-    analysis: str | PathLike[str] | Mapping[str, Any],
-    out: str | PathLike[str] | None = None,
-    *,
-    patch: Mapping[str, Any] | None = None,
-    only: str | Sequence[str] = (),
-    report: bool = True,
-    workers: int | None = None,
-    scheduler: Any = None,
-    plugins: Sequence[plugin_files.Given] = (),
-) -> Results:
-    """Run the steps of an analysis that are not already in `out`, and return the results.
-
-    `analysis` is a file's path, or its content as a mapping, whose paths are then relative to the
-    working folder. `out` defaults to `results/` beside the file, or in the working folder. `patch`
-    maps dotted paths to new values, as `--set` does. `only` names the steps or sections to run, as
-    `--only` does. `report=False` skips the report. `workers` is the number of this machine's cores
-    to use (default: up to 16). In its place, `scheduler` can give a Dask scheduler's address or a
-    client. `plugins` are Python files, or functions with `@zemach.lineshape` or `@zemach.shape`.
-
-    Bad input raises InputError. A fit that is not trustworthy does not, so look at `Results.ok`.
-    """
-    document = (
-        document_of(analysis) if isinstance(analysis, Mapping) else read_document(Path(analysis))
-    )
-    document = replace(document, plugins=plugin_files.loaded(plugins))
-    for path, value in (patch or {}).items():
-        document = document.patched(path, value, f"patch '{path}'")
-    steps = [only] if isinstance(only, str) else only
-    return execute(
-        document, folder_for(document, out), steps, report, workers, scheduler, Progress()
-    )
 
 
 def folder_for(document: Document, out: str | PathLike[str] | None) -> Path:
@@ -133,8 +97,11 @@ def execute(
     workers: int | None,
     scheduler: Any,
     progress: Progress,
-) -> Results:
-    """Plan an analysis, run the selected steps, fill the output folder and return the results."""
+) -> tuple[dict[str, Any], FinishedRun]:
+    """Plan an analysis, run the selected steps and fill the output folder.
+
+    Return the content of results.json, and the run.
+    """
     with document.located():
         plan, warnings = planned(document)
         selected = plan.selected(only)
@@ -146,7 +113,7 @@ def execute(
                 runner.run_all(selected)
             content = results_content(runner, warnings)
             Folder(out, cache).fill(runner, content, report)
-    return Results(content)
+        return content, FinishedRun(runner)
 
 
 def toy(

@@ -31,7 +31,7 @@ from zemach.studies.systematics.spec import SourceSpec
 from zemach.studies.toys.spec import ToySpec
 
 
-class Analysis(Spec):
+class AnalysisSpec(Spec):
     """A zemach analysis file."""
 
     zemach: Literal[1]
@@ -85,7 +85,7 @@ class Analysis(Spec):
     )
 
 
-def validate(data: dict[str, Any], plugins: Iterable[Plugin] = ()) -> Analysis:
+def validate(data: dict[str, Any], plugins: Iterable[Plugin] = ()) -> AnalysisSpec:
     """Return the analysis that these data describe, with the particle table's values filled in."""
     _check_version(data)
     if "include" in data:
@@ -95,7 +95,7 @@ def validate(data: dict[str, Any], plugins: Iterable[Plugin] = ()) -> Analysis:
     _refuse_nulls(data, ())
     kinds = [plugin.function for plugin in plugins if plugin.kind == MODEL]
     try:
-        analysis = Analysis.model_validate(data, context={"type": kinds})
+        analysis = AnalysisSpec.model_validate(data, context={"type": kinds})
     except ValidationError as error:
         raise _translated(error) from None
     owners: dict[str, str] = {}
@@ -117,7 +117,7 @@ def validate(data: dict[str, Any], plugins: Iterable[Plugin] = ()) -> Analysis:
         return _resolved(analysis)
 
 
-def _resolved(analysis: Analysis) -> Analysis:
+def _resolved(analysis: AnalysisSpec) -> AnalysisSpec:
     """Return the analysis with the particle table's values in its samples and models."""
     parameters = list(analysis.parameters)
     amplitudes = [n for n, m in analysis.models.items() if tag_of("type", type(m)) == "dalitz"]

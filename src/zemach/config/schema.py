@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from zemach.config.analysis import Analysis
+from zemach.config.analysis import AnalysisSpec
 from zemach.parameters.specs import Spec
 
 
 def json_schema() -> dict[str, Any]:
     """Return the JSON Schema of the analysis file, with the descriptions of its keys."""
-    schema = Analysis.model_json_schema(schema_generator=_Described)
+    schema = AnalysisSpec.model_json_schema(schema_generator=_Described)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_without_nulls(schema)}
 
 

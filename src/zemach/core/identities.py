@@ -26,6 +26,11 @@ def identities(dataset: str, events: Array) -> Array:
     return (events.astype(np.uint64) + _key(dataset)) << _CANDIDATE_BITS
 
 
+def rows_of(ids: Array, dataset: str) -> Array:
+    """Return the numbers in their dataset of the events with these identities."""
+    return events_of(ids - (np.array([_key(dataset)]) << _CANDIDATE_BITS)).astype(np.int64)
+
+
 def candidate_identities(dataset: str, events: Array, list_name: str) -> Array:
     """Return the identities of a list's candidates, given the number of each one's event."""
     places = np.arange(len(events), dtype=np.uint64) + _key(list_name)

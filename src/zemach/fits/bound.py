@@ -29,6 +29,7 @@ from zemach.fits.checks import (
     circular_weights,
 )
 from zemach.fits.identifiability import refuse_flat_directions
+from zemach.fits.intervals.names import check_names, with_names
 from zemach.fits.spec import CategorySpec, FitSpec, ends_of
 from zemach.fits.stored_errors import stored_columns
 from zemach.parameters.kinds import COMPOSITION, ResultKind
@@ -131,8 +132,9 @@ class BoundFit:
             self.parameter_set.reported |= total_yields(self.categories)
         if spec.start_from:
             self._start_from(spec.start_from)
+        self.spec = spec = with_names(spec, self.own_name)
         if not context.varied:
-            self._check_profiled()
+            check_names(spec, self.kinds, self.place)
         scope = Scope(context)
         self.scans = {n: s.targets(scope, (*self.place, "scans", n)) for n, s in spec.scans.items()}
 
@@ -539,21 +541,14 @@ class BoundFit:
         labels = tuple(f"{category.name}." for category in self.categories)
         return name.partition(".")[2] if name.startswith(labels) else name
 
-    def _check_profiled(self) -> None:
-        known = [*self.parameter_set.reported, *self.derived_names]
-        asked: list[tuple[str, Place]] = [
-            *((name, ("intervals", i)) for i, name in enumerate(self.spec.intervals, 1)),
-            *((name, ("scans", name)) for name in self.spec.scans),
-            *(
-                (n, ("contours", k, "of"))
-                for k, each in self.spec.contours.items()
-                for n in each.of
-            ),
-        ]
-        for name, below in asked:
-            if name not in known:
-                cause = f"the fit has no result '{name}'.{suggestion(name, known)}"
-                raise InputError(cause, (*self.place, *below))
+    def own_name(self, name: str) -> str:
+        """Return the name under which the fit knows a result, however the user has written it.
+
+        The fit's name may stand in front. That of the fit's one model may be left out.
+        """
+        bare, models = name.removeprefix(f"{self.name}."), self.spec.model or []
+        options = (name, bare, *(f"{model}.{bare}" for model in models if len(models) == 1))
+        return next((each for each in options if each in self.kinds), name)
 
     def _check_separate(self) -> None:
         names = [self._bare(parameter.name) for parameter in self.parameter_set.free]

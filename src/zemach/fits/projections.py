@@ -342,7 +342,10 @@ class _Projector:
             "variable": key,
             "labels": [axis.label for axis in axes],
             "edges": [axis.edges.tolist() for axis in axes],
-            **{key: compared[key] for key in ("data", "expected", "pulls", "chi2", "bins")},
+            **{
+                key: compared[key]
+                for key in ("data", "errors", "expected", "pulls", "chi2", "bins")
+            },
             "fine_edges": [axis.edges.tolist() for axis in finer],
             "fine_data": fine["data"],
             "fine_expected": fine["expected"],

@@ -36,7 +36,7 @@ class ContourSpec(Spec):
     """Contours of the profile likelihood in two results."""
 
     of: Annotated[list[str], Field(min_length=2, max_length=2)]
-    """The two results, without the fit's name."""
+    """The two results. The fit's name in front may be left out."""
     levels: Annotated[list[Level], Field(min_length=1, max_length=5)] = [0.6827, 0.9545]
     """The probability that each contour holds the true pair of values."""
 
@@ -264,13 +264,13 @@ class FitSpec(_Modelled):
     start_from: str | None = None
     """Another fit, whose results are the starting values of the parameters that both fits have."""
     intervals: Strings = []
-    """Results, without the fit's name, that get an asymmetric interval from the profile."""
+    """Results of this fit that get an asymmetric interval from the profile."""
     levels: list[Level] = []
     """More confidence levels at which to give the ends of the `intervals`, such as [0.9, 0.95]."""
     contours: dict[Name, ContourSpec] = {}
     """Contours of the profile likelihood in two results, by their names."""
     scans: dict[str, ScanSpec] = {}
-    """Results, without the fit's name, along which the profile likelihood is scanned."""
+    """Results of this fit along which the profile likelihood is scanned."""
     plots: dict[Name, PlotSpec] = {}
     """More projections for the report. Changing them does not repeat the fit."""
     weights: Literal["parquet", "root"] | None = None

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from zemach.core.arrays import Array, Columns, take
-from zemach.core.errors import InputError, listed, suggestion
+from zemach.core.errors import InputError, at, listed, suggestion
 from zemach.core.messages import Safe
 from zemach.core.table import Table
 from zemach.fits.bound import BoundFit, FitContext
+from zemach.fits.categories.category import Category
 from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import log_tail
 from zemach.parameters.space import ParameterSet, ParameterValues
@@ -20,6 +21,7 @@ from zemach.parameters.specs import joined
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.mixture import Mixture
 from zemach.samples.access import SampleReader
+from zemach.samples.columns import SampleDefinition
 from zemach.samples.spec import SampleSpec
 
 #: The factor by which a component of known size may widen another's errors without a warning.
@@ -75,11 +77,9 @@ class SWeights:
             raise InputError(f"name one of the fit's categories.{suggestion(spec.sweights, known)}")
         self._index = known[spec.sweights]
         category = context.fit(self.fit).categories[self._index]
-        if category.slice or category.kept:
-            raise InputError("sWeights need a fit without 'slices' or 'exclude'.")
-        asimov = context.definition(category.data).is_asimov
-        if asimov or category.counts is not None or len(category.mixture.components) < 2:
-            raise InputError("sWeights need a fit of events with two components or more.")
+        if category.slice:
+            raise InputError("a sample takes sWeights only from a fit without 'slices'.")
+        _check(category, context.definition(category.data))
         if list(spec.from_ or {}) != [category.data]:
             raise InputError(
                 f"sWeights belong to the fitted events: write 'from: {category.data}'."
@@ -106,19 +106,62 @@ class SWeights:
             )
         density = FitProblem(fit, events, [point]).densities[self._index]
         solution = solve(density, points.columns, points.weights, point)
-        warnings += _inflations(solution, points.weights, category.mixture, fit.parameter_set)
-        if _disagrees(solution, points.weights):
-            warnings.append(
-                Safe(
-                    "The sWeights add up to the fit's yields, but these events alone would give "
-                    "other yields, so the weights are biased. Let each yield float, 'separate' for "
-                    "each category, and give each component of two charges an 'asymmetry'."
-                )
-            )
+        warnings += _remarks(solution, points.weights, category.mixture, fit.parameter_set)
         columns = take(table.columns, kept)
         columns |= dict(zip(self.columns, solution.sweights, strict=True))
         before = None if table.weights is None else table.weights[kept]
         return replace(table, events=len(points.weights), columns=columns, weights=before), warnings
+
+
+def of_all(problem: FitProblem) -> tuple[dict[str, Array], list[str]]:
+    """Return each component's sWeights at the problem's first reference point, and warnings.
+
+    They are for the events of all categories, one after the other. A component's sWeights are zero
+    in a category that lacks it.
+    """
+    fit, point, parts, warnings = problem.fit, problem.reference_points[0], [], []
+    for category, density, data in zip(
+        fit.categories, problem.densities, problem.data, strict=True
+    ):
+        with at(*category.place):
+            _check(category, problem.events.definition(category.data))
+            names = [part.name for part in category.mixture.components]
+            if not len(data.weights):
+                parts.append(dict.fromkeys(names, data.weights))
+                continue
+            solution = solve(density, data.columns, data.weights, point)
+        parts.append(dict(zip(names, solution.sweights, strict=True)))
+        warnings += _remarks(solution, data.weights, category.mixture, fit.parameter_set)
+    each = list(zip(parts, problem.data, strict=True))
+    found = {
+        name: np.concatenate([own.get(name, 0 * data.weights) for own, data in each])
+        for name in dict.fromkeys(name for own in parts for name in own)
+    }
+    return found, list(dict.fromkeys(warnings))
+
+
+def _check(category: Category, definition: SampleDefinition) -> None:
+    """Refuse a category that has no sWeights."""
+    if category.kept:
+        raise InputError("sWeights need a fit without 'exclude'.")
+    if definition.is_asimov or category.counts is not None or len(category.mixture.components) < 2:
+        raise InputError("sWeights need a fit of events with two components or more.")
+
+
+def _remarks(
+    solution: SWeightSolution, weights: Array, mixture: Mixture, parameter_set: ParameterSet
+) -> list[str]:
+    """Return the reasons why these sWeights are less precise than expected, or biased."""
+    found = _inflations(solution, weights, mixture, parameter_set)
+    if _disagrees(solution, weights):
+        found.append(
+            Safe(
+                "The sWeights add up to the fit's yields, but these events alone would give "
+                "other yields, so the weights are biased. Let each yield float, 'separate' for "
+                "each category, and give each component of two charges an 'asymmetry'."
+            )
+        )
+    return found
 
 
 def _inflations(

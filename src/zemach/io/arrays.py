@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ class ArrayFile(EventFile):
             for member, column in _described(name, values).items():
                 self.columns[member] = column
                 if column.depth is not None:
-                    self._arrays[member] = values[column.fields] if column.fields else values
+                    self._arrays[member] = reduce(getitem, column.fields, values)
 
     def read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Any]]]:
         for start in range(0, self.events or 0, size):
@@ -36,6 +38,8 @@ class ArrayFile(EventFile):
 
 
 def _described(name: str, values: Any) -> dict[str, Column]:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "U":
+        return {name: Column("something other than numbers", None)}
     if isinstance(values, np.ndarray):
         return {name: next(columns_of_dtype(np.dtype((values.dtype, values.shape[1:]))))}
     return with_members(name, str(values.type.content), columns_of_type(values.type.content))
@@ -66,21 +70,15 @@ class GivenTable(ArrayFile):
     def __init__(self, name: str, data: Any) -> None:
         #: For a histogram, the name of each axis, which may be empty, and its edges.
         self.axes = _axes(data) if hasattr(data, "variances") and hasattr(data, "axes") else []
-        arrays = _bins(data, [edges for _, edges in self.axes]) if self.axes else _events(data)
+        arrays = _bins(data, [edges for _, edges in self.axes]) if self.axes else events_of(data)
         super().__init__(Path(name), None, arrays)
         self.warnings = empty_bins(arrays) if self.axes else []
-        self._digest = _digest(self._arrays)
+        # One frame under two names is the same events.
+        self.identity = [_digest(self._arrays)]
 
     @property
     def written(self) -> str:
         return GIVEN
-
-    def fingerprint(self) -> list[Any]:
-        return [None, None, self._digest]
-
-    def identity(self) -> list[object]:
-        """Return a hash of the contents, so that one frame under two names is the same events."""
-        return [self._digest]
 
 
 def _axes(histogram: Any) -> list[tuple[str, Array]]:
@@ -100,12 +98,12 @@ def _bins(histogram: Any, edges: list[Array]) -> Columns:
     return bins_of(edges, content=values, error=errors, **more)
 
 
-def _events(data: Any) -> dict[str, Any]:
+def events_of(data: Any) -> dict[str, Any]:
     """Return a copy of each column of a mapping, a data frame, or a structured or awkward array."""
     names = getattr(getattr(data, "dtype", None), "names", None)
     for key in ("columns", "fields") if not hasattr(data, "column_names") else ("column_names",):
         names = getattr(data, key, None) if names is None else names
-    names = list(data if isinstance(data, Mapping) else () if names is None else names)
+    names = list(names if names is not None else data.keys() if hasattr(data, "keys") else ())
     if not names:
         raise InputError(
             "give a data frame, a mapping from columns' names to arrays, or a histogram."
@@ -113,35 +111,41 @@ def _events(data: Any) -> dict[str, Any]:
     if len(set(map(str, names))) < len(names):
         raise InputError("two columns have the same name.")
     arrays = {str(name): _copied(data[name]) for name in names}
-    usable = {
-        n: a for n, a in arrays.items() if getattr(a, "dtype", np.dtype(float)).kind in "biuf"
+    numeric = {
+        n: a for n, a in arrays.items() if any(c.depth == 0 for c in _described(n, a).values())
     }
-    if len(sizes := {len(each) for each in usable.values()}) != 1:
+    if len(sizes := {len(each) for each in (numeric or arrays).values()}) != 1:
         raise InputError("the columns must be arrays of numbers, all of one length.")
-    return usable | {n: np.empty(min(sizes), "U") for n in arrays if n not in usable}
+    size = sizes.pop()
+    return {
+        name: each if len(each) == size else np.empty(size, "U") for name, each in arrays.items()
+    }
 
 
 def _copied(column: Any) -> Any:
     """Return a column as a numpy array, or as an awkward array if it has lists or gaps."""
-    if type(column).__module__.startswith("awkward"):
-        return column.copy() if hasattr(type(column), "copy") else column
-    if isinstance(column, np.ndarray) and column.dtype != object:
-        return np.atleast_1d(column).copy()
-    if np.isscalar(column):
-        return np.array([column])
+    dtype = getattr(column, "dtype", None)
+    if np.isscalar(column) or (isinstance(dtype, np.dtype) and dtype.kind != "O"):
+        plain = np.array(column, subok=isinstance(column, np.ma.MaskedArray), ndmin=1)
+        return plain if plain.dtype.kind in "biuf" else np.empty(len(plain), "U")
     import awkward as ak
     import pyarrow as pa
 
+    if isinstance(column, ak.Array):
+        return ak.copy(column)
     try:
         arrow = column if isinstance(column, pa.ChunkedArray) else pa.array(column)
     except (pa.ArrowException, OverflowError, TypeError):
-        return np.array([""])
+        plain = np.array(column, ndmin=1) if hasattr(column, "__array__") else np.array(None)
+        return plain if plain.dtype.kind in "biuf" else np.empty(len(column), "U")
+    if pa.types.is_null(arrow.type):
+        return np.full(len(arrow), np.nan)
     if pa.types.is_dictionary(arrow.type):
         arrow = arrow.cast(arrow.type.value_type)
+    if arrow.type.num_fields or (arrow.null_count and pa.types.is_primitive(arrow.type)):
+        return ak.copy(ak.from_arrow(arrow))
     return (
-        ak.copy(ak.from_arrow(arrow))
-        if arrow.null_count or arrow.type.num_fields
-        else np.array(arrow)
+        _copied(np.array(arrow)) if pa.types.is_primitive(arrow.type) else np.empty(len(arrow), "U")
     )
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from zemach.core.elements import Element
@@ -64,8 +65,9 @@ class EventFile(ABC):
         with readable(self.path):
             return fingerprint(self.path)
 
+    @cached_property
     def identity(self) -> list[object]:
-        """Return what tells it from all other tables. That stays when its folder is moved."""
+        """What tells it from all other tables. That stays when its folder is moved."""
         return [self.path.name, self.tree, self.fingerprint()]
 
     def is_flat(self, column: str) -> bool:

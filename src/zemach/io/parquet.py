@@ -2,14 +2,17 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import reduce
 from io import BytesIO
+from operator import getitem
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns
+from zemach.core.arrays import Columns
 from zemach.core.errors import InputError
+from zemach.io.arrow import to_arrow, to_numpy
 from zemach.io.base import EventFile, readable
 from zemach.io.columns import Column, columns_of_type, with_members
 from zemach.io.locations import Location, shown
@@ -57,10 +60,10 @@ class ParquetFile(EventFile):
     def _array(self, name: str, values: Any) -> Any:
         """Convert a column from Arrow, or take it from the record that holds it."""
         column = self.columns[name]
-        if column.depth or column.fields or (column.long and values.null_count):
+        if column.depth or column.fields:
             import awkward as ak
 
-            return ak.from_arrow(values)[(..., *column.fields)]
+            return reduce(getitem, column.fields, ak.from_arrow(values))
         return to_numpy(values)
 
     def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
@@ -147,38 +150,12 @@ def partitions(folder: Path) -> list[Partition]:
     return files
 
 
-def to_numpy(column: Any) -> Array:
-    """Convert an Arrow column to a numpy array, in which a missing value becomes NaN."""
-    kind = {"double": "f8", "float": "f4"}.get(str(column.type), str(column.type))
-    if column.null_count or kind in ("bool", "halffloat") or not len(column):
-        return column.to_numpy(zero_copy_only=False)
-    # `to_numpy` imports pandas where that is installed, which takes longer than most fits.
-    return np.frombuffer(column.buffers()[1], kind, column.offset + len(column))[column.offset :]
-
-
-def _arrow(column: Array) -> Any:
-    """Convert a column to an Arrow array."""
-    import pyarrow as pa
-
-    plain = type(column) is np.ndarray and column.ndim == 1
-    if plain and column.dtype.kind == "U":
-        texts = [text.encode() for text in column.tolist()]
-        ends = np.cumsum([0, *map(len, texts)], dtype=np.int32)
-        return pa.StringArray.from_buffers(len(texts), *map(pa.py_buffer, (ends, b"".join(texts))))
-    if not plain or column.dtype.kind not in "fiub" or not column.dtype.isnative:
-        return pa.array(column)
-    # `pa.array` imports pandas where that is installed, which takes longer than most fits.
-    data = np.packbits(column, bitorder="little") if column.dtype == bool else column
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers)
-
-
 def write(columns: Columns, file: BinaryIO) -> None:
     """Write these columns into a file, in the Parquet format."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    table = pa.Table.from_arrays(list(map(_arrow, columns.values())), list(columns))
+    table = pa.Table.from_arrays(list(map(to_arrow, columns.values())), list(columns))
     # Measured numbers do not get smaller by a dictionary or by compression.
     pq.write_table(table, file, use_dictionary=False, compression="none", write_statistics=False)
 

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -167,9 +169,7 @@ class RootFile(EventFile):
             ) from error
         if len(values) != stop - start:
             raise ColumnError(f"{what} lacks some of the events.").about(name)
-        for field in self.columns[name].fields:
-            values = values[field]
-        return values
+        return reduce(getitem, self.columns[name].fields, values)
 
 
 def _without_sizes(name: str) -> str:

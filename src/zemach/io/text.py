@@ -10,12 +10,12 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
-from zemach.core.integers import EXACT
+from zemach.core.integers import EXACT, rounded
+from zemach.io.arrow import texts, to_arrow, to_numpy
 from zemach.io.base import ColumnError, EventFile
 from zemach.io.columns import Column
 from zemach.io.decoding import encoding_of
 from zemach.io.locations import Location
-from zemach.io.parquet import to_numpy
 from zemach.io.text_header import BLANK, COMMENT, MISSING, WORDS, Header, wrong_length
 
 _HEAD = 2**16  # the bytes from which the encoding is found
@@ -46,9 +46,10 @@ class TextFile(EventFile):
 
     def read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Any]]]:
         # To count the rows, one column must be parsed.
-        indices, marks = [self._header.names.index(name) for name in columns] or [0], set[str]()
+        indices = [self._header.names.index(name) for name in columns] or [0]
+        marks = self._header.decimal_marks(indices[: len(columns)])
         for line, block in self._blocks():
-            found = self._plain(block, indices) if columns else None
+            found = self._plain(block, indices, marks) if columns else None
             if found is None:
                 cells, lines = self._cells(block, line, indices)
                 marks |= self._decimal_marks(cells[: len(columns)])
@@ -75,7 +76,9 @@ class TextFile(EventFile):
                 yield line + 1, block
                 line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
-    def _parsed(self, block: Any, indices: list[int], kind: Any, **options: Any) -> list[Any]:
+    def _parsed(
+        self, block: Any, indices: list[int], kind: Any, point: str = ".", **options: Any
+    ) -> list[Any]:
         """Return these columns of a block as Arrow arrays of one type."""
         import pyarrow as pa
         from pyarrow import csv
@@ -90,20 +93,27 @@ class TextFile(EventFile):
                 include_columns=wanted,
                 column_types=dict.fromkeys(wanted, kind),
                 null_values=list(MISSING),
+                decimal_point=point,
             ),
         )
         return [column.combine_chunks() for column in table.columns]
 
-    def _plain(self, block: bytes, indices: list[int]) -> list[Array] | None:
+    def _plain(self, block: bytes, indices: list[int], marks: set[str]) -> list[Array] | None:
         """Return the columns of a block that has only rows of plain numbers, and else None."""
         import pyarrow as pa
 
         quotes = block.count(b'"') if b'"' in block else 0
-        if self._header.separator in " ;" or b"#" in block or quotes % 2:
+        separator, point = self._header.separator, min(marks, default=".")
+        padded = separator == " " and any(
+            gap in b"\n" + block + b"\n" for gap in (b"  ", b"\n ", b" \n", b"\t")
+        )
+        if padded or (separator == ";" and len(marks) != 1) or b"#" in block or quotes % 2:
             return None
         with suppress(pa.ArrowInvalid):
-            columns = self._parsed(block, indices, pa.float64(), newlines_in_values=quotes > 0)
-            found = list(map(to_numpy, columns))
+            columns = self._parsed(
+                block, indices, pa.float64(), point, newlines_in_values=quotes > 0
+            )
+            found = [rounded(to_numpy(column)) for column in columns]
             blank_rows = all(column.null_count for column in columns)
             long = (x for i, x in zip(indices, found, strict=True) if self._header.has_integers(i))
             if not blank_rows and not any((np.abs(x) >= EXACT).any() for x in long):
@@ -121,22 +131,21 @@ class TextFile(EventFile):
             faults.append(row)
             return "skip"
 
-        lines = pc.split_pattern(pa.array([block], pa.large_binary()), "\n").flatten()
-        lines = lines.cast(pa.large_string())
-        skipped = pc.match_substring_regex(lines, f"^[{BLANK}]*$|^\\s*#").to_numpy(False).copy()
+        lines = pc.split_pattern(texts([block]), "\n").flatten()
+        skipped = to_numpy(pc.match_substring_regex(lines, f"^[{BLANK}]*$|^\\s*#"))
         for index in np.flatnonzero(skipped):
             text = lines[index].as_py()
             skipped[index] = not text.strip(BLANK) or bool(COMMENT.match(text))
-        lines, numbers = lines.filter(~skipped), np.flatnonzero(~skipped) + line
+        lines, numbers = lines.filter(to_arrow(~skipped)), np.flatnonzero(~skipped) + line
         if not len(lines):
             return [lines] * len(indices), numbers
         if separator == " ":
             words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
-            lines = pc.binary_join(words, pa.scalar(" ", pa.large_string()))
+            lines = pc.binary_join(words, texts([b" "])[0])
         elif b' "' in block:
             lines = pc.replace_substring_regex(lines, f'(^|{separator}) +"', r'\1"')
-        whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
-        text = pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer()
+        whole = pa.ListArray.from_arrays(to_arrow(np.array([0, len(lines)], np.int32)), lines)
+        text = pc.binary_join(whole, texts([b"\n"])[0])[0].as_buffer()
         cells = self._parsed(
             text,
             indices,
@@ -168,11 +177,11 @@ class TextFile(EventFile):
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        text = pc.replace_substring(pc.utf8_trim_whitespace(cells.cast(pa.string())), "−", "-")
+        text = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
         if self._header.separator == ";":
             text = pc.replace_substring(text, ",", ".")
-        word = pc.index_in(text, pa.array(list(WORDS)))
-        text = pc.coalesce(pa.array(list(WORDS.values())).take(word), text)
+        words, numbers = (to_arrow(np.array(list(each))) for each in (WORDS, WORDS.values()))
+        text = pc.coalesce(numbers.take(pc.index_in(text, words)), text)
         try:
             values = to_numpy(text.cast(pa.float64()))
         except pa.ArrowInvalid:
@@ -184,7 +193,7 @@ class TextFile(EventFile):
             ).about(name) from None
         if len(large := np.flatnonzero(np.abs(values) >= EXACT)):
             values = values.astype(object)
-            written = text.take(large).to_pylist()
+            written = text.take(to_arrow(large)).to_pylist()
             values[large] = [int(x) if x.lstrip("+-").isdecimal() else float(x) for x in written]
         return values
 

@@ -109,6 +109,11 @@ class Header:
         cells = self._cells(index)
         return "number" if not cells or any(map(self._is_number, cells)) else "text"
 
+    def decimal_marks(self, indices: list[int]) -> set[str]:
+        """Return the marks in the first cells of these columns, if either may be the decimal."""
+        text = "".join(cell for index in indices for cell in self._cells(index))
+        return set(text) & set(",.") if self.separator == ";" else set()
+
     def has_integers(self, index: int) -> bool:
         """Tell whether the first cells of a column are all whole numbers, or missing."""
         return all(cell in MISSING or cell.lstrip("+-−").isdecimal() for cell in self._cells(index))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import pickle
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -94,14 +93,3 @@ class Executor(Workers):
                     self._busy = False
                 return
             yield index, function(item)
-
-
-def cores() -> int:
-    """Return the number of cores that this process may use, up to 16 to spare a shared machine."""
-    from loky import cpu_count  # It knows the CPU affinity and a container's quota.
-
-    # HTCondor gives a job's cores as OMP_NUM_THREADS. Elsewhere, users set that to 1 for BLAS.
-    condor = ["OMP_NUM_THREADS"] if "_CONDOR_JOB_AD" in os.environ else []
-    names = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "PYTHON_CPU_COUNT", *condor)
-    granted = [int(text) for name in names if (text := os.environ.get(name, "")).isdecimal()]
-    return min(cpu_count(), 16, *filter(None, granted))

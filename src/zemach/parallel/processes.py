@@ -1,7 +1,8 @@
 """Workers on this machine.
 
-They are plain subprocesses on pipes, not multiprocessing's: a user's script then needs no guard
-around its main part, one killed worker does not break the rest, and none outlives a killed run.
+They are plain subprocesses on pipes, not multiprocessing's or loky's. Each gets a sample only once,
+one killed worker does not break the rest, none outlives a killed run, and a user's script needs no
+guard around its main part.
 """
 
 from __future__ import annotations

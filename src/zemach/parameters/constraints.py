@@ -97,6 +97,13 @@ class Constraints:
         """Return how each source's errors pull on the parameters, as (constraints, errors)."""
         return self._slopes(x)[:, None] * self.precision @ self.shifts
 
+    def part(self, which: Sequence[int]) -> Constraints:
+        """Return some of the constraints. They must not be correlated with the others."""
+        keys = ("indices", "centres", "shifts", "origins", "skews", "counted", "periodic")
+        own = {key: getattr(self, key)[list(which)] for key in keys}
+        precision = self.precision[np.ix_(which, which)]
+        return replace(self, **own, precision=precision, sources=self.sources if which else {})
+
     def centred(self, around: Array) -> Constraints:
         """Return the constraints with centres that agree with these values of all parameters."""
         return replace(self, centres=self._transformed(around[self.indices]))

@@ -6,6 +6,7 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
+from zemach.core.integers import rounded
 from zemach.io.base import EventFile, readable
 from zemach.reconstruction.blocks import KINDS, SIZE, Block, Contents
 
@@ -52,7 +53,7 @@ def _columns(
     import awkward as ak
 
     if kind == "event":
-        return {n: np.asarray(a, dtype=float) for n, a in file.stretch(names, start, stop).items()}
+        return {n: rounded(ak.to_numpy(a)) for n, a in file.stretch(names, start, stop).items()}
     found, sizes = {}, None
     for name, lists in file.stretch([f"{kind}_{name}" for name in names], start, stop).items():
         if lists.ndim != 2:

@@ -42,8 +42,15 @@ def saved(figure: mpl_figure.Figure, form: str) -> bytes:
     return buffer.getvalue()
 
 
-def frame(style: Style, panels: Sequence[int] = (1,), left: float = 0.15) -> tuple[Figure, Any]:
-    """Return a figure and its axes: panels of these relative heights, with a shared x axis."""
+def frame(
+    style: Style, panels: Sequence[int] = (1,), left: float = 0.15, given: Any = None
+) -> tuple[Figure, Any]:
+    """Return a figure and its axes: panels of these relative heights, with a shared x axis.
+
+    If a user's own axes are `given`, it returns those, with their figure.
+    """
+    if given:
+        return given[0].figure, given[: len(panels)]
     figure = Figure(figsize=(5.2, 4.6))
     axes = figure.subplots(len(panels), sharex=True, height_ratios=panels, squeeze=False)[:, 0]
     figure.subplots_adjust(left, 0.115, 0.965, 0.94 if style.experiment else 0.97, hspace=0.05)
@@ -70,14 +77,15 @@ def _pull_strip(axes: Axes, pulls: Array, edges: Array) -> None:
 
 
 def projection(
-    style: Style, view: Mapping[str, Any], names: Sequence[str] = ("Data", "Fit")
+    style: Style, view: Mapping[str, Any], names: Sequence[str] = ("Data", "Fit"), axes: Any = None
 ) -> Figure:
     """Draw a histogram of the data with the fit's curves, and the pulls below it.
 
-    `names` label the points and the total curve. A view without data shows only its pulls.
+    `names` label the points and the total curve. A view without data shows only its pulls. If only
+    one of the user's own `axes` is given, the pulls are left out.
     """
     edges, label = _numbers(view, "edges"), style.label(view["label"])
-    figure, axes = frame(style, (4, 1) if "data" in view else (1,))
+    figure, axes = frame(style, (4, 1) if "data" in view else (1,), given=axes)
     axes[-1].set_xlabel(label)
     if "data" not in view:
         _pull_strip(axes[0], _numbers(view, "pulls"), edges)
@@ -116,6 +124,9 @@ def projection(
         bottom = bottom if np.nanmin(data, initial=0) < 0 else 0
         main.set_ylim(bottom, top + (top - bottom) * room)
     main.set_ylabel(view.get("height") or _per_bin(view, edges, label))
+    main.set_xlim(edges[[0, -1]])
+    if len(axes) == 1:
+        return figure
     spread = np.sqrt(expected * errors.dot(errors) / data.sum()) if "pulls" not in view else 1
     _pull_strip(
         axes[1], _numbers(view, "pulls") if "pulls" in view else (data - expected) / spread, edges
@@ -133,10 +144,12 @@ def _per_bin(view: Mapping[str, Any], edges: Array, label: str) -> str:
     return f"{counted} / ({size} {unit})" if unit else f"{counted} / {size}"
 
 
-def plane(style: Style, view: Mapping[str, Any], key: str, label: str = "Events") -> Figure:
+def plane(
+    style: Style, view: Mapping[str, Any], key: str, label: str = "Events", axes: Any = None
+) -> Figure:
     """Draw the numbers under `key` as a map in two variables, or as a strip of pulls in one."""
     values, edges = _numbers(view, key), view["fine_edges" if key.startswith("fine") else "edges"]
-    figure, (axes,) = frame(style)
+    figure, (axes,) = frame(style, given=axes)
     axes.set_xlabel(style.label(view["labels"][0]))
     if values.ndim == 1:
         _pull_strip(axes, values, np.array(edges[0]))
@@ -150,6 +163,7 @@ def plane(style: Style, view: Mapping[str, Any], key: str, label: str = "Events"
     mesh = axes.pcolormesh(*edges, np.ma.masked_invalid(values.T), rasterized=True, **scale)
     bar = figure.colorbar(
         mesh,
+        ax=axes,
         label="Pull" if key == "pulls" else label,
         extend="both" if key == "pulls" else "neither",
     )

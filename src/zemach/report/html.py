@@ -40,8 +40,10 @@ def page(content: Mapping[str, Any], sections: list["Section"], resolved: str) -
     inputs = [
         [
             path,
-            f"{each['bytes']:,}",
-            f"{datetime.fromtimestamp(each['modified_ns'] / 1e9, UTC):%Y-%m-%d %H:%M:%S} UTC",
+            "" if each["bytes"] is None else f"{each['bytes']:,}",
+            ""
+            if each["modified_ns"] is None
+            else f"{datetime.fromtimestamp(each['modified_ns'] / 1e9, UTC):%Y-%m-%d %H:%M:%S} UTC",
         ]
         for path, each in provenance["inputs"].items()
     ]

@@ -116,9 +116,13 @@ class Style:
         )
 
     @contextmanager
-    def applied(self) -> Iterator[None]:
-        """Apply the style to matplotlib within a `with` block, and then restore the settings."""
+    def applied(self, look: bool = True) -> Iterator[None]:
+        """Apply the style to matplotlib within a `with` block, and then restore the settings.
+
+        Without `look`, the user's own fonts and sizes stay.
+        """
         import matplotlib as mpl
 
-        with mpl.rc_context(_OWN | (_from_mplhep(self.style) if self.style else {}) | _ALWAYS):  # type: ignore[arg-type]
+        own = _OWN | (_from_mplhep(self.style) if self.style else {}) if look else {}
+        with mpl.rc_context(own | _ALWAYS):  # type: ignore[arg-type]
             yield

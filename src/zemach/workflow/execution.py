@@ -70,6 +70,7 @@ class StepExecutor(ABC):
         self._ahead: list[str] = []
         #: The steps that have also run variations of later steps.
         self._worked_ahead: set[str] = set()
+        self._kept: dict[str, list[str]] = {}
         self._bound: dict[str, Step] = {}
         self._minima: dict[str, tuple[FitProblem, FitStatus]] = {}
         self._bases: dict[str, Decorrelation] = {}
@@ -137,6 +138,11 @@ class StepExecutor(ABC):
         if estimate is None or np.isnan(estimate.value):
             raise InputError(f"'{name}' has no value: see the warnings of {step}.")
         return estimate
+
+    def keep(self, sample: str, columns: Sequence[str]) -> None:
+        """Keep these columns of a sample too, for the caller. Call it before that is selected."""
+        self._kept.setdefault(sample, []).extend(columns)
+        self.samples.wanted = self.plan.columns(self._kept)
 
     def events(self, drop_outside: bool = False) -> SampleReader:
         def definition(sample: str) -> Any:

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from zemach.config.analysis import Analysis, validate
+from zemach.config.analysis import AnalysisSpec, validate
 from zemach.config.document import Document
 from zemach.core.errors import InputError, Place, UnknownNameError, at, dotted, suggestion
 from zemach.core.keys import digest
@@ -38,7 +38,7 @@ from zemach.workflow.steps import fits, limits, samples, studies
 from zemach.workflow.steps.base import GeneratorStep, Step
 
 #: The sections whose entries are steps, each with the class of its contexts and of its steps.
-KINDS: dict[str, tuple[type[StepContext], Callable[[str, Analysis, Any], Step]]] = {
+KINDS: dict[str, tuple[type[StepContext], Callable[[str, AnalysisSpec, Any], Step]]] = {
     "samples": (SampleStepContext, samples.SampleStep),
     "classifiers": (StepContext, partial(samples.SampleStudyStep, "classifiers", Classifier)),
     "optimisations": (StepContext, partial(samples.SampleStudyStep, "optimisations", Optimisation)),
@@ -78,7 +78,7 @@ class Plan:
         self._read_values, self._values = read_values, dict[tuple[str, str], list[float]]()
         self.document, self.nominal, self.variation = document, nominal, variation
         unpatched = nominal is not None and nominal.document is document
-        self.analysis: Analysis = (
+        self.analysis: AnalysisSpec = (
             nominal.analysis
             if nominal and unpatched
             else validate(document.data, document.plugins.values())
@@ -234,7 +234,7 @@ class Plan:
         if kind == "value":
             return self.slots[name].value.written if name in self.slots else None
         if kind == "events" and name in self.analysis.events and self.analysis.events[name].file:
-            files = [file.identity() for file in self.files((kind, name))]
+            files = [file.identity for file in self.files((kind, name))]
             return self.written[kind][name] | {"file": files}
         if kind == "limited":
             return any(each.fit == name for each in self.analysis.limits.values())
@@ -243,7 +243,8 @@ class Plan:
         if kind == "rows":
             return list(self.written.get("tables", {}).get(name, {}).get("rows", ()))
         if kind == "phase_spaces":
-            spaces = StepContext(self, PlannedStep("")).all_phase_spaces()
+            with using_edition(self.analysis.particle_table):
+                spaces = StepContext(self, PlannedStep("")).all_phase_spaces()
             return [[repr(space), list(map(space.label, space.columns))] for space in spaces]
         return self.written.get(kind, {}).get(name) if name else self.written.get(kind)
 
@@ -375,9 +376,9 @@ class Plan:
             wanted.update(found)
         return self.needed(wanted or self.steps)
 
-    def columns(self) -> dict[str, list[str]]:
-        """Return the columns to keep of each sample, which are those that some step reads."""
-        kept = defaultdict[str, set[str]](set)
+    def columns(self, more: Mapping[str, Iterable[str]] | None = None) -> dict[str, list[str]]:
+        """Return the columns to keep of each sample: those that some step reads, and `more`."""
+        kept = defaultdict(set, {sample: set(names) for sample, names in (more or {}).items()})
         for name, planned in reversed(self.steps.items()):
             if self.shares(name):
                 continue

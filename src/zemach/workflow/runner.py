@@ -107,8 +107,9 @@ class Runner(StepExecutor):
 
 def read_values(plan: Plan, sample: str, column: str) -> list[float]:
     """Select a sample by itself, and return the different values that one of its columns has."""
-    plan.planned(step := f"samples.{sample}").reads.setdefault(sample, []).append(column)
+    plan.planned(step := f"samples.{sample}")
     runner = Runner(plan, None, Progress())
+    runner.keep(sample, [column])
     runner.run_all(plan.needed([step]))
     return np.unique(numbers(runner.samples.table(sample), sample, [column])[column]).tolist()
 

@@ -33,10 +33,6 @@ class SampleStore:
         """Return the columns of the sample that later steps read."""
         return self.wanted[sample]
 
-    def keep(self, sample: str, columns: list[str]) -> None:
-        """Keep these columns too, for a caller that will read them itself."""
-        self.wanted[sample] = sorted({*self.wanted[sample], *columns})
-
     def table(self, sample: str) -> Table:
         """Return the sample with the columns that later steps read."""
         if self.nominal and sample not in self.keys:

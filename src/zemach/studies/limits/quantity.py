@@ -53,9 +53,12 @@ class LimitQuantity:
         measurements: dict[str, MeasurementSpec],
         context: FitContext,
     ) -> None:
-        self.spec, self.place, self._varied = spec, ("limits", name), context.varied
+        self.place, self._varied = ("limits", name), context.varied
         with at(*self.place, "fit"):
             kinds = context.fit(spec.fit).kinds
+        if spec.of not in measurements:
+            spec = spec.model_copy(update={"of": context.fit(spec.fit).own_name(spec.of)})
+        self.spec = spec
         #: The full name of the result or the measurement, and the names of the two points.
         self.full_name = spec.of if spec.of in measurements else f"{spec.fit}.{spec.of}"
         self.points = [f"{name}.best", f"{name}.above"]

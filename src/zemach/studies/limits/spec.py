@@ -25,7 +25,7 @@ class LimitSpec(Spec):
 
     fit: str
     of: str
-    """A parameter or a result of the fit, without the fit's name, or a measurement made from it."""
+    """A parameter or a result of the fit, or a measurement made from it."""
     method: Literal["cls", "feldman_cousins", "bayesian"] = "cls"
     level: Level = 0.9
     """The confidence level, or for `bayesian` the credibility."""

@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from zemach.config.analysis import Analysis
+from zemach.config.analysis import AnalysisSpec
 from zemach.config.document import Document
 from zemach.core.errors import Place
 from zemach.io.base import EventFile
@@ -55,7 +55,7 @@ class StepGraph(Protocol):
     """The part of `Plan` that contexts use. Its methods are described there."""
 
     document: Document
-    analysis: Analysis
+    analysis: AnalysisSpec
     written: dict[str, Any]
     slots: dict[str, Slot]
     names: list[str]

@@ -15,6 +15,7 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.space import Estimate, stacked, syst_covariance
 from zemach.parameters.specs import written
 from zemach.parameters.values import Input
+from zemach.physics.particles import using_edition
 from zemach.studies.masks import Blinding
 from zemach.studies.systematics.budget import with_systematics
 from zemach.workflow.context.planned import PlannedStep
@@ -198,7 +199,8 @@ def presentation(plan: Plan) -> dict[str, Any]:
 def _resonances(plan: Plan) -> dict[str, str]:
     """Return the particle's name as the label of each term, unless that would be ambiguous."""
     models = plan.analysis.models.values()
-    named = {pair for model in models for pair in model.particle_names().items()}
+    with using_edition(plan.analysis.particle_table):
+        named = {pair for model in models for pair in model.particle_names().items()}
     uses = Counter(each for pair in named for each in enumerate(pair))
     return {n: r for n, r in sorted(named, key=str) if r and uses[0, n] == uses[1, r] == 1}
 

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zemach.core.errors import InputError, suggestion
 from zemach.core.version import FORMAT
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from zemach.core.arrays import Array
+    from zemach.parameters.space import Estimate
+    from zemach.workflow.output.finished import FinishedRun
 
 FILE, RESOLVED = "results.json", "analysis.resolved.yaml"
 
@@ -36,21 +43,39 @@ class Results:
     Each is found by its name: `results["mass.signal.yield"]` is a `Result`.
     """
 
-    def __init__(self, content: dict[str, Any]) -> None:
-        self._content = content
+    _run: FinishedRun | None = None
+
+    def __init__(self, content: dict[str, Any], run: FinishedRun | None = None) -> None:
+        self._content, self._run = content, run
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_content": self._content}
+
+    def _short(self, name: str) -> str:
+        """Return a name as these results list it."""
+        return name
+
+    def _is_own(self, full_name: str) -> bool:
+        """Tell whether a result of the run is one of these."""
+        return True
+
+    def _known(self, name: str) -> str:
+        """Return the listed name of a result, or refuse the name."""
+        values = self._content["values"]
+        if name not in self:
+            raise KeyError(f"there is no result '{name}'.{suggestion(name, values)}")
+        return name if name in values else self._short(name)
 
     def __getitem__(self, name: str) -> Result:
-        values = self._content["values"]
-        if name not in values:
-            raise KeyError(f"there is no result '{name}'.{suggestion(name, values)}")
-        entry = values[name]
+        entry = self._content["values"][self._known(name)]
         interval = tuple(entry["interval"]) if "interval" in entry else None
         syst = dict(entry.get("syst", {}))
         groups = dict(entry.get("groups", {"syst": math.hypot(*syst.values())} if syst else {}))
         return Result(entry["value"], entry.get("stat"), syst, interval, groups)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._content["values"]
+        values = self._content["values"]
+        return name in values or (isinstance(name, str) and self._short(name) in values)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._content["values"])
@@ -99,6 +124,86 @@ class Results:
     def to_dict(self) -> dict[str, Any]:
         """Return a copy of the whole content of results.json."""
         return json.loads(json.dumps({k: v for k, v in self._content.items() if k != "whole"}))
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Return a data frame with a row for each result, indexed by name.
+
+        The columns are `value`, `stat`, `syst`, the ends `low` and `high` of an interval, and
+        `kind`. `syst` is the sum in quadrature of all sources. If there are several groups of them,
+        each has a column `syst.GROUP`. A blind analysis adds the column `blind`. NaN stands for
+        what a result does not have.
+        """
+        import pandas as pd
+
+        rows = {}
+        for name, each in self.values.items():
+            total = math.hypot(*each.syst.values()) if each.syst else None
+            rows[name] = [each.value, each.stat, total, *(each.interval or (None, None))]
+        table = pd.DataFrame(
+            rows.values(), list(rows), ["value", "stat", "syst", "low", "high"], dtype=float
+        )
+        table["kind"] = [entry.get("kind") for entry in self._content["values"].values()]
+        groups = dict.fromkeys(group for each in self.values.values() for group in each.groups)
+        for group in groups if set(groups) - {"syst"} else ():
+            table[f"syst.{group}"] = [self[name].groups.get(group, math.nan) for name in self]
+        if "blind" in self._content:
+            table["blind"] = table.index.isin(map(self._short, self._content["blind"]["results"]))
+        return table.rename_axis("name")
+
+    def _estimates(self) -> dict[str, Estimate]:
+        """Return the results that have errors, in terms of independent sources of error."""
+        if self._run is None:
+            raise InputError(
+                "saved results do not have all correlations. Get the results from zemach.run, "
+                "which repeats no step that the output folder has."
+            )
+        own = {self._short(n): each for n, each in self._run.estimates.items() if self._is_own(n)}
+        return {name: own[name] for name in self if name in own}
+
+    def covariance(self, names: Sequence[str], *, syst: bool = False) -> Array:
+        """Return the covariance matrix of any results, in shape (names, names).
+
+        It allows for events, inputs and constraints that their fits share. It is the statistical
+        one, and with `syst` the sum of that and the systematic one.
+        """
+        from zemach.parameters.space import stacked, syst_covariance
+
+        known, listed = self._estimates(), list(map(self._known, names))
+        if lacking := [name for name in listed if name not in known]:
+            raise InputError(
+                f"'{lacking[0]}' has no covariance. It is fixed, or its fit has no errors, or the "
+                "analysis is blind."
+            )
+        shifts = stacked(chosen := [known[name] for name in listed])[0]
+        return shifts @ shifts.T + (syst_covariance(chosen) if syst else 0)
+
+    def to_uncertainties(self, *, syst: bool = False) -> dict[str, Any]:
+        """Return each result that has errors as a number of the `uncertainties` package.
+
+        The numbers are correlated as `covariance` says, so a formula of them gets the right error.
+        """
+        from uncertainties import ufloat
+
+        found, estimates = {}, self._estimates()
+        assert self._run is not None
+        sources = self._run.variables
+        for name, each in estimates.items():
+            found[name] = each.value
+            for kind, errors in (("stat", each.shifts or {}), ("syst", each.syst if syst else {})):
+                for source, moves in errors.items():
+                    for index, move in enumerate(moves):
+                        if (key := (kind, source, index)) not in sources:
+                            sources[key] = ufloat(0, 1, source)
+                        found[name] += move * sources[key]
+        return found
+
+
+def shortened(content: dict[str, Any], step: str, short: Callable[[str], str]) -> dict[str, Any]:
+    """Return the content with only the results of one fit or model, under their short names."""
+    values = {n: entry for n, entry in content["values"].items() if n.startswith(f"{step}.")}
+    fits = {n: fit | {"free": list(map(short, fit["free"]))} for n, fit in content["fits"].items()}
+    own = {short(name): entry for name, entry in values.items()}
+    return content | {"values": own, "fits": fits, "whole": content}
 
 
 def load(folder: str | PathLike[str]) -> Results:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from zemach.config.analysis import Analysis
+from zemach.config.analysis import AnalysisSpec
 from zemach.core.errors import Place
 from zemach.core.influence import Influence
 from zemach.core.progress import Progress
@@ -105,7 +105,7 @@ class GeneratorStep(Step):
     It is apart from the sample's selection because a variation of the models must not change it.
     """
 
-    def __init__(self, name: str, analysis: Analysis, context: Context) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: Context) -> None:
         spec, self.result_names = analysis.samples[name], []
         self.generation = Generation(name, spec, context) if spec.generate else None
         self.seed = context.seed() if spec.generate else 0

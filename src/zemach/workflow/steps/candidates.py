@@ -129,7 +129,7 @@ class CandidateRows(RowSource):
     def dataset(self) -> str:
         """The key of the events, which does not depend on the detector or on the particle lists."""
         if self._files:
-            return digest([file.identity() for file in self._files])
+            return digest([file.identity for file in self._files])
         assert self._simulation is not None
         beam = [self._beam.p4.tolist(), self._beam.spread, self._beam.spot.tolist()]
         numbers = self._simulation.numbers

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from zemach.config.analysis import Analysis
+from zemach.config.analysis import AnalysisSpec
 from zemach.core.influence import Influence
 from zemach.fits.bound import BoundFit, FitContext
 from zemach.fits.data import data_of_all, repeated_events
@@ -25,7 +25,7 @@ from zemach.workflow.steps.base import Runtime, Step
 class ModelStep(Step):
     """The step for an entry of `models`, which gives fit fractions and the like without a fit."""
 
-    def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: FitContext) -> None:
         self._evaluation = ModelResults(name, context)
         self.result_names, self.floating = self._evaluation.result_names, self._evaluation.floating
 
@@ -39,7 +39,7 @@ class ModelStep(Step):
 class FitStep(Step):
     """The step for an entry of `fits`, which runs the fit, or a refit under a variation."""
 
-    def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: FitContext) -> None:
         self.fit = BoundFit(name, analysis.fits[name], context)
         self.result_names = self.fit.result_names
         self.interval_ends = [f"{name}.{end}" for end in self.fit.interval_ends]
@@ -77,7 +77,7 @@ class FitStep(Step):
 class MeasurementStep(Step):
     """The step for an entry of `measurements`, which is a formula of results or an efficiency."""
 
-    def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: FitContext) -> None:
         self._spec = analysis.measurements[name]
         self.interval_ends = ends_of(name, self._spec.levels)
         self.result_names = [name, *self.interval_ends]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from zemach.config.analysis import Analysis
+from zemach.config.analysis import AnalysisSpec
 from zemach.core.keys import digest
 from zemach.core.messages import Safe
 from zemach.fits.bound import FitContext
@@ -26,7 +26,7 @@ class ProfileStep(Step):
     Every systematic source runs it again, as it does a measurement. Its values are not shown.
     """
 
-    def __init__(self, name: str, analysis: Analysis, context: FitContext) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: FitContext) -> None:
         self.quantity = LimitQuantity(name, analysis.limits[name], analysis.measurements, context)
         self.result_names = []
 
@@ -40,7 +40,7 @@ class ProfileStep(Step):
 class LimitStep(Step):
     """The step that sets a limit, once all systematic sources have run."""
 
-    def __init__(self, name: str, analysis: Analysis, context: LimitContext) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: LimitContext) -> None:
         self.study = Limit(name, analysis.limits[name], context)
         self.result_names, self.extent = self.study.result_names, self.study.spec.toys
 

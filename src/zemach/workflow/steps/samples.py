@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from zemach.config.analysis import Analysis
+from zemach.config.analysis import AnalysisSpec
 from zemach.core.arrays import Array
 from zemach.core.errors import at
 from zemach.core.identities import IDENTITY, count_repeated
@@ -45,7 +45,7 @@ def _row_source(name: str, spec: SampleSpec, context: SampleContext) -> RowSourc
 class SampleStep(Step):
     """The step for an entry of `samples`, which selects, weights and stores the source's rows."""
 
-    def __init__(self, name: str, analysis: Analysis, context: SampleContext) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: SampleContext) -> None:
         self._spec = spec = analysis.samples[name]
         self._source = source = _row_source(name, spec, context)
         self._seed = context.seed() if spec.random or spec.smear or spec.best else 0
@@ -168,7 +168,7 @@ class SampleStudyStep(Step):
     """The step for a study of samples alone: a classifier, an optimisation or a comparison."""
 
     def __init__(
-        self, section: str, kind: Any, name: str, analysis: Analysis, context: Context
+        self, section: str, kind: Any, name: str, analysis: AnalysisSpec, context: Context
     ) -> None:
         self._spec = getattr(analysis, section)[name]
         self.study: Comparison | Classifier | Optimisation = kind(name, self._spec, context)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from zemach.config.analysis import Analysis
+from zemach.config.analysis import AnalysisSpec
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.specs import written
 from zemach.studies.alternatives.refits import Alternative
@@ -19,7 +19,7 @@ from zemach.workflow.steps.base import Runtime, Step
 class AlternativeStep(Step):
     """The step for an entry of `alternatives`, which repeats a fit with changes and compares."""
 
-    def __init__(self, name: str, analysis: Analysis, context: StudyContext) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: StudyContext) -> None:
         self.study = Alternative(name, analysis.alternatives[name], context)
         self.result_names = self.study.result_names
 
@@ -36,7 +36,7 @@ class AlternativeStep(Step):
 class ToyStep(Step):
     """The step for an entry of `toys`, which generates and fits the toys and summarises them."""
 
-    def __init__(self, name: str, analysis: Analysis, context: StudyContext) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: StudyContext) -> None:
         self.study = ToyStudy(name, analysis.toys[name], context)
         self.result_names, self.extent = self.study.result_names, self.study.spec.count
 
@@ -55,7 +55,7 @@ class ToyStep(Step):
 class SourceStep(Step):
     """The step for one entry of `systematics`, or for all the automatic sources together."""
 
-    def __init__(self, name: str, analysis: Analysis, context: StudyContext) -> None:
+    def __init__(self, name: str, analysis: AnalysisSpec, context: StudyContext) -> None:
         self.result_names, self._spec = [], analysis.systematics.get(name)
         # If a source already uses a fit's whole covariance, that fit needs no automatic source.
         self._covered = [

@@ -1,0 +1,189 @@
+"""Writes a first analysis file for a data file, for `zemach init`."""
+
+import json
+import os
+import re
+import textwrap
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from zemach.config.schema import json_schema
+from zemach.core.arrays import Array
+from zemach.core.elements import Element
+from zemach.core.errors import InputError, suggestion
+from zemach.core.version import FORMAT
+from zemach.expressions.parsing import name as variable
+from zemach.expressions.parsing import parse
+from zemach.io import atomic, files
+from zemach.io.base import EventFile
+from zemach.io.locations import shown
+
+SCHEMA = "zemach.schema.json"
+_LISTED = 300  # the most columns that the file's comment names
+_LOOKED_AT = 200_000  # the events from which the start values are taken
+_LEAST = 50  # the fewest events for which a fit is written
+#: A column's name that suggests a mass, such as m, B_M, D0_MM, Mbc or B_DTF_mass.
+_MASS = re.compile(r"(^|[_.])(mm?|mbc|mes|(inv)?mass)$|^m(ass)?_|[a-z]Mass$", re.IGNORECASE)
+
+
+def write(data: str, tree: str | None, column: str | None, out: Path) -> None:
+    """Write an analysis file for a data file, and the schema beside it. Replace no analysis."""
+    if out.exists():
+        raise InputError(f"{shown(out)} is there already. Move it away, or name another: --out.")
+    paths = files.find([data], [Path.cwd()])
+    try:
+        opened = [file for path in paths for file in files.open_files(path, tree)]
+    except InputError as error:
+        error.cause = error.cause.replace("Set 'tree'", "Choose one with --tree")
+        raise
+    first = opened[0]
+    relative = data if "://" in data or data[:1] in "/~" else os.path.relpath(data, out.parent)
+    lines = [
+        f"# yaml-language-server: $schema={SCHEMA}",
+        "# With the line above, an editor completes and checks the keys.",
+        f"# To run this file:  zemach run {out.name}",
+        f"zemach: {FORMAT}",
+        "",
+        *_listing(first),
+        "samples:",
+        "  data:",
+        f"    file: {_quoted(relative)}",
+        *([f"    tree: {_quoted(first.tree)}"] if first.tree else []),
+        *_vectors(first),
+    ]
+    if column is not None and column not in first.names:
+        if (array := Element.named(column).array) not in first.names:
+            raise InputError(
+                f"no column '{array}' in {first.label}.{suggestion(array, first.names)}"
+            )
+        first.element(column)
+    lines += _fit(opened, column)
+    schema = json.dumps(json_schema(), indent=1).encode()
+    atomic.write_all({out: "\n".join([*lines, ""]).encode(), out.with_name(SCHEMA): schema})
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _usable(file: EventFile) -> list[str]:
+    """Return the names of the file's numbers. Of an array, that is its first element."""
+    return [
+        Element(name, (0,) * column.depth).name
+        for name, column in file.columns.items()
+        if column.depth is not None and column.kind != "text"
+    ]
+
+
+def _in_expression(name: str) -> str:
+    """Return a column's name as an expression writes it, in backticks if it needs them."""
+    with suppress(InputError):
+        if parse(name) == variable(name):
+            return name
+    element = Element.named(name)
+    return element._replace(array=f"`{element.array}`").name
+
+
+def _listing(file: EventFile) -> list[str]:
+    names = _usable(file)
+    text = ", ".join(map(_in_expression, names[:_LISTED])) + ", ..." * (len(names) > _LISTED)
+    wrapped = textwrap.wrap(text, 94, break_long_words=False, break_on_hyphens=False)
+    return ["# These are the columns. 'zemach inspect' shows their types and ranges."] + [
+        f"#   {line}" for line in wrapped
+    ]
+
+
+def _vectors(file: EventFile) -> list[str]:
+    """Return, as comments, a vector for each group of columns that looks like a momentum."""
+    by_lower, found = (
+        {n.lower(): n for n in _usable(file) if _in_expression(n) == n},
+        dict[str, str](),
+    )
+    for keys in (("px", "py", "pz"), ("pt", "eta", "phi")):
+        for lower in by_lower:
+            if match := re.fullmatch(rf"(.*){keys[0]}((\[0\])?)", lower):
+                names = {key: by_lower.get(match[1] + key + match[2]) for key in keys}
+                label = re.sub(r"\W", "_", match[1]).strip("_") + "_p4"
+                if all(names.values()):
+                    parts = ", ".join(f"{k}: {_quoted(str(n))}" for k, n in names.items())
+                    found.setdefault(label.lstrip("_"), parts)
+    if not found:
+        return []
+    return [
+        "    # To make four-vectors, remove the '#' from the next lines. Correct each particle's",
+        "    # name under 'mass', and the unit, which is GeV or MeV.",
+        "    # vectors:",
+        *(
+            f"    #   {n}: {{{parts}, mass: pi+, unit: GeV}}"
+            for n, parts in list(found.items())[:12]
+        ),
+    ]
+
+
+def _values(opened: Sequence[EventFile], column: str) -> Array:
+    """Return the finite values of a column in the first events."""
+    found = np.empty(0)
+    for chunk in (chunk for file in opened for chunk in file.chunks([column])):
+        found = np.append(found, chunk.columns[column][np.isfinite(chunk.columns[column])])
+        if len(found) >= _LOOKED_AT:
+            break
+    return found
+
+
+def _fit(opened: Sequence[EventFile], asked: str | None) -> list[str]:
+    """Return the cuts, and a fit of a peak in the column that is asked for, or in a mass."""
+    masses = [name for name in _usable(opened[0]) if _MASS.search(Element.named(name).array)]
+    cuts = "    # Cuts are applied in this order. Each is a name, and a condition on the columns."
+    for column in [asked] if asked else masses[:20]:
+        if len(np.unique(values := _values(opened, column))) >= _LEAST:
+            break
+    else:
+        if asked:
+            raise InputError(f"'{asked}' has fewer than {_LEAST} different values, too few to fit.")
+        example = _in_expression(next(iter(_usable(opened[0])), "x"))
+        return [
+            *(cuts, "    # cuts:", f"    #   example: {_quoted(f'{example} > 0')}", ""),
+            "# No column looks like a mass. For a first fit, run 'zemach init' with --column NAME.",
+        ]
+    low, high, peak, width = _peak(values)
+    name, half = _quoted(column), max(1, round(len(values) / 2, -1))
+    of = _quoted(_in_expression(column))
+    finite = f"isfinite({_in_expression(column)})"
+    return [
+        *(cuts, "    cuts:", f"      has_value: {_quoted(finite)}", ""),
+        "# A peak over a smooth background. The column, the range and the start values are",
+        "# guesses from the data: check them. A value with 'start' floats, and a number is fixed.",
+        "models:",
+        *("  peak:", "    type: gaussian", f"    of: {of}"),
+        *(f"    mean: {{start: {peak}}}", f"    sigma: {{start: {width}}}"),
+        *("  smooth:", "    type: exponential", f"    of: {of}", "    slope: {start: 0}"),
+        "",
+        "fits:",
+        "  first:",
+        "    data: data",
+        f"    ranges: {{{name}: [{low}, {high}]}}",
+        "    components:",
+        f"      signal: {{model: peak, yield: {{start: {half:.0f}}}}}",
+        f"      background: {{model: smooth, yield: {{start: {half:.0f}}}}}",
+    ]
+
+
+def _peak(values: Array) -> list[float]:
+    """Return a range with nearly all values, and the position and σ of the highest peak in it."""
+    quarter, three_quarters = np.quantile(np.unique(values), [0.25, 0.75])
+    # Files mark a failed fit by a value such as −1000, which must not widen the range.
+    near = values[np.abs(values - quarter) < 30 * (three_quarters - quarter)]
+    low, high = np.quantile(near, [0.001, 0.999])
+    counts, edges = np.histogram(near, int(np.clip(len(near) ** 0.5, 10, 200)), (low, high))
+    wide = len(counts) // 8 + 1
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(counts, wide, "edge"), 2 * wide + 1)
+    excess = counts - np.median(around, axis=1)
+    top, step = int(excess.argmax()), edges[1] - edges[0]
+    below = np.flatnonzero(np.concatenate([[True], excess < excess[top] / 2, [True]])) - 1
+    width = max(below[below > top].min() - below[below < top].max() - 1, 1) * step / 2.35
+    digits = 1 - int(np.floor(np.log10(step)))
+    found = (low + 10.0**-digits / 2, high - 10.0**-digits / 2, edges[top] + step / 2, width)
+    return [round(float(each), digits) for each in found]

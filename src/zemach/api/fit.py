@@ -1,0 +1,221 @@
+"""One finished fit in Python: its results, its fitted model, its sWeights and its plots."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from zemach.api.densities import PlacedDensity, moved
+from zemach.api.histograms import Projection
+from zemach.api.pickling import Picklable
+from zemach.core.arrays import Array
+from zemach.core.errors import InputError, listed, suggestion
+from zemach.core.identities import IDENTITY, rows_of
+from zemach.fits import sweights
+from zemach.fits.problem import FitProblem
+from zemach.fits.projections import project
+from zemach.parameters.space import ParameterValues
+from zemach.workflow.output.blinding import blinding_of
+from zemach.workflow.output.finished import FinishedRun
+from zemach.workflow.output.redaction import pulls_only
+from zemach.workflow.output.results import Results, shortened
+from zemach.workflow.runner import Runner
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Fit(Picklable, Results):
+    """One fit, as `Analysis.fit` and `Model.fit` return it.
+
+    Its results are listed without the fit's name in front, and for a `Model` without the model's.
+    They can be asked for with those names too. In a blind analysis, only the blinded results and
+    the plots of pulls are given.
+    """
+
+    def __init__(self, content: dict[str, Any], runner: Runner, name: str, model: str) -> None:
+        self._prefixes = (f"{name}.", f"{model}.")
+        super().__init__(shortened(content, name, self._short), FinishedRun(runner))
+        self._bound, self._events, self._position = runner.fitted(name)
+        for sample in runner.plan.steps[f"fits.{name}"].reads:
+            runner.samples.table(sample)  # The files may be gone when it is asked for more.
+        blinding = blinding_of(runner.plan, runner.outcomes, runner.correlations)
+        self._blind = f"fits.{name}" in blinding.steps
+
+    def __repr__(self) -> str:
+        return f"<Fit '{self._bound.name}': {'ok' if self.ok else 'NOT ok'}>"
+
+    def _short(self, name: str) -> str:
+        return name.removeprefix(self._prefixes[0]).removeprefix(self._prefixes[1])
+
+    def _is_own(self, full_name: str) -> bool:
+        return full_name.startswith(self._prefixes[0])
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names of the floating values, in the order of `covariance` and of the likelihood."""
+        return list(self._content["fits"][self._bound.name]["free"])
+
+    @property
+    def categories(self) -> list[str]:
+        """The names of its categories or slices. It is empty if the fit has none."""
+        return [each.name for each in self._bound.categories if each.name]
+
+    def covariance(self, names: Sequence[str] | None = None, *, syst: bool = False) -> Array:
+        """Return the covariance matrix of these results. By default they are the `parameters`."""
+        return super().covariance(self.parameters if names is None else names, syst=syst)
+
+    @contextmanager
+    def _unblinded(self, what: str) -> Iterator[None]:
+        """Refuse in a blind analysis, and else run the block without numpy's warnings."""
+        if self._blind:
+            raise InputError(f"{what} could give a blinded result away.", self._bound.place)
+        with np.errstate(all="ignore"):
+            yield
+
+    @cached_property
+    def _problem(self) -> FitProblem:
+        return FitProblem(self._bound, self._events, [ParameterValues(np.array(self._position))])
+
+    def _chosen(self, category: str | None, names: list[str]) -> int:
+        """Return the index of a category among the names. It may be left out if there is one."""
+        if category is None and len(names) > 1:
+            raise InputError(f"give the 'category': {listed(names)}.")
+        if category is not None and category not in names:
+            hint = suggestion(category, filter(None, names))
+            raise InputError(f"the fit has no category '{category}'.{hint}")
+        return 0 if category is None else names.index(category)
+
+    def _placed(self, values: Mapping[str, float] | None, category: str | None) -> PlacedDensity:
+        index, problem = self._chosen(category, self.categories), self._problem
+        point = moved(self._bound.parameter_set, self._position, values or {}, self._short)
+        if values:  # The integrals are laid out again, as a narrow peak may have moved.
+            problem = FitProblem(self._bound, self._events, [point], problem.data)
+        return PlacedDensity(problem.densities[index], self._bound.categories[index].region, point)
+
+    def density(
+        self,
+        data: Any,
+        values: Mapping[str, float] | None = None,
+        *,
+        component: str | None = None,
+        category: str | None = None,
+    ) -> Array:
+        """Return the fitted density at each event of `data`, in shape (events,).
+
+        Its integral over the fit's region is one, and it is zero outside. `values` replaces some of
+        the floating values. With `component`, it is that component's part of the whole.
+        """
+        with self._unblinded("the density"):
+            return self._placed(values, category).values(data, component)
+
+    def amplitudes(
+        self, data: Any, values: Mapping[str, float] | None = None, *, category: str | None = None
+    ) -> dict[str, Array]:
+        """Return each term of the fitted Dalitz model at each event, as `Model.amplitudes` does."""
+        with self._unblinded("the amplitudes"):
+            return self._placed(values, category).amplitudes(data)
+
+    @cached_property
+    def sweights(self) -> dict[str, Array]:
+        """The sWeights of each component, with one for each fitted event, in the order of `rows`.
+
+        If the events have weights of their own, multiply by those.
+        """
+        with self._unblinded("the sWeights"):
+            found, remarks = sweights.of_all(self._problem)
+        for remark in [*remarks, *["The fit is not trustworthy."] * (not self.ok)]:
+            warnings.warn(remark, stacklevel=3)
+        return found
+
+    def _fitted(self, runner: Runner | None, column: str) -> Array:
+        """Return a column for the fitted events of all categories, one category after another."""
+        table = runner.samples.table if runner else self._events.table
+        each = zip(self._bound.categories, self._problem.data, strict=True)
+        return np.concatenate([table(c.data).columns[column][..., d.rows] for c, d in each], -1)
+
+    @property
+    def rows(self) -> Array:
+        """The position of each fitted event in its data frame or file, as `frame.iloc` takes it.
+
+        Events that fail a cut, lie outside the ranges or have a weight of zero are not among them.
+        Each category follows the one before.
+        """
+        samples = [self._events.definition(each.data) for each in self._bound.categories]
+        datasets = {dataset for each in samples for dataset in each.datasets}
+        if len(datasets) > 1 or any(a.spec.events for each in samples for a in each.ancestors()):
+            raise InputError("these events are not the rows of one frame or file. Use 'column'.")
+        with self._unblinded("the fitted events"):
+            return rows_of(self._fitted(None, IDENTITY), datasets.pop())
+
+    def column(self, name: str) -> Array:
+        """Return any column of the fit's samples for the fitted events, in the order of `rows`."""
+        assert self._run is not None
+        with self._unblinded("the fitted events"):
+            runner = self._run.resumed()
+            for sample in {each.data for each in self._bound.categories}:
+                self._events.definition(sample).require(name)
+                runner.keep(sample, [name])
+            return self._fitted(runner, name)
+
+    @cached_property
+    def _views(self) -> dict[str, dict[str, Any]]:
+        """Each category's projections and maps, by their names."""
+        with np.errstate(all="ignore"):
+            views = project(self._bound, self._events, self._position).record["categories"]
+        return {
+            view["category"]: {e["variable"]: e for e in (*view["projections"], *view["planes"])}
+            for view in (pulls_only(views) if self._blind else views)
+        }
+
+    def _view(self, name: str | None, category: str | None) -> dict[str, Any]:
+        names = list(self._views)
+        if category is None and self._bound.spec.slices:
+            category = names[0]  # This is the sum of all slices.
+        views = self._views[names[self._chosen(category, names)]]
+        if (name := name or next(iter(views), "")) not in views:
+            raise InputError(f"there is no plot '{name}'.{suggestion(name, views)}")
+        return views[name]
+
+    @property
+    def plots(self) -> list[str]:
+        """The names that `plot` and `projection` take."""
+        return list(dict.fromkeys(name for views in self._views.values() for name in views))
+
+    def projection(self, name: str | None = None, *, category: str | None = None) -> Projection:
+        """Return the numbers of a plot, as objects of the `hist` package.
+
+        The result has `data`, `fit` and `pulls`, and the mappings `components` and `terms`.
+        """
+        with self._unblinded("the histograms"):
+            return Projection.of(self._view(name, category))
+
+    def plot(
+        self,
+        name: str | None = None,
+        *,
+        ax: Axes | Sequence[Axes] | None = None,
+        category: str | None = None,
+    ) -> Figure:
+        """Draw the data and the fit, with pulls, and return the figure. A map shows only pulls.
+
+        `name` is one of `plots`, by default the first. `ax` is the axes to draw on, in your own
+        style. Give two, to have the pulls on the second.
+        """
+        from zemach.report import figures
+        from zemach.report.style import Style
+
+        view, style = self._view(name, category), Style.of(self._content)
+        axes = None if ax is None else list(np.ravel(np.array(ax, dtype=object)))
+        if axes is not None and not 1 <= len(axes) <= 2:
+            raise InputError("'ax' is one axes, or two: one for the fit, and one for the pulls.")
+        with style.applied(look=axes is None):
+            if "labels" in view:
+                return figures.plane(style, view, "pulls", axes=axes)
+            return figures.projection(style, view, axes=axes)
