@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import awkward as ak
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import uproot
 from helpers import ROOT, command, exponential, free, gaussian, kkpi, mass_fit, peak_on_slope, write
 from iminuit import Minuit
 from matplotlib.figure import Figure
@@ -58,6 +60,12 @@ def test_a_frame_gives_what_its_file_gives_and_the_resolved_file_says_where_it_c
     assert again.fit("mass").values == fit.values
 
 
+def branches():
+    with uproot.recreate("a.root") as file:
+        file.mktree("t", {name: FRAME[name].to_numpy() for name in ("m", "year")})
+    return dict(uproot.open("a.root")["t"].items())
+
+
 FORMS = {
     "dict of lists": lambda: {"m": list(MASSES), "year": list(FRAME["year"])},
     "structured array": lambda: FRAME.to_records(),
@@ -65,6 +73,15 @@ FORMS = {
     "arrow": lambda: pa.table(FRAME),
     "nullable": lambda: FRAME.convert_dtypes(),
     "categorical": lambda: FRAME.astype({"year": "category", "label": "category"}),
+    "intervals": lambda: FRAME.assign(bin=pd.cut(MASSES, 3)),
+    "other entries": lambda: {
+        "m": MASSES,
+        "year": FRAME["year"],
+        "w": None,
+        "from": Path(),
+        "n": [[1]],
+    },
+    "branches": branches,
     "shuffled index": lambda: FRAME.set_index(np.arange(5000)[::-1]),
     "dates": lambda: FRAME.assign(
         when=pd.Timestamp("2020-01-01"), gap=np.nan, odd=[[1, "a"]] * 5000
@@ -94,6 +111,27 @@ def test_given_arrays_gaps_and_long_integers_are_read_as_those_of_a_file():
         (2, 1),
         (1, 1),
     ]
+
+
+def test_the_event_numbers_of_a_fit_come_back_with_all_their_digits():
+    events = 2**63 + np.arange(5000, dtype=np.uint64)
+    fit = analysis_of({"define": {"next": "event + 1"}}, FRAME.assign(event=events)).fit("mass")
+    assert fit.column("event").tolist() == events.tolist()
+    assert fit.column("next").tolist() == (events + 1).tolist()
+
+
+def test_frames_with_the_same_events_draw_a_warning_and_are_refused_in_a_blind_analysis():
+    sections = described()
+    sections["fits"]["other"] = sections["fits"]["mass"] | {"data": "second"}
+    for second in (FRAME[["label", "year", "m"]], FRAME.assign(m=peak_on_slope(seed=2))):
+        with warnings.catch_warnings(action="error"):
+            zemach.Analysis(sections, samples={"data": FRAME, "second": second})
+    samples = {"data": FRAME, "second": FRAME.query("year == 2016")}
+    with pytest.warns(UserWarning, match="seem to have events in common"):
+        zemach.Analysis(sections, samples=samples)
+    sections["blind"] = {"phrase": "tea", "results": {"mass.signal.yield": 500}}
+    with pytest.raises(zemach.InputError, match="seem to have events in common"):
+        zemach.Analysis(sections, samples=samples)
 
 
 def test_a_changed_frame_or_file_is_fitted_again_and_an_earlier_analysis_keeps_its_copy():
@@ -150,7 +188,7 @@ def test_a_model_fits_a_histogram_and_refuses_one_that_has_lost_its_errors():
     model = zemach.Model(gaussian(free(0), 1, "x"), ranges={"x": [-5, 5]})
     unnamed = hist.Hist.new.Reg(100, -5, 5).Double
     assert model.fit(unnamed().fill(x))["mean"].value == pytest.approx(x.mean(), abs=2e-3)
-    with pytest.raises(zemach.InputError, match="a content and no error"):
+    with pytest.raises(zemach.InputError, match="lost its errors"):
         model.fit(unnamed().fill(x, weight=2))
 
 
@@ -272,6 +310,16 @@ def test_results_of_different_fits_keep_their_correlation_as_uncertain_numbers()
             saved.to_uncertainties()
 
 
+def test_a_fit_that_has_not_run_its_variations_gives_no_total_error():
+    patch = {"models.peak.sigma": "0.008 +- 0.001"}
+    fit = zemach.Analysis(described(), samples={"data": FRAME}, patch=patch).fit("mass")
+    with pytest.raises(zemach.InputError, match="have not all run"):
+        fit.to_uncertainties(syst=True)
+    own = zemach.Model(gaussian(free(1.87), "0.03 +- 0.01"), ranges={"m": [1.8, 1.95]}).fit(FRAME)
+    expected = np.hypot(own["mean"].stat, own["mean"].groups["syst"])
+    assert own.to_uncertainties(syst=True)["mean"].s == pytest.approx(expected)
+
+
 def test_a_fits_covariance_is_the_inverse_hessian_of_its_likelihood():
     analysis = analysis_of()
     fit, nll = analysis.fit("mass"), analysis.likelihood("mass")
@@ -308,6 +356,8 @@ def test_a_sum_of_likelihoods_is_the_simultaneous_fit_and_counts_a_constraint_on
     for name in ("peak.sigma", "peak.mean", "slope.slope"):
         assert errors[nll.names.index(name)] == pytest.approx(both[name].stat, rel=2e-3)
 
+    with pytest.warns(UserWarning, match="share events"):
+        nll + analysis.likelihood("a")
     patch = {"models.peak.sigma": {"constraint": "0.009 +- 0.0002"}}
     other = zemach.Analysis(sections, samples={"data": FRAME}, patch=patch).likelihood("b")
     with pytest.raises(zemach.InputError, match=r"constrain 'peak\.sigma' in different ways"):
@@ -319,7 +369,7 @@ def test_fits_likelihoods_and_models_work_in_another_process_without_their_files
     fit, nll, events = analysis.fit("mass"), analysis.likelihood("mass"), model.generate(500)
     nll += model.likelihood(events)
     code = "[nll(nll.start), fit.density({'m': [1.87]})[0], fit.sweights['signal'][3], "
-    code += "fit.covariance()[0, 1], model.density(events)[0]]"
+    code += "fit.covariance()[0, 1], fit.rows[7], model.density(events)[0]]"
     things = {"fit": fit, "nll": nll, "model": model, "events": events}
     expected = eval(code, dict(things))
     Path("things").write_bytes(pickle.dumps(things))
@@ -367,6 +417,8 @@ def test_a_blind_fit_gives_only_what_its_output_folder_would():
     ):
         with pytest.raises(zemach.InputError, match="blind"):
             ask()
+    with pytest.raises(KeyError, match="is withheld"):
+        fit["background.yield"]
     assert [axes.get_ylabel() for axes in fit.plot().axes] == ["Pull"]
 
 

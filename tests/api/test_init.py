@@ -19,7 +19,11 @@ from zemach.config.loading import read_document
 def test_the_first_file_of_an_ntuple_fits_its_peak_and_follows_the_schema_that_it_names():
     masses = np.append(1000 * peak_on_slope(), [-1000.0] * 200)
     columns = {f"K_P{axis}": np.full(len(masses), 100.0) for axis in "XYZ"}
-    columns |= {"K_M": np.full(len(masses), 493.7), "D_DTF_M": ak.Array([[m, 0] for m in masses])}
+    columns |= {
+        "K_M": np.full(len(masses), 493.7),
+        "Kst_M": masses / 2,
+        "D_DTF_M": ak.Array([[m, 0] for m in masses]),
+    }
     with uproot.recreate("my data.root") as file:
         for name in ("Tuple/DecayTree", "Luminosity"):
             file.mktree(name, {n: ak.type(c).content for n, c in columns.items()}).extend(columns)
@@ -57,3 +61,17 @@ def test_a_file_without_a_mass_gets_a_sample_and_no_fit():
     with pytest.raises(zemach.InputError, match="no column 'y'"):
         first_file.write("a.csv", None, "y", Path("b.yaml"))
     assert not Path("b.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("signal", "background", "sigma"), [(1000, 0, 0.01), (300, 3000, 0.003), (5000, 500, 0.015)]
+)
+def test_the_first_fit_finds_a_clean_a_small_and_a_wide_peak(signal, background, sigma):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        write(
+            "a", mass=np.append(rng.normal(5.28, sigma, signal), rng.uniform(5.2, 5.4, background))
+        )
+        first_file.write("a.parquet", None, None, path := Path(f"{seed}.yaml"))
+        fit = zemach.Analysis(path).fit("first")
+        assert fit.ok and abs(pull(fit["signal.yield"], signal)) < 3.5

@@ -40,6 +40,9 @@ TEXTS = {
     "primes in names": "m,m',theta',x\n1.5,0,0,10\n-2.25,0,0,20\n3e-4,0,0,30\n",
     "a comment that looks like a row": "a,m,x\n0,1.5,10\n# 0,7,7\n0,-2.25,20\n0,3e-4,30\n",
     "text over several lines": 'm,a,x\n1.5,"b,\n7,c",10\n-2.25, "d, ""e""",20\n3e-4,#f,30\n',
+    "a title above tabs": "B candidates\n" + PLAIN.replace(",", "\t"),
+    "a name over two lines": '"p\n(GeV)",m,x\n0,1.5,10\n0,-2.25,20\n0,3e-4,30\n',
+    "a long preamble": "# a setting\n" * 300 + PLAIN,
     "a plus sign": PLAIN.replace("1.5", "+1.5"),
     "a Unicode minus": PLAIN.replace("-", "−"),
 }

@@ -86,6 +86,13 @@ def test_friends_in_the_wrong_order_and_bare_names_are_refused():
         mean(analysis({"file": "group/scores.csv"}, "score > 0"))
 
 
+def test_a_friend_cannot_also_be_a_samples_own_file():
+    sections = analysis({"file": "group/scores.csv"})
+    sections["samples"]["again"] = {"file": "group/scores.csv"}
+    with pytest.raises(zemach.InputError, match="also the 'file' of 'again'"):
+        mean(sections)
+
+
 FRAME = pd.DataFrame({"x": X, "year": 2016 + np.arange(300) % 3, "up": X > 0, "kind": "a b"})
 
 
@@ -104,6 +111,21 @@ def test_a_partitioned_folder_has_the_columns_of_its_folders_names(run):
         == results.samples
     )
     assert "ntuple: 300 events" in command("inspect", "ntuple").stdout
+
+
+def test_the_numbered_files_of_a_folder_are_read_in_the_order_of_their_numbers():
+    Path("parts").mkdir()
+    for index, rows in enumerate(np.split(np.arange(300), 12)):
+        write(f"parts/part.{index}", score=SCORE[rows])
+    assert mean(analysis({"file": "parts"})).value == pytest.approx(X[SCORE > 0.4].mean(), abs=1e-4)
+
+
+def test_a_renamed_partition_is_selected_again():
+    FRAME.to_parquet("ntuple", partition_cols=["year"])
+    sections = {"zemach": 1, "samples": {"s": {"file": "ntuple", "cuts": {"c": "year > 2017"}}}}
+    assert zemach.run(sections, report=False).samples["s"]["events"] == 100
+    Path("ntuple/year=2018").rename("ntuple/year=2017.0")
+    assert zemach.run(sections, report=False).samples["s"]["events"] == 0
 
 
 def test_a_folder_that_is_not_one_whole_table_is_refused(refusal):

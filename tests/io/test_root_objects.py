@@ -38,7 +38,10 @@ IN_BOTH = {
     "clusters.time[0]": where(N % 3, N),
     "length(clusters.layer)": N % 3,
 }
+CHARGE = N % 3 - 1
+IN_NTUPLE = {"charge": CHARGE, "charges[0]": CHARGE}
 IN_TREE = {
+    "charge": CHARGE,
     "B_DTF_M[0]": where(N % 4, 5000 + 10 * N),
     "B_DTF_M[2]": where(N % 4 == 3, 5002 + 10 * N),
     "length(B_DTF_M)": N % 4,
@@ -53,13 +56,15 @@ IN_TREE = {
     "muon.start.z": 300 + N,
     "muon.start.position[2]": 3 * N,
     "p4.fP.fX": N,
+    "momentum.fP.fX": N,
+    "momentum.fE": 50 + N,
     "p4.fE": 50 + N,
     "flags[1]": N % 2,
 }
 
 
 @pytest.mark.parametrize(
-    ("tree", "expected"), [("DecayTree", IN_BOTH | IN_TREE), ("Events", IN_BOTH)]
+    ("tree", "expected"), [("DecayTree", IN_BOTH | IN_TREE), ("Events", IN_BOTH | IN_NTUPLE)]
 )
 def test_elements_lengths_and_members_have_the_values_that_root_stored(tree, expected, monkeypatch):
     monkeypatch.setattr("zemach.io.base.CHUNK", 7)
@@ -82,6 +87,7 @@ def test_the_lists_and_records_of_a_parquet_file_are_read_in_the_same_way():
         ("B_DTF_M", "such as 'B_DTF_M[0]', or 'length(B_DTF_M)'"),
         ("matrix[0]", "such as 'matrix[0][0]'"),
         ("leaves", "Its members are 'leaves.x'"),
+        ("length(clusters)", "Its members are 'clusters.time'"),
         ("packed[0]", "not an array"),
         ("length(packed)", "has no length"),
         ("own[0]", "'own' is not an array"),

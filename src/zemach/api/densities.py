@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.core.arrays import Array, take
-from zemach.core.elements import Element
+from zemach.core.elements import has_column
 from zemach.core.errors import InputError, listed, suggestion
 from zemach.io.arrays import ArrayFile, events_of
 from zemach.parameters.space import ParameterSet, ParameterValues
@@ -23,15 +23,18 @@ def moved(
     parameter_set: ParameterSet,
     position: Any,
     values: Mapping[str, float],
-    short: Callable[[str], str],
+    model: str,
+    fit: str = "",
 ) -> ParameterValues:
     """Return the point at `position`, with some floating values replaced.
 
-    `short` turns any way to write a name into the shortest.
+    Their names may have those of the `fit` and of the `model` in front.
     """
-    point, names = np.array(position, dtype=float), [short(p.name) for p in parameter_set.free]
+    point = np.array(position, dtype=float)
+    names = [each.name.removeprefix(f"{model}.") for each in parameter_set.free]
     for given, value in values.items():
-        if (name := given if given in names else short(given)) not in names:
+        name = given if given in names else given.removeprefix(f"{fit}.").removeprefix(f"{model}.")
+        if name not in names:
             raise InputError(f"'{given}' is not a floating value.{suggestion(name, names)}")
         parameter = parameter_set.free[index := names.index(name)]
         if not (parameter.low <= value <= parameter.high and value > parameter.physical_limit):
@@ -50,7 +53,7 @@ class PlacedDensity(NamedTuple):
     def _points(self, data: Any) -> tuple[dict[str, Array], Array]:
         """Return the columns of the events inside the region, and the mask that selects them."""
         table, region = ArrayFile(Path("the events"), None, events_of(data)), self.region
-        names = [n for n in region.observables if {n, Element.named(n).array} & {*table.names}]
+        names = [n for n in region.observables if has_column(table.columns, n)]
         chunks = [chunk.columns for chunk in table.chunks(names)]
         columns = {name: np.concatenate([[], *(each[name] for each in chunks)]) for name in names}
         if region.phase_space and region.phase_space.suffice(columns):
@@ -79,8 +82,8 @@ class PlacedDensity(NamedTuple):
         factors = [factor.inner for pdf in self.pdf.normalised_pdfs() for factor in pdf.factors]
         sums = {each.model.name: each for each in factors if isinstance(each, CoherentSum)}
         if len(sums) != 1:
-            several = f" This has several: {listed(sums)}." if sums else ""
-            raise InputError(f"only one model of type 'dalitz' has amplitudes.{several}")
+            several = f", and this has several: {listed(sums)}" if sums else ""
+            raise InputError(f"only a model of type 'dalitz' has amplitudes{several}.")
         (columns, inside), found = self._points(data), {}
         for name, own in sums.popitem()[1].amplitudes(columns, self.point).items():
             found[name] = np.full(len(inside), complex(np.nan, np.nan))

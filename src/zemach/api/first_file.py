@@ -12,7 +12,7 @@ import numpy as np
 
 from zemach.config.schema import json_schema
 from zemach.core.arrays import Array
-from zemach.core.elements import Element
+from zemach.core.elements import Element, has_column
 from zemach.core.errors import InputError, suggestion
 from zemach.core.version import FORMAT
 from zemach.expressions.parsing import name as variable
@@ -54,12 +54,8 @@ def write(data: str, tree: str | None, column: str | None, out: Path) -> None:
         *([f"    tree: {_quoted(first.tree)}"] if first.tree else []),
         *_vectors(first),
     ]
-    if column is not None and column not in first.names:
-        if (array := Element.named(column).array) not in first.names:
-            raise InputError(
-                f"no column '{array}' in {first.label}.{suggestion(array, first.names)}"
-            )
-        first.element(column)
+    if column is not None and not has_column(first.names, column):
+        raise InputError(f"no column '{column}' in {first.label}.{suggestion(column, first.names)}")
     lines += _fit(opened, column)
     schema = json.dumps(json_schema(), indent=1).encode()
     atomic.write_all({out: "\n".join([*lines, ""]).encode(), out.with_name(SCHEMA): schema})
@@ -102,6 +98,7 @@ def _vectors(file: EventFile) -> list[str]:
         {n.lower(): n for n in _usable(file) if _in_expression(n) == n},
         dict[str, str](),
     )
+    momenta = []
     for keys in (("px", "py", "pz"), ("pt", "eta", "phi")):
         for lower in by_lower:
             if match := re.fullmatch(rf"(.*){keys[0]}((\[0\])?)", lower):
@@ -110,16 +107,16 @@ def _vectors(file: EventFile) -> list[str]:
                 if all(names.values()):
                     parts = ", ".join(f"{k}: {_quoted(str(n))}" for k, n in names.items())
                     found.setdefault(label.lstrip("_"), parts)
+                    momenta.append(by_lower[lower])
     if not found:
         return []
+    sizes = np.abs(_values([file], momenta[0]))
+    unit = "MeV" if len(sizes) and np.median(sizes) > 100 else "GeV"
     return [
         "    # To make four-vectors, remove the '#' from the next lines. Correct each particle's",
-        "    # name under 'mass', and the unit, which is GeV or MeV.",
+        "    # name under 'mass', and check the unit, which is GeV or MeV.",
         "    # vectors:",
-        *(
-            f"    #   {n}: {{{parts}, mass: pi+, unit: GeV}}"
-            for n, parts in list(found.items())[:12]
-        ),
+        *(f"    #   {n}: {{{keys}, mass: pi+, unit: {unit}}}" for n, keys in [*found.items()][:12]),
     ]
 
 
@@ -135,12 +132,11 @@ def _values(opened: Sequence[EventFile], column: str) -> Array:
 
 def _fit(opened: Sequence[EventFile], asked: str | None) -> list[str]:
     """Return the cuts, and a fit of a peak in the column that is asked for, or in a mass."""
-    masses = [name for name in _usable(opened[0]) if _MASS.search(Element.named(name).array)]
+    masses = [name for name in _usable(opened[0]) if _MASS.search(re.split(r"\s*[\[(]", name)[0])]
     cuts = "    # Cuts are applied in this order. Each is a name, and a condition on the columns."
-    for column in [asked] if asked else masses[:20]:
-        if len(np.unique(values := _values(opened, column))) >= _LEAST:
-            break
-    else:
+    found = {name: _values(opened, name) for name in ([asked] if asked else masses[:20])}
+    found = {name: x for name, x in found.items() if len(np.unique(x)) >= _LEAST}
+    if not found:
         if asked:
             raise InputError(f"'{asked}' has fewer than {_LEAST} different values, too few to fit.")
         example = _in_expression(next(iter(_usable(opened[0])), "x"))
@@ -148,26 +144,28 @@ def _fit(opened: Sequence[EventFile], asked: str | None) -> list[str]:
             *(cuts, "    # cuts:", f"    #   example: {_quoted(f'{example} > 0')}", ""),
             "# No column looks like a mass. For a first fit, run 'zemach init' with --column NAME.",
         ]
+    column = max(found, key=lambda name: np.median(found[name]))  # The parent is the heaviest.
+    values = found[column]
     low, high, peak, width = _peak(values)
-    name, half = _quoted(column), max(1, round(len(values) / 2, -1))
-    of = _quoted(_in_expression(column))
-    finite = f"isfinite({_in_expression(column)})"
+    name, of, events = _quoted(column), _in_expression(column), len(values)
+    models = ["  peak:", "    type: gaussian", f"    of: {_quoted(of)}"]
+    models += [f"    mean: {{start: {peak}}}", f"    sigma: {{start: {width}}}"]
+    components = {"signal": "peak"}
+    # Simulated signal has nothing beside its peak: its tails are both thin and short.
+    outer = np.mean(np.abs(values - (low + high) / 2) > 0.4 * (high - low))
+    if outer > 0.03 or high - low > 6 * np.ptp(np.quantile(values, [0.25, 0.75])):
+        models += ["  smooth:", "    type: exponential", f"    of: {_quoted(of)}"]
+        models.append("    slope: {start: 0}")
+        components["background"] = "smooth"
+    start = events // len(components)
     return [
-        *(cuts, "    cuts:", f"      has_value: {_quoted(finite)}", ""),
-        "# A peak over a smooth background. The column, the range and the start values are",
-        "# guesses from the data: check them. A value with 'start' floats, and a number is fixed.",
-        "models:",
-        *("  peak:", "    type: gaussian", f"    of: {of}"),
-        *(f"    mean: {{start: {peak}}}", f"    sigma: {{start: {width}}}"),
-        *("  smooth:", "    type: exponential", f"    of: {of}", "    slope: {start: 0}"),
-        "",
-        "fits:",
-        "  first:",
-        "    data: data",
-        f"    ranges: {{{name}: [{low}, {high}]}}",
+        *(cuts, "    cuts:", f"      has_value: {_quoted(f'isfinite({of})')}", ""),
+        "# The column, the shapes, the range and the start values are guesses from the data: check",
+        "# them. A value with 'start' floats, and a plain number is fixed.",
+        *("models:", *models, ""),
+        *("fits:", "  first:", "    data: data", f"    ranges: {{{name}: [{low}, {high}]}}"),
         "    components:",
-        f"      signal: {{model: peak, yield: {{start: {half:.0f}}}}}",
-        f"      background: {{model: smooth, yield: {{start: {half:.0f}}}}}",
+        *(f"      {n}: {{model: {m}, yield: {{start: {start}}}}}" for n, m in components.items()),
     ]
 
 
@@ -177,13 +175,19 @@ def _peak(values: Array) -> list[float]:
     # Files mark a failed fit by a value such as −1000, which must not widen the range.
     near = values[np.abs(values - quarter) < 30 * (three_quarters - quarter)]
     low, high = np.quantile(near, [0.001, 0.999])
-    counts, edges = np.histogram(near, int(np.clip(len(near) ** 0.5, 10, 200)), (low, high))
-    wide = len(counts) // 8 + 1
-    around = np.lib.stride_tricks.sliding_window_view(np.pad(counts, wide, "edge"), 2 * wide + 1)
-    excess = counts - np.median(around, axis=1)
-    top, step = int(excess.argmax()), edges[1] - edges[0]
-    below = np.flatnonzero(np.concatenate([[True], excess < excess[top] / 2, [True]])) - 1
-    width = max(below[below > top].min() - below[below < top].max() - 1, 1) * step / 2.35
+    counts, edges = np.histogram(near, 200, (low, high))
+
+    def significance(half: int) -> Array:
+        """Compare the window of this half-width around each bin with a window on each side."""
+        size = 2 * half + 1
+        padded = np.pad(counts * 1.0, 3 * half + 1, "mean", stat_length=5)
+        sums = np.convolve(padded, np.ones(size), "valid")
+        centre, sides = sums[size:-size], (sums[: -2 * size] + sums[2 * size :]) / 2
+        return (centre - sides) / np.sqrt(centre + sides / 2 + 1)
+
+    half = max(range(60), key=lambda each: significance(each).max())
+    top, step = int(significance(half).argmax()), edges[1] - edges[0]
+    width = (half + 0.5) * step / 1.4  # The best window reaches about 1.4σ to each side.
     digits = 1 - int(np.floor(np.log10(step)))
     found = (low + 10.0**-digits / 2, high - 10.0**-digits / 2, edges[top] + step / 2, width)
     return [round(float(each), digits) for each in found]

@@ -16,6 +16,8 @@ from zemach.api.pickling import Picklable
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, listed, suggestion
 from zemach.core.identities import IDENTITY, rows_of
+from zemach.core.integers import EXACT, exact, remainder_name
+from zemach.core.table import is_vector
 from zemach.fits import sweights
 from zemach.fits.problem import FitProblem
 from zemach.fits.projections import project
@@ -40,7 +42,7 @@ class Fit(Picklable, Results):
     """
 
     def __init__(self, content: dict[str, Any], runner: Runner, name: str, model: str) -> None:
-        self._prefixes = (f"{name}.", f"{model}.")
+        self._prefix, self._model = f"{name}.", model
         super().__init__(shortened(content, name, self._short), FinishedRun(runner))
         self._bound, self._events, self._position = runner.fitted(name)
         for sample in runner.plan.steps[f"fits.{name}"].reads:
@@ -52,10 +54,10 @@ class Fit(Picklable, Results):
         return f"<Fit '{self._bound.name}': {'ok' if self.ok else 'NOT ok'}>"
 
     def _short(self, name: str) -> str:
-        return name.removeprefix(self._prefixes[0]).removeprefix(self._prefixes[1])
+        return name.removeprefix(self._prefix).removeprefix(f"{self._model}.")
 
     def _is_own(self, full_name: str) -> bool:
-        return full_name.startswith(self._prefixes[0])
+        return full_name.startswith(self._prefix)
 
     @property
     def parameters(self) -> list[str]:
@@ -69,7 +71,8 @@ class Fit(Picklable, Results):
 
     def covariance(self, names: Sequence[str] | None = None, *, syst: bool = False) -> Array:
         """Return the covariance matrix of these results. By default they are the `parameters`."""
-        return super().covariance(self.parameters if names is None else names, syst=syst)
+        with self._unblinded("the covariance"):
+            return super().covariance(self.parameters if names is None else names, syst=syst)
 
     @contextmanager
     def _unblinded(self, what: str) -> Iterator[None]:
@@ -94,7 +97,9 @@ class Fit(Picklable, Results):
 
     def _placed(self, values: Mapping[str, float] | None, category: str | None) -> PlacedDensity:
         index, problem = self._chosen(category, self.categories), self._problem
-        point = moved(self._bound.parameter_set, self._position, values or {}, self._short)
+        point = moved(
+            self._bound.parameter_set, self._position, values or {}, self._model, self._bound.name
+        )
         if values:  # The integrals are laid out again, as a narrow peak may have moved.
             problem = FitProblem(self._bound, self._events, [point], problem.data)
         return PlacedDensity(problem.densities[index], self._bound.categories[index].region, point)
@@ -155,14 +160,26 @@ class Fit(Picklable, Results):
             return rows_of(self._fitted(None, IDENTITY), datasets.pop())
 
     def column(self, name: str) -> Array:
-        """Return any column of the fit's samples for the fitted events, in the order of `rows`."""
+        """Return any column of the fit's samples for the fitted events, in the order of `rows`.
+
+        It is float64, but a column with integers above 2^53 is returned as exact integers.
+        """
         assert self._run is not None
         with self._unblinded("the fitted events"):
             runner = self._run.resumed()
-            for sample in {each.data for each in self._bound.categories}:
-                self._events.definition(sample).require(name)
-                runner.keep(sample, [name])
-            return self._fitted(runner, name)
+            samples = [self._events.definition(each.data) for each in self._bound.categories]
+            long = any(each.is_long(name) for each in samples)
+            for each in samples:
+                each.require(name)
+                runner.keep(each.name, [name, *[remainder_name(name)] * long])
+            values = self._fitted(runner, name)
+            if not long or is_vector(values) or not (np.abs(values) >= EXACT).any():
+                return values
+            rest = self._fitted(runner, remainder_name(name))
+        integers = exact(values, rest)
+        if not all(isinstance(each, int) for each in integers):
+            return integers
+        return integers.astype(np.int64 if integers.max() < 2**63 else np.uint64)
 
     @cached_property
     def _views(self) -> dict[str, dict[str, Any]]:

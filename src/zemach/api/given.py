@@ -1,9 +1,13 @@
 """Puts the events and histograms that are given in Python into an analysis."""
 
 import copy
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
+
+import numpy as np
 
 from zemach.api import commands
 from zemach.config.document import Document
@@ -12,6 +16,7 @@ from zemach.io.arrays import GIVEN, GivenTable
 
 #: The keys of a sample whose place the given events take.
 _REPLACED = ("file", "tree", "generate")
+_COMPARED = 20  # the most columns that are tried to see if two frames have the same events
 
 
 def with_given(
@@ -40,6 +45,7 @@ def with_given(
             with at("fits", name):
                 _name_histograms(fit, given)
         document = replace(document, given=given)
+        _check_overlaps(document)
         if new:
             _refuse_unused(document, new)
     return document
@@ -74,6 +80,11 @@ def _name_histograms(fit: dict[str, Any], given: Mapping[str, GivenTable]) -> No
         table = given.get(str(entry.get("data")))
         if not table or not table.axes or "histogram" in entry:
             continue
+        if table.lacks_errors:
+            raise InputError(
+                f"the histogram '{entry['data']}' has lost its errors. With the storage Double, "
+                "that happens when it is weighted, scaled or added. Use the storage Weight."
+            )
         ranges = [each.get("ranges", {}) for each in (fit, entry)]
         if not all(isinstance(each, dict) for each in ranges):
             continue
@@ -87,6 +98,41 @@ def _name_histograms(fit: dict[str, Any], given: Mapping[str, GivenTable]) -> No
         whole = {n: x[[0, -1]].tolist() for n, (_, x) in zip(names, table.axes, strict=True)}
         entry["histogram"] = {"counts": "content", "edges": edges}
         entry["ranges"] = ranges[1] | {n: ends for n, ends in whole.items() if n not in ranged}
+
+
+def _check_overlaps(document: Document) -> None:
+    """Warn of two different frames that have events in common. A blind analysis refuses them."""
+    steps = [document.data.get(key) for key in ("fits", "measurements")]
+    if (
+        sum(len(each) for each in steps if isinstance(each, dict)) < 2
+        and "blind" not in document.data
+    ):
+        return
+    for (a, one), (b, other) in combinations(document.given.items(), 2):
+        if one.identity != other.identity and not (one.axes or other.axes) and _overlap(one, other):
+            cause = (
+                f"'{a}' and '{b}' seem to have events in common, but different frames count as "
+                "independent, in errors and in blinding. Give one frame, and make the samples "
+                "'from' it."
+            )
+            if "blind" in document.data:
+                raise InputError(cause, ("samples", b))
+            warnings.warn(cause, stacklevel=4)
+
+
+def _overlap(one: GivenTable, other: GivenTable) -> bool:
+    """Tell whether a column of both has many values in common, though its values rarely repeat."""
+    common = [n for n in one.columns if n in other.columns and one.is_flat(n) and other.is_flat(n)]
+    for name in common[:_COMPARED]:
+        both = [
+            np.concatenate([[], *(c.columns[name] for c in t.chunks([name]))]) for t in (one, other)
+        ]
+        both = [x[np.isfinite(x) & (x != np.rint(x))] for x in both]  # Counters agree by chance.
+        distinct = list(map(np.unique, both))
+        if all(len(few) > max(0.99 * len(x), 20) for few, x in zip(distinct, both, strict=True)):
+            shared = np.intersect1d(distinct[0], distinct[1], assume_unique=True)
+            return len(shared) > 0.1 * min(map(len, distinct))
+    return False
 
 
 def _refuse_unused(document: Document, names: list[str]) -> None:

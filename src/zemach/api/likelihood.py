@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from zemach.api.pickling import Picklable
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, listed
+from zemach.core.identities import IDENTITY, occur_in
 from zemach.fits.problem import FitProblem
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.likelihood import NegativeLogLikelihood
@@ -36,6 +38,15 @@ class Summand(NamedTuple):
     def constrained(self) -> list[str]:
         """The names of the values whose constraints are a part of this NLL."""
         return [self.names[index] for index in self.nll.constraints.indices]
+
+    @property
+    def identities(self) -> Array:
+        """The identities of the rows that it fits."""
+        problem = self.problem
+        each = zip(problem.fit.categories, problem.data, strict=True)
+        return np.concatenate(
+            [problem.events.table(c.data).columns[IDENTITY][d.rows] for c, d in each]
+        )
 
     def after(self, earlier: Summand) -> Summand:
         """Return it without the constraints that an earlier summand has too."""
@@ -108,6 +119,10 @@ class Likelihood(Picklable):
         for each, _ in other._summands:
             for earlier, _ in self._summands:
                 each = each.after(earlier)
+                if occur_in(each.identities, earlier.identities).any():
+                    warnings.warn(
+                        "The two likelihoods share events, which count twice.", stacklevel=2
+                    )
             summands.append(each)
         return Likelihood(summands)
 

@@ -133,7 +133,7 @@ class Model(Picklable):
             region = open_region(mixture, scope, context, lambda _: {})
             region = replace(region, conditions=tuple(from_ranges(spec.ranges, region, scope, ())))
             start = scope.parameter_set.start().values
-            point = moved(scope.parameter_set, start, values, self._short)
+            point = moved(scope.parameter_set, start, values, self._name)
             pdf = assemble(mixture, region, runner.events(), [point], observed=True)
             return PlacedDensity(pdf, region, point)
 

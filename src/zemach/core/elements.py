@@ -1,6 +1,7 @@
 """The names of the numbers that are taken from a column of arrays: `x[0]` and `length(x)`."""
 
 import re
+from collections.abc import Container
 from typing import NamedTuple
 
 _ELEMENT = re.compile(r"(?P<array>.+?)(?P<indices>(?:\[[0-9]+\])*)", re.DOTALL)
@@ -27,3 +28,8 @@ class Element(NamedTuple):
         """The name, as an expression writes it."""
         indexed = self.array + "".join(f"[{index}]" for index in self.indices)
         return f"length({indexed})" if self.length else indexed
+
+
+def has_column(columns: Container[str], name: str) -> bool:
+    """Tell whether a name is one of these columns, or an element or the length of one."""
+    return name in columns or Element.named(name).array in columns

@@ -32,7 +32,7 @@ def rounded(values: Array) -> Array:
 def remainders(values: Array) -> Array:
     """Return the remainders of floats, of integers, or of an array of Python's ints and floats."""
     floats = rounded(values)
-    large, found = np.abs(floats) >= EXACT, np.zeros(len(floats))
+    large, found = np.abs(floats) >= EXACT, np.zeros(floats.shape)
     if large.any():
         found[large] = [
             x - int(float(x)) if isinstance(x, int) else np.nan for x in values[large].tolist()

@@ -144,7 +144,9 @@ def _check(category: Category, definition: SampleDefinition) -> None:
     """Refuse a category that has no sWeights."""
     if category.kept:
         raise InputError("sWeights need a fit without 'exclude'.")
-    if definition.is_asimov or category.counts is not None or len(category.mixture.components) < 2:
+    if definition.is_asimov or category.counts is not None:
+        raise InputError("sWeights need a fit of events, and not of a histogram or of Asimov data.")
+    if len(category.mixture.components) < 2:
         raise InputError("sWeights need a fit of events with two components or more.")
 
 

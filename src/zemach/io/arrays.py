@@ -1,7 +1,9 @@
 """Tables that are held in memory: the bins of a histogram, and events that are given in Python."""
 
+import copy
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -11,6 +13,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, counted
+from zemach.core.integers import EXACT
 from zemach.io.base import EventFile
 from zemach.io.columns import Column, columns_of_dtype, columns_of_type, with_members
 from zemach.io.locations import Location
@@ -73,6 +76,8 @@ class GivenTable(ArrayFile):
         arrays = _bins(data, [edges for _, edges in self.axes]) if self.axes else events_of(data)
         super().__init__(Path(name), None, arrays)
         self.warnings = empty_bins(arrays) if self.axes else []
+        #: Whether it is a histogram that does not know its errors.
+        self.lacks_errors = bool(self.axes) and data.variances() is None
         # One frame under two names is the same events.
         self.identity = [_digest(self._arrays)]
 
@@ -114,7 +119,10 @@ def events_of(data: Any) -> dict[str, Any]:
     numeric = {
         n: a for n, a in arrays.items() if any(c.depth == 0 for c in _described(n, a).values())
     }
-    if len(sizes := {len(each) for each in (numeric or arrays).values()}) != 1:
+    if (
+        len(sizes := {len(each) for each in numeric.values()} or {max(map(len, arrays.values()))})
+        != 1
+    ):
         raise InputError("the columns must be arrays of numbers, all of one length.")
     size = sizes.pop()
     return {
@@ -123,35 +131,36 @@ def events_of(data: Any) -> dict[str, Any]:
 
 
 def _copied(column: Any) -> Any:
-    """Return a column as a numpy array, or as an awkward array if it has lists or gaps."""
-    dtype = getattr(column, "dtype", None)
-    if np.isscalar(column) or (isinstance(dtype, np.dtype) and dtype.kind != "O"):
+    """Return a column as a numpy array, or as an awkward array if it has lists or gaps.
+
+    What is not numbers becomes an empty array of text.
+    """
+    if type(column).__module__.startswith("awkward"):
+        return copy.deepcopy(column)
+    found = np.empty(0, "U")
+    with suppress(ValueError, TypeError):
         plain = np.array(column, subok=isinstance(column, np.ma.MaskedArray), ndmin=1)
-        return plain if plain.dtype.kind in "biuf" else np.empty(len(plain), "U")
+        found = plain if plain.dtype.kind in "biuf" else found
+        # numpy makes floats of integers that have gaps, which would round the long ones.
+        if plain.dtype.kind != "O" and not (
+            plain.dtype.kind == "f" and (np.abs(plain) >= EXACT).any()
+        ):
+            return found
     import awkward as ak
     import pyarrow as pa
 
-    if isinstance(column, ak.Array):
-        return ak.copy(column)
-    try:
+    with suppress(pa.ArrowException, OverflowError, TypeError, NotImplementedError):
         arrow = column if isinstance(column, pa.ChunkedArray) else pa.array(column)
-    except (pa.ArrowException, OverflowError, TypeError):
-        plain = np.array(column, ndmin=1) if hasattr(column, "__array__") else np.array(None)
-        return plain if plain.dtype.kind in "biuf" else np.empty(len(column), "U")
-    if pa.types.is_null(arrow.type):
-        return np.full(len(arrow), np.nan)
-    if pa.types.is_dictionary(arrow.type):
-        arrow = arrow.cast(arrow.type.value_type)
-    if arrow.type.num_fields or (arrow.null_count and pa.types.is_primitive(arrow.type)):
-        return ak.copy(ak.from_arrow(arrow))
-    return (
-        _copied(np.array(arrow)) if pa.types.is_primitive(arrow.type) else np.empty(len(arrow), "U")
-    )
+        if pa.types.is_nested(arrow.type) or pa.types.is_primitive(arrow.type):
+            return copy.deepcopy(ak.from_arrow(arrow))
+        if pa.types.is_dictionary(arrow.type) and pa.types.is_integer(arrow.type.value_type):
+            return _copied(arrow.cast(arrow.type.value_type))
+    return found
 
 
 def _digest(arrays: Mapping[str, Any]) -> str:
     hasher = hashlib.sha256()
-    for name, values in arrays.items():
+    for name, values in sorted(arrays.items()):
         if isinstance(values, np.ndarray):
             parts = [values.dtype.str, np.ma.getmask(values), np.ma.getdata(values)]
         else:

@@ -36,6 +36,8 @@ class EventFile(ABC):
     #: For the members of objects, each short name with the full names that it could mean.
     short_names: Mapping[str, list[str]] = {}
     events: int | None  # None if the whole file must be read to count them
+    #: The columns that its place gives it, with the one value that each has.
+    constants: Mapping[str, float] = {}
     #: What a user should know about its rows.
     warnings: Sequence[str] = ()
 

@@ -1,12 +1,12 @@
 """Friends: files with more columns for the rows of a sample's own files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from zemach.core.arrays import Array, Columns, join, take
-from zemach.core.elements import Element
+from zemach.core.elements import has_column
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.core.integers import remainder_name, rounded_name
 from zemach.core.table import Table
@@ -33,20 +33,21 @@ class Friend:
         with at(*place):
             if both := set(self.names) & {name for file in main for name in file.names}:
                 raise InputError(f"the sample has a column '{min(both)}'. Rename the friend.")
-            for own, other in zip(files, main, strict=True) if len(files) == len(main) else ():
+            paired = len(files) == len(main) and not match
+            for own, other in zip(files, main, strict=True) if paired else ():
                 if None not in (own.events, other.events) and own.events != other.events:
                     raise InputError(
                         f"{own.label} has {own.events:,} rows, and {other.label} has "
                         f"{other.events:,}. {_ORDER}"
                     )
         for name, file in ((name, file) for name in match for file in (*main, *files)):
-            if name not in file.names and Element.named(name).array not in file.names:
+            if not has_column(file.names, name):
                 cause = f"no column '{name}' in {file.label}.{suggestion(name, file.names)}"
                 raise InputError(cause, (*place, "match"))
 
     def has(self, name: str) -> bool:
         """Tell whether a column, an element or a remainder is one of the friend's."""
-        return bool({rounded_name(name), Element.named(rounded_name(name)).array} & {*self.names})
+        return has_column(self.names, rounded_name(name))
 
     def added(self, chunks: Iterable[Table], names: Sequence[str]) -> Iterator[Table]:
         """Yield the chunks of the main files, with these columns of the friend added."""
@@ -72,6 +73,26 @@ class Friend:
                     f"its '{rounded_name(name)}' differs from that of the sample's own files, "
                     f"first in row {first + differs.argmax():,}, counted from 0. {_ORDER}"
                 )
+
+
+def refuse_friends_that_are_samples(opened: Mapping[Place, Sequence[EventFile]]) -> None:
+    """Refuse a table that is a friend in one place, and a sample's own file in another.
+
+    The two would count as independent events, both in errors and in blinding.
+    """
+    own = {
+        repr(f.identity): place[1]
+        for place, files in opened.items()
+        if not place[2:]
+        for f in files
+    }
+    for place, files in opened.items():
+        for file in (each for each in files if place[2:] and repr(each.identity) in own):
+            raise InputError(
+                f"{file.label} is also the 'file' of '{own[repr(file.identity)]}', and zemach "
+                "would not see that the events are the same. Make that sample 'from' this one.",
+                place,
+            )
 
 
 class _Rows:

@@ -1,5 +1,6 @@
 """Parquet files, and folders of them."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
@@ -16,6 +17,7 @@ from zemach.io.arrow import to_arrow, to_numpy
 from zemach.io.base import EventFile, readable
 from zemach.io.columns import Column, columns_of_type, with_members
 from zemach.io.locations import Location, shown
+from zemach.io.text_header import WORDS
 
 
 class ParquetFile(EventFile):
@@ -101,35 +103,34 @@ class Partition(ParquetFile):
 
     def __init__(self, path: Path, folder: Path, keys: Mapping[str, Any]) -> None:
         super().__init__(path)
-        self._folder, self._constants = folder, dict[str, int | float]()
+        self._folder, constants = folder, dict[str, float]()
         for name, value in keys.items():
             if name not in self.columns:
-                text = {"none": "nan", "true": "1", "false": "0"}.get(
-                    str(value).lower(), str(value)
-                )
+                text = "nan" if value is None else WORDS.get(str(value), str(value))
                 self.columns[name] = Column("text", None)
                 with suppress(ValueError):
-                    self._constants[name] = int(text) if text.isdecimal() else float(text)
+                    constants[name] = int(text) if text.isdecimal() else float(text)
                     self.columns[name] = Column("number", long=text.isdecimal())
+        self.constants = constants
 
     @property
     def written(self) -> str:
         return str(self._folder)
 
     def read(self, columns: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Any]]]:
-        for count, arrays in super().read([n for n in columns if n not in self._constants], size):
+        for count, arrays in super().read([n for n in columns if n not in self.constants], size):
             yield count, arrays | self._repeated(columns, count)
 
     def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
-        stored = super().stretch([n for n in columns if n not in self._constants], start, stop)
+        stored = super().stretch([n for n in columns if n not in self.constants], start, stop)
         return stored | self._repeated(columns, stop - start)
 
     def _repeated(self, columns: Collection[str], count: int) -> dict[str, Any]:
-        return {n: np.full(count, x) for n, x in self._constants.items() if n in columns}
+        return {n: np.full(count, x) for n, x in self.constants.items() if n in columns}
 
 
 def partitions(folder: Path) -> list[Partition]:
-    """Open the files of a Parquet data set in the order of their paths. Refuse any other folder."""
+    """Open the files of a Parquet data set in the order of their numbers. Refuse other folders."""
     from pyarrow import ArrowInvalid, dataset
 
     base = next(each for each in (folder, *folder.parents) if "=" not in each.name)
@@ -143,11 +144,16 @@ def partitions(folder: Path) -> list[Partition]:
             "in 'data/*.root'."
         )
     files = []
-    for fragment in sorted(found.get_fragments(), key=lambda each: each.path):
+    for fragment in sorted(found.get_fragments(), key=lambda each: _naturally(each.path)):
         keys = dataset.get_partition_keys(fragment.partition_expression)
         with readable(path := Path(fragment.path)):
             files.append(Partition(path, folder, keys))
     return files
+
+
+def _naturally(path: str) -> list[tuple[int, str]]:
+    """Return a key by which part.2 comes before part.10."""
+    return [(len(x) * x.isdecimal(), x) for x in re.split("([0-9]+)", path)]
 
 
 def write(columns: Columns, file: BinaryIO) -> None:

@@ -61,6 +61,10 @@ def open_root(path: Location, tree: str | None) -> EventFile:
                 )
         names, bare = [name for kind in kinds for name in kind], tree.partition(";")[0].strip("/")
         if bare not in names:
+            if kind := file.classnames(cycle=False).get(bare):
+                raise InputError(
+                    f"'{bare}' in {shown(path)} is a {kind}, and no tree or histogram."
+                )
             inside = [name for name in names if name.endswith(f"/{tree}")]
             hint = f" Did you mean '{inside[0]}'?" if inside else suggestion(tree, names)
             raise InputError(f"no tree '{tree}' in {shown(path)}.{hint}")
@@ -117,6 +121,9 @@ class RootFile(EventFile):
             self.columns |= {n: column for n, column in found.items() if n not in self.columns}
             for own in dict.fromkeys([branch.name, _without_sizes(branch.name)]):
                 short[own].append(name)
+        # uproot reads an RNTuple's char without its sign, which would make a charge of −1 into 255.
+        fields = table.items(recursive=True) if self._ntuple else ()
+        self._chars = {n for n, field in fields if re.search(r"(^|<)char\b", field.typename)}
         self.short_names = {n: full for n, full in short.items() if n not in self.columns}
 
     def _below(self, parent: Any) -> list[Any]:
@@ -154,7 +161,7 @@ class RootFile(EventFile):
         """Read one column. uproot would evaluate a list of names as expressions."""
         for index in self._places[name]:
             branch = self._below(branch)[index]
-        plain = not self._ntuple and type(branch.interpretation).__name__ == "AsDtype"
+        plain = not self._ntuple and _is_plain(branch)
         what = f"column '{name}' of {self.label}"
         try:
             values = branch.array(
@@ -169,7 +176,18 @@ class RootFile(EventFile):
             ) from error
         if len(values) != stop - start:
             raise ColumnError(f"{what} lacks some of the events.").about(name)
-        return reduce(getitem, self.columns[name].fields, values)
+        values = reduce(getitem, self.columns[name].fields, values)
+        if name in self._chars:
+            import awkward as ak
+
+            return ak.values_astype(values, np.int8)
+        return values
+
+
+def _is_plain(branch: Any) -> bool:
+    """Tell whether a branch holds numbers, arrays of a fixed size or a leaf list, and no object."""
+    reading = branch.interpretation
+    return hasattr(reading, "to_dtype") and not hasattr(reading, "model")
 
 
 def _without_sizes(name: str) -> str:
@@ -182,8 +200,8 @@ def _columns(name: str, branch: Any, ntuple: bool) -> dict[str, Column]:
     try:
         if ntuple:
             inside = columns_of_type(branch.to_akform()[0].type.contents[0])
-        elif (dtype := getattr(branch.interpretation, "to_dtype", None)) is not None:
-            inside = columns_of_dtype(dtype)
+        elif _is_plain(branch):
+            inside = columns_of_dtype(branch.interpretation.to_dtype)
         elif branch.branches:
             inside = iter(())
         else:

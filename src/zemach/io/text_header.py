@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
 
 from zemach.core.errors import InputError
 
@@ -38,10 +37,14 @@ class Header:
 
     def __init__(self, text: Iterable[str], label: str) -> None:
         numbered = ((n, line.lstrip("\ufeff")) for n, line in enumerate(text, 1))
-        head = list(islice(((n, line) for n, line in numbered if line.strip(BLANK)), _SAMPLE))
-        plain = [(n, line) for n, line in head if not COMMENT.match(line)]
-        # numpy writes the names as a comment, right above the numbers.
-        comment = [each for each in head if plain and each[0] < plain[0][0]][-1:]
+        plain, comment = list[tuple[int, str]](), list[tuple[int, str]]()
+        for each in ((n, line) for n, line in numbered if line.strip(BLANK)):
+            if not COMMENT.match(each[1]):
+                plain.append(each)
+            elif not plain:  # numpy writes the names as a comment, right above the numbers.
+                comment = [each]
+            if len(plain) == _SAMPLE:
+                break
         if not any(self._fits(each, plain) for each in (*plain[:_TITLES], *comment)):
             first = next((each for each in plain if not each[1].lower().startswith("sep=")), None)
             if first is None:
@@ -55,6 +58,13 @@ class Header:
         The lines above it must be a title, and not rows of numbers.
         """
         self.line, text = line[0], _HASH.sub("", line[1]).strip("\n")
+        # A name in quotes may go on in the next lines.
+        following = [(n, each) for n, each in plain if n > self.line][
+            : _TITLES * (text.count('"') % 2)
+        ]
+        if end := next((n for n, each in following if each.count('"') % 2), 0):
+            text = "".join([text, "\n", *(each for n, each in following if n <= end)]).strip("\n")
+            self.line = end
         self.separator, sniffer = " ", csv.Sniffer()
         sniffer.preferred = list(_SEPARATORS)
         with suppress(csv.Error):  # A single name has no separator.
@@ -67,7 +77,7 @@ class Header:
         # R's write.table gives the rows names in quotes, and leaves out a name for that column.
         if rows and len(rows[0]) == len(names) + 1 and text[:1] == below[0][:1] == '"':
             names.insert(0, "")
-        above = self._split([each for n, each in plain if n < self.line])
+        above = self._split([each for n, each in plain if n < line[0]])
         return (
             bool(rows)
             and not any(all(map(self._is_number, row)) for row in above)
@@ -91,7 +101,7 @@ class Header:
 
     def _split(self, lines: list[str]) -> list[list[str]]:
         if self.separator == " ":
-            lines = [line.replace("\t", " ").strip() for line in lines]
+            lines = [line.strip() for line in lines]
         return list(csv.reader(lines, delimiter=self.separator, skipinitialspace=True))
 
     def _is_number(self, cell: str) -> bool:

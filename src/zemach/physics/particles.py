@@ -30,6 +30,7 @@ _EVERYDAY = {
     "bd~": "B~0",
     "bd0~": "B~0",
     "bs~": "B(s)~0",
+    "bu": "B+",
     "bu+": "B+",
     "bu-": "B-",
     "k0s": "K(S)0",
@@ -126,7 +127,7 @@ def nearest(name: str) -> str:
     charged = [p.name for q in "+0-" for p in loose.get(_loose(_typed(name) + q), [])]
     if charged:
         return f" Give its charge: {listed(charged)}."
-    return did_you_mean(name, exact)
+    return did_you_mean(name, (each for each in exact if exact[each].name[0] != "("))
 
 
 def _loose(name: str) -> str:

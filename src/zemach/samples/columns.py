@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric
-from zemach.core.elements import Element
+from zemach.core.elements import Element, has_column
 from zemach.core.errors import InputError, Place, at, listed, suggestion
 from zemach.core.integers import remainder_name, rounded_name
 from zemach.core.table import is_vector
@@ -38,7 +38,7 @@ class Origin(NamedTuple):
 
     def has(self, name: str) -> bool:
         """Tell whether it has a column, or the array of which this is an element or the length."""
-        return name in self.columns or Element.named(name).array in self.arrays
+        return name in self.columns or has_column(self.arrays, name)
 
 
 class LocatedExpression(NamedTuple):
@@ -196,7 +196,7 @@ class SampleDefinition:
         """Tell whether a column may hold integers that are too long for a float64."""
         if name in self.own:
             return name in self._long_defines
-        return any({name, Element.named(name).array} & {*o.long} for o in self.origins if o.long)
+        return any(has_column(origin.long, name) for origin in self.origins)
 
     @cached_property
     def _long_defines(self) -> set[str]:

@@ -42,7 +42,7 @@ class _LazyColumns:
     def __getitem__(self, name: str) -> Array:
         definition = self.definition
         if (column := rounded_name(name)) != name and name not in self.known:
-            if column in definition.defines:
+            if column in definition.defines and not is_vector(self[column]):
                 return self.remainders(definition.defines[column])
             return remainders(self[column])
         if name not in definition.own or name in definition.given:

@@ -20,6 +20,7 @@ from zemach.core.keys import digest
 from zemach.io.arrays import GIVEN
 from zemach.io.base import EventFile
 from zemach.io.files import find, open_files
+from zemach.io.friends import refuse_friends_that_are_samples
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import slots, written
 from zemach.parameters.unknown import NotKnownYetError
@@ -234,7 +235,7 @@ class Plan:
         if kind == "value":
             return self.slots[name].value.written if name in self.slots else None
         if kind == "events" and name in self.analysis.events and self.analysis.events[name].file:
-            files = [file.identity for file in self.files((kind, name))]
+            files = [[file.identity, file.constants] for file in self.files((kind, name))]
             return self.written[kind][name] | {"file": files}
         if kind == "limited":
             return any(each.fit == name for each in self.analysis.limits.values())
@@ -349,6 +350,7 @@ class Plan:
             self.planned(self.names[-1])
         for name in last:  # A limit needs all systematic sources, the automatic ones too.
             self.planned(name)
+        refuse_friends_that_are_samples(self._files)
         plans = [self, *self.variants()]
         used = {key for plan in plans for step in plan.steps.values() for key in step.definitions}
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]

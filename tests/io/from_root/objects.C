@@ -42,6 +42,7 @@ const ULong64_t first = 18446744073709551000ULL;
 void tree() {
   TTree tree("DecayTree", "");
   int count;
+  char charge;
   float masses[3], matrix[2][3];
   ULong64_t event;
   Double32_t packed;
@@ -64,6 +65,8 @@ void tree() {
   tree.Branch("pion", &pion);
   tree.Branch("muon.", &muon);
   tree.Branch("p4", &p4, 32000, 0);
+  tree.Branch("momentum", &p4);
+  tree.Branch("charge", &charge, "charge/B");
   tree.Branch("list", &list);
   tree.Branch("flags", &flags);
   tree.Branch("nested", &nested);
@@ -78,6 +81,7 @@ void tree() {
     kaon = {float(i), 1, {100. + i, {0, 0, float(i)}}};
     pion = {float(2 * i), 2, {200. + i, {0, 0, float(2 * i)}}};
     muon = {float(3 * i), 3, {300. + i, {0, 0, float(3 * i)}}};
+    charge = i % 3 - 1;
     p4.SetXYZT(i, 0, 0, 50 + i);
     list.assign(i % 3, i), flags.assign(2, i % 2), nested.assign(2, std::vector<int>(i % 3, i));
     hits.assign(i % 3, {float(i), 7}), table["a"] = i;
@@ -94,11 +98,14 @@ void ntuple(TFile &file) {
   auto nested = model->MakeField<std::vector<std::vector<int>>>("nested");
   auto hits = model->MakeField<std::vector<Hit>>("clusters");
   auto text = model->MakeField<std::string>("text");
+  auto charge = model->MakeField<char>("charge");
+  auto charges = model->MakeField<std::vector<char>>("charges");
   auto writer = ROOT::RNTupleWriter::Append(std::move(model), "Events", file);
   for (int i = 0; i < events; ++i) {
     *event = first + i / 2, *kaon = {float(i), 1, {100. + i, {0, 0, float(i)}}}, *text = "event";
     list->assign(i % 3, i), nested->assign(2, std::vector<int>(i % 3, i));
     hits->assign(i % 3, {float(i), 7});
+    *charge = i % 3 - 1, charges->assign(1, *charge);
     writer->Fill();
   }
 }

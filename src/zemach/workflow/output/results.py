@@ -63,6 +63,9 @@ class Results:
         """Return the listed name of a result, or refuse the name."""
         values = self._content["values"]
         if name not in self:
+            withheld = self._content.get("blind", {}).get("withheld", ())
+            if self._short(name) in map(self._short, withheld):
+                raise KeyError(f"'{name}' is withheld, as the analysis is blind.")
             raise KeyError(f"there is no result '{name}'.{suggestion(name, values)}")
         return name if name in values else self._short(name)
 
@@ -150,12 +153,18 @@ class Results:
             table["blind"] = table.index.isin(map(self._short, self._content["blind"]["results"]))
         return table.rename_axis("name")
 
-    def _estimates(self) -> dict[str, Estimate]:
+    def _estimates(self, syst: bool) -> dict[str, Estimate]:
         """Return the results that have errors, in terms of independent sources of error."""
         if self._run is None:
             raise InputError(
                 "saved results do not have all correlations. Get the results from zemach.run, "
                 "which repeats no step that the output folder has."
+            )
+        not_run = self._content["provenance"]["not_run"]
+        if syst and any(step.startswith("systematics.") for step in not_run):
+            raise InputError(
+                "the systematic variations have not all run. Take the total errors from a run of "
+                "the whole analysis."
             )
         own = {self._short(n): each for n, each in self._run.estimates.items() if self._is_own(n)}
         return {name: own[name] for name in self if name in own}
@@ -168,7 +177,10 @@ class Results:
         """
         from zemach.parameters.space import stacked, syst_covariance
 
-        known, listed = self._estimates(), list(map(self._known, names))
+        known, listed = (
+            self._estimates(syst),
+            list(map(self._known, [names] if isinstance(names, str) else names)),
+        )
         if lacking := [name for name in listed if name not in known]:
             raise InputError(
                 f"'{lacking[0]}' has no covariance. It is fixed, or its fit has no errors, or the "
@@ -180,11 +192,12 @@ class Results:
     def to_uncertainties(self, *, syst: bool = False) -> dict[str, Any]:
         """Return each result that has errors as a number of the `uncertainties` package.
 
-        The numbers are correlated as `covariance` says, so a formula of them gets the right error.
+        Results that a blind analysis hides are left out. The numbers are correlated as `covariance`
+        says, so a formula of them gets the right error.
         """
         from uncertainties import ufloat
 
-        found, estimates = {}, self._estimates()
+        found, estimates = {}, self._estimates(syst)
         assert self._run is not None
         sources = self._run.variables
         for name, each in estimates.items():

@@ -84,7 +84,10 @@ class FileRows(RowSource):
             for file in files
         ]
         self.datasets = [digest(file.identity) for file in files]
-        self.other_inputs = [[file.identity for file in each.files] for each in self._friends]
+        self.other_inputs = [
+            [[file.identity, file.constants] for file in each]
+            for each in (files, *(friend.files for friend in self._friends))
+        ]
 
     def rows(self, definition: SampleDefinition, wanted: list[str], runtime: Runtime) -> Rows:
         counts, columns = [file.events for file in self._files], definition.inputs(wanted)
