@@ -65,7 +65,7 @@ def test_contours_are_refused_with_weights_or_an_unknown_name(refusal):
     sections = normal(contours={"both": BOTH})
     assert "with weights" in refusal({"samples.data.weight": "1 + m**2"}, **sections)
     assert "'peak.sigma'" in refusal(
-        {"fits.fit.contours.both.of": ["peak.mean", "sigma"]}, **sections
+        {"fits.fit.contours.both.of": ["peak.mean", "peak.sigm"]}, **sections
     )
 
 

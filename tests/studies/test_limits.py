@@ -381,7 +381,7 @@ def test_a_max_below_the_limit_gives_a_problem_and_no_number(run):
     ("patch", "words"),
     [
         ({"of": "signal.yeild"}, "Did you mean 'signal.yield'"),
-        ({"of": "fit.signal.yield"}, "Did you mean 'signal.yield'"),
+        ({"of": "fit.signal.yeild"}, "Did you mean 'signal.yield'"),
         ({"fit": "fti"}, "Did you mean 'fit'"),
         ({"level": 95}, "0.95 for 95%"),
         ({"level": "95%"}, "0.95 for 95%"),

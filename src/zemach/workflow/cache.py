@@ -198,7 +198,8 @@ class Cache:
         with atomic.writable(self._out):
             self._folder.mkdir(parents=True, exist_ok=True)
             path = self._folder / "lock"
-            path.touch()  # This tells a folder that cannot be written from one that has no locks.
+            # A folder that cannot be written must not pass for one without locks.
+            path.open("a").close()
         with ExitStack() as stack:
             try:
                 stack.enter_context(FileLock(path, timeout=0))
