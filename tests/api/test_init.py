@@ -75,3 +75,10 @@ def test_the_first_fit_finds_a_clean_a_small_and_a_wide_peak(signal, background,
         first_file.write("a.parquet", None, None, path := Path(f"{seed}.yaml"))
         fit = zemach.Analysis(path).fit("first")
         assert fit.ok and abs(pull(fit["signal.yield"], signal)) < 3.5
+
+
+@pytest.mark.parametrize("verb", ["init", "run", "compare"])
+def test_a_missing_argument_is_named_without_a_traceback(verb):
+    done = command(verb)
+    assert done.returncode == 2 and "Missing argument" in done.stderr
+    assert "Traceback" not in done.stderr
