@@ -78,6 +78,7 @@ def test_a_table_of_text_reads_the_same_in_every_ordinary_form_and_encoding(form
         ("m;x\n1,5;1.000\n", "both points and commas"),
         ("m;x\n" + "1,5;2\n" * 300 + "1;1.000\n", "both points and commas"),
         ("m;x\n" + "1;2\n" * 300 + "1;1.000\n1,5;2\n", "both points and commas"),
+        ('"m","x"\n"1",2,5\n"2",3,5\n', "a.csv:2: this row has 3 cells"),
         (PLAIN[:-4], "a.csv:4: this row has 1 cells"),
         (PLAIN + "\n# a\n" + "1,2\n" * 300 + "1,#DIV/0!\n", "a.csv:307: '#DIV/0!' in column 'x'"),
         ("m x y\n1 2 3\n1  3\n", "a.csv:3: this row has 2 cells"),

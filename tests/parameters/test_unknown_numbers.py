@@ -5,7 +5,7 @@ import pickle
 from pathlib import Path
 
 import pytest
-from helpers import constant, flat_like, generated, kkpi, term
+from helpers import constant, flat_like, generated, kkpi, needs_pythia, term
 
 import zemach
 from zemach import examples
@@ -47,7 +47,7 @@ def refusal_with(data, path, section):
     "name",
     [
         "quickstart",
-        "babar-selection",
+        pytest.param("babar-selection", marks=needs_pythia),
         *(pytest.param(n, marks=pytest.mark.slow) for n in ("besiii", "belle2")),
     ],
 )

@@ -1,18 +1,15 @@
 """Events from Pythia and our own models, and the examples that select them."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SHARED, command, generated, kpipi, needs_shared, pull, read
+from helpers import SHARED, command, generated, kpipi, needs_pythia, needs_shared, pull, read
 from scipy import stats
 from whole_events import FINALS, UPSILON, sample
 
 import zemach
 from zemach import examples
-
-needs_pythia = pytest.mark.skipif(not find_spec("pythia8mc"), reason="Pythia is not installed")
 
 
 def simulated(events=2500, beam=None, **more):
@@ -116,6 +113,7 @@ def test_besiiis_selection_finds_the_share_of_signal_in_the_reference_events():
 
 
 @needs_shared
+@needs_pythia
 def test_belle_iis_selection_and_classifier_run_on_the_reference_events():
     signal = "upsilon4s-b-to-rho-rho"
     path, patch = on_reference_events(

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(
     not (SHARED / "data").is_dir(), reason="the reference data in ../shared/ are not here"
 )
+needs_pythia = pytest.mark.skipif(not find_spec("pythia8mc"), reason="Pythia is not installed")
 
 PI, PI0, K, D = 0.13957039, 0.1349768, 0.493677, 1.86966
 

@@ -119,10 +119,8 @@ def events_of(data: Any) -> dict[str, Any]:
     numeric = {
         n: a for n, a in arrays.items() if any(c.depth == 0 for c in _described(n, a).values())
     }
-    if (
-        len(sizes := {len(each) for each in numeric.values()} or {max(map(len, arrays.values()))})
-        != 1
-    ):
+    sizes = set(map(len, numeric.values())) or {max(map(len, arrays.values()))}
+    if len(sizes) > 1:
         raise InputError("the columns must be arrays of numbers, all of one length.")
     size = sizes.pop()
     return {
@@ -142,9 +140,8 @@ def _copied(column: Any) -> Any:
         plain = np.array(column, subok=isinstance(column, np.ma.MaskedArray), ndmin=1)
         found = plain if plain.dtype.kind in "biuf" else found
         # numpy makes floats of integers that have gaps, which would round the long ones.
-        if plain.dtype.kind != "O" and not (
-            plain.dtype.kind == "f" and (np.abs(plain) >= EXACT).any()
-        ):
+        may_be_rounded = plain.dtype.kind == "f" and (np.abs(plain) >= EXACT).any()
+        if plain.dtype.kind != "O" and not may_be_rounded:
             return found
     import awkward as ak
     import pyarrow as pa

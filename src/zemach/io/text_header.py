@@ -58,11 +58,9 @@ class Header:
         The lines above it must be a title, and not rows of numbers.
         """
         self.line, text = line[0], _HASH.sub("", line[1]).strip("\n")
-        # A name in quotes may go on in the next lines.
-        following = [(n, each) for n, each in plain if n > self.line][
-            : _TITLES * (text.count('"') % 2)
-        ]
-        if end := next((n for n, each in following if each.count('"') % 2), 0):
+        following = [(n, each) for n, each in plain if n > self.line][:_TITLES]
+        end = next((n for n, each in following if each.count('"') % 2), 0)
+        if end and text.count('"') % 2:  # A name in quotes goes on in the next lines.
             text = "".join([text, "\n", *(each for n, each in following if n <= end)]).strip("\n")
             self.line = end
         self.separator, sniffer = " ", csv.Sniffer()
@@ -75,7 +73,9 @@ class Header:
         self._rows = self._split(below)
         rows = self._rows[:2]
         # R's write.table gives the rows names in quotes, and leaves out a name for that column.
-        if rows and len(rows[0]) == len(names) + 1 and text[:1] == below[0][:1] == '"':
+        # Between commas, one more cell could also come from a decimal comma.
+        longer = bool(rows) and len(rows[0]) == len(names) + 1 and self.separator != ","
+        if longer and text[:1] == below[0][:1] == '"':
             names.insert(0, "")
         above = self._split([each for n, each in plain if n < line[0]])
         return (

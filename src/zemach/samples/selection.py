@@ -270,6 +270,15 @@ def _weights(frame: _LazyColumns) -> Array | None:
     return own if frame.weights is None else own * frame.weights
 
 
+def _in_degrees(angles: Array) -> bool:
+    """Tell whether most angles are too large for radians.
+
+    Each value counts once, as files mark every missing particle by one number, such as −99.
+    """
+    sizes = np.abs(np.unique(angles))
+    return bool(((sizes > 7) & (sizes <= 360)).sum() > max((sizes <= 7).sum(), 1))
+
+
 def _probed(frame: _LazyColumns) -> list[tuple[float, ...]]:
     """Check some events for mistakes before the cuts, as with a wrong unit none may pass them.
 
@@ -280,9 +289,7 @@ def _probed(frame: _LazyColumns) -> list[tuple[float, ...]]:
         frame[name]  # refuses a column that mixes up vectors and numbers, even if nothing uses it
     for name, vector in definition.vectors.items():
         v = frame[name]
-        # Files mark a missing particle by a value such as −999, which is no angle in degrees.
-        phi = np.abs(frame.computed(vector.components[2])) if vector.cylindrical else np.zeros(0)
-        if ((phi > 7) & (phi <= 360)).sum() > (phi <= 7).sum() and np.ptp(phi[phi > 7]) > 0:
+        if vector.cylindrical and _in_degrees(frame.computed(vector.components[2])):
             raise InputError(
                 "'phi' is in radians. If yours is in degrees, multiply it by 'deg'.", vector.place
             )
