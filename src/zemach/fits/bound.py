@@ -29,7 +29,7 @@ from zemach.fits.checks import (
     circular_weights,
 )
 from zemach.fits.identifiability import refuse_flat_directions
-from zemach.fits.intervals.names import check_names, with_names
+from zemach.fits.profiled_names import check_names, with_names
 from zemach.fits.spec import CategorySpec, FitSpec, ends_of
 from zemach.fits.stored_errors import stored_columns
 from zemach.parameters.kinds import COMPOSITION, ResultKind
