@@ -53,9 +53,7 @@ class PlacedDensity(NamedTuple):
     def _points(self, data: Any) -> tuple[dict[str, Array], Array]:
         """Return the columns of the events inside the region, and the mask that selects them."""
         table, region = ArrayFile(Path("the events"), None, events_of(data)), self.region
-        names = [n for n in region.observables if has_column(table.columns, n)]
-        chunks = [chunk.columns for chunk in table.chunks(names)]
-        columns = {name: np.concatenate([[], *(each[name] for each in chunks)]) for name in names}
+        columns = {n: table.whole(n) for n in region.observables if has_column(table.columns, n)}
         if region.phase_space and region.phase_space.suffice(columns):
             columns |= region.phase_space.completed(columns)
         if missing := [name for name in region.observables if name not in columns]:

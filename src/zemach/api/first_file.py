@@ -20,6 +20,7 @@ from zemach.expressions.parsing import parse
 from zemach.io import atomic, files
 from zemach.io.base import EventFile
 from zemach.io.locations import shown
+from zemach.io.root import SeveralTablesError
 
 SCHEMA = "zemach.schema.json"
 _LISTED = 300  # the most columns that the file's comment names
@@ -36,9 +37,8 @@ def write(data: str, tree: str | None, column: str | None, out: Path) -> None:
     paths = files.find([data], [Path.cwd()])
     try:
         opened = [file for path in paths for file in files.open_files(path, tree)]
-    except InputError as error:
-        error.cause = error.cause.replace("Set 'tree'", "Choose one with --tree")
-        raise
+    except SeveralTablesError as error:
+        raise InputError(f"{error.fact} Choose one with --tree: {error.options}.") from None
     first = opened[0]
     relative = data if "://" in data or data[:1] in "/~" else os.path.relpath(data, out.parent)
     lines = [
@@ -68,9 +68,9 @@ def _quoted(text: str) -> str:
 def _usable(file: EventFile) -> list[str]:
     """Return the names of the file's numbers. Of an array, that is its first element."""
     return [
-        Element(name, (0,) * column.depth).name
+        Element(name, (0,) * (column.depth or 0)).name
         for name, column in file.columns.items()
-        if column.depth is not None and column.kind != "text"
+        if column.has_numbers
     ]
 
 

@@ -139,12 +139,6 @@ class Fit(Picklable, Results):
             warnings.warn(remark, stacklevel=3)
         return found
 
-    def _fitted(self, runner: Runner | None, column: str) -> Array:
-        """Return a column for the fitted events of all categories, one category after another."""
-        table = runner.samples.table if runner else self._events.table
-        each = zip(self._bound.categories, self._problem.data, strict=True)
-        return np.concatenate([table(c.data).columns[column][..., d.rows] for c, d in each], -1)
-
     @property
     def rows(self) -> Array:
         """The position of each fitted event in its data frame or file, as `frame.iloc` takes it.
@@ -157,7 +151,7 @@ class Fit(Picklable, Results):
         if len(datasets) > 1 or any(a.spec.events for each in samples for a in each.ancestors()):
             raise InputError("these events are not the rows of one frame or file. Use 'column'.")
         with self._unblinded("the fitted events"):
-            return rows_of(self._fitted(None, IDENTITY), datasets.pop())
+            return rows_of(self._problem.column(IDENTITY), datasets.pop())
 
     def column(self, name: str) -> Array:
         """Return any column of the fit's samples for the fitted events, in the order of `rows`.
@@ -172,10 +166,10 @@ class Fit(Picklable, Results):
             for each in samples:
                 each.require(name)
                 runner.keep(each.name, [name, *[remainder_name(name)] * long])
-            values = self._fitted(runner, name)
+            values = self._problem.column(name, runner.samples.table)
             if not long or is_vector(values) or not (np.abs(values) >= EXACT).any():
                 return values
-            rest = self._fitted(runner, remainder_name(name))
+            rest = self._problem.column(remainder_name(name), runner.samples.table)
         integers = exact(values, rest)
         if not all(isinstance(each, int) for each in integers):
             return integers

@@ -124,9 +124,7 @@ def _overlap(one: GivenTable, other: GivenTable) -> bool:
     """Tell whether a column of both has many values in common, though its values rarely repeat."""
     common = [n for n in one.columns if n in other.columns and one.is_flat(n) and other.is_flat(n)]
     for name in common[:_COMPARED]:
-        both = [
-            np.concatenate([[], *(c.columns[name] for c in t.chunks([name]))]) for t in (one, other)
-        ]
+        both = [one.whole(name), other.whole(name)]
         both = [x[np.isfinite(x) & (x != np.rint(x))] for x in both]  # Counters agree by chance.
         distinct = list(map(np.unique, both))
         if all(len(few) > max(0.99 * len(x), 20) for few, x in zip(distinct, both, strict=True)):

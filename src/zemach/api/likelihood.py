@@ -39,15 +39,6 @@ class Summand(NamedTuple):
         """The names of the values whose constraints are a part of this NLL."""
         return [self.names[index] for index in self.nll.constraints.indices]
 
-    @property
-    def identities(self) -> Array:
-        """The identities of the rows that it fits."""
-        problem = self.problem
-        each = zip(problem.fit.categories, problem.data, strict=True)
-        return np.concatenate(
-            [problem.events.table(c.data).columns[IDENTITY][d.rows] for c, d in each]
-        )
-
     def after(self, earlier: Summand) -> Summand:
         """Return it without the constraints that an earlier summand has too."""
         ours, theirs = self.nll.constraints, earlier.nll.constraints
@@ -119,7 +110,7 @@ class Likelihood(Picklable):
         for each, _ in other._summands:
             for earlier, _ in self._summands:
                 each = each.after(earlier)
-                if occur_in(each.identities, earlier.identities).any():
+                if occur_in(each.problem.column(IDENTITY), earlier.problem.column(IDENTITY)).any():
                     warnings.warn(
                         "The two likelihoods share events, which count twice.", stacklevel=2
                     )

@@ -13,6 +13,7 @@ from zemach.autodiff.expansion import Expansion, total
 from zemach.core.arrays import Array, wrap
 from zemach.core.errors import InputError, at
 from zemach.core.progress import Progress
+from zemach.core.table import Table
 from zemach.expressions.parsing import name as variable
 from zemach.fits.bound import BoundFit
 from zemach.fits.categories.category import Category
@@ -189,6 +190,14 @@ class FitProblem:
             [model.coefficients for model in models if model.coefficients],
             frozenset(i for i in inside if "shape" not in self.fit.parameter_set.free[i].roles),
         )
+
+    def column(self, name: str, table: Callable[[str], Table] | None = None) -> Array:
+        """Return a column of the samples for the fitted events, one category after another.
+
+        `table` can give the same samples with more columns than the fit has kept.
+        """
+        table, each = table or self.events.table, zip(self.fit.categories, self.data, strict=True)
+        return np.concatenate([table(c.data).columns[name][..., d.rows] for c, d in each], -1)
 
     def remarks(self) -> list[str]:
         """Return the warnings that the models give about the data, such as events in empty bins."""

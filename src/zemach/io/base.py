@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from zemach.core.arrays import Array
 from zemach.core.elements import Element
 from zemach.core.errors import InputError, listed
 from zemach.core.integers import remainders, rounded, rounded_name
@@ -62,15 +65,29 @@ class EventFile(ABC):
         full = {name for name, column in self.columns.items() if column.long}
         return full | {name for name, options in self.short_names.items() if options[0] in full}
 
+    @cached_property
     def fingerprint(self) -> list[Any]:
-        """Return its size in bytes, its time, and more values that change when it is written."""
+        """Its size in bytes, its time, and more values that change when it is written.
+
+        They are taken once, as for an address that costs two requests.
+        """
         with readable(self.path):
             return fingerprint(self.path)
+
+    def has_changed(self) -> bool:
+        """Tell whether the file was written after its `fingerprint` was taken."""
+        with readable(self.path):
+            return self.fingerprint != fingerprint(self.path)
 
     @cached_property
     def identity(self) -> list[object]:
         """What tells it from all other tables. That stays when its folder is moved."""
-        return [self.path.name, self.tree, self.fingerprint()]
+        return [self.path.name, self.tree, self.fingerprint]
+
+    @property
+    def definition(self) -> list[object]:
+        """All that decides its columns, as plain data for a cache key."""
+        return [self.identity, self.constants]
 
     def is_flat(self, column: str) -> bool:
         """Tell whether the column may hold one number for each event."""
@@ -131,6 +148,10 @@ class EventFile(ABC):
                     },
                 )
 
+    def whole(self, name: str) -> Array:
+        """Return one column or element for all events, as float64 of shape (events,)."""
+        return np.concatenate([[], *(chunk.columns[name] for chunk in self.chunks([name]))])
+
 
 @contextmanager
 def readable(path: Location) -> Iterator[None]:
@@ -143,14 +164,14 @@ def readable(path: Location) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        advice = "Is the file complete, and of the kind that its name says?"
         if isinstance(path, Address):
             # fsspec reports every failure to reach a file as a missing file.
             error = error.__cause__ if isinstance(error.__cause__, Exception) else error
+            reason = reason_of(error).replace(path.url, str(path))
             advice = "Check the address, your access to it, and that the server can send parts."
-        reason = reason_of(error)
-        if isinstance(path, Address):
-            reason = reason.replace(path.url, str(path))
+        else:
+            reason = reason_of(error)
+            advice = "Is the file complete, and of the kind that its name says?"
         raise InputError(f"cannot read {shown(path)}: {reason}. {advice}") from error
 
 

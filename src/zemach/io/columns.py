@@ -21,6 +21,11 @@ class Column(NamedTuple):
     #: For a member of a record, the names that lead from the record down to it.
     fields: tuple[str, ...] = ()
 
+    @property
+    def has_numbers(self) -> bool:
+        """Whether it holds numbers. In a text table, that is judged by its first cells."""
+        return self.depth is not None and self.kind != "text"
+
 
 def columns_of_dtype(dtype: np.dtype[Any], fields: tuple[str, ...] = ()) -> Iterator[Column]:
     """Yield the column that a numpy type stands for, or those of its members."""

@@ -24,6 +24,20 @@ _CLASSES = (_TREE, "TH[12][CSILFD]", "TH3[CSILFD]|TProfile([23]D)?|TEfficiency")
 _ONE_SIGMA = 0.682689492137
 
 
+class SeveralTablesError(InputError):
+    """A file has several tables, and none was chosen. The parts are for advice in other words."""
+
+    fact = options = ""
+
+    @classmethod
+    def of(cls, path: Location, names: list[str]) -> "SeveralTablesError":
+        """Return the refusal for a sample of an analysis file."""
+        fact, options = f"{shown(path)} holds several tables.", listed(names)
+        error = cls(f"{fact} Set 'tree': {options}.")
+        error.fact, error.options = fact, options
+        return error
+
+
 def _opened(path: Location) -> Any:
     import uproot
 
@@ -56,9 +70,7 @@ def open_root(path: Location, tree: str | None) -> EventFile:
         if tree is None:
             tree, *others = next(filter(None, kinds))
             if others:
-                raise InputError(
-                    f"{shown(path)} holds several tables. Set 'tree': {listed([tree, *others])}."
-                )
+                raise SeveralTablesError.of(path, [tree, *others])
         names, bare = [name for kind in kinds for name in kind], tree.partition(";")[0].strip("/")
         if bare not in names:
             if kind := file.classnames(cycle=False).get(bare):
@@ -115,10 +127,9 @@ class RootFile(EventFile):
         self._places: dict[str, tuple[int, ...]] = {}
         self._ntuple, short = "RNTuple" in type(table).__name__, defaultdict(list)
         for place, name, branch in self._walk(table, (), ""):
-            found = _columns(name, branch, self._ntuple)
-            for own in found.keys() - self.columns.keys():
-                self._places[own] = place
-            self.columns |= {n: column for n, column in found.items() if n not in self.columns}
+            for own, column in _columns(name, branch, self._ntuple).items():
+                self.columns.setdefault(own, column)
+                self._places.setdefault(own, place)
             for own in dict.fromkeys([branch.name, _without_sizes(branch.name)]):
                 short[own].append(name)
         # uproot reads an RNTuple's char without its sign, which would make a charge of −1 into 255.

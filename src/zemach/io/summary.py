@@ -41,7 +41,7 @@ def summarise(files: Sequence[EventFile]) -> tuple[int, dict[str, ColumnSummary]
     for file in files:
         for name, column in file.columns.items():
             summaries.setdefault(name, ColumnSummary(column.kind))
-        numeric = [n for n, c in file.columns.items() if c.depth is not None and c.kind != "text"]
+        numeric = [n for n, c in file.columns.items() if c.has_numbers]
         for start in range(0, max(len(numeric), 1), _COLUMNS_AT_ONCE):
             events = _add(file, numeric[start : start + _COLUMNS_AT_ONCE], summaries)
         total += events

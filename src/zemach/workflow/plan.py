@@ -235,7 +235,7 @@ class Plan:
         if kind == "value":
             return self.slots[name].value.written if name in self.slots else None
         if kind == "events" and name in self.analysis.events and self.analysis.events[name].file:
-            files = [[file.identity, file.constants] for file in self.files((kind, name))]
+            files = [file.definition for file in self.files((kind, name))]
             return self.written[kind][name] | {"file": files}
         if kind == "limited":
             return any(each.fit == name for each in self.analysis.limits.values())

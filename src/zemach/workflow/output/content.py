@@ -114,7 +114,7 @@ def results_content(runner: Runner, warnings: list[str]) -> dict[str, Any]:
         "libraries": {name: library_versions()[name] for name in ("numpy", "scipy", "particle")},
         "seed": plan.analysis.seed,
         "inputs": {
-            path: dict(zip(("bytes", "modified_ns"), file.fingerprint(), strict=False))
+            path: dict(zip(("bytes", "modified_ns"), file.fingerprint, strict=False))
             for path, file in plan.inputs().items()
         },
         "not_run": not_run,

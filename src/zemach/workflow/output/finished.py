@@ -20,7 +20,6 @@ class FinishedRun:
 
     def __init__(self, runner: Runner) -> None:
         self.plan, self.outcomes = runner.plan, dict(runner.outcomes)
-        self._fingerprints = {path: f.fingerprint() for path, f in self.plan.inputs().items()}
         #: The `uncertainties` number of each independent error. All results must use the same ones.
         self.variables: dict[tuple[str, str, int], Any] = {}
 
@@ -32,9 +31,8 @@ class FinishedRun:
         return runner
 
     def _select(self, select: Callable[[str], object], step: str) -> None:
-        files = self.plan.inputs()
-        for path, before in self._fingerprints.items():
-            if files[path].fingerprint() != before:
+        for path, file in self.plan.inputs().items():
+            if file.has_changed():
                 raise InputError(f"{path} has changed since these results were made. Run again.")
         select(step)
 

@@ -67,11 +67,10 @@ class FileRows(RowSource):
 
     def __init__(self, name: str, spec: SampleSpec, context: SampleContext) -> None:
         self._files = files = context.files(("samples", name))
-        self._friends = [
-            Friend(place, context.files(place), files, friend.match)
-            for label, friend in spec.friends.items()
-            if (place := ("samples", name, "friends", label))
-        ]
+        self._friends = list[Friend]()
+        for label, entry in spec.friends.items():
+            place = ("samples", name, "friends", label)
+            self._friends.append(Friend(place, context.files(place), files, entry.match))
         more = [column for friend in self._friends for column in friend.names]
         long = {column for friend in self._friends for column in friend.long}
         self.origins = [
@@ -85,7 +84,7 @@ class FileRows(RowSource):
         ]
         self.datasets = [digest(file.identity) for file in files]
         self.other_inputs = [
-            [[file.identity, file.constants] for file in each]
+            [file.definition for file in each]
             for each in (files, *(friend.files for friend in self._friends))
         ]
 
