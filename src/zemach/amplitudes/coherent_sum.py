@@ -9,6 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from zemach.amplitudes.fractions import FitFractions, free_knots, members
 from zemach.amplitudes.panel_edges import panel_edges
 from zemach.amplitudes.shared_work import EventKinematics
 from zemach.amplitudes.term_set import Term, TermSet
@@ -17,7 +18,7 @@ from zemach.core.array_cache import ArrayCache, fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.results import ComputesResults, Linearised
+from zemach.pdfs.results import Linearised
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_in
 from zemach.phasespace.quadrature import Rule
 
@@ -26,12 +27,7 @@ from zemach.phasespace.quadrature import Rule
 _MANY_EDGES = 80
 
 
-def _ratio(a: Array, b: Array) -> Linearised:
-    """Divide two numbers, each of which is followed by its gradient."""
-    return Linearised(a[0] / b[0], (a[1:] - a[0] / b[0] * b[1:]) / b[0])
-
-
-class CoherentSum(ComputesResults):
+class CoherentSum(FitFractions):
     """The intensity |Σ c A|² of a model in a region, with its fit fractions and random starts.
 
     Subclasses evaluate the terms and their integrals, from tables or straight from the formulas.
@@ -78,12 +74,6 @@ class CoherentSum(ComputesResults):
             return coefficients
         each = zip(self._terms, coefficients, self._norms(point), strict=True)
         return [c / np.sqrt(norm) if term.scalable else c for term, c, norm in each]
-
-    def _members(self, labels: Sequence[str]) -> Array:
-        """Return 1 where a term has a label as its name or its group, as (labels, terms)."""
-        return np.array(
-            [[label in (t.name, t.wave) for t in self._terms] for label in labels], float
-        )
 
     def values(self, columns: Columns, point: ParameterValues) -> Array:
         if point.size:
@@ -147,14 +137,18 @@ class CoherentSum(ComputesResults):
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         waves = self.model.groups
-        sizes = np.abs(self._members(waves) @ self._contributions(columns, point)) ** 2
+        sizes = np.abs(members(waves, self._terms) @ self._contributions(columns, point)) ** 2
         return dict(zip(waves, sizes, strict=True))
 
     def amplitudes(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         """Return the complex c A of each term of the file, as (events,), by the term's label."""
         names = list(dict.fromkeys(term.name for term in self.model.terms))
         return dict(
-            zip(names, self._members(names) @ self._contributions(columns, point), strict=True)
+            zip(
+                names,
+                members(names, self._terms) @ self._contributions(columns, point),
+                strict=True,
+            )
         )
 
     def whole_rule(self) -> Rule:
@@ -163,35 +157,20 @@ class CoherentSum(ComputesResults):
         breakpoints = [each for p in points for each in self._breakpoints(p, merge=True)]
         return self.grid_over(self.model.phase_space.domain(), points, breakpoints, {}).rule()
 
-    def _rates(self, point: ParameterValues) -> Array:
-        """Return the numerator of each fraction, and last the integral of the whole intensity.
-
-        Each row is a value followed by its gradient: the shape is (results + 1, 1 + parameters).
-        """
+    def _rates(self, point: ParameterValues) -> tuple[Array, Array]:
         values, gradients = self._overlaps(point)
         each = np.concatenate([values[:, :, None], gradients], axis=2)
         waves = len(self.model.groups)
-        rows = self._members([*self.model.groups, *self.model.grouped])
+        rows = members([*self.model.groups, *self.model.grouped], self._terms)
         summed = rows @ np.tensordot(rows, each, 1)
         own, pairs = summed.diagonal().T, summed[np.triu_indices(waves, 1)]
-        return np.vstack([own, own[:waves].sum(axis=0), 2 * pairs, each.sum(axis=(0, 1))])
+        above = np.vstack([own, own[:waves].sum(axis=0), 2 * pairs])
+        return above, np.broadcast_to(each.sum(axis=(0, 1)), above.shape)
 
     def whole_integral(self, point: ParameterValues) -> Linearised:
         """Return the integral of the intensity over the whole phase space, with its gradient."""
         values, gradients = self._overlaps(point)
         return Linearised(values.sum(), gradients.sum(axis=(0, 1)))
-
-    def results(self, point: ParameterValues) -> dict[str, Linearised]:
-        *rates, whole = self._rates(point)
-        return dict(zip(self.model.results(), (_ratio(r, whole) for r in rates), strict=True))
-
-    def cp_results(self, conjugate: CoherentSum, point: ParameterValues) -> dict[str, Linearised]:
-        own, turned = self._rates(point), conjugate._rates(point)
-        both, labels = own + turned, [*self.model.groups, *self.model.grouped]
-        rows = [*map(labels.index, self.model.violating), -1]
-        found = [_ratio(rate, both[-1]) for rate in both[:-1]]
-        found += [_ratio(turned[row] - own[row], both[row]) for row in rows]
-        return dict(zip(self.model.cp_results(), found, strict=True))
 
     @cached_property
     def _knots(self) -> list[list[int]]:
@@ -209,17 +188,8 @@ class CoherentSum(ComputesResults):
         return [(rows, WaveNorm([self._terms[i] for i in rows], rule, start)) for rows in waves]
 
     def wave_parameters(self) -> list[Array]:
-        """Return the indices of the knots' real and imaginary parts, as (2, knots) for each wave.
-
-        Only knots with both parts free count, and only waves with more than two such knots.
-        """
-        found = []
-        for rows in self._knots:
-            own = [self._terms[row].coefficient for row in rows]
-            indices = [[part.index for part in c.parts] for c in own if not c.polar]
-            if len(free := [pair for pair in indices if None not in pair]) > 2:
-                found.append(np.array(free).T)
-        return found
+        waves = ([self._terms[row].coefficient for row in rows] for rows in self._knots)
+        return [indices for knots in waves for indices in free_knots(knots)]
 
     def randomise(self, values: Array, rng: np.random.Generator) -> None:
         """Give the free coefficients in `values` random phases, and the terms random shares.

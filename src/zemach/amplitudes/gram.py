@@ -50,7 +50,7 @@ def _as_hermitian(products: Array) -> Array:
     return products[::2, ::2] + products[1::2, 1::2] + 1j * (cross - cross.T)
 
 
-def hermitian(functions: Sequence[Array], weights: Array) -> Array:
+def hermitian(functions: Sequence[Array] | Array, weights: Array) -> Array:
     """Return Σ w Bₖ* Bₗ for weights of any sign, and complex functions that each are (events,)."""
     rows = _rows(2 * len(functions), len(weights))
     _fill_parts(functions, np.sqrt(np.abs(weights)), rows)

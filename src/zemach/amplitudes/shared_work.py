@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns
+from zemach.core.arrays import Array, Columns, Numeric
 from zemach.physics.kinematics import Channel
 
 T = TypeVar("T")
@@ -44,3 +44,7 @@ class SquaredMasses(_SharedWork):
     def q2(self, channel: Channel) -> Array:
         """Return the squared breakup momentum in GeV², which is zero below the threshold."""
         return self.shared(("q2", channel), lambda: np.maximum(channel.q2(self.s), 0))
+
+    def pole_q2(self, usual: Numeric) -> Numeric:
+        """Return the squared breakup momentum at the pole. It is `usual` unless a daughter is broad."""
+        return usual

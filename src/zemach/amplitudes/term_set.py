@@ -1,29 +1,19 @@
-"""The terms of an amplitude, for any kind of decay, and the names of the results that they give."""
+"""The terms of an amplitude that each have one resonance, whose lineshape can be tabulated."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import combinations
 from operator import add
-from typing import Any
 
 import numpy as np
 
-from zemach.amplitudes.argand import wave_curve
+from zemach.amplitudes.fractions import NamedTerms
 from zemach.amplitudes.lineshapes.base import Knot, Lineshape
-from zemach.amplitudes.lineshapes.model_independent import Basis
 from zemach.amplitudes.shared_work import EventKinematics, SquaredMasses
 from zemach.core.arrays import Array, Numeric, length
-from zemach.core.errors import Place
-from zemach.expressions.parsing import name as variable
-from zemach.parameters.kinds import ResultKind
-from zemach.parameters.space import Coefficient, Estimate, ParameterValues, Quantity
-from zemach.parameters.specs import joined
-from zemach.pdfs.results import ReportsResults
-from zemach.phasespace.base import PhaseSpace
+from zemach.parameters.space import Coefficient, ParameterValues, Quantity
 
 #: A peak is narrow if its mass times its width is below this share of the range of s.
 _NARROW = 1 / 200
@@ -141,71 +131,8 @@ class Term(ABC):
 
 
 @dataclass(eq=False)
-class TermSet(ReportsResults):
-    """The terms of one model, bound to a fit's parameters."""
+class TermSet(NamedTerms[Term]):
+    """The terms of a model in which each term has one resonance."""
 
-    name: str
-    place: Place
-    phase_space: PhaseSpace = field()  # This removes the default that other shapes have.
-    terms: list[Term]
     #: Whether each term is scaled to unit integral before its coefficient applies.
     normalise: bool
-    borrowed: str = field()
-    #: The basis functions of each model-independent wave, by the label of its term.
-    waves: dict[str, Basis]
-
-    def __post_init__(self) -> None:
-        self.coordinates = tuple(map(variable, self.phase_space.columns))
-
-    @property
-    def groups(self) -> list[str]:
-        """The labels of each group of terms, and of each term that is in no group."""
-        return list(dict.fromkeys(term.wave for term in self.terms))
-
-    @property
-    def grouped(self) -> list[str]:
-        """The labels of the terms that are part of a group."""
-        groups = self.groups
-        return list(dict.fromkeys(term.name for term in self.terms if term.name not in groups))
-
-    @property
-    def violating(self) -> list[str]:
-        """The labels of the groups and terms whose coefficients violate CP."""
-        own = [(t.wave, t.name) for t in self.terms if t.coefficient.violating]
-        return list(dict.fromkeys(label for labels in own for label in labels))
-
-    def results(self) -> dict[str, ResultKind]:
-        labels, pairs = (*self.groups, *self.grouped), combinations(self.groups, 2)
-        return {
-            **{f"{self.name}.{label}.fraction": ResultKind.FIT_FRACTION for label in labels},
-            f"{self.name}.fraction_sum": ResultKind.FRACTION_SUM,
-            **{f"{self.name}.{a}.{b}.interference": ResultKind.INTERFERENCE for a, b in pairs},
-        }
-
-    def cp_results(self) -> dict[str, ResultKind]:
-        names = [joined(self.name, label, "a_cp") for label in (*self.violating, "")]
-        return self.results() | dict.fromkeys(names, ResultKind.CP_ASYMMETRY)
-
-    @property
-    def violates_cp(self) -> bool:
-        return bool(self.violating)
-
-    @property
-    def parts(self) -> list[str]:
-        return [f"{self.name}.{group}" for group in self.groups]
-
-    @property
-    def coefficients(self) -> list[Quantity]:
-        return [term.coefficient.whole for term in self.terms]
-
-    @property
-    def shape_parameters(self) -> frozenset[int]:
-        return frozenset().union(*(term.free for term in self.terms))
-
-    def free_waves(self, values: Mapping[str, Estimate]) -> list[str]:
-        floating = [name for name, each in values.items() if each.shifts]
-        return [w for w in self.waves if any(f"{self.name}.{w}.values." in n for n in floating)]
-
-    def wave_curves(self, values: Mapping[str, Estimate], prefix: str) -> dict[str, Any]:
-        named = {joined(prefix, self.name, label): basis for label, basis in self.waves.items()}
-        return {name: wave_curve(basis, values, name) for name, basis in named.items()}

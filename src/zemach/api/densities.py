@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.core.arrays import Array, take
 from zemach.core.elements import has_column
 from zemach.core.errors import InputError, listed, suggestion
@@ -16,6 +15,7 @@ from zemach.io.arrays import ArrayFile, events_of
 from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.results import ComputesResults
 from zemach.phasespace.region import Region
 
 
@@ -76,14 +76,14 @@ class PlacedDensity(NamedTuple):
         return found
 
     def amplitudes(self, data: Any) -> dict[str, Array]:
-        """Return each term times its coefficient, as complex (events,), with NaN outside."""
+        """Return each term times its coefficient, with events last, and NaN outside."""
         factors = [factor.inner for pdf in self.pdf.normalised_pdfs() for factor in pdf.factors]
-        sums = {each.model.name: each for each in factors if isinstance(each, CoherentSum)}
+        sums = {each.model.name: each for each in factors if isinstance(each, ComputesResults)}
         if len(sums) != 1:
             several = f", and this has several: {listed(sums)}" if sums else ""
-            raise InputError(f"only a model of type 'dalitz' has amplitudes{several}.")
+            raise InputError(f"only a model of type 'dalitz' or 'cascade' has amplitudes{several}.")
         (columns, inside), found = self._points(data), {}
         for name, own in sums.popitem()[1].amplitudes(columns, self.point).items():
-            found[name] = np.full(len(inside), complex(np.nan, np.nan))
-            found[name][inside] = own
+            found[name] = np.full((*own.shape[:-1], len(inside)), complex(np.nan, np.nan))
+            found[name][..., inside] = own
         return found

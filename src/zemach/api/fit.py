@@ -127,7 +127,7 @@ class Fit(Picklable, Results):
     def amplitudes(
         self, data: Any, values: Mapping[str, float] | None = None, *, category: str | None = None
     ) -> dict[str, Array]:
-        """Return each term of the fitted Dalitz model at each event, as `Model.amplitudes` does."""
+        """Return each term of the fitted amplitude at each event, as `Model.amplitudes` does."""
         with self._unblinded("the amplitudes"):
             return self._placed(values, category).amplitudes(data)
 

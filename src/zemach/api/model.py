@@ -94,7 +94,7 @@ class Model(Picklable):
 
     @property
     def fractions(self) -> Results:
-        """The fit fractions of a Dalitz model, for the values that you wrote in the model.
+        """The fit fractions of an amplitude model, for the values that you wrote in the model.
 
         For example, `model.fractions["rho.fraction"].value` is the fit fraction of the term `rho`.
         """
@@ -155,9 +155,11 @@ class Model(Picklable):
             return (self._placed(values) if values else self._as_written).values(data, component)
 
     def amplitudes(self, data: Any, values: Mapping[str, float] | None = None) -> dict[str, Array]:
-        """Return each term of a Dalitz model, times its coefficient, at each event.
+        """Return each term of an amplitude model, times its coefficient, at each event.
 
-        Each array is complex, has shape (events,), and is NaN outside the Dalitz plot or `ranges`.
+        Each array is complex, has shape (events,), and is NaN outside the phase space or `ranges`.
+        In a cascade, the parent and each daughter with spin add an axis in front, in that order.
+        It runs over the projections of the spin, from the highest to the lowest.
         """
         return (self._placed(values) if values else self._as_written).amplitudes(data)
 

@@ -52,11 +52,12 @@ _WITHOUT_DECAYS = (
 
 def all_models() -> Any:
     """Return the union of all kinds. Decays are slow to import, and many files have none."""
+    from zemach.amplitudes.cascade.spec import Cascade
     from zemach.amplitudes.dalitz.migration import Migration
     from zemach.amplitudes.dalitz.resolution import Resolution
     from zemach.amplitudes.dalitz.spec import Dalitz
 
-    return Dalitz | _WITHOUT_DECAYS | Resolution | Migration
+    return Dalitz | Cascade | _WITHOUT_DECAYS | Resolution | Migration
 
 
 Model = Annotated[ModelSpec, chosen_by("type", _WITHOUT_DECAYS, whole=all_models)]

@@ -14,7 +14,7 @@ from zemach.expressions.parsing import Node, chained, name, number, parse
 _ALL = OPERATORS | FUNCTIONS
 _VECTOR_ALGEBRA = {"+vv", "-vv", "*nv", "*vn", "/vn", "negativev"}
 #: These are evaluated once if they recur in a tree, as θ′ does in min(θ′, 1 − θ′).
-_COSTLY = {"square_angle", "dalitz_cos"}
+_COSTLY = {"square_angle", "dalitz_cos", "vector", "mass"}
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _applied(node: Node, args: list[Numeric]) -> Numeric:
             f"'{node.op}' cannot take a four-vector here. Four-vectors can be added, subtracted, "
             "scaled, and passed to mass(), pt() and the like."
         )
-    if "v" not in kinds:
+    if "v" not in kinds and not function.gives_vector:
         return function.compute(*args)
     found = function.compute(*(x.components if isinstance(x, FourVector) else x for x in args))
     return FourVector(found) if algebra or function.gives_vector else found

@@ -110,6 +110,7 @@ FUNCTIONS = {
     "where": Function("nnn", _where),
     "isnan": Function("n", lambda x: np.isnan(x) * 1.0),
     "isfinite": Function("n", lambda x: np.isfinite(x) * 1.0),
+    "vector": Function("nnnn", lambda *parts: np.array(np.broadcast_arrays(*parts)), True),
     "mass": Function("v", fourvectors.mass),
     "mass2": Function("v", fourvectors.mass2),
     "with_mass": Function("vn", fourvectors.with_mass, gives_vector=True),

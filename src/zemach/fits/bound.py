@@ -501,9 +501,7 @@ class BoundFit:
         named += [column for test in spec.goodness.values() for column in test.of]
         named += [c for p in spec.plots.values() for c in (*p.of, p.moments, *p.ranges) if c]
         new = [
-            c
-            for c in named
-            if region.phase_space and c not in region.observables and definition.has(c)
+            c for c in named if region.phase_space and not region.meaning(c) and definition.has(c)
         ]
         found = {
             column: node
@@ -530,8 +528,9 @@ class BoundFit:
 
     def _concerning(self, by_column: Mapping[str, T], region: Region) -> dict[str, T]:
         """Return the mapping without the observables that only other categories have."""
-        usable = {*region.observables, *region.derived}
-        return {c: v for c, v in by_column.items() if c in usable or c not in self._all_columns}
+        return {
+            c: v for c, v in by_column.items() if region.meaning(c) or c not in self._all_columns
+        }
 
     @cached_property
     def _all_columns(self) -> set[str]:

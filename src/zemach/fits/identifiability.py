@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zemach.autodiff.jets import as_jet
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, listed
-from zemach.parameters.space import ParameterSet, ParameterValues, with_derivatives
+from zemach.parameters.space import ParameterSet, with_derivatives
 from zemach.pdfs.results import ReportsResults
 
 
@@ -16,8 +15,8 @@ def refuse_flat_directions(
 ) -> None:
     """Refuse a fit whose likelihood is flat along some combination of the coefficients.
 
-    A direction is flat if it only multiplies each amplitude by a complex number. The amplitudes of
-    a group are normalised together, so their numbers must have the same magnitude.
+    A direction is flat if it only multiplies each amplitude by a number. The amplitudes of a
+    group are normalised together, so their numbers must have the same magnitude.
     """
     loose = parameter_set.coefficients_only()
     if not loose:
@@ -29,7 +28,7 @@ def refuse_flat_directions(
     point = with_derivatives(values)
     blocks = []
     for group in groups:
-        changes = [_relative_changes(amplitude, point, loose) for amplitude in group]
+        changes = [amplitude.relative_changes(point, loose) for amplitude in group]
         if not np.isfinite(np.vstack(changes)).all():
             return  # A coefficient is not known yet.
         # Subtract the mean change of size, which the normalisation removes.
@@ -43,19 +42,20 @@ def refuse_flat_directions(
     flat = np.abs(directions[:, strengths < 1e-13]).max(axis=1, initial=0) > 1e-5
     if flat.any():
         involved = [parameter_set.free[loose[i]] for i in np.flatnonzero(flat)]
+        enough = [parameter_set.free[loose[i]].name for i in _pivots(directions[:, strengths < 1e-13])]
         raise InputError(
             f"the likelihood is flat along a combination of {listed((p.name for p in involved), 6)}"
-            ": an overall size or phase cannot be measured. Fix one term as the reference, with "
-            "'magnitude: 1, phase: 0' (one in each category that has coefficients of its own, "
-            "and with no 'delta_phase').",
+            f": {groups[0][0].flat_direction.format(enough=listed(enough))}",
             involved[0].place[:-1],
         )
 
 
-def _relative_changes(amplitude: ReportsResults, point: ParameterValues, loose: list[int]) -> Array:
-    """Return d(log c)/dp for each non-zero coefficient c, of shape (coefficients, parameters)."""
-    with np.errstate(all="ignore"):
-        jets = [as_jet(point[coefficient]) for coefficient in amplitude.coefficients]
-        c = np.array([jet.value for jet in jets], complex)
-        slopes = np.array([[jet.first.get(i, 0) for i in loose] for jet in jets], complex)
-        return slopes[c != 0] / c[c != 0, None]
+def _pivots(flat: Array) -> list[int]:
+    """Return the earliest parameters whose fixing removes these (parameters, directions)."""
+    chosen = list[int]()
+    for _ in range(flat.shape[1]):
+        sizes = np.linalg.norm(flat, axis=1)
+        chosen.append(int(np.argmax(sizes > 0.3 * sizes.max())))
+        row = flat[chosen[-1]] / sizes[chosen[-1]]
+        flat = flat - np.outer(flat @ row, row)
+    return sorted(chosen)

@@ -182,13 +182,15 @@ class FitProblem:
     def _structure(self) -> Structure:
         mixtures = [sum_pdf.mixture for density in self.densities for sum_pdf in density.sum_pdfs()]
         sums = [{part.name: part.weight for part in mixture.components} for mixture in mixtures]
-        models = [factor.model for d in self.densities for factor in _reporting(d).values()]
+        factors = [factor for each in self.densities for factor in _reporting(each).values()]
+        models = [factor.model for factor in factors]
         inside = {index for m in models for each in m.coefficients for index in each.free}
         inside -= {index for model in models for index in model.shape_parameters}
         return Structure(
             [each for each in sums if any(weight.free for weight in each.values())],
             [model.coefficients for model in models if model.coefficients],
             frozenset(i for i in inside if "shape" not in self.fit.parameter_set.free[i].roles),
+            any(factor.costly_hessian for factor in factors),
         )
 
     def column(self, name: str, table: Callable[[str], Table] | None = None) -> Array:
@@ -357,6 +359,16 @@ class FitProblem:
             found[joined(TOTAL, window, part, "fraction")] = partial(
                 _summed, own_yields, [function for _, function in yields]
             )
+        return found
+
+    def results_of_parts(self, point: ParameterValues) -> dict[str, Array]:
+        """Return the models' own results from each part of their Sobol samples, where they use any."""
+        found = dict[str, Array]()
+        for category, density in zip(self.fit.categories, self.densities, strict=True):
+            for factor in _reporting(density).values():
+                for name, parts in factor.results_of_parts(point).items():
+                    found[joined(category.name, name)] = parts
+                    found.setdefault(name, parts)
         return found
 
     def _window(

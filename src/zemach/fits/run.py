@@ -17,7 +17,7 @@ from zemach.core.seeds import stream
 from zemach.fits.bound import BoundFit
 from zemach.fits.data import repeated_events
 from zemach.fits.diagnostics.goodness import Goodness
-from zemach.fits.diagnostics.mc_statistics import simulation_root
+from zemach.fits.diagnostics.mc_statistics import simulation_root, with_integration_errors
 from zemach.fits.diagnostics.missed_peaks import check_peaks
 from zemach.fits.diagnostics.mixed_sample import mixed_sample
 from zemach.fits.diagnostics.review import review
@@ -99,8 +99,12 @@ def run_fit(
         else None
     )
     values = fit_problem.estimates(status, simulation)
+    rough = list[str]()
+    if status.root is not None and not refit:
+        values, rough = with_integration_errors(fit_problem, status, values)
     varying = [n for n, e in values.items() if e.shifts or n in fit.derived_names]
     problems, warnings, figures = review(fit_problem, found, status, error)
+    warnings += rough
     if count is not None and not fit.spec.solution:
         warnings += check_peaks(fit_problem, status)
     for name in fit.spec.goodness if count is not None and found.best.nll.finite else ():

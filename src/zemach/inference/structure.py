@@ -21,6 +21,8 @@ class Structure:
     amplitudes: Sequence[Sequence[Quantity]] = ()
     #: The free parameters that enter the model through those coefficients alone.
     in_coefficients: frozenset[int] = frozenset()
+    #: Whether the exact Hessian takes so long that the first steps should use an estimate of it.
+    costly_hessian: bool = False
 
     def cancelling(self, point: ParameterValues, ratio: float) -> str | None:
         """Name the most negative component of a sum in which the negative ones together exceed

@@ -141,6 +141,11 @@ class Scope:
             )
         return quantity
 
+    def strength(self, name: str) -> Quantity:
+        """Bind a real number that weights the parts of an amplitude, and changes no shape."""
+        self.parameter_set.use(quantity := self._slot(name), "coefficient")
+        return quantity
+
     def coefficient(self, name: str, polar: bool, deltas: Sequence[str] = ()) -> Coefficient:
         """Bind the complex coefficient that the slots under `name` make.
 

@@ -8,7 +8,7 @@ unnormalised function that can be evaluated on events and integrated.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
@@ -52,6 +52,10 @@ class ModelSpec(Spec):
         """Return the phase space that this model defines, if it is the model of a decay."""
         return None
 
+    def waves(self) -> list[list[str]]:
+        """Return a row for each decay in it: its name, its daughters, and the allowed waves."""
+        return []
+
     def particle_names(self) -> dict[str, str | None]:
         """Return the particle that each of its terms stands for, to label the term with."""
         return {}
@@ -67,6 +71,10 @@ class FitCategory(Protocol):
     @property
     def name(self) -> str:
         """The category's name, which is empty if the fit has no categories."""
+
+    @property
+    def conjugate(self) -> str | None:
+        """The name of the category of which this one is the charge conjugate, if any."""
 
     @property
     def mixture(self) -> BoundModel:
@@ -312,7 +320,7 @@ def decay_model(binder: Binder, reference: str, place: Place) -> tuple[Shape, Ph
     """Bind a model that is a decay's rate on its phase space, with no resolution, or refuse it."""
     model = binder.model(reference, place)
     if not (isinstance(model, Shape) and model.phase_space and model.shapes() == [model]):
-        raise InputError(f"'{reference}' is not a Dalitz model.", place)
+        raise InputError(f"'{reference}' is not a Dalitz model or a cascade.", place)
     return model, model.phase_space
 
 
@@ -380,7 +388,7 @@ class Factor(ABC):
 
         The columns may be jets too.
         """
-        raise InputError("a Dalitz model cannot be shifted, scaled or convolved.")
+        raise InputError("an amplitude model cannot be shifted, scaled or convolved.")
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
         """Return the functions that a rule must integrate accurately, as (functions, events)."""
@@ -435,6 +443,10 @@ class Factor(ABC):
             return total([function(events).total(weights) for events, weights in prepared])
 
         return integrate
+
+    def integrals_of_parts(self, rule: Rule) -> Iterable[Integral]:
+        """Return its `integral` over each of the rule's `parts`."""
+        return map(self.integral, rule.parts())
 
     def in_cells(self, rule: Rule, cells: Array, count: int) -> CellSums:
         """Return its sums over the rule's points in `count` cells, for use at many points.

@@ -102,7 +102,9 @@ def check_layout(
                 part.place,
             )
         if part.accepted and not region.on_phase_space(wanted):
-            raise InputError("'accepted' is for Dalitz plots.", (*part.place, "accepted"))
+            raise InputError(
+                "'accepted' is for Dalitz plots and cascades.", (*part.place, "accepted")
+            )
         _check_conditions(found, part, outermost)
         for group in found:
             if isinstance(inner := group.models[0], Mixture):

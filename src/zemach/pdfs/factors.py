@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -123,21 +123,26 @@ class FactorProduct(Factor):
         if len(self._floating) > 1:
             return super().integral(rule)
 
-        def weights() -> Array:
-            return rule.each(lambda some: some.weights * self._constant(some.columns))
-
         if self._floating:
-            return self._floating[0].integral(
-                Rule(rule.columns, weights()) if self._fixed else rule
-            )
-        value = weights().sum()
+            return self._floating[0].integral(self._with_constant(rule))
+        value = self._with_constant(rule).weights.sum()
         return lambda point: Expansion.of(value, point.size)
+
+    def _with_constant(self, rule: Rule) -> Rule:
+        """Return the rule with its weights times the factors that no parameter changes."""
+        if not self._fixed:
+            return rule
+        return Rule(rule.columns, rule.each(lambda s: s.weights * self._constant(s.columns)))
+
+    def integrals_of_parts(self, rule: Rule) -> Iterable[Integral]:
+        if len(self._floating) != 1:
+            return super().integrals_of_parts(rule)
+        return self._floating[0].integrals_of_parts(self._with_constant(rule))
 
     def in_cells(self, rule: Rule, cells: Array, count: int) -> CellSums:
         if len(self._floating) != 1:
             return super().in_cells(rule, cells, count)
-        weights = rule.each(lambda some: some.weights * self._constant(some.columns))
-        return self._floating[0].in_cells(Rule(rule.columns, weights), cells, count)
+        return self._floating[0].in_cells(self._with_constant(rule), cells, count)
 
 
 def _all_products(a: Array, b: Array) -> Array:

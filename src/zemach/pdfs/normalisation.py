@@ -78,9 +78,18 @@ class Normalisation:
 
     def error(self, point: ParameterValues) -> float:
         """Return the relative error of the quadrature at this point, or 0 if none is used."""
-        if self.exact or self.accepted is not None:
+        if self.exact or self.accepted is not None or self.domain.sampled:
             return 0.0
         return self._kept("error", self.domain, lambda: self._error(point))
+
+    @property
+    def quasi_random(self) -> bool:
+        """Whether it is a sum over a quasi-random sample, whose error `parts` gives."""
+        return self.domain.sampled and self.accepted is None
+
+    def parts(self, point: ParameterValues) -> list[Expansion]:
+        """Return the integral over each part of a quasi-random sample."""
+        return [each(point) for each in self.product.integrals_of_parts(self.grid.rule())]
 
     def _kept(self, label: str, domain: Domain, compute: Callable[[], float]) -> float:
         """Return a number that follows from the factors, and share it if they are all fixed."""

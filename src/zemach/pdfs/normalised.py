@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import mul
 from types import MappingProxyType
 from typing import NamedTuple
@@ -21,10 +21,10 @@ from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor
 from zemach.pdfs.factors import UnitFactor
 from zemach.pdfs.normalisation import Normalisation
-from zemach.phasespace.base import Domain
+from zemach.phasespace.base import Domain, EventSource
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
-from zemach.phasespace.sampling import Envelope, RowDrawer
+from zemach.phasespace.sampling import Envelope, RowDrawer, Target
 from zemach.phasespace.tight_envelope import TightEnvelope
 
 _SUBSAMPLE = 30_000
@@ -39,11 +39,13 @@ class WeightedPoints(NamedTuple):
     weights: Array
     parts: dict[str, Array]
     simulated: bool  # its points are random, so sums over it fluctuate
+    #: Whether those are a quasi-random sample of its own, and not the accepted one.
+    quasi_random: bool = False
 
     def scaled(self, factor: float) -> WeightedPoints:
         """Return the same points with all weights, those of the parts too, times this factor."""
         parts = {name: factor * weights for name, weights in self.parts.items()}
-        return WeightedPoints(self.columns, factor * self.weights, parts, self.simulated)
+        return self._replace(weights=factor * self.weights, parts=parts)
 
 
 class NormalisedPdf:
@@ -209,7 +211,8 @@ class NormalisedPdf:
                     parts[name][block] = piece * weights[block] / np.maximum(whole, 1e-300)
         for each in (weights, *parts.values()):
             each /= integral
-        return [WeightedPoints(rule.columns, weights, parts, self.accepted is not None)]
+        simulated, own_sample = self.accepted is not None, self.integral.quasi_random
+        return [WeightedPoints(rule.columns, weights, parts, simulated or own_sample, own_sample)]
 
     def prepare_toys(self, point: ParameterValues) -> None:
         """Make `generate` at this point quicker for each event, at the cost of a longer set-up.
@@ -219,10 +222,12 @@ class NormalisedPdf:
         """
         point.cached((self, "kind of envelope"), lambda: TightEnvelope)
 
-    def _envelope(self, point: ParameterValues) -> Envelope | TightEnvelope:
+    def _envelope(self, point: ParameterValues) -> EventSource:
         kind = point.cached((self, "kind of envelope"), lambda: Envelope)
-        grid = self.integral.suited_to(point).grid
-        return kind(lambda columns: self.values(columns, point), self.domain, grid)
+        grid = (self.integral if self.domain.sampled else self.integral.suited_to(point)).grid
+        function = partial(self.values, point=point)
+        own = grid.generator(Target(function, self.domain).__call__)
+        return own or kind(function, self.domain, grid)
 
     def generate(
         self,

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from zemach.core.arrays import Array
+from zemach.autodiff.jets import as_jet
+from zemach.core.arrays import Array, Columns
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Estimate, ParameterValues, Quantity
 from zemach.pdfs.base import BoundModel, Factor, Placement, Shape
@@ -35,6 +36,13 @@ class ReportsResults(Shape):
     phase_space: PhaseSpace
     #: FIT or FIT.CATEGORY, if it is fixed at that result. That fit has reported its results.
     borrowed: str = ""
+    #: Why the data cannot determine a combination of its coefficients, and what to do. In it,
+    #: `{enough}` stands for parameters that it would be enough to fix.
+    flat_direction: ClassVar[str] = (
+        "an overall size or phase cannot be measured. Fix one term as the reference, with "
+        "'magnitude: 1, phase: 0' (one in each category that has coefficients of its own, "
+        "and with no 'delta_phase')."
+    )
 
     @abstractmethod
     def placed(self, placement: Placement) -> ComputesResults: ...
@@ -67,6 +75,18 @@ class ReportsResults(Shape):
         """The indices of the free parameters in the shapes that the coefficients multiply."""
         return frozenset()
 
+    def relative_changes(self, point: ParameterValues, indices: list[int]) -> Array:
+        """Return how these parameters change it, as a complex (anything, parameters).
+
+        The data cannot determine a direction that changes all rows by the same number. By default
+        the rows are d(log c)/dp for each coefficient c that is not zero.
+        """
+        with np.errstate(all="ignore"):
+            jets = [as_jet(point[coefficient]) for coefficient in self.coefficients]
+            c = np.array([jet.value for jet in jets], complex)
+            slopes = np.array([[jet.first.get(i, 0) for i in indices] for jet in jets], complex)
+            return slopes[c != 0] / c[c != 0, None]
+
     def free_waves(self, values: Mapping[str, Estimate]) -> list[str]:
         """Return the labels of its model-independent waves that float, given these results."""
         return []
@@ -88,6 +108,19 @@ class ComputesResults(Factor):
     def cp_results(self, conjugate: Any, point: ParameterValues) -> dict[str, Linearised]:
         """Return the values of the model's `cp_results`. `conjugate` is of the same class."""
         return {}
+
+    def results_of_parts(self, point: ParameterValues) -> dict[str, Array]:
+        """Return each of its `results` from each part of a quasi-random sample, if it uses one."""
+        return {}
+
+    def amplitudes(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
+        """Return each term times its coefficient, with the events on the last axis, if it has any."""
+        return {}
+
+    @property
+    def costly_hessian(self) -> bool:
+        """Whether its exact Hessian takes so long that the first steps of a fit should do without."""
+        return False
 
     def randomise(self, values: Array, rng: np.random.Generator) -> None:
         """Change the parameters in `values`, of shape (parameters,), to make a random start."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self, TypeAlias
+from typing import ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -50,6 +50,15 @@ def box_chart(edges: dict[str, Array]) -> Chart:
     )
 
 
+class EventSource(Protocol):
+    """Something that generates events which follow one function."""
+
+    def draw(
+        self, count: int, rng: np.random.Generator, advance: Callable[[int], None]
+    ) -> dict[str, Array]:
+        """Generate `count` unweighted events, and tell `advance` the numbers that are done."""
+
+
 class Grid(ABC):
     """A division of a domain into integration panels that are fine enough for one integrand."""
 
@@ -63,6 +72,10 @@ class Grid(ABC):
     @abstractmethod
     def charts(self) -> list[Chart]:
         """Return the coordinates and cells in which events are generated."""
+
+    def generator(self, function: Callable[[Columns], Array]) -> EventSource | None:
+        """Return its own generator for a function that is zero outside, if it has no charts."""
+        return None
 
 
 def values_of(node: Node, columns: Columns) -> Array:
@@ -100,6 +113,8 @@ class Domain(ABC):
 
     names: tuple[str, ...]
     conditions: tuple[Node, ...]
+    #: Whether its rules are samples, whose errors are found from their `parts`.
+    sampled: ClassVar[bool] = False
 
     @property
     def phase_space(self) -> PhaseSpace | None:
@@ -210,6 +225,8 @@ class PhaseSpace(ABC):
     #: Its name in the report, and what messages call it.
     key: ClassVar[str]
     title: ClassVar[str]
+    #: What two models must agree on to share it, for a message.
+    defined_by: ClassVar[str] = "masses or identical daughters"
 
     @abstractmethod
     def domain(self) -> Domain:
@@ -235,7 +252,7 @@ class PhaseSpace(ABC):
         return [{name: name for name in self.columns}]
 
     def sorted_columns(self, events: Columns) -> list[Array]:
-        """Return its columns, with those that identical particles exchange sorted in each event."""
+        """Return coordinates of the events that do not depend on the order of identical particles."""
         orbits = dict.fromkeys(tuple(sorted({r[n] for r in self.renamings})) for n in self.columns)
         return [row for orbit in orbits for row in np.sort([events[n] for n in orbit], axis=0)]
 
@@ -275,6 +292,15 @@ class PhaseSpace(ABC):
     @property
     def variables(self) -> dict[str, Node]:
         """Functions of its columns that plots and tests can name without defining them."""
+        return {}
+
+    def defined(self, name: str) -> Node | None:
+        """Return the function of its columns that a name means in models and ranges too, if any."""
+        return None
+
+    @property
+    def features(self) -> dict[str, Node]:
+        """The variables from which a map in many dimensions is learned, by their names."""
         return {}
 
     def label(self, variable: str) -> str:

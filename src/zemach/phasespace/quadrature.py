@@ -13,6 +13,8 @@ ORDER = 8
 TOLERANCE = 1e-7
 _DEEPEST = 30
 MOST_PANELS = 3000
+#: The number of parts of a sample whose spread gives the error of an integral over it.
+PARTS = 8
 
 #: Non-negative functions, as (functions, points), that together show all an integrand's structure.
 Probe: TypeAlias = Callable[[Columns], Array]
@@ -32,6 +34,10 @@ class Rule(NamedTuple):
     def part(self, which: Array | slice) -> "Rule":
         """Return the points that a mask, indices or a slice selects, with their weights."""
         return Rule(take(self.columns, which), self.weights[which])
+
+    def parts(self) -> list["Rule"]:
+        """Return `PARTS` runs of neighbouring points, of nearly the same size."""
+        return [self.part(each) for each in part_slices(len(self.weights))]
 
     def where(self, kept: Array) -> "Rule":
         """Return the points that a mask keeps. It works in blocks, for samples of any size."""
@@ -54,6 +60,16 @@ class Rule(NamedTuple):
     def thinned(self, enough: int) -> "Rule":
         """Return evenly picked points: between `enough` and twice as many, or all if fewer."""
         return self.part(slice(None, None, max(1, len(self.weights) // enough)))
+
+
+def part_slices(count: int) -> list[slice]:
+    """Return the rows of each of the `parts` of a rule with so many points."""
+    return [slice(count * index // PARTS, count * (index + 1) // PARTS) for index in range(PARTS)]
+
+
+def variance_of_sum(parts: Array) -> Array:
+    """Return the variance of a sum over a sample, from the sums over its parts on the first axis."""
+    return PARTS * parts.var(axis=0, ddof=1)
 
 
 @cache

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from zemach.expressions.parsing import Node, apply, chained, number
+from zemach.expressions.parsing import Node, apply, chained, name, number
 from zemach.parameters.scope import Scope
 from zemach.parameters.unknown import require_increasing
 from zemach.parameters.values import Value
@@ -54,6 +54,13 @@ class Region:
     def label(self, variable: str) -> str:
         """Return the title of an axis that shows this column."""
         return self.phase_space.label(variable) if self.phase_space else variable
+
+    def meaning(self, column: str) -> Node | None:
+        """Return a column in terms of the observables, or None if it is no function of those."""
+        if column in self.observables:
+            return name(column)
+        space = self.phase_space
+        return self.derived.get(column) or (space.defined(column) if space else None)
 
     def reach(self, nodes: Sequence[Node]) -> set[str]:
         """Return the observables that these expressions depend on.

@@ -1,14 +1,20 @@
 """Form factors of a two-body decay."""
 
+from math import comb, perm
 from typing import Literal
 
 import numpy as np
 
 from zemach.core.arrays import Numeric
 
-# The Blatt–Weisskopf polynomial of each spin, in z = (qR)², with the highest power first.
-_POLYNOMIALS = ([1], [1, 1], [1, 3, 9], [1, 6, 45, 225], [1, 10, 135, 1575, 11025])
-HIGHEST_SPIN = len(_POLYNOMIALS) - 1
+#: The highest spin in a Dalitz model, and the highest orbital momentum at any vertex.
+HIGHEST_SPIN, HIGHEST_ORBITAL = 4, 8
+# The Blatt–Weisskopf polynomial of each L, in z = (qR)², with the highest power first: 1, z + 1,
+# z² + 3z + 9 and so on.
+_POLYNOMIALS = [
+    [comb(2 * k, k) * perm(n + k, 2 * k) // 4**k for k in range(n + 1)]
+    for n in range(HIGHEST_ORBITAL + 1)
+]
 
 
 def _polynomial(spin: int, z: Numeric) -> Numeric:
@@ -37,6 +43,11 @@ def barrier_falloff(spin: int, q2: Numeric, radius: Numeric) -> Numeric:
 def exponential(q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeric:
     """Return the form factor exp(-R (q - q₀)), which is used for virtual states of any spin."""
     return np.exp(radius * (np.sqrt(pole_q2) - np.sqrt(q2)))
+
+
+def gaussian(q2: Numeric, pole_q2: Numeric, radius: Numeric) -> Numeric:
+    """Return the form factor exp(-R² (q² - q₀²) / 2), which is used for states of any spin."""
+    return np.exp(radius * radius * (pole_q2 - q2) / 2)
 
 
 def covariant_scale(spin: int, gamma: Numeric) -> Numeric:

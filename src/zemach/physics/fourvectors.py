@@ -48,6 +48,11 @@ def in_frame(v: Array, frame: Array) -> Array:
     return np.vstack([energy, v[1:] - frame[1:] * (v[0] + energy) / (frame[0] + m)])
 
 
+def from_frame(v: Array, frame: Array) -> Array:
+    """Return v, which is given in the rest frame of `frame`, in the frame where that moves."""
+    return in_frame(v, np.vstack([frame[0], -frame[1:]]))
+
+
 def cos_helicity(daughter: Array, resonance: Array, parent: Array) -> Array:
     """Return the cosine of the helicity angle.
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from zemach.core.arrays import Array, Numeric, blocks
-from zemach.physics.fourvectors import dot3, mass2
+from zemach.physics.fourvectors import dot3, from_frame, in_frame, mass2
 
 
 def breakup_momentum2(s: Numeric, m_a: float, m_b: float) -> Numeric:
@@ -79,6 +79,16 @@ def constrained_invariants(daughters: list[Array], parent: Numeric) -> tuple[Arr
     m2 = np.array([mass2(v) for v in daughters])
     products = np.array([whole[0] * v[0] - dot3(whole, v) for v in daughters])
     p2 = np.maximum(products**2 / mass2(whole) - m2, 0)
+    s23, s13, s12 = parent**2 + m2 - 2 * parent * _scaled(m2, p2, parent)[1]
+    return s12, s13, s23
+
+
+def _scaled(m2: Array, p2: Array, parent: Numeric) -> tuple[Array, Array]:
+    """Return the factor on the momenta that gives the parent's mass, and the energies with it.
+
+    `m2` and `p2` are the squared masses and momenta in the candidate's frame, as (daughters,
+    events). The energies are NaN where no factor gives that mass.
+    """
     # The sum of energies is convex in the factor, so after Newton's first step it cannot overshoot.
     factor = np.minimum(1, parent / np.sqrt(p2).sum(axis=0))
     for _ in range(60):
@@ -87,8 +97,20 @@ def constrained_invariants(daughters: list[Array], parent: Numeric) -> tuple[Arr
         if not (np.abs(excess) > 1e-14 * parent).any():
             break
         factor = factor - excess / (factor * (p2 / energies).sum(axis=0))
-    s23, s13, s12 = np.where(np.abs(excess) < 1e-9, parent**2 + m2 - 2 * parent * energies, np.nan)
-    return s12, s13, s23
+    return factor, np.where(np.abs(excess) < 1e-9, energies, np.nan)
+
+
+def scaled_to_mass(daughters: list[Array], parent: float) -> list[Array]:
+    """Return four-vectors, each as (4, events), that add up to the parent's mass in GeV.
+
+    One factor scales their momenta in the candidate's frame, and the candidate keeps its velocity.
+    """
+    whole = np.sum(daughters, axis=0)
+    resting = np.array([in_frame(each, whole) for each in daughters])
+    m2 = np.maximum([mass2(each) for each in daughters], 0)
+    factor, resting[:, 0] = _scaled(m2, (resting[:, 1:] ** 2).sum(axis=1), parent)
+    resting[:, 1:] *= factor
+    return [from_frame(each, whole) for each in resting]
 
 
 def decay_momenta(

@@ -63,3 +63,31 @@ class Scattering:
         system[:, count:, :count] = -couplings
         system[:, count:, count:] = np.eye(len(self.poles)) * (np.square(self.poles) - flat)
         return np.linalg.solve(system, np.eye(size)[channel]).T.reshape(size, *s.shape)
+
+
+#: The masses in GeV of the K, the π and the η′ with which the constants of FOCUS are used.
+_KAON, _PION, _ETA_PRIME = 0.493677, 0.13957018, 0.95766
+FOCUS_CUSPS = ((_KAON + _PION) ** 2, (_KAON + _ETA_PRIME) ** 2)
+
+
+def focus_k_pi(s: Array, part: str) -> Array:
+    """Return a part of the Kπ S-wave of FOCUS (Phys. Lett. B 653 (2007) 1), at s in GeV²."""
+    scale = _KAON**2 + _PION**2
+    rho_pi, rho_eta = (
+        np.sqrt((s - (_KAON + m) ** 2) * (s - (_KAON - m) ** 2) + 0j) / s
+        for m in (_PION, _ETA_PRIME)
+    )
+
+    def smooth(*coefficients: float) -> Array:
+        return np.polynomial.polynomial.polyval(s / scale - 1, coefficients)
+
+    if part == "isospin_three_halves":
+        return 1 / (1 - 1j * rho_pi * (s - 0.27) / scale * smooth(-0.22147, 0.026637, -0.00092057))
+    c11, c22 = smooth(0.79299, -0.15099, 0.00811), smooth(0.17054, -0.0219, 0.00085655)
+    c12, g1, g2 = smooth(0.1504, -0.038266, 0.0022596), 0.31072, -0.02323
+    # K and its determinant are multiplied by the distance from the bare pole, to stay finite there.
+    gap, adler = 1.7919 - s, (s - 0.23) / scale
+    k11, k12, k22 = (adler * (g + c * gap) for g, c in ((g1**2, c11), (g1 * g2, c12), (g2**2, c22)))
+    size = adler**2 * (g1**2 * c22 + g2**2 * c11 - 2 * g1 * g2 * c12 + gap * (c11 * c22 - c12**2))
+    below = gap - 1j * (rho_pi * k11 + rho_eta * k22) - rho_pi * rho_eta * size
+    return (k11 - 1j * rho_eta * size if part == "k_pi" else k12) / below

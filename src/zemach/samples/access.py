@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from zemach.core.array_cache import ArrayCache
-from zemach.core.arrays import Array
+from zemach.core.arrays import Array, Columns, blocks
 from zemach.core.errors import InputError, Place, at, counted
+from zemach.core.spill import SpillBuffer
 from zemach.core.table import Table, is_vector
 from zemach.core.workers import Workers
 from zemach.expressions.parsing import Node
@@ -91,7 +92,8 @@ class SampleReader:
         allowed = np.ones(table.events, dtype=bool)
         if space is not None and table.events:
             space.check_sample(sample, table, points.thinned(_TYPICAL).columns)
-            columns |= {name: _dependent(space, points, name) for name in space.dependent(columns)}
+            _refuse_moving_frame(sample, space, points.thinned(_TYPICAL).columns, conditions)
+            columns |= _dependent(space, points)
             allowed = self._inside(sample, table, points, space)
         among = np.ones(table.events, dtype=bool) if among is None else among
         kept = among & allowed
@@ -155,5 +157,25 @@ class SampleReader:
         return f"no event of '{sample}' lies in the region. It has {spans}; are the units the same?"
 
 
-def _dependent(space: PhaseSpace, points: Rule, name: str) -> Array:
-    return points.each(lambda some: space.completed(some.columns)[name])
+def _dependent(space: PhaseSpace, points: Rule) -> dict[str, Array]:
+    """Return the columns that the phase space works out, a block at a time."""
+    buffers = {name: SpillBuffer() for name in space.dependent(points.columns)}
+    for block in blocks(len(points.weights)) if buffers else ():
+        completed = space.completed(points.part(block).columns)
+        for name, buffer in buffers.items():
+            buffer.add(completed[name])
+    return {name: buffer.whole() for name, buffer in buffers.items()}
+
+
+def _refuse_moving_frame(
+    sample: str, space: PhaseSpace, events: Columns, conditions: Sequence[Node]
+) -> None:
+    """Refuse conditions that select other events once the momenta are in the parent's frame."""
+    if set(space.dependent(events)) == set(space.columns) and conditions:
+        moved = {**events, **space.completed(events)}
+        if np.mean(satisfied(conditions, events) != satisfied(conditions, moved)) > 0.01:
+            raise InputError(
+                f"the momenta of '{sample}' are not in the parent's frame, and a cut or a range on "
+                "them would mean something else there. Give those columns other names in the "
+                "file, and make the momenta with the sample's 'decay' key."
+            )

@@ -19,8 +19,10 @@ from zemach.expressions.functions import CONSTANTS
 from zemach.expressions.parsing import Node, number
 from zemach.parameters.scope import Scope
 from zemach.parameters.unknown import certainly
+from zemach.phasespace.nbody.variables import MOST_DAUGHTERS, momentum_columns
 from zemach.samples.dalitz import DalitzColumns
 from zemach.samples.lookups import Lookup
+from zemach.samples.momenta import MomentumColumns, implied_variable
 from zemach.samples.spec import SampleSpec, VectorSpec
 
 #: The column of Asimov data that has the number of events that each row stands for.
@@ -125,16 +127,20 @@ class SampleDefinition:
             parent: self.scope.number(share.tree, (*place, "from", parent))
             for parent, share in (spec.from_ or {}).items()
         }
-        self.daughters = spec.dalitz.daughters if spec.dalitz else []
-        self.dalitz: DalitzColumns | None = None
+        #: The vectors that `dalitz` or `decay` names, and what makes that key's columns from them.
+        self.daughters = given.daughters if (given := spec.dalitz or spec.decay) else []
+        self.kinematics: DalitzColumns | MomentumColumns | None = None
         if spec.dalitz:
             parent_mass = self.scope.number(spec.dalitz.parent, (*place, "dalitz", "parent"))
-            self.dalitz = DalitzColumns(parent_mass, (*place, "dalitz"))
-            with at(*place, "dalitz", "daughters"):
-                if len(set(self.daughters)) < 3:
-                    raise InputError("the daughters must be three different vectors.")
-                for daughter in self.daughters:
-                    self.require(daughter)
+            self.kinematics = DalitzColumns(parent_mass, (*place, "dalitz"))
+        elif spec.decay:
+            self.kinematics = spec.decay.bound(self.scope, (*place, "decay"))
+        with at(*(self.kinematics.place if self.kinematics else place), "daughters"):
+            if len(set(self.daughters)) < len(self.daughters):
+                count = "three" if spec.dalitz else "all"
+                raise InputError(f"the daughters must be {count} different vectors.")
+            for daughter in self.daughters:
+                self.require(daughter)
         self.inputs(self.own)  # refuses definitions that go round in a circle
 
     @property
@@ -241,6 +247,8 @@ class SampleDefinition:
                 hint = f" Write its full name: {listed(members, 6)}."
             if name in DalitzColumns.names:
                 hint = f" Add 'dalitz' to sample '{self.name}' to make it from four-vectors."
+            if name in momentum_columns(MOST_DAUGHTERS):
+                hint = f" Add 'decay' to sample '{self.name}' to make it from four-vectors."
             raise InputError(f"no column '{name}' in {lacking[0].label}.{hint}")
         else:
             for parent in self.parents.values():
@@ -296,6 +304,10 @@ class SampleDefinition:
                 (name, (*self.place, "dalitz"))
                 for name in (DalitzColumns.names if spec.dalitz else ())
             ),
+            *(
+                (name, (*self.place, "decay"))
+                for name in (spec.decay.columns if spec.decay else ())
+            ),
             *((name, (*self.place, "vectors", name)) for name in spec.vectors),
             *((name, (*self.place, "define", name)) for name in spec.define),
             *((name, (*self.place, "random", name)) for name in spec.random),
@@ -309,13 +321,16 @@ class SampleDefinition:
         return own
 
     def _read(self, expression: Expression, *below: str) -> LocatedExpression:
-        """Check an expression's names, and replace those that are not columns by their values."""
+        """Check an expression's names, and replace those that are not columns by their meanings."""
         place, numbers = (*self.place, *below), {}
         with at(*place):
             for name in expression.tree.names:
                 column = name in self.own or any(o.has(name) for o in self.origins)
                 if not self.scope.is_known(name):
-                    self.require(name)
+                    if not column and (implied := implied_variable(name, self.has)):
+                        numbers[name] = implied
+                    for each in numbers[name].names if name in numbers else [name]:
+                        self.require(each)
                 elif column:
                     other = "a constant" if name in CONSTANTS else "a parameter or a result"
                     raise InputError(f"'{name}' is both a column and {other}. Rename one.")

@@ -19,6 +19,7 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.values import Value
 from zemach.phasespace.breakpoints import boundaries
 from zemach.phasespace.interval import Interval
+from zemach.phasespace.nbody.variables import MOST_DAUGHTERS, momentum_columns, momentum_variable
 from zemach.phasespace.region import Region, in_ranges
 from zemach.samples.columns import LocatedExpression, SampleDefinition
 from zemach.samples.dalitz import DalitzColumns
@@ -33,6 +34,8 @@ class _Lineage:
     meanings: dict[str, Node] = field(default_factory=dict)
     cuts: list[LocatedExpression] = field(default_factory=list)
     daughters: list[Node] = field(default_factory=list)
+    #: The vectors that are made from the columns p1_px and so on.
+    from_momenta: set[Node] = field(default_factory=set)
     weights: list[Node] = field(default_factory=list)
     random: set[str] = field(default_factory=set)
 
@@ -92,6 +95,11 @@ def _traced(definition: SampleDefinition) -> list[_Lineage]:
         lineage.weights += [name(definition.name)] * (
             definition.reweighted and not definition.weight
         )
+        lineage.from_momenta |= {
+            lineage.meaning(vector)
+            for vector in definition.vectors
+            if set(definition.sources(vector)) <= set(momentum_columns(MOST_DAUGHTERS))
+        }
         lineage.daughters = [lineage.meaning(d) for d in definition.daughters] or lineage.daughters
     return found
 
@@ -267,14 +275,34 @@ def _bypass(lineage: _Lineage, raw: Node, tree: Node, observables: Sequence[str]
         }
         for atom in _atoms(tree):
             vectors = set(_operands("+", atom.args[0])) if atom.op == "mass" else set()
-            if len(vectors) == 2 and vectors <= daughters:
+            if len(vectors) == 2 and (
+                vectors <= daughters or {v.op for v in vectors} == {"vector"}
+            ):
                 return f"is on a pair's mass, but bypasses s12, s13 and s23. {ignored} Use those."
+    if "p1_px" in observables and any(_is_mass_or_angle(lineage, atom) for atom in _atoms(tree)):
+        return (
+            f"is on a mass or an angle of the daughters, but bypasses their momenta. {ignored} Use "
+            "names like m12, or vectors like p1, that zemach makes from p1_px and the others."
+        )
     if mixed := [n for n in tree.names if n in observables]:
         return f"mixes {listed(mixed)} with other columns. {ignored}"
     for each in observables:
         if _atoms(raw) == _atoms(lineage.meaning(each)):
             return f"is on what '{each}' is made from. {ignored} Cut on '{each}'."
     return None
+
+
+def _is_mass_or_angle(lineage: _Lineage, atom: Node) -> bool:
+    """Tell whether a part of a cut is a file's own `m12`, or a mass of the daughters' vectors."""
+    if atom.op == "name":
+        column = str(atom.leaf).rpartition(":")[2].removeprefix(_RAW)
+        return column[:1] != "p" and momentum_variable(column, MOST_DAUGHTERS) is not None
+    vectors = set(_operands("+", atom.args[0])) if atom.op == "mass" else set()
+    return (
+        (1 < len(vectors) < len(lineage.daughters)
+        and vectors <= set(lineage.daughters))
+        or (len(vectors) > 1 and vectors <= lineage.from_momenta)
+    )
 
 
 def from_ranges(
@@ -284,11 +312,11 @@ def from_ranges(
     conditions = []
     for column, pairs in ranges.items():
         with at(*place, column):
-            valid = [*region.observables, *region.derived]
-            if column not in valid:
+            if (node := region.meaning(column)) is None:
+                valid = [*region.observables, *region.derived]
                 raise InputError(
                     f"'{column}' is not an observable of the models.{suggestion(column, valid)} "
                     "To select on another column, use a cut."
                 )
-            conditions.append(in_ranges(region.derived.get(column) or name(column), pairs, scope))
+            conditions.append(in_ranges(node, pairs, scope))
     return conditions

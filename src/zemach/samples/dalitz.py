@@ -9,15 +9,15 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from zemach.core.arrays import Array, finite_median
+from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place
 from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node
 from zemach.parameters.specs import Spec
 from zemach.phasespace.base import PhaseSpace
-from zemach.physics import fourvectors
 from zemach.physics.dalitz import INVARIANTS, invariant
 from zemach.physics.kinematics import constrained_invariants
+from zemach.samples.constrained import ConstrainedCandidates
 from zemach.samples.masses import Mass
 
 
@@ -59,19 +59,10 @@ class SquareSpec(Spec):
         return {name: Expression.read(text) for name, text in texts.items()}
 
 
-#: The user is warned if a candidate's energy release differs from the parent's by this factor.
-_FAR = 1.5
-
-
 @dataclass(frozen=True)
-class DalitzColumns:
-    """The columns s12, s13 and s23, made from four-vectors constrained to the parent's mass.
+class DalitzColumns(ConstrainedCandidates):
+    """The columns s12, s13 and s23, made from four-vectors constrained to the parent's mass."""
 
-    Its methods take the three daughters' vectors in GeV, each with the shape (4, events).
-    """
-
-    parent_mass: float
-    place: Place
     names: ClassVar[tuple[str, ...]] = INVARIANTS
 
     def computed(self, vectors: list[Array]) -> dict[str, Array]:
@@ -79,52 +70,6 @@ class DalitzColumns:
         with np.errstate(all="ignore"):
             invariants = constrained_invariants(vectors, self.parent_mass)
         return dict(zip(INVARIANTS, invariants, strict=True))
-
-    def _release(self, vectors: list[Array]) -> Array:
-        """Return each candidate's energy release, divided by that at the parent's mass."""
-        one, two, three = vectors
-        with np.errstate(all="ignore"):
-            rest = fourvectors.mass(one) + fourvectors.mass(two) + fourvectors.mass(three)
-            return (fourvectors.mass(one + two + three) - rest) / (self.parent_mass - rest)
-
-    def count_far(self, vectors: list[Array]) -> int:
-        """Count the candidates that the constraint moves a long way."""
-        release = self._release(vectors)
-        return int(((release > _FAR) | (release < 1 / _FAR)).sum())
-
-    def far_warning(self, far: int, events: int) -> str:
-        """Return the warning that the constraint moves `far` of the `events` a long way."""
-        return (
-            f"Candidates far from the parent's mass of {self.parent_mass:g} GeV: {far:,} of "
-            f"{events:,}. The constraint moves them a long way. Check the vectors' units and "
-            "masses, or cut on the candidates' mass."
-        )
-
-    def checked_masses(self, vectors: list[Array], in_mev: bool) -> list[tuple[float, ...]]:
-        """Refuse wrong units, and return the masses of the parent and the daughters in GeV.
-
-        The list holds one tuple, or none if a daughter's median mass is not finite.
-        """
-        one, two, three = vectors
-        own = [finite_median(fourvectors.mass(v)) for v in (one, two, three)]
-        typical, release = (
-            finite_median(fourvectors.mass(one + two + three)),
-            finite_median(self._release(vectors)),
-        )
-        if release > 10 or release < 0.1:
-            cause = "Check the vectors' columns and masses, and the parent."
-            if typical > 100 * self.parent_mass:
-                cause = "The columns look like MeV: add 'unit: MeV' to the vectors."
-            elif self.parent_mass > 100 * typical:
-                cause = "The parent's mass must be in GeV."
-            elif release < 0.1 and in_mev:
-                cause = "The columns look like GeV: remove 'unit: MeV' from the vectors."
-            raise InputError(
-                f"the candidates' mass is about {typical:.4g} GeV, far from the parent's "
-                f"{self.parent_mass:.6g} GeV. {cause}",
-                self.place,
-            )
-        return [(self.parent_mass, *own)] if np.isfinite(own).all() else []
 
 
 def implied_phase_space(

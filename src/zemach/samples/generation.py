@@ -31,6 +31,7 @@ from zemach.samples.access import SampleReader
 from zemach.samples.columns import ASIMOV, LocatedExpression, Origin, SampleDefinition
 from zemach.samples.context import Context
 from zemach.samples.cuts import column_in_terms_of, from_ranges
+from zemach.samples.momenta import implied_variable
 from zemach.samples.regions import finalise_region, open_region
 from zemach.samples.spec import SampleSpec
 
@@ -174,7 +175,8 @@ def _definitions(
     scope = Scope(context)
 
     def known(column: str) -> bool:
-        return column in usable or column in of or scope.is_known(column)
+        implied = implied_variable(column, of.__contains__)
+        return column in usable or column in of or scope.is_known(column) or implied is not None
 
     for _ in sample.define:
         usable |= {n: e for n, e in sample.define.items() if all(map(known, e.tree.names))}

@@ -43,6 +43,8 @@ def open_region(
     given = {} if isinstance(data, SampleDefinition) else data(columns)
 
     def defined(column: str, shape: Shape) -> Node | None:
+        if space and (own := space.defined(column)):
+            return own
         if isinstance(data, SampleDefinition) and data.has(column):
             return column_in_terms_of(data, column, columns)
         if column in given or not shape.sample:
@@ -81,8 +83,8 @@ def _shared_phase_space(mixture: Mixture) -> PhaseSpace | None:
     for shape, space in known[1:]:
         if repr(space) != repr(known[0][1]):
             raise InputError(
-                f"'{shape.name}' and '{known[0][0].name}' differ in their masses or identical "
-                f"daughters, so they do not share a {space.title}.",
+                f"'{shape.name}' and '{known[0][0].name}' differ in their {space.defined_by}, so "
+                f"they do not share a {space.title}.",
                 shape.place,
             )
     return decays[0][1] if decays else None

@@ -56,8 +56,8 @@ class _LazyColumns:
                 self.made[name] = self.lookups[name](
                     list(map(self.computed, definition.positions[name]))
                 )
-            elif definition.dalitz:
-                self.made |= definition.dalitz.computed(self.daughters())
+            elif definition.kinematics:
+                self.made |= definition.kinematics.computed(self.daughters())
         return self.made[name]
 
     def computed(self, expression: LocatedExpression, vector_allowed: bool = False) -> Array:
@@ -112,7 +112,8 @@ class _LazyColumns:
     def daughters(self) -> list[Array]:
         for name in self.definition.daughters:
             if not is_vector(self[name]):
-                place = (*self.definition.place, "dalitz", "daughters")
+                place = self.definition.own["s12" if self.definition.spec.dalitz else "p1_e"]
+                place = (*place, "daughters")
                 raise InputError(f"'{name}' is not a four-vector.", place)
         return [self[name] for name in self.definition.daughters]
 
@@ -176,8 +177,8 @@ def select(
             undecided[label] += int(np.isnan(truth).sum())
             frame = frame.part(np.flatnonzero(np.abs(truth) > 0))
             passed[label] += frame.events
-        if definition.dalitz:
-            far += definition.dalitz.count_far(frame.daughters())
+        if definition.kinematics:
+            far += definition.kinematics.count_far(frame.daughters())
         for name in definition.lookups:
             _refuse_unlisted(frame, name)
         for name, buffer in kept.items():
@@ -213,8 +214,8 @@ def select(
             warnings.append(
                 f"Cut '{entry['name']}' met a NaN in, and removed, {counted(count, 'event')}."
             )
-    if far and definition.dalitz:
-        warnings.append(definition.dalitz.far_warning(far, events))
+    if far and definition.kinematics:
+        warnings.append(definition.kinematics.far_warning(far, events))
     if not events:
         warnings.append(
             f"No event is left after cut '{last_cut(record)}'." if read else "There are no events."
@@ -301,7 +302,7 @@ def _probed(frame: _LazyColumns) -> list[tuple[float, ...]]:
                 "order, or in different units?",
                 vector.place,
             )
-    if not definition.dalitz:
+    if not definition.kinematics:
         return []
     in_mev = any(vector.unit < 1 for vector in definition.vectors.values())
-    return definition.dalitz.checked_masses(frame.daughters(), in_mev)
+    return definition.kinematics.checked_masses(frame.daughters(), in_mev)

@@ -22,6 +22,7 @@ from zemach.phasespace.binning import BinsForEach
 from zemach.samples.dalitz import InvariantsSpec, SquareSpec
 from zemach.samples.lookups import LookupSpec
 from zemach.samples.masses import Mass, resolved_mass
+from zemach.samples.momenta import MomentaSpec
 
 _CARTESIAN, _CYLINDRICAL = ("px", "py", "pz"), ("pt", "eta", "phi")
 
@@ -191,6 +192,9 @@ class SampleSpec(Spec):
     """Four-vectors that are made from columns, by their names."""
     dalitz: InvariantsSpec | None = None
     """The four-vectors from which zemach computes the columns `s12`, `s13` and `s23`."""
+    decay: MomentaSpec | None = None
+    """The four-vectors from which zemach makes the columns `p1_px`, `p1_py`, `p1_pz`, `p1_e`,
+    `p2_px` and so on, which a model of type `cascade` reads."""
     square: SquareSpec | None = None
     """This adds the columns `m_prime`, `theta_prime` and `jacobian` of the square Dalitz plot."""
     define: dict[Name, Formulated] = {}
@@ -209,7 +213,7 @@ class SampleSpec(Spec):
     """An expression for each event's weight. It multiplies any weight that the event has
     already."""
     generated_with: str | None = None
-    """The Dalitz model with which the events were generated. zemach weights each event by the
+    """The amplitude model with which the events were generated. zemach weights each event by the
     inverse of the model's density, so that the sample represents phase space."""
     reweight: ReweightSpec | None = None
     """This weights the events so that they have the same distribution as another sample."""
@@ -224,6 +228,8 @@ class SampleSpec(Spec):
             self.generated and not self.events
         ):
             raise invalid("'events' and 'candidates' go together, and 'generated' goes with them.")
+        if self.dalitz and self.decay:
+            raise invalid("give 'dalitz' or 'decay'. For both, use a second sample 'from' this.")
         if self.best and not self.best.per:
             raise invalid("'per' is missing: name the columns that tell the events apart.", "best")
         for key in ("tree", "friends"):
@@ -254,4 +260,5 @@ class SampleSpec(Spec):
                     raise InputError(f"{listed(sorted(both))} is under 'define' too.")
             define = made | define
         update = {"vectors": vectors, "dalitz": dalitz, "define": define, "square": None}
-        return self.model_copy(update=update)
+        decay = self.decay and self.decay.resolved((*place, "decay"), parameters)
+        return self.model_copy(update=update | {"decay": decay})

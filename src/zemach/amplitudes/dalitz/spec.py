@@ -119,7 +119,7 @@ class Dalitz(ModelSpec):
             pair = sorted(self.terms[label].pair or ())
             basis.label = f"m({' '.join(plot.names[index - 1] for index in pair)}) [GeV]"
         return Amplitude(
-            name, place, plot, terms, self.normalise, scope.fitted, waves, self.tabulate
+            name, place, plot, terms, scope.fitted, waves, self.normalise, self.tabulate
         )
 
     def _pieces(

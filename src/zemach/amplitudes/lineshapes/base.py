@@ -200,6 +200,8 @@ class TermSpec(CoefficientSpec):
 
     #: The default spin of a lineshape that allows only one spin, or has no resonance to give it.
     usual_spin: ClassVar[int | None] = None
+    #: The key of its model that it stands under.
+    _section: str = "terms"
 
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         """Return values for the lineshape's own keys that the file leaves out.
@@ -207,6 +209,10 @@ class TermSpec(CoefficientSpec):
         An override also refuses a resonance or a spin that does not suit its lineshape.
         """
         return {}
+
+    def uses_breakup(self, scope: Scope, name: str) -> bool:
+        """Tell whether the lineshape depends on the breakup momentum, as a running width does."""
+        return False
 
     @abstractmethod
     def pieces(self, scope: Scope, name: str, channel: Channel) -> list[Piece]:

@@ -5,12 +5,14 @@ from typing import Annotated
 from zemach.amplitudes.lineshapes import model_independent, nonresonant, resonances, user
 from zemach.amplitudes.lineshapes.kmatrix import KMatrix
 from zemach.amplitudes.lineshapes.laura_flatte import LauraFlatte
+from zemach.amplitudes.lineshapes.tabulated_width import TabulatedWidth
 from zemach.parameters.specs import chosen_by
 
 AnyTerm = (
     resonances.BreitWigner
     | resonances.FixedWidth
     | resonances.Pole
+    | TabulatedWidth
     | resonances.GounarisSakurai
     | resonances.RhoOmega
     | resonances.Flatte
@@ -20,6 +22,7 @@ AnyTerm = (
     | KMatrix
     | nonresonant.BuggSigma
     | nonresonant.BuggKappa
+    | nonresonant.FocusKPi
     | nonresonant.Dabba
     | nonresonant.Rescattering
     | nonresonant.Constant

@@ -15,7 +15,7 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.specs import Adjustable, Setting
 from zemach.parameters.unknown import certainly, is_known
 from zemach.parameters.values import read_value
-from zemach.physics import lineshapes
+from zemach.physics import kmatrix, lineshapes
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import Species
 
@@ -207,6 +207,28 @@ class LassNonresonant(Poleless):
     def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
         q = np.sqrt(np.maximum(channel.q2(s), 0))
         return lineshapes.lass(s, q, 0.0, v.scattering_length, v.effective_range, v.cutoff)
+
+
+class FocusKPi(Poleless):
+    """One part of the Kπ S-wave of FOCUS (Phys. Lett. B 653 (2007) 1), which is a K-matrix.
+
+    The parts of isospin 1/2 are elements of T = (1 − i K ρ)⁻¹ K. That of 3/2 is 1 / (1 − i K ρ).
+    """
+
+    lineshape: Literal["focus_k_pi"]
+    part: Literal["k_pi", "k_eta_prime", "isospin_three_halves"] = "k_pi"
+    """The channel of isospin 1/2 in which the pair is first produced, or the other isospin."""
+
+    scalar = True
+
+    def cusps(self, v: Values, channel: Channel) -> tuple[float, ...]:
+        light, heavy = np.sort([channel.a, channel.b])
+        if is_known(light, heavy) and max(abs(light - PION), abs(heavy - KAON)) > 0.1 * PION:
+            raise InputError("this shape is for a kaon and a pion.")
+        return kmatrix.FOCUS_CUSPS
+
+    def shape(self, s: Array, v: Values, channel: Channel) -> Numeric:
+        return kmatrix.focus_k_pi(s, self.part)
 
 
 class Dabba(Poleless):

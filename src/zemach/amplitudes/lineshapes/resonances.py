@@ -154,6 +154,9 @@ class Running(Resonant):
         """Tell whether the term needs the breakup momentum at the pole."""
         return True
 
+    def uses_breakup(self, scope: Scope, name: str) -> bool:
+        return True
+
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         chosen = "lineshape" in self.model_fields_set or self.pole_momentum is not None
         if species and species.mass and species.width and not chosen and self.mass is None:
@@ -181,8 +184,9 @@ class Running(Resonant):
         propagator = self.propagator(scope, name, channel)
 
         def function(masses: SquaredMasses, p: ParameterValues, form: Numeric) -> Numeric:
+            q02 = masses.pole_q2(p[pole_q2])
             return propagator.function(
-                PropagatorInputs(p, masses, channel, p[mass], p[width], p[pole_q2], form, spin)
+                PropagatorInputs(p, masses, channel, p[mass], p[width], q02, form, spin)
             )
 
         inputs = (mass, width, pole_q2, *propagator.others)
@@ -209,6 +213,9 @@ class FixedWidth(Running):
 
     def _needs_q0(self) -> bool:
         return bool(self.spin) or self.form_factor == "exponential"
+
+    def uses_breakup(self, scope: Scope, name: str) -> bool:
+        return False
 
     def propagator(self, scope: Scope, name: str, channel: Channel) -> Propagator:
         return Propagator(lambda at: lineshapes.breit_wigner(at.s, at.mass, at.width))

@@ -47,11 +47,18 @@ class _UserLineshape(Resonant):
     def bound(self, scope: Scope, place: Place) -> _Bound:
         """Return the names that the lineshape uses, any values from elsewhere, and its function."""
 
+    def uses_breakup(self, scope: Scope, name: str) -> bool:
+        return bool({"q", "q0", "form"} & set(self.bound(scope, self._place(name))[0]))
+
+    def _place(self, name: str) -> Place:
+        model, _, label = name.partition(".")
+        return "models", model, self._section, label
+
     def from_table(self, species: Species | None, channel: Channel) -> dict[str, Any]:
         return self._filled(species, "mass", "width") if species else {}
 
     def line(self, scope: Scope, name: str, channel: Channel) -> Lineshape:
-        place: Place = ("models", name.partition(".")[0], "terms", name.partition(".")[2])
+        place = self._place(name)
         if taken := [
             key
             for key in self.parameters
@@ -78,11 +85,14 @@ class _UserLineshape(Resonant):
 
         def function(masses: SquaredMasses, point: ParameterValues, form: Numeric) -> Numeric:
             s = masses.s
-            q, p = (
-                np.sqrt(np.maximum(x, 0)) for x in (channel.q2(s), channel.bachelor2(s, "parent"))
-            )
+            given = {"s": s, "m": np.sqrt(s), "form": form}
+            if "q" in used:
+                given["q"] = np.sqrt(masses.q2(channel))
+            if "p" in used:
+                given["p"] = np.sqrt(np.maximum(channel.bachelor2(s, "parent"), 0))
+            if "q0" in used:
+                given["q0"] = np.sqrt(masses.pole_q2(point[pole_q2]))
             # A plugin is promised arrays with one axis.
-            given = {"s": s, "m": np.sqrt(s), "q": q, "p": p, "form": form}
             given = {
                 key: linear(np.ravel, x) if np.ndim(value_of(x)) else x for key, x in given.items()
             }

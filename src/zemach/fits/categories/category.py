@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at, listed, suggestion
-from zemach.expressions.parsing import Node, name
+from zemach.expressions.parsing import Node
 from zemach.fits.categories.slices import SampleSlice
 from zemach.fits.spec import CountsSpec, GoodnessSpec, PlotSpec
 from zemach.parameters.kinds import ResultKind
@@ -28,12 +28,15 @@ def variable(column: str, region: Region) -> Node:
     space = region.phase_space
     if space and column not in known and column in space.variables:
         return space.variables[column]
-    if column not in known:
+    if (node := region.meaning(column)) is None:
         defined = (
-            f", nor a column that the sample defines from {listed(space.columns)}" if space else ""
+            f", nor a column that the sample defines from {listed(space.columns, 4)}"
+            if space
+            else ""
         )
+        known += list(space.features if space else ())
         raise InputError(f"'{column}' is not an observable{defined}.{suggestion(column, known)}")
-    return region.derived.get(column) or name(column)
+    return node
 
 
 class GoodnessRequest(NamedTuple):
@@ -76,11 +79,11 @@ class ProjectionRequest(NamedTuple):
         with at(*place, "of"):
             nodes = [variable(column, region) for column in spec.of]
             if any(region.reach([each]) != region.reach(nodes) for each in nodes):
-                raise InputError("a map is of two variables of a Dalitz plot.")
+                raise InputError("a map is of two variables of one decay.")
         with at(*place, "moments"):
             cosine = variable(spec.moments, region) if spec.moments else None
             if cosine and region.reach([cosine]) != region.reach(nodes):
-                raise InputError("moments are for two variables of a Dalitz plot.")
+                raise InputError("moments are for two variables of one decay.")
         masses = {
             m: variable(m, region)
             for m in (region.phase_space.variables if region.phase_space else ())

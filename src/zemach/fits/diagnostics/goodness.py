@@ -27,7 +27,7 @@ from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import values_of
 from zemach.phasespace.binning import Binning
-from zemach.phasespace.quadrature import Rule
+from zemach.phasespace.quadrature import Rule, part_slices, variance_of_sum
 
 _WORST = 8
 _DOUBTFUL = 1e-4  # the p-value below which the user is warned
@@ -53,12 +53,17 @@ class _Nodes:
         )
 
     def shares(self, point: ParameterValues) -> Array:
-        """Return the PDF's share in each cell, and that plus the accepted sample's error."""
+        """Return the PDF's share in each cell, and that plus the error of a sample's sum."""
         columns, weights = self._rule
         weights, count = weights * self._pdf.values(columns, point), math.prod(self._shape) + 1
         sums, noise = np.bincount(self._bins, weights, count), np.zeros(count)
         if self._pdf.accepted is not None:
             noise = np.sqrt(np.bincount(self._bins, weights**2, count))
+        elif self._pdf.integral.quasi_random:
+            parts = [
+                np.bincount(self._bins[s], weights[s], count) for s in part_slices(len(weights))
+            ]
+            noise = np.sqrt(variance_of_sum(np.array(parts)))
         return np.array([sums, sums + noise])[:, :-1].reshape(2, *self._shape) / sums.sum()
 
     def repeated(self, groups: Array | None) -> CellSums:

@@ -1,24 +1,34 @@
-"""How far the fluctuations of an accepted sample move a fit's results.
+"""How far the fluctuations of an accepted or a Sobol sample move a fit's results.
 
-The sample enters the NLL through the integrals of the PDFs that it normalises. To first order,
+An accepted sample enters the NLL through the integrals of the PDFs that it normalises. To first order,
 event j moves the NLL by ω_j Σ n r(x_j), where ω is its share of the weights, r a normalised PDF,
 and n the number of data events that this PDF accounts for. The gradient of that, summed in
 quadrature over the sample, is the scatter of the NLL's gradient.
 """
+
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import Added, Scaled
 from zemach.core.arrays import Array, blocks
+from zemach.core.messages import Safe
 from zemach.fits.problem import FitProblem
+from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import CategoryNLL
-from zemach.inference.newton import MinimiserResult
-from zemach.parameters.space import ParameterValues
+from zemach.inference.newton import MinimiserResult, units_of
+from zemach.parameters.space import Estimate, ParameterValues
+from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
+from zemach.phasespace.quadrature import PARTS
 
 _ENOUGH = 30_000  # this many events give the variance to a few per cent
 _NUDGE = 1e-4
+#: The share of a statistical error above which an error of integration gives a warning, and the
+#: share of a value below which it is only rounding.
+_NOTICEABLE, _ROUNDING = 1 / 3, 1e-12
 
 
 def simulation_root(fit_problem: FitProblem, minimisation: MinimiserResult) -> Array | None:
@@ -36,9 +46,7 @@ def simulation_root(fit_problem: FitProblem, minimisation: MinimiserResult) -> A
     ):
         for pdf in density.normalised_pdfs():
             if pdf.accepted is not None:
-                counted = Expansion.of(term.weights.sum(), len(minimisation.x))
-                if len(density.normalised_pdfs()) > 1 or density.charge_shares:
-                    counted = _accounted_for(pdf, term, minimisation)
+                counted = _accounted_for(pdf, density, term, minimisation)
                 by_sample.setdefault((*category.coverage, pdf.domain), []).append((pdf, counted))
     if not by_sample or not len(minimisation.x):
         return None
@@ -52,10 +60,60 @@ def simulation_root(fit_problem: FitProblem, minimisation: MinimiserResult) -> A
     return np.linalg.solve(minimisation.nll.hessian / np.outer(scale, scale), root) / scale[:, None]
 
 
+def with_integration_errors(
+    fit_problem: FitProblem, status: FitStatus, values: Mapping[str, Estimate]
+) -> tuple[dict[str, Estimate], list[str]]:
+    """Return the results with their errors from Sobol samples, and a warning if one is large."""
+    found, label, rough = dict(values), f"{fit_problem.fit.name}.integration", False
+    free = fit_problem.fit.varying_names
+    for name, shifts in _integration_shifts(fit_problem, status).items():
+        own, error = values[name], float(np.linalg.norm(shifts))
+        if error > _ROUNDING * abs(own.value):
+            found[name] = replace(own, syst={**own.syst, label: shifts.tolist()})
+            # A sum of fractions or an interference term can have next to no statistical error.
+            rough |= name in free and error > _NOTICEABLE * (own.stat or np.inf)
+    warning = Safe(
+        "The integrals are rough for these data: they may move a result by more than a third of "
+        f"its statistical error, which is the systematic error '{label}'. Raise the model's 'points'."
+    )
+    return found, [warning] if rough else []
+
+
+def _integration_shifts(fit_problem: FitProblem, status: FitStatus) -> dict[str, Array]:
+    """Return for each result the shifts whose squares add up to its error from Sobol samples.
+
+    They are how far it would move if every integral were taken over one part of its sample. That
+    is an upper estimate, as the whole sample is spread more evenly than independent parts would be.
+    """
+    minimisation, point, pulls = status.minimisation, status.point, []
+    for density, term in zip(fit_problem.densities, fit_problem.likelihood.categories, strict=True):
+        for pdf in density.normalised_pdfs():
+            if pdf.integral.quasi_random and point.size:
+                scale = pdf.scale(point) * _accounted_for(pdf, density, term, minimisation)
+                pulls.append(
+                    [PARTS * (part * scale).gradient for part in pdf.integral.parts(point)]
+                )
+    direct = fit_problem.results_of_parts(point.plain())
+    if not pulls and not direct:
+        return {}
+    moves, found = np.zeros((point.size, PARTS)), {}
+    if pulls:
+        units = units_of(hessian := minimisation.nll.hessian)[:, None]
+        moves = -np.linalg.solve(hessian / units / units.T, np.sum(pulls, axis=0).T / units) / units
+    for name, function in fit_problem.results.items():
+        with np.errstate(all="ignore"):
+            own = function(point).gradient @ moves + direct.get(name, 0)
+        if np.isfinite(own).all() and np.ptp(own):
+            found[name] = (own - own.mean()) / np.sqrt(PARTS * (PARTS - 1))
+    return found
+
+
 def _accounted_for(
-    pdf: NormalisedPdf, term: CategoryNLL, minimisation: MinimiserResult
+    pdf: NormalisedPdf, density: SumPdf, term: CategoryNLL, minimisation: MinimiserResult
 ) -> Expansion:
     """Return the derivative of the NLL with respect to the logarithm of the PDF's integral."""
+    if len(density.normalised_pdfs()) == 1 and not density.charge_shares:
+        return Expansion.of(term.weights.sum(), len(minimisation.x))
     sides = []
     for side in (1, -1):
         with minimisation.coordinates.point(minimisation.x).scratch(

@@ -30,7 +30,7 @@ def _drawn(
     if accepted is None:
         return density.generate(point, count, rng, lambda _: None)
     if set(density.observables) != set(accepted.columns) or (accepted.weights < 0).any():
-        raise InputError("with 'accepted', this needs a Dalitz plot alone and no negative weight.")
+        raise InputError("with 'accepted', this needs a phase space alone, and no negative weight.")
     odds = accepted.weights * density.density(accepted.columns, point)
     kept = np.flatnonzero(rng.random(len(odds)) < odds * min(1 / odds.max(), count / odds.sum()))
     return take(accepted.columns, kept)

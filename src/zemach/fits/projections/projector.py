@@ -20,6 +20,7 @@ from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.normalised import WeightedPoints
 from zemach.phasespace.base import satisfied, values_of
 from zemach.phasespace.breakpoints import breakpoints_along
+from zemach.phasespace.quadrature import Rule, variance_of_sum
 from zemach.physics.angular import solid_legendre
 
 #: The picture of the events in two variables has this many times the bins of the pulls, per axis.
@@ -75,7 +76,7 @@ class Projector:
                 Axis(each.key, each.label, each.node, np.linspace(*each.span, self._cells + 1))
                 for each in plane
             ]
-            planes.append(self._plane(space.key, across))
+            planes += [self._plane(space.key, across)] if across else []
         projections += (
             [] if only else [e for e in self.flat(ranges) if e["variable"] not in replaced]
         )
@@ -195,10 +196,14 @@ class Projector:
         """Return the data's histogram beside this expectation, with the pulls."""
         seen, variance = self._seen(axes, conditions)
         noise = np.zeros_like(seen)
-        # All sets of simulated points hold the same accepted events.
-        if simulated := [weighted for each in points for weighted in each if weighted.simulated]:
+        # All sets of points from an accepted sample hold the same events.
+        every = [weighted for each in points for weighted in each]
+        if simulated := [each for each in every if each.simulated and not each.quasi_random]:
             summed = np.sum([weighted.weights for weighted in simulated], axis=0)
             (noise,) = filled(axes, simulated[0].columns, summed**2)
+        if own := [Rule(each.columns, each.weights).parts() for each in every if each.quasi_random]:
+            sums = [[filled(axes, *part)[0] for part in parts] for parts in own]
+            noise = noise + variance_of_sum(np.sum(sums, axis=0))
         if self._noise:
             columns, variances = self._noise.binned.samples, self._noise.moments(self.point)[1]
             (noise,) = filled(axes, columns, variances.value * satisfied(conditions, columns))
@@ -225,7 +230,7 @@ class Projector:
         points, components, terms = self._weighted_points([finer], conditions), {}, dict[str, Any]()
         for component, sets in zip(self.category.mixture.components, points, strict=True):
             components[component.name] = np.zeros(len(finer.edges) - 1)
-            for columns, weights, parts, _ in sets:
+            for columns, weights, parts, *_ in sets:
                 whole, *each = filled([finer], columns, weights, *parts.values())
                 components[component.name] += whole
                 for term, counts in zip(parts, each, strict=True):

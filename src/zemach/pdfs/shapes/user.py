@@ -135,7 +135,7 @@ class PluginShape(ModelSpec):
 def _part(binder: Binder, reference: str, place: Place) -> Shape:
     model = binder.model(reference, place)
     if not isinstance(model, Shape) or model.phase_space is not None:
-        raise InputError("a sum or a Dalitz model cannot be part of a formula.", place)
+        raise InputError("a sum or an amplitude model cannot be part of a formula.", place)
     return model
 
 

@@ -166,7 +166,7 @@ def summary(fit: Mapping[str, Any]) -> str:
         sample = data["sample"] + (f" in {data['category']}" if uses[data["sample"]] > 1 else "")
         left = {
             "outside the ranges": data["outside_ranges"],
-            "outside the Dalitz plot": data["outside_plot"],
+            "outside the phase space": data["outside_plot"],
         }
         left["excluded"] = data.get("excluded", 0)
         left["of weight zero"] = data.get("zero_weight", 0)

@@ -1,0 +1,150 @@
+"""The chains of a cascade at events, with the floating functions kept apart, and their Gram matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from zemach.amplitudes.cascade.chains import Chain, DecayEvents, MassFunction, VertexMasses
+from zemach.amplitudes.cascade.intensity import FloatingPart
+from zemach.amplitudes.cascade.model import ChainSet
+from zemach.amplitudes.cascade.shape_basis import LinearisedShapes, ReducedShapes
+from zemach.amplitudes.gram import hermitian
+from zemach.core.array_cache import ArrayCache
+from zemach.core.arrays import BLOCK, Array
+from zemach.core.workers import Workers
+from zemach.parameters.space import ParameterValues
+from zemach.phasespace.quadrature import PARTS, Rule
+
+#: The floating functions of a chain, and the sums that stand for each such product.
+Factors: TypeAlias = tuple[MassFunction, ...]
+Sums: TypeAlias = Mapping[Factors, ReducedShapes | LinearisedShapes]
+#: The most events that a worker reduces at a time. It is fixed, so that the rounding of the sum
+#: does not depend on the number of workers.
+_SHARE = 8 * BLOCK
+#: The most complex numbers in one matrix product, and about how many seconds one takes.
+_PRODUCT, _SECONDS = 2**19, 1e-8
+
+
+class ChainsAtEvents(NamedTuple):
+    """All of some chains at a block of events that no parameter changes."""
+
+    #: The chains of fixed shape, as (chains, combinations, helicities, events).
+    fixed: Array
+    parts: list[FloatingPart]
+    #: Each product of floating functions, with the masses for each of them.
+    shapes: list[tuple[Factors, list[VertexMasses]]]
+
+    @classmethod
+    def of(
+        cls, chains: Sequence[Chain], events: DecayEvents, point: ParameterValues
+    ) -> ChainsAtEvents:
+        """Evaluate the chains, of which those with a fixed shape must come first."""
+        shape = events.spin_factor(chains[-1].assignments[0].spins).shape
+        fixed = np.empty((sum(not chain.floating for chain in chains), *shape), complex)
+        parts, shapes = dict[tuple[int, int], Array](), dict[object, int]()
+        found = list[tuple[Factors, list[VertexMasses]]]()
+        for row, chain in enumerate(chains):
+            for index, each in enumerate(chain.assignments):
+                spins, radial = (
+                    events.spin_factor(each.spins),
+                    events.radial(chain, each, point, False),
+                )
+                if not chain.floating:
+                    if index:
+                        fixed[row] += spins * radial
+                    else:
+                        np.multiply(spins, radial, out=fixed[row])
+                    continue
+                splits = [s for f, s in zip(chain.functions, each.splits, strict=True) if f.free]
+                if (own := shapes.setdefault((chain.floating, *splits), len(found))) == len(found):
+                    found.append((chain.floating, list(map(events.masses, splits))))
+                parts[row, own] = parts.get((row, own), 0) + spins * radial
+        return cls(fixed, [FloatingPart(*key, values) for key, values in parts.items()], found)
+
+
+class Reducer(NamedTuple):
+    """Reduces weighted events to the matrices G for which the sum of the intensity is v† G v."""
+
+    model: ChainSet
+    chains: Sequence[Chain]
+    sums: Sums
+    #: Any plain point, for the functions that no parameter changes.
+    point: ParameterValues
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of elements of v that each chain has."""
+        return [self.sums[chain.floating].size if chain.floating else 1 for chain in self.chains]
+
+    def grams(self, rule: Rule, whole: bool, cache: ArrayCache, workers: Workers) -> Array:
+        """Return G for each of the rule's parts and each operator of ρ, as (parts, operators, v, v).
+
+        No coefficient enters it, so other fits and variations often need the same, and it is
+        cached. `whole` says that the rule is for the whole phase space.
+        """
+        model = self.model
+        made_from = [
+            *("cascade", model.geometry, model.mirrored and not whole),
+            *(model.density.rows, model.density.operators),
+            *(chain.defined_at(self.point) for chain in self.chains),
+            *(x for c in self.chains if c.floating for x in self.sums[c.floating].definition),
+            *rule.definition,
+        ]
+
+        def compute() -> tuple[Array]:
+            shares = [
+                (index, part.part(slice(start, start + _SHARE)))
+                for index, part in enumerate(rule.parts())
+                for start in range(0, len(part.weights), _SHARE)
+            ]
+            size, count = sum(self.sizes), max(1, len(model.density.operators))
+            found = np.zeros((PARTS, count, size, size), complex)
+            usual = (
+                _SECONDS * (size + 50) * len(model.density.rows) * len(rule.weights) / len(shares)
+            )
+            each = workers.map(
+                partial(self._gram, whole=whole), [s for _, s in shares], usual=usual
+            )
+            for (index, _), gram in zip(shares, each, strict=True):
+                found[index] += gram
+            return (found,)
+
+        return cache.get(made_from, compute)[0]
+
+    def _gram(self, rule: Rule, whole: bool) -> Array:
+        operators, summed = self.model.density.operators, np.zeros(())
+        for block, weights in self._blocks(rule, whole):
+            size, states = block.shape[:2]
+            rows = block.reshape(size * states if len(operators) else size, -1)
+            summed = summed + hermitian(rows, np.tile(weights, rows.shape[1] // len(weights)))
+        if not len(operators):
+            return summed[None]
+        return np.einsum("pmn,knlm->pkl", operators, summed.reshape(size, states, size, states))
+
+    def _blocks(self, rule: Rule, whole: bool) -> Iterator[tuple[Array, Array]]:
+        """Yield the functions that v multiplies, as (v, combinations, helicities, events), and weights."""
+        ends = np.cumsum([0, *self.sizes]).tolist()
+        for start in range(0, len(rule.weights), BLOCK // 2):
+            columns, weights = rule.part(slice(start, start + BLOCK // 2))
+            with self.model.events(columns, whole) as events:
+                fixed, parts, shapes = ChainsAtEvents.of(self.chains, events, self.point)
+            functions = [self.sums[factors].functions(masses) for factors, masses in shapes]
+            step = max(256, _PRODUCT // (ends[-1] * fixed.shape[1] * fixed.shape[2]))
+            for some in (slice(i, i + step) for i in range(0, len(weights), step)):
+                block = np.empty((ends[-1], *fixed.shape[1:3], len(weights[some])), complex)
+                block[: len(fixed)], begun = fixed[..., some], set()
+                for chain, shape, values in parts:
+                    own, factors = (
+                        block[ends[chain] : ends[chain + 1]],
+                        (functions[shape][:, None, None, some], values[..., some]),
+                    )
+                    if chain in begun:
+                        own += np.multiply(*factors)
+                    else:
+                        np.multiply(*factors, out=own)
+                    begun.add(chain)
+                yield block, weights[some]
