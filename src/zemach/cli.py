@@ -182,6 +182,7 @@ def check(file: File, settings: Settings = None, plugins: Plugins = None) -> Non
     content, waiting = commands.check(
         _document(file, settings, plugins), terminal.Bars(steps=False)
     )
+    terminal.show_waves(content["waves"])
     terminal.show_results(content | {"values": {}, "measurements": {"names": []}})
     if waiting:
         print(f"\nNot checked on events, for want of a fit's results: {', '.join(waiting)}")
@@ -273,6 +274,50 @@ def library(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None
         )
         for table in studies.published(content):
             terminal.show(table)
+
+
+@app.command("import")
+def import_model(
+    file: Annotated[Path, typer.Argument(metavar="FILE.json", help="The published model.")],
+    distribution: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The distribution, if the file has several.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")] = Path(
+        "model.yaml"
+    ),
+) -> None:
+    """Turn a model in the amplitude-serialization format into a file to include."""
+    from zemach.api import exchange
+
+    differences = exchange.import_file(file, distribution, out)
+    print(f"Wrote {out}, with the model 'amplitude'.")
+    if wrong := [each for each in differences if not each <= exchange.AGREED]:
+        print(
+            f"It differs at {len(wrong)} of the file's {len(differences)} checkpoints, by up to "
+            f"{max(wrong):.2g}. Some files count a photon of helicity 0, and zemach does not."
+        )
+        raise typer.Exit(UNTRUSTWORTHY)
+    checked = f"It agrees with {len(differences)} checkpoints to {max(differences, default=0):.1g}."
+    print(checked if differences else "The file has no checkpoints to compare with.")
+
+
+@app.command()
+def export(
+    file: File,
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model, or FIT.MODEL.")],
+    to: Annotated[Path, typer.Argument(metavar="FILE.json", help="The file to write.")],
+    out: Out = None,
+    settings: Settings = None,
+    plugins: Plugins = None,
+) -> None:
+    """Write a three-body model in the amplitude-serialization format."""
+    from zemach.api import commands, exchange
+    from zemach.report import terminal
+
+    document = _document(file, settings, plugins)
+    folder = commands.folder_for(document, out)
+    exchange.export_file(document, model, folder, to, terminal.Bars(steps=False))
+    print(f"Wrote {to}.")
 
 
 @app.command()

@@ -1,9 +1,8 @@
 """Fits of other generators' events, from random starts, against an independent fit of each."""
 
-import numpy as np
 import pytest
 from cascades import ONE, SPIN, cascade, floating, jpsi_kstar, shared
-from helpers import SHARED, free, needs_shared
+from helpers import free, needs_shared
 
 pytestmark = needs_shared
 #: The file's own start is far from the truth, and says nothing of it.
@@ -65,20 +64,29 @@ def test_jpsi_to_lambda_lambdabar(run):
         label: {"resonance": name, "lineshape": "narrow", "into": into, "couplings": decays}
         for label, name, into in (("hyperon", "Lambda", [1, 2]), ("antihyperon", "Lambda~", [3, 4]))
     }
-    states["antihyperon"]["couplings"] = decays | {"minus": decays["minus"] | {"magnitude": free(1.3)}}
-    couplings = {"opposite": {"helicity": [0.5, -0.5], **ONE}, "same": {"helicity": [0.5, 0.5], **ANY}}
+    states["antihyperon"]["couplings"] = decays | {
+        "minus": decays["minus"] | {"magnitude": free(1.3)}
+    }
+    couplings = {
+        "opposite": {"helicity": [0.5, -0.5], **ONE},
+        "same": {"helicity": [0.5, 0.5], **ANY},
+    }
     terms = {"pair": {"into": ["hyperon", "antihyperon"], "couplings": couplings}}
     model = cascade("J/psi -> p pi- p~ pi+", terms, states, polarisation="transverse")
     opposite, same = (f"fit.a.pair.{each}.fraction" for each in couplings)
     measurements = {"alpha_psi": f"({opposite} - 2 * {same}) / ({opposite} + 2 * {same})"}
-    measurements |= {f"alpha_{s}": f"fit.a.{s}.plus.fraction - fit.a.{s}.minus.fraction" for s in states}
+    measurements |= {
+        f"alpha_{s}": f"fit.a.{s}.plus.fraction - fit.a.{s}.minus.fraction" for s in states
+    }
     results, swapped = fitted(run, "jpsi-to-lambda-lambdabar", model, measurements), {}
     if results["alpha_hyperon"].value < 0:
         swapped = {key: (key, -1) for key in ("delta_phi", "alpha_hyperon", "alpha_antihyperon")}
         for state in states:
             for one, other in (("plus", "minus"), ("minus", "plus")):
                 swapped[f"{state}.{one}.fraction"] = f"{state}.{other}.fraction", 1
-    assert_as_expected("jpsi-to-lambda-lambdabar", results, swapped, {"delta_phi": "pair.same.phase"})
+    assert_as_expected(
+        "jpsi-to-lambda-lambdabar", results, swapped, {"delta_phi": "pair.same.phase"}
+    )
 
 
 def test_jpsi_to_gamma_pi_pi(run):
@@ -94,7 +102,10 @@ def test_lb_to_jpsi_p_k(run):
     states, terms = {}, {}
     for name, chain in shared("samples/expected.json")["lb-to-jpsi-p-k"]["model"]["chains"].items():
         state, bachelor = chain["to"]
-        label, ((orbital, spin, *_),) = state["name"] if name == "pc" else f"the_{name}", state["ls"]
+        label, ((orbital, spin, *_),) = (
+            state["name"] if name == "pc" else f"the_{name}",
+            state["ls"],
+        )
         states[label] = {key: state[key] for key in ("spin", "parity", "mass", "width")}
         states[label] |= {"into": state["to"], "couplings": {"only": {"l": orbital, "s": spin}}}
         waves = {f"l{n}": {"l": n, "s": s, **ANY} for n, s, *_ in chain["ls"]}

@@ -29,7 +29,14 @@ def floating(magnitude, phase):
 
 
 def cascade(decay, terms, states=None, **keys):
-    return {"type": "cascade", "decay": decay, "states": states or {}, "terms": terms, "points": QUICK, **keys}
+    return {
+        "type": "cascade",
+        "decay": decay,
+        "states": states or {},
+        "terms": terms,
+        "points": QUICK,
+        **keys,
+    }
 
 
 def flat_like(model):
@@ -77,14 +84,22 @@ def k3pi(**keys):
         },
     }
     waves = {"s": {"l": 0, **floating(0.15, 1.0)}, "p": {"l": 1, **floating(0.5, -2.0)}}
-    terms = {"a1_k": {"into": ["a1", 1], **ONE}, "vv": {"into": ["kstar", "rho"], "couplings": waves}}
+    terms = {
+        "a1_k": {"into": ["a1", 1], **ONE},
+        "vv": {"into": ["kstar", "rho"], "couplings": waves},
+    }
     return cascade("D0 -> K- pi+ pi+ pi-", terms, states, **keys)
 
 
 def jpsi_kstar(**keys):
     """A narrow state, and leptons."""
     states = {
-        "jpsi": {"resonance": "J/psi", "lineshape": "narrow", "into": [1, 2], "couplings": "leptons"},
+        "jpsi": {
+            "resonance": "J/psi",
+            "lineshape": "narrow",
+            "into": [1, 2],
+            "couplings": "leptons",
+        },
         "kstar": {"resonance": "K*(892)0", "into": [3, 4]},
     }
     couplings = {
@@ -103,7 +118,9 @@ def placed(model, cp_sign=0, **sections):
     context = StepContext(plan, PlannedStep(""))
     scope = Scope(context, cp_sign=cp_sign)
     bound, start = Binder(context, scope).model("model", ()), scope.parameter_set.start()
-    return bound.placed(Placement(bound.phase_space.domain(), [start], SampleReader(None, None))), start
+    return bound.placed(
+        Placement(bound.phase_space.domain(), [start], SampleReader(None, None))
+    ), start
 
 
 def as_columns(momenta):
@@ -155,7 +172,10 @@ def of_trees(reference, **keys):
     terms = {name: entry(tree, True) for name, tree in reference["chains"].items()}
     everyone = [reference["parent"], *reference["daughters"]]
     decay = f"{everyone[0]['name']} -> {' '.join(each['name'] for each in everyone[1:])}"
-    given = {f"{key}{'es' if key == 'mass' else 's'}": [x[key] for x in everyone] for key in ("mass", "spin")}
+    given = {
+        f"{key}{'es' if key == 'mass' else 's'}": [x[key] for x in everyone]
+        for key in ("mass", "spin")
+    }
     given |= {"polarisation": reference["density"]} if "density" in reference else {}
     radii = dict.fromkeys(("radius", "parent_radius"), reference["radius"])
     return cascade(decay, terms, states, **given | radii | keys)

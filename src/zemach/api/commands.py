@@ -21,6 +21,7 @@ from zemach.io import atomic, parquet
 from zemach.parallel.cores import cores
 from zemach.parallel.executors import Executor
 from zemach.parallel.processes import Processes
+from zemach.physics.particles import using_edition
 from zemach.studies.toys.study import ToyEnsemble
 from zemach.studies.toys.summary import table_of
 from zemach.workflow.alternative_errors import missing_errors
@@ -161,14 +162,17 @@ def toy(
 def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[str]]:
     """Check all that can be known without fitting, and write nothing.
 
-    Return what results.json would hold so far, and the steps that wait for a fit's results.
+    Return what results.json would hold so far, with the allowed `waves` of cascades, and the
+    steps that wait for a fit's results.
     """
     with document.located():
         plan, warnings = planned(document)
         runner = Runner(plan, None, progress)
         with refusals_redacted(runner):
             more, waiting = _checked(runner)
-        return results_content(runner, warnings + more), [
+        with using_edition(plan.analysis.particle_table):
+            waves = {n: own for n, model in plan.analysis.models.items() if (own := model.waves())}
+        return results_content(runner, warnings + more) | {"waves": waves}, [
             n for n in waiting if n in plan.names and not n.startswith("profiles.")
         ]
 

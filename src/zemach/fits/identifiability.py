@@ -42,7 +42,9 @@ def refuse_flat_directions(
     flat = np.abs(directions[:, strengths < 1e-13]).max(axis=1, initial=0) > 1e-5
     if flat.any():
         involved = [parameter_set.free[loose[i]] for i in np.flatnonzero(flat)]
-        enough = [parameter_set.free[loose[i]].name for i in _pivots(directions[:, strengths < 1e-13])]
+        enough = [
+            parameter_set.free[loose[i]].name for i in _pivots(directions[:, strengths < 1e-13])
+        ]
         raise InputError(
             f"the likelihood is flat along a combination of {listed((p.name for p in involved), 6)}"
             f": {groups[0][0].flat_direction.format(enough=listed(enough))}",

@@ -56,6 +56,10 @@ class ModelSpec(Spec):
         """Return a row for each decay in it: its name, its daughters, and the allowed waves."""
         return []
 
+    def outline(self, bound: Any, point: ParameterValues) -> Any:
+        """Return the `ThreeBodyOutline` of its bound form at these values, for another format."""
+        raise InputError("only a model of type 'dalitz' or 'cascade' can be exported.")
+
     def particle_names(self) -> dict[str, str | None]:
         """Return the particle that each of its terms stands for, to label the term with."""
         return {}

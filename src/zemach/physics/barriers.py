@@ -11,15 +11,15 @@ from zemach.core.arrays import Numeric
 HIGHEST_SPIN, HIGHEST_ORBITAL = 4, 8
 # The Blatt–Weisskopf polynomial of each L, in z = (qR)², with the highest power first: 1, z + 1,
 # z² + 3z + 9 and so on.
-_POLYNOMIALS = [
+POLYNOMIALS = [
     [comb(2 * k, k) * perm(n + k, 2 * k) // 4**k for k in range(n + 1)]
     for n in range(HIGHEST_ORBITAL + 1)
 ]
 
 
 def _polynomial(spin: int, z: Numeric) -> Numeric:
-    total = z + _POLYNOMIALS[spin][1]
-    for coefficient in _POLYNOMIALS[spin][2:]:
+    total = z + POLYNOMIALS[spin][1]
+    for coefficient in POLYNOMIALS[spin][2:]:
         total = total * z + coefficient
     return total
 

@@ -160,10 +160,10 @@ def _lorentz_factor(tree: SpinVertex, decay: TwoBodyDecay, x: float, y: float) -
     if x == y == 0 and (tree.spin, a, b, orbital) in ((0, 1, 1, 0), (0, 2, 1, 1), (1, 2, 0, 1)):
         inner = (e_a * e_b + q * q) / (m_a * m_b) if b else e_a / m_a
         return odd * inner * (e_a / m_a if a == 2 else 1.0)
-    return odd * _boosted(a, x, e_a, m_a) * _boosted(b, y, e_b, m_b)
+    return odd * boosted_tensor(a, x, e_a, m_a) * boosted_tensor(b, y, e_b, m_b)
 
 
-def _boosted(spin: float, helicity: float, energy: Array, mass: Array) -> Numeric:
+def boosted_tensor(spin: float, helicity: float, energy: Numeric, mass: Numeric) -> Numeric:
     """Return the overlap of a polarisation tensor at rest with itself in flight."""
     if (longitudinal := spin - abs(helicity)) == 0:
         return 1.0

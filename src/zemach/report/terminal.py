@@ -155,6 +155,14 @@ def show_results(content: Mapping[str, Any]) -> None:
         print(_styled(word, code), notice)
 
 
+def show_waves(waves: Mapping[str, list[list[str]]]) -> None:
+    """Print the waves that each decay allows, given the rows of each model."""
+    header = ["state or term", "decay", "LS waves", "helicities"]
+    for model, rows in waves.items():
+        table = TextTable(f"The allowed waves of {model}", header, rows, text=len(header))
+        show(table.without_empty_columns())
+
+
 def show_columns(label: str, events: int, columns: Mapping[str, ColumnSummary]) -> None:
     """Print each column's type, minimum, maximum and number of values that are not finite."""
     rows = [

@@ -298,10 +298,8 @@ def _is_mass_or_angle(lineage: _Lineage, atom: Node) -> bool:
         column = str(atom.leaf).rpartition(":")[2].removeprefix(_RAW)
         return column[:1] != "p" and momentum_variable(column, MOST_DAUGHTERS) is not None
     vectors = set(_operands("+", atom.args[0])) if atom.op == "mass" else set()
-    return (
-        (1 < len(vectors) < len(lineage.daughters)
-        and vectors <= set(lineage.daughters))
-        or (len(vectors) > 1 and vectors <= lineage.from_momenta)
+    return (1 < len(vectors) < len(lineage.daughters) and vectors <= set(lineage.daughters)) or (
+        len(vectors) > 1 and vectors <= lineage.from_momenta
     )
 
 

@@ -59,7 +59,8 @@ def barrier_function(kind: str, orbital: int, radius: Quantity) -> MassFunction:
         power = masses.shared(("power", orbital), lambda: np.sqrt(q2) ** orbital)
         return power * form_factor(kind, orbital, q2, 0.0, point[radius])
 
-    return MassFunction("a barrier", function, (radius,), f"{kind} {orbital}", True)
+    usual = orbital if kind == "blatt_weisskopf" else None
+    return MassFunction("a barrier", function, (radius,), f"{kind} {orbital}", True, usual)
 
 
 def nominal_q2(mother: Quantity, a: Quantity, b: Quantity) -> Quantity:
@@ -80,6 +81,8 @@ class BoundState:
     mass: Quantity
     #: The squared breakup momentum there, if the file gives it.
     pole_q2: Quantity | None = None
+    #: The radius in its running width, in 1/GeV.
+    radius: Quantity = field(default_factory=lambda: Quantity.fixed(0.0))
     pieces: list[tuple[Coefficient | None, MassFunction | None]] = field(default_factory=list)
     #: The basis of a model-independent wave, and the coefficients that multiply it.
     basis: Basis | None = None
@@ -160,7 +163,7 @@ def bound_lineshape(
         )
         for i, (_, line) in enumerate(lines)
     ]
-    found = BoundState(mass, first.pole_q2 if given_q0 else None)
+    found = BoundState(mass, first.pole_q2 if given_q0 else None, size)
     found.pieces = [(own, each) for (own, _), each in zip(lines, functions, strict=True)]
     if isinstance(shape, Wave | PolarSpline):
         found.basis = shape.basis(scope, name, channel)

@@ -61,6 +61,8 @@ class MassFunction:
     definition: str
     #: Whether it depends on the masses of the daughters.
     of_daughters: bool
+    #: Its L, if it is q^L times the barrier of Blatt and Weisskopf. The only input is the radius.
+    blatt_weisskopf: int | None = None
 
     @cached_property
     def free(self) -> frozenset[int]:

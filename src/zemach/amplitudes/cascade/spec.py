@@ -16,14 +16,17 @@ from zemach.amplitudes.cascade.keys import (
     Spin,
     SpinHalfSpec,
 )
+from zemach.amplitudes.cascade.outline import chains_of
 from zemach.amplitudes.cascade.particles import DecayParticles
 from zemach.amplitudes.cascade.placed import CascadeAmplitude
 from zemach.amplitudes.cascade.polarisation import bound_polarisation
 from zemach.amplitudes.cascade.states import DecayingState, DecayScheme, written_numbers
 from zemach.amplitudes.cascade.trees import DecayTree, count_trees, trees_of
 from zemach.amplitudes.lineshapes.base import InGeV
+from zemach.amplitudes.outline import ThreeBodyOutline
 from zemach.core.errors import InputError, Place, at, suggestion
 from zemach.parameters.scope import Scope
+from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Adjustable, Name, invalid
 from zemach.parameters.unknown import certainly, is_known
 from zemach.parameters.values import read_value
@@ -211,6 +214,17 @@ class Cascade(ModelSpec):
 
     def particle_names(self) -> dict[str, str | None]:
         return {n: t.resonance and particle(t.resonance).name for n, t in self.terms.items()}
+
+    def outline(self, bound: Any, point: ParameterValues) -> ThreeBodyOutline:
+        parent, daughters = self._scheme(()).particles
+        if len(daughters) > 3:
+            raise InputError("zemach writes this format only for three daughters.")
+        if self.polarisation != "none" or bound.geometry.narrow:
+            what = "a narrow state" if bound.geometry.narrow else "a 'polarisation'"
+            raise InputError(f"the format cannot express {what}.")
+        names, spins = zip(*((each.name, each.spin) for each in (parent, *daughters)), strict=True)
+        chains = [each for chain in bound.terms for each in chains_of(chain, bound, point)]
+        return ThreeBodyOutline(names, spins, bound.geometry.masses, chains)
 
     def bind(self, binder: Binder, name: str) -> CascadeAmplitude:
         scope, place = binder.scope, ("models", name)

@@ -39,6 +39,8 @@ class VertexWave(NamedTuple):
     orbital: int
     #: What tells it from the other couplings of the vertex.
     identity: object
+    #: The LS wave that it is, if any.
+    ls: LSWave | None = None
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ class Vertex:
                 f"'couplings', with 'l' and 's', from: {self.allowed[0]}."
             )
         if not self.covariant:
-            return VertexWave(self._helicities(wave), wave.orbital, wave)
+            return VertexWave(self._helicities(wave), wave.orbital, wave, wave)
         j, a, b = self._spins
         if (form := (j, max(a, b), min(a, b), wave.orbital)) not in COVARIANT:
             raise InputError(
@@ -151,7 +153,7 @@ class Vertex:
             )
         scale = COVARIANT[form] * 2**wave.orbital
         own = wave.helicities(*form[:3])
-        return VertexWave({pair: scale * h for pair, h in own.items()}, wave.orbital, wave)
+        return VertexWave({pair: scale * h for pair, h in own.items()}, wave.orbital, wave, wave)
 
     def _by_helicity(self, spec: VertexCouplingSpec) -> VertexWave:
         if self.covariant:

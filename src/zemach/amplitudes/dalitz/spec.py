@@ -9,16 +9,18 @@ from pydantic import Field
 
 from zemach.amplitudes.amplitude import Amplitude
 from zemach.amplitudes.dalitz.decay import Decay
+from zemach.amplitudes.dalitz.outline import chains_of
 from zemach.amplitudes.dalitz.phase_space import DalitzPlot
 from zemach.amplitudes.dalitz.terms import DalitzTerm
 from zemach.amplitudes.lineshapes.base import CoefficientSpec, Frame, InGeV, PoleOutside, TermSpec
 from zemach.amplitudes.lineshapes.kinds import TermEntry
 from zemach.amplitudes.lineshapes.model_independent import PolarSpline, Wave
 from zemach.amplitudes.lineshapes.nonresonant import Constant
+from zemach.amplitudes.outline import ThreeBodyOutline
 from zemach.amplitudes.term_set import Term
 from zemach.core.errors import InputError, Place, at
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Quantity
+from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Name, written
 from zemach.parameters.unknown import certainly, is_known
 from zemach.parameters.values import read_value
@@ -89,6 +91,11 @@ class Dalitz(ModelSpec):
 
     def particle_names(self) -> dict[str, str | None]:
         return {n: t.resonance and particle(t.resonance).name for n, t in self.terms.items()}
+
+    def outline(self, bound: Any, point: ParameterValues) -> ThreeBodyOutline:
+        names = tuple(each.name for each in Decay.read(self.decay).particles)
+        chains = [c for term in bound.terms for c in chains_of(term, self.terms, bound.name, point)]
+        return ThreeBodyOutline(names, (0, 0, 0, 0), bound.phase_space.masses, chains)
 
     def bind(self, binder: Binder, name: str) -> Amplitude:
         scope, place = binder.scope, ("models", name)

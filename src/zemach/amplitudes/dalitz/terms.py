@@ -85,7 +85,7 @@ class DalitzTerm(Term):
         ]
 
     def radial(self, masses: SquaredMasses, point: ParameterValues) -> list[Numeric]:
-        line, form_factors = self._factors(masses, point)
+        line, form_factors = self.factors(masses, point)
         shape = _times(line, form_factors)
         if self.convention == "cleo" and self.spin:
             pole = point[self.line.pole]
@@ -99,11 +99,11 @@ class DalitzTerm(Term):
         found = []
         for masses, (angular,) in self.spin_factors(events):
             # The real factors are multiplied first, which is less work.
-            line, form_factors = self._factors(masses, point)
+            line, form_factors = self.factors(masses, point)
             found.append(_times(line, _times(form_factors, angular)))
         return found
 
-    def _factors(self, masses: SquaredMasses, point: ParameterValues) -> tuple[Numeric, Numeric]:
+    def factors(self, masses: SquaredMasses, point: ParameterValues) -> tuple[Numeric, Numeric]:
         """Return the lineshape, and the product of the form factors of both decays."""
         form: Numeric = 1.0
         production: Numeric = 1.0

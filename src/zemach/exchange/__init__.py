@@ -1,0 +1,1 @@
+"""The amplitude-serialization format, in which other programs publish three-body models."""
