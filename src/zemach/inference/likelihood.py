@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -75,6 +75,24 @@ class CategoryNLL:
             return Expansion.of(np.inf, point.size)
         nll = Expansion(-logs.value, -logs.gradient, -logs.hessian)
         return nll + density.expected if density.expected else nll
+
+    def scored(self, point: ParameterValues) -> Expansion:
+        """Return the NLL and its gradient, with Σ |w| ∇log p ∇log pᵀ in the place of its Hessian.
+
+        Near the minimum of a right model the two are nearly equal, and this one takes less work.
+        """
+        density, size = self.density.at(point), point.size
+        nll = Expansion.of(0.0, size)
+        for prepared, block in self._blocks:
+            p, weights = density.on(prepared), self.weights[block]
+            root = np.sqrt(np.abs(weights))
+            rows = p.rows(root / p.value)
+            gradient = p.mixing @ (rows @ (np.sign(weights) * root))
+            nll += Expansion(-weights @ np.log(p.value), -gradient, p.mixing @ (rows @ rows.T) @ p.mixing.T)
+        if not np.isfinite(nll.value):
+            return Expansion.of(np.inf, size)
+        expected = density.expected or Expansion.of(0.0, size)
+        return Expansion(nll.value + expected.value, nll.gradient + expected.gradient, nll.hessian)
 
     def _scores(self, point: ParameterValues) -> Iterator[tuple[Array, Array, slice]]:
         """Yield for each block two matrices whose product is ∇log p, as (parameters, entries)."""
@@ -156,20 +174,26 @@ class NegativeLogLikelihood:
         return rough, max(noises)
 
     def __call__(self, point: ParameterValues) -> Expansion:
-        return self._summed(point, curved=True)
+        return self._summed(point, lambda category, own: category(own))
 
     def sloped(self, point: ParameterValues) -> tuple[float, Array]:
         """Return the NLL and its gradient, for minimisers that need no Hessian."""
-        nll = self._summed(point, curved=False)
+        nll = self._summed(point, lambda category, own: category(own, curved=False))
         return nll.value, nll.gradient
 
-    def _summed(self, point: ParameterValues, curved: bool) -> Expansion:
+    def scored(self, point: ParameterValues) -> Expansion:
+        """Return the NLL and its gradient, with an estimate of the Hessian from first derivatives."""
+        return self._summed(point, CategoryNLL.scored)
+
+    def _summed(
+        self, point: ParameterValues, term: Callable[[CategoryNLL, ParameterValues], Expansion]
+    ) -> Expansion:
         # A trial step may leave the model's domain. The minimiser sees that as a value of inf.
         with np.errstate(all="ignore"), self._scratch(point) as own:
             try:
                 if self.structure.cancelling(point.plain(), MOST_CANCELLATION):
                     return Expansion.of(np.inf, point.size)
-                terms = [category(own, curved) for category in self.categories]
+                terms = [term(category, own) for category in self.categories]
             except ArithmeticError:  # Python's own floats raise where numpy's give inf
                 return Expansion.of(np.inf, point.size)
             return total([*terms, self._penalty(point)] if self.constraints.sources else terms)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from zemach.autodiff.expansion import Expansion
+from zemach.parameters.space import ParameterValues
 from zemach.autodiff.jets import as_jet
 from zemach.core.arrays import Array
 from zemach.core.workers import Workers
@@ -32,6 +34,9 @@ _SAME_PLACE = 0.1
 _COEFFICIENT_ROUNDING = 1e-9
 #: A runaway beats a minimum if the other events prefer it by this much NLL, in `likelihood.unit`.
 _PREFERRED = 2.0
+#: Steps with an estimated Hessian end when the NLL is expected to fall by less than this, or after
+#: so many, as they converge slowly where the model is far from the data.
+_SCORED_GOAL, _SCORED_STEPS = 1e-4, 15
 
 
 def minimise(
@@ -49,7 +54,8 @@ def minimise(
         descend = partial(_descend, nll, fallback=fallback, goal=goal)
         return minimise_within_limits(descend, coordinates, values)
 
-    if likelihood.condensed:
+    # Steps with an estimated Hessian are so few that a smaller sample would save nothing.
+    if not likelihood.structure.costly_hessian and likelihood.condensed:
         fewer, noise = likelihood.condensed
         # A start that is within this NLL of the condensed minimum is as good, as a toy's truth is.
         near = noise * likelihood.unit * (len(start) / 2 + 2 * np.sqrt(len(start)))
@@ -95,6 +101,16 @@ def minimise_within_limits(
     return minimisation
 
 
+class _Scored:
+    """An NLL whose Hessian is estimated from the events' scores."""
+
+    def __init__(self, likelihood: NegativeLogLikelihood) -> None:
+        self._likelihood, self.unit, self.size = likelihood, likelihood.unit, likelihood.size
+
+    def __call__(self, point: ParameterValues) -> Expansion:
+        return self._likelihood.scored(point)
+
+
 def _descend(
     likelihood: NegativeLogLikelihood,
     coordinates: Coordinates,
@@ -102,7 +118,10 @@ def _descend(
     fallback: bool,
     goal: float,
 ) -> MinimiserResult:
-    minimisation = newton(likelihood, coordinates, coordinates.inward(start), goal)
+    x = coordinates.inward(start)
+    if likelihood.structure.costly_hessian:
+        x = newton(_Scored(likelihood), coordinates, x, _SCORED_GOAL, _SCORED_STEPS).x
+    minimisation = newton(likelihood, coordinates, x, goal)
     if minimisation.converged or not fallback or not np.isfinite(minimisation.nll.value):
         return minimisation
     if explain_runaway(likelihood, minimisation):

@@ -164,7 +164,7 @@ def settled(nll: Expansion, moving: Array, goal: float) -> bool:
 
 @np.errstate(all="ignore")  # a step that overflows is rejected like any other bad one
 def newton(
-    likelihood: Objective, coordinates: Coordinates, x: Array, goal: float = GOAL
+    likelihood: Objective, coordinates: Coordinates, x: Array, goal: float = GOAL, most_steps: int = _MOST_STEPS
 ) -> MinimiserResult:
     """Minimise by Newton steps within a trust region, from the point x of these coordinates.
 
@@ -175,7 +175,7 @@ def newton(
         return MinimiserResult(coordinates, x, Expansion.of(np.inf, len(x)), False, 1)
     radius, scale, evaluations = _FIRST_RADIUS * np.sqrt(likelihood.size), np.zeros(len(x)), 1
     while not (done := settled(here, ~held(x, here.gradient, coordinates), goal * likelihood.unit)):
-        if evaluations > _MOST_STEPS or radius < _LEAST_RADIUS * np.sqrt(likelihood.unit):
+        if evaluations > most_steps or radius < _LEAST_RADIUS * np.sqrt(likelihood.unit):
             break
         # The curvature can pass through zero by accident. The slope or the last scale is used then.
         slope = np.abs(here.gradient) / np.sqrt(likelihood.size)

@@ -36,7 +36,7 @@ from zemach.phasespace.nbody.domain import random_points
 from zemach.phasespace.quadrature import Rule
 
 #: With more products of chains than this for each event, the exact Hessian is left for last.
-_COSTLY = 1500
+_COSTLY = 200
 
 
 @dataclass(eq=False)
@@ -123,7 +123,7 @@ class CascadeSum(FitFractions):
     @property
     def costly_hessian(self) -> bool:
         states = self.model.helicities * len(self.model.density.rows)
-        return states > 1 and states * len(self._chains) ** 2 > _COSTLY
+        return states * len(self._chains) ** 2 > _COSTLY
 
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         return self.model.breakpoints([point])
