@@ -87,8 +87,26 @@ def test_belle2_recovers_its_truth_with_statistical_and_systematic_errors():
         assert abs(pull(results[name], truth)) < 4 and results[name].groups["syst"] > 0
 
 
+def test_lambda_c_recovers_the_polarisation_and_has_every_mass_and_angle_drawn():
+    assert command("example", "lambda-c").returncode == 0
+    results = zemach.load("lambda-c/results")
+    assert results.ok and "pseudo-data" in results.to_dict()["notes"]
+    for name, truth in (("p_x", 0.2), ("p_y", 0), ("p_z", -0.65)):
+        assert abs(pull(results[name], truth)) < 3.5 and results[name].stat < 0.02
+    drawn = {path.stem for path in Path("lambda-c/results/figures").glob("*.pdf")}
+    assert {f"nominal-{x}" for x in ("m12", "m13", "m23", "cos_2_12", "cos_23", "phi_23")} <= drawn
+    assert_tables_fit("lambda-c/results")
+
+
+@needs_shared
+def test_rho_rho_finds_the_longitudinal_fraction_of_evtgens_events():
+    data = {"samples.data": {"file": str(SHARED / "data/generated/bp-to-rho-rho.parquet")}}
+    results = zemach.run(ROOT / "src/zemach/examples/rho-rho.yaml", "out", patch=data, report=False)
+    assert results.ok and results["f_l"].value == pytest.approx(0.935, abs=0.003)
+
+
 #: The examples whose tables are compiled by the tests that run them for their results.
-COMPILED_ELSEWHERE = {"besiii", "babar", "belle2", "search", "quickstart"}
+COMPILED_ELSEWHERE = {"besiii", "babar", "belle2", "search", "quickstart", "lambda-c"}
 
 
 def other_examples():

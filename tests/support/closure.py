@@ -9,6 +9,7 @@ import json
 import tempfile
 from functools import cache
 
+import cascades
 import numpy as np
 from closure_models import DEFAULTS, KINDS, PHASE_SPACE, WIDE, Kind, logistic
 from helpers import exponential, free, generated, read, write
@@ -25,6 +26,8 @@ POPULATION = 200_000
 LIFETIMES, ASYMMETRIES = (1.5, 0.4), (0.2, -0.05)
 VETO, BOX, WINDOW = (5.305, 5.32), (5.25, 5.265), (5.24, 5.3)
 SMEARING = 0.012
+#: The keys that are left out of the names of results.
+UNNAMED = ("terms", "states", "couplings", "parameters", "components")
 #: The patches of the alternative and of the systematic error.
 TIGHTER, NARROWER = {"samples.data.cuts.luck": "u < 0.7"}, {"fits.fit.ranges.m": [5.1, 5.46]}
 
@@ -41,7 +44,8 @@ def _drawn(models, name):
     with tempfile.TemporaryDirectory() as out:
         run({"models": models, "samples": {name: generated(name, POPULATION, **ranges)}}, out)
         columns = read(f"{out}/samples/{name}.parquet")
-    return {key: columns[key] for key in (["m"] if ranges else ["s12", "s13"])}
+    momenta = [key for key in columns if key[0] == "p" and models[name]["type"] == "cascade"]
+    return {key: columns[key] for key in (["m"] if ranges else momenta or ["s12", "s13"])}
 
 
 def drawn(models, name):
@@ -54,13 +58,15 @@ def between(x, ends):
 
 
 def acceptance(columns):
+    if "p1_e" in columns:
+        return 0.1 + 0.7 * columns["p1_e"]
     return 0.4 + 0.6 * (columns["s12"] + columns["s13"]) / 3.6
 
 
 def floating(entry, path=()):
     """Yield the result name and the mapping of each floating value in a model's entry."""
     if isinstance(entry, dict) and "start" in entry:
-        yield ".".join(k for k in path if k not in ("terms", "parameters", "components")), entry
+        yield ".".join(k for k in path if k not in UNNAMED), entry
     elif isinstance(entry, dict | list):
         for key, value in entry.items() if isinstance(entry, dict) else enumerate(entry, 1):
             yield from floating(value, (*path, str(key)))
@@ -74,6 +80,8 @@ class Case:
         self.features, self.size, self._toys = set(features), size, toys
         self._kind = KINDS[kind]
         self.on_plot = "accepted" in features or self._kind.role == "plot"
+        plot = self._kind.models.get("plot", {})
+        self._flat = cascades.flat_like(plot) if plot.get("type") == "cascade" else PHASE_SPACE
         #: For each category, the cut that selects it and its range.
         self.categories = {"": ("u >= 0", [5.1, 5.5])}
         if "categories" in features:
@@ -105,7 +113,7 @@ class Case:
         if "convolutions" in self.features and role == "peak":
             columns["m"] = columns["m"] + rng.normal(0, SMEARING, POPULATION)
         if self.on_plot:
-            own = self._models_for("plot", true=True) if index == 0 else {"plot": PHASE_SPACE}
+            own = self._models_for("plot", true=True) if index == 0 else {"plot": self._flat}
             columns |= drawn(own, "plot")
         columns |= {
             "component": np.full(POPULATION, float(index)),
@@ -164,11 +172,11 @@ class Case:
             part |= {} if "fractions" in features else {"yield": free(self.size / 2)}
             part |= {"asymmetry": free(0)} if "charges" in features else {}
         if self.on_plot:
-            self.sections["models"]["flat"] = PHASE_SPACE
+            self.sections["models"]["flat"] = self._flat
             signal["model"].append("plot")
             parts["background"]["model"].append("flat")
         if "accepted" in features:
-            flat, rng = drawn({"plot": PHASE_SPACE}, "plot"), np.random.default_rng(2)
+            flat, rng = drawn({"plot": self._flat}, "plot"), np.random.default_rng(2)
             rows = np.flatnonzero(rng.random(POPULATION) < acceptance(flat))[: 30 * self.size]
             samples["mc"] = write("mc", **{name: column[rows] for name, column in flat.items()})
             for part in parts.values():

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cascades
 import numpy as np
 from helpers import PI, D, K, constant, dalitz, exponential, free, gaussian, term
 
@@ -91,6 +92,8 @@ KINDS = {
     "learned": slope("learned", sample="true_slope", trees=60),
     "map": slope("map", sample="slope_bins", holds="counts"),
     "dalitz": Kind("plot", {"plot": AMPLITUDE}),
+    "cascade": Kind("plot", {"plot": cascades.k3pi(points=2**17)}),
+    "cascade polarised": Kind("plot", {"plot": cascades.lambda_c(points=2**17, polarisation={"z": free(-0.6)})}),
     "resolution": on_plot("resolution", model="exact", **SMEARING, models={"exact": AMPLITUDE, "shift": gaussian(0, 0.03, "ds")}),
 }
 # fmt: on

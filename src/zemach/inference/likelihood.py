@@ -88,7 +88,8 @@ class CategoryNLL:
             root = np.sqrt(np.abs(weights))
             rows = p.rows(root / p.value)
             gradient = p.mixing @ (rows @ (np.sign(weights) * root))
-            nll += Expansion(-weights @ np.log(p.value), -gradient, p.mixing @ (rows @ rows.T) @ p.mixing.T)
+            hessian = p.mixing @ (rows @ rows.T) @ p.mixing.T
+            nll += Expansion(-float(weights @ np.log(p.value)), -gradient, hessian)
         if not np.isfinite(nll.value):
             return Expansion.of(np.inf, size)
         expected = density.expected or Expansion.of(0.0, size)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
-from zemach.parameters.space import ParameterValues
 from zemach.autodiff.jets import as_jet
 from zemach.core.arrays import Array
 from zemach.core.workers import Workers
@@ -25,6 +24,7 @@ from zemach.inference.newton import (
 )
 from zemach.inference.runaway import explain_runaway, gain_of_other_events
 from zemach.inference.smooth_start import GuessedStart, eased
+from zemach.parameters.space import ParameterValues
 
 #: Two NLL values count as equal if they differ by less than this, in units of `likelihood.unit`.
 _SAME_NLL = 2e-3

@@ -164,7 +164,11 @@ def settled(nll: Expansion, moving: Array, goal: float) -> bool:
 
 @np.errstate(all="ignore")  # a step that overflows is rejected like any other bad one
 def newton(
-    likelihood: Objective, coordinates: Coordinates, x: Array, goal: float = GOAL, most_steps: int = _MOST_STEPS
+    likelihood: Objective,
+    coordinates: Coordinates,
+    x: Array,
+    goal: float = GOAL,
+    most_steps: int = _MOST_STEPS,
 ) -> MinimiserResult:
     """Minimise by Newton steps within a trust region, from the point x of these coordinates.
 

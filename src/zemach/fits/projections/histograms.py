@@ -42,7 +42,10 @@ def round_edges(low: float, high: float) -> Array:
     """Return the edges of about 40 equal bins, of a round width, that start at `low`.
 
     Where no such width divides the range, the last bin reaches as little beyond it as possible.
+    A full turn of an angle is divided exactly.
     """
+    if math.isclose(high - low, math.tau):
+        return np.linspace(low, high, _USUAL + 1)
     power, options = math.floor(math.log10((high - low) / _USUAL)), []
     for digits, penalty in _WIDTHS.items():
         for width in (digits * 10.0 ** (power + step) for step in (-1, 0, 1)):

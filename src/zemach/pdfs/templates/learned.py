@@ -9,26 +9,27 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from zemach.core.arrays import Array, Columns
-from zemach.core.errors import InputError
-from zemach.core.messages import Safe
-from zemach.core.seeds import stream
+from zemach.core.errors import InputError, Place, UnknownNameError, suggestion
 from zemach.expressions.parsing import Node
 from zemach.inference.chi2 import agreement, log_tail, merged, units
+from zemach.parameters.scope import Scope
+from zemach.parameters.specs import Formulas, invalid
 from zemach.pdfs.base import Binder, Factor, Placement, Shape
+from zemach.pdfs.templates.held_out import LEAST_IN_LEAF, PATIENCE, Training, doubts, refuse_few
 from zemach.pdfs.templates.histogram import Empirical, FromSample, Template, cached_areas
+from zemach.pdfs.templates.learned_unbinned import UnbinnedLearned
 from zemach.phasespace import splines
+from zemach.phasespace.base import PhaseSpace
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
 
-_LEAST_EVENTS = 200
 _COARSE = 4  # cells of the map along each side of a cell of the closure test
-_DOUBTFUL = 1e-3  # a closure test with a lower p-value gives a warning
 
 
 class Learned(FromSample):
@@ -38,6 +39,11 @@ class Learned(FromSample):
     """
 
     type: Literal["learned"]
+    of: Formulas = []
+    """The variables that the model is a function of. In the phase space of a cascade there can be
+    any number, and elsewhere one or two."""
+    over: str | None = None
+    """The name of a cascade, in place of `of`. The variables are then all its masses and angles."""
     trees: Annotated[int, Field(ge=1, le=10_000)] = 400
     """The largest number of trees. The training stops earlier if more trees do not describe the
     held-out events better."""
@@ -49,25 +55,52 @@ class Learned(FromSample):
     """The share of the events that the trees are not trained on."""
     cells: Annotated[int, Field(ge=8, le=400, multiple_of=_COARSE)] = 48
     """The number of cells along each column, which must be a multiple of 4. The trees cannot learn
-    a structure that is narrower than two cells."""
+    a structure that is narrower than two cells. With more than two variables there are no cells."""
+
+    @model_validator(mode="after")
+    def _has_variables(self) -> Self:
+        if bool(self.of) == bool(self.over):
+            raise invalid("give either 'of', with the variables, or 'over', with a cascade.")
+        if "cells" in self.model_fields_set and len(self.of) not in (1, 2):
+            raise invalid("there are cells only in one or two variables.", "cells")
+        return self
 
     def bind(self, binder: Binder, name: str) -> Shape:
         place = ("models", name)
-        return _BoundLearned(
-            name, place, self.nodes(binder, place), self.sample, self, binder.library.seed()
-        )
+        drawn = (binder.library.seed(), "models", name)
+        training = Training(self.trees, self.depth, self.learning_rate, self.held_out, drawn)
+        if self.over:
+            space = _cascade_space(binder, self.over, (*place, "over"))
+            nodes, labels = tuple(space.features.values()), list(map(space.label, space.features))
+            return UnbinnedLearned(name, place, nodes, self.sample, labels, training, True)
+        nodes, labels = self.nodes(binder, place), [str(each.written) for each in self.of]
+        if len(nodes) > 2:
+            return UnbinnedLearned(name, place, nodes, self.sample, labels, training, False)
+        return _BoundLearned(name, place, nodes, self.sample, labels, training, self.cells)
+
+
+def _cascade_space(binder: Binder, name: str, place: Place) -> PhaseSpace:
+    """Return the phase space of a cascade, without adding its parameters to the fit."""
+    if (spec := binder.library.model(name)) is None:
+        hint = suggestion(name, binder.library.model_names())
+        raise UnknownNameError(f"there is no model '{name}'.{hint}", place)
+    space = spec.phase_space(Scope(binder.library), name)
+    if space is None or not space.domain().sampled:
+        raise InputError(f"'{name}' is not a cascade. Give the variables with 'of'.", place)
+    return space
 
 
 @dataclass(eq=False)
 class _BoundLearned(Empirical):
     """A bound learned map. Its trees are trained when it is placed."""
 
-    spec: Learned
-    seed: int
+    labels: list[str]
+    training: Training
+    cells: int
 
     def placed(self, placement: Placement) -> Factor:
         nodes, events = self.events(placement)
-        binning = self.binning(placement, nodes, [self.spec.cells] * len(nodes), events)
+        binning = self.binning(placement, nodes, [self.cells] * len(nodes), events)
         seen = self.seen(placement, binning)
         sizes = cached_areas(placement.sources.array_cache, seen, binning, exact=False)
         heights, closure = self._learn(placement, nodes, binning, events, sizes, f"'{self.sample}'")
@@ -90,13 +123,12 @@ class _BoundLearned(Empirical):
         of: str,
     ) -> tuple[Array, dict[str, Any]]:
         """Return the density that the trees learn in each cell, and its closure test."""
-        spec, weights = self.spec, events.weights
-        if len(weights) < _LEAST_EVENTS:
-            raise InputError(f"{of} has {len(weights)} events: too few to learn from.", self.place)
-        drawn = (self.seed, "models", self.name)
+        training, count = self.training, len(events.weights)
+        refuse_few(count, of, self.place)
+        made_from = ["held out", training.drawn, training.held_out, *binning.definition]
         trained, tested, seen, squares = placement.sources.array_cache.get(
-            ["held out", drawn, spec.held_out, *binning.definition, *events.definition],
-            lambda: _split(binning, events, stream(*drawn).random(len(weights)) < spec.held_out),
+            [*made_from, *events.definition],
+            lambda: _split(binning, events, training.held(count)),
         )
         if min(trained.min(), tested.min()) < 0:
             raise InputError(
@@ -110,20 +142,19 @@ class _BoundLearned(Empirical):
             areas,
             *(c * len(binning.images) for c in (trained, tested)),
         ]
-        settings = (spec.trees, spec.depth, spec.learning_rate)
+        settings = (training.trees, training.depth, training.rate)
         heights, trees = placement.sources.array_cache.get(
             ["learned", settings, *table], lambda: _boosted(table, *settings)
         )
         heights = heights.reshape(binning.shape)
         closure = _closure(
-            binning, splines.cell_means(heights).ravel() * areas, seen, squares, spec
+            binning, splines.cell_means(heights).ravel() * areas, seen, squares, training.held_out
         )
-        labels = [str(each.written) for each in spec.of]
         return heights, {
             "model": self.name,
             "of": of,
             "trees": int(trees),
-            "labels": labels,
+            "labels": self.labels,
             **closure,
         }
 
@@ -169,11 +200,11 @@ def _boosted(table: list[Array], trees: int, depth: int, rate: float) -> tuple[A
 
     options = {"objective": "count:poisson", "max_depth": depth, "eta": rate, "nthread": 1}
     booster = xgboost.train(
-        options | {"min_child_weight": 40, "tree_method": "exact"},
+        options | {"min_child_weight": LEAST_IN_LEAF, "tree_method": "exact"},
         matrix(trained),
         trees,
         evals=[(matrix(tested), "held")],
-        early_stopping_rounds=30,
+        early_stopping_rounds=PATIENCE,
         verbose_eval=False,
     )
     everywhere = xgboost.DMatrix(features, base_margin=np.zeros(len(features)), nthread=1)
@@ -182,7 +213,7 @@ def _boosted(table: list[Array], trees: int, depth: int, rate: float) -> tuple[A
 
 
 def _closure(
-    binning: Binning, shares: Array, seen: Array, squares: Array, spec: Learned
+    binning: Binning, shares: Array, seen: Array, squares: Array, held_out: float
 ) -> dict[str, Any]:
     """Return the χ² test of the held-out events against the map, in coarser cells.
 
@@ -197,9 +228,7 @@ def _closure(
     unit = squares.sum() / seen.sum()
     groups = merged(coarse(expected), coarse(expected + seen) > 0, 10 * unit)
     # The map's own noise is at most that of a histogram of the other events.
-    variances = (
-        coarse(expected) * units(groups, coarse(seen), coarse(squares)) / (1 - spec.held_out)
-    )
+    variances = coarse(expected) * units(groups, coarse(seen), coarse(squares)) / (1 - held_out)
     found = agreement(groups, coarse(seen), coarse(expected), variances)
     degrees = max(len(found.pulls) - 1, 1)
     projections = []
@@ -236,12 +265,4 @@ class _Map(Template):
         return self.checks
 
     def remarks(self, data: Columns) -> list[str]:
-        return [
-            Safe(
-                f"The learned model '{each['model']}' does not describe the held-out events of "
-                f"{each['of']}: χ² is {each['chi2']:.0f} for {each['ndf']} degrees of freedom. "
-                "Look at its closure plot, and try more 'cells', 'trees' or 'depth'."
-            )
-            for each in self.checks
-            if each["p_value"] < _DOUBTFUL
-        ]
+        return doubts(self.checks, "'cells', 'trees' or 'depth'")

@@ -132,7 +132,7 @@ class NBodySpace(PhaseSpace):
         return Outside("GeV", _CONSTRAIN + remedy, bool(many))
 
     def defined(self, name: str) -> Node | None:
-        if name[:1] == "p":
+        if name[:1] == "p" and name[1:].isdecimal():  # A four-vector is not a number.
             return None
         stem, _, rank = name.rpartition("_")
         if rank in ("low", "high"):

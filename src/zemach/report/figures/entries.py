@@ -125,7 +125,8 @@ def tests(
             f"map {each['model']} {each['of']}",
             f"The learned model {each['model']} against the held-out events of {each['of']}.",
         )
-        pictures.append(_plane(stem, f"{title} {_quality(each)}", each, "pulls"))
+        if "pulls" in each:
+            pictures.append(_plane(stem, f"{title} {_quality(each)}", each, "pulls"))
         for label, view in zip(each["labels"], each["projections"], strict=True):
             numbers = {"view": view | {"label": label}, "names": ("Held out", "Model")}
             pictures.append(FigureEntry(f"{stem} {label}", title, histograms.projection, numbers))

@@ -51,7 +51,8 @@ def _interfering(model: str, content: Mapping[str, Any]) -> list[str]:
     pairs = {
         t for pair in _labels(model, content, ResultKind.INTERFERENCE) for t in pair.split(".")
     }
-    return [t for t in _labels(model, content, ResultKind.FIT_FRACTION) if t in pairs or not pairs]
+    labels = _labels(model, content, ResultKind.FIT_FRACTION)
+    return [t for t in labels if t in pairs or not (pairs or "." in t)]
 
 
 def _place(model: str, content: Mapping[str, Any]) -> str:
@@ -112,6 +113,9 @@ def _fractions(model: str, content: Mapping[str, Any], title: str, cell: _Result
     notes = ["The asymmetry beside the sum is that of the whole amplitude."] * (
         f"{model}.a_cp" in values
     )
+    owners = {n.partition(".")[0] for n in coefficients if f"{model}.{n}.fraction" in values}
+    if any(f"{model}.{owner}.fraction" not in values for owner in owners):
+        notes.append("The fraction of a state's coupling is of the terms that have that state.")
     notes += [_SHARED] * any(is_repeat(f"{model}.{n}.phase", content) for n in coefficients)
     rows = [each for each in rows if any(each[1:])]
     return TextTable(

@@ -219,7 +219,8 @@ def systematics(content: Mapping[str, Any]) -> list[TextTable]:
             for name in dict.fromkeys([*record["free"], *shares])
             if "syst" in values.get(name, {}) and not is_repeat(name, content)
         ]
-        if names:
+        # Every cascade has an error from its integrals, which by itself needs no table.
+        if any(values[name]["syst"].keys() - {f"{fit}.integration"} for name in names):
             table = _budget("Systematic errors", content, names, (), "stat", f"{fit} systematics")
             found.append(table._replace(details=True))
     return found

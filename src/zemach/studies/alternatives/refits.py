@@ -107,9 +107,7 @@ class Alternative:
             m.name for category in self._fit.categories for m in category.decay_models if m.parts
         ]
         if model not in known:
-            cause = (
-                f"fit '{self.spec.fit}' has no Dalitz model '{model}'.{suggestion(model, known)}"
-            )
+            cause = f"fit '{self.spec.fit}' has no Dalitz model or cascade '{model}'.{suggestion(model, known)}"
             raise InputError(cause, (*self.place, *below))
         return self._context.written_at(f"models.{model}.terms")
 
@@ -143,8 +141,11 @@ class Alternative:
         for label in labels:
             term = search.candidates[label]
             given = term.keys() & {*POLAR, *CARTESIAN, "beta", "f_prod"}
-            coefficient = {} if given else {key: {"start": 0} for key in CARTESIAN}
-            patch[f"models.{search.model}.terms.{label}"] = term | coefficient
+            if isinstance(couplings := term.get("couplings"), dict) and not given:
+                term = term | {"couplings": {n: _with_coefficient(c) for n, c in couplings.items()}}
+            elif not given:
+                term = _with_coefficient(term)
+            patch[f"models.{search.model}.terms.{label}"] = term
         return self._variation(
             f"with {' and '.join(labels)}", patch, "search", "candidates", labels[-1]
         )
@@ -451,24 +452,34 @@ def _floats(value: Any) -> bool:
     return isinstance(value, dict) and bool({"start", "constraint"} & value.keys())
 
 
+def _with_coefficient(entry: Any) -> Any:
+    """Return a term or a coupling with a coefficient that floats from zero, unless it has one."""
+    if not isinstance(entry, dict) or entry.keys() & {*POLAR, *CARTESIAN}:
+        return entry
+    return entry | {key: {"start": 0} for key in CARTESIAN}
+
+
 def _reference(terms: Mapping[str, Any]) -> dict[str, Any]:
     """Return a patch that fixes the first coefficient, if these terms have no fixed one.
 
     It is fixed at its start value, or at a size of 1 if it starts at zero.
     """
-    coefficients = dict(terms)
+    coefficients = dict[str, Any]()
     for path, term in terms.items():
-        coefficients |= {
-            f"{path}.{k}.{n}": c for k in ("beta", "f_prod") for n, c in term.get(k, {}).items()
-        }
+        coefficients[path] = term
+        for key in ("beta", "f_prod", "couplings"):
+            if isinstance(inner := term.get(key), dict):
+                coefficients |= {f"{path}.{key}.{name}": each for name, each in inner.items()}
     parts = {
         path: {k: c[k] for k in (*POLAR, *CARTESIAN) if k in c} for path, c in coefficients.items()
     }
     parts = {path: each for path, each in parts.items() if each}
-    if not all(all(map(_floats, each.values())) for each in parts.values()):
+    fixed = {path: [k for k, v in each.items() if not _floats(v)] for path, each in parts.items()}
+    if not parts or any(set(keys) - {"phase"} for keys in fixed.values()):
         return {}
-    path, first = next(iter(parts.items()))
+    path = next((path for path, keys in fixed.items() if keys), next(iter(parts)))
+    first = {key: value for key, value in parts[path].items() if _floats(value)}
     starts = [value.get("start", 0) for value in first.values()]
-    if starts[0] == 0 and (starts[1] == 0 or "phase" in first):
+    if starts[0] == 0 and ("magnitude" in first or not any(starts)):
         starts[0] = 1
     return {f"{path}.{key}": start for key, start in zip(first, starts, strict=True)}
