@@ -1,5 +1,5 @@
 site_name: zemach
-site_description: Dalitz-plot amplitude fits and yield fits of B and D decays, from one analysis file
+site_description: Amplitude fits and yield fits of hadron decays, from one analysis file
 use_directory_urls: false  # so that the site can be read from disk
 
 theme:
@@ -33,6 +33,7 @@ nav:
   - Models:
       - Models: models.md
       - Dalitz models: dalitz.md
+      - Cascades: cascades.md
       - Lineshapes: lineshapes.md
       - CP violation: cp.md
       - Your own physics: own-physics.md

@@ -1,4 +1,4 @@
-"""Dalitz-plot amplitude fits and yield fits of B and D decays, from one analysis file.
+"""Amplitude fits and yield fits of hadron decays, from one analysis file.
 
 The names below are the whole Python interface. The sub-packages are private and may change.
 """

@@ -62,7 +62,9 @@ def test_a_missing_column_is_named(model):
         model.fit({"m12": [1.0]})
 
 
-@pytest.mark.parametrize("name", [name for name in library() if not name.startswith(("belle2", "lhcb"))])
+@pytest.mark.parametrize(
+    "name", [name for name in library() if not name.startswith(("belle2", "lhcb"))]
+)
 def test_the_librarys_models_give_their_published_fractions(run, name):
     results = run(include=name)
     published = results.to_dict()["report"]["published"][name]

@@ -23,7 +23,11 @@ A1, DELTA = "models.a.states.a1", "models.a.terms.delta"
 @pytest.mark.parametrize(
     ("model", "patch", "words"),
     [
-        (k3pi, {f"{A1}.couplings.d.l": 1}, ["forbidden by parity", "Allowed: {l: 0, s: 1}, {l: 2, s: 1}."]),
+        (
+            k3pi,
+            {f"{A1}.couplings.d.l": 1},
+            ["forbidden by parity", "Allowed: {l: 0, s: 1}, {l: 2, s: 1}."],
+        ),
         (k3pi, {f"{A1}.couplings.d.l": 4}, ["the addition of the spins", "Allowed: "]),
         (k3pi, {f"{A1}.couplings.d.l": 0}, ["this is 's' again"]),
         (k3pi, {f"{A1}.lineshape": None}, ["no default lineshape"]),
@@ -37,7 +41,11 @@ A1, DELTA = "models.a.states.a1", "models.a.terms.delta"
         (k3pi, {"models.a.terms.a1_k.into": ["rho", 1]}, ["must end in"]),
         (k3pi, {"models.a.polarisation": "transverse"}, ["without spin"]),
         (k3pi, {"models.a.decay": "D0 -> K- pi+ pi+ pi+"}, ["charge is not conserved"]),
-        (lambda_c, {f"{DELTA}.couplings.up.helicity": ["3/2", 0]}, ["forbidden", "[1/2, 0], [-1/2, 0]"]),
+        (
+            lambda_c,
+            {f"{DELTA}.couplings.up.helicity": ["3/2", 0]},
+            ["forbidden", "[1/2, 0], [-1/2, 0]"],
+        ),
         (lambda_c, {f"{DELTA}.couplings.up.helicity": [0.3, 0]}, ["like 1 or -3/2"]),
         (lambda_c, {"models.a.angular": "covariant"}, ["spin"]),
         (lambda_c, {"models.a.polarisation": {"x": 0.8, "z": 0.8}}, ["at most 1"]),

@@ -87,7 +87,11 @@ def flat_events(masses, count, seed=0):
     found[:, 0, 0] = own[0]
     for n in range(1, len(own)):
         whole, rest = chain[n], chain[n - 1]
-        q = np.sqrt((whole**2 - (rest + own[n]) ** 2) * (whole**2 - (rest - own[n]) ** 2)) / 2 / whole
+        q = (
+            np.sqrt((whole**2 - (rest + own[n]) ** 2) * (whole**2 - (rest - own[n]) ** 2))
+            / 2
+            / whole
+        )
         axis = stats.uniform_direction(3).rvs(count, random_state=rng)
         energy, before = np.hypot(rest, q)[:, None], found[:, :n].copy()
         along = np.einsum("ndi,ni->nd", before[..., 1:], axis)
@@ -118,7 +122,10 @@ def test_generated_events_and_fractions_are_those_of_weighted_phase_space(run, m
         samples={"data": generated("a", 20_000)},
         measurements={"first": f"a.{first}.fraction"},
     )
-    ours, (flat, weights) = as_momenta(read(run.out / "samples/data.parquet")), flat_events(masses, 200_000)
+    ours, (flat, weights) = (
+        as_momenta(read(run.out / "samples/data.parquet")),
+        flat_events(masses, 200_000),
+    )
     whole = weights * intensity(model, flat)
     alone = weights * intensity(model | {"terms": {first: model["terms"][first]}}, flat)
     assert results["first"].value == pytest.approx(alone.sum() / whole.sum(), rel=0.02)
@@ -131,7 +138,9 @@ def test_generated_events_and_fractions_are_those_of_weighted_phase_space(run, m
         edges = np.quantile(variable(ours), np.linspace(0, 1, 21))
         seen = np.histogram(variable(ours), edges)[0]
         scaled = whole * len(ours) / whole.sum()
-        expected, noise = (np.histogram(variable(flat), edges, weights=scaled**n)[0] for n in (1, 2))
+        expected, noise = (
+            np.histogram(variable(flat), edges, weights=scaled**n)[0] for n in (1, 2)
+        )
         assert stats.chi2.sf(((seen - expected) ** 2 / (expected + noise)).sum(), 19) > 1e-3
 
 
@@ -181,7 +190,10 @@ def test_the_error_of_the_integral_is_reported_and_covers_a_finer_one(run):
 def test_phase_space_is_flat(run):
     masses = [1.86484, 0.493677, *[0.13957039] * 3]
     run(models={"a": flat_like(k3pi(masses=masses))}, samples={"data": generated("a", 20_000)})
-    ours, (flat, weights) = as_momenta(read(run.out / "samples/data.parquet")), flat_events(masses, 200_000)
+    ours, (flat, weights) = (
+        as_momenta(read(run.out / "samples/data.parquet")),
+        flat_events(masses, 200_000),
+    )
     kept = flat[np.random.default_rng(1).random(len(flat)) * weights.max() < weights]
     for daughters in ((1, 2), (2, 3), (1, 3, 4)):
         assert stats.ks_2samp(mass_of(ours, *daughters), mass_of(kept, *daughters)).pvalue > 1e-3

@@ -3,9 +3,8 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
-from cascades import SPIN, as_columns, intensity, k3pi, lambda_c, placed, some_momenta
+from cascades import SPIN, intensity, k3pi, lambda_c, placed, some_momenta
 from helpers import command, generated, needs_shared
 
 import zemach
@@ -13,7 +12,9 @@ from zemach.api.exchange import export_file, imported
 from zemach.config.loading import document_of
 from zemach.core.progress import Progress
 
-LAMBDA_C, COMPASS = (SPIN / f"models/{n}.json" for n in ("lc2ppik-lhcb-2683025", "x2pipipi-compass-1391643"))
+LAMBDA_C, COMPASS = (
+    SPIN / f"models/{n}.json" for n in ("lc2ppik-lhcb-2683025", "x2pipipi-compass-1391643")
+)
 
 
 @needs_shared
@@ -36,7 +37,9 @@ def test_a_file_whose_checkpoints_are_not_reproduced_is_reported():
 
 
 def exported(reference="a", **sections):
-    export_file(document_of({"zemach": 1, **sections}), reference, Path("out"), Path("a.json"), Progress())
+    export_file(
+        document_of({"zemach": 1, **sections}), reference, Path("out"), Path("a.json"), Progress()
+    )
     return imported(Path("a.json"), None)
 
 
@@ -116,7 +119,11 @@ def test_what_the_format_cannot_express_is_refused_by_name(model, words):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("{", "not an amplitude-serialization file"), ("{}", "'distributions' is missing"), ("[1]", "not an")],
+    [
+        ("{", "not an amplitude-serialization file"),
+        ("{}", "'distributions' is missing"),
+        ("[1]", "not an"),
+    ],
 )
 def test_a_file_of_another_kind_is_refused(text, words):
     Path("a.json").write_text(text)

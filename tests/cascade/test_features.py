@@ -12,7 +12,9 @@ EFFICIENCY = "0.05 + 0.9 * exp(-4 * (m234 - 1.37)**2 / 0.2) * (1 - 0.4 * m23)"
 
 def assert_truth(results, fit="fit.a", names=FRACTIONS, limit=3.5):
     assert results.ok
-    pulls = {n: pull(results[f"{fit}.{n}"], results[f"true_{i}"].value) for i, n in enumerate(names)}
+    pulls = {
+        n: pull(results[f"{fit}.{n}"], results[f"true_{i}"].value) for i, n in enumerate(names)
+    }
     assert max(map(abs, pulls.values())) < limit, pulls
 
 
@@ -40,7 +42,10 @@ def lab_sample(columns, names, **keys):
         f"h{n}": {k: f"P{n}_{k.upper()}" for k in ("px", "py", "pz")} | {"mass": m, "unit": "MeV"}
         for n, m in enumerate(names, 1)
     }
-    return write("lab", **columns) | {"vectors": vectors, "decay": {"daughters": [*vectors], **keys}}
+    return write("lab", **columns) | {
+        "vectors": vectors,
+        "decay": {"daughters": [*vectors], **keys},
+    }
 
 
 def test_vectors_in_the_lab_give_the_fit_of_momenta_in_the_parents_frame(run):
@@ -122,7 +127,10 @@ def test_acceptance_from_simulation_a_formula_and_learned_trees_agree(run):
     results = run(**sections)
     assert_truth(results, "by_formula.a")
     shifts = {
-        fit: max(abs(pull(results[f"{fit}.a.{n}"], results[f"by_formula.a.{n}"].value)) for n in FRACTIONS)
+        fit: max(
+            abs(pull(results[f"{fit}.a.{n}"], results[f"by_formula.a.{n}"].value))
+            for n in FRACTIONS
+        )
         for fit in keys
     }
     assert shifts["simulated"] < 1.5 and shifts["by_trees"] < 1.5 and shifts["none"] > 3, shifts

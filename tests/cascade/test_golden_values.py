@@ -64,10 +64,14 @@ def test_the_librarys_d0_model_is_ampgens():
 
 def test_the_librarys_d0_model_has_the_fractions_of_an_independent_integral(run):
     results = run(include="lhcb_d0_to_k_pi_pi_pi")
-    expected = shared("golden/d0-to-k-pi-pi-pi.json")["reference"]["fractions_and_integration_errors"]
+    expected = shared("golden/d0-to-k-pi-pi-pi.json")["reference"][
+        "fractions_and_integration_errors"
+    ]
     ours = [f"{vv}.{wave}" for vv in ("kstar_rho", "rho_1450_kstar") for wave in "spd"]
     ours += ["rho_kpi", "kstar_pipi", "a1_k", "k1_1270_pi", "k1_1400_pi", "k2star_pi", "k_1460_pi"]
-    found = [results[f"lhcb_d0_to_k_pi_pi_pi.{name}.fraction"].value for name in (*ours, "kpi_pipi")]
+    found = [
+        results[f"lhcb_d0_to_k_pi_pi_pi.{name}.fraction"].value for name in (*ours, "kpi_pipi")
+    ]
     assert found == pytest.approx([value for value, _ in expected.values()], abs=5e-4)
 
 
@@ -75,15 +79,21 @@ def test_the_librarys_lambda_c_model_has_lhcbs_intensity_and_polarimeter():
     golden, model = shared("golden/lc-to-p-k-pi.json"), from_library("lhcb_lc_to_p_k_pi")
     momenta = np.array(golden["momenta"])[:, [0, 2, 1]]
     plain = intensity(model | {"polarisation": "none"}, momenta)
-    assert plain / plain[0] == pytest.approx(np.divide(golden["intensity"], golden["intensity"][0]), rel=1e-9)
+    assert plain / plain[0] == pytest.approx(
+        np.divide(golden["intensity"], golden["intensity"][0]), rel=1e-9
+    )
     along = [intensity(model | {"polarisation": {axis: 1}}, momenta) / plain - 1 for axis in "xyz"]
-    np.testing.assert_allclose(np.transpose(along), golden["polarimeter_in_the_axes_of_the_momenta"], 0, 1e-9)
+    np.testing.assert_allclose(
+        np.transpose(along), golden["polarimeter_in_the_axes_of_the_momenta"], 0, 1e-9
+    )
 
 
 def test_the_librarys_lambda_c_model_has_the_published_fractions_within_a_tenth_of_a_point(run):
     results = run(include="lhcb_lc_to_p_k_pi")
     (published,) = results.to_dict()["report"]["published"].values()
-    theirs = [each["published"] for each in shared("golden/lc-to-p-k-pi.json")["fractions"].values()]
+    theirs = [
+        each["published"] for each in shared("golden/lc-to-p-k-pi.json")["fractions"].values()
+    ]
     assert sorted(each["value"] for each in published.values()) == sorted(theirs)
     for name, each in published.items():
         assert results[name].value == pytest.approx(each["value"], abs=0.001), name

@@ -1,4 +1,4 @@
-"""What a three-body model is made of, without its coefficients, for writing it in another format."""
+"""What a three-body model is made of, without its coefficients, to write it in another format."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
@@ -33,7 +33,7 @@ class ChainOutline(NamedTuple):
     decay: VertexOutline
     #: All of the chain that is not in the two vertices.
     shape: OfMass
-    #: If that is only a lineshape: its spec, the name that its values have, and the L and the radius
+    #: If that is only a lineshape: its spec, the name of its values, and the L and the radius
     #: of its running width.
     named: tuple[TermSpec, str, int, float] | None = None
 

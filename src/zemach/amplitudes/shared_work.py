@@ -46,5 +46,5 @@ class SquaredMasses(_SharedWork):
         return self.shared(("q2", channel), lambda: np.maximum(channel.q2(self.s), 0))
 
     def pole_q2(self, usual: Numeric) -> Numeric:
-        """Return the squared breakup momentum at the pole. It is `usual` unless a daughter is broad."""
+        """Return the squared breakup momentum at the pole: `usual`, unless a daughter is broad."""
         return usual

@@ -44,7 +44,7 @@ AGREED = 1e-8
 
 
 class Imported(NamedTuple):
-    """A model that has been read, with the relative difference at each of the file's checkpoints."""
+    """A model that has been read, with the relative difference at each of its checkpoints."""
 
     model: Entry
     differences: list[float]
@@ -147,7 +147,7 @@ def _write_new(path: Path, text: str) -> None:
 def export_file(
     document: Document, reference: str, results: Path, out: Path, progress: Progress
 ) -> None:
-    """Write MODEL as the file has it, or FIT.MODEL at that fit's result, which is run if need be."""
+    """Write MODEL as the file has it, or FIT.MODEL at the result of that fit, run if need be."""
     with document.located():
         plan, (fit, dot, _) = planned(document)[0], reference.partition(".")
         runner = Runner(plan, None, progress)

@@ -96,7 +96,7 @@ def _text(x: Numeric) -> str:
 def written_formula(
     shape: Callable[[SquaredMasses], Numeric], variable: str, s: Array
 ) -> str | None:
-    """Return a function of the squared mass as text, or None if it is no single formula at these s."""
+    """Return a function of s as text, or None if it is no single formula at these values."""
     traced: Any = TracedText(variable, s)
     try:
         with np.errstate(all="ignore"):

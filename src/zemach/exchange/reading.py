@@ -29,7 +29,7 @@ def _spin(given: object) -> int | str:
 
 
 def _name(text: str, taken: set[str]) -> str:
-    """Return a name that a file can use, and that is not among those `taken`, to which it is added."""
+    """Return a name that a file can use and that is not yet `taken`, and add it to those."""
     words = re.sub(r"\W+", "_", text.replace("+", "p").replace("-", "m")).strip("_")
     stem = (
         words if re.match(r"[^\W\d]", words) and words not in ("and", "or", "not") else f"r_{words}"
@@ -85,7 +85,7 @@ class ImportedModel:
                 couplings = term.pop("couplings")
                 into, *_ = (each.pop("into") for each in couplings.values())
                 term |= {"into": into, "couplings": couplings}
-        # The file writes out each order of identical particles, so here they must count as distinct.
+        # The file writes out each order of identical particles, so here they count as distinct.
         words = [re.sub(r"\s|->|→", "_", str(each["name"])) or "x" for each in everyone]
         words[1:] = [
             f"{w}_{n}" if Counter(words[1:])[w] > 1 else w for n, w in enumerate(words[1:], 1)
@@ -126,7 +126,7 @@ class ImportedModel:
         return {"into": into, **production, "real": weight.real, "imag": weight.imag}
 
     def _vertex(self, vertex: Entry) -> tuple[Entry, float]:
-        """Return the keys of a vertex as a coupling, and the constant that its form factor has more."""
+        """Return the keys of a vertex as a coupling, and the constant in its form factor."""
         found: Entry
         if vertex["type"] == "ls":
             found = {"l": int(vertex["l"]), "s": _spin(vertex["s"])}

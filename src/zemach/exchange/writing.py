@@ -146,7 +146,7 @@ def _lineshape(
     scan = np.linspace(a + b, masses[0] - masses[6 - sum(pair)], 2001)[1:-1] ** 2
     if (text := written_formula(chain.shape, variable, scan)) is None:
         raise InputError(
-            f"the format cannot express the lineshape of '{chain.term}', as that is not one formula "
-            "over the whole range of the mass."
+            f"the format cannot express the lineshape of '{chain.term}', as that is not one "
+            "formula over the whole range of the mass."
         )
     return {"type": "generic_function", "expression": text}

@@ -362,7 +362,7 @@ class FitProblem:
         return found
 
     def results_of_parts(self, point: ParameterValues) -> dict[str, Array]:
-        """Return the models' own results from each part of their Sobol samples, where they use any."""
+        """Return the models' own results from each part of their Sobol samples, if any."""
         found = dict[str, Array]()
         for category, density in zip(self.fit.categories, self.densities, strict=True):
             for factor in _reporting(density).values():

@@ -183,7 +183,7 @@ class NegativeLogLikelihood:
         return nll.value, nll.gradient
 
     def scored(self, point: ParameterValues) -> Expansion:
-        """Return the NLL and its gradient, with an estimate of the Hessian from first derivatives."""
+        """Return the NLL and its gradient, with a Hessian estimated from first derivatives."""
         return self._summed(point, CategoryNLL.scored)
 
     def _summed(

@@ -114,12 +114,12 @@ class ComputesResults(Factor):
         return {}
 
     def amplitudes(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
-        """Return each term times its coefficient, with the events on the last axis, if it has any."""
+        """Return each term times its coefficient, if it has any. The events are the last axis."""
         return {}
 
     @property
     def costly_hessian(self) -> bool:
-        """Whether its exact Hessian takes so long that the first steps of a fit should do without."""
+        """Whether its exact Hessian takes so long that a fit's first steps should avoid it."""
         return False
 
     def randomise(self, values: Array, rng: np.random.Generator) -> None:

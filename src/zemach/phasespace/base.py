@@ -252,7 +252,7 @@ class PhaseSpace(ABC):
         return [{name: name for name in self.columns}]
 
     def sorted_columns(self, events: Columns) -> list[Array]:
-        """Return coordinates of the events that do not depend on the order of identical particles."""
+        """Return coordinates that do not depend on the order of identical particles."""
         orbits = dict.fromkeys(tuple(sorted({r[n] for r in self.renamings})) for n in self.columns)
         return [row for orbit in orbits for row in np.sort([events[n] for n in orbit], axis=0)]
 

@@ -68,7 +68,7 @@ def part_slices(count: int) -> list[slice]:
 
 
 def variance_of_sum(parts: Array) -> Array:
-    """Return the variance of a sum over a sample, from the sums over its parts on the first axis."""
+    """Return the variance of a sum over a sample, from its parts' sums on the first axis."""
     return PARTS * parts.var(axis=0, ddof=1)
 
 

@@ -106,7 +106,7 @@ class RestFrame:
         return self._directions[subset]
 
     def decay(self, first: Subset) -> TwoBodyDecay:
-        """Return the decay in which these particles are the first daughter, and the rest the other."""
+        """Return the decay in which these particles are the first daughter."""
         if first not in self._decays:
             self._decays[first] = TwoBodyDecay(self, first)
         return self._decays[first]

@@ -14,8 +14,8 @@ from zemach.core.arrays import Array, Numeric
 from zemach.physics.helicity_frames import RestFrame, Subset, TwoBodyDecay
 from zemach.physics.spin import Helicities, projections
 
-#: For the spins (J, a, b) and L of each covariant vertex: the tensor divided by the LS wave with its
-#: Lorentz factors. The higher spin is first.
+#: For the spins (J, a, b) and L of each covariant vertex: the tensor divided by the LS wave with
+#: its Lorentz factors. The higher spin is first.
 COVARIANT: dict[tuple[float, float, float, int], complex] = {
     (0, 0, 0, 0): 1,
     (0, 1, 0, 1): 1,

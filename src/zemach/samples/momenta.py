@@ -37,7 +37,7 @@ class NarrowStateSpec(Spec):
 
 
 class MomentaSpec(Spec):
-    """The momenta of a decay's daughters, boosted to the parent's frame without turning the axes."""
+    """The daughters' momenta, boosted to the parent's frame without turning the axes."""
 
     daughters: Annotated[list[str], Field(min_length=FEWEST_DAUGHTERS, max_length=MOST_DAUGHTERS)]
     """The names of three to five four-vectors, in the order of the model's decay."""

@@ -29,7 +29,7 @@ _SCANNED, _SHARES = 2000, 128
 
 @dataclass(frozen=True)
 class StateChannel(Channel):
-    """The decay of a state, whose daughters may be broad, inside a decay to any number of bodies."""
+    """The decay of a state, whose daughters may be broad, in a decay to any number of bodies."""
 
     least: float
     three_body: bool

@@ -23,7 +23,7 @@ from zemach.parameters.space import ParameterValues
 
 
 class StackedJet(NamedTuple):
-    """A jet of a complex array as one matrix: its value, its slopes, then its second derivatives."""
+    """A jet of a complex array as one matrix: its value, its slopes, then its curvatures."""
 
     rows: Array
     #: The parameter of each slope, and the two of each second derivative, as (2, count).
@@ -150,7 +150,7 @@ class LongVector:
         self.vector = self.frame @ local.vector
 
     def integral(self, grams: Array) -> Expansion:
-        """Return v† G v with its derivatives. `grams` has a G for each operator of ρ, or just one."""
+        """Return v† G v with its derivatives. `grams` has a G for each operator of ρ, or one."""
         local, each = self._local, None
         gram = (
             np.tensordot([w.value for w in local.weights], grams, 1) if local.weights else grams[0]
@@ -181,9 +181,9 @@ class LongVector:
 class CascadeIntensity(PerEvent):
     """The intensity at some events, with its derivatives.
 
-    `fixed` has the chains of fixed shape, as (chains, combinations, helicities, events). Each of the
-    `shapes` is a jet and the functions that it weights, or else a jet at the events and None. Its
-    rows are the real and imaginary parts of the local basis times ρ A*, and then the intensity
+    `fixed` has the chains of fixed shape, as (chains, combinations, helicities, events). Each of
+    the `shapes` is a jet and the functions that it weights, or else a jet at the events and None.
+    Its rows are the real and imaginary parts of the local basis times ρ A*, and then the intensity
     for each operator of ρ.
     """
 

@@ -60,7 +60,9 @@ Spin = Annotated[float, *reader(_spin, SCALAR)]
 Sign = Annotated[int, *reader(_sign, {"enum": [1, -1, "+", "-"]})]
 Orbital = Annotated[int, Field(ge=0, le=HIGHEST_ORBITAL)]
 Into = Annotated[
-    list[Annotated[int | str, *reader(_branch, {"type": ["integer", "string"]})]],
+    list[
+        Annotated[int | str, *reader(_branch, {"anyOf": [{"type": "integer"}, {"type": "string"}]})]
+    ],
     Field(min_length=2, max_length=2),
 ]
 

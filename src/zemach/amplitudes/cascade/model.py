@@ -47,7 +47,7 @@ class ChainSet(NamedTerms[Chain]):
     def events(self, columns: Columns, whole: bool = False, combined: bool = True) -> DecayEvents:
         """Return a block of events. An integral over the `whole` phase space needs no mirror.
 
-        Unless they are `combined` for the density matrix, the parent's projections stay as they are.
+        Unless they are `combined` for the density matrix, the parent's projections stay apart.
         """
         rows = self.density.rows if combined else np.eye(self.density.rows.shape[1])
         return DecayEvents(self.geometry, columns, self.mirrored and not whole, rows)
@@ -74,7 +74,7 @@ class ChainSet(NamedTerms[Chain]):
 
     @cached_property
     def couplings(self) -> dict[str, tuple[list[bool], list[bool]]]:
-        """For each TERM.COUPLING and STATE.COUPLING: the chains with it alone, and those to compare."""
+        """For each named coupling: the chains with it alone, and those that its fraction is of."""
         used = [[] if c.tree is None else list(c.tree.walk()) for c in self.terms]
         found = {}
         for top in (True, False):

@@ -77,7 +77,7 @@ class DecayParticles(NamedTuple):
         parities: Sequence[int] | None,
         massless: Sequence[bool],
     ) -> DecayParticles:
-        """Parse a decay. With `spins` its names are only labels, and `massless` must be complete."""
+        """Parse a decay. With `spins` its names are labels, and `massless` must be complete."""
         head, words = split_decay(text)
         if not FEWEST_DAUGHTERS <= len(words) <= MOST_DAUGHTERS:
             raise InputError(

@@ -115,7 +115,7 @@ class CascadeSum(FitFractions):
 
     @cached_property
     def _sums(self) -> dict[Factors, ReducedShapes] | None:
-        """The basis of each product of floating functions, or None if they are evaluated directly."""
+        """The basis of each product of floating functions, or None to evaluate them directly."""
         if self._floating and not self._tabulate:
             return None
         return reduced_shapes(self.model, self._points, self._centred)
@@ -247,7 +247,7 @@ class CascadeSum(FitFractions):
 
     @cached_property
     def _masks(self) -> Array:
-        """The chains of each term and group, of the whole, and above and below each coupling's fraction."""
+        """The chains of each term and group, of the whole, and of each coupling's fraction."""
         model = self.model
         order = [model.terms.index(chain) for chain in self._chains]
         couplings = [

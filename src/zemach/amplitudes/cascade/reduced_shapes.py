@@ -1,4 +1,4 @@
-"""Chooses the bases of a cascade's floating functions: where they are centred, and how far they reach."""
+"""Chooses the bases of a cascade's floating functions: their centres, and how far they reach."""
 
 from collections.abc import Sequence
 

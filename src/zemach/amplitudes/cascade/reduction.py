@@ -1,4 +1,4 @@
-"""The chains of a cascade at events, with the floating functions kept apart, and their Gram matrix."""
+"""The chains of a cascade at events, with floating functions kept apart, and their Gram matrix."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ class Reducer(NamedTuple):
         return [self.sums[chain.floating].size if chain.floating else 1 for chain in self.chains]
 
     def grams(self, rule: Rule, whole: bool, cache: ArrayCache, workers: Workers) -> Array:
-        """Return G for each of the rule's parts and each operator of ρ, as (parts, operators, v, v).
+        """Return G for each part of the rule and operator of ρ, as (parts, operators, v, v).
 
         No coefficient enters it, so other fits and variations often need the same, and it is
         cached. `whole` says that the rule is for the whole phase space.
@@ -126,7 +126,7 @@ class Reducer(NamedTuple):
         return np.einsum("pmn,knlm->pkl", operators, summed.reshape(size, states, size, states))
 
     def _blocks(self, rule: Rule, whole: bool) -> Iterator[tuple[Array, Array]]:
-        """Yield the functions that v multiplies, as (v, combinations, helicities, events), and weights."""
+        """Yield what v multiplies, as (v, combinations, helicities, events), and weights."""
         ends = np.cumsum([0, *self.sizes]).tolist()
         for start in range(0, len(rule.weights), BLOCK // 2):
             columns, weights = rule.part(slice(start, start + BLOCK // 2))

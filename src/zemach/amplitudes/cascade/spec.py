@@ -48,7 +48,8 @@ def _polarisation(given: Any) -> Any:
         return TypeAdapter(list[Adjustable]).validate_python(given)
     if given not in _NAMED:
         raise invalid(
-            f"unknown value '{given}'.{suggestion(str(given), _NAMED)} Or give {{x, y, z}}, or a list of populations."
+            f"unknown value '{given}'.{suggestion(str(given), _NAMED)} Or give {{x, y, z}}, or a "
+            "list of populations."
         )
     return given
 
@@ -57,7 +58,7 @@ _Polarisation = Literal["none", "transverse"] | SpinHalfSpec | list[Adjustable]
 
 
 class Cascade(ModelSpec):
-    """The intensity of a decay to three to five particles of any spin, as trees of two-body decays."""
+    """A decay to three, four or five particles of any spin, as trees of two-body decays."""
 
     type: Literal["cascade"]
     decay: str
@@ -73,7 +74,7 @@ class Cascade(ModelSpec):
     angular: Literal["helicity", "covariant"] = "helicity"
     """The formalism of the spin factors. `covariant` needs a spinless parent and daughters."""
     radius: Adjustable = read_value(4.0)
-    """The radius of the barrier of each state, in 1/GeV. 0 leaves only the power of the momentum."""
+    """The radius of each state's barrier, in 1/GeV. 0 leaves only the power of the momentum."""
     parent_radius: Adjustable = read_value(4.0)
     """The radius of the parent's barrier, in 1/GeV."""
     barriers_at: Literal["pole", "threshold"] = "pole"
@@ -267,7 +268,7 @@ def _is_conjugate(binder: Binder) -> bool:
 
 
 def _narrow_states(scheme: DecayScheme, scope: Scope) -> dict[Subset, tuple[float, DecayingState]]:
-    """Return the mass and the state for each narrow set of daughters. All terms must agree on them."""
+    """Return the mass and the state for each narrow set of daughters. All terms must agree."""
 
     def narrow_in(tree: DecayTree) -> dict[Subset, tuple[float, DecayingState]]:
         own = (node for node in tree.walk() if node.state.narrow)
@@ -287,8 +288,8 @@ def _narrow_states(scheme: DecayScheme, scope: Scope) -> dict[Subset, tuple[floa
     for term, own in each:
         if {s: repr(m) for s, (m, _) in own.items()} != {s: repr(m) for s, (m, _) in found.items()}:
             raise InputError(
-                f"this differs from '{first.label}' in its narrow states. Those fix masses in every "
-                "event, so all terms must have the same, with the same daughters.",
+                f"this differs from '{first.label}' in its narrow states. Those fix masses in "
+                "every event, so all terms must have the same, with the same daughters.",
                 term.place,
             )
     return found

@@ -74,7 +74,7 @@ def _as_written(state: DecayingState) -> Iterator[DecayTree]:
 
 
 def _placed(tree: DecayTree, kinds: tuple[int, ...]) -> DecayTree:
-    """Replace each number that is taken by that of an identical daughter. Narrow states go first."""
+    """Replace each number that is taken by that of an identical daughter, narrow states first."""
     slots, labels = list[tuple[int, bool]](), count()
 
     def labelled(own: DecayTree, narrow: bool) -> DecayTree:

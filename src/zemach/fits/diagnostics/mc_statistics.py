@@ -1,8 +1,8 @@
 """How far the fluctuations of an accepted or a Sobol sample move a fit's results.
 
-An accepted sample enters the NLL through the integrals of the PDFs that it normalises. To first order,
-event j moves the NLL by ω_j Σ n r(x_j), where ω is its share of the weights, r a normalised PDF,
-and n the number of data events that this PDF accounts for. The gradient of that, summed in
+An accepted sample enters the NLL through the integrals of the PDFs that it normalises. To first
+order, event j moves the NLL by ω_j Σ n r(x_j), where ω is its share of the weights, r a normalised
+PDF, and n the number of data events that this PDF accounts for. The gradient of that, summed in
 quadrature over the sample, is the scatter of the NLL's gradient.
 """
 
@@ -74,7 +74,8 @@ def with_integration_errors(
             rough |= name in free and error > _NOTICEABLE * (own.stat or np.inf)
     warning = Safe(
         "The integrals are rough for these data: they may move a result by more than a third of "
-        f"its statistical error, which is the systematic error '{label}'. Raise the model's 'points'."
+        f"its statistical error, which is the systematic error '{label}'. Raise the model's "
+        "'points'."
     )
     return found, [warning] if rough else []
 

@@ -1,4 +1,4 @@
-"""The masses and the angles that describe a decay's events, whatever the order of identical ones."""
+"""The masses and angles that describe an event, whatever the order of identical particles."""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce

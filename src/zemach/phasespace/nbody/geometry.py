@@ -89,7 +89,7 @@ class DecayGeometry:
 
     @cached_property
     def exchanges(self) -> list[dict[int, int]]:
-        """The relabellings of identical daughters that keep the narrow states, the identity first."""
+        """The relabellings of identical daughters that keep narrow states, the identity first."""
         found, groups = [], dict(self.narrow)
         for order in permutations(self.everyone):
             moved = dict(zip(self.everyone, order, strict=True))

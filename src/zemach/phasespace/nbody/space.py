@@ -82,7 +82,7 @@ class NBodySpace(PhaseSpace):
         return list(self.columns)
 
     def completed(self, events: Columns) -> dict[str, Array]:
-        """Return the momenta in the parent's frame. Energies that are only rounded are made exact."""
+        """Return the momenta in the parent's frame, with rounded energies made exact."""
         vectors = self.geometry.vectors(events)
         exact = self.geometry.energies(vectors)
         near = (np.abs(exact - vectors[:, 0]) <= _ROUNDING).all(axis=0)

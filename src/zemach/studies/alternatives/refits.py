@@ -107,8 +107,8 @@ class Alternative:
             m.name for category in self._fit.categories for m in category.decay_models if m.parts
         ]
         if model not in known:
-            cause = f"fit '{self.spec.fit}' has no Dalitz model or cascade '{model}'.{suggestion(model, known)}"
-            raise InputError(cause, (*self.place, *below))
+            cause = f"fit '{self.spec.fit}' has no Dalitz model or cascade '{model}'."
+            raise InputError(cause + suggestion(model, known), (*self.place, *below))
         return self._context.written_at(f"models.{model}.terms")
 
     def _dropping(self, model: str) -> dict[str, Variation]:
