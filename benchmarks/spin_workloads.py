@@ -43,7 +43,7 @@ def started_off(entry, rng):
 
 
 def prepare(workload, folder):
-    """Writes workload.json, and the events as Parquet files and as (events, daughters, 4) arrays."""
+    """Writes workload.json, and the events as Parquet files and (events, daughters, 4) arrays."""
     model = truth_of(workload)
     flat = {key: model[key] for key in ("type", "decay", "masses")}
     flat["terms"] = {"one": {"lineshape": "constant", "real": 1, "imag": 0}}

@@ -77,6 +77,21 @@ def test_reduced_lineshapes_give_the_fit_of_exact_ones_from_a_start_far_away(run
             assert fast[name].stat == pytest.approx(error, rel=0.01), name
 
 
+def test_steps_with_an_estimated_hessian_end_at_the_same_minimum_and_errors(run, monkeypatch):
+    model = polarised_with_shape()
+    sections = fit_of(model, 2000, components={"signal": {"model": "a", "yield": free(1500)}})
+    del sections["fits"]["fit"]["model"]
+    sections["samples"]["data"] |= {"weight": "1 + 0.3 * cos_12 - 1.5 * (m12 > 2.1)"}
+    found = []
+    for costly in (0, np.inf):
+        monkeypatch.setattr("zemach.amplitudes.cascade.placed._COSTLY", costly)
+        found.append(run(**sections))
+    for name in ("a.delta.mass", "a.delta.fraction", "a.polarisation.z", "signal.yield"):
+        estimated, exact = (each[f"fit.{name}"] for each in found)
+        assert estimated.value == pytest.approx(exact.value, abs=0.002 * exact.stat)
+        assert estimated.stat == pytest.approx(exact.stat, rel=0.002)
+
+
 def flat_events(masses, count, seed=0):
     """Weighted phase space by Raubold and Lynch's method, as (events, daughters, 4)."""
     rng, (parent, *own) = np.random.default_rng(seed), masses

@@ -36,7 +36,7 @@ _COEFFICIENT_ROUNDING = 1e-9
 _PREFERRED = 2.0
 #: Steps with an estimated Hessian end when the NLL is expected to fall by less than this, or after
 #: so many, as they converge slowly where the model is far from the data.
-_SCORED_GOAL, _SCORED_STEPS = 1e-4, 15
+_SCORED_GOAL, _SCORED_STEPS = 3e-8, 12
 
 
 def minimise(

@@ -66,8 +66,9 @@ class _Direction:
 def _halved(cos: Array, sin: Array) -> tuple[Array, Array]:
     """Return the cosine and the sine of half an angle, without a loss of digits near 0 or π."""
     large = np.sqrt(0.5 + 0.5 * np.abs(cos))
-    small, forward = sin / (2 * large), cos >= 0
-    return np.where(forward, large, small), np.where(forward, small, large)
+    small = sin / (2 * large)
+    swapped = (large - small) * (cos < 0)  # This is much faster than a choice for each event.
+    return large - swapped, small + swapped
 
 
 def _stretch(energy: Array, size: Array, mass: Array | float) -> Array:

@@ -6,7 +6,7 @@ a sum over the assignments of identical particles, each a spin factor times func
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,6 +34,13 @@ class VertexMasses(SquaredMasses):
     def __init__(self, s: Array, a: Numeric, b: Numeric) -> None:
         super().__init__(s)
         self.a, self.b, self._pole_q2 = a, b, None
+
+    @classmethod
+    def joined(cls, blocks: Sequence[VertexMasses]) -> VertexMasses:
+        """Return the masses at the events of all these blocks."""
+        each = zip(*((block.s, block.a, block.b) for block in blocks), strict=True)
+        s, a, b = (np.concatenate(own) if np.ndim(own[0]) else own[0] for own in each)
+        return cls(s, a, b)
 
     def q2(self, channel: Channel | None = None) -> Array:
         return self.shared("q2", lambda: np.maximum(breakup_momentum2(self.s, self.a, self.b), 0))

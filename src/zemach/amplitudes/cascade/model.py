@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,13 +14,18 @@ from zemach.amplitudes.cascade.bound_states import BoundState
 from zemach.amplitudes.cascade.chains import Chain, DecayEvents
 from zemach.amplitudes.cascade.polarisation import DensityMatrix
 from zemach.amplitudes.fractions import NamedTerms
-from zemach.core.arrays import Array, Columns, Numeric
+from zemach.core.arrays import Array, Columns, Numeric, length, take
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.nbody.geometry import DecayGeometry
 from zemach.phasespace.nbody.variables import mass_of
 from zemach.physics.spin_factors import SpinVertex
+
+#: The chains share hundreds of arrays for each event. With more events at once, the memory for
+#: those would go back to the system after each block, which doubles the time.
+EVENTS_AT_ONCE = 4096
+_Found = TypeVar("_Found")
 
 
 @dataclass(eq=False)
@@ -51,6 +57,17 @@ class ChainSet(NamedTerms[Chain]):
         """
         rows = self.density.rows if combined else np.eye(self.density.rows.shape[1])
         return DecayEvents(self.geometry, columns, self.mirrored and not whole, rows)
+
+    def in_blocks(
+        self, columns: Columns, compute: Callable[[DecayEvents], _Found], **options: bool
+    ) -> list[_Found]:
+        """Return what `compute` gives for each block of the events. `options` are for `events`."""
+        found = []
+        for start in range(0, max(length(columns), 1), EVENTS_AT_ONCE):
+            some = take(columns, slice(start, start + EVENTS_AT_ONCE))
+            with self.events(some, **options) as events:
+                found.append(compute(events))
+        return found
 
     def amplitude(
         self,

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.amplitudes.cascade.chains import VertexMasses
+from zemach.amplitudes.cascade.chains import Chain, DecayEvents, VertexMasses
 from zemach.amplitudes.cascade.intensity import (
     CascadeIntensity,
     ChainExpansion,
@@ -25,7 +25,7 @@ from zemach.amplitudes.cascade.shape_basis import LinearisedShapes, ReducedShape
 from zemach.amplitudes.fractions import FitFractions, free_knots, members
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.array_cache import ArrayCache, fingerprint
-from zemach.core.arrays import Array, Columns
+from zemach.core.arrays import Array, Columns, join
 from zemach.core.errors import InputError, listed
 from zemach.core.messages import Safe, minor, serious
 from zemach.core.workers import Workers
@@ -130,30 +130,39 @@ class CascadeSum(FitFractions):
 
     def values(self, columns: Columns, point: ParameterValues) -> Array:
         point = point.plain() if point.size else point
-        with self.model.events(columns) as events:
-            return self.model.density.intensity(
-                self.model.amplitude(events, self._chains, point), point
-            )
+        return self._intensities(columns, point, {"": self._chains})[""]
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
-        model, found = self.model, {}
-        with model.events(columns) as events:
-            for wave in model.groups:
-                own = model.amplitude(events, (c for c in self._chains if c.wave == wave), point)
-                found[wave] = model.density.intensity(own, point)
-        return found
+        waves = {wave: [c for c in self._chains if c.wave == wave] for wave in self.model.groups}
+        return self._intensities(columns, point, waves)
+
+    def _intensities(
+        self, columns: Columns, point: ParameterValues, sets: Mapping[str, Sequence[Chain]]
+    ) -> dict[str, Array]:
+        """Return the intensity of each set of chains, as (events,)."""
+        model = self.model
+
+        def compute(events: DecayEvents) -> dict[str, Array]:
+            each = {name: model.amplitude(events, own, point) for name, own in sets.items()}
+            return {name: model.density.intensity(own, point) for name, own in each.items()}
+
+        return join(model.in_blocks(columns, compute))
 
     def amplitudes(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
-        model, found = self.model, {}
-        with model.events(columns, combined=False) as events:
+        model = self.model
+
+        def compute(events: DecayEvents) -> dict[str, Array]:
+            found = {}
             for name in dict.fromkeys(chain.name for chain in model.terms):
                 own = model.amplitude(events, (c for c in self._chains if c.name == name), point)
                 found[name] = own.reshape(*(n for n in (len(own), *model.spin_axes) if n > 1), -1)
-        return found
+            return found
+
+        return join(model.in_blocks(columns, compute, combined=False))
 
     def prepare(self, columns: Columns) -> _PreparedChains:
-        with self.model.events(columns) as events:
-            fixed, parts, shapes = ChainsAtEvents.of(self._chains, events, self._points[0])
+        evaluated = partial(ChainsAtEvents.of, self._chains, point=self._points[0])
+        fixed, parts, shapes = ChainsAtEvents.joined(self.model.in_blocks(columns, evaluated))
         sums = self._sums
         return _PreparedChains(
             fixed, parts, [(f, sums[f].functions(m) if sums else m) for f, m in shapes]

@@ -10,7 +10,7 @@ import numpy as np
 
 from zemach.amplitudes.cascade.chains import Chain, DecayEvents, MassFunction, VertexMasses
 from zemach.amplitudes.cascade.intensity import FloatingPart
-from zemach.amplitudes.cascade.model import ChainSet
+from zemach.amplitudes.cascade.model import EVENTS_AT_ONCE, ChainSet
 from zemach.amplitudes.cascade.shape_basis import LinearisedShapes, ReducedShapes
 from zemach.amplitudes.gram import hermitian
 from zemach.core.array_cache import ArrayCache
@@ -64,6 +64,19 @@ class ChainsAtEvents(NamedTuple):
                     found.append((chain.floating, list(map(events.masses, splits))))
                 parts[row, own] = parts.get((row, own), 0) + spins * radial
         return cls(fixed, [FloatingPart(*key, values) for key, values in parts.items()], found)
+
+    @classmethod
+    def joined(cls, blocks: Sequence[ChainsAtEvents]) -> ChainsAtEvents:
+        """Return the same chains at the events of all these blocks."""
+        parts = [
+            each[0]._replace(fixed=np.concatenate([own.fixed for own in each], axis=-1))
+            for each in zip(*(block.parts for block in blocks), strict=True)
+        ]
+        shapes = [
+            (each[0][0], list(map(VertexMasses.joined, zip(*(m for _, m in each), strict=True))))
+            for each in zip(*(block.shapes for block in blocks), strict=True)
+        ]
+        return cls(np.concatenate([block.fixed for block in blocks], axis=-1), parts, shapes)
 
 
 class Reducer(NamedTuple):
@@ -128,8 +141,8 @@ class Reducer(NamedTuple):
     def _blocks(self, rule: Rule, whole: bool) -> Iterator[tuple[Array, Array]]:
         """Yield what v multiplies, as (v, combinations, helicities, events), and weights."""
         ends = np.cumsum([0, *self.sizes]).tolist()
-        for start in range(0, len(rule.weights), BLOCK // 2):
-            columns, weights = rule.part(slice(start, start + BLOCK // 2))
+        for start in range(0, len(rule.weights), EVENTS_AT_ONCE):
+            columns, weights = rule.part(slice(start, start + EVENTS_AT_ONCE))
             with self.model.events(columns, whole) as events:
                 fixed, parts, shapes = ChainsAtEvents.of(self.chains, events, self.point)
             functions = [self.sums[factors].functions(masses) for factors, masses in shapes]
