@@ -51,6 +51,7 @@ A1, DELTA = "models.a.states.a1", "models.a.terms.delta"
         (lambda_c, {"models.a.polarisation": {"x": 0.8, "z": 0.8}}, ["at most 1"]),
         (lambda_c, {"models.a.polarisation": [1, 0, 1]}, ["2 projections"]),
         (jpsi_kstar, {"models.a.states.kstar.couplings": "leptons"}, ["two leptons"]),
+        (jpsi_kstar, {"models.a.states.jpsi.couplings": None}, ["'couplings: leptons'"]),
     ],
 )
 def test_a_model_that_cannot_be_is_refused_with_the_cause(refusal, model, patch, words):

@@ -5,6 +5,9 @@ import pytest
 from cascades import ONE, as_columns, as_momenta, flat_like, floating, jpsi_kstar, k3pi, lambda_c
 from helpers import free, generated, pull, read, write
 
+import zemach
+from zemach.physics.fourvectors import cos_helicity
+
 FRACTIONS = ("a1_k.fraction", "vv.s.fraction", "vv.p.fraction", "a1.d.fraction")
 #: An efficiency that depends on several variables, and is the same for both identical pions.
 EFFICIENCY = "0.05 + 0.9 * exp(-4 * (m234 - 1.37)**2 / 0.2) * (1 - 0.4 * m23)"
@@ -270,3 +273,41 @@ def test_the_order_of_the_events_and_doubled_weights_change_nothing(run):
     ours, theirs = (results[f"{name}.a.vv.fraction"] for name in samples)
     assert ours.value == pytest.approx(theirs.value, abs=0.001 * theirs.stat)
     assert ours.stat == pytest.approx(theirs.stat, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("cut", "words"),
+    [("abs(own_cos) < 0.7", "with cos_3_34 "), ("abs(own_mass - 0.87) > 0.01", "m34 above 0.86")],
+)
+def test_a_cut_on_a_files_own_variable_is_noticed_by_the_gap_that_it_leaves(run, cut, words):
+    sections = {"models": {"a": jpsi_kstar(points=2**16)}}
+    sections["fits"] = {"fit": {"data": "data", "model": "a"}}
+    assert not run(**sections, samples={"data": generated("a", 3000)}).warnings
+    momenta = as_momenta(events := read(run.out / "samples/data.parquet"))
+    pair = momenta[:, 2] + momenta[:, 3]
+    own = {"own_mass": np.sqrt(pair**2 @ [1, -1, -1, -1])}
+    own["own_cos"] = cos_helicity(momenta[:, 2].T, pair.T, momenta.sum(axis=1).T)
+    data = write("data", **events | own) | {"cuts": {"mine": cut}}
+    (warning,) = (w for w in run(**sections, samples={"data": data}).warnings if "next to no" in w)
+    assert words in warning
+
+
+def test_simulation_of_the_conjugate_is_unweighted_at_mirrored_momenta(run, refusal):
+    model = lambda_c(polarisation={"z": free(0.6)})
+    samples = {"mc": generated("a", 40_000, both_charges=True) | {"generated_with": "a"}}
+    samples["data"] = generated("a", 3000)
+    fits = {"fit": {"data": "data", "model": "a", "accepted": "mc"}}
+    sections = {"models": {"a": model}, "samples": samples, "fits": fits}
+    assert "Add 'generated_flavour'" in refusal(**sections)
+    assert "neither 1 nor -1" in refusal({"samples.mc.generated_flavour": "p1_e"}, **sections)
+    results = run({"samples.mc.generated_flavour": "flavour"}, **sections)
+    assert abs(pull(results["fit.a.polarisation.z"], 0.6)) < 3.5
+    assert run({"samples.mc.generate.both_charges": False}, **sections).ok
+
+
+def test_the_python_model_gives_amplitudes_for_each_helicity_that_add_up_to_its_density():
+    model = zemach.Model(lambda_c())
+    events = model.generate(50)
+    summed = sum(model.amplitudes(events).values())
+    ratio = (np.abs(summed) ** 2).sum(axis=(0, 1)) / model.density(events)
+    assert summed.shape == (2, 2, 50) and ratio == pytest.approx(ratio[0], rel=1e-9)

@@ -9,6 +9,7 @@ from helpers import (
     D,
     K,
     constant,
+    dalitz,
     flat_like,
     free,
     gaussian,
@@ -333,3 +334,25 @@ def test_a_cp_fit_with_common_values_equals_one_with_the_others_separate(run):
         and len(results.fits["one"]["free"]) == 6
     )
     assert abs(pull(results["t.a_ff.pull_width"], 1)) < 3.5
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_with_both_charges_the_simulations_error_is_its_spread_and_spares_the_total(run, apart):
+    second = term((1, 2), 0, 1.4, 0.3, free(2.0), free(1.0), delta_magnitude=free(0.5))
+    terms = {"first": term((2, 3), 1, 0.896, 0.1), "second": second}
+    model = dalitz("D+ -> K+ K- pi+", (D, K, K, PI), terms)
+    samples = {"both": generated("a", 3000, both_charges=True)}
+    for name, sign in (("plus", ">"), ("minus", "<")):
+        samples[name] = {"from": "both", "cuts": {"charge": f"flavour {sign} 0"}}
+    categories, fits = {"plus": "plus", "minus": {"data": "minus", "conjugate": "plus"}}, {}
+    for i in range(40):
+        samples |= {f"mc{i}{end}": generated("flat", 4000) for end in ("", "_minus")[: 1 + apart]}
+        signal = {"model": "a", "yield": free(3000), "accepted": f"mc{i}"}
+        signal |= {"conjugate": {"accepted": f"mc{i}_minus"}} if apart else {}
+        fits[f"fit{i}"] = {"categories": categories, "components": {"signal": signal}}
+    results = run(models={"a": model, "flat": flat_like(model)}, samples=samples, fits=fits)
+    for name in ("a.second.delta_magnitude", "a.second.magnitude", "a.a_cp", "signal.yield"):
+        found = {fit: results[f"{fit}.{name}"] for fit in fits}
+        claimed = np.mean([each.syst.get(f"{fit}.accepted", 0) for fit, each in found.items()])
+        spread = np.std([each.value for each in found.values()], ddof=1)
+        assert claimed == pytest.approx(spread, rel=0.3, abs=0.01 * found["fit0"].stat), name

@@ -16,6 +16,7 @@ from zemach.core.progress import Progress
 from zemach.core.seeds import stream
 from zemach.fits.bound import BoundFit
 from zemach.fits.data import repeated_events
+from zemach.fits.diagnostics.gaps import gaps
 from zemach.fits.diagnostics.goodness import Goodness
 from zemach.fits.diagnostics.mc_statistics import simulation_root, with_integration_errors
 from zemach.fits.diagnostics.missed_peaks import check_peaks
@@ -107,6 +108,7 @@ def run_fit(
     warnings += rough
     if count is not None and not fit.spec.solution:
         warnings += check_peaks(fit_problem, status)
+        warnings += gaps(fit_problem, point) if found.best.nll.finite else []
     for name in fit.spec.goodness if count is not None and found.best.nll.finite else ():
         test = Goodness(name, fit_problem, point)
         numbers, figures.setdefault("goodness", {})[name], doubts = test.written(

@@ -94,7 +94,8 @@ def _mean_rate(tree: Pdf, place: Place) -> Quantity:
             if not isinstance(factor.inner, ComputesResults):
                 continue
             if pdf in direct:
-                ratios.append((pdf, pdf.without(factor)))
+                pdf.efficiencies.append(pdf.without(factor))
+                ratios.append((pdf, pdf.efficiencies[-1]))
             elif factor.inner.model.violates_cp:
                 raise InputError("a model that violates CP cannot be inside an inner sum.", place)
 

@@ -75,6 +75,8 @@ class NormalisedPdf:
         self.free, self.reference_point = self._joint.free, reference_points[0]
         #: The PDFs in other regions whose integrals set this one's share of a sum.
         self.elsewhere: list[NormalisedPdf] = []
+        #: The PDFs without its amplitude, whose integrals enter the share of its charge.
+        self.efficiencies: list[NormalisedPdf] = []
 
     @property
     def observables(self) -> tuple[str, ...]:

@@ -298,6 +298,10 @@ class PhaseSpace(ABC):
         """Return the function of its columns that a name means in models and ranges too, if any."""
         return None
 
+    def mirrored(self, events: Columns) -> Columns | None:
+        """Return the events after a reflection of space, or None if its columns do not change."""
+        return None
+
     @property
     def features(self) -> dict[str, Node]:
         """The variables from which a map in many dimensions is learned, by their names."""

@@ -282,7 +282,8 @@ def _bypass(lineage: _Lineage, raw: Node, tree: Node, observables: Sequence[str]
     if "p1_px" in observables and any(_is_mass_or_angle(lineage, atom) for atom in _atoms(tree)):
         return (
             f"is on a mass or an angle of the daughters, but bypasses their momenta. {ignored} Use "
-            "names like m12, or vectors like p1, that zemach makes from p1_px and the others."
+            "zemach's vectors, as in mass(p1 + p2), or names like m12. A column of the file hides "
+            "the variable of the same name."
         )
     if mixed := [n for n in tree.names if n in observables]:
         return f"mixes {listed(mixed)} with other columns. {ignored}"

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from zemach.core.arrays import Array
+from zemach.core.arrays import Array, Columns, length, take
 from zemach.core.errors import InputError, Place, at, counted, listed
 from zemach.core.table import Table
 from zemach.parameters.scope import Scope
-from zemach.pdfs.base import Binder, Placement, decay_model
+from zemach.pdfs.base import Binder, Placement, Shape, decay_model
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.binning import bound_axis, for_each
 from zemach.samples.access import SampleReader, numbers
 from zemach.samples.context import Context
 from zemach.samples.spec import ReweightSpec
+
+#: So many events are enough to tell a model from its conjugate.
+_TESTED = 20_000
 
 
 class Unweighting:
@@ -25,24 +30,68 @@ class Unweighting:
     stands for as many events of phase space as were generated.
     """
 
-    def __init__(self, model: str, place: Place, context: Context) -> None:
-        self._scope, self._place = Scope(context), place
-        self._model, self.phase_space = decay_model(Binder(context, self._scope), model, place)
+    def __init__(
+        self, model: str, flavour: int | str | None, place: Place, context: Context
+    ) -> None:
+        scope, self._place, self._flavour = Scope(context), place, flavour
+        signs = (1, -1) if isinstance(flavour, str) else (flavour or 0,)
+        #: The model for each charge that the sample has. 0 stands for one that is not given.
+        self._models = dict[int, Shape]()
+        for sign in signs:
+            binder = Binder(context, replace(scope, cp_sign=sign))
+            self._models[sign], self.phase_space = decay_model(binder, model, place)
+        self._parameter_set = scope.parameter_set
+        #: The columns that it needs beside those of the phase space.
+        self.columns = [flavour] if isinstance(flavour, str) else []
 
     def factors(self, sample: str, events: SampleReader) -> Array:
         """Return the factor on the weight of each of the sample's events, as (events,)."""
-        point, whole = self._scope.parameter_set.start(), self.phase_space.domain()
+        point, whole = self._parameter_set.start(), self.phase_space.domain()
         with at(*self._place):
-            if not events.table(sample).events:
+            if not (table := events.table(sample)).events:
                 return np.empty(0)
             columns = events.within(sample, whole.names, self.phase_space, ())[0].columns
-            factor = self._model.placed(Placement(whole, [point], events))
-            density = NormalisedPdf([factor], whole, [point], self._place).density(columns, point)
+            signs, density = self._signs(sample, table), np.zeros(table.events)
+            for sign, model in self._models.items():
+                factor = model.placed(Placement(whole, [point], events))
+                pdf, own = NormalisedPdf([factor], whole, [point], self._place), signs == sign
+                some = columns if own.all() else take(columns, own)
+                density[own] = pdf.density(some, point)
+                if not sign:
+                    self._refuse_conjugates(partial(pdf.values, point=point), some)
             if zeros := int((density <= 0).sum()):
                 raise InputError(
                     f"it is zero at {counted(zeros, 'event')}, so it did not make them."
                 )
         return 1 / (density * whole.measure())
+
+    def _signs(self, sample: str, table: Table) -> Array:
+        """Return the key in `_models` for each event."""
+        if not isinstance(self._flavour, str):
+            return np.full(table.events, self._flavour or 0)
+        signs = numbers(table, sample, self.columns)[self._flavour]
+        if others := int((np.abs(signs) != 1).sum()):
+            cause = f"'{self._flavour}' is neither 1 nor -1 in {counted(others, 'event')}."
+            raise InputError(cause, (*self._place[:-1], "generated_flavour"))
+        return signs
+
+    def _refuse_conjugates(self, intensity: Callable[[Columns], Array], events: Columns) -> None:
+        """Refuse events that follow the model's mirror image as much as they follow the model.
+
+        Let t be the asymmetry between the two at an event. If the acceptance is symmetric, the mean
+        of t is that of t² for events of the model, and its negative for those of the conjugate.
+        """
+        some = take(events, slice(None, None, max(1, length(events) // _TESTED)))
+        if (mirrored := self.phase_space.mirrored(some)) is None:
+            return
+        own, other = intensity(some), intensity(mirrored)
+        t = np.divide(own - other, own + other, out=np.zeros(len(own)), where=own + other > 0)
+        lacking = t * t - t
+        if lacking.mean() > max(0.3 * np.mean(t * t), 5 * lacking.std() / len(t) ** 0.5, 1e-9):
+            raise InputError(
+                "some or all events follow the conjugate of this model. Add 'generated_flavour', "
+                "with 1 for the decay as written, -1 for its conjugate, or a column of those."
+            )
 
 
 class Matching:

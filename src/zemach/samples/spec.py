@@ -215,6 +215,9 @@ class SampleSpec(Spec):
     generated_with: str | None = None
     """The amplitude model with which the events were generated. zemach weights each event by the
     inverse of the model's density, so that the sample represents phase space."""
+    generated_flavour: Literal[1, -1] | str | None = None
+    """For `generated_with`: 1 if the events were generated as the model writes the decay, and −1 if
+    as its conjugate. For a sample of both, name the column that has these numbers."""
     reweight: ReweightSpec | None = None
     """This weights the events so that they have the same distribution as another sample."""
 
@@ -230,6 +233,8 @@ class SampleSpec(Spec):
             raise invalid("'events' and 'candidates' go together, and 'generated' goes with them.")
         if self.dalitz and self.decay:
             raise invalid("give 'dalitz' or 'decay'. For both, use a second sample 'from' this.")
+        if self.generated_flavour and not self.generated_with:
+            raise invalid("it goes with 'generated_with'.", "generated_flavour")
         if self.best and not self.best.per:
             raise invalid("'per' is missing: name the columns that tell the events apart.", "best")
         for key in ("tree", "friends"):

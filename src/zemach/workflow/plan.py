@@ -191,7 +191,8 @@ class Plan:
         if self.nominal is None:
             return None
         if section == "generators":
-            entries = [("samples", label, key) for key in ("generate", "generated_with")]
+            keys = ("generate", "generated_with", "generated_flavour")
+            entries = [("samples", label, key) for key in keys]
             own = [
                 place for place, _ in self.document.patches[len(self.nominal.document.patches) :]
             ]

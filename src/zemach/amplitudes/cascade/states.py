@@ -246,6 +246,10 @@ class DecayScheme:
                     )  # The tensors are written with the higher spin first.
                 a, b = self._numbers(first), self._numbers(second)
                 vertex = Vertex(state.numbers, a, b, weak, a == b, self._covariant)
+                if vertex.is_dilepton and not (leptons or label):
+                    raise InputError(
+                        f"{vertex.text} is not an S-wave. Write 'couplings: leptons' in its state."
+                    )
                 wave = vertex.leptons(0.0) if leptons else vertex.wave(spec)
                 twin = seen.setdefault((a, b, wave.identity, spec.radius), label)
                 if twin != label:

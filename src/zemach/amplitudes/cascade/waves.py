@@ -175,6 +175,12 @@ class Vertex:
         same = {*found, *(pair[::-1] for pair in found if self.identical)}
         return VertexWave(found, self.waves[0].orbital, (frozenset(same), sign))
 
+    @property
+    def is_dilepton(self) -> bool:
+        """Whether a particle of spin 1 decays to two charged leptons of the table."""
+        own = [each.species and abs(each.species.code) in (11, 13, 15) for each in (self.a, self.b)]
+        return self._spins[0] == 1 and all(own)
+
     def leptons(self, lepton_over_mother: float) -> VertexWave:
         """Return the couplings of a vector meson to two leptons, given the ratio of the masses."""
         if self._spins != (1, 0.5, 0.5) or self.parity == -1:

@@ -6,21 +6,21 @@ PDF, and n the number of data events that this PDF accounts for. The gradient of
 quadrature over the sample, is the scatter of the NLL's gradient.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.perevent import Added, Scaled
 from zemach.core.arrays import Array, blocks
 from zemach.core.messages import Safe
+from zemach.fits.categories.category import Category
 from zemach.fits.problem import FitProblem
 from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import CategoryNLL
 from zemach.inference.newton import MinimiserResult, units_of
 from zemach.parameters.space import Estimate, ParameterValues
-from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.quadrature import PARTS
 
@@ -38,16 +38,8 @@ def simulation_root(fit_problem: FitProblem, minimisation: MinimiserResult) -> A
     no accepted sample or no free parameter.
     """
     by_sample: dict[object, list[tuple[NormalisedPdf, Expansion]]] = {}
-    for category, density, term in zip(
-        fit_problem.fit.categories,
-        fit_problem.densities,
-        fit_problem.likelihood.categories,
-        strict=True,
-    ):
-        for pdf in density.normalised_pdfs():
-            if pdf.accepted is not None:
-                counted = _accounted_for(pdf, density, term, minimisation)
-                by_sample.setdefault((*category.coverage, pdf.domain), []).append((pdf, counted))
+    for category, pdf, counted in _integrals(fit_problem, minimisation, _is_simulated):
+        by_sample.setdefault((*category.coverage, pdf.domain), []).append((pdf, counted))
     if not by_sample or not len(minimisation.x):
         return None
     with minimisation.coordinates.point(minimisation.x).scratch() as point:
@@ -87,13 +79,9 @@ def _integration_shifts(fit_problem: FitProblem, status: FitStatus) -> dict[str,
     is an upper estimate, as the whole sample is spread more evenly than independent parts would be.
     """
     minimisation, point, pulls = status.minimisation, status.point, []
-    for density, term in zip(fit_problem.densities, fit_problem.likelihood.categories, strict=True):
-        for pdf in density.normalised_pdfs():
-            if pdf.integral.quasi_random and point.size:
-                scale = pdf.scale(point) * _accounted_for(pdf, density, term, minimisation)
-                pulls.append(
-                    [PARTS * (part * scale).gradient for part in pdf.integral.parts(point)]
-                )
+    for _, pdf, counted in _integrals(fit_problem, minimisation, _is_sobol) if point.size else ():
+        scale = pdf.scale(point) * counted
+        pulls.append([PARTS * (part * scale).gradient for part in pdf.integral.parts(point)])
     direct = fit_problem.results_of_parts(point.plain())
     if not pulls and not direct:
         return {}
@@ -109,12 +97,35 @@ def _integration_shifts(fit_problem: FitProblem, status: FitStatus) -> dict[str,
     return found
 
 
+def _is_simulated(pdf: NormalisedPdf) -> bool:
+    return pdf.accepted is not None
+
+
+def _is_sobol(pdf: NormalisedPdf) -> bool:
+    return pdf.integral.quasi_random
+
+
+def _integrals(
+    fit_problem: FitProblem, minimisation: MinimiserResult, wanted: Callable[[NormalisedPdf], bool]
+) -> Iterator[tuple[Category, NormalisedPdf, Expansion]]:
+    """Yield each wanted PDF, with the derivative of the NLL by the logarithm of its integral."""
+    terms = dict(zip(fit_problem.densities, fit_problem.likelihood.categories, strict=True))
+    for category, density in zip(fit_problem.fit.categories, fit_problem.densities, strict=True):
+        pdfs = [each for pdf in density.normalised_pdfs() for each in (pdf, *pdf.efficiencies)]
+        # An integral of one charge changes the share of the other charge too.
+        moved = next((pair for pair in fit_problem.pairs if density in pair), [density])
+        for pdf in filter(wanted, pdfs):
+            if len(pdfs) == len(moved) == 1:
+                counted = Expansion.of(terms[density].weights.sum(), len(minimisation.x))
+            else:
+                counted = total([_accounted_for(pdf, terms[each], minimisation) for each in moved])
+            yield category, pdf, counted
+
+
 def _accounted_for(
-    pdf: NormalisedPdf, density: SumPdf, term: CategoryNLL, minimisation: MinimiserResult
+    pdf: NormalisedPdf, term: CategoryNLL, minimisation: MinimiserResult
 ) -> Expansion:
-    """Return the derivative of the NLL with respect to the logarithm of the PDF's integral."""
-    if len(density.normalised_pdfs()) == 1 and not density.charge_shares:
-        return Expansion.of(term.weights.sum(), len(minimisation.x))
+    """Return the derivative of one category's NLL by the logarithm of the PDF's integral."""
     sides = []
     for side in (1, -1):
         with minimisation.coordinates.point(minimisation.x).scratch(

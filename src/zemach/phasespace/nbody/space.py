@@ -131,6 +131,9 @@ class NBodySpace(PhaseSpace):
         remedy = "" if many else " 'outside: drop' in a fit leaves such events out."
         return Outside("GeV", _CONSTRAIN + remedy, bool(many))
 
+    def mirrored(self, events: Columns) -> Columns:
+        return {name: events[name] * (1 if name[-1] == "e" else -1) for name in self.columns}
+
     def defined(self, name: str) -> Node | None:
         if name[:1] == "p" and name[1:].isdecimal():  # A four-vector is not a number.
             return None

@@ -110,10 +110,9 @@ class GeneratorStep(Step):
         self.generation = Generation(name, spec, context) if spec.generate else None
         self.seed = context.seed() if spec.generate else 0
         place = ("samples", name, "generated_with")
-        self.unweighting = (
-            Unweighting(spec.generated_with, place, context) if spec.generated_with else None
-        )
-        self._identity = [written(spec.generate), spec.generated_with, written(spec.define)]
+        model, flavour = spec.generated_with, spec.generated_flavour
+        self.unweighting = Unweighting(model, flavour, place, context) if model else None
+        self._identity = [written(spec.generate), model, flavour, written(spec.define)]
 
     def identity(self) -> Any:
         return self._identity

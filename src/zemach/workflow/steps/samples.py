@@ -83,6 +83,8 @@ class SampleStep(Step):
             with at(*definition.place, "generated_with"):
                 space = self._unweighting.phase_space
                 context.keep(name, columns_for(definition, space.columns, space))
+            with at(*definition.place, "generated_flavour"):
+                context.keep(name, columns_for(definition, self._unweighting.columns, None))
         self._matching = None
         if spec.reweight:
             self._matching = Matching(spec.reweight, (*definition.place, "reweight"), context)
