@@ -35,7 +35,7 @@ def gaps(fit_problem: FitProblem, point: ParameterValues) -> list[str]:
         events = Rule(data.columns, data.weights).thinned(_EVENTS).columns
         expected, name, ends = max(_worst_gaps(density, space.features, events, point))
         if expected > _EXPECTED:
-            low, high = ends
+            low, high = map(float, ends)
             where = " and ".join(
                 [f"above {low:.3g}"] * (low > -np.inf) + [f"below {high:.3g}"] * (high < np.inf)
             )
