@@ -22,7 +22,7 @@ from zemach.pdfs.results import ComputesResults, Linearised, ReportsResults
 from zemach.phasespace.base import PhaseSpace
 
 
-class Summand(Protocol):
+class CoherentTerm(Protocol):
     """A part of an amplitude with one coefficient. Several may have the same labels."""
 
     @property
@@ -42,7 +42,7 @@ class Summand(Protocol):
         """The indices of the free parameters that change its shape."""
 
 
-T = TypeVar("T", bound=Summand)
+T = TypeVar("T", bound=CoherentTerm)
 
 
 @dataclass(eq=False)
@@ -114,7 +114,7 @@ class NamedTerms(ReportsResults, Generic[T]):
         return {name: wave_curve(basis, values, name) for name, basis in named.items()}
 
 
-def members(labels: Sequence[str], terms: Sequence[Summand]) -> Array:
+def members(labels: Sequence[str], terms: Sequence[CoherentTerm]) -> Array:
     """Return 1 where a term has a label as its name or its group, as (labels, terms)."""
     return np.array([[label in (t.name, t.wave) for t in terms] for label in labels], float)
 

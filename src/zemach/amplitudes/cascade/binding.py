@@ -17,7 +17,7 @@ from zemach.amplitudes.cascade.bound_states import (
     form_factor,
     nominal_q2,
 )
-from zemach.amplitudes.cascade.chains import Assignment, Chain, MassFunction
+from zemach.amplitudes.cascade.chains import Assignment, DecayChain, MassFunction
 from zemach.amplitudes.cascade.keys import CascadeTermSpec
 from zemach.amplitudes.cascade.states import DecayingState, DecayScheme
 from zemach.amplitudes.cascade.trees import DecayTree, assignments, trees_of
@@ -55,11 +55,11 @@ class ChainBinder:
     _vertices: dict[tuple[DecayingState, str], _BoundVertex] = field(default_factory=dict)
     _barriers: dict[tuple[str, int, str], MassFunction] = field(default_factory=dict)
 
-    def chains(self, term: DecayingState) -> Iterator[Chain]:
+    def chains(self, term: DecayingState) -> Iterator[DecayChain]:
         """Yield the chains of one term."""
         entry = term.entry
         assert isinstance(entry, CascadeTermSpec)
-        named = partial(Chain, term.label, entry.group or term.label)
+        named = partial(DecayChain, term.label, entry.group or term.label)
         with at(*term.place):
             if not term.modes:
                 own = entry.coefficient(self.scope, joined(self.model, term.label))

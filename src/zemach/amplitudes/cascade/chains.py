@@ -92,7 +92,7 @@ class Assignment(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
+class DecayChain:
     """One product of couplings, with the function of the events that it multiplies."""
 
     #: The label of its term, and that of its group or else of its term again.
@@ -180,7 +180,7 @@ class DecayEvents:
         return self._shared(spins, compute)
 
     def radial(
-        self, chain: Chain, assignment: Assignment, point: ParameterValues, floating: bool
+        self, chain: DecayChain, assignment: Assignment, point: ParameterValues, floating: bool
     ) -> Numeric:
         """Return the product of a chain's functions, with or without the `floating` ones.
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zemach.amplitudes.cascade.chains import Chain
+from zemach.amplitudes.cascade.chains import DecayChain
 from zemach.amplitudes.cascade.polarisation import DensityMatrix
 from zemach.amplitudes.gram import hermitian
 from zemach.autodiff.expansion import Expansion
@@ -63,7 +63,7 @@ class ChainExpansion:
     """
 
     def __init__(
-        self, chains: Sequence[Chain], density: DensityMatrix, point: ParameterValues
+        self, chains: Sequence[DecayChain], density: DensityMatrix, point: ParameterValues
     ) -> None:
         self.size, self.count, self.density = point.size, len(chains), density
         moving = {i for chain in chains for each in chain.floating for i in each.free if point.size}

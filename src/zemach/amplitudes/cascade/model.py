@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from zemach.amplitudes.cascade.bound_states import BoundState
-from zemach.amplitudes.cascade.chains import Chain, DecayEvents
+from zemach.amplitudes.cascade.chains import DecayChain, DecayEvents
 from zemach.amplitudes.cascade.polarisation import DensityMatrix
 from zemach.amplitudes.fractions import NamedTerms
 from zemach.core.arrays import Array, Columns, Numeric, length, take
@@ -29,7 +29,7 @@ _Found = TypeVar("_Found")
 
 
 @dataclass(eq=False)
-class ChainSet(NamedTerms[Chain]):
+class ChainSet(NamedTerms[DecayChain]):
     """The chains of one model, in the order of the file."""
 
     geometry: DecayGeometry
@@ -72,7 +72,7 @@ class ChainSet(NamedTerms[Chain]):
     def amplitude(
         self,
         events: DecayEvents,
-        chains: Iterable[Chain],
+        chains: Iterable[DecayChain],
         point: ParameterValues,
         bare: bool = False,
     ) -> Array:

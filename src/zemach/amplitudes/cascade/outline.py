@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from zemach.amplitudes.cascade.chains import Chain, MassFunction, VertexMasses
+from zemach.amplitudes.cascade.chains import DecayChain, MassFunction, VertexMasses
 from zemach.amplitudes.cascade.model import ChainSet
 from zemach.amplitudes.cascade.trees import DecayTree
 from zemach.amplitudes.outline import ChainOutline, VertexOutline
@@ -18,7 +18,7 @@ from zemach.physics.spin import LSWave
 from zemach.physics.spin_factors import SpinVertex, boosted_tensor
 
 
-def chains_of(chain: Chain, model: ChainSet, point: ParameterValues) -> Iterator[ChainOutline]:
+def chains_of(chain: DecayChain, model: ChainSet, point: ParameterValues) -> Iterator[ChainOutline]:
     """Yield a chain for each assignment of identical particles."""
     if chain.tree is None:
         scalar = VertexOutline(LSWave(0, 0))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.amplitudes.cascade.chains import Chain, DecayEvents, VertexMasses
+from zemach.amplitudes.cascade.chains import DecayChain, DecayEvents, VertexMasses
 from zemach.amplitudes.cascade.intensity import (
     CascadeIntensity,
     ChainExpansion,
@@ -137,7 +137,7 @@ class CascadeSum(FitFractions):
         return self._intensities(columns, point, waves)
 
     def _intensities(
-        self, columns: Columns, point: ParameterValues, sets: Mapping[str, Sequence[Chain]]
+        self, columns: Columns, point: ParameterValues, sets: Mapping[str, Sequence[DecayChain]]
     ) -> dict[str, Array]:
         """Return the intensity of each set of chains, as (events,)."""
         model = self.model

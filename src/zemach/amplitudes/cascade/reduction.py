@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from zemach.amplitudes.cascade.chains import Chain, DecayEvents, MassFunction, VertexMasses
+from zemach.amplitudes.cascade.chains import DecayChain, DecayEvents, MassFunction, VertexMasses
 from zemach.amplitudes.cascade.intensity import FloatingPart
 from zemach.amplitudes.cascade.model import EVENTS_AT_ONCE, ChainSet
 from zemach.amplitudes.cascade.shape_basis import LinearisedShapes, ReducedShapes
@@ -40,7 +40,7 @@ class ChainsAtEvents(NamedTuple):
 
     @classmethod
     def of(
-        cls, chains: Sequence[Chain], events: DecayEvents, point: ParameterValues
+        cls, chains: Sequence[DecayChain], events: DecayEvents, point: ParameterValues
     ) -> ChainsAtEvents:
         """Evaluate the chains, of which those with a fixed shape must come first."""
         shape = events.spin_factor(chains[-1].assignments[0].spins).shape
@@ -83,7 +83,7 @@ class Reducer(NamedTuple):
     """Reduces weighted events to the matrices G for which the sum of the intensity is v† G v."""
 
     model: ChainSet
-    chains: Sequence[Chain]
+    chains: Sequence[DecayChain]
     sums: Sums
     #: Any plain point, for the functions that no parameter changes.
     point: ParameterValues

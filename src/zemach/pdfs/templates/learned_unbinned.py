@@ -43,14 +43,14 @@ def _inputs(each: Images, columns: Columns) -> Array:
     return np.array(found, np.float32).transpose(0, 2, 1)
 
 
-class _Events(NamedTuple):
+class _TreeInputs(NamedTuple):
     """The inputs of the trees as (exchanges, events, variables), and the weights as (events,)."""
 
     inputs: Array
     weights: Array
 
-    def part(self, which: Array) -> _Events:
-        return _Events(self.inputs[:, which], self.weights[which])
+    def part(self, which: Array) -> _TreeInputs:
+        return _TreeInputs(self.inputs[:, which], self.weights[which])
 
 
 @dataclass(eq=False)
@@ -93,7 +93,7 @@ class UnbinnedLearned(Empirical):
 
 def _learned(each: Images, events: Rule, reference: Rule, training: Training) -> tuple[Array, ...]:
     """Return the trees as bytes, their number, and the edges and sums of `_projections`."""
-    own, others = (_Events(_inputs(each, x.columns), x.weights) for x in (events, reference))
+    own, others = (_TreeInputs(_inputs(each, x.columns), x.weights) for x in (events, reference))
     held, apart = np.split(
         training.held(len(own.weights) + len(others.weights)), [len(own.weights)]
     )
@@ -104,11 +104,13 @@ def _learned(each: Images, events: Rule, reference: Rule, training: Training) ->
     return trees, np.array(booster.num_boosted_rounds()), *_projections(tested[0], modelled)
 
 
-def _boosted(trained: Sequence[_Events], tested: Sequence[_Events], training: Training) -> Any:
+def _boosted(
+    trained: Sequence[_TreeInputs], tested: Sequence[_TreeInputs], training: Training
+) -> Any:
     """Return the trees that describe the tested events best. Each pair is sample and reference."""
     import xgboost
 
-    def table(own: _Events, others: _Events) -> tuple[Any, Array, Array]:
+    def table(own: _TreeInputs, others: _TreeInputs) -> tuple[Any, Array, Array]:
         """Return the rows, with the effective number of events seen and expected at each."""
         seen = own.weights * own.weights.sum() / (own.weights @ own.weights)
         expected = others.weights * seen.sum() / others.weights.sum()
@@ -148,7 +150,7 @@ def _density(booster: Any, inputs: Array) -> Array:
     return np.mean([np.exp(booster.inplace_predict(each), dtype=float) for each in inputs], axis=0)
 
 
-def _projections(seen: _Events, modelled: _Events) -> tuple[Array, Array]:
+def _projections(seen: _TreeInputs, modelled: _TreeInputs) -> tuple[Array, Array]:
     """Return edges as (variables, bins + 1), and histograms as (variables, 4, bins).
 
     The four are the sums of weights and of squared weights of the events, and then of the model.
