@@ -35,9 +35,14 @@ def refusal_of(kind, features):
 
 
 def cases(given, quick, seed):
-    """The cases that are not refused. A seeded choice of `quick` of them is not marked slow."""
+    """The cases that are not refused. A seeded choice of `quick` of them is not marked slow.
+
+    The cascades come last in each list. They take long, so none of them is chosen.
+    """
     given = [case for case in given if not refusal_of(*case)]
-    chosen = np.random.default_rng(seed).permutation(len(given))[:quick]
+    chosen = np.random.default_rng(seed).permutation(sum("cascade" not in k for k, _ in given))[
+        :quick
+    ]
     return [
         pytest.param(k, fs, id="-".join([k, *fs]), marks=[pytest.mark.slow] * (i not in chosen))
         for i, (k, fs) in enumerate(given)

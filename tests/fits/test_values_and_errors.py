@@ -1,5 +1,7 @@
 """Values, errors and verdicts of whole fits."""
 
+import json
+
 import numpy as np
 import pytest
 from helpers import (
@@ -476,6 +478,9 @@ def test_three_identical_daughters_can_be_fitted_and_drawn(tmp_path):
     results = zemach.run({"zemach": 1, **single(model)}, tmp_path)
     assert abs(pull(results["fit.a.flat.phase"], 2)) < 4
     assert (tmp_path / "report.html").read_text().count("<img") == 7  # with the correlations
+    (view,) = json.loads((tmp_path / "projections.json").read_bytes())["fit"]
+    assert [each["variable"] for each in view["projections"]] == ["m_low", "m_high", "m_mid"]
+    assert all(each["chi2"] < 1.8 * each["bins"] for each in view["projections"])
 
 
 def test_a_phase_cannot_leave_its_limits_by_way_of_a_negative_magnitude(run):

@@ -49,6 +49,8 @@ def three_body(**terms):
 
 AMPLITUDE = three_body(kstar=term((1, 2), 1, 0.896, 0.15), flat=constant(free(3.0), free(-0.9)))
 PHASE_SPACE = three_body(one=constant())
+POLARISED = cascades.lambda_c(points=2**19, polarisation={"z": free(-0.6)})
+del POLARISED["terms"]["broad"]  # A thousand events do not determine its small fractions.
 MEAN, SIGMA = free(5.28), free(0.02)
 CORE, TAIL = gaussian(5.28, 0.02), gaussian(5.27, 0.04)
 TWO = {"core": {"model": "core", "fraction": free(0.6)}, "tail": {"model": "tail"}}
@@ -92,9 +94,9 @@ KINDS = {
     "learned": slope("learned", sample="true_slope", trees=60),
     "map": slope("map", sample="slope_bins", holds="counts"),
     "dalitz": Kind("plot", {"plot": AMPLITUDE}),
-    "cascade": Kind("plot", {"plot": cascades.k3pi(points=2**17)}),
-    "cascade polarised": Kind("plot", {"plot": cascades.lambda_c(points=2**17, polarisation={"z": free(-0.6)})}),
     "resolution": on_plot("resolution", model="exact", **SMEARING, models={"exact": AMPLITUDE, "shift": gaussian(0, 0.03, "ds")}),
+    "cascade": Kind("plot", {"plot": cascades.k3pi(points=2**19)}),
+    "cascade polarised": Kind("plot", {"plot": POLARISED}),
 }
 # fmt: on
 

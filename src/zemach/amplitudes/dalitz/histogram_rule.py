@@ -6,6 +6,7 @@ between two outer nodes, and then gets a wrong content. So the rule follows the 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -58,14 +59,21 @@ def histogram_rule(
     if not pairs or (pairs == [INVARIANTS[0]] and not curves and isinstance(grid, PlainGrid)):
         return grid.rule(_ORDER, [*edges, *even(getattr(grid, "pair", INVARIANTS[0]))])
 
-    def part_of(pair: str, sign: str) -> Domain2D:
-        return grid.domain.narrowed([parse(f"{pair} {sign} {s}") for s in pairs if s != pair])
+    def part_of(pair: str, signs: Sequence[str]) -> Domain2D:
+        others = zip(signs, (s for s in pairs if s != pair), strict=False)
+        return grid.domain.narrowed([parse(f"{pair} {sign} {s}") for sign, s in others])
 
-    # A folded variable is that of the lightest pair or of the heaviest.
-    sign = "<=" if _applies(straight[pairs[0]], plot, part_of(pairs[0], "<=")) else ">="
+    # A folded variable is that of the lightest pair, of the heaviest, or of the one between them.
+    lightest, heaviest = ("<=", "<="), (">=", ">=")
+    if _applies(straight[pairs[0]], plot, part_of(pairs[0], lightest)):
+        orders = [lightest]
+    elif len(pairs) < 3 or _applies(straight[pairs[0]], plot, part_of(pairs[0], heaviest)):
+        orders = [heaviest]
+    else:
+        orders = [("<=", ">="), (">=", "<=")]
     rules = []
-    for pair in pairs:
-        part = part_of(pair, sign)
+    for pair, signs in product(pairs, orders):
+        part = part_of(pair, signs)
         own = [each for each in edges if len(pairs) == 1 or _applies(each, plot, part)]
         known = [*grid.breakpoints, *own, *part.boundaries, *even(pair)]
         seeded = HelicityGrid.seeded(part, grid.spans, known, plot, pair)
