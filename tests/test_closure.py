@@ -69,7 +69,9 @@ def test_features_that_do_not_go_together_are_refused_by_name(kind, features):
 
 @pytest.mark.parametrize(("kind", "features"), cases(PAIRS, 16, 1) + cases(MODELS, 12, 2))
 def test_a_large_sample_gives_back_the_truth_and_its_parts_add_up(kind, features):
-    case = Case(features, kind, size=5000 if "accepted" in features else 20_000)
+    # An accepted sample must be much larger than the data, and even more so in four bodies.
+    size = (1500 if kind == "cascade" else 5000) if "accepted" in features else 20_000
+    case = Case(features, kind, size=size)
     events = case.experiment(0)
     results = closure.run(case.sections, "out")
     assert results.ok and not unexpected_warnings(results)

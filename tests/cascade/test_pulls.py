@@ -27,13 +27,6 @@ def test_toys_have_unit_pulls_on_the_fit_fractions_and_the_polarisation(workload
         np.array([results[f"toys.a.{name}.pull_{key}"].value for name in names])
         for key in ("mean", "width")
     )
-    print(
-        names,
-        means.round(2),
-        widths.round(2),
-        results.warnings,
-        results.to_dict()["toys"]["toys"]["failed"],
-    )
     assert results.ok and results.to_dict()["toys"]["toys"]["failed"] == 0
     assert np.abs(means).max() < 3.5 / np.sqrt(TOYS)
     assert np.abs(widths - 1).max() < 3.5 / np.sqrt(2 * TOYS)

@@ -122,6 +122,9 @@ class Case:
             "year": rng.choice([1.0, 2.0], POPULATION, p=[0.4, 0.6]),
             "q": np.where(rng.random(POPULATION) < (1 + ASYMMETRIES[index]) / 2, -1.0, 1.0),
         }
+        if "charges" in self.features:  # The conjugate of a decay is its mirror image.
+            momenta = [name for name in columns if name.endswith(("_px", "_py", "_pz"))]
+            columns |= {name: columns[name] * columns["q"] for name in momenta}
         if "accepted" in self.features:
             kept = rng.random(POPULATION) < acceptance(columns)
             columns = {name: column[kept] for name, column in columns.items()}
@@ -177,7 +180,8 @@ class Case:
             parts["background"]["model"].append("flat")
         if "accepted" in features:
             flat, rng = drawn({"plot": self._flat}, "plot"), np.random.default_rng(2)
-            rows = np.flatnonzero(rng.random(POPULATION) < acceptance(flat))[: 30 * self.size]
+            enough = POPULATION if "p1_e" in flat else 30 * self.size
+            rows = np.flatnonzero(rng.random(POPULATION) < acceptance(flat))[:enough]
             samples["mc"] = write("mc", **{name: column[rows] for name, column in flat.items()})
             for part in parts.values():
                 part["accepted"] = "mc"
