@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from cascades import ONE, as_columns, cascade, floating, jpsi_kstar, k3pi, lambda_c, some_momenta
-from helpers import command, free, write
+from helpers import command, free, gaussian, write
 
 
 def fit_of(model, momenta=None, **keys):
@@ -129,3 +129,25 @@ def test_momenta_in_single_precision_are_only_rounded(run):
     exact, rounded = (run(**fit_of(jpsi_kstar(), momenta.astype(t))) for t in (float, np.float32))
     name = "fit.a.vv.zero.fraction"
     assert rounded[name].value == pytest.approx(exact[name].value, abs=0.01 * exact[name].stat)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"type": "resolution", "pair": [1, 2], "of": "ds", "range": [-0.2, 0.2]}
+        | {"kernels": {"k": {"model": "shift"}}},
+        {
+            "type": "migration",
+            "sample": "data",
+            "of": ["m12", "m23"],
+            "truth": ["m12", "m13"],
+            "crossfeed": "m12 > 2",
+        }
+        | {"bins": 4},
+    ],
+)
+def test_a_resolution_is_refused_for_a_cascade(refusal, model):
+    sections = fit_of(lambda_c())
+    sections["models"] |= {"seen": model | {"model": "a"}, "shift": gaussian(0, 0.03, "ds")}
+    message = refusal({"fits.fit.model": "seen"}, **sections)
+    assert "Dalitz model" in message

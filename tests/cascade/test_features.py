@@ -305,6 +305,20 @@ def test_simulation_of_the_conjugate_is_unweighted_at_mirrored_momenta(run, refu
     assert run({"samples.mc.generate.both_charges": False}, **sections).ok
 
 
+def test_results_and_toys_do_not_depend_on_the_number_of_workers():
+    models = {"a": k3pi(), "flat": flat_like(k3pi())}
+    models["trees"] = {"type": "learned", "over": "a", "sample": "mc", "trees": 5}
+    analysis = {
+        "zemach": 1,
+        "models": models,
+        "samples": {"data": generated("a", 1000), "mc": generated("flat", 1000)},
+        "fits": {"fit": {"data": "data", "model": "a", "efficiency": "trees"}},
+        "toys": {"toys": {"fit": "fit", "count": 8}},
+    }
+    one, two = (zemach.run(analysis, f"out{n}", workers=n, report=False) for n in (1, 2))
+    assert one.values == two.values == zemach.load("out2").values
+
+
 def test_the_python_model_gives_amplitudes_for_each_helicity_that_add_up_to_its_density():
     model = zemach.Model(lambda_c())
     events = model.generate(50)

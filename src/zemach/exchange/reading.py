@@ -20,7 +20,10 @@ INTENSITY = "HadronicUnpolarizedIntensity"
 
 def complex_number(given: object) -> complex:
     """Read a number that the format writes like `1.5 - 2i`."""
-    return complex(re.sub("im?$", "j", str(given).replace(" ", "").replace("+-", "-")))
+    try:
+        return complex(re.sub("im?$", "j", str(given).replace(" ", "").replace("+-", "-")))
+    except ValueError:
+        raise InputError(f"'{given}' is not a complex number like '1.5 - 2i'.") from None
 
 
 def _spin(given: object) -> int | str:
@@ -64,9 +67,9 @@ class ImportedModel:
     def __init__(self, file: Entry, distribution: Entry, apart: bool = False) -> None:
         description = distribution["decay_description"]
         finals = sorted(description["kinematics"]["final_state"], key=lambda each: each["index"])
-        if [each["index"] for each in finals] != [1, 2, 3]:
+        if (indices := [each["index"] for each in finals]) != [1, 2, 3]:
             raise InputError(
-                f"zemach reads this format for three daughters, and this has {len(finals)}."
+                f"zemach reads three daughters with the indices [1, 2, 3], and these are {indices}."
             )
         everyone = [description["kinematics"]["initial_state"], *finals]
         self._functions = {each["name"]: each for each in file["functions"]}
