@@ -124,6 +124,14 @@ def test_an_event_off_the_parents_mass_is_refused_or_counted(run, refusal):
     assert results.fits["fit"]["data"][0]["events"] == len(momenta) - 1
 
 
+@pytest.mark.parametrize("column", ["m12", "cos_1_12", "phi_1_2_3_4"])
+def test_a_cut_on_a_files_column_that_hides_a_mass_or_an_angle_is_warned_of(run, column):
+    columns = as_columns(some_momenta(k3pi(), 300))
+    data = write("own", **columns, **{column: columns["p1_e"]}) | {"cuts": {"c": f"{column} > 0"}}
+    warnings = run(**fit_of(k3pi()) | {"samples": {"data": data}}).warnings
+    assert any("hides the variable of the same name" in text for text in warnings)
+
+
 def test_momenta_in_single_precision_are_only_rounded(run):
     momenta = some_momenta(jpsi_kstar(), 300)
     exact, rounded = (run(**fit_of(jpsi_kstar(), momenta.astype(t))) for t in (float, np.float32))

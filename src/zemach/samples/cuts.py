@@ -19,7 +19,7 @@ from zemach.parameters.scope import Scope
 from zemach.parameters.values import Value
 from zemach.phasespace.breakpoints import boundaries
 from zemach.phasespace.interval import Interval
-from zemach.phasespace.nbody.variables import MOST_DAUGHTERS, momentum_columns, momentum_variable
+from zemach.phasespace.nbody.variables import MOST_DAUGHTERS, mass_or_angle, momentum_columns
 from zemach.phasespace.region import Region, in_ranges
 from zemach.samples.columns import LocatedExpression, SampleDefinition
 from zemach.samples.dalitz import DalitzColumns
@@ -297,7 +297,7 @@ def _is_mass_or_angle(lineage: _Lineage, atom: Node) -> bool:
     """Tell whether a part of a cut is a file's own `m12`, or a mass of the daughters' vectors."""
     if atom.op == "name":
         column = str(atom.leaf).rpartition(":")[2].removeprefix(_RAW)
-        return column[:1] != "p" and momentum_variable(column, MOST_DAUGHTERS) is not None
+        return mass_or_angle(column, MOST_DAUGHTERS) is not None
     vectors = set(_operands("+", atom.args[0])) if atom.op == "mass" else set()
     return (1 < len(vectors) < len(lineage.daughters) and vectors <= set(lineage.daughters)) or (
         len(vectors) > 1 and vectors <= lineage.from_momenta

@@ -16,7 +16,7 @@ from zemach.phasespace.base import Domain, Outside, PhaseSpace, PlotAxis, values
 from zemach.phasespace.nbody.axes import angle_axes, label_of, mass_axes, name_of
 from zemach.phasespace.nbody.domain import NBodyDomain
 from zemach.phasespace.nbody.geometry import DecayGeometry, Topology, at_rest, mass_squared
-from zemach.phasespace.nbody.variables import momentum_columns, momentum_variable
+from zemach.phasespace.nbody.variables import mass_or_angle, momentum_columns
 from zemach.physics.helicity_frames import Subset
 
 #: How far, in GeV, rounding and the editions of the particle table can move a mass or an energy.
@@ -135,13 +135,11 @@ class NBodySpace(PhaseSpace):
         return {name: events[name] * (1 if name[-1] == "e" else -1) for name in self.columns}
 
     def defined(self, name: str) -> Node | None:
-        if name[:1] == "p" and name[1:].isdecimal():  # A four-vector is not a number.
-            return None
         stem, _, rank = name.rpartition("_")
         if rank in ("low", "high"):
             own = (n for v, r, n in mass_axes(self.geometry) if (name_of(v), r) == (stem, rank))
             return next(own, None)
-        return momentum_variable(name, len(self.geometry.everyone))
+        return mass_or_angle(name, len(self.geometry.everyone))
 
     def label(self, variable: str) -> str:
         if self.defined(variable) is None:
@@ -151,16 +149,11 @@ class NBodySpace(PhaseSpace):
             return label_of(stem, self.geometry.names).replace(" [", f" {rank} [")
         return label_of(variable, self.geometry.names)
 
-    def _described(self) -> tuple[dict[str, Node], dict[str, Node]]:
-        """Return the masses and the angles that describe an event, by their names."""
+    @property
+    def features(self) -> dict[str, Node]:
         masses = {f"{name_of(v)}_{r}".rstrip("_"): n for v, r, n in mass_axes(self.geometry)}
         topologies = self.topologies or self.geometry.topologies()[:1]
         angles = {name_of(v): n for v, n in angle_axes(self.geometry, topologies, self.oriented)}
-        return masses, angles
-
-    @property
-    def features(self) -> dict[str, Node]:
-        masses, angles = self._described()
         return masses | angles
 
     def sorted_columns(self, events: Columns) -> list[Array]:

@@ -43,6 +43,11 @@ def subset_of(node: Node) -> Subset | None:
     return tuple(sorted(known[each] for each in vectors))
 
 
+def mass_or_angle(text: str, count: int) -> Node | None:
+    """Return the `momentum_variable` of this name, unless that is a four-vector such as `p1`."""
+    return None if re.fullmatch(r"p\d+", text) else momentum_variable(text, count)
+
+
 @lru_cache(maxsize=1024)
 def momentum_variable(text: str, count: int) -> Node | None:
     """Return the expression that a name stands for in a decay to `count` daughters, if any.
