@@ -20,29 +20,41 @@ def median(function, repeats):
     return statistics.median(timed(function) for _ in range(repeats))
 
 
+def prepared(document):
+    """The fit of a workload, with its samples read. Call it with workers open."""
+    runner = Runner(commands.planned(document)[0], None, Progress())
+    runner.run_all(runner.plan.selected(["fits.nominal"])[:-1])
+    return FitProblem(*runner.ready("nominal"))
+
+
+def warm_fit(fit_problem, repeats):
+    """Gives the fit's status, and its NLL, its parameters with their errors and its time."""
+    likelihood, start = fit_problem.likelihood, fit_problem.start()
+
+    def fit():
+        return estimate_covariance(likelihood, minimise(likelihood, start))
+
+    status = fit()
+    assert not status.problems, status.problems
+    names = [free.name for free in status.minimisation.coordinates.parameter_set.free]
+    pairs = zip(status.minimisation.x, np.linalg.norm(status.root, axis=1), strict=True)
+    return status, {
+        "nll": status.minimisation.nll.value,
+        "parameters": dict(zip(names, pairs, strict=True)),
+        "warm": median(fit, repeats),
+    }
+
+
 def main():
     document = read_document(Path("workload.json"))
     with commands.open_workers(1, None):
-        runner = Runner(commands.planned(document)[0], None, Progress())
-        runner.run_all(runner.plan.selected(["fits.nominal"])[:-1])
-        fit_problem = FitProblem(*runner.ready("nominal"))
+        fit_problem = prepared(document)
         for density in fit_problem.densities:  # As for toys, whatever the number of events.
             density.compiled.repeated = True
-        likelihood, start = fit_problem.likelihood, fit_problem.start()
-
-        def fit():
-            return estimate_covariance(likelihood, minimise(likelihood, start))
-
-        status = fit()
-        assert not status.problems, status.problems
+        status, found = warm_fit(fit_problem, 101)
+        likelihood = fit_problem.likelihood
         box, x = status.minimisation.coordinates, status.minimisation.x
-        pairs = zip(x, np.linalg.norm(status.root, axis=1), strict=True)
-        found = {
-            "nll": status.minimisation.nll.value,
-            "parameters": dict(
-                zip((free.name for free in box.parameter_set.free), pairs, strict=True)
-            ),
-            "warm": median(fit, 101),
+        found |= {
             "gradient": median(lambda: likelihood.sloped(box.point(x)), 501),
             "hessian": median(lambda: likelihood(box.point(x)), 501),
         }

@@ -26,36 +26,18 @@ WARM_FITS = 5
 def warm_fit():
     """Prints zemach's warm fit of the workload in the working folder."""
     # These imports stay out of the driver, as a child's peak memory starts from its parent's.
-    import numpy as np
-    from ours import median
+    import ours
 
     from zemach.api import commands
     from zemach.config.loading import read_document
-    from zemach.core.progress import Progress
-    from zemach.fits.problem import FitProblem
-    from zemach.inference.covariance import estimate_covariance
-    from zemach.inference.minima import minimise
-    from zemach.workflow.runner import Runner
 
     with commands.open_workers(1, None):
-        runner = Runner(commands.planned(read_document(Path("workload.json")))[0], None, Progress())
-        runner.run_all(runner.plan.selected(["fits.nominal"])[:-1])
-        problem = FitProblem(*runner.ready("nominal"))
-        likelihood, start = problem.likelihood, problem.start()
-
-        def fit():
-            return estimate_covariance(likelihood, minimise(likelihood, start))
-
-        status = fit()
-        assert not status.problems, status.problems
-        box, x = status.minimisation.coordinates, status.minimisation.x
-        names = [free.name.split("amplitude.", 1)[1] for free in box.parameter_set.free]
-        pairs = zip(x, np.linalg.norm(status.root, axis=1), strict=True)
-        found = {
-            "warm": median(fit, WARM_FITS),
-            "start": likelihood(box.point(box.inward(start))).value,
-            "nll": status.minimisation.nll.value,
-            "parameters": dict(zip(names, pairs, strict=True)),
+        problem = ours.prepared(read_document(Path("workload.json")))
+        status, found = ours.warm_fit(problem, WARM_FITS)
+        box = status.minimisation.coordinates
+        found |= {
+            "start": problem.likelihood(box.point(box.inward(problem.start()))).value,
+            "parameters": {n.split("amplitude.", 1)[1]: x for n, x in found["parameters"].items()},
             "root": status.root.tolist(),
         }
     print(json.dumps(found))

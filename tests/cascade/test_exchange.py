@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from cascades import SPIN, intensity, k3pi, lambda_c, placed, some_momenta
+from cascades import SPIN, intensity, invariants, k3pi, lambda_c, placed, some_momenta
 from helpers import command, generated, needs_shared
 
 import zemach
@@ -66,10 +66,7 @@ def test_a_dalitz_model_comes_back_from_the_format_with_its_intensity(angular, d
     read = exported(models={"a": model}).model
     momenta = some_momenta(read)
     factor, start = placed(model)
-    squares = {
-        f"s{a + 1}{b + 1}": (momenta[:, a] + momenta[:, b]) ** 2 @ [1, -1, -1, -1]
-        for a, b in ((0, 1), (0, 2), (1, 2))
-    }
+    squares = invariants(momenta)
     assert intensity(read, momenta) == pytest.approx(factor.values(squares, start), rel=1e-7)
 
 

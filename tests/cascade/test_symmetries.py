@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from cascades import ONE, cascade, intensity, jpsi_kstar, k3pi, lambda_c, placed
+from cascades import ONE, cascade, intensity, invariants, jpsi_kstar, k3pi, lambda_c, placed
 from cascades import some_momenta as momenta_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -151,10 +151,7 @@ def test_a_spinless_cascade_of_three_bodies_is_the_dalitz_model(decay, resonance
     momenta = momenta_of(model)
     plain = {k: v for k, v in copy.deepcopy(model).items() if k not in ("states", "points")}
     factor, start = placed(plain | {"type": "dalitz"})
-    squares = {
-        f"s{a + 1}{b + 1}": (momenta[:, a] + momenta[:, b]) ** 2 @ [1, -1, -1, -1]
-        for a, b in ((0, 1), (0, 2), (1, 2))
-    }
+    squares = invariants(momenta)
     assert intensity(model, momenta) == pytest.approx(factor.values(squares, start), rel=1e-9)
 
 

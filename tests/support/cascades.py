@@ -136,6 +136,14 @@ def as_momenta(columns):
     return np.transpose(each, (2, 0, 1))
 
 
+def invariants(momenta):
+    """The columns of a Dalitz plot, from momenta of shape (events, 3, 4)."""
+    return {
+        f"s{a + 1}{b + 1}": (momenta[:, a] + momenta[:, b]) ** 2 @ [1, -1, -1, -1]
+        for a, b in ((0, 1), (0, 2), (1, 2))
+    }
+
+
 def intensity(model, momenta, **keys):
     """The intensity before normalisation, at momenta in any frame."""
     factor, start = placed(model, **keys)

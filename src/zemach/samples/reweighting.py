@@ -8,13 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from zemach.core.arrays import Array, Columns, length, take
+from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, Place, at, counted, listed
 from zemach.core.table import Table
 from zemach.parameters.scope import Scope
 from zemach.pdfs.base import Binder, Placement, Shape, decay_model
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.binning import bound_axis, for_each
+from zemach.phasespace.quadrature import Rule
 from zemach.samples.access import SampleReader, numbers
 from zemach.samples.context import Context
 from zemach.samples.spec import ReweightSpec
@@ -50,15 +51,14 @@ class Unweighting:
         with at(*self._place):
             if not (table := events.table(sample)).events:
                 return np.empty(0)
-            columns = events.within(sample, whole.names, self.phase_space, ())[0].columns
+            points = events.within(sample, whole.names, self.phase_space, ())[0]
             signs, density = self._signs(sample, table), np.zeros(table.events)
             for sign, model in self._models.items():
                 factor = model.placed(Placement(whole, [point], events))
                 pdf, own = NormalisedPdf([factor], whole, [point], self._place), signs == sign
-                some = columns if own.all() else take(columns, own)
-                density[own] = pdf.density(some, point)
+                density[own] = pdf.density(points.where(own).columns, point)
                 if not sign:
-                    self._refuse_conjugates(partial(pdf.values, point=point), some)
+                    self._refuse_conjugates(partial(pdf.values, point=point), points)
             if zeros := int((density <= 0).sum()):
                 raise InputError(
                     f"it is zero at {counted(zeros, 'event')}, so it did not make them."
@@ -75,13 +75,13 @@ class Unweighting:
             raise InputError(cause, (*self._place[:-1], "generated_flavour"))
         return signs
 
-    def _refuse_conjugates(self, intensity: Callable[[Columns], Array], events: Columns) -> None:
+    def _refuse_conjugates(self, intensity: Callable[[Columns], Array], events: Rule) -> None:
         """Refuse events that follow the model's mirror image as much as they follow the model.
 
         Let t be the asymmetry between the two at an event. If the acceptance is symmetric, the mean
         of t is that of t² for events of the model, and its negative for those of the conjugate.
         """
-        some = take(events, slice(None, None, max(1, length(events) // _TESTED)))
+        some = events.thinned(_TESTED).columns
         if (mirrored := self.phase_space.mirrored(some)) is None:
             return
         own, other = intensity(some), intensity(mirrored)

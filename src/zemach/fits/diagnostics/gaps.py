@@ -30,10 +30,11 @@ def gaps(fit_problem: FitProblem, point: ParameterValues) -> list[str]:
         fit_problem.fit.categories, fit_problem.densities, fit_problem.data, strict=True
     ):
         space = category.region.phase_space
-        if space is None or not space.features or category.per_event or not len(data.weights):
+        variables = space.features if space else {}
+        if not variables or category.per_event or not len(data.weights):
             continue
         events = Rule(data.columns, data.weights).thinned(_EVENTS).columns
-        expected, name, ends = max(_worst_gaps(density, space.features, events, point))
+        expected, name, ends = max(_worst_gaps(density, variables, events, point))
         if expected > _EXPECTED:
             low, high = map(float, ends)
             where = " and ".join(

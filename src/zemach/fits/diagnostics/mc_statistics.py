@@ -26,9 +26,10 @@ from zemach.phasespace.quadrature import PARTS
 
 _ENOUGH = 30_000  # this many events give the variance to a few per cent
 _NUDGE = 1e-4
-#: The share of a statistical error above which an error of integration gives a warning, and the
-#: share of a value below which it is only rounding.
-_NOTICEABLE, _ROUNDING = 1 / 3, 1e-12
+#: The share of a statistical error above which a sample's fluctuations give a warning.
+NOTICEABLE = 1 / 3
+#: The share of a value below which an error of integration is only rounding.
+_ROUNDING = 1e-12
 
 
 def simulation_root(fit_problem: FitProblem, minimisation: MinimiserResult) -> Array | None:
@@ -63,7 +64,7 @@ def with_integration_errors(
         if error > _ROUNDING * abs(own.value):
             found[name] = replace(own, syst={**own.syst, label: shifts.tolist()})
             # A sum of fractions or an interference term can have next to no statistical error.
-            rough |= name in free and error > _NOTICEABLE * (own.stat or np.inf)
+            rough |= name in free and error > NOTICEABLE * (own.stat or np.inf)
     warning = Safe(
         "The integrals are rough for these data: they may move a result by more than a third of "
         f"its statistical error, which is the systematic error '{label}'. Raise the model's "

@@ -12,6 +12,7 @@ from zemach.fits.diagnostics.components import (
     explain_empty_components,
     explain_large_errors,
 )
+from zemach.fits.diagnostics.mc_statistics import NOTICEABLE
 from zemach.fits.problem import TOO_ROUGH, FitProblem
 from zemach.fits.record import FitFigures
 from zemach.inference.covariance import FitStatus
@@ -20,7 +21,7 @@ from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import SumPdf
 
 #: How far, in statistical errors, an accepted sample's own fluctuations may move the results.
-_NOTICEABLE, _DOMINANT = 1 / 3, 2.0
+_DOMINANT = 2.0
 #: A second minimum closer than this in NLL is within two standard deviations.
 _RIVAL = 2.0
 _PROBES = 5000
@@ -110,7 +111,7 @@ def review(
                 )
         if shift := _simulation_noise(density, data, point):
             figures["simulation_noise"] = max(shift, figures.get("simulation_noise", 0))
-    if (shift := figures.get("simulation_noise", 0)) > _NOTICEABLE:
+    if (shift := figures.get("simulation_noise", 0)) > NOTICEABLE:
         # The figure itself stays out of the message, as it holds the number of signal events.
         messages, size = (problems, "twice") if shift > _DOMINANT else (warnings, "a third of")
         messages.append(
