@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from zemach.amplitudes.panel_edges import panel_edges
 from zemach.amplitudes.shared_work import EventKinematics
 from zemach.amplitudes.term_set import Term, TermSet
 from zemach.amplitudes.wave_norms import WaveNorm
+from zemach.autodiff.combinations import ComplexPerEvent
+from zemach.autodiff.expansion import Expansion
 from zemach.core.array_cache import ArrayCache, fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.expressions.parsing import name as variable
@@ -35,6 +38,8 @@ class CoherentSum(FitFractions):
 
     model: TermSet
     array_cache: ArrayCache
+    #: The function that gives the model's `conjugate_results`, if it has any.
+    against_conjugate: Callable[[ParameterValues], list[Linearised]] | None = None
 
     def __init__(
         self, model: TermSet, reference_points: Sequence[ParameterValues], array_cache: ArrayCache
@@ -63,6 +68,16 @@ class CoherentSum(FitFractions):
     def _contributions(self, columns: Columns, point: ParameterValues) -> Array:
         """Return each term times its coefficient, c A, as (terms, events)."""
 
+    @abstractmethod
+    def linearised(self, prepared: Any, point: ParameterValues) -> ComplexPerEvent:
+        """Return Σ c A at prepared events, with what its derivatives are made of."""
+
+    @abstractmethod
+    def scaled_integrals(
+        self, rule: Rule, scalings: Sequence[Mapping[Term, complex]]
+    ) -> Callable[[ParameterValues], list[Expansion]]:
+        """Return the `integral` for each of several sets of factors that multiply the terms."""
+
     def _coefficients(self, point: ParameterValues) -> list[Numeric]:
         """Return each term's coefficient, with any scaling to unit integral applied."""
         coefficients = [point[term.coefficient.whole] for term in self._terms]
@@ -78,11 +93,16 @@ class CoherentSum(FitFractions):
     def values(self, columns: Columns, point: ParameterValues) -> Array:
         if point.size:
             return super().values(columns, point)
+        summed = self.amplitude(columns, point)
+        return summed.real**2 + summed.imag**2
+
+    def amplitude(self, columns: Columns, point: ParameterValues) -> Numeric:
+        """Return Σ c A at these events, straight from the formulas."""
         kinematics, summed = EventKinematics(columns), np.zeros(length(columns), complex)
         coefficients = point.cached((self, "coefficients"), lambda: self._coefficients(point))
         for term, coefficient in zip(self._terms, coefficients, strict=True):
-            summed += coefficient * term.values(kinematics, point)
-        return summed.real**2 + summed.imag**2
+            summed = summed + coefficient * term.values(kinematics, point)
+        return summed
 
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         found = self._breakpoints(point, merge=False)
@@ -136,9 +156,17 @@ class CoherentSum(FitFractions):
         return fingerprint([self.probe_definition(start), np.array(self._coefficients(start))])
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
-        waves = self.model.groups
-        sizes = np.abs(members(waves, self._terms) @ self._contributions(columns, point)) ** 2
-        return dict(zip(waves, sizes, strict=True))
+        return {name: np.abs(wave) ** 2 for name, wave in self.waves(columns, point).items()}
+
+    def waves(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
+        """Return the complex amplitude of each group, and of each term that is in no group."""
+        names = self.model.groups
+        sums = members(names, self._terms) @ self._contributions(columns, point)
+        return dict(zip(names, sums, strict=True))
+
+    def conjugate_results(self, point: ParameterValues) -> dict[str, Linearised]:
+        values = self.against_conjugate(point) if self.against_conjugate else []
+        return dict(zip(self.model.conjugate_results(), values, strict=True))
 
     def amplitudes(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
         """Return the complex c A of each term of the file, as (events,), by the term's label."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, reduce
 from operator import add
 from typing import NamedTuple
@@ -11,7 +11,9 @@ import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
 from zemach.amplitudes.shared_work import EventKinematics
-from zemach.amplitudes.term_set import TermSet
+from zemach.amplitudes.term_set import Term, TermSet
+from zemach.autodiff.combinations import ComplexPerEvent, dot
+from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet, linear
 from zemach.autodiff.perevent import Explicit, PerEvent
 from zemach.core.array_cache import ArrayCache
@@ -19,6 +21,7 @@ from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import listed
 from zemach.core.messages import Safe, minor
 from zemach.parameters.space import ParameterValues
+from zemach.phasespace.quadrature import Rule
 
 
 class _Events(NamedTuple):
@@ -67,6 +70,33 @@ class DirectSum(CoherentSum):
 
     def at(self, point: ParameterValues) -> Callable[[_Events], PerEvent]:
         return lambda events: Explicit(_size(reduce(add, self._scaled(events, point))), point.size)
+
+    def linearised(self, prepared: _Events, point: ParameterValues) -> ComplexPerEvent:
+        jet = as_jet(reduce(add, self._scaled(prepared, point)))
+        basis = np.array(list(jet.first.values()), complex).reshape(-1, len(jet.value))
+
+        def curvature(pull: Array) -> Array:
+            return Expansion.of(linear(lambda d: 2 * (pull @ d).real, jet), point.size).hessian
+
+        return ComplexPerEvent(jet.value, basis, np.eye(point.size)[list(jet.first)], curvature)
+
+    def scaled_integrals(
+        self, rule: Rule, scalings: Sequence[Mapping[Term, complex]]
+    ) -> Callable[[ParameterValues], list[Expansion]]:
+        parts = [
+            (self.prepare(p.columns), p.weights) for p in map(rule.part, blocks(len(rule.weights)))
+        ]
+        rows = [[factors[term] for term in self._terms] for factors in scalings]
+
+        def integrate(point: ParameterValues) -> list[Expansion]:
+            sums: list[Numeric] = [0.0] * len(rows)
+            for events, weights in parts:
+                terms = self._scaled(events, point)
+                for index, row in enumerate(rows):
+                    sums[index] += linear(weights.__matmul__, _size(dot(row, terms)))
+            return [Expansion.of(each, point.size) for each in sums]
+
+        return integrate
 
     def _contributions(self, columns: Columns, point: ParameterValues) -> Array:
         return np.array(self._scaled(self.prepare(columns), point))

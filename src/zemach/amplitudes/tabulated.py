@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,7 +13,9 @@ from zemach.amplitudes.gram import Gram, GramSum
 from zemach.amplitudes.linear import AmplitudeExpansion, Design, Intensity
 from zemach.amplitudes.shared_work import EventKinematics
 from zemach.amplitudes.tables import LineshapeTable
-from zemach.amplitudes.term_set import TermSet
+from zemach.amplitudes.term_set import Term, TermSet
+from zemach.autodiff.combinations import ComplexPerEvent
+from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import linear
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.array_cache import ArrayCache
@@ -151,6 +153,31 @@ class TabulatedSum(CoherentSum):
             return local.expansion(*local.reduced(gram))
 
         return integrate
+
+    def scaled_integrals(
+        self, rule: Rule, scalings: Sequence[Mapping[Term, complex]]
+    ) -> Callable[[ParameterValues], list[Expansion]]:
+        gram = self.gram(rule)
+
+        def integrate(point: ParameterValues) -> list[Expansion]:
+            found, pairs = [], list(zip(self._terms, self._coefficients(point), strict=True))
+            for factors in scalings:
+                scaled = [coefficient * factors[term] for term, coefficient in pairs]
+                local = AmplitudeExpansion(scaled, self._values(point), point.size)
+                found.append(local.expansion(*local.reduced(gram)))
+            return found
+
+        return integrate
+
+    def linearised(self, prepared: Design, point: ParameterValues) -> ComplexPerEvent:
+        local, flat = self._local(point), np.zeros((point.size, point.size))
+        basis = np.vstack(local.basis(prepared)) if prepared.tables else prepared.fixed
+
+        def curvature(pull: Array) -> Array:
+            adjoints = [table.spread(pull) for table in prepared.tables]
+            return local.chained(0.0, basis @ pull, adjoints, flat).hessian
+
+        return ComplexPerEvent(local.vector @ basis, basis, local.jacobian, curvature)
 
     def in_cells(self, rule: Rule, cells: Array, count: int) -> CellSums:
         """Reduce each cell's points to a Gram matrix, if that is small, as it is without tables."""

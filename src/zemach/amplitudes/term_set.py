@@ -79,6 +79,10 @@ class Term(ABC):
         Most terms have one such function.
         """
 
+    @abstractmethod
+    def exchanged(self, order: tuple[int, ...]) -> Term:
+        """Return the term with daughter i replaced by `order[i - 1]`, which has the same mass."""
+
     def values(self, events: EventKinematics, point: ParameterValues) -> Numeric:
         """Return the term without its coefficient, as (events,), straight from the formulas.
 

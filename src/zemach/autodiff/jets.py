@@ -122,18 +122,27 @@ def chain(x: Jet, value: Numeric, slope: Numeric, curvature: Numeric) -> Jet:
 
 def chain2(x: Numeric, y: Numeric, value: Numeric, slopes: Any, curvatures: Any) -> Jet:
     """Return the jet of f(x, y), given f, (f_x, f_y) and (f_xx, f_xy, f_yy) at their values."""
+    return chain_of((x, y), value, slopes, dict(zip(_PAIRS, curvatures, strict=True)))
+
+
+def chain_of(arguments: Sequence[Numeric], value: Numeric, slopes: Any, curvatures: Any) -> Jet:
+    """Return the jet of a function f of several arguments, given f and its derivatives.
+
+    `slopes[a]` is that by argument a, and `curvatures[a, b]` that by a and b, for a <= b. Only
+    those by arguments that are jets are needed.
+    """
     first: dict[int, Numeric] = {}
     second: dict[tuple[int, int], Numeric] = {}
-    jets = as_jet(x), as_jet(y)
-    for a, (jet, slope) in enumerate(zip(jets, slopes, strict=True)):
+    jets = [(a, each) for a, each in enumerate(arguments) if isinstance(each, Jet)]
+    for a, jet in jets:
         for ij, d in jet.second.items():
-            _add_to(second, ij, _scaled(slope, d))
+            _add_to(second, ij, _scaled(slopes[a], d))
         for i, di in jet.first.items():
-            _add_to(first, i, _scaled(slope, di))
-            for b, other in enumerate(jets):
+            _add_to(first, i, _scaled(slopes[a], di))
+            for b, other in jets:
                 for j, dj in other.first.items():
                     if i <= j:
-                        _add_to(second, (i, j), _scaled(curvatures[a + b], di * dj))
+                        _add_to(second, (i, j), _scaled(curvatures[min(a, b), max(a, b)], di * dj))
     return Jet(value, first, second)
 
 
@@ -315,6 +324,7 @@ def _arcsin(x: Jet) -> Jet:
     return _steep_chain(x, rest == 0, np.arcsin(x.value), rest**-0.5, x.value * rest**-1.5)
 
 
+_PAIRS = (0, 0), (0, 1), (1, 1)
 _STEPS = {
     *("less", "less_equal", "greater", "greater_equal", "equal", "not_equal"),
     *("floor", "ceil", "floor_divide", "sign", "isnan", "isfinite"),

@@ -4,6 +4,10 @@ from typing import Annotated, Any
 
 from zemach.parameters.specs import chosen_by
 from zemach.pdfs.base import ModelSpec
+from zemach.pdfs.flavour.coherent import Correlated, Superposition
+from zemach.pdfs.flavour.decay_time import DecayTime
+from zemach.pdfs.flavour.resolution import TimeResolutionSpec
+from zemach.pdfs.flavour.tagger import TaggerSpec
 from zemach.pdfs.shapes import backgrounds, peaks, skewed_peaks
 from zemach.pdfs.shapes.polynomial2d import Surface
 from zemach.pdfs.shapes.transforms import Convolution, Transformed
@@ -47,6 +51,11 @@ _WITHOUT_DECAYS = (
     | Interpolated
     | Transformed
     | Convolution
+    | DecayTime
+    | TaggerSpec
+    | TimeResolutionSpec
+    | Superposition
+    | Correlated
 )
 
 

@@ -14,6 +14,7 @@ from zemach.core.arrays import Numeric
 from zemach.physics import fourvectors
 
 CONSTANTS = {"GeV": 1.0, "MeV": 1e-3, "pi": np.pi, "deg": np.pi / 180}
+TIME_UNITS = {"ps": 1.0, "fs": 1e-3}
 
 
 class Function(NamedTuple):

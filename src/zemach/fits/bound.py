@@ -26,15 +26,17 @@ from zemach.fits.checks import (
     asymmetry,
     check_binned,
     check_conditional,
+    check_flavour_rates,
     check_window,
     circular_weights,
 )
-from zemach.fits.identifiability import refuse_flat_directions
+from zemach.fits.identifiability import normalised_groups, refuse_flat_directions
 from zemach.fits.profiled_names import check_names, with_names
 from zemach.fits.record import MinimumRecord
 from zemach.fits.solutions import chosen_minimum
 from zemach.fits.spec import CategorySpec, FitSpec, ends_of
 from zemach.fits.stored_errors import stored_columns
+from zemach.fits.tagging_power import tagging_powers
 from zemach.parameters.kinds import COMPOSITION, ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import ParameterSet
@@ -44,6 +46,7 @@ from zemach.pdfs.base import Binder
 from zemach.pdfs.conditional.checks import punzi_bias
 from zemach.pdfs.conjugates import free_total, with_total
 from zemach.pdfs.factorisation import reference_component
+from zemach.pdfs.flavour.layout import refuse_both_charges
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import waits_for_results
 from zemach.pdfs.results import ReportsResults
@@ -139,13 +142,7 @@ class BoundFit:
         for label, joint in spec.constraints.items():
             place = (*self.place, "constraints", label)
             joint.apply(self.parameter_set, Scope(context), place, context.varied)
-        groups = dict[tuple[str, str], list[ReportsResults]]()
-        for category in self.categories:
-            for model in (each for each in category.decay_models if each.coefficients):
-                groups.setdefault((category.conjugate or category.name, model.name), []).append(
-                    model
-                )
-        refuse_flat_directions(list(groups.values()), self.parameter_set)
+        refuse_flat_directions(normalised_groups(self.categories), self.parameter_set)
         own_names = (*self.parameter_set.reported, *self._entries, *spec.windows)
         #: Whether it has results under `total`. It has none if the user has taken that name.
         self.has_totals = has_totals(self.categories) and all(
@@ -214,9 +211,14 @@ class BoundFit:
         ]
         found += [(name, kind) for name, (_, _, kind) in self.of_one_charge.items()]
         for c in self.categories:
-            own = [*(m.results() for m in c.decay_models), *map(c.window_results, c.windows)]
+            own = [
+                *(m.results() | m.conjugate_results() for m in c.decay_models),
+                *map(c.window_results, c.windows),
+            ]
             found += [(joined(c.name, name), kind) for each in own for name, kind in each.items()]
-        found += [each for model in self.shared_models for each in model.results().items()]
+        for model in self.shared_models:
+            found += (model.results() | model.conjugate_results()).items()
+        found += [(name, ResultKind.DERIVED) for name in tagging_powers(self.categories)]
         kinds = (ResultKind.YIELD, ResultKind.FRACTION)
         return found + [
             (joined(TOTAL, *k, kind), kind) for k in self.total_windows for kind in kinds
@@ -329,6 +331,7 @@ class BoundFit:
             bound = [
                 mixture,
                 *mixture.shapes(),
+                *(each for shape in mixture.shapes() for each in shape.ingredients()),
                 *(m for part in mixture.all_components() for m in part.models),
             ]
             for model in {each.name for each in bound if each.name}:
@@ -404,7 +407,9 @@ class BoundFit:
             wanted = [*wanted, *stored_columns(counts, definition)] if counts else wanted
             wanted = [*wanted, *[ASIMOV] * definition.is_asimov]
             context.keep(own.data, [*columns_for(definition, wanted, region.phase_space), IDENTITY])
-        cuts, warnings = ([], []) if counts else from_cuts(definition, region.modelled)
+        cuts, warnings = (
+            ([], []) if counts else from_cuts(definition, region.modelled, region.signs)
+        )
         shared = {
             c: r for c, r in self._concerning(spec.ranges, region).items() if c not in own.ranges
         }
@@ -448,6 +453,9 @@ class BoundFit:
             "histogram" if counts else "bins",
         )
         check_conditional(mixture, region, spec, bool(given or counts), self.place)
+        check_flavour_rates(mixture, region, spec, bool(given or counts), tests, self.place)
+        if scope.cp_sign:
+            refuse_both_charges(mixture, place)
         if given or counts:
             check_binned(list(counts.edges if counts else given), region, where)
             if tests:

@@ -1,13 +1,16 @@
 """Checks of a fit's region, windows and bins that need no events."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 from zemach.core.arrays import length
 from zemach.core.errors import InputError, Place, listed
 from zemach.core.messages import serious
 from zemach.expressions.parsing import Node
+from zemach.fits.categories.category import GoodnessRequest
 from zemach.fits.spec import FitSpec
 from zemach.pdfs.assembly import domain_of
+from zemach.pdfs.flavour.rate import rates_in
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import waits_for_results
 from zemach.phasespace.base import Domain, satisfied
@@ -78,6 +81,32 @@ def check_conditional(
             remedy = ", unless each component has a density for that" * needs_density
             cause = f"'{key}' cannot be used while shapes depend on {names}{remedy}."
             raise InputError(cause, (*place, key))
+
+
+def check_flavour_rates(
+    mixture: Mixture,
+    region: Region,
+    spec: FitSpec,
+    binned: bool,
+    tests: Mapping[str, GoodnessRequest],
+    place: Place,
+) -> None:
+    """Refuse the keys of a fit that do not go with a decay time or a coherent state."""
+    boxes = region.reach([node for box in spec.exclude for c in box if (node := region.meaning(c))])
+    for rate in rates_in(mixture):
+        if binned:
+            raise InputError(f"a fit of '{rate.name}' is unbinned.", (*place, "bins"))
+        for name in sorted(boxes.intersection(region.signs)):
+            cause = f"'{name}' is a flavour, so no box can leave it out. Use a cut."
+            raise InputError(cause, (*place, "exclude"))
+        coupled = region.covered(rate).difference(region.decay_observables)
+        for label, test in tests.items():
+            if names := coupled & (region.reach(test.nodes) | boxes):
+                raise InputError(
+                    f"with '{rate.name}', neither this test nor 'exclude' beside it can use "
+                    f"{listed(sorted(names))}. The report gives the χ² of each projection.",
+                    (*place, "goodness", label),
+                )
 
 
 def circular_weights(definition: SampleDefinition, region: Region) -> list[str]:

@@ -1,6 +1,7 @@
 """The weight of each component and each term of a fit in single events."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import joined
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.factorisation import reference_component
+from zemach.pdfs.normalised import NormalisedPdf
 from zemach.samples.access import SampleReader
 
 
@@ -70,14 +72,10 @@ def _parts(
         for label, child, size in zip(
             _labels(density), density.children, density.weights(point), strict=True
         ):
-            values = size.value * child.combined(
-                lambda pdf, some=some: (  # type: ignore[misc]
-                    np.ones(length(some))
-                    if on_phase_space and pdf.accepted is None
-                    else pdf.density(some, point)
-                ),
-                point,
-                some,
+            values = size.value * (
+                child.combined(partial(_on_sample, some, point), point, some)
+                if on_phase_space
+                else child.density(some, point)
             )
             own[f"weight_{label}"] = values
             normalised_pdfs = [pdf for pdf in child.normalised_pdfs() if pdf.domain.phase_space]
@@ -88,3 +86,8 @@ def _parts(
                     )
         found.append(own)
     return join(found)
+
+
+def _on_sample(events: Columns, point: ParameterValues, pdf: NormalisedPdf) -> Array:
+    """Return the density at events of the accepted sample, or 1 if it is of other observables."""
+    return np.ones(length(events)) if pdf.accepted is None else pdf.density(events, point)

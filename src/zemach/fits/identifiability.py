@@ -6,8 +6,25 @@ import numpy as np
 
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, listed
+from zemach.fits.categories.category import Category
 from zemach.parameters.space import ParameterSet, with_derivatives
+from zemach.pdfs.flavour.rate import rates_in
 from zemach.pdfs.results import ReportsResults
+
+
+def normalised_groups(categories: Sequence[Category]) -> list[list[ReportsResults]]:
+    """Return the amplitudes that have coefficients, in groups that are normalised together."""
+    groups = dict[tuple[str, str], list[ReportsResults]]()
+    for category in categories:
+        models = list(category.decay_models)
+        for rate in rates_in(category.mixture):
+            models += [
+                *(rate.amplitudes or ())[1:],
+                *(rate.second.amplitudes if rate.second else ()),
+            ]
+        for model in (each for each in models if each.coefficients and not each.borrowed):
+            groups.setdefault((category.conjugate or category.name, model.name), []).append(model)
+    return list(groups.values())
 
 
 def refuse_flat_directions(
@@ -18,7 +35,7 @@ def refuse_flat_directions(
     A direction is flat if it only multiplies each amplitude by a number. The amplitudes of a
     group are normalised together, so their numbers must have the same magnitude.
     """
-    loose = parameter_set.coefficients_only()
+    loose = sorted(set(parameter_set.coefficients_only()) - parameter_set.outside_amplitudes)
     if not loose:
         return
     # Test away from the start, which may be special: a magnitude of zero hides its phase.

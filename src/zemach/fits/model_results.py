@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from zemach.core.errors import at
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.scope import Scope
@@ -9,6 +10,7 @@ from zemach.parameters.space import Estimate
 from zemach.pdfs.base import Binder, Placement, SampleAccess
 from zemach.pdfs.conjugates import SIGNS
 from zemach.pdfs.results import ReportsResults
+from zemach.samples.access import columns_for
 from zemach.samples.context import Context
 
 
@@ -18,7 +20,7 @@ class ModelResults:
     def __init__(self, name: str, context: Context) -> None:
         self._scope = scope = Scope(context, per_event=True)
         model, conjugate = (
-            Binder(context, replace(scope, cp_sign=sign)).model(name, ("models", name))
+            Binder(context, replace(scope, cp_sign=sign)).entry(name, ("models", name))
             for sign in SIGNS
         )
         #: The model, and its conjugate too where that differs. Other models have no results.
@@ -27,6 +29,10 @@ class ModelResults:
         if isinstance(model, ReportsResults) and isinstance(conjugate, ReportsResults):
             self._states = [model, conjugate] if model.violates_cp else [model]
             self._kinds = model.cp_results() if model.violates_cp else model.results()
+            self._kinds |= model.conjugate_results()
+            for table, columns in filter(None, (each.table for each in model.aside())):
+                with at(*model.place, "strong_phases"):
+                    context.keep(table, columns_for(context.definition(table), columns, None))
         self.result_names = list(self._kinds)
         #: The names of the values that would float in a fit. Here they keep their start values.
         self.floating = [parameter.name for parameter in scope.parameter_set.free]
@@ -44,4 +50,5 @@ class ModelResults:
             for state in self._states
         )
         found = own.cp_results(others[0], point) if others else own.results(point)
+        found |= own.conjugate_results(point)
         return Outcome({n: Estimate(float(r.value), kind=self._kinds[n]) for n, r in found.items()})

@@ -19,6 +19,7 @@ from zemach.fits.bound import BoundFit
 from zemach.fits.categories.category import Category
 from zemach.fits.categories.together import TOTAL
 from zemach.fits.data import FitData, data_of_all
+from zemach.fits.tagging_power import power, tagging_powers
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import CategoryNLL, NegativeLogLikelihood
@@ -36,6 +37,8 @@ from zemach.pdfs.binned import BIN, BinnedPdf
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import normalised_together
+from zemach.pdfs.flavour.data_checks import check_events, mistag_out_of_range
+from zemach.pdfs.flavour.rate import rates_in
 from zemach.pdfs.restricted import restricted
 from zemach.pdfs.results import ComputesResults, Linearised
 from zemach.pdfs.templates.empty_bins import remarks_on
@@ -78,6 +81,10 @@ class FitProblem:
             reference_points or [fit.parameter_set.start()],
         )
         self.data = data or data_of_all(fit.categories, events, fit.has_limit)
+        for category, each in zip(fit.categories, self.data, strict=True):
+            if rates_in(category.mixture) and not data:
+                sample, start = events.table(category.data).columns, self.reference_points[-1]
+                check_events(category.mixture, category.region, sample, each.columns, start)
         if fault := self.value_out_of_range(self.reference_points[0]):
             raise fault
         fixed = dict[object, Factor]()
@@ -135,6 +142,7 @@ class FitProblem:
         """Return the refusal of a value that depends on columns and leaves its range, if any."""
         faults = (
             value_out_of_range(category.per_event, data.columns, point)
+            or mistag_out_of_range(category.mixture, data.columns, point)
             for category, data in zip(self.fit.categories, self.data, strict=True)
         )
         return next(filter(None, faults), None)
@@ -281,18 +289,18 @@ class FitProblem:
         return 0.4 * np.sqrt(self.likelihood.size / np.where(curvature > 0, curvature, np.inf))
 
     def minimised(
-        self, starts: Sequence[Array | GuessedStart], progress: Progress
+        self, starts: Sequence[Array | GuessedStart], progress: Progress, near: Array | None = None
     ) -> tuple[FitProblem, Search, float]:
         """Minimise the NLL from each start, and return the fit problem, the search and an error.
 
         The error is the largest relative error of the integrals at the best minimum. If a peak has
         moved so far that they are not accurate there, a new fit problem is built and minimised, and
-        that one is returned.
+        that one is returned. `near` is as in `search`.
         """
         fit_problem, before = self, np.inf
         for attempt in range(_REFINEMENTS + 1):
             with progress.task(f"fitting {self.fit.name}", len(starts)) as advance:
-                found = search(fit_problem.likelihood, starts, self.events.workers, advance)
+                found = search(fit_problem.likelihood, starts, self.events.workers, advance, near)
             if not found.best.nll.finite:
                 return fit_problem, found, 0.0
             point = ParameterValues(found.best.values)
@@ -338,6 +346,13 @@ class FitProblem:
                 for model in category.decay_models
             ]
             groups += [
+                (
+                    m.conjugate_results(),
+                    partial(_expanded, _reporting(density)[m.name].conjugate_results),
+                )
+                for m in category.decay_models
+            ]
+            groups += [
                 (category.window_results(window), partial(self._window, category, density, window))
                 for window in category.windows
             ]
@@ -347,7 +362,10 @@ class FitProblem:
                     found[joined(category.name, name)] = partial(_picked, together, index)
         first = self.fit.categories[0].name
         for model in self.fit.shared_models:
-            found |= {name: found[joined(first, name)] for name in model.results()}
+            shared = model.results() | model.conjugate_results()
+            found |= {name: found[joined(first, name)] for name in shared}
+        for name, uses in tagging_powers(self.fit.categories).items():
+            found[name] = partial(power, uses, self.data)
         for (window, part), categories in self.fit.total_windows.items():
             yields = [
                 (each.name, found[joined(c.name, window, each.name, "yield")])

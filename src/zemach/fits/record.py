@@ -44,6 +44,8 @@ class FitFigures(TypedDict, total=False):
     #: For each contour, its two results, their best values, and its levels with their lines.
     contours: dict[str, dict[str, Any]]
     solution: SolutionRecord
+    #: A sentence for each other solution that is exactly as good, by a symmetry of the model.
+    equivalent: list[str]
 
 
 class FitRecord(Judged, FitFigures, total=False):

@@ -29,6 +29,7 @@ from zemach.fits.projections.pulls import deviance
 from zemach.fits.projections.views import misfits
 from zemach.fits.record import FitFigures, FitOutcome, FitRecord, FitState, MinimumRecord
 from zemach.fits.solutions import described_solution
+from zemach.inference.branches import other_branches
 from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.minima import Search, equivalent, minimise
 from zemach.inference.smooth_start import GuessedStart
@@ -89,7 +90,8 @@ def run_fit(
     starts: list[Array | GuessedStart] = [refit.start] if refit else []
     if count is not None:
         starts += fit_problem.starts([stream(seed, "fits", fit.name, i) for i in range(count)])
-    fit_problem, found, error = fit_problem.minimised(starts, progress)
+    side = refit.start if refit and count is None else None
+    fit_problem, found, error = fit_problem.minimised(starts, progress, side)
     status = with_sweight_errors(
         fit_problem, estimate_covariance(fit_problem.likelihood, found.best), minima
     )
@@ -127,6 +129,8 @@ def run_fit(
     if refit is None:
         figures |= _wave_curves(fit, values)
         warnings += _lone_start(fit, values)
+        if others := other_branches(fit_problem.likelihood, found.best):
+            figures["equivalent"] = others
         if fit.spec.solution:
             figures["solution"], moved = described_solution(
                 fit.spec, fit.rivals, float(found.best.nll.value), fit_problem.likelihood.unit

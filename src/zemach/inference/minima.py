@@ -11,6 +11,7 @@ from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet
 from zemach.core.arrays import Array
 from zemach.core.workers import Workers
+from zemach.inference.branches import in_branch
 from zemach.inference.coordinates import Coordinates
 from zemach.inference.likelihood import NegativeLogLikelihood
 from zemach.inference.newton import (
@@ -167,13 +168,17 @@ def search(
     starts: Sequence[Array | GuessedStart],
     workers: Workers,
     advance: Callable[[int], None],
+    near: Array | None = None,
 ) -> Search:
-    """Minimise from every start, group the results into distinct minima, and choose the best."""
+    """Minimise from every start, group the results into distinct minima, and choose the best.
+
+    Of equivalent solutions it takes the one on the side of the values `near`, or the usual one.
+    """
 
     def attempt(start: Array | GuessedStart) -> tuple[Any, ...]:
         """Minimise from one start, and return plain data that another process can send back."""
         values = eased(likelihood, start) if isinstance(start, GuessedStart) else start
-        minimisation = minimise(likelihood, values, fallback=False)
+        minimisation = in_branch(likelihood, minimise(likelihood, values, fallback=False), near)
         cause = explain_runaway(likelihood, minimisation)
         return (
             cause,
@@ -210,7 +215,8 @@ def search(
             or not minimisations[lowest].nll.finite
         ):
             break
-        minimisations[lowest] = minimise(likelihood, minimisations[lowest].values)
+        again = minimise(likelihood, minimisations[lowest].values)
+        minimisations[lowest] = in_branch(likelihood, again, near)
         if not (cause := explain_runaway(likelihood, minimisations[lowest])):
             break
         runaways[lowest] = cause

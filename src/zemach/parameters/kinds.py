@@ -8,6 +8,8 @@ class ResultKind(StrEnum):
 
     #: A parameter, a measurement, or any other number with no special treatment.
     VALUE = "value"
+    #: A function of a fit's parameters that its table shows beside them, such as a tagging power.
+    DERIVED = "derived"
     #: The expected number of events of a component, and its share of the events.
     YIELD = "yield"
     FRACTION = "fraction"

@@ -13,7 +13,7 @@ from zemach.autodiff.jets import complex_of, linear
 from zemach.core.arrays import Numeric, wrap
 from zemach.core.errors import InputError, Place, UnknownNameError, at, dotted, suggestion
 from zemach.expressions.evaluation import evaluate, summed_out
-from zemach.expressions.functions import CONSTANTS
+from zemach.expressions.functions import CONSTANTS, TIME_UNITS
 from zemach.expressions.parsing import Node, number
 from zemach.parameters.constraints import ConstraintForm, skewed
 from zemach.parameters.decorrelation import sources_of
@@ -76,6 +76,9 @@ class ValueContext(Protocol):
         dot.
         """
 
+    def has_decay_time(self) -> bool:
+        """Tell whether the file has a model of a decay time."""
+
     def parameter_names(self) -> list[str]:
         """Return the names of the parameters and measurements, to suggest one in a message."""
 
@@ -111,6 +114,8 @@ class Scope:
     pending: tuple[str, ...] = ()  # the slots being bound, to find one that depends on itself
     #: In a pair of conjugate categories: 1 for the decay as written, and -1 for the other.
     cp_sign: int = 0
+    #: Whether one category has the amplitude with both signs, as it does in mixing.
+    both_flavours: bool = False
     #: If this category is the conjugate of another: that one, whose separate values it shares.
     partner: str = ""
     #: Whether a value may depend on columns. A name that is nothing else is then taken as one.
@@ -145,6 +150,19 @@ class Scope:
         """Bind a real number that weights the parts of an amplitude, and changes no shape."""
         self.parameter_set.use(quantity := self._slot(name), "coefficient")
         return quantity
+
+    def phase(self, name: str) -> Quantity:
+        """Bind an angle in radians that is no part of an amplitude."""
+        quantity = self._slot(name)
+        self.parameter_set.use(quantity, "shape" if quantity.index is None else "phase")
+        self.parameter_set.outside_amplitudes |= quantity.free
+        return quantity
+
+    def complex_ratio(self, name: str) -> Coefficient:
+        """Bind a complex number by its magnitude and phase, which is no part of an amplitude."""
+        ratio = self.coefficient(name, polar=True)
+        self.parameter_set.outside_amplitudes |= ratio.whole.free
+        return ratio
 
     def coefficient(self, name: str, polar: bool, deltas: Sequence[str] = ()) -> Coefficient:
         """Bind the complex coefficient that the slots under `name` make.
@@ -184,7 +202,7 @@ class Scope:
         for key, form in _forms(whole, a, b, polar).items():
             self.report(joined(name, key), *form, replacing=True)
         # A fit's category reports its coefficients with their deltas applied already.
-        if not deltas or "." in self.fitted:
+        if not deltas or ("." in self.fitted and not self.both_flavours):
             return Coefficient(whole, polar, (a, b))
         return Coefficient(self._violating(name, a, b, polar, deltas), polar, (a, b), True)
 
@@ -218,9 +236,8 @@ class Scope:
         whole = Quantity(
             lambda p: p[x] * np.exp(1j * p[y]) if polar else p[x] + 1j * p[y], x.free | y.free
         )
-        for key, form in (
-            _forms(whole, x, y, polar).items() if self.category and not self.fitted else ()
-        ):
+        of_category = self.category and not (self.fitted or self.both_flavours)
+        for key, form in _forms(whole, x, y, polar).items() if of_category else ():
             if any(
                 each.name == joined(self.category, name, key) for each in self.parameter_set.free
             ):
@@ -251,7 +268,17 @@ class Scope:
 
     def is_known(self, name: str) -> bool:
         """Tell whether a name stands for a number, so that it cannot be a column."""
-        return name in CONSTANTS or name in self.own or self.names.claims(name)
+        return self.constant(name) is not None or name in self.own or self.names.claims(name)
+
+    def constant(self, name: str) -> float | None:
+        """Return the value of a constant, or None if the name is none.
+
+        Many files use the names of the units of time for their own parameters or columns. So those
+        are units only in a file with a decay time, and a parameter of the same name comes first.
+        """
+        if name in TIME_UNITS and self.names.has_decay_time():
+            return None if name in self.own or self.names.claims(name) else TIME_UNITS[name]
+        return CONSTANTS.get(name)
 
     def start(self, quantity: Quantity) -> float:
         """Return a quantity's value at the start of the fit. It may be `Unknown`."""
@@ -452,8 +479,8 @@ class Scope:
             raise InputError(f"'{name}' is both a constant and a name of yours. Rename yours.")
         if self._find(name) or (self.fitted and self.names.has_result(joined(self.fitted, name))):
             return self._slot(name)
-        if name in CONSTANTS:
-            return Quantity.fixed(CONSTANTS[name])
+        if (constant := self.constant(name)) is not None:
+            return Quantity.fixed(constant)
         # For a misspelt value of one of the fit's own components, the message below is better.
         head, dot, _ = name.partition(".")
         own = any(key.startswith(f"{head}.") for key in self.local)

@@ -150,6 +150,21 @@ class Coefficient:
                 values[part.index] = value
 
 
+class Equivalence(NamedTuple):
+    """A change of some values that leaves a model the same, and which of the two is reported."""
+
+    #: The usual solution has this quantity within π/2 of `centre` if it is `periodic`, and else
+    #: with the sign of `centre`.
+    decisive: Quantity
+    centre: float
+    periodic: bool
+    #: Each quantity is multiplied by the first number, and the second is added.
+    changes: tuple[tuple[Quantity, float, float], ...]
+    #: The other solution and the usual one in words, if a fit should name them.
+    other: str = ""
+    convention: str = ""
+
+
 class ParameterValues:
     """Values of the free parameters: plain numbers, or jets in `size` coordinates.
 
@@ -258,6 +273,9 @@ class ParameterSet:
         self.columns: dict[str, Place] = {}
         #: The values that depend on columns, with the range in which each must stay.
         self.per_event: list[PerEventValue] = []
+        self.equivalences: list[Equivalence] = []
+        #: The free parameters of phases and complex numbers that no amplitude has as a coefficient.
+        self.outside_amplitudes: set[int] = set()
 
     def add(self, parameter: Parameter) -> Quantity:
         """Append a free parameter, and return the quantity that stands for its value."""

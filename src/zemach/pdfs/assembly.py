@@ -20,6 +20,12 @@ from zemach.pdfs.conditional.joint import JointPdf
 from zemach.pdfs.conditional.leaf import ConditionalPdf, typical_values
 from zemach.pdfs.factorisation import ModelGroup, groups, is_single_template, reference_component
 from zemach.pdfs.factors import Inverse
+from zemach.pdfs.flavour.functions import RateFunctions
+from zemach.pdfs.flavour.pdf import FlavourPdf, untagged
+from zemach.pdfs.flavour.plot import PairPlot, SecondPlot, renamed
+from zemach.pdfs.flavour.rate import FlavourRate, taggers_in
+from zemach.pdfs.flavour.tagger import Tagger, with_efficiencies
+from zemach.pdfs.flavour.time_functions import TimeFunctions
 from zemach.pdfs.mixture import Component, Mixture
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.reference import agree, conditions_on, reference_region, spanning
@@ -159,28 +165,43 @@ class _Assembler:
         outermost: bool,
     ) -> list[Pdf]:
         children: list[Pdf] = []
+        taggers = taggers_in(mixture)
         for part in mixture.components:
             found = groups(part, self.region, [*efficiency, *part.efficiency])
             trees = [self.tree(g, part, sampled or bool(part.accepted), meant) for g in found]
+            own = [each for model in part.models for each in taggers_in(model)]
+            if missing := [t for t in taggers if t.column not in {each.column for each in own}]:
+                trees.append(untagged(missing, self.region, self.reference_points[0], part.place))
             product = ProductPdf(trees)
-            rows = self._rows() if outermost and self.region.from_data else None
+            rows = self._rows([*own, *missing]) if outermost else None
             if rows or product.given & set(product.observables):
-                children.append(JointPdf(trees, rows, part.place))
+                hidden = [each.fired for each in taggers]
+                children.append(JointPdf(trees, rows, part.place, hidden))
             else:
                 children.append(trees[0] if len(trees) == 1 else product)
         return children
 
-    def _rows(self) -> Rule:
-        """Return the data's values of the columns that have no density."""
-        assert self.data is not None
-        return Rule({n: self.data.columns[n] for n in self.region.from_data}, self.data.weights)
+    def _rows(self, taggers: Sequence[Tagger]) -> Rule | None:
+        """Return the data's values of the columns that have no density, if there are any."""
+        names, rows = self.region.from_data, None
+        if self.data is not None and (names or len(self.data.weights)):
+            decisions = {t.column: t for t in taggers if t.column in self.data.columns}
+            columns = {name: self.data.columns[name] for name in names}
+            columns |= {
+                t.fired: abs(self.data.columns[c]) for c, t in decisions.items() if not t.always
+            }
+            rows = Rule(columns, self.data.weights) if columns else None
+        return with_efficiencies(rows, taggers, self.reference_points[0])
 
     def _spread(self, names: frozenset[str]) -> Columns:
         """Return events that show which values these columns take."""
-        if self.data is not None and len(self.data.weights):
+        if self.data is not None and len(self.data.weights) and names <= self.data.columns.keys():
             return {name: self.data.columns[name] for name in sorted(names)}
         found = {}
         for name in sorted(names):
+            if self.data is not None and name in self.region.from_data:
+                found[name] = np.quantile(self.data.columns[name], np.linspace(0, 1, 999))
+                continue
             low, high = domain_of(self.region, self.region.reach([variable(name)])).extent(
                 variable(name)
             )
@@ -203,16 +224,12 @@ class _Assembler:
     def _tree(self, group: ModelGroup, part: Component, sampled: bool, meant: Region) -> Pdf:
         if isinstance(inner := group.models[0], Mixture):
             return self.sum_pdf(inner, group.efficiency, sampled, meant)
-        key = frozenset(group.observables)
-        domain = self.domains.setdefault(key, domain_of(self.region, group.observables))
-        placement = Placement(
-            *(domain, self.reference_points, self.sources, self.region.derived),
-            margins=self.margins,
-            repeated=self.repeated,
-        )
+        if group.rate:
+            return self._flavour_pdf(group.rate, group, part, sampled)
+        placement = self._placement(group.observables)
         if meant is not self.region:
             placement = replace(placement, reference=meant.conditions)
-        models = [model for model in group.models if isinstance(model, Shape)]
+        domain, models = placement.domain, [m for m in group.models if isinstance(m, Shape)]
         if group.given:
             assert isinstance(domain, Interval)
             with at(*part.place):
@@ -222,24 +239,86 @@ class _Assembler:
             placement = replace(placement, reference_points=points)
             factors = self.placed([*models, *group.efficiency], placement, part)
             return ConditionalPdf(factors, domain, self.reference_points, part.place, events)
-        on_sample = self.accepted is not None and domain.phase_space is not None
+        factors, accepted = self._seen(group, placement, part, sampled)
+        return NormalisedPdf(factors, domain, self.reference_points, part.place, accepted)
+
+    def _placement(self, observables: set[str]) -> Placement:
+        domain = self.domains.setdefault(
+            frozenset(observables), domain_of(self.region, observables)
+        )
+        return Placement(
+            *(domain, self.reference_points, self.sources, self.region.derived),
+            margins=self.margins,
+            repeated=self.repeated,
+        )
+
+    def _seen(
+        self, group: ModelGroup, placement: Placement, part: Component, sampled: bool
+    ) -> tuple[list[Factor], Rule | None]:
+        """Return a group's factors with its acceptance, and any sample that integrates them."""
+        models = [model for model in group.models if isinstance(model, Shape)]
+        on_sample = self.accepted is not None and placement.domain.phase_space is not None
         if not on_sample or (self.observed and not sampled):
-            factors = self.placed([*models, *group.efficiency], placement, part)
-            return NormalisedPdf(factors, domain, self.reference_points, part.place)
+            return self.placed([*models, *group.efficiency], placement, part), None
         if sampled:
-            factors = self.placed(models, placement, part)
-        elif is_single_template(group):
-            factors = self.placed(models, replace(placement, accepted=self.accepted), part)
-        else:
-            assert self.reference is not None
-            divisors = [s for s in self.reference.efficiency if self.region.covered(s) <= key]
-            factors = self.placed([*models, *group.efficiency], placement, part)
-            place = (*self.reference.place, "efficiency")
-            factors += [
-                Inverse(f, self.reference_points[0], place)
-                for f in self.placed(divisors, placement, part)
-            ]
-        return NormalisedPdf(factors, domain, self.reference_points, part.place, self.accepted)
+            return self.placed(models, placement, part), self.accepted
+        if is_single_template(group):
+            divided = replace(placement, accepted=self.accepted)
+            return self.placed(models, divided, part), self.accepted
+        assert self.reference is not None
+        known = group.observables
+        divisors = [s for s in self.reference.efficiency if self.region.covered(s) <= known]
+        place = (*self.reference.place, "efficiency")
+        factors = self.placed([*models, *group.efficiency], placement, part)
+        factors += [
+            Inverse(f, self.reference_points[0], place)
+            for f in self.placed(divisors, placement, part)
+        ]
+        return factors, self.accepted
+
+    def _flavour_pdf(
+        self, rate: FlavourRate, group: ModelGroup, part: Component, sampled: bool
+    ) -> FlavourPdf:
+        """Return the density of a decay time or a coherent state, with its group's other shapes."""
+
+        def within(names: set[str]) -> ModelGroup:
+            own = [m for m in group.models if m is not rate and self.region.covered(m) <= names]
+            return ModelGroup(
+                names, own, [s for s in group.efficiency if self.region.covered(s) <= names]
+            )
+
+        plot, functions = None, RateFunctions()
+        with at(*part.place):
+            events = self._spread(rate.columns_in_values())
+            if rate.amplitudes:
+                own = within(set(self.region.decay_observables))
+                placement = self._placement(own.observables)
+                factors, accepted = self._seen(own, placement, part, sampled)
+                pair = rate.amplitudes.placed(placement)
+                plot = PairPlot(pair, factors, placement, accepted, part.place)
+            if rate.time:
+                own = within({rate.time.column})
+                placement, error = self._placement(own.observables), rate.time.error
+                factors, _ = self._seen(own, placement, part, sampled)
+                errors = events[error] if error else None
+                functions = TimeFunctions(rate.time, factors, placement, errors, part.place)
+            if second := rate.second:
+                domain = second.amplitudes.particle.phase_space.domain()
+                domain = domain.narrowed(renamed(self.region.conditions, second.names))
+                placement = Placement(
+                    domain, self.reference_points, self.sources, repeated=self.repeated
+                )
+                factors = self.placed(second.efficiency, placement, part)
+                other = PairPlot(
+                    second.amplitudes.placed(placement), factors, placement, None, part.place
+                )
+                functions = SecondPlot(other, second.of)
+            typical = {name: np.array([x]) for name, x in typical_values(events).items()}
+            typical |= {each.fired: np.ones(1) for each in rate.flavours.taggers}
+            conditions, start = self.region.conditions, self.reference_points[0]
+            return FlavourPdf(
+                rate.flavours, rate.matrix, functions, plot, conditions, typical, start, part.place
+            )
 
     def placed(
         self, shapes: Sequence[Shape], placement: Placement, part: Component

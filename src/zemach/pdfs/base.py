@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -43,6 +43,8 @@ class ModelSpec(Spec):
 
     #: Whether its values, and the models inside it, may depend on columns.
     conditional: ClassVar[bool] = False
+    #: Whether it has times, which makes `ps` and `fs` units in its file.
+    has_times: ClassVar[bool] = False
 
     def resolved(self, place: Place) -> Self:
         """Return the model with its defaults filled in, such as those from the particle table."""
@@ -143,6 +145,18 @@ class Binder:
 
     def model(self, reference: str, place: Place) -> BoundModel:
         """Return the bound model: `MODEL` as written, or `FIT.MODEL` fixed at that fit's result."""
+        if isinstance(model := self.entry(reference, place), Ingredient):
+            raise InputError(f"'{reference}' {model.usage}.", place)
+        return model
+
+    def ingredient(self, reference: str, place: Place, kind: type[_Kind], key: str) -> _Kind:
+        """Return a bound part of a model, such as a tagger. `key` is its type in the file."""
+        if not isinstance(model := self.entry(reference, place), kind):
+            raise InputError(f"'{reference}' is not of type '{key}'.", place)
+        return model
+
+    def entry(self, reference: str, place: Place) -> BoundModel:
+        """Return any entry of `models` in its bound form."""
         fit, _, rest = reference.partition(".")
         prefix, _, name = reference.rpartition(".")
         if prefix:
@@ -170,6 +184,18 @@ class Binder:
                 min(columns), f"{user} cannot use a model that depends on one"
             )
         return self.known[key]
+
+    @property
+    def plain(self) -> Scope:
+        """The scope for values that cannot depend on columns."""
+        return replace(self.scope, per_event=False)
+
+    def column(self, of: Expression, place: Place, *keys: str) -> str:
+        """Return the name of the column that stands under these keys, and refuse a formula."""
+        if (node := self.coordinate(of, (*place, *keys))).op != "name":
+            cause = "this must be the name of a column. Make one with the sample's 'define'."
+            raise InputError(cause, (*place, *keys))
+        return str(node.leaf)
 
     def coordinate(self, of: Expression, place: Place) -> Node:
         """Return a shape's variable as an expression of columns.
@@ -207,6 +233,19 @@ class BoundModel(ABC):
         return [node for shape in self.shapes() for node in shape.coordinates]
 
 
+class Ingredient(BoundModel):
+    """A bound entry of `models` that is no density, but a part of another model."""
+
+    #: What it is and where it belongs, as the end of a sentence that starts with its name.
+    usage: ClassVar[str]
+
+    def shapes(self) -> list[Shape]:
+        return []
+
+
+_Kind = TypeVar("_Kind", bound=Ingredient)
+
+
 class Shape(BoundModel):
     """A bound model that is one function of its coordinates, and not a sum of components."""
 
@@ -230,6 +269,15 @@ class Shape(BoundModel):
     def spans_region(self) -> bool:
         """Whether it has bins that are laid out across the region where it is used."""
         return False
+
+    @property
+    def signs(self) -> tuple[str, ...]:
+        """Those of its columns that are a flavour or a charge."""
+        return ()
+
+    def ingredients(self) -> list[BoundModel]:
+        """Return the other entries of `models` that it uses, and that are not among its shapes."""
+        return []
 
     def error_column(self) -> tuple[str, str] | None:
         """Return the sample and the column that have the errors of its bins, if it reads counts."""

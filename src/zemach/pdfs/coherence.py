@@ -5,15 +5,21 @@ The rate at a point x of the phase space, for a tag y, is
     I(x, y) = Σ_ab ρ_ab(y) A_a*(x) A_b(x),
 
 where a and b run over the decay as written (+1) and its conjugate (−1), and ρ is Hermitian. A tag
-that tells the flavour at the decay makes ρ diagonal, and that is the case which is built. Mixing
-and coherent pairs would add the entries off the diagonal.
+that tells the flavour at the decay makes ρ diagonal, which is a `Coherence`. Mixing and coherent
+states have entries off the diagonal too, and need an `AmplitudePair`.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from zemach.core.arrays import Numeric
+from zemach.autodiff.expansion import Expansion
+from zemach.autodiff.perevent import PerEvent
+from zemach.core.arrays import Array, Columns, Numeric
 from zemach.parameters.space import ParameterValues, Quantity
+from zemach.pdfs.base import Factor
+from zemach.phasespace.quadrature import Rule
 
 
 class Coherence(ABC):
@@ -45,3 +51,37 @@ class FlavourTag(Coherence):
         for asymmetry in self.asymmetries:
             weight = weight * (1 - tag * point[asymmetry])
         return {tag: weight}
+
+
+class AmplitudePair(ABC):
+    """The amplitudes A and Ā of a meson and of its antiparticle, at the same point of one plot.
+
+    Their *bilinears* are |A|², |Ā|², Re(A* Ā) and Im(A* Ā). A *form* has a real factor for each.
+    """
+
+    #: The indices of the free parameters that change either.
+    free: frozenset[int]
+    #: The rate |A|², which has the model's own results.
+    particle: Factor
+    #: A factor with the terms of both, which shows an integration rule all their structure.
+    terms: Factor
+
+    @abstractmethod
+    def bilinears(self, columns: Columns, point: ParameterValues) -> list[Numeric]:
+        """Return the bilinears at these events, straight from the formulas."""
+
+    @abstractmethod
+    def parts(self, columns: Columns, point: ParameterValues) -> dict[str, list[Array]]:
+        """Return the bilinears of each term or group by itself, without derivatives."""
+
+    @abstractmethod
+    def prepare(self, columns: Columns) -> Any:
+        """Do the work on these events that no parameter changes, and return it for `rate`."""
+
+    @abstractmethod
+    def rate(self, form: list[Numeric], prepared: Any, point: ParameterValues) -> PerEvent:
+        """Return the sum of the bilinears times a form, which may differ between the events."""
+
+    @abstractmethod
+    def integrals(self, rule: Rule) -> Callable[[ParameterValues], list[Expansion]]:
+        """Return the weighted sums of the bilinears over the rule, which is reduced once."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial, reduce
 from operator import add, mul
 from typing import TypeAlias, cast
@@ -12,11 +12,12 @@ from typing import TypeAlias, cast
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion, total
-from zemach.autodiff.jets import value_of
+from zemach.autodiff.jets import linear, value_of
 from zemach.autodiff.perevent import Added, Scaled, multiplied
+from zemach.autodiff.tape import UntraceableError
 from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, join, length, take
-from zemach.core.errors import InputError
+from zemach.core.errors import InputError, listed
 from zemach.expressions.parsing import Node
 from zemach.inference.compiled import CompiledDensity
 from zemach.inference.density import DensityAtPoint, Prepared, shared
@@ -26,10 +27,13 @@ from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
 from zemach.pdfs.tracing import traced_leaf
 from zemach.phasespace.breakpoints import Breakpoint
+from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.region import separated
 
 #: The column of a generated sample that tells each event's component, counted from 1.
 COMPONENT = "component"
+#: An event that has no conditions. Its one column only gives it a length.
+ONE_EVENT = Rule({"": np.zeros(1)}, np.ones(1))
 #: The share of an interpolation that may lie below zero, and the events that measure it.
 _NEGLIGIBLE_AREA, _PROBES = 0.005, 5000
 
@@ -37,9 +41,9 @@ _NEGLIGIBLE_AREA, _PROBES = 0.005, 5000
 class _CompositePdf(ABC):
     """The base of products and sums of PDFs, which are its `children`."""
 
-    def __init__(self, children: Sequence[Pdf]) -> None:
+    def __init__(self, children: Sequence[Pdf], start: ParameterValues | None = None) -> None:
         self.children = children
-        self.reference_point: ParameterValues = children[0].reference_point
+        self.reference_point: ParameterValues = start or children[0].reference_point
         self.free: frozenset[int] = frozenset().union(*(child.free for child in children))
         #: The columns that it is conditional on.
         self.given: frozenset[str] = frozenset().union(*(child.given for child in children))
@@ -62,9 +66,9 @@ class _CompositePdf(ABC):
         Fractions that depend on columns need the `events` that the arrays belong to.
         """
 
+    @abstractmethod
     def density(self, columns: Columns, point: ParameterValues) -> Array:
         """Return the density at each event, as (events,). An extended sum includes its yields."""
-        return self.combined(lambda pdf: pdf.density(columns, point), point, columns)
 
     @cached_property
     def definition(self) -> bytes | None:
@@ -143,6 +147,9 @@ class ProductPdf(_CompositePdf):
     ) -> Array:
         return reduce(mul, [child.combined(of_pdf, point, events) for child in self.children])
 
+    def density(self, columns: Columns, point: ParameterValues) -> Array:
+        return reduce(mul, [child.density(columns, point) for child in self.children])
+
     def at(self, point: ParameterValues) -> DensityAtPoint:
         """Return the product at these parameter values, as a function of prepared events."""
         parts, size = [child.at(point).on for child in self.children if child.free], point.size
@@ -197,6 +204,114 @@ class ProductPdf(_CompositePdf):
             tell = advance if child is self.children[-1] else lambda _: None
             columns |= child.generate(point, count, rng, tell)
         return columns
+
+
+class CoupledPdf(_CompositePdf):
+    """A density that is no product, though its integral splits into sums of products.
+
+    Its children only stand for its factors in a fit's checks. On a phase space, the child is the
+    density of that alone. It can be conditional, as a `ConditionalPdf` is.
+    """
+
+    def __init__(
+        self,
+        children: Sequence[Pdf],
+        observables: tuple[str, ...],
+        free: frozenset[int],
+        given: frozenset[str],
+        start: ParameterValues,
+    ) -> None:
+        super().__init__(children, start)
+        self._observables, self.free, self.given, self.definition = observables, free, given, None
+
+    @property
+    def observables(self) -> tuple[str, ...]:
+        return self._observables
+
+    def combined(
+        self,
+        of_pdf: Callable[[NormalisedPdf], Array],
+        point: ParameterValues,
+        events: Columns | None = None,
+    ) -> Array:
+        """Return the product for its children. That is right only for the phase space."""
+        return reduce(mul, map(of_pdf, self.normalised_pdfs()), np.ones(()))
+
+    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
+        """Refuse, as it is no formula that another shape could be made from."""
+        raise InputError("a decay time or a coherent state cannot be shifted or convolved.")
+
+    def traced(self, tracer: Tracer) -> Numeric:
+        """Refuse to be traced, so that numpy works out its likelihood."""
+        raise UntraceableError("a coupled density is no formula of single events")
+
+    @abstractmethod
+    def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
+        """Do the work on these events that no parameter changes, and add it to `into` if given."""
+
+    @abstractmethod
+    def at(self, point: ParameterValues) -> DensityAtPoint:
+        """Return the density at these parameter values, as a function of prepared events."""
+
+    @abstractmethod
+    def needs(self, named: Collection[str]) -> frozenset[str]:
+        """Return those `given` columns that matter to a plot or a window of the `named` ones."""
+
+    @abstractmethod
+    def shares(
+        self, events: Columns, point: ParameterValues, conditions: Sequence[Node]
+    ) -> Numeric:
+        """Return for each event the share of its density that meets the conditions."""
+
+    @abstractmethod
+    def projected(
+        self,
+        events: Rule,
+        point: ParameterValues,
+        observable: str,
+        breakpoints: Sequence[Breakpoint],
+        cell: Sequence[Node],
+    ) -> list[WeightedPoints]:
+        """Return points in one observable that follow the densities of these weighted events."""
+
+    @abstractmethod
+    def drawn(
+        self, events: Columns, point: ParameterValues, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        """Draw its observables once for each of these events."""
+
+    def _one_event(self) -> Rule:
+        """Return an event without conditions. Refuse if the density needs some."""
+        if self.given:
+            raise InputError(f"it depends on {listed(sorted(self.given))}.")
+        return ONE_EVENT
+
+    def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
+        """Return the share of its integral that meets the conditions."""
+        shares = self.shares(self._one_event().columns, point, conditions)
+        return Expansion.of(linear(np.sum, shares), point.size)
+
+    def weighted_points(
+        self,
+        point: ParameterValues,
+        observable: str,
+        breakpoints: Sequence[Breakpoint],
+        conditions: Sequence[Node],
+    ) -> list[WeightedPoints]:
+        """Return points in one observable that follow the density where the conditions are met."""
+        return self.projected(self._one_event(), point, observable, breakpoints, conditions)
+
+    def generate(
+        self,
+        point: ParameterValues,
+        count: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
+    ) -> dict[str, Array]:
+        """Draw `count` events."""
+        found = self.drawn(take(self._one_event().columns, np.zeros(count, int)), point, rng)
+        advance(count)
+        return found
 
 
 class RegionChange:
@@ -347,6 +462,10 @@ class SumPdf(_CompositePdf):
             add, [value_of(w) * child.combined(of_pdf, point, events) for w, child in terms]
         )
 
+    def density(self, columns: Columns, point: ParameterValues) -> Array:
+        terms = zip(self.weights_at(columns, point), self.children, strict=True)
+        return reduce(add, [value_of(w) * child.density(columns, point) for w, child in terms])
+
     def contents(self, point: ParameterValues, conditions: Sequence[Node]) -> list[Expansion]:
         """Return each component's weight, times the share of it that meets the conditions."""
         shares = [child.share(point, conditions) for child in self.children]
@@ -413,10 +532,7 @@ class SumPdf(_CompositePdf):
         """Return events of the positive components, and the sum's ratio to those at each."""
         positive = np.maximum(fractions, 0)
         events = self._drawn(point, positive / positive.sum(), count, rng, lambda _: None)
-        known = {pdf: pdf.density(events, point) for pdf in self.normalised_pdfs()}
-        parts = np.array(
-            [child.combined(known.__getitem__, point, events) for child in self.children]
-        )
+        parts = np.array([child.density(events, point) for child in self.children])
         return events, (fractions @ parts) / (positive @ parts)
 
     def is_nearly_positive(self, point: ParameterValues) -> bool:
@@ -452,7 +568,7 @@ class SumPdf(_CompositePdf):
         return take(join(kept), slice(count))
 
 
-Pdf: TypeAlias = NormalisedPdf | ProductPdf | SumPdf
+Pdf: TypeAlias = NormalisedPdf | ProductPdf | SumPdf | CoupledPdf
 
 
 def traced_pdf(pdf: Pdf, tracer: Tracer) -> Numeric:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from zemach.core.errors import InputError, listed
 from zemach.pdfs.base import BoundModel, Shape
+from zemach.pdfs.flavour.layout import check_group
+from zemach.pdfs.flavour.rate import FlavourRate, rates_in, taggers_in
 from zemach.pdfs.mixture import Component, Mixture
 from zemach.phasespace.region import Region
 
@@ -18,6 +20,11 @@ class ModelGroup:
     observables: set[str]
     models: list[BoundModel] = field(default_factory=list)
     efficiency: list[Shape] = field(default_factory=list)
+
+    @property
+    def rate(self) -> FlavourRate | None:
+        """The model of a decay time or of a coherent state among its models, if there is one."""
+        return next((each for each in self.models if isinstance(each, FlavourRate)), None)
 
     @property
     def given(self) -> frozenset[str]:
@@ -46,6 +53,11 @@ def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list
     ties = [region.reach([condition]) for condition in region.conditions]
     for tie in ties:
         if tie & covered and not tie <= covered:
+            if tie <= set(region.signs):
+                raise InputError(
+                    f"a cut ties {listed(sorted(tie))} together, and this has no model for some.",
+                    part.place,
+                )
             raise InputError(
                 f"a cut ties {listed(sorted(tie))} together, so they need one model or a list of "
                 "shapes. Move this sum to the outside.",
@@ -69,9 +81,13 @@ def groups(part: Component, region: Region, efficiency: Sequence[Shape]) -> list
 
 
 def _check(group: ModelGroup, region: Region, part: Component) -> None:
-    names = listed(sorted(group.observables))
+    names, every = listed(sorted(group.observables)), [*group.models, *group.efficiency]
+    for shape in (each for each in group.efficiency if isinstance(each, FlavourRate)):
+        raise InputError(f"'{shape.name}' cannot be an efficiency.", part.place)
+    if rate := group.rate:
+        return check_group(rate, [each for each in every if each is not rate], region, part)
     most = len(region.decay_observables) if region.on_phase_space(group.observables) else 2
-    if len(group.observables) > most:
+    if len(group.observables) > most and not rates_in(group.models[0]):
         raise InputError(
             f"the models and cuts tie {names} together, and at most two observables, or one "
             "Dalitz plot, can be integrated at once.",
@@ -92,7 +108,8 @@ def check_layout(
 
     Every component must have a model for each observable, and `accepted` needs a phase space.
     """
-    wanted = region.covered(mixture)
+    wanted = region.covered(mixture) - set(region.signs)
+    fired = frozenset(each.fired for each in taggers_in(mixture) if not each.always)
     for part in mixture.components:
         found = groups(part, region, [*efficiency, *part.efficiency])
         if missing := wanted - {name for group in found for name in group.observables}:
@@ -105,15 +122,20 @@ def check_layout(
             raise InputError(
                 "'accepted' is for Dalitz plots and cascades.", (*part.place, "accepted")
             )
-        _check_conditions(found, part, outermost)
+        _check_conditions(found, part, outermost, fired)
         for group in found:
             if isinstance(inner := group.models[0], Mixture):
                 check_layout(inner, region, group.efficiency, outermost=False)
 
 
-def _check_conditions(found: list[ModelGroup], part: Component, outermost: bool) -> None:
-    """Refuse conditional shapes of a component that cannot be normalised or averaged."""
-    given = frozenset().union(*(group.given for group in found))
+def _check_conditions(
+    found: list[ModelGroup], part: Component, outermost: bool, fired: frozenset[str]
+) -> None:
+    """Refuse conditional shapes of a component that cannot be normalised or averaged.
+
+    `fired` are the hidden columns of its sum's taggers, which never have a density.
+    """
+    given = fired.union(*(group.given for group in found))
     own = {name for group in found for name in group.observables}
     if circular := part.weight.given & own:
         raise InputError(
@@ -126,7 +148,7 @@ def _check_conditions(found: list[ModelGroup], part: Component, outermost: bool)
                 "separate model, whose values depend on no column.",
                 part.place,
             )
-        if len(group.observables) > 1 and not isinstance(group.models[0], Mixture):
+        if len(group.observables) > 1 and not (group.rate or isinstance(group.models[0], Mixture)):
             raise InputError(
                 f"a shape that depends on '{min(group.given)}' is normalised in one observable, "
                 f"but the models and cuts tie {listed(sorted(group.observables))} together.",
@@ -163,7 +185,8 @@ def check_backgrounds(mixture: Mixture, region: Region, reference: Component) ->
             if isinstance(inner := group.models[0], Mixture):
                 check_backgrounds(inner, region, reference)
             elif region.on_phase_space(group.observables) and not (
-                is_single_template(group) or reference.efficiency
+                is_single_template(group)
+                or any(region.on_phase_space(region.covered(s)) for s in reference.efficiency)
             ):
                 raise InputError(
                     f"beside 'accepted', this component must be divided by the efficiency at "
@@ -176,6 +199,7 @@ def check_backgrounds(mixture: Mixture, region: Region, reference: Component) ->
 
 def is_single_template(group: ModelGroup) -> bool:
     """Tell whether the group is only one shape that is made from a sample, as a histogram is."""
+    if len(group.models) != 1 or group.efficiency:
+        return False
     model = group.models[0]
-    alone = len(group.models) == 1 and not group.efficiency
-    return alone and isinstance(model, Shape) and model.sample is not None
+    return isinstance(model, Shape) and model.sample is not None

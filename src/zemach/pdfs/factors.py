@@ -124,11 +124,11 @@ class FactorProduct(Factor):
             return super().integral(rule)
 
         if self._floating:
-            return self._floating[0].integral(self._with_constant(rule))
-        value = self._with_constant(rule).weights.sum()
+            return self._floating[0].integral(self.with_constant(rule))
+        value = self.with_constant(rule).weights.sum()
         return lambda point: Expansion.of(value, point.size)
 
-    def _with_constant(self, rule: Rule) -> Rule:
+    def with_constant(self, rule: Rule) -> Rule:
         """Return the rule with its weights times the factors that no parameter changes."""
         if not self._fixed:
             return rule
@@ -137,12 +137,12 @@ class FactorProduct(Factor):
     def integrals_of_parts(self, rule: Rule) -> Iterable[Integral]:
         if len(self._floating) != 1:
             return super().integrals_of_parts(rule)
-        return self._floating[0].integrals_of_parts(self._with_constant(rule))
+        return self._floating[0].integrals_of_parts(self.with_constant(rule))
 
     def in_cells(self, rule: Rule, cells: Array, count: int) -> CellSums:
         if len(self._floating) != 1:
             return super().in_cells(rule, cells, count)
-        return self._floating[0].in_cells(self._with_constant(rule), cells, count)
+        return self._floating[0].in_cells(self.with_constant(rule), cells, count)
 
 
 def _all_products(a: Array, b: Array) -> Array:

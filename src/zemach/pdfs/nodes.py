@@ -7,7 +7,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import Pdf
+from zemach.pdfs.composite import CoupledPdf, Pdf
 from zemach.pdfs.factors import support_hull
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import Domain
@@ -23,8 +23,11 @@ def rules_of(
 ) -> list[Rule] | None:
     """Return a rule for each of a density's domains, fine enough for all the shapes on it.
 
-    Return None if its components do not divide the observables among their domains alike.
+    Return None if its components do not divide the observables among their domains alike, or if
+    it has a part that is no product.
     """
+    if is_coupled(pdf):
+        return None
     shapes = dict[Domain, list[NormalisedPdf]]()
     for each in pdf.normalised_pdfs():
         shapes.setdefault(each.domain, []).append(each)
@@ -33,6 +36,13 @@ def rules_of(
     if mixed or len(set(names)) < len(names):
         return None
     return [_rule(own, point, breakpoints) for own in shapes.values()]
+
+
+def is_coupled(pdf: Pdf) -> bool:
+    """Tell whether a density has a `CoupledPdf` in it."""
+    if isinstance(pdf, NormalisedPdf | CoupledPdf):
+        return isinstance(pdf, CoupledPdf)
+    return any(map(is_coupled, pdf.children))
 
 
 def _rule(pdfs: list[NormalisedPdf], point: ParameterValues, more: Sequence[Breakpoint]) -> Rule:

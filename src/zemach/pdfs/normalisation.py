@@ -174,23 +174,35 @@ class Normalisation:
         value = self._kept("integral", domain, lambda: self._summed(domain)(start).value)
         return lambda point: Expansion.of(value, point.size)
 
-    def _summed(self, domain: Domain) -> Integral:
-        """Return the integral as a sum over the accepted sample or over a quadrature's nodes."""
+    def _grid_of(self, domain: Domain) -> Grid | None:
         if self.accepted is not None:
+            return None
+        return self.grid if domain is self.domain else self._grid_over(domain)
+
+    def _rule_of(self, domain: Domain, grid: Grid | None) -> Rule:
+        if grid is None:
+            assert self.accepted is not None
             rule = domain.kept(self.accepted).divided(self.accepted.weights.sum())
         else:
-            grid = self.grid if domain is self.domain else self._grid_over(domain)
             rule = grid.rule()
         refuse_moving_edges(self.factors)
         if not len(rule.weights):
             raise InputError("the ranges and cuts leave nothing to integrate.")
+        return rule
+
+    def rule(self, window: Domain) -> Rule:
+        """Return the points of the accepted sample, or the nodes, that sum over this window."""
+        return self._rule_of(window, self._grid_of(window))
+
+    def _summed(self, domain: Domain) -> Integral:
+        """Return the integral as a sum over the accepted sample or over a quadrature's nodes."""
+        grid = self._grid_of(domain)
+        rule = self._rule_of(domain, grid)
         if any(factor.moving_edge for factor in self.factors):
             assert isinstance(grid, IntervalGrid)
             return partial(self._along_edges, grid)
         fixed = self.product.integral(rule)
-        if self.accepted is not None or not (
-            isinstance(domain, Interval) and self.moving_junctions
-        ):
+        if grid is None or not (isinstance(domain, Interval) and self.moving_junctions):
             return fixed
 
         def following(point: ParameterValues) -> Expansion:

@@ -195,6 +195,16 @@ class NormalisedPdf:
 
         `breakpoints` are the bin edges of the histograms that will be filled from the points.
         """
+        return [self.points_of(self.factors, point, breakpoints, conditions)]
+
+    def points_of(
+        self,
+        factors: Sequence[Factor],
+        point: ParameterValues,
+        breakpoints: Sequence[Breakpoint],
+        conditions: Sequence[Node],
+    ) -> WeightedPoints:
+        """Return `weighted_points` for other factors, which have the same structure as its own."""
         window = self.domain.narrowed(conditions)
         rule = self.integral.nodes(point, [*breakpoints, *window.boundaries])
         rule = rule if self.accepted is None else rule.thinned(_DRAWN)
@@ -202,11 +212,11 @@ class NormalisedPdf:
         integral = 0.0
         for block in blocks(len(weights)):
             columns, own = rule.part(block)
-            values = [factor.values(columns, point) for factor in self.factors]
+            values = [factor.values(columns, point) for factor in factors]
             own = reduce(mul, values, own)
             integral += own.sum()
             weights[block] = own * window.inside(columns)
-            for factor, whole in zip(self.factors, values, strict=True):
+            for factor, whole in zip(factors, values, strict=True):
                 for name, piece in factor.parts(columns, point).items():
                     if name not in parts:
                         parts[name] = np.zeros(len(weights))
@@ -214,7 +224,7 @@ class NormalisedPdf:
         for each in (weights, *parts.values()):
             each /= integral
         simulated, own_sample = self.accepted is not None, self.integral.quasi_random
-        return [WeightedPoints(rule.columns, weights, parts, simulated or own_sample, own_sample)]
+        return WeightedPoints(rule.columns, weights, parts, simulated or own_sample, own_sample)
 
     def prepare_toys(self, point: ParameterValues) -> None:
         """Make `generate` at this point quicker for each event, at the cost of a longer set-up.

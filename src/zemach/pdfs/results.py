@@ -17,6 +17,7 @@ from zemach.core.arrays import Array, Columns
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Estimate, ParameterValues, Quantity
 from zemach.pdfs.base import BoundModel, Factor, Placement, Shape
+from zemach.pdfs.coherence import AmplitudePair
 from zemach.phasespace.base import PhaseSpace
 
 
@@ -54,6 +55,19 @@ class ReportsResults(Shape):
     def cp_results(self) -> dict[str, ResultKind]:
         """Return the names and kinds of the results of the decay and its conjugate together."""
         return {}
+
+    def conjugate_results(self) -> dict[str, ResultKind]:
+        """Return the names and kinds of the results that compare A with Ā on its own plot."""
+        return {}
+
+    @property
+    def not_self_conjugate(self) -> str:
+        """Why the parent's antiparticle has no amplitude Ā on the same plot, or else nothing."""
+        return "must be a model of type 'dalitz'"
+
+    def paired(self, conjugate: Any, placement: Placement) -> AmplitudePair:
+        """Return A, and the Ā that `conjugate` gives. That is this model with its other deltas."""
+        raise NotImplementedError
 
     @property
     def violates_cp(self) -> bool:
@@ -107,6 +121,10 @@ class ComputesResults(Factor):
 
     def cp_results(self, conjugate: Any, point: ParameterValues) -> dict[str, Linearised]:
         """Return the values of the model's `cp_results`. `conjugate` is of the same class."""
+        return {}
+
+    def conjugate_results(self, point: ParameterValues) -> dict[str, Linearised]:
+        """Return the values of the model's `conjugate_results`, in their order."""
         return {}
 
     def results_of_parts(self, point: ParameterValues) -> dict[str, Array]:

@@ -124,16 +124,22 @@ def refer_to_fit(binder: Binder, mixture: Mixture) -> None:
             )
 
 
+def bind_efficiency(binder: Binder, models: list[str] | None, place: Place) -> list[Shape]:
+    """Return the shapes that the key `efficiency` names, which stands at this place."""
+    found = []
+    for reference in models or []:
+        model = binder.model(reference, (*place, "efficiency"))
+        if not isinstance(model, Shape):
+            raise InputError("a sum cannot be an efficiency.", (*place, "efficiency"))
+        found.append(model)
+    return found
+
+
 def bind_component(
     binder: Binder, models: list[str], seen: Observed, name: str, place: Place
 ) -> Component:
     """Return the component that is the product of these models, with the acceptance `seen`."""
-    efficiency = []
-    for reference in seen.efficiency or []:
-        model = binder.model(reference, (*place, "efficiency"))
-        if not isinstance(model, Shape):
-            raise InputError("a sum cannot be an efficiency.", (*place, "efficiency"))
-        efficiency.append(model)
+    efficiency = bind_efficiency(binder, seen.efficiency, place)
     bound = [binder.model(reference, (*place, "model")) for reference in models]
     return Component(name, place, bound, efficiency, seen.accepted)
 
@@ -171,7 +177,7 @@ def bind_components(
             spec = spec.model_copy(update=dict(spec.conjugate.entries()))
         part = bind_component(binder, spec.model, spec, label, where)
         keys = [key for key, _ in slots(spec.asymmetry, joined(name, label, "asymmetry"), ())]
-        part.coherence = FlavourTag(tuple(_asymmetry(scope, key) for key in keys))
+        part.coherence = FlavourTag(tuple(bind_asymmetry(scope, key) for key in keys))
         if extended or spec.fraction is not None:
             key = joined(name, label, "yield" if extended else "fraction")
             own = replace(scope, per_event=scope.per_event and not extended)
@@ -205,7 +211,8 @@ def bind_components(
     return Mixture(name, place, parts, extended, scope.fitted)
 
 
-def _asymmetry(scope: Scope, name: str) -> Quantity:
+def bind_asymmetry(scope: Scope, name: str) -> Quantity:
+    """Bind an asymmetry of production or detection, which must start between -1 and 1."""
     asymmetry = replace(scope, per_event=False).value(name)
     if certainly(lambda: abs(scope.start(asymmetry)) >= 1):
         raise InputError("an asymmetry lies between -1 and 1.", scope.place(name))

@@ -31,6 +31,8 @@ class Region:
     conditions: tuple[Node, ...] = ()
     #: The observables that no model has a density for. Shapes take their values from the data.
     from_data: tuple[str, ...] = ()
+    #: The observables that are a flavour or a charge, and so are summed over and not integrated.
+    signs: tuple[str, ...] = ()
 
     @property
     def modelled(self) -> tuple[str, ...]:
@@ -88,6 +90,11 @@ def in_ranges(x: Node, pairs: Sequence[Sequence[Value]], scope: Scope) -> Node:
         require_increasing([low, high])
         options.append(apply("and", apply(">=", x, number(low)), apply("<=", x, number(high))))
     return chained("or", options)
+
+
+def near_whole_number(x: Node, value: float) -> Node:
+    """Return the condition that x, which is a whole number, has this value. It is a range."""
+    return apply("and", apply(">=", x, number(value - 0.5)), apply("<=", x, number(value + 0.5)))
 
 
 def separated(conditions: Sequence[Node], groups: Sequence[set[str]]) -> list[list[Node]]:

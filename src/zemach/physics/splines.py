@@ -1,4 +1,4 @@
-"""Cubic splines that pass through given values, with several conditions at their two ends."""
+"""Cubic splines that pass through given values, with several kinds of ends, and B-splines."""
 
 from collections.abc import Callable, Sequence
 from operator import mul
@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from zemach.autodiff.jets import Jet, chain, value_of
 from zemach.core.arrays import Array, Numeric
 
 Ends = Literal["natural", "not_a_knot", "laura"]
@@ -41,6 +42,19 @@ def natural_weights(knots: Sequence[float], x: Numeric) -> list[Numeric]:
 
     terms = basis(u)
     return [sum(map(mul, row.tolist(), terms)) for row in np.linalg.inv(basis(places))]
+
+
+def b_splines(knots: Sequence[float], x: Numeric) -> list[Numeric]:
+    """Return each clamped cubic B-spline at x, which may be a jet. There are two more than knots.
+
+    Beyond the knots, the outer cubics go on.
+    """
+    from scipy.interpolate import BSpline
+
+    splines = BSpline(np.pad(knots, 3, "edge"), np.eye(len(knots) + 2), 3)
+    orders = range(3 if isinstance(x, Jet) else 1)
+    rows = [np.ascontiguousarray(np.moveaxis(splines(value_of(x), n), -1, 0)) for n in orders]
+    return [chain(x, *each) for each in zip(*rows, strict=True)] if rows[1:] else list(rows[0])
 
 
 def _laura_slopes(knots: Array) -> Array:

@@ -168,6 +168,6 @@ def _fit(name: str, content: Mapping[str, Any], extras: Extras) -> Section:
         amplitudes.interference(name, content)
         + own([results.minima(fit)] * results.restarted(fit))
         + own([table for table in studies.worst_cells(fit) if table.rows]),
-        f"{results.summary(fit)}.",
+        " ".join([f"{results.summary(fit)}.", *fit.get("equivalent", ())]),
         not fit["ok"],
     )

@@ -332,7 +332,7 @@ class SampleDefinition:
                     for each in numbers[name].names if name in numbers else [name]:
                         self.require(each)
                 elif column:
-                    other = "a constant" if name in CONSTANTS else "a parameter or a result"
+                    other = "a constant" if self.scope.constant(name) else "a parameter or a result"
                     raise InputError(f"'{name}' is both a column and {other}. Rename one.")
                 else:
                     numbers[name] = number(self.scope.number(Node("name", leaf=name)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, product
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,7 +20,7 @@ from zemach.parameters.values import Value
 from zemach.phasespace.breakpoints import boundaries
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.nbody.variables import MOST_DAUGHTERS, mass_or_angle, momentum_columns
-from zemach.phasespace.region import Region, in_ranges
+from zemach.phasespace.region import Region, in_ranges, near_whole_number
 from zemach.samples.columns import LocatedExpression, SampleDefinition
 from zemach.samples.dalitz import DalitzColumns
 
@@ -210,11 +210,12 @@ def sweight_factors(definition: SampleDefinition) -> dict[str, list[str]]:
 
 
 def from_cuts(
-    definition: SampleDefinition, observables: Sequence[str]
+    definition: SampleDefinition, observables: Sequence[str], signs: Sequence[str] = ()
 ) -> tuple[list[Node], list[str]]:
     """Return the conditions that the sample's cuts put on the observables, and warnings.
 
     The warnings are of cuts that shape the observables in a way that no region can describe.
+    `signs` are those observables that are a flavour or a charge.
     """
     known, lineages = _present(definition, observables), _lineages(definition)
     found, others, warnings = [], set(), []
@@ -222,7 +223,9 @@ def from_cuts(
         conditions, rest = [], set()
         for cut in lineage.cuts:
             for part in _operands("and", cut.tree):
-                tree = lineage.expressed(part, known)
+                if (tree := _on_signs(lineage.expressed(part, known), signs)) is None:
+                    rest.add(repr(part))
+                    continue
                 if tree.names and set(tree.names) <= set(known):
                     with at(*cut.place):
                         boundaries(tree)  # refuses what cannot be integrated
@@ -238,6 +241,27 @@ def from_cuts(
     if any(rests):
         common.append(_union(rests, len(others) == 1, definition))
     return common, list(dict.fromkeys(warnings))
+
+
+def _on_signs(tree: Node, signs: Sequence[str]) -> Node | None:
+    """Return a cut with its flavours written as ranges, or None if it is blind to their signs.
+
+    A cut such as `tag != 0` only chooses events by a condition, and so is no part of the region.
+    """
+    if not (own := [each for each in signs if each in tree.names]):
+        return tree
+    cases = {
+        values: _folded(tree.substituted(dict(zip(own, map(number, values), strict=True))))
+        for values in product((-1, 0, 1), repeat=len(own))
+    }
+    if all(repr(case) == repr(cases[tuple(map(abs, key))]) for key, case in cases.items()):
+        return None
+    if len(own) < len(tree.names):
+        return tree
+    passing = [values for values, case in cases.items() if case.leaf]
+    return chained(
+        "or", [chained("and", list(map(near_whole_number, map(name, own), v))) for v in passing]
+    )
 
 
 def _union(rests: list[list[Node]], alike: bool, definition: SampleDefinition) -> Node:

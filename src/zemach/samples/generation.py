@@ -25,8 +25,13 @@ from zemach.pdfs.base import Binder
 from zemach.pdfs.composite import COMPONENT, SumPdf
 from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import SIGNS, normalised_together
+from zemach.pdfs.flavour.data_checks import check_conditions
+from zemach.pdfs.flavour.layout import refuse_both_charges
+from zemach.pdfs.flavour.rate import rates_in, taggers_in
 from zemach.pdfs.sum_spec import bind_single
 from zemach.phasespace.breakpoints import breakpoints_in
+from zemach.phasespace.quadrature import Rule
+from zemach.phasespace.region import Region
 from zemach.samples.access import SampleReader
 from zemach.samples.columns import ASIMOV, LocatedExpression, Origin, SampleDefinition
 from zemach.samples.context import Context
@@ -57,9 +62,19 @@ class Generation:
             for sign in (SIGNS if spec.both_charges else (0,))
         ]
         self._mixture = self._mixtures[0]
-        region = open_region(
-            self._mixture, self._scope, context, partial(_definitions, name, sample, context)
-        )
+        if spec.both_charges:
+            refuse_both_charges(self._mixture, (*self.place, "both_charges"))
+        for rate in rates_in(self._mixture) if spec.asimov else ():
+            cause = f"there are no Asimov data for '{rate.name}'. Use toys for the expected errors."
+            raise InputError(cause, (*self.place, "asimov"))
+        with at(*self.place, "conditions"):
+            given = context.definition(spec.conditions) if spec.conditions else None
+        own = partial(_definitions, name, sample, context)
+        region = open_region(self._mixture, self._scope, context, own, given)
+        #: The sample that gives the conditions, and the columns that are taken from it.
+        self._conditions = given and (given.name, self._taken(given, region))
+        if self._conditions:
+            context.keep(*self._conditions)
         ranges = from_ranges(spec.ranges, region, self._scope, (*self.place, "ranges"))
         self.bounds = [LocatedExpression(each, (*self.place, "ranges")) for each in ranges]
         self._region, self.warnings = finalise_region(
@@ -74,6 +89,27 @@ class Generation:
             dict.fromkeys([*region.observables, *momenta, ASIMOV if spec.asimov else COMPONENT])
         )
         self.columns += [FLAVOUR] * spec.both_charges
+
+    def _taken(self, given: SampleDefinition, region: Region) -> list[str]:
+        """Return the columns to take from the sample of conditions. Refuse it if there are none."""
+        decisions = [t.column for t in taggers_in(self._mixture) if not t.always]
+        if not (names := [*region.from_data, *filter(given.has, dict.fromkeys(decisions))]):
+            cause = "the model has a density for all its columns, so it takes none from this."
+            raise InputError(cause, (*self.place, "conditions"))
+        return names
+
+    def _rows(self, events: SampleReader) -> Rule | None:
+        """Return the conditions that events can take, which lie in the ranges."""
+        if not self._conditions:
+            return None
+        sample, names = self._conditions
+        with at(*self.place, "conditions"):
+            own = [c for c in self._region.conditions if set(c.names) <= {*self._region.from_data}]
+            rows = events.within(sample, names, None, own)[0]
+            if (rows.weights < 0).any():
+                raise InputError(f"'{sample}' has negative weights, so its rows cannot be drawn.")
+            check_conditions(self._mixture, rows.columns)
+        return rows
 
     def _fixed_count(self, events: Value | None, place: Place) -> float | None:
         if events is None:
@@ -90,8 +126,10 @@ class Generation:
     ) -> tuple[Table, list[str]]:
         """Draw the events at the parameters' start values, and return them with any warnings."""
         point, space = self._scope.parameter_set.start(), self._region.phase_space
+        rows = self._rows(events)
         densities = [
-            assemble(m, self._region, events, [point], observed=True) for m in self._mixtures
+            assemble(m, self._region, events, [point], observed=True, data=rows)
+            for m in self._mixtures
         ]
         if len(densities) > 1:
             densities = normalised_together(*densities)

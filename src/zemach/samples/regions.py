@@ -11,6 +11,7 @@ from zemach.expressions.parsing import Node
 from zemach.parameters.scope import Scope
 from zemach.pdfs.base import Shape
 from zemach.pdfs.factorisation import check_backgrounds, check_layout, reference_component
+from zemach.pdfs.flavour.layout import check_uses
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.reference import sums_in
 from zemach.phasespace.base import PhaseSpace
@@ -31,12 +32,14 @@ def open_region(
     scope: Scope,
     context: Context,
     data: SampleDefinition | Callable[[Sequence[str]], Definitions],
+    conditions: SampleDefinition | None = None,
 ) -> Region:
     """Return the region of the mixture's models, without any conditions yet.
 
     A column is not a separate observable if it is defined as a function of the phase space, either
     by `data` or else by the sample of a histogram. Where there are no data, `data` is a function
-    that gives the definitions in terms of some columns.
+    that gives the definitions in terms of some columns. Columns without a density then come from
+    the sample `conditions`.
     """
     space = _shared_phase_space(mixture)
     columns = space.columns if space else DalitzColumns.names
@@ -55,25 +58,31 @@ def open_region(
     used = {
         n: shape for shape in mixture.shapes() for node in shape.coordinates for n in node.names
     }
+    signs = tuple(dict.fromkeys(name for shape in mixture.shapes() for name in shape.signs))
     derived = {n: node for n, s in used.items() if n not in columns and (node := defined(n, s))}
+    for name in (name for name in signs if name in derived):
+        raise InputError(
+            f"'{name}' is a flavour, so it cannot be made from the plot.", used[name].place
+        )
     space = space or implied_phase_space(used, derived, context.phase_spaces, mixture.place)
     others = [name for name in used if name not in columns and name not in derived]
     region = Region((*columns, *others), space, derived) if space else Region(tuple(used))
     from_data = sorted(mixture.columns_in_values() - set(region.observables))
     for name in from_data:
-        if not isinstance(data, SampleDefinition):
-            raise scope.not_a_parameter(name, "it needs a density of its own to be generated")
-        if not data.has(name):
-            raise scope.not_a_parameter(name, f"'{data.name}' has none of that name", data.columns)
-        if column_in_terms_of(data, name, region.observables):
+        if (source := data if isinstance(data, SampleDefinition) else conditions) is None:
+            cause = "to be generated it needs a density of its own, or a sample in 'conditions'"
+            raise scope.not_a_parameter(name, cause)
+        if not source.has(name):
+            cause = f"'{source.name}' has none of that name"
+            raise scope.not_a_parameter(name, cause, source.columns)
+        if source is data and column_in_terms_of(source, name, region.observables):
             raise InputError(
                 f"'{name}' is made from the observables. Write its formula here instead, or if it "
                 "is made from this shape's own column, write the shape as an 'expression'.",
                 scope.parameter_set.columns[name],
             )
-    return replace(
-        region, observables=(*region.observables, *from_data), from_data=tuple(from_data)
-    )
+    observables = (*region.observables, *from_data)
+    return replace(region, observables=observables, from_data=tuple(from_data), signs=signs)
 
 
 def _shared_phase_space(mixture: Mixture) -> PhaseSpace | None:
@@ -98,6 +107,7 @@ def finalise_region(
     The samples that the models use are checked too, and `context` is told which columns to keep.
     """
     region = replace(region, conditions=tuple(dict.fromkeys(conditions)))
+    check_uses(mixture, region)
     check_layout(mixture, region)
     warnings = fractions_from_elsewhere(mixture, region, context)
     # A sum is also integrated in the region that its fractions refer to. The cuts of that region
@@ -119,10 +129,11 @@ def finalise_region(
             warnings += from_cuts(definition, names)[1]
     for shape in (each for each in aside if each.sample):
         with at(*shape.place, "sample"):
-            names = sorted(Region(()).covered(shape))
-            context.keep(
-                str(shape.sample), columns_for(context.definition(str(shape.sample)), names, None)
-            )
+            names, sample = sorted(Region(()).covered(shape)), str(shape.sample)
+            # The efficiency on the plot of a tag is made from whole points of that plot.
+            space = region.phase_space if region.on_phase_space(names) else None
+            names = sorted(region.covered(shape)) if space else names
+            context.keep(sample, columns_for(context.definition(sample), names, space))
     if (reference := reference_component(mixture)) and reference.accepted:
         with at(*reference.place, "accepted"):
             definition = context.definition(reference.accepted)

@@ -126,6 +126,9 @@ class GenerateSpec(Observed):
     ranges: dict[str, Intervals] = {}
     """The ranges of the observables that the model itself does not bound. They also bound later
     fits of the sample."""
+    conditions: str | None = None
+    """A sample from which each event takes the columns that the model has no density for, such as
+    a time error or a mistag rate. If it has a tagger's decision, it also tells if that fires."""
     both_charges: bool = False
     """With `true`, zemach generates the decay and its conjugate, in the proportion that the model
     gives. It adds the column `flavour`, which is −1 for the conjugate and otherwise 1."""

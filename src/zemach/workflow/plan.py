@@ -241,6 +241,8 @@ class Plan:
             return self.written[kind][name] | {"file": files}
         if kind == "limited":
             return any(each.fit == name for each in self.analysis.limits.values())
+        if kind == "decay_time":
+            return any(each.has_times for each in self.analysis.models.values())
         if kind == "plugin":
             return self.document.plugins[name].fingerprint
         if kind == "rows":

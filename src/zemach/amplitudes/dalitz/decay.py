@@ -1,7 +1,9 @@
 """A decay as the file writes it, and the rules for what can happen in it."""
 
+import math
 from dataclasses import dataclass
 
+from zemach.amplitudes.amplitude import Conjugation
 from zemach.core.errors import InputError
 from zemach.physics.dalitz import DalitzKinematics
 from zemach.physics.particles import Species, particle, split_decay
@@ -45,6 +47,21 @@ class Decay:
         codes = [each.code for each in self.particles[1:]]
         return tuple(codes.index(code) + 1 for code in codes)
 
+    def conjugation(self) -> Conjugation | str:
+        """Return how the parent's antiparticle decays to the same daughters, or why it does not."""
+        parent, *daughters = self.particles
+        if parent.charge or not any(parent.flavour or ()):
+            return f"is a decay of the {parent.name}, which does not mix with an antiparticle"
+        codes, signs = [each.code for each in daughters], list(map(_cp, daughters))
+        if all(sign or -code in codes for sign, code in zip(signs, codes, strict=True)):
+            order = [i if signs[i] else codes.index(-codes[i]) for i in range(3)]
+            return Conjugation(tuple(i + 1 for i in order), math.prod(filter(None, signs)))
+        names = " ".join(each.name for each in daughters)
+        return (
+            f"is not self-conjugate: {names} is not its own conjugate, as K(S)0 pi+ pi- and "
+            "pi+ pi- pi0 are"
+        )
+
     def describe(self, a: int, b: int) -> str:
         """Return the names of daughters a and b, as in `K- pi+`."""
         return f"{self.particles[a].name} {self.particles[b].name}"
@@ -78,6 +95,13 @@ class Decay:
 
 
 _PAIRS = ((1, 2), (1, 3), (2, 3))
+#: The CP of the K(S)0 and of the K(L)0, by their codes.
+_NEUTRAL_KAONS = {310: 1, 130: -1}
+
+
+def _cp(each: Species) -> int:
+    """Return the CP of a spinless particle, or 0 if it is not its own antiparticle."""
+    return _NEUTRAL_KAONS.get(each.code) or (each.c_parity or 0) * (each.parity or 0)
 
 
 def _flavour_fits(resonance: Species, one: Species, two: Species) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from zemach.amplitudes.amplitude import Amplitude
+from zemach.amplitudes.amplitude import Amplitude, Conjugation
 from zemach.amplitudes.dalitz.decay import Decay
 from zemach.amplitudes.dalitz.outline import chains_of
 from zemach.amplitudes.dalitz.phase_space import DalitzPlot
@@ -17,6 +17,7 @@ from zemach.amplitudes.lineshapes.kinds import TermEntry
 from zemach.amplitudes.lineshapes.model_independent import PolarSpline, Wave
 from zemach.amplitudes.lineshapes.nonresonant import Constant
 from zemach.amplitudes.outline import ThreeBodyOutline
+from zemach.amplitudes.strong_phases import PhaseBins, StrongPhasesSpec
 from zemach.amplitudes.term_set import Term
 from zemach.core.errors import InputError, Place, at
 from zemach.parameters.scope import Scope
@@ -24,10 +25,10 @@ from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Name, written
 from zemach.parameters.unknown import certainly, is_known
 from zemach.parameters.values import read_value
-from zemach.pdfs.base import Binder, ModelSpec
+from zemach.pdfs.base import Binder, ModelSpec, Shape
 from zemach.physics.angular import HIGHEST_CLEO_SPIN, Convention
 from zemach.physics.barriers import HIGHEST_SPIN
-from zemach.physics.dalitz import DalitzKinematics
+from zemach.physics.dalitz import INVARIANTS, DalitzKinematics, invariant
 from zemach.physics.particles import Species, particle
 
 
@@ -59,6 +60,8 @@ class Dalitz(ModelSpec):
     them at every event, which is slow but checks the tables."""
     terms: Annotated[dict[Name, TermEntry], Field(min_length=1)]
     """The terms of the amplitude, by their names. Each is a coefficient c times a function A."""
+    strong_phases: StrongPhasesSpec | None = None
+    """For a self-conjugate decay, the bins in which to give c_i, s_i and K_i."""
 
     def resolved(self, place: Place) -> Self:
         with at(*place, "decay"):
@@ -125,9 +128,21 @@ class Dalitz(ModelSpec):
         for label, basis in waves.items():
             pair = sorted(self.terms[label].pair or ())
             basis.label = f"m({' '.join(plot.names[index - 1] for index in pair)}) [GeV]"
-        return Amplitude(
-            name, place, plot, terms, scope.fitted, waves, self.normalise, self.tabulate
+        conjugation = Decay.read(self.decay).conjugation()
+        if isinstance(conjugation, Conjugation) and any(
+            is_known(plot.masses[i], plot.masses[j]) and plot.masses[i] != plot.masses[j]
+            for i, j in enumerate(conjugation.order, 1)
+        ):
+            conjugation = "is not self-conjugate, as a daughter and its antiparticle differ in mass"
+        found = Amplitude(
+            *(name, place, plot, terms, scope.fitted, waves, self.normalise, self.tabulate),
+            conjugation=conjugation,
+            phase_bins=None,
         )
+        if self.strong_phases:
+            with at(*place, "strong_phases"):
+                found.phase_bins = _phase_bins(self.strong_phases, binder, found)
+        return found
 
     def _pieces(
         self, scope: Scope, model: str, label: str, plot: DalitzPlot, shape: dict[str, Any]
@@ -190,6 +205,27 @@ class Dalitz(ModelSpec):
             )
             for index, piece in enumerate(pieces)
         ]
+
+
+def _phase_bins(spec: StrongPhasesSpec, binder: Binder, model: Amplitude) -> PhaseBins:
+    """Bind the bins of a model's `strong_phases`, and refuse a model that cannot have any."""
+    if isinstance(conjugation := model.conjugation, str):
+        raise InputError(f"'{model.name}' {conjugation}.")
+    moved = [i for i, j in enumerate(conjugation.order, 1) if i != j]
+    if not moved:
+        raise InputError("this decay is a CP eigenstate, so Ā is ±A all over the plot.")
+    if model.violates_cp:
+        raise InputError("c_i and s_i assume CP symmetry, so the terms can have no deltas.")
+    place, shape = (*model.place, "strong_phases"), None
+    if spec.map:
+        bound = binder.model(spec.map, (*place, "map"))
+        names = {name for node in bound.arguments() for name in node.names}
+        if not isinstance(bound, Shape) or bound.sample or not names <= set(INVARIANTS):
+            cause = f"'{spec.map}' must be a 'map' or an 'expression' of s12, s13 and s23."
+            raise InputError(cause, (*place, "map"))
+        shape = bound
+    first, second = (invariant(6 - sum(moved), each) for each in moved)
+    return PhaseBins(spec.bins, shape, (first, second), place)
 
 
 def _damped(spec: TermSpec) -> bool:

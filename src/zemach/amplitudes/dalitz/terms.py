@@ -1,6 +1,6 @@
 """A term of a Dalitz model: a resonance in one pair, with its spin factor and its barriers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -68,6 +68,10 @@ class DalitzTerm(Term):
     @property
     def limits(self) -> tuple[float, float]:
         return self.channel.limits
+
+    def exchanged(self, order: tuple[int, ...]) -> "DalitzTerm":
+        pairs = [(order[a - 1], order[b - 1]) for a, b in self.assignments]
+        return replace(self, assignments=pairs, definition=f"{self.definition}{order}")
 
     def spin_factors(self, events: EventKinematics) -> list[tuple[SquaredMasses, list[Numeric]]]:
         def angular(daughters: tuple[int, int]) -> list[Numeric]:

@@ -17,6 +17,7 @@ from zemach.fits.projections.pulls import gaussian_pulls, pulls_of, written
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import written as as_written
 from zemach.pdfs.assembly import domain_of
+from zemach.pdfs.flavour.rate import rates_in
 from zemach.pdfs.normalised import WeightedPoints
 from zemach.phasespace.base import satisfied, values_of
 from zemach.phasespace.breakpoints import breakpoints_along
@@ -96,10 +97,13 @@ class Projector:
     def flat(self, ranges: Ranges) -> list[dict[str, Any]]:
         """Return a projection on each observable that is not a variable of the phase space."""
         region, found = self.category.region, []
-        for each in (each for each in region.other_observables if each not in region.from_data):
+        times = {rate.time.column for rate in rates_in(self.category.mixture) if rate.time}
+        skipped = {*region.from_data, *region.signs}
+        for each in (each for each in region.other_observables if each not in skipped):
             extent = self._extent(name(each), [])
             axis = self._axis(each, each, name(each), None, ranges.get(each, extent))
-            found.append(self._projection(axis, extent))
+            looks = {"log": True, "label": f"{each} [ps]"} if each in times else {}
+            found.append(self._projection(axis, extent) | looks)
         return found
 
     def _requested_plane(self, key: str, view: ProjectionRequest) -> dict[str, Any]:

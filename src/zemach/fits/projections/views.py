@@ -11,6 +11,7 @@ from zemach.core.arrays import Array
 from zemach.core.messages import serious
 from zemach.fits.bound import BoundFit
 from zemach.fits.problem import FitProblem
+from zemach.fits.projections import tags
 from zemach.fits.projections.curves import centres, curves_of, running_sum
 from zemach.fits.projections.projector import Projector
 from zemach.fits.projections.pulls import gaussian_pulls, pulls_of, written
@@ -36,6 +37,10 @@ def project(
     named = {p.category.name: {"category": p.category.name, **p.all(only, {})} for p in projectors}
     views = list(named.values())
     total = [_total(fit, projectors, views, only)] if len(views) > 1 or fit.spec.slices else []
+    if not only:
+        for index, view in enumerate(views):
+            view["projections"] += tags.asymmetries(fit_problem, index, point)
+        (total or views)[0]["projections"] += tags.calibrations(fit_problem, point)
     views += [_asymmetries(named[own.name], named[other.name]) for own, other in fit.pairs]
     if fit.spec.slices:
         # Slices of a range are too many to draw one by one.

@@ -18,7 +18,7 @@ from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Factor
-from zemach.pdfs.normalised import NormalisedPdf
+from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
 from zemach.pdfs.tracing import ClosedForm
 from zemach.phasespace.base import Domain
 from zemach.phasespace.breakpoints import Breakpoint
@@ -153,16 +153,22 @@ class ConditionalPdf(NormalisedPdf):
             return 1.0
         return self._area(window, events, point) / self._area(self.domain, events, point)
 
-    def averaged(
-        self, events: Rule, point: ParameterValues, breakpoints: Sequence[Breakpoint]
-    ) -> Rule:
+    def projected(
+        self,
+        events: Rule,
+        point: ParameterValues,
+        observable: str,
+        breakpoints: Sequence[Breakpoint],
+        cell: Sequence[Node],
+    ) -> list[WeightedPoints]:
         """Return weighted nodes that follow the sum of the densities of these weighted events."""
-        columns, weights = self.grid.rule(more=breakpoints)
+        window = self.domain.narrowed(cell)
+        columns, weights = self.grid.rule(more=[*breakpoints, *window.boundaries])
         x, summed = columns[self.domain.name], np.zeros(len(weights))
         for some in self._chunks({**events.columns, "": events.weights}, len(x)):
             table = self._table(some, x, point) * weights
             summed += some[""] / table.sum(axis=1) @ table
-        return Rule(columns, summed)
+        return [WeightedPoints(columns, summed * window.inside(columns), {}, False)]
 
     def drawn(
         self, events: Columns, point: ParameterValues, rng: np.random.Generator

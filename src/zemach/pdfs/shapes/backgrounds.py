@@ -17,7 +17,7 @@ from zemach.parameters.values import Floating, Value, read_value
 from zemach.pdfs.shapes.base import CurveSpec
 from zemach.phasespace.quadrature import edges_within, gauss
 from zemach.physics.angular import solid_legendre
-from zemach.physics.splines import natural_weights
+from zemach.physics.splines import b_splines, natural_weights
 
 
 class Uniform(CurveSpec):
@@ -150,32 +150,62 @@ class DStarThreshold(CurveSpec):
 
 
 class CubicSpline(CurveSpec):
-    """The natural cubic spline through `values` at `knots`. Beyond them, it is a straight line."""
+    """A cubic spline, by its `values` at the `knots` or by its `coefficients`.
+
+    With `values` it is the natural spline, which is a straight line beyond the knots. With
+    `coefficients` it is the clamped B-spline, and the knots must cover the range.
+    """
 
     type: Literal["spline"]
     knots: Annotated[list[Setting], Field(min_length=2, max_length=50)]
     """The positions of the 2 to 50 knots, in the unit of x. They must increase."""
-    values: list[Adjustable]
+    values: list[Adjustable] | None = None
     """The height of the shape at each knot. Fix one of them, because the shape is normalised."""
+    coefficients: list[Adjustable] | None = None
+    """The factor of each B-spline, of which there are two more than knots. The first and the last
+    are the heights at the ends. Fix one of them, because the shape is normalised."""
 
     settings: ClassVar = ("knots",)
     signed: ClassVar = True
 
     def check(self, p: Values) -> None:
         require_increasing(p.knots, "the knots must increase.")
-        if len(self.values) != len(self.knots):
-            raise InputError(f"give a value for each of the {len(self.knots)} knots.")
-        _refuse_free_size(self.values, "value")
+        count = len(self.knots)
+        if (self.values is None) == (self.coefficients is None):
+            raise InputError("give either 'values' or 'coefficients'.")
+        if self.values is not None:
+            if len(self.values) != count:
+                raise InputError(f"give a value for each of the {count} knots.")
+            _refuse_free_size(self.values, "value")
+        if self.coefficients is not None:
+            if len(self.coefficients) != count + 2:
+                raise InputError(f"{count} knots need {count + 2} coefficients.")
+            _refuse_free_size(self.coefficients, "coefficient")
+
+    def check_span(self, p: Values) -> None:
+        (low, high), (first, *_, last) = p.span, p.knots
+        if self.coefficients and max(first - low, high - last) > 1e-9 * (last - first):
+            raise InputError(
+                f"the knots run from {first:g} to {last:g}, and '{self.of.written}' from {low:g} "
+                f"to {high:g}. The knots must cover the range."
+            )
+
+    def _terms(self, x: Numeric, p: Values) -> tuple[list[Numeric], list[Numeric]]:
+        """Return the functions of x that the spline is a sum of, and their factors."""
+        if self.values:
+            return natural_weights(p.knots, x), p.values
+        return b_splines(p.knots, x), p.coefficients
 
     def density(self, x: Numeric, p: Values) -> Numeric:
-        return sum(map(mul, natural_weights(p.knots, x), p.values))
+        return sum(map(mul, *self._terms(x, p)))
 
     def integral(self, low: float, high: float, p: Values) -> Numeric:
         if np.isinf(high - low):
             return np.inf
         edges = edges_within(low, high, np.array(p.knots))
         x, w = gauss(edges[:-1], edges[1:], 2)  # This rule is exact for a cubic.
-        return sum(map(mul, (float(w @ each) for each in natural_weights(p.knots, x)), p.values))
+        functions, factors = self._terms(x, p)
+        return sum(map(mul, (float(w @ each) for each in functions), factors))
 
     def features(self, p: Values) -> Array:
         return np.array(p.knots)

@@ -13,7 +13,7 @@ import numpy as np
 from zemach.autodiff.jets import value_of
 from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Numeric
-from zemach.core.errors import Place
+from zemach.core.errors import Place, at
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
 from zemach.parameters.formula_keys import FormulaKeys, Values, start_values
@@ -72,6 +72,9 @@ class CurveSpec(ModelSpec, FormulaKeys):
     def check(self, p: Values) -> None:
         """Refuse starting values that make no sense. Some may be `Unknown`."""
 
+    def check_span(self, p: Values) -> None:
+        """Refuse a range of x, `p.span`, that the shape does not cover."""
+
     def bind(self, binder: Binder, name: str) -> Shape:
         scope, place = binder.scope, ("models", name)
         quantities = self.quantities(scope, name)
@@ -112,6 +115,8 @@ class _Curve(FormulaFactor):
         self.moving_junctions = self.piecewise and bool(self.free)
         edge = self._spec.edge_key
         self.moving_edge = (*shape.place, edge) if edge and shape.quantities[edge].free else None
+        with at(*shape.place):
+            self._spec.check_span(self._values(start))
 
     def _values(self, point: ParameterValues) -> Values:
         quantities = self._shape.quantities

@@ -6,7 +6,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns, length, take
 from zemach.core.messages import serious
-from zemach.pdfs.composite import Pdf, ProductPdf, SumPdf
+from zemach.pdfs.composite import Pdf, SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 
 #: A shape below this share of its highest value does not cover an event. For a Gaussian that is
@@ -43,8 +43,9 @@ def _covers(tree: Pdf, events: Columns, typical: Columns) -> Array:
         return values > _NEGLIGIBLE * np.nanmax(
             tree.values(typical, tree.reference_point), initial=0
         )
-    if isinstance(tree, ProductPdf):
-        return np.all([_covers(child, events, typical) for child in tree.children], axis=0)
+    if not isinstance(tree, SumPdf):
+        parts = [_covers(child, events, typical) for child in tree.children]
+        return np.all([np.ones(length(events), bool), *parts], axis=0)
     present: Sequence[Pdf] = [
         child
         for child, part in zip(tree.children, tree.mixture.components, strict=True)

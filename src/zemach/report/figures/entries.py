@@ -74,6 +74,7 @@ def projections(fit: str, view: Mapping[str, Any], labels: Collection[str]) -> l
     for each in view["projections"]:
         variable = named(each["column"] if each["column"] in labels else each["label"])
         title = f"The {'asymmetry in' if 'charges' in view else 'projection on'} {variable}"
+        title = f"{each['title']} {variable}" if "title" in each else title
         title += f", Legendre moment {each['order']}" if "order" in each else ""
         title += ", with all charges reversed" * each["conjugate"]
         caption = f"{title}{where}.{_selection(each)} {_quality(each)}"

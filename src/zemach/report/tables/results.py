@@ -80,7 +80,9 @@ def of_fit(name: str, content: Mapping[str, Any]) -> list[TextTable]:
     (tables, covered), rows = amplitudes.of_fit(name, content), []
     for key in (key for key in values if key.startswith(f"{name}.")):
         entry, masked = values[key], key in content.get("blind", {}).get("results", ())
-        derived = masked or (entry["kind"] in (ResultKind.YIELD, *FRACTIONS) and "stat" in entry)
+        derived = masked or (
+            entry["kind"] in (ResultKind.YIELD, ResultKind.DERIVED, *FRACTIONS) and "stat" in entry
+        )
         wanted = key in free or derived or "interval" in entry
         if wanted and key not in covered and not is_repeat(key, content):
             rows.append(named_row(key.removeprefix(f"{name}."), [entry]))

@@ -16,6 +16,7 @@ from zemach.fits.categories.category import Category
 from zemach.fits.data import FitData
 from zemach.fits.problem import FitProblem
 from zemach.inference.batched import BatchMinima
+from zemach.inference.branches import in_branch
 from zemach.inference.covariance import FitStatus, estimate_covariance
 from zemach.inference.density import Prepared
 from zemach.inference.minima import minimise, search
@@ -271,10 +272,11 @@ class ToyFitter:
         likelihood = self.fit_problem.likelihood_of(self.observed(data), constraints)
         if starts:
             minimisation = search(
-                likelihood, [self._start, *starts], Workers(), lambda _: None
+                likelihood, [self._start, *starts], Workers(), lambda _: None, self._start
             ).best
         else:
             minimisation = minimise(likelihood, self._start, goal=_GOAL)
+            minimisation = in_branch(likelihood, minimisation, self._start)
         return estimate_covariance(likelihood, minimisation, self._determined)
 
     @cached_property

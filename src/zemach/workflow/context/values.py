@@ -100,6 +100,10 @@ class BaseStepContext:
             return name in analysis.parameters or name in analysis.measurements
         return bool(self._section(name)) or name.partition(".")[0] in analysis.tables
 
+    def has_decay_time(self) -> bool:
+        self._note("decay_time")
+        return self.planned.definitions["decay_time"]
+
     def rows(self, table: str) -> list[str] | None:
         spec = self.plan.analysis.tables.get(table)
         if spec is not None:

@@ -373,10 +373,11 @@ def _counts(fit: BoundFit) -> list[str]:
 def _tell_counts(fit: BoundFit, names: Collection[str]) -> bool:
     """Tell whether the numbers of events in a fit's categories could give these results away.
 
-    In a fit of both charges, the amplitudes too set how many events each charge has.
+    In a fit of both charges or of tags, the models too set how many events each sign has.
     """
     counts = {f"{fit.name}.{name}" for name in _counts(fit)}
-    return bool(names and fit.pairs) or not counts.isdisjoint(names)
+    signed = fit.pairs or any(category.region.signs for category in fit.categories)
+    return bool(names and signed) or not counts.isdisjoint(names)
 
 
 def _are_apart(one: BoundFit, other: BoundFit) -> bool:

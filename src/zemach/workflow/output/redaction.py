@@ -26,7 +26,7 @@ from zemach.workflow.steps.fits import FitStep
 _WITHHELD = "A {} is withheld, as it could give a blinded value away."
 _FIT = (
     *("ok", "problems", "free", "failed_starts"),
-    *("integral_error", "maps", "mixed_sample", "solution"),
+    *("integral_error", "maps", "mixed_sample", "solution", "equivalent"),
 )
 _TEST = ("chi2", "ndf", "cells", "p_value")
 _MAP = ("category", "labels", "outline", "edges", "groups", "pulls")
@@ -37,7 +37,7 @@ _TOYS = ("fit", "count", "failed", "alternative", "gain")
 _LIMIT = ("ok", "problems", "fit", "of", "kind", "method", "level", "toys", "scan")
 _LINE = ("kind", "combine", "group", "inputs")
 _PLOT = (
-    *("variable", "label", "labels", "column", "columns", "of", "conjugate"),
+    *("variable", "label", "labels", "column", "columns", "of", "conjugate", "title"),
     *("edges", "order", "selection", "pulls", "chi2", "bins", "outline"),
 )
 #: This matches a number that is not part of a word. Text in quotes is captured, to be kept.
