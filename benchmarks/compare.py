@@ -31,7 +31,7 @@ PEERS = {
         ["TFPWA==0.2.2", "tensorflow-cpu", "setuptools"],
         dict.fromkeys(("w1", "w2"), "tfpwa_dalitz"),
     ),
-    "RooFit": (["root_base=6.38", "numpy"], {"w3": "roofit_w3"}),
+    "RooFit": (["root_base=6.38", "numpy", "pyarrow"], {"w3": "roofit_w3"}),
     "zfit": (["zfit==0.28.0", "setuptools"], {"w3": "zfit_w3"}),
     BY_HAND: (JAX, {"w1": "jax_w1", "w2": "jax_w2"}),
 }

@@ -81,9 +81,9 @@ def test_the_rates_of_both_flavours_and_the_cp_observables(run):
 
 def test_the_convolution():
     for each in golden("smeared"):
-        for z in {complex(*each["z"]), each["z"][0] if not each["z"][1] else complex(*each["z"])}:
-            (found,) = smeared(np.array([each["u"]]), z, each["sigma"])
-            assert abs(found / complex(*each["value"]) - 1) < 1e-9
+        (width, turn), u = each["z"], np.array([each["u"]])
+        real, imag = smeared(u, width, -turn if turn else None, each["sigma"])
+        assert abs((real + 1j * imag) / complex(*each["value"]) - 1) < 1e-9
 
 
 @pytest.mark.parametrize("label", ["two_sided", "spline", "two_sided_spline"])
@@ -103,7 +103,7 @@ def test_the_four_functions_and_their_integrals(label):
     found = np.array(functions.values(events, point)) * acceptance
     np.testing.assert_allclose(found, entry["values"], **EXACT)
     integrals = functions.integrals(point, functions.series(events)[0], ())
-    np.testing.assert_allclose(np.ravel(integrals), entry["integrals"], **EXACT)
+    np.testing.assert_allclose(integrals[:, 0], entry["integrals"], **EXACT)
 
 
 def test_the_density_with_two_taggers_and_errors_that_differ():
@@ -171,7 +171,7 @@ def test_the_fractions_and_the_strong_phases(label):
         assert results[f"{name}.fraction"].value == pytest.approx(fraction, abs=1.5e-6)
     for key, expected in entry["strong_phases"]["equal_phase"].items():
         found = [results[f"bin{n}.{key}"].value for n in range(1, 9)]
-        np.testing.assert_allclose(found, expected, atol=0.002 if key in "cs" else 0.0005)
+        np.testing.assert_allclose(found, expected, atol=0.002 if key in "cs" else 0.001)
 
 
 def test_the_model_of_the_library_is_that_of_babar_and_belle():

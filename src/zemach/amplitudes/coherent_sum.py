@@ -22,6 +22,7 @@ from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.results import Linearised
+from zemach.phasespace.base import Grid
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_in
 from zemach.phasespace.quadrature import Rule
 
@@ -181,9 +182,13 @@ class CoherentSum(FitFractions):
 
     def whole_rule(self) -> Rule:
         """Return an integration rule over the whole phase space, without acceptance or vetoes."""
+        return self.whole_grid().rule()
+
+    def whole_grid(self) -> Grid:
+        """Return the panels of `whole_rule`."""
         points = self._reference_points
         breakpoints = [each for p in points for each in self._breakpoints(p, merge=True)]
-        return self.grid_over(self.model.phase_space.domain(), points, breakpoints, {}).rule()
+        return self.grid_over(self.model.phase_space.domain(), points, breakpoints, {})
 
     def _rates(self, point: ParameterValues) -> tuple[Array, Array]:
         values, gradients = self._overlaps(point)

@@ -18,8 +18,11 @@ from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Spec
 from zemach.pdfs.base import Factor, Placement, Shape
 from zemach.pdfs.results import Linearised
+from zemach.phasespace.lattice import lattice_rule
 from zemach.phasespace.quadrature import Rule
 
+#: The number of points from which the bins are filled. No panel could follow their curved edges.
+_POINTS = 240_000
 #: The results of each bin.
 OF_BIN = ("c", "s", "k_plus", "k_minus")
 
@@ -64,7 +67,8 @@ class StrongPhases:
     def _half(self) -> Rule:
         """A rule for the half of the plot that has the positive bins."""
         assert self._bins is not None
-        (columns, weights), (a, b) = self._pair.terms.whole_rule(), self._bins.exchanged
+        charts, (a, b) = self._pair.terms.whole_grid().charts(), self._bins.exchanged
+        columns, weights = lattice_rule(charts, _POINTS)
         folded = {a: np.maximum(columns[a], columns[b]), b: np.minimum(columns[a], columns[b])}
         return Rule({**columns, **folded}, weights / 2)
 
@@ -107,12 +111,12 @@ class StrongPhases:
             if empty := sorted(set(range(1, bins.pairs + 1)) - set(np.unique(numbers))):
                 where = " > ".join(bins.exchanged)
                 raise InputError(f"bin {empty[0]} has no point with {where}.", bins.place)
-            each = [
-                self._pair.integrals(self._half.part(numbers == number))(point)
-                for number in range(1, bins.pairs + 1)
-            ]
-            whole = own if (numbers == 0).any() else total([a + b for a, b, *_ in each])
-            for plus, minus, real, imag in each:
+            each = {
+                number: self._pair.integrals(self._half.part(numbers == number))(point)
+                for number in np.unique(numbers)
+            }
+            whole = total([plus + minus for plus, minus, *_ in each.values()])
+            for plus, minus, real, imag in (sums for number, sums in each.items() if number):
                 sizes = plus * minus
                 slope = sizes.gradient * (-0.5 * sizes.value**-1.5)
                 scale = replace(sizes, value=sizes.value**-0.5, gradient=slope)

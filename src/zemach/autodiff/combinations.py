@@ -1,4 +1,4 @@
-"""Functions of events whose derivatives follow from a few fixed rows, or from two amplitudes."""
+"""Functions of events whose derivatives follow from those of a few simpler ones."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion
-from zemach.autodiff.jets import as_jet, linear, value_of
+from zemach.autodiff.jets import Jet, as_jet, linear, value_of
 from zemach.autodiff.perevent import Explicit, PerEvent
 from zemach.core.arrays import Array, Numeric
 
@@ -43,9 +43,9 @@ class Series:
 
     @classmethod
     def of(cls, coefficients: Numeric, size: int) -> Series:
-        """Convert an array or a jet of shape (coefficients,), in `size` parameters."""
+        """Convert an array or a jet, in `size` parameters."""
         jet = as_jet(coefficients)
-        gradient = np.zeros((size, len(jet.value)))
+        gradient = np.zeros((size, *jet.value.shape))
         hessian = np.zeros((size, *gradient.shape))
         for i, d in jet.first.items():
             gradient[i] = d
@@ -53,17 +53,21 @@ class Series:
             hessian[i, j] = hessian[j, i] = d
         return cls(jet.value, gradient, hessian)
 
-    def __add__(self, other: Series) -> Series:
-        return Series(
-            self.value + other.value, self.gradient + other.gradient, self.hessian + other.hessian
+    @classmethod
+    def listed(cls, coefficients: Sequence[Expansion]) -> Series:
+        """Join single coefficients."""
+        parts = (
+            [getattr(x, key) for x in coefficients] for key in ("value", "gradient", "hessian")
         )
+        return cls(*(np.stack(part, axis=-1) for part in parts))
 
-    def __mul__(self, factor: Expansion) -> Series:
-        cross = factor.gradient[:, None, None] * self.gradient
-        curved = factor.value * self.hessian + factor.hessian[..., None] * self.value
+    def combined(self, factors: Series) -> Series:
+        """Return the sum of several series, which are its rows, each times one of the factors."""
+        cross = np.einsum("ir,jrc->ijc", factors.gradient, self.gradient)
+        curved = factors.value @ self.hessian + factors.hessian @ self.value
         return Series(
-            factor.value * self.value,
-            factor.value * self.gradient + factor.gradient[:, None] * self.value,
+            factors.value @ self.value,
+            factors.value @ self.gradient + factors.gradient @ self.value,
             curved + cross + cross.transpose(1, 0, 2),
         )
 
@@ -106,6 +110,69 @@ class Reciprocal(PerEvent):
     def log_total(self, weights: Array, curved: bool) -> Expansion:
         inner = self._inner.log_total(weights, curved)
         return Expansion(-inner.value, -inner.gradient, -inner.hessian)
+
+
+class _Rows:
+    """Some functions of the events in one array, with their slopes below them."""
+
+    def __init__(self, functions: Sequence[Numeric], events: int) -> None:
+        self.jets = [as_jet(each) for each in functions]
+        slopes = [(row, *item) for row, jet in enumerate(self.jets) for item in jet.first.items()]
+        #: The function and the parameter that each slope belongs to.
+        self.owners, self.parameters = ([each[k] for each in slopes] for k in (0, 1))
+        self.all = np.empty((len(functions) + len(slopes), events))
+        sources = (*(jet.value for jet in self.jets), *(each[2] for each in slopes))
+        for row, source in zip(self.all, sources, strict=True):
+            row[:] = source
+        self.values, self.slopes = self.all[: len(functions)], self.all[len(functions) :]
+
+
+class BilinearForm(Explicit):
+    """The sum Σ L_a M_ab R_b, for functions L and R of the events and a matrix of parameters.
+
+    `matrix` has its rows one after the other. Second derivatives are only formed as sums over the
+    events, which is much less work than a jet of the whole would be.
+    """
+
+    def __init__(
+        self, left: Sequence[Numeric], matrix: Series, right: Sequence[Numeric], events: int
+    ) -> None:
+        self._sides = left_rows, right_rows = _Rows(left, events), _Rows(right, events)
+        self._matrix, shape = matrix, (len(left), len(right))
+        self._factors = m = matrix.value.reshape(shape)
+        self._moves = matrix.gradient.reshape(len(matrix.gradient), *shape)
+        #: For each side, what multiplies each of its functions.
+        self._pulls = m @ right_rows.values, m.T @ left_rows.values
+        first = {
+            int(i): np.einsum("ae,ae->e", left_rows.values, self._moves[i] @ right_rows.values)
+            for i in np.flatnonzero(matrix.gradient.any(axis=1))
+        }
+        for side, pulls in zip(self._sides, self._pulls, strict=True):
+            for row, i, slope in zip(side.owners, side.parameters, side.slopes, strict=True):
+                first[i] = first[i] + pulls[row] * slope if i in first else pulls[row] * slope
+        value = np.einsum("ae,ae->e", left_rows.values, self._pulls[0])
+        super().__init__(Jet(value, first, {}), len(matrix.gradient))
+
+    def gradient(self, weights: Array) -> Array:
+        return super().total(weights).gradient
+
+    def total(self, weights: Array) -> Expansion:
+        sloped, (left, right) = super().total(weights), self._sides
+        (a, b), one_hot = self._factors.shape, np.eye(len(sloped.gradient))
+        sums = left.all @ (right.all * weights).T
+        of_left, of_right = one_hot[left.parameters], one_hot[right.parameters]
+        half = (
+            of_left.T @ (self._factors[np.ix_(left.owners, right.owners)] * sums[a:, b:]) @ of_right
+        )
+        half += np.einsum("idb,db->id", self._moves[:, left.owners], sums[a:, :b]) @ of_left
+        half += np.einsum("iad,ad->id", self._moves[:, :, right.owners], sums[:a, b:]) @ of_right
+        for side, pulls in zip(self._sides, self._pulls, strict=True):
+            for jet, pull in zip(side.jets, pulls, strict=True):
+                own = pull * weights if jet.second else pull
+                for (i, j), d in jet.second.items():
+                    half[i, j] += (own @ d if np.ndim(d) else own.sum() * d) / (1 + (i == j))
+        hessian = half + half.T + self._matrix.hessian @ sums[:a, :b].ravel()
+        return Expansion(sloped.value, sloped.gradient, hessian)
 
 
 class ComplexPerEvent(NamedTuple):

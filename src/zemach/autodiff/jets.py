@@ -98,6 +98,24 @@ def linear(function: Callable[[Numeric], Numeric], x: Numeric) -> Numeric:
     )
 
 
+def stacked(parts: Sequence[Numeric], shape: tuple[int, ...]) -> Numeric:
+    """Return numbers, arrays or jets, each spread out to this shape, along a new first axis."""
+    jets = list(map(as_jet, parts))
+
+    def joined(entries: Sequence[Numeric]) -> Numeric:
+        found = np.empty((len(entries), *shape), np.result_type(*entries))
+        for index, entry in enumerate(entries):
+            found[index] = entry
+        return found
+
+    first, second = (
+        {key: joined([d.get(key, 0.0) for d in each]) for key in sorted(set().union(*each))}
+        for each in ([jet.first for jet in jets], [jet.second for jet in jets])
+    )
+    value = joined([jet.value for jet in jets])
+    return Jet(value, first, second) if first else value
+
+
 def concatenated(parts: Sequence[Numeric]) -> Numeric:
     """Join arrays, or jets of arrays that have the same derivatives, along their first axis."""
     if not isinstance(parts[0], Jet):

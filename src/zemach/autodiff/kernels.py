@@ -15,6 +15,9 @@ from zemach.core.arrays import Array
 
 #: The number of events in one vector. LLVM splits it on processors with shorter registers.
 _LANES = 8
+#: A longer tape gets half as many lanes. Its loop then fits the processor's caches better, and
+#: compiles in half the time.
+_LONG = 2000
 
 _TEMPLATE = """
 define void @run(i64 %count, ptr %all_inputs, ptr %bounds, ptr %columns, ptr %all_results,
@@ -89,7 +92,8 @@ class CompiledTape:
     """
 
     def __init__(self, tape: Tape, outputs: Outputs) -> None:
-        self._text, self.size = _Function(tape, _LANES).text(outputs), len(outputs.totals)
+        lanes = _LANES // 2 if len(tape.operations) > _LONG else _LANES
+        self._text, self.size = _Function(tape, lanes).text(outputs), len(outputs.totals)
 
     def __call__(
         self, inputs: Array, bounds: Array, events: PackedEvents, rows: Array | None = None

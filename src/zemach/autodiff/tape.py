@@ -234,21 +234,35 @@ _OPERANDS = (Symbol, float, int, complex, np.generic, np.ndarray)
 
 
 class ComplexSymbol:
-    """Two symbols as a complex number, which can be added to another and scaled by a real one."""
+    """Two symbols as a complex number, which can be added, multiplied, and scaled by a real one."""
 
     __array_ufunc__ = None
 
     def __init__(self, real: Symbol, imag: Symbol) -> None:
         self.real, self.imag = real, imag
 
-    def __add__(self, other: ComplexSymbol) -> ComplexSymbol:
+    def __add__(self, other: Numeric) -> ComplexSymbol:
+        if not isinstance(other, ComplexSymbol):
+            return ComplexSymbol(self.real + self.real.tape.symbol(other), self.imag)
         return ComplexSymbol(self.real + other.real, self.imag + other.imag)
 
+    def __neg__(self) -> ComplexSymbol:
+        return ComplexSymbol(-self.real, -self.imag)
+
+    def __sub__(self, other: Numeric) -> ComplexSymbol:
+        return self + -other
+
+    def __rsub__(self, other: Numeric) -> ComplexSymbol:
+        return -self + other
+
     def __mul__(self, factor: Numeric) -> ComplexSymbol:
+        if isinstance(factor, ComplexSymbol):
+            (a, b), (c, d) = (self.real, self.imag), (factor.real, factor.imag)
+            return ComplexSymbol(a * c - b * d, a * d + b * c)
         real = self.real.tape.symbol(factor)
         return ComplexSymbol(self.real * real, self.imag * real)
 
-    __rmul__ = __mul__
+    __radd__, __rmul__ = __add__, __mul__
 
 
 def _power(tape: Tape, base: Numeric, exponent: Numeric) -> Symbol:

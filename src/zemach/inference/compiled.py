@@ -33,9 +33,15 @@ def _nll(trace: Callable[[Tracer], tuple[Numeric, Numeric]], tracer: Tracer) -> 
 
     totals = [total(expected.value, (-weight, np.log(value)))]
     totals += [total(expected.first.get(i), (pull, p.first.get(i))) for i in free]
-    for i, j in upper_half(free):
+    places = {pair: len(totals) + index for index, pair in enumerate(upper_half(free))}
+    for i, j in places:
         outer = [(weight * slopes[i], slopes.get(j))] if i in slopes else []
         totals.append(total(expected.second.get((i, j)), *outer, (pull, p.second.get((i, j)))))
+    for index, columns, curvatures in tracer.series:
+        for column, second in zip(columns, curvatures, strict=True):
+            inputs = {ij: int(tracer.tape.operations[d.place].leaf) for ij, d in second.items()}
+            tracer.deferred += [(places[ij], len(totals), at) for ij, at in inputs.items()]
+            totals.append(total(None, (pull * p.first[index], column)))
     return Outputs(totals, [symbol(slopes.get(i, 0.0)) for i in free])
 
 

@@ -38,6 +38,8 @@ _PREFERRED = 2.0
 #: Steps with an estimated Hessian end when the NLL is expected to fall by less than this, or after
 #: so many, as they converge slowly where the model is far from the data.
 _SCORED_GOAL, _SCORED_STEPS = 3e-8, 12
+#: A fit of randomly picked events ends within this share of the NLL that their noise is worth.
+_NEAR_ENOUGH = 0.01
 
 
 def minimise(
@@ -51,7 +53,9 @@ def minimise(
     parameter_set = likelihood.parameter_set
     coordinates = Coordinates(parameter_set, parameter_set.polar_pairs())
 
-    def lowest(nll: NegativeLogLikelihood, values: Array, fallback: bool) -> MinimiserResult:
+    def lowest(
+        nll: NegativeLogLikelihood, values: Array, fallback: bool, goal: float = goal
+    ) -> MinimiserResult:
         descend = partial(_descend, nll, fallback=fallback, goal=goal)
         return minimise_within_limits(descend, coordinates, values)
 
@@ -62,7 +66,8 @@ def minimise(
         near = noise * likelihood.unit * (len(start) / 2 + 2 * np.sqrt(len(start)))
         there = fewer(coordinates.point(coordinates.inward(start)))
         far = there.finite and not settled(there, np.ones(len(start), dtype=bool), near)
-        if far and (rough := lowest(fewer, start, False)).converged:
+        enough = max(goal, _NEAR_ENOUGH * near / likelihood.unit)
+        if far and (rough := lowest(fewer, start, False, enough)).converged:
             exact = lowest(likelihood, rough.values, False)
             if exact.converged and _same_curvature(rough, exact):
                 return exact

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from zemach.autodiff.combinations import dot
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import Jet, as_jet
 from zemach.autodiff.kernels import CompiledTape, Outputs, PackedEvents
@@ -26,6 +27,16 @@ def upper_half(indices: Sequence[int]) -> list[tuple[int, int]]:
     return [(i, j) for i in indices for j in indices if i <= j]
 
 
+class TracedSeries(NamedTuple):
+    """A sum of columns times coefficients, whose jet on the tape has no second derivatives."""
+
+    #: The index, beyond those of the parameters, of the derivative by the series itself.
+    index_of_own: int
+    columns: Sequence[Symbol]
+    #: The second derivatives of each coefficient, as inputs.
+    curvatures: list[dict[tuple[int, int], Symbol]]
+
+
 class Tracer:
     """What a formula is traced with: symbols for the parameters, the columns and the weight."""
 
@@ -36,11 +47,25 @@ class Tracer:
         self.point = with_derivatives([self.tape.input(value) for value in x])
         #: The keys, in `CompiledSums.inputs`, of the further inputs of this tape.
         self.keys: list[Hashable] = []
+        self.series: list[TracedSeries] = []
+        #: After the loop, the first total gets the second total times the input, by their indices.
+        self.deferred: list[tuple[int, int, int]] = []
 
     def product(self, sources: Mapping[Any, Source]) -> Symbol:
         """Return the column that is the product of these functions of the events."""
         self._sums.products.setdefault(key := tuple(sources), sources)
         return self.tape.column(1 + list(self._sums.products).index(key))
+
+    def columns(self, key: Hashable, rows: Callable[[Columns], Array], count: int) -> list[Symbol]:
+        """Return a column for each of the `count` rows that one function gives for the events."""
+        last: list[Any] = [None, None]
+
+        def row(index: int, events: Columns) -> Array:
+            if last[0] is not events:
+                last[:] = events, rows(events)
+            return last[1][index]
+
+        return [self.product({(key, index): partial(row, index)}) for index in range(count)]
 
     def observable(self, name: str) -> Symbol:
         """Return the column of an observable."""
@@ -80,6 +105,17 @@ class Tracer:
         self._sums.inputs.setdefault(key, lambda points: np.array(list(map(row, points))))
         return self._given(key, count, free)
 
+    def summed(self, coefficients: Sequence[Jet], columns: Sequence[Symbol]) -> Jet:
+        """Return the sum of these columns, each times a coefficient from `untraced`.
+
+        The coefficients' second derivatives enter the Hessian only linearly. So the loop just sums
+        how each coefficient pulls, and they are multiplied in after it.
+        """
+        index = self.point.size + len(self.series)
+        self.series.append(TracedSeries(index, columns, [each.second for each in coefficients]))
+        found = dot([Jet(each.value, each.first, {}) for each in coefficients], columns)
+        return Jet(found.value, found.first | {index: 1.0}, {})
+
     def integral(
         self,
         key: Hashable,
@@ -109,6 +145,8 @@ class _Branch(NamedTuple):
 
     loop: CompiledTape
     keys: list[Hashable]
+    #: The `deferred` of its tracer, as (3, products).
+    deferred: Array
 
 
 class CompiledSums:
@@ -141,17 +179,19 @@ class CompiledSums:
         except Exception:  # Code that needs an array fails on a symbol in many ways.
             return False
         assert not self._branches or columns == len(self.products)
-        self._branches.append(_Branch(CompiledTape(tracer.tape, outputs), tracer.keys))
+        deferred = np.array(tracer.deferred, dtype=int).reshape(-1, 3).T
+        self._branches.append(_Branch(CompiledTape(tracer.tape, outputs), tracer.keys, deferred))
         return True
 
     def packed(self, columns: Columns, weights: Array) -> PackedEvents:
         """Work out the columns that the loops read."""
         sources = {key: f for product in self.products.values() for key, f in product.items()}
-        parts = [take(columns, block) for block in blocks(len(weights))]
-        values = {
-            key: columns[key] if isinstance(key, str) else np.concatenate([f(p) for p in parts])
-            for key, f in sources.items()
-        }
+        computed = {key: f for key, f in sources.items() if not isinstance(key, str)}
+        # A block goes through all sources in turn, so that these can share their work on it.
+        parts = (take(columns, block) for block in blocks(len(weights)))
+        rows = [[f(part) for f in computed.values()] for part in parts]
+        values: dict[Any, Array] = {key: columns[key] for key in sources if isinstance(key, str)}
+        values |= {key: np.concatenate([row[i] for row in rows]) for i, key in enumerate(computed)}
         products = [reduce(mul, map(values.__getitem__, each)) for each in self.products.values()]
         return PackedEvents([weights, *products])
 
@@ -170,7 +210,7 @@ class CompiledSums:
             if traced and not self._add_branch(x[todo[0]]):
                 todo = todo[1:]
                 continue
-            (loop, keys), tried = self._branches[tried], tried + 1
+            (loop, keys, (targets, sources, factors)), tried = self._branches[tried], tried + 1
             given |= {key: self.inputs[key](x) for key in keys if key not in given}
             inputs = [np.full((len(x), 1), 1 / segments), x, *(given[key] for key in keys)]
             repeated = np.concatenate(inputs, axis=1)[todo].repeat(segments, axis=0)
@@ -178,6 +218,9 @@ class CompiledSums:
             valid = valid[::segments]
             if segments > 1:
                 results = results.reshape(len(todo), segments, -1).sum(axis=1)
+            if len(targets):
+                products = results[:, sources] * repeated[::segments, factors]
+                np.add.at(results.T, targets, products.T)
             if len(todo) == len(x) and valid.all():
                 return results
             found[todo[valid]] = results[valid]

@@ -158,11 +158,12 @@ class Scope:
         self.parameter_set.outside_amplitudes |= quantity.free
         return quantity
 
-    def complex_ratio(self, name: str) -> Coefficient:
-        """Bind a complex number by its magnitude and phase, which is no part of an amplitude."""
-        ratio = self.coefficient(name, polar=True)
-        self.parameter_set.outside_amplitudes |= ratio.whole.free
-        return ratio
+    def complex_ratio(self, name: str) -> tuple[Quantity, Quantity]:
+        """Bind the magnitude and the phase of a complex number that is no part of an amplitude."""
+        size, phase = self.coefficient(name, polar=True).parts
+        self.parameter_set.use(size, "shape")  # The minimiser then moves these two themselves.
+        self.parameter_set.outside_amplitudes |= phase.free
+        return size, phase
 
     def coefficient(self, name: str, polar: bool, deltas: Sequence[str] = ()) -> Coefficient:
         """Bind the complex coefficient that the slots under `name` make.

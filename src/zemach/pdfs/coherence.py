@@ -76,7 +76,10 @@ class AmplitudePair(ABC):
 
     @abstractmethod
     def prepare(self, columns: Columns) -> Any:
-        """Do the work on these events that no parameter changes, and return it for `rate`."""
+        """Do the work on these events that no parameter changes, and return it for `rate`.
+
+        If no parameter changes the amplitudes, that is their bilinears.
+        """
 
     @abstractmethod
     def rate(self, form: list[Numeric], prepared: Any, point: ParameterValues) -> PerEvent:

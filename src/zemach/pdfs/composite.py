@@ -14,7 +14,6 @@ import numpy as np
 from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.jets import linear, value_of
 from zemach.autodiff.perevent import Added, Scaled, multiplied
-from zemach.autodiff.tape import UntraceableError
 from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, join, length, take
 from zemach.core.errors import InputError, listed
@@ -241,9 +240,9 @@ class CoupledPdf(_CompositePdf):
         """Refuse, as it is no formula that another shape could be made from."""
         raise InputError("a decay time or a coherent state cannot be shifted or convolved.")
 
+    @abstractmethod
     def traced(self, tracer: Tracer) -> Numeric:
-        """Refuse to be traced, so that numpy works out its likelihood."""
-        raise UntraceableError("a coupled density is no formula of single events")
+        """Return the density as a jet of symbols."""
 
     @abstractmethod
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:

@@ -239,7 +239,10 @@ class NormalisedPdf:
         grid = (self.integral if self.domain.sampled else self.integral.suited_to(point)).grid
         function = partial(self.values, point=point)
         own = grid.generator(Target(function, self.domain).__call__)
-        return own or kind(function, self.domain, grid)
+        found = own or kind(function, self.domain, grid)
+        if isinstance(found, Envelope) and found.wasteful:
+            return TightEnvelope(function, self.domain, grid)
+        return found
 
     def generate(
         self,

@@ -29,10 +29,10 @@ class ClosedForm:
 
 def traced_leaf(pdf: NormalisedPdf, tracer: Tracer) -> Numeric:
     """Return the density as a jet of symbols."""
-    return _unnormalised(pdf, tracer) * _scale(pdf, tracer)
+    return traced_factors(pdf, tracer) * _scale(pdf, tracer)
 
 
-def _unnormalised(pdf: NormalisedPdf, tracer: Tracer) -> Numeric:
+def traced_factors(pdf: NormalisedPdf, tracer: Tracer) -> Numeric:
     """Return the product of the factors. Those without free parameters make up one column."""
     floating = [factor for factor in pdf.factors if factor.free]
     if not all(isinstance(factor, FormulaFactor) for factor in floating):
@@ -54,5 +54,5 @@ def _scale(pdf: NormalisedPdf, tracer: Tracer) -> Numeric:
             return np.divide(1, integral.whole.area(tracer.point))
     elif tracer.repeated and integral.accepted is None and not integral.moving_junctions:
         nodes = integral.grid.rule()
-        return 1 / tracer.integral(pdf, partial(_unnormalised, pdf), nodes, free)
+        return 1 / tracer.integral(pdf, partial(traced_factors, pdf), nodes, free)
     return tracer.untraced(pdf, lambda point: [pdf.scale(point)], 1, free)[0]

@@ -12,6 +12,7 @@ from zemach.phasespace.cells import Cells, Located
 
 _MARGIN = 1.2
 _FLOOR = 1e-4  # no cell is left without proposals, so a peak that the pilot missed shows up
+_WASTEFUL = 300  # proposals for each event
 _WALK = 8  # rows that are tried in turn, before a binary search takes over
 _PILOT = 6  # points in each cell of the pilot sample, from which the first heights are found
 
@@ -58,7 +59,12 @@ class Envelope:
             # A beta distribution favours the cells' edges, where a slope has its maximum.
             pilot.append(chart.placed(cells, lambda size: rng.beta(0.4, 0.4, size)))
         self._steps = self._stepped(self._fitted(join(pilot)))
-        self._area = max(rule.weights @ function(rule.columns), 1e-3 * self._steps.mass)
+        self._area = max(float(rule.weights @ function(rule.columns)), 1e-3 * self._steps.mass)
+
+    @property
+    def wasteful(self) -> bool:
+        """Whether it lies far above the function, as it does if that is infinite at an edge."""
+        return self._steps.mass > _WASTEFUL * self._area
 
     def _fitted(self, pilot: Columns) -> list[Array]:
         values = self._target(pilot)

@@ -1,12 +1,12 @@
 """Cubic splines that pass through given values, with several kinds of ends, and B-splines."""
 
 from collections.abc import Callable, Sequence
-from operator import mul
+from operator import add, mul, sub
 from typing import Literal
 
 import numpy as np
 
-from zemach.autodiff.jets import Jet, chain, value_of
+from zemach.autodiff.jets import value_of, where
 from zemach.core.arrays import Array, Numeric
 
 Ends = Literal["natural", "not_a_knot", "laura"]
@@ -49,12 +49,16 @@ def b_splines(knots: Sequence[float], x: Numeric) -> list[Numeric]:
 
     Beyond the knots, the outer cubics go on.
     """
-    from scipy.interpolate import BSpline
-
-    splines = BSpline(np.pad(knots, 3, "edge"), np.eye(len(knots) + 2), 3)
-    orders = range(3 if isinstance(x, Jet) else 1)
-    rows = [np.ascontiguousarray(np.moveaxis(splines(value_of(x), n), -1, 0)) for n in orders]
-    return [chain(x, *each) for each in zip(*rows, strict=True)] if rows[1:] else list(rows[0])
+    padded, pieces = np.pad(knots, 3, "edge").tolist(), len(knots) - 1
+    begun = [1.0, *(where(value_of(x) >= knot, 1.0, 0.0) for knot in knots[1:-1]), 0.0]
+    # This is the recursion of Cox and de Boor. Its steps start from the function of each piece.
+    found: list[Numeric] = [begun[i] - begun[i + 1] for i in range(pieces)]
+    for degree in (1, 2, 3):
+        starts, ends = padded[4 - degree :], padded[4:]
+        rising = [f * ((x - a) / (b - a)) for f, a, b in zip(found, starts, ends, strict=False)]
+        falling = list(map(sub, found, rising))
+        found = [falling[0], *map(add, falling[1:], rising), rising[-1]]
+    return found
 
 
 def _laura_slopes(knots: Array) -> Array:

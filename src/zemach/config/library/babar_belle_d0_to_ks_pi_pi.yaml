@@ -3,7 +3,8 @@ title: D0 -> K(S)0 pi+ pi-, from BaBar and Belle
 notes: >
   BaBar and Belle, Phys. Rev. D 98 (2018) 112012, by way of the parameters that EvtGen records; they have not been
   compared with the paper's own table. The factors 2 and 4 convert the angular factors of spin 1 and 2. The K pi S-wave
-  has the factor m / q, which EvtGen 2.2.3 leaves out. All values are fixed, as measurements of gamma and of mixing need them.
+  has the factor m / q, which EvtGen 2.2.3 leaves out. Below q = 1 MeV that factor is held constant, or the wave would be
+  infinite at its threshold. All values are fixed, as measurements of gamma and of mixing need them.
 
 models:
   babar_belle_d0_to_ks_pi_pi:
@@ -49,8 +50,7 @@ models:
         # The LASS shape, with a size and a phase of its nonresonant part, and a phase of the resonance.
         parameters: {a: 0.11267386, r: -33.7990021, size: 0.95531968, size_phase: 0.00173703, pole_phase: -1.91450384}
         formula: >-
-          (size * sin(size_phase + arctan(2 * a * q / (2 + a * r * q**2)))
-          + exp(i * (pole_phase + size_phase + arctan(2 * a * q / (2 + a * r * q**2))))
-          / ((mass**2 - s) * m * q0 / (mass**2 * width * q) - i))
-          * exp(i * (size_phase + arctan(2 * a * q / (2 + a * r * q**2)))) * m / q
+          (1 / a + r * q**2 / 2 + i * q) / (1 / a + r * q**2 / 2 - i * q) * exp(2 * i * size_phase)
+          * (exp(i * pole_phase) * m / ((mass**2 - s) * m * q0 / (mass**2 * width) - i * q) - i * size * m / max(2 * q, 0.002))
+          + i * size * m / max(2 * q, 0.002)
       k0star_1430_plus: {<<: *lass, pair: [1, 2], magnitude: 0.1065217, phase: 162.3101 * deg}

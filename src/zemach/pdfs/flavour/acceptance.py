@@ -68,21 +68,19 @@ class CubicPieces:
         ]
         return reduce(mul, parts, np.ones(len(t)))
 
-    def coefficients(self, point: ParameterValues, pieces: Array) -> list[Numeric]:
-        """Return for these pieces the coefficient of each power of the time since their start.
+    @property
+    def powers(self) -> int:
+        """The number of powers in a piece. Without factors there is only the constant."""
+        return 4 if self._factors else 1
 
-        Each has the shape (pieces, 1). Without factors there is only the constant.
-        """
+    def coefficients(self, point: ParameterValues) -> Numeric:
+        """Return the factor of each power of the time since a piece began, as (powers, pieces)."""
+        widths = np.diff(self.edges)
         if not self._factors:
-            return [np.ones((len(pieces), 1))]
-        widths = np.diff(self.edges)[:, None]
-        values = self.values((self.edges[:-1, None] + widths * _NODES).ravel(), point)
-
-        def power(n: int) -> Numeric:
-            row = _POWERS[n, :, None]
-            return linear(lambda d: (d.reshape(-1, 4) @ row / widths**n)[pieces], values)
-
-        return list(map(power, range(4)))
+            return np.ones((1, len(widths)))
+        values = self.values((self.edges[:-1, None] + widths[:, None] * _NODES).ravel(), point)
+        scale = widths ** -np.arange(4.0)[:, None]
+        return linear(lambda d: _POWERS @ d.reshape(-1, 4).T * scale, values)
 
     def highest(self, point: ParameterValues) -> float:
         """Return a number that the product stays below."""

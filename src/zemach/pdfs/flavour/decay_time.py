@@ -9,13 +9,12 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from zemach.autodiff.combinations import bilinears, dot
-from zemach.autodiff.jets import linear
+from zemach.autodiff.combinations import dot
 from zemach.core.arrays import Numeric
 from zemach.core.errors import InputError
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import Coefficient, Equivalence, ParameterValues, Quantity
+from zemach.parameters.space import Equivalence, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Formulated, Spec, Strings, invalid
 from zemach.parameters.unknown import certainly
 from zemach.parameters.values import read_value
@@ -26,6 +25,8 @@ from zemach.pdfs.flavour.states import FlavourStates
 from zemach.pdfs.flavour.tagger import Tagger
 from zemach.pdfs.flavour.time_functions import TimeEvolution
 
+#: A magnitude and a phase.
+_Polar = tuple[Quantity, Quantity]
 _ZERO = Quantity.fixed(0.0)
 #: The keys of the observables of a CP eigenstate.
 _CP = ("s", "c", "a_delta_gamma")
@@ -123,17 +124,17 @@ class DecayTime(ModelSpec):
             column = binder.column(self.final_flavour, place, "final_flavour")
             groups.append([Tagger(name, (*place, "final_flavour"), column)])
         mixing = scope.complex_ratio(f"{name}.q_over_p") if self.q_over_p else None
-        if mixing and certainly(lambda: scope.start(mixing.parts[0]) <= 0):
+        if mixing and certainly(lambda: scope.start(mixing[0]) <= 0):
             raise InputError("must be above 0.", (*place, "q_over_p", "magnitude"))
         ratio = scope.complex_ratio(f"{name}.lambda") if self.lambda_ else None
         observables = [values.get(key, _ZERO) for key in _CP]
         if ratio:
-            observables = [_of_lambda(ratio.whole, index) for index in range(len(_CP))]
+            observables = [_of_lambda(*ratio, index) for index in range(len(_CP))]
             for key, quantity in zip(_CP, observables, strict=True):
                 scope.report(f"{name}.{key}", quantity, ResultKind.DERIVED)
         flavours = FlavourStates(groups)
         production = production_weights(scope, name, self.production_asymmetry is not None)
-        parts = [production, mixing.whole if mixing else Quantity.fixed(1 + 0j), *observables]
+        parts = [production, *(mixing or (Quantity.fixed(1.0), _ZERO)), *observables]
         compute = partial(_matrix, flavours.states, bool(self.amplitude), parts)
         scope.parameter_set.equivalences += self._equivalences(values, mixing, ratio)
         both = self.amplitude and BothFlavours.of(binder, self.amplitude, (*place, "amplitude"))
@@ -158,7 +159,7 @@ class DecayTime(ModelSpec):
             )
 
     def _equivalences(
-        self, values: dict[str, Quantity], mixing: Coefficient | None, ratio: Coefficient | None
+        self, values: dict[str, Quantity], mixing: _Polar | None, ratio: _Polar | None
     ) -> list[Equivalence]:
         """Return the changes of sign that leave the rate the same."""
         mass, width = ("x", "y") if values.keys() & {"x", "y"} else ("delta_m", "delta_gamma")
@@ -175,20 +176,18 @@ class DecayTime(ModelSpec):
         if self.amplitude:
             if mixing is None:
                 return []
-            changes = [*reversing(mass, width), (mixing.parts[1], 1, np.pi)]
+            changes = [*reversing(mass, width), (mixing[1], 1, np.pi)]
             if mass == "delta_m":
                 return [positive(mass, "Δm, ΔΓ and q/p", changes)]
             sentences = "x, y and q/p of the other sign", "a phase of q/p between −90° and 90°"
-            turn = Quantity.of(lambda point: linear(np.real, point[mixing.whole]), mixing.whole)
-            return [Equivalence(turn, 1.0, False, tuple(changes), *sentences)]
-        of_sine = [(ratio.parts[1], -1.0, 0.0)] if ratio else reversing("s")
-        of_sinh = [(ratio.parts[1], -1.0, np.pi)] if ratio else reversing("a_delta_gamma")
+            return [Equivalence(_real_part(*mixing), 1.0, False, tuple(changes), *sentences)]
+        of_sine = [(ratio[1], -1.0, 0.0)] if ratio else reversing("s")
+        of_sinh = [(ratio[1], -1.0, np.pi)] if ratio else reversing("a_delta_gamma")
         found = [positive(mass, "Δm", [*reversing(mass), *of_sine])]
         found.append(positive(width, "ΔΓ", [*reversing(width), *of_sinh]))
         if ratio and not values.get(width, _ZERO).free:
-            real = Quantity.of(lambda point: linear(np.real, point[ratio.whole]), ratio.whole)
             sentences = "180° minus the phase of λ", "a phase of λ between −90° and 90°"
-            found.append(Equivalence(real, 1.0, False, tuple(of_sinh), *sentences))
+            found.append(Equivalence(_real_part(*ratio), 1.0, False, tuple(of_sinh), *sentences))
         return found
 
 
@@ -226,14 +225,18 @@ def _rates(
     return width, delta_m, delta_gamma
 
 
-def _of_lambda(ratio: Quantity, index: int) -> Quantity:
-    """Return S, C or A_ΔΓ, by its index, as a function of λ."""
+def _real_part(size: Quantity, phase: Quantity) -> Quantity:
+    return Quantity.of(lambda point: point[size] * np.cos(point[phase]), size, phase)
+
+
+def _of_lambda(size: Quantity, phase: Quantity, index: int) -> Quantity:
+    """Return S, C or A_ΔΓ, by its index, as a function of the magnitude and the phase of λ."""
 
     def compute(point: ParameterValues) -> Numeric:
-        _, size, real, imag = bilinears(1.0, point[ratio])
-        return (2 * imag, 1 - size, -2 * real)[index] / (1 + size)
+        m, turn = point[size], point[phase]
+        return (2 * m * np.sin(turn), 1 - m * m, -2 * m * np.cos(turn))[index] / (1 + m * m)
 
-    return Quantity.of(compute, ratio)
+    return Quantity.of(compute, size, phase)
 
 
 def _matrix(
@@ -246,8 +249,8 @@ def _matrix(
 
     Without a plot, A and Ā are numbers, and each form is replaced by its value.
     """
-    production, mixing, s, c, a_delta_gamma = (point[each] for each in parts)
-    _, r, real, imag = bilinears(1.0, mixing)
+    production, size, turn, s, c, a_delta_gamma = (point[each] for each in parts)
+    r, real, imag = size * size, size * np.cos(turn), size * np.sin(turn)
     found = []
     for flavour, *final in states:
         rows: list[list[Numeric]]

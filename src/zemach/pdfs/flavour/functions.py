@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class RateFunctions:
     observables: tuple[str, ...] = ()
     given: frozenset[str] = frozenset()
     free: frozenset[int] = frozenset()
+    #: The key of the series that suits the conditions which the fit expects.
+    usual: Any = None
     #: The factor that all its functions are multiplied by. The integrals include it.
     acceptance: Factor | None = None
     #: Densities whose factors and integrals a fit must check.
@@ -33,8 +36,14 @@ class RateFunctions:
     #: As (corners, functions): values between which those of `proposed` always lie.
     corners: Array = np.ones((1, 1))
 
-    def values(self, events: Columns, point: ParameterValues) -> list[Numeric]:
-        """Return each function at these events, without the acceptance."""
+    def prepare(self, events: Columns, start: ParameterValues) -> list[Numeric]:
+        """Return the first of its `values`, as far as no parameter changes them."""
+        return [] if self.free else self.values(events, start)
+
+    def values(
+        self, events: Columns, point: ParameterValues, known: Sequence[Numeric] = ()
+    ) -> list[Numeric]:
+        """Return each function at these events, without the acceptance, after those `known`."""
         return [1.0]
 
     def series(self, events: Columns) -> tuple[Hashable, Array | None]:
@@ -46,9 +55,9 @@ class RateFunctions:
 
     def integrals(
         self, point: ParameterValues, key: Hashable, conditions: Sequence[Node]
-    ) -> list[Numeric]:
-        """Return each function's integral where the conditions are met, as a series (terms,)."""
-        return [np.ones(1)]
+    ) -> Numeric:
+        """Return the integrals where the conditions are met, as series: (functions, terms)."""
+        return np.ones((1, 1))
 
     def weighted_points(
         self,

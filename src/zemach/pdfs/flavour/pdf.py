@@ -4,21 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from zemach.autodiff.combinations import Reciprocal, Series, SummedSeries, dot, is_zero
+from zemach.autodiff.combinations import (
+    BilinearForm,
+    Reciprocal,
+    Series,
+    SummedSeries,
+    dot,
+    is_zero,
+)
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import linear, value_of
 from zemach.autodiff.perevent import Added, Explicit, PerEvent, Scaled, Times, multiplied
+from zemach.autodiff.tape import UntraceableError
 from zemach.core.arrays import Array, Columns, Numeric, blocks, length, take
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
 from zemach.expressions.parsing import name as variable
 from zemach.inference.density import DensityAtPoint, Prepared, shared
+from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.pdfs.composite import ONE_EVENT, CoupledPdf
 from zemach.pdfs.flavour.functions import RateFunctions
@@ -26,6 +35,7 @@ from zemach.pdfs.flavour.plot import PairPlot, contracted
 from zemach.pdfs.flavour.states import FlavourStates
 from zemach.pdfs.flavour.tagger import Tagger
 from zemach.pdfs.normalised import WeightedPoints
+from zemach.pdfs.tracing import traced_factors
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
@@ -37,8 +47,9 @@ class _Events(NamedTuple):
     """A block of events, with all that no parameter changes. None stands for what one does."""
 
     columns: Columns
+    #: The W_s, or for fixed amplitudes each of them times each B_k.
     weights: list[Numeric] | None
-    functions: list[Numeric] | None
+    functions: list[Numeric]
     amplitudes: Any
     efficiency: Array | None
     acceptance: Any
@@ -68,12 +79,12 @@ class FlavourPdf(CoupledPdf):
         self.flavours, self.matrix, self.functions, self.plot = flavours, matrix, functions, plot
         self.allowed, self.place = flavours.own(conditions), place
         self._of_tags = frozenset().union(*(each.free for each in flavours.taggers))
-        free = self._of_tags | matrix.free | functions.free
-        free |= functions.acceptance.free if functions.acceptance else frozenset()
+        of_acceptance = functions.acceptance.free if functions.acceptance else frozenset()
+        self._of_integral = matrix.free | functions.free | of_acceptance
+        self._fired = {each.fired for each in flavours.taggers}
+        self._typical, free = {**typical, **ONE_EVENT.columns}, self._of_tags | self._of_integral
         if plot:
-            plot.form = Quantity(
-                partial(self._marginal_form, {**typical, **ONE_EVENT.columns}), free
-            )
+            plot.form = Quantity(self._marginal_form, free)
             plot.marginal.elsewhere += functions.hidden
         names = (*functions.observables, *flavours.columns, *(plot.domain.names if plot else ()))
         super().__init__(
@@ -101,16 +112,29 @@ class FlavourPdf(CoupledPdf):
         """Return Σ W_s M_sjk T_j, by k."""
         return [dot(functions, row) for row in zip(*self._forms(weights, point), strict=True)]
 
+    def _weights(self, events: Columns, amplitudes: Any, point: ParameterValues) -> list[Numeric]:
+        """Return the W_s. If the amplitudes are fixed, return each of them times each B_k."""
+        weights = self.flavours.weights(events, point)
+        if not self.plot or self.plot.pair.free:
+            return weights
+        return [weight * bilinear for weight in weights for bilinear in amplitudes]
+
+    def _dense_matrix(self, present: Sequence[int], point: ParameterValues) -> Series:
+        """Return M with a row for each s and k, and a column for each of these j."""
+        rows = [row for each in point[self.matrix] for row in zip(*each, strict=True)]
+        return Series.listed([Expansion.of(row[j], point.size) for row in rows for j in present])
+
     def prepare(self, columns: Columns, into: Prepared | None = None) -> Prepared:
         found = {} if into is None else into
         if self not in found:
             events, start = self.flavours.with_fired(columns), self.reference_point
             functions, plot = self.functions, self.plot
+            amplitudes = plot.pair.prepare(events) if plot else [1.0]
             found[self] = _Events(
                 events,
-                None if self._of_tags else self.flavours.weights(events, start),
-                None if functions.free else functions.values(events, start),
-                plot and plot.pair.prepare(events),
+                None if self._of_tags else self._weights(events, amplitudes, start),
+                functions.prepare(events, start),
+                amplitudes,
                 plot.efficiency(events) if plot else None,
                 functions.acceptance and functions.acceptance.prepare(events),
                 *functions.series(events),
@@ -121,15 +145,22 @@ class FlavourPdf(CoupledPdf):
         return point.cached(self, lambda: shared(lambda found: self._on(found[self], point)))
 
     def _on(self, events: _Events, point: ParameterValues) -> PerEvent:
-        weights = events.weights or self.flavours.weights(events.columns, point)
-        functions = events.functions or self.functions.values(events.columns, point)
-        form = self.form(weights, functions, point)
-        if self.plot:
-            parts = [self.plot.pair.rate(form, events.amplitudes, point)]
+        columns, functions = events.columns, events.functions
+        weights = events.weights or self._weights(columns, events.amplitudes, point)
+        if self.functions.free:
+            functions = self.functions.values(columns, point, functions)
+        if self.plot and self.plot.pair.free:
+            parts = [
+                self.plot.pair.rate(self.form(weights, functions, point), events.amplitudes, point)
+            ]
         else:
-            parts = [Explicit(form[0], point.size)]
+            present = tuple(j for j, each in enumerate(functions) if not is_zero(each))
+            matrix = point.cached((self, "matrix"), partial(self._dense_matrix, present, point))
+            parts = [
+                BilinearForm(weights, matrix, [functions[j] for j in present], length(columns))
+            ]
         if acceptance := self.functions.acceptance:
-            parts.append(acceptance.at(point)(events.acceptance))
+            parts.append(point.cached(acceptance, partial(acceptance.at, point))(events.acceptance))
         rate, integral = (
             multiplied(parts, events.efficiency, point.size),
             self._whole(events, point),
@@ -147,9 +178,8 @@ class FlavourPdf(CoupledPdf):
     def _series(self, weights: Sequence[Numeric], key: Hashable, point: ParameterValues) -> Series:
         """Return the integral of states with these weights, as a series in the conditions."""
         of_plot, integrals = self._of_plot(point, ()), self.functions.integrals(point, key, ())
-        pairs = zip(integrals, self._forms(weights, point), strict=True)
-        terms = [(each, form) for each, form in pairs if not is_zero(each)]
-        return reduce(add, [Series.of(a, point.size) * contracted(b, of_plot) for a, b in terms])
+        factors = [contracted(form, of_plot) for form in self._forms(weights, point)]
+        return Series.of(integrals, point.size).combined(Series.listed(factors))
 
     def _whole(self, events: _Events, point: ParameterValues) -> Expansion | PerEvent:
         """Return the integral of the rate, as one number if it is the same for all events."""
@@ -169,6 +199,58 @@ class FlavourPdf(CoupledPdf):
             )
         return Added(parts)
 
+    def _fixed_rows(self, columns: Columns) -> Array:
+        """Return the B_k times the efficiency, the series, and the known T_j, as (rows, events).
+
+        They are NaN for events that need another series, so that numpy takes over.
+        """
+        functions, start, ones = self.functions, self.reference_point, np.ones(length(columns))
+        (key, series), rows = functions.series(columns), [ones]
+        if self.plot:
+            efficiency = self.plot.efficiency(columns)
+            rows = [
+                x * (1 if efficiency is None else efficiency)
+                for x in self.plot.pair.prepare(columns)
+            ]
+        if key != functions.usual:
+            series = functions.integrals(start, functions.usual, ())[0, :, None] * (ones * np.nan)
+        rows += [ones] if series is None else list(series)
+        return np.array(np.broadcast_arrays(*rows, *functions.prepare(columns, start)))
+
+    def traced(self, tracer: Tracer) -> Numeric:
+        functions, point, start = self.functions, tracer.point, self.reference_point
+        uneven = self.allowed or any(each.difference for each in self.flavours.taggers)
+        if uneven or functions.hidden or (self.plot and self.plot.pair.free):
+            raise UntraceableError("a floating amplitude or an integral for each event is needed")
+        names = (*functions.observables, *self.flavours.columns, *sorted(self.given - self._fired))
+        columns: Any = {name: tracer.observable(name) for name in names}
+        terms, count = (
+            functions.integrals(start, functions.usual, ()).shape[1],
+            4 if self.plot else 1,
+        )
+        fixed = functions.prepare(
+            self._typical | dict.fromkeys(functions.observables, np.ones(1)), start
+        )
+        rows = tracer.columns(self, self._fixed_rows, count + terms + len(fixed))
+        amplitudes, series, known = rows[:count], rows[count : count + terms], rows[count + terms :]
+        # Functions that are always zero stay off the tape.
+        values = [x if is_zero(x) else column for x, column in zip(fixed, known, strict=True)]
+        values = functions.values(columns, point, values) if functions.free else values
+        rates = [
+            dot([dot(form, amplitudes) for form in each], values) for each in point[self.matrix]
+        ]
+        rate = dot(self.flavours.weights(columns, point), rates)
+        if functions.acceptance:
+            rate = rate * traced_factors(functions.pdfs[0], tracer)
+
+        def coefficients(at: ParameterValues) -> list[Expansion]:
+            found = self._series([1.0] * len(rates), functions.usual, at)
+            return list(map(found.summed, np.eye(terms)))
+
+        if free := sorted(self._of_integral):
+            return rate / tracer.summed(tracer.untraced(self, coefficients, terms, free), series)
+        return rate / dot([each.value for each in coefficients(start)], series)
+
     def density(self, columns: Columns, point: ParameterValues) -> Array:
         parts = (take(columns, block) for block in blocks(length(columns)))
         values = [self._on(self.prepare(part)[self], point).value for part in parts]
@@ -180,15 +262,13 @@ class FlavourPdf(CoupledPdf):
         """Return for each event the form that is integrated over all but the plot, in the cell."""
         key, series = self.functions.series(events)
         functions = np.ones((1, length(events))) if series is None else series
-        integrals = [
-            each if is_zero(each) else linear(lambda d: d @ functions, each)
-            for each in self.functions.integrals(point, key, cell)
-        ]
+        at_events = linear(lambda d: d @ functions, self.functions.integrals(point, key, cell))
+        integrals = [linear(itemgetter(j), at_events) for j in range(len(value_of(at_events)))]
         weights = self.flavours.summed(events, point, [*self.allowed, *cell])
         return self.form(weights, integrals, point)
 
-    def _marginal_form(self, typical: Columns, point: ParameterValues) -> list[Numeric]:
-        return [linear(np.sum, each) for each in self._at_events(typical, point, ())]
+    def _marginal_form(self, point: ParameterValues) -> list[Numeric]:
+        return [linear(np.sum, each) for each in self._at_events(self._typical, point, ())]
 
     def _integrals(self, events: Columns, point: ParameterValues, cell: Sequence[Node]) -> Numeric:
         """Return for each event the integral of the rate over the cell."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from zemach.autodiff.combinations import dot
 from zemach.autodiff.expansion import Expansion, total
+from zemach.autodiff.jets import stacked
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.core.errors import InputError, Place
@@ -158,8 +159,7 @@ class PairPlot:
         self, count: int, point: ParameterValues, rng: np.random.Generator
     ) -> tuple[dict[str, Array], list[Numeric]]:
         """Draw points from |A|² + |Ā|², and return them with the bilinears divided by that."""
-        if self._placement.repeated:
-            self._proposal.prepare_toys(point)
+        self._proposal.prepare_toys(point)  # Points are drawn in many rounds, as they are for toys.
         columns = self._proposal.generate(point, count, rng, lambda _: None)
         found = self.pair.bilinears(columns, point)
         return columns, [each / (found[0] + found[1]) for each in found]
@@ -183,16 +183,18 @@ class SecondPlot(RateFunctions):
     def _outer(self, events: Columns) -> dict[str, Array]:
         return {old: events[new] for old, new in self._names.items()}
 
-    def values(self, events: Columns, point: ParameterValues) -> list[Numeric]:
+    def values(
+        self, events: Columns, point: ParameterValues, known: Sequence[Numeric] = ()
+    ) -> list[Numeric]:
         own = self._own(events)
         found, efficiency = self.plot.pair.bilinears(own, point), self.plot.efficiency(own)
         return found if efficiency is None else [each * efficiency for each in found]
 
     def integrals(
         self, point: ParameterValues, key: Hashable, conditions: Sequence[Node]
-    ) -> list[Numeric]:
+    ) -> Numeric:
         found = self.plot.integrals(point, renamed(conditions, self._names))
-        return [each.jet() * np.ones(1) for each in found]
+        return stacked([each.jet() for each in found], (1,))
 
     def weighted_points(
         self,

@@ -122,15 +122,15 @@ class TimeResolution(Ingredient):
         return frozenset([self.error] if self.error else ())
 
     def at(self, errors: Array | float, point: ParameterValues) -> Iterator[Smearing]:
-        """Yield each Gaussian for these errors. A width that is not above zero becomes NaN."""
+        """Yield each Gaussian for these errors. A negative width becomes NaN."""
         for each in self.gaussians:
             mean, bias, sigma, scale = (
                 point[each[key]] if key in each else 0.0
                 for key in ("mean", "bias", "sigma", "scale")
             )
             width = dot([sigma, scale], [1.0, errors])
-            if not np.all(positive := value_of(width) > 0):
-                width = width * np.where(positive, 1.0, np.nan)
+            with np.errstate(invalid="ignore"):
+                width = width + 0 * np.sqrt(value_of(width))
             yield Smearing(point[each["fraction"]], dot([mean, bias], [1.0, errors]), width)
 
     def drawn(self, errors: Array, point: ParameterValues, rng: np.random.Generator) -> Array:

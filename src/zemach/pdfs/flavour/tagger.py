@@ -141,12 +141,17 @@ class Tagger(Ingredient):
         """Return η, which is its own estimate of the probability that it is wrong."""
         return self._values(events, point)["mistag"]
 
-    def mistags(self, events: Mapping[str, Array], point: ParameterValues) -> dict[int, Numeric]:
-        """Return ω for each true flavour, and under 0 their mean."""
+    def _mistag_terms(self, events: Mapping[str, Array], point: ParameterValues) -> list[Numeric]:
+        """Return the mean ω of the two flavours, and half of their difference."""
         p = self._values(events, point)
         offset = p["mistag"] - p["mean"]
-        mean = dot([p["p0"], p["p1"], 1.0], [1.0, offset, events.get(self.shift, 0.0)])
-        half = dot([p["delta_p0"], p["delta_p1"]], [0.5, offset / 2])
+        mean = p["p0"] + p["p1"] * offset
+        half = dot([p["delta_p0"] / 2, p["delta_p1"] / 2], [1.0, offset])
+        return [mean + events[self.shift] if self.shift in events else mean, half]
+
+    def mistags(self, events: Mapping[str, Array], point: ParameterValues) -> dict[int, Numeric]:
+        """Return ω for each true flavour, and under 0 their mean."""
+        mean, half = self._mistag_terms(events, point)
         return {0: mean, 1: mean + half, -1: mean - half}
 
     def efficiencies(self, events: Mapping[str, Array], point: ParameterValues) -> list[Numeric]:
@@ -159,9 +164,10 @@ class Tagger(Ingredient):
 
     def probabilities(self, events: Mapping[str, Array], point: ParameterValues) -> list[Numeric]:
         """Return for both flavours the probability of each event's decision, given if it fired."""
-        decision, omega = events[self.column], self.mistags(events, point)
-        even = np.where(decision == 0, 1.0, 0.5)
-        found = [even + (flavour * decision) * (0.5 - omega[flavour]) for flavour in SIGNS]
+        decision, (mean, half) = events[self.column], self._mistag_terms(events, point)
+        shared, signed = dot([half], [decision]), decision * (0.5 - mean)
+        even = (1 - np.abs(decision) / 2) - shared
+        found = [even + signed, even - signed]
         if self.difference is None:
             return found
         return [a * b for a, b in zip(found, self.efficiencies(events, point), strict=True)]

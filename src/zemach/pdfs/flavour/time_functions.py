@@ -7,15 +7,16 @@ the resolution.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from operator import add
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from zemach.autodiff.combinations import dot, is_zero
-from zemach.autodiff.jets import linear, value_of
+from zemach.autodiff.combinations import dot
+from zemach.autodiff.jets import linear, product, stacked, value_of
 from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
@@ -33,7 +34,9 @@ from zemach.phasespace.quadrature import edges_within
 from zemach.physics import decay_time
 
 #: The numbers of terms that a series in the error may have, and the share at which it ends.
-_TERMS, _LAST_TERM = (8, 12, 16, 24, 32, 48, 64), 1e-9
+_TERMS, _LAST_TERM = (6, 9, 12, 15, 18, 22, 27, 34, 48, 64), 1e-8
+#: A series reaches this factor beyond the errors of the data, so that it also suits most toys.
+_MARGIN = 1.25
 #: The number of corners of the polygon around the circle of cos and sin.
 _TURNS = 16
 
@@ -61,26 +64,34 @@ class TimeEvolution:
         parts = (self.width, self.delta_m, self.delta_gamma, self.resolution)
         return frozenset().union(*(each.free for each in parts if each))
 
-    def four(self, point: ParameterValues, one: Callable[[int, Numeric], Numeric]) -> list[Numeric]:
-        """Return the four functions, given `one(side, z)` for the decay exp(−z · side · t)."""
+    def four(
+        self, point: ParameterValues, one: Callable[..., Sequence[Numeric]], skipped: int = 0
+    ) -> list[Numeric]:
+        """Return the four functions, given `one(side, Γ, Δm)` for a decay in side · t.
+
+        That returns the parts with cos and sin, and its Δm may be None. If two functions are
+        `skipped`, only the last two are returned.
+        """
         assert self.width is not None
         width = point[self.width]
         half = point[self.delta_gamma] / 2 if self.delta_gamma else 0.0
         if not abs(value_of(half)) < value_of(width):  # The slower state would not decay.
             width = width * np.nan
-        sides, rows = (1, -1) if self.two_sided else (1,), []
-        for side in sides:
-            even, odd = one(side, width - half), 0.0
-            if self.delta_gamma:
-                fast = one(side, width + half)
-                even, odd = (even + fast) * 0.5, (even - fast) * (side / 2)
-            if self.delta_m:
-                wave = one(side, width - 1j * point[self.delta_m])
-                cos, sin = linear(np.real, wave), linear(np.imag, wave)
-            else:
-                cos, sin = one(side, width) if self.delta_gamma else even, 0.0
-            rows.append([even, odd, cos, sin if side > 0 else -sin])
-        return [sum(each[1:], each[0]) for each in zip(*rows, strict=True)]
+
+        def hyperbolic(side: int) -> Sequence[Numeric]:
+            if not self.delta_gamma:
+                return one(side, width, None)
+            (slow, _), (fast, _) = one(side, width - half, None), one(side, width + half, None)
+            return [(slow + fast) * 0.5, (slow - fast) * (side / 2)]
+
+        def all_of(side: int) -> list[Numeric]:
+            first = [] if skipped else hyperbolic(side)
+            if first and not (self.delta_m or self.delta_gamma):
+                return [*first, *first]
+            cos, sin = one(side, width, point[self.delta_m] if self.delta_m else None)
+            return [*first, cos, sin if side > 0 else -sin]
+
+        return list(map(add, all_of(1), all_of(-1))) if self.two_sided else all_of(1)
 
 
 class _Accuracy(UnitFactor):
@@ -116,7 +127,9 @@ class TimeFunctions(RateFunctions):
             frozenset({evolution.error or ""} - {""}),
         )
         self.free, self._nodes = evolution.free, dict[Hashable, Array]()
-        self._usual = None if errors is None else (errors.min(), errors.max())
+        if errors is not None:
+            margin = _MARGIN if np.ptp(errors) else 1
+            self.usual = errors.min() / margin, errors.max() * margin
         with at(*place):
             refuse_moving_edges(factors)
             self._pieces = CubicPieces.of(factors, self._line, points)
@@ -137,54 +150,66 @@ class TimeFunctions(RateFunctions):
             return rows[0]
         return [dot([g.fraction for g in gaussians], row) for row in zip(*rows, strict=True)]
 
-    def values(self, events: Columns, point: ParameterValues) -> list[Numeric]:
-        evolution = self._evolution
+    def prepare(self, events: Columns, start: ParameterValues) -> list[Numeric]:
+        only_mass = not replace(self._evolution, delta_m=None).free
+        return self.values(events, start)[: 2 if self.free else 4] if only_mass else []
+
+    def values(
+        self, events: Columns, point: ParameterValues, known: Sequence[Numeric] = ()
+    ) -> list[Numeric]:
+        evolution, skipped = self._evolution, len(known)
         t, errors = events[evolution.column], events[evolution.error] if evolution.error else 0.0
-        if evolution.resolution is None:
-            begun = {1: t >= 0, -1: t < 0}
-            return evolution.four(point, lambda s, z: decay_time.unsmeared(s * t, z, begun[s]))
+
+        def exact(side: int, width: Numeric, delta_m: Numeric) -> Sequence[Numeric]:
+            return decay_time.unsmeared(side * t, width, delta_m, t >= 0 if side > 0 else t < 0)
 
         def smeared(mean: Numeric, sigma: Numeric) -> list[Numeric]:
             if evolution.width is None:
                 return [decay_time.gaussian(t - mean, sigma), 0.0] * 2
-            u = t - mean
-            return evolution.four(point, lambda s, z: decay_time.smeared(s * u, z, sigma))
+            u = {1: t - mean, -1: mean - t}
+            return evolution.four(
+                point, lambda s, a, b: decay_time.smeared(u[s], a, b, sigma), skipped
+            )
 
-        return self._summed(errors, point, smeared)
+        if evolution.resolution is None:
+            return [*known, *evolution.four(point, exact, skipped)]
+        return [*known, *self._summed(errors, point, smeared)]
 
-    def _over_pieces(
-        self, pieces: CubicPieces, edges: Array, errors: Array, point: ParameterValues, kept: Any
-    ) -> list[Numeric]:
-        """Return the integrals between the edges at these errors, as (intervals, errors).
+    def _moments(
+        self, edges: Array, starts: Array, count: int, errors: Array, point: ParameterValues
+    ) -> Numeric:
+        """Return the integrals of the functions times powers of t − start, between the edges.
 
-        No interval may cross zero or an edge of the pieces. `kept` is a factor for each.
+        No interval may cross zero. The shape is (4, powers, intervals, errors).
         """
-        evolution, middles = self._evolution, (edges[1:] + edges[:-1]) / 2
-        own = np.searchsorted(pieces.edges[1:-1], middles)
-        powers = [each * kept for each in pieces.coefficients(point, own)]
-        t, starts = edges[:, None] + 0 * errors, pieces.edges[own, None]
-        y = t[:-1] - starts, t[1:] - starts
+        evolution, t = self._evolution, edges[:, None] + 0 * errors
+        y, shape = (t[:-1] - starts[:, None], t[1:] - starts[:, None]), (len(starts), len(errors))
 
-        def exact(side: int, z: Numeric) -> Numeric:
-            begun = side * middles[:, None] > 0
-            low, high = (decay_time.unsmeared(side * end, z, begun) for end in (t[:-1], t[1:]))
-            return dot(powers, decay_time.decay_moments((low, high), z, side, y, [0] * len(powers)))
+        def exact(side: int, width: Numeric, delta_m: Numeric) -> Sequence[Numeric]:
+            begun = side * (t[:-1] + t[1:]) > 0
+            low, high = (
+                decay_time.unsmeared(side * x, width, delta_m, begun) for x in (t[:-1], t[1:])
+            )
+            return decay_time.decay_moments((low, high), width, delta_m, side, y, [0] * count)
 
         def smeared(mean: Numeric, sigma: Numeric) -> list[Numeric]:
             u = t + mean * -np.ones(t.shape)
-            moments = decay_time.gaussian_moments(u, sigma, y, len(powers))
+            moments = decay_time.gaussian_moments(u, sigma, y, count)
             if evolution.width is None:
-                return [dot(powers, moments), 0.0] * 2
+                return [stacked(moments, shape), 0.0] * 2
 
-            def one(side: int, z: Numeric) -> Numeric:
-                ends = decay_time.at_ends(decay_time.smeared(side * u, z, sigma))
-                return dot(powers, decay_time.decay_moments(ends, z, side, y, moments))
+            def one(side: int, width: Numeric, delta_m: Numeric) -> Sequence[Numeric]:
+                real, imag = map(
+                    decay_time.at_ends, decay_time.smeared(side * u, width, delta_m, sigma)
+                )
+                ends = (real[0], imag[0]), (real[1], imag[1])
+                return decay_time.decay_moments(ends, width, delta_m, side, y, moments)
 
             return evolution.four(point, one)
 
         if evolution.resolution is None:
-            return evolution.four(point, exact)
-        return self._summed(errors, point, smeared)
+            return stacked(evolution.four(point, exact), (count, *shape))
+        return stacked(self._summed(errors, point, smeared), (count, *shape))
 
     def _in_intervals(
         self,
@@ -193,31 +218,36 @@ class TimeFunctions(RateFunctions):
         point: ParameterValues,
         window: Interval,
         *more: Any,
-    ) -> tuple[Array, list[Numeric]]:
-        """Return the middles of some intervals, and the integrals over those in the window."""
-        low, high = pieces.edges[[0, -1]]
-        edges = edges_within(
-            low, high, pieces.edges, np.ravel(window.intervals), np.zeros(1), *more
-        )
+    ) -> tuple[Array, Numeric]:
+        """Return the middles of some intervals, and the integrals as (4, intervals, errors).
+
+        Those outside the window are zero.
+        """
+        ends = (pieces.edges, np.ravel(window.intervals), np.zeros(1), *more)
+        edges = edges_within(pieces.edges[0], pieces.edges[-1], *ends)
         middles = (edges[1:] + edges[:-1]) / 2
-        kept = window.inside({window.name: middles})[:, None].astype(float)
-        return middles, self._over_pieces(pieces, edges, errors, point, kept)
+        own, kept = (
+            np.searchsorted(pieces.edges[1:-1], middles),
+            window.inside({window.name: middles}),
+        )
+        factors = linear(lambda d: d[:, own] * kept, pieces.coefficients(point))
+        moments = self._moments(edges, pieces.edges[own], pieces.powers, errors, point)
+        return middles, product(factors, moments, partial(np.einsum, "ni,jnie->jie"))
 
     def _series_of(
         self, pieces: CubicPieces, errors: Array, point: ParameterValues, window: Interval
-    ) -> list[Numeric]:
-        """Return the integrals over the window as series, from those at the nodes `errors`."""
-        transform = _to_series(len(errors))
-        return [
-            each if is_zero(each) else linear(lambda d: d.sum(axis=0) @ transform, each)
-            for each in self._in_intervals(pieces, errors, point, window)[1]
-        ]
+    ) -> Numeric:
+        """Return the integrals over the window as (4, terms), from those at the nodes `errors`."""
+        transform, found = (
+            _to_series(len(errors)),
+            self._in_intervals(pieces, errors, point, window),
+        )
+        return linear(lambda d: d.sum(axis=1) @ transform, found[1])
 
     def _last_term(self, errors: Array, point: ParameterValues) -> float:
         """Return the size of the last terms of the series, relative to the integral of cosh."""
         series = self._series_of(self._pieces, errors, point, self._line)
-        last = [np.abs(each[-2:]).max() for each in series if not is_zero(each)]
-        return float(max(last) / abs(series[0][0])) if len(errors) > 1 else 0.0
+        return float(np.abs(series[:, -2:]).max() / abs(series[0, 0])) if len(errors) > 1 else 0.0
 
     def _errors_at_nodes(self, key: Any) -> Array:
         """Return the errors at the nodes of a series that is accurate at the reference points."""
@@ -230,9 +260,9 @@ class TimeFunctions(RateFunctions):
         return self._nodes[key]
 
     def series(self, events: Columns) -> tuple[Hashable, Array | None]:
-        if (name := self._evolution.error) is None or self._usual is None:
+        if (name := self._evolution.error) is None or self.usual is None:
             return None, None
-        errors, (low, high) = events[name], self._usual
+        errors, (low, high) = events[name], self.usual
         if not (errors > 0).all():
             raise InputError(f"the time error '{name}' must be above zero.", self._place)
         if errors.min(initial=low) < low or errors.max(initial=high) > high:
@@ -247,14 +277,14 @@ class TimeFunctions(RateFunctions):
 
     def integrals(
         self, point: ParameterValues, key: Hashable, conditions: Sequence[Node]
-    ) -> list[Numeric]:
+    ) -> Numeric:
         window, errors = self._line.narrowed(conditions), self._errors_at_nodes(key)
         compute = partial(self._series_of, self._pieces, errors, point, window)
         return point.cached((self, key, window), compute)
 
     def _error(self, point: ParameterValues) -> float:
         """Return the relative error of the series, or of the cubic pieces if that is larger."""
-        errors = self._errors_at_nodes(self._usual)
+        errors = self._errors_at_nodes(self.usual)
         usual, finer = (
             self._series_of(pieces, errors, point, self._line)[0][0]
             for pieces in (self._pieces, self._pieces.halved())
@@ -273,9 +303,8 @@ class TimeFunctions(RateFunctions):
         edges = positions(breakpoints, line.name, np.linspace(*self._line.span, 2001))
         middles, found = self._in_intervals(self._pieces, errors, point, line, edges)
         at_nodes = weights @ _to_series(len(errors)).T
-        return [
-            WeightedPoints({line.name: middles}, dot(found, list(at_nodes)).sum(axis=1), {}, False)
-        ]
+        sums = np.einsum("jie,je->i", found, at_nodes)
+        return [WeightedPoints({line.name: middles}, sums, {}, False)]
 
     def proposed(
         self, events: Columns, point: ParameterValues, rng: np.random.Generator
@@ -289,7 +318,7 @@ class TimeFunctions(RateFunctions):
             t = rng.exponential(1 / slower, len(t))
             t = t * rng.choice([-1.0, 1.0], len(t)) if evolution.two_sided else t
             functions = evolution.four(
-                point, lambda s, z: decay_time.unsmeared(s * t, z - slower, s * t > 0)
+                point, lambda s, a, b: decay_time.unsmeared(s * t, a - slower, b, s * t > 0)
             )
         if evolution.resolution is not None:
             errors = events[evolution.error] if evolution.error else np.zeros(len(t))
@@ -301,6 +330,7 @@ class TimeFunctions(RateFunctions):
         return {evolution.column: t}, functions, kept
 
 
+@cache
 def _to_series(count: int) -> Array:
     """Return the matrix that turns values at the Chebyshev nodes into the terms of their series."""
     matrix = chebyshev.chebvander(chebyshev.chebpts1(count), count - 1) * (2 / count)

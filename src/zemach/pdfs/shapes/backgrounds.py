@@ -190,22 +190,21 @@ class CubicSpline(CurveSpec):
                 f"to {high:g}. The knots must cover the range."
             )
 
-    def _terms(self, x: Numeric, p: Values) -> tuple[list[Numeric], list[Numeric]]:
-        """Return the functions of x that the spline is a sum of, and their factors."""
-        if self.values:
-            return natural_weights(p.knots, x), p.values
-        return b_splines(p.knots, x), p.coefficients
+    def factors(self, p: Values) -> list[Numeric]:
+        return p.values if self.values else p.coefficients
+
+    def functions(self, x: Numeric, p: Values) -> list[Numeric]:
+        return (natural_weights if self.values else b_splines)(p.knots, x)
 
     def density(self, x: Numeric, p: Values) -> Numeric:
-        return sum(map(mul, *self._terms(x, p)))
+        return sum(map(mul, self.functions(x, p), self.factors(p)))
 
     def integral(self, low: float, high: float, p: Values) -> Numeric:
         if np.isinf(high - low):
             return np.inf
         edges = edges_within(low, high, np.array(p.knots))
         x, w = gauss(edges[:-1], edges[1:], 2)  # This rule is exact for a cubic.
-        functions, factors = self._terms(x, p)
-        return sum(map(mul, (float(w @ each) for each in functions), factors))
+        return sum(map(mul, (float(w @ each) for each in self.functions(x, p)), self.factors(p)))
 
     def features(self, p: Values) -> Array:
         return np.array(p.knots)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 
+from zemach.autodiff.combinations import Series, SummedSeries
+from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import value_of
+from zemach.autodiff.perevent import PerEvent
 from zemach.core.array_cache import fingerprint
-from zemach.core.arrays import Array, Numeric
+from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import Place, at
 from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
@@ -21,7 +24,7 @@ from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Formulated, written
 from zemach.pdfs.base import Binder, Factor, FormulaFactor, Integral, ModelSpec, Placement, Shape
 from zemach.pdfs.tracing import ClosedForm
-from zemach.phasespace.base import Domain, Support
+from zemach.phasespace.base import Domain, Support, values_of
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.junctions import followed_zeros
@@ -56,6 +59,14 @@ class CurveSpec(ModelSpec, FormulaKeys):
         `jets.branch` and not `if` on them.
         """
         return None
+
+    def factors(self, p: Values) -> list[Numeric]:
+        """Return the factors of its `functions`, if the density is a sum of fixed ones."""
+        return []
+
+    def functions(self, x: Numeric, p: Values) -> list[Numeric]:
+        """Return those functions of x. A fit works them out once for each event."""
+        return []
 
     def features(self, p: Values) -> Array:
         """Return positions around the peak, so that no integration rule can step over it."""
@@ -117,6 +128,7 @@ class _Curve(FormulaFactor):
         self.moving_edge = (*shape.place, edge) if edge and shape.quantities[edge].free else None
         with at(*shape.place):
             self._spec.check_span(self._values(start))
+        self._is_linear = self._spec.factors(self._values(start)) and not shape.columns_in_values()
 
     def _values(self, point: ParameterValues) -> Values:
         quantities = self._shape.quantities
@@ -134,6 +146,18 @@ class _Curve(FormulaFactor):
         node = self._node
         x = columns[str(node.leaf)] if node.op == "name" else evaluate(node, columns.__getitem__)
         return self._spec.density(x, self._values(point))
+
+    def prepare(self, columns: Columns) -> Any:
+        if not self._is_linear:
+            return columns
+        x = values_of(self._node, columns)
+        return np.array(self._spec.functions(x, self._values(self._start)))
+
+    def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
+        if not self._is_linear:
+            return super().at(point)
+        factors = [Expansion.of(x, point.size) for x in self._spec.factors(self._values(point))]
+        return partial(SummedSeries, Series.listed(factors))
 
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         return breakpoints_along(self._node, self._spec.features(self._values(point)), self.edged)
