@@ -97,12 +97,12 @@ def their_toys(row, command, folder, count):
     return {"toy": toy, "toys": row["cold"] + times[0][0] + (TOYS / len(CORES) - 1) * toy}
 
 
-def disagreement(row, ours):
+def disagreement(row, ours, errors=0.03):
     if abs(row["nll"] - ours["nll"]) > 0.01:
         return f"its NLL is {row['nll']:.3f}, not {ours['nll']:.3f}"
     for name, (value, error) in ours["parameters"].items():
         own = row["parameters"].get(name) or row["parameters"]["_".join(name.split(".")[1:])]
-        if abs(own[0] - value) > 0.1 * error or abs(own[1] / error - 1) > 0.03:
+        if abs(own[0] - value) > 0.1 * error or abs(own[1] / error - 1) > errors:
             return f"it has {name} = {own[0]:.6g} ± {own[1]:.3g}, not {value:.6g} ± {error:.3g}"
     return None
 

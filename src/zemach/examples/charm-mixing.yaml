@@ -42,8 +42,6 @@ fits:
   nominal:
     data: data
     model: candidates
-    contours:
-      mixing: {of: [mixed.x, mixed.y]}
     plots:
       # Mixing adds to the suppressed K*+ of the D0 as time goes on.
       late: {of: m12, ranges: {t: [1, 4], flavour: [0.5, 1.5]}}
@@ -54,11 +52,6 @@ measurements:
   q_over_p: nominal.mixed.q_over_p.magnitude
   mixing_phase: nominal.mixed.q_over_p.phase
   lifetime: nominal.mixed.lifetime / fs
-
-alternatives:
-  no_mixing:
-    fit: nominal
-    set: {models.mixed.x: 0, models.mixed.y: 0, models.mixed.q_over_p: null}
 
 toys:
   pulls: {fit: nominal, count: 10}

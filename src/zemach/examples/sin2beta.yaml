@@ -57,8 +57,7 @@ fits:
     categories:
       cp: {data: golden, model: golden}
       flavour: {data: control, model: control}
-    contours:
-      cp_violation: {of: [jpsi_ks.s, jpsi_ks.c]}
+    intervals: [jpsi_ks.s]
 
 measurements:
   sin2beta: nominal.jpsi_ks.s
@@ -71,7 +70,7 @@ toys:
 
 systematics:
   resolution: {vary: [{models.vertex.gaussians.tail.scale: 2.5}, {models.vertex.gaussians.tail.scale: 3.5}]}
-  width_difference: {vary: [{models.specific.delta_gamma: 0.007}]}
+  production: {vary: [{models.jpsi_ks.production_asymmetry: 0.002}]}
 
 report:
   labels: {dt: "Δt [ps]", m_bc: "M_bc [GeV]", sin2beta: sin 2β, beta: "β [°]", c: C}

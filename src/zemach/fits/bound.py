@@ -112,6 +112,8 @@ class BoundFit:
         self.rivals: list[MinimumRecord] = []
         self.parameter_set, self.warnings = ParameterSet(), list[str]()
         self._context = context
+        #: Whether it is bound for a variation, which needs no profiles.
+        self.varied = context.varied
         #: Whether a limit is set with it. It may then have no events, and yields that end at zero.
         self.has_limit: bool = context.has_limit(name) or bool(first and first.has_limit)
         self._entries = self._category_entries()

@@ -105,7 +105,8 @@ class FitProblem:
             self.pairs.append(normalised_together(self.densities[i], self.densities[j]))
             self.densities[i], self.densities[j] = self.pairs[-1]
         self._shared_start = SharedStart() if repeated else None
-        for density in self.densities if repeated else ():
+        # A contour takes hundreds of fits, so compiling pays for any number of events.
+        for density in self.densities if repeated or (fit.spec.contours and not fit.varied) else ():
             density.compiled.repeated = True
         self.binned = list(map(self._binned, fit.categories, self.densities, self.data))
         #: For each category whose templates fluctuate in the likelihood, their variances.

@@ -34,7 +34,7 @@ from zemach.phasespace.quadrature import edges_within
 from zemach.physics import decay_time
 
 #: The numbers of terms that a series in the error may have, and the share at which it ends.
-_TERMS, _LAST_TERM = (6, 9, 12, 15, 18, 22, 27, 34, 48, 64), 1e-8
+_TERMS, _LAST_TERM = (6, 9, 12, 15, 18, 22, 27, 34, 48, 64), 1e-9
 #: A series reaches this factor beyond the errors of the data, so that it also suits most toys.
 _MARGIN = 1.25
 #: The number of corners of the polygon around the circle of cos and sin.
