@@ -36,6 +36,7 @@ nav:
       - Cascades: cascades.md
       - Lineshapes: lineshapes.md
       - CP violation: cp.md
+      - Decay time and mixing: decay-time.md
       - Your own physics: own-physics.md
       - The library: library.md
       - Conventions: conventions.md

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from zemach.core.arrays import Array, take
+from zemach.core.arrays import Array, length, take
 from zemach.expressions.parsing import name as variable
 from zemach.fits.problem import FitProblem
 from zemach.fits.projections.curves import PARTS, centres, running_sum
@@ -23,6 +23,7 @@ from zemach.fits.tagging_power import taggers_by_name
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.conjugates import SIGNS
+from zemach.pdfs.flavour.plot import PairRate
 from zemach.pdfs.flavour.rate import FlavourRate, rates_in
 from zemach.pdfs.flavour.tagger import Tagger
 from zemach.phasespace.binning import bin_of
@@ -74,25 +75,48 @@ def asymmetries(
     rate = max(tagged, key=lambda each: bool(each.time and each.time.delta_m))
     if not _is_free_in_sign(fit_problem, index, rate.flavours.groups[0]):
         return []
-    return [_asymmetry(fit_problem, index, rate, point)]
+    events, (_, *final) = fit_problem.data[index].columns, rate.flavours.groups
+    if final:
+        signs, words = events[final[0][0].column], "The asymmetry of unmixed and mixed events"
+    elif (signs := _favoured(fit_problem, index, rate, point)) is not None:
+        words = "The asymmetry of favoured and suppressed decays"
+    else:
+        signs, words = -np.ones(length(events)), "The tagged asymmetry"
+    title = f"{words}, corrected for wrong tags, against"
+    return [_asymmetry(fit_problem, index, rate, signs, point) | {"title": title}]
+
+
+def _favoured(
+    fit_problem: FitProblem, index: int, rate: FlavourRate, point: ParameterValues
+) -> Any:
+    """Return (|A|² − |Ā|²) / (|A|² + |Ā|²) at each event, or None if no plot tells the flavour."""
+    factors = [f for pdf in fit_problem.densities[index].normalised_pdfs() for f in pdf.factors]
+    if not rate.amplitudes:
+        return None
+    pair = next(
+        f.pair
+        for f in factors
+        if isinstance(f, PairRate) and getattr(f.inner, "model", None) is rate.amplitudes.particle
+    )
+    own, other, *_ = pair.bilinears(fit_problem.data[index].columns, point)
+    return None if np.allclose(own, other, atol=0) else (own - other) / (own + other)
 
 
 def _asymmetry(
-    fit_problem: FitProblem, index: int, rate: FlavourRate, point: ParameterValues
+    fit_problem: FitProblem, index: int, rate: FlavourRate, signs: Array, point: ParameterValues
 ) -> dict[str, Any]:
-    """Return Σ w D / Σ w D² in bins of time, where D is the signed dilution of an event's tags."""
+    """Return Σ w D / Σ w D² in bins of time. D is an event's dilution times its sign."""
     assert rate.time is not None
-    data, (taggers, *final) = fit_problem.data[index], rate.flavours.groups
+    data, taggers = fit_problem.data[index], rate.flavours.groups[0]
     tagged = np.any([data.columns[each.column] != 0 for each in taggers], axis=0)
     events, weights = rate.flavours.with_fired(take(data.columns, tagged)), data.weights[tagged]
     odds, dilutions = [], []
-    for signs in product(SIGNS, repeat=len(taggers)):  # The first are the decisions as they are.
+    for turns in product(SIGNS, repeat=len(taggers)):  # The first are the decisions as they are.
         trial = events | {
-            t.column: s * events[t.column] for t, s in zip(taggers, signs, strict=True)
+            t.column: s * events[t.column] for t, s in zip(taggers, turns, strict=True)
         }
         own, other = reduce(mul, [np.array(each.probabilities(trial, point)) for each in taggers])
-        sign = events[final[0][0].column] if final else -1
-        dilutions.append(sign * (own - other) / (own + other))
+        dilutions.append(signs[tagged] * (own - other) / (own + other))
         odds.append(fit_problem.densities[index].density(trial, point))
     shares = odds / np.sum(odds, axis=0)
     mean, square = (np.sum(shares * np.power(dilutions, n), axis=0) for n in (1, 2))
@@ -101,7 +125,6 @@ def _asymmetry(
     low, high = domain_of(fit_problem.fit.categories[index].region, {name}).extent(variable(name))
     edges = np.linspace(low, high, _BINS + 1)
     delta_m = abs(point[rate.time.delta_m]) if rate.time.delta_m else 0
-    title = "The asymmetry of unmixed and mixed events" if final else "The tagged asymmetry"
     if folded := delta_m * (high - low) > 2 * np.pi * _MOST_PERIODS:
         # The axis is a phase and not a time, as the period would tell a blinded Δm.
         x, label = delta_m * x % (2 * np.pi), f"Δm {name} modulo 2π"
@@ -111,7 +134,6 @@ def _asymmetry(
         "column": f"{name}_phase" if folded else name,
         "label": label,
         "height": "Asymmetry",
-        "title": f"{title}, corrected for wrong tags, against",
     }
 
 

@@ -37,46 +37,46 @@ class PairRate(Factor):
     """A form of the two amplitudes that is the same at all events."""
 
     def __init__(self, pair: AmplitudePair, form: Quantity) -> None:
-        self._pair, self._form = pair, form
+        self.pair, self._form = pair, form
         self.free, self.array_cache = pair.free | form.free, pair.terms.array_cache
 
     def prepare(self, columns: Columns) -> Any:
-        return self._pair.prepare(columns)
+        return self.pair.prepare(columns)
 
     def at(self, point: ParameterValues) -> Callable[[Any], PerEvent]:
-        return lambda prepared: self._pair.rate(point[self._form], prepared, point)
+        return lambda prepared: self.pair.rate(point[self._form], prepared, point)
 
     def values(self, columns: Columns, point: ParameterValues) -> Array:
-        return dot(point[self._form], self._pair.bilinears(columns, point))
+        return dot(point[self._form], self.pair.bilinears(columns, point))
 
     def integral(self, rule: Rule) -> Integral:
-        integrals = self._pair.integrals(rule)
+        integrals = self.pair.integrals(rule)
         return lambda point: contracted(point[self._form], integrals(point))
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, Array]:
-        return {n: dot(point[self._form], b) for n, b in self._pair.parts(columns, point).items()}
+        return {n: dot(point[self._form], b) for n, b in self.pair.parts(columns, point).items()}
 
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
-        return self._pair.terms.breakpoints(point)
+        return self.pair.terms.breakpoints(point)
 
     def probe(self, columns: Columns, point: ParameterValues) -> Array:
-        return self._pair.terms.probe(columns, point)
+        return self.pair.terms.probe(columns, point)
 
     def probes(self, columns: Columns, points: Sequence[ParameterValues]) -> Array:
-        return self._pair.terms.probes(columns, points)
+        return self.pair.terms.probes(columns, points)
 
     def probe_definition(self, point: ParameterValues) -> Hashable | None:
-        return self._pair.terms.probe_definition(point)
+        return self.pair.terms.probe_definition(point)
 
     def error(self, point: ParameterValues) -> float:
-        return self._pair.terms.error(point)
+        return self.pair.terms.error(point)
 
     def remarks(self, data: Columns) -> list[str]:
         return self.inner.remarks(data)
 
     @property
     def inner(self) -> Factor:
-        return self._pair.particle
+        return self.pair.particle
 
 
 def contracted(form: Sequence[Numeric], integrals: Sequence[Expansion]) -> Expansion:
