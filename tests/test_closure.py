@@ -11,7 +11,7 @@ import closure
 import numpy as np
 import pytest
 from closure import COMPONENTS, FEATURES, NARROWER, TIGHTER, Case
-from closure_models import ELSEWHERE, KINDS
+from closure_models import ELSEWHERE, KINDS, LONG
 from helpers import read, write
 
 import zemach
@@ -23,6 +23,8 @@ REFUSED = {
     ("charges", "binned"): "unbinned",
     ("exclude", "sweights"): "'exclude'",
     ("binned", "plot"): "bins",
+    ("binned", "dt"): "bins",
+    ("charges", "flavours"): "both flavours",
 }
 PAIRS = [("gaussian", pair) for pair in combinations(FEATURES, 2)]
 MODELS = [(kind, (f,)) for kind in KINDS for f in FEATURES if kind != "gaussian"]
@@ -31,18 +33,19 @@ MODELS = [(kind, fs) for kind, fs in MODELS if fs != ("templates",) or KINDS[kin
 
 def refusal_of(kind, features):
     present = {*features, *["plot"] * ("accepted" in features or KINDS[kind].role == "plot")}
+    models = KINDS[kind].models
+    present |= {"dt"} if "other_time" in models else set()
+    present |= {"flavours"} if models.keys() & {"tagger", "d0"} else set()
     return next((words for pair, words in REFUSED.items() if present >= set(pair)), None)
 
 
 def cases(given, quick, seed):
     """The cases that are not refused. A seeded choice of `quick` of them is not marked slow.
 
-    The cascades come last in each list. They take long, so none of them is chosen.
+    The kinds that take long come last in each list, and none of them is chosen.
     """
     given = [case for case in given if not refusal_of(*case)]
-    chosen = np.random.default_rng(seed).permutation(sum("cascade" not in k for k, _ in given))[
-        :quick
-    ]
+    chosen = np.random.default_rng(seed).permutation(sum(k not in LONG for k, _ in given))[:quick]
     return [
         pytest.param(k, fs, id="-".join([k, *fs]), marks=[pytest.mark.slow] * (i not in chosen))
         for i, (k, fs) in enumerate(given)

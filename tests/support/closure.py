@@ -11,8 +11,8 @@ from functools import cache
 
 import cascades
 import numpy as np
-from closure_models import DEFAULTS, KINDS, PHASE_SPACE, WIDE, Kind, logistic
-from helpers import exponential, free, generated, read, write
+from closure_models import DEFAULTS, KINDS, PHASE_SPACE, TIMES, WIDE, Kind, logistic
+from helpers import exponential, flat_like, free, generated, read, write
 
 import zemach
 
@@ -26,8 +26,10 @@ POPULATION = 200_000
 LIFETIMES, ASYMMETRIES = (1.5, 0.4), (0.2, -0.05)
 VETO, BOX, WINDOW = (5.305, 5.32), (5.25, 5.265), (5.24, 5.3)
 SMEARING = 0.012
+#: The columns of a tagger's decision, and of a charge or a flavour.
+SIGNS = ("tag", "sign")
 #: The keys that are left out of the names of results.
-UNNAMED = ("terms", "states", "couplings", "parameters", "components")
+UNNAMED = ("terms", "states", "couplings", "parameters", "components", "gaussians")
 #: The patches of the alternative and of the systematic error.
 TIGHTER, NARROWER = {"samples.data.cuts.luck": "u < 0.7"}, {"fits.fit.ranges.m": [5.1, 5.46]}
 
@@ -37,15 +39,27 @@ def run(sections, out, patch=None):
     return zemach.run(analysis, out, patch=patch, report=False, workers=1, plugins=[logistic])
 
 
+def time_ranges(models):
+    ranges = {"dt": TIMES} if "other_time" in models else {}
+    return ranges | ({"dt_err": [0.1, 0.8]} if "errors" in models else {})
+
+
 @cache
 def _drawn(models, name):
     models = json.loads(models)
-    ranges = {"ranges": {"m": WIDE}} if name in ("peak", "slope") else {}
+    ranges = {"m": WIDE} if name in ("peak", "slope") else time_ranges(models)
+    product = [name, *["errors"] * ("errors" in models)]
     with tempfile.TemporaryDirectory() as out:
-        run({"models": models, "samples": {name: generated(name, POPULATION, **ranges)}}, out)
+        run(
+            {"models": models, "samples": {name: generated(product, POPULATION, ranges=ranges)}},
+            out,
+        )
         columns = read(f"{out}/samples/{name}.parquet")
-    momenta = [key for key in columns if key[0] == "p" and models[name]["type"] == "cascade"]
-    return {key: columns[key] for key in (["m"] if ranges else momenta or ["s12", "s13"])}
+    if models[name]["type"] == "cascade":
+        return {key: column for key, column in columns.items() if key[0] == "p"}
+    return {
+        key: columns[key] for key in ("m", "s12", "s13", "dt", "dt_err", *SIGNS) if key in columns
+    }
 
 
 def drawn(models, name):
@@ -82,6 +96,8 @@ class Case:
         self.on_plot = "accepted" in features or self._kind.role == "plot"
         plot = self._kind.models.get("plot", {})
         self._flat = cascades.flat_like(plot) if plot.get("type") == "cascade" else PHASE_SPACE
+        self._flat = flat_like(self._kind.models["d0"]) if "d0" in self._kind.models else self._flat
+        self._timed = "other_time" in self._kind.models
         #: For each category, the cut that selects it and its range.
         self.categories = {"": ("u >= 0", [5.1, 5.5])}
         if "categories" in features:
@@ -115,6 +131,16 @@ class Case:
         if self.on_plot:
             own = self._models_for("plot", true=True) if index == 0 else {"plot": self._flat}
             columns |= drawn(own, "plot")
+        if self._kind.role == "time" and index == 0:
+            columns |= drawn(self._kind.models, "time")
+        if self._timed and index == 1:
+            columns |= drawn(self._kind.models, "other_time")
+        if self._kind.role in ("time", "plot") and index == 1:
+            signal = drawn(self._models_for(self._kind.role, true=True), self._kind.role)
+            signs = [name for name in SIGNS if name in signal]
+            columns |= {
+                n: rng.permutation(signal[n]) * rng.choice([-1, 1], POPULATION) for n in signs
+            }
         columns |= {
             "component": np.full(POPULATION, float(index)),
             "t": rng.exponential(LIFETIMES[index], POPULATION),
@@ -132,7 +158,7 @@ class Case:
 
     def _add_models(self):
         models, samples = self.sections["models"], self.sections["samples"]
-        for role in ("peak", "slope", *["plot"] * self.on_plot):
+        for role in ("peak", "slope", *["plot"] * self.on_plot, *{self._kind.role} & {"time"}):
             models |= self._models_for(role)
         if "templates" in self.features:
             models = self.sections["models"] = {
@@ -178,6 +204,11 @@ class Case:
             self.sections["models"]["flat"] = self._flat
             signal["model"].append("plot")
             parts["background"]["model"].append("flat")
+        if self._timed:
+            errors = ["errors"] * ("errors" in self._kind.models)
+            signal["model"] += [*["time"] * (self._kind.role == "time"), *errors]
+            parts["background"]["model"] += ["other_time", *errors]
+            fit["ranges"] |= time_ranges(self._kind.models)
         if "accepted" in features:
             flat, rng = drawn({"plot": self._flat}, "plot"), np.random.default_rng(2)
             enough = POPULATION if "p1_e" in flat else 30 * self.size
@@ -245,9 +276,9 @@ class Case:
                 weighted = {"from": label or "data", "sweights": f"fit.{label}".rstrip(".")}
                 sections["samples"][f"pure{label}"] = weighted | {"weight": "sweight_signal"}
             pure = {f"c{label}": f"pure{label}" for label in self.categories}
-            sections["fits"]["time"] = {"categories": pure, "model": "decay"}
-            sections["fits"]["time"]["ranges"] = {"t": [0, 50]}
-            self.truths["time.decay.slope"] = -1 / LIFETIMES[0]
+            sections["fits"]["lived"] = {"categories": pure, "model": "decay"}
+            sections["fits"]["lived"]["ranges"] = {"t": [0, 50]}
+            self.truths["lived.decay.slope"] = -1 / LIFETIMES[0]
         if "alternatives" in features:
             sections["alternatives"] = {"tighter": {"fit": "fit", "set": dict(TIGHTER)}}
             sections["measurements"] = {"kept": f"tighter{self.signal[3:]} / {self.signal}"}
@@ -260,7 +291,7 @@ class Case:
             study = {"fit": "fit", "count": self._toys, "bootstrap": "weights" in features}
             sections["toys"] = {"toys": study}
             if "sweights" in features:
-                sections["toys"]["again"] = study | {"fit": "time", "bootstrap": True}
+                sections["toys"]["again"] = study | {"fit": "lived", "bootstrap": True}
 
     def experiment(self, seed):
         """Write the events of one experiment, draw its constraint, and return the events."""

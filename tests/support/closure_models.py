@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import cascades
+import flavours
 import numpy as np
 from helpers import PI, D, K, constant, dalitz, exponential, free, gaussian, term
 
@@ -15,7 +16,9 @@ WIDE = [4.9, 5.7]
 class Kind(NamedTuple):
     """Models for one role: `peak` and `slope` are shapes in m, and `plot` is a Dalitz plot.
 
-    The true values are the starts. A model with a `sample` stands for the role's default one.
+    `time` is a decay time in dt, which has the background `other_time`. A model `errors` is the
+    density of its conditions. The true values are the starts. A model with a `sample` stands for
+    the role's default one.
     """
 
     role: str
@@ -55,6 +58,24 @@ MEAN, SIGMA = free(5.28), free(0.02)
 CORE, TAIL = gaussian(5.28, 0.02), gaussian(5.27, 0.04)
 TWO = {"core": {"model": "core", "fraction": free(0.6)}, "tail": {"model": "tail"}}
 SMEARING = {"pair": [1, 2], "of": "ds", "range": [-0.2, 0.2], "kernels": {"k": {"model": "shift"}}}
+
+#: The range of the decay time.
+TIMES = [-3, 9]
+CLOCK = flavours.resolution(core={"sigma": 0.3})
+FOLLOWING = flavours.resolution("dt_err", core={"scale": free(1.1), "bias": free(-0.2)})
+ERRORS = gaussian(0.4, 0.08, "dt_err")
+TAGGED = {"tags": ["tagger"], "delta_m": 0.8, "s": free(0.6), "c": free(0.2)}
+TAGGER = flavours.tagger(mistag=0.15, efficiency=0.8)
+MIXING = {"amplitude": "d0", "x": free(0.3), "y": free(0.2), "tags": ["tagger"]}
+
+
+def timed(role="time", clock=CLOCK, models=None, **keys):
+    own = {"of": "dt", "resolution": "clock"}
+    signal, background = (flavours.decay(**own, lifetime=tau) for tau in (free(1.5), 1.0))
+    return Kind(
+        role, {role: signal | keys, "other_time": background, "clock": clock} | (models or {})
+    )
+
 
 DEFAULTS = {"peak": gaussian(MEAN, SIGMA), "slope": exponential(free(-2.0)), "plot": AMPLITUDE}
 
@@ -97,8 +118,16 @@ KINDS = {
     "resolution": on_plot("resolution", model="exact", **SMEARING, models={"exact": AMPLITUDE, "shift": gaussian(0, 0.03, "ds")}),
     "cascade": Kind("plot", {"plot": cascades.k3pi(points=2**19)}),
     "cascade polarised": Kind("plot", {"plot": POLARISED}),
+    "decay_time": timed(),
+    "tagger": timed(models={"tagger": TAGGER}, **TAGGED),
+    "time_resolution": timed(clock=FOLLOWING, models={"tagger": TAGGER, "errors": ERRORS}, **TAGGED),
+    "decay_time plot": timed("plot", models={"tagger": TAGGER, "d0": flavours.kspipi()}, **MIXING),
+    "superposition": on_plot("superposition", {"d0": flavours.kspipi()}, amplitude="d0", charge="sign", r_b=free(0.4), delta_b=free(2.2), gamma=free(1.2)),
+    "correlated": on_plot("correlated", {"d0": flavours.kspipi(True)}, amplitude="d0", tag={"r": 0.2, "delta": 3.0, "flavour": "sign"}),
 }
 # fmt: on
 
+#: The kinds from this one on take long, so that only `-m slow` runs them.
+LONG = list(KINDS)[list(KINDS).index("cascade") :]
 #: The kinds that need samples or roles which the suite does not have, with their own tests.
 ELSEWHERE = {"migration": "test_plot_maps.py", "polynomial_2d": "test_maps.py"}

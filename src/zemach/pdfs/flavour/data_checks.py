@@ -16,8 +16,8 @@ from zemach.phasespace.region import Region
 _MANY = 30
 #: Times that differ from a model's by this factor are taken to be in another unit.
 _WRONG_UNIT = 30.0
-#: The same for errors that are smaller than the spread of the times by this factor.
-_TOO_PRECISE = 1000.0
+#: The same for a resolution that is wider, or narrower, than the spread of the times by these.
+_TOO_WIDE, _TOO_PRECISE = 5.0, 1000.0
 _IN_PS = (
     "Times are in ps. Convert a column with 'define', as in 't: t_fs * fs' or 't: t_ns * 1000'."
 )
@@ -110,10 +110,11 @@ def _check_units(
         error = float(np.nanmedian(sample[time.error])) if time.error else 0.0
         width = 0.0
         if resolution := time.resolution:
-            width = np.nan_to_num([each.sigma for each in resolution.at(error, start)]).max()
+            widths = np.nan_to_num([each.sigma for each in resolution.at(error, start)])
+            width = widths.max()
             scales = [abs(start[each["scale"]]) for each in resolution.gaussians if "scale" in each]
             following = error * max(scales, default=0)
-            if width > _WRONG_UNIT * spread or 0 < following < spread / _TOO_PRECISE:
+            if widths.min() > _TOO_WIDE * spread or 0 < following < spread / _TOO_PRECISE:
                 size = (
                     f"'{time.error}' is about {error:.3g}" if error else f"it is {width:.3g} wide"
                 )
