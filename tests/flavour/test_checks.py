@@ -61,6 +61,9 @@ def first_is(value):
         ({"t": lambda x: x / 1000, "t_err": lambda x: x / 1000}, "b.of: most values"),
         ({"t_err": lambda x: x / 1000}, "clock: 't_err' is about 4."),
         ({"t_err": lambda x: x * 1000}, "clock: 't_err' is about 4"),
+        ({"eta": lambda x: np.where(columns()["tag"], x, np.nan)}, "'where(tag == 0, 0.5, eta)'"),
+        ({"eta": lambda x: x * np.nan}, "a cut, 'isfinite(eta)'"),
+        ({"t": first_is(-0.9), "t_err": first_is(0.03)}, "than the model reaches in 9 events"),
     ],
 )
 def test_bad_columns_are_refused_by_name(refusal, changes, words):

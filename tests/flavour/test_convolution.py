@@ -87,6 +87,8 @@ def test_the_density_adds_up_to_one_over_a_range_with_a_gap(acceptance, keys):
     ranges = [[-3, 0.5], [1.0, 7.5]]
     edges = [np.arange(low, high + 0.01, 0.25) for low, high in ranges]
     t, weights = np.hstack([gauss(each[:-1], each[1:], 10) for each in edges])
+    if "resolution" in keys:  # Without one, no event may lie in the negative part of the range.
+        t, weights = t[t > 0], weights[t > 0]
     mixing = (
         {} if "lifetime" in keys else {"delta_m": 3.0, "delta_gamma": 0.3, "lambda": {"phase": 1}}
     )

@@ -4,7 +4,19 @@ import json
 
 import numpy as np
 import pytest
-from flavours import conditions, decay, density_at, kspipi, polar, resolution, tagger
+from flavours import (
+    MODELS,
+    RANGES,
+    decay,
+    density_at,
+    events_of,
+    from_b,
+    kspipi,
+    polar,
+    resolution,
+    tagger,
+    timed,
+)
 from helpers import (
     constant,
     exponential,
@@ -13,7 +25,6 @@ from helpers import (
     gaussian,
     generated,
     pull,
-    read,
     term,
     write,
 )
@@ -21,48 +32,6 @@ from leaks import assert_absent, numbers_in
 
 import zemach
 from zemach.core.arrays import wrap
-
-RANGES = {"t": [-1, 9]}
-MODELS = {
-    "clock": resolution("t_err", core={"scale": 2}),
-    "tagger": tagger(mistag="eta", p1=free(0.9)),
-    "specific": decay(
-        lifetime=free(1.5),
-        delta_m=free(1.0),
-        final_flavour="final",
-        tags=["tagger"],
-        resolution="clock",
-    ),
-    "cp": decay(delta_m=1.0, s=free(0.6), c=free(0.1), tags=["tagger"], resolution="clock"),
-    "d0": kspipi(),
-    "from_b": {
-        "type": "superposition",
-        "amplitude": "d0",
-        "charge": "q",
-        "r_b": free(0.3),
-        "delta_b": free(2.2),
-        "gamma": free(1.2),
-    },
-}
-
-
-def timed(model, events=6000, models=None, **fit):
-    data = generated(model, events, ranges=RANGES, conditions="given")
-    fits = {"fit": {"data": "data", "model": model, **fit}}
-    return {
-        "samples": {"given": conditions(), "data": data},
-        "models": MODELS | (models or {}),
-        "fits": fits,
-    }
-
-
-def from_b(events=4000, **fit):
-    fits = {"fit": {"data": "data", "model": "from_b", **fit}}
-    return {"samples": {"data": generated("from_b", events)}, "models": MODELS, "fits": fits}
-
-
-def events_of(run, name="data"):
-    return read(run.out / f"samples/{name}.parquet")
 
 
 def assert_counts_match(run, results, windows):
@@ -244,11 +213,12 @@ def test_a_model_from_a_category_keeps_its_deltas_for_both_flavours(run):
     )
 
 
-def test_the_order_of_the_daughters_does_not_matter(run):
-    """Here the K_S is the third daughter, so the conjugation exchanges the first two."""
-    usual, turned = kspipi(), kspipi() | {"decay": "D0 -> pi+ pi- K(S)0"}
-    turned["masses"] = [usual["masses"][i] for i in (0, 2, 3, 1)]
-    new = {1: 3, 2: 1, 3: 2}
+@pytest.mark.parametrize("order", [(2, 3, 1), (1, 3, 2)])
+def test_the_order_of_the_daughters_does_not_matter(order):
+    names = [("K(S)0", "pi+", "pi-")[i - 1] for i in order]
+    usual, turned = kspipi(), kspipi() | {"decay": f"D0 -> {' '.join(names)}"}
+    turned["masses"] = [usual["masses"][i] for i in (0, *order)]
+    new = {old: place for place, old in enumerate(order, 1)}
     turned["terms"] = {
         n: t | ({"pair": [new[i] for i in t["pair"]]} if "pair" in t else {})
         for n, t in usual["terms"].items()

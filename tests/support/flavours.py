@@ -4,7 +4,7 @@ import json
 from functools import cache
 
 import numpy as np
-from helpers import PI, SHARED, constant, dalitz, fit_problem, free, term, write
+from helpers import PI, SHARED, constant, dalitz, fit_problem, free, generated, read, term, write
 
 TIME = SHARED / "time"
 KS, D0 = 0.497611, 1.86483
@@ -68,3 +68,47 @@ def density_at(events, models, model, **fit):
         samples={"data": write("points", **columns)}, models=models, fits=fits, **keys
     )
     return problem.densities[0].density(problem.data[0].columns, problem.reference_points[0])
+
+
+#: The range and the models of the small analyses below.
+RANGES = {"t": [-1, 9]}
+MODELS = {
+    "clock": resolution("t_err", core={"scale": 2}),
+    "tagger": tagger(mistag="eta", p1=free(0.9)),
+    "specific": decay(
+        lifetime=free(1.5),
+        delta_m=free(1.0),
+        final_flavour="final",
+        tags=["tagger"],
+        resolution="clock",
+    ),
+    "cp": decay(delta_m=1.0, s=free(0.6), c=free(0.1), tags=["tagger"], resolution="clock"),
+    "d0": kspipi(),
+    "from_b": {
+        "type": "superposition",
+        "amplitude": "d0",
+        "charge": "q",
+        "r_b": free(0.3),
+        "delta_b": free(2.2),
+        "gamma": free(1.2),
+    },
+}
+
+
+def timed(model, events=6000, models=None, **fit):
+    data = generated(model, events, ranges=RANGES, conditions="given")
+    fits = {"fit": {"data": "data", "model": model, **fit}}
+    return {
+        "samples": {"given": conditions(), "data": data},
+        "models": MODELS | (models or {}),
+        "fits": fits,
+    }
+
+
+def from_b(events=4000, **fit):
+    fits = {"fit": {"data": "data", "model": "from_b", **fit}}
+    return {"samples": {"data": generated("from_b", events)}, "models": MODELS, "fits": fits}
+
+
+def events_of(run, name="data"):
+    return read(run.out / f"samples/{name}.parquet")

@@ -15,6 +15,7 @@ from zemach.io.arrays import ArrayFile, events_of
 from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.pdfs.assembly import domain_of
 from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.flavour.data_checks import check_conditions
 from zemach.pdfs.results import ComputesResults
 from zemach.phasespace.region import Region
 
@@ -58,6 +59,7 @@ class PlacedDensity(NamedTuple):
             columns |= region.phase_space.completed(columns)
         if missing := [name for name in region.observables if name not in columns]:
             raise InputError(f"the model needs the columns {listed(missing)}.")
+        check_conditions(self.pdf.mixture, columns)
         inside = domain_of(region, set(region.observables)).inside(columns)
         if region.phase_space:
             inside &= region.phase_space.overshoot(columns) < 1e-6

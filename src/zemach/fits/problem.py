@@ -37,7 +37,7 @@ from zemach.pdfs.binned import BIN, BinnedPdf
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import normalised_together
-from zemach.pdfs.flavour.data_checks import check_events, mistag_out_of_range
+from zemach.pdfs.flavour.data_checks import check_events, check_untagged, mistag_out_of_range
 from zemach.pdfs.flavour.rate import rates_in
 from zemach.pdfs.restricted import restricted
 from zemach.pdfs.results import ComputesResults, Linearised
@@ -80,6 +80,8 @@ class FitProblem:
             events,
             reference_points or [fit.parameter_set.start()],
         )
+        for category in (each for each in fit.categories if rates_in(each.mixture) and not data):
+            check_untagged(category.mixture, events.table(category.data).columns)
         self.data = data or data_of_all(fit.categories, events, fit.has_limit)
         for category, each in zip(fit.categories, self.data, strict=True):
             if rates_in(category.mixture) and not data:

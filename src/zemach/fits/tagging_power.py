@@ -23,6 +23,12 @@ def taggers_by_name(categories: Sequence[Category]) -> dict[str, dict[int, Tagge
     return found
 
 
+def stated_efficiencies(categories: Sequence[Category], point: ParameterValues) -> dict[str, float]:
+    """Return the `efficiency` of each tagger, by its name."""
+    taggers = taggers_by_name(categories)
+    return {name: point[each.efficiency] for name in taggers for each in taggers[name].values()}
+
+
 def tagging_powers(categories: Sequence[Category]) -> dict[str, dict[int, Tagger]]:
     """Return the taggers by the names of their powers. One from an earlier fit has none here."""
     return {

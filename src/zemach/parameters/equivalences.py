@@ -25,16 +25,20 @@ class OtherSolution(NamedTuple):
 
 
 def linked(equivalences: Sequence[Equivalence]) -> list[Equivalence]:
-    """Join the equivalences of all models that the same free parameters decide.
+    """Join the equivalences of one kind that change the same free parameter. The first decides.
 
-    Two decays that share γ can add π to it only together.
+    Two decays that share γ or δ_B can add π to them only together.
     """
-    found = dict[object, Equivalence]()
+    found = list[Equivalence]()
     for each in (each for each in equivalences if each.decisive.free):
-        key = each.decisive.free, each.convention
-        before = found.get(key, each._replace(changes=()))
-        found[key] = before._replace(changes=(*before.changes, *each.changes))
-    return list(found.values())
+        tied = [x for x in found if x.convention == each.convention and _free(x) & _free(each)]
+        changes = tuple(change for x in (*tied, each) for change in x.changes)
+        found = [x for x in found if x not in tied] + [[*tied, each][0]._replace(changes=changes)]
+    return found
+
+
+def _free(equivalence: Equivalence) -> frozenset[int]:
+    return frozenset().union(*(quantity.free for quantity, *_ in equivalence.changes))
 
 
 def is_preferred(equivalence: Equivalence, values: Array, near: Array | None) -> bool:

@@ -108,7 +108,8 @@ class _Assembler:
         if self.reference is not None and self.reference.accepted is not None:
             domain = domain_of(self.region, set(self.region.decay_observables))
             place = (*self.reference.place, "accepted")
-            self.accepted = self.sources.points(self.reference.accepted, domain, place)
+            signs = [c for c in self.region.conditions if set(c.names) <= set(self.region.signs)]
+            self.accepted = self.sources.points(self.reference.accepted, domain, place, signs)
 
     def sum_pdf(
         self,

@@ -314,8 +314,8 @@ class SampleAccess(Protocol):
     def warnings(self) -> list[str]:
         """The list of warnings that the step reports. Models may add to it."""
 
-    def points(self, sample: str, domain: Domain, place: Place) -> Rule:
-        """Return the sample's events that lie in the domain, with their weights."""
+    def points(self, sample: str, domain: Domain, place: Place, also: Sequence[Node] = ()) -> Rule:
+        """Return the sample's events in the domain, which `also` meet those conditions they can."""
 
     def rows(self, sample: str, columns: Sequence[str]) -> Rule:
         """Return these columns for all rows of the sample, with the rows' weights."""

@@ -65,7 +65,7 @@ class SampleReader:
     workers: Workers = field(default_factory=Workers)
     array_cache: ArrayCache = field(default_factory=ArrayCache)
     warnings: list[str] = field(default_factory=list)
-    _points: dict[tuple[str, Domain], Rule] = field(default_factory=dict, init=False)
+    _points: dict[tuple[object, ...], Rule] = field(default_factory=dict, init=False)
 
     def within(
         self,
@@ -112,13 +112,20 @@ class SampleReader:
             )
         return points, left, kept
 
-    def points(self, sample: str, domain: Domain, place: Place) -> Rule:
-        """Return the sample's events that lie in the domain, with their weights."""
-        if (sample, domain) not in self._points:
+    def points(self, sample: str, domain: Domain, place: Place, also: Sequence[Node] = ()) -> Rule:
+        """Return the sample's events that lie in the domain, with their weights.
+
+        The further conditions in `also` apply if the sample has their columns.
+        """
+        own = [each for each in also if all(map(self.definition(sample).has, each.names))]
+        if (key := (sample, domain, *own)) not in self._points:
+            more = dict.fromkeys(name for each in own for name in each.names)
             with at(*place):
-                found = self.within(sample, domain.names, domain.phase_space, domain.conditions)
-            self._points[sample, domain] = found[0]
-        return self._points[sample, domain]
+                columns, weights = self.within(
+                    sample, [*domain.names, *more], domain.phase_space, [*domain.conditions, *own]
+                )[0]
+            self._points[key] = Rule({n: x for n, x in columns.items() if n not in more}, weights)
+        return self._points[key]
 
     def rows(self, sample: str, columns: Sequence[str]) -> Rule:
         """Return these columns for all of the sample's events, with their weights."""

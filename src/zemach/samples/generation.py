@@ -25,7 +25,7 @@ from zemach.pdfs.base import Binder
 from zemach.pdfs.composite import COMPONENT, SumPdf
 from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import SIGNS, normalised_together
-from zemach.pdfs.flavour.data_checks import check_conditions
+from zemach.pdfs.flavour.data_checks import check_conditions, check_untagged
 from zemach.pdfs.flavour.layout import refuse_both_charges
 from zemach.pdfs.flavour.rate import rates_in, taggers_in
 from zemach.pdfs.sum_spec import bind_single
@@ -105,6 +105,7 @@ class Generation:
         sample, names = self._conditions
         with at(*self.place, "conditions"):
             own = [c for c in self._region.conditions if set(c.names) <= {*self._region.from_data}]
+            check_untagged(self._mixture, events.table(sample).columns)
             rows = events.within(sample, names, None, own)[0]
             if (rows.weights < 0).any():
                 raise InputError(f"'{sample}' has negative weights, so its rows cannot be drawn.")

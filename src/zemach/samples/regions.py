@@ -137,10 +137,8 @@ def finalise_region(
     if (reference := reference_component(mixture)) and reference.accepted:
         with at(*reference.place, "accepted"):
             definition = context.definition(reference.accepted)
-            context.keep(
-                reference.accepted,
-                columns_for(definition, region.decay_observables, region.phase_space),
-            )
+            names = columns_for(definition, region.decay_observables, region.phase_space)
+            context.keep(reference.accepted, [*names, *filter(definition.has, region.signs)])
         if fitted:
             check_backgrounds(mixture, region, reference)
     return region, warnings

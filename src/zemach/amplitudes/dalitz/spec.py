@@ -128,7 +128,7 @@ class Dalitz(ModelSpec):
         for label, basis in waves.items():
             pair = sorted(self.terms[label].pair or ())
             basis.label = f"m({' '.join(plot.names[index - 1] for index in pair)}) [GeV]"
-        conjugation = Decay.read(self.decay).conjugation()
+        conjugation = (decay := Decay.read(self.decay)).conjugation()
         if isinstance(conjugation, Conjugation) and any(
             is_known(plot.masses[i], plot.masses[j]) and plot.masses[i] != plot.masses[j]
             for i, j in enumerate(conjugation.order, 1)
@@ -141,7 +141,7 @@ class Dalitz(ModelSpec):
         )
         if self.strong_phases:
             with at(*place, "strong_phases"):
-                found.phase_bins = _phase_bins(self.strong_phases, binder, found)
+                found.phase_bins = _phase_bins(self.strong_phases, binder, found, decay)
         return found
 
     def _pieces(
@@ -207,7 +207,9 @@ class Dalitz(ModelSpec):
         ]
 
 
-def _phase_bins(spec: StrongPhasesSpec, binder: Binder, model: Amplitude) -> PhaseBins:
+def _phase_bins(
+    spec: StrongPhasesSpec, binder: Binder, model: Amplitude, decay: Decay
+) -> PhaseBins:
     """Bind the bins of a model's `strong_phases`, and refuse a model that cannot have any."""
     if isinstance(conjugation := model.conjugation, str):
         raise InputError(f"'{model.name}' {conjugation}.")
@@ -224,6 +226,8 @@ def _phase_bins(spec: StrongPhasesSpec, binder: Binder, model: Amplitude) -> Pha
             cause = f"'{spec.map}' must be a 'map' or an 'expression' of s12, s13 and s23."
             raise InputError(cause, (*place, "map"))
         shape = bound
+    # The daughter with the positive code, such as the π⁺, comes first in any order of daughters.
+    moved.sort(key=lambda index: -decay.particles[index].code)
     first, second = (invariant(6 - sum(moved), each) for each in moved)
     return PhaseBins(spec.bins, shape, (first, second), place)
 

@@ -15,7 +15,6 @@ from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.perevent import Added, Scaled
 from zemach.core.arrays import Array, blocks
 from zemach.core.messages import Safe
-from zemach.fits.categories.category import Category
 from zemach.fits.problem import FitProblem
 from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import CategoryNLL
@@ -39,8 +38,8 @@ def simulation_root(fit_problem: FitProblem, minimisation: MinimiserResult) -> A
     no accepted sample or no free parameter.
     """
     by_sample: dict[object, list[tuple[NormalisedPdf, Expansion]]] = {}
-    for category, pdf, counted in _integrals(fit_problem, minimisation, _is_simulated):
-        by_sample.setdefault((*category.coverage, pdf.domain), []).append((pdf, counted))
+    for pdf, counted in _integrals(fit_problem, minimisation, _is_simulated):
+        by_sample.setdefault(id(pdf.accepted), []).append((pdf, counted))
     if not by_sample or not len(minimisation.x):
         return None
     with minimisation.coordinates.point(minimisation.x).scratch() as point:
@@ -80,7 +79,7 @@ def _integration_shifts(fit_problem: FitProblem, status: FitStatus) -> dict[str,
     is an upper estimate, as the whole sample is spread more evenly than independent parts would be.
     """
     minimisation, point, pulls = status.minimisation, status.point, []
-    for _, pdf, counted in _integrals(fit_problem, minimisation, _is_sobol) if point.size else ():
+    for pdf, counted in _integrals(fit_problem, minimisation, _is_sobol) if point.size else ():
         scale = pdf.scale(point) * counted
         pulls.append([PARTS * (part * scale).gradient for part in pdf.integral.parts(point)])
     direct = fit_problem.results_of_parts(point.plain())
@@ -108,10 +107,10 @@ def _is_sobol(pdf: NormalisedPdf) -> bool:
 
 def _integrals(
     fit_problem: FitProblem, minimisation: MinimiserResult, wanted: Callable[[NormalisedPdf], bool]
-) -> Iterator[tuple[Category, NormalisedPdf, Expansion]]:
+) -> Iterator[tuple[NormalisedPdf, Expansion]]:
     """Yield each wanted PDF, with the derivative of the NLL by the logarithm of its integral."""
     terms = dict(zip(fit_problem.densities, fit_problem.likelihood.categories, strict=True))
-    for category, density in zip(fit_problem.fit.categories, fit_problem.densities, strict=True):
+    for density in fit_problem.densities:
         pdfs = [each for pdf in density.normalised_pdfs() for each in (pdf, *pdf.efficiencies)]
         # An integral of one charge changes the share of the other charge too.
         moved = next((pair for pair in fit_problem.pairs if density in pair), [density])
@@ -120,7 +119,7 @@ def _integrals(
                 counted = Expansion.of(terms[density].weights.sum(), len(minimisation.x))
             else:
                 counted = total([_accounted_for(pdf, terms[each], minimisation) for each in moved])
-            yield category, pdf, counted
+            yield pdf, counted
 
 
 def _accounted_for(

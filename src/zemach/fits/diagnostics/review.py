@@ -12,6 +12,7 @@ from zemach.fits.diagnostics.components import (
     explain_empty_components,
     explain_large_errors,
 )
+from zemach.fits.diagnostics.flavours import flavour_warnings
 from zemach.fits.diagnostics.mc_statistics import NOTICEABLE
 from zemach.fits.problem import TOO_ROUGH, FitProblem
 from zemach.fits.record import FitFigures
@@ -76,7 +77,7 @@ def review(
                 "give it a 'min', or if the data need no such width, take it out of the model."
             )
         )
-    warnings += _inflated_errors(fit_problem, status)
+    warnings += _inflated_errors(fit_problem, status) + flavour_warnings(fit_problem, status)
     for density, data in zip(fit_problem.densities, fit_problem.data, strict=True):
         warnings += density.warnings_at(point)
         problems += [

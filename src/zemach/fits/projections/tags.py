@@ -83,7 +83,8 @@ def asymmetries(
     else:
         signs, words = -np.ones(length(events)), "The tagged asymmetry"
     title = f"{words}, corrected for wrong tags, against"
-    return [_asymmetry(fit_problem, index, rate, signs, point) | {"title": title}]
+    figure = _asymmetry(fit_problem, index, rate, signs, point) | {"title": title}
+    return [figure] if figure["bins"] else []
 
 
 def _favoured(

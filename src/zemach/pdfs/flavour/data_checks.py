@@ -18,6 +18,8 @@ _MANY = 30
 _WRONG_UNIT = 30.0
 #: The same for a resolution that is wider, or narrower, than the spread of the times by these.
 _TOO_WIDE, _TOO_PRECISE = 5.0, 1000.0
+#: This many widths away from its mean, a Gaussian is too small for a fit.
+_OUT_OF_REACH = 25.0
 _IN_PS = (
     "Times are in ps. Convert a column with 'define', as in 't: t_fs * fs' or 't: t_ns * 1000'."
 )
@@ -43,6 +45,23 @@ def check_events(
             by_column.setdefault(rate.time.column, {})[rate.place] = rate.time
     for column, times in by_column.items():
         _check_units(column, times, sample, start)
+        others = [each for each in mixture.shapes() if not isinstance(each, FlavourRate)]
+        if not any(column in region.covered(each) for each in others):
+            _check_negative_times(column, times, events, start)
+
+
+def check_untagged(mixture: Mixture, sample: Columns) -> None:
+    """Refuse an η that only untagged events lack. The usual advice, a cut, would remove them."""
+    for tagger in (each for each in taggers_in(mixture) if each.column in sample):
+        for name in sorted(tagger.columns_in_values() & sample.keys()):
+            decisions = sample[tagger.column][~np.isfinite(sample[name])]
+            if len(decisions) and not decisions.any():
+                raise InputError(
+                    f"'{name}' is not a finite number in {counted(len(decisions), 'event')} "
+                    "without a decision. Any number serves there, so 'define' a new column as "
+                    f"'where({tagger.column} == 0, 0.5, {name})'.",
+                    tagger.place[:2],
+                )
 
 
 def check_conditions(mixture: Mixture, columns: Columns) -> None:
@@ -130,6 +149,26 @@ def _check_units(
         )
     if faults:
         raise faults[0]
+
+
+def _check_negative_times(
+    column: str, times: dict[Place, TimeEvolution], events: Columns, start: ParameterValues
+) -> None:
+    """Refuse times so far below zero that none of these models of one column reaches them."""
+    if any(time.two_sided for time in times.values()):
+        return
+    wrong = events[column] < 0
+    for time in times.values():
+        errors = events[time.error] if time.error else 0.0
+        for each in time.resolution.at(errors, start) if time.resolution else ():
+            wrong &= events[column] < each.mean - _OUT_OF_REACH * each.sigma
+    if wrong.any():
+        raise InputError(
+            f"'{column}' is further below zero than the model reaches in "
+            f"{counted(int(wrong.sum()), 'event')}. For a difference of two times, add "
+            "'two_sided: true'. Otherwise give a wide enough 'resolution', or narrow the range.",
+            (*next(iter(times)), "of"),
+        )
 
 
 def mistag_out_of_range(

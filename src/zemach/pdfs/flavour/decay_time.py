@@ -138,7 +138,8 @@ class DecayTime(ModelSpec):
         compute = partial(_matrix, flavours.states, bool(self.amplitude), parts)
         scope.parameter_set.equivalences += self._equivalences(values, mixing, ratio)
         both = self.amplitude and BothFlavours.of(binder, self.amplitude, (*place, "amplitude"))
-        return FlavourRate(name, place, flavours, Quantity.of(compute, *parts), both or None, time)
+        matrix, terms = Quantity.of(compute, *parts), () if ratio else observables
+        return FlavourRate(name, place, flavours, matrix, both or None, time, cp_terms=terms)
 
     def _check_terms(
         self, scope: Scope, name: str, values: dict[str, Quantity], time: TimeEvolution

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -77,6 +78,8 @@ class FlavourRate(Shape):
     amplitudes: BothFlavours | None = None
     time: TimeEvolution | None = None
     second: TagPlot | None = None
+    #: S, C and A_ΔΓ of a CP eigenstate.
+    cp_terms: Sequence[Quantity] = ()
 
     def __post_init__(self) -> None:
         self.phase_space = self.amplitudes.particle.phase_space if self.amplitudes else None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from operator import ne
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +18,10 @@ from zemach.fits.data import FitData
 from zemach.fits.diagnostics.components import UNKNOWN, FractionErrors, explain_large_errors
 from zemach.fits.diagnostics.goodness import Goodness
 from zemach.fits.problem import FitProblem
+from zemach.fits.tagging_power import stated_efficiencies
 from zemach.parameters.constraints import Constraints
 from zemach.parameters.space import ParameterValues
+from zemach.parameters.unknown import certainly
 from zemach.samples.access import columns_for
 from zemach.studies.alternatives.refits import unchanged
 from zemach.studies.toys.experiments import Resampler, ToyFitter, ToyGenerator
@@ -54,6 +58,7 @@ class ToyStudy:
             for v in (self.generating, self.fitting)
         )
         self._check_embedded(made, context)
+        self._check_taggers(made, nominal)
         known = {n.partition(".")[2] for n in made.result_names} & {
             n.partition(".")[2] for n in fitted.result_names
         }
@@ -94,6 +99,20 @@ class ToyStudy:
                 )
         context.affected(alternative.planned[""])
         return alternative.planned[""]
+
+    def _check_taggers(self, made: Any, nominal: Any) -> None:
+        """Refuse to generate with another efficiency of a tagger, which would have no effect."""
+        ours, theirs = (
+            stated_efficiencies(each.categories, each.parameter_set.start())
+            for each in (made, nominal)
+        )
+        for name in (name for name in ours if name in theirs):
+            if self.spec.generate and certainly(partial(ne, ours[name], theirs[name])):
+                raise InputError(
+                    f"toys take from the data which events '{name}' tags, so its 'efficiency' "
+                    "would not change them. Generate a sample with it, and fit that.",
+                    (*self.place, "generate"),
+                )
 
     def _check_embedded(self, fit: Any, context: StudyContext) -> None:
         """Check the components in `embed`, and ask for the columns that their samples need."""
