@@ -105,8 +105,29 @@ def test_rho_rho_finds_the_longitudinal_fraction_of_evtgens_events():
     assert results.ok and results["f_l"].value == pytest.approx(0.935, abs=0.003)
 
 
+#: For the examples of mixing and CP violation, the values that their pseudo-data are drawn with.
+TRUTHS = {
+    "sin2beta": {"jpsi_ks.s": 0.7, "jpsi_ks.c": 0, "dm": 0.507, "tagger.p0": 0.31},
+    "charm-mixing": {"mixed.x": 0.04, "mixed.y": 0.06, "mixed.q_over_p.magnitude": 1},
+    "gamma": {"weak_phase": math.radians(66), "d_k.r_b": 0.1, "d_k.delta_b": math.radians(128)},
+}
+
+
+@pytest.mark.parametrize("name", TRUTHS)
+@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_examples_of_cp_violation_recover_their_truths(name, whole):
+    path = ROOT / f"src/zemach/examples/{name}.yaml"
+    if whole:
+        results = example(name)
+    else:
+        results = zemach.run(path, "out", only=["fits.nominal"], report=False)
+    assert results.ok and "pseudo-data" in results.to_dict()["notes"]
+    assert all(abs(pull(results[f"nominal.{key}"], x)) < 3.5 for key, x in TRUTHS[name].items())
+
+
 #: The examples whose tables are compiled by the tests that run them for their results.
 COMPILED_ELSEWHERE = {"besiii", "babar", "belle2", "search", "quickstart", "lambda-c"}
+COMPILED_ELSEWHERE |= set(TRUTHS)
 
 
 def other_examples():
@@ -122,5 +143,7 @@ def other_examples():
 @pytest.mark.parametrize("path", list(other_examples()))
 def test_the_tables_of_an_example_fit_a_one_column_article(path):
     data = {"samples.candidates.file": SHARED / "data/collisions/lhcb-b-to-kkk.parquet"}
+    if path.stem == "lhcb-d0-lifetime":
+        data = {"samples.data.file": SHARED / "data/collisions/lhcb-d0-to-k-pi.csv"}
     assert zemach.run(path, "out", patch=data if path.stem.startswith("lhcb") else {}).ok
     assert_tables_fit("out")

@@ -58,13 +58,15 @@ STUDIES = {
 def study(label, count):
     signal, background, _ = STUDIES[label]
     timed = signal["type"] == "decay_time"
+    # With 2,000 decays the NLL is no parabola in x, and 1,500 toys show pulls that are 9% too wide.
+    size = 5000 if label == "mixing" and count > 100 else 1000
     parts = {
         "signal": {
             "model": ["peak", "signal"],
             "efficiency": ["acceptance"] * timed,
-            "yield": free(2000),
+            "yield": free(2 * size),
         },
-        "background": {"model": ["slope", *background], "yield": free(1000)},
+        "background": {"model": ["slope", *background], "yield": free(size)},
     }
     detector = generated(
         ["errors", "mistags"], 3000, ranges={"t_err": [0.05, 0.3], "eta": [0.05, 0.4]}
@@ -73,7 +75,7 @@ def study(label, count):
         {"ranges": MASS | {"t": [-1, 8]}, "conditions": "detector"} if timed else {"ranges": MASS}
     )
     return {
-        "samples": {"detector": detector, "data": generated("all", 3000, **keys)},
+        "samples": {"detector": detector, "data": generated("all", 3 * size, **keys)},
         "models": COMMON | {"signal": signal, "all": {"type": "sum", "components": parts}},
         "fits": {"fit": {"data": "data", "model": "all"}},
         "toys": {"toys": {"fit": "fit", "count": count}},

@@ -14,14 +14,13 @@ parameters:
   dm: {start: 0.507}
 
 samples:
-  # Real data bring these columns with them.
-  detector: {generate: {model: [errors, mistags], events: 20000, ranges: {dt_err: [0.15, 2], eta: [0.05, 0.48]}}}
   golden:
-    generate: {model: golden, conditions: detector, ranges: &ranges {dt: [-15, 15], m_bc: [5.24, 5.29]}}
+    generate: {model: golden, ranges: &ranges {dt: [-15, 15], m_bc: [5.24, 5.29], dt_err: [0.15, 2], eta: [0.05, 0.48]}}
   control:
-    generate: {model: control, conditions: detector, ranges: *ranges}
+    generate: {model: control, ranges: *ranges}
 
 models:
+  # In real data the background has other errors and mistag rates, and then needs models of its own.
   errors: {type: expression, of: dt_err, formula: dt_err**4 * exp(-8 * dt_err)}
   mistags: {type: exponential, of: eta, slope: 2}
   peak: {type: gaussian, of: m_bc, mean: 5.2796, sigma: {start: 0.0026}}
@@ -44,13 +43,13 @@ models:
   golden:
     type: sum
     components:
-      signal: {model: [peak, jpsi_ks], yield: {start: 8000}}
-      background: {model: [continuum, prompt], yield: {start: 1500}}
+      signal: {model: [peak, jpsi_ks, errors, mistags], yield: {start: 8000}}
+      background: {model: [continuum, prompt, errors, mistags], yield: {start: 1500}}
   control:
     type: sum
     components:
-      signal: {model: [peak, specific], yield: {start: 20000}}
-      background: {model: [continuum, prompt], yield: {start: 5000}}
+      signal: {model: [peak, specific, errors, mistags], yield: {start: 20000}}
+      background: {model: [continuum, prompt, errors, mistags], yield: {start: 5000}}
 
 fits:
   nominal:
