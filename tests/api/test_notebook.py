@@ -62,9 +62,11 @@ def test_a_missing_column_is_named(model):
         model.fit({"m12": [1.0]})
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in library() if not name.startswith(("belle2", "lhcb"))]
-)
+#: These have no table of published fractions. Other tests compare them with their references.
+WITHOUT_TABLE = ("belle2", "lhcb", "babar_belle")
+
+
+@pytest.mark.parametrize("name", [name for name in library() if not name.startswith(WITHOUT_TABLE)])
 def test_the_librarys_models_give_their_published_fractions(run, name):
     results = run(include=name)
     published = results.to_dict()["report"]["published"][name]

@@ -112,7 +112,7 @@ class Reciprocal(PerEvent):
         return Expansion(-inner.value, -inner.gradient, -inner.hessian)
 
 
-class _Rows:
+class _StackedRows:
     """Some functions of the events in one array, with their slopes below them."""
 
     def __init__(self, functions: Sequence[Numeric], events: int) -> None:
@@ -137,7 +137,10 @@ class BilinearForm(Explicit):
     def __init__(
         self, left: Sequence[Numeric], matrix: Series, right: Sequence[Numeric], events: int
     ) -> None:
-        self._sides = left_rows, right_rows = _Rows(left, events), _Rows(right, events)
+        self._sides = left_rows, right_rows = (
+            _StackedRows(left, events),
+            _StackedRows(right, events),
+        )
         self._matrix, shape = matrix, (len(left), len(right))
         self._factors = m = matrix.value.reshape(shape)
         self._moves = matrix.gradient.reshape(len(matrix.gradient), *shape)

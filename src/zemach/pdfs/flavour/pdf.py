@@ -43,7 +43,7 @@ from zemach.phasespace.region import Region, near_whole_number
 from zemach.phasespace.retries import until_accepted
 
 
-class _Events(NamedTuple):
+class _PreparedBlock(NamedTuple):
     """A block of events, with all that no parameter changes. None stands for what one does."""
 
     columns: Columns
@@ -130,7 +130,7 @@ class FlavourPdf(CoupledPdf):
             events, start = self.flavours.with_fired(columns), self.reference_point
             functions, plot = self.functions, self.plot
             amplitudes = plot.pair.prepare(events) if plot else [1.0]
-            found[self] = _Events(
+            found[self] = _PreparedBlock(
                 events,
                 None if self._of_tags else self._weights(events, amplitudes, start),
                 functions.prepare(events, start),
@@ -144,7 +144,7 @@ class FlavourPdf(CoupledPdf):
     def at(self, point: ParameterValues) -> DensityAtPoint:
         return point.cached(self, lambda: shared(lambda found: self._on(found[self], point)))
 
-    def _on(self, events: _Events, point: ParameterValues) -> PerEvent:
+    def _on(self, events: _PreparedBlock, point: ParameterValues) -> PerEvent:
         columns, functions = events.columns, events.functions
         weights = events.weights or self._weights(columns, events.amplitudes, point)
         if self.functions.free:
@@ -181,7 +181,7 @@ class FlavourPdf(CoupledPdf):
         factors = [contracted(form, of_plot) for form in self._forms(weights, point)]
         return Series.of(integrals, point.size).combined(Series.listed(factors))
 
-    def _whole(self, events: _Events, point: ParameterValues) -> Expansion | PerEvent:
+    def _whole(self, events: _PreparedBlock, point: ParameterValues) -> Expansion | PerEvent:
         """Return the integral of the rate, as one number if it is the same for all events."""
         weights, key = self.flavours.summed(events.columns, point, self.allowed), events.key
         if not any(np.ndim(value_of(each)) for each in weights):
