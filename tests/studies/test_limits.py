@@ -151,8 +151,15 @@ def relative_error(how, sections):
 WAYS = ["input", "statistical input", "other fit", "quoted", "quoted on the yield", "vary"]
 
 
-@pytest.mark.parametrize("m", [DEFICIT, masses(25, 400)], ids=["deficit", "excess"])
-@pytest.mark.parametrize("how", [*WAYS, "input of the fit", "constraint"])
+def each_way():
+    """All ways are tried with an excess. With a deficit, most are left to `-m slow`."""
+    for how in (*WAYS, "input of the fit", "constraint"):
+        marks = [pytest.mark.slow] * (how in WAYS[1:])
+        yield pytest.param(how, DEFICIT, marks=marks, id=f"{how}-deficit")
+        yield pytest.param(how, masses(25, 400), id=f"{how}-excess")
+
+
+@pytest.mark.parametrize(("how", "m"), list(each_way()))
 def test_a_relative_error_enters_the_limit_as_a_lognormal_constraint_would(run, how, m):
     results = run(**relative_error(how, search(m, of="rate", level=0.95)))
     plain = PlainSearch(m, relative=np.log(1.2))
