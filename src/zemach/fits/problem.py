@@ -80,13 +80,7 @@ class FitProblem:
             events,
             reference_points or [fit.parameter_set.start()],
         )
-        for category in (each for each in fit.categories if rates_in(each.mixture) and not data):
-            check_untagged(category.mixture, events.table(category.data).columns)
-        self.data = data or data_of_all(fit.categories, events, fit.has_limit)
-        for category, each in zip(fit.categories, self.data, strict=True):
-            if rates_in(category.mixture) and not data:
-                sample, start = events.table(category.data).columns, self.reference_points[-1]
-                check_events(category.mixture, category.region, sample, each.columns, start)
+        self.data = data or self._read_data()
         if fault := self.value_out_of_range(self.reference_points[0]):
             raise fault
         fixed = dict[object, Factor]()
@@ -116,6 +110,22 @@ class FitProblem:
         if fit.spec.template_statistics:
             with at(*fit.place, "template_statistics"):
                 check_templates(list(filter(None, self.noise)))
+
+    def _read_data(self) -> list[FitData]:
+        """Return each category's data, and refuse times and tags that its models cannot take."""
+        categories, events = self.fit.categories, self.events
+        samples = {
+            index: events.table(each.data).columns
+            for index, each in enumerate(categories)
+            if rates_in(each.mixture)
+        }
+        for index, sample in samples.items():  # This comes first, as its advice is the better one.
+            check_untagged(categories[index].mixture, sample)
+        data, start = data_of_all(categories, events, self.fit.has_limit), self.reference_points[-1]
+        for index, sample in samples.items():
+            own = categories[index]
+            check_events(own.mixture, own.region, sample, data[index].columns, start)
+        return data
 
     def _noise(
         self, density: SumPdf, binned: BinnedPdf | None, data: FitData
