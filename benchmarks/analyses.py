@@ -55,9 +55,9 @@ def _mass_fit(folder, events, peak, widths):
     )
 
 
-def million(folder):
+def million(folder, events=10**6):
     widths = {"sigma": 0.018, "alpha_low": 1.5, "n_low": 3, "alpha_high": 2, "n_high": 5}
-    _mass_fit(folder, 10**6, lambda p: {"type": "double_crystal_ball", "of": "m", **p}, widths)
+    _mass_fit(folder, events, lambda p: {"type": "double_crystal_ball", "of": "m", **p}, widths)
 
 
 def plugin(folder):
@@ -144,9 +144,45 @@ def bins(folder, across, along):
     )
 
 
-def large(folder):
-    prepare_fit(folder, 1_000_000, 10_000_000)
+def large(folder, events=10**6):
+    prepare_fit(folder, events, 10_000_000)
     (folder / "large.json").rename(folder / "workload.json")
+
+
+def baryon(folder, events=10**6, simulated=2 * 10**6, count=50):
+    """A polarised Λb → pK⁻π⁰ with `count` made-up resonances, each with two couplings."""
+    rng, terms = np.random.default_rng(1), {}
+    for index, mass in enumerate(np.linspace(1.6, 4.5, count).round(3).tolist()):
+        pair, spin = ([1, 2], [1, 3], [2, 3])[index % 3], index // 3 % 2
+        state = {"spin": spin + 1 / 2, "parity": (-1) ** (index // 6)}
+        sides = {"up": ["1/2", 0], "down": ["-1/2", 0]}
+        if 1 not in pair:
+            state = {"spin": spin, "parity": (-1) ** spin}
+            sides = {"up": [0, "1/2"], "down": [0, "-1/2"]}
+        couplings = {k: {"helicity": h, "real": 1, "imag": 0} for k, h in sides.items()}
+        terms[f"r{index}"] = {"pair": pair, "mass": mass, "width": 0.15, "couplings": couplings}
+        terms[f"r{index}"] |= state
+    flat = {"type": "cascade", "decay": "Lambda_b0 -> p K- pi0"}
+    model = flat | {"polarisation": {"x": 0, "y": 0, "z": -0.65}, "terms": terms}
+    flat["terms"] = {"one": {"lineshape": "constant", "real": 1, "imag": 0}}
+    sizes = zemach.run({"zemach": 1, "models": {"unit": model}}, folder / "unit", report=False)
+    for name, term in terms.items():
+        for coupling in term["couplings"].values():
+            size = rng.uniform(0.7, 1.3) / np.sqrt(sizes[f"unit.{name}.fraction"].value)
+            value = size * np.exp(1j * rng.uniform(-np.pi, np.pi))
+            coupling.update(real=value.real, imag=value.imag)
+    counts = {"data": events, "simulation": simulated}
+    samples = {name: {"generate": {"model": name, "events": n}} for name, n in counts.items()}
+    made = {"zemach": 1, "models": {"data": model, "simulation": flat}, "samples": samples}
+    zemach.run(made, folder / "made", report=False)
+    for coupling in [each for term in terms.values() for each in term["couplings"].values()][1:]:
+        coupling |= _starts({k: coupling[k] for k in ("real", "imag")}, rng.choice([0.8, 1.2]))
+    _write(
+        folder,
+        samples={name: {"file": f"made/samples/{name}.parquet"} for name in counts},
+        models={"amplitude": model},
+        fits={"nominal": {"data": "data", "model": "amplitude", "accepted": "simulation"}},
+    )
 
 
 def peer_workload(folder, name):

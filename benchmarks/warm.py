@@ -1,10 +1,13 @@
 """The warm fit of the workload in the working folder, in this version or in the first release.
 
+python warm.py [WORKERS DEVICE]
+
 The fit is prepared and has run once, as it has for a toy or for a point of a scan.
 """
 
 import json
 import statistics
+import sys
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -49,7 +52,8 @@ def prepared():
 
 
 def main():
-    with open_workers(1, None), np.errstate(all="ignore"):
+    workers, *device = sys.argv[1:] or [1]
+    with open_workers(int(workers), None, *device), np.errstate(all="ignore"):
         likelihood, start = prepared()
 
         def fit():

@@ -121,6 +121,9 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
     ] = None,
+    device: Annotated[
+        str, typer.Option(metavar="cpu|cuda", help="Where amplitude fits sum over their events.")
+    ] = "cpu",
     no_report: Annotated[
         bool, typer.Option("--no-report", help="Skip the report, its figures and its tables.")
     ] = False,
@@ -136,7 +139,7 @@ def run(
     folder = commands.folder_for(document, out)
     try:
         content, _ = commands.execute(
-            document, folder, only or [], not no_report, workers, scheduler, terminal.Bars()
+            document, folder, only or [], not no_report, workers, scheduler, terminal.Bars(), device
         )
     except KeyboardInterrupt:
         print("\nInterrupted. What is done is kept, and the same command resumes.", file=sys.stderr)

@@ -27,6 +27,13 @@ class Gram(NamedTuple):
     #: A real and symmetric matrix, as (entries, entries).
     among: Array
 
+    @classmethod
+    def of_parts(cls, products: Array, count: int) -> "Gram":
+        """Convert the products of the real and imaginary parts of `count` terms, and of entries."""
+        split = 2 * count
+        across = products[split:, :split:2] + 1j * products[split:, 1:split:2]
+        return cls(_as_hermitian(products[:split, :split]), across, products[split:, split:])
+
     def plus(self, other: "Gram", sign: float = 1.0) -> "Gram":
         """Return the sum of the two matrices, or with a `sign` of -1 their difference."""
         return Gram(*(a + sign * b for a, b in zip(self, other, strict=True)))

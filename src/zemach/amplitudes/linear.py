@@ -19,7 +19,9 @@ from zemach.amplitudes.gram import Gram, hermitian
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet
 from zemach.autodiff.perevent import PerEvent
+from zemach.backends.kernels import LocalBasis, TablePart, TermEvents
 from zemach.core.arrays import Array, Numeric
+from zemach.pdfs.on_device import LinearPoint
 from zemach.phasespace.interpolation import Interpolation
 
 #: A coefficient with more second derivatives than this, as in a normalised wave, gets a matrix.
@@ -33,6 +35,11 @@ class Design(NamedTuple):
     fixed: Array
     #: The map from each table to its term.
     tables: list[Interpolation]
+
+    def on_device(self) -> TermEvents:
+        """Return the same map in the form that a GPU's kernels take."""
+        parts = [TablePart(index, np.ones((1, 1, 1))) for index in range(len(self.tables))]
+        return TermEvents(self.fixed[:, None, None], parts, [t.on_device() for t in self.tables])
 
 
 class AmplitudeExpansion:
@@ -62,6 +69,24 @@ class AmplitudeExpansion:
                 for offset, parameter in enumerate(self._tables[index - self.count].first, 1):
                     self.jacobian[row + offset, parameter] = c.value
             row += widths[index]
+
+    @cached_property
+    def combination(self) -> Array:
+        """The `combination` of an `Intensity`."""
+        return np.concatenate([self.vector.real, -self.vector.imag])
+
+    @cached_property
+    def mixing(self) -> Array:
+        """The `mixing` of an `Intensity`."""
+        return 2 * np.vstack([self.jacobian.real, -self.jacobian.imag]).T
+
+    def on_device(self) -> LinearPoint:
+        """Return the intensity at this point in the form that a GPU's kernels take."""
+        gather = np.eye(len(self.vector) - self.count, dtype=complex)
+        basis = LocalBasis(self.vector, [frame.T for frame in self.frames], gather)
+        return LinearPoint(
+            basis, self.combination, self.mixing, lambda s: self.expansion(s.gram, s.adjoints)
+        )
 
     @cached_property
     def _curved(self) -> list[dict[tuple[int, int], Numeric]]:
@@ -168,8 +193,7 @@ class Intensity(PerEvent):
             row += len(part)
         self._conjugate = np.conjugate(amplitude, out=amplitude)
         self.value = amplitude.real**2 + amplitude.imag**2
-        self.combination = np.concatenate([local.vector.real, -local.vector.imag])
-        self.mixing = 2 * np.vstack([local.jacobian.real, -local.jacobian.imag]).T
+        self.combination, self.mixing = local.combination, local.mixing
 
     def fill(self, out: Array, scale: Numeric) -> None:
         scaled, count = self._conjugate * scale, len(self.local.vector)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
 
 import numpy as np
 
@@ -18,12 +19,16 @@ from zemach.autodiff.combinations import ComplexPerEvent
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import linear
 from zemach.autodiff.perevent import PerEvent
+from zemach.backends.devices import Device, current_device
+from zemach.backends.kernels import TermEvents, real_gram
 from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import BLOCK, Array, Columns, Numeric, blocks, length
 from zemach.core.errors import InputError
+from zemach.core.threads import in_threads
 from zemach.core.workers import Workers
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import CellSums, Integral
+from zemach.pdfs.on_device import LinearPoint
 from zemach.phasespace.quadrature import Rule
 
 #: The number of events that a worker reduces at a time. It is fixed, so that the rounding of the
@@ -46,6 +51,8 @@ class TabulatedSum(CoherentSum):
     The points of an integral are reduced once, to a Gram matrix, so that the time of each later
     evaluation does not depend on their number.
     """
+
+    linear = True
 
     def __init__(
         self,
@@ -101,6 +108,21 @@ class TabulatedSum(CoherentSum):
         local = self._local(point)
         return lambda design: Intensity(local, design)
 
+    def term_events(self, columns: Columns) -> TermEvents:
+        return self.prepare(columns).on_device()
+
+    def linear_point(self, point: ParameterValues) -> LinearPoint:
+        return self._local(point).on_device()
+
+    def _reduced_on(self, device: Device, rule: Rule) -> Gram:
+        parts = [rule.part(block) for block in blocks(len(rule.weights))]
+        prepared = in_threads(self.term_events, (part.columns for part in parts))
+        each = (
+            real_gram(device.xp, device.loaded(events), device.put(part.weights))
+            for events, part in zip(prepared, parts, strict=True)
+        )
+        return Gram.of_parts(device.get(reduce(add, each)), len(self._fixed))
+
     def _reduced(self, rule: Rule, compiling: bool) -> Gram:
         """Return the Gram matrix of one worker's share of the points."""
         if (negative := rule.weights < 0).any():
@@ -134,6 +156,8 @@ class TabulatedSum(CoherentSum):
         return Gram(*self.array_cache.get(made_from, lambda: self._gram(rule)))
 
     def _gram(self, rule: Rule) -> Gram:
+        if device := current_device():
+            return self._reduced_on(device, rule)
         shares = [rule.part(slice(i, i + _SHARE)) for i in range(0, len(rule.weights), _SHARE)]
         # Each matrix is added as soon as its turn comes, so few wait however large the sample is.
         waiting, summed, due = dict[int, Gram](), Gram(*[np.zeros(())] * 3), 0

@@ -69,6 +69,7 @@ class Analysis:
         report: bool = True,
         workers: int | None = None,
         scheduler: Any = None,
+        device: str = "cpu",
     ) -> Results:
         """Run the steps that are not already in `out`, as `zemach.run` does."""
         folder, steps = (
@@ -76,7 +77,7 @@ class Analysis:
             [only] if isinstance(only, str) else only,
         )
         content, finished = commands.execute(
-            self._document, folder, steps, report, workers, scheduler, Progress()
+            self._document, folder, steps, report, workers, scheduler, Progress(), device
         )
         self._remember(finished)
         return Results(content, finished)
@@ -158,6 +159,7 @@ def run(
     report: bool = True,
     workers: int | None = None,
     scheduler: Any = None,
+    device: str = "cpu",
     plugins: Sequence[plugin_files.Given] = (),
 ) -> Results:
     """Run the steps of an analysis that are not already in `out`, and return the results.
@@ -170,12 +172,13 @@ def run(
     or sections to run, as `--only` does. With `report=False`, zemach writes no report.
 
     `workers` is the number of cores to use on this machine (default: up to 16). To use a cluster
-    instead, give `scheduler` the address of a Dask scheduler, or a Dask client. `plugins` are
-    Python files, or functions with `@zemach.lineshape` or `@zemach.shape`.
+    instead, give `scheduler` the address of a Dask scheduler, or a Dask client. With
+    `device="cuda"`, amplitude fits sum over their events on a GPU. `plugins` are Python files, or
+    functions with `@zemach.lineshape` or `@zemach.shape`.
 
     Bad input raises `InputError`. A fit that is not trustworthy raises nothing, so check
     `Results.ok`.
     """
     return Analysis(analysis, patch=patch, plugins=plugins).run(
-        out, only=only, report=report, workers=workers, scheduler=scheduler
+        out, only=only, report=report, workers=workers, scheduler=scheduler, device=device
     )

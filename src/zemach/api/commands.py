@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from zemach.backends.devices import CPU, using_device
 from zemach.config.document import Document
 from zemach.core.arrays import join, keep_freed_memory
 from zemach.core.errors import InputError, at, suggestion
 from zemach.core.messages import StepMessage
 from zemach.core.progress import Progress
+from zemach.core.threads import using_threads
 from zemach.core.workers import Workers
 from zemach.io import atomic, parquet
 from zemach.parallel.cores import cores
@@ -45,13 +47,16 @@ def folder_for(document: Document, out: str | PathLike[str] | None) -> Path:
 
 
 @contextmanager
-def open_workers(count: int | None, scheduler: Any) -> Iterator[Workers]:
+def open_workers(count: int | None, scheduler: Any, device: str = CPU) -> Iterator[Workers]:
     """Yield the workers of a run, and close them afterwards.
 
-    They are a Dask scheduler's, or `count` local processes. With one, this process does the work.
+    They are a Dask scheduler's, or `count` local processes. While they have no job, threads use the
+    cores. With one core or with a GPU, this process does all the work.
     """
     if count is not None and scheduler is not None:
         raise InputError("give a number of workers or a scheduler, not both.")
+    if device != CPU and scheduler is not None:
+        raise InputError(f"give the device '{device}' or a scheduler, not both.")
     if count is not None and count < 1:
         raise InputError("the number of workers must be at least 1.")
     workers, count = Workers(), count or cores()
@@ -64,21 +69,21 @@ def open_workers(count: int | None, scheduler: Any) -> Iterator[Workers]:
                 "a scheduler needs Dask: install zemach with its extra 'cluster'."
             ) from None
         workers = Cluster(scheduler)
-    elif count > 1:
+    elif count > 1 and device == CPU:
         workers = Processes(count)
     try:
         # Threads inside BLAS would compete with the workers for cores, and round sums differently.
-        with threadpool_limits(1, "blas"):
+        with threadpool_limits(1, "blas"), using_threads(count), using_device(device):
             yield workers
     finally:
         if isinstance(workers, Executor):
             workers.close()
 
 
-def planned(document: Document) -> tuple[Plan, list[StepMessage]]:
+def planned(document: Document, device: str = CPU) -> tuple[Plan, list[StepMessage]]:
     """Return the complete plan of an analysis and its warnings, or refuse it. No step runs."""
     try:
-        plan = Plan(document, read_values=read_values)
+        plan = Plan(document, read_values=read_values, device=device)
         warnings = [*plan.complete(), *missing_errors(plan)]
     except RecursionError:
         raise InputError(
@@ -100,17 +105,18 @@ def execute(
     workers: int | None,
     scheduler: Any,
     progress: Progress,
+    device: str = CPU,
 ) -> tuple[dict[str, Any], FinishedRun]:
     """Plan an analysis, run the selected steps and fill the output folder.
 
     Return the content of results.json, and the run.
     """
-    with document.located():
-        plan, warnings = planned(document)
+    with open_workers(workers, scheduler, device) as pool, document.located():
+        plan, warnings = planned(document, device)
         selected = plan.selected(only)
         refuse_overwriting_inputs(plan, out)
         cache = Cache(out)
-        with open_workers(workers, scheduler) as pool, cache.locked():
+        with cache.locked():
             runner = Runner(plan, cache, progress, pool)
             with refusals_redacted(runner):
                 runner.run_all(selected)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,12 +13,15 @@ import numpy as np
 from zemach.autodiff.instructions import Writer
 from zemach.autodiff.tape import TRUTHS, Symbol, Tape
 from zemach.core.arrays import Array
+from zemach.core.threads import in_threads, thread_count
 
 #: The number of events in one vector. LLVM splits it on processors with shorter registers.
 _LANES = 8
 #: A longer tape gets half as many lanes. Its loop then fits the processor's caches better, and
 #: compiles in half the time.
 _LONG = 2000
+#: So many operations on single events take about half a millisecond.
+_WORTH_A_THREAD = 5_000_000
 
 _TEMPLATE = """
 define void @run(i64 %count, ptr %all_inputs, ptr %bounds, ptr %columns, ptr %all_results,
@@ -94,6 +98,7 @@ class CompiledTape:
     def __init__(self, tape: Tape, outputs: Outputs) -> None:
         lanes = _LANES // 2 if len(tape.operations) > _LONG else _LANES
         self._text, self.size = _Function(tape, lanes).text(outputs), len(outputs.totals)
+        self._length = len(tape.operations)
 
     def __call__(
         self, inputs: Array, bounds: Array, events: PackedEvents, rows: Array | None = None
@@ -107,7 +112,20 @@ class CompiledTape:
         """
         results = np.zeros((len(inputs), 1 + self.size))
         stored = (0, 0) if rows is None else (rows, rows.shape[1])
-        machine_code(self._text)(len(inputs), inputs, bounds, events.addresses, results, *stored)
+        loop, bounds = machine_code(self._text), bounds.reshape(-1, 2)
+
+        def run(own: slice) -> None:
+            loop(
+                len(inputs[own]), inputs[own], bounds[own], events.addresses, results[own], *stored
+            )
+
+        work = len(inputs) * int(bounds[0, 1] - bounds[0, 0]) * self._length
+        shares = min(len(inputs), 4 * thread_count(), work // _WORTH_A_THREAD)
+        if shares < 2:
+            run(slice(None))
+        else:
+            ends = [len(inputs) * index // shares for index in range(shares + 1)]
+            list(in_threads(run, starmap(slice, pairwise(ends))))
         return results[:, 1:], results[:, 0] > 0
 
 

@@ -1,6 +1,7 @@
 """A cache for costly arrays that the fits and variations of one run have in common."""
 
 from collections.abc import Callable, Sequence
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import xxhash
 from zemach.core.arrays import Array
 
 _BUDGET, _SHIPPED = 200e6, 2e6  # most bytes in all, and in one entry that goes to workers
+_LOCK = Lock()  # The threads that share a sample's blocks may use one cache.
 
 
 class ArrayCache:
@@ -34,13 +36,17 @@ class ArrayCache:
         if any(each is None for each in ingredients):
             return compute()
         key = fingerprint(ingredients)
-        if not (found := self._known.pop(key, ())):
-            if _size(found := compute()) > _BUDGET / 2:
+        with _LOCK:
+            if found := self._known.pop(key, ()):
+                self._known[key] = found
                 return found
-            self._held += _size(found)
-        self._known[key] = found
-        while self._held > _BUDGET:
-            self._held -= _size(self._known.pop(next(iter(self._known))))
+        if _size(found := compute()) > _BUDGET / 2:
+            return found
+        with _LOCK:
+            self._held += _size(found) - _size(self._known.pop(key, ()))
+            self._known[key] = found
+            while self._held > _BUDGET:
+                self._held -= _size(self._known.pop(next(iter(self._known))))
         return found
 
     def __getstate__(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zemach.core.spill import spilled
+from zemach.core.threads import in_threads
 
 Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = Mapping[str, Array]
@@ -41,15 +42,18 @@ def join(parts: list[dict[str, Array]]) -> dict[str, Array]:
     return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
-def blocks(count: int) -> Iterator[slice]:
-    """Yield slices of at most `BLOCK` events that together cover `count` events."""
-    for start in range(0, count, BLOCK):
-        yield slice(start, min(start + BLOCK, count))
+def blocks(count: int, most: int | None = None) -> Iterator[slice]:
+    """Yield slices of `most` events, or by default `BLOCK`, that together cover `count` events."""
+    size = most or BLOCK
+    for start in range(0, count, size):
+        yield slice(start, min(start + size, count))
 
 
 def by_block(function: Callable[[slice], Array], count: int) -> Array:
     """Return a column that `function` computes block by block, so it may be of any length."""
-    return function(slice(0, count)) if count <= BLOCK else spilled(map(function, blocks(count)))
+    if count <= BLOCK:
+        return function(slice(0, count))
+    return spilled(in_threads(function, blocks(count)))
 
 
 def finite_median(values: Array) -> float:

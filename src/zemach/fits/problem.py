@@ -39,6 +39,7 @@ from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import normalised_together
 from zemach.pdfs.flavour.data_checks import check_events, check_untagged, mistag_out_of_range
 from zemach.pdfs.flavour.rate import rates_in
+from zemach.pdfs.on_device import category_nll, left_on_cpu
 from zemach.pdfs.restricted import restricted
 from zemach.pdfs.results import ComputesResults, Linearised
 from zemach.pdfs.templates.empty_bins import remarks_on
@@ -189,7 +190,7 @@ class FitProblem:
                 terms.append(TemplateNLL(noise, bin_counts(noise.binned, each)[0], own))
             elif binned is None:
                 fitted = restricted(density, category.kept)
-                terms.append(CategoryNLL(fitted, each.columns, each.weights, each.variances))
+                terms.append(category_nll(fitted, each.columns, each.weights, each.variances))
             else:
                 counts, variances = bin_counts(binned, each)
                 filled = variances > 0
@@ -224,11 +225,13 @@ class FitProblem:
 
     def remarks(self) -> list[str]:
         """Return the warnings that the models give about the data, such as events in empty bins."""
-        return [
-            remark
-            for density, data in zip(self.densities, self.data, strict=True)
-            for remark in remarks_on(density, data.columns)
-        ]
+        found = list[str]()
+        for category, density, binned, data in zip(
+            self.fit.categories, self.densities, self.binned, self.data, strict=True
+        ):
+            found += remarks_on(density, data.columns)
+            found += left_on_cpu(density, binned or restricted(density, category.kept))
+        return found
 
     def closures(self) -> list[dict[str, Any]]:
         """Return the test of each learned map on the events that were held out of its training."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Columns
+from zemach.core.threads import remembering
 from zemach.parameters.space import ParameterValues
 
 #: What was worked out once for a block of events. The key is the part of the model that needs it.
@@ -32,11 +33,4 @@ class Density(Protocol):
 
 def shared(on: Callable[[Prepared], PerEvent], expected: Expansion | None = None) -> DensityAtPoint:
     """Return a density that is evaluated once for a block, however many components use it."""
-    last: list[Any] = [None, None]
-
-    def remembered(prepared: Prepared) -> PerEvent:
-        if last[0] is not prepared:
-            last[:] = prepared, on(prepared)
-        return last[1]
-
-    return DensityAtPoint(remembered, expected)
+    return DensityAtPoint(remembering(on), expected)

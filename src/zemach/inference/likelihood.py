@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, starmap
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.jets import value_of
+from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Columns, blocks, take
+from zemach.core.threads import in_threads
 from zemach.inference.compiled import CompiledDensity, CompiledNLL
 from zemach.inference.condensed import condensed
-from zemach.inference.density import Density, Prepared
+from zemach.inference.density import Density, DensityAtPoint, Prepared
 from zemach.inference.shared_start import SharedStart
 from zemach.inference.structure import MOST_CANCELLATION, Structure
 from zemach.parameters.constraints import Constraints
@@ -24,6 +27,11 @@ _WORTH_COMPILING = 30_000
 #: A condensed likelihood is used if it has at most one in this many of the entries.
 _LEAST_GAIN = 4
 
+T = TypeVar("T")
+#: A function of two matrices whose product is ∇log p in a block, as (parameters, entries), and of
+#: that block.
+OfScores: TypeAlias = Callable[[Array, Array, slice], T]
+
 
 class CategoryNLL:
     """One category's NLL: -Σ w log p over its entries, plus the expected count if it is extended.
@@ -31,6 +39,8 @@ class CategoryNLL:
     An entry is an event, or a bin with its count as the weight. `variances` are those of the
     weights over repeated experiments: w² for an event, and the count for a bin.
     """
+
+    _compiled: CompiledNLL | None = None
 
     def __init__(
         self,
@@ -42,7 +52,7 @@ class CategoryNLL:
     ) -> None:
         """Prepare the entries. By default, `compiling` is done where it saves time."""
         self.density, self.weights, self.variances = density, weights, variances
-        self._columns, self._compiled = columns, None
+        self._columns = columns
         # Only some kinds of density have this.
         compiled: CompiledDensity | None = getattr(density, "compiled", None)
         if compiled and compiling is None:
@@ -56,68 +66,94 @@ class CategoryNLL:
     def _blocks(self) -> list[tuple[Prepared, slice]]:
         """The entries as numpy needs them, in blocks."""
         parts = blocks(len(self.weights))
-        return [(self.density.prepare(take(self._columns, b)), b) for b in parts]
+        return list(in_threads(lambda b: (self.density.prepare(take(self._columns, b)), b), parts))
+
+    def _in_blocks(
+        self, density: DensityAtPoint, function: Callable[[PerEvent, slice], T]
+    ) -> Iterator[T]:
+        """Yield what the function makes of the density in each block, and of the block."""
+        return in_threads(lambda each: function(density.on(each[0]), each[1]), self._blocks)
 
     def condensed(self) -> tuple[CategoryNLL, float]:
         """Return nearly the same NLL on far fewer entries, and its `Condensed.noise`."""
         if (fewer := condensed(self._columns, self.weights)) is None:
             return self, 0.0
         columns, weights, noise = fewer
-        return CategoryNLL(self.density, columns, weights, weights, bool(self._compiled)), noise
+        return self._of_fewer(columns, weights), noise
+
+    def _of_fewer(self, columns: Columns, weights: Array) -> CategoryNLL:
+        return CategoryNLL(self.density, columns, weights, weights, bool(self._compiled))
 
     def __call__(self, point: ParameterValues, curved: bool = True) -> Expansion:
         if self._compiled and (nll := self._compiled(point)):
             return nll
         density = self.density.at(point)
-        each = [density.on(p).log_total(self.weights[b], curved) for p, b in self._blocks]
-        logs = total(each or [Expansion.of(0.0, point.size)])
-        if not np.isfinite(logs.value):
+        if not np.isfinite((logs := self._logs(point, density, curved)).value):
             return Expansion.of(np.inf, point.size)
         nll = Expansion(-logs.value, -logs.gradient, -logs.hessian)
         return nll + density.expected if density.expected else nll
+
+    def _logs(self, point: ParameterValues, density: DensityAtPoint, curved: bool) -> Expansion:
+        """Return Σ w log p. Its Hessian is valid only if `curved` is true."""
+        each = self._in_blocks(density, lambda p, block: p.log_total(self.weights[block], curved))
+        return total(list(each) or [Expansion.of(0.0, point.size)])
 
     def scored(self, point: ParameterValues) -> Expansion:
         """Return the NLL and its gradient, with Σ |w| ∇log p ∇log pᵀ in the place of its Hessian.
 
         Near the minimum of a right model the two are nearly equal, and this one takes less work.
         """
-        density, size = self.density.at(point), point.size
-        nll = Expansion.of(0.0, size)
-        for prepared, block in self._blocks:
-            p, weights = density.on(prepared), self.weights[block]
+        density = self.density.at(point)
+        if not np.isfinite((logs := self._scored_logs(point, density)).value):
+            return Expansion.of(np.inf, point.size)
+        expected = density.expected or Expansion.of(0.0, point.size)
+        value, gradient = expected.value - logs.value, expected.gradient - logs.gradient
+        return Expansion(value, gradient, -logs.hessian)
+
+    def _scored_logs(self, point: ParameterValues, density: DensityAtPoint) -> Expansion:
+        """Return Σ w log p and its gradient, with -Σ |w| ∇log p ∇log pᵀ."""
+
+        def summed(p: PerEvent, block: slice) -> Expansion:
+            weights = self.weights[block]
             root = np.sqrt(np.abs(weights))
             rows = p.rows(root / p.value)
             gradient = p.mixing @ (rows @ (np.sign(weights) * root))
             hessian = p.mixing @ (rows @ rows.T) @ p.mixing.T
-            nll += Expansion(-float(weights @ np.log(p.value)), -gradient, hessian)
-        if not np.isfinite(nll.value):
-            return Expansion.of(np.inf, size)
-        expected = density.expected or Expansion.of(0.0, size)
-        return Expansion(nll.value + expected.value, nll.gradient + expected.gradient, nll.hessian)
+            return Expansion(float(weights @ np.log(p.value)), gradient, -hessian)
 
-    def _scores(self, point: ParameterValues) -> Iterator[tuple[Array, Array, slice]]:
-        """Yield for each block two matrices whose product is ∇log p, as (parameters, entries)."""
-        for index, block in enumerate(blocks(len(self.weights))):
+        return sum(self._in_blocks(density, summed), Expansion.of(0.0, point.size))
+
+    def _scores(
+        self, point: ParameterValues, function: OfScores[T], most: int | None = None
+    ) -> Iterator[T]:
+        """Yield what the function makes of the scores in each of the first `most` blocks."""
+
+        def of_block(index: int, block: slice) -> T:
             if self._compiled and (rows := self._compiled.slopes(point, index)) is not None:
-                yield np.eye(point.size), rows, block
-            else:
-                density = point.cached((self, "density"), lambda: self.density.at(point))
-                p = density.on(self._blocks[index][0])
-                yield p.mixing, p.rows(1 / p.value), block
+                return function(np.eye(point.size), rows, block)
+            density = point.cached((self, "density"), lambda: self.density.at(point))
+            p = density.on(self._blocks[index][0])
+            return function(p.mixing, p.rows(1 / p.value), block)
+
+        # The first block goes alone, as it works out the integrals that all of them need.
+        parts = islice(enumerate(blocks(len(self.weights))), most)
+        yield from starmap(of_block, islice(parts, 1))
+        yield from in_threads(lambda each: of_block(*each), parts)
 
     def scatter(self, point: ParameterValues) -> Array:
         """Return the covariance of the gradient over repeated experiments: Σ w² ∇log p ∇log pᵀ."""
-        summed = np.zeros((point.size, point.size))
-        for mixing, rows, block in self._scores(point):
+
+        def summed(mixing: Array, rows: Array, block: slice) -> Array:
             rows *= np.sqrt(self.variances[block])
-            summed += mixing @ (rows @ rows.T) @ mixing.T
-        return summed
+            return mixing @ (rows @ rows.T) @ mixing.T
+
+        return sum(self._scores(point, summed), np.zeros((point.size, point.size)))
 
     def slopes(self, point: ParameterValues) -> Array:
         """Return ∇log p at each entry, with the shape (entries, parameters)."""
         found = np.empty((len(self.weights), point.size))
-        for mixing, rows, block in self._scores(point):
-            found[block] = (mixing @ rows).T
+        for block, own in self._scores(point, lambda mixing, rows, b: (b, mixing @ rows)):
+            found[block] = own.T
         return found
 
     def information(self, point: ParameterValues, directions: Array, every_event: bool) -> Array:
@@ -126,16 +162,17 @@ class CategoryNLL:
         The sum is over all entries if `every_event` is true, and otherwise over the first block.
         Each entry's score is projected before it is squared, so a zero survives the rounding.
         """
-        summed = np.zeros((directions.shape[1],) * 2)
-        for mixing, rows, block in islice(self._scores(point), None if every_event else 1):
+
+        def summed(mixing: Array, rows: Array, block: slice) -> Array:
             scores = directions.T @ mixing @ rows * np.sqrt(abs(self.weights[block]))
-            summed += scores @ scores.T
-        return summed
+            return scores @ scores.T
+
+        each = self._scores(point, summed, None if every_event else 1)
+        return sum(each, np.zeros((directions.shape[1],) * 2))
 
     def values(self, point: ParameterValues) -> Array:
         """Return the density at each entry, with the shape (entries,)."""
-        density = self.density.at(point)
-        return np.concatenate([[], *(density.on(prepared).value for prepared, _ in self._blocks)])
+        return np.concatenate([[], *self._in_blocks(self.density.at(point), lambda p, _: p.value)])
 
 
 class NegativeLogLikelihood:

@@ -15,6 +15,7 @@ from zemach.autodiff.jets import Jet, as_jet
 from zemach.autodiff.kernels import CompiledTape, Outputs, PackedEvents
 from zemach.autodiff.tape import Symbol, Tape, UntraceableError
 from zemach.core.arrays import Array, Columns, Numeric, blocks, take
+from zemach.core.threads import in_threads, remembering
 from zemach.parameters.space import ParameterValues, with_derivatives
 
 Source: TypeAlias = Callable[[Columns], Array]
@@ -58,12 +59,10 @@ class Tracer:
 
     def columns(self, key: Hashable, rows: Callable[[Columns], Array], count: int) -> list[Symbol]:
         """Return a column for each of the `count` rows that one function gives for the events."""
-        last: list[Any] = [None, None]
+        rows = remembering(rows)
 
         def row(index: int, events: Columns) -> Array:
-            if last[0] is not events:
-                last[:] = events, rows(events)
-            return last[1][index]
+            return rows(events)[index]
 
         return [self.product({(key, index): partial(row, index)}) for index in range(count)]
 
@@ -189,7 +188,7 @@ class CompiledSums:
         computed = {key: f for key, f in sources.items() if not isinstance(key, str)}
         # A block goes through all sources in turn, so that these can share their work on it.
         parts = (take(columns, block) for block in blocks(len(weights)))
-        rows = [[f(part) for f in computed.values()] for part in parts]
+        rows = list(in_threads(lambda part: [f(part) for f in computed.values()], parts))
         values: dict[Any, Array] = {key: columns[key] for key in sources if isinstance(key, str)}
         values |= {key: np.concatenate([row[i] for row in rows]) for i, key in enumerate(computed)}
         products = [reduce(mul, map(values.__getitem__, each)) for each in self.products.values()]

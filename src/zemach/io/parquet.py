@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import reduce
 from io import BytesIO
 from operator import getitem
@@ -13,6 +13,7 @@ import numpy as np
 
 from zemach.core.arrays import Columns
 from zemach.core.errors import InputError
+from zemach.core.threads import in_threads, thread_count
 from zemach.io.arrow import to_arrow, to_numpy
 from zemach.io.base import EventFile, readable
 from zemach.io.columns import Column, columns_of_type, with_members
@@ -51,13 +52,20 @@ class ParquetFile(EventFile):
         if not columns:
             yield self.events or 0, {}
             return
-        with self._opened() as file:
-            outermost = list(dict.fromkeys(self._outermost[name] for name in columns))
-            for batch in file.iter_batches(size, columns=outermost):
-                yield (
-                    batch.num_rows,
-                    {n: self._array(n, batch[self._outermost[n]]) for n in columns},
+        outermost = list(dict.fromkeys(self._outermost[name] for name in columns))
+        count = min(thread_count(), len(outermost))
+        with ExitStack() as files:
+            # Arrow's own threads would take every core, so each of ours reads some of the columns.
+            readers = [
+                files.enter_context(self._opened()).iter_batches(
+                    size, columns=outermost[index::count], use_threads=False
                 )
+                for index in range(count)
+            ]
+            while all(batches := list(in_threads(_next_batch, readers))):
+                found = {name: batch[name] for batch in batches for name in batch.schema.names}
+                arrays = {name: self._array(name, found[self._outermost[name]]) for name in columns}
+                yield batches[0].num_rows, arrays
 
     def _array(self, name: str, values: Any) -> Any:
         """Convert a column from Arrow, or take it from the record that holds it."""
@@ -75,11 +83,16 @@ class ParquetFile(EventFile):
             groups = np.flatnonzero((starts[:-1] < stop) & (starts[1:] > start)).tolist()
             skipped, found = start - starts[groups[0]], {}
             for name in columns:
-                values = file.read_row_groups(groups, [self._outermost[name]])[0]
+                values = file.read_row_groups(groups, [self._outermost[name]], use_threads=False)[0]
                 found[name] = self._array(
                     name, values.slice(skipped, stop - start).combine_chunks()
                 )
             return found
+
+
+def _next_batch(reader: Iterator[Any]) -> Any:
+    """Return the reader's next rows, or None at its end."""
+    return next(filter(len, reader), None)
 
 
 def _columns(field: Any) -> dict[str, Column]:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, listed, suggestion
+from zemach.core.threads import in_threads
 from zemach.io.arrays import ArrayFile, bins_of, empty_bins
 from zemach.io.base import ColumnError, EventFile, reason_of
 from zemach.io.columns import Column, columns_of_dtype, columns_of_type, with_members
@@ -162,7 +163,8 @@ class RootFile(EventFile):
             table = file[self.tree]
             for start in range(0, self.events or 0, size):
                 stop = min(start + size, self.events or 0)
-                yield stop - start, {n: self._array(table, n, start, stop) for n in columns}
+                arrays = in_threads(partial(self._array, table, start=start, stop=stop), columns)
+                yield stop - start, dict(zip(columns, arrays, strict=True))
 
     def stretch(self, columns: Collection[str], start: int, stop: int) -> dict[str, Any]:
         with _opened(self.path) as file:

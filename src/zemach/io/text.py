@@ -11,6 +11,7 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.core.integers import EXACT, rounded
+from zemach.core.threads import in_threads
 from zemach.io.arrow import texts, to_arrow, to_numpy
 from zemach.io.base import ColumnError, EventFile
 from zemach.io.columns import Column
@@ -48,8 +49,12 @@ class TextFile(EventFile):
         # To count the rows, one column must be parsed.
         indices = [self._header.names.index(name) for name in columns] or [0]
         marks = self._header.decimal_marks(indices[: len(columns)])
-        for line, block in self._blocks():
-            found = self._plain(block, indices, marks) if columns else None
+
+        def tried(job: tuple[int, bytes, set[str]]) -> tuple[int, bytes, list[Array] | None]:
+            line, block, known = job
+            return line, block, self._plain(block, indices, known) if columns else None
+
+        for line, block, found in in_threads(tried, ((*b, set(marks)) for b in self._blocks())):
             if found is None:
                 cells, lines = self._cells(block, line, indices)
                 marks |= self._decimal_marks(cells[: len(columns)])
@@ -86,8 +91,8 @@ class TextFile(EventFile):
         names, wanted = list(map(str, range(len(self._header.names)))), list(map(str, indices))
         table = csv.read_csv(
             pa.BufferReader(block),
-            # A row's number is known only without threads.
-            csv.ReadOptions(column_names=names, use_threads="invalid_row_handler" not in options),
+            # Arrow's own threads would take every core, and would not know a row's number.
+            csv.ReadOptions(column_names=names, use_threads=False),
             csv.ParseOptions(delimiter=self._header.separator, **options),
             csv.ConvertOptions(
                 include_columns=wanted,

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zemach.core.table import Table
+from zemach.core.threads import without_threads
 from zemach.core.workers import R, T, Workers
 
 
@@ -88,7 +89,8 @@ class Executor(Workers):
             if left > 1 and ahead > self.patience and not self._busy:
                 self._busy = True
                 try:
-                    yield from self._spread(function, dict(enumerate(items[index:], index)))
+                    with without_threads():
+                        yield from self._spread(function, dict(enumerate(items[index:], index)))
                 finally:
                     self._busy = False
                 return

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from itertools import combinations
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from zemach.core.errors import InputError, listed, suggestion
 _CHANGE = 2e-4
 #: Exact slopes are used if they agree with differences to this share, at about this many entries.
 _SAME_SLOPE, _COMPARED = 1e-3, 200
-
+#: A user's function may keep a state, as a TF1 of ROOT does, so threads call it one at a time.
+_TURN = RLock()
 
 #: The kind of a plugin that is a whole new `type` of model. Its function is a `ModelSpec` class.
 MODEL = "model"
@@ -57,10 +59,10 @@ class Plugin:
             np.broadcast_shapes(*map(np.shape, arguments.values())),
         )
         try:
-            with np.errstate(all="ignore"):
+            with _TURN, np.errstate(all="ignore"):
                 # The function gets copies, because it may change its arguments in place.
                 values = self.function(**{k: np.copy(v)[()] for k, v in arguments.items()})
-            values = np.broadcast_to(np.asarray(values) + 0.0, shape)
+                values = np.broadcast_to(np.asarray(values) + 0.0, shape)
         except Exception as error:
             own = [frame for frame in inspect.trace() if frame.function == title]
             where = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
@@ -72,6 +74,10 @@ class Plugin:
             raise InputError(f"{title}() gives complex numbers, and a shape is real.")
         return values
 
+    def _followed(self, arguments: Mapping[str, Numeric]) -> Numeric:
+        with _TURN:
+            return followed(self.function, arguments)
+
     def __call__(self, arguments: Mapping[str, Numeric]) -> Numeric:
         """Return the function's value, as a jet if any argument is one.
 
@@ -79,7 +85,7 @@ class Plugin:
         """
         centre = {name: value_of(each) for name, each in arguments.items()}
         if any(isinstance(each, Symbol) for each in centre.values()):
-            return followed(self.function, arguments)
+            return self._followed(arguments)
         if not any(isinstance(each, Jet) for each in arguments.values()):
             return self._plain(centre)
         exact = self.exact(arguments)
@@ -91,7 +97,7 @@ class Plugin:
         Its value is compared with the plain one, and at some entries its slopes with differences.
         """
         try:
-            jet = as_jet(followed(self.function, arguments))
+            jet = as_jet(self._followed(arguments))
         except UntraceableError:
             return None
         value = self._plain({name: value_of(each) for name, each in arguments.items()})

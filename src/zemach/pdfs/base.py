@@ -20,6 +20,7 @@ from zemach.autodiff.perevent import Explicit, PerEvent
 from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array, Columns, Numeric, blocks
 from zemach.core.errors import InputError, Place, UnknownNameError, at, suggestion
+from zemach.core.threads import in_threads
 from zemach.core.workers import Workers
 from zemach.expressions.evaluation import Expression
 from zemach.expressions.parsing import Node, number
@@ -488,11 +489,11 @@ class Factor(ABC):
     def integral(self, rule: Rule) -> Integral:
         """Return its weighted sum over the rule's points, as a function of the parameters."""
         parts = [rule.part(block) for block in blocks(len(rule.weights))]
-        prepared = [(self.prepare(part.columns), part.weights) for part in parts]
+        prepared = list(in_threads(lambda part: (self.prepare(part.columns), part.weights), parts))
 
         def integrate(point: ParameterValues) -> Expansion:
             function = self.at(point)
-            return total([function(events).total(weights) for events, weights in prepared])
+            return total(list(in_threads(lambda each: function(each[0]).total(each[1]), prepared)))
 
         return integrate
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import Scaled
 from zemach.core.arrays import Columns
 from zemach.expressions.parsing import Node
@@ -17,22 +18,28 @@ class RestrictedPdf:
     """
 
     def __init__(self, density: SumPdf, kept: Sequence[Node]) -> None:
-        self._density, self._kept = density, kept
+        self.density, self._kept = density, kept
 
     def prepare(self, columns: Columns) -> Prepared:
         """Do the work on these events that no parameter changes."""
-        return self._density.prepare(columns)
+        return self.density.prepare(columns)
 
     def at(self, point: ParameterValues) -> DensityAtPoint:
         """Return the density in the part that is kept, at these parameter values.
 
         An extended sum expects only the events in that part. Any other is normalised there.
         """
-        whole, share = self._density.at(point), self._density.share(point, self._kept)
-        if self._density.extended:
-            return DensityAtPoint(whole.on, share)
-        scale = share.reciprocal()
+        whole = self.density.at(point)
+        if self.density.extended:
+            return DensityAtPoint(whole.on, self.density.share(point, self._kept))
+        scale = self.scale(point)
         return DensityAtPoint(lambda prepared: Scaled(whole.on(prepared), scale))
+
+    def scale(self, point: ParameterValues) -> Expansion:
+        """Return the factor between this density and the whole sum."""
+        if self.density.extended:
+            return Expansion.of(1.0, point.size)
+        return self.density.share(point, self._kept).reciprocal()
 
 
 def restricted(density: SumPdf, kept: Sequence[Node]) -> Density:

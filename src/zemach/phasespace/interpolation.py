@@ -8,8 +8,9 @@ import numpy as np
 
 from zemach.autodiff.instructions import Writer, literal
 from zemach.autodiff.kernels import machine_code
+from zemach.backends.kernels import PanelFunctions
 from zemach.core.arrays import Array, Numeric
-from zemach.phasespace.chebyshev import NODES, POLYNOMIALS
+from zemach.phasespace.chebyshev import NODES, POLYNOMIALS, lagrange
 
 _TEMPLATE = """
 define void @run(i64 %events, ptr %firsts, ptr %positions, ptr %factors, i64 %functions,
@@ -67,6 +68,12 @@ class Interpolation:
         # The loop does not check its addresses.
         assert self._firsts.min(initial=0) >= 0 and length % NODES == 0
         assert self._firsts.max(initial=0) <= rows * length - NODES
+
+    def on_device(self) -> PanelFunctions:
+        """Return the same map in the form that a GPU's kernels take."""
+        weights = lagrange(self._positions, self._factors.ravel()).transpose(2, 0, 1)
+        every = np.arange(self._rows * self._length // NODES, dtype=self._firsts.dtype)
+        return PanelFunctions(every, self._firsts // NODES, np.ascontiguousarray(weights))
 
     def values(self, table: Array) -> Array:
         """Return real or complex functions as (functions, events).

@@ -12,6 +12,7 @@ from zemach.core.arrays import Array, Columns, blocks
 from zemach.core.errors import InputError, Place, at, counted
 from zemach.core.spill import SpillBuffer
 from zemach.core.table import Table, is_vector
+from zemach.core.threads import in_threads
 from zemach.core.workers import Workers
 from zemach.expressions.parsing import Node
 from zemach.phasespace.base import Domain, PhaseSpace, satisfied
@@ -167,8 +168,8 @@ class SampleReader:
 def _dependent(space: PhaseSpace, points: Rule) -> dict[str, Array]:
     """Return the columns that the phase space works out, a block at a time."""
     buffers = {name: SpillBuffer() for name in space.dependent(points.columns)}
-    for block in blocks(len(points.weights)) if buffers else ():
-        completed = space.completed(points.part(block).columns)
+    parts = blocks(len(points.weights) if buffers else 0)
+    for completed in in_threads(lambda block: space.completed(points.part(block).columns), parts):
         for name, buffer in buffers.items():
             buffer.add(completed[name])
     return {name: buffer.whole() for name, buffer in buffers.items()}

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from zemach.core.integers import EXACT, exact, remainder_name, remainders, round
 from zemach.core.seeds import stream
 from zemach.core.spill import SpillBuffer
 from zemach.core.table import Table, is_vector
+from zemach.core.threads import in_threads
 from zemach.expressions.parsing import Node
 from zemach.parameters.outcome import Outcome
 from zemach.physics import fourvectors
@@ -143,6 +145,42 @@ def with_noise(definition: SampleDefinition, chunks: Iterable[Table], seed: int)
         yield replace(chunk, columns={**chunk.columns, **drawn})
 
 
+class _SelectedBlock(NamedTuple):
+    """The events of one block that pass the cuts, and the block's part of the cut flow."""
+
+    read: int
+    events: int
+    columns: dict[str, Array]
+    weights: Array | None
+    #: What `best` groups and ranks by.
+    keys: list[Array]
+    #: For each cut, the events that pass it and those for which it is NaN.
+    passed: dict[str, int]
+    undecided: dict[str, int]
+    #: The events that are far from the parent's mass.
+    far: int
+
+
+def _selected(wanted: Sequence[str], frame: _LazyColumns) -> _SelectedBlock:
+    definition, read, passed, undecided = frame.definition, frame.events, {}, {}
+    for label, cut in definition.cuts.items():
+        truth = frame.computed(cut)
+        undecided[label] = int(np.isnan(truth).sum())
+        frame = frame.part(np.flatnonzero(np.abs(truth) > 0))
+        passed[label] = frame.events
+    far = definition.kinematics.count_far(frame.daughters()) if definition.kinematics else 0
+    for name in definition.lookups:
+        _refuse_unlisted(frame, name)
+    columns, sorting = (
+        {name: frame[name] for name in wanted},
+        [*definition.groups, *definition.ranks],
+    )
+    keys = [part for each in sorting for part in _with_remainders(frame, each)]
+    return _SelectedBlock(
+        read, frame.events, columns, _weights(frame), keys, passed, undecided, far
+    )
+
+
 def select(
     definition: SampleDefinition,
     chunks: Iterable[Table],
@@ -160,35 +198,33 @@ def select(
     read, far, probed = 0, 0, False
     kept = {name: SpillBuffer() for name in wanted}
     keys: list[list[Array]] = []
-    sorting = [*definition.groups, *definition.ranks]
     weights, weighted, events = SpillBuffer(), False, 0
     masses: dict[tuple[float, ...], None] = {}
-    for chunk in (part for whole in chunks for part in whole.in_blocks()):
-        frame = _LazyColumns(
-            definition, lookups, chunk.events, dict(chunk.columns), {}, chunk.weights
-        )
-        if chunk.events and not probed:
-            masses |= dict.fromkeys(_probed(frame.part(np.arange(min(chunk.events, _PROBE)))))
-            probed = True
-        if not definition.daughters and not set(DalitzColumns.names) & set(definition.own):
-            masses |= dict.fromkeys(chunk.masses)
-        for label, cut in definition.cuts.items():
-            truth = frame.computed(cut)
-            undecided[label] += int(np.isnan(truth).sum())
-            frame = frame.part(np.flatnonzero(np.abs(truth) > 0))
-            passed[label] += frame.events
-        if definition.kinematics:
-            far += definition.kinematics.count_far(frame.daughters())
-        for name in definition.lookups:
-            _refuse_unlisted(frame, name)
+
+    def frames() -> Iterator[_LazyColumns]:
+        nonlocal probed
+        for chunk in (part for whole in chunks for part in whole.in_blocks()):
+            frame = _LazyColumns(
+                definition, lookups, chunk.events, dict(chunk.columns), {}, chunk.weights
+            )
+            if chunk.events and not probed:
+                probe = frame.part(np.arange(min(chunk.events, _PROBE)))
+                masses.update(dict.fromkeys(_probed(probe)))
+                probed = True
+            if not definition.daughters and not set(DalitzColumns.names) & set(definition.own):
+                masses.update(dict.fromkeys(chunk.masses))
+            yield frame
+
+    for block in in_threads(partial(_selected, wanted), frames()):
+        passed.update(block.passed)
+        undecided.update(block.undecided)
         for name, buffer in kept.items():
-            buffer.add(frame[name])
-        keys.append([part for each in sorting for part in _with_remainders(frame, each)])
-        own = _weights(frame)
-        weights.add(np.ones(frame.events) if own is None else own)
-        read, events = read + chunk.events, events + frame.events
-        weighted |= own is not None
-        advance(chunk.events)
+            buffer.add(block.columns[name])
+        keys.append(block.keys)
+        weights.add(np.ones(block.events) if block.weights is None else block.weights)
+        read, events, far = read + block.read, events + block.events, far + block.far
+        weighted |= block.weights is not None
+        advance(block.read)
 
     joined = None
     if weighted:

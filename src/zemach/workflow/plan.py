@@ -13,6 +13,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from zemach.backends.devices import CPU
 from zemach.config.analysis import AnalysisSpec, validate
 from zemach.config.document import Document
 from zemach.core.errors import InputError, Place, UnknownNameError, at, dotted, suggestion
@@ -75,10 +76,13 @@ class Plan:
         nominal: Plan | None = None,
         variation: Variation | None = None,
         read_values: ValueReader | None = None,
+        device: str = CPU,
     ) -> None:
         """`read_values` is needed by a fit that has a category for each value of a column."""
         self._read_values, self._values = read_values, dict[tuple[str, str], list[float]]()
         self.document, self.nominal, self.variation = document, nominal, variation
+        #: Where the fits run. That changes their rounding, so it is part of their keys.
+        self.device: str = nominal.device if nominal else device
         unpatched = nominal is not None and nominal.document is document
         self.analysis: AnalysisSpec = (
             nominal.analysis
@@ -172,7 +176,8 @@ class Plan:
             planned.step = self.bound(planned)
         keys = {other: self.steps[other].key for other in planned.upstream}
         own = [planned.step.identity(), planned.definitions, list(planned.moves.items())]
-        planned.stem = digest([name, *own, keys])
+        device = self.device if name.startswith(("models.", "fits.")) else None
+        planned.stem = digest([name, *own, keys, device])
         planned.key = digest([planned.stem, planned.step.extent])
         return before if before and before.key == planned.key else planned
 

@@ -18,8 +18,10 @@ from zemach.amplitudes.gram import hermitian
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet
 from zemach.autodiff.perevent import PerEvent
+from zemach.backends.kernels import AmplitudeSums, LocalBasis
 from zemach.core.arrays import Array, Numeric
 from zemach.parameters.space import ParameterValues
+from zemach.pdfs.on_device import LinearPoint
 
 
 class StackedJet(NamedTuple):
@@ -89,6 +91,42 @@ class ChainExpansion:
             if self.weights
             else None
         )
+
+    @cached_property
+    def combination(self) -> Array:
+        """The `combination` of a `CascadeIntensity`."""
+        return np.concatenate([self.vector.real, -self.vector.imag, np.zeros(len(self.weights))])
+
+    @cached_property
+    def mixing(self) -> Array:
+        """The `mixing` of a `CascadeIntensity`."""
+        slopes = (weight.gradient for weight in self.weights)
+        return np.vstack([2 * self.jacobian.real, -2 * self.jacobian.imag, *slopes]).T
+
+    def on_device(
+        self, parts: Sequence[tuple[int, int]], jets: Sequence[StackedJet]
+    ) -> LinearPoint:
+        """Return the intensity at this point in the form that a GPU's kernels take.
+
+        `parts` has the chain and the shape of each floating part, and `jets` each shape's weights.
+        """
+        gather = [np.zeros((len(self.vector), 0), complex)]
+        for chain, shape in parts:
+            rows = [chain, *(self.row_of[index] for index in jets[shape].slopes)]
+            gather.append(own := np.zeros((len(self.vector), len(rows)), complex))
+            own[rows, range(len(rows))] = [1, *[self.vector[chain]] * (len(rows) - 1)]
+
+        def total(sums: AmplitudeSums) -> Expansion:
+            pairs = zip(parts, sums.adjoints, strict=True)
+            own = [(chain, jets[shape], jets[shape].rows @ each) for (chain, shape), each in pairs]
+            return self.expansion(sums.pulled, sums.gram, own, sums.each)
+
+        fixed = min((chain for chain, _ in parts), default=self.count)
+        basis = LocalBasis(
+            *(self.vector, [jet.linear for jet in jets], np.hstack(gather)[fixed:]),
+            *((self.rho, self.density.operators) if self.weights else ()),
+        )
+        return LinearPoint(basis, self.combination, self.mixing, total)
 
     def expansion(
         self,
@@ -214,16 +252,7 @@ class CascadeIntensity(PerEvent):
         if local.rho is not None:
             self._dual = np.tensordot(local.rho, self._dual, 1)
         self.value = _real_product(self._amplitude, self._dual)
-        self.combination = np.concatenate(
-            [local.vector.real, -local.vector.imag, np.zeros(len(local.weights))]
-        )
-        self.mixing = np.vstack(
-            [
-                2 * local.jacobian.real,
-                -2 * local.jacobian.imag,
-                *(w.gradient for w in local.weights),
-            ]
-        ).T
+        self.combination, self.mixing = local.combination, local.mixing
 
     @cached_property
     def _duals(self) -> Array:

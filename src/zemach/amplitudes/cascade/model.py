@@ -14,7 +14,8 @@ from zemach.amplitudes.cascade.bound_states import BoundState
 from zemach.amplitudes.cascade.chains import DecayChain, DecayEvents
 from zemach.amplitudes.cascade.polarisation import DensityMatrix
 from zemach.amplitudes.fractions import NamedTerms
-from zemach.core.arrays import Array, Columns, Numeric, length, take
+from zemach.core.arrays import Array, Columns, Numeric, blocks, length, take
+from zemach.core.threads import in_threads
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.phasespace.breakpoints import Breakpoint
@@ -62,12 +63,12 @@ class ChainSet(NamedTerms[DecayChain]):
         self, columns: Columns, compute: Callable[[DecayEvents], _Found], **options: bool
     ) -> list[_Found]:
         """Return what `compute` gives for each block of the events. `options` are for `events`."""
-        found = []
-        for start in range(0, max(length(columns), 1), EVENTS_AT_ONCE):
-            some = take(columns, slice(start, start + EVENTS_AT_ONCE))
-            with self.events(some, **options) as events:
-                found.append(compute(events))
-        return found
+
+        def computed(block: slice) -> _Found:
+            with self.events(take(columns, block), **options) as events:
+                return compute(events)
+
+        return list(in_threads(computed, blocks(max(length(columns), 1), EVENTS_AT_ONCE)))
 
     def amplitude(
         self,

@@ -24,6 +24,7 @@ from zemach.amplitudes.cascade.reduction import ChainsAtEvents, Factors, Reducer
 from zemach.amplitudes.cascade.shape_basis import LinearisedShapes, ReducedShapes, exact_product
 from zemach.amplitudes.fractions import FitFractions, free_knots, members
 from zemach.autodiff.perevent import PerEvent
+from zemach.backends.kernels import TermEvents
 from zemach.core.array_cache import ArrayCache, fingerprint
 from zemach.core.arrays import Array, Columns, join
 from zemach.core.errors import InputError, listed
@@ -31,6 +32,7 @@ from zemach.core.messages import Safe, minor, serious
 from zemach.core.workers import Workers
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Integral, Placement
+from zemach.pdfs.on_device import LinearPoint
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.nbody.domain import random_points
 from zemach.phasespace.quadrature import Rule
@@ -160,9 +162,12 @@ class CascadeSum(FitFractions):
 
         return join(model.in_blocks(columns, compute, combined=False))
 
-    def prepare(self, columns: Columns) -> _PreparedChains:
+    def _at_events(self, columns: Columns) -> ChainsAtEvents:
         evaluated = partial(ChainsAtEvents.of, self._chains, point=self._points[0])
-        fixed, parts, shapes = ChainsAtEvents.joined(self.model.in_blocks(columns, evaluated))
+        return ChainsAtEvents.joined(self.model.in_blocks(columns, evaluated))
+
+    def prepare(self, columns: Columns) -> _PreparedChains:
+        fixed, parts, shapes = self._at_events(columns)
         sums = self._sums
         return _PreparedChains(
             fixed, parts, [(f, sums[f].functions(m) if sums else m) for f, m in shapes]
@@ -186,6 +191,23 @@ class CascadeSum(FitFractions):
         return lambda own: CascadeIntensity(
             local, own.fixed, own.parts, [shape(*each) for each in own.shapes]
         )
+
+    @property
+    def linear(self) -> bool:
+        return self._sums is not None
+
+    def term_events(self, columns: Columns) -> TermEvents:
+        return self._at_events(columns).on_device(self._sums or {})
+
+    @cached_property
+    def _layout(self) -> ChainsAtEvents:
+        """The chains at a few events, for the order of their parts and shapes."""
+        return self._at_events(random_points(self.model.geometry, 8, []).columns)
+
+    def linear_point(self, point: ParameterValues) -> LinearPoint:
+        _, parts, shapes = self._layout
+        jets = [self._weights(self._sums or {}, factors, point) for factors, _ in shapes]
+        return self._local(point).on_device([(part.chain, part.shape) for part in parts], jets)
 
     def _vector(self, sums: Sums, point: ParameterValues) -> LongVector:
         def compute() -> LongVector:

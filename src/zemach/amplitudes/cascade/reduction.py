@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import NamedTuple, TypeAlias
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from operator import add
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,8 +14,11 @@ from zemach.amplitudes.cascade.intensity import FloatingPart
 from zemach.amplitudes.cascade.model import EVENTS_AT_ONCE, ChainSet
 from zemach.amplitudes.cascade.shape_basis import LinearisedShapes, ReducedShapes
 from zemach.amplitudes.gram import hermitian
+from zemach.backends.devices import Device, current_device
+from zemach.backends.kernels import DenseFunctions, TablePart, TermEvents, cascade_gram
 from zemach.core.array_cache import ArrayCache
-from zemach.core.arrays import BLOCK, Array
+from zemach.core.arrays import BLOCK, Array, blocks
+from zemach.core.threads import in_threads
 from zemach.core.workers import Workers
 from zemach.parameters.space import ParameterValues
 from zemach.phasespace.quadrature import PARTS, Rule
@@ -78,6 +82,12 @@ class ChainsAtEvents(NamedTuple):
         ]
         return cls(np.concatenate([block.fixed for block in blocks], axis=-1), parts, shapes)
 
+    def on_device(self, sums: Sums) -> TermEvents:
+        """Return the chains in the form that a GPU's kernels take."""
+        parts = [TablePart(part.shape, part.fixed) for part in self.parts]
+        functions = (sums[factors].functions(masses) for factors, masses in self.shapes)
+        return TermEvents(self.fixed, parts, list(map(DenseFunctions, functions)))
+
 
 class Reducer(NamedTuple):
     """Reduces weighted events to the matrices G for which the sum of the intensity is v† G v."""
@@ -129,35 +139,56 @@ class Reducer(NamedTuple):
         return cache.get(made_from, compute)[0]
 
     def _gram(self, rule: Rule, whole: bool) -> Array:
-        operators, summed = self.model.density.operators, np.zeros(())
-        for block, weights in self._blocks(rule, whole):
-            size, states = block.shape[:2]
-            rows = block.reshape(size * states if len(operators) else size, -1)
-            summed = summed + hermitian(rows, np.tile(weights, rows.shape[1] // len(weights)))
+        operators, device = self.model.density.operators, current_device()
+        parts = map(rule.part, blocks(len(rule.weights), EVENTS_AT_ONCE))
+        evaluated = partial(self._evaluated, whole=whole)
+        if device:
+            on_device = (self._products_on(device, *each) for each in in_threads(evaluated, parts))
+            summed = device.get(reduce(add, on_device))
+        else:
+            summed = reduce(add, in_threads(lambda part: self._products(*evaluated(part)), parts))
         if not len(operators):
             return summed[None]
-        return np.einsum("pmn,knlm->pkl", operators, summed.reshape(size, states, size, states))
+        sides = (size := sum(self.sizes), len(summed) // size)
+        return np.einsum("pmn,knlm->pkl", operators, summed.reshape(*sides, *sides))
 
-    def _blocks(self, rule: Rule, whole: bool) -> Iterator[tuple[Array, Array]]:
-        """Yield what v multiplies, as (v, combinations, helicities, events), and weights."""
-        ends = np.cumsum([0, *self.sizes]).tolist()
-        for start in range(0, len(rule.weights), EVENTS_AT_ONCE):
-            columns, weights = rule.part(slice(start, start + EVENTS_AT_ONCE))
-            with self.model.events(columns, whole) as events:
-                fixed, parts, shapes = ChainsAtEvents.of(self.chains, events, self.point)
-            functions = [self.sums[factors].functions(masses) for factors, masses in shapes]
-            step = max(256, _PRODUCT // (ends[-1] * fixed.shape[1] * fixed.shape[2]))
-            for some in (slice(i, i + step) for i in range(0, len(weights), step)):
-                block = np.empty((ends[-1], *fixed.shape[1:3], len(weights[some])), complex)
-                block[: len(fixed)], begun = fixed[..., some], set()
-                for chain, shape, values in parts:
-                    own, factors = (
-                        block[ends[chain] : ends[chain + 1]],
-                        (functions[shape][:, None, None, some], values[..., some]),
-                    )
-                    if chain in begun:
-                        own += np.multiply(*factors)
-                    else:
-                        np.multiply(*factors, out=own)
-                    begun.add(chain)
-                yield block, weights[some]
+    def _evaluated(self, rule: Rule, whole: bool) -> tuple[ChainsAtEvents, Array]:
+        with self.model.events(rule.columns, whole) as events:
+            return ChainsAtEvents.of(self.chains, events, self.point), rule.weights
+
+    def _products_on(self, device: Device, chains: ChainsAtEvents, weights: Array) -> Any:
+        """Return the same as `_products`, as an array on the device."""
+        owners = [part.chain for part in chains.parts]
+        groups = [[i for i, c in enumerate(owners) if c == each] for each in sorted(set(owners))]
+        events, apart = (
+            device.loaded(chains.on_device(self.sums)),
+            len(self.model.density.operators) > 0,
+        )
+        return cascade_gram(device.xp, events, groups, device.put(weights), apart)
+
+    def _products(self, chains: ChainsAtEvents, weights: Array) -> Array:
+        """Return Σ w Bₖ* Bₗ for the functions that v multiplies.
+
+        If ρ floats, each of its combinations of projections has rows of its own.
+        """
+        (fixed, parts, shapes), ends = chains, np.cumsum([0, *self.sizes]).tolist()
+        functions = [self.sums[factors].functions(masses) for factors, masses in shapes]
+        count = ends[-1] * (fixed.shape[1] if len(self.model.density.operators) else 1)
+        step = max(256, _PRODUCT // (ends[-1] * fixed.shape[1] * fixed.shape[2]))
+        summed = np.zeros((count, count), complex)
+        for some in blocks(len(weights), step):
+            block = np.empty((ends[-1], *fixed.shape[1:3], len(weights[some])), complex)
+            block[: len(fixed)], begun = fixed[..., some], set()
+            for chain, shape, values in parts:
+                own, factors = (
+                    block[ends[chain] : ends[chain + 1]],
+                    (functions[shape][:, None, None, some], values[..., some]),
+                )
+                if chain in begun:
+                    own += np.multiply(*factors)
+                else:
+                    np.multiply(*factors, out=own)
+                begun.add(chain)
+            rows = block.reshape(count, -1)
+            summed += hermitian(rows, np.tile(weights[some], rows.shape[1] // block.shape[-1]))
+        return summed
