@@ -56,7 +56,7 @@ class Amplitude(TermSet):
         tables = [LineshapeTable(term, points, cache) for term in self.terms if term.free]
         if rough := [table.term.name for table in tables if not table.accurate]:
             return DirectSum(self, points, cache, rough)
-        return TabulatedSum(self, points, cache, tables, placement.sources.workers)
+        return TabulatedSum(self, points, cache, tables)
 
     @property
     def not_self_conjugate(self) -> str:

@@ -20,12 +20,14 @@ from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.jets import as_jet
 from zemach.autodiff.perevent import PerEvent
 from zemach.backends.kernels import LocalBasis, TablePart, TermEvents
-from zemach.core.arrays import Array, Numeric
+from zemach.core.arrays import Array, Numeric, blocks
 from zemach.pdfs.on_device import LinearPoint
 from zemach.phasespace.interpolation import Interpolation
 
 #: A coefficient with more second derivatives than this, as in a normalised wave, gets a matrix.
 _MOST_SPARSE = 30
+#: So many complex numbers stay in the cache of one core, which it shares with no other thread.
+_IN_CACHE = 2**16
 
 
 class Design(NamedTuple):
@@ -223,12 +225,19 @@ class Intensity(PerEvent):
         # The product is symmetric and not Hermitian, so a negative weight has an imaginary root.
         root = np.sqrt(weights if weights.min() >= 0 else weights + 0j)
         scaled = self._conjugate * (root / self.value)
-        ratios, row = np.empty((len(local.vector), len(weights)), complex), 0
-        for part in self._basis:
-            np.multiply(part, scaled, out=ratios[row : row + len(part)])
-            row += len(part)
-        bend, pull = -local.jacobian.T @ (ratios @ ratios.T) @ local.jacobian, scaled * root
-        return local.chained(value, self._summed(pull), self._adjoints(pull), bend)
+        count = len(local.vector)
+        step = min(len(weights), max(256, _IN_CACHE // count))
+        work = np.empty((count, step + 4), complex)  # Rows a power of two apart would be slower.
+        products, pulled = np.zeros((count, count), complex), np.zeros(count, complex)
+        for some in blocks(len(weights), step):
+            ratios, row = work[:, : some.stop - some.start], 0
+            for part in self._basis:
+                np.multiply(part[:, some], scaled[some], out=ratios[row : row + len(part)])
+                row += len(part)
+            products += ratios @ ratios.T
+            pulled += ratios @ root[some]
+        bend = -local.jacobian.T @ products @ local.jacobian
+        return local.chained(value, pulled, self._adjoints(scaled * root), bend)
 
     def _summed(self, pull: Array) -> Array:
         """Return for each function of the local basis its sum over the events times `pull`."""

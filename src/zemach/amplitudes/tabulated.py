@@ -25,17 +25,13 @@ from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import BLOCK, Array, Columns, Numeric, blocks, length
 from zemach.core.errors import InputError
 from zemach.core.threads import in_threads
-from zemach.core.workers import Workers
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import CellSums, Integral
 from zemach.pdfs.on_device import LinearPoint
 from zemach.phasespace.quadrature import Rule
 
-#: The number of events that a worker reduces at a time. It is fixed, so that the rounding of the
-#: sum does not depend on the number of workers.
+#: The number of events that a thread sorts and reduces at a time.
 _SHARE = 8 * BLOCK
-#: The usual time that a share takes, for a model of few terms.
-_SHARE_SECONDS = 0.03
 #: With fewer points in an integral than this, compiling the terms takes more time than it saves.
 _WORTH_COMPILING = 1_000_000
 
@@ -60,10 +56,9 @@ class TabulatedSum(CoherentSum):
         reference_points: Sequence[ParameterValues],
         array_cache: ArrayCache,
         tables: list[LineshapeTable],
-        workers: Workers,
     ) -> None:
         super().__init__(model, reference_points, array_cache)
-        self._tables, self._workers = tables, workers
+        self._tables = tables
 
     @cached_property
     def _compiled(self) -> CompiledTerms:
@@ -124,7 +119,7 @@ class TabulatedSum(CoherentSum):
         return Gram.of_parts(device.get(reduce(add, each)), len(self._fixed))
 
     def _reduced(self, rule: Rule, compiling: bool) -> Gram:
-        """Return the Gram matrix of one worker's share of the points."""
+        """Return the Gram matrix of one share of the points."""
         if (negative := rule.weights < 0).any():
             turned = Rule(rule.columns, -rule.weights).part(negative)
             positive = self._reduced(rule.part(~negative), compiling)
@@ -158,15 +153,9 @@ class TabulatedSum(CoherentSum):
     def _gram(self, rule: Rule) -> Gram:
         if device := current_device():
             return self._reduced_on(device, rule)
-        shares = [rule.part(slice(i, i + _SHARE)) for i in range(0, len(rule.weights), _SHARE)]
-        # Each matrix is added as soon as its turn comes, so few wait however large the sample is.
-        waiting, summed, due = dict[int, Gram](), Gram(*[np.zeros(())] * 3), 0
+        shares = map(rule.part, blocks(len(rule.weights), _SHARE))
         reduced = partial(self._reduced, compiling=len(rule.weights) >= _WORTH_COMPILING)
-        for index, gram in self._workers.results(reduced, shares, _SHARE_SECONDS):
-            waiting[index] = gram
-            while due in waiting:
-                summed, due = summed.plus(waiting.pop(due)), due + 1
-        return summed
+        return reduce(Gram.plus, in_threads(reduced, shares), Gram(*[np.zeros(())] * 3))
 
     def integral(self, rule: Rule) -> Integral:
         gram = self.gram(rule)

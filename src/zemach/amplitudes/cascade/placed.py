@@ -163,8 +163,7 @@ class CascadeSum(FitFractions):
         return join(model.in_blocks(columns, compute, combined=False))
 
     def _at_events(self, columns: Columns) -> ChainsAtEvents:
-        evaluated = partial(ChainsAtEvents.of, self._chains, point=self._points[0])
-        return ChainsAtEvents.joined(self.model.in_blocks(columns, evaluated))
+        return ChainsAtEvents.in_blocks(self.model, self._chains, columns, self._points[0])
 
     def prepare(self, columns: Columns) -> _PreparedChains:
         fixed, parts, shapes = self._at_events(columns)

@@ -17,7 +17,7 @@ from zemach.amplitudes.gram import hermitian
 from zemach.backends.devices import Device, current_device
 from zemach.backends.kernels import DenseFunctions, TablePart, TermEvents, cascade_gram
 from zemach.core.array_cache import ArrayCache
-from zemach.core.arrays import BLOCK, Array, blocks
+from zemach.core.arrays import BLOCK, Array, Columns, blocks, length, take
 from zemach.core.threads import in_threads
 from zemach.core.workers import Workers
 from zemach.parameters.space import ParameterValues
@@ -44,11 +44,9 @@ class ChainsAtEvents(NamedTuple):
 
     @classmethod
     def of(
-        cls, chains: Sequence[DecayChain], events: DecayEvents, point: ParameterValues
+        cls, chains: Sequence[DecayChain], events: DecayEvents, point: ParameterValues, fixed: Array
     ) -> ChainsAtEvents:
-        """Evaluate the chains, of which those with a fixed shape must come first."""
-        shape = events.spin_factor(chains[-1].assignments[0].spins).shape
-        fixed = np.empty((sum(not chain.floating for chain in chains), *shape), complex)
+        """Evaluate the chains. Those with a fixed shape must come first, and go into `fixed`."""
         parts, shapes = dict[tuple[int, int], Array](), dict[object, int]()
         found = list[tuple[Factors, list[VertexMasses]]]()
         for row, chain in enumerate(chains):
@@ -70,17 +68,34 @@ class ChainsAtEvents(NamedTuple):
         return cls(fixed, [FloatingPart(*key, values) for key, values in parts.items()], found)
 
     @classmethod
-    def joined(cls, blocks: Sequence[ChainsAtEvents]) -> ChainsAtEvents:
-        """Return the same chains at the events of all these blocks."""
+    def in_blocks(
+        cls,
+        model: ChainSet,
+        chains: Sequence[DecayChain],
+        columns: Columns,
+        point: ParameterValues,
+        whole: bool = False,
+    ) -> ChainsAtEvents:
+        """Evaluate the chains at any number of events. `whole` is for `ChainSet.events`."""
+        count, spins = length(columns), (len(model.density.rows), model.helicities)
+        fixed = np.empty((sum(not chain.floating for chain in chains), *spins, count), complex)
+
+        def evaluated(block: slice) -> ChainsAtEvents:
+            with model.events(take(columns, block), whole) as events:
+                return cls.of(chains, events, point, fixed[..., block])
+
+        found = list(in_threads(evaluated, blocks(max(count, 1), EVENTS_AT_ONCE)))
+        if len(found) == 1:
+            return found[0]
         parts = [
             each[0]._replace(fixed=np.concatenate([own.fixed for own in each], axis=-1))
-            for each in zip(*(block.parts for block in blocks), strict=True)
+            for each in zip(*(block.parts for block in found), strict=True)
         ]
         shapes = [
             (each[0][0], list(map(VertexMasses.joined, zip(*(m for _, m in each), strict=True))))
-            for each in zip(*(block.shapes for block in blocks), strict=True)
+            for each in zip(*(block.shapes for block in found), strict=True)
         ]
-        return cls(np.concatenate([block.fixed for block in blocks], axis=-1), parts, shapes)
+        return cls(fixed, parts, shapes)
 
     def on_device(self, sums: Sums) -> TermEvents:
         """Return the chains in the form that a GPU's kernels take."""
@@ -153,8 +168,8 @@ class Reducer(NamedTuple):
         return np.einsum("pmn,knlm->pkl", operators, summed.reshape(*sides, *sides))
 
     def _evaluated(self, rule: Rule, whole: bool) -> tuple[ChainsAtEvents, Array]:
-        with self.model.events(rule.columns, whole) as events:
-            return ChainsAtEvents.of(self.chains, events, self.point), rule.weights
+        found = ChainsAtEvents.in_blocks(self.model, self.chains, rule.columns, self.point, whole)
+        return found, rule.weights
 
     def _products_on(self, device: Device, chains: ChainsAtEvents, weights: Array) -> Any:
         """Return the same as `_products`, as an array on the device."""
