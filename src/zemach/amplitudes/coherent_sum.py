@@ -94,12 +94,12 @@ class CoherentSum(FitFractions):
     def values(self, columns: Columns, point: ParameterValues) -> Array:
         if point.size:
             return super().values(columns, point)
-        summed = self.amplitude(columns, point)
+        summed = self.amplitude(EventKinematics(columns), point)
         return summed.real**2 + summed.imag**2
 
-    def amplitude(self, columns: Columns, point: ParameterValues) -> Numeric:
+    def amplitude(self, kinematics: EventKinematics, point: ParameterValues) -> Numeric:
         """Return Σ c A at these events, straight from the formulas."""
-        kinematics, summed = EventKinematics(columns), np.zeros(length(columns), complex)
+        summed = np.zeros(length(kinematics.columns), complex)
         coefficients = point.cached((self, "coefficients"), lambda: self._coefficients(point))
         for term, coefficient in zip(self._terms, coefficients, strict=True):
             summed = summed + coefficient * term.values(kinematics, point)

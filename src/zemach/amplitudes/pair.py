@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from zemach.amplitudes.coherent_sum import CoherentSum
+from zemach.amplitudes.shared_work import EventKinematics
 from zemach.autodiff.combinations import HermitianForm, bilinears, dot
 from zemach.autodiff.expansion import Expansion, total
 from zemach.autodiff.perevent import Explicit, PerEvent
@@ -38,7 +39,8 @@ class ConjugateSums(AmplitudePair):
         self._sums, self._reference_point = (particle, antiparticle), reference_point
 
     def bilinears(self, columns: Columns, point: ParameterValues) -> list[Numeric]:
-        return bilinears(*(each.amplitude(columns, point) for each in self._sums))
+        kinematics = EventKinematics(columns)  # The two have many lineshapes in common.
+        return bilinears(*(each.amplitude(kinematics, point) for each in self._sums))
 
     def parts(self, columns: Columns, point: ParameterValues) -> dict[str, list[Array]]:
         own, other = (each.waves(columns, point) for each in self._sums)

@@ -34,6 +34,8 @@ class Expansion:
 
     def jet(self) -> Numeric:
         """Return the same number as a sparse jet, or as a plain number if no derivative is left."""
+        if not len(self.gradient):
+            return self.value
         first = {int(i): self.gradient[i] for i in np.flatnonzero(self.gradient)}
         pairs = zip(*np.nonzero(np.triu(self.hessian)), strict=True)
         second = {(int(i), int(j)): self.hessian[i, j] for i, j in pairs}

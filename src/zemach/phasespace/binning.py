@@ -23,6 +23,7 @@ from zemach.phasespace.chebyshev import intervals
 from zemach.phasespace.quadrature import Rule
 
 _MOST_BINS = 1000
+_FEW = 2000
 #: A number of equal bins, or their edges.
 Axis: TypeAlias = int | list[Value]
 
@@ -73,8 +74,10 @@ def equal(edges: Array) -> bool:
 def bin_of(edges: Array, x: Array) -> Array:
     """Return the index of the bin of each x. Values beyond the ends go to the first or last bin.
 
-    For equal bins it uses arithmetic, which is faster than a search.
+    For equal bins and many values it uses arithmetic, which is faster than a search.
     """
+    if np.size(x) < _FEW:
+        return np.searchsorted(edges[1:-1], x, "right")
     last = len(edges) - 2
     if last < 4 or not equal(edges):
         return intervals(np.nextafter(edges[1:-1], -np.inf), np.asarray(x))
@@ -109,7 +112,7 @@ class Binning:
         """The number of bins along each axis."""
         return [len(edges) - 1 for edges in self.edges]
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The total number of bins."""
         return int(np.prod(self.shape))
