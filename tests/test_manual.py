@@ -29,6 +29,7 @@ from zemach.config.kinds import all_models
 from zemach.config.schema import json_schema
 from zemach.parameters.specs import by_tag
 from zemach.physics.particles import editions
+from zemach.reconstruction.detector import DetectorSpec
 
 ROOT = Path(__file__).parents[1]
 GENERATED = [ROOT / "docs" / name for name in ("reference.md", "python.md")]
@@ -273,6 +274,7 @@ def test_the_reference_has_every_section_model_lineshape_and_key(writer):
     for definition in SCHEMA["$defs"].values():
         for key in definition["properties"].keys() - {"type", "lineshape"}:
             assert f"| `{key}` |" in page
+    assert all(f"| `{key}` |" in page for key in DetectorSpec.model_fields)
     assert "| `scattering_length` | value | `2.07` |" in page
     anchors = re.findall(r'<a id="(.+?)">', page)
     assert len(anchors) == len(set(anchors)) > 30

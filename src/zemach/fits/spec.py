@@ -80,8 +80,9 @@ class PlotSpec(Spec):
 
     of: Annotated[Strings, Field(min_length=1, max_length=2)]
     """The variable to show. It can be an observable, or `m12`, `m13` or `m23`, or a column that the
-    sample defines from s12, s13 and s23. Two variables make a two-dimensional figure. One variable,
-    without `ranges` or `moments`, replaces the usual projection of that variable."""
+    sample defines from s12, s13 and s23, or a mass or an angle of a cascade. Two variables make a
+    two-dimensional figure. One variable, without `ranges` or `moments`, replaces the usual
+    projection of that variable."""
     ranges: dict[str, Intervals] = {}
     """A range of the variable that is shown sets the axis. A range of another variable selects
     events, such as those in the signal region."""
@@ -110,7 +111,7 @@ class GoodnessSpec(Spec):
 
     of: Annotated[Strings, Field(min_length=1, max_length=2)]
     """One or two variables. Each is an observable, or a column that the sample defines from s12,
-    s13 and s23."""
+    s13 and s23, or a mass or an angle of a cascade."""
     bins: BinsForEach | None = None
     """The cells form a grid with these bins. Give a number of equal bins, or for each variable a
     number or a list of edges."""
@@ -316,8 +317,9 @@ class FitSpec(_Modelled):
     """The format of tables that zemach saves under `weights/`. They give the weight of each
     component and each term, for each event of the data and of `accepted`."""
     outside: Literal["refuse", "drop"] = "refuse"
-    """What happens if events lie outside the Dalitz plot. With `refuse`, the fit is refused. With
-    `drop`, zemach counts those events and leaves them out."""
+    """What happens if events lie outside the Dalitz plot, or outside the phase space of a cascade.
+    With `refuse`, the fit is refused. With `drop`, zemach counts those events and leaves them
+    out."""
 
     def as_solution_of(self, first: "FitSpec") -> "FitSpec":
         """Return this `solution` with the keys that it takes from the fit whose minimum it is."""

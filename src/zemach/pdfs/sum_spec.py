@@ -35,8 +35,8 @@ class Observed(Spec):
     """The acceptance of a model, which says how the detector sees it."""
 
     accepted: str | None = None
-    """A sample of phase-space simulation that has passed the selection. zemach normalises a Dalitz
-    model on these events, and so includes the acceptance."""
+    """A sample of phase-space simulation that has passed the selection. zemach normalises an
+    amplitude on these events, and so includes the acceptance."""
     efficiency: Strings | None = None
     """A model of the efficiency, which multiplies the density. A list of models means their
     product."""

@@ -103,8 +103,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 class DetectorSpec(Spec):
     """A parametrised detector, which turns generated particles into tracks and showers.
 
-    A resolution is a pair [a, b] of terms that are added in quadrature (⊕). Momenta and energies
-    are in GeV, lengths in mm, and angles in radians.
+    A key is required only if there is no `preset`. For a formula with a and b, give the pair
+    [a, b]. The sign ⊕ means addition in quadrature. Momenta and energies are in GeV, lengths in mm,
+    and angles in radians.
     """
 
     preset: str | None = None
@@ -118,6 +119,7 @@ class DetectorSpec(Spec):
     track_radius: Setting
     """The greatest distance from the beam at which a track can start."""
     track_efficiency: Setting
+    """The efficiency for tracks inside the acceptance."""
     momentum: Bounds
     """The resolution of a track's momentum: σ(p)/p = a p ⊕ b."""
     track_angle: Bounds
@@ -130,14 +132,18 @@ class DetectorSpec(Spec):
     all_layers_pt: Setting
     """The transverse momentum above which a track crosses all the layers."""
     separation: Bounds
-    """Kaons and pions are a / (1 + (p/b)²) standard deviations apart."""
+    """The particle identification: kaons and pions are a / (1 + (p/b)²) standard deviations
+    apart."""
     shower_cos: Intervals
+    """The ranges of the cosine of the polar angle in which showers are seen."""
     barrel: Bounds
+    """The range of the cosine of the polar angle that the barrel covers."""
     shower_energy: Setting
     """The least energy at which a shower is seen."""
     shower_radius: Setting
     """The radius of the sphere on which the showers lie."""
     shower_efficiency: Setting
+    """The efficiency for showers inside the acceptance."""
     energy: Bounds
     """The resolution of a shower's energy: σ(E)/E = a/√E ⊕ b."""
     end_cap: Setting
@@ -152,7 +158,9 @@ class DetectorSpec(Spec):
     """The mean and the width of the time of real showers, in ns. The time of noise is uniform up to
     four times that mean."""
     momentum_scale: Setting = read_value(1.0)
+    """A factor on the measured momenta of tracks."""
     energy_scale: Setting = read_value(1.0)
+    """A factor on the measured energies of showers."""
 
 
 def _filled(given: Any) -> Any:

@@ -9,10 +9,10 @@ from zemach.studies.variations import Patch
 
 
 class SearchSpec(Spec):
-    """A search for more terms of a Dalitz model, which adds the best candidate in each round."""
+    """A search for more terms of an amplitude, which adds the best candidate in each round."""
 
     model: str
-    """The Dalitz model to which the candidates are added."""
+    """The Dalitz model or the cascade to which the candidates are added."""
     candidates: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
     """The terms to try, by their names. A term without a coefficient gets a floating one."""
     threshold: Annotated[float, Field(gt=0)] = 5
@@ -52,9 +52,10 @@ class AlternativeSpec(Spec):
     """Whether one of the two models is a special case of the other. Only nested models get a
     significance. By default, zemach decides this from the patch in `set`."""
     drop_each: str | None = None
-    """A Dalitz model. zemach refits without each of its terms in turn, and without each group."""
+    """A Dalitz model or a cascade. zemach refits without each of its terms in turn, and without
+    each group."""
     search: SearchSpec | None = None
-    """A search that tries candidates for new terms of a Dalitz model."""
+    """A search that tries candidates for new terms of a Dalitz model or a cascade."""
     leave_out: LeaveOutSpec | None = None
     """A refit without the events in some cells of a χ² test."""
     starts: Annotated[int, Field(ge=0, le=100_000)] | None = None

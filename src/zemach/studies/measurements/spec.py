@@ -32,8 +32,8 @@ class MeasurementSpec(Spec):
     total: Formulated | None = None
     """The sample that `passed` was selected from, or the number of events generated."""
     model: str | None = None
-    """A Dalitz model, usually FIT.MODEL, that weights `passed` and `total`. Their events must have
-    been generated uniformly in phase space."""
+    """A Dalitz model or a cascade, usually FIT.MODEL, that weights `passed` and `total`. Their
+    events must have been generated uniformly in phase space."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
