@@ -1,14 +1,20 @@
 """What a release stored opens in every later one. The folders under formats/ never change."""
 
 import json
+import os
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import command, read
+from helpers import ROOT, command, read
 
 import zemach
+from zemach.api.commands import planned
+from zemach.config.loading import read_document
 from zemach.workflow.output.stored_kinds import with_kinds
 
 STORED = Path(__file__).parents[1] / "formats/1"
@@ -52,3 +58,44 @@ def test_results_that_were_stored_without_kinds_get_those_of_a_new_run():
     kinds = {name: entry["kind"] for name, entry in stored.items()}
     assert kinds == {name: now[name]["kind"] for name in stored}
     assert {"yield", "fraction", "fit_fraction", "phase"} <= set(kinds.values())
+
+
+def test_a_program_for_format_1_prints_what_it_printed_then():
+    found = json.loads(subprocess.check_output([sys.executable, STORED / "program.py"]))
+    expected = json.loads((STORED / "program.json").read_bytes())
+    assert found["facts"] == expected["facts"]
+    for name, numbers in expected["numbers"].items():
+        assert found["numbers"][name] == pytest.approx(numbers, rel=1e-3), name
+
+
+@pytest.fixture
+def release():
+    """The first release's files, from the history."""
+    archive = subprocess.run(["git", "archive", "7be2199"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("the history of the repository is not here")
+    subprocess.run(["tar", "-x"], input=archive.stdout, check=True)
+    return Path.cwd()
+
+
+def keys_of(schema):
+    """The names of all properties in a JSON Schema."""
+    inner = schema.values() if isinstance(schema, dict) else schema if type(schema) is list else ()
+    own = schema.get("properties", ()) if isinstance(schema, dict) else ()
+    return set(own).union(*map(keys_of, inner))
+
+
+@pytest.mark.slow
+def test_every_example_key_and_option_of_the_first_release_is_still_taken(release):
+    files = [*release.glob("src/zemach/examples/*.yaml"), *release.glob("examples/b*-yield.yaml")]
+    files += release.glob("src/zemach/config/library/*.yaml")
+    assert len(files) == 14
+    for file in files:
+        assert planned(read_document(file))[0].steps, file
+    old = {"env": os.environ | {"PYTHONPATH": str(release / "src")}}
+    before, now = (keys_of(json.loads(command("schema", **e).stdout)) for e in (old, {}))
+    assert len(before) > 200 and before < now
+    for verb in ("run", "toy", "check", "inspect", "example", "library", "compare"):
+        helps = (command(verb, "--help", **each).stdout for each in (old, {}))
+        before, now = (set(re.findall(r"--[a-z-]+", text)) for text in helps)
+        assert "--help" in before and before <= now
