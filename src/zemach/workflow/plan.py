@@ -10,18 +10,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from zemach.backends.devices import CPU
 from zemach.config.analysis import AnalysisSpec, validate
 from zemach.config.document import Document
-from zemach.core.errors import InputError, Place, UnknownNameError, at, dotted, suggestion
+from zemach.core.errors import InputError, UnknownNameError, at, dotted, suggestion
 from zemach.core.keys import digest
 from zemach.core.messages import StepMessage, minor
 from zemach.io.arrays import GIVEN
 from zemach.io.base import EventFile
-from zemach.io.files import find, open_files
 from zemach.io.friends import refuse_friends_that_are_samples
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import slots, written
@@ -37,6 +35,7 @@ from zemach.workflow.context.models import StepContext
 from zemach.workflow.context.planned import KnownResults, PlannedStep
 from zemach.workflow.context.samples import SampleStepContext
 from zemach.workflow.context.studies import StudyStepContext
+from zemach.workflow.input_files import InputFiles
 from zemach.workflow.steps import fits, limits, samples, studies
 from zemach.workflow.steps.base import GeneratorStep, Step
 
@@ -108,8 +107,10 @@ class Plan:
         self.changed: list[str] = []
         #: The fits and measurements that have no value under the variation, each with the reason.
         self.lost: dict[str, str] = {}
+        self.files: InputFiles = InputFiles(
+            document, self.written, nominal.files if nominal else None
+        )
         self._binding: list[str] = []
-        self._files: dict[Place, list[EventFile]] = {}
         self._variants: dict[str, Plan] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -242,7 +243,7 @@ class Plan:
         if kind == "value":
             return self.slots[name].value.written if name in self.slots else None
         if kind == "events" and name in self.analysis.events and self.analysis.events[name].file:
-            files = [file.definition for file in self.files((kind, name))]
+            files = [file.definition for file in self.files.of((kind, name))]
             return self.written[kind][name] | {"file": files}
         if kind == "limited":
             return any(each.fit == name for each in self.analysis.limits.values())
@@ -361,7 +362,7 @@ class Plan:
             self.planned(self.names[-1])
         for name in last:  # A limit needs all systematic sources, the automatic ones too.
             self.planned(name)
-        refuse_friends_that_are_samples(self._files)
+        refuse_friends_that_are_samples(self.files.own)
         plans = [self, *self.variants()]
         used = {key for plan in plans for step in plan.steps.values() for key in step.definitions}
         unused = [name for name in self.analysis.parameters if f"value {name}" not in used]
@@ -403,58 +404,10 @@ class Plan:
                     kept[parent].update(definition.inputs(kept[definition.name]))
         return {name: sorted(kept[name]) for name in self.analysis.samples}
 
-    def _named_files(self, place: Place) -> tuple[list[str], str | None]:
-        """Return `file` and `tree` of the entry at a place. There are none if that is gone."""
-        entry = self.written
-        for key in place:
-            entry = entry.get(str(key), {})
-        return entry.get("file", []), entry.get("tree")
-
-    def _has_nominal_files(self, place: Place) -> bool:
-        """Tell whether an entry names the same files and tree as in the nominal plan."""
-        nominal, places = self.nominal, (place, place[:2])
-        return bool(
-            nominal and all(nominal._named_files(p) == self._named_files(p) for p in places)
-        )
-
-    def files(self, place: Place) -> list[EventFile]:
-        """Return the opened files of a sample, a friend or an entry of `events`."""
-        if self.nominal and self._has_nominal_files(place):
-            return self.nominal.files(place)
-        if place not in self._files:
-            self._files[place] = self._opened(place)
-        return self._files[place]
-
-    def _opened(self, place: Place) -> list[EventFile]:
-        names, tree = self._named_files(place)
-        if place[2:] and not names:  # A friend without a `file` lies in the sample's own files.
-            return self._opened_with(place[:2], tree, (*place, "tree"))
-        if names == [GIVEN] and place[1:] in [(name,) for name in self.document.given]:
-            return [self.document.given[str(place[1])]]
-        return self._opened_with(place, tree, (*place, "tree" if tree else "file"))
-
-    def _opened_with(self, place: Place, tree: str | None, blamed: Place) -> list[EventFile]:
-        """Open the files that are named at a place. A failure to open one is told at `blamed`."""
-        names = self._named_files(place)[0]
-        # A path from the command line may be relative to the working folder.
-        typed = any(self.document.patch_at((*place, "file", i + 1)) for i in range(len(names)))
-        with at(*place, "file"):
-            paths = find(names, [self.document.folder, *[Path.cwd()] * typed])
-        with at(*blamed):
-            return [file for path in paths for file in open_files(path, tree)]
-
     def inputs(self) -> dict[str, EventFile]:
         """Return the event files of this plan and its variations, by their paths."""
-        opened = [files for plan in (self, *self.variants()) for files in plan._files.values()]
+        opened = [files for plan in (self, *self.variants()) for files in plan.files.own.values()]
         return {str(f.path): f for files in opened for f in files if f.written != GIVEN}
-
-    def opened(self) -> dict[Place, list[EventFile]]:
-        """Return the files that this plan reads, by the place of their entry."""
-        found = dict(self._files)
-        for place in self.nominal.opened() if self.nominal else ():
-            if self._has_nominal_files(place):
-                found[place] = self.files(place)
-        return found
 
     def variants(self) -> list[Plan]:
         """Return the plans of all variations that the studies have made."""

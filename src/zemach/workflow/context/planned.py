@@ -9,13 +9,12 @@ from typing import Any, Protocol
 
 from zemach.config.analysis import AnalysisSpec
 from zemach.config.document import Document
-from zemach.core.errors import Place
-from zemach.io.base import EventFile
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import Slot
 from zemach.parameters.values import Input
 from zemach.studies.variations import Variation
+from zemach.workflow.input_files import InputFiles
 from zemach.workflow.steps.base import Step
 
 
@@ -63,6 +62,7 @@ class StepGraph(Protocol):
     steps: dict[str, PlannedStep]
     changed: list[str]
     lost: dict[str, str]
+    files: InputFiles
 
     @property
     def nominal(self) -> StepGraph | None: ...
@@ -86,8 +86,6 @@ class StepGraph(Protocol):
     def needed(self, wanted: Iterable[str]) -> list[str]: ...
 
     def columns(self) -> dict[str, list[str]]: ...
-
-    def files(self, place: Place) -> list[EventFile]: ...
 
 
 class KnownResults(Protocol):

@@ -20,7 +20,7 @@ class SampleStepContext(StepContext):
         return self._needs(f"generators.{sample}")
 
     def files(self, place: Place) -> list[EventFile]:
-        return self.plan.files(place)
+        return self.plan.files.of(place)
 
     def listed(self, sample: str) -> ParticleList | None:
         return self._entry("samples", sample, "sample").listed

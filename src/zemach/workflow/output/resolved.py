@@ -31,7 +31,7 @@ def resolved_analysis(plan: Plan) -> dict[str, Any]:
 def _with_files(plan: Plan) -> dict[str, Any]:
     """Return the validated analysis, with the full path and the tree of each file that it reads."""
     data = written(plan.analysis)
-    for place, files in plan.opened().items():
+    for place, files in plan.files.by_place().items():
         entry = reduce(getitem, place, data)
         if "file" in entry:
             entry["file"] = list(dict.fromkeys(file.written for file in files))
