@@ -38,6 +38,7 @@ from zemach.workflow.output.redaction import refusals_redacted, safe_warnings
 from zemach.workflow.plan import STUDIES, Plan
 from zemach.workflow.runner import Runner, read_values
 from zemach.workflow.steps.fits import FitStep
+from zemach.workflow.steps.limits import is_profile
 from zemach.workflow.steps.studies import ToyStep
 
 
@@ -179,7 +180,7 @@ def check(document: Document, progress: Progress) -> tuple[dict[str, Any], list[
         with using_edition(plan.analysis.particle_table):
             waves = {n: own for n, model in plan.analysis.models.items() if (own := model.waves())}
         return results_content(runner, warnings + more) | {"waves": waves}, [
-            n for n in waiting if n in plan.names and not n.startswith("profiles.")
+            n for n in waiting if n in plan.names and not is_profile(n)
         ]
 
 

@@ -36,6 +36,7 @@ from zemach.workflow.plan import Plan
 from zemach.workflow.sample_store import SampleStore
 from zemach.workflow.steps.base import Step
 from zemach.workflow.steps.fits import FitStep
+from zemach.workflow.steps.limits import is_profile
 from zemach.workflow.steps.samples import SampleStep
 
 
@@ -256,7 +257,7 @@ class StepExecutor(ABC):
     def _tell(self, name: str, how: str) -> None:
         """Report how a step ended, unless it has no results and no record, like many models."""
         outcome = self.outcomes[name]
-        if (outcome.values or outcome.record) and not name.startswith("profiles."):
+        if (outcome.values or outcome.record) and not is_profile(name):
             self.progress.step(name, how)
 
     def _execute(self, name: str) -> Outcome:

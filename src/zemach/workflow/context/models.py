@@ -13,6 +13,7 @@ from zemach.pdfs.base import ModelSpec
 from zemach.phasespace.base import PhaseSpace
 from zemach.samples.columns import ASIMOV, SampleDefinition
 from zemach.workflow.context.values import BaseStepContext
+from zemach.workflow.steps.limits import is_profile
 
 
 class StepContext(BaseStepContext):
@@ -37,7 +38,7 @@ class StepContext(BaseStepContext):
         return self.move("measurements", result)
 
     def scaled(self, result: str) -> float:
-        return self.move("scaled", result) if self.planned.name.startswith("profiles.") else 0.0
+        return self.move("scaled", result) if is_profile(self.planned.name) else 0.0
 
     def fit(self, name: str) -> BoundFit:
         return self._entry("fits", name, "fit").fit

@@ -14,6 +14,7 @@ from zemach.studies.measurements.propagation import BoundMeasurement
 from zemach.studies.variations import Variation
 from zemach.workflow.context.models import StepContext
 from zemach.workflow.context.planned import PlannedStep
+from zemach.workflow.steps.limits import profile_step
 
 
 class StudyStepContext(StepContext):
@@ -26,7 +27,7 @@ class StudyStepContext(StepContext):
         return self._entry(section, name, {"toys": "toy study"}.get(section, "alternative")).study
 
     def quantity(self, limit: str) -> LimitQuantity:
-        return self._needs(f"profiles.{limit}").quantity
+        return self._needs(profile_step(limit)).quantity
 
     def all_systematics(self) -> list[str]:
         steps = [name for name in self.plan.names if name.startswith("systematics.")]

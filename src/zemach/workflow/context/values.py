@@ -14,6 +14,7 @@ from zemach.parameters.values import Input
 from zemach.reconstruction.summary import RESULTS
 from zemach.workflow.context.planned import KnownResults, PlannedStep, StepGraph
 from zemach.workflow.steps.fits import ModelStep
+from zemach.workflow.steps.limits import is_profile
 
 _WITH_RESULTS = (
     "classifiers",
@@ -67,7 +68,8 @@ class BaseStepContext:
 
     def offset(self, value: Input) -> float:
         """Return by how many errors an input is moved. A measurement's statistical one is not."""
-        stays = value.statistical and self.planned.name.startswith(("measurements.", "profiles."))
+        step = self.planned.name
+        stays = value.statistical and (step.startswith("measurements.") or is_profile(step))
         return (
             0.0
             if stays or value not in self.plan.labels

@@ -27,6 +27,7 @@ from zemach.workflow.context.planned import PlannedStep
 from zemach.workflow.correlations import Correlations
 from zemach.workflow.plan import Plan
 from zemach.workflow.steps.fits import FitStep
+from zemach.workflow.steps.limits import profile_step
 from zemach.workflow.steps.samples import SampleStep
 
 #: Other fits give a value away if, together, they are correlated with it by more than this.
@@ -203,7 +204,7 @@ class _Tracer:
         if section == "toys":
             return self._of_toys(step.study, exposure)
         if section == "limits":
-            quantity = self._exposures[f"profiles.{label}"]
+            quantity = self._exposures[profile_step(label)]
             if (
                 max(exposure, quantity) > Exposure.COUNTS
                 or self._studied(planned.name) in self._found.fits

@@ -18,6 +18,7 @@ from zemach.workflow.output.blinding import blinding_of
 from zemach.workflow.output.presentation import presentation
 from zemach.workflow.output.redaction import redacted
 from zemach.workflow.runner import Runner
+from zemach.workflow.steps.limits import is_profile
 
 #: The empty entries in the record of a step that was skipped, by section.
 _NOT_RUN: dict[str, dict[str, Any]] = {
@@ -47,7 +48,7 @@ def results_content(runner: Runner, warnings: list[StepMessage]) -> dict[str, An
     sections: dict[str, dict[str, Any]] = {section: {} for section in recorded}
     warnings, sources = list(warnings), dict[str, Outcome]()
     blinding = blinding_of(plan, runner.outcomes, runner.correlations)
-    shown_steps = [step for step in plan.names if not step.startswith("profiles.")]
+    shown_steps = [step for step in plan.names if not is_profile(step)]
     for step in shown_steps:
         section, _, name = step.partition(".")
         outcome = runner.outcomes.get(step)

@@ -13,6 +13,7 @@ from zemach.parameters.space import Estimate
 from zemach.studies.systematics.budget import with_systematics
 from zemach.workflow.output.blinding import blinding_of
 from zemach.workflow.runner import Runner
+from zemach.workflow.steps.limits import is_profile
 
 
 class FinishedRun:
@@ -47,7 +48,7 @@ class FinishedRun:
         found = {
             name: estimate
             for step, outcome in self.outcomes.items()
-            if step not in hidden and not step.startswith("profiles.")
+            if step not in hidden and not is_profile(step)
             for name, estimate in outcome.values.items()
             if math.isfinite(estimate.value)
         }

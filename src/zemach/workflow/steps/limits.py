@@ -20,6 +20,16 @@ from zemach.studies.variations import Variation
 from zemach.workflow.steps.base import Runtime, Step
 
 
+def profile_step(limit: str) -> str:
+    """Return the name of a limit's `ProfileStep`."""
+    return f"profiles.{limit}"
+
+
+def is_profile(step: str) -> bool:
+    """Tell whether this is the name of a `ProfileStep`, which the user never sees."""
+    return step.startswith(profile_step(""))
+
+
 class ProfileStep(Step):
     """The step that finds two points on the profile of a limit's quantity.
 
@@ -54,10 +64,8 @@ class LimitStep(Step):
         )
 
     def _reference(self, runtime: Runtime, variation: Variation | None) -> Reference:
-        own, name = (
-            runtime.up_to(variation) if variation else runtime,
-            f"profiles.{self.study.name}",
-        )
+        own = runtime.up_to(variation) if variation else runtime
+        name = profile_step(self.study.name)
         if variation:
             if doubtful := own.doubtful(name, set()):
                 problems = own.outcome(doubtful).record["problems"]
