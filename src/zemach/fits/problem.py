@@ -1,36 +1,31 @@
-"""A bound fit made ready to compute: its densities, its likelihood and its results."""
+"""A bound fit made ready to compute: its data, its densities and its likelihood."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from zemach.autodiff.expansion import Expansion, total
-from zemach.core.arrays import Array, wrap
+from zemach.core.arrays import Array
 from zemach.core.errors import InputError, at
 from zemach.core.progress import Progress
 from zemach.core.table import Table
 from zemach.expressions.parsing import name as variable
 from zemach.fits.bound import BoundFit
 from zemach.fits.categories.category import Category
-from zemach.fits.categories.together import TOTAL
 from zemach.fits.data import FitData, data_of_all
-from zemach.fits.tagging_power import power, tagging_powers
+from zemach.fits.results import Result, phase_names, reporting_factors, result_functions
 from zemach.inference.coordinates import Coordinates
-from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import CategoryNLL, NegativeLogLikelihood
 from zemach.inference.minima import Search, search
 from zemach.inference.shared_start import SharedStart
 from zemach.inference.smooth_start import GuessedStart
 from zemach.inference.structure import Structure
 from zemach.parameters.constraints import Constraints
-from zemach.parameters.kinds import ResultKind
-from zemach.parameters.space import Estimate, ParameterValues, Quantity
-from zemach.parameters.specs import joined
+from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import assemble, domain_of
 from zemach.pdfs.base import Factor
 from zemach.pdfs.binned import BIN, BinnedPdf
@@ -41,23 +36,17 @@ from zemach.pdfs.flavour.data_checks import check_events, check_untagged, mistag
 from zemach.pdfs.flavour.rate import rates_in
 from zemach.pdfs.on_device import category_nll, left_on_cpu
 from zemach.pdfs.restricted import restricted
-from zemach.pdfs.results import ComputesResults, Linearised
 from zemach.pdfs.templates.empty_bins import remarks_on
 from zemach.pdfs.templates.statistics import TemplateNLL, TemplateNoise, check_templates
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.access import SampleReader
 
-#: A result as a function of the parameters.
-Result: TypeAlias = Callable[[ParameterValues], Expansion]
-
 #: Above this relative error of an integral, the tables and integration rules are made again.
 _REFINE_ABOVE = 1e-5
 _REFINEMENTS = 3
 #: Above this relative error of an integral, the fit has failed.
 TOO_ROUGH = 1e-4
-#: An error below this share of its value is only rounding, as for a single component's fraction.
-ROUNDING = 1e-14
 
 
 class FitProblem:
@@ -204,7 +193,7 @@ class FitProblem:
     def _structure(self) -> Structure:
         mixtures = [sum_pdf.mixture for density in self.densities for sum_pdf in density.sum_pdfs()]
         sums = [{part.name: part.weight for part in mixture.components} for mixture in mixtures]
-        factors = [factor for each in self.densities for factor in _reporting(each).values()]
+        factors = [factor for each in self.densities for factor in reporting_factors(each).values()]
         models = [factor.model for factor in factors]
         inside = {index for m in models for each in m.coefficients for index in each.free}
         inside -= {index for model in models for index in model.shape_parameters}
@@ -287,13 +276,15 @@ class FitProblem:
         for rng in streams:
             values = given.copy()
             for density in self.densities:
-                for factor in _reporting(density).values():
+                for factor in reporting_factors(density).values():
                     factor.randomise(values, rng)
             if (values == given).all():
                 spread = self._spread(box.point(given)) if spread is None else spread
                 values = given + spread * rng.normal(size=len(given))
             found.append(np.where((values < low) | (values > box.high), given, values))
-        every = [factor for density in self.densities for factor in _reporting(density).values()]
+        every = [
+            factor for density in self.densities for factor in reporting_factors(density).values()
+        ]
         curves = list({c.tobytes(): c for each in every for c in each.wave_parameters()}.values())
         flat = [curve for curve in curves if not np.ptp(given[curve], axis=1).any()]
         guessed = zip(found, [flat, *[curves] * len(streams)], strict=True)
@@ -341,115 +332,12 @@ class FitProblem:
     @cached_property
     def results(self) -> dict[str, Result]:
         """Every result as a function of the parameters, without the fit's name in front."""
-        found: dict[str, Result] = {
-            name: partial(ParameterValues.expand, quantity=quantity)
-            for name, (quantity, _) in self.fit.parameter_set.reported.items()
-        }
-        for (category, _), pair in zip(self.fit.pairs, self.pairs, strict=True):
-            for model in category.decay_models:
-                own, other = (_reporting(each).get(model.name) for each in pair)
-                if own is None or other is None:
-                    raise InputError(f"both charges must have '{model.name}'.", category.place)
-                together = Quantity(partial(_expanded, partial(own.cp_results, other)))
-                for index, name in enumerate(model.cp_results()):
-                    found[self.fit.of_both(category, name)] = partial(_picked, together, index)
-        for name, (category, index, kind) in self.fit.of_one_charge.items():
-            density = self.densities[[c.name for c in self.fit.categories].index(category.name)]
-            found[name] = partial(_of_one_charge, density, index, kind)
-        for category, density in zip(self.fit.categories, self.densities, strict=True):
-            groups = [
-                (model.results(), partial(_expanded, _reporting(density)[model.name].results))
-                for model in category.decay_models
-            ]
-            groups += [
-                (
-                    m.conjugate_results(),
-                    partial(_expanded, _reporting(density)[m.name].conjugate_results),
-                )
-                for m in category.decay_models
-            ]
-            groups += [
-                (category.window_results(window), partial(self._window, category, density, window))
-                for window in category.windows
-            ]
-            for names, compute in groups:
-                together = Quantity(compute)
-                for index, name in enumerate(names):
-                    found[joined(category.name, name)] = partial(_picked, together, index)
-        first = self.fit.categories[0].name
-        for model in self.fit.shared_models:
-            shared = model.results() | model.conjugate_results()
-            found |= {name: found[joined(first, name)] for name in shared}
-        for name, uses in tagging_powers(self.fit.categories).items():
-            found[name] = partial(power, uses, self.data)
-        for (window, part), categories in self.fit.total_windows.items():
-            yields = [
-                (each.name, found[joined(c.name, window, each.name, "yield")])
-                for c in categories
-                for each in c.mixture.components
-            ]
-            own_yields = [function for name, function in yields if name == part]
-            found[joined(TOTAL, window, part, "yield")] = partial(_summed, own_yields, [])
-            found[joined(TOTAL, window, part, "fraction")] = partial(
-                _summed, own_yields, [function for _, function in yields]
-            )
-        return found
-
-    def results_of_parts(self, point: ParameterValues) -> dict[str, Array]:
-        """Return the models' own results from each part of their Sobol samples, if any."""
-        found = dict[str, Array]()
-        for category, density in zip(self.fit.categories, self.densities, strict=True):
-            for factor in _reporting(density).values():
-                for name, parts in factor.results_of_parts(point).items():
-                    found[joined(category.name, name)] = parts
-                    found.setdefault(name, parts)
-        return found
-
-    def _window(
-        self, category: Category, density: SumPdf, window: str, point: ParameterValues
-    ) -> list[Expansion]:
-        """Return each component's yield (in an extended fit) and its fraction in one window."""
-        with at(*self.fit.place, "windows", window):
-            contents = density.contents(point, category.windows[window])
-        scale = total(contents).reciprocal()
-        return [form for c in contents for form in ([c] * density.extended + [c * scale])]
+        return result_functions(self.fit, self.densities, self.pairs, self.data)
 
     @cached_property
     def phases(self) -> set[str]:
         """The names of the results that are angles, without the fit's name."""
-        parameter_set = self.fit.parameter_set
-        own = {
-            free.name
-            for free, turns in zip(parameter_set.free, parameter_set.periodic(), strict=True)
-            if turns
-        }
-        return own | {name for name, kind in self.fit.kinds.items() if kind == ResultKind.PHASE}
-
-    def dependence(self, status: FitStatus) -> dict[str, list[int]]:
-        """Return, for each result, the indices of the free parameters that move it."""
-        with np.errstate(all="ignore"):
-            slopes = {name: result(status.point).gradient for name, result in self.results.items()}
-        return {name: np.flatnonzero(slope).tolist() for name, slope in slopes.items()}
-
-    def estimates(self, status: FitStatus, simulation: Array | None = None) -> dict[str, Estimate]:
-        """Return every result with its errors, by its name without the fit's name.
-
-        `simulation` is a matrix L, where L Lᵀ is the covariance that the accepted samples cause.
-        """
-        found = {}
-        with np.errstate(all="ignore"):  # a phase has no slope where its magnitude is zero
-            for name, function in self.results.items():
-                result = function(status.point)
-                shifts, syst = status.estimate(result, f"fits.{self.fit.name}").shifts, {}
-                if 0 < (Estimate(0.0, shifts).stat or 0) < ROUNDING * abs(result.value):
-                    shifts = {
-                        source: [0.0] * len(moves) for source, moves in (shifts or {}).items()
-                    }
-                if shifts and simulation is not None:
-                    syst[f"{self.fit.name}.accepted"] = (result.gradient @ simulation).tolist()
-                value = wrap(result.value) if name in self.phases else result.value
-                found[name] = Estimate(float(value), shifts, syst, kind=self.fit.kinds[name])
-        return found
+        return phase_names(self.fit)
 
 
 def bin_counts(binned: BinnedPdf, data: FitData) -> tuple[Array, Array]:
@@ -462,39 +350,3 @@ def bin_counts(binned: BinnedPdf, data: FitData) -> tuple[Array, Array]:
         for w in (data.weights, data.variances)
     )
     return counts, variances
-
-
-def _reporting(density: SumPdf) -> dict[str, ComputesResults]:
-    """Return the factors whose own results the fit reports, by the names of their models."""
-    factors = [factor.inner for pdf in density.normalised_pdfs() for factor in pdf.factors]
-    own = [f for f in factors if isinstance(f, ComputesResults) and not f.model.borrowed]
-    return {factor.model.name: factor for factor in own}
-
-
-def _expanded(
-    compute: Callable[[ParameterValues], dict[str, Linearised]], point: ParameterValues
-) -> list[Expansion]:
-    """Return the results of `compute` as expansions whose second derivatives are zero.
-
-    Only a profile would use the second derivatives, and only to converge faster.
-    """
-    flat = np.zeros((point.size, point.size))
-    return [Expansion(*linear, flat) for linear in compute(point).values()]
-
-
-def _of_one_charge(
-    density: SumPdf, index: int, kind: ResultKind, point: ParameterValues
-) -> Expansion:
-    """Return a component's yield, or its fraction, among the events of one charge."""
-    yields = density.weights(point)
-    return yields[index] if kind == ResultKind.YIELD else yields[index] * total(yields).reciprocal()
-
-
-def _summed(parts: Sequence[Result], whole: Sequence[Result], point: ParameterValues) -> Expansion:
-    """Return the sum of some results, divided by that of the results in `whole` if it has any."""
-    summed = total([part(point) for part in parts])
-    return summed * total([each(point) for each in whole]).reciprocal() if whole else summed
-
-
-def _picked(together: Quantity, index: int, point: ParameterValues) -> Expansion:
-    return point[together][index]

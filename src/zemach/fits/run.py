@@ -28,6 +28,7 @@ from zemach.fits.problem import FitProblem, bin_counts
 from zemach.fits.projections.pulls import deviance
 from zemach.fits.projections.views import misfits
 from zemach.fits.record import FitFigures, FitOutcome, FitRecord, FitState, MinimumRecord
+from zemach.fits.results import dependence, estimates
 from zemach.fits.solutions import described_solution
 from zemach.inference.branches import other_branches
 from zemach.inference.covariance import FitStatus, estimate_covariance
@@ -101,7 +102,7 @@ def run_fit(
         if status.root is not None and not refit
         else None
     )
-    values = fit_problem.estimates(status, simulation)
+    values = estimates(fit, fit_problem.results, status, simulation)
     rough = list[str]()
     if status.root is not None and not refit:
         values, rough = with_integration_errors(fit_problem, status, values)
@@ -170,7 +171,7 @@ def run_fit(
         "size": fit_problem.likelihood.size,
         "basis": _basis(fit_problem),
         "ran_away": found.ran_away,
-        "depends": fit_problem.dependence(status) if count is not None else {},
+        "depends": dependence(fit_problem.results, status) if count is not None else {},
     }
     warnings = [*fit.warnings, *events.warnings, *remarks, *warnings]
     has_errors = status.root is not None and free

@@ -16,6 +16,7 @@ from zemach.autodiff.perevent import Added, Scaled
 from zemach.core.arrays import Array, blocks
 from zemach.core.messages import Safe
 from zemach.fits.problem import FitProblem
+from zemach.fits.results import results_of_parts
 from zemach.inference.covariance import FitStatus
 from zemach.inference.likelihood import CategoryNLL
 from zemach.inference.newton import MinimiserResult, units_of
@@ -82,7 +83,7 @@ def _integration_shifts(fit_problem: FitProblem, status: FitStatus) -> dict[str,
     for pdf, counted in _integrals(fit_problem, minimisation, _is_sobol) if point.size else ():
         scale = pdf.scale(point) * counted
         pulls.append([PARTS * (part * scale).gradient for part in pdf.integral.parts(point)])
-    direct = fit_problem.results_of_parts(point.plain())
+    direct = results_of_parts(fit_problem.fit, fit_problem.densities, point.plain())
     if not pulls and not direct:
         return {}
     moves, found = np.zeros((point.size, PARTS)), {}

@@ -11,7 +11,8 @@ import numpy as np
 from zemach.core.arrays import Array, wrap
 from zemach.core.errors import listed
 from zemach.core.messages import Safe, minor, serious
-from zemach.fits.problem import ROUNDING, TOO_ROUGH
+from zemach.fits.problem import TOO_ROUGH
+from zemach.fits.results import ROUNDING
 from zemach.inference.chi2 import log_tail, significance
 from zemach.parameters.outcome import Outcome
 from zemach.parameters.space import Estimate, ParameterValues
