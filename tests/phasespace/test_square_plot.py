@@ -8,7 +8,7 @@ from scipy import integrate
 from zemach.amplitudes.dalitz.phase_space import DalitzPlot
 from zemach.core.array_cache import ArrayCache
 from zemach.expressions.parsing import name, number, parse
-from zemach.pdfs.factors import FactorProduct
+from zemach.pdfs.factors.derived import FactorProduct
 from zemach.pdfs.templates.histogram import Template, areas, cached_areas, images
 from zemach.phasespace.binning import Binning
 from zemach.phasespace.breakpoints import breakpoints_in

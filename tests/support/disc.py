@@ -13,7 +13,8 @@ from zemach.expressions.parsing import name as variable
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Quantity
 from zemach.parameters.specs import Adjustable, Setting
-from zemach.pdfs.base import FormulaFactor, ModelSpec
+from zemach.pdfs.base import ModelSpec
+from zemach.pdfs.factors.base import FormulaFactor
 from zemach.pdfs.results import ComputesResults, Linearised, ReportsResults
 from zemach.phasespace.base import Chart, PhaseSpace
 from zemach.phasespace.plane import Domain2D

@@ -16,7 +16,8 @@ from zemach.core.arrays import Array, Columns
 from zemach.core.errors import InputError, Place, at
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Spec
-from zemach.pdfs.base import Factor, Placement, Shape
+from zemach.pdfs.base import Placement, Shape
+from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.results import Linearised
 from zemach.phasespace.lattice import lattice_rule
 from zemach.phasespace.quadrature import Rule

@@ -26,7 +26,7 @@ from zemach.core.arrays import BLOCK, Array, Columns, Numeric, blocks, length
 from zemach.core.errors import InputError
 from zemach.core.threads import in_threads
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import CellSums, Integral
+from zemach.pdfs.factors.base import CellSums, Integral
 from zemach.pdfs.on_device import LinearPoint
 from zemach.phasespace.quadrature import Rule
 

@@ -27,11 +27,11 @@ from zemach.inference.structure import Structure
 from zemach.parameters.constraints import Constraints
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import assemble, domain_of
-from zemach.pdfs.base import Factor
 from zemach.pdfs.binned import BIN, BinnedPdf
 from zemach.pdfs.composite import SumPdf
 from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import normalised_together
+from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.flavour.data_checks import check_events, check_untagged, mistag_out_of_range
 from zemach.pdfs.flavour.rate import rates_in
 from zemach.pdfs.on_device import category_nll, left_on_cpu

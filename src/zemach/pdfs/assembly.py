@@ -13,13 +13,14 @@ from zemach.core.messages import Safe, serious
 from zemach.expressions.parsing import Node
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor, Placement, SampleAccess, Shape
+from zemach.pdfs.base import Placement, SampleAccess, Shape
 from zemach.pdfs.composite import Pdf, ProductPdf, RegionChange, SumPdf
 from zemach.pdfs.conditional.fractions import ConditionalSum
 from zemach.pdfs.conditional.joint import JointPdf
 from zemach.pdfs.conditional.leaf import ConditionalPdf, typical_values
 from zemach.pdfs.factorisation import ModelGroup, groups, is_single_template, reference_component
-from zemach.pdfs.factors import Inverse
+from zemach.pdfs.factors.base import Factor
+from zemach.pdfs.factors.derived import Inverse
 from zemach.pdfs.flavour.functions import RateFunctions
 from zemach.pdfs.flavour.pdf import FlavourPdf, untagged
 from zemach.pdfs.flavour.plot import PairPlot, SecondPlot, renamed

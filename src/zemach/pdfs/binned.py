@@ -10,7 +10,7 @@ from zemach.expressions.parsing import Node
 from zemach.inference.density import DensityAtPoint, Prepared
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import SumPdf
-from zemach.pdfs.factors import refuse_moving_edges
+from zemach.pdfs.factors.derived import refuse_moving_edges
 from zemach.pdfs.restricted import restricted
 from zemach.phasespace.base import Domain
 from zemach.phasespace.binning import Binning

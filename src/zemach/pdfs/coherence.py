@@ -18,7 +18,7 @@ from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Columns, Numeric
 from zemach.parameters.space import ParameterValues, Quantity
-from zemach.pdfs.base import Factor
+from zemach.pdfs.factors.base import Factor
 from zemach.phasespace.quadrature import Rule
 
 

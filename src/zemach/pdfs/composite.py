@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial, reduce
 from operator import add, mul
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
-from zemach.pdfs.tracing import traced_leaf
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
 from zemach.phasespace.region import separated
@@ -574,8 +573,7 @@ def traced_pdf(pdf: Pdf, tracer: Tracer) -> Numeric:
     """Return a PDF as a jet of symbols. One that several components share is traced once."""
     if not pdf.free:
         return _fixed_column([pdf], tracer)
-    trace = getattr(pdf, "traced", None) or partial(traced_leaf, cast(NormalisedPdf, pdf))
-    return tracer.point.cached((pdf, "traced"), partial(trace, tracer))
+    return tracer.point.cached((pdf, "traced"), partial(pdf.traced, tracer))
 
 
 def _fixed_column(pdfs: Sequence[Pdf], tracer: Tracer) -> Numeric:

@@ -8,7 +8,7 @@ import numpy as np
 from zemach.core.arrays import Array, Columns
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.composite import CoupledPdf, Pdf
-from zemach.pdfs.factors import support_hull
+from zemach.pdfs.factors.derived import support_hull
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import Domain
 from zemach.phasespace.breakpoints import Breakpoint

@@ -13,8 +13,8 @@ from zemach.autodiff.jets import linear, value_of
 from zemach.core.errors import InputError
 from zemach.expressions.parsing import name
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor, Integral
-from zemach.pdfs.factors import FactorProduct, refuse_moving_edges, support_hull
+from zemach.pdfs.factors.base import Factor, Integral
+from zemach.pdfs.factors.derived import FactorProduct, refuse_moving_edges, support_hull
 from zemach.phasespace.base import Domain, Grid
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.interval import Interval, IntervalGrid

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial, reduce
 from operator import mul
 from types import MappingProxyType
@@ -12,14 +13,16 @@ import numpy as np
 
 from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import Scaled
+from zemach.autodiff.tape import UntraceableError
 from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, blocks, take
 from zemach.core.errors import Place, at
 from zemach.expressions.parsing import Node
 from zemach.inference.density import DensityAtPoint, Prepared, shared
+from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor
-from zemach.pdfs.factors import UnitFactor
+from zemach.pdfs.factors.base import ClosedForm, Factor, FormulaFactor
+from zemach.pdfs.factors.derived import UnitFactor
 from zemach.pdfs.normalisation import Normalisation
 from zemach.phasespace.base import Domain, EventSource
 from zemach.phasespace.breakpoints import Breakpoint
@@ -134,6 +137,34 @@ class NormalisedPdf:
         """Return the density as a jet. It is normalised in its domain, but defined beyond too."""
         values = [factor.formula(columns, point) for factor in self.factors]
         return reduce(mul, values, self.scale(point).jet())
+
+    def traced(self, tracer: Tracer) -> Numeric:
+        """Return the density as a jet of symbols."""
+        return self.traced_factors(tracer) * self._traced_scale(tracer)
+
+    def traced_factors(self, tracer: Tracer) -> Numeric:
+        """Return the product of the factors. Those without free parameters make up one column."""
+        floating = [factor for factor in self.factors if factor.free]
+        if not all(isinstance(factor, FormulaFactor) for factor in floating):
+            raise UntraceableError("an amplitude is no formula of single events")
+        columns = {name: tracer.observable(name) for name in self.observables}
+        parts = [factor.formula(columns, tracer.point) for factor in floating]
+        if fixed := {
+            f: partial(f.values, point=self.reference_point) for f in self.factors if not f.free
+        }:
+            parts.append(tracer.product(fixed))
+        return reduce(mul, parts)
+
+    def _traced_scale(self, tracer: Tracer) -> Numeric:
+        """Return one over the integral. numpy works it out where a loop cannot, or would not pay."""
+        integral, free = self.integral, sorted(self.free)
+        if isinstance(integral.whole, ClosedForm):
+            with suppress(UntraceableError):
+                return np.divide(1, integral.whole.area(tracer.point))
+        elif tracer.repeated and integral.accepted is None and not integral.moving_junctions:
+            nodes = integral.grid.rule()
+            return 1 / tracer.integral(self, self.traced_factors, nodes, free)
+        return tracer.untraced(self, lambda point: [self.scale(point)], 1, free)[0]
 
     def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
         """Return the positions where integration panels should end, for all of its factors."""

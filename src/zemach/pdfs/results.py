@@ -16,8 +16,9 @@ from zemach.autodiff.jets import as_jet
 from zemach.core.arrays import Array, Columns
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Estimate, ParameterValues, Quantity
-from zemach.pdfs.base import BoundModel, Factor, Placement, Shape
+from zemach.pdfs.base import BoundModel, Placement, Shape
 from zemach.pdfs.coherence import AmplitudePair
+from zemach.pdfs.factors.base import Factor
 from zemach.phasespace.base import PhaseSpace
 
 

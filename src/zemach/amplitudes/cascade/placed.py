@@ -31,7 +31,8 @@ from zemach.core.errors import InputError, listed
 from zemach.core.messages import Safe, minor, serious
 from zemach.core.workers import Workers
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Integral, Placement
+from zemach.pdfs.base import Placement
+from zemach.pdfs.factors.base import Integral
 from zemach.pdfs.on_device import LinearPoint
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.nbody.domain import random_points

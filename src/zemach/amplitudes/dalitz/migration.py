@@ -24,7 +24,8 @@ from zemach.core.arrays import Array, Columns, length
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Placement, Shape
+from zemach.pdfs.base import Binder, ModelSpec, Placement, Shape
+from zemach.pdfs.factors.base import Factor, Integral
 from zemach.pdfs.templates.histogram import Coordinates, areas, images
 from zemach.phasespace.binning import Binning, BinsForEach, bound_axis, for_each
 from zemach.phasespace.breakpoints import Breakpoint

@@ -19,8 +19,9 @@ from zemach.expressions.parsing import apply, name, number
 from zemach.parameters.specs import Bounds, Name, Setting, Spec, invalid
 from zemach.parameters.unknown import certainly
 from zemach.pdfs.assembly import assemble
-from zemach.pdfs.base import Binder, Factor, ModelSpec, Placement, Shape
+from zemach.pdfs.base import Binder, ModelSpec, Placement, Shape
 from zemach.pdfs.factorisation import check_layout
+from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.sum_spec import Observed, bind_single
 from zemach.phasespace.interval import Interval

@@ -12,8 +12,8 @@ from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor
 from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.factors.base import Factor
 from zemach.phasespace.base import positions
 from zemach.phasespace.chebyshev import CHECKS, NODES, POSITIONS, halved, lagrange, spread
 from zemach.phasespace.quadrature import edges_within

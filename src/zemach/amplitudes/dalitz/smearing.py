@@ -30,7 +30,8 @@ from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Columns, blocks
 from zemach.core.errors import InputError
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor, Integral, Placement
+from zemach.pdfs.base import Placement
+from zemach.pdfs.factors.base import Factor, Integral
 from zemach.phasespace.binning import bin_of
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.chebyshev import (

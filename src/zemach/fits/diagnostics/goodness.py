@@ -22,8 +22,8 @@ from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import Agreement, agreement, log_tail, merged
 from zemach.parameters.space import Estimate, ParameterValues
 from zemach.pdfs.assembly import domain_of
-from zemach.pdfs.base import CellSums
 from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.factors.base import CellSums
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import values_of
 from zemach.phasespace.binning import Binning

@@ -17,9 +17,8 @@ from zemach.expressions.parsing import Node
 from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor
+from zemach.pdfs.factors.base import ClosedForm, Factor
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
-from zemach.pdfs.tracing import ClosedForm
 from zemach.phasespace.base import Domain
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.interval import Interval, IntervalGrid

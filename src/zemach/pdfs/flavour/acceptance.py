@@ -11,7 +11,7 @@ import numpy as np
 from zemach.autodiff.jets import linear
 from zemach.core.arrays import Array, Numeric
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor
+from zemach.pdfs.factors.base import Factor
 from zemach.phasespace.base import positions
 from zemach.phasespace.interval import Interval
 from zemach.phasespace.quadrature import edges_within, gauss, refined, subdivided

@@ -10,7 +10,7 @@ import numpy as np
 from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor
+from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
 from zemach.phasespace.breakpoints import Breakpoint
 

@@ -35,7 +35,6 @@ from zemach.pdfs.flavour.plot import PairPlot, contracted
 from zemach.pdfs.flavour.states import FlavourStates
 from zemach.pdfs.flavour.tagger import Tagger
 from zemach.pdfs.normalised import WeightedPoints
-from zemach.pdfs.tracing import traced_factors
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
@@ -241,7 +240,7 @@ class FlavourPdf(CoupledPdf):
         ]
         rate = dot(self.flavours.weights(columns, point), rates)
         if functions.acceptance:
-            rate = rate * traced_factors(functions.pdfs[0], tracer)
+            rate = rate * functions.pdfs[0].traced_factors(tracer)
 
         def coefficients(at: ParameterValues) -> list[Expansion]:
             found = self._series([1.0] * len(rates), functions.usual, at)

@@ -20,9 +20,10 @@ from zemach.core.errors import InputError, Place
 from zemach.expressions.parsing import Node
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues, Quantity
-from zemach.pdfs.base import Factor, Integral, Placement
+from zemach.pdfs.base import Placement
 from zemach.pdfs.coherence import AmplitudePair
-from zemach.pdfs.factors import FactorProduct
+from zemach.pdfs.factors.base import Factor, Integral
+from zemach.pdfs.factors.derived import FactorProduct
 from zemach.pdfs.flavour.functions import RateFunctions
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
 from zemach.phasespace.base import Domain

@@ -10,9 +10,10 @@ from zemach.core.errors import InputError, Place
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Quantity
-from zemach.pdfs.base import Binder, BoundModel, Factor, Placement, Shape
+from zemach.pdfs.base import Binder, BoundModel, Placement, Shape
 from zemach.pdfs.coherence import AmplitudePair
 from zemach.pdfs.conjugates import SIGNS
+from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.flavour.states import FlavourStates
 from zemach.pdfs.flavour.tagger import Tagger
 from zemach.pdfs.flavour.time_functions import TimeEvolution

@@ -21,8 +21,9 @@ from zemach.core.arrays import Array, Columns, Numeric, length
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterValues, Quantity
-from zemach.pdfs.base import Factor, Placement
-from zemach.pdfs.factors import FactorProduct, UnitFactor, refuse_moving_edges
+from zemach.pdfs.base import Placement
+from zemach.pdfs.factors.base import Factor
+from zemach.pdfs.factors.derived import FactorProduct, UnitFactor, refuse_moving_edges
 from zemach.pdfs.flavour.acceptance import CubicPieces
 from zemach.pdfs.flavour.functions import RateFunctions
 from zemach.pdfs.flavour.resolution import TimeResolution

@@ -22,8 +22,8 @@ from zemach.expressions.parsing import Node
 from zemach.parameters.formula_keys import FormulaKeys, Values, start_values
 from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Formulated, written
-from zemach.pdfs.base import Binder, Factor, FormulaFactor, Integral, ModelSpec, Placement, Shape
-from zemach.pdfs.tracing import ClosedForm
+from zemach.pdfs.base import Binder, ModelSpec, Placement, Shape
+from zemach.pdfs.factors.base import ClosedForm, Factor, FormulaFactor, Integral
 from zemach.phasespace.base import Domain, Support, values_of
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along
 from zemach.phasespace.interval import Interval

@@ -20,7 +20,8 @@ from zemach.parameters.space import ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Bounds, Formulas
 from zemach.parameters.unknown import require_increasing
 from zemach.parameters.values import read_value
-from zemach.pdfs.base import Binder, Factor, Integral, ModelSpec, Placement, Shape
+from zemach.pdfs.base import Binder, ModelSpec, Placement, Shape
+from zemach.pdfs.factors.base import Factor, Integral
 from zemach.phasespace.base import values_of
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along, kinks
 from zemach.phasespace.quadrature import Rule, gauss

@@ -21,17 +21,8 @@ from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node, apply, name, number
 from zemach.parameters.space import ParameterSet, ParameterValues, Quantity, with_derivatives
 from zemach.parameters.specs import Adjustable, Formulated, Name, Strings
-from zemach.pdfs.base import (
-    Binder,
-    BoundModel,
-    Coverage,
-    EmptyBins,
-    Factor,
-    FormulaFactor,
-    ModelSpec,
-    Placement,
-    Shape,
-)
+from zemach.pdfs.base import Binder, BoundModel, ModelSpec, Placement, Shape
+from zemach.pdfs.factors.base import Coverage, EmptyBins, Factor, FormulaFactor
 from zemach.phasespace import junctions
 from zemach.phasespace.base import positions
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along, breakpoints_in, kinks

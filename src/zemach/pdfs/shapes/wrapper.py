@@ -14,9 +14,10 @@ from zemach.core.messages import Safe
 from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.pdfs.assembly import assemble
-from zemach.pdfs.base import BoundModel, Coverage, Factor, FormulaFactor, Placement, Shape
+from zemach.pdfs.base import BoundModel, Placement, Shape
 from zemach.pdfs.composite import SumPdf
-from zemach.pdfs.factors import refuse_moving_edges
+from zemach.pdfs.factors.base import Coverage, Factor, FormulaFactor
+from zemach.pdfs.factors.derived import refuse_moving_edges
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.reference import without_gaps

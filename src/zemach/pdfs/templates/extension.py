@@ -10,7 +10,8 @@ import numpy as np
 from zemach.core.arrays import Array
 from zemach.core.errors import Place
 from zemach.expressions.parsing import name
-from zemach.pdfs.base import Coverage, Placement
+from zemach.pdfs.base import Placement
+from zemach.pdfs.factors.base import Coverage
 from zemach.pdfs.reference import between
 from zemach.phasespace.base import values_of
 from zemach.phasespace.binning import Binning

@@ -12,7 +12,8 @@ from pydantic import Field
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError, Place, at
 from zemach.expressions.parsing import Node
-from zemach.pdfs.base import Binder, Factor, Placement, SampleAccess, Shape
+from zemach.pdfs.base import Binder, Placement, SampleAccess, Shape
+from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.templates.histogram import (
     FromSample,
     Noise,

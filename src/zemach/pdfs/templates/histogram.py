@@ -20,16 +20,8 @@ from zemach.expressions.evaluation import evaluate
 from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import Formulas
-from zemach.pdfs.base import (
-    Binder,
-    Coverage,
-    EmptyBins,
-    Factor,
-    FormulaFactor,
-    ModelSpec,
-    Placement,
-    Shape,
-)
+from zemach.pdfs.base import Binder, ModelSpec, Placement, Shape
+from zemach.pdfs.factors.base import Coverage, EmptyBins, Factor, FormulaFactor
 from zemach.pdfs.templates.extension import extend
 from zemach.phasespace import splines
 from zemach.phasespace.base import Domain, Support, values_of

@@ -12,7 +12,8 @@ from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.parameters.specs import Settings
 from zemach.parameters.unknown import certainly
-from zemach.pdfs.base import Binder, Factor, Placement, Shape
+from zemach.pdfs.base import Binder, Placement, Shape
+from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.templates.extension import extend
 from zemach.pdfs.templates.histogram import Empirical, FromSample, Template
 from zemach.phasespace import splines

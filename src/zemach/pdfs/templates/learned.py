@@ -20,7 +20,8 @@ from zemach.expressions.parsing import Node
 from zemach.inference.chi2 import agreement, log_tail, merged, units
 from zemach.parameters.scope import Scope
 from zemach.parameters.specs import Formulas, invalid
-from zemach.pdfs.base import Binder, Factor, Placement, Shape
+from zemach.pdfs.base import Binder, Placement, Shape
+from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.templates.held_out import LEAST_IN_LEAF, PATIENCE, Training, doubts, refuse_few
 from zemach.pdfs.templates.histogram import Empirical, FromSample, Template, cached_areas
 from zemach.pdfs.templates.learned_unbinned import UnbinnedLearned

@@ -22,7 +22,8 @@ from zemach.core.errors import InputError
 from zemach.expressions.parsing import Node
 from zemach.inference.chi2 import agreement, log_tail, merged, units
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor, FormulaFactor, Placement
+from zemach.pdfs.base import Placement
+from zemach.pdfs.factors.base import Factor, FormulaFactor
 from zemach.pdfs.templates.held_out import LEAST_IN_LEAF, PATIENCE, Training, doubts, refuse_few
 from zemach.pdfs.templates.histogram import Empirical, images
 from zemach.phasespace.base import values_of

@@ -20,9 +20,9 @@ from zemach.core.errors import InputError
 from zemach.expressions.parsing import name as variable
 from zemach.inference.likelihood import CategoryNLL
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import Factor
 from zemach.pdfs.binned import BIN, BinnedPdf
 from zemach.pdfs.composite import Pdf, SumPdf
+from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.templates.histogram import Template
 
 #: The least relative variance of a bin. It keeps the formulas finite where no template counts.

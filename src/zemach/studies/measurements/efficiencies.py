@@ -21,7 +21,8 @@ from zemach.parameters.space import (
     with_derivatives,
 )
 from zemach.parameters.values import Formula
-from zemach.pdfs.base import Binder, Factor, Placement, Shape, decay_model
+from zemach.pdfs.base import Binder, Placement, Shape, decay_model
+from zemach.pdfs.factors.base import Factor
 from zemach.phasespace.base import Domain
 from zemach.phasespace.quadrature import Rule
 from zemach.samples.access import SampleReader, columns_for

@@ -14,7 +14,7 @@ from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, blocks, length, take
 from zemach.core.errors import InputError, Place
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.base import CellSums, Factor, FormulaFactor, Integral
+from zemach.pdfs.factors.base import CellSums, Factor, FormulaFactor, Integral
 from zemach.phasespace.base import Domain, Support
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule

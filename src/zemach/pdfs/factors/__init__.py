@@ -1,0 +1,1 @@
+"""Unnormalised functions of the observables, of which densities are made."""
