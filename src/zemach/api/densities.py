@@ -14,7 +14,7 @@ from zemach.core.errors import InputError, listed, suggestion
 from zemach.io.arrays import ArrayFile, events_of
 from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.pdfs.assembly import domain_of
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.flavour.data_checks import check_conditions
 from zemach.pdfs.results import ComputesResults
 from zemach.phasespace.region import Region

@@ -10,7 +10,7 @@ from zemach.fits.bound import BoundFit
 from zemach.fits.problem import FitProblem
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.specs import joined
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.factorisation import reference_component
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.samples.access import SampleReader

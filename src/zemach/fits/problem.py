@@ -28,7 +28,7 @@ from zemach.parameters.constraints import Constraints
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import assemble, domain_of
 from zemach.pdfs.binned import BIN, BinnedPdf
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import normalised_together
 from zemach.pdfs.factors.base import Factor

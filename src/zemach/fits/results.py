@@ -20,7 +20,7 @@ from zemach.inference.covariance import FitStatus
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Estimate, ParameterValues, Quantity
 from zemach.parameters.specs import joined
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.results import ComputesResults, Linearised
 
 #: A result as a function of the parameters.

@@ -18,7 +18,7 @@ from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import log_tail
 from zemach.parameters.space import ParameterSet, ParameterValues
 from zemach.parameters.specs import joined
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.mixture import Mixture
 from zemach.samples.access import SampleReader
 from zemach.samples.columns import SampleDefinition

@@ -6,7 +6,7 @@ import numpy as np
 
 from zemach.core.arrays import join, length
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.conditional.joint import JointPdf
 from zemach.pdfs.nodes import merged, product_rule, rules_of
 from zemach.phasespace.breakpoints import Breakpoint

@@ -14,7 +14,9 @@ from zemach.expressions.parsing import Node
 from zemach.expressions.parsing import name as variable
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.base import Placement, SampleAccess, Shape
-from zemach.pdfs.composite import Pdf, ProductPdf, RegionChange, SumPdf
+from zemach.pdfs.composite.base import Pdf
+from zemach.pdfs.composite.product import ProductPdf
+from zemach.pdfs.composite.sum import RegionChange, SumPdf
 from zemach.pdfs.conditional.fractions import ConditionalSum
 from zemach.pdfs.conditional.joint import JointPdf
 from zemach.pdfs.conditional.leaf import ConditionalPdf, typical_values

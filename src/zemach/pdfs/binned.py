@@ -9,7 +9,7 @@ from zemach.core.arrays import Array, Columns, take
 from zemach.expressions.parsing import Node
 from zemach.inference.density import DensityAtPoint, Prepared
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.factors.derived import refuse_moving_edges
 from zemach.pdfs.restricted import restricted
 from zemach.phasespace.base import Domain

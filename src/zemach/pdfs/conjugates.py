@@ -13,7 +13,9 @@ from zemach.core.errors import InputError, Place
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.space import Parameter, ParameterSet, ParameterValues, Quantity, Reported
 from zemach.pdfs.coherence import Coherence
-from zemach.pdfs.composite import Pdf, ProductPdf, SumPdf
+from zemach.pdfs.composite.base import Pdf
+from zemach.pdfs.composite.product import ProductPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.mixture import Mixture
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.results import ComputesResults

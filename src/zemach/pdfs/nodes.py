@@ -7,7 +7,8 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import CoupledPdf, Pdf
+from zemach.pdfs.composite.base import CompositePdf, Pdf
+from zemach.pdfs.composite.coupled import CoupledPdf
 from zemach.pdfs.factors.derived import support_hull
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import Domain
@@ -40,9 +41,9 @@ def rules_of(
 
 def is_coupled(pdf: Pdf) -> bool:
     """Tell whether a density has a `CoupledPdf` in it."""
-    if isinstance(pdf, NormalisedPdf | CoupledPdf):
-        return isinstance(pdf, CoupledPdf)
-    return any(map(is_coupled, pdf.children))
+    if isinstance(pdf, CoupledPdf):
+        return True
+    return isinstance(pdf, CompositePdf) and any(map(is_coupled, pdf.children))
 
 
 def _rule(pdfs: list[NormalisedPdf], point: ParameterValues, more: Sequence[Breakpoint]) -> Rule:

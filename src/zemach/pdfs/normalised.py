@@ -156,7 +156,7 @@ class NormalisedPdf:
         return reduce(mul, parts)
 
     def _traced_scale(self, tracer: Tracer) -> Numeric:
-        """Return one over the integral. numpy works it out where a loop cannot, or would not pay."""
+        """Return one over the integral. numpy gives it where a loop cannot, or would not pay."""
         integral, free = self.integral, sorted(self.free)
         if isinstance(integral.whole, ClosedForm):
             with suppress(UntraceableError):

@@ -31,7 +31,9 @@ from zemach.core.threads import in_threads
 from zemach.inference.density import Density, DensityAtPoint
 from zemach.inference.likelihood import CategoryNLL, OfScores
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import Pdf, ProductPdf, SumPdf
+from zemach.pdfs.composite.base import Pdf
+from zemach.pdfs.composite.product import ProductPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.pdfs.restricted import RestrictedPdf
 from zemach.pdfs.results import ComputesResults

@@ -8,7 +8,7 @@ from zemach.core.arrays import Columns
 from zemach.expressions.parsing import Node
 from zemach.inference.density import Density, DensityAtPoint, Prepared
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 
 
 class RestrictedPdf:

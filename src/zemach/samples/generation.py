@@ -22,7 +22,7 @@ from zemach.parameters.values import Value
 from zemach.pdfs.asimov import exact_events
 from zemach.pdfs.assembly import assemble, domain_of
 from zemach.pdfs.base import Binder
-from zemach.pdfs.composite import COMPONENT, SumPdf
+from zemach.pdfs.composite.sum import COMPONENT, SumPdf
 from zemach.pdfs.conditional.checks import value_out_of_range
 from zemach.pdfs.conjugates import SIGNS, normalised_together
 from zemach.pdfs.flavour.data_checks import check_conditions, check_untagged

@@ -12,7 +12,7 @@ from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.factors.base import Factor
 from zemach.phasespace.base import positions
 from zemach.phasespace.chebyshev import CHECKS, NODES, POSITIONS, halved, lagrange, spread

@@ -12,7 +12,7 @@ from zemach.core.messages import Safe, serious
 from zemach.expressions.parsing import Node
 from zemach.fits.problem import FitProblem
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import values_of
 from zemach.phasespace.quadrature import Rule

@@ -22,7 +22,7 @@ from zemach.fits.problem import FitProblem
 from zemach.inference.chi2 import Agreement, agreement, log_tail, merged
 from zemach.parameters.space import Estimate, ParameterValues
 from zemach.pdfs.assembly import domain_of
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.factors.base import CellSums
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import values_of

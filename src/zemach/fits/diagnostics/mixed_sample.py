@@ -13,7 +13,7 @@ from zemach.fits.bound import MIXED_SAMPLE
 from zemach.fits.categories.category import Category
 from zemach.fits.problem import FitProblem
 from zemach.parameters.space import Estimate, ParameterValues
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.phasespace.base import satisfied
 
 _DOUBTFUL = 5e-3  # the p-value below which the user is warned

@@ -19,7 +19,7 @@ from zemach.fits.record import FitFigures
 from zemach.inference.covariance import FitStatus
 from zemach.inference.minima import Search
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 
 #: How far, in statistical errors, an accepted sample's own fluctuations may move the results.
 _DOMINANT = 2.0

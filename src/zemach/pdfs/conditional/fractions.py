@@ -9,7 +9,8 @@ from zemach.core.arrays import Columns, Numeric, length
 from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import Pdf, SumPdf, traced_pdf
+from zemach.pdfs.composite.base import Pdf, traced_pdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.mixture import Mixture
 
 

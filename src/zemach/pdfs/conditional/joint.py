@@ -16,10 +16,12 @@ from zemach.core.arrays import Array, Columns, Numeric, length, take
 from zemach.core.errors import InputError, Place, listed
 from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import COMPONENT, ONE_EVENT, CoupledPdf, Pdf, ProductPdf, SumPdf
-from zemach.pdfs.conditional.leaf import ConditionalPdf
+from zemach.pdfs.composite.base import Pdf
+from zemach.pdfs.composite.product import ProductPdf
+from zemach.pdfs.composite.sum import COMPONENT, SumPdf
 from zemach.pdfs.nodes import merged, product_rule, rules_of
 from zemach.pdfs.normalised import WeightedPoints
+from zemach.pdfs.per_event import ONE_EVENT, PerEventPdf
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.breakpoints import Breakpoint, boundaries
 from zemach.phasespace.quadrature import Rule
@@ -162,7 +164,7 @@ class JointPdf(ProductPdf):
 
 def _needs(tree: Pdf, named: Collection[str]) -> frozenset[str]:
     """Return the given columns that matter to a window or a plot of the `named` columns."""
-    if isinstance(tree, CoupledPdf):
+    if isinstance(tree, PerEventPdf):
         return tree.needs(named)
     if not isinstance(tree, SumPdf | ProductPdf) or not tree.given:
         return tree.given
@@ -174,7 +176,7 @@ def _shares(tree: Pdf, events: Columns, point: ParameterValues, cell: Sequence[N
     """Return for each event the share of a density that lies in the cell."""
     if not tree.given:
         return tree.share(point, cell).jet()
-    if isinstance(tree, ConditionalPdf | CoupledPdf):
+    if isinstance(tree, PerEventPdf):
         return tree.shares(events, point, cell)
     assert isinstance(tree, SumPdf | ProductPdf)
     parts = [_shares(child, events, point, cell) for child in tree.children]
@@ -195,7 +197,7 @@ def _projected(
     if not tree.given:
         points = tree.weighted_points(point, observable, breakpoints, cell)
         return [each.scaled(events.weights.sum()) for each in points]
-    if isinstance(tree, ConditionalPdf | CoupledPdf):
+    if isinstance(tree, PerEventPdf):
         return tree.projected(events, point, observable, breakpoints, cell)
     assert isinstance(tree, SumPdf | ProductPdf)
     if isinstance(tree, SumPdf):
@@ -225,7 +227,7 @@ def _drawn(
     count = length(events)
     if not tree.given:
         return tree.generate(point, count, rng, lambda _: None)
-    if isinstance(tree, ConditionalPdf | CoupledPdf):
+    if isinstance(tree, PerEventPdf):
         return tree.drawn(events, point, rng)
     assert isinstance(tree, SumPdf | ProductPdf)
     if isinstance(tree, ProductPdf):

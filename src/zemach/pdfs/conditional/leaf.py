@@ -19,6 +19,7 @@ from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.factors.base import ClosedForm, Factor
 from zemach.pdfs.normalised import NormalisedPdf, WeightedPoints
+from zemach.pdfs.per_event import PerEventPdf
 from zemach.phasespace.base import Domain
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.interval import Interval, IntervalGrid
@@ -37,7 +38,7 @@ def typical_values(events: Columns) -> dict[str, float]:
     return {name: np.quantile(x, 0.5, method="lower") for name, x in events.items()}
 
 
-class ConditionalPdf(NormalisedPdf):
+class ConditionalPdf(NormalisedPdf, PerEventPdf):
     """A density of one observable for given values of other columns.
 
     `events` show which values those columns take. The methods of a `NormalisedPdf` that average

@@ -29,12 +29,13 @@ from zemach.expressions.parsing import name as variable
 from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues, Quantity
-from zemach.pdfs.composite import ONE_EVENT, CoupledPdf
+from zemach.pdfs.composite.coupled import CoupledPdf
 from zemach.pdfs.flavour.functions import RateFunctions
 from zemach.pdfs.flavour.plot import PairPlot, contracted
 from zemach.pdfs.flavour.states import FlavourStates
 from zemach.pdfs.flavour.tagger import Tagger
 from zemach.pdfs.normalised import WeightedPoints
+from zemach.pdfs.per_event import ONE_EVENT
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule

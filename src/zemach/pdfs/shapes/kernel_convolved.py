@@ -14,7 +14,7 @@ from zemach.core.messages import Safe
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import Placement
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.reference import between
 from zemach.pdfs.shapes.wrapper import Corrected, Wrapper, nodes_along
 from zemach.phasespace import splines

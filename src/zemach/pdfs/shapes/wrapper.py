@@ -15,7 +15,7 @@ from zemach.expressions.parsing import Node
 from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.pdfs.assembly import assemble
 from zemach.pdfs.base import BoundModel, Placement, Shape
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.factors.base import Coverage, Factor, FormulaFactor
 from zemach.pdfs.factors.derived import refuse_moving_edges
 from zemach.pdfs.mixture import Mixture

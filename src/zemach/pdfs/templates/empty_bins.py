@@ -6,7 +6,8 @@ import numpy as np
 
 from zemach.core.arrays import Array, Columns, length, take
 from zemach.core.messages import serious
-from zemach.pdfs.composite import Pdf, SumPdf
+from zemach.pdfs.composite.base import CompositePdf, Pdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 
 #: A shape below this share of its highest value does not cover an event. For a Gaussian that is
@@ -43,6 +44,7 @@ def _covers(tree: Pdf, events: Columns, typical: Columns) -> Array:
         return values > _NEGLIGIBLE * np.nanmax(
             tree.values(typical, tree.reference_point), initial=0
         )
+    assert isinstance(tree, CompositePdf)
     if not isinstance(tree, SumPdf):
         parts = [_covers(child, events, typical) for child in tree.children]
         return np.all([np.ones(length(events), bool), *parts], axis=0)

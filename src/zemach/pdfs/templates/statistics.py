@@ -21,7 +21,8 @@ from zemach.expressions.parsing import name as variable
 from zemach.inference.likelihood import CategoryNLL
 from zemach.parameters.space import ParameterValues
 from zemach.pdfs.binned import BIN, BinnedPdf
-from zemach.pdfs.composite import Pdf, SumPdf
+from zemach.pdfs.composite.base import Pdf
+from zemach.pdfs.composite.sum import SumPdf
 from zemach.pdfs.factors.base import Factor
 from zemach.pdfs.templates.histogram import Template
 

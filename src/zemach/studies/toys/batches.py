@@ -17,7 +17,7 @@ from zemach.inference.batched import BatchMinima, minimise_together
 from zemach.inference.coordinates import Coordinates
 from zemach.parameters.constraints import Constraints
 from zemach.parameters.space import ParameterValues, with_derivatives
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 
 
 class _Category:

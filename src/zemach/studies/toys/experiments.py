@@ -22,7 +22,8 @@ from zemach.inference.density import Prepared
 from zemach.inference.minima import minimise, search
 from zemach.parameters.constraints import Constraints
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import COMPONENT, Pdf, SumPdf
+from zemach.pdfs.composite.base import Pdf
+from zemach.pdfs.composite.sum import COMPONENT, SumPdf
 from zemach.pdfs.normalised import NormalisedPdf
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.interval import Interval

@@ -1,0 +1,1 @@
+"""Normalised densities combined: products over different observables, and weighted sums."""
