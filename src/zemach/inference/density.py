@@ -7,6 +7,7 @@ from zemach.autodiff.expansion import Expansion
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Columns
 from zemach.core.threads import remembering
+from zemach.inference.compiled import CompiledDensity
 from zemach.parameters.space import ParameterValues
 
 #: What was worked out once for a block of events. The key is the part of the model that needs it.
@@ -23,6 +24,10 @@ class DensityAtPoint(NamedTuple):
 
 class Density(Protocol):
     """A model's density over events, as a function of the parameters."""
+
+    @property
+    def compiled(self) -> CompiledDensity | None:
+        """The same density with its NLL as a compiled loop, or None if it has no such form."""
 
     def prepare(self, columns: Columns) -> Prepared:
         """Do the work on these events that no parameter changes."""

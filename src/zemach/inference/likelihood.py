@@ -14,7 +14,7 @@ from zemach.autodiff.jets import value_of
 from zemach.autodiff.perevent import PerEvent
 from zemach.core.arrays import Array, Columns, blocks, take
 from zemach.core.threads import in_threads
-from zemach.inference.compiled import CompiledDensity, CompiledNLL
+from zemach.inference.compiled import CompiledNLL
 from zemach.inference.condensed import condensed
 from zemach.inference.density import Density, DensityAtPoint, Prepared
 from zemach.inference.shared_start import SharedStart
@@ -53,8 +53,7 @@ class CategoryNLL:
         """Prepare the entries. By default, `compiling` is done where it saves time."""
         self.density, self.weights, self.variances = density, weights, variances
         self._columns = columns
-        # Only some kinds of density have this.
-        compiled: CompiledDensity | None = getattr(density, "compiled", None)
+        compiled = density.compiled
         if compiled and compiling is None:
             compiling = compiled.repeated or len(weights) >= _WORTH_COMPILING
         if compiled and compiling and len(weights) and compiled.traceable:

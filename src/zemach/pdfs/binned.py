@@ -25,6 +25,8 @@ BIN = "bin"
 class BinnedPdf:
     """The contents of a density in bins: its integral over each, not its value at the centre."""
 
+    compiled = None
+
     def __init__(
         self,
         density: SumPdf,

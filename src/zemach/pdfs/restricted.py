@@ -17,6 +17,8 @@ class RestrictedPdf:
     Yields and fractions still refer to the whole region, so a purity from elsewhere holds.
     """
 
+    compiled = None
+
     def __init__(self, density: SumPdf, kept: Sequence[Node]) -> None:
         self.density, self._kept = density, kept
 
