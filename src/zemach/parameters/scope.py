@@ -9,8 +9,6 @@ from typing import Protocol
 
 import numpy as np
 
-from zemach.autodiff.jets import complex_of, linear
-from zemach.core.arrays import Numeric, wrap
 from zemach.core.errors import InputError, Place, UnknownNameError, at, dotted, suggestion
 from zemach.expressions.evaluation import evaluate, summed_out
 from zemach.expressions.functions import CONSTANTS, TIME_UNITS
@@ -20,7 +18,6 @@ from zemach.parameters.decorrelation import sources_of
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.plugins import Plugin
 from zemach.parameters.space import (
-    Coefficient,
     Estimate,
     Parameter,
     ParameterSet,
@@ -39,9 +36,6 @@ from zemach.parameters.unknown import (
     require_within,
 )
 from zemach.parameters.values import Floating, Formula, Input, Value
-
-#: The keys of a complex coefficient, in its two forms.
-POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")
 
 
 class ValueContext(Protocol):
@@ -129,7 +123,7 @@ class Scope:
 
         If it is a free parameter itself, `above` and `max_step` also restrict it in the fit.
         """
-        quantity = self._slot(name)
+        quantity = self.bound(name)
         self.parameter_set.use(quantity, "shape")
         start = self.start(quantity)
         if quantity.given:
@@ -148,105 +142,15 @@ class Scope:
 
     def strength(self, name: str) -> Quantity:
         """Bind a real number that weights the parts of an amplitude, and changes no shape."""
-        self.parameter_set.use(quantity := self._slot(name), "coefficient")
+        self.parameter_set.use(quantity := self.bound(name), "coefficient")
         return quantity
 
     def phase(self, name: str) -> Quantity:
         """Bind an angle in radians that is no part of an amplitude."""
-        quantity = self._slot(name)
+        quantity = self.bound(name)
         self.parameter_set.use(quantity, "shape" if quantity.index is None else "phase")
         self.parameter_set.outside_amplitudes |= quantity.free
         return quantity
-
-    def complex_ratio(self, name: str) -> tuple[Quantity, Quantity]:
-        """Bind the magnitude and the phase of a complex number that is no part of an amplitude."""
-        size, phase = self.coefficient(name, polar=True).parts
-        self.parameter_set.use(size, "shape")  # The minimiser then moves these two themselves.
-        self.parameter_set.outside_amplitudes |= phase.free
-        return size, phase
-
-    def coefficient(self, name: str, polar: bool, deltas: Sequence[str] = ()) -> Coefficient:
-        """Bind the complex coefficient that the slots under `name` make.
-
-        It is reported in both polar and Cartesian form. `deltas` names those of its two keys that
-        have a CP-violating difference.
-        """
-        keys = POLAR if polar else CARTESIAN
-        a, b = (self._slot(joined(name, key)) for key in keys)
-        pair = None
-        if polar and a.index is not None and b.index is not None and a.index != b.index:
-            pair = (a.index, b.index)
-        if polar and a.index is not None:
-            # A magnitude is reported without its sign, so 'max' must hold on both sides of zero.
-            size = self.parameter_set.free[a.index]
-            if certainly(
-                lambda: size.low == -np.inf and size.high > 0 and size.start >= -size.high
-            ):
-                size.low = -size.high
-            # A negative magnitude would turn the phase by pi, out of its own limits.
-            turn = self.parameter_set.free[b.index] if b.index is not None else None
-            if turn and certainly(
-                lambda: turn.high - turn.low < 2 * np.pi - 1e-9 and size.start >= 0
-            ):
-                size.low = float(np.maximum(size.low, 0))
-        self.parameter_set.use(a, pair or "coefficient")
-        self.parameter_set.use(
-            b, pair or ("phase" if polar and b.index is not None else "coefficient")
-        )
-
-        def compute(point: ParameterValues) -> Numeric:
-            if pair in point.direct:
-                return point.direct[pair]
-            return point[a] * np.exp(1j * point[b]) if polar else complex_of(point[a], point[b])
-
-        whole = Quantity.of(compute, a, b)
-        for key, form in _forms(whole, a, b, polar).items():
-            self.report(joined(name, key), *form, replacing=True)
-        # A fit's category reports its coefficients with their deltas applied already.
-        if not deltas or ("." in self.fitted and not self.both_flavours):
-            return Coefficient(whole, polar, (a, b))
-        return Coefficient(self._violating(name, a, b, polar, deltas), polar, (a, b), True)
-
-    def _violating(
-        self, name: str, a: Quantity, b: Quantity, polar: bool, deltas: Sequence[str]
-    ) -> Quantity:
-        """Return the coefficient with its deltas added or subtracted, according to `cp_sign`."""
-        if not self.cp_sign:
-            raise InputError(
-                "this violates CP, so it must be known which charge is meant. In a fit, make one "
-                "category the 'conjugate' of another; to generate, write 'both_charges: true'; "
-                "from a fit, take FIT.CATEGORY.MODEL.",
-                self.place(f"{name}.delta_{deltas[0]}"),
-            )
-
-        def shifted(base: Quantity, key: str) -> Quantity:
-            role = "phase" if key == "phase" else "coefficient"
-            self.parameter_set.use(base, role)  # so that it stays a coordinate of the minimiser
-            if key not in deltas:
-                return base
-            delta = self._slot(f"{name}.delta_{key}")
-            self.parameter_set.use(delta, role if delta.index is not None else "coefficient")
-            if key == "magnitude":  # which is reported without its sign
-                turned = Quantity(
-                    lambda p: p[delta] * np.where(p[base] < 0, -1.0, 1.0)[()], delta.free
-                )
-                self.report(f"{name}.delta_{key}", turned, ResultKind.VALUE, replacing=True)
-            return Quantity(lambda p: p[base] + self.cp_sign * p[delta], base.free | delta.free)
-
-        x, y = map(shifted, (a, b), POLAR if polar else CARTESIAN)
-        whole = Quantity(
-            lambda p: p[x] * np.exp(1j * p[y]) if polar else p[x] + 1j * p[y], x.free | y.free
-        )
-        of_category = self.category and not (self.fitted or self.both_flavours)
-        for key, form in _forms(whole, x, y, polar).items() if of_category else ():
-            if any(
-                each.name == joined(self.category, name, key) for each in self.parameter_set.free
-            ):
-                raise InputError(
-                    "a coefficient with deltas cannot be 'separate'.", self.place(f"{name}.{key}")
-                )
-            self.parameter_set.reported[joined(self.category, name, key)] = form
-        return whole
 
     def number(self, value: Value | Node, place: Place = ()) -> float:
         """Return a value as a plain number, which may be `Unknown`. Refuse one that floats."""
@@ -325,7 +229,8 @@ class Scope:
         separate = named != bool(self.common)
         return joined(self.partner or self.category, name) if own or separate else name
 
-    def _slot(self, name: str) -> Quantity:
+    def bound(self, name: str) -> Quantity:
+        """Bind the slot of this name. The caller tells `parameter_set` what it is used for."""
         if self.fitted and self.with_errors:
             return self._result(joined(self.fitted, name), self.place(name))
         slot = self._find(name)
@@ -479,7 +384,7 @@ class Scope:
         if name in CONSTANTS and self.names.claims(name):
             raise InputError(f"'{name}' is both a constant and a name of yours. Rename yours.")
         if self._find(name) or (self.fitted and self.names.has_result(joined(self.fitted, name))):
-            return self._slot(name)
+            return self.bound(name)
         if (constant := self.constant(name)) is not None:
             return Quantity.fixed(constant)
         # For a misspelt value of one of the fit's own components, the message below is better.
@@ -507,20 +412,3 @@ class Scope:
 def _is_plain(tree: Node) -> bool:
     """Tell whether an expression is just a finite number, as most values of a file are."""
     return tree.op == "number" and math.isfinite(float(tree.leaf))
-
-
-def _forms(whole: Quantity, a: Quantity, b: Quantity, polar: bool) -> dict[str, Reported]:
-    """Return a coefficient's real part, imaginary part, magnitude and phase as results."""
-    real = Quantity.of(lambda point: linear(np.real, point[whole]), whole)
-    imag = Quantity.of(lambda point: linear(np.imag, point[whole]), whole)
-    forms = {"real": real, "imag": imag}
-    if polar:
-        forms["magnitude"] = Quantity.of(lambda point: np.abs(point[a]), a)
-        forms["phase"] = Quantity.of(lambda p: wrap(p[b] + np.pi * (p[a] < 0)), b)
-    else:
-        forms["magnitude"] = Quantity.of(lambda p: np.hypot(p[real], p[imag]), whole)
-        forms["phase"] = Quantity.of(lambda p: np.arctan2(p[imag], p[real]), whole)
-    kinds = {"magnitude": ResultKind.MAGNITUDE, "phase": ResultKind.PHASE}
-    return {
-        key: Reported(form, kinds.get(key, ResultKind.CARTESIAN)) for key, form in forms.items()
-    }

@@ -13,8 +13,9 @@ from pydantic import BeforeValidator, Field
 from zemach.amplitudes.shared_work import SquaredMasses
 from zemach.core.arrays import Numeric
 from zemach.core.errors import InputError
+from zemach.parameters.coefficients import CARTESIAN, POLAR, bind_coefficient
 from zemach.parameters.kinds import ResultKind
-from zemach.parameters.scope import CARTESIAN, POLAR, Scope
+from zemach.parameters.scope import Scope
 from zemach.parameters.space import Coefficient, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Name, Setting, Spec, invalid
 from zemach.parameters.unknown import certainly
@@ -119,7 +120,7 @@ class CoefficientSpec(Spec):
         deltas = [key for key in (*POLAR, *CARTESIAN) if getattr(self, f"delta_{key}") is not None]
         if stray := [key for key in deltas if key not in self.given]:
             raise InputError(f"'delta_{stray[0]}' goes with '{stray[0]}'.")
-        coefficient = scope.coefficient(name, self.given == POLAR, deltas)
+        coefficient = bind_coefficient(scope, name, self.given == POLAR, deltas)
         if self.phase is not None and "deg" not in str(self.phase.written):
             phase = scope.start(coefficient.parts[1])
             if certainly(lambda: abs(phase) > 2.25 * np.pi):

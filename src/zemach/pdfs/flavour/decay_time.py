@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from zemach.autodiff.combinations import dot
 from zemach.core.arrays import Numeric
 from zemach.core.errors import InputError
+from zemach.parameters.coefficients import bind_complex_ratio
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.space import Equivalence, ParameterValues, Quantity
@@ -123,10 +124,10 @@ class DecayTime(ModelSpec):
         if self.final_flavour:
             column = binder.column(self.final_flavour, place, "final_flavour")
             groups.append([Tagger(name, (*place, "final_flavour"), column)])
-        mixing = scope.complex_ratio(f"{name}.q_over_p") if self.q_over_p else None
+        mixing = bind_complex_ratio(scope, f"{name}.q_over_p") if self.q_over_p else None
         if mixing and certainly(lambda: scope.start(mixing[0]) <= 0):
             raise InputError("must be above 0.", (*place, "q_over_p", "magnitude"))
-        ratio = scope.complex_ratio(f"{name}.lambda") if self.lambda_ else None
+        ratio = bind_complex_ratio(scope, f"{name}.lambda") if self.lambda_ else None
         observables = [values.get(key, _ZERO) for key in _CP]
         if ratio:
             observables = [_of_lambda(*ratio, index) for index in range(len(_CP))]

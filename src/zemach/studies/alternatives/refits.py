@@ -12,8 +12,8 @@ from zemach.core.arrays import wrap
 from zemach.core.errors import InputError, at, suggestion
 from zemach.core.messages import FailedTest, Safe, minor, rank_of, ranked
 from zemach.fits.record import FitOutcome
+from zemach.parameters.coefficients import CARTESIAN, POLAR
 from zemach.parameters.outcome import ErrorSource, Outcome
-from zemach.parameters.scope import CARTESIAN, POLAR
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import joined
 from zemach.studies.alternatives.deepest import BEATEN, DeepestFits, depth
