@@ -9,7 +9,7 @@ from typing import Annotated, Any, Protocol, TypeAlias
 from pydantic import Field
 
 from zemach.core.arrays import Array
-from zemach.core.errors import Place
+from zemach.core.errors import InputError, Place
 from zemach.fits.bound import BoundFit, FitContext
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.outcome import Outcome
@@ -113,3 +113,12 @@ def described(patch: Mapping[str, Any]) -> str:
         return "null" if given is None else "…" if isinstance(given, dict | list) else str(given)
 
     return ", ".join(f"{path}={value(given)}" for path, given in patch.items())
+
+
+def unchanged(variation: Variation, what: str) -> InputError:
+    """Return the error to raise for a variation whose patch changes nothing in `what`."""
+    return InputError(
+        f"'{described(variation.patch)}' changes nothing in {what}. Generated samples stay as they "
+        "are in a study, unless the patch sets their 'generate'.",
+        variation.place,
+    )

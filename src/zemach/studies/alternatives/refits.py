@@ -12,15 +12,16 @@ from zemach.core.arrays import wrap
 from zemach.core.errors import InputError, at, suggestion
 from zemach.core.messages import FailedTest, Safe, minor, rank_of, ranked
 from zemach.fits.record import FitOutcome
-from zemach.parameters.coefficients import CARTESIAN, POLAR
 from zemach.parameters.outcome import ErrorSource, Outcome
 from zemach.parameters.space import Estimate
 from zemach.parameters.specs import joined
+from zemach.studies.alternatives.cells import check_test, left_out
 from zemach.studies.alternatives.deepest import BEATEN, DeepestFits, depth
 from zemach.studies.alternatives.likelihood_ratio import COMPARISONS, KEYS, compared
 from zemach.studies.alternatives.record import AlternativeOutcome, AlternativeRecord, RefitState
-from zemach.studies.alternatives.spec import AlternativeSpec, LeaveOutSpec, SearchSpec
-from zemach.studies.variations import StudyContext, Variation, VariationRunner, described
+from zemach.studies.alternatives.spec import AlternativeSpec, SearchSpec
+from zemach.studies.alternatives.terms import as_candidate, floats, reference_patch, term_groups
+from zemach.studies.variations import StudyContext, Variation, VariationRunner, described, unchanged
 
 #: Without its reference term a fit starts far off, so it gets at least this many random starts.
 _WITHOUT_REFERENCE = 8
@@ -65,7 +66,7 @@ class Alternative:
                 each: self._adding(spec.search, [each]) for each in spec.search.candidates
             }
         elif spec.leave_out:
-            self._check_test(spec.leave_out)
+            check_test(spec.leave_out, self._fit, (*self.place, "leave_out"))
             self.planned = {"": self._variation(name, {}, "leave_out")}
         else:
             self.planned = {"": self._variation(name, spec.set or {}, "set")}
@@ -114,14 +115,10 @@ class Alternative:
     def _dropping(self, model: str) -> dict[str, Variation]:
         """Return a variation without each term, and without each group of terms, by its label."""
         terms, found = self._terms(model, "drop_each"), {}
-        waves = {label: [label] for label in terms}
-        for label, term in terms.items():
-            if "group" in term:
-                waves.setdefault(term["group"], []).append(label)
-        for label, dropped in waves.items():
+        for label, dropped in term_groups(terms).items():
             rest = {f"models.{model}.terms.{n}": t for n, t in terms.items() if n not in dropped}
             if rest:
-                reference = _reference(rest)
+                reference = reference_patch(rest)
                 patch = {f"models.{model}.terms.{each}": None for each in dropped} | reference
                 least = _WITHOUT_REFERENCE * bool(reference)
                 found[label] = self._variation(f"without {label}", patch, "drop_each", least=least)
@@ -137,53 +134,11 @@ class Alternative:
 
     def _adding(self, search: SearchSpec, labels: list[str]) -> Variation:
         """Return the variation that adds these candidates to the model."""
-        patch = {}
-        for label in labels:
-            term = search.candidates[label]
-            given = term.keys() & {*POLAR, *CARTESIAN, "beta", "f_prod"}
-            if isinstance(couplings := term.get("couplings"), dict) and not given:
-                term = term | {"couplings": {n: _with_coefficient(c) for n, c in couplings.items()}}
-            elif not given:
-                term = _with_coefficient(term)
-            patch[f"models.{search.model}.terms.{label}"] = term
+        path = f"models.{search.model}.terms"
+        patch = {f"{path}.{label}": as_candidate(search.candidates[label]) for label in labels}
         return self._variation(
             f"with {' and '.join(labels)}", patch, "search", "candidates", labels[-1]
         )
-
-    def _check_test(self, spec: LeaveOutSpec) -> None:
-        tests = self._fit.spec.goodness
-        with at(*self.place, "leave_out"):
-            if spec.goodness not in tests:
-                raise InputError(
-                    f"the fit has no test '{spec.goodness}'.{suggestion(spec.goodness, tests)}"
-                )
-            if len(self._fit.categories) > 1:
-                raise InputError("cells can be left out only of a fit without categories.")
-            if any(len(point) != len(tests[spec.goodness].of) for point in spec.at):
-                raise InputError("each point needs a number for each variable of the test.")
-
-    def _boxes(self, spec: LeaveOutSpec, nominal: FitOutcome) -> list[dict[str, list[float]]]:
-        """Return the cells to leave out, each as the lower and upper edge in every variable."""
-        if "goodness" not in nominal.record:
-            raise InputError("the fit has no result to choose cells by.")
-        (view,) = nominal.record["goodness"][spec.goodness]["maps"]
-        groups, edges = np.array(view["groups"]), view["edges"]
-        chosen = np.array(view["pulls"], dtype=float) ** 2 > (spec.above or np.inf)
-        for point in spec.at:
-            cell = tuple(
-                int(np.searchsorted(e, x, side="right")) - 1
-                for e, x in zip(edges, point, strict=True)
-            )
-            if (
-                not all(0 <= i < n for i, n in zip(cell, groups.shape, strict=True))
-                or groups[cell] < 0
-            ):
-                raise InputError(f"no cell holds {point}.", (*self.place, "leave_out", "at"))
-            chosen |= groups == groups[cell]
-        return [
-            {label: e[i : i + 2] for label, e, i in zip(view["labels"], edges, cell, strict=True)}
-            for cell in np.argwhere(chosen).tolist()
-        ]
 
     def variations(self, runner: VariationRunner) -> list[Variation]:
         """Return the variations to run first. A search makes more of them as it goes on."""
@@ -191,8 +146,8 @@ class Alternative:
             (refit,) = runner.unvaried(f"alternatives.{self.name}").state["refits"]
             fit = self.spec.fit
             return [replace(self.planned[""], searched={fit: 0}, origins={fit: refit["position"]})]
-        if self.spec.leave_out and (
-            boxes := self._boxes(self.spec.leave_out, runner.outcome(self._step))
+        if (spec := self.spec.leave_out) and (
+            boxes := left_out(spec, runner.outcome(self._step), (*self.place, "leave_out"))
         ):
             path = f"{self._step}.exclude"
             return [
@@ -208,10 +163,10 @@ class Alternative:
             return self.spec.leave_out is None, True
         changes = [(self._context.written_at(path), new) for path, new in variation.patch.items()]
         whole = [
-            None in pair and any(isinstance(each, dict) and not _floats(each) for each in pair)
+            None in pair and any(isinstance(each, dict) and not floats(each) for each in pair)
             for pair in changes
         ]
-        freed = [None not in pair and _floats(pair[0]) != _floats(pair[1]) for pair in changes]
+        freed = [None not in pair and floats(pair[0]) != floats(pair[1]) for pair in changes]
         one, two = set(base.record["free"]), set(other.record.get("free", ()))
         plain = all(a or b for a, b in zip(whole, freed, strict=True)) and (
             one <= two or two <= one
@@ -420,15 +375,6 @@ class Alternative:
         return added
 
 
-def unchanged(variation: Variation, what: str) -> InputError:
-    """Return the error to raise for a variation whose patch changes nothing in `what`."""
-    return InputError(
-        f"'{described(variation.patch)}' changes nothing in {what}. Generated samples stay as they "
-        "are in a study, unless the patch sets their 'generate'.",
-        variation.place,
-    )
-
-
 def _passed_on(message: str) -> str:
     """Return a refit's message, without the mark `Safe` if it is about the refit's results."""
     told = isinstance(message, Safe) and message.about
@@ -445,41 +391,3 @@ def _position(outcome: FitOutcome) -> dict[str, float]:
     """Return the free parameters at a fit's minimum, by their names without the fit's."""
     names = [name.partition(".")[2] for name in outcome.record.get("free", ())]
     return dict(zip(names, outcome.state.get("position", ()), strict=True))
-
-
-def _floats(value: Any) -> bool:
-    """Tell whether a value, as the file writes it, is a floating parameter."""
-    return isinstance(value, dict) and bool({"start", "constraint"} & value.keys())
-
-
-def _with_coefficient(entry: Any) -> Any:
-    """Return a term or a coupling with a coefficient that floats from zero, unless it has one."""
-    if not isinstance(entry, dict) or entry.keys() & {*POLAR, *CARTESIAN}:
-        return entry
-    return entry | {key: {"start": 0} for key in CARTESIAN}
-
-
-def _reference(terms: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a patch that fixes the first coefficient, if these terms have no fixed one.
-
-    It is fixed at its start value, or at a size of 1 if it starts at zero.
-    """
-    coefficients = dict[str, Any]()
-    for path, term in terms.items():
-        coefficients[path] = term
-        for key in ("beta", "f_prod", "couplings"):
-            if isinstance(inner := term.get(key), dict):
-                coefficients |= {f"{path}.{key}.{name}": each for name, each in inner.items()}
-    parts = {
-        path: {k: c[k] for k in (*POLAR, *CARTESIAN) if k in c} for path, c in coefficients.items()
-    }
-    parts = {path: each for path, each in parts.items() if each}
-    fixed = {path: [k for k, v in each.items() if not _floats(v)] for path, each in parts.items()}
-    if not parts or any(set(keys) - {"phase"} for keys in fixed.values()):
-        return {}
-    path = next((path for path, keys in fixed.items() if keys), next(iter(parts)))
-    first = {key: value for key, value in parts[path].items() if _floats(value)}
-    starts = [value.get("start", 0) for value in first.values()]
-    if starts[0] == 0 and ("magnitude" in first or not any(starts)):
-        starts[0] = 1
-    return {f"{path}.{key}": start for key, start in zip(first, starts, strict=True)}

@@ -11,12 +11,11 @@ from zemach.core.messages import Safe, serious
 from zemach.parameters.kinds import ANGLES, ResultKind
 from zemach.parameters.scope import Scope
 from zemach.parameters.values import Floating, Formula, read_value
-from zemach.studies.alternatives.refits import unchanged
 from zemach.studies.systematics.automatic import AUTOMATIC
 from zemach.studies.systematics.record import Shifts, SourceOutcome
 from zemach.studies.systematics.shifts import shifts_under, source_entry, source_outcome
 from zemach.studies.systematics.spec import Combination, SourceSpec
-from zemach.studies.variations import StudyContext, Variation, VariationRunner
+from zemach.studies.variations import StudyContext, Variation, VariationRunner, unchanged
 
 _MOST_WARNINGS = 5
 

@@ -23,10 +23,9 @@ from zemach.parameters.constraints import Constraints
 from zemach.parameters.space import ParameterValues
 from zemach.parameters.unknown import certainly
 from zemach.samples.access import columns_for
-from zemach.studies.alternatives.refits import unchanged
 from zemach.studies.toys.experiments import Resampler, ToyFitter, ToyGenerator
 from zemach.studies.toys.spec import ToySpec
-from zemach.studies.variations import StudyContext, Variation, VariationRunner
+from zemach.studies.variations import StudyContext, Variation, VariationRunner, unchanged
 
 SUMMARIES = ("bias", "pull_mean", "pull_width", "coverage")
 CALIBRATED = ("p_value", "mean_chi2", "mean_cells")
