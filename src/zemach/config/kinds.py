@@ -9,9 +9,10 @@ from zemach.pdfs.flavour.decay_time import DecayTime
 from zemach.pdfs.flavour.resolution import TimeResolutionSpec
 from zemach.pdfs.flavour.tagger import TaggerSpec
 from zemach.pdfs.shapes import backgrounds, peaks, skewed_peaks
+from zemach.pdfs.shapes.expression import Custom
+from zemach.pdfs.shapes.plugin import PluginShape
 from zemach.pdfs.shapes.polynomial2d import Surface
 from zemach.pdfs.shapes.transforms import Convolution, Transformed
-from zemach.pdfs.shapes.user import Custom, PluginShape
 from zemach.pdfs.sum_spec import Sum
 from zemach.pdfs.templates.external import Map
 from zemach.pdfs.templates.histogram import Histogram

@@ -1,25 +1,23 @@
-"""Shapes that the user writes, as an expression in the file or as a function in a plugin."""
+"""A shape that the user writes as an expression in the file."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
 
 from zemach.autodiff.jets import Jet, as_jet, value_of
-from zemach.autodiff.tape import Symbol, UntraceableError
 from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric
 from zemach.core.errors import InputError, Place, at
 from zemach.core.messages import Safe
 from zemach.expressions.complex_numbers import is_complex, real_valued
 from zemach.expressions.evaluation import evaluate
-from zemach.expressions.parsing import Node, apply, name, number
-from zemach.parameters.space import ParameterSet, ParameterValues, Quantity, with_derivatives
+from zemach.expressions.parsing import Node, name, number
+from zemach.parameters.space import ParameterSet, ParameterValues, Quantity
 from zemach.parameters.specs import Adjustable, Formulated, Name, Strings
 from zemach.pdfs.base import Binder, BoundModel, ModelSpec, Placement, Shape
 from zemach.pdfs.factors.base import Coverage, EmptyBins, Factor, FormulaFactor
@@ -27,9 +25,6 @@ from zemach.phasespace import junctions
 from zemach.phasespace.base import positions
 from zemach.phasespace.breakpoints import Breakpoint, breakpoints_along, breakpoints_in, kinks
 from zemach.phasespace.interval import Interval
-
-#: The number of points at which a plugin is tested before it is compiled.
-_TESTED = 1000
 
 
 class Custom(ModelSpec):
@@ -78,48 +73,8 @@ class Custom(ModelSpec):
         parts = {key: _part(binder, m, (*place, "models", key)) for key, m in self.models.items()}
         nodes = [*map(name, self.of), *(n for part in parts.values() for n in part.coordinates)]
         distinct = tuple(dict.fromkeys(nodes))
-        return _BoundCustom(
+        return BoundCustom(
             model, place, distinct, self.of, tree, quantities, parts, scope.parameter_set
-        )
-
-
-class PluginShape(ModelSpec):
-    """A Python function of columns and parameters, which zemach normalises numerically."""
-
-    type: Literal["plugin"]
-    function: str
-    """The name of a function marked with `@zemach.shape`, in a file given with `--plugin`."""
-    of: Annotated[Strings, Field(min_length=1, max_length=2)]
-    """The columns that are the function's first arguments."""
-    parameters: dict[Name, Adjustable] = {}
-    """The values of the function's other arguments, by name."""
-
-    conditional: ClassVar = True
-
-    def bind(self, binder: Binder, model: str) -> Shape:
-        place = ("models", model)
-        with at(*place, "function"):
-            plugin = binder.library.plugin(self.function, "shape")
-        positions = dict(zip(plugin.arguments, self.of, strict=False))
-        with at(*place, "parameters"):
-            plugin.check([*positions, *self.parameters])
-        if len(positions) < len(self.of) or {*self.of, *positions} & set(self.parameters):
-            raise InputError(
-                "its first arguments are the columns, and the others parameters.", place
-            )
-        quantities = {key: binder.scope.value(f"{model}.{key}") for key in self.parameters}
-        nodes, given = tuple(map(name, self.of)), positions | {key: key for key in quantities}
-
-        def function(lookup: Callable[[str], Numeric], exact: bool = False) -> Numeric:
-            arguments = {argument: lookup(key) for argument, key in given.items()}
-            with at(*place):
-                return plugin.exact(arguments) if exact else plugin(arguments)
-
-        # The tree only tells which numbers to look for peaks around.
-        tree = apply("*", *nodes, *map(name, quantities))
-        parameter_set = binder.scope.parameter_set
-        return _BoundCustom(
-            model, place, nodes, self.of, tree, quantities, {}, parameter_set, function
         )
 
 
@@ -131,8 +86,8 @@ def _part(binder: Binder, reference: str, place: Place) -> Shape:
 
 
 @dataclass(eq=False)
-class _BoundCustom(Shape):
-    """A bound expression or, if `function` is given, a bound function of a plugin."""
+class BoundCustom(Shape):
+    """A bound expression."""
 
     name: str
     place: Place
@@ -142,8 +97,6 @@ class _BoundCustom(Shape):
     quantities: dict[str, Quantity]
     parts: dict[str, Shape]
     parameter_set: ParameterSet
-    #: It takes a lookup of names, and whether to return only what `Plugin.exact` does.
-    function: Callable[..., Numeric] | None = None
 
     def shapes(self) -> list[Shape]:
         return [self, *(shape for part in self.parts.values() for shape in part.shapes())]
@@ -156,13 +109,13 @@ class _BoundCustom(Shape):
         return [model for part in self.parts.values() for model in part.wrapped()]
 
     def placed(self, placement: Placement) -> Factor:
-        return _PluginFactor(self, placement) if self.function else _Custom(self, placement)
+        return CustomFactor(self, placement)
 
 
-class _Custom(FormulaFactor):
+class CustomFactor(FormulaFactor):
     """A placed expression, whose steps, kinks and likely peaks are read from its formula."""
 
-    def __init__(self, shape: _BoundCustom, placement: Placement) -> None:
+    def __init__(self, shape: BoundCustom, placement: Placement) -> None:
         self._quantities, self.signed = shape.quantities, shape.name
         self._tree, self._domain = placement.expressed(shape.tree), placement.domain
         self._name, self._margins = shape.name, placement.margins
@@ -361,72 +314,6 @@ class _Custom(FormulaFactor):
             if np.isfinite(high - low) and low <= steps[-1] and high >= -steps[-1]:
                 found += breakpoints_along(node, [*-steps, 0, *steps])
         return found
-
-
-class _PluginFactor(_Custom):
-    """A placed function of a plugin.
-
-    Its code cannot be read, so with one column its junctions are found from its values.
-    """
-
-    def __init__(self, shape: _BoundCustom, placement: Placement) -> None:
-        super().__init__(shape, placement)
-        assert shape.function is not None
-        self._function, self._derived = shape.function, placement.derived or {}
-        (axis, span), self._column = self._axes[0], shape.columns[0]
-        if len(self._axes) == 1 and axis == name(self._column) and np.isfinite(span).all():
-            self.piecewise, self.moving_junctions = True, bool(self.free)
-
-    def formula(self, columns: Mapping[str, Numeric], point: ParameterValues) -> Numeric:
-        traced = any(isinstance(value_of(each), Symbol) for each in point.values)
-        if traced and not self._traceable:
-            raise UntraceableError("the plugin's traced slopes are not those of its differences")
-        return self._called(columns, point)
-
-    def probe_definition(self, point: ParameterValues) -> None:
-        """Return None, as only the function's code would define it."""
-
-    def _called(
-        self, columns: Mapping[str, Numeric], point: ParameterValues, exact: bool = False
-    ) -> Numeric:
-        known = {key: point[quantity] for key, quantity in self._quantities.items()}
-        known |= {key: evaluate(node, columns.__getitem__) for key, node in self._derived.items()}
-        return self._function(lambda key: known[key] if key in known else columns[key], exact)
-
-    @cached_property
-    def _traceable(self) -> bool:
-        """Whether jets follow the function rightly across the domain, at the reference point."""
-        nodes = self.rule_over(self._domain, [self._reference]).thinned(_TESTED).columns
-        return self._called(nodes, with_derivatives(self._reference.values), True) is not None
-
-    def _curve(self, point: ParameterValues) -> Callable[[Array], Array]:
-        known = {key: value_of(point[quantity]) for key, quantity in self._quantities.items()}
-        return lambda x: self._function(lambda key: known.get(key, x))
-
-    def _positions(self, point: ParameterValues) -> Array:
-        if not self.piecewise:
-            return np.empty(0)
-        try:
-            return junctions.search(self._curve(point), *self._needed(self._column))
-        except InputError:  # the function need not be defined wherever it might be needed
-            return np.empty(0)
-
-    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
-        return [breakpoints_in(self._column, x)] if len(x := self._positions(point)) else []
-
-    def _moves_a_kink(self, point: ParameterValues) -> bool:
-        if not self.moving_junctions or not len(x := self._positions(point)):
-            return False
-        low, high = self._needed(self._column)
-        x = x[junctions.kinked(self._curve(point), x, low, high)]
-        for index in self.free if len(x) else ():
-            values = np.array(point.values, dtype=float)
-            values[index] += 1e-3 * max(abs(values[index]), 1e-2 * (high - low))
-            after = self._positions(ParameterValues(values))
-            moved = np.abs(x[:, None] - after).min(axis=1, initial=np.inf)
-            if (moved > junctions.PRECISION * (high - low)).any():
-                return True
-        return False
 
 
 def _near_numbers(tree: Node, node: Node, span: tuple[float, float]) -> list[Breakpoint]:
