@@ -11,16 +11,9 @@ from zemach.core.arrays import Numeric, wrap
 from zemach.core.errors import InputError
 from zemach.parameters.kinds import ResultKind
 from zemach.parameters.scope import Scope
-from zemach.parameters.space import (
-    Coefficient,
-    ParameterValues,
-    Quantity,
-    Reported,
-)
+from zemach.parameters.space import Coefficient, ParameterValues, Quantity, Reported
 from zemach.parameters.specs import joined
-from zemach.parameters.unknown import (
-    certainly,
-)
+from zemach.parameters.unknown import certainly
 
 #: The keys of a complex coefficient, in its two forms.
 POLAR, CARTESIAN = ("magnitude", "phase"), ("real", "imag")

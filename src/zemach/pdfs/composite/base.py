@@ -64,12 +64,6 @@ class Pdf(Hashable, Protocol):
     ) -> Array:
         """Return `of_pdf` of each `NormalisedPdf`, multiplied and added up as those PDFs are."""
 
-    def breakpoints(self, point: ParameterValues) -> list[Breakpoint]:
-        """Return the positions where integration panels should end."""
-
-    def junctions(self, point: ParameterValues) -> list[Breakpoint]:
-        """Return the junctions that floating values move."""
-
     def share(self, point: ParameterValues, conditions: Sequence[Node]) -> Expansion:
         """Return the share of its integral that meets the conditions."""
 
