@@ -156,12 +156,6 @@ class Domain(ABC):
         """The breakpoints at which one of the conditions can turn from true to false."""
         return [breakpoint for condition in self.conditions for breakpoint in boundaries(condition)]
 
-    @property
-    def renamings(self) -> list[dict[str, str]]:
-        """The exchanges of observables under which the physics is the same."""
-        space = self.phase_space
-        return space.renamings if space else [{name: name for name in self.names}]
-
     @abstractmethod
     def grid(self, breakpoints: Sequence[Breakpoint], probe: Probe, support: Support) -> Grid:
         """Return panels that have edges at the breakpoints and are fine enough for `probe`.
