@@ -9,8 +9,8 @@ from zemach.core.arrays import Array, Columns, take
 from zemach.expressions.parsing import Node
 from zemach.inference.density import DensityAtPoint, Prepared
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import SumPdf
-from zemach.pdfs.factors import refuse_moving_edges
+from zemach.pdfs.composite.sum import SumPdf
+from zemach.pdfs.factors.derived import refuse_moving_edges
 from zemach.pdfs.restricted import restricted
 from zemach.phasespace.base import Domain
 from zemach.phasespace.binning import Binning
@@ -24,6 +24,8 @@ BIN = "bin"
 
 class BinnedPdf:
     """The contents of a density in bins: its integral over each, not its value at the centre."""
+
+    compiled = None
 
     def __init__(
         self,

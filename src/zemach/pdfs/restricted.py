@@ -8,7 +8,7 @@ from zemach.core.arrays import Columns
 from zemach.expressions.parsing import Node
 from zemach.inference.density import Density, DensityAtPoint, Prepared
 from zemach.parameters.space import ParameterValues
-from zemach.pdfs.composite import SumPdf
+from zemach.pdfs.composite.sum import SumPdf
 
 
 class RestrictedPdf:
@@ -16,6 +16,8 @@ class RestrictedPdf:
 
     Yields and fractions still refer to the whole region, so a purity from elsewhere holds.
     """
+
+    compiled = None
 
     def __init__(self, density: SumPdf, kept: Sequence[Node]) -> None:
         self.density, self._kept = density, kept

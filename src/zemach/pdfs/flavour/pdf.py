@@ -29,13 +29,13 @@ from zemach.expressions.parsing import name as variable
 from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.inference.tracer import Tracer
 from zemach.parameters.space import ParameterValues, Quantity
-from zemach.pdfs.composite import ONE_EVENT, CoupledPdf
+from zemach.pdfs.composite.coupled import CoupledPdf
 from zemach.pdfs.flavour.functions import RateFunctions
 from zemach.pdfs.flavour.plot import PairPlot, contracted
 from zemach.pdfs.flavour.states import FlavourStates
 from zemach.pdfs.flavour.tagger import Tagger
 from zemach.pdfs.normalised import WeightedPoints
-from zemach.pdfs.tracing import traced_factors
+from zemach.pdfs.per_event import ONE_EVENT
 from zemach.phasespace.base import satisfied
 from zemach.phasespace.breakpoints import Breakpoint
 from zemach.phasespace.quadrature import Rule
@@ -241,7 +241,7 @@ class FlavourPdf(CoupledPdf):
         ]
         rate = dot(self.flavours.weights(columns, point), rates)
         if functions.acceptance:
-            rate = rate * traced_factors(functions.pdfs[0], tracer)
+            rate = rate * functions.pdfs[0].traced_factors(tracer)
 
         def coefficients(at: ParameterValues) -> list[Expansion]:
             found = self._series([1.0] * len(rates), functions.usual, at)
