@@ -17,6 +17,7 @@ from zemach.autodiff.tape import UntraceableError
 from zemach.core.array_cache import fingerprint
 from zemach.core.arrays import Array, Columns, Numeric, blocks, take
 from zemach.core.errors import Place, at
+from zemach.core.threads import in_threads
 from zemach.expressions.parsing import Node
 from zemach.inference.density import DensityAtPoint, Prepared, shared
 from zemach.inference.tracer import Tracer
@@ -240,18 +241,26 @@ class NormalisedPdf:
         rule = self.integral.nodes(point, [*breakpoints, *window.boundaries])
         rule = rule if self.accepted is None else rule.thinned(_DRAWN)
         weights, parts = np.empty(len(rule.weights)), dict[str, Array]()
-        integral = 0.0
-        for block in blocks(len(weights)):
+
+        def weighted(block: slice) -> tuple[float, Array, dict[str, Array]]:
             columns, own = rule.part(block)
             values = [factor.values(columns, point) for factor in factors]
             own = reduce(mul, values, own)
-            integral += own.sum()
-            weights[block] = own * window.inside(columns)
-            for factor, whole in zip(factors, values, strict=True):
-                for name, piece in factor.parts(columns, point).items():
-                    if name not in parts:
-                        parts[name] = np.zeros(len(weights))
-                    parts[name][block] = piece * weights[block] / np.maximum(whole, 1e-300)
+            kept = own * window.inside(columns)
+            pieces = {
+                name: piece * kept / np.maximum(whole, 1e-300)
+                for factor, whole in zip(factors, values, strict=True)
+                for name, piece in factor.parts(columns, point).items()
+            }
+            return own.sum(), kept, pieces
+
+        integral, slices = 0.0, list(blocks(len(weights)))
+        for block, (summed, kept, pieces) in zip(slices, in_threads(weighted, slices), strict=True):
+            integral, weights[block] = integral + summed, kept
+            for name, piece in pieces.items():
+                if name not in parts:
+                    parts[name] = np.zeros(len(weights))
+                parts[name][block] = piece
         for each in (weights, *parts.values()):
             each /= integral
         simulated, own_sample = self.accepted is not None, self.integral.quasi_random

@@ -17,6 +17,7 @@ import numpy as np
 
 from zemach.core.array_cache import ArrayCache
 from zemach.core.arrays import Array, Columns, blocks, take
+from zemach.core.threads import in_threads
 from zemach.expressions.parsing import Node
 from zemach.phasespace.base import Chart, Domain, Grid, Support, box_chart, positions, values_of
 from zemach.phasespace.breakpoints import Breakpoint
@@ -199,16 +200,17 @@ class Grid2D(Grid):
     ) -> Array:
         """Return the edges after halving the panels until they are fine enough for the probe."""
 
+        def summed(low: Array, high: Array) -> Array:
+            (rule, panel), count = self.panel_rule(low, high, order), len(low)
+
+            def in_block(block: slice) -> Array:
+                values = probe(take(rule.columns, block)) * rule.weights[block]
+                return np.array([np.bincount(panel[block], row, count) for row in values])
+
+            return sum(in_threads(in_block, blocks(len(panel))), np.zeros((1, count)))
+
         def integrate(low: Array, high: Array) -> Array:
-            sums = []
-            for first in range(0, len(low), _PANELS_AT_ONCE):
-                some = slice(first, first + _PANELS_AT_ONCE)
-                (rule, panel), count = self.panel_rule(low[some], high[some], order), len(low[some])
-                own = np.zeros((1, count))
-                for block in blocks(len(panel)):
-                    values = probe(take(rule.columns, block)) * rule.weights[block]
-                    own = own + [np.bincount(panel[block], row, count) for row in values]
-                sums.append(own)
+            sums = [summed(low[some], high[some]) for some in blocks(len(low), _PANELS_AT_ONCE)]
             rows = max(map(len, sums))
             return np.hstack([np.broadcast_to(own, (rows, own.shape[1])) for own in sums])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -29,6 +30,14 @@ def require() -> None:
         )
 
 
+@cache
+def _untouched() -> Any:
+    """Return a Pythia that is never started. To copy its tables is quicker than to read them."""
+    import pythia8mc
+
+    return pythia8mc.Pythia("", False)
+
+
 class Pythia:
     """A Pythia generator for one block of events.
 
@@ -39,7 +48,8 @@ class Pythia:
         """Start Pythia for collisions at √s = `energy` in GeV, or without that for decays only."""
         import pythia8mc
 
-        self._pythia, self._rng = pythia8mc.Pythia("", False), rng
+        known = _untouched()
+        self._pythia, self._rng = pythia8mc.Pythia(known.settings, known.particleData, False), rng
         own = (*_CONTINUUM, f"Beams:eCM = {energy}") if energy else ("ProcessLevel:all = off",)
         for line in (*_QUIET, f"Random:seed = {rng.integers(1, 900_000_000)}", *own):
             self._pythia.readString(line)
@@ -61,7 +71,16 @@ class Pythia:
 
     def collisions(self, count: int) -> dict[str, Array]:
         """Generate `count` continuum events, and return the columns of their particles."""
-        return self._made([None] * count)
+        import awkward as ak
+
+        events = self._pythia.nextBatch(count).prt
+        if len(events) < count:
+            raise InputError("Pythia fails to make these events.")
+        made, axes = ak.flatten(events), ("e", "px", "py", "pz")
+        columns = [made.id, made.mother1, made.status, *(made.p[axis] for axis in axes)]
+        columns += [ak.fill_none(made.vProd[axis], 0.0) for axis in axes]
+        table = np.array(list(map(ak.to_numpy, columns)), dtype=float)
+        return _without_partons(table, ak.to_numpy(ak.num(events)))
 
     def decays(self, codes: Array, p4: Array) -> dict[str, Array]:
         """Decay these particles, and return the columns of their descendants.
@@ -73,21 +92,13 @@ class Pythia:
             size=len(codes)
         )
         mass = fourvectors.mass(p4)
-        return self._made(np.column_stack([codes, *p4[1:], p4[0], mass, lives]).tolist())
-
-    def _made(self, starts: list[Any]) -> dict[str, Array]:
-        """Run Pythia once for each start, which is a particle to decay, or None for a collision.
-
-        The column `source` is the index of the start that a particle comes from. A `mother` of -1
-        means that start.
-        """
+        starts = np.column_stack([codes, *p4[1:], p4[0], mass, lives]).tolist()
         event, rows, sizes = self._pythia.event, [], []
-        for start in starts:
+        for code, *momentum, life in starts:
             for _ in range(_TRIES):
-                if start:
-                    event.reset()
-                    event.append(int(start[0]), 1, 0, 0, *start[1:6])
-                    event[1].tau(start[6])
+                event.reset()
+                event.append(int(code), 1, 0, 0, *momentum)
+                event[1].tau(life)
                 if self._pythia.next():
                     break
             else:
@@ -104,7 +115,11 @@ class Pythia:
 
 
 def _without_partons(table: Array, sizes: Array) -> dict[str, Array]:
-    """Return the columns of Pythia's particles without partons, beams and intermediate copies."""
+    """Return the columns of Pythia's particles without partons, beams and intermediate copies.
+
+    The column `source` is the index of the collision or the decay that a particle comes from. A
+    `mother` of -1 means the start of that.
+    """
     pdg, mother, status = table[:3].astype(np.int64)
     source, size = np.repeat(np.arange(len(sizes)), sizes), np.abs(pdg)
     first = (np.cumsum(sizes) - sizes)[source]

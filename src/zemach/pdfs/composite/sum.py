@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import add, mul
 
 import numpy as np
@@ -250,7 +250,9 @@ class SumPdf(CompositePdf):
         """Return events of the positive components, and the sum's ratio to those at each."""
         positive = np.maximum(fractions, 0)
         events = self._drawn(point, positive / positive.sum(), count, rng, lambda _: None)
-        parts = np.array([child.density(events, point) for child in self.children])
+        each = [c.children if type(c) is ProductPdf else [c] for c in self.children]
+        density = cache(lambda pdf: pdf.density(events, point))  # Components share factors.
+        parts = np.array([reduce(mul, map(density, factors)) for factors in each])
         return events, (fractions @ parts) / (positive @ parts)
 
     def is_nearly_positive(self, point: ParameterValues) -> bool:
