@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pyarrow.parquet as pq
 from large import prepare_fit
 from workloads import prepare
 
@@ -186,7 +187,11 @@ def baryon(folder, events=10**6, simulated=2 * 10**6, count=50):
 
 
 def peer_workload(folder, name):
-    prepare(name, folder)
+    if name != "million":
+        return prepare(name, folder)
+    million(folder)
+    masses = pq.read_table(folder / "made/samples/data.parquet")["m"]
+    np.savez(folder / "data.npz", m=masses.to_numpy())
 
 
 def texts(folder):

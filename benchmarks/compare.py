@@ -1,6 +1,6 @@
-"""The three workloads for zemach and for every peer that installs, in one run.
+"""W1 to W3 and a mass fit of a million events, for zemach and for every peer that installs.
 
-python benchmarks/compare.py [w1 w2 w3] [--peers laddu RooFit]
+python benchmarks/compare.py [w1 w2 w3 million] [--peers laddu RooFit]
 
 Each peer gets an environment of its own under --environments, once. RooFit needs micromamba, mamba
 or conda. The whole takes about 40 minutes on two cores.
@@ -31,8 +31,11 @@ PEERS = {
         ["TFPWA==0.2.2", "tensorflow-cpu", "setuptools"],
         dict.fromkeys(("w1", "w2"), "tfpwa_dalitz"),
     ),
-    "RooFit": (["root_base=6.38", "numpy", "pyarrow"], {"w3": "roofit_w3"}),
-    "zfit": (["zfit==0.28.0", "setuptools"], {"w3": "zfit_w3"}),
+    "RooFit": (
+        ["root_base=6.40", "numpy", "pyarrow"],
+        {"w3": "roofit_w3", "million": "roofit_masses"},
+    ),
+    "zfit": (["zfit==0.28.0", "setuptools"], {"w3": "zfit_w3", "million": "zfit_masses"}),
     BY_HAND: (JAX, {"w1": "jax_w1", "w2": "jax_w2"}),
 }
 TOYS = 1000
@@ -122,7 +125,7 @@ def table(workload, rows):
     for name, row in rows.items():
         cells = []
         for key in ("warm", "cold", "toy", "toys"):
-            ratio = row.get(key, 0) / ours[key]
+            ratio = row.get(key, 0) / ours.get(key, 1)
             times = f" ({ratio:,.{int(ratio < 10)}f}×)" * (row is not ours)
             cells.append(duration(row[key]) + times if ratio else "")
         label = name + " by hand" * (name == BY_HAND)
@@ -145,13 +148,14 @@ def compared(workload, pythons, repeats, toys):
         if python and workload in PEERS[peer][1]
     }
     with tempfile.TemporaryDirectory() as scratch:
-        apart("workloads", f"prepare({workload!r}, Path({scratch!r}))")
+        apart("analyses", f"peer_workload(Path({scratch!r}), {workload!r})")
         rows = fits(commands, folder := Path(scratch), repeats)
-        rows["zemach"] |= our_toys(rows["zemach"], folder)
-        fastest = min(commands.keys() - {BY_HAND}, key=lambda p: rows[p]["warm"], default=None)
-        for peer, command in commands.items():
-            if peer in (fastest, BY_HAND):
-                rows[peer] |= their_toys(rows[peer], command, folder, toys)
+        if workload != "million":
+            rows["zemach"] |= our_toys(rows["zemach"], folder)
+            others = commands.keys() - {BY_HAND}
+            fastest = min(others, key=lambda peer: rows[peer]["warm"], default=None)
+            for peer in commands.keys() & {fastest, BY_HAND}:
+                rows[peer] |= their_toys(rows[peer], commands[peer], folder, toys)
     table(workload, rows)
     causes = {peer: disagreement(rows[peer], rows["zemach"]) for peer in commands}
     return [f"{peer} disagrees on {workload}: {cause}." for peer, cause in causes.items() if cause]
@@ -161,7 +165,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("workloads", nargs="*", default=["w1", "w2", "w3"])
+    parser.add_argument("workloads", nargs="*", default=["w1", "w2", "w3", "million"])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--environments", type=Path, default=HERE / ".environments")
     parser.add_argument("--repeats", type=int, default=5, help="of each quick cold process")

@@ -32,6 +32,7 @@ def warm_fit(fit_problem, repeats):
     likelihood, start = fit_problem.likelihood, fit_problem.start()
 
     def fit():
+        vars(likelihood).pop("condensed", None)  # Condensing a large sample is part of a fit.
         return estimate_covariance(likelihood, minimise(likelihood, start))
 
     status = fit()
