@@ -13,9 +13,8 @@ from typing import Any, TypeAlias
 from pydantic import TypeAdapter
 
 import zemach
-from zemach.config.schema import _Described, _without_nulls, json_schema
+from zemach.config.schema import json_schema
 from zemach.parameters.specs import Adjustable, Intervals, Setting
-from zemach.reconstruction.detector import DetectorSpec
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -88,19 +87,9 @@ def _as_written(default: Any) -> str:
     return default if isinstance(default, str) else json.dumps(default)
 
 
-def _schema() -> Schema:
-    """With the keys of a detector. The schema takes any mapping there, as a preset fills it in."""
-    schema = json_schema()
-    definitions, keys = schema["$defs"], DetectorSpec.model_json_schema(schema_generator=_Described)
-    definitions["DetectorSpec"] = _without_nulls(keys)
-    options = [{"type": "string"}, {"$ref": "#/$defs/DetectorSpec"}]
-    definitions["EventsSpec"]["properties"]["detector"]["anyOf"] = options
-    return schema
-
-
 class _Reference:
     def __init__(self) -> None:
-        self.schema = _schema()
+        self.schema = json_schema()
         self.definitions: dict[str, Schema] = self.schema["$defs"]
         #: Definitions that a table has linked to, and those of them that have yet to be written.
         self.linked: set[str] = set()

@@ -159,3 +159,10 @@ def test_a_resolution_is_refused_for_a_cascade(refusal, model):
     sections["models"] |= {"seen": model | {"model": "a"}, "shift": gaussian(0, 0.03, "ds")}
     message = refusal({"fits.fit.model": "seen"}, **sections)
     assert "Dalitz model" in message
+
+
+def test_a_convolution_or_bins_of_a_cascade_are_refused_with_the_cause(refusal):
+    sections = fit_of(lambda_c())
+    assert "and no phase space" in refusal({"fits.fit.bins": {"m12": 10}}, **sections)
+    sections["models"]["seen"] = {"type": "convolution", "model": "a", "sigma": 0.01}
+    assert "cannot be shifted or convolved" in refusal({"fits.fit.model": "seen"}, **sections)

@@ -87,6 +87,9 @@ def with_mass(*features, kind="dalitz"):
 
 CASES = {
     "a Dalitz plot with a floating lineshape and identical pions": floating_dalitz,
+    "no term of fixed shape": lambda: with_simulation(
+        kpipi() | {"terms": {"kstar": term((1, 2), 1, free(0.896), free(0.15))}}
+    ),
     "a floating polarisation and lineshape": lambda: floating_cascade(
         cascades.lambda_c(polarisation={"x": free(0.2), "y": free(-0.3), "z": free(-0.6)}),
         *("terms", "kstar", 0.896, 0.05),

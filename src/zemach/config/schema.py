@@ -11,11 +11,20 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from zemach.config.analysis import AnalysisSpec
 from zemach.parameters.specs import Spec
+from zemach.reconstruction.detector import DetectorSpec
 
 
 def json_schema() -> dict[str, Any]:
     """Return the JSON Schema of the analysis file, with the descriptions of its keys."""
     schema = AnalysisSpec.model_json_schema(schema_generator=_Described)
+    # A preset fills in the keys of a detector, so none is required.
+    definitions, detector = (
+        schema["$defs"],
+        DetectorSpec.model_json_schema(schema_generator=_Described),
+    )
+    definitions["DetectorSpec"] = {key: each for key, each in detector.items() if key != "required"}
+    options = [{"type": "string"}, {"$ref": "#/$defs/DetectorSpec"}]
+    definitions["EventsSpec"]["properties"]["detector"]["anyOf"] = options
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_without_nulls(schema)}
 
 

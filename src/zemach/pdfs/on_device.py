@@ -44,7 +44,9 @@ T = TypeVar("T")
 BLOCK_BYTES = 2**27
 #: The memory that stays free for the work on a block and for reductions, in blocks.
 _RESERVE = 16
-_PROBE = 64
+#: The events whose size is measured, and the most in a block. The work on a table takes memory
+#: for each of its panels and each event.
+_PROBE, _MOST_EVENTS = 64, 2**17
 
 
 class LinearPoint(NamedTuple):
@@ -194,7 +196,7 @@ class DeviceNLL(CategoryNLL):
         self.density, self.weights, self.variances = density, weights, variances
         self._device, self._components, self._columns = device, components, columns
         each = size_of(self._prepared(slice(_PROBE))) / min(_PROBE, len(weights))
-        step = max(_PROBE, int(BLOCK_BYTES / each))
+        step = int(np.clip(BLOCK_BYTES / each, _PROBE, _MOST_EVENTS))
         self._slices = list(blocks(len(weights), step))
         self._held = [
             device.loaded(block) if device.free() > _RESERVE * BLOCK_BYTES else block

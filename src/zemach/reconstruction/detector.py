@@ -103,9 +103,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 class DetectorSpec(Spec):
     """A parametrised detector, which turns generated particles into tracks and showers.
 
-    A key is required only if there is no `preset`. For a formula with a and b, give the pair
-    [a, b]. The sign ⊕ means addition in quadrature. Momenta and energies are in GeV, lengths in mm,
-    and angles in radians.
+    Without a `preset`, each key that has no default is required. For a formula with a and b, give
+    the pair [a, b]. The sign ⊕ means addition in quadrature. Momenta and energies are in GeV,
+    lengths in mm, and angles in radians.
     """
 
     preset: str | None = None

@@ -59,7 +59,8 @@ def _length(line: Interval) -> float:
 def check_binned(columns: list[str], region: Region, place: Place) -> None:
     """Refuse a binned fit unless it bins all its observables: one or two, and no phase space."""
     if region.phase_space is not None or len(region.observables) > 2:
-        raise InputError("a binned fit has one observable or two, and no Dalitz plot.", place)
+        title = region.phase_space.title if region.phase_space else "Dalitz plot"
+        raise InputError(f"a binned fit has one observable or two, and no {title}.", place)
     if set(columns) != set(region.observables):
         raise InputError(
             f"give bins for the fit's observables: {listed(region.observables)}.", place

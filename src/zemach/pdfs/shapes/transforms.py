@@ -38,6 +38,10 @@ class _Correction(ModelSpec):
         used = Region(()).covered(mixture)
         columns = self.of or [min(used)]
         if used != set(columns) or len(used) < len(columns):
+            if space := next(filter(None, (each.phase_space for each in mixture.shapes())), None):
+                raise InputError(
+                    f"an amplitude on a {space.title} cannot be shifted or convolved.", place
+                )
             raise InputError(f"the model is a function of {listed(sorted(used))}.", (*place, "of"))
         check_layout(mixture, Region(tuple(columns)))
         return tuple(map(name, columns)), mixture
