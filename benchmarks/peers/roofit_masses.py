@@ -19,7 +19,9 @@ def fit():
     for name, (start, *_) in PARAMETERS.items():
         space[name].setVal(start)
         space[name].setError(steps[name])
-    nll = space["whole"].fitTo(data, Save=True, PrintLevel=-1).minNll()
+    # Without the offset, Minuit stops 0.1 above the minimum of so large an NLL.
+    space["whole"].fitTo(data, PrintLevel=-1, Offset=True)
+    nll = space["whole"].createNLL(data).getVal()
     # Later fits take their first steps from these errors, as they would in a user's script.
     steps.update({name: space[name].getError() for name in steps})
     return nll, {ours: (space[n].getVal(), steps[n]) for n, (*_, ours) in PARAMETERS.items()}
