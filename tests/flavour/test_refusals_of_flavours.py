@@ -242,3 +242,36 @@ def test_an_acceptance_in_time_does_not_stand_for_the_efficiency_of_a_background
     }
     patch |= {"fits.fit.model": None, "fits.fit.components": parts}
     assert "must be divided by the efficiency" in refusal(patch, **sections())
+
+
+def with_column(name, model):
+    t = np.linspace(0.1, 5, 50)
+    return {
+        "samples": {"data": write("named", t=t, **{name: 0.05 + 0 * t})},
+        "models": {"clock": resolution(core={"sigma": "45 * fs"}), "model": model},
+        "fits": {"fit": {"data": "data", "model": "model", "ranges": {"t": [0, 6]}}},
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "place"),
+    [
+        ("fs", decay(resolution="clock"), "clock.gaussians.core.sigma"),
+        ("ps", gaussian(2, "2 * ps") | {"of": "t"}, "model.sigma"),
+        ("deg", gaussian(2, "90 * deg") | {"of": "t"}, "model.sigma"),
+        ("ps", gaussian(2, 1) | {"of": "t / ps"}, "model.of"),
+    ],
+)
+def test_a_name_that_is_a_column_and_a_constant_is_refused_in_a_model(refusal, name, model, place):
+    message = refusal(**with_column(name, model))
+    assert f"models.{place}: '{name}' is both a column of 'data' and a constant" in message
+
+
+def test_a_column_named_like_a_constant_is_harmless_if_no_model_uses_the_name(run):
+    assert run(**with_column("ps", decay(lifetime=free(2), resolution="clock"))).ok
+
+
+def test_without_a_decay_time_a_constant_still_comes_before_a_column(run):
+    sections = with_column("pi", gaussian(free(2), "pi / 2") | {"of": "t"})
+    del sections["models"]["clock"]
+    assert run(**sections)["fit.model.sigma"].value == pytest.approx(np.pi / 2)

@@ -481,6 +481,8 @@ class Scope:
         if self._find(name) or (self.fitted and self.names.has_result(joined(self.fitted, name))):
             return self._slot(name)
         if (constant := self.constant(name)) is not None:
+            if self.pending and not self.fitted:
+                self.parameter_set.constants.setdefault(name, self.place(self.pending[-1]))
             return Quantity.fixed(constant)
         # For a misspelt value of one of the fit's own components, the message below is better.
         head, dot, _ = name.partition(".")

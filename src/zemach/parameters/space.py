@@ -271,6 +271,8 @@ class ParameterSet:
         self.reported: dict[str, Reported] = {}
         #: Each name that is no parameter and so is taken as a column, with where it first stands.
         self.columns: dict[str, Place] = {}
+        #: Each constant in a value or a variable of a model, with where it first stands.
+        self.constants: dict[str, Place] = {}
         #: The values that depend on columns, with the range in which each must stay.
         self.per_event: list[PerEventValue] = []
         self.equivalences: list[Equivalence] = []

@@ -206,6 +206,8 @@ class Binder:
         known = [name for name in of.tree.names if self.scope.is_known(name)]
         if of.tree.op == "name" and known:
             raise InputError(f"'{known[0]}' is a parameter or a constant, not a column.", place)
+        for name in filter(self.scope.constant, () if self.scope.fitted else known):
+            self.scope.parameter_set.constants.setdefault(name, place)
         numbers = {name: number(self.scope.number(variable(name), place)) for name in known}
         node = of.tree.substituted(numbers)
         if not node.names:

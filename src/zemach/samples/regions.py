@@ -68,8 +68,10 @@ def open_region(
     others = [name for name in used if name not in columns and name not in derived]
     region = Region((*columns, *others), space, derived) if space else Region(tuple(used))
     from_data = sorted(mixture.columns_in_values() - set(region.observables))
+    if source := data if isinstance(data, SampleDefinition) else conditions:
+        _refuse_hidden_columns(scope, source)
     for name in from_data:
-        if (source := data if isinstance(data, SampleDefinition) else conditions) is None:
+        if source is None:
             cause = "to be generated it needs a density of its own, or a sample in 'conditions'"
             raise scope.not_a_parameter(name, cause)
         if not source.has(name):
@@ -83,6 +85,21 @@ def open_region(
             )
     observables = (*region.observables, *from_data)
     return replace(region, observables=observables, from_data=tuple(from_data), signs=signs)
+
+
+def _refuse_hidden_columns(scope: Scope, source: SampleDefinition) -> None:
+    """Refuse a constant in a model if the sample has a column of that name.
+
+    In a file without a decay time, the name keeps its released meaning, which is the constant.
+    """
+    for name, place in scope.parameter_set.constants.items():
+        vector = any(name in each.vectors for each in source.ancestors())
+        if source.has(name) and not vector and scope.names.has_decay_time():
+            raise InputError(
+                f"'{name}' is both a column of '{source.name}' and a constant. For the constant, "
+                f"write {scope.constant(name)}. For the column, give it another name.",
+                place,
+            )
 
 
 def _shared_phase_space(mixture: Mixture) -> PhaseSpace | None:
