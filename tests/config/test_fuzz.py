@@ -4,6 +4,7 @@ For a longer hunt, with new random cases: ZEMACH_FUZZ=5000 pytest tests/config/t
 """
 
 import copy
+import json
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
+from fuzz_seeds import seeds
 from helpers import free, gaussian, generated, kpipi, mass_fit, peak_on_slope, write
 from hypothesis import HealthCheck, Phase, assume, example, given, settings
 from hypothesis import strategies as st
@@ -23,6 +25,7 @@ from zemach import examples
 from zemach.api import commands
 from zemach.config import yaml
 from zemach.config.loading import document_of, read_document
+from zemach.expressions.complex_numbers import real_valued
 from zemach.expressions.evaluation import FourVector, evaluate
 from zemach.expressions.functions import FUNCTIONS
 from zemach.expressions.parsing import parse
@@ -51,7 +54,13 @@ _watched = []
 def _audit(event, arguments):
     if not _watched:
         return
-    if event in ("os.system", "subprocess.Popen", "os.exec", "socket.connect"):
+    if event in (
+        "os.system",
+        "subprocess.Popen",
+        "os.exec",
+        "socket.connect",
+        "socket.getaddrinfo",
+    ):
         raise Escaped(event)
     writes = event == "open" and isinstance(arguments[0], str) and arguments[2] & os.O_CREAT
     if writes or event == "os.mkdir":
@@ -97,6 +106,7 @@ WORDS += [
     "TMath::Abs",
     "−",
 ]
+WORDS += ["i", "//", "length", "x[0]", "2", "9007199254740993", "true", "fs"]
 
 
 @cases(1000)
@@ -110,6 +120,26 @@ def test_any_text_is_an_expression_or_is_refused(text):
             assert value.components.shape == (4, 3)
         else:
             assert np.shape(value) in ((), (3,))
+
+
+def calls(parts):
+    def call(function):
+        each = st.tuples(*[parts] * len(FUNCTIONS[function].takes))
+        return each.map(lambda arguments: f"{function}({', '.join(arguments)})")
+
+    operations = st.tuples(parts, st.sampled_from([*"+-*/%<", "**", "//", "and"]), parts)
+    return st.sampled_from(list(FUNCTIONS)).flatmap(call) | operations.map(
+        "({0[0]} {0[1]} {0[2]})".format
+    )
+
+
+@cases(100)
+@given(st.recursive(st.sampled_from(["i", "x", "v", "0", "2", "1e308"]), calls, max_leaves=8))
+def test_any_formula_with_complex_numbers_is_real_or_is_refused(text):
+    columns = {"v": FourVector(np.ones((4, 3))), "x": np.arange(3.0)}
+    with suppress(zemach.InputError):
+        value = evaluate(real_valued(parse(text)), columns.get)
+        assert np.isrealobj(value.components if isinstance(value, FourVector) else value)
 
 
 MARKS = [*"{}[]:,&*!|>'\"#%@`?-\t\n\r \\\0\x85\u2028\ufeff", "<<: ", "--- ", "&a ", "*a", "? "]
@@ -177,9 +207,13 @@ ODD += [
     "1 +- 1e300",
 ]
 ODD += ["m", "s12", "data", "peak", "mass.peak.mean", "pi+", "é", free(0), free(1, min=2), {"a": 1}]
+ODD += [3, 6, 8, 1.5, "1/2", "-3/2", "1e999999999", "i", "fs", "t", "tag", "a", "fit.a", "gamma"]
+ODD += ["narrow", "leptons", "constant", "transverse", [1, 1], [3, 2], ["a", "a"], free(1e300)]
+KINDS = ["value", "value", "key", "remove", "copy", "add", "like", "number", "number"]
+NUMBERS = [0, -1, 1, 2, 5, 0.5, 1 - 1e-16, 1e-300, 1e-9, 1e9, 1e160, 1e300, -1e300]
 CHANGES = st.lists(
     st.tuples(
-        st.sampled_from(["value", "value", "key", "remove", "copy"]),
+        st.sampled_from(KINDS),
         st.randoms(use_true_random=True),
         st.sampled_from(ODD),
     ),
@@ -195,14 +229,30 @@ def places(piece):
             yield from places(item)
 
 
+SEEDS = seeds()
+#: Each key of the seeds with its value, by the keys that stand beside it.
+BESIDE = {}
+for holder, key in places(SEEDS):
+    for neighbour in holder if isinstance(holder, dict) else ():
+        BESIDE.setdefault(neighbour, []).append((key, holder[key]))
+
+
 def changed(data, changes):
-    data = copy.deepcopy(data)
+    """`add` brings a key that goes with this one elsewhere, and `like` another value of it."""
+    data = json.loads(json.dumps(data))  # Unlike a deep copy, this shares no part between places.
     for kind, random, odd in changes:
         (holder, key), (other, donor) = random.choices(list(places(data)), k=2)
-        if kind == "key" and isinstance(holder, dict):
+        if kind == "number":
+            numbers = [(h, k) for h, k in places(data) if isinstance(h[k], int | float)]
+            holder, key = random.choice(numbers or [(holder, key)])
+            holder[key] = random.choice(NUMBERS)
+        elif kind == "key" and isinstance(holder, dict):
             holder[str(odd)] = holder.pop(key)
         elif kind == "remove":
             del holder[key]
+        elif kind in ("add", "like") and isinstance(holder, dict) and key in BESIDE:
+            new, value = random.choice([x for x in BESIDE[key] if kind == "add" or x[0] == key])
+            holder[new] = copy.deepcopy(value)
         else:
             holder[key] = copy.deepcopy(other[donor] if kind == "copy" else odd)
     return data
@@ -219,6 +269,34 @@ def test_any_change_to_an_example_is_planned_or_refused(name):
             commands.planned(document_of(changed(data, changes)))
 
     planned()
+
+
+@pytest.mark.parametrize("name", SEEDS)
+def test_any_change_to_a_cascade_a_flavour_model_or_a_limit_is_planned_or_refused(name):
+    write("own", **{f"v{n}_p{axis}": [0.1, 0.2] for n in range(1, 5) for axis in "xyz"})
+    commands.planned(document_of(SEEDS[name]))
+
+    @cases(6)
+    @given(CHANGES)
+    def planned(changes):
+        with guarded():
+            commands.planned(document_of(changed(SEEDS[name], changes)))
+
+    planned()
+
+
+@pytest.mark.parametrize(
+    ("seed", "path", "value", "cause"),
+    [
+        ("vectors", "models.a.states.jpsi.into", [0, 2], "the daughters are 1 to 4"),
+        ("vectors", "models.a.states.jpsi.into", ["9" * 5000, 2], "there is no state"),
+        ("own particles", "models.a.states.v.spin", "1e999999999", "a number like 1 or -3/2"),
+        ("baryon", "models.a.polarisation.y", -1e300, "at most 1"),
+    ],
+    ids=["daughter 0", "daughter of 5000 digits", "spin with an exponent", "huge polarisation"],
+)
+def test_a_value_far_out_of_range_is_refused_with_its_cause(refusal, seed, path, value, cause):
+    assert cause in refusal({path: value}, **SEEDS[seed])
 
 
 def assert_any_change_runs_or_is_refused(data, count, sizes):

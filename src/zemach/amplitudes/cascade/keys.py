@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -23,13 +24,15 @@ from zemach.physics.particles import Species
 
 HIGHEST_SPIN = 6
 CascadeFormFactor = Literal["blatt_weisskopf", "exponential", "gaussian"]
+#: An exponent is not allowed, as `Fraction` would work out all its digits.
+_RATIONAL = re.compile(r"[-+]?([0-9]{1,20}(\.[0-9]{0,20}|/[0-9]{1,20})?|\.[0-9]{1,20})")
 
 
 def _half(given: Any) -> float:
     """Read a whole or half-whole number, which may be written like `-3/2`."""
-    with suppress(ValueError, ZeroDivisionError):
-        number = Fraction(str(given).replace(" ", "").replace("−", "-"))
-        if number.denominator <= 2 and abs(number) <= 2 * HIGHEST_SPIN:
+    text = str(given).replace(" ", "").replace("−", "-")
+    with suppress(ZeroDivisionError):
+        if _RATIONAL.fullmatch(text) and (number := Fraction(text)).denominator <= 2:
             return float(number)
     raise InputError(f"expected a number like 1 or -3/2, not {described(given)}.")
 
@@ -52,7 +55,7 @@ def _branch(given: Any) -> int | str:
             f"expected the number of a daughter or the name of a state, not {described(given)}."
             + " Give the inner decay a name under 'states'." * isinstance(given, list | dict)
         )
-    return int(given) if isinstance(given, str) and given.isdecimal() else given
+    return int(given) if isinstance(given, str) and re.fullmatch("[0-9]{1,9}", given) else given
 
 
 Half = Annotated[float, *reader(_half, SCALAR)]

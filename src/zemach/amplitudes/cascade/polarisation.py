@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -87,9 +88,7 @@ def bound_polarisation(given: Any, spin: float, scope: Scope, name: str) -> Dens
                 f"+{as_fraction(spin)} down."
             )
         vector = [scope.strength(f"{name}.{key}") for key in "xyz"]
-        if certainly(
-            lambda: sum(scope.start(x) ** 2 for x in vector) > 1 + 1e-9 and not scope.fitted
-        ):
+        if hypot(*map(scope.start, vector)) > 1 + 5e-10 and not scope.fitted:
             raise InputError("the length of a polarisation is at most 1. It is not in percent.")
         return DensityMatrix.of(_PAULI / 2, [Quantity.fixed(1.0), *vector], scope)
     if len(given) != count:

@@ -99,6 +99,8 @@ class DecayScheme:
         #: The states by their labels. One that is written in a term has the label of that term.
         self.states: dict[str, DecayingState] = {}
         self._open: list[str] = []
+        #: Equal decays share one vertex, which lists its waves once.
+        self._vertices: dict[Vertex, Vertex] = {}
         for label in states:
             self._named(label)
         self.terms = {label: self._term(label, entry) for label, entry in terms.items()}
@@ -120,7 +122,8 @@ class DecayScheme:
     def _branch(self, given: int | str) -> Branch:
         if isinstance(given, str):
             return self._named(given)
-        if not 1 <= given <= (count := len(self.particles.daughters)):
+        count = len(self.particles.daughters)
+        if not 1 <= given <= count:
             raise InputError(f"the daughters are 1 to {count}, and this is {given}.")
         return given
 
@@ -246,6 +249,7 @@ class DecayScheme:
                     )  # The tensors are written with the higher spin first.
                 a, b = self._numbers(first), self._numbers(second)
                 vertex = Vertex(state.numbers, a, b, weak, a == b, self._covariant)
+                vertex = self._vertices.setdefault(vertex, vertex)
                 if vertex.is_dilepton and not (leptons or label):
                     raise InputError(
                         f"{vertex.text} is not an S-wave. Write 'couplings: leptons' in its state."
