@@ -1,6 +1,6 @@
 """The addition of spins, and the rotation of spin states. Spins are whole or half-whole floats."""
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from math import factorial, prod, sqrt
 from typing import NamedTuple, TypeAlias
@@ -54,10 +54,11 @@ class LSWave(NamedTuple):
     def __str__(self) -> str:
         return f"{{l: {self.orbital}, s: {as_fraction(self.spin)}}}"
 
+    @lru_cache(maxsize=4096)  # noqa: B019
     def helicities(self, j: float, a: float, b: float) -> dict[Helicities, float]:
         """Return its helicity couplings for the spins j → a b, without zeros.
 
-        Their squares add up to 1.
+        Their squares add up to 1. Other callers share the mapping, so never change it.
         """
         scale = sqrt((2 * self.orbital + 1) / (2 * j + 1))
         found = {

@@ -25,7 +25,9 @@ from zemach.physics.spin_factors import SpinVertex
 
 #: The chains share hundreds of arrays for each event. With more events at once, the memory for
 #: those would go back to the system after each block, which doubles the time.
-EVENTS_AT_ONCE = 4096
+_EVENTS_AT_ONCE = 4096
+#: A large model takes fewer events at once, so that its chains have at most this many numbers.
+_NUMBERS_AT_ONCE = 2**23
 _Found = TypeVar("_Found")
 
 
@@ -51,6 +53,13 @@ class ChainSet(NamedTerms[DecayChain]):
         """The number of combinations of the daughters' helicities."""
         return prod(self.spin_axes)
 
+    @cached_property
+    def events_at_once(self) -> int:
+        """The number of events in a block."""
+        spins = self.helicities * self.density.rows.shape[1]
+        numbers = spins * sum(len(chain.assignments) for chain in self.terms)
+        return min(_EVENTS_AT_ONCE, _NUMBERS_AT_ONCE // numbers)
+
     def events(self, columns: Columns, whole: bool = False, combined: bool = True) -> DecayEvents:
         """Return a block of events. An integral over the `whole` phase space needs no mirror.
 
@@ -68,7 +77,7 @@ class ChainSet(NamedTerms[DecayChain]):
             with self.events(take(columns, block), **options) as events:
                 return compute(events)
 
-        return list(in_threads(computed, blocks(max(length(columns), 1), EVENTS_AT_ONCE)))
+        return list(in_threads(computed, blocks(max(length(columns), 1), self.events_at_once)))
 
     def amplitude(
         self,

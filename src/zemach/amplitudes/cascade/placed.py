@@ -26,7 +26,7 @@ from zemach.amplitudes.fractions import FitFractions, free_knots, members
 from zemach.autodiff.perevent import PerEvent
 from zemach.backends.kernels import TermEvents
 from zemach.core.array_cache import ArrayCache, fingerprint
-from zemach.core.arrays import Array, Columns, join
+from zemach.core.arrays import Array, Columns, blocks, join, length, take
 from zemach.core.errors import InputError, listed
 from zemach.core.messages import Safe, minor, serious
 from zemach.core.workers import Workers
@@ -73,9 +73,12 @@ class CascadeAmplitude(ChainSet):
             return np.full((1, len(indices)), np.nan + 0j)
         exact = CascadeSum(self, [plain], ArrayCache(), Workers(), False, False)
         events = random_points(self.geometry, 200 + 4 * len(indices), self.breakpoints([])).columns
+        parts = []
         with np.errstate(all="ignore"), point.scratch() as own:
-            found = exact.at(own)(exact.prepare(events))
-            mixing, rows = found.mixing[indices], found.rows(1 / found.value)
+            for block in blocks(length(events), self.events_at_once):
+                found = exact.at(own)(exact.prepare(take(events, block)))
+                parts.append(found.rows(1 / found.value))
+        mixing, rows = found.mixing[indices], np.hstack(parts)
         scores, sizes = mixing @ rows, np.abs(mixing) @ np.abs(rows)
         rounding = np.abs(scores).mean(axis=1) < np.maximum(1e-9 * sizes.mean(axis=1), 1e-12)
         return np.where(rounding, 0, scores.T) + 0j
@@ -315,9 +318,12 @@ class CascadeSum(FitFractions):
         """Roughly the integral of each of the model's chains, without its couplings."""
         model, point = self.model, self._points[0]
         columns, weights = random_points(model.geometry, 4000, self.breakpoints(point))
-        with model.events(columns) as events:
+
+        def compute(events: DecayEvents) -> Array:
             each = (model.amplitude(events, [chain], point, bare=True) for chain in model.terms)
-            return np.array([(np.abs(own) ** 2).sum(axis=(0, 1)) @ weights for own in each])
+            return np.array([(np.abs(own) ** 2).sum(axis=(0, 1)) for own in each])
+
+        return np.array([own @ weights for own in np.hstack(model.in_blocks(columns, compute))])
 
     def remarks(self, data: Columns) -> list[str]:
         if self._sums is not None or not self._tabulate:

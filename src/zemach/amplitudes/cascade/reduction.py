@@ -11,7 +11,7 @@ import numpy as np
 
 from zemach.amplitudes.cascade.chains import DecayChain, DecayEvents, MassFunction, VertexMasses
 from zemach.amplitudes.cascade.intensity import FloatingPart
-from zemach.amplitudes.cascade.model import EVENTS_AT_ONCE, ChainSet
+from zemach.amplitudes.cascade.model import ChainSet
 from zemach.amplitudes.cascade.shape_basis import LinearisedShapes, ReducedShapes
 from zemach.amplitudes.gram import hermitian
 from zemach.backends.devices import Device, current_device
@@ -84,7 +84,7 @@ class ChainsAtEvents(NamedTuple):
             with model.events(take(columns, block), whole) as events:
                 return cls.of(chains, events, point, fixed[..., block])
 
-        found = list(in_threads(evaluated, blocks(max(count, 1), EVENTS_AT_ONCE)))
+        found = list(in_threads(evaluated, blocks(max(count, 1), model.events_at_once)))
         if len(found) == 1:
             return found[0]
         parts = [
@@ -155,7 +155,7 @@ class Reducer(NamedTuple):
 
     def _gram(self, rule: Rule, whole: bool) -> Array:
         operators, device = self.model.density.operators, current_device()
-        parts = map(rule.part, blocks(len(rule.weights), EVENTS_AT_ONCE))
+        parts = map(rule.part, blocks(len(rule.weights), self.model.events_at_once))
         evaluated = partial(self._evaluated, whole=whole)
         if device:
             on_device = (self._products_on(device, *each) for each in in_threads(evaluated, parts))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from math import nan
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, TypeAdapter
 
+from zemach.amplitudes.cascade import sizes
 from zemach.amplitudes.cascade.binding import ChainBinder
 from zemach.amplitudes.cascade.bound_states import lineshape_spec
 from zemach.amplitudes.cascade.keys import (
@@ -21,7 +23,7 @@ from zemach.amplitudes.cascade.particles import DecayParticles
 from zemach.amplitudes.cascade.placed import CascadeAmplitude
 from zemach.amplitudes.cascade.polarisation import bound_polarisation
 from zemach.amplitudes.cascade.states import DecayingState, DecayScheme, written_numbers
-from zemach.amplitudes.cascade.trees import DecayTree, count_trees, trees_of
+from zemach.amplitudes.cascade.trees import DecayTree, trees_of
 from zemach.amplitudes.lineshapes.base import InGeV
 from zemach.amplitudes.outline import ThreeBodyOutline
 from zemach.core.errors import InputError, Place, at, suggestion
@@ -37,7 +39,6 @@ from zemach.physics.helicity_frames import Subset
 from zemach.physics.kinematics import Channel
 from zemach.physics.particles import particle
 
-MOST_CHAINS = 1000
 _NAMED = ("none", "transverse")
 
 
@@ -103,12 +104,14 @@ class Cascade(ModelSpec):
                 raise InputError("'parities' goes with 'spins'.", (*place, "parities"))
             massless = [mass.written == 0 for mass in self.masses or ()]
             particles = DecayParticles.read(self.decay, self.spins, self.parities, massless)
+        with at(*place, "spins" if self.spins else "decay"):
+            sizes.check_helicities(particles)
+        sizes.check_entries(self.states, self.terms, place)
         if self.angular == "covariant" and not particles.spinless:
             cause = "covariant tensors need a spinless parent and daughters. Use 'helicity'."
             raise InputError(cause, (*place, "angular"))
         scheme = DecayScheme(particles, self.states, self.terms, self.angular == "covariant", place)
-        if (count := sum(map(count_trees, scheme.terms.values()))) > MOST_CHAINS:
-            raise InputError(_too_many(count), (*place, "terms"))
+        sizes.check_chains(scheme, place)
         for label, term in self.terms.items():
             if term.group in (*self.terms, *self.states):
                 raise InputError(
@@ -232,9 +235,11 @@ class Cascade(ModelSpec):
         scheme = self._scheme(place)
         space, particles = self._space(scheme, scope, name), scheme.particles
         chains = ChainBinder(scheme, space.geometry, scope, name, self.barriers_at == "pole")
-        terms = [chain for term in scheme.terms.values() for chain in chains.chains(term)]
-        if len(terms) > MOST_CHAINS:
-            raise InputError(_too_many(len(terms)), (*place, "terms"))
+        each = (chain for term in scheme.terms.values() for chain in chains.chains(term))
+        most = sizes.most_chains(particles)
+        if len(terms := list(islice(each, most + 1))) > most:
+            found = f"the couplings and the parts of the lineshapes make over {most:,} chains"
+            raise sizes.too_many_chains(found, particles, (*place, "terms"))
         if all(scope.parameter_set.start()[chain.coefficient.whole] == 0 for chain in terms):
             raise InputError("every coefficient is zero.", (*place, "terms"))
         flat = all(chain.tree is None for chain in terms)
@@ -253,10 +258,6 @@ class Cascade(ModelSpec):
             mirrored=_is_conjugate(binder),
             tabulate=self.tabulate,
         )
-
-
-def _too_many(count: int) -> str:
-    return f"the couplings make {count:,} chains, and up to {MOST_CHAINS:,} work."
 
 
 def _is_conjugate(binder: Binder) -> bool:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from itertools import count, product
-from math import prod
 from typing import NamedTuple
 
-from zemach.amplitudes.cascade.states import Branch, DecayingState, DecayMode
+from zemach.amplitudes.cascade.states import DecayingState, DecayMode
 from zemach.phasespace.nbody.geometry import Topology, members
 from zemach.physics.helicity_frames import Subset
 
@@ -52,13 +51,6 @@ class DecayTree(NamedTuple):
         """Its states and final particles, without the order of the daughters or the couplings."""
         branches = (each if isinstance(each, int) else each.unordered for each in self.branches)
         return self.state.label, frozenset(branches)
-
-
-def count_trees(branch: Branch) -> int:
-    """Return the number of trees of a state, without making them."""
-    if isinstance(branch, int):
-        return 1
-    return sum(prod(map(count_trees, mode.daughters)) for mode in branch.modes)
 
 
 def trees_of(state: DecayingState, kinds: tuple[int, ...]) -> list[DecayTree]:

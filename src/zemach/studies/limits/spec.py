@@ -9,6 +9,8 @@ from zemach.parameters.specs import Spec, invalid
 
 #: A p-value is worked out only from toys of which this many lie beyond the level.
 _LEAST_BEYOND = 10
+#: Each toy of a global p-value is fitted at each point, and all those results are held.
+_MOST_GLOBAL_FITS = 100_000_000
 
 
 class LimitScanSpec(ScanSpec):
@@ -48,4 +50,7 @@ class LimitSpec(Spec):
             raise invalid(f"a level of {self.level:g} needs at least {least:,} toys.", "toys")
         if self.scan and self.scan.toys and self.method != "cls":
             raise invalid("only 'cls' gives a p-value.", "scan", "toys")
+        if self.scan and (self.scan.toys or 0) > (most := _MOST_GLOBAL_FITS // self.scan.points):
+            cause = f"with {self.scan.points:,} points, up to {most:,} toys work."
+            raise invalid(f"{cause} Take fewer toys or fewer points.", "scan", "toys")
         return self
