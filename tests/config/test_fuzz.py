@@ -299,6 +299,16 @@ def test_a_value_far_out_of_range_is_refused_with_its_cause(refusal, seed, path,
     assert cause in refusal({path: value}, **SEEDS[seed])
 
 
+def test_generating_from_a_model_with_an_infinite_integral_ends(refusal, monkeypatch):
+    monkeypatch.setattr("zemach.phasespace.sampling._PATIENCE", 10**5)
+    monkeypatch.setattr("zemach.phasespace.sampling._HOPELESS", 1e-3)
+    pole = {"type": "expression", "of": "m", "formula": "1 / m**4"}
+    data = generated("pole", 100, ranges={"m": [0, 1]})
+    assert "data.generate: events cannot be generated: the model seems to be infinite" in refusal(
+        models={"pole": pole}, samples={"data": data}
+    )
+
+
 def assert_any_change_runs_or_is_refused(data, count, sizes):
     assert zemach.run(data, "unchanged", report=False, workers=1).ok
 

@@ -15,6 +15,9 @@ _FLOOR = 1e-4  # no cell is left without proposals, so a peak that the pilot mis
 _WASTEFUL = 300  # proposals for each event
 _WALK = 8  # rows that are tried in turn, before a binary search takes over
 _PILOT = 6  # points in each cell of the pilot sample, from which the first heights are found
+#: Generation gives up if the envelope is still being raised after this many proposals, and if it
+#: has accepted less than this share of them.
+_PATIENCE, _HOPELESS = 10**8, 1e-6
 
 
 class _Steps(NamedTuple):
@@ -94,13 +97,19 @@ class Envelope:
         """
         steps = self._steps
         kept: list[dict[str, Array]] = []
-        have = 0
+        have = proposed = passed = 0
         while have < count or not kept:
             wanted = count - have
             size = min(int((wanted + 2 * wanted**0.5) * steps.mass / self._area) + 10, 2 * BLOCK)
             proposal, located = self._proposed(steps, size, rng)
             ratios = self._target(proposal) / _summed(steps.heights, located)
+            proposed += size
             if ratios.max() > 1:
+                if proposed > _PATIENCE and passed < _HOPELESS * proposed:
+                    raise InputError(
+                        "events cannot be generated: the model seems to be infinite somewhere. "
+                        "Check its values, or leave that place out of the ranges."
+                    )
                 over, heights = ratios > 1, []
                 for height, (cell, _) in zip(steps.heights, located, strict=True):
                     raised = np.ones(len(height))
@@ -113,7 +122,7 @@ class Envelope:
             # Proposals come cell by cell; an event's place in the sample must not tell which.
             rng.shuffle(accepted)
             kept.append(take(proposal, accepted[:wanted]))
-            have += length(kept[-1])
+            have, passed = have + length(kept[-1]), passed + len(accepted)
             advance(length(kept[-1]))
         return join(kept) if len(kept) > 1 else kept[0]
 
