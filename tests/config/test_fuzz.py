@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
-from fuzz_seeds import seeds
+from flavours import kspipi
+from fuzz_seeds import fitted, seeds
 from helpers import free, gaussian, generated, kpipi, mass_fit, peak_on_slope, write
 from hypothesis import HealthCheck, Phase, assume, example, given, settings
 from hypothesis import strategies as st
@@ -297,6 +298,12 @@ def test_any_change_to_a_cascade_a_flavour_model_or_a_limit_is_planned_or_refuse
 )
 def test_a_value_far_out_of_range_is_refused_with_its_cause(refusal, seed, path, value, cause):
     assert cause in refusal({path: value}, **SEEDS[seed])
+
+
+def test_a_tiny_magnitude_is_not_taken_for_a_flat_direction():
+    model = kspipi(floating=True)
+    model["terms"]["kstar"]["magnitude"] = free(1e-300)
+    commands.planned(document_of(fitted({"a": model})))
 
 
 def test_generating_from_a_model_with_an_infinite_integral_ends(refusal, monkeypatch):

@@ -54,7 +54,8 @@ def refuse_flat_directions(
     if not blocks:
         return
     raw, seen = (np.vstack([f(b[k]) for b in blocks for f in (np.real, np.imag)]) for k in (0, 1))
-    seen = seen / np.maximum(np.linalg.norm(raw, axis=0), 1e-300)
+    largest = np.abs(raw).max(axis=0, initial=1)  # Dividing by it keeps the squares finite.
+    seen = seen / largest / np.maximum(np.linalg.norm(raw / largest, axis=0), 1e-300)
     strengths, directions = np.linalg.eigh(seen.T @ seen)
     flat = np.abs(directions[:, strengths < 1e-13]).max(axis=1, initial=0) > 1e-5
     if flat.any():
