@@ -1,13 +1,16 @@
-"""The analysis files of `release.py`. Each function writes `workload.json` into its folder."""
+"""The benchmarks' analysis files. Each function writes `workload.json` into its folder."""
 
 import json
 
+import decay_time
+import limit
 import numpy as np
 import pyarrow.parquet as pq
 from large import prepare_fit
-from workloads import prepare
+from workloads import HERE, prepare
 
 import zemach
+from zemach.config.loading import read_document
 
 RANGES = {"m": [5.0, 5.6]}
 PLUGIN = """
@@ -184,6 +187,17 @@ def baryon(folder, events=10**6, simulated=2 * 10**6, count=50):
         models={"amplitude": model},
         fits={"nominal": {"data": "data", "model": "amplitude", "accepted": "simulation"}},
     )
+
+
+def decay_times(folder, events):
+    decay_time.prepare(folder / "w6.parquet", events)
+    _write(folder, **read_document(HERE / "w6.yaml").data)
+
+
+def upper_limit(folder, toys):
+    np.savetxt(folder / "data.csv", limit.masses(), header="m", comments="")
+    (folder / "analysis.yaml").write_text(limit.ANALYSIS % (limit.LEVEL, toys))
+    _write(folder, **read_document(folder / "analysis.yaml").data)
 
 
 def peer_workload(folder, name):

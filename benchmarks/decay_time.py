@@ -28,7 +28,7 @@ TRUTH = {
 }
 
 
-def prepare(path):
+def prepare(path, count=EVENTS):
     """Writes events of the workload's model, with log-normal errors and 45% and 70% tagged."""
     # These imports stay out of the driver, as a child's peak memory starts from its parent's.
     import numpy as np
@@ -39,16 +39,16 @@ def prepare(path):
     from zemach.config.loading import read_document
 
     rng = np.random.default_rng(6)
-    columns = {"t_err": np.clip(rng.lognormal(np.log(0.035), 0.3, EVENTS), 0.01, 0.1)}
+    columns = {"t_err": np.clip(rng.lognormal(np.log(0.035), 0.3, count), 0.01, 0.1)}
     for name, share in (("os", 0.45), ("ss", 0.7)):
-        columns[f"tag_{name}"] = 1.0 * (rng.random(EVENTS) < share)
-        columns[f"eta_{name}"] = np.where(columns[f"tag_{name}"], 0.5 * rng.beta(5, 2, EVENTS), 0.5)
+        columns[f"tag_{name}"] = 1.0 * (rng.random(count) < share)
+        columns[f"eta_{name}"] = np.where(columns[f"tag_{name}"], 0.5 * rng.beta(5, 2, count), 0.5)
     models = read_document(HERE / "w6.yaml").data["models"]
     models = {name: keys | TRUTH.get(name, {}) for name, keys in models.items()}
     model = zemach.Model(
         models.pop("kk"), models=models, samples={"given": columns}, ranges={"t": [0.3, 12]}
     )
-    events = model.generate(EVENTS, conditions="given", efficiency="acceptance")
+    events = model.generate(count, conditions="given", efficiency="acceptance")
     parquet.write_table(pa.table(events), path)
 
 

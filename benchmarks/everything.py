@@ -13,7 +13,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 WITH_PEERS = ("compare", "spin", "decay_time", "limit")
-ALONE = ("release", "one_fit", "scale", "pools", "plugin", "selection")
+ALONE = ("release", "one_fit", "scale", "tenfold", "pools", "plugin", "selection")
 
 
 def main():
