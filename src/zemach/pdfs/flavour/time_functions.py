@@ -254,10 +254,12 @@ class TimeFunctions(RateFunctions):
         """Return the errors at the nodes of a series that is accurate at the reference points."""
         if key is None or key[0] == key[1]:
             return np.array([key[0] if key else 0.0])
-        for count in _TERMS if key not in self._nodes else ():
-            self._nodes[key] = key[0] * (key[1] / key[0]) ** ((1 + chebyshev.chebpts1(count)) / 2)
-            if not max(self._last_term(self._nodes[key], p) for p in self._points) > _LAST_TERM:
-                break
+        if key not in self._nodes:
+            for count in _TERMS:
+                nodes = key[0] * (key[1] / key[0]) ** ((1 + chebyshev.chebpts1(count)) / 2)
+                if not max(self._last_term(nodes, p) for p in self._points) > _LAST_TERM:
+                    break
+            self._nodes[key] = nodes  # Other threads must see only the final ones.
         return self._nodes[key]
 
     def series(self, events: Columns) -> tuple[Hashable, Array | None]:
