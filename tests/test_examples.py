@@ -8,15 +8,22 @@ from helpers import ROOT, SHARED, command, needs_pythia, needs_shared, pull
 from typesetting import assert_tables_fit, needs_latex
 
 import zemach
+from zemach.config.loading import read_document
 from zemach.core.arrays import wrap
 
+#: The slow tests run the papers' examples with all their toys, and the others with a hundred.
+with_toys = pytest.mark.parametrize("toys", [100, pytest.param(None, marks=pytest.mark.slow)])
 
-def example(name):
+
+def example(name, toys=None):
     done = command("example", name)
     assert done.returncode == 0 and f"zemach run {name}/analysis.yaml" in done.stdout
     first = zemach.load(f"{name}/results").warnings
     assert [warning[:30] for warning in first] == ["systematics: Not all have run,"]
-    done = command("run", f"{name}/analysis.yaml")
+    studies = read_document(Path(f"{name}/analysis.yaml")).data["toys"] if toys else ()
+    done = command(
+        "run", f"{name}/analysis.yaml", *(f"--set=toys.{s}.count={toys}" for s in studies)
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     results = zemach.load(f"{name}/results")
     assert results.ok and "pseudo-data" in Path(f"{name}/results/report.html").read_text("utf-8")
@@ -52,8 +59,9 @@ def test_the_search_has_three_periods_and_ends_in_an_observed_and_an_expected_li
     assert_tables_fit("search/results")
 
 
-def test_besiii_recovers_its_truth_with_the_papers_errors():
-    results = example("besiii")
+@with_toys
+def test_besiii_recovers_its_truth_with_the_papers_errors(toys):
+    results = example("besiii", toys)
     for table in ("Table 3", "Table 6", "Branching fractions"):
         assert_like_the_paper(results, table, 1.5)
     assert results.fits["nominal"]["data"][0]["events"] == pytest.approx(13_498, abs=4 * 116)
@@ -65,8 +73,9 @@ def test_besiii_recovers_its_truth_with_the_papers_errors():
     )
 
 
-def test_babar_recovers_its_truth_with_the_papers_errors_and_ranks_its_models():
-    results = example("babar")
+@with_toys
+def test_babar_recovers_its_truth_with_the_papers_errors_and_ranks_its_models(toys):
+    results = example("babar", toys)
     assert_like_the_paper(results, "Table 2, model 1", 1.6)
     assert abs(pull(results["bf"], 1.077e-3)) < 4 and results["efficiency"].value == pytest.approx(
         0.0872, abs=0.002
@@ -81,8 +90,9 @@ def test_babar_recovers_its_truth_with_the_papers_errors_and_ranks_its_models():
     assert results["nominal.grid.p_value"].value > 1e-3
 
 
-def test_belle2_recovers_its_truth_with_statistical_and_systematic_errors():
-    results = example("belle2")
+@with_toys
+def test_belle2_recovers_its_truth_with_statistical_and_systematic_errors(toys):
+    results = example("belle2", toys)
     for name, truth in (("bf", 20.67e-6), ("f_l", 0.938)):
         assert abs(pull(results[name], truth)) < 4 and results[name].groups["syst"] > 0
 
