@@ -3,7 +3,7 @@
 python benchmarks/compare.py [w1 w2 w3 million] [--peers laddu RooFit]
 
 Each peer gets an environment of its own under --environments, once. RooFit needs micromamba, mamba
-or conda. The whole takes about 40 minutes on two cores.
+or conda. The whole takes up to an hour on two cores.
 """
 
 import argparse

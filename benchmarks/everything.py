@@ -3,7 +3,7 @@
 python benchmarks/everything.py [--environments FOLDER]
 
 It goes on after a benchmark has failed, and then fails at the end. A benchmark fails if another
-program does not reach zemach's minimum. The whole takes about two hours on two idle cores.
+program does not reach zemach's minimum. Leave the machine idle meanwhile.
 """
 
 import argparse

@@ -3,7 +3,7 @@
 python benchmarks/one_fit.py [dalitz spin mass] [--device cuda]
 
 It fails unless all cores give the very results of one core, and a GPU the same within 0.001σ. It
-takes about 15 minutes on two cores, and needs 10 GB of memory.
+takes about 12 minutes on two cores, and needs 10 GB of memory.
 """
 
 import argparse

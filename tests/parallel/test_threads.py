@@ -96,7 +96,12 @@ def on_cores(sections, plugins=(logistic,)):
     return found
 
 
-QUICK = [("gaussian", "toys"), ("dalitz", "accepted"), ("convolution", "sweights")]
+QUICK = [
+    ("gaussian", "toys"),
+    ("dalitz", "accepted"),
+    ("convolution", "sweights"),
+    ("time_resolution", "fractions"),
+]
 EVERY = [pytest.param(kind, "weights", marks=pytest.mark.slow) for kind in KINDS]
 
 
