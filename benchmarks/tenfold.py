@@ -9,8 +9,8 @@ from processes import ZEMACH, apart, compiled, process
 
 #: What grows, its usual size, and the call that prepares a run of any SIZE.
 WORKLOADS = [
-    ("events of a cascade with 20 chains", 100_000, "baryon(FOLDER, SIZE, 500_000, 10)"),
-    ("simulated events of that cascade", 500_000, "baryon(FOLDER, 100_000, SIZE, 10)"),
+    ("events of a cascade with 20 chains", 50_000, "baryon(FOLDER, SIZE, 1_000_000, 10)"),
+    ("simulated events of that cascade", 500_000, "baryon(FOLDER, 50_000, SIZE, 10)"),
     ("chains of a cascade with 100,000 events", 10, "baryon(FOLDER, 100_000, 500_000, SIZE // 2)"),
     ("events of W6", 100_000, "decay_times(FOLDER, SIZE)"),
     ("toys for each value of an upper limit", 2000, "upper_limit(FOLDER, SIZE)"),
