@@ -5,14 +5,13 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
-from itertools import pairwise, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from zemach.autodiff.instructions import Writer
 from zemach.autodiff.tape import TRUTHS, Symbol, Tape
-from zemach.core.arrays import Array
+from zemach.core.arrays import Array, blocks
 from zemach.core.threads import in_threads, thread_count
 
 #: The number of events in one vector. LLVM splits it on processors with shorter registers.
@@ -124,8 +123,7 @@ class CompiledTape:
         if shares < 2:
             run(slice(None))
         else:
-            ends = [len(inputs) * index // shares for index in range(shares + 1)]
-            list(in_threads(run, starmap(slice, pairwise(ends))))
+            list(in_threads(run, blocks(len(inputs), -(-len(inputs) // shares))))
         return results[:, 1:], results[:, 0] > 0
 
 

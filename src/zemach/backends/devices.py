@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from zemach.backends.kernels import mapped
 from zemach.core.arrays import Array
 from zemach.core.errors import InputError
 
@@ -27,18 +28,11 @@ class Device(NamedTuple):
 
     def loaded(self, arrays: T) -> T:
         """Return nested lists and named tuples with each numpy array moved to the device."""
-        return _mapped(lambda a: self.put(a) if isinstance(a, np.ndarray) else a, arrays)
+        return mapped(lambda a: self.put(a) if isinstance(a, np.ndarray) else a, arrays)
 
     def fetched(self, arrays: T) -> T:
         """Return nested lists and named tuples of the device's arrays as numpy arrays."""
-        return _mapped(lambda a: None if a is None else self.get(a), arrays)
-
-
-def _mapped(function: Callable[[Any], Any], thing: Any) -> Any:
-    if not isinstance(thing, list | tuple):
-        return function(thing)
-    inner = [_mapped(function, each) for each in thing]
-    return inner if isinstance(thing, list) else type(thing)(*inner)
+        return mapped(self.get, arrays)
 
 
 def size_of(arrays: object) -> int:

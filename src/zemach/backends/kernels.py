@@ -6,7 +6,7 @@ own modules, so it can be timed on a machine that has only an array library.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 #: An array of `xp`, or of numpy on its way there.
@@ -216,12 +216,12 @@ class DensityAtEvents:
         )
 
 
-def added(a: Any, b: Any) -> Any:
-    """Return the sum of two results of one kernel. Each is a tensor, None, or a list of those."""
-    if not isinstance(a, list | tuple):
-        return None if a is None else a + b
-    inner = [added(*pair) for pair in zip(a, b, strict=True)]
-    return inner if isinstance(a, list) else type(a)(*inner)
+def mapped(function: Callable[..., Any], *nests: Any) -> Any:
+    """Apply a function to the matching entries of nested lists and named tuples. None stays."""
+    if not isinstance(first := nests[0], list | tuple):
+        return None if first is None else function(*nests)
+    inner = [mapped(function, *each) for each in zip(*nests, strict=True)]
+    return inner if isinstance(first, list) else type(first)(*inner)
 
 
 def cascade_gram(

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice, product
-from operator import mul
+from operator import add, mul
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
@@ -23,7 +23,7 @@ from zemach.backends.kernels import (
     LocalBasis,
     LogSums,
     TermEvents,
-    added,
+    mapped,
 )
 from zemach.core.arrays import Array, Columns, blocks, length, take
 from zemach.core.messages import Safe
@@ -232,7 +232,7 @@ class DeviceNLL(CategoryNLL):
 
     def _sums(self, at: _AtPoint, outer: Callable[[_Block], Any], curved: bool = False) -> LogSums:
         each = (p.log_sums(b.weights, outer(b), curved) for p, b in self._densities(at))
-        return self._device.fetched(reduce(added, each))
+        return self._device.fetched(reduce(partial(mapped, add), each))
 
     def _logs(self, point: ParameterValues, density: DensityAtPoint, curved: bool) -> Expansion:
         at, curved = self._at(point), curved and point.size > 0

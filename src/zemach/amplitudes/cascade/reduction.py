@@ -175,10 +175,8 @@ class Reducer(NamedTuple):
         """Return the same as `_products`, as an array on the device."""
         owners = [part.chain for part in chains.parts]
         groups = [[i for i, c in enumerate(owners) if c == each] for each in sorted(set(owners))]
-        events, apart = (
-            device.loaded(chains.on_device(self.sums)),
-            len(self.model.density.operators) > 0,
-        )
+        events = device.loaded(chains.on_device(self.sums))
+        apart = len(self.model.density.operators) > 0
         return cascade_gram(device.xp, events, groups, device.put(weights), apart)
 
     def _products(self, chains: ChainsAtEvents, weights: Array) -> Array:
