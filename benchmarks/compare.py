@@ -3,7 +3,7 @@
 python benchmarks/compare.py [w1 w2 w3 million] [--peers laddu RooFit]
 
 Each peer gets an environment of its own under --environments, once. RooFit needs micromamba, mamba
-or conda. The whole takes up to an hour on two cores.
+or conda. The whole takes about 25 minutes on two cores.
 """
 
 import argparse
@@ -39,7 +39,7 @@ PEERS = {
     BY_HAND: (JAX, {"w1": "jax_w1", "w2": "jax_w2"}),
 }
 TOYS = 1000
-QUICK = 15  # seconds: a cold process that takes less is repeated
+QUICK = 15  # seconds: a whole run that takes less is repeated
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -119,7 +119,7 @@ def duration(seconds):
 def table(workload, rows):
     ours = rows["zemach"]
     print(
-        f"\n| {workload.upper()} | warm fit with covariance | cold process | one toy, one core "
+        f"\n| {workload.upper()} | warm fit | whole run | one toy, one core "
         f"| {TOYS:,} toys, {len(CORES)} cores | peak memory |\n{'|---' * 6}|"
     )
     for name, row in rows.items():
@@ -168,7 +168,7 @@ def main():
     parser.add_argument("workloads", nargs="*", default=["w1", "w2", "w3", "million"])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--environments", type=Path, default=HERE / ".environments")
-    parser.add_argument("--repeats", type=int, default=5, help="of each quick cold process")
+    parser.add_argument("--repeats", type=int, default=5, help="of each quick whole run")
     parser.add_argument("--toys", type=int, default=20, help="that a peer's time is scaled from")
     options = parser.parse_args()
     compiled()

@@ -89,7 +89,7 @@ def main():
     parser.add_argument("--data", type=Path, help="a Parquet file with the events")
     parser.add_argument("--environments", type=Path, default=HERE / ".environments")
     parser.add_argument("--python", type=Path, help="of an environment that has ROOT")
-    parser.add_argument("--repeats", type=int, default=3, help="of zemach's cold process")
+    parser.add_argument("--repeats", type=int, default=3, help="of zemach's whole run")
     parser.add_argument("--warm-fit", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.warm_fit:
@@ -102,7 +102,7 @@ def main():
     # Minuit's numerical Hessian is 3% off for the last coefficients of the spline.
     if cause := disagreement(theirs, ours, errors=0.05):
         sys.exit(f"RooFit does not reach the same minimum: {cause}.")
-    print(f"\n| W6 | warm fit with covariance | cold process | peak memory |\n{'|---' * 4}|")
+    print(f"\n| W6 | warm fit | whole run | peak memory |\n{'|---' * 4}|")
     times = " | ".join(duration(ours[key]) for key in ("warm", "cold"))
     print(f"| zemach | {times} | {ours['memory']:.0f} MB |")
     times = " | ".join(

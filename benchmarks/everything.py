@@ -1,9 +1,9 @@
-"""Every figure of docs/speed.md, beside every other program that can do the same work.
+"""Every table of docs/speed.md, beside every other program that can do the same work.
 
 python benchmarks/everything.py [--environments FOLDER]
 
 It goes on after a benchmark has failed, and then fails at the end. A benchmark fails if another
-program does not reach zemach's minimum. Leave the machine idle meanwhile.
+program does not reach zemach's minimum. It takes 80 minutes on two cores, which must be idle.
 """
 
 import argparse

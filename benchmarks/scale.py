@@ -2,7 +2,7 @@
 
 python benchmarks/scale.py [fit] [ntuple]
 
-It needs Linux, and 5 GB in the temporary folder. The whole takes about ten minutes on two cores.
+It needs Linux, and 5 GB in the temporary folder. The whole takes about two minutes on two cores.
 """
 
 import json

@@ -80,7 +80,7 @@ def fault(ours, theirs):
 
 def table(rows):
     print(
-        f"\n| cores: {len(CORES)} | free | program | warm fit with covariance | cold process "
+        f"\n| cores: {len(CORES)} | free | program | warm fit | whole run "
         f"| peak memory |\n{'|---' * 6}|"
     )
     for workload, (ours, theirs) in rows.items():
@@ -98,7 +98,7 @@ def table(rows):
     print(
         "\nA scaled fit is the time of one NLL with its gradient at the full sizes, times the "
         "evaluations that tf-pwa's fit and covariance need with all the data and only as many "
-        "simulated events. A scaled process adds the measured set-up.\n"
+        "simulated events. A scaled whole run adds the measured set-up.\n"
     )
     for workload, (ours, theirs) in rows.items():
         start, minimum, gain = differences(ours, theirs)
@@ -116,7 +116,7 @@ def main():
     parser.add_argument("workloads", nargs="*", default=WORKLOADS)
     parser.add_argument("--environments", type=Path, default=HERE / ".environments")
     parser.add_argument("--python", type=Path, help="of an environment that has tf-pwa")
-    parser.add_argument("--repeats", type=int, default=3, help="of zemach's cold process")
+    parser.add_argument("--repeats", type=int, default=3, help="of zemach's whole run")
     parser.add_argument("--whole", action="store_true", help="run all of tf-pwa's fits to the end")
     parser.add_argument("--warm-fit", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
